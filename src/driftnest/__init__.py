@@ -1,0 +1,53 @@
+"""Cluster endless, drifting data streams, with lasting cluster ids and change events."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from driftnest.algorithms.acsc.estimator import ACSC
+    from driftnest.api.algorithms import load
+    from driftnest.errors import DriftnestWarning, InputError, ModelFileError, RowError
+    from driftnest.model.estimator import StreamClusterer
+    from driftnest.model.events import Cluster, Contrast, Event
+    from driftnest.model.summary import MicroClusters, WindowSummary
+
+__version__ = "0.1.0"
+
+# Names load on first use, so that the command starts fast and a run imports one algorithm.
+_HOMES = {
+    "algorithms.acsc.estimator": ["ACSC"],
+    "api.algorithms": ["load"],
+    "errors": ["DriftnestWarning", "InputError", "ModelFileError", "RowError"],
+    "model.estimator": ["StreamClusterer"],
+    "model.events": ["Cluster", "Contrast", "Event"],
+    "model.summary": ["MicroClusters", "WindowSummary"],
+}
+_SUBPACKAGES = ["datasets", "metrics"]
+
+__all__ = [
+    "ACSC",
+    "Cluster",
+    "Contrast",
+    "DriftnestWarning",
+    "Event",
+    "InputError",
+    "MicroClusters",
+    "ModelFileError",
+    "RowError",
+    "StreamClusterer",
+    "WindowSummary",
+    "load",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name in _SUBPACKAGES:
+        return import_module(f"driftnest.{name}")
+    for module, names in _HOMES.items():
+        if name in names:
+            return getattr(import_module(f"driftnest.{module}"), name)
+    raise AttributeError(f"module 'driftnest' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted([*__all__, *_SUBPACKAGES, "__version__"])

@@ -1,0 +1,1 @@
+"""One folder for each algorithm: its estimator, and a file for each step of its method."""

@@ -1,0 +1,1 @@
+"""Ant colony stream clustering (Fahy, Yang and Gongora 2019)."""

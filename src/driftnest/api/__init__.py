@@ -1,0 +1,1 @@
+"""Entry points that wire the lower layers together."""

@@ -1,0 +1,25 @@
+"""The errors and warnings that driftnest raises on purpose."""
+
+
+class InputError(ValueError):
+    """Data, a file or a setting is refused. Nothing was changed."""
+
+
+class RowError(InputError):
+    """One value is refused. ``row`` counts from 0 within the call; ``column`` is a name or a position."""
+
+    def __init__(self, problem: str, row: int, column: str | int | None = None) -> None:
+        super().__init__(problem, row, column)
+        self.problem, self.row, self.column = problem, row, column
+
+    def __str__(self) -> str:
+        column = "" if self.column is None else f", column {self.column!r}"
+        return f"Row {self.row}{column}: {self.problem}"
+
+
+class ModelFileError(InputError):
+    """A saved model is damaged, is not a model, or comes from a newer version."""
+
+
+class DriftnestWarning(UserWarning):
+    """A setting does not suit the data. The message says what to try."""

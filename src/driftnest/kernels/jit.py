@@ -1,0 +1,55 @@
+"""The three ways in which this package compiles a function.
+
+Compiled code never allocates: Python makes the arrays and passes them in. That spares the loops all
+reference counting, and halves the time that compiling takes.
+"""
+
+import contextlib
+import functools
+import hashlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numba
+import numpy as np
+from numba.extending import register_jitable
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Start a counter with count(0). With a bare 0, Numba compiles each callee twice: once for the literal.
+count: Callable[[int], int] = np.int64  # type: ignore[assignment]
+
+_OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+
+def kernel(function: Function) -> Function:
+    """Compile an entry point. It releases the GIL, and its machine code is cached on disk."""
+    # Numba checks only the kernel's own file for edits, but names cache files after the function.
+    # A name that changes with every file the kernel can call rules out stale code.
+    folders = Path(__file__).parent, Path(function.__code__.co_filename).parent
+    function.__qualname__ += "_" + source_fingerprint(*folders)
+    compiled = numba.njit(nogil=True, **_OPTIONS)(function)
+    with contextlib.suppress(RuntimeError):  # No writable folder: compile in each process.
+        compiled.enable_caching()
+    return compiled
+
+
+def routine(function: Function) -> Function:
+    """Compile a larger step that only kernels call."""
+    return register_jitable(**_OPTIONS)(function)
+
+
+def inline(function: Function) -> Function:
+    """Compile a small helper into the kernels that call it."""
+    return register_jitable(forceinline=True, **_OPTIONS)(function)
+
+
+@functools.cache
+def source_fingerprint(*folders: Path) -> str:
+    """Return a short hash of the Python files in these folders."""
+    digest = hashlib.sha256()
+    for folder in folders:
+        for path in sorted(folder.glob("*.py")):
+            digest.update(path.read_bytes())
+    return digest.hexdigest()[:10]

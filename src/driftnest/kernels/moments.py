@@ -1,0 +1,90 @@
+"""Centered moments: weight, mean and variance.
+
+The papers keep linear and squared sums, which cancel: they give radius 0 for 1e8 - 1 and 1e8 + 1.
+"""
+
+import numpy as np
+
+from driftnest.kernels.arrays import Floats, Ints
+from driftnest.kernels.jit import inline, kernel
+
+
+@inline
+def merged_scatter(weight: float, scatter: float, other_weight: float, square: float) -> float:
+    """Return the summed squared deviation after adding weight at a squared distance from the mean."""
+    return scatter + square * weight * other_weight / (weight + other_weight)
+
+
+def group_moments(rows: Floats, weights: Floats, groups: Ints, n_groups: int) -> tuple[Floats, Floats, Floats]:
+    """Return each group's weight, mean and variance by feature. Rows of group -1 are left out."""
+    shape = n_groups, rows.shape[1]
+    totals, means, variances = np.zeros(n_groups), np.zeros(shape), np.zeros(shape)
+    _group_moments(rows, weights, groups, np.empty(n_groups, np.int64), totals, means, variances)
+    return totals, means, variances
+
+
+@kernel
+def _group_moments(
+    rows: Floats, weights: Floats, groups: Ints, anchors: Ints, totals: Floats, means: Floats, variances: Floats
+) -> None:
+    # Sums are taken about a member of the group, which keeps them small.
+    for index in range(len(rows)):
+        group, weight = groups[index], weights[index]
+        if group < 0:
+            continue
+        if totals[group] == 0:
+            anchors[group] = index
+        totals[group] += weight
+        row, anchor, sums, squares = rows[index], rows[anchors[group]], means[group], variances[group]
+        for feature in range(len(row)):
+            deviation = row[feature] - anchor[feature]
+            sums[feature] += weight * deviation
+            squares[feature] += weight * deviation * deviation
+    for group in range(len(totals)):
+        if totals[group] > 0:
+            for feature in range(rows.shape[1]):
+                shift = means[group, feature] / totals[group]
+                means[group, feature] = rows[anchors[group], feature] + shift
+                variances[group, feature] = max(variances[group, feature] / totals[group] - shift * shift, 0.0)
+
+
+def scaled_radii(variances: Floats, gain: Floats) -> Floats:
+    """Return the root of the summed variances, after scaling (equation 2 of the ACSC paper)."""
+    radii = np.empty(len(variances))
+    _scaled_radii(variances, gain, radii)
+    return radii
+
+
+@kernel
+def _scaled_radii(variances: Floats, gain: Floats, radii: Floats) -> None:
+    for index in range(len(variances)):
+        total = 0.0
+        for feature in range(len(gain)):
+            total += variances[index, feature] * gain[feature] * gain[feature]
+        radii[index] = np.sqrt(total)
+
+
+def number_heavy_groups(groups: Ints, weights: Floats, least_weight: float) -> Ints:
+    """Number the groups that are heavy enough from 0, by first appearance. The rest become -1.
+
+    Groups must be below the number of entries. The result ends in an extra -1, for -1 to index.
+    """
+    numbered = np.empty(len(groups) + 1, np.int64)
+    _number_heavy_groups(groups, weights, least_weight, np.zeros((2, len(groups))), numbered)
+    return numbered
+
+
+@kernel
+def _number_heavy_groups(groups: Ints, weights: Floats, least_weight: float, scratch: Floats, numbered: Ints) -> None:
+    totals, numbers = scratch[0], scratch[1]
+    for index in range(len(groups)):
+        if groups[index] >= 0:
+            totals[groups[index]] += weights[index]
+    count = 0
+    for index in range(len(groups)):
+        group = groups[index]
+        if group >= 0 and numbers[group] == 0 and totals[group] >= least_weight:
+            count += 1
+            numbers[group] = count
+        numbered[index] = numbers[group] - 1 if group >= 0 else -1
+    numbered[len(groups)] = -1

@@ -1,0 +1,58 @@
+"""How the weight of one set of micro-clusters falls on another, for matching clusters over time."""
+
+import numpy as np
+
+from driftnest.kernels.arrays import Floats, Ints, Singles
+from driftnest.kernels.jit import kernel
+from driftnest.kernels.scan import append_slot, nearest, project
+
+
+@kernel
+def find_flows(
+    centers: Floats,
+    reach: Floats,
+    owners: Ints,
+    weights: Floats,
+    other_centers: Floats,
+    other_reach: Floats,
+    other_owners: Ints,
+    origin: Floats,
+    gain: Floats,
+    tiles: Singles,
+    point: Singles,
+    table: Ints,
+    targets: Ints,
+    flows: Floats,
+) -> int:
+    """Send each owned micro-cluster to the owner of the nearest other one, if either reaches the other.
+
+    Write that owner (or -1) to ``targets``, and a row (owner, target, weight) to ``flows`` for each
+    distinct pair. Return the number of pairs. ``table`` is zeros, longer than both sets together.
+    """
+    n_slots, n_pairs = 0, 0
+    places = len(table) - len(other_owners)  # A hash table of pairs, then the index behind each slot.
+    for other in range(len(other_owners)):
+        if other_owners[other] >= 0:
+            project(other_centers[other], origin, gain, point)
+            append_slot(tiles, n_slots, point)
+            table[places + n_slots] = other
+            n_slots += 1
+    for index in range(len(owners)):
+        owner, targets[index] = owners[index], -1
+        if owner < 0 or n_slots == 0:
+            continue
+        project(centers[index], origin, gain, point)
+        slot, square = nearest(tiles, n_slots, point)
+        other = table[places + slot]
+        if np.sqrt(square) > max(reach[index], other_reach[other]):
+            continue
+        target = targets[index] = other_owners[other]
+        place = (owner * 40503 + target * 2654435761) % places
+        while table[place] and (flows[table[place] - 1, 0] != owner or flows[table[place] - 1, 1] != target):
+            place = (place + 1) % places
+        if not table[place]:
+            flows[n_pairs, 0], flows[n_pairs, 1], flows[n_pairs, 2] = owner, target, 0.0
+            n_pairs += 1
+            table[place] = n_pairs
+        flows[table[place] - 1, 2] += weights[index]
+    return n_pairs

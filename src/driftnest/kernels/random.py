@@ -1,0 +1,37 @@
+"""SplitMix64 (Steele, Lea and Flood 2014), with its state in a one-element array."""
+
+import hashlib
+
+import numpy as np
+from numpy.typing import NDArray
+
+from driftnest.kernels.jit import inline
+
+RandomState = NDArray[np.uint64]
+
+
+@inline
+def _next_bits(state: RandomState) -> np.uint64:
+    state[0] += np.uint64(0x9E3779B97F4A7C15)
+    bits = state[0]
+    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return bits ^ (bits >> np.uint64(31))
+
+
+def seeded(seed: int, stream: int) -> RandomState:
+    """Return the state of one of a seed's independent streams, such as that of one window."""
+    digest = hashlib.blake2b(b"%d %d" % (seed, stream), digest_size=8).digest()
+    return np.array([int.from_bytes(digest)], np.uint64)
+
+
+@inline
+def uniform(state: RandomState) -> float:
+    """Draw from [0, 1)."""
+    return np.int64(_next_bits(state) >> np.uint64(11)) * 2.0**-53  # type: ignore[return-value]
+
+
+@inline
+def below(state: RandomState, bound: int) -> int:
+    """Draw an integer from [0, bound)."""
+    return int(uniform(state) * bound)

@@ -1,0 +1,56 @@
+"""What an algorithm must provide. The stream calls it, and handles everything else."""
+
+from abc import ABC, abstractmethod
+from typing import ClassVar, NamedTuple
+
+from driftnest.kernels.arrays import Floats, Ints
+from driftnest.model.scaling import Space
+from driftnest.model.summary import Summary
+
+
+class Refresh(NamedTuple):
+    """The latest rows, at a point where the clusters are worked out again."""
+
+    positions: Floats
+    times: Floats
+    weights: Floats
+    n_new: int  # How many of the last rows came since the last refresh.
+    space: Space
+    window_number: int  # Window 0 is refreshed several times, each time from its first row.
+    fade_rate: float
+
+
+class Engine(ABC):
+    """An algorithm's state. Subclasses are saved dataclasses."""
+
+    learns_row_by_row: ClassVar[bool] = False
+
+    epsilon: float
+    n_distances: int
+    advice: str  # Set by a refresh when a setting does not suit the data.
+
+    @abstractmethod
+    def refresh(self, refresh: Refresh) -> tuple[Summary, Ints]:
+        """Return the micro-clusters in groups numbered from 0, and the group of each row."""
+
+    @abstractmethod
+    def adopt(self, summary: Summary, space: Space) -> None:
+        """Take the summary of the last refresh back, with lasting ids as its labels."""
+
+    @abstractmethod
+    def relabel(self, new_ids: dict[int, int]) -> None:
+        """Replace ids. One that the mapping lacks becomes noise."""
+
+    @abstractmethod
+    def current(self) -> Summary:
+        """Return the micro-clusters as they are now, with lasting ids."""
+
+    @abstractmethod
+    def predict(self, positions: Floats, labels: Ints, scores: Floats) -> None:
+        """Write each row's label and outlier score, and change nothing else."""
+
+    def learn(
+        self, positions: Floats, times: Floats, weights: Floats, labels: Ints, scores: Floats
+    ) -> None:
+        """Write each row's immediate label and score, learning the row if the algorithm does so."""
+        self.predict(positions, labels, scores)

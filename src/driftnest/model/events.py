@@ -1,0 +1,72 @@
+"""What users see of clusters and of their changes."""
+
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from driftnest.kernels.arrays import Floats
+from driftnest.model.storage import saved
+
+EventKind = Literal["birth", "death", "merge", "split", "return"]
+
+
+@saved
+class Contrast(NamedTuple):
+    """One way in which a cluster differs from the others, in the user's units."""
+
+    feature: str | int
+    value: float
+    elsewhere: float
+    strength: float  # The difference, in pooled standard deviations.
+
+
+@saved
+@dataclass(frozen=True, eq=False)
+class Cluster:
+    """A cluster at one moment. Arrays are in the user's units, with one entry for each feature.
+
+    Attributes
+    ----------
+    id : Its lasting id.
+    weight : The weight of its rows, after fading.
+    center, spread : The mean and the standard deviation.
+    age : The stream time since its first row: rows, or the unit of the timestamps.
+    velocity : How far the center moved for each unit of stream time, between the last two refreshes.
+    exemplars : Up to three of the latest rows that lie nearest to the center.
+    exemplar_rows : Their row numbers in the stream.
+    contrasts : Up to three features that set it apart, strongest first.
+    confirmed : Whether an event has announced it.
+    """
+
+    id: int
+    weight: float
+    center: Floats
+    spread: Floats
+    age: float
+    velocity: Floats
+    exemplars: Floats
+    exemplar_rows: tuple[int, ...]
+    contrasts: tuple[Contrast, ...]
+    confirmed: bool
+
+
+@saved
+@dataclass(frozen=True)
+class Event:
+    """A confirmed change among the clusters.
+
+    Attributes
+    ----------
+    kind : "birth", "death", "merge", "split" or "return".
+    cluster : The id concerned. In a merge or a split, it is the larger part, which keeps its id.
+    related : The ids that a merge absorbed, or that a split made.
+    row : The row of the stream, from 0, at which the change began.
+    time : That row's timestamp, or its number in a stream without timestamps.
+    profile : For a birth or a return, the cluster as it was when confirmed.
+    """
+
+    kind: EventKind
+    cluster: int
+    related: tuple[int, ...]
+    row: int
+    time: float
+    profile: Cluster | None = field(default=None, compare=False, repr=False)

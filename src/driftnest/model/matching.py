@@ -1,0 +1,52 @@
+"""Decide which new cluster continues which old one."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from driftnest.kernels.arrays import Ints
+from driftnest.model.footprints import Footprints
+from driftnest.model.scaling import Space
+
+# An id passes on only if this share of the smaller of the two clusters is common to both.
+_LEAST_SHARE = 0.25
+
+
+class Matches(NamedTuple):
+    ids: dict[int, int]  # New group -> the id that it continues.
+    sources: dict[int, int]  # New group -> the id that held most of its place.
+    destinations: dict[int, int]  # Id -> the new group that holds most of its place.
+    nearest_ids: Ints  # For each new micro-cluster.
+
+
+def match(
+    old: Footprints, old_weight: Callable[[int], float], new: Footprints, new_weights: list[float], space: Space
+) -> Matches:
+    """Pair clusters by the weight that they share, largest first, so the larger part keeps an id.
+
+    Weight is followed in both directions. If a cluster is one micro-cluster, the new-to-old
+    direction alone cannot see a merge, and the old-to-new one cannot see a split.
+    """
+    shared: dict[tuple[int, int], float] = {}
+    sources, destinations = {}, {}
+    nearest_ids, flows = new.flows_to(old, space)
+    for group, old_id, weight in flows:
+        shared[old_id, group] = weight
+        if weight > new_weights[group] / 2:
+            sources[group] = old_id
+    for old_id, group, weight in old.flows_to(new, space)[1]:
+        shared[old_id, group] = max(weight, shared.get((old_id, group), 0.0))
+        if weight > old_weight(old_id) / 2:
+            destinations[old_id] = group
+
+    pairs = []
+    for (old_id, group), weight in shared.items():
+        smaller = min(old_weight(old_id), new_weights[group])
+        if weight >= _LEAST_SHARE * smaller:
+            pairs.append((-min(weight, smaller), -weight, old_id, group))
+    ids: dict[int, int] = {}
+    taken = set()
+    for _, _, old_id, group in sorted(pairs):
+        if group not in ids and old_id not in taken:
+            ids[group] = old_id
+            taken.add(old_id)
+    return Matches(ids, sources, destinations, nearest_ids)

@@ -1,0 +1,101 @@
+"""Declare a parameter once, with its default, its allowed values and its help."""
+
+import dataclasses
+import inspect
+import math
+import numbers
+import textwrap
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any
+
+import numpy as np
+
+from driftnest.errors import InputError
+
+
+@dataclass(frozen=True)
+class Allowed:
+    """A set of values: its description, its test, and how to bring a value to one plain type."""
+
+    description: str
+    accepts: Callable[[Any], bool]
+    plain: Callable[[Any], Any] = lambda value: value
+
+    def __or__(self, other: "Allowed") -> "Allowed":
+        return Allowed(
+            f"{self.description}, or {other.description}",
+            lambda value: self.accepts(value) or other.accepts(value),
+            lambda value: (self if self.accepts(value) else other).plain(value),
+        )
+
+
+def _is_number(value: Any, kind: type = numbers.Real) -> bool:
+    return isinstance(value, kind) and not isinstance(value, bool | np.timedelta64)
+
+
+def integer(low: int, high: int = 10**9) -> Allowed:
+    return Allowed(
+        f"an integer from {low:,} to {high:,}",
+        lambda value: _is_number(value, numbers.Integral) and low <= value <= high,
+        int,
+    )
+
+
+def positive(high: float = math.inf) -> Allowed:
+    return Allowed(
+        "a number above 0" + (f" and at most {high:g}" if high < math.inf else ""),
+        lambda value: _is_number(value) and 0 < value <= high and value < math.inf,
+        float,
+    )
+
+
+def one_of(*choices: str | None) -> Allowed:
+    return Allowed(
+        ", ".join(map(repr, choices[:-1])) + " or " * (len(choices) > 1) + repr(choices[-1]),
+        lambda value: (value is None or isinstance(value, str)) and value in choices,
+    )
+
+
+def _seconds(value: Any) -> float:
+    return value.total_seconds() if isinstance(value, timedelta) else float(value / np.timedelta64(1, "s"))
+
+
+BOOLEAN = Allowed("True or False", lambda value: isinstance(value, bool | np.bool_), bool)
+DURATION = Allowed(
+    "a positive timedelta",
+    lambda value: isinstance(value, timedelta | np.timedelta64) and _seconds(value) > 0,
+    lambda value: timedelta(seconds=_seconds(value)),
+)
+
+
+def parameter(default: Any, allowed: Allowed, help: str) -> Any:
+    """Return the dataclass field for one parameter of an estimator."""
+    return dataclasses.field(default=default, metadata={"allowed": allowed, "help": help})
+
+
+def checked_parameters(estimator: Any) -> dict[str, Any]:
+    """Return the estimator's parameters as plain values, or refuse the first bad one."""
+    values = {}
+    for field in dataclasses.fields(estimator):
+        value, allowed = getattr(estimator, field.name), field.metadata["allowed"]
+        if not allowed.accepts(value):
+            raise InputError(f"{field.name} must be {allowed.description}; got {value!r}.")
+        values[field.name] = allowed.plain(value)
+    return values
+
+
+def describe_parameters(estimator: type) -> str:
+    """Return the Parameters section of an estimator's docstring."""
+    lines = ["Parameters", "----------"]
+    for field in sorted(dataclasses.fields(estimator), key=lambda field: field.kw_only is True):
+        lines.append(f"{field.name} : {field.metadata['allowed'].description}, default={field.default!r}")
+        lines.append(textwrap.indent(textwrap.fill(field.metadata["help"], 96), "    "))
+    return "\n".join(lines)
+
+
+def documented(estimator: Any) -> Any:
+    """Fill the ``{parameters}`` line of a class's docstring from its declarations."""
+    estimator.__doc__ = inspect.cleandoc(estimator.__doc__ or "").replace("{parameters}", describe_parameters(estimator))
+    return estimator

@@ -1,0 +1,95 @@
+"""Describe clusters in the user's units. This runs only when someone asks, or for an event."""
+
+import numpy as np
+
+from driftnest.kernels.arrays import Floats
+from driftnest.kernels.moments import group_moments
+from driftnest.model.clock import Clock
+from driftnest.model.events import Cluster, Contrast
+from driftnest.model.geometry import Euclidean
+from driftnest.model.scaling import Space
+from driftnest.model.summary import Summary
+from driftnest.model.tracker import Track
+from driftnest.model.window import Rows
+
+N_EXEMPLARS = 3
+N_CONTRASTS = 3
+
+
+def describe_clusters(
+    summary: Summary,
+    tracks: dict[int, Track],
+    recent: Rows,
+    clock: Clock,
+    space: Space,
+    geometry: Euclidean,
+    names: tuple[str, ...] | None,
+    only: set[int] | None,
+) -> dict[int, Cluster]:
+    """Return the clusters of a summary in order of id: all of them, or only some."""
+    ids = np.unique(summary.labels[summary.labels >= 0])
+    groups = np.where(summary.labels >= 0, np.searchsorted(ids, summary.labels), -1)
+    weights, means, between = group_moments(summary.means, summary.weights, groups, len(ids))
+    variances = between + group_moments(summary.variances, summary.weights, groups, len(ids))[1]
+    centers, spreads = geometry.centers(means), geometry.spreads(means, variances)
+    contrasts = _Contrasts(weights, centers, spreads, names)
+    first_row = clock.n_rows - len(recent.labels)
+    clusters = {}
+    for group, cluster in enumerate(ids.tolist()):
+        if only is not None and cluster not in only:
+            continue
+        members = np.flatnonzero(recent.labels == cluster)
+        gaps = (geometry.positions(recent.values[members]) - means[group]) * space.gain
+        exemplars = members[np.argsort(np.einsum("ij,ij->i", gaps, gaps), kind="stable")[:N_EXEMPLARS]]
+        track = tracks.get(cluster)
+        velocity = np.zeros(centers.shape[1])
+        if track and track.time > track.previous_time:
+            shift = geometry.shifts(track.previous_center[None], track.center[None])[0]
+            velocity = shift / (track.time - track.previous_time)
+        clusters[cluster] = Cluster(
+            id=cluster,
+            weight=float(weights[group]) * clock.silence_factor,
+            center=centers[group].copy(),
+            spread=spreads[group].copy(),
+            age=clock.now - track.birth_time if track else 0.0,
+            velocity=velocity,
+            exemplars=recent.values[exemplars],
+            exemplar_rows=tuple((first_row + exemplars).tolist()),
+            contrasts=contrasts.of(group),
+            confirmed=track is not None and track.arrival is None,
+        )
+    return clusters
+
+
+class _Contrasts:
+    """Compares each cluster with all the others together, feature by feature."""
+
+    def __init__(self, weights: Floats, centers: Floats, spreads: Floats, names: tuple[str, ...] | None) -> None:
+        self.weights, self.centers, self.variances, self.names = weights, centers, spreads**2, names
+        self.deviations = centers - centers[:1]
+        self.total = weights.sum()
+        self.sums = weights @ self.deviations
+        self.squares = weights @ (self.deviations**2 + self.variances)
+
+    def of(self, group: int) -> tuple[Contrast, ...]:
+        weight, deviation = self.weights[group], self.deviations[group]
+        rest = self.total - weight
+        if rest <= 1e-9 * self.total:
+            return ()
+        mean = (self.sums - weight * deviation) / rest
+        variance = (self.squares - weight * (deviation**2 + self.variances[group])) / rest - mean**2
+        gaps = np.abs(deviation - mean)
+        # The floor keeps the strength finite, at most 100, for a feature that is constant on both sides.
+        pooled = np.maximum(np.sqrt((np.maximum(variance, 0) + self.variances[group]) / 2), gaps / 100)
+        is_real = gaps > 1e-9 * np.abs(self.centers[group])
+        strengths = np.divide(gaps, pooled, out=np.zeros_like(gaps), where=is_real & (pooled > 0))
+        return tuple(
+            Contrast(
+                self.names[feature] if self.names else feature,
+                float(self.centers[group, feature]),
+                float(self.centers[0, feature] + mean[feature]),
+                float(strengths[feature]),
+            )
+            for feature in np.argsort(-strengths, kind="stable")[:N_CONTRASTS].tolist()
+            if strengths[feature] > 0
+        )

@@ -1,0 +1,94 @@
+"""The attributes of a fitted estimator. Reading one never changes the model."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.exceptions import NotFittedError
+
+from driftnest.kernels.arrays import Floats, Ints
+from driftnest.model.events import Cluster, Event
+from driftnest.model.geometry import METRICS
+from driftnest.model.stream import Outcome, Stream
+from driftnest.model.summary import MicroClusters, Summary
+
+
+class Results:
+    _stream: Stream
+    _outcome: Outcome
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "_stream" in self.__dict__
+
+    @property
+    def _fitted(self) -> Stream:
+        self._require_rows()
+        return self._stream
+
+    @property
+    def _last_call(self) -> Outcome:
+        self._require_rows()
+        return self._outcome
+
+    def _require_rows(self) -> None:
+        if "_stream" not in self.__dict__:
+            raise NotFittedError(f"This {type(self).__name__} has seen no rows. Call fit or partial_fit first.")
+
+    @property
+    def labels_(self) -> Ints:
+        """The id of each row of the last call, or -1 for noise. Rows of closed windows are settled."""
+        return self._last_call.labels
+
+    @property
+    def events_(self) -> list[Event]:
+        """The events that the last call confirmed."""
+        return self._last_call.events
+
+    @property
+    def clusters_(self) -> dict[int, Cluster]:
+        """The current clusters, in order of id."""
+        return self._fitted.clusters()
+
+    @property
+    def cluster_centers_(self) -> Floats:
+        """The centers, in the order of `clusters_`."""
+        centers = [cluster.center for cluster in self.clusters_.values()]
+        return np.array(centers).reshape(len(centers), self.n_features_in_)
+
+    @property
+    def micro_clusters_(self) -> MicroClusters:
+        """The current micro-clusters."""
+        stream = self._fitted
+        return self._as_micro_clusters(stream.engine.current(), stream.clock.silence_factor)
+
+    @property
+    def scale_(self) -> Floats:
+        """What each feature is divided by before distances are measured."""
+        return 1 / self._fitted.space.gain[: self.n_features_in_]
+
+    @property
+    def n_features_in_(self) -> int:
+        return int(self._fitted.window.buffer.values.shape[1])
+
+    @property
+    def feature_names_in_(self) -> Any:
+        if self._fitted.names is None:
+            raise AttributeError("The first rows had no column names.")
+        return np.array(self._fitted.names, dtype=object)
+
+    @property
+    def n_rows_seen_(self) -> int:
+        return self._fitted.clock.n_rows
+
+    @property
+    def n_open_rows_(self) -> int:
+        """How many of the latest rows still wait for their settled label."""
+        return self._fitted.window.n_open
+
+    @property
+    def n_distances_(self) -> int:
+        """How many distances the algorithm has computed while learning."""
+        return self._fitted.engine.n_distances
+
+    def _as_micro_clusters(self, summary: Summary, fade: float = 1.0) -> MicroClusters:
+        centers = METRICS[self._fitted.settings["metric"]].centers(summary.means)
+        return MicroClusters(centers, summary.radii.copy(), summary.weights * fade, summary.labels.copy())

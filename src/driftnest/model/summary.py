@@ -1,0 +1,64 @@
+"""What an algorithm hands over at a refresh: micro-clusters, grouped into clusters."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from driftnest.kernels.arrays import Floats, Ints
+from driftnest.kernels.lookup import Lookup, build_lookup
+from driftnest.model.scaling import Space
+from driftnest.model.storage import saved
+
+saved(Lookup)
+
+
+@saved
+class Summary(NamedTuple):
+    """Micro-clusters. Means and variances are unscaled; radii and reach are scaled."""
+
+    weights: Floats
+    means: Floats
+    variances: Floats
+    radii: Floats
+    reach: Floats
+    labels: Ints  # Groups from an algorithm, or lasting ids once tracked; -1 is noise.
+
+    def lookup(self, space: Space) -> Lookup:
+        return build_lookup(self.means, self.reach, self.labels, *space)
+
+
+def empty_summary(n_dimensions: int) -> Summary:
+    none, no_rows = np.zeros(0), np.zeros((0, n_dimensions))
+    return Summary(none, no_rows, no_rows, none, none, np.zeros(0, np.int64))
+
+
+@dataclass(frozen=True, eq=False)
+class MicroClusters:
+    """Micro-clusters, as arrays with one entry for each.
+
+    Attributes
+    ----------
+    centers : In the user's units.
+    radii : The root of the summed variances, in scaled units.
+    weights : The weight of the rows held, after fading.
+    cluster_ids : The cluster that each belongs to, or -1.
+    """
+
+    centers: Floats
+    radii: Floats
+    weights: Floats
+    cluster_ids: Ints
+
+    def __len__(self) -> int:
+        return len(self.weights)
+
+
+@dataclass(frozen=True, eq=False)
+class WindowSummary:
+    """The result of one window, which later windows do not change."""
+
+    first_row: int
+    n_rows: int
+    epsilon: float
+    micro_clusters: MicroClusters

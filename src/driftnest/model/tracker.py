@@ -1,0 +1,196 @@
+"""Lasting ids and events, from one summary after another."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from driftnest.kernels.arrays import Floats, Ints
+from driftnest.kernels.moments import group_moments
+from driftnest.model.events import Event, EventKind
+from driftnest.model.footprints import Footprints, is_among, no_footprints
+from driftnest.model.graveyard import Graveyard
+from driftnest.model.matching import Matches, match
+from driftnest.model.scaling import Space
+from driftnest.model.storage import saved
+from driftnest.model.summary import Summary
+
+
+class Span(NamedTuple):
+    """The rows of the open window."""
+
+    first_row: int
+    times: Floats
+    groups: Ints  # The group of each row in the new summary, or -1.
+    n_new: int  # How many came since the last update.
+
+
+@saved
+@dataclass
+class Change:
+    """A change that is not yet confirmed."""
+
+    kind: EventKind
+    other: int  # The parent in a split, or the absorber in a merge.
+    row: int
+    time: float
+    n_rows: int = 0  # For how long it has held.
+
+
+@saved
+@dataclass
+class Track:
+    birth_time: float
+    weight: float
+    center: Floats
+    time: float
+    previous_center: Floats
+    previous_time: float
+    arrival: Change | None
+    departure: Change | None = None
+
+
+@saved
+@dataclass
+class Tracker:
+    """An id shows at once, but a change raises an event only when it has held for `patience` rows."""
+
+    patience: float
+    footprints: Footprints
+    graveyard: Graveyard
+    tracks: dict[int, Track] = field(default_factory=dict)
+    next_id: int = 0
+
+    @classmethod
+    def start(cls, patience: float, n_features: int) -> Self:
+        return cls(patience, no_footprints(n_features), Graveyard(no_footprints(n_features)))
+
+    def update(self, summary: Summary, space: Space, span: Span) -> tuple[Ints, list[Event]]:
+        """Return the id of each group, followed by a -1 for group -1 to index, and the confirmed events."""
+        n_groups = max(summary.labels.tolist(), default=-1) + 1
+        group_weights, centers, _ = group_moments(summary.means, summary.weights, summary.labels, n_groups)
+        weights, now = group_weights.tolist(), float(span.times[-1])
+        new = Footprints(summary.means, summary.reach, summary.labels, summary.weights)
+        matches = match(self.footprints, lambda cluster: self.tracks[cluster].weight, new, weights, space)
+        for group, cluster in matches.ids.items():
+            track = self.tracks[cluster]
+            track.previous_center, track.previous_time = track.center, track.time
+            track.weight, track.center, track.time, track.departure = weights[group], centers[group], now, None
+
+        absent = sorted(self.tracks.keys() - matches.ids.values())
+        if len(matches.ids) < len(weights):
+            self._admit(matches, new, weights, centers, space, span)
+        for cluster in absent:
+            self._note_absence(cluster, matches, span)
+        events = self._confirm(span.n_new)
+
+        ids = np.array([matches.ids[group] for group in range(len(weights))] + [-1], np.int64)
+        self._keep_footprints(Footprints(new.centers, new.reach, ids[new.owners], new.weights), matches.nearest_ids, absent)
+        return ids, events
+
+    def expire(self, clusters: list[int], row: int, time: float) -> list[Event]:
+        """End clusters at once, since time has passed without rows."""
+        events = []
+        for cluster in clusters:
+            if self.tracks[cluster].arrival is None:
+                events.append(Event("death", cluster, (), row, time))
+                self._bury(cluster)
+            del self.tracks[cluster]
+        self.footprints = self.footprints.select(~is_among(self.footprints.owners, clusters))
+        return events
+
+    def renumber(self, new_ids: dict[int, int]) -> None:
+        """Apply a mapping that covers every id in use."""
+        self.tracks = {new_ids[cluster]: track for cluster, track in self.tracks.items()}
+        for track in self.tracks.values():
+            for change in filter(None, (track.arrival, track.departure)):
+                change.other = new_ids.get(change.other, -1)
+        dead = self.graveyard
+        dead.birth_times = {new_ids[cluster]: time for cluster, time in dead.birth_times.items()}
+        dead.footprints = dead.footprints._replace(owners=renumbered(dead.footprints.owners, new_ids))
+        self.footprints = self.footprints._replace(owners=renumbered(self.footprints.owners, new_ids))
+        self.next_id = len(new_ids)
+
+    def _admit(
+        self, matches: Matches, new: Footprints, weights: list[float], centers: Floats, space: Space, span: Span
+    ) -> None:
+        """Give an id to each group that continues no cluster: a split, a return or a birth."""
+        groups = [group for group in range(len(weights)) if group not in matches.ids]
+        parents = {group: matches.sources[group] for group in groups if self._is_confirmed(matches.sources.get(group, -1))}
+        strangers = {group: weights[group] for group in groups if group not in parents}
+        returns = self.graveyard.recognize(new, strangers, set(self.tracks), space)
+        first_rows = np.zeros(len(weights) + 1, np.int64)
+        first_rows[span.groups[::-1]] = np.arange(len(span.groups))[::-1]
+        now = float(span.times[-1])
+        for group in groups:
+            offset = int(first_rows[group])
+            kind: EventKind = "return" if group in returns else "split" if group in parents else "birth"
+            arrival = Change(kind, parents.get(group, -1), span.first_row + offset, float(span.times[offset]))
+            cluster = matches.ids[group] = returns.get(group, self.next_id)
+            self.next_id += kind != "return"
+            birth_time = self.graveyard.birth_times.get(cluster, arrival.time)
+            self.tracks[cluster] = Track(birth_time, weights[group], centers[group], now, centers[group], now, arrival)
+
+    def _note_absence(self, cluster: int, matches: Matches, span: Span) -> None:
+        track = self.tracks[cluster]
+        if track.arrival is not None:
+            del self.tracks[cluster]
+            return
+        absorber = matches.ids.get(matches.destinations.get(cluster, -1), -1)
+        departure = track.departure or Change("death", -1, span.first_row, float(span.times[0]))
+        track.departure = replace(departure, kind="merge" if absorber >= 0 else "death", other=absorber)
+
+    def _confirm(self, n_rows: int) -> list[Event]:
+        """Age every open change, and turn those that have held long enough into events."""
+        due: dict[tuple[EventKind, int], list[tuple[int, Change]]] = defaultdict(list)
+        changes = [(cluster, change) for cluster, track in self.tracks.items() if (change := track.arrival or track.departure)]
+        for _, change in changes:
+            change.n_rows += n_rows
+        for cluster, change in changes:
+            if change.n_rows < self.patience:
+                continue
+            track = self.tracks[cluster]
+            if change.kind == "split" and not self._is_present(change.other):
+                change.kind = "birth"
+            if change.kind == "merge" and (waiting := self.tracks[change.other].arrival):
+                if waiting.n_rows < self.patience:  # No event may name an id before its birth.
+                    continue
+            subject = change.other if change.kind in ("merge", "split") else cluster
+            due[change.kind, subject].append((cluster, change))
+            track.arrival = None
+            if change.kind == "return":
+                self.graveyard.forget(cluster)
+            elif change.kind == "death":
+                self._bury(cluster)
+            if track.departure:
+                del self.tracks[cluster]
+        events = []
+        for (kind, subject), parts in due.items():
+            first = min((change for _, change in parts), key=lambda change: change.row)
+            related = tuple(sorted(cluster for cluster, _ in parts if cluster != subject))
+            events.append(Event(kind, subject, related, first.row, first.time))
+        return sorted(events, key=lambda event: (event.kind in ("merge", "death"), event.row, event.cluster))
+
+    def _keep_footprints(self, new: Footprints, nearest_ids: Ints, absent: list[int]) -> None:
+        """Keep absent clusters where they last lay, so that they can take their place back."""
+        if absent := [cluster for cluster in absent if cluster in self.tracks]:
+            borrowed = is_among(nearest_ids, absent)
+            has_own_place = is_among(new.owners, new.owners[~borrowed].tolist())
+            new = new.select(~(borrowed & has_own_place)).joined(self.footprints.owned_by(absent))
+        self.footprints = new
+
+    def _bury(self, cluster: int) -> None:
+        self.graveyard.bury(cluster, self.tracks[cluster].birth_time, self.footprints.owned_by([cluster]))
+
+    def _is_confirmed(self, cluster: int) -> bool:
+        return cluster in self.tracks and self.tracks[cluster].arrival is None
+
+    def _is_present(self, cluster: int) -> bool:
+        return cluster in self.tracks and self.tracks[cluster].departure is None
+
+
+def renumbered(labels: Ints, new_ids: dict[int, int]) -> Ints:
+    """Apply a mapping to labels. An id that it lacks becomes -1."""
+    present, places = np.unique(labels, return_inverse=True)
+    return np.array([new_ids.get(cluster, -1) for cluster in present.tolist()], np.int64)[places]

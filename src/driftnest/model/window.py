@@ -1,0 +1,68 @@
+"""The latest rows of a stream, with their times, weights and labels."""
+
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from driftnest.errors import InputError
+from driftnest.kernels.arrays import Floats, Ints
+from driftnest.model.parameters import integer
+from driftnest.model.storage import saved
+
+MAX_WINDOW_VALUES = 200_000_000
+WINDOW_SIZES = integer(1, 1_000_000)
+
+
+@saved
+class Rows(NamedTuple):
+    values: Floats
+    times: Floats
+    weights: Floats
+    labels: Ints
+
+
+@saved
+@dataclass
+class Window:
+    """The open window fills the buffer from the front, over the rows of the window before it."""
+
+    buffer: Rows
+    n_open: int = 0
+    n_held: int = 0  # Open rows, and older ones that are not yet overwritten.
+
+    @classmethod
+    def start(cls, size: int, n_features: int) -> Self:
+        if size * n_features > MAX_WINDOW_VALUES:
+            raise InputError(
+                f"window_size times features is {size * n_features:,}; the limit is {MAX_WINDOW_VALUES:,}."
+            )
+        return cls(Rows(np.zeros((size, n_features)), np.zeros(size), np.ones(size), np.zeros(size, np.int64)))
+
+    @property
+    def size(self) -> int:
+        return len(self.buffer.times)
+
+    def append(self, values: Floats, times: Floats, weights: Floats | None) -> slice:
+        """Add rows that fit, and return where they lie in the buffer."""
+        place = slice(self.n_open, self.n_open + len(values))
+        self.buffer.values[place] = values
+        self.buffer.times[place] = times
+        self.buffer.weights[place] = 1.0 if weights is None else weights
+        self.n_open = place.stop
+        self.n_held = min(self.n_held + len(values), self.size)
+        return place
+
+    def recent(self) -> Rows:
+        """Return the rows held, oldest first. The arrays may be views of the buffer."""
+        if self.n_open == self.size:
+            return self.buffer
+        older = self.size - (self.n_held - self.n_open)
+        return Rows._make(np.concatenate([array[older:], array[: self.n_open]]) for array in self.buffer)
+
+    def close(self, settled_labels: Ints) -> None:
+        self.buffer.labels[: self.n_open] = settled_labels
+        if self.n_open < self.size:
+            for array, recent in zip(self.buffer, self.recent(), strict=True):
+                array[self.size - self.n_held :] = recent
+        self.n_open = 0
