@@ -88,3 +88,17 @@ def _number_heavy_groups(groups: Ints, weights: Floats, least_weight: float, scr
             numbers[group] = count
         numbered[index] = numbers[group] - 1 if group >= 0 else -1
     numbered[len(groups)] = -1
+
+
+def first_positions(groups: Ints, n_groups: int) -> Ints:
+    """Return where each group first appears, or 0 for one that does not."""
+    positions = np.zeros(n_groups, np.int64)
+    _first_positions(groups, positions)
+    return positions
+
+
+@kernel
+def _first_positions(groups: Ints, positions: Ints) -> None:
+    for index in range(len(groups) - 1, -1, -1):
+        if groups[index] >= 0:
+            positions[groups[index]] = index

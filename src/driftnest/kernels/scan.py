@@ -128,14 +128,16 @@ def nearest(tiles: Singles, n_slots: int, point: Singles) -> tuple[int, float]:
 @inline
 def least_square(squares: Singles, n_slots: int) -> tuple[int, float]:
     """Like `nearest`, over the output of `fill_squares`."""
-    least, slots = lanes.splat(2 * EMPTY), lanes.splat(0.0)
-    here = lanes.counting()
+    least = lanes.splat(EMPTY)
     for tile in range(tile_count(n_slots)):
         values = lanes.load(squares, tile * WIDTH)
-        slots = lanes.where_less(values, least, here, slots)
         least = lanes.where_less(values, least, values, least)
-        here = lanes.add(here, lanes.splat(WIDTH))
-    return _first_least(least, slots)
+    square = lanes.smallest(least)
+    for tile in range(tile_count(n_slots)):
+        found = lanes.mask_at_most(lanes.load(squares, tile * WIDTH), square)
+        if found:
+            return tile * WIDTH + lanes.first_lane(found), square
+    return -1, square
 
 
 @inline

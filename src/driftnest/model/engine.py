@@ -14,9 +14,10 @@ class Refresh(NamedTuple):
     positions: Floats
     times: Floats
     weights: Floats
-    n_new: int  # How many of the last rows came since the last refresh.
+    n_new: int  # How many of the last rows belong to the open window.
     space: Space
     window_number: int  # Window 0 is refreshed several times, each time from its first row.
+    closes: bool
     fade_rate: float
 
 

@@ -1,6 +1,5 @@
 """Decide which new cluster continues which old one."""
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 from driftnest.kernels.arrays import Ints
@@ -19,7 +18,7 @@ class Matches(NamedTuple):
 
 
 def match(
-    old: Footprints, old_weight: Callable[[int], float], new: Footprints, new_weights: list[float], space: Space
+    old: Footprints, old_weights: dict[int, float], new: Footprints, new_weights: list[float], space: Space
 ) -> Matches:
     """Pair clusters by the weight that they share, largest first, so the larger part keeps an id.
 
@@ -27,20 +26,23 @@ def match(
     direction alone cannot see a merge, and the old-to-new one cannot see a split.
     """
     shared: dict[tuple[int, int], float] = {}
-    sources, destinations = {}, {}
+    sources: dict[int, int] = {}
+    destinations: dict[int, int] = {}
     nearest_ids, flows = new.flows_to(old, space)
     for group, old_id, weight in flows:
         shared[old_id, group] = weight
         if weight > new_weights[group] / 2:
             sources[group] = old_id
+    if len(set(sources.values())) == len(new_weights) == len(old_weights):  # The usual case: one to one.
+        return Matches(dict(sources), sources, destinations, nearest_ids)
     for old_id, group, weight in old.flows_to(new, space)[1]:
         shared[old_id, group] = max(weight, shared.get((old_id, group), 0.0))
-        if weight > old_weight(old_id) / 2:
+        if weight > old_weights[old_id] / 2:
             destinations[old_id] = group
 
     pairs = []
     for (old_id, group), weight in shared.items():
-        smaller = min(old_weight(old_id), new_weights[group])
+        smaller = min(old_weights[old_id], new_weights[group])
         if weight >= _LEAST_SHARE * smaller:
             pairs.append((-min(weight, smaller), -weight, old_id, group))
     ids: dict[int, int] = {}

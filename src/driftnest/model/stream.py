@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from driftnest.kernels.arrays import Floats, Ints
+from driftnest.model.advice import advise_on_magnitude
 from driftnest.model.clock import Clock
 from driftnest.model.engine import Engine, Refresh
 from driftnest.model.events import Cluster, Event
@@ -145,7 +146,7 @@ class Stream:
         self.space = self.scaler.learn(positions, n_open)
         self.clock.learn_pace(recent.times)
         summary, groups = self.engine.refresh(
-            Refresh(positions, recent.times, recent.weights, n_open, self.space, self.n_windows, self.clock.fade_rate)
+            Refresh(positions, recent.times, recent.weights, n_open, self.space, self.n_windows, closes, self.clock.fade_rate)
         )
         groups = groups[-n_open:]
         span = Span(self.clock.n_rows - n_open, recent.times[-n_open:], groups, n_open - self.n_refreshed)
@@ -155,11 +156,13 @@ class Stream:
         labels = ids[groups]
         self.n_refreshed = 0 if closes else n_open
         if closes:
+            if not self.n_windows:
+                self._advise(advise_on_magnitude(positions, self.space.gain), outcome)
+            self._advise(self.engine.advice, outcome)
             self.window.close(labels)
             self.n_windows += 1
             if not self.engine.learns_row_by_row:
                 outcome.windows.append((span.first_row, n_open, self.engine.epsilon, summary))
-            self._pass_on_advice(outcome)
         if events:
             arrived = {event.cluster for event in events if event.kind in ("birth", "return")}
             profiles = self.clusters(arrived) if arrived else {}
@@ -169,9 +172,9 @@ class Stream:
             ]
         return labels
 
-    def _pass_on_advice(self, outcome: Outcome) -> None:
+    def _advise(self, advice: str, outcome: Outcome) -> None:
         """Give each kind of advice once. Its kind is the text before the colon."""
-        kind = self.engine.advice.partition(":")[0]
+        kind = advice.partition(":")[0]
         if kind and kind not in self.advice_given:
             self.advice_given.append(kind)
-            outcome.advice.append(self.engine.advice)
+            outcome.advice.append(advice)

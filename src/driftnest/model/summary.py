@@ -10,8 +10,6 @@ from driftnest.kernels.lookup import Lookup, build_lookup
 from driftnest.model.scaling import Space
 from driftnest.model.storage import saved
 
-saved(Lookup)
-
 
 @saved
 class Summary(NamedTuple):

@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from driftnest.kernels.arrays import Floats, Ints
-from driftnest.kernels.moments import group_moments
+from driftnest.kernels.moments import first_positions, group_moments
 from driftnest.model.events import Event, EventKind
 from driftnest.model.footprints import Footprints, is_among, no_footprints
 from driftnest.model.graveyard import Graveyard
@@ -72,7 +72,8 @@ class Tracker:
         group_weights, centers, _ = group_moments(summary.means, summary.weights, summary.labels, n_groups)
         weights, now = group_weights.tolist(), float(span.times[-1])
         new = Footprints(summary.means, summary.reach, summary.labels, summary.weights)
-        matches = match(self.footprints, lambda cluster: self.tracks[cluster].weight, new, weights, space)
+        old_weights = {cluster: track.weight for cluster, track in self.tracks.items()}
+        matches = match(self.footprints, old_weights, new, weights, space)
         for group, cluster in matches.ids.items():
             track = self.tracks[cluster]
             track.previous_center, track.previous_time = track.center, track.time
@@ -120,8 +121,7 @@ class Tracker:
         parents = {group: matches.sources[group] for group in groups if self._is_confirmed(matches.sources.get(group, -1))}
         strangers = {group: weights[group] for group in groups if group not in parents}
         returns = self.graveyard.recognize(new, strangers, set(self.tracks), space)
-        first_rows = np.zeros(len(weights) + 1, np.int64)
-        first_rows[span.groups[::-1]] = np.arange(len(span.groups))[::-1]
+        first_rows = first_positions(span.groups, len(weights))
         now = float(span.times[-1])
         for group in groups:
             offset = int(first_rows[group])
@@ -143,8 +143,10 @@ class Tracker:
 
     def _confirm(self, n_rows: int) -> list[Event]:
         """Age every open change, and turn those that have held long enough into events."""
-        due: dict[tuple[EventKind, int], list[tuple[int, Change]]] = defaultdict(list)
         changes = [(cluster, change) for cluster, track in self.tracks.items() if (change := track.arrival or track.departure)]
+        if not changes:
+            return []
+        due: dict[tuple[EventKind, int], list[tuple[int, Change]]] = defaultdict(list)
         for _, change in changes:
             change.n_rows += n_rows
         for cluster, change in changes:

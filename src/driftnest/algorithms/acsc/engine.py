@@ -1,17 +1,19 @@
 """ACSC between windows: it keeps only the last window's summary."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from driftnest.algorithms.acsc.ants import Rules
-from driftnest.algorithms.acsc.epsilon import EpsilonSearch, advise_on_epsilon
+from driftnest.algorithms.acsc.epsilon import EpsilonSearch
 from driftnest.algorithms.acsc.window import cluster_window
 from driftnest.kernels.arrays import Floats, Ints
 from driftnest.kernels.lookup import Lookup, look_up
 from driftnest.kernels.moments import group_moments, number_heavy_groups, scaled_radii
 from driftnest.kernels.random import seeded
 from driftnest.kernels.scan import project_rows
+from driftnest.model.advice import advise_on_epsilon
 from driftnest.model.engine import Engine, Refresh
 from driftnest.model.scaling import Space
 from driftnest.model.storage import saved
@@ -30,7 +32,7 @@ class AntColony(Engine):
     seed: int
     search: EpsilonSearch | None
     summary: Summary
-    lookup: Lookup
+    space: Space
     epsilon: float
     n_distances: int = 0
     advice: str = ""
@@ -49,21 +51,30 @@ class AntColony(Engine):
         groups = number_heavy_groups(clusters, weights, self.min_cluster_size)
         summary = Summary(weights, means, variances, radii, radii + self.epsilon, groups[:-1])
         row_groups = groups[holders]
-        if not refresh.weights.all():
+        if np.count_nonzero(refresh.weights) < len(points):
             weightless = np.flatnonzero(holders < 0)
             labels = np.empty(len(weightless), np.int64)
             look_up(summary.lookup(refresh.space), refresh.positions[weightless], labels, np.empty(len(labels)))
             row_groups[weightless] = labels
-        if not self.search and not refresh.window_number:
-            self.advice = advise_on_epsilon(points, row_groups, rules, self.seed)
+        if not self.search and not refresh.window_number and refresh.closes:
+            share_alone = float(np.mean(np.bincount(clusters[holders])[clusters[holders]] == 1)) if len(clusters) else 0.0
+            self.advice = advise_on_epsilon(
+                self.epsilon, points, share_alone, lambda: EpsilonSearch().update(points, rules, self.seed, 0)
+            )
         return summary, row_groups
 
     def adopt(self, summary: Summary, space: Space) -> None:
-        self.summary, self.lookup = summary, summary.lookup(space)
+        self.summary, self.space = summary, space
+        self.__dict__.pop("lookup", None)
 
     def relabel(self, new_ids: dict[int, int]) -> None:
         summary = self.summary._replace(labels=renumbered(self.summary.labels, new_ids))
-        self.adopt(summary, Space(self.lookup.origin, self.lookup.gain))
+        self.adopt(summary, self.space)
+
+    @cached_property
+    def lookup(self) -> Lookup:
+        """Built on demand, since a call that spans many windows needs only the last."""
+        return self.summary.lookup(self.space)
 
     def current(self) -> Summary:
         return self.summary

@@ -92,14 +92,13 @@ class ACSC(StreamClusterer):
             settings["deterministic"],
             settings["pick_threshold"],
         )
-        summary = empty_summary(n_dimensions)
         return AntColony(
             rules,
             settings["sample_fraction"],
             settings["min_cluster_size"],
             settings["random_state"],
             EpsilonSearch() if is_auto else None,
-            summary,
-            summary.lookup(Space(np.zeros(n_dimensions), np.ones(n_dimensions))),
+            empty_summary(n_dimensions),
+            Space(np.zeros(n_dimensions), np.ones(n_dimensions)),
             epsilon,
         )
