@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from driftnest.algorithms.acsc.estimator import ACSC
     from driftnest.api.algorithms import load
+    from driftnest.api.run import RunResult, run
     from driftnest.errors import DriftnestWarning, InputError, ModelFileError, RowError
     from driftnest.model.estimator import StreamClusterer
     from driftnest.model.events import Cluster, Contrast, Event
@@ -17,6 +18,7 @@ __version__ = "0.1.0"
 _HOMES = {
     "algorithms.acsc.estimator": ["ACSC"],
     "api.algorithms": ["load"],
+    "api.run": ["RunResult", "run"],
     "errors": ["DriftnestWarning", "InputError", "ModelFileError", "RowError"],
     "model.estimator": ["StreamClusterer"],
     "model.events": ["Cluster", "Contrast", "Event"],
@@ -34,9 +36,11 @@ __all__ = [
     "MicroClusters",
     "ModelFileError",
     "RowError",
+    "RunResult",
     "StreamClusterer",
     "WindowSummary",
     "load",
+    "run",
 ]
 
 

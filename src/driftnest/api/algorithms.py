@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from driftnest.model.estimator import StreamClusterer
 
 CLASS_NAMES = {"acsc": "ACSC"}
+DEFAULT_ALGORITHM = "acsc"
 
 
 def estimator_class(name: str) -> Any:

@@ -15,7 +15,9 @@ def merged_scatter(weight: float, scatter: float, other_weight: float, square: f
     return scatter + square * weight * other_weight / (weight + other_weight)
 
 
-def group_moments(rows: Floats, weights: Floats, groups: Ints, n_groups: int) -> tuple[Floats, Floats, Floats]:
+def group_moments(
+    rows: Floats, weights: Floats, groups: Ints, n_groups: int
+) -> tuple[Floats, Floats, Floats]:
     """Return each group's weight, mean and variance by feature. Rows of group -1 are left out."""
     shape = n_groups, rows.shape[1]
     totals, means, variances = np.zeros(n_groups), np.zeros(shape), np.zeros(shape)
@@ -25,7 +27,13 @@ def group_moments(rows: Floats, weights: Floats, groups: Ints, n_groups: int) ->
 
 @kernel
 def _group_moments(
-    rows: Floats, weights: Floats, groups: Ints, anchors: Ints, totals: Floats, means: Floats, variances: Floats
+    rows: Floats,
+    weights: Floats,
+    groups: Ints,
+    anchors: Ints,
+    totals: Floats,
+    means: Floats,
+    variances: Floats,
 ) -> None:
     # Sums are taken about a member of the group, which keeps them small.
     for index in range(len(rows)):
@@ -45,7 +53,9 @@ def _group_moments(
             for feature in range(rows.shape[1]):
                 shift = means[group, feature] / totals[group]
                 means[group, feature] = rows[anchors[group], feature] + shift
-                variances[group, feature] = max(variances[group, feature] / totals[group] - shift * shift, 0.0)
+                variances[group, feature] = max(
+                    variances[group, feature] / totals[group] - shift * shift, 0.0
+                )
 
 
 def scaled_radii(variances: Floats, gain: Floats) -> Floats:
@@ -75,7 +85,9 @@ def number_heavy_groups(groups: Ints, weights: Floats, least_weight: float) -> I
 
 
 @kernel
-def _number_heavy_groups(groups: Ints, weights: Floats, least_weight: float, scratch: Floats, numbered: Ints) -> None:
+def _number_heavy_groups(
+    groups: Ints, weights: Floats, least_weight: float, scratch: Floats, numbered: Ints
+) -> None:
     totals, numbers = scratch[0], scratch[1]
     for index in range(len(groups)):
         if groups[index] >= 0:

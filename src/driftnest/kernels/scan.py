@@ -52,7 +52,9 @@ def append_slot(tiles: Singles, slot: int, point: Singles) -> None:
     """Write the next slot of tiles that are filled in order, emptying each tile on entry."""
     if slot & 15 == 0:
         for feature in range(len(point)):
-            lanes.store(tiles, ((slot >> 4) * len(point) + feature) * WIDTH, lanes.splat(0.0 if feature else FAR))
+            lanes.store(
+                tiles, ((slot >> 4) * len(point) + feature) * WIDTH, lanes.splat(0.0 if feature else FAR)
+            )
     write_slot(tiles, slot, point)
 
 

@@ -13,7 +13,9 @@ def mean_silhouette(distances: Singles, groups: Ints) -> float:
     sizes = np.bincount(groups + 1)[1:]
     if len(sizes) < 2:
         return 0.0
-    return _silhouette_sum(distances, groups, sizes, np.zeros((len(sizes), distances.shape[1]), np.float32)) / len(groups)
+    return _silhouette_sum(
+        distances, groups, sizes, np.zeros((len(sizes), distances.shape[1]), np.float32)
+    ) / len(groups)
 
 
 @kernel
@@ -23,7 +25,11 @@ def _silhouette_sum(distances: Singles, groups: Ints, sizes: Ints, sums: Singles
         if groups[index] >= 0:
             for tile in range(width >> 4):
                 place = groups[index] * width + tile * WIDTH
-                lanes.store(sums, place, lanes.add(lanes.load(sums, place), lanes.load(distances, index * width + tile * WIDTH)))
+                lanes.store(
+                    sums,
+                    place,
+                    lanes.add(lanes.load(sums, place), lanes.load(distances, index * width + tile * WIDTH)),
+                )
     total = 0.0
     for index in range(len(groups)):
         own = groups[index]

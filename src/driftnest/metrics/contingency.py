@@ -66,15 +66,18 @@ class Contingency:
         return 1 - (same_cluster + same_class - 2 * both) / pairs if pairs else 1.0
 
     def adjusted_rand_index(self) -> float:
-        both, same_cluster, same_class, pairs = self._pair_counts()
-        if both == same_cluster == same_class:
-            return 1.0
-        expected = same_cluster * same_class / pairs
-        return (both - expected) / ((same_cluster + same_class) / 2 - expected)
+        return adjusted_rand_of_pairs(*self._pair_counts())
 
     def _pair_counts(self) -> list[float]:
         groups = self.counts, self.cluster_sizes, self.class_sizes, self.counts.sum()
         return [float(np.sum(sizes * (sizes - 1) / 2)) for sizes in groups]
+
+
+def adjusted_rand_of_pairs(both: float, same_cluster: float, same_class: float, pairs: float) -> float:
+    if both == same_cluster == same_class:
+        return 1.0
+    expected = same_cluster * same_class / pairs
+    return (both - expected) / ((same_cluster + same_class) / 2 - expected)
 
 
 def _largest_by(groups: NDArray[np.int64], values: NDArray[np.float64]) -> NDArray[np.float64]:

@@ -10,7 +10,9 @@ from driftnest.kernels.scan import LIMIT
 _FEWEST_ROWS = 30
 
 
-def advise_on_epsilon(epsilon: float, points: Singles, share_alone: float, suggest: Callable[[], float]) -> str:
+def advise_on_epsilon(
+    epsilon: float, points: Singles, share_alone: float, suggest: Callable[[], float]
+) -> str:
     """Warn if epsilon leaves most rows on their own, or spans all of them with room to spare."""
     if len(points) < _FEWEST_ROWS:
         return ""

@@ -29,7 +29,11 @@ class Clock:
 
     def check(self, timed: bool) -> None:
         if timed != self.timed:
-            need = "with timestamps, so every call needs them" if self.timed else "without timestamps, so it cannot take them now"
+            need = (
+                "with timestamps, so every call needs them"
+                if self.timed
+                else "without timestamps, so it cannot take them now"
+            )
             raise InputError(f"This stream began {need}.")
 
     def tick(self, timestamps: Floats | None, n_rows: int) -> Floats:

@@ -50,8 +50,6 @@ class Engine(ABC):
     def predict(self, positions: Floats, labels: Ints, scores: Floats) -> None:
         """Write each row's label and outlier score, and change nothing else."""
 
-    def learn(
-        self, positions: Floats, times: Floats, weights: Floats, labels: Ints, scores: Floats
-    ) -> None:
+    def learn(self, positions: Floats, times: Floats, weights: Floats, labels: Ints, scores: Floats) -> None:
         """Write each row's immediate label and score, learning the row if the algorithm does so."""
         self.predict(positions, labels, scores)

@@ -17,7 +17,15 @@ from driftnest.kernels.arrays import Floats, Ints
 from driftnest.model.clock import Clock
 from driftnest.model.engine import Engine
 from driftnest.model.geometry import METRICS
-from driftnest.model.parameters import Allowed, checked_parameters, integer, one_of, parameter
+from driftnest.model.parameters import (
+    Allowed,
+    checked_parameters,
+    integer,
+    one_of,
+    parameter,
+    positive,
+    sequence_of,
+)
 from driftnest.model.results import Results
 from driftnest.model.scaling import BOUNDS, Scaler, Space
 from driftnest.model.storage import write_model
@@ -48,6 +56,14 @@ class StreamClusterer(Results, ClusterMixin, BaseEstimator):
         "Divide each feature by its range, standard deviation or interquartile range, as learned from the "
         "stream, or by the width of fixed bounds. Results stay in the units of the input.",
     )
+    feature_weights: Any = parameter(
+        None, one_of(None) | sequence_of(positive(1e6)), "A factor for each feature, applied after scaling."
+    )
+    unscaled_features: Any = parameter(
+        (),
+        sequence_of(integer(0)),
+        "The positions of features that `scale` leaves alone, such as one-hot codes.",
+    )
     confirm_windows: int = parameter(
         2, integer(1, 10_000), "For how many windows in a row a change must hold before it raises an event."
     )
@@ -59,7 +75,9 @@ class StreamClusterer(Results, ClusterMixin, BaseEstimator):
         """Start afresh, learn the rows in order, settle every label, and number the ids from 0."""
         rows, names = as_rows(X)
         if not len(rows):
-            raise InputError(f"Found array with 0 sample(s) (shape={rows.shape}) while a minimum of 1 is required.")
+            raise InputError(
+                f"Found array with 0 sample(s) (shape={rows.shape}) while a minimum of 1 is required."
+            )
         times = None if timestamps is None else as_times(timestamps, len(rows))
         stream = self._start(rows, names, times is not None)
         outcome, tail = stream.feed(rows, times, None), stream.flush()
@@ -70,7 +88,9 @@ class StreamClusterer(Results, ClusterMixin, BaseEstimator):
         stream.renumber(outcome)
         return self._finish(stream, outcome)
 
-    def partial_fit(self, X: Any, y: Any = None, *, timestamps: Any = None, sample_weight: Any = None) -> Self:
+    def partial_fit(
+        self, X: Any, y: Any = None, *, timestamps: Any = None, sample_weight: Any = None
+    ) -> Self:
         """Learn the next rows of the stream, and set `labels_` and `events_`.
 
         Parameters
@@ -83,7 +103,9 @@ class StreamClusterer(Results, ClusterMixin, BaseEstimator):
         stream, rows, times, weights = self._check_call(X, timestamps, sample_weight)
         return self._finish(stream, stream.feed(rows, times, weights))
 
-    def predict_and_learn(self, X: Any, *, timestamps: Any = None, sample_weight: Any = None) -> tuple[Ints, Floats]:
+    def predict_and_learn(
+        self, X: Any, *, timestamps: Any = None, sample_weight: Any = None
+    ) -> tuple[Ints, Floats]:
         """Learn like `partial_fit`, and return each row's label and outlier score from the rows before it."""
         stream, rows, times, weights = self._check_call(X, timestamps, sample_weight)
         scores = np.empty(len(rows))
@@ -143,7 +165,11 @@ class StreamClusterer(Results, ClusterMixin, BaseEstimator):
     def _start(self, rows: Floats, names: Names, timed: bool) -> Stream:
         settings = checked_parameters(self)
         if settings["scale"] is not None and settings["metric"] != "euclidean":
-            raise InputError(f"scale must be None with metric={settings['metric']!r}, which sets its own scale.")
+            raise InputError(
+                f"scale must be None with metric={settings['metric']!r}, which sets its own scale."
+            )
+        if settings["feature_weights"] and settings["metric"] == "haversine":
+            raise InputError("feature_weights must be None with metric='haversine'.")
         half_life = settings.get("half_life")
         if isinstance(half_life, timedelta):
             if not timed:
@@ -153,7 +179,7 @@ class StreamClusterer(Results, ClusterMixin, BaseEstimator):
         geometry.check(rows, names)
         n_dimensions = geometry.positions(rows[:0]).shape[1]
         window = Window.start(settings["window_size"], rows.shape[1])
-        scaler = Scaler.start(settings["scale"], n_dimensions)
+        scaler = Scaler.start(settings, n_dimensions)
         return Stream(
             settings,
             names,
@@ -175,7 +201,9 @@ class StreamClusterer(Results, ClusterMixin, BaseEstimator):
         METRICS[stream.settings["metric"]].check(rows, stream.names)
         return rows
 
-    def _check_call(self, X: Any, timestamps: Any, sample_weight: Any) -> tuple[Stream, Floats, Floats | None, Floats | None]:
+    def _check_call(
+        self, X: Any, timestamps: Any, sample_weight: Any
+    ) -> tuple[Stream, Floats, Floats | None, Floats | None]:
         stream = self.__dict__.get("_stream")
         if stream is None or not stream.clock.n_rows:
             rows, names = as_rows(X)

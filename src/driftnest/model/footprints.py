@@ -39,7 +39,9 @@ class Footprints(NamedTuple):
         tiles, point = raw_tiles(n_other, n_dimensions), np.empty(n_dimensions, np.float32)
         table = np.zeros(2 * n_own + 1 + n_other, np.int64)
         n_pairs = find_flows(*self, *other[:3], *space, tiles, point, table, targets, flows)
-        return targets, [(int(owner), int(target), weight) for owner, target, weight in flows[:n_pairs].tolist()]
+        return targets, [
+            (int(owner), int(target), weight) for owner, target, weight in flows[:n_pairs].tolist()
+        ]
 
 
 def no_footprints(n_features: int) -> Footprints:

@@ -58,6 +58,18 @@ def one_of(*choices: str | None) -> Allowed:
     )
 
 
+def sequence_of(item: Allowed) -> Allowed:
+    return Allowed(
+        f"a sequence in which each entry is {item.description}",
+        lambda value: (
+            isinstance(value, list | tuple | range | np.ndarray)
+            and np.ndim(value) == 1
+            and all(map(item.accepts, value))
+        ),
+        lambda value: tuple(map(item.plain, value)),
+    )
+
+
 def _seconds(value: Any) -> float:
     return value.total_seconds() if isinstance(value, timedelta) else float(value / np.timedelta64(1, "s"))
 
@@ -97,5 +109,7 @@ def describe_parameters(estimator: type) -> str:
 
 def documented(estimator: Any) -> Any:
     """Fill the ``{parameters}`` line of a class's docstring from its declarations."""
-    estimator.__doc__ = inspect.cleandoc(estimator.__doc__ or "").replace("{parameters}", describe_parameters(estimator))
+    estimator.__doc__ = inspect.cleandoc(estimator.__doc__ or "").replace(
+        "{parameters}", describe_parameters(estimator)
+    )
     return estimator

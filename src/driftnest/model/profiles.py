@@ -64,7 +64,9 @@ def describe_clusters(
 class _Contrasts:
     """Compares each cluster with all the others together, feature by feature."""
 
-    def __init__(self, weights: Floats, centers: Floats, spreads: Floats, names: tuple[str, ...] | None) -> None:
+    def __init__(
+        self, weights: Floats, centers: Floats, spreads: Floats, names: tuple[str, ...] | None
+    ) -> None:
         self.weights, self.centers, self.variances, self.names = weights, centers, spreads**2, names
         self.deviations = centers - centers[:1]
         self.total = weights.sum()

@@ -31,7 +31,9 @@ class Results:
 
     def _require_rows(self) -> None:
         if "_stream" not in self.__dict__:
-            raise NotFittedError(f"This {type(self).__name__} has seen no rows. Call fit or partial_fit first.")
+            raise NotFittedError(
+                f"This {type(self).__name__} has seen no rows. Call fit or partial_fit first."
+            )
 
     @property
     def labels_(self) -> Ints:
@@ -88,6 +90,11 @@ class Results:
     def n_distances_(self) -> int:
         """How many distances the algorithm has computed while learning."""
         return self._fitted.engine.n_distances
+
+    @property
+    def metadata_(self) -> dict[str, Any]:
+        """Plain data that is saved with the model. `driftnest run` keeps its encoding of columns here."""
+        return self._fitted.metadata
 
     def _as_micro_clusters(self, summary: Summary, fade: float = 1.0) -> MicroClusters:
         centers = METRICS[self._fitted.settings["metric"]].centers(summary.means)

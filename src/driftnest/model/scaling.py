@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from driftnest.errors import InputError
-from driftnest.kernels.arrays import Floats
+from driftnest.kernels.arrays import Flags, Floats
 from driftnest.kernels.columns import column_extremes, typical_row
 from driftnest.model.parameters import Allowed
 from driftnest.model.storage import saved
@@ -32,7 +32,11 @@ class Space(NamedTuple):
 def _are_bounds(value: Any) -> bool:
     try:
         low, high = (np.asarray(bound, dtype=np.float64) for bound in value)
-        return not isinstance(value, str | dict) and max(low.ndim, high.ndim) <= 1 and bool(np.all((low < high) & np.isfinite(high - low)))
+        return (
+            not isinstance(value, str | dict)
+            and max(low.ndim, high.ndim) <= 1
+            and bool(np.all((low < high) & np.isfinite(high - low)))
+        )
     except (TypeError, ValueError):
         return False
 
@@ -48,7 +52,9 @@ BOUNDS = Allowed(
 @dataclass
 class Scaler:
     method: str  # "range", "standard", "robust" or "fixed".
-    gain: Floats
+    gain: Floats  # Before the feature weights.
+    weights: Floats
+    is_learned: Flags
     lows: Floats  # Row 0 is this era, and row 1 the one before.
     highs: Floats
     mean: Floats
@@ -57,16 +63,22 @@ class Scaler:
     n_rows: int = 0
 
     @classmethod
-    def start(cls, scale: Any, n_features: int) -> Self:
-        gain = np.ones(n_features)
+    def start(cls, settings: dict[str, Any], n_features: int) -> Self:
+        scale, gain = settings["scale"], np.ones(n_features)
         if isinstance(scale, tuple):
-            widths = np.subtract(scale[1], scale[0])
-            if widths.size not in (1, n_features):
-                raise InputError(f"scale has bounds for {widths.size} features, but X has {n_features}.")
-            gain /= widths
-        extremes = np.full((2, n_features), np.inf)
-        method = scale if isinstance(scale, str) else "fixed"
-        return cls(method, gain, extremes, -extremes, *(np.zeros(n_features) for _ in range(3)))
+            gain /= _per_feature(np.subtract(scale[1], scale[0]), n_features, "scale")
+        weights = _per_feature(settings["feature_weights"] or 1.0, n_features, "feature_weights")
+        unscaled = list(settings["unscaled_features"])
+        if max(unscaled, default=0) >= n_features:
+            raise InputError(
+                f"unscaled_features names position {max(unscaled)}, but X has {n_features} features."
+            )
+        is_learned = np.ones(n_features, bool)
+        is_learned[unscaled], gain[unscaled] = False, 1.0
+        method, extremes = scale if isinstance(scale, str) else "fixed", np.full((2, n_features), np.inf)
+        return cls(
+            method, gain, weights, is_learned, extremes, -extremes, *(np.zeros(n_features) for _ in range(3))
+        )
 
     def learn(self, positions: Floats, n_new: int) -> Space:
         """Take in a window, of which the last ``n_new`` rows are new, and return the space to use."""
@@ -78,8 +90,10 @@ class Scaler:
                 widths = self._update_spread(np.clip(positions, lows, highs), n_new)
             self.n_rows += n_new
             # A feature that has not varied keeps its gain, which starts at 1.
-            self.gain = np.divide(1.0, widths, out=self.gain.copy(), where=widths > 1e-100)
-        return Space(typical_row(positions), self.gain)
+            self.gain = np.divide(
+                1.0, widths, out=self.gain.copy(), where=self.is_learned & (widths > 1e-100)
+            )
+        return Space(typical_row(positions), self.gain * self.weights)
 
     def _update_range(self, lows: Floats, highs: Floats, n_new: int) -> Floats:
         if (self.n_rows + n_new) // ERA_ROWS > self.n_rows // ERA_ROWS:
@@ -101,6 +115,12 @@ class Scaler:
         self.quartile_gap = self.quartile_gap + share * (upper - lower - self.quartile_gap)
         # A feature that is mostly one value has no gap between its quartiles.
         return np.where(self.quartile_gap > 0, self.quartile_gap, np.sqrt(self.variance))
+
+
+def _per_feature(values: Any, n_features: int, name: str) -> Floats:
+    if np.ndim(values) and len(values) != n_features:
+        raise InputError(f"{name} has {len(values)} entries, but X has {n_features} features.")
+    return np.ones(n_features) * values
 
 
 def _range_without_spikes(positions: Floats) -> tuple[Floats, Floats]:

@@ -57,7 +57,16 @@ def read_model(file: IO[bytes], name: str, find_class: Callable[[str], Any]) -> 
             return find_class(document["algorithm"])._restore(_decode(document["content"], archive))
     except ModelFileError:
         raise
-    except (zipfile.BadZipFile, zlib.error, EOFError, OSError, LookupError, RuntimeError, TypeError, ValueError) as error:
+    except (
+        zipfile.BadZipFile,
+        zlib.error,
+        EOFError,
+        OSError,
+        LookupError,
+        RuntimeError,
+        TypeError,
+        ValueError,
+    ) as error:
         raise ModelFileError(f"{name} is damaged, or is not a driftnest model ({error}).") from error
 
 
@@ -74,8 +83,13 @@ def _encode(value: Any, arrays: list[np.ndarray]) -> Any:
     if isinstance(value, timedelta):
         return {"seconds": value.total_seconds()}
     if _records.get(type(value).__name__) is type(value):
-        names = value._fields if isinstance(value, tuple) else [field.name for field in dataclasses.fields(value)]
-        return {"record": type(value).__name__, "fields": {name: _encode(getattr(value, name), arrays) for name in names}}
+        names = (
+            value._fields if isinstance(value, tuple) else [field.name for field in dataclasses.fields(value)]
+        )
+        return {
+            "record": type(value).__name__,
+            "fields": {name: _encode(getattr(value, name), arrays) for name in names},
+        }
     if isinstance(value, list):
         return [_encode(item, arrays) for item in value]
     if type(value) is tuple:

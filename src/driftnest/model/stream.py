@@ -46,9 +46,14 @@ class Stream:
     n_windows: int = 0
     n_refreshed: int = 0  # Open rows that the tracker has already seen.
     advice_given: list[str] = field(default_factory=list)
+    metadata: dict[str, Any] = field(default_factory=dict)
 
     def feed(
-        self, rows: Floats, timestamps: Floats | None, weights: Floats | None, immediate_scores: Floats | None = None
+        self,
+        rows: Floats,
+        timestamps: Floats | None,
+        weights: Floats | None,
+        immediate_scores: Floats | None = None,
     ) -> Outcome:
         """Learn checked rows. Given an array for the scores, keep every label immediate."""
         outcome = Outcome(np.empty(len(rows), np.int64))
@@ -62,7 +67,9 @@ class Stream:
             if immediate_scores is not None or self.engine.learns_row_by_row or not closes:
                 scores = np.empty(len(times)) if immediate_scores is None else immediate_scores[piece]
                 labels = outcome.labels[piece]
-                self.engine.learn(self.positions(rows[piece]), times, window.buffer.weights[place], labels, scores)
+                self.engine.learn(
+                    self.positions(rows[piece]), times, window.buffer.weights[place], labels, scores
+                )
                 window.buffer.labels[place] = labels
             if window.n_open == due:
                 settled = self._refresh(outcome, closes)
@@ -127,7 +134,14 @@ class Stream:
     def clusters(self, only: set[int] | None = None) -> dict[int, Cluster]:
         geometry = METRICS[self.settings["metric"]]
         return describe_clusters(
-            self.engine.current(), self.tracker.tracks, self.window.recent(), self.clock, self.space, geometry, self.names, only
+            self.engine.current(),
+            self.tracker.tracks,
+            self.window.recent(),
+            self.clock,
+            self.space,
+            geometry,
+            self.names,
+            only,
         )
 
     def _next_refresh(self) -> int:
@@ -141,12 +155,21 @@ class Stream:
         recent, n_open = self.window.recent(), self.window.n_open
         positions = self.positions(recent.values)
         if not self.n_windows:
-            self.scaler = Scaler.start(self.settings["scale"], positions.shape[1])
+            self.scaler = Scaler.start(self.settings, positions.shape[1])
             self.clock.paces = []
         self.space = self.scaler.learn(positions, n_open)
         self.clock.learn_pace(recent.times)
         summary, groups = self.engine.refresh(
-            Refresh(positions, recent.times, recent.weights, n_open, self.space, self.n_windows, closes, self.clock.fade_rate)
+            Refresh(
+                positions,
+                recent.times,
+                recent.weights,
+                n_open,
+                self.space,
+                self.n_windows,
+                closes,
+                self.clock.fade_rate,
+            )
         )
         groups = groups[-n_open:]
         span = Span(self.clock.n_rows - n_open, recent.times[-n_open:], groups, n_open - self.n_refreshed)
@@ -167,7 +190,9 @@ class Stream:
             arrived = {event.cluster for event in events if event.kind in ("birth", "return")}
             profiles = self.clusters(arrived) if arrived else {}
             outcome.events += [
-                replace(event, profile=profiles.get(event.cluster)) if event.kind in ("birth", "return") else event
+                replace(event, profile=profiles.get(event.cluster))
+                if event.kind in ("birth", "return")
+                else event
                 for event in events
             ]
         return labels

@@ -77,7 +77,12 @@ class Tracker:
         for group, cluster in matches.ids.items():
             track = self.tracks[cluster]
             track.previous_center, track.previous_time = track.center, track.time
-            track.weight, track.center, track.time, track.departure = weights[group], centers[group], now, None
+            track.weight, track.center, track.time, track.departure = (
+                weights[group],
+                centers[group],
+                now,
+                None,
+            )
 
         absent = sorted(self.tracks.keys() - matches.ids.values())
         if len(matches.ids) < len(weights):
@@ -87,7 +92,9 @@ class Tracker:
         events = self._confirm(span.n_new)
 
         ids = np.array([matches.ids[group] for group in range(len(weights))] + [-1], np.int64)
-        self._keep_footprints(Footprints(new.centers, new.reach, ids[new.owners], new.weights), matches.nearest_ids, absent)
+        self._keep_footprints(
+            Footprints(new.centers, new.reach, ids[new.owners], new.weights), matches.nearest_ids, absent
+        )
         return ids, events
 
     def expire(self, clusters: list[int], row: int, time: float) -> list[Event]:
@@ -114,11 +121,21 @@ class Tracker:
         self.next_id = len(new_ids)
 
     def _admit(
-        self, matches: Matches, new: Footprints, weights: list[float], centers: Floats, space: Space, span: Span
+        self,
+        matches: Matches,
+        new: Footprints,
+        weights: list[float],
+        centers: Floats,
+        space: Space,
+        span: Span,
     ) -> None:
         """Give an id to each group that continues no cluster: a split, a return or a birth."""
         groups = [group for group in range(len(weights)) if group not in matches.ids]
-        parents = {group: matches.sources[group] for group in groups if self._is_confirmed(matches.sources.get(group, -1))}
+        parents = {
+            group: matches.sources[group]
+            for group in groups
+            if self._is_confirmed(matches.sources.get(group, -1))
+        }
         strangers = {group: weights[group] for group in groups if group not in parents}
         returns = self.graveyard.recognize(new, strangers, set(self.tracks), space)
         first_rows = first_positions(span.groups, len(weights))
@@ -130,7 +147,9 @@ class Tracker:
             cluster = matches.ids[group] = returns.get(group, self.next_id)
             self.next_id += kind != "return"
             birth_time = self.graveyard.birth_times.get(cluster, arrival.time)
-            self.tracks[cluster] = Track(birth_time, weights[group], centers[group], now, centers[group], now, arrival)
+            self.tracks[cluster] = Track(
+                birth_time, weights[group], centers[group], now, centers[group], now, arrival
+            )
 
     def _note_absence(self, cluster: int, matches: Matches, span: Span) -> None:
         track = self.tracks[cluster]
@@ -143,7 +162,11 @@ class Tracker:
 
     def _confirm(self, n_rows: int) -> list[Event]:
         """Age every open change, and turn those that have held long enough into events."""
-        changes = [(cluster, change) for cluster, track in self.tracks.items() if (change := track.arrival or track.departure)]
+        changes = [
+            (cluster, change)
+            for cluster, track in self.tracks.items()
+            if (change := track.arrival or track.departure)
+        ]
         if not changes:
             return []
         due: dict[tuple[EventKind, int], list[tuple[int, Change]]] = defaultdict(list)

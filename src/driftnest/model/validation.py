@@ -80,7 +80,9 @@ def _one_per_row(values: np.ndarray, n_rows: int, name: str) -> Floats:
     if values.ndim == 0:
         values = np.full(n_rows, values)
     if values.shape != (n_rows,):
-        raise InputError(f"{name} must hold one value for each of the {n_rows} rows; got shape {values.shape}.")
+        raise InputError(
+            f"{name} must hold one value for each of the {n_rows} rows; got shape {values.shape}."
+        )
     return _plain(values)
 
 
@@ -94,7 +96,11 @@ def _plain(array: np.ndarray) -> Floats:
 def _describe_bad_number(value: float) -> str:
     if np.isnan(value):
         return "the value is missing (NaN). Fill it in, or drop the row."
-    return "the value is infinite." if np.isinf(value) else f"{value:g} is larger than the limit of {MAX_VALUE:g}."
+    return (
+        "the value is infinite."
+        if np.isinf(value)
+        else f"{value:g} is larger than the limit of {MAX_VALUE:g}."
+    )
 
 
 def _convert(X: Any, expected_names: Names) -> tuple[np.ndarray, Names]:
@@ -104,7 +110,9 @@ def _convert(X: Any, expected_names: Names) -> tuple[np.ndarray, Names]:
         return _convert_frame(X, expected_names)
     if np.ma.isMaskedArray(X):
         X = X.astype(np.float64).filled(np.nan)
-    array = check_array(X, dtype="numeric", ensure_all_finite=False, ensure_min_samples=0, ensure_min_features=0)
+    array = check_array(
+        X, dtype="numeric", ensure_all_finite=False, ensure_min_samples=0, ensure_min_features=0
+    )
     if array.dtype.kind in "Mm":
         raise InputError("X holds dates. Pass them as timestamps, or turn them into numbers.")
     return array, None
@@ -131,5 +139,9 @@ def _convert_frame(native: Any, expected_names: Names) -> tuple[np.ndarray, Name
 def _require_same_columns(names: tuple[str, ...], expected: tuple[str, ...]) -> None:
     missing, unseen = sorted(set(expected) - set(names)), sorted(set(names) - set(expected))
     if missing or unseen:
-        parts = [f"{kind}: {', '.join(map(repr, found[:10]))}" for kind, found in (("missing", missing), ("new", unseen)) if found]
+        parts = [
+            f"{kind}: {', '.join(map(repr, found[:10]))}"
+            for kind, found in (("missing", missing), ("new", unseen))
+            if found
+        ]
         raise InputError(f"The columns differ from those that the model learned ({'; '.join(parts)}).")

@@ -37,7 +37,9 @@ class Window:
             raise InputError(
                 f"window_size times features is {size * n_features:,}; the limit is {MAX_WINDOW_VALUES:,}."
             )
-        return cls(Rows(np.zeros((size, n_features)), np.zeros(size), np.ones(size), np.zeros(size, np.int64)))
+        return cls(
+            Rows(np.zeros((size, n_features)), np.zeros(size), np.ones(size), np.zeros(size, np.int64))
+        )
 
     @property
     def size(self) -> int:

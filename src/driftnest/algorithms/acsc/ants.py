@@ -44,7 +44,13 @@ def new_nests(n_points: int) -> Nests:
 
 @kernel
 def sort_clusters(
-    micro: Micro, n_ants: int, hosts: Ints, similarity: Similarity, nests: Nests, rules: Rules, random: RandomState
+    micro: Micro,
+    n_ants: int,
+    hosts: Ints,
+    similarity: Similarity,
+    nests: Nests,
+    rules: Rules,
+    random: RandomState,
 ) -> int:
     """Update ``micro.cluster`` until every ant sleeps. Return the number of distances computed."""
     used = front = n_distances = count(0)
@@ -61,7 +67,9 @@ def sort_clusters(
         home = nests.awake[front]
         front, n_awake = (front + 1) % n_ants, n_awake - 1
         place = nests.starts[home] + below(random, nests.sizes[home])
-        target, cost = _pick_and_drop(micro, hosts, similarity, nests, rules, home, nests.members[place], random)
+        target, cost = _pick_and_drop(
+            micro, hosts, similarity, nests, rules, home, nests.members[place], random
+        )
         n_distances += cost
         if target < 0:
             nests.failures[home] += 1
@@ -125,7 +133,9 @@ def count_reachable(
     size = nests.sizes[cluster]
     reachable = cost = 0
     for draw in range(min(size, rules.n_samples)):
-        other = nests.members[nests.starts[cluster] + (draw if size <= rules.n_samples else below(random, size))]
+        other = nests.members[
+            nests.starts[cluster] + (draw if size <= rules.n_samples else below(random, size))
+        ]
         if other == carried:
             if not rules.literal:  # Its other points keep a full micro-cluster at home.
                 reachable += micro.counts[other] - 1

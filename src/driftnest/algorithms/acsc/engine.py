@@ -43,7 +43,9 @@ class AntColony(Engine):
             self.epsilon = self.search.update(points, self.rules, self.seed, refresh.window_number)
         n_samples = max(1, round(self.sample_fraction * len(points)))  # Equation 15.
         rules = Rules(self.epsilon, n_samples, *self.rules[2:])
-        holders, clusters, n_distances = cluster_window(points, refresh.weights, rules, seeded(self.seed, refresh.window_number))
+        holders, clusters, n_distances = cluster_window(
+            points, refresh.weights, rules, seeded(self.seed, refresh.window_number)
+        )
         self.n_distances = n_distances + (self.n_distances if refresh.window_number else 0)
 
         weights, means, variances = group_moments(refresh.positions, refresh.weights, holders, len(clusters))
@@ -54,10 +56,16 @@ class AntColony(Engine):
         if np.count_nonzero(refresh.weights) < len(points):
             weightless = np.flatnonzero(holders < 0)
             labels = np.empty(len(weightless), np.int64)
-            look_up(summary.lookup(refresh.space), refresh.positions[weightless], labels, np.empty(len(labels)))
+            look_up(
+                summary.lookup(refresh.space), refresh.positions[weightless], labels, np.empty(len(labels))
+            )
             row_groups[weightless] = labels
         if not self.search and not refresh.window_number and refresh.closes:
-            share_alone = float(np.mean(np.bincount(clusters[holders])[clusters[holders]] == 1)) if len(clusters) else 0.0
+            share_alone = (
+                float(np.mean(np.bincount(clusters[holders])[clusters[holders]] == 1))
+                if len(clusters)
+                else 0.0
+            )
             self.advice = advise_on_epsilon(
                 self.epsilon, points, share_alone, lambda: EpsilonSearch().update(points, rules, self.seed, 0)
             )

@@ -64,7 +64,9 @@ class EpsilonSearch:
 
     def _check(self, points: Singles, rules: Rules, seed: int, window_number: int) -> None:
         if len(points) > SAMPLE_ROWS:
-            chosen = np.random.default_rng([seed, window_number]).choice(len(points), SAMPLE_ROWS, replace=False)
+            chosen = np.random.default_rng([seed, window_number]).choice(
+                len(points), SAMPLE_ROWS, replace=False
+            )
             points = points[np.sort(chosen)]
         distances = pairwise_distances(points)
         apart = distances[:: max(1, len(points) // 32), : len(points)]
@@ -86,11 +88,19 @@ class EpsilonSearch:
             groups = number_heavy_groups(clusters[holders], weights, 2.0)[:-1]
             found[rung] = mean_silhouette(distances, groups) - baseline
             n_hopeless = n_hopeless + 1 if found[rung] < max(found.values()) - _HOPELESS else 0
-            if len(clusters) > len(points) / 4 or n_hopeless == _RUNGS_PER_DOUBLING or found[rung] + baseline == 1:
+            if (
+                len(clusters) > len(points) / 4
+                or n_hopeless == _RUNGS_PER_DOUBLING
+                or found[rung] + baseline == 1
+            ):
                 break
         for rung in self.scores.keys() | found.keys():
-            self.scores[rung] = _MEMORY * self.scores.get(rung, 0.0) + (1 - _MEMORY) * found.get(rung, -baseline)
-        self.scores = {rung: score for rung, score in sorted(self.scores.items()) if bottom < rung <= top + _MOST_RUNGS}
+            self.scores[rung] = _MEMORY * self.scores.get(rung, 0.0) + (1 - _MEMORY) * found.get(
+                rung, -baseline
+            )
+        self.scores = {
+            rung: score for rung, score in sorted(self.scores.items()) if bottom < rung <= top + _MOST_RUNGS
+        }
         self.rung = self._best_rung(one_cluster=max(top + 2, self._rung_of(apart.max()) - 1))
 
     def _best_rung(self, one_cluster: int) -> float:

@@ -67,7 +67,9 @@ class ACSC(StreamClusterer):
     )
     deterministic: bool = parameter(False, BOOLEAN, "Let ants pick and drop by a fixed rule, not by chance.")
     pick_threshold: float = parameter(
-        0.5, positive(1), "A deterministic ant picks up a micro-cluster that reaches less than this share of a sample."
+        0.5,
+        positive(1),
+        "A deterministic ant picks up a micro-cluster that reaches less than this share of a sample.",
     )
 
     @property

@@ -29,7 +29,13 @@ def new_micro(n_points: int, n_features: int) -> Micro:
 
 @kernel
 def merge_micro_clusters(
-    points: Singles, weights: Floats, rough: Ints, n_clusters: int, epsilon: float, micro: Micro, holders: Ints
+    points: Singles,
+    weights: Floats,
+    rough: Ints,
+    n_clusters: int,
+    epsilon: float,
+    micro: Micro,
+    holders: Ints,
 ) -> tuple[int, int]:
     """Write the micro-cluster of each point. Return the number of them, and of distances computed."""
     n_micro = n_distances = count(0)

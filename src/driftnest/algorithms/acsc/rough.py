@@ -15,11 +15,11 @@ from driftnest.kernels.jit import count, inline, kernel, routine
 from driftnest.kernels.lanes import WIDTH
 from driftnest.kernels.random import RandomState, below
 from driftnest.kernels.scan import (
+    append_slot,
     distance_sum,
     fill_squares,
     least_square,
     raw_tiles,
-    append_slot,
     tile_count,
     write_slot,
 )
@@ -176,7 +176,11 @@ def _move_to_larger_block(clusters: OpenClusters, slot: int, size: int, used_til
     n_features = samples.shape[1]
     if size == 1:
         for feature in range(n_features):
-            lanes.store(samples, (used_tiles * n_features + feature) * WIDTH, lanes.splat(clusters.means[slot, feature]))
+            lanes.store(
+                samples,
+                (used_tiles * n_features + feature) * WIDTH,
+                lanes.splat(clusters.means[slot, feature]),
+            )
     else:
         source, target = clusters.first_tile[slot] * n_features, used_tiles * n_features
         for line in range(tile_count(size) * n_features):
@@ -237,7 +241,10 @@ def _close_smaller_half(clusters: OpenClusters) -> int:
             equal_to_close -= 1
         elif sizes[slot] >= cutoff:
             clusters.numbers[kept], sizes[kept] = clusters.numbers[slot], sizes[slot]
-            clusters.scatter[kept], clusters.first_tile[kept] = clusters.scatter[slot], clusters.first_tile[slot]
+            clusters.scatter[kept], clusters.first_tile[kept] = (
+                clusters.scatter[slot],
+                clusters.first_tile[slot],
+            )
             for feature in range(clusters.means.shape[1]):
                 clusters.means[kept, feature] = clusters.means[slot, feature]
                 clusters.mean_tiles[kept >> 4, feature, kept & 15] = clusters.means[slot, feature]

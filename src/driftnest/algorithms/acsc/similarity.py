@@ -18,11 +18,11 @@ from driftnest.kernels.lanes import WIDTH
 from driftnest.kernels.moments import merged_scatter
 from driftnest.kernels.scan import (
     EMPTY,
+    append_slot,
     least_square,
     raw_tiles,
-    append_slot,
-    tile_count,
     squared_distance,
+    tile_count,
     tile_squares,
 )
 
@@ -59,7 +59,9 @@ def new_similarity(n_clusters: int, n_features: int) -> Similarity:
 
 
 @kernel
-def measure_clusters(micro: Micro, n_micro: int, n_clusters: int, hosts: Ints, similarity: Similarity) -> None:
+def measure_clusters(
+    micro: Micro, n_micro: int, n_clusters: int, hosts: Ints, similarity: Similarity
+) -> None:
     """Take each rough cluster's moments. ``hosts`` are the clusters that ants may walk to."""
     n_features = micro.centers.shape[1]
     for cluster in range(n_clusters):
@@ -91,7 +93,9 @@ def most_similar(similarity: Similarity, hosts: Ints, home: int) -> tuple[int, i
     best = best_place = -1
     for place in range(similarity.n_listed[home]):
         other = _heir(similarity.heirs, similarity.listed[home, place])
-        if other != home and (best < 0 or similarity.values[home, place] < similarity.values[home, best_place]):
+        if other != home and (
+            best < 0 or similarity.values[home, place] < similarity.values[home, best_place]
+        ):
             best, best_place = other, place
     return best, best_place, cost
 
@@ -112,7 +116,9 @@ def _list_similar(similarity: Similarity, hosts: Ints, home: int) -> None:
     squares = similarity.squares
     for tile in range(tile_count(len(hosts))):
         between = tile_squares(similarity.host_tiles, tile, similarity.centers[home])
-        lanes.store(squares, tile * WIDTH, lanes.add(between, lanes.load(similarity.host_variances, tile * WIDTH)))
+        lanes.store(
+            squares, tile * WIDTH, lanes.add(between, lanes.load(similarity.host_variances, tile * WIDTH))
+        )
     count = 0
     while count < N_LISTED:
         slot, square = least_square(squares, len(hosts))

@@ -50,7 +50,9 @@ def cluster_window(points: Singles, weights: Floats, rules: Rules, random: Rando
         points, weights, rules.epsilon, rules.n_samples, random, work.open_clusters, work.rough
     )
     holders = np.empty(len(points), np.int64)
-    n_micro, cost = merge_micro_clusters(points, weights, work.rough, n_clusters, rules.epsilon, work.micro, holders)
+    n_micro, cost = merge_micro_clusters(
+        points, weights, work.rough, n_clusters, rules.epsilon, work.micro, holders
+    )
     hosts = work.open_clusters.numbers[:n_open]
     measure_clusters(work.micro, n_micro, n_clusters, hosts, work.similarity)
     cost += sort_clusters(work.micro, n_clusters, hosts, work.similarity, work.nests, rules, random)

@@ -1,0 +1,3 @@
+from driftnest.cli import main
+
+main()

@@ -1,0 +1,67 @@
+"""What surrounds every command: progress, warnings, a notice of compiling, and errors without a traceback."""
+
+import os
+import sys
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import typer
+from numba.core import event
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+
+from driftnest.errors import InputError
+
+# Markup is off, so that a column named "[red]" prints as it is.
+console = Console(stderr=True, markup=False, highlight=False, emoji=False)
+
+
+def say(message: str) -> None:
+    console.print(printable(message), soft_wrap=True)
+
+
+def printable(text: str) -> str:
+    """Escape the control characters with which text from a file could drive the terminal."""
+    return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text)
+
+
+class _CompileNotice(event.Listener):
+    has_spoken = False
+
+    def on_start(self, compilation: Any) -> None:
+        if not self.has_spoken:
+            self.has_spoken = True
+            say("Compiling for this processor, which takes up to half a minute. Later runs skip this.")
+
+    def on_end(self, compilation: Any) -> None:
+        pass
+
+
+@contextmanager
+def reporting() -> Iterator[None]:
+    """Exit with status 2 on bad input or options, and with 1 if the system refuses something."""
+    with warnings.catch_warnings(), event.install_listener("numba:compile", _CompileNotice()):
+        warnings.showwarning = lambda message, *_, **__: say(f"Warning: {message}")
+        try:
+            yield
+        except InputError as error:
+            say(f"Error: {error}")
+            raise typer.Exit(2) from None
+        except BrokenPipeError:  # The reader has what it wants, as with `| head`.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            raise typer.Exit(0) from None
+        except OSError as error:
+            say(f"Error: {error}")
+            raise typer.Exit(2 if isinstance(error, FileNotFoundError | IsADirectoryError) else 1) from None
+
+
+@contextmanager
+def progress_bar() -> Iterator[Callable[[int, int | None], None]]:
+    columns = BarColumn(), TextColumn("{task.completed:,.0f} rows"), TimeElapsedColumn()
+    with Progress(
+        *columns, console=console, transient=True, redirect_stdout=False, disable=not console.is_terminal
+    ) as bar:
+        task = bar.add_task("", total=None)
+        yield lambda done, total: bar.update(task, completed=done, total=total)

@@ -1,0 +1,1 @@
+"""Tables in and out, as Arrow batches. Nothing here knows about models."""

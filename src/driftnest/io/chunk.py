@@ -1,0 +1,51 @@
+"""What every reader yields, and the options that readers take."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+
+import pyarrow as pa
+
+from driftnest.errors import InputError
+
+MAX_COLUMNS = 20_000
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """Each option settles something that is otherwise worked out from the file."""
+
+    format: str | None = None
+    encoding: str = "utf-8"
+    delimiter: str | None = None
+    decimal: str | None = None
+    header: bool | None = None
+    skip_rows: int | None = None
+
+
+@dataclass
+class Chunk:
+    """Consecutive rows of one input. A row that could not be read holds nulls, and has a problem."""
+
+    table: pa.Table
+    source: str
+    first_row: int  # Rows of this input that came before.
+    problems: dict[int, str] = field(default_factory=dict)
+    raw_rows: dict[int, str] = field(default_factory=dict)  # The text of the rows with problems.
+    line_of: Callable[[int], int] | None = None
+    decimal: str | None = None  # The decimal mark in text cells, if it is known.
+    notes: tuple[str, ...] = ()
+
+    def locate(self, index: int) -> str:
+        line = f" (line {self.line_of(index)})" if self.line_of else ""
+        return f"{self.source}, row {self.first_row + index + 1}{line}"
+
+
+def clean_names(names: Iterable[str], source: str) -> list[str]:
+    """Trim column names, name the empty ones by position, and refuse repeats."""
+    cleaned = [name.strip() or f"column_{position}" for position, name in enumerate(names, 1)]
+    if len(cleaned) > MAX_COLUMNS:
+        raise InputError(f"{source} has {len(cleaned):,} columns; the limit is {MAX_COLUMNS:,}.")
+    if repeated := [name for name, count in Counter(cleaned).items() if count > 1]:
+        raise InputError(f"{source} has more than one column named {repeated[0]!r}. Rename one of them.")
+    return cleaned

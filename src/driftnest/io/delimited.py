@@ -1,0 +1,113 @@
+"""CSV, TSV and whitespace tables. Every cell is read as text, so no guess at a type can change it."""
+
+import functools
+import io
+import itertools
+import re
+from collections.abc import Iterator
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv as arrow_csv
+
+from driftnest.errors import InputError
+from driftnest.io.chunk import Chunk, ReadOptions
+from driftnest.io.layout import WHITESPACE, Layout, find_layout, split_records
+from driftnest.io.numbers import is_number
+from driftnest.io.text import MAX_LINE_CHARACTERS, display_name, is_live, read_blocks
+
+
+def read_delimited(path: str, options: ReadOptions) -> Iterator[Chunk]:
+    source, blocks = display_name(path), read_blocks(path, options.encoding)
+    text = ""
+    for block in blocks:
+        text += block
+        # From a pipe, a title or a header alone does not show the layout yet.
+        if not is_live(path) or text.count("\n") > 50 or any(map(is_number, re.split(r"[,;|\s]+", text))):
+            break
+        yield Chunk(pa.table({}), source, 0)
+    if "\0" in text:
+        raise InputError(
+            f"{source} is not {options.encoding} text. Name its --format, or its --encoding, such as utf-16."
+        )
+    layout = find_layout(text, source, options)
+    if layout is None:
+        return
+    text = text[len("".join(itertools.islice(io.StringIO(text, newline=""), layout.lines_above))) :]
+    n_rows, n_lines, pending = 0, layout.lines_above, ""
+    for block in itertools.chain([text], blocks):
+        text, pending = _whole_records(pending + block, layout.delimiter)
+        chunk = _parse(text, layout, source, n_rows, n_lines)
+        yield chunk
+        n_rows, n_lines = n_rows + len(chunk.table), n_lines + _count_lines(text)
+        if len(pending) > MAX_LINE_CHARACTERS:
+            break
+    if pending:
+        raise InputError(
+            f"{source}, row {n_rows + 1} (line {n_lines + 1}): a quote opens here and never closes."
+        )
+
+
+def _count_lines(text: str) -> int:
+    return text.count("\n") + (text.count("\r") - text.count("\r\n") if "\r" in text else 0)
+
+
+def _whole_records(text: str, delimiter: str) -> tuple[str, str]:
+    """Split off a last record whose quoted cell runs on into the next block."""
+    if '"' not in text:
+        return text, ""
+    marks = r" \t" if delimiter == WHITESPACE else re.escape(delimiter)
+    cell = rf'(?:"(?:[^"]++|"")*+"[^{marks}\r\n]*+|[^"{marks}\r\n][^{marks}\r\n]*+|)'
+    records = re.match(rf"(?:{cell}(?:[{marks}]{cell})*+(?:[\r\n]|\Z))*+", text)
+    end = records.end() if records else 0
+    return text[:end], text[end:]
+
+
+def _parse(text: str, layout: Layout, source: str, first_row: int, first_line: int) -> Chunk:
+    lines = functools.cache(lambda: [record.first_line for record in split_records(text, layout.delimiter)])
+    chunk = Chunk(pa.table({}), source, first_row, decimal=layout.decimal, notes=layout.notes)
+    chunk.line_of = lambda index: first_line + lines()[index] + 1
+    try:
+        chunk.table = _parse_even_rows(text, layout)
+    except pa.ArrowInvalid:
+        chunk.table = _parse_any_rows(text, layout, chunk)
+    return chunk
+
+
+def _parse_even_rows(text: str, layout: Layout) -> pa.Table:
+    if layout.delimiter == WHITESPACE:
+        if '"' in text:
+            raise pa.ArrowInvalid("Spaces inside quotes must be kept.")
+        text = "\n".join(
+            " ".join(filter(None, line.replace("\t", " ").strip().split(" ")))
+            for line in io.StringIO(text, newline="")
+        )
+    data = text.encode()
+    table = arrow_csv.read_csv(
+        pa.BufferReader(data + b"\n"),
+        arrow_csv.ReadOptions(column_names=layout.names, use_threads=False, block_size=len(data) + 2),
+        arrow_csv.ParseOptions(delimiter=layout.delimiter, newlines_in_values=True),
+        arrow_csv.ConvertOptions(column_types=dict.fromkeys(layout.names, pa.string()), check_utf8=False),
+    )
+    blank = None
+    for column in table.columns:
+        is_empty = pc.equal(pc.utf8_trim_whitespace(column), "")
+        blank = is_empty if blank is None else pc.and_(blank, is_empty)
+        if not pc.any(blank).as_py():
+            return table
+    return table.filter(pc.invert(blank))
+
+
+def _parse_any_rows(text: str, layout: Layout, chunk: Chunk) -> pa.Table:
+    width = len(layout.names)
+    rows: list[list[str] | list[None]] = []
+    for record in split_records(text, layout.delimiter):
+        cells = record.cells
+        if len(cells) >= width and not any(cell.strip() for cell in cells[width:]):
+            rows.append(cells[:width])
+        else:
+            chunk.problems[len(rows)] = f"it has {len(cells)} values, but the table has {width} columns"
+            chunk.raw_rows[len(rows)] = layout.delimiter.join(cells)
+            rows.append([None] * width)
+    columns = zip(*rows, strict=True) if rows else [[]] * width
+    return pa.table([pa.array(column, pa.string()) for column in columns], names=layout.names)

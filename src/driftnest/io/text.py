@@ -1,0 +1,106 @@
+"""Text in blocks of whole lines: large ones from a file, prompt ones from a pipe."""
+
+import codecs
+import io
+import queue
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO
+
+import pyarrow as pa
+
+from driftnest.errors import InputError
+
+BLOCK_CHARACTERS = 1 << 22
+MAX_LINE_CHARACTERS = 1 << 24
+# How long a line from a pipe may wait for others to share its block.
+PIPE_WAIT_SECONDS = 0.2
+STDIN = "-"
+
+
+def is_live(path: str) -> bool:
+    """Tell whether rows arrive over time, so that they must not wait for later ones."""
+    return path == STDIN or Path(path).is_fifo() or Path(path).is_char_device()
+
+
+def display_name(path: str) -> str:
+    return "standard input" if path == STDIN else path
+
+
+def read_blocks(path: str, encoding: str) -> Iterator[str]:
+    """Yield blocks that end at a line break. A silent pipe yields empty ones, so that its reader can stop."""
+    name = display_name(path)
+    try:
+        codec = codecs.lookup(encoding).name
+    except LookupError:
+        raise InputError(f"There is no encoding named {encoding!r}.") from None
+    live = is_live(path)
+    # Standard input gets its own handle, since Python cannot exit while a thread reads from sys.stdin.
+    binary = (
+        open(sys.stdin.fileno() if path == STDIN else path, "rb", closefd=path != STDIN)
+        if live
+        else pa.input_stream(path)
+    )
+    file = io.TextIOWrapper(binary, "utf-8-sig" if codec == "utf-8" else codec, newline="")
+    try:
+        yield from _pipe_blocks(file, name) if live else _file_blocks(file, name)
+    except UnicodeError as error:
+        raise InputError(
+            f"{name} is not {encoding} text ({getattr(error, 'reason', error)}). "
+            "Name its encoding with --encoding, such as cp1252 or utf-16."
+        ) from None
+
+
+def _file_blocks(file: IO[str], name: str) -> Iterator[str]:
+    with file:
+        while block := file.read(BLOCK_CHARACTERS):
+            yield block if block.endswith("\n") else block + _rest_of_line(file, name)
+
+
+def _rest_of_line(file: IO[str], name: str) -> str:
+    line = file.readline(MAX_LINE_CHARACTERS)
+    if len(line) == MAX_LINE_CHARACTERS:
+        raise InputError(f"{name} has a line of over {MAX_LINE_CHARACTERS:,} characters, which is the limit.")
+    return line
+
+
+def _pipe_blocks(file: IO[str], name: str) -> Iterator[str]:
+    arrived: queue.SimpleQueue[str | Exception] = queue.SimpleQueue()
+    has_room = threading.Event()
+
+    def pump() -> None:
+        try:
+            unclaimed = 0
+            while line := _rest_of_line(file, name):
+                arrived.put(line)
+                unclaimed += len(line)
+                if unclaimed > BLOCK_CHARACTERS:
+                    has_room.wait()
+                    has_room.clear()
+                    unclaimed = 0
+            file.close()
+            arrived.put(EOFError())
+        except Exception as error:
+            arrived.put(error)
+
+    threading.Thread(target=pump, daemon=True).start()
+    while True:
+        lines: list[str] = []
+        size, deadline = 0, time.monotonic() + PIPE_WAIT_SECONDS
+        has_room.set()
+        while size < BLOCK_CHARACTERS and (left := deadline - time.monotonic()) > 0:
+            try:
+                line = arrived.get(timeout=left)
+            except queue.Empty:
+                break
+            if isinstance(line, Exception):
+                yield "".join(lines)
+                if isinstance(line, EOFError):
+                    return
+                raise line
+            lines.append(line)
+            size += len(line)
+        yield "".join(lines)

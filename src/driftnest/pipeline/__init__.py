@@ -1,0 +1,1 @@
+"""Source -> features -> model -> sinks and observers. Nothing here knows which algorithm runs."""
