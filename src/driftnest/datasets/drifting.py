@@ -165,7 +165,7 @@ def drifting_rbf(
 
 
 def scripted(*, n_features: int = 2, noise: float = 0.0, seed: int = 0) -> GeneratedStream:
-    """Return 120,000 rows from three slowly drifting clusters, with a birth, a split, a merge, a death and a return."""
+    """Return 120,000 rows of three slow clusters, with one change of each kind, 20,000 rows apart."""
     return drifting_rbf(
         120_000, n_features=n_features, n_clusters=3, speed=0.001, change_every=20_000, noise=noise, seed=seed
     )

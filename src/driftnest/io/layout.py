@@ -67,14 +67,14 @@ def find_layout(text: str, source: str, options: ReadOptions) -> Layout | None:
     n_titles = 0 if options.skip_rows is not None else _count_titles(records, width, source, options)
     first, rest = records[n_titles], records[n_titles + 1 :]
     has_header = _is_header(first.cells, rest) if options.header is None else options.header
-    if not has_header and n_titles == 1 and width == 2 and delimiter == "," and options.delimiter is None:
-        if len(records[0].cells) == 1 and all(
-            re.fullmatch(r"-?\d+(,\d+)?", ",".join(row.cells)) for row in rest
-        ):
-            raise InputError(
-                f"{source} may be one column with decimal commas, or two columns under a title. "
-                "Say which, with --delimiter ';' or with --skip-rows 1."
-            )
+    may_be_one_column = n_titles == 1 and width == 2 and len(records[0].cells) == 1 and not options.delimiter
+    if may_be_one_column and all(
+        re.fullmatch(r"-?\d+(,\d+)?", delimiter.join(row.cells)) for row in records[1:]
+    ):
+        raise InputError(
+            f"{source} may be one column with decimal commas, or two columns under a title. "
+            "Say which, with --delimiter ';' or with --skip-rows 1."
+        )
     names = _header_names(first.cells, rest, width) if has_header else [""] * width
     lines_above = skipped + (first.last_line + 1 if has_header else first.first_line)
     notes = [f"{source}: skipped {n_titles} line(s) above the table."] if n_titles else []

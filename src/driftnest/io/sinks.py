@@ -1,4 +1,4 @@
-"""Where labeled rows and events go. A sink opens its file at the first write, so a refused run spoils nothing."""
+"""Where labeled rows and events go. Files open at the first write, so a refused run spoils nothing."""
 
 import json
 import sys

@@ -38,12 +38,7 @@ def read_blocks(path: str, encoding: str) -> Iterator[str]:
     except LookupError:
         raise InputError(f"There is no encoding named {encoding!r}.") from None
     live = is_live(path)
-    # Standard input gets its own handle, since Python cannot exit while a thread reads from sys.stdin.
-    binary = (
-        open(sys.stdin.fileno() if path == STDIN else path, "rb", closefd=path != STDIN)
-        if live
-        else pa.input_stream(path)
-    )
+    binary = _open_pipe(path) if live else pa.input_stream(path)
     file = io.TextIOWrapper(binary, "utf-8-sig" if codec == "utf-8" else codec, newline="")
     try:
         yield from _pipe_blocks(file, name) if live else _file_blocks(file, name)
@@ -52,6 +47,11 @@ def read_blocks(path: str, encoding: str) -> Iterator[str]:
             f"{name} is not {encoding} text ({getattr(error, 'reason', error)}). "
             "Name its encoding with --encoding, such as cp1252 or utf-16."
         ) from None
+
+
+def _open_pipe(path: str) -> IO[bytes]:
+    # Standard input gets its own handle, since Python cannot exit while a thread reads sys.stdin.
+    return open(sys.stdin.fileno(), "rb", closefd=False) if path == STDIN else Path(path).open("rb")
 
 
 def _file_blocks(file: IO[str], name: str) -> Iterator[str]:

@@ -109,6 +109,16 @@ def add_squared_gap(typing: Any, total: Any, left: Any, right: Any) -> Any:
 
 
 @intrinsic
+def add_product(typing: Any, total: Any, left: Any, right: Any) -> Any:
+    """Return ``total + left * right``."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return _call(builder, "fmuladd", args[1], args[2], args[0])
+
+    return _LANES(_LANES, _LANES, _LANES), generate
+
+
+@intrinsic
 def sqrt(typing: Any, lanes: Any) -> Any:
     return _LANES(_LANES), lambda context, builder, signature, args: _call(builder, "sqrt", args[0])
 

@@ -22,7 +22,7 @@ class Lookup(NamedTuple):
 def build_lookup(centers: Floats, reach: Floats, labels: Ints, origin: Floats, gain: Floats) -> Lookup:
     """Return the lookup over the micro-clusters whose label is not -1."""
     kept = labels >= 0
-    tiles = raw_tiles(np.count_nonzero(kept), len(gain))
+    tiles = raw_tiles(int(np.count_nonzero(kept)), len(gain))
     _pack(centers, kept, origin, gain, tiles, np.empty(len(gain), np.float32))
     return Lookup(origin, gain, tiles, reach[kept], labels[kept])
 

@@ -28,7 +28,7 @@ def seeded(seed: int, stream: int) -> RandomState:
 @inline
 def uniform(state: RandomState) -> float:
     """Draw from [0, 1)."""
-    return np.int64(_next_bits(state) >> np.uint64(11)) * 2.0**-53  # type: ignore[return-value]
+    return np.int64(_next_bits(state) >> np.uint64(11)) * 2.0**-53
 
 
 @inline

@@ -23,7 +23,8 @@ class Contingency:
         truth, found = np.asarray(truth), np.asarray(found)
         if truth.ndim != 1 or truth.shape != found.shape or not len(truth):
             raise ValueError(
-                f"truth and found must be flat, not empty and of one length; got {truth.shape} and {found.shape}."
+                f"truth and found must be flat, not empty and of one length; got {truth.shape} "
+                f"and {found.shape}."
             )
         if noise not in ("singletons", "cluster"):
             raise ValueError(f"noise must be 'singletons' or 'cluster'; got {noise!r}.")

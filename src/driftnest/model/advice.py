@@ -1,18 +1,15 @@
 """Warnings for settings that cannot work on the rows at hand. The text before a colon names the kind."""
 
-from collections.abc import Callable
-
 import numpy as np
 
 from driftnest.kernels.arrays import Floats, Singles
 from driftnest.kernels.scan import LIMIT
+from driftnest.model.epsilon import EpsilonSearch, Trial
 
 _FEWEST_ROWS = 30
 
 
-def advise_on_epsilon(
-    epsilon: float, points: Singles, share_alone: float, suggest: Callable[[], float]
-) -> str:
+def advise_on_epsilon(epsilon: float, points: Singles, share_alone: float, trial: Trial) -> str:
     """Warn if epsilon leaves most rows on their own, or spans all of them with room to spare."""
     if len(points) < _FEWEST_ROWS:
         return ""
@@ -22,12 +19,18 @@ def advise_on_epsilon(
         problem = f"too large: {epsilon:g} is far more than the first rows span ({width:.3g})"
     else:
         return ""
-    return f"epsilon looks {problem}. Try epsilon={suggest():.3g}, or epsilon='auto'."
+    return (
+        f"epsilon looks {problem}. Try epsilon={EpsilonSearch().update(points, trial, 0, 0):.3g}, or "
+        "epsilon='auto'."
+    )
 
 
 def advise_on_magnitude(positions: Floats, gain: Floats) -> str:
     """Warn if squared distances would not fit the float32 numbers that scans use."""
     width = float(np.max(np.subtract(*np.quantile(positions, [0.95, 0.05], axis=0)) * gain))
     if width > LIMIT / 10 or 0 < width < 10 / LIMIT:
-        return f"Distances are out of range: the rows span {width:.3g}, which cannot be measured exactly. Set scale='range'."
+        return (
+            f"Distances are out of range: the rows span {width:.3g}, which cannot be measured "
+            "exactly. Set scale='range'."
+        )
     return ""

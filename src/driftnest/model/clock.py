@@ -46,6 +46,13 @@ class Clock:
         self.now = self.last_row_time = float(times[-1])
         return times
 
+    def tick_one(self, timestamp: float | None) -> float:
+        if timestamp is None:
+            timestamp = math.floor(self.now) + 1.0 if self.n_rows else 0.0
+        self.n_rows += 1
+        self.now = self.last_row_time = max(timestamp, self.now)
+        return self.now
+
     def learn_pace(self, times: Floats) -> None:
         """Note how fast the rows of a window came. A median ignores one long silence."""
         if self.timed and times[-1] > times[0]:

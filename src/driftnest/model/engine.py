@@ -1,6 +1,7 @@
 """What an algorithm must provide. The stream calls it, and handles everything else."""
 
 from abc import ABC, abstractmethod
+from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 
 from driftnest.kernels.arrays import Floats, Ints
@@ -21,34 +22,40 @@ class Refresh(NamedTuple):
     fade_rate: float
 
 
+@dataclass(kw_only=True)
 class Engine(ABC):
     """An algorithm's state. Subclasses are saved dataclasses."""
 
     learns_row_by_row: ClassVar[bool] = False
+    keeps_window_summaries: ClassVar[bool] = False
 
-    epsilon: float
-    n_distances: int
-    advice: str  # Set by a refresh when a setting does not suit the data.
+    epsilon: float = 0.0
+    n_distances: int = 0
+    advice: str = ""  # Set by a refresh when a setting does not suit the data.
 
     @abstractmethod
     def refresh(self, refresh: Refresh) -> tuple[Summary, Ints]:
         """Return the micro-clusters in groups numbered from 0, and the group of each row."""
 
     @abstractmethod
-    def adopt(self, summary: Summary, space: Space) -> None:
+    def adopt(self, summary: Summary, space: Space, next_id: int) -> None:
         """Take the summary of the last refresh back, with lasting ids as its labels."""
 
     @abstractmethod
-    def relabel(self, new_ids: dict[int, int]) -> None:
+    def relabel(self, new_ids: dict[int, int], next_id: int) -> None:
         """Replace ids. One that the mapping lacks becomes noise."""
 
     @abstractmethod
-    def current(self) -> Summary:
-        """Return the micro-clusters as they are now, with lasting ids."""
+    def current(self) -> Summary | None:
+        """Return the micro-clusters as they are now, with lasting ids, or None before any row."""
 
     @abstractmethod
     def predict(self, positions: Floats, labels: Ints, scores: Floats) -> None:
         """Write each row's label and outlier score, and change nothing else."""
+
+    def early_ids(self) -> tuple[dict[int, int], int]:
+        """Return the ids issued between the last two refreshes, by group, and the first id not issued."""
+        return {}, 0
 
     def learn(self, positions: Floats, times: Floats, weights: Floats, labels: Ints, scores: Floats) -> None:
         """Write each row's immediate label and score, learning the row if the algorithm does so."""

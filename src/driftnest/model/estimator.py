@@ -101,7 +101,12 @@ class StreamClusterer(Results, ClusterMixin, BaseEstimator):
         sample_weight : How many rows each row counts for. A row of weight 0 is only labeled.
         """
         stream, rows, times, weights = self._check_call(X, timestamps, sample_weight)
-        return self._finish(stream, stream.feed(rows, times, weights))
+        outcome = None
+        if len(rows) == 1:
+            outcome = stream.feed_one(
+                rows, None if times is None else float(times[0]), 1.0 if weights is None else weights[0]
+            )
+        return self._finish(stream, outcome or stream.feed(rows, times, weights))
 
     def predict_and_learn(
         self, X: Any, *, timestamps: Any = None, sample_weight: Any = None
@@ -170,10 +175,10 @@ class StreamClusterer(Results, ClusterMixin, BaseEstimator):
             )
         if settings["feature_weights"] and settings["metric"] == "haversine":
             raise InputError("feature_weights must be None with metric='haversine'.")
-        half_life = settings.get("half_life")
+        half_life = settings.get("half_life", settings.get("horizon"))
         if isinstance(half_life, timedelta):
             if not timed:
-                raise InputError("half_life is a length of time, so the rows need timestamps.")
+                raise InputError("A timedelta for half_life or horizon needs rows with timestamps.")
             half_life = half_life.total_seconds()
         geometry = METRICS[settings["metric"]]
         geometry.check(rows, names)
@@ -196,7 +201,8 @@ class StreamClusterer(Results, ClusterMixin, BaseEstimator):
         rows, _ = as_rows(X, stream.names)
         if rows.shape[1] != (expected := stream.window.buffer.values.shape[1]):
             raise InputError(
-                f"X has {rows.shape[1]} features, but {type(self).__name__} is expecting {expected} features as input."
+                f"X has {rows.shape[1]} features, but {type(self).__name__} is expecting "
+                f"{expected} features as input."
             )
         METRICS[stream.settings["metric"]].check(rows, stream.names)
         return rows

@@ -60,7 +60,7 @@ class Results:
     def micro_clusters_(self) -> MicroClusters:
         """The current micro-clusters."""
         stream = self._fitted
-        return self._as_micro_clusters(stream.engine.current(), stream.clock.silence_factor)
+        return self._as_micro_clusters(stream.current(), stream.clock.silence_factor)
 
     @property
     def scale_(self) -> Floats:

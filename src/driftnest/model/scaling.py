@@ -77,7 +77,15 @@ class Scaler:
         is_learned[unscaled], gain[unscaled] = False, 1.0
         method, extremes = scale if isinstance(scale, str) else "fixed", np.full((2, n_features), np.inf)
         return cls(
-            method, gain, weights, is_learned, extremes, -extremes, *(np.zeros(n_features) for _ in range(3))
+            method,
+            gain,
+            weights,
+            is_learned,
+            extremes,
+            -extremes,
+            np.zeros(n_features),
+            np.zeros(n_features),
+            np.zeros(n_features),
         )
 
     def learn(self, positions: Floats, n_new: int) -> Space:

@@ -83,9 +83,7 @@ def _encode(value: Any, arrays: list[np.ndarray]) -> Any:
     if isinstance(value, timedelta):
         return {"seconds": value.total_seconds()}
     if _records.get(type(value).__name__) is type(value):
-        names = (
-            value._fields if isinstance(value, tuple) else [field.name for field in dataclasses.fields(value)]
-        )
+        names = _field_names(value)
         return {
             "record": type(value).__name__,
             "fields": {name: _encode(getattr(value, name), arrays) for name in names},
@@ -97,6 +95,10 @@ def _encode(value: Any, arrays: list[np.ndarray]) -> Any:
     if isinstance(value, dict):
         return {"dict": [[_encode(key, arrays), _encode(item, arrays)] for key, item in value.items()]}
     raise TypeError(f"A {type(value).__name__} cannot be saved.")
+
+
+def _field_names(record: Any) -> list[str]:
+    return list(getattr(record, "_fields", None) or (field.name for field in dataclasses.fields(record)))
 
 
 def _decode(value: Any, archive: zipfile.ZipFile) -> Any:

@@ -14,7 +14,7 @@ from driftnest.model.geometry import METRICS
 from driftnest.model.profiles import describe_clusters
 from driftnest.model.scaling import Scaler, Space
 from driftnest.model.storage import saved
-from driftnest.model.summary import Summary
+from driftnest.model.summary import Summary, empty_summary
 from driftnest.model.tracker import Span, Tracker, renumbered
 from driftnest.model.window import Window
 
@@ -79,6 +79,19 @@ class Stream:
             start = piece.stop
         return outcome
 
+    def feed_one(self, row: Floats, timestamp: float | None, weight: float) -> Outcome | None:
+        """Do what `feed` does for one row, faster. Return None, having done nothing, if a refresh is due."""
+        window, place = self.window, self.window.n_open
+        if place + 1 == self._next_refresh():
+            return None
+        values, times, weights, labels = window.buffer
+        values[place], times[place], weights[place] = row[0], self.clock.tick_one(timestamp), weight
+        window.n_open, window.n_held = place + 1, min(window.n_held + 1, len(times))
+        label, part = np.empty(1, np.int64), slice(place, place + 1)
+        self.engine.learn(self.positions(row), times[part], weights[part], label, np.empty(1))
+        labels[place] = label[0]
+        return Outcome(label, [], [], [])
+
     def flush(self) -> Outcome:
         """Close the open window early. The outcome holds the settled labels of its rows."""
         outcome = Outcome(np.empty(0, np.int64))
@@ -101,7 +114,8 @@ class Stream:
         ]
         if faded:
             outcome.events = self.tracker.expire(faded, self.clock.n_rows, self.clock.now)
-            self.engine.relabel({cluster: cluster for cluster in self.tracker.tracks})
+            self.tracker.next_id = max(self.tracker.next_id, self.engine.early_ids()[1])
+            self.engine.relabel({cluster: cluster for cluster in self.tracker.tracks}, self.tracker.next_id)
         return outcome
 
     def renumber(self, outcome: Outcome) -> None:
@@ -111,7 +125,7 @@ class Stream:
         others |= self.tracker.tracks.keys() | self.tracker.graveyard.birth_times.keys()
         new_ids = {old: new for new, old in enumerate(sorted(labeling) + sorted(others - labeling))}
         self.tracker.renumber(new_ids)
-        self.engine.relabel(new_ids)
+        self.engine.relabel(new_ids, self.tracker.next_id)
         self.window.buffer.labels[:] = renumbered(self.window.buffer.labels, new_ids)
         outcome.labels = renumbered(outcome.labels, new_ids)
         outcome.windows = [
@@ -131,10 +145,13 @@ class Stream:
     def positions(self, rows: Floats) -> Floats:
         return METRICS[self.settings["metric"]].positions(rows)
 
+    def current(self) -> Summary:
+        return self.engine.current() or empty_summary(len(self.space.gain))
+
     def clusters(self, only: set[int] | None = None) -> dict[int, Cluster]:
         geometry = METRICS[self.settings["metric"]]
         return describe_clusters(
-            self.engine.current(),
+            self.current(),
             self.tracker.tracks,
             self.window.recent(),
             self.clock,
@@ -173,9 +190,9 @@ class Stream:
         )
         groups = groups[-n_open:]
         span = Span(self.clock.n_rows - n_open, recent.times[-n_open:], groups, n_open - self.n_refreshed)
-        ids, events = self.tracker.update(summary, self.space, span)
+        ids, events = self.tracker.update(summary, self.space, span, *self.engine.early_ids())
         summary = summary._replace(labels=ids[summary.labels])
-        self.engine.adopt(summary, self.space)
+        self.engine.adopt(summary, self.space, self.tracker.next_id)
         labels = ids[groups]
         self.n_refreshed = 0 if closes else n_open
         if closes:
@@ -184,7 +201,7 @@ class Stream:
             self._advise(self.engine.advice, outcome)
             self.window.close(labels)
             self.n_windows += 1
-            if not self.engine.learns_row_by_row:
+            if self.engine.keeps_window_summaries:
                 outcome.windows.append((span.first_row, n_open, self.engine.epsilon, summary))
         if events:
             arrived = {event.cluster for event in events if event.kind in ("birth", "return")}

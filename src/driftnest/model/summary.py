@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from driftnest.kernels.arrays import Floats, Ints
-from driftnest.kernels.lookup import Lookup, build_lookup
+from driftnest.kernels.lookup import Lookup, build_lookup, look_up
 from driftnest.model.scaling import Space
 from driftnest.model.storage import saved
 
@@ -24,6 +24,11 @@ class Summary(NamedTuple):
 
     def lookup(self, space: Space) -> Lookup:
         return build_lookup(self.means, self.reach, self.labels, *space)
+
+    def label(self, positions: Floats, space: Space) -> Ints:
+        labels = np.empty(len(positions), np.int64)
+        look_up(self.lookup(space), positions, labels, np.empty(len(positions)))
+        return labels
 
 
 def empty_summary(n_dimensions: int) -> Summary:

@@ -66,8 +66,14 @@ class Tracker:
     def start(cls, patience: float, n_features: int) -> Self:
         return cls(patience, no_footprints(n_features), Graveyard(no_footprints(n_features)))
 
-    def update(self, summary: Summary, space: Space, span: Span) -> tuple[Ints, list[Event]]:
-        """Return the id of each group, followed by a -1 for group -1 to index, and the confirmed events."""
+    def update(
+        self, summary: Summary, space: Space, span: Span, early_ids: dict[int, int], first_free_id: int
+    ) -> tuple[Ints, list[Event]]:
+        """Return the id of each group, followed by a -1 for group -1 to index, and the confirmed events.
+
+        An algorithm may show a new cluster before a refresh. Such a group keeps its id in ``early_ids``.
+        """
+        self.next_id = max(self.next_id, first_free_id)
         n_groups = max(summary.labels.tolist(), default=-1) + 1
         group_weights, centers, _ = group_moments(summary.means, summary.weights, summary.labels, n_groups)
         weights, now = group_weights.tolist(), float(span.times[-1])
@@ -86,7 +92,7 @@ class Tracker:
 
         absent = sorted(self.tracks.keys() - matches.ids.values())
         if len(matches.ids) < len(weights):
-            self._admit(matches, new, weights, centers, space, span)
+            self._admit(matches, new, weights, centers, space, span, early_ids)
         for cluster in absent:
             self._note_absence(cluster, matches, span)
         events = self._confirm(span.n_new)
@@ -128,6 +134,7 @@ class Tracker:
         centers: Floats,
         space: Space,
         span: Span,
+        early_ids: dict[int, int],
     ) -> None:
         """Give an id to each group that continues no cluster: a split, a return or a birth."""
         groups = [group for group in range(len(weights)) if group not in matches.ids]
@@ -144,8 +151,8 @@ class Tracker:
             offset = int(first_rows[group])
             kind: EventKind = "return" if group in returns else "split" if group in parents else "birth"
             arrival = Change(kind, parents.get(group, -1), span.first_row + offset, float(span.times[offset]))
-            cluster = matches.ids[group] = returns.get(group, self.next_id)
-            self.next_id += kind != "return"
+            cluster = matches.ids[group] = returns.get(group, early_ids.get(group, self.next_id))
+            self.next_id += cluster == self.next_id
             birth_time = self.graveyard.birth_times.get(cluster, arrival.time)
             self.tracks[cluster] = Track(
                 birth_time, weights[group], centers[group], now, centers[group], now, arrival
@@ -178,9 +185,9 @@ class Tracker:
             track = self.tracks[cluster]
             if change.kind == "split" and not self._is_present(change.other):
                 change.kind = "birth"
-            if change.kind == "merge" and (waiting := self.tracks[change.other].arrival):
-                if waiting.n_rows < self.patience:  # No event may name an id before its birth.
-                    continue
+            unborn = self.tracks[change.other].arrival if change.kind == "merge" else None
+            if unborn and unborn.n_rows < self.patience:  # No event may name an id before its birth.
+                continue
             subject = change.other if change.kind in ("merge", "split") else cluster
             due[change.kind, subject].append((cluster, change))
             track.arrival = None

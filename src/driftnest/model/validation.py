@@ -109,7 +109,7 @@ def _convert(X: Any, expected_names: Names) -> tuple[np.ndarray, Names]:
     if nw.dependencies.is_into_dataframe(X):
         return _convert_frame(X, expected_names)
     if np.ma.isMaskedArray(X):
-        X = X.astype(np.float64).filled(np.nan)
+        X = np.ma.filled(X.astype(np.float64), np.nan)
     array = check_array(
         X, dtype="numeric", ensure_all_finite=False, ensure_min_samples=0, ensure_min_features=0
     )

@@ -20,7 +20,7 @@ WEIGHT = 0.5**0.5
 
 
 def encode_categories(values: pa.ChunkedArray, named: list[str], may_add: bool) -> Floats:
-    """Return the codes, adding new categories to ``named`` while it has room. Case and padding are ignored."""
+    """Return the codes, ignoring case and padding. New categories join ``named`` while it has room."""
     text = pc.utf8_trim_whitespace(pc.fill_null(values.cast(pa.string()), ""))
     encoded = text.combine_chunks().dictionary_encode()
     codes = np.zeros((len(encoded.dictionary), WIDTH))

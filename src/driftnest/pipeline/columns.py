@@ -22,7 +22,8 @@ _ID_NAME = re.compile(
 )
 _TIME_NAME = re.compile(r"(.*[ _.-])?(time|timestamp|ts|date|datetime|epoch)|t|.*_at", re.IGNORECASE)
 _DATE = re.compile(
-    r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{2,4}(\s|$)|\d\d?:\d\d|\d\d?[ -][A-Za-z]{3,9}[ -]\d{2,4}|[A-Za-z]{3,9} \d\d?, \d{4}"
+    r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{2,4}(\s|$)|\d\d?:\d\d|"
+    r"\d\d?[ -][A-Za-z]{3,9}[ -]\d{2,4}|[A-Za-z]{3,9} \d\d?, \d{4}"
 )
 _OUR_COLUMNS = re.compile(r"(cluster|outlier_score)(_\d+)?")
 

@@ -9,7 +9,7 @@ from driftnest.pipeline.features import Encoding
 
 
 def event_record(event: Event, encoding: Encoding) -> dict[str, Any]:
-    record = {
+    record: dict[str, Any] = {
         "kind": event.kind,
         "cluster": event.cluster,
         "related": list(event.related),

@@ -26,7 +26,7 @@ class Labeler:
             return Labeled(batch, labels, scores, self.model.events_)
         batch = self.waiting.joined(batch) if self.waiting else batch
         labeled = Labeled(batch, np.empty(len(batch), np.int64), np.empty(len(batch)), [])
-        size: int = self.model.window_size  # type: ignore[attr-defined]
+        size: int = self.model.window_size
         start, stop = 0, size - (self.model.n_open_rows_ if self.model.__sklearn_is_fitted__() else 0)
         while stop <= len(batch):
             rows = batch.rows[start:stop]

@@ -32,8 +32,10 @@ class Outputs:
             self.events.append_records([event_record(event, intake.encoding) for event in labeled.events])
 
     def close(self) -> None:
-        for output in filter(None, (self.sink, self.events)):
-            output.close()
+        if self.sink:
+            self.sink.close()
+        if self.events:
+            self.events.close()
 
 
 def _free_name(name: str, taken: list[str]) -> str:

@@ -3,15 +3,12 @@
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
-import numpy as np
-
 from driftnest.algorithms.acsc.ants import Rules
 from driftnest.algorithms.acsc.engine import AntColony
-from driftnest.algorithms.acsc.epsilon import EpsilonSearch
+from driftnest.model.epsilon import EpsilonSearch
 from driftnest.model.estimator import StreamClusterer
 from driftnest.model.parameters import BOOLEAN, documented, integer, one_of, parameter, positive
-from driftnest.model.scaling import Space
-from driftnest.model.summary import WindowSummary, empty_summary
+from driftnest.model.summary import WindowSummary
 from driftnest.model.window import WINDOW_SIZES
 
 
@@ -48,7 +45,8 @@ class ACSC(StreamClusterer):
         "auto",
         positive(1e15) | one_of("auto"),
         "The greatest mean distance from a row to its cluster, and the greatest radius of a micro-cluster, "
-        "after scaling. 'auto' picks the value that separates clusters best, and checks it again as rows arrive.",
+        "after scaling. 'auto' picks the value that separates clusters best, and checks it again "
+        "as rows arrive.",
     )
     window_size: int = parameter(1000, WINDOW_SIZES, "The rows in each window.")
     sample_fraction: float = parameter(
@@ -100,7 +98,5 @@ class ACSC(StreamClusterer):
             settings["min_cluster_size"],
             settings["random_state"],
             EpsilonSearch() if is_auto else None,
-            empty_summary(n_dimensions),
-            Space(np.zeros(n_dimensions), np.ones(n_dimensions)),
-            epsilon,
+            epsilon=epsilon,
         )

@@ -1,0 +1,43 @@
+"""The part of an engine that labels rows from the last refresh alone."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from driftnest.kernels.arrays import Floats, Ints
+from driftnest.kernels.lookup import Lookup, look_up
+from driftnest.model.engine import Engine
+from driftnest.model.scaling import Space
+from driftnest.model.summary import Summary
+from driftnest.model.tracker import renumbered
+
+
+@dataclass(kw_only=True)
+class SnapshotEngine(Engine):
+    """An algorithm that takes in a whole window at each refresh."""
+
+    summary: Summary | None = None
+    space: Space | None = None
+
+    def adopt(self, summary: Summary, space: Space, next_id: int) -> None:
+        self.summary, self.space = summary, space
+        self.__dict__.pop("lookup", None)
+
+    def relabel(self, new_ids: dict[int, int], next_id: int) -> None:
+        if self.summary and self.space:
+            self.adopt(
+                self.summary._replace(labels=renumbered(self.summary.labels, new_ids)), self.space, next_id
+            )
+
+    @cached_property
+    def lookup(self) -> Lookup | None:
+        """Built on demand, since a call that spans many windows needs only the last."""
+        return self.summary.lookup(self.space) if self.summary and self.space else None
+
+    def current(self) -> Summary | None:
+        return self.summary
+
+    def predict(self, positions: Floats, labels: Ints, scores: Floats) -> None:
+        if self.lookup:
+            look_up(self.lookup, positions, labels, scores)
+        else:
+            labels[:], scores[:] = -1, 1.0

@@ -1,0 +1,26 @@
+import pytest
+from hypothesis import HealthCheck, settings
+
+from driftnest.api.algorithms import CLASS_NAMES, estimator_class
+
+pytest.register_assert_rewrite("tests.support")
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    max_examples=40,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(params=CLASS_NAMES)
+def algorithm(request):
+    return request.param
+
+
+@pytest.fixture
+def estimator(algorithm):
+    return estimator_class(algorithm)

@@ -1,0 +1,127 @@
+"""A file as people save it gives the clean file's result, or a message that names the cause."""
+
+import csv
+import gzip
+import io
+
+import numpy as np
+import pyarrow.parquet as pq
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import driftnest
+from driftnest import InputError
+from driftnest.io import text
+from driftnest.io.chunk import ReadOptions
+from driftnest.io.sources import read_chunks
+from tests.support import blobs
+
+ROWS, TRUTH = blobs(n_rows=300)
+LINES = ["x,y,kind", *(f"{x:.4f},{y:.4f},{'abc'[kind]}" for (x, y), kind in zip(ROWS, TRUTH, strict=True))]
+CLEAN = "\n".join(LINES) + "\n"
+
+
+def result_of(tmp_path, content, name="in.csv", **options):
+    (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+    driftnest.run(tmp_path / name, tmp_path / "out.parquet", algorithm="acsc", **options)
+    table = pq.read_table(tmp_path / "out.parquet")
+    return [table.column(position).to_pylist() for position in (0, 1, -2, -1)]
+
+
+VARIANTS = {
+    "semicolons": CLEAN.replace(",", ";"),
+    "decimal commas": CLEAN.replace(",", ";").replace(".", ","),
+    "quoted decimal commas": "\n".join(
+        '"' + line.replace(",", '","').replace(".", ",") + '"' for line in LINES
+    ),
+    "tabs": CLEAN.replace(",", "\t"),
+    "bars": CLEAN.replace(",", "|"),
+    "aligned": "\n".join("  " + line.replace(",", " \t  ") + " " for line in LINES),
+    "padded": CLEAN.replace(",", " , "),
+    "upper case": CLEAN.upper(),
+    "byte-order mark": "\ufeff" + CLEAN,
+    "windows": CLEAN.replace("\n", "\r\n"),
+    "old mac": CLEAN.replace("\n", "\r"),
+    "no last break": CLEAN.rstrip(),
+    "blank rows": "\n\n" + CLEAN.replace("a\n", "a\n\n,,\n \n"),
+    "title": "Readings for March 2030\n" + CLEAN,
+    "padded title": "Readings,,\nYear,2030\n,,\n" + CLEAN,
+    "excel hint": "sep=;\n" + CLEAN.replace(",", ";"),
+    "commented header": "# " + CLEAN,
+    "no header": "\n".join(LINES[1:]),
+    "trailing commas": CLEAN.replace("\n", ",\n"),
+    "trailing commas on rows": LINES[0] + "\n" + ",\n".join(LINES[1:]) + ",\n",
+    "unicode minus": CLEAN.replace("-", "\u2212"),
+}
+
+
+@pytest.mark.parametrize("variant", VARIANTS)
+def test_a_variant_gives_the_clean_result(tmp_path, variant):
+    expected = result_of(tmp_path, CLEAN)
+    np.testing.assert_array_equal(np.transpose(expected[:2]), ROWS.round(4))
+    assert result_of(tmp_path, VARIANTS[variant]) == expected
+
+
+def test_compressed_and_other_encodings(tmp_path):
+    expected = result_of(tmp_path, CLEAN)
+    assert result_of(tmp_path, gzip.compress(CLEAN.encode()), "in.csv.gz") == expected
+    assert result_of(tmp_path, CLEAN.encode("utf-16"), encoding="utf-16") == expected
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (CLEAN.encode("utf-16"), "--encoding"),
+        ((CLEAN + "1,2,é\n").encode("cp1252"), "--encoding"),
+        ("", "no rows"),
+        ("x,y\n", "no rows"),
+        ("x,x\n1,2\n", "more than one column named 'x'"),
+        ("x,y\nm,kg\n1,2\n3,4\n", "line 1 and line 2 both look like its header.*--skip-rows"),
+        ("x\n1,5\n2,25\n3,5\n", "one column with decimal commas"),
+        ("x;y\n1,234;5\n2,500;6\n", "row 1 .*column 'x'.*--decimal"),
+        (CLEAN + "\n1,oops,a\n", r"in.csv, row 301 \(line 303\), column 'y': 'oops' is not a number"),
+        (CLEAN + "1,,a\n", "row 301 .*column 'y': the value is missing"),
+        (CLEAN + "1,inf,a\n", "row 301 .*infinite"),
+        (CLEAN + "1,2\n", "row 301 .*2 values, but the table has 3 columns"),
+        (CLEAN + '1,2,"a\n', "row 301 .*quote opens here"),
+        ("x,y\n1,NA\n2,3\n4,5\n", "row 1 .*missing"),
+        ("1\n2,3,4\n5,6,7\n8,9,1\n", "row 1 .*1 values"),
+    ],
+    ids=lambda value: value if isinstance(value, str) and "\n" not in value else "",
+)
+def test_a_fault_is_named(tmp_path, content, message):
+    with pytest.raises(InputError, match=message):
+        result_of(tmp_path, content)
+
+
+def test_rows_before_a_bad_one_are_kept(tmp_path):
+    expected = result_of(tmp_path, CLEAN)
+    with pytest.raises(InputError):
+        result_of(tmp_path, CLEAN + "1,oops,a\n2,3,a\n")
+    assert pq.read_table(tmp_path / "out.parquet")["cluster"].to_pylist() == expected[2]
+
+
+def test_a_late_fraction_in_a_column_of_integers_is_kept(tmp_path, monkeypatch):
+    monkeypatch.setattr(text, "BLOCK_CHARACTERS", 2000)
+    content = "x,y\n" + "".join(f"{row % 7},{row % 5}\n" for row in range(3000)) + "1.5,2\n"
+    assert result_of(tmp_path, content)[0][-2:] == [3, 1.5]
+
+
+cell = st.text(st.sampled_from('ab ,;"\n\ré1.'), max_size=6)
+
+
+@given(
+    rows=st.lists(st.tuples(cell, cell), min_size=1, max_size=20),
+    block=st.integers(12, 60),
+    delimiter=st.sampled_from(",;\t"),
+)
+def test_any_cells_survive_any_block_size(tmp_path, monkeypatch, rows, block, delimiter):
+    monkeypatch.setattr(text, "BLOCK_CHARACTERS", block)
+    written = io.StringIO()
+    csv.writer(written, delimiter=delimiter).writerows([("n", "p", "q"), *(("7", *row) for row in rows)])
+    (tmp_path / "in.csv").write_bytes(written.getvalue().encode())
+    chunks = read_chunks(
+        [str(tmp_path / "in.csv")], ReadOptions(delimiter=delimiter, skip_rows=0, header=True)
+    )
+    assert [(row["p"], row["q"]) for chunk in chunks for row in chunk.table.to_pylist()] == rows

@@ -1,0 +1,92 @@
+"""Data and comparisons that several test files use."""
+
+import io
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from sklearn.metrics import adjusted_rand_score
+
+SHARED = Path(__file__).resolve().parents[2] / "shared"
+needs_shared = pytest.mark.skipif(
+    not SHARED.is_dir() and not os.environ.get("CI"), reason="the public data sets in ../shared are absent"
+)
+A, B, C = (0.0, 0.0), (10.0, 0.0), (0.0, 10.0)
+
+
+def blobs(centers=(A, B, C), n_rows=3000, spread=0.3, seed=0, shares=None):
+    random = np.random.default_rng(seed)
+    truth = random.choice(len(centers), n_rows, p=shares)
+    return random.normal(np.asarray(centers, float)[truth], spread), truth
+
+
+def agreement(left, right):
+    return adjusted_rand_score(left, right)
+
+
+def saved_bytes(model):
+    file = io.BytesIO()
+    model.save(file)
+    return file.getvalue()
+
+
+def state_of(model):
+    """Everything that the model has learned, without what the last call returned."""
+    from driftnest.model.storage import write_model
+
+    file = io.BytesIO()
+    write_model(file, "", {"stream": model._stream})
+    return file.getvalue()
+
+
+def feed(model, rows, size=1000, times=None):
+    """Return the labels and events of all the calls."""
+    labels, events = [], []
+    for start in range(0, len(rows), size):
+        part = slice(start, start + size)
+        model.partial_fit(rows[part], timestamps=None if times is None else times[part])
+        labels.append(model.labels_)
+        events += model.events_
+    return np.concatenate(labels), events
+
+
+def command(*arguments, **options):
+    return subprocess.run(
+        [sys.executable, "-m", "driftnest", *map(str, arguments)],
+        capture_output=True,
+        text=True,
+        env={**os.environ, "COLUMNS": "160"},
+        timeout=240,
+        **options,
+    )
+
+
+def check_event_grammar(events):
+    """Replay events, and fail if one names an id that is not alive, or reuses one."""
+    alive, dead, used = set(), set(), set()
+    for event in events:
+        if event.kind == "birth":
+            assert event.cluster not in used, event
+            alive.add(event.cluster)
+        elif event.kind == "return":
+            assert event.cluster in dead, event
+            dead.remove(event.cluster)
+            alive.add(event.cluster)
+        else:
+            assert event.cluster in alive, event
+        if event.kind == "death":
+            alive.remove(event.cluster)
+            dead.add(event.cluster)
+        elif event.kind == "split":
+            assert event.related, event
+            assert not used & set(event.related), event
+            alive |= set(event.related)
+        elif event.kind == "merge":
+            assert event.related, event
+            assert set(event.related) <= alive - {event.cluster}, event
+            alive -= set(event.related)
+        used |= alive
+    return alive
