@@ -5,6 +5,10 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from driftnest.algorithms.acsc.estimator import ACSC
+    from driftnest.algorithms.clustream.estimator import CluStream
+    from driftnest.algorithms.clustree.estimator import ClusTree
+    from driftnest.algorithms.cndenstream.estimator import CNDenStream, Network
+    from driftnest.algorithms.denstream.estimator import DenStream
     from driftnest.api.algorithms import load
     from driftnest.api.run import RunResult, run
     from driftnest.errors import DriftnestWarning, InputError, ModelFileError, RowError
@@ -17,6 +21,10 @@ __version__ = "0.1.0"
 # Names load on first use, so that the command starts fast and a run imports one algorithm.
 _HOMES = {
     "algorithms.acsc.estimator": ["ACSC"],
+    "algorithms.cndenstream.estimator": ["CNDenStream", "Network"],
+    "algorithms.denstream.estimator": ["DenStream"],
+    "algorithms.clustream.estimator": ["CluStream"],
+    "algorithms.clustree.estimator": ["ClusTree"],
     "api.algorithms": ["load"],
     "api.run": ["RunResult", "run"],
     "errors": ["DriftnestWarning", "InputError", "ModelFileError", "RowError"],
@@ -28,13 +36,18 @@ _SUBPACKAGES = ["datasets", "metrics"]
 
 __all__ = [
     "ACSC",
+    "CNDenStream",
+    "CluStream",
+    "ClusTree",
     "Cluster",
     "Contrast",
+    "DenStream",
     "DriftnestWarning",
     "Event",
     "InputError",
     "MicroClusters",
     "ModelFileError",
+    "Network",
     "RowError",
     "RunResult",
     "StreamClusterer",

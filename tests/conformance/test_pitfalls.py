@@ -144,7 +144,9 @@ def test_state_and_work_level_off_on_noise(estimator):
 def test_predict_takes_bounded_memory(with_radius):
     grid = np.repeat(np.mgrid[:100, :100].reshape(2, -1).T, 3, axis=0).astype(float)
     roomy = (
-        {"max_micro_clusters": 20_000, "half_life": 1e9} if "half_life" in with_radius().get_params() else {}
+        {"max_micro_clusters": 20_000, "half_life": 1e15, "mu": 2}
+        if "half_life" in with_radius().get_params()
+        else {}
     )
     model = with_radius(epsilon=0.1, window_size=30_000, min_cluster_size=2, **roomy).partial_fit(grid)
     assert len(model.micro_clusters_) == 10_000

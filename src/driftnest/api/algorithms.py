@@ -10,7 +10,13 @@ from driftnest.errors import InputError
 if TYPE_CHECKING:
     from driftnest.model.estimator import StreamClusterer
 
-CLASS_NAMES = {"acsc": "ACSC"}
+CLASS_NAMES = {
+    "acsc": "ACSC",
+    "cndenstream": "CNDenStream",
+    "denstream": "DenStream",
+    "clustream": "CluStream",
+    "clustree": "ClusTree",
+}
 DEFAULT_ALGORITHM = "acsc"
 
 

@@ -15,6 +15,28 @@ def merged_scatter(weight: float, scatter: float, other_weight: float, square: f
     return scatter + square * weight * other_weight / (weight + other_weight)
 
 
+@inline
+def blend(mean: Floats, variance: Floats, row: Floats, share: float) -> None:
+    """Add a row that makes up a share of the new weight."""
+    for feature in range(len(row)):
+        gap = row[feature] - mean[feature]
+        mean[feature] += share * gap
+        variance[feature] = (1 - share) * (variance[feature] + share * gap * gap)
+
+
+@inline
+def blend_groups(
+    mean: Floats, variance: Floats, other_mean: Floats, other_variance: Floats, share: float
+) -> None:
+    """Add a group that makes up a share of the new weight. At a share of 1, it replaces the old one exactly."""
+    for feature in range(len(mean)):
+        gap = other_mean[feature] - mean[feature]
+        mean[feature] = mean[feature] + share * gap if share < 1 else other_mean[feature]
+        variance[feature] = (1 - share) * (variance[feature] + share * gap * gap) + share * other_variance[
+            feature
+        ]
+
+
 def group_moments(
     rows: Floats, weights: Floats, groups: Ints, n_groups: int
 ) -> tuple[Floats, Floats, Floats]:

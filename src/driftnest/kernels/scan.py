@@ -17,6 +17,7 @@ from driftnest.kernels.lanes import WIDTH
 LIMIT = 1e15
 FAR = 1e19
 EMPTY = 1e37
+BARRED = 1e38
 
 
 def new_tiles(capacity: int, n_features: int) -> Singles:
@@ -56,12 +57,6 @@ def append_slot(tiles: Singles, slot: int, point: Singles) -> None:
                 tiles, ((slot >> 4) * len(point) + feature) * WIDTH, lanes.splat(0.0 if feature else FAR)
             )
     write_slot(tiles, slot, point)
-
-
-@inline
-def read_slot(tiles: Singles, slot: int, point: Singles) -> None:
-    for feature in range(len(point)):
-        point[feature] = tiles[slot >> 4, feature, slot & 15]
 
 
 @inline
@@ -123,6 +118,32 @@ def nearest(tiles: Singles, n_slots: int, point: Singles) -> tuple[int, float]:
         squares = tile_squares(tiles, tile, point)
         slots = lanes.where_less(squares, least, here, slots)
         least = lanes.where_less(squares, least, squares, least)
+        here = lanes.add(here, lanes.splat(WIDTH))
+    return _first_least(least, slots)
+
+
+@inline
+def nearest_allowed(tiles: Singles, n_slots: int, point: Singles, bars: Singles) -> tuple[int, float]:
+    """Like `nearest`, among the slots whose bar is 0. The others have BARRED."""
+    least, slots = lanes.splat(2 * EMPTY), lanes.splat(0.0)
+    here = lanes.counting()
+    for tile in range(tile_count(n_slots)):
+        squares = lanes.add(tile_squares(tiles, tile, point), lanes.load(bars, tile * WIDTH))
+        slots = lanes.where_less(squares, least, here, slots)
+        least = lanes.where_less(squares, least, squares, least)
+        here = lanes.add(here, lanes.splat(WIDTH))
+    return _first_least(least, slots)
+
+
+@inline
+def least_allowed(squares: Singles, n_slots: int, bars: Singles) -> tuple[int, float]:
+    """Like `nearest_allowed`, over the output of `fill_squares`."""
+    least, slots = lanes.splat(2 * EMPTY), lanes.splat(0.0)
+    here = lanes.counting()
+    for tile in range(tile_count(n_slots)):
+        values = lanes.add(lanes.load(squares, tile * WIDTH), lanes.load(bars, tile * WIDTH))
+        slots = lanes.where_less(values, least, here, slots)
+        least = lanes.where_less(values, least, values, least)
         here = lanes.add(here, lanes.splat(WIDTH))
     return _first_least(least, slots)
 

@@ -35,7 +35,7 @@ class Engine(ABC):
 
     @abstractmethod
     def refresh(self, refresh: Refresh) -> tuple[Summary, Ints]:
-        """Return the micro-clusters in groups numbered from 0, and the group of each row."""
+        """Return the micro-clusters in groups numbered from 0, and the groups of the open rows at least."""
 
     @abstractmethod
     def adopt(self, summary: Summary, space: Space, next_id: int) -> None:
@@ -52,6 +52,9 @@ class Engine(ABC):
     @abstractmethod
     def predict(self, positions: Floats, labels: Ints, scores: Floats) -> None:
         """Write each row's label and outlier score, and change nothing else."""
+
+    def distance_count(self) -> int:
+        return self.n_distances
 
     def early_ids(self) -> tuple[dict[int, int], int]:
         """Return the ids issued between the last two refreshes, by group, and the first id not issued."""

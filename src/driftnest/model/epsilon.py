@@ -15,7 +15,10 @@ from driftnest.kernels.arrays import Ints, Singles
 from driftnest.kernels.moments import number_heavy_groups
 from driftnest.kernels.scan import pairwise_distances
 from driftnest.kernels.silhouette import mean_silhouette, shapeless_silhouette
+from driftnest.model.parameters import one_of, positive
 from driftnest.model.storage import saved
+
+EPSILONS = positive(1e15) | one_of("auto")
 
 SAMPLE_ROWS = 256
 WINDOWS_BETWEEN_CHECKS = 12

@@ -223,6 +223,13 @@ class StreamClusterer(Results, ClusterMixin, BaseEstimator):
         times = None if timestamps is None else as_times(timestamps, len(rows))
         return stream, rows, times, None if sample_weight is None else as_weights(sample_weight, len(rows))
 
+    def _learn_checked_row(self, row: Floats) -> bool:
+        """Learn one valid row of an untimed stream if no refresh is due, and return whether it was learned."""
+        outcome = None if "_parameters_were_set" in self.__dict__ else self._stream.feed_one(row, None, 1.0)
+        if outcome:
+            self.__dict__["_outcome"] = outcome
+        return outcome is not None
+
     def _refuse_changed_parameters(self, stream: Stream) -> None:
         for name, value in checked_parameters(self).items():
             is_drawn_seed = name == "random_state" and _SEED_SOURCE.accepts(self.random_state)

@@ -87,6 +87,15 @@ def parameter(default: Any, allowed: Allowed, help: str) -> Any:
     return dataclasses.field(default=default, metadata={"allowed": allowed, "help": help})
 
 
+def half_life_parameter(default_rows: int, meaning: str = "The time in which a row's weight halves") -> Any:
+    return parameter(
+        "auto",
+        positive() | DURATION | one_of("auto"),
+        f"{meaning}: in rows, or in the unit of the timestamps (seconds for dates). "
+        f"'auto' is the time that {default_rows:,} rows take.",
+    )
+
+
 def checked_parameters(estimator: Any) -> dict[str, Any]:
     """Return the estimator's parameters as plain values, or refuse the first bad one."""
     values = {}

@@ -89,7 +89,7 @@ class Results:
     @property
     def n_distances_(self) -> int:
         """How many distances the algorithm has computed while learning."""
-        return self._fitted.engine.n_distances
+        return self._fitted.engine.distance_count()
 
     @property
     def metadata_(self) -> dict[str, Any]:

@@ -128,7 +128,7 @@ def _convert_frame(native: Any, expected_names: Names) -> tuple[np.ndarray, Name
             raise InputError(f"Column {name!r} holds {dtype}, not numbers. Encode it, or leave it out.")
     names = tuple(labels) if all(isinstance(label, str) for label in labels) else None
     if names and expected_names and names != expected_names:
-        _require_same_columns(names, expected_names)
+        require_same_columns(names, expected_names)
         frame, names = frame.select(list(expected_names)), expected_names
     values = frame.to_numpy()
     if values.dtype.kind == "O":  # Mixed or nullable columns.
@@ -136,8 +136,8 @@ def _convert_frame(native: Any, expected_names: Names) -> tuple[np.ndarray, Name
     return values, names
 
 
-def _require_same_columns(names: tuple[str, ...], expected: tuple[str, ...]) -> None:
-    missing, unseen = sorted(set(expected) - set(names)), sorted(set(names) - set(expected))
+def require_same_columns(names: tuple[Any, ...], expected: tuple[Any, ...]) -> None:
+    missing, unseen = sorted(set(expected) - set(names), key=str), sorted(set(names) - set(expected), key=str)
     if missing or unseen:
         parts = [
             f"{kind}: {', '.join(map(repr, found[:10]))}"

@@ -5,7 +5,7 @@ from typing import Any
 
 from driftnest.algorithms.acsc.ants import Rules
 from driftnest.algorithms.acsc.engine import AntColony
-from driftnest.model.epsilon import EpsilonSearch
+from driftnest.model.epsilon import EPSILONS, EpsilonSearch
 from driftnest.model.estimator import StreamClusterer
 from driftnest.model.parameters import BOOLEAN, documented, integer, one_of, parameter, positive
 from driftnest.model.summary import WindowSummary
@@ -43,7 +43,7 @@ class ACSC(StreamClusterer):
 
     epsilon: float | str = parameter(
         "auto",
-        positive(1e15) | one_of("auto"),
+        EPSILONS,
         "The greatest mean distance from a row to its cluster, and the greatest radius of a micro-cluster, "
         "after scaling. 'auto' picks the value that separates clusters best, and checks it again "
         "as rows arrive.",

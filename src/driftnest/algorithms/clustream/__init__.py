@@ -1,0 +1,1 @@
+"""CluStream (Aggarwal, Han, Wang and Yu 2003)."""

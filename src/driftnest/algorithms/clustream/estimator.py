@@ -1,0 +1,92 @@
+"""The CluStream estimator."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from driftnest.algorithms.clustream.online import TimedSet, learn_rows, new_timed_set
+from driftnest.kernels.arrays import Floats
+from driftnest.kernels.scan import project_rows
+from driftnest.model.engine import Refresh
+from driftnest.model.offline import TwoStepClusterer, TwoStepEngine
+from driftnest.model.parameters import documented, half_life_parameter, integer, parameter, positive
+from driftnest.model.storage import saved
+
+HORIZON_ROWS = 1000
+
+saved(TimedSet)
+
+
+@saved
+@dataclass(kw_only=True)
+class CluStreamEngine(TwoStepEngine):
+    micro: TimedSet
+    boundary_factor: float
+    n_used: int = 0
+    time: float = 0.0  # Of the last row. The slots' times count horizons from here.
+
+    def _learn_window(self, refresh: Refresh) -> tuple[Floats, Floats, Floats]:
+        rows, times, weights = (array[-refresh.n_new :] for array in refresh[:3])
+        if not refresh.window_number:
+            self.n_used, self.time = 0, float(times[0])
+        ages, cost = (times - self.time) * refresh.fade_rate, np.zeros(1, np.int64)
+        points = project_rows(rows, *refresh.space)
+        n_used = learn_rows(
+            self.micro, self.n_used, *refresh.space, self.boundary_factor, rows, points, ages, weights, cost
+        )
+        self.n_distances += int(cost[0])
+        slots, self.time = self.micro.slots[:n_used], float(times[-1])
+        slots["time"] -= ages[-1]
+        slots["last_time"] -= ages[-1]
+        # There are no snapshots to subtract, so what took no row within the horizon leaves here.
+        kept = np.flatnonzero(slots["last_time"] >= -1)
+        self.n_used = len(kept)
+        for array in self.micro[:3]:
+            array[: len(kept)] = array[kept]
+        return (
+            slots["weight"][: len(kept)].copy(),
+            self.micro.means[: len(kept)].copy(),
+            self.micro.variances[: len(kept)].copy(),
+        )
+
+
+@documented
+@dataclass(eq=False, repr=False, kw_only=True)
+class CluStream(TwoStepClusterer):
+    """A fixed number of micro-clusters, grouped by k-means or DBSCAN at the end of each window.
+
+    Weights do not fade: a micro-cluster counts all its rows until it goes stale.
+
+    {parameters}
+
+    See `StreamClusterer` for the methods and attributes that all estimators share.
+
+    References
+    ----------
+    C. Aggarwal, J. Han, J. Wang and P. Yu, "A Framework for Clustering Evolving Data Streams",
+    International Conference on Very Large Data Bases, 2003.
+
+    Examples
+    --------
+    >>> from driftnest import CluStream
+    >>> CluStream(n_clusters=2).fit([[0, 0], [9, 9]] * 20).predict([[0, 0], [9, 9], [50, 0]]).tolist()
+    [0, 1, -1]
+    """
+
+    max_micro_clusters: int = parameter(
+        100, integer(2, 100_000), "The number of micro-clusters: q in the paper."
+    )
+    horizon: Any = half_life_parameter(HORIZON_ROWS, "The time after which an idle micro-cluster is stale")
+    boundary_factor: float = parameter(
+        2.0, positive(1e6), "A micro-cluster takes rows within this many times its radius."
+    )
+
+    def _default_half_life_rows(self, settings: dict[str, Any]) -> float:
+        return HORIZON_ROWS
+
+    def _new_engine(self, settings: dict[str, Any], n_dimensions: int) -> CluStreamEngine:
+        micro = new_timed_set(settings["max_micro_clusters"], n_dimensions)
+        return CluStreamEngine(
+            **self._engine_fields(settings), micro=micro, boundary_factor=settings["boundary_factor"]
+        )

@@ -1,0 +1,1 @@
+"""ClusTree (Kranen, Assent, Baldauf and Seidl 2011)."""

@@ -1,0 +1,141 @@
+"""The tree, in arrays.
+
+Node n owns entries 4n to 4n + 3. Three may stay, and the fourth holds an overflow until a split or a
+merge. An entry of an inner node sums up its child and its own buffer. Each entry e is two summaries:
+2e is its total, and 2e + 1 its buffer. The first node's entries are scratch space.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from driftnest.kernels.arrays import Floats, Ints, Records, Singles
+from driftnest.kernels.jit import count, inline, routine
+from driftnest.kernels.moments import blend_groups
+from driftnest.kernels.scan import project, squared_distance
+
+FANOUT = 3
+# The summaries of the row being inserted, and of a buffer that travels with it.
+TRAVELER, HITCHHIKER = 0, 2
+
+STATE = np.dtype([(name, np.int64) for name in ("root", "height", "n_nodes", "n_distances")])
+
+
+class Tree(NamedTuple):
+    state: Records
+    sizes: Ints  # By node.
+    children: Ints  # By entry: a node, or -1 in a leaf.
+    weights: Floats  # By summary, as are the rest.
+    means: Floats
+    variances: Floats
+    centers: Singles  # By entry: the scaled mean of its total.
+    origin: Floats
+    gain: Floats
+
+
+def new_tree(n_nodes: int, n_features: int) -> Tree:
+    """Return a tree whose root is an empty leaf."""
+    return Tree(
+        np.array([(1, 1, 2, 0)], STATE),
+        np.zeros(n_nodes, np.int64),
+        np.full(4 * n_nodes, -1),
+        np.zeros(8 * n_nodes),
+        np.zeros((8 * n_nodes, n_features)),
+        np.zeros((8 * n_nodes, n_features)),
+        np.zeros((4 * n_nodes, n_features), np.float32),
+        np.zeros(n_features),
+        np.ones(n_features),
+    )
+
+
+@routine
+def add(tree: Tree, target: int, source: int) -> None:
+    weight = tree.weights[source]
+    if weight > 0:
+        tree.weights[target] += weight
+        share = weight / tree.weights[target]
+        blend_groups(
+            tree.means[target], tree.variances[target], tree.means[source], tree.variances[source], share
+        )
+        if target & 1 == 0:
+            project(tree.means[target], tree.origin, tree.gain, tree.centers[target >> 1])
+
+
+@inline
+def move(tree: Tree, target: int, source: int) -> None:
+    tree.weights[target] = 0.0
+    add(tree, target, source)
+    tree.weights[source] = 0.0
+
+
+@routine
+def move_entry(tree: Tree, target: int, source: int) -> None:
+    move(tree, 2 * target, 2 * source)
+    move(tree, 2 * target + 1, 2 * source + 1)
+    tree.children[target] = tree.children[source]
+
+
+@routine
+def closest_entry(tree: Tree, node: int, summary: int) -> int:
+    best, least = 4 * node, np.inf
+    for entry in range(4 * node, 4 * node + tree.sizes[node]):
+        square = squared_distance(tree.centers[entry], tree.centers[summary >> 1])
+        if square < least:
+            best, least = entry, square
+    tree.state[0].n_distances += tree.sizes[node]
+    return best
+
+
+@inline
+def _gap(tree: Tree, node: int, left: int, right: int) -> float:
+    return np.sqrt(squared_distance(tree.centers[4 * node + left], tree.centers[4 * node + right]))
+
+
+@routine
+def merge_closest_pair(tree: Tree, leaf: int) -> None:
+    """Bring an overfull leaf back to three entries."""
+    kept, freed, least = count(0), count(1), np.inf
+    for right in range(1, FANOUT + 1):
+        for left in range(right):
+            gap = _gap(tree, leaf, left, right)
+            if gap < least:
+                kept, freed, least = left, right, gap
+    tree.state[0].n_distances += 6
+    add(tree, 2 * (4 * leaf + kept), 2 * (4 * leaf + freed))
+    tree.weights[2 * (4 * leaf + freed)] = 0.0
+    if freed != FANOUT:
+        move_entry(tree, 4 * leaf + freed, 4 * leaf + FANOUT)
+    tree.sizes[leaf] = FANOUT
+
+
+@routine
+def split(tree: Tree, node: int) -> int:
+    """Part an overfull node into the two closest pairs, and return the new sibling."""
+    partner, least = count(1), np.inf
+    for other in range(1, 4):
+        total = _gap(tree, node, count(0), other) + _gap(tree, node, 1 + other % 3, 1 + (other + 1) % 3)
+        if total < least:
+            partner, least = other, total
+    sibling = new_node(tree)
+    tree.state[0].n_distances += 6
+    move_entry(tree, 4 * sibling, 4 * node + 1 + partner % 3)
+    move_entry(tree, 4 * sibling + 1, 4 * node + 1 + (partner + 1) % 3)
+    if partner != 1:
+        move_entry(tree, 4 * node + 1, 4 * node + partner)
+    tree.sizes[node] = tree.sizes[sibling] = 2
+    return sibling
+
+
+@inline
+def new_node(tree: Tree) -> int:
+    tree.state[0].n_nodes += 1
+    return tree.state[0].n_nodes - 1
+
+
+@routine
+def summarize(tree: Tree, entry: int, child: int) -> None:
+    """Make an entry the sum of a child node and of its own buffer."""
+    tree.children[entry], tree.weights[2 * entry] = child, 0.0
+    add(tree, 2 * entry, 2 * entry + 1)
+    for below in range(4 * child, 4 * child + tree.sizes[child]):
+        add(tree, 2 * entry, 2 * below)

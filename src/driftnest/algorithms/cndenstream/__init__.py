@@ -1,0 +1,1 @@
+"""CNDenStream (Barddal, Gomes and Enembreck 2015)."""

@@ -1,0 +1,64 @@
+"""Clusters as connected components. Only those that a change touched are worked out again."""
+
+from driftnest.algorithms.cndenstream.graph import CANDIDATES, TOUCHED, Graph, next_link, other_end
+from driftnest.kernels.fading import POTENTIAL, FadingSet, set_label
+from driftnest.kernels.jit import count, inline, routine
+
+
+@routine
+def update_components(micro: FadingSet, graph: Graph) -> None:
+    state = graph.state[0]
+    first_stamp = state.stamp + 1
+    for place in range(state.n_touched):
+        node = graph.lists[TOUCHED, place]
+        graph.nodes[node].is_touched = 0
+        if micro.slots[node].kind == POTENTIAL and graph.nodes[node].component < first_stamp:
+            _name_component(micro, graph, _flood(graph, node))
+    state.n_touched = 0
+
+
+@inline
+def _flood(graph: Graph, seed: int) -> int:
+    """Give a new number to all that is joined to a node. List those nodes, and return their count."""
+    state, members = graph.state[0], graph.lists[CANDIDATES]
+    state.stamp += 1
+    graph.nodes[seed].component, members[0] = state.stamp, seed
+    n_done, n_members = 0, 1
+    while n_done < n_members:
+        node = members[n_done]
+        n_done += 1
+        link = next_link(graph, node, count(-1))
+        while link >= 0:
+            if graph.links[link].joins:
+                other = other_end(graph, node, link)
+                if graph.nodes[other].component != state.stamp:
+                    graph.nodes[other].component, members[n_members] = state.stamp, other
+                    n_members += 1
+            link = next_link(graph, node, link)
+    return n_members
+
+
+@inline
+def _name_component(micro: FadingSet, graph: Graph, n_members: int) -> None:
+    """Label the listed nodes with the id of the largest cluster among them, or with a new one.
+
+    A node's home is its cluster at the last refresh. So a merge shows at once, and is undone at once
+    if it was a flicker. The parts of a split share their id until the next refresh.
+    """
+    state, members = graph.state[0], graph.lists[CANDIDATES]
+    label, label_weight, weight = count(-1), -1.0, 0.0
+    for place in range(n_members):
+        node = graph.nodes[members[place]]
+        weight += micro.slots[members[place]].weight / micro.state[0].growth
+        if node.home >= 0 and node.home_weight > label_weight:
+            label, label_weight = node.home, node.home_weight
+    if weight < state.min_cluster_size:
+        label = -1
+    elif label < 0:
+        label, label_weight = state.next_id, 0.0
+        state.next_id += 1
+    for place in range(n_members):
+        node = graph.nodes[members[place]]
+        if node.home < 0:
+            node.home, node.home_weight = label, label_weight
+        set_label(micro, members[place], label)

@@ -1,0 +1,77 @@
+"""CNDenStream's state: the micro-clusters, and the network over them."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from driftnest.algorithms.cndenstream.graph import Graph, new_graph
+from driftnest.algorithms.cndenstream.online import RELINK, learn_rows
+from driftnest.kernels.arrays import Floats, Ints, copied_into
+from driftnest.kernels.fading import POTENTIAL
+from driftnest.model.engine import Refresh
+from driftnest.model.fading_engine import FadingEngine
+from driftnest.model.storage import saved
+from driftnest.model.summary import Summary
+
+saved(Graph)
+
+
+@saved
+@dataclass(kw_only=True)
+class NetworkEngine(FadingEngine):
+    graph: Graph
+    mutual: bool
+    max_link_length: float | None
+    first_early_id: int = 0
+    early: dict[int, int] | None = None
+
+    def refresh(self, refresh: Refresh) -> tuple[Summary, Ints]:
+        shown_ids = int(self.graph.state["next_id"][0])
+        # Ids that the refresh itself would issue have labeled no row, so the tracker names those clusters.
+        self.graph.state["min_cluster_size"] = math.inf
+        summary, groups = super().refresh(refresh)
+        self.early = {}
+        if shown_ids > self.first_early_id:
+            homes = self.graph.nodes["home"][self._used()]
+            is_early = (homes >= self.first_early_id) & (summary.labels >= 0)
+            for group, home in zip(summary.labels[is_early].tolist(), homes[is_early].tolist(), strict=True):
+                if home not in self.early.values():
+                    self.early.setdefault(group, home)
+        return summary, groups
+
+    def early_ids(self) -> tuple[dict[int, int], int]:
+        return self.early or {}, int(self.graph.state["next_id"][0])
+
+    def _learn_from(
+        self, start: int, positions: Floats, times: Floats, weights: Floats, labels: Ints, scores: Floats
+    ) -> int:
+        return learn_rows(self.micro, self.graph, start, positions, times, weights, labels, scores)
+
+    def _find_groups(self, used: Ints) -> Ints:
+        groups = np.unique(self.graph.nodes["component"][used], return_inverse=True)[1]
+        return np.where(self.micro.slots["kind"][used] == POTENTIAL, groups, -1)
+
+    def _set_labels(self, labels: Ints, next_id: int) -> None:
+        super()._set_labels(labels, next_id)
+        used, groups = self._used(), np.unique(labels, return_inverse=True)[1]
+        self.graph.nodes["home"][used] = labels
+        self.graph.nodes["home_weight"][used] = np.bincount(groups, self.micro.slots["weight"][used])[groups]
+        self.graph.state["next_id"], self.graph.state["min_cluster_size"] = next_id, self.min_cluster_size
+        self.first_early_id, self.early = next_id, None
+
+    def _slots_replaced(self) -> None:
+        state = self.graph.state.copy()
+        self.graph = new_graph(*self.micro.centers.shape, len(self.graph.chosen))._replace(state=state)
+        self._distances_changed()
+
+    def _slots_added(self) -> None:
+        self.graph = copied_into(new_graph(*self.micro.centers.shape, len(self.graph.chosen)), self.graph)
+
+    def _distances_changed(self) -> None:
+        self.graph.state["mutual"] = self.mutual
+        self.graph.state["longest"] = (
+            self.max_link_length * self.epsilon if self.max_link_length else math.inf
+        )
+        none = np.empty(0)
+        self._learn_from(RELINK, self.micro.means[:0], none, none, np.empty(0, np.int64), none)

@@ -1,0 +1,160 @@
+"""The network: k outgoing links for each potential micro-cluster, which bounds its memory.
+
+Link ``node * k + j`` is the node's j-th shortest. The links into a node form a linked list, so that
+every step of the method stays local.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from driftnest.kernels.arrays import Floats, Ints, Records, Singles
+from driftnest.kernels.jit import inline, routine
+
+STATE = np.dtype(
+    [(name, np.float64) for name in ("longest", "min_cluster_size")]
+    + [(name, np.int64) for name in ("k", "mutual", "n_touched", "stamp", "next_id")]
+)
+NODE = np.dtype(
+    [(name, np.int64) for name in ("first_in", "component", "home", "seen", "is_touched", "is_queued")]
+    + [("home_weight", np.float64)]
+)
+# A link joins its two nodes into one cluster if it passes the rule for components.
+LINK = np.dtype([("target", np.int64), ("next_in", np.int64), ("joins", np.int64), ("length", np.float64)])
+TOUCHED, QUEUE, CANDIDATES = 0, 1, 2
+
+
+class Graph(NamedTuple):
+    state: Records
+    nodes: Records
+    links: Records
+    anchors: Singles  # Where each node lay at its last full search for neighbors.
+    lists: Ints
+    chosen: Ints  # The k closest candidates so far, and their distances.
+    chosen_lengths: Floats
+
+
+def new_graph(capacity: int, n_dimensions: int, k: int) -> Graph:
+    state, nodes, links = np.zeros(1, STATE), np.zeros(capacity, NODE), np.zeros(capacity * k, LINK)
+    state["k"] = k
+    nodes["first_in"] = nodes["home"] = links["target"] = -1
+    anchors = np.zeros((capacity, n_dimensions), np.float32)
+    return Graph(
+        state, nodes, links, anchors, np.zeros((3, capacity), np.int64), np.zeros(k, np.int64), np.zeros(k)
+    )
+
+
+@inline
+def next_link(graph: Graph, node: int, link: int) -> int:
+    """Step through a node's links, out and then in. Start from -1; the end is -1 too."""
+    k = graph.state[0].k
+    if link >= 0 and not node * k <= link < (node + 1) * k:
+        return graph.links[link].next_in
+    link = node * k if link < 0 else link + 1
+    if link < (node + 1) * k and graph.links[link].target >= 0:
+        return link
+    return graph.nodes[node].first_in
+
+
+@inline
+def other_end(graph: Graph, node: int, link: int) -> int:
+    target = graph.links[link].target
+    return link // graph.state[0].k if target == node else target
+
+
+@inline
+def touch(graph: Graph, node: int) -> None:
+    """Note that this node's component must be worked out again."""
+    if not graph.nodes[node].is_touched:
+        graph.nodes[node].is_touched = 1
+        graph.lists[TOUCHED, graph.state[0].n_touched] = node
+        graph.state[0].n_touched += 1
+
+
+@routine
+def replace_links(graph: Graph, node: int, n_chosen: int) -> bool:
+    """Link a node to the chosen candidates, and return whether its set of neighbors changed."""
+    state, links = graph.state[0], graph.links
+    first, n_kept, n_old = node * state.k, 0, 0
+    for link in range(first, first + state.k):
+        target = links[link].target
+        if target < 0:
+            break
+        n_old += 1
+        _unlist(graph, link)
+        place = _place_among_chosen(graph, target, n_chosen)
+        n_kept += place >= 0
+        if links[link].joins and (place < 0 or graph.chosen_lengths[place] > state.longest):
+            touch(graph, node)
+            touch(graph, target)
+        back = _find_link(graph, target, node)
+        if place < 0 and back >= 0 and state.mutual:
+            links[back].joins = 0
+    for place in range(state.k):
+        entry = links[first + place]
+        entry.target, entry.joins = -1, 0
+        if place < n_chosen:
+            _add_link(graph, node, first + place, graph.chosen[place], graph.chosen_lengths[place])
+    return n_kept != n_old or n_kept != n_chosen
+
+
+@inline
+def _add_link(graph: Graph, node: int, link: int, target: int, length: float) -> None:
+    state, entry = graph.state[0], graph.links[link]
+    back = _find_link(graph, target, node)
+    entry.target, entry.length = target, length
+    entry.joins = length <= state.longest and (back >= 0 or not state.mutual)
+    entry.next_in, graph.nodes[target].first_in = graph.nodes[target].first_in, link
+    has_changed = entry.joins and graph.nodes[node].component != graph.nodes[target].component
+    if back >= 0:
+        has_changed = has_changed or (graph.links[back].joins and not entry.joins)
+        graph.links[back].length, graph.links[back].joins = length, entry.joins
+    if has_changed:
+        touch(graph, node)
+        touch(graph, target)
+
+
+@inline
+def _unlist(graph: Graph, link: int) -> None:
+    links, target = graph.links, graph.nodes[graph.links[link].target]
+    if target.first_in == link:
+        target.first_in = links[link].next_in
+        return
+    before = target.first_in
+    while links[before].next_in != link:
+        before = links[before].next_in
+    links[before].next_in = links[link].next_in
+
+
+@inline
+def _find_link(graph: Graph, node: int, target: int) -> int:
+    k = graph.state[0].k
+    for link in range(node * k, (node + 1) * k):
+        if graph.links[link].target == target:
+            return link
+    return -1
+
+
+@inline
+def _place_among_chosen(graph: Graph, node: int, n_chosen: int) -> int:
+    for place in range(n_chosen):
+        if graph.chosen[place] == node:
+            return place
+    return -1
+
+
+@inline
+def offer(graph: Graph, n_chosen: int, node: int, length: float) -> int:
+    """Keep a candidate if it is among the k closest, and return how many are chosen."""
+    k = graph.state[0].k
+    if n_chosen == k and length >= graph.chosen_lengths[k - 1]:
+        return k
+    place = min(n_chosen, k - 1)
+    while place > 0 and graph.chosen_lengths[place - 1] > length:
+        graph.chosen[place], graph.chosen_lengths[place] = (
+            graph.chosen[place - 1],
+            graph.chosen_lengths[place - 1],
+        )
+        place -= 1
+    graph.chosen[place], graph.chosen_lengths[place] = node, length
+    return min(n_chosen + 1, k)

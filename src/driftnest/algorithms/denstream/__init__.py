@@ -1,0 +1,1 @@
+"""DenStream (Cao, Ester, Qian and Zhou 2006)."""

@@ -1,0 +1,70 @@
+"""The DenStream estimator."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from driftnest.algorithms.denstream.online import learn_rows
+from driftnest.kernels.arrays import Floats, Ints
+from driftnest.kernels.dbscan import dbscan
+from driftnest.kernels.fading import POTENTIAL
+from driftnest.model.fading_engine import FadingEngine
+from driftnest.model.fading_estimator import FadingClusterer
+from driftnest.model.parameters import documented, parameter, positive
+from driftnest.model.storage import saved
+
+
+@saved
+@dataclass(kw_only=True)
+class DenStreamEngine(FadingEngine):
+    mu: float
+    offline_multiplier: float
+
+    def _learn_from(
+        self, start: int, positions: Floats, times: Floats, weights: Floats, labels: Ints, scores: Floats
+    ) -> int:
+        return learn_rows(self.micro, start, positions, times, weights, labels, scores)
+
+    def _find_groups(self, used: Ints) -> Ints:
+        """The offline step: DBSCAN over the potential micro-clusters."""
+        is_potential = self.micro.slots["kind"][used] == POTENTIAL
+        potential, groups = used[is_potential], np.full(len(used), -1)
+        weights = self.micro.slots["weight"][potential] / self.micro.state["growth"]
+        groups[is_potential], cost = dbscan(
+            self.micro.centers[potential], weights, self.offline_multiplier * self.epsilon, self.mu
+        )
+        self.n_distances += cost
+        return groups
+
+
+@documented
+@dataclass(eq=False, repr=False, kw_only=True)
+class DenStream(FadingClusterer):
+    """Fading micro-clusters, grouped by DBSCAN at the end of each window.
+
+    {parameters}
+
+    Attributes
+    ----------
+    epsilon_ : The radius in use.
+
+    See `StreamClusterer` for the methods and attributes that all estimators share.
+
+    References
+    ----------
+    F. Cao, M. Ester, W. Qian and A. Zhou, "Density-Based Clustering over an Evolving Data Stream
+    with Noise", SIAM International Conference on Data Mining, 2006.
+
+    Examples
+    --------
+    >>> from driftnest import DenStream
+    >>> DenStream(epsilon=1.0).fit([[0, 0], [9, 9]] * 20).predict([[0.2, 0], [9, 9], [50, 0]]).tolist()
+    [0, 1, -1]
+    """
+
+    offline_multiplier: float = parameter(2.0, positive(1e6), "DBSCAN's radius, as a multiple of epsilon.")
+
+    def _new_engine(self, settings: dict[str, Any], n_dimensions: int) -> DenStreamEngine:
+        shared = self._engine_fields(settings, n_dimensions)
+        return DenStreamEngine(**shared, mu=settings["mu"], offline_multiplier=settings["offline_multiplier"])

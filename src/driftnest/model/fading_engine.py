@@ -1,0 +1,193 @@
+"""What DenStream and CNDenStream share: fading micro-clusters, learned row by row."""
+
+from abc import abstractmethod
+from dataclasses import dataclass, replace
+from typing import ClassVar
+
+import numpy as np
+
+from driftnest.kernels import fading
+from driftnest.kernels.arrays import Floats, Ints, Singles, copied_into
+from driftnest.kernels.dbscan import dense_neighborhoods
+from driftnest.kernels.fading import FREE, OUTLIER, POTENTIAL, FadingSet
+from driftnest.kernels.moments import group_moments, number_heavy_groups
+from driftnest.kernels.scan import project_rows
+from driftnest.model.advice import advise_on_epsilon
+from driftnest.model.engine import Engine, Refresh
+from driftnest.model.epsilon import EpsilonSearch
+from driftnest.model.scaling import Space
+from driftnest.model.storage import saved
+from driftnest.model.summary import Summary
+from driftnest.model.tracker import renumbered
+
+saved(FadingSet)
+
+# The first pass compares all pairs, so it takes this many rows at most. The rest are learned one by one.
+FIRST_PASS_ROWS = 2000
+_FIRST_CAPACITY = 32
+
+
+@dataclass(kw_only=True)
+class FadingEngine(Engine):
+    learns_row_by_row: ClassVar[bool] = True
+
+    least_weight: float  # Of a potential micro-cluster: beta times mu.
+    min_cluster_size: float
+    max_micro_clusters: int
+    seed: int
+    search: EpsilonSearch | None
+    micro: FadingSet
+
+    @abstractmethod
+    def _learn_from(
+        self, start: int, positions: Floats, times: Floats, weights: Floats, labels: Ints, scores: Floats
+    ) -> int:
+        """Learn rows until they end or the set needs room, and return the index reached."""
+
+    @abstractmethod
+    def _find_groups(self, used: Ints) -> Ints:
+        """Return a group, or -1, for each of these slots. Groups are below the number of slots given."""
+
+    def _slots_replaced(self) -> None:
+        """Follow a new set of micro-clusters."""
+
+    def _slots_added(self) -> None:
+        """Follow a rise in capacity."""
+
+    def _distances_changed(self) -> None:
+        """Follow a change of scale or of epsilon."""
+
+    def learn(self, positions: Floats, times: Floats, weights: Floats, labels: Ints, scores: Floats) -> None:
+        done = self._learn_from(0, positions, times, weights, labels, scores)
+        while done < len(positions):
+            capacity = min(2 * len(self.micro.slots), self.max_micro_clusters)
+            self.micro = copied_into(
+                fading.new_fading_set(capacity, self.micro.origin, self.micro.gain), self.micro
+            )
+            self._slots_added()
+            done = self._learn_from(done, positions, times, weights, labels, scores)
+
+    def predict(self, positions: Floats, labels: Ints, scores: Floats) -> None:
+        state, slots, origin, gain, _, _, _, tiles, bars, _, point = self.micro
+        fading.predict_rows(
+            state, slots, origin, gain, tiles, bars, positions, labels, scores, np.empty_like(point)
+        )
+
+    def refresh(self, refresh: Refresh) -> tuple[Summary, Ints]:
+        if self.search:
+            points = project_rows(refresh.positions, *refresh.space)
+            self.epsilon = self.search.update(points, self._trial, self.seed, refresh.window_number)
+        if refresh.window_number:
+            self._follow(refresh)
+        else:
+            self._first_pass(refresh)
+        if self.micro.state["n_refused"][0]:
+            self.advice = (
+                f"The cap on micro-clusters was reached: {self.max_micro_clusters:,} are too few at "
+                f"epsilon={self.epsilon:.3g}. Raise max_micro_clusters or epsilon, or lower half_life."
+            )
+        used = self._used()
+        summary = self._summary(used)
+        groups = number_heavy_groups(self._find_groups(used), summary.weights, self.min_cluster_size)
+        summary = summary._replace(labels=groups[:-1])
+        return summary, summary.label(refresh.positions[-refresh.n_new :], refresh.space)
+
+    def adopt(self, summary: Summary, space: Space, next_id: int) -> None:
+        self._set_labels(summary.labels, next_id)
+
+    def relabel(self, new_ids: dict[int, int], next_id: int) -> None:
+        self._set_labels(renumbered(self.micro.slots["label"][self._used()], new_ids), next_id)
+
+    def current(self) -> Summary:
+        return self._summary(self._used())
+
+    def distance_count(self) -> int:
+        return self.n_distances + int(self.micro.state["n_distances"][0])
+
+    def _set_labels(self, labels: Ints, next_id: int) -> None:
+        self.micro.slots["label"][self._used()] = labels
+        fading.rebuild(self.micro)
+
+    def _used(self) -> Ints:
+        return np.flatnonzero(self.micro.slots["kind"] != FREE)
+
+    def _summary(self, used: Ints) -> Summary:
+        slots = self.micro.slots[used]
+        radii = np.sqrt(slots["square"])
+        weights = slots["weight"] / self.micro.state["growth"]
+        return Summary(
+            weights,
+            self.micro.means[used],
+            self.micro.variances[used],
+            radii,
+            radii + self.epsilon,
+            slots["label"].copy(),
+        )
+
+    def _follow(self, refresh: Refresh) -> None:
+        """Take on the latest scale, radius and pace."""
+        state = self.micro.state[0]
+        has_changed = state["epsilon"] != self.epsilon or not np.array_equal(
+            self.micro.gain, refresh.space.gain
+        )
+        state["epsilon"], state["fade_rate"] = self.epsilon, refresh.fade_rate
+        self.micro.origin[:], self.micro.gain[:] = refresh.space
+        fading.rebuild(self.micro)
+        if has_changed:
+            self._distances_changed()
+
+    def _restart(self, space: Space, capacity: int, time: float, fade_rate: float) -> None:
+        self.micro = fading.new_fading_set(
+            min(max(capacity, _FIRST_CAPACITY), self.max_micro_clusters), *space
+        )
+        state = self.micro.state[0]
+        state["epsilon"], state["least_weight"], state["limit"] = (
+            self.epsilon,
+            self.least_weight,
+            self.max_micro_clusters,
+        )
+        state["time"], state["fade_rate"] = time, fade_rate
+
+    def _first_pass(self, refresh: Refresh) -> None:
+        """Start from the dense neighborhoods of the first rows. The other rows become outliers."""
+        positions, times = refresh.positions[:FIRST_PASS_ROWS], refresh.times[:FIRST_PASS_ROWS]
+        weights = refresh.weights[:FIRST_PASS_ROWS] * np.exp2((times - times[-1]) * refresh.fade_rate)
+        positions, weights = positions[weights > 0], weights[weights > 0]
+        points = project_rows(positions, *refresh.space)
+        holders, self.n_distances = dense_neighborhoods(points, weights, self.epsilon, self.least_weight)
+        n_dense, is_alone = int(holders.max(initial=-1)) + 1, holders < 0
+        holders[is_alone] = n_dense + np.arange(is_alone.sum())[::-1]  # The newest first, in case of a cap.
+        totals, means, variances = group_moments(positions, weights, holders, n_dense + int(is_alone.sum()))
+
+        count = min(len(totals), self.max_micro_clusters)
+        self._restart(refresh.space, count, times[-1], refresh.fade_rate)
+        slots, n_potential = (
+            self.micro.slots[:count],
+            min(n_dense, fading.most_potential(self.max_micro_clusters)),
+        )
+        slots["weight"], slots["label"] = totals[:count], -1
+        slots["kind"] = np.where(np.arange(count) < n_potential, POTENTIAL, OUTLIER)
+        self.micro.means[:count], self.micro.variances[:count] = means[:count], variances[:count]
+        self.micro.state["n_slots"], self.micro.state["n_refused"] = count, len(totals) - count
+        fading.rebuild(self.micro)
+        self._slots_replaced()
+        self._learn_unlabeled(*(array[FIRST_PASS_ROWS:] for array in refresh[:3]))
+        if refresh.closes and not self.search:
+            self.advice = advise_on_epsilon(
+                self.epsilon, points, float(is_alone.sum() / max(len(points), 1)), self._trial
+            )
+
+    def _learn_unlabeled(self, positions: Floats, times: Floats, weights: Floats) -> None:
+        self.learn(positions, times, weights, np.empty(len(times), np.int64), np.empty(len(times)))
+
+    def _trial(self, points: Singles, epsilon: float) -> tuple[Ints, int]:
+        """Run a fresh copy over a sample, with no fading."""
+        space = Space(np.zeros(points.shape[1]), np.ones(points.shape[1]))
+        trial, positions = replace(self, epsilon=epsilon, least_weight=2.0), points.astype(np.float64)
+        trial._restart(space, len(points), 0.0, 0.0)
+        trial._slots_replaced()
+        trial._learn_unlabeled(positions, np.zeros(len(points)), np.ones(len(points)))
+        used = trial._used()
+        return trial._summary(used)._replace(labels=trial._find_groups(used)).label(positions, space), len(
+            used
+        )

@@ -1,0 +1,136 @@
+"""The offline step that CluStream and ClusTree share: k-means or DBSCAN over micro-clusters."""
+
+from abc import abstractmethod
+from dataclasses import KW_ONLY, dataclass
+from typing import Any
+
+import numpy as np
+
+from driftnest.kernels.arrays import Floats, Ints, Singles
+from driftnest.kernels.dbscan import dbscan
+from driftnest.kernels.kmeans import kmeans
+from driftnest.kernels.moments import group_moments, number_heavy_groups, scaled_radii
+from driftnest.kernels.random import RandomState, seeded
+from driftnest.kernels.scan import pairwise_distances, project_rows
+from driftnest.kernels.silhouette import mean_silhouette, shapeless_silhouette
+from driftnest.model.engine import Refresh
+from driftnest.model.epsilon import EPSILONS
+from driftnest.model.estimator import StreamClusterer
+from driftnest.model.parameters import integer, one_of, parameter, positive
+from driftnest.model.snapshot import SnapshotEngine
+from driftnest.model.summary import Summary
+from driftnest.model.window import WINDOW_SIZES
+
+MOST_AUTO_CLUSTERS = 32
+_SAMPLE_SIZE = 256
+_STARTS = 3
+# The search for k ends after this many values that are no better, and keeps the last k unless beaten by the margin.
+_PATIENCE = 5
+_MARGIN = 0.02
+_MOST_GAP_SAMPLES = 2000
+
+
+@dataclass(eq=False, repr=False)
+class TwoStepClusterer(StreamClusterer):
+    n_clusters: int | str = parameter(
+        "auto",
+        integer(1, 10_000) | one_of("auto"),
+        "The k of k-means. 'auto' picks the k with the best silhouette, up to "
+        f"{MOST_AUTO_CLUSTERS}, in each window.",
+    )
+    _: KW_ONLY
+    offline: str = parameter(
+        "kmeans", one_of("kmeans", "dbscan"), "How micro-clusters are grouped into clusters."
+    )
+    dbscan_epsilon: float | str = parameter(
+        "auto",
+        EPSILONS,
+        "DBSCAN's radius, after scaling. 'auto' is twice the usual gap between micro-clusters.",
+    )
+    min_cluster_size: float = parameter(
+        5, positive(), "A cluster with less weight is noise. For DBSCAN, this is also the weight of a core."
+    )
+    window_size: int = parameter(1000, WINDOW_SIZES, "The rows between offline steps.")
+
+    def _engine_fields(self, settings: dict[str, Any]) -> dict[str, Any]:
+        names = "n_clusters", "offline", "dbscan_epsilon", "min_cluster_size"
+        return {"seed": settings["random_state"], **{name: settings[name] for name in names}}
+
+
+@dataclass(kw_only=True)
+class TwoStepEngine(SnapshotEngine):
+    n_clusters: int | str
+    offline: str
+    dbscan_epsilon: float | str
+    min_cluster_size: float
+    seed: int
+    last_k: int = 0
+
+    @abstractmethod
+    def _learn_window(self, refresh: Refresh) -> tuple[Floats, Floats, Floats]:
+        """Learn the open rows, and return the micro-clusters' weights, means and variances."""
+
+    def refresh(self, refresh: Refresh) -> tuple[Summary, Ints]:
+        if not refresh.window_number:
+            self.n_distances = self.last_k = 0
+        weights, means, variances = self._learn_window(refresh)
+        centers, radii = project_rows(means, *refresh.space), scaled_radii(variances, refresh.space.gain)
+        if self.offline == "dbscan":
+            self.epsilon = (
+                2 * _usual_gap(centers, radii)
+                if isinstance(self.dbscan_epsilon, str)
+                else self.dbscan_epsilon
+            )
+            groups, cost = dbscan(centers, weights, self.epsilon, self.min_cluster_size)
+            reach = radii + np.maximum(radii, self.epsilon)
+        else:
+            random = seeded(self.seed, refresh.window_number)
+            k = self._choose_k(refresh, random) if isinstance(self.n_clusters, str) else self.n_clusters
+            groups, cost = kmeans(centers, weights, k, _STARTS, random)
+            # A micro-cluster of one row has no radius, so its cluster's spread sets its reach.
+            between = group_moments(means, weights, groups, k)[2]
+            within = group_moments(variances, weights, groups, k)[1]
+            reach = 2 * radii + 1.5 * scaled_radii(between + within, refresh.space.gain)[groups]
+        self.n_distances += cost
+        summary = Summary(
+            weights,
+            means,
+            variances,
+            radii,
+            reach,
+            number_heavy_groups(groups, weights, self.min_cluster_size)[:-1],
+        )
+        return summary, summary.label(refresh.positions[-refresh.n_new :], refresh.space)
+
+    def _choose_k(self, refresh: Refresh, random: RandomState) -> int:
+        """Return the k with the best silhouette on a sample of the window, or 1 if none shows structure."""
+        rows = np.flatnonzero(refresh.weights)
+        if len(rows) > _SAMPLE_SIZE:
+            rows = np.random.default_rng([self.seed, refresh.window_number]).choice(
+                rows, _SAMPLE_SIZE, replace=False
+            )
+        points, weights = project_rows(refresh.positions[rows], *refresh.space), np.ones(len(rows))
+        distances = pairwise_distances(points)
+        apart = distances[:32, : len(points)]
+        if not apart.any():
+            return max(self.last_k, 1)
+        best_k, best = 1, shapeless_silhouette(apart[apart > 0].astype(np.float64), points.shape[1]) + _MARGIN
+        for k in range(2, min(MOST_AUTO_CLUSTERS, len(points) // 4) + 1):
+            groups, cost = kmeans(points, weights, k, 1, random)
+            self.n_distances += cost
+            score = mean_silhouette(distances, groups, weights) + _MARGIN * (k == self.last_k)
+            if score > best:
+                best_k, best = k, score
+            if k >= max(best_k, self.last_k) + _PATIENCE:
+                break
+        self.last_k = best_k
+        return best_k
+
+
+def _usual_gap(centers: Singles, radii: Floats) -> float:
+    """Return the distance within which nine in ten micro-clusters have another."""
+    if len(centers) < 2:
+        return float(radii.sum())
+    distances = pairwise_distances(np.ascontiguousarray(centers[:: 1 + len(centers) // _MOST_GAP_SAMPLES]))
+    np.fill_diagonal(distances, np.inf)
+    return float(np.quantile(distances.min(axis=1), 0.9))
