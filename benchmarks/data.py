@@ -6,6 +6,8 @@ import pyarrow.parquet as pq
 
 SHUFFLED = ("chameleon_t4_8k", "chameleon_t7_10k", "d31", "unbalance")
 EMBEDDINGS = "stackoverflow_titles"
+DRIFTING = "1cdt", "2cht", "4cr", "4ce1cf", "1csurr", "gears_2c_2d", "ug_2c_2d"
+STREAMS = *DRIFTING, *SHUFFLED, "kddcup99", "covertype", "shuttle", "pendigits", "outdoor", EMBEDDINGS
 
 
 def load(name, folder, n_rows=None):

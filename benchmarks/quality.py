@@ -2,22 +2,23 @@
 
 import numpy as np
 
-from benchmarks.data import EMBEDDINGS, SHUFFLED, load, print_table
+from benchmarks.data import STREAMS, load, print_table
 from driftnest.api.algorithms import CLASS_NAMES, estimator_class
 from driftnest.metrics import adjusted_rand_index
 
-DRIFTING = "1cdt", "2cht", "4cr", "4ce1cf", "1csurr", "gears_2c_2d", "ug_2c_2d"
-STREAMS = *DRIFTING, *SHUFFLED, "kddcup99", "covertype", "shuttle", "pendigits", "outdoor", EMBEDDINGS
-
 
 def score(model, rows, classes, rows_per_call=1000):
-    """Return the mean over 1,000-row blocks in which no class holds over 95%, and the score of all rows."""
     n_rows = len(rows) // 1000 * 1000
     calls = (
         model.partial_fit(rows[start : start + rows_per_call]).labels_
         for start in range(0, n_rows, rows_per_call)
     )
-    labels, classes = np.concatenate(list(calls)), classes[:n_rows]
+    return score_labels(classes, np.concatenate(list(calls)))
+
+
+def score_labels(classes, labels):
+    """Return the mean over 1,000-row blocks in which no class holds over 95%, and the score of all rows."""
+    classes = classes[: len(labels)]
     blocks = zip(classes.reshape(-1, 1000), labels.reshape(-1, 1000), strict=True)
     windows = [
         adjusted_rand_index(truth, found) for truth, found in blocks if np.bincount(truth).max() <= 950

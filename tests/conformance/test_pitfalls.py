@@ -76,8 +76,15 @@ def test_a_long_thin_arc_is_one_cluster(estimator):
     random = np.random.default_rng(0)
     angles = random.uniform(0, np.pi, 4000)
     rows = np.column_stack([np.cos(angles), np.sin(angles)]) + random.normal(0, 0.005, (4000, 2))
-    # ACSC's clusters are round, so its radius must span the arc. The others chain small ones.
-    settings = {"ACSC": {"epsilon": 2.0}, "CNDenStream": {"epsilon": 0.03}, "DenStream": {"epsilon": 0.03}}
+    # ACSC's clusters are round, so its radius must span the arc. The others chain small ones, which
+    # lie up to 2 * sqrt(3) radii apart along a line.
+    settings = {
+        "ACSC": {"epsilon": 2.0},
+        "CNDenStream": {"epsilon": 0.03, "max_link_length": 4, "mutual_neighbors": 4},
+        "DenStream": {"epsilon": 0.03, "offline_multiplier": 4, "mu": 4, "beta": 0.5},
+        "CluStream": {"offline": "dbscan"},
+        "ClusTree": {"offline": "dbscan", "dbscan_epsilon": 0.15},
+    }
     labels = estimator(**settings.get(estimator.__name__, {})).partial_fit(rows).labels_[-1000:]
     assert np.unique(labels[labels >= 0], return_counts=True)[1].max() > 950
 

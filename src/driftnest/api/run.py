@@ -1,10 +1,10 @@
 """Cluster a file or a pipe from end to end. `driftnest run` is this function."""
 
 import os
-import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from time import perf_counter
 from typing import Any
 
 from driftnest.api.algorithms import DEFAULT_ALGORITHM, load
@@ -14,8 +14,9 @@ from driftnest.io.chunk import ReadOptions
 from driftnest.io.sinks import LineFile, open_sink
 from driftnest.io.sources import check_inputs, count_rows, read_chunks
 from driftnest.io.text import is_live
+from driftnest.io.times import checked_spelling, find_spelling
 from driftnest.model.estimator import StreamClusterer
-from driftnest.pipeline.columns import find_column
+from driftnest.pipeline.columns import LABEL, TIME, decoded, find_column
 from driftnest.pipeline.features import Encoding
 from driftnest.pipeline.intake import Intake, peek
 from driftnest.pipeline.labeler import Labeler, Mode
@@ -46,6 +47,8 @@ def run(
     features: Sequence[str] = (),
     ignore: Sequence[str] = (),
     label: str | None = None,
+    time: str | None = None,
+    time_format: str | None = None,
     scale: str | None = None,
     metric: str | None = None,
     seed: int | None = None,
@@ -68,7 +71,7 @@ def run(
     Each argument matches the option of `driftnest run` with the same name. ``parameters`` is
     ``--set``. ``progress`` is called with the rows read so far, and the total if it is known.
     """
-    began = time.perf_counter()
+    began = perf_counter()
     inputs = [os.fspath(path) for path in ([input] if isinstance(input, str | os.PathLike) else input)]
     features, ignore = ([names] if isinstance(names, str) else names for names in (features, ignore))
     check_inputs(inputs)
@@ -91,13 +94,20 @@ def run(
     options = ReadOptions(format, encoding, delimiter, decimal, header, skip_rows)
     sample, source, chunks = peek(read_chunks(inputs, options), live)
     label = label and find_column(label, sample.column_names, source)
-    roles = {label: "the label"} if label else {}
+    time = time and find_column(time, sample.column_names, source)
+    roles = {name: role for name, role in ((label, LABEL), (time, TIME)) if name}
     if model is None:
         plan = Encoding.plan(sample, source, features, ignore, roles)
         model = build_model(algorithm or DEFAULT_ALGORITHM, parameters or {}, plan, scale, metric, seed)
     else:
         plan = encoding_of(model, sample, source, roles)
 
+    if plan.time and not plan.time.spelling:
+        plan.time.spelling = (
+            checked_spelling(time_format)
+            if time_format
+            else find_spelling(decoded(sample[time]), f"{source}, column {time!r}")
+        )
     intake = Intake(plan, sample.column_names, model.metric, bool(sink and sink.is_text), learn)
     outputs = Outputs(sink, LineFile(os.fspath(events)) if events else None, label, Totals())
     total = count_rows(inputs, options)
@@ -106,7 +116,7 @@ def run(
     model.metadata_["columns"] = plan.to_plain()
     if save_model:
         model.save(save_model)
-    return RunResult(model, plan, outputs.totals, tuple(intake.notes), time.perf_counter() - began)
+    return RunResult(model, plan, outputs.totals, tuple(intake.notes), perf_counter() - began)
 
 
 def _label_mode(labels: str | None, learn: bool, live: bool) -> Mode:

@@ -32,6 +32,10 @@ def run(
     label: Annotated[
         Text, Option(metavar="COLUMN", help="True classes, used only to score the result.")
     ] = None,
+    time: Annotated[Text, Option(metavar="COLUMN", help="Timestamps, by which old rows fade.")] = None,
+    time_format: Annotated[
+        Text, Option(metavar="FORMAT", help="number, day-first, month-first, or a format such as %d/%m/%Y.")
+    ] = None,
     scale: Annotated[
         Text, Option(metavar="METHOD", help="range (the default), standard, robust or none.")
     ] = None,
@@ -86,6 +90,8 @@ def run(
                 features=values.names(features),
                 ignore=values.names(ignore),
                 label=label,
+                time=time,
+                time_format=time_format,
                 scale=scale,
                 metric=metric,
                 seed=seed,

@@ -1,10 +1,13 @@
 """Values as people type them on a command line."""
 
 import ast
+import re
+from datetime import timedelta
 from typing import Any
 
 from driftnest.errors import InputError
 
+_SECONDS = {"ms": 0.001, "s": 1, "min": 60, "h": 3600, "d": 86_400}
 _WORDS = {"true": True, "false": False, "none": None}
 
 
@@ -30,6 +33,8 @@ def parameters(pairs: list[str] | None) -> dict[str, Any]:
 def _value(text: str) -> Any:
     if text.lower() in _WORDS:
         return _WORDS[text.lower()]
+    if duration := re.fullmatch(rf"(\d{{1,8}}\.?\d*) *({'|'.join(_SECONDS)})", text.lower()):
+        return timedelta(seconds=float(duration[1]) * _SECONDS[duration[2]])
     try:
         value = ast.literal_eval(text)
     except (ValueError, SyntaxError):

@@ -52,7 +52,7 @@ class RiverClusterer(base.Clusterer):
         is_first = not stream
         self.model.partial_fit(row, timestamps=None if t is None else as_times([t], 1), sample_weight=w)
         if is_first and all(isinstance(key, str) for key in keys):
-            self.model._stream.names = keys
+            self.model._stream.names = tuple(map(str, keys))
         self._keys = keys
 
     def predict_one(self, x: Mapping[Any, Any]) -> int:

@@ -28,7 +28,7 @@ def blend(mean: Floats, variance: Floats, row: Floats, share: float) -> None:
 def blend_groups(
     mean: Floats, variance: Floats, other_mean: Floats, other_variance: Floats, share: float
 ) -> None:
-    """Add a group that makes up a share of the new weight. At a share of 1, it replaces the old one exactly."""
+    """Add a group that makes up a share of the new weight. A share of 1 replaces the old one exactly."""
     for feature in range(len(mean)):
         gap = other_mean[feature] - mean[feature]
         mean[feature] = mean[feature] + share * gap if share < 1 else other_mean[feature]

@@ -49,4 +49,4 @@ def shapeless_silhouette(distances: Floats, n_features: int) -> float:
     """
     squares = (distances / distances.mean()) ** 2
     dimension = 2 * squares.mean() ** 2 / max(squares.var(), 1e-9)
-    return 0.64 / max(dimension, min(n_features, 2)) ** 0.8
+    return 0.64 / min(max(dimension, 2), n_features) ** 0.8

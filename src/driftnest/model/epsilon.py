@@ -96,6 +96,8 @@ class EpsilonSearch:
             n_hopeless = n_hopeless + 1 if found[rung] < max(found.values()) - _HOPELESS else 0
             if n_micro > len(points) / 4 or n_hopeless == _RUNGS_PER_DOUBLING:
                 break
+        if self.scores and max(found.values()) <= _TIE:  # No radius finds anything, so none gains on another.
+            found = dict.fromkeys(self.scores, 0.0)
         for rung in self.scores.keys() | found.keys():
             self.scores[rung] = _MEMORY * self.scores.get(rung, 0.0) + (1 - _MEMORY) * found.get(
                 rung, -baseline

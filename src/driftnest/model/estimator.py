@@ -224,7 +224,7 @@ class StreamClusterer(Results, ClusterMixin, BaseEstimator):
         return stream, rows, times, None if sample_weight is None else as_weights(sample_weight, len(rows))
 
     def _learn_checked_row(self, row: Floats) -> bool:
-        """Learn one valid row of an untimed stream if no refresh is due, and return whether it was learned."""
+        """Learn one valid row of an untimed stream, unless a refresh is due. Return whether it did."""
         outcome = None if "_parameters_were_set" in self.__dict__ else self._stream.feed_one(row, None, 1.0)
         if outcome:
             self.__dict__["_outcome"] = outcome

@@ -11,7 +11,7 @@ from driftnest.model.estimator import StreamClusterer
 from driftnest.model.parameters import half_life_parameter, integer, parameter, positive
 from driftnest.model.window import WINDOW_SIZES
 
-HALF_LIFE_ROWS = 1000
+HALF_LIFE_ROWS = 400  # As in the CNDenStream paper.
 
 
 @dataclass(eq=False, repr=False)

@@ -24,7 +24,9 @@ from driftnest.model.window import WINDOW_SIZES
 MOST_AUTO_CLUSTERS = 32
 _SAMPLE_SIZE = 256
 _STARTS = 3
-# The search for k ends after this many values that are no better, and keeps the last k unless beaten by the margin.
+_TRIMS = 3
+_STRAY_RADII = 4.0
+# The search for k ends after this many values that are no better. The last k has the margin in its favor.
 _PATIENCE = 5
 _MARGIN = 0.02
 _MOST_GAP_SAMPLES = 2000
@@ -86,7 +88,7 @@ class TwoStepEngine(SnapshotEngine):
         else:
             random = seeded(self.seed, refresh.window_number)
             k = self._choose_k(refresh, random) if isinstance(self.n_clusters, str) else self.n_clusters
-            groups, cost = kmeans(centers, weights, k, _STARTS, random)
+            groups, cost = _trimmed_kmeans(centers, radii, weights, k, self.min_cluster_size, random)
             # A micro-cluster of one row has no radius, so its cluster's spread sets its reach.
             between = group_moments(means, weights, groups, k)[2]
             within = group_moments(variances, weights, groups, k)[1]
@@ -109,12 +111,16 @@ class TwoStepEngine(SnapshotEngine):
             rows = np.random.default_rng([self.seed, refresh.window_number]).choice(
                 rows, _SAMPLE_SIZE, replace=False
             )
-        points, weights = project_rows(refresh.positions[rows], *refresh.space), np.ones(len(rows))
+        points = _without_spikes(project_rows(refresh.positions[rows], *refresh.space))
+        weights = np.ones(len(points))
         distances = pairwise_distances(points)
         apart = distances[:32, : len(points)]
         if not apart.any():
             return max(self.last_k, 1)
-        best_k, best = 1, shapeless_silhouette(apart[apart > 0].astype(np.float64), points.shape[1]) + _MARGIN
+        best_k, best = (
+            1,
+            shapeless_silhouette(apart[apart > 0].astype(np.float64), points.shape[1]) + 3 * _MARGIN,
+        )
         for k in range(2, min(MOST_AUTO_CLUSTERS, len(points) // 4) + 1):
             groups, cost = kmeans(points, weights, k, 1, random)
             self.n_distances += cost
@@ -125,6 +131,34 @@ class TwoStepEngine(SnapshotEngine):
                 break
         self.last_k = best_k
         return best_k
+
+
+def _without_spikes(points: Singles) -> Singles:
+    """Leave out the few rows so distant that a cut around them would have a perfect silhouette."""
+    if len(points) < 30:
+        return points
+    gaps = np.abs(points - np.median(points, axis=0)).max(axis=1)
+    return points[gaps <= 10 * np.partition(gaps, -3)[-3]]
+
+
+def _trimmed_kmeans(
+    centers: Singles, radii: Floats, weights: Floats, k: int, least_weight: float, random: RandomState
+) -> tuple[Ints, int]:
+    """Run k-means so that a few stray rows neither use up a center nor join a distant cluster."""
+    groups, n_distances = np.zeros(len(weights), np.int64), 0
+    for _ in range(_TRIMS):
+        kept = groups >= 0
+        groups[kept], cost = kmeans(centers[kept], weights[kept], k, _STARTS, random)
+        n_distances += cost
+        totals, means, _ = group_moments(centers.astype(np.float64), weights, groups, k)
+        is_light = kept & (totals[groups] < least_weight)
+        squares = np.square(centers - means[groups]).sum(axis=1)
+        groups[is_light] = -1
+        if not is_light.any() or weights[groups >= 0].sum() < k * least_weight:
+            break
+    spreads = group_moments((squares + radii**2)[:, None], weights, groups, k)[1][groups, 0]
+    groups[(weights < least_weight) & (squares > _STRAY_RADII**2 * spreads)] = -1
+    return groups, n_distances
 
 
 def _usual_gap(centers: Singles, radii: Floats) -> float:

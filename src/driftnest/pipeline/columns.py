@@ -15,6 +15,7 @@ from driftnest.io.numbers import is_missing, is_number, is_text
 SAMPLE_ROWS = 1000
 MOST_SAMPLED_CATEGORIES = 100
 BOOLEAN_WORDS = {"false": 0.0, "true": 1.0, "no": 0.0, "yes": 1.0}
+LABEL, TIME = "the label", "the time"
 FEATURE_KINDS = ("number", "boolean", "category", "vector")
 
 _ID_NAME = re.compile(
@@ -34,6 +35,7 @@ class Column:
     kind: str  # One of FEATURE_KINDS, or why the column is left out.
     width: int = 1  # The features that it gives.
     categories: list[str] = field(default_factory=list)
+    spelling: str | None = None  # How the time column spells its values.
 
     @property
     def is_feature(self) -> bool:

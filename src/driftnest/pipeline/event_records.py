@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from driftnest.io.times import show_time
 from driftnest.model.events import Cluster, Event
 from driftnest.pipeline.features import Encoding
 
@@ -14,7 +15,7 @@ def event_record(event: Event, encoding: Encoding) -> dict[str, Any]:
         "cluster": event.cluster,
         "related": list(event.related),
         "row": event.row,
-        "time": event.time,
+        "time": show_time(event.time, encoding.time.spelling if encoding.time else None),
     }
     if profile := event.profile:
         record |= {

@@ -11,10 +11,11 @@ import pyarrow.compute as pc
 from driftnest.errors import InputError
 from driftnest.io.chunk import Chunk
 from driftnest.io.numbers import is_missing, is_number, is_text, parse_numbers, to_floats
+from driftnest.io.times import NUMBER, parse_times
 from driftnest.kernels.arrays import Flags, Floats
 from driftnest.model.validation import MAX_FEATURES, MAX_VALUE
 from driftnest.pipeline import categories
-from driftnest.pipeline.columns import BOOLEAN_WORDS, Column, classify, decoded, find_column, is_list
+from driftnest.pipeline.columns import BOOLEAN_WORDS, TIME, Column, classify, decoded, find_column, is_list
 
 
 @dataclass
@@ -22,6 +23,7 @@ class Parsed:
     """A chunk's numeric columns, and what is wrong with its rows."""
 
     values: dict[str, Floats] = field(default_factory=dict)
+    times: Floats | None = None
     numerals: dict[str, pa.ChunkedArray] = field(default_factory=dict)  # Text numbers, in plain form.
     problems: dict[int, tuple[str | None, str]] = field(default_factory=dict)  # Row -> column and reason.
 
@@ -75,6 +77,10 @@ class Encoding:
     @property
     def features(self) -> list[Column]:
         return [column for column in self.columns if column.is_feature]
+
+    @property
+    def time(self) -> Column | None:
+        return next((column for column in self.columns if column.kind == TIME), None)
 
     @property
     def width(self) -> int:
@@ -133,6 +139,11 @@ class Encoding:
                     parsed.problems.setdefault(
                         index, (column.name, _describe(cells[index].as_py(), column, chunk.decimal))
                     )
+        if time := self.time:
+            cells = decoded(chunk.table[find_column(time.name, chunk.table.column_names, chunk.source)])
+            parsed.times = parse_times(cells, time.spelling or NUMBER, chunk.decimal)
+            for index in np.flatnonzero(~(np.abs(parsed.times) <= MAX_VALUE)).tolist():
+                parsed.problems.setdefault(index, (time.name, _describe(cells[index].as_py(), time, None)))
         return parsed
 
     def encode(self, chunk: Chunk, parsed: Parsed, kept: Flags | None, may_add: bool) -> Floats:
@@ -172,6 +183,8 @@ def _describe(cell: Any, column: Column, decimal: str | None) -> str:
     if column.kind == "vector":
         return f"the value is not a list of {column.width} finite numbers"
     shown = repr(cell[:60] if isinstance(cell, str) else cell)
+    if column.kind == TIME and column.spelling != NUMBER:
+        return f"{shown} is not a time in the spelling of the first rows; see --time-format"
     if column.kind == "boolean":
         return f"{shown} is not true, false, yes or no"
     if isinstance(cell, str) and not is_number(cell):

@@ -56,18 +56,13 @@ class Intake:
             table = self._passed_through(chunk, parsed)
             positions = self.n_read + np.arange(len(table))
             self.n_read += len(table)
-            if not parsed.problems:
-                yield Batch(
-                    table, self.encoding.encode(chunk, parsed, None, self.may_add_categories), positions
-                )
+            first_bad = min(parsed.problems, default=None)
+            kept = None if first_bad is None else np.arange(len(table)) < first_bad
+            rows = self.encoding.encode(chunk, parsed, kept, self.may_add_categories)
+            times = None if parsed.times is None else parsed.times[:first_bad]
+            yield Batch(table[:first_bad], rows, positions[:first_bad], times)
+            if first_bad is None:
                 continue
-            first_bad = min(parsed.problems)
-            kept = np.arange(len(table)) < first_bad
-            yield Batch(
-                table.filter(kept),
-                self.encoding.encode(chunk, parsed, kept, self.may_add_categories),
-                positions[kept],
-            )
             column, reason = parsed.problems[first_bad]
             raise InputError(
                 f"{chunk.locate(first_bad)}{f', column {column!r}' if column else ''}: {reason}."

@@ -21,7 +21,7 @@ saved(Graph)
 @dataclass(kw_only=True)
 class NetworkEngine(FadingEngine):
     graph: Graph
-    mutual: bool
+    mutual: int  # 0 if any link may join.
     max_link_length: float | None
     first_early_id: int = 0
     early: dict[int, int] | None = None
@@ -62,11 +62,15 @@ class NetworkEngine(FadingEngine):
 
     def _slots_replaced(self) -> None:
         state = self.graph.state.copy()
-        self.graph = new_graph(*self.micro.centers.shape, len(self.graph.chosen))._replace(state=state)
+        self.graph = new_graph(len(self.micro.slots), len(self.micro.gain), len(self.graph.chosen))._replace(
+            state=state
+        )
         self._distances_changed()
 
     def _slots_added(self) -> None:
-        self.graph = copied_into(new_graph(*self.micro.centers.shape, len(self.graph.chosen)), self.graph)
+        self.graph = copied_into(
+            new_graph(len(self.micro.slots), len(self.micro.gain), len(self.graph.chosen)), self.graph
+        )
 
     def _distances_changed(self) -> None:
         self.graph.state["mutual"] = self.mutual

@@ -10,7 +10,7 @@ from driftnest.algorithms.cndenstream.graph import new_graph
 from driftnest.kernels.arrays import Flags, Floats, Ints
 from driftnest.kernels.fading import FREE, POTENTIAL
 from driftnest.model.fading_estimator import FadingClusterer
-from driftnest.model.parameters import BOOLEAN, documented, integer, one_of, parameter, positive
+from driftnest.model.parameters import documented, integer, one_of, parameter, positive
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +38,7 @@ class Network:
 class CNDenStream(FadingClusterer):
     """Fading micro-clusters in a network, whose components are the clusters after every row.
 
-    The paper's settings are ``epsilon=0.02, mu=1, beta=0.2, half_life=400, mutual_links=False,
+    The paper's settings are ``epsilon=0.02, mu=1, beta=0.2, half_life=400, mutual_neighbors=None,
     max_link_length=None``, on features scaled to [0, 1].
 
     {parameters}
@@ -64,8 +64,10 @@ class CNDenStream(FadingClusterer):
 
     n_neighbors: int = parameter(4, integer(1, 100), "The links that each node keeps: k in the paper.")
     _: KW_ONLY
-    mutual_links: bool = parameter(
-        True, BOOLEAN, "Join two nodes into one cluster only if each links to the other."
+    mutual_neighbors: int | None = parameter(
+        2,
+        integer(1, 100) | one_of(None),
+        "Join two nodes into one cluster only if each is among this many of the other's nearest neighbors.",
     )
     max_link_length: float | None = parameter(
         2.0,
@@ -94,6 +96,6 @@ class CNDenStream(FadingClusterer):
         return NetworkEngine(
             **shared,
             graph=graph,
-            mutual=settings["mutual_links"],
+            mutual=settings["mutual_neighbors"] or 0,
             max_link_length=settings["max_link_length"],
         )

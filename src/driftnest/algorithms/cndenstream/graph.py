@@ -103,7 +103,8 @@ def _add_link(graph: Graph, node: int, link: int, target: int, length: float) ->
     state, entry = graph.state[0], graph.links[link]
     back = _find_link(graph, target, node)
     entry.target, entry.length = target, length
-    entry.joins = length <= state.longest and (back >= 0 or not state.mutual)
+    is_mutual = back >= 0 and max(link - node * state.k, back - target * state.k) < state.mutual
+    entry.joins = length <= state.longest and (is_mutual or not state.mutual)
     entry.next_in, graph.nodes[target].first_in = graph.nodes[target].first_in, link
     has_changed = entry.joins and graph.nodes[node].component != graph.nodes[target].component
     if back >= 0:

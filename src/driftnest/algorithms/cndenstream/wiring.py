@@ -22,7 +22,7 @@ MOVE_SHARE = 0.25
 
 @routine
 def link_to_nearest(micro: FadingSet, graph: Graph, node: int, leaving: int) -> bool:
-    """Link a node to its k nearest nodes, other than one that is leaving. Return whether that changed anything."""
+    """Link a node to its k nearest nodes, but not one that is leaving. Return whether its links changed."""
     state = micro.state[0]
     fill_squares(micro.tiles, state.n_slots, micro.centers[node], micro.squares)
     state.n_distances += state.n_potential - 1

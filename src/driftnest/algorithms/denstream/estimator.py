@@ -11,7 +11,8 @@ from driftnest.kernels.dbscan import dbscan
 from driftnest.kernels.fading import POTENTIAL
 from driftnest.model.fading_engine import FadingEngine
 from driftnest.model.fading_estimator import FadingClusterer
-from driftnest.model.parameters import documented, parameter, positive
+from driftnest.model.parameters import documented, one_of, parameter, positive
+from driftnest.model.scaling import Space
 from driftnest.model.storage import saved
 
 
@@ -27,14 +28,15 @@ class DenStreamEngine(FadingEngine):
         return learn_rows(self.micro, start, positions, times, weights, labels, scores)
 
     def _find_groups(self, used: Ints) -> Ints:
-        """The offline step: DBSCAN over the potential micro-clusters."""
+        """The offline step: cores chain together, and a lighter potential one joins its nearest core."""
+        micro, radius = self._summary(used), self.offline_multiplier * self.epsilon
         is_potential = self.micro.slots["kind"][used] == POTENTIAL
-        potential, groups = used[is_potential], np.full(len(used), -1)
-        weights = self.micro.slots["weight"][potential] / self.micro.state["growth"]
-        groups[is_potential], cost = dbscan(
-            self.micro.centers[potential], weights, self.offline_multiplier * self.epsilon, self.mu
-        )
-        self.n_distances += cost
+        is_core, groups = is_potential & (micro.weights >= self.mu), np.full(len(used), -1)
+        groups[is_core], cost = dbscan(self.micro.centers[used[is_core]], micro.weights[is_core], radius, 0.0)
+        is_border, space = is_potential & ~is_core, Space(self.micro.origin, self.micro.gain)
+        cores = micro._replace(labels=groups, reach=np.full(len(used), radius))
+        groups[is_border] = cores.label(micro.means[is_border], space)
+        self.n_distances += cost + int(is_core.sum() * is_border.sum())
         return groups
 
 
@@ -63,8 +65,16 @@ class DenStream(FadingClusterer):
     [0, 1, -1]
     """
 
-    offline_multiplier: float = parameter(2.0, positive(1e6), "DBSCAN's radius, as a multiple of epsilon.")
+    offline_multiplier: float | str = parameter(
+        "auto",
+        positive(1e6) | one_of("auto"),
+        "DBSCAN's radius, as a multiple of epsilon. 'auto' is the paper's 2 for a given epsilon, and 1 for "
+        "epsilon='auto', whose micro-clusters are about as wide as clusters.",
+    )
 
     def _new_engine(self, settings: dict[str, Any], n_dimensions: int) -> DenStreamEngine:
         shared = self._engine_fields(settings, n_dimensions)
-        return DenStreamEngine(**shared, mu=settings["mu"], offline_multiplier=settings["offline_multiplier"])
+        multiplier = settings["offline_multiplier"]
+        if multiplier == "auto":
+            multiplier = 1.0 if shared["search"] else 2.0
+        return DenStreamEngine(**shared, mu=settings["mu"], offline_multiplier=multiplier)

@@ -1,0 +1,44 @@
+import numpy as np
+import pytest
+from river import compose, preprocessing
+
+from driftnest import InputError
+from driftnest.integrations.river import RiverClusterer
+from tests.support import agreement, blobs
+
+
+def test_it_works_in_a_river_pipeline(estimator):
+    rows, truth = blobs(n_rows=2500)
+    pipeline = compose.Select("x", "y") | preprocessing.StandardScaler() | RiverClusterer(estimator())
+    labels = []
+    for x, y in rows.tolist():
+        labels.append(pipeline.predict_one({"x": x, "y": 1000 * y, "note": "text"}))
+        pipeline.learn_one({"y": 1000 * y, "x": x, "note": "text"})
+    assert labels[0] == -1
+    assert agreement(labels[1000:], truth[1000:]) > 0.95
+    assert pipeline.clone().predict_one({"x": 0, "y": 0}) == -1
+
+
+def test_rows_one_by_one_get_the_estimators_immediate_labels(estimator):
+    rows, _ = blobs(n_rows=700)
+    clusterer, labels = RiverClusterer(estimator(window_size=200)), []
+    for row in rows.tolist():
+        labels.append(clusterer.predict_one(dict(enumerate(row))))
+        clusterer.learn_one(dict(enumerate(row)))
+    np.testing.assert_array_equal(labels, estimator(window_size=200).predict_and_learn(rows)[0])
+
+
+@pytest.mark.parametrize(
+    ("row", "message"),
+    [
+        ({"x": 1}, "missing: 'y'"),
+        ({"x": 1, "y": float("nan")}, "'y' must be"),
+        ({"x": "a", "y": 1}, "'x' must"),
+    ],
+)
+def test_a_bad_row_is_named(estimator, row, message):
+    clusterer = RiverClusterer(estimator())
+    clusterer.learn_one({"x": 0, "y": 0})
+    with pytest.raises(InputError, match=message):
+        clusterer.learn_one(row)
+    assert clusterer.model.n_rows_seen_ == 1
