@@ -1,4 +1,4 @@
-import com.yahoo.labs.samoa.instances.DenseInstance;
+import com.yahoo.labs.samoa.instances.*;
 import java.io.*;
 import java.lang.management.ManagementFactory;
 import moa.cluster.Clustering;
@@ -24,10 +24,17 @@ public class MoaRun {
         AbstractClusterer model = name.equals("CluStream") ? new WithKmeans() : new ClusTree();
         model.prepareForUse();
         model.resetLearning();
+        Attribute[] features = new Attribute[rows[0].length];
+        for (int f = 0; f < features.length; f++) features[f] = new Attribute("x" + f);
+        InstancesHeader header = new InstancesHeader(new Instances("rows", features, 0));
         double began = now(), learning = 0;
         for (int start = 0; start < rows.length; start += 1000) {
             double windowBegan = now();
-            for (int i = start; i < start + 1000; i++) model.trainOnInstanceImpl(new DenseInstance(1, rows[i].clone()));
+            for (int i = start; i < start + 1000; i++) {
+                Instance row = new DenseInstance(1, rows[i].clone());
+                row.setDataset(header);
+                model.trainOnInstanceImpl(row);
+            }
             learning += now() - windowBegan;
             Clustering found = WithKmeans.kMeans_rand(k, model.getMicroClusteringResult());
             double[][] centers = new double[found.size()][];

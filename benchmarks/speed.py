@@ -10,6 +10,8 @@ from driftnest import ACSC, CNDenStream, DenStream
 # The settings at which DBSCAN scores best on each stream.
 DBSCAN_SETTINGS = {"4cr": (0.074, 15), "4ce1cf": (0.025, 5), "kddcup99": (1.0, 5), "covertype": (0.5, 5)}
 ACSC_EPSILON = {"4cr": 0.3, "4ce1cf": 0.25, "kddcup99": 2.05, "covertype": 1.0}
+# The radii at which River's DenStream scores best.
+FADING_EPSILON = {"4cr": 0.18, "4ce1cf": 0.14, "kddcup99": 0.51, "covertype": 0.4}
 
 
 def best_seconds(jobs, repeats=3):
@@ -27,8 +29,10 @@ def models_for(name):
     return {
         "ACSC": lambda: ACSC(ACSC_EPSILON[name]),
         "ACSC, auto": ACSC,
-        "CNDenStream": CNDenStream,
-        "DenStream": DenStream,
+        "CNDenStream": lambda: CNDenStream(FADING_EPSILON[name]),
+        "CNDenStream, auto": CNDenStream,
+        "DenStream": lambda: DenStream(FADING_EPSILON[name]),
+        "DenStream, auto": DenStream,
     }
 
 

@@ -9,7 +9,6 @@ from river import base
 from sklearn.base import clone
 
 from driftnest.errors import InputError
-from driftnest.kernels.arrays import Floats
 from driftnest.model.estimator import StreamClusterer
 from driftnest.model.events import Event
 from driftnest.model.validation import MAX_VALUE, as_rows, as_times, require_same_columns
@@ -50,7 +49,7 @@ class RiverClusterer(base.Clusterer):
         if is_plain and self._keys and self.model._learn_checked_row(row):
             return
         is_first = not stream
-        self.model.partial_fit(row, timestamps=None if t is None else as_times([t], 1), sample_weight=w)
+        self.model.partial_fit([row], timestamps=None if t is None else as_times([t], 1), sample_weight=w)
         if is_first and all(isinstance(key, str) for key in keys):
             self.model._stream.names = tuple(map(str, keys))
         self._keys = keys
@@ -87,7 +86,7 @@ class RiverClusterer(base.Clusterer):
         stream = self.model.__dict__.get("_stream")
         if stream is None:
             return -1, 1.0
-        row = self._row(x, self._keys or tuple(x))
+        row = np.array([self._row(x, self._keys or tuple(x))], np.float64)
         if not self._keys or stream.settings["metric"] == "haversine":
             labels, scores = self.model._look_up(row)
         else:
@@ -95,11 +94,11 @@ class RiverClusterer(base.Clusterer):
             stream.engine.predict(stream.positions(row), labels, scores)
         return labels[0], scores[0]
 
-    def _row(self, x: Mapping[Any, Any], keys: tuple[Hashable, ...]) -> Floats:
+    def _row(self, x: Mapping[Any, Any], keys: tuple[Hashable, ...]) -> list[float]:
         try:
             values = [x[key] for key in keys] if len(x) == len(keys) else None
             if values and sum(map(abs, values)) <= MAX_VALUE:
-                return np.array([values], dtype=np.float64)
+                return values
         except (KeyError, TypeError):
             pass
         require_same_columns(tuple(x), keys)
@@ -108,4 +107,4 @@ class RiverClusterer(base.Clusterer):
                 as_rows([[x[key]]])
             except (TypeError, ValueError):
                 raise InputError(f"Feature {key!r} must be a finite number; got {x[key]!r}.") from None
-        return as_rows([[x[key] for key in keys]])[0]
+        return as_rows([[x[key] for key in keys]])[0][0].tolist()

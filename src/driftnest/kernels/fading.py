@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from driftnest.kernels.arrays import Floats, Ints, Records, Singles
-from driftnest.kernels.jit import inline, kernel, routine
+from driftnest.kernels.jit import inline, kernel, routine, unchecked
 from driftnest.kernels.lookup import strangeness
 from driftnest.kernels.moments import blend
 from driftnest.kernels.scan import (
@@ -31,6 +31,7 @@ PRUNE_INTERVAL = 0.25
 
 STATE = np.dtype(
     [(name, np.float64) for name in ("epsilon", "least_weight", "fade_rate", "time", "growth", "unpruned")]
+    + [(name, np.float64) for name in ("step", "step_growth")]
     + [(name, np.int64) for name in ("limit", "n_slots", "n_used", "n_potential", "n_distances", "n_refused")]
 )
 SLOT = np.dtype(
@@ -62,7 +63,7 @@ def new_fading_set(capacity: int, origin: Floats, gain: Floats) -> FadingSet:
     tiles = new_tiles(capacity, len(gain))
     shape = capacity, _ = len(tiles) * tiles.shape[2], len(gain)
     state = np.zeros(1, STATE)
-    state["growth"] = 1.0
+    state["growth"] = state["step_growth"] = 1.0
     return FadingSet(
         state,
         np.zeros(capacity, SLOT),
@@ -78,6 +79,7 @@ def new_fading_set(capacity: int, origin: Floats, gain: Floats) -> FadingSet:
     )
 
 
+@unchecked
 @kernel
 def rebuild(micro: FadingSet) -> None:
     """Derive everything else from the slots' kinds, labels and moments, and from the scale."""
@@ -95,6 +97,7 @@ def rebuild(micro: FadingSet) -> None:
             _set_kind(micro, slot, entry.kind, entry.label)
 
 
+@unchecked
 @kernel
 def predict_rows(
     state: Records,
@@ -112,6 +115,25 @@ def predict_rows(
         project(rows[index], origin, gain, point)
         slot, square = nearest_allowed(tiles, state[0].n_slots, point, bars[AS_LABELED])
         labels[index], scores[index] = _verdict(slots, slot, square, state[0].epsilon)
+
+
+@unchecked
+@kernel
+def copy_used(
+    micro: FadingSet, used: Ints, labels: Ints, values: Floats, means: Floats, variances: Floats
+) -> None:
+    """List the slots in use. The rows of ``values`` take their true weights, radii and reach."""
+    state, place = micro.state[0], 0
+    for slot in range(state.n_slots):
+        entry = micro.slots[slot]
+        if entry.kind != FREE:
+            used[place], labels[place] = slot, entry.label
+            values[0, place], values[1, place] = entry.weight / state.growth, np.sqrt(entry.square)
+            values[2, place] = values[1, place] + state.epsilon
+            for feature in range(len(micro.gain)):
+                means[place, feature] = micro.means[slot, feature]
+                variances[place, feature] = micro.variances[slot, feature]
+            place += 1
 
 
 @inline
@@ -134,7 +156,9 @@ def pass_time(micro: FadingSet, time: float) -> bool:
     step = (time - state.time) * state.fade_rate
     state.time = time
     state.unpruned += step
-    state.growth = np.exp2(min(state.unpruned, 1.0))
+    if step != state.step:  # Rows often come at even steps, and exp2 costs as much as a short scan.
+        state.step, state.step_growth = step, np.exp2(min(step, 1.0))
+    state.growth *= state.step_growth
     return step >= PRUNE_INTERVAL
 
 

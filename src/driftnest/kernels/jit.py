@@ -35,6 +35,23 @@ def kernel(function: Function) -> Function:
     return compiled
 
 
+def unchecked(compiled: Function) -> Function:
+    """Return a kernel that skips Numba's check of argument types, which costs more than one row's work.
+
+    Use it only where every argument has been brought to the kernel's one set of types.
+    """
+    entry_points: list[Any] = []
+
+    def call(*arguments: Any) -> Any:
+        if entry_points:
+            return entry_points[0](*arguments)
+        result = compiled(*arguments)
+        entry_points.extend(built.entry_point for built in getattr(compiled, "overloads", {}).values())
+        return result
+
+    return call  # type: ignore[return-value]
+
+
 def routine(function: Function) -> Function:
     """Compile a larger step that only kernels call."""
     return register_jitable(**_OPTIONS)(function)

@@ -21,7 +21,8 @@ from driftnest.model.storage import saved
 EPSILONS = positive(1e15) | one_of("auto")
 
 SAMPLE_ROWS = 256
-WINDOWS_BETWEEN_CHECKS = 12
+# Checks come this many windows apart. The wait doubles, up to the most, while the radius holds still.
+LEAST_WAIT, MOST_WAIT = 12, 48
 # When the rows' spread grows by this factor, the next check comes forward.
 SPREAD_GROWTH = 3.0
 
@@ -32,6 +33,8 @@ _MOST_RUNGS = 24
 _BREADTH_MEMORY = 0.9
 _MEMORY = 0.4  # The share of the old scores that a check keeps.
 _TIE = 0.02  # Scores this close count as equal.
+# Cutting a clump off the tail of one cloud gives a silhouette of up to about this.
+_TAIL_SILHOUETTE = 0.65
 _HOPELESS = 0.15  # The descent stops after a doubling spent this far below the best score.
 
 # Clusters points at a radius. It returns the group of each, and the number of micro-clusters.
@@ -46,6 +49,7 @@ class EpsilonSearch:
     rung: float = 0.0
     checked_window: int = 0
     checked_spread: float = 0.0
+    wait: int = LEAST_WAIT
     breadth: float = 0.0  # The greatest mean distance between rows, fading from check to check.
 
     def update(self, points: Singles, trial: Trial, seed: int, window_number: int) -> float:
@@ -55,8 +59,11 @@ class EpsilonSearch:
         spread = float(np.abs(np.diff(points[:: max(1, len(points) // 64)], axis=0)).sum())
         waited = window_number - self.checked_window
         has_grown = spread > SPREAD_GROWTH * self.checked_spread
-        if not self.unit or waited >= min(1 if has_grown else WINDOWS_BETWEEN_CHECKS, self.checked_window):
+        if not self.unit or waited >= min(1 if has_grown else self.wait, self.checked_window):
+            before = self.rung
             self._check(points, trial, seed, window_number)
+            is_steady = waited >= self.wait and abs(self.rung - before) <= 1
+            self.wait = min(2 * self.wait, MOST_WAIT) if is_steady else LEAST_WAIT
             self.checked_window, self.checked_spread = window_number, max(spread, self.checked_spread / 2)
         return self._radius(self.rung)
 
@@ -92,7 +99,9 @@ class EpsilonSearch:
         for rung in range(top, bottom, -1):
             groups, n_micro = trial(points, self._radius(rung))
             groups = number_heavy_groups(groups, weights, 2.0)[:-1]
-            found[rung] = mean_silhouette(distances, groups, weights) - baseline
+            score = mean_silhouette(distances, groups, weights)
+            is_tail = 0 < score < _TAIL_SILHOUETTE and np.bincount(groups + 1).max() > 0.9 * len(points)
+            found[rung] = (0.0 if is_tail else score) - baseline
             n_hopeless = n_hopeless + 1 if found[rung] < max(found.values()) - _HOPELESS else 0
             if n_micro > len(points) / 4 or n_hopeless == _RUNGS_PER_DOUBLING:
                 break

@@ -3,6 +3,7 @@
 import os
 import secrets
 import warnings
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 from pathlib import Path
@@ -104,7 +105,7 @@ class StreamClusterer(Results, ClusterMixin, BaseEstimator):
         outcome = None
         if len(rows) == 1:
             outcome = stream.feed_one(
-                rows, None if times is None else float(times[0]), 1.0 if weights is None else weights[0]
+                rows[0], None if times is None else float(times[0]), 1.0 if weights is None else weights[0]
             )
         return self._finish(stream, outcome or stream.feed(rows, times, weights))
 
@@ -223,7 +224,7 @@ class StreamClusterer(Results, ClusterMixin, BaseEstimator):
         times = None if timestamps is None else as_times(timestamps, len(rows))
         return stream, rows, times, None if sample_weight is None else as_weights(sample_weight, len(rows))
 
-    def _learn_checked_row(self, row: Floats) -> bool:
+    def _learn_checked_row(self, row: Sequence[float]) -> bool:
         """Learn one valid row of an untimed stream, unless a refresh is due. Return whether it did."""
         outcome = None if "_parameters_were_set" in self.__dict__ else self._stream.feed_one(row, None, 1.0)
         if outcome:

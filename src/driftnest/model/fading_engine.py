@@ -9,7 +9,7 @@ import numpy as np
 from driftnest.kernels import fading
 from driftnest.kernels.arrays import Floats, Ints, Singles, copied_into
 from driftnest.kernels.dbscan import dense_neighborhoods
-from driftnest.kernels.fading import FREE, OUTLIER, POTENTIAL, FadingSet
+from driftnest.kernels.fading import OUTLIER, POTENTIAL, FadingSet
 from driftnest.kernels.moments import group_moments, number_heavy_groups
 from driftnest.kernels.scan import project_rows
 from driftnest.model.advice import advise_on_epsilon
@@ -45,7 +45,7 @@ class FadingEngine(Engine):
         """Learn rows until they end or the set needs room, and return the index reached."""
 
     @abstractmethod
-    def _find_groups(self, used: Ints) -> Ints:
+    def _find_groups(self, used: Ints, summary: Summary) -> Ints:
         """Return a group, or -1, for each of these slots. Groups are below the number of slots given."""
 
     def _slots_replaced(self) -> None:
@@ -86,9 +86,8 @@ class FadingEngine(Engine):
                 f"The cap on micro-clusters was reached: {self.max_micro_clusters:,} are too few at "
                 f"epsilon={self.epsilon:.3g}. Raise max_micro_clusters or epsilon, or lower half_life."
             )
-        used = self._used()
-        summary = self._summary(used)
-        groups = number_heavy_groups(self._find_groups(used), summary.weights, self.min_cluster_size)
+        used, summary = self._summary()
+        groups = number_heavy_groups(self._find_groups(used, summary), summary.weights, self.min_cluster_size)
         summary = summary._replace(labels=groups[:-1])
         return summary, summary.label(refresh.positions[-refresh.n_new :], refresh.space)
 
@@ -99,7 +98,7 @@ class FadingEngine(Engine):
         self._set_labels(renumbered(self.micro.slots["label"][self._used()], new_ids), next_id)
 
     def current(self) -> Summary:
-        return self._summary(self._used())
+        return self._summary()[1]
 
     def distance_count(self) -> int:
         return self.n_distances + int(self.micro.state["n_distances"][0])
@@ -109,27 +108,20 @@ class FadingEngine(Engine):
         fading.rebuild(self.micro)
 
     def _used(self) -> Ints:
-        return np.flatnonzero(self.micro.slots["kind"] != FREE)
+        return self.micro.slots["kind"].nonzero()[0]  # FREE is 0.
 
-    def _summary(self, used: Ints) -> Summary:
-        slots = self.micro.slots[used]
-        radii = np.sqrt(slots["square"])
-        weights = slots["weight"] / self.micro.state["growth"]
-        return Summary(
-            weights,
-            self.micro.means[used],
-            self.micro.variances[used],
-            radii,
-            radii + self.epsilon,
-            slots["label"].copy(),
-        )
+    def _summary(self) -> tuple[Ints, Summary]:
+        """Return the slots in use, and their summary."""
+        shape = n_used, _ = self.micro.state["n_used"][0], len(self.micro.gain)
+        used, labels = np.empty(n_used, np.int64), np.empty(n_used, np.int64)
+        values, means, variances = np.empty((3, n_used)), np.empty(shape), np.empty(shape)
+        fading.copy_used(self.micro, used, labels, values, means, variances)
+        return used, Summary(values[0], means, variances, values[1], values[2], labels)
 
     def _follow(self, refresh: Refresh) -> None:
         """Take on the latest scale, radius and pace."""
         state = self.micro.state[0]
-        has_changed = state["epsilon"] != self.epsilon or not np.array_equal(
-            self.micro.gain, refresh.space.gain
-        )
+        has_changed = state["epsilon"] != self.epsilon or (self.micro.gain != refresh.space.gain).any()
         state["epsilon"], state["fade_rate"] = self.epsilon, refresh.fade_rate
         self.micro.origin[:], self.micro.gain[:] = refresh.space
         fading.rebuild(self.micro)
@@ -187,7 +179,5 @@ class FadingEngine(Engine):
         trial._restart(space, len(points), 0.0, 0.0)
         trial._slots_replaced()
         trial._learn_unlabeled(positions, np.zeros(len(points)), np.ones(len(points)))
-        used = trial._used()
-        return trial._summary(used)._replace(labels=trial._find_groups(used)).label(positions, space), len(
-            used
-        )
+        used, summary = trial._summary()
+        return summary._replace(labels=trial._find_groups(used, summary)).label(positions, space), len(used)

@@ -1,5 +1,6 @@
 """Drive an algorithm over a stream, so that the result never depends on how rows are cut into calls."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -79,16 +80,18 @@ class Stream:
             start = piece.stop
         return outcome
 
-    def feed_one(self, row: Floats, timestamp: float | None, weight: float) -> Outcome | None:
+    def feed_one(
+        self, row: Floats | Sequence[float], timestamp: float | None, weight: float
+    ) -> Outcome | None:
         """Do what `feed` does for one row, faster. Return None, having done nothing, if a refresh is due."""
         window, place = self.window, self.window.n_open
         if place + 1 == self._next_refresh():
             return None
         values, times, weights, labels = window.buffer
-        values[place], times[place], weights[place] = row[0], self.clock.tick_one(timestamp), weight
+        values[place], times[place], weights[place] = row, self.clock.tick_one(timestamp), weight
         window.n_open, window.n_held = place + 1, min(window.n_held + 1, len(times))
         label, part = np.empty(1, np.int64), slice(place, place + 1)
-        self.engine.learn(self.positions(row), times[part], weights[part], label, np.empty(1))
+        self.engine.learn(self.positions(values[part]), times[part], weights[part], label, np.empty(1))
         labels[place] = label[0]
         return Outcome(label, [], [], [])
 

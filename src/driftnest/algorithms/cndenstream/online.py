@@ -16,12 +16,13 @@ from driftnest.kernels.fading import (
     release,
     settle_weights,
 )
-from driftnest.kernels.jit import count, inline, kernel, routine
+from driftnest.kernels.jit import count, inline, kernel, routine, unchecked
 
 # As a start row, this asks for every link to be found afresh. One entry point compiles the network once.
 RELINK = -1
 
 
+@unchecked
 @kernel
 def learn_rows(
     micro: FadingSet,

@@ -5,15 +5,14 @@ from typing import Any
 
 import numpy as np
 
+from driftnest.algorithms.denstream.offline import find_groups
 from driftnest.algorithms.denstream.online import learn_rows
 from driftnest.kernels.arrays import Floats, Ints
-from driftnest.kernels.dbscan import dbscan
-from driftnest.kernels.fading import POTENTIAL
 from driftnest.model.fading_engine import FadingEngine
 from driftnest.model.fading_estimator import FadingClusterer
 from driftnest.model.parameters import documented, one_of, parameter, positive
-from driftnest.model.scaling import Space
 from driftnest.model.storage import saved
+from driftnest.model.summary import Summary
 
 
 @saved
@@ -27,16 +26,10 @@ class DenStreamEngine(FadingEngine):
     ) -> int:
         return learn_rows(self.micro, start, positions, times, weights, labels, scores)
 
-    def _find_groups(self, used: Ints) -> Ints:
-        """The offline step: cores chain together, and a lighter potential one joins its nearest core."""
-        micro, radius = self._summary(used), self.offline_multiplier * self.epsilon
-        is_potential = self.micro.slots["kind"][used] == POTENTIAL
-        is_core, groups = is_potential & (micro.weights >= self.mu), np.full(len(used), -1)
-        groups[is_core], cost = dbscan(self.micro.centers[used[is_core]], micro.weights[is_core], radius, 0.0)
-        is_border, space = is_potential & ~is_core, Space(self.micro.origin, self.micro.gain)
-        cores = micro._replace(labels=groups, reach=np.full(len(used), radius))
-        groups[is_border] = cores.label(micro.means[is_border], space)
-        self.n_distances += cost + int(is_core.sum() * is_border.sum())
+    def _find_groups(self, used: Ints, summary: Summary) -> Ints:
+        groups, stack = np.empty(len(used), np.int64), np.empty(len(used), np.int64)
+        radius = self.offline_multiplier * self.epsilon
+        self.n_distances += find_groups(self.micro, used, self.mu, radius, stack, groups)
         return groups
 
 

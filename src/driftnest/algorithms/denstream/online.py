@@ -12,9 +12,10 @@ from driftnest.kernels.fading import (
     release,
     settle_weights,
 )
-from driftnest.kernels.jit import kernel, routine
+from driftnest.kernels.jit import kernel, routine, unchecked
 
 
+@unchecked
 @kernel
 def learn_rows(
     micro: FadingSet, start: int, rows: Floats, times: Floats, weights: Floats, labels: Ints, scores: Floats
