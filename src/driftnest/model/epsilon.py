@@ -100,7 +100,7 @@ class EpsilonSearch:
             groups, n_micro = trial(points, self._radius(rung))
             groups = number_heavy_groups(groups, weights, 2.0)[:-1]
             score = mean_silhouette(distances, groups, weights)
-            is_tail = 0 < score < _TAIL_SILHOUETTE and np.bincount(groups + 1).max() > 0.9 * len(points)
+            is_tail = 0 < score < _TAIL_SILHOUETTE and np.bincount(groups + 1).max() > 0.95 * len(points)
             found[rung] = (0.0 if is_tail else score) - baseline
             n_hopeless = n_hopeless + 1 if found[rung] < max(found.values()) - _HOPELESS else 0
             if n_micro > len(points) / 4 or n_hopeless == _RUNGS_PER_DOUBLING:
