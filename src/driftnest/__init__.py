@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from driftnest.algorithms.acsc.estimator import ACSC
+    from driftnest.algorithms.autostream.estimator import AutoStream
     from driftnest.algorithms.clustream.estimator import CluStream
     from driftnest.algorithms.clustree.estimator import ClusTree
     from driftnest.algorithms.cndenstream.estimator import CNDenStream, Network
@@ -20,6 +21,7 @@ __version__ = "0.1.0"
 
 # Names load on first use, so that the command starts fast and a run imports one algorithm.
 _HOMES = {
+    "algorithms.autostream.estimator": ["AutoStream"],
     "algorithms.acsc.estimator": ["ACSC"],
     "algorithms.cndenstream.estimator": ["CNDenStream", "Network"],
     "algorithms.denstream.estimator": ["DenStream"],
@@ -36,6 +38,7 @@ _SUBPACKAGES = ["datasets", "metrics"]
 
 __all__ = [
     "ACSC",
+    "AutoStream",
     "CNDenStream",
     "CluStream",
     "ClusTree",

@@ -11,20 +11,22 @@ if TYPE_CHECKING:
     from driftnest.model.estimator import StreamClusterer
 
 CLASS_NAMES = {
+    "auto": "AutoStream",
     "acsc": "ACSC",
     "cndenstream": "CNDenStream",
     "denstream": "DenStream",
     "clustream": "CluStream",
     "clustree": "ClusTree",
 }
-DEFAULT_ALGORITHM = "acsc"
+DEFAULT_ALGORITHM = "auto"
 
 
 def estimator_class(name: str) -> Any:
     key = name.strip().lower()
-    if key not in CLASS_NAMES:
+    class_name = next((known for known in CLASS_NAMES.values() if known.lower() == key), CLASS_NAMES.get(key))
+    if not class_name:
         raise InputError(f"There is no algorithm {name!r}. Choose from {', '.join(CLASS_NAMES)}.")
-    return getattr(import_module(f"driftnest.algorithms.{key}.estimator"), CLASS_NAMES[key])
+    return getattr(import_module(f"driftnest.algorithms.{class_name.lower()}.estimator"), class_name)
 
 
 def load(file: str | os.PathLike[str] | IO[bytes]) -> "StreamClusterer":

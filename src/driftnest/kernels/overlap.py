@@ -16,6 +16,7 @@ def find_flows(
     other_centers: Floats,
     other_reach: Floats,
     other_owners: Ints,
+    room: Floats,
     origin: Floats,
     gain: Floats,
     tiles: Singles,
@@ -27,7 +28,8 @@ def find_flows(
     """Send each owned micro-cluster to the owner of the nearest other one, if either reaches the other.
 
     Write that owner (or -1) to ``targets``, and a row (owner, target, weight) to ``flows`` for each
-    distinct pair. Return the number of pairs. ``table`` is zeros, longer than both sets together.
+    distinct pair. Return the number of pairs. ``room`` is the most weight that each other one takes.
+    ``table`` is zeros, longer than both sets together.
     """
     n_slots, n_pairs = 0, 0
     places = len(table) - len(other_owners)  # A hash table of pairs, then the index behind each slot.
@@ -54,5 +56,7 @@ def find_flows(
             flows[n_pairs, 0], flows[n_pairs, 1], flows[n_pairs, 2] = owner, target, 0.0
             n_pairs += 1
             table[place] = n_pairs
-        flows[table[place] - 1, 2] += weights[index]
+        weight = min(weights[index], room[other])
+        room[other] -= weight
+        flows[table[place] - 1, 2] += weight
     return n_pairs

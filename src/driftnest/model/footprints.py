@@ -10,6 +10,10 @@ from driftnest.kernels.scan import raw_tiles
 from driftnest.model.scaling import Space
 from driftnest.model.storage import saved
 
+# A micro-cluster stands for at most this many times its weight. Without a limit, a burst beside one stray
+# micro-cluster would take the id of the whole cluster that the stray belonged to.
+MOST_GROWTH = 20.0
+
 
 @saved
 class Footprints(NamedTuple):
@@ -38,7 +42,8 @@ class Footprints(NamedTuple):
         targets, flows = np.empty(n_own, np.int64), np.empty((n_own, 3))
         tiles, point = raw_tiles(n_other, n_dimensions), np.empty(n_dimensions, np.float32)
         table = np.zeros(2 * n_own + 1 + n_other, np.int64)
-        n_pairs = find_flows(*self, *other[:3], *space, tiles, point, table, targets, flows)
+        room = MOST_GROWTH * other.weights
+        n_pairs = find_flows(*self, *other[:3], room, *space, tiles, point, table, targets, flows)
         return targets, [
             (int(owner), int(target), weight) for owner, target, weight in flows[:n_pairs].tolist()
         ]

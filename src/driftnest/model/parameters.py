@@ -51,6 +51,12 @@ def positive(high: float = math.inf) -> Allowed:
     )
 
 
+def between(low: float, high: float) -> Allowed:
+    return Allowed(
+        f"a number from {low:g} to {high:g}", lambda value: _is_number(value) and low <= value <= high, float
+    )
+
+
 def one_of(*choices: str | None) -> Allowed:
     return Allowed(
         ", ".join(map(repr, choices[:-1])) + " or " * (len(choices) > 1) + repr(choices[-1]),

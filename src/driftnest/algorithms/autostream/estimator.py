@@ -1,0 +1,63 @@
+"""The AutoStream estimator."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+
+from driftnest.algorithms.autostream.engine import Landscape
+from driftnest.algorithms.autostream.memory import empty_memory
+from driftnest.algorithms.autostream.rules import Rules
+from driftnest.model.estimator import StreamClusterer
+from driftnest.model.parameters import between, documented, half_life_parameter, integer, parameter, positive
+from driftnest.model.scaling import Space
+from driftnest.model.window import WINDOW_SIZES
+
+HALF_LIFE_ROWS = 5000
+
+
+@documented
+@dataclass(eq=False, repr=False, kw_only=True)
+class AutoStream(StreamClusterer):
+    """Clusters of any shape, size and density, with no radius and no number of clusters to choose.
+
+    A fixed number of fading micro-clusters follows the stream. Two regions are different clusters if
+    the valley between them is deeper than chance explains.
+
+    {parameters}
+
+    See `StreamClusterer` for the methods and attributes that all estimators share.
+
+    Examples
+    --------
+    >>> from driftnest import AutoStream, datasets
+    >>> len(AutoStream().fit(datasets.mixed_densities().arrays()[0]).clusters_)
+    5
+    """
+
+    _rules: ClassVar[Rules] = Rules()
+
+    half_life: Any = half_life_parameter(
+        HALF_LIFE_ROWS, "How long to remember a calm stream, as the time in which a row's weight halves"
+    )
+    min_cluster_size: float = parameter(5, positive(), "A cluster with less weight, after fading, is noise.")
+    granularity: float = parameter(
+        1.0, between(0.05, 20), "Above 1, shallower valleys part clusters. Below 1, close clusters join."
+    )
+    max_micro_clusters: int = parameter(
+        400, integer(20, 3000), "The detail of the summary. Allow at least five for each cluster."
+    )
+    window_size: int = parameter(1000, WINDOW_SIZES, "The rows between updates of the clusters.")
+
+    def _default_half_life_rows(self, settings: dict[str, Any]) -> float:
+        return HALF_LIFE_ROWS
+
+    def _new_engine(self, settings: dict[str, Any], n_dimensions: int) -> Landscape:
+        return Landscape(
+            rules=self._rules.at_granularity(settings["granularity"]),
+            budget=settings["max_micro_clusters"],
+            min_cluster_size=settings["min_cluster_size"],
+            seed=settings["random_state"],
+            memory=empty_memory(0, n_dimensions),
+            space=Space(np.zeros(n_dimensions), np.ones(n_dimensions)),
+        )

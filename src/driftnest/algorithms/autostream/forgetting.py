@@ -1,0 +1,43 @@
+"""Shorten the memory where the stream changes, and keep it long where it does not.
+
+Neighboring micro-clusters form patches. In a calm stream, a patch's new rows scatter around their
+expected number like a Poisson count. Any scatter beyond that, over a cluster's patches, measures how
+far the cluster has moved. Exposure then falls as a Kalman filter's confidence would.
+"""
+
+import numpy as np
+
+from driftnest.kernels.arrays import Floats, Ints, Records
+from driftnest.kernels.jit import kernel
+
+_MARGIN = 2.0  # Standard deviations of scatter that count as chance.
+_EXPECTED, _SEEN, _UNCERTAINTY, _EXCESS, _VARIANCE, _SQUARES = range(6)
+
+
+def forget(nodes: Records, holders: Ints, counts: Floats, strength: float) -> None:
+    _forget(nodes, holders, counts, strength, np.zeros((len(nodes), 6)))
+
+
+@kernel
+def _forget(nodes: Records, holders: Ints, counts: Floats, strength: float, sums: Floats) -> None:
+    """Patches and groups are both named by one of their micro-clusters."""
+    total = 0.0
+    for row in range(len(holders)):
+        sums[nodes[holders[row]].patch, _SEEN] += counts[row]
+        total += counts[row]
+    for node in nodes:
+        sums[node.patch, _EXPECTED] += node.share * total
+        sums[node.patch, _UNCERTAINTY] += 0.7 * node.share * total * total / max(node.exposure, 1e-9)
+    for patch in range(len(nodes)):
+        expected, group = sums[patch, _EXPECTED], nodes[patch].group
+        by_chance = expected + sums[patch, _UNCERTAINTY]
+        sums[group, _EXCESS] += (sums[patch, _SEEN] - expected) ** 2 - by_chance
+        sums[group, _VARIANCE] += 2 * by_chance**2 + by_chance
+        sums[group, _SQUARES] += expected**2
+    for node in nodes:
+        excess = sums[node.group, _EXCESS] - _MARGIN * np.sqrt(sums[node.group, _VARIANCE])
+        if excess > 0:
+            change = strength * excess / max(sums[node.group, _SQUARES], 1e-30) * sums[node.patch, _EXPECTED]
+            kept = 1 / (1 + change * node.exposure / total)
+            node.exposure *= kept
+            node.calm *= kept

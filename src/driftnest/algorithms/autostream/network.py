@@ -1,0 +1,99 @@
+"""Link each micro-cluster to its nearest neighbors."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from driftnest.algorithms.autostream.memory import Index
+from driftnest.kernels import lanes
+from driftnest.kernels.arrays import Floats, Ints, Singles
+from driftnest.kernels.jit import count, inline, kernel
+from driftnest.kernels.lanes import WIDTH
+from driftnest.kernels.scan import BARRED, EMPTY, tile_count, tile_squares
+
+N_NEIGHBORS = 14
+
+
+class Network(NamedTuple):
+    squares: Singles  # Between all centers.
+    neighbors: Ints  # Nearest first.
+    spans: Floats  # The mean squared distance between the rows of a micro-cluster and of each neighbor.
+
+
+def link(index: Index) -> Network:
+    """The index must hold the whole squared radii as its bars."""
+    n_nodes, width = len(index.centers), len(index.bars)
+    shape = n_nodes, min(N_NEIGHBORS, n_nodes - 1)
+    network = Network(np.empty((n_nodes, width), np.float32), np.empty(shape, np.int64), np.empty(shape))
+    values, ranks = np.empty((2, width + WIDTH), np.float32)
+    _link(*index, *network, values, ranks, np.empty(width, np.int64))
+    return network
+
+
+@kernel
+def _link(
+    centers: Singles,
+    tiles: Singles,
+    bars: Singles,
+    squares: Singles,
+    neighbors: Ints,
+    spans: Floats,
+    values: Singles,
+    ranks: Singles,
+    found: Ints,
+) -> None:
+    k, width = neighbors.shape[1], len(bars)
+    for node in range(len(centers)):
+        own, bars[node] = bars[node], BARRED
+        least = lanes.splat(EMPTY)
+        for tile in range(len(tiles)):
+            between = tile_squares(tiles, tile, centers[node])
+            lanes.store(squares, node * width + tile * WIDTH, between)
+            between = lanes.add(between, lanes.load(bars, tile * WIDTH))
+            least = lanes.where_less(between, least, between, least)
+        # The k-th least of the lanes' minima bounds the k-th least of all, and leaves few to sort.
+        lanes.store(values, 0, least)
+        _rank(values, count(WIDTH), ranks)
+        bound = np.float32(0.0)
+        for lane in range(WIDTH):
+            bound = max(bound, values[lane] if ranks[lane] < k else np.float32(0.0))
+        n_found = count(0)
+        for tile in range(len(tiles)):
+            between = lanes.add(
+                lanes.load(squares, node * width + tile * WIDTH), lanes.load(bars, tile * WIDTH)
+            )
+            within = lanes.mask_at_most(between, bound)
+            while within:
+                other = tile * WIDTH + lanes.first_lane(within)
+                found[n_found], values[n_found] = other, squares[node, other] + bars[other]
+                within &= within - 1
+                n_found += 1
+        _rank(values, n_found, ranks)
+        for place in range(n_found):
+            if ranks[place] < k:
+                neighbors[node, int(ranks[place])] = found[place]
+                spans[node, int(ranks[place])] = values[place] + own
+        bars[node] = own
+
+
+@inline
+def _rank(values: Singles, n_values: int, ranks: Singles) -> None:
+    """Write each value's place in sorted order, with no branches. Ties go by position."""
+    zero, one = lanes.splat(0.0), lanes.splat(1.0)
+    for tile in range(tile_count(n_values)):
+        own, total = lanes.load(values, tile * WIDTH), zero
+        for other in range(n_values):
+            value = lanes.splat(values[other])
+            is_earlier: Any = lanes.where_less(lanes.splat(other - tile * WIDTH), lanes.counting(), one, zero)
+            total = lanes.add(
+                total, lanes.where_less(value, own, one, lanes.where_less(own, value, zero, is_earlier))
+            )
+        lanes.store(ranks, tile * WIDTH, total)
+
+
+@inline
+def find_root(parents: Ints, item: int) -> int:
+    while parents[item] != item:
+        parents[item] = parents[parents[item]]
+        item = parents[item]
+    return item

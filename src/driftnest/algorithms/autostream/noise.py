@@ -1,0 +1,118 @@
+"""Settle the groups' edges, and tell clusters from noise."""
+
+import numpy as np
+
+from driftnest.algorithms.autostream.memory import Index, n_rows
+from driftnest.algorithms.autostream.network import Network
+from driftnest.kernels.arrays import Floats, Ints, Records, Singles
+from driftnest.kernels.jit import inline, kernel
+from driftnest.kernels.scan import nearest_allowed, project
+from driftnest.model.scaling import Space
+
+# A micro-cluster claims rows within twice its reach.
+_CLAIM = 4.0
+_LIGHT_SPARSITY = 2.0
+_SETTLED_CALM = 4.0
+_SHARE, _LOG_SUM, _USUAL, _ROWS, _KNOWN, _CALM = range(6)
+
+
+def mark_noise(
+    nodes: Records, network: Network, sites: Records, groups: Ints, depth: float, least_rows: float
+) -> None:
+    """Set each micro-cluster's group, and its sparsity beside the usual density of that group."""
+    _mark_noise(nodes, network, sites, groups, depth, least_rows, np.zeros((len(nodes), 6)))
+
+
+@kernel
+def _mark_noise(
+    nodes: Records,
+    network: Network,
+    sites: Records,
+    groups: Ints,
+    depth: float,
+    least_rows: float,
+    sums: Floats,
+) -> None:
+    remembered = 0.0
+    for node in range(len(nodes)):
+        nodes[node].group = groups[node] = _vote(nodes, network, sites, groups, node, sums)
+        nodes[node].sparsity = np.log(max(sites[node].density, sites[node].sure_peak))
+        remembered += n_rows(nodes[node])
+    # The mean log density is taken again without the low values, since noise may be much of a group.
+    for trim in range(3):
+        for node in nodes:
+            if not trim or node.sparsity > sums[node.group, _USUAL] - 1:
+                sums[node.group, _SHARE] += node.share
+                sums[node.group, _LOG_SUM] += node.share * node.sparsity
+        for group in range(len(nodes)):
+            if sums[group, _SHARE] > 0:
+                sums[group, _USUAL] = sums[group, _LOG_SUM] / sums[group, _SHARE]
+                sums[group, _SHARE] = sums[group, _LOG_SUM] = 0.0
+    for node in nodes:
+        node.sparsity = np.exp(min(sums[node.group, _USUAL] - depth - node.sparsity, 30.0))
+        if node.sparsity <= 1:
+            rows = node.share * min(node.exposure, remembered)
+            sums[node.group, _ROWS] += rows
+            sums[node.group, _KNOWN] += rows * (node.label >= 0)
+            sums[node.group, _CALM] += rows * node.calm
+    for node in nodes:
+        rows = sums[node.group, _ROWS]
+        # A newcomer to a calm stream needs a margin, or one at the limit would come and go.
+        needs_margin = 2 * sums[node.group, _KNOWN] < rows and sums[node.group, _CALM] > _SETTLED_CALM * rows
+        if rows < 0.999999 * least_rows + needs_margin * 2 * np.sqrt(least_rows):
+            node.sparsity += _LIGHT_SPARSITY
+
+
+@inline
+def _vote(nodes: Records, network: Network, sites: Records, groups: Ints, node: int, sums: Floats) -> int:
+    """Return the group with the most weight close around a micro-cluster."""
+    best, n_others = groups[node], 0
+    for other in network.neighbors[node]:
+        n_others += groups[other] != best
+    if not n_others:
+        return best
+    sums[best, _SHARE] = nodes[node].share
+    for rank in range(network.neighbors.shape[1]):
+        other = network.neighbors[node, rank]
+        width = 6 * min(sites[node].width, sites[other].width) + 2 * nodes[node].square
+        sums[groups[other], _SHARE] += nodes[other].share * np.exp(-network.spans[node, rank] / width)
+    for other in network.neighbors[node]:
+        if sums[groups[other], _SHARE] > sums[best, _SHARE]:
+            best = groups[other]
+    for other in network.neighbors[node]:
+        sums[groups[other], _SHARE] = 0.0
+    sums[groups[node], _SHARE] = 0.0
+    return best
+
+
+def judge_rows(
+    nodes: Records, index: Index, space: Space, rows: Floats, labels: Ints, scores: Floats
+) -> None:
+    """Write each row's label and outlier score."""
+    _judge_rows(
+        nodes, index.tiles, index.bars, *space, rows, labels, scores, np.empty(rows.shape[1], np.float32)
+    )
+
+
+@kernel
+def _judge_rows(
+    nodes: Records,
+    tiles: Singles,
+    bars: Singles,
+    origin: Floats,
+    gain: Floats,
+    rows: Floats,
+    labels: Ints,
+    scores: Floats,
+    point: Singles,
+) -> None:
+    for row in range(len(rows)):
+        project(rows[row], origin, gain, point)
+        slot, square = nearest_allowed(tiles, len(nodes), point, bars)
+        labels[row], scores[row] = -1, 1.0
+        if slot >= 0:
+            node = nodes[slot]
+            sparsity = node.sparsity if node.label >= 0 else max(node.sparsity, 1.000001)
+            oddness = np.sqrt(sparsity**2 + (square / (_CLAIM * node.reach + 1e-40)) ** 2)
+            scores[row] = oddness / (1 + oddness)
+            labels[row] = node.label if scores[row] <= 0.5 else -1

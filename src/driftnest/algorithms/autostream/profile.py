@@ -1,0 +1,140 @@
+"""The second view of a valley: the weight along the line between two groups' centers.
+
+It pools a whole cross-section, so it sees shallow valleys between round clusters, and it works in any
+number of dimensions.
+"""
+
+import numpy as np
+
+from driftnest.algorithms.autostream.borders import Terrain
+from driftnest.algorithms.autostream.network import Network
+from driftnest.kernels import lanes
+from driftnest.kernels.arrays import Floats, Records, Singles
+from driftnest.kernels.jit import count, inline, routine
+from driftnest.kernels.lanes import WIDTH
+from driftnest.kernels.scan import squared_distance
+
+# The bins span twice the distance between the centers, which lie at the quarters.
+N_BINS = 48
+_FIRST_CENTER, _SECOND_CENTER = N_BINS // 4, 3 * N_BINS // 4
+_SLAB = 7  # Bins that are counted together.
+_ANSCOMBE = 0.375  # With this added, the root of a count has a standard deviation of 1/2.
+
+
+@routine
+def deepest_slab(
+    nodes: Records,
+    centers: Singles,
+    spreads: Singles,
+    terrain: Terrain,
+    one: int,
+    other: int,
+    blur: float,
+    depth: float,
+    bins: Floats,
+    axis: Singles,
+) -> tuple[float, float]:
+    """Return the rows in the lesser peak and in the valley, where the evidence for a valley is best."""
+    start, end = terrain.centroids[one], terrain.centroids[other]
+    length = squared_distance(start, end)
+    if length <= 0:
+        return 0.0, 0.0
+    for feature in range(len(axis)):
+        axis[feature] = (end[feature] - start[feature]) ** 2 / length
+    for place in range(len(bins)):
+        bins[place] = 0.0
+    groups = terrain.groups
+    exposure = (groups[one].rows + groups[other].rows) / (groups[one].share + groups[other].share)
+    for side in range(2):
+        group = groups[other if side else one]
+        node = group.first
+        while node >= 0:
+            to_start, to_end = squared_distance(centers[node], start), squared_distance(centers[node], end)
+            # Its pull on its own center is taken out. In many dimensions, that alone would make a valley.
+            pull = min(nodes[node].share / group.share, 0.5)
+            pull = pull / (1 - pull) * (-to_end if side else to_start)
+            along = 0.5 + ((to_start - to_end) / 2 + pull) / length
+            half_width = np.sqrt(3 * (_dot(spreads[node], axis) + blur) / length)
+            _spread(
+                bins,
+                (along + 0.5) * N_BINS / 2,
+                max(half_width * N_BINS / 2, 0.5),
+                nodes[node].share * exposure,
+            )
+            node = terrain.next_member[node]
+    return _best_valley(bins, np.exp(-depth))
+
+
+@inline
+def slab_evidence(peak: float, valley: float, lowering: float) -> float:
+    return np.sqrt(2.0) * (np.sqrt(peak * lowering + _ANSCOMBE) - np.sqrt(valley + _ANSCOMBE))
+
+
+@inline
+def _dot(left: Singles, right: Singles) -> float:
+    whole, sums = len(left) >> 4, lanes.splat(0.0)
+    for block in range(whole):
+        sums = lanes.add_product(sums, lanes.load(left, block * WIDTH), lanes.load(right, block * WIDTH))
+    total = lanes.total(sums) if whole else np.float32(0.0)
+    for feature in range(whole * WIDTH, len(left)):
+        total += left[feature] * right[feature]
+    return total
+
+
+@inline
+def _spread(bins: Floats, middle: float, half_width: float, rows: float) -> None:
+    """Add a box to the bins' differences."""
+    for sign in range(-1, 2, 2):
+        edge = min(max(middle + sign * half_width, 0.0), N_BINS)
+        place, height = int(edge), -sign * rows / (2 * half_width)
+        bins[place] += height * (1 - (edge - place))
+        bins[place + 1] += height * (edge - place)
+
+
+@inline
+def _best_valley(bins: Floats, lowering: float) -> tuple[float, float]:
+    for place in range(1, N_BINS):
+        bins[place] += bins[place - 1]
+    slab = 0.0
+    for place in range(_SLAB):
+        slab += bins[place]
+    for place in range(N_BINS - _SLAB):  # Each bin becomes the slab that starts at it.
+        bins[place], slab = max(slab, 0.0), slab - bins[place] + bins[place + _SLAB]
+    first, last = count(_FIRST_CENTER - _SLAB // 2), count(_SECOND_CENTER - _SLAB // 2)
+    best, best_peak, best_valley = -np.inf, 0.0, 0.0
+    before = max(bins[first - 2], bins[first - 1], bins[first], bins[first + 1])
+    for place in range(first + 3, last - 2):
+        before, after = max(before, bins[place - 1]), 0.0
+        for later in range(place + 1, last + 3):
+            after = max(after, bins[later])
+        evidence = slab_evidence(min(before, after), bins[place], lowering)
+        if evidence > best:
+            best, best_peak, best_valley = evidence, min(before, after), bins[place]
+    return best_peak, best_valley
+
+
+@routine
+def contact_width(
+    nodes: Records, centers: Singles, network: Network, terrain: Terrain, one: int, other: int, mean: Singles
+) -> float:
+    """Return the variance of the micro-clusters along a border.
+
+    Two parts of a thin curve touch at a point, and projecting a curve makes false valleys.
+    """
+    total = scatter = 0.0
+    for feature in range(len(mean)):
+        mean[feature] = 0.0
+    for side in range(2):
+        node = terrain.groups[other if side else one].first
+        while node >= 0:
+            weight = 0.0
+            for near in network.neighbors[node]:
+                weight += nodes[node].share * (terrain.group_of[near] == (one if side else other))
+            if weight > 0:
+                total += weight
+                step = weight / total
+                scatter += weight * (nodes[node].square + (1 - step) * squared_distance(centers[node], mean))
+                for feature in range(len(mean)):
+                    mean[feature] += np.float32(step) * (centers[node, feature] - mean[feature])
+            node = terrain.next_member[node]
+    return scatter / total if total else 0.0

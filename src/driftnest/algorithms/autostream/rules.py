@@ -1,0 +1,45 @@
+"""The constants of the method. None has a unit, so none depends on the data's."""
+
+from typing import NamedTuple
+
+from driftnest.model.storage import saved
+
+
+@saved
+class Rules(NamedTuple):
+    """Depths are logarithms of a ratio of densities, and evidence is in standard deviations."""
+
+    # Memory.
+    forgetting: float = 0.5  # How much of a measured change shortens the memory.
+    renewal: float = 0.5  # The share of micro-clusters seeded anew by a window that replaces everything.
+    novelty: float = 3.0  # A row this many squared reaches from any micro-cluster starts one.
+    wide_penalty: float = 0.5  # The share of its squared radius that counts against a micro-cluster.
+    # Density.
+    bandwidth: float = 0.1  # Squared, as a share of the mean squared distance to the neighbors.
+    smear: float = 0.7  # The share of its squared radius that widens a micro-cluster's kernel.
+    category_blur: float = 0.1
+    lattice_blur: float = 0.45
+    extra_blur: float = 0.0  # As a share of the stream's variance.
+    # Valleys.
+    plateau_depth: float = 0.7
+    peak_depth: float = 1.6
+    density_evidence: float = 2.5
+    density_hold: float = 1.25  # The evidence that keeps two known clusters apart.
+    profile_depth: float = 0.2
+    profile_evidence: float = 1.1
+    profile_hold: float = -0.25
+    firm_evidence: float = 2.3  # A valley this sure in a profile also holds for the groups' unions.
+    slenderness: float = 40.0  # The most squared distance between centers, in squared widths of contact.
+    saddle_priority: float = 3.0
+    caution: float = 6.0  # How fast the evidence needed for a change grows with the log of a calm's length.
+    # Noise.
+    noise_depth: float = 3.0
+
+    def at_granularity(self, granularity: float) -> "Rules":
+        depths = "plateau_depth", "peak_depth", "profile_depth", "category_blur", "lattice_blur"
+        evidence = "density_evidence", "density_hold", "profile_evidence", "firm_evidence"
+        return self._replace(
+            **{name: getattr(self, name) / granularity for name in depths},
+            **{name: getattr(self, name) / granularity**0.5 for name in evidence},
+            extra_blur=(0.05 * max(1 / granularity - 1, 0.0)) ** 2,
+        )

@@ -1,0 +1,95 @@
+"""Bring the micro-clusters back within their budget, and lay out the patches for the next window."""
+
+import numpy as np
+
+from driftnest.algorithms.autostream.memory import Memory, move_node, n_rows
+from driftnest.algorithms.autostream.network import Network, find_root
+from driftnest.kernels.arrays import Floats, Ints, Records
+from driftnest.kernels.jit import count, kernel
+from driftnest.kernels.moments import blend_groups
+
+_CANDIDATES = 3
+_CROSSING_COST = 100.0
+
+
+def thin(memory: Memory, network: Network, budget: int) -> tuple[Memory, Ints]:
+    """Merge light, close pairs. Return the micro-clusters, and the new place of each old one."""
+    n_nodes = len(memory.nodes)
+    costs, (partners, places, names) = np.empty(n_nodes), np.empty((3, n_nodes), np.int64)
+    _price_merges(memory.nodes, network.neighbors, network.spans, costs, partners)
+    order = costs.argsort(kind="stable") if n_nodes > budget else partners[:0]
+    n_kept = _thin(*memory, network.neighbors, order, partners, budget, places, names)
+    return Memory._make(array.copy() for array in memory.first(n_kept)), places
+
+
+@kernel
+def _price_merges(nodes: Records, neighbors: Ints, spans: Floats, costs: Floats, partners: Ints) -> None:
+    total = 1e-300
+    for node in nodes:
+        total += node.n_new
+    for node in range(len(nodes)):
+        own, costs[node], partners[node] = nodes[node], np.inf, node
+        # New rows count extra, or a seed in a calm place would be merged before it could grow.
+        load = own.share + 0.5 * own.n_new / total
+        for rank in range(min(_CANDIDATES, neighbors.shape[1])):
+            other = nodes[neighbors[node, rank]]
+            other_load = other.share + 0.5 * other.n_new / total
+            cost = load * other_load / (load + other_load) * np.sqrt(spans[node, rank])
+            if other.group != own.group or (other.sparsity > 1) != (own.sparsity > 1):
+                cost *= _CROSSING_COST if other.group != own.group else 2.0
+            if cost < costs[node]:
+                costs[node], partners[node] = cost, neighbors[node, rank]
+
+
+@kernel
+def _thin(
+    nodes: Records,
+    means: Floats,
+    variances: Floats,
+    neighbors: Ints,
+    order: Ints,
+    partners: Ints,
+    budget: int,
+    places: Ints,
+    names: Ints,
+) -> int:
+    n_nodes = n_left = len(nodes)
+    for node in range(n_nodes):
+        places[node], names[node], nodes[node].patch = node, 0, -1
+    # At first each takes part in one merge, since its price is then out of date.
+    for may_repeat in range(2):
+        for node in order:
+            kept, gone = find_root(places, node), find_root(places, partners[node])
+            if n_left <= budget or kept == gone or (not may_repeat and names[kept] + names[gone]):
+                continue
+            if nodes[gone].share > nodes[kept].share:
+                kept, gone = gone, kept
+            own, other = nodes[kept], nodes[gone]
+            share = own.share + other.share
+            blend_groups(means[kept], variances[kept], means[gone], variances[gone], other.share / share)
+            own.exposure, own.share = (n_rows(own) + n_rows(other)) / share, share
+            places[gone], names[kept] = kept, 1
+            n_left -= 1
+
+    n_kept = count(0)
+    for node in range(n_nodes):
+        places[node], names[node] = find_root(places, node), n_kept
+        n_kept += places[node] == node
+    for node in range(n_nodes):
+        if places[node] == node and nodes[node].patch < 0:
+            nodes[node].patch = names[node]
+            for other in neighbors[node]:
+                if nodes[other].patch < 0 and nodes[other].group == nodes[node].group:
+                    nodes[other].patch = names[node]
+    for node in range(n_nodes):
+        if places[node] == node:
+            move_node(nodes, means, variances, node, names[node])
+        places[node] = names[places[node]]
+
+    for node in range(n_nodes):
+        names[node] = -1
+    for node in range(n_kept):
+        if names[nodes[node].group] < 0:
+            names[nodes[node].group] = node
+        nodes[node].group = names[nodes[node].group]
+    return n_kept
