@@ -30,9 +30,9 @@ class Graveyard:
         self.birth_times.pop(cluster, None)
 
     def recognize(
-        self, new: Footprints, weights: dict[int, float], living: set[int], space: Space
+        self, new: Footprints, weights: dict[int, float], alive: Footprints, living: set[int], space: Space
     ) -> dict[int, int]:
-        """Return the dead id for each of these new groups that lies mostly where that cluster lay."""
+        """Return the dead id for each of these new groups that lies nearer to it than to the living."""
         if not self.birth_times or not weights:
             return {}
         new = new.owned_by(list(weights))
@@ -40,7 +40,8 @@ class Graveyard:
         if on_trial := list(living & self.birth_times.keys()):
             dead = dead._replace(owners=np.where(is_among(dead.owners, on_trial), -1, dead.owners))
         returns: dict[int, int] = {}
-        for group, dead_id, weight in sorted(new.flows_to(dead, space)[1], key=lambda flow: -flow[2]):
-            if weight > weights[group] / 2 and dead_id not in returns.values():
+        flows = new.flows_to(alive.joined(dead), space, most_growth=np.inf)[1]  # The dead are very light.
+        for group, dead_id, weight in sorted(flows, key=lambda flow: -flow[2]):
+            if weight > weights[group] / 2 and dead_id not in living and dead_id not in returns.values():
                 returns[group] = dead_id
         return returns

@@ -49,6 +49,7 @@ class Track:
     previous_time: float
     arrival: Change | None
     departure: Change | None = None
+    is_fed: bool = True  # Whether the last window that it was seen in gave it a row.
 
 
 @saved
@@ -80,8 +81,10 @@ class Tracker:
         new = Footprints(summary.means, summary.reach, summary.labels, summary.weights)
         old_weights = {cluster: track.weight for cluster, track in self.tracks.items()}
         matches = match(self.footprints, old_weights, new, weights, space)
+        n_rows = np.bincount(span.groups + 1, minlength=n_groups + 1)[1:].tolist()
         for group, cluster in matches.ids.items():
             track = self.tracks[cluster]
+            track.is_fed = n_rows[group] > 0
             track.previous_center, track.previous_time = track.center, track.time
             track.weight, track.center, track.time, track.departure = (
                 weights[group],
@@ -94,7 +97,7 @@ class Tracker:
         if len(matches.ids) < len(weights):
             self._admit(matches, new, weights, centers, space, span, early_ids)
         for cluster in absent:
-            self._note_absence(cluster, matches, span)
+            self._note_absence(cluster, matches, new, space, span)
         events = self._confirm(span.n_new)
 
         ids = np.array([matches.ids[group] for group in range(len(weights))] + [-1], np.int64)
@@ -143,8 +146,8 @@ class Tracker:
             for group in groups
             if self._is_confirmed(matches.sources.get(group, -1))
         }
-        strangers = {group: weights[group] for group in groups if group not in parents}
-        returns = self.graveyard.recognize(new, strangers, set(self.tracks), space)
+        newcomers = {group: weights[group] for group in groups}
+        returns = self.graveyard.recognize(new, newcomers, self.footprints, set(self.tracks), space)
         first_rows = first_positions(span.groups, len(weights))
         now = float(span.times[-1])
         for group in groups:
@@ -158,12 +161,19 @@ class Tracker:
                 birth_time, weights[group], centers[group], now, centers[group], now, arrival
             )
 
-    def _note_absence(self, cluster: int, matches: Matches, span: Span) -> None:
+    def _note_absence(self, cluster: int, matches: Matches, new: Footprints, space: Space, span: Span) -> None:
         track = self.tracks[cluster]
         if track.arrival is not None:
             del self.tracks[cluster]
             return
-        absorber = matches.ids.get(matches.destinations.get(cluster, -1), -1)
+        destination = matches.destinations.get(cluster)
+        if destination is None:  # A fast cluster has left its place by the time that it merges.
+            last = self.footprints.owned_by([cluster])
+            ahead = last._replace(centers=last.centers + (track.center - track.previous_center))
+            flows = ahead.flows_to(new, space)[1]
+            destination = next((group for _, group, weight in flows if weight > track.weight / 2), -1)
+        # If a neighbor takes in the remains of a starved cluster, that is still a death.
+        absorber = matches.ids.get(destination, -1) if track.is_fed else -1
         departure = track.departure or Change("death", -1, span.first_row, float(span.times[0]))
         track.departure = replace(departure, kind="merge" if absorber >= 0 else "death", other=absorber)
 

@@ -97,8 +97,7 @@ class Landscape(Engine):
     def current(self) -> Summary:
         nodes, means, variances = self.memory
         weights = nodes["share"] * (self.unit * float((nodes["share"] * nodes["exposure"]).sum()))
-        reach = 1.25 * np.sqrt(nodes["reach"])
-        return Summary(weights, means, variances, np.sqrt(nodes["square"]), reach, nodes["label"].copy())
+        return Summary(weights, means, variances, np.sqrt(nodes["square"]), nodes["footprint"].copy(), nodes["label"].copy())
 
     @cached_property
     def index(self) -> Index:
@@ -106,7 +105,7 @@ class Landscape(Engine):
         return build_index(self.memory, self.space, self.rules.wide_penalty)
 
     def predict(self, positions: Floats, labels: Ints, scores: Floats) -> None:
-        judge_rows(self.memory.nodes, self.index, self.space, positions, labels, scores)
+        judge_rows(self.memory.nodes, self.index, self.space, self.rules.claim, positions, labels, scores)
 
     def _change_unit(self, weights: Floats) -> None:
         """Uneven weights carry less evidence than their sum suggests. This is Kish's correction, capped."""
@@ -124,7 +123,7 @@ class Landscape(Engine):
             self._plant(rows, points, random)
         nodes = self.memory.nodes
         holders, squares = find_holders(build_index(self.memory, self.space, rules.wide_penalty), points)
-        forget(nodes, holders, counts, rules.forgetting)
+        forget(nodes, holders, counts, rules)
 
         total, reach = float(counts.sum()), np.maximum(nodes["reach"], self.blur)[holders]
         chance = 0.0 if is_first else rules.renewal * self.budget * total / len(rows)
@@ -155,7 +154,5 @@ class Landscape(Engine):
         terrain = survey(nodes, index.centers, network, sites, basins, n_basins, rules, blur)
         spreads = np.minimum(self.memory.variances * self.space.gain**2, 1e30).astype(np.float32)
         join_groups(nodes, index.centers, spreads, network, sites, terrain, rules, blur)
-        mark_noise(
-            nodes, network, sites, terrain.group_of, rules.noise_depth, self.min_cluster_size / self.unit
-        )
+        mark_noise(nodes, index.centers, network, sites, terrain, rules, blur, self.min_cluster_size / self.unit)
         return network

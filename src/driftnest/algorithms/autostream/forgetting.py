@@ -7,19 +7,21 @@ far the cluster has moved. Exposure then falls as a Kalman filter's confidence w
 
 import numpy as np
 
+from driftnest.algorithms.autostream.rules import Rules
 from driftnest.kernels.arrays import Floats, Ints, Records
 from driftnest.kernels.jit import kernel
 
 _MARGIN = 2.0  # Standard deviations of scatter that count as chance.
+_SETTLED_CALM = 8.0  # Windows.
 _EXPECTED, _SEEN, _UNCERTAINTY, _EXCESS, _VARIANCE, _SQUARES = range(6)
 
 
-def forget(nodes: Records, holders: Ints, counts: Floats, strength: float) -> None:
-    _forget(nodes, holders, counts, strength, np.zeros((len(nodes), 6)))
+def forget(nodes: Records, holders: Ints, counts: Floats, rules: Rules) -> None:
+    _forget(nodes, holders, counts, rules, np.zeros((len(nodes), 6)))
 
 
 @kernel
-def _forget(nodes: Records, holders: Ints, counts: Floats, strength: float, sums: Floats) -> None:
+def _forget(nodes: Records, holders: Ints, counts: Floats, rules: Rules, sums: Floats) -> None:
     """Patches and groups are both named by one of their micro-clusters."""
     total = 0.0
     for row in range(len(holders)):
@@ -35,9 +37,10 @@ def _forget(nodes: Records, holders: Ints, counts: Floats, strength: float, sums
         sums[group, _VARIANCE] += 2 * by_chance**2 + by_chance
         sums[group, _SQUARES] += expected**2
     for node in nodes:
-        excess = sums[node.group, _EXCESS] - _MARGIN * np.sqrt(sums[node.group, _VARIANCE])
+        margin = _MARGIN + rules.inertia * np.log(max(node.calm / _SETTLED_CALM, 1.0))
+        excess = sums[node.group, _EXCESS] - margin * np.sqrt(sums[node.group, _VARIANCE])
         if excess > 0:
-            change = strength * excess / max(sums[node.group, _SQUARES], 1e-30) * sums[node.patch, _EXPECTED]
+            change = rules.forgetting * excess / max(sums[node.group, _SQUARES], 1e-30) * sums[node.patch, _EXPECTED]
             kept = 1 / (1 + change * node.exposure / total)
             node.exposure *= kept
             node.calm *= kept

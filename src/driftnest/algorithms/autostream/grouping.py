@@ -58,6 +58,8 @@ def _join_groups(
         calm = np.log(max(min(one.calm_sum / one.share, other.calm_sum / other.share, _LONGEST_CALM), 1.0))
         needed = _needed(rules.density_evidence, rules.density_hold, are_known, calm, rules)
         firm = _needed(rules.firm_evidence, rules.firm_evidence, are_known, calm, rules)
+        doubt = _doubt(one, other, rules)
+        needed += doubt
         if (
             border.evidence > max(firm, rules.firm_evidence)
             or _density_evidence(sites, border, one, other, rules) > needed
@@ -65,6 +67,7 @@ def _join_groups(
             continue
 
         needed = _needed(rules.profile_evidence, rules.profile_hold, are_known, calm, rules)
+        needed += doubt
         lowering = np.exp(-rules.profile_depth)
         if slab_evidence(min(one.rows, other.rows), 0.0, lowering) > needed and min(one.rows, other.rows) > 3:
             peak, valley = deepest_slab(
@@ -101,6 +104,15 @@ def _cost(terrain: Terrain, border: Records, rules: Rules) -> float:
 
 
 @inline
+def _doubt(one: Records, other: Records, rules: Rules) -> float:
+    """Return the extra evidence that a light group needs if it is also far sparser, as noise is."""
+    contrast = np.log(one.density_sum / one.share * other.share / other.density_sum)
+    if one.share < other.share:
+        contrast = -contrast
+    return rules.doubt * max(contrast - rules.sparse_depth, 0.0)
+
+
+@inline
 def _is_known(terrain: Terrain, group: Records) -> bool:
     """Tell whether a group is, for the most part, a cluster of the last window."""
     return group.label >= 0 and 2 * group.label_share > max(group.share, terrain.label_shares[group.label])
@@ -108,7 +120,7 @@ def _is_known(terrain: Terrain, group: Records) -> bool:
 
 @inline
 def _needed(to_part: float, to_hold: float, are_known: bool, calm: float, rules: Rules) -> float:
-    """Return the evidence needed for a valley. A calm stream is tested again and again, so change gets harder."""
+    """Return the evidence needed for a valley. A calm stream is tested often, so change gets harder."""
     if are_known:
         return to_hold - np.sqrt(rules.caution / 3 * max(calm - 2, 0.0))
     return np.sqrt(to_part**2 + rules.caution * max(calm - 1, 0.0))

@@ -26,6 +26,7 @@ NODE = np.dtype(
         ("calm", np.float64),  # For how many windows this place has not changed.
         ("square", np.float64),  # The squared radius, scaled.
         ("reach", np.float64),  # The squared distance that is usual around it.
+        ("footprint", np.float64),  # How far from it, scaled, its cluster's id may pass on.
         ("sparsity", np.float64),  # Above 1, it is noise.
         ("n_new", np.float64),  # Its rows in the latest window.
         ("label", np.int64),

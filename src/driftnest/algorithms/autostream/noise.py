@@ -2,25 +2,27 @@
 
 import numpy as np
 
+from driftnest.algorithms.autostream.borders import Terrain
+from driftnest.algorithms.autostream.rules import Rules
 from driftnest.algorithms.autostream.memory import Index, n_rows
 from driftnest.algorithms.autostream.network import Network
 from driftnest.kernels.arrays import Floats, Ints, Records, Singles
 from driftnest.kernels.jit import inline, kernel
-from driftnest.kernels.scan import nearest_allowed, project
+from driftnest.kernels.scan import nearest_allowed, project, squared_distance
 from driftnest.model.scaling import Space
 
-# A micro-cluster claims rows within twice its reach.
-_CLAIM = 4.0
 _LIGHT_SPARSITY = 2.0
 _SETTLED_CALM = 4.0
-_SHARE, _LOG_SUM, _USUAL, _ROWS, _KNOWN, _CALM = range(6)
+_SHARE, _LOG_SUM, _USUAL, _ROWS, _KNOWN, _CALM, _SQUARE = range(7)
 
 
 def mark_noise(
-    nodes: Records, network: Network, sites: Records, groups: Ints, depth: float, least_rows: float
+    nodes: Records, centers: Singles, network: Network, sites: Records, terrain: Terrain, rules: Rules, blur: float, least_rows: float
 ) -> None:
-    """Set each micro-cluster's group, and its sparsity beside the usual density of that group."""
-    _mark_noise(nodes, network, sites, groups, depth, least_rows, np.zeros((len(nodes), 6)))
+    """Set each micro-cluster's group, its footprint, and its sparsity beside the usual density of the group."""
+    sums = np.zeros((len(nodes), 7))
+    _mark_noise(nodes, network, sites, terrain.group_of, rules.noise_depth, least_rows, sums)
+    _mark_background(nodes, centers, terrain.centroids, rules.sparse_depth, blur, sums)
 
 
 @kernel
@@ -63,6 +65,34 @@ def _mark_noise(
             node.sparsity += _LIGHT_SPARSITY
 
 
+@kernel
+def _mark_background(
+    nodes: Records, centers: Singles, centroids: Singles, depth: float, blur: float, sums: Floats
+) -> None:
+    """A group is background noise if it surrounds far denser groups that outweigh it.
+
+    The heaviest is left out, or one burst of like rows would turn the ordinary ones into noise.
+    """
+    for index in range(len(nodes)):
+        node = nodes[index]
+        sums[node.group, _SHARE] += node.share
+        square = node.square + squared_distance(centers[index], centroids[node.group])
+        sums[node.group, _SQUARE] += node.share * square
+    for group in range(len(centroids)):
+        sums[group, _SQUARE] /= max(sums[group, _SHARE], 1e-300)
+        enclosed = heaviest = 0.0
+        for other in range(len(centroids) if sums[group, _SHARE] else 0):
+            is_denser = sums[other, _SHARE] > 0 and sums[other, _USUAL] > sums[group, _USUAL] + depth
+            if is_denser and squared_distance(centroids[group], centroids[other]) < 2 * sums[group, _SQUARE]:
+                enclosed += sums[other, _SHARE]
+                heaviest = max(heaviest, sums[other, _SHARE])
+        sums[group, _KNOWN] = enclosed - heaviest > sums[group, _SHARE]
+    for node in nodes:
+        node.sparsity += _LIGHT_SPARSITY * sums[node.group, _KNOWN]
+        # The reach of a lone micro-cluster spans the gap to its neighbors, which is no part of its cluster.
+        node.footprint = 1.25 * np.sqrt(min(node.reach, 2 * sums[node.group, _SQUARE] + blur))
+
+
 @inline
 def _vote(nodes: Records, network: Network, sites: Records, groups: Ints, node: int, sums: Floats) -> int:
     """Return the group with the most weight close around a micro-cluster."""
@@ -86,11 +116,11 @@ def _vote(nodes: Records, network: Network, sites: Records, groups: Ints, node: 
 
 
 def judge_rows(
-    nodes: Records, index: Index, space: Space, rows: Floats, labels: Ints, scores: Floats
+    nodes: Records, index: Index, space: Space, claim: float, rows: Floats, labels: Ints, scores: Floats
 ) -> None:
     """Write each row's label and outlier score."""
     _judge_rows(
-        nodes, index.tiles, index.bars, *space, rows, labels, scores, np.empty(rows.shape[1], np.float32)
+        nodes, index.tiles, index.bars, *space, claim, rows, labels, scores, np.empty(rows.shape[1], np.float32)
     )
 
 
@@ -101,6 +131,7 @@ def _judge_rows(
     bars: Singles,
     origin: Floats,
     gain: Floats,
+    claim: float,
     rows: Floats,
     labels: Ints,
     scores: Floats,
@@ -113,6 +144,6 @@ def _judge_rows(
         if slot >= 0:
             node = nodes[slot]
             sparsity = node.sparsity if node.label >= 0 else max(node.sparsity, 1.000001)
-            oddness = np.sqrt(sparsity**2 + (square / (_CLAIM * node.reach + 1e-40)) ** 2)
+            oddness = np.sqrt(sparsity**2 + (square / (claim * node.reach + 1e-40)) ** 2)
             scores[row] = oddness / (1 + oddness)
             labels[row] = node.label if scores[row] <= 0.5 else -1

@@ -18,6 +18,7 @@ from driftnest.kernels.scan import squared_distance
 N_BINS = 48
 _FIRST_CENTER, _SECOND_CENTER = N_BINS // 4, 3 * N_BINS // 4
 _SLAB = 7  # Bins that are counted together.
+_HOLLOW = 3.0  # A place this many squared reaches from every micro-cluster is empty.
 _ANSCOMBE = 0.375  # With this added, the root of a count has a standard deviation of 1/2.
 
 
@@ -78,7 +79,7 @@ def _dot(left: Singles, right: Singles) -> float:
     total = lanes.total(sums) if whole else np.float32(0.0)
     for feature in range(whole * WIDTH, len(left)):
         total += left[feature] * right[feature]
-    return total
+    return total  # type: ignore[return-value]
 
 
 @inline
@@ -119,7 +120,8 @@ def contact_width(
 ) -> float:
     """Return the variance of the micro-clusters along a border.
 
-    Two parts of a thin curve touch at a point, and projecting a curve makes false valleys.
+    Two parts of a thin curve touch at a point, and projecting a curve makes false valleys. Two halves
+    of a ring touch at two points, with nothing between. That counts as no width.
     """
     total = scatter = 0.0
     for feature in range(len(mean)):
@@ -137,4 +139,10 @@ def contact_width(
                 for feature in range(len(mean)):
                     mean[feature] += np.float32(step) * (centers[node, feature] - mean[feature])
             node = terrain.next_member[node]
-    return scatter / total if total else 0.0
+    for side in range(2):
+        node = terrain.groups[other if side else one].first
+        while node >= 0 and total:
+            if squared_distance(centers[node], mean) <= _HOLLOW * nodes[node].reach:
+                return scatter / total
+            node = terrain.next_member[node]
+    return 0.0

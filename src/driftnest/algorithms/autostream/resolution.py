@@ -13,19 +13,20 @@ from driftnest.kernels.jit import kernel
 _SAMPLE_ROWS = 128
 _COARSEST_LATTICE = 0.12
 _CONTINUOUS = 0.005
+_MOST_FLAGS = 4.0
 
 
 def find_blur(points: Singles, rules: Rules) -> float:
     """Return the variance to add along any direction."""
     columns = points[:: max(1, len(points) // _SAMPLE_ROWS) | 1].T.copy()
     columns.sort()
-    sums = np.zeros(5)
+    sums = np.zeros(6)
     _sum_ties(columns, sums)
-    total, tied, categorical, lattice, squared_lattice = sums.tolist()
+    total, tied, categorical, lattice, squared_lattice, widest = sums.tolist()
     if not tied:
         return rules.extra_blur * total
-    # Flags add up, since one alone must still part two clusters. Lattices are averaged.
-    blur = rules.category_blur * categorical + rules.lattice_blur * squared_lattice / lattice
+    # A few flags add up, since one alone must still part two clusters. Lattices are averaged.
+    blur = rules.category_blur * min(categorical, _MOST_FLAGS * widest) + rules.lattice_blur * squared_lattice / lattice
     # A blur has no direction, so it must vanish if continuous features carry much of the variance.
     return blur * (tied / total) ** 4 + rules.extra_blur * total
 
@@ -53,5 +54,6 @@ def _sum_ties(columns: Singles, sums: Floats) -> None:
             lattice = variance * min(tie_chance, _COARSEST_LATTICE)
             sums[1] += variance
             sums[2] += variance * tie_chance**2
+            sums[5] = max(sums[5], variance * tie_chance**2)
             sums[3] += lattice
             sums[4] += lattice * lattice

@@ -11,9 +11,10 @@ class Rules(NamedTuple):
 
     # Memory.
     forgetting: float = 0.5  # How much of a measured change shortens the memory.
+    inertia: float = 1.0  # How fast the evidence needed to forget grows with the log of a calm's length.
     renewal: float = 0.5  # The share of micro-clusters seeded anew by a window that replaces everything.
     novelty: float = 3.0  # A row this many squared reaches from any micro-cluster starts one.
-    wide_penalty: float = 0.5  # The share of its squared radius that counts against a micro-cluster.
+    wide_penalty: float = 0.45  # The share of its squared radius that counts against a micro-cluster.
     # Density.
     bandwidth: float = 0.1  # Squared, as a share of the mean squared distance to the neighbors.
     smear: float = 0.7  # The share of its squared radius that widens a micro-cluster's kernel.
@@ -24,7 +25,7 @@ class Rules(NamedTuple):
     plateau_depth: float = 0.7
     peak_depth: float = 1.6
     density_evidence: float = 2.5
-    density_hold: float = 1.25  # The evidence that keeps two known clusters apart.
+    density_hold: float = 0.75  # The evidence that keeps two known clusters apart.
     profile_depth: float = 0.2
     profile_evidence: float = 1.1
     profile_hold: float = -0.25
@@ -33,7 +34,10 @@ class Rules(NamedTuple):
     saddle_priority: float = 3.0
     caution: float = 6.0  # How fast the evidence needed for a change grows with the log of a calm's length.
     # Noise.
-    noise_depth: float = 3.0
+    noise_depth: float = 3.5  # A micro-cluster this far below its cluster's usual density is noise.
+    sparse_depth: float = 2.0  # A light group this far below its neighbors may be background noise.
+    doubt: float = 0.6  # The extra evidence that such a group needs, for each further unit of depth.
+    claim: float = 9.0  # A micro-cluster claims rows within this many squared reaches.
 
     def at_granularity(self, granularity: float) -> "Rules":
         depths = "plateau_depth", "peak_depth", "profile_depth", "category_blur", "lattice_blur"
