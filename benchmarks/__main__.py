@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 # A child inherits its parent's peak memory, so the benchmarks that measure memory come first.
-NAMES = "limits", "speed", "quality", "acsc_quality", "fading", "moa", "river_rows"
+NAMES = "limits", "speed", "quality", "autostream", "acsc_quality", "fading", "moa", "river_rows"
 
 parser = argparse.ArgumentParser("python -m benchmarks", description="Print the tables in the docs.")
 parser.add_argument("names", nargs="*", help=f"any of {', '.join(NAMES)}; all by default")

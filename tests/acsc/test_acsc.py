@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from benchmarks import acsc_quality
 from driftnest import ACSC
-from driftnest.algorithms.acsc.ants import Rules
+from driftnest.algorithms.acsc.ants import AntRules
 from driftnest.algorithms.acsc.rough import MAX_OPEN_CLUSTERS
 from driftnest.algorithms.acsc.window import cluster_window
 from driftnest.kernels.random import seeded
@@ -28,7 +28,7 @@ def test_the_kernels_match_plain_python(
     seed, n_features, width, n_samples, sleep_max, literal, deterministic
 ):
     points = np.random.default_rng(seed).random((110, n_features), np.float32)
-    rules = Rules(width * n_features**0.5, n_samples, sleep_max, literal, deterministic, 0.5)
+    rules = AntRules(width * n_features**0.5, n_samples, sleep_max, literal, deterministic, 0.5)
     holders, clusters, _ = cluster_window(points, np.ones(len(points)), rules, seeded(seed, 0))
     labels = clusters[holders]
     found = {frozenset(map(tuple, points[labels == label].tolist())) for label in set(labels)}

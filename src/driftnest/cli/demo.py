@@ -27,7 +27,6 @@ def demo(
             result = run(
                 out / "stream.csv",
                 out / "labeled.csv",
-                parameters={"min_cluster_size": 20},
                 label="label",
                 events=out / "events.jsonl",
                 save_model=out / "model.dn",

@@ -3,8 +3,9 @@
 import numpy as np
 
 from driftnest.kernels.arrays import Floats, Ints, Singles
-from driftnest.kernels.jit import kernel
-from driftnest.kernels.scan import append_slot, nearest, project
+from driftnest.kernels.blocks import nearest_to_each
+from driftnest.kernels.jit import count, kernel
+from driftnest.kernels.scan import append_slot, project
 
 
 @kernel
@@ -20,7 +21,9 @@ def find_flows(
     origin: Floats,
     gain: Floats,
     tiles: Singles,
-    point: Singles,
+    bars: Singles,
+    points: Singles,
+    squares: Floats,
     table: Ints,
     targets: Ints,
     flows: Floats,
@@ -29,24 +32,25 @@ def find_flows(
 
     Write that owner (or -1) to ``targets``, and a row (owner, target, weight) to ``flows`` for each
     distinct pair. Return the number of pairs. ``room`` is the most weight that each other one takes.
-    ``table`` is zeros, longer than both sets together.
+    ``bars`` and ``table`` are zeros, and the table is longer than both sets together.
     """
-    n_slots, n_pairs = 0, 0
+    n_slots, n_pairs = count(0), 0
     places = len(table) - len(other_owners)  # A hash table of pairs, then the index behind each slot.
     for other in range(len(other_owners)):
         if other_owners[other] >= 0:
-            project(other_centers[other], origin, gain, point)
-            append_slot(tiles, n_slots, point)
+            project(other_centers[other], origin, gain, points[-1])
+            append_slot(tiles, n_slots, points[-1])
             table[places + n_slots] = other
             n_slots += 1
     for index in range(len(owners)):
-        owner, targets[index] = owners[index], -1
+        project(centers[index], origin, gain, points[index])
+    nearest_to_each(tiles, n_slots, bars, points, len(owners), targets, squares)
+    for index in range(len(owners)):
+        owner, slot, targets[index] = owners[index], targets[index], -1
         if owner < 0 or n_slots == 0:
             continue
-        project(centers[index], origin, gain, point)
-        slot, square = nearest(tiles, n_slots, point)
         other = table[places + slot]
-        if np.sqrt(square) > max(reach[index], other_reach[other]):
+        if np.sqrt(squares[index]) > max(reach[index], other_reach[other]):
             continue
         target = targets[index] = other_owners[other]
         place = (owner * 40503 + target * 2654435761) % places

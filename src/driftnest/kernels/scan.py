@@ -103,7 +103,7 @@ def fill_squares(tiles: Singles, n_slots: int, point: Singles, squares: Singles)
 
 
 @inline
-def _first_least(least: Any, slots: Any) -> tuple[int, float]:
+def first_least(least: Any, slots: Any) -> tuple[int, float]:
     square = lanes.smallest(least)
     slot = lanes.smallest(lanes.where_less(lanes.splat(square), least, lanes.splat(FAR), slots))
     return (int(slot) if square < EMPTY else -1), square
@@ -119,7 +119,7 @@ def nearest(tiles: Singles, n_slots: int, point: Singles) -> tuple[int, float]:
         slots = lanes.where_less(squares, least, here, slots)
         least = lanes.where_less(squares, least, squares, least)
         here = lanes.add(here, lanes.splat(WIDTH))
-    return _first_least(least, slots)
+    return first_least(least, slots)
 
 
 @inline
@@ -132,7 +132,7 @@ def nearest_allowed(tiles: Singles, n_slots: int, point: Singles, bars: Singles)
         slots = lanes.where_less(squares, least, here, slots)
         least = lanes.where_less(squares, least, squares, least)
         here = lanes.add(here, lanes.splat(WIDTH))
-    return _first_least(least, slots)
+    return first_least(least, slots)
 
 
 @inline
@@ -145,7 +145,7 @@ def least_allowed(squares: Singles, n_slots: int, bars: Singles) -> tuple[int, f
         slots = lanes.where_less(values, least, here, slots)
         least = lanes.where_less(values, least, values, least)
         here = lanes.add(here, lanes.splat(WIDTH))
-    return _first_least(least, slots)
+    return first_least(least, slots)
 
 
 @inline

@@ -30,7 +30,7 @@ _RUNGS_PER_DOUBLING = 4
 # The ladder ends this far below the stream's breadth. Without that, a run of rows from one tight
 # cluster would shrink the radius to the fine structure inside it.
 _MOST_RUNGS = 24
-_BREADTH_MEMORY = 0.9
+_BREADTH_MEMORY = 0.985  # For each window.
 _MEMORY = 0.4  # The share of the old scores that a check keeps.
 _TIE = 0.02  # Scores this close count as equal.
 # Cutting a clump off the tail of one cloud gives a silhouette of up to about this.
@@ -50,7 +50,7 @@ class EpsilonSearch:
     checked_window: int = 0
     checked_spread: float = 0.0
     wait: int = LEAST_WAIT
-    breadth: float = 0.0  # The greatest mean distance between rows, fading from check to check.
+    breadth: float = 0.0  # The greatest mean distance between rows, fading.
 
     def update(self, points: Singles, trial: Trial, seed: int, window_number: int) -> float:
         """Return the radius for this window. Checks come at windows 0, 1, 2, 4, ..., then steadily."""
@@ -88,7 +88,9 @@ class EpsilonSearch:
             apart <= 10 * np.partition(apart, len(apart) * 9 // 10)[len(apart) * 9 // 10]
         ]  # No spikes.
         self.unit = self.unit or float(apart.mean())
-        self.breadth = max(float(apart.mean()), _BREADTH_MEMORY * self.breadth)
+        self.breadth = max(
+            float(apart.mean()), _BREADTH_MEMORY ** (window_number - self.checked_window) * self.breadth
+        )
         top, bottom = self._rung_of(apart.mean()) + 1, self._rung_of(self.breadth) - _MOST_RUNGS
         if top <= bottom + _MOST_RUNGS // 2:
             return

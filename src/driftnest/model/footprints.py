@@ -33,17 +33,22 @@ class Footprints(NamedTuple):
     def joined(self, other: "Footprints") -> "Footprints":
         return Footprints._make(np.concatenate(pair) for pair in zip(self, other, strict=True))
 
-    def flows_to(self, other: "Footprints", space: Space, most_growth: float = MOST_GROWTH) -> tuple[Ints, list[tuple[int, int, float]]]:
+    def flows_to(
+        self, other: "Footprints", space: Space, most_growth: float = MOST_GROWTH
+    ) -> tuple[Ints, list[tuple[int, int, float]]]:
         """Send each micro-cluster to the owner of the nearest other one within reach.
 
         Return that owner (or -1) for each, and the weight sent as (owner, other owner, weight).
         """
         n_own, (n_other, n_dimensions) = len(self.owners), other.centers.shape
         targets, flows = np.empty(n_own, np.int64), np.empty((n_own, 3))
-        tiles, point = raw_tiles(n_other, n_dimensions), np.empty(n_dimensions, np.float32)
+        tiles, points = raw_tiles(n_other, n_dimensions), np.empty((n_own + 1, n_dimensions), np.float32)
+        bars, squares = np.zeros(n_other + 16, np.float32), np.empty(n_own)
         table = np.zeros(2 * n_own + 1 + n_other, np.int64)
         room = most_growth * other.weights if most_growth < np.inf else np.full(n_other, np.inf)
-        n_pairs = find_flows(*self, *other[:3], room, *space, tiles, point, table, targets, flows)
+        n_pairs = find_flows(
+            *self, *other[:3], room, *space, tiles, bars, points, squares, table, targets, flows
+        )
         return targets, [
             (int(owner), int(target), weight) for owner, target, weight in flows[:n_pairs].tolist()
         ]

@@ -161,7 +161,9 @@ class Tracker:
                 birth_time, weights[group], centers[group], now, centers[group], now, arrival
             )
 
-    def _note_absence(self, cluster: int, matches: Matches, new: Footprints, space: Space, span: Span) -> None:
+    def _note_absence(
+        self, cluster: int, matches: Matches, new: Footprints, space: Space, span: Span
+    ) -> None:
         track = self.tracks[cluster]
         if track.arrival is not None:
             del self.tracks[cluster]

@@ -15,7 +15,7 @@ from driftnest.kernels.scan import squared_distance
 MAX_MOVES_PER_MICRO_CLUSTER = 8
 
 
-class Rules(NamedTuple):
+class AntRules(NamedTuple):
     epsilon: float
     n_samples: int
     sleep_max: int
@@ -49,7 +49,7 @@ def sort_clusters(
     hosts: Ints,
     similarity: Similarity,
     nests: Nests,
-    rules: Rules,
+    rules: AntRules,
     random: RandomState,
 ) -> int:
     """Update ``micro.cluster`` until every ant sleeps. Return the number of distances computed."""
@@ -94,7 +94,7 @@ def _pick_and_drop(
     hosts: Ints,
     similarity: Similarity,
     nests: Nests,
-    rules: Rules,
+    rules: AntRules,
     home: int,
     carried: int,
     random: RandomState,
@@ -127,7 +127,7 @@ def pick_probability(reachable: int, n_samples: int) -> float:
 
 @routine
 def count_reachable(
-    micro: Micro, nests: Nests, rules: Rules, cluster: int, carried: int, random: RandomState
+    micro: Micro, nests: Nests, rules: AntRules, cluster: int, carried: int, random: RandomState
 ) -> tuple[int, int]:
     """Equation 4 over a sample of a cluster. Return what is reachable, and the distances computed."""
     size = nests.sizes[cluster]

@@ -5,7 +5,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from driftnest.algorithms.acsc.ants import Rules
+from driftnest.algorithms.acsc.ants import AntRules
 from driftnest.algorithms.acsc.window import cluster_window
 from driftnest.kernels.arrays import Ints, Singles
 from driftnest.kernels.moments import group_moments, number_heavy_groups, scaled_radii
@@ -18,7 +18,7 @@ from driftnest.model.snapshot import SnapshotEngine
 from driftnest.model.storage import saved
 from driftnest.model.summary import Summary
 
-saved(Rules)
+saved(AntRules)
 
 
 @saved
@@ -26,7 +26,7 @@ saved(Rules)
 class AntColony(SnapshotEngine):
     keeps_window_summaries: ClassVar[bool] = True
 
-    rules: Rules
+    rules: AntRules
     sample_fraction: float
     min_cluster_size: float
     seed: int
@@ -37,7 +37,7 @@ class AntColony(SnapshotEngine):
         if self.search:
             self.epsilon = self.search.update(points, self._trial, self.seed, refresh.window_number)
         n_samples = max(1, round(self.sample_fraction * len(points)))  # Equation 15.
-        rules = Rules(self.epsilon, n_samples, *self.rules[2:])
+        rules = AntRules(self.epsilon, n_samples, *self.rules[2:])
         random = seeded(self.seed, refresh.window_number)
         holders, clusters, n_distances = cluster_window(points, refresh.weights, rules, random)
         self.n_distances = n_distances + (self.n_distances if refresh.window_number else 0)
@@ -55,6 +55,6 @@ class AntColony(SnapshotEngine):
         return summary, row_groups
 
     def _trial(self, points: Singles, epsilon: float) -> tuple[Ints, int]:
-        rules = Rules(epsilon, max(1, len(points) // 10), *self.rules[2:])
+        rules = AntRules(epsilon, max(1, len(points) // 10), *self.rules[2:])
         holders, clusters, _ = cluster_window(points, np.ones(len(points)), rules, seeded(self.seed, 0))
         return clusters[holders], len(clusters)

@@ -3,7 +3,7 @@
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
-from driftnest.algorithms.acsc.ants import Rules
+from driftnest.algorithms.acsc.ants import AntRules
 from driftnest.algorithms.acsc.engine import AntColony
 from driftnest.model.epsilon import EPSILONS, EpsilonSearch
 from driftnest.model.estimator import StreamClusterer
@@ -84,7 +84,7 @@ class ACSC(StreamClusterer):
     def _new_engine(self, settings: dict[str, Any], n_dimensions: int) -> AntColony:
         is_auto = settings["epsilon"] == "auto"
         epsilon = 0.0 if is_auto else settings["epsilon"]
-        rules = Rules(
+        rules = AntRules(
             epsilon,
             1,
             settings["sleep_max"],

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from driftnest.algorithms.acsc.ants import Rules, new_nests, sort_clusters
+from driftnest.algorithms.acsc.ants import AntRules, new_nests, sort_clusters
 from driftnest.algorithms.acsc.micro import merge_micro_clusters, new_micro
 from driftnest.algorithms.acsc.rough import find_rough_clusters, new_open_clusters
 from driftnest.algorithms.acsc.similarity import measure_clusters, new_similarity
@@ -44,7 +44,9 @@ def _workspace_for(n_points: int, n_features: int) -> Workspace:
     return workspace
 
 
-def cluster_window(points: Singles, weights: Floats, rules: Rules, random: RandomState) -> WindowClustering:
+def cluster_window(
+    points: Singles, weights: Floats, rules: AntRules, random: RandomState
+) -> WindowClustering:
     work = _workspace_for(*points.shape)
     n_clusters, n_open, n_distances = find_rough_clusters(
         points, weights, rules.epsilon, rules.n_samples, random, work.open_clusters, work.rough

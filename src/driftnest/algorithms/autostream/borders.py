@@ -126,11 +126,11 @@ def _gather_groups(nodes: Records, centers: Singles, sites: Records, terrain: Te
 def _is_direct(network: Network, node: int, rank: int) -> bool:
     """Tell whether no nearer neighbor lies in the ball that the link spans: Gabriel's rule."""
     squares, other = network.squares, network.neighbors[node, rank]
+    least = squares[node, other]
     for nearer in range(rank):
         near = network.neighbors[node, nearer]
-        if squares[node, near] + squares[other, near] < squares[node, other]:
-            return False
-    return True
+        least = min(least, squares[node, near] + squares[other, near])
+    return least == squares[node, other]
 
 
 @routine

@@ -22,6 +22,7 @@ SITE = np.dtype(
     ]
 )
 _CLIMB_RANKS = 5
+_CLIMB_REACHES = 4.0
 _PEAK_RANKS = 7
 _PAIR_TO_KERNEL = 1.3  # Turns a mean squared distance between rows into the width of a like kernel.
 _TINY = 1e-36
@@ -40,7 +41,7 @@ def _find_basins(
     for node in range(len(nodes)):
         _measure(nodes, network, rules, blur, sites[node], node)
     for node in range(len(nodes)):
-        parents[node] = _climb(nodes, network, rules, sites, node)
+        parents[node] = _climb(nodes, network, rules, blur, sites, node)
     n_basins = count(0)
     for node in range(len(nodes)):
         basins[node] = n_basins
@@ -96,15 +97,19 @@ def _sure(density: float, rows: float) -> float:
 
 
 @inline
-def _climb(nodes: Records, network: Network, rules: Rules, sites: Records, node: int) -> int:
+def _climb(nodes: Records, network: Network, rules: Rules, blur: float, sites: Records, node: int) -> int:
     """Return the nearest denser mutual neighbor, unless a valley lies on the way."""
     n_ranks, own = min(_CLIMB_RANKS, network.neighbors.shape[1]), sites[node]
-    for rank in range(n_ranks):
+    for rank in range(network.neighbors.shape[1] if blur > 0 else n_ranks):
         other = network.neighbors[node, rank]
         is_denser = sites[other].density > own.density or (
             sites[other].density == own.density and other < node
         )
-        if is_denser and network.spans[node, rank] <= 1.0001 * network.spans[other, n_ranks - 1]:
+        if is_denser and network.spans[node, rank] < blur:  # Too close for any valley to show.
+            return other
+        span = network.spans[node, rank]
+        is_mutual = rank < n_ranks and span <= 1.0001 * network.spans[other, n_ranks - 1]
+        if is_denser and is_mutual and span < _CLIMB_REACHES * max(nodes[node].reach, nodes[other].reach):
             level, area = link_density(nodes, network, rules, sites, node, other)
             evidence = valley_evidence(
                 own.peak, own.peak_rows, level, area * nodes[node].exposure, rules.peak_depth
@@ -125,15 +130,19 @@ def link_density(
 ) -> tuple[float, float]:
     """Return the least density at the ends and the middle of a link, and the area behind that figure."""
     squares, width = network.squares, np.sqrt(sites[one].width * sites[other].width)
-    quarter, middle = squares[one, other] / 4, 0.0
+    quarter = squares[one, other] / 4
     farthest = (network.spans[one, -1] - nodes[one].square) * 1.00001
-    for side in range(2):
-        end = other if side else one
-        for rank in range(-1, network.neighbors.shape[1]):
-            near = network.neighbors[end, rank] if rank >= 0 else end
-            if not side or (near != one and squares[one, near] + nodes[near].square > farthest):
-                square = max((squares[one, near] + squares[other, near]) / 2 - quarter, 0.0)
-                middle += _contribution(nodes[near], square, width, rules)
+    middle = _contribution(nodes[one], quarter, width, rules)
+    for near in network.neighbors[one]:
+        square = max((squares[one, near] + squares[other, near]) / 2 - quarter, 0.0)
+        middle += _contribution(nodes[near], square, width, rules)
+    # Those that are also neighbors of the first end count for nothing, which is faster than a branch.
+    is_new = squares[one, other] + nodes[other].square > farthest
+    middle += is_new * _contribution(nodes[other], quarter, width, rules)
+    for near in network.neighbors[other]:
+        is_new = (near != one) & (squares[one, near] + nodes[near].square > farthest)
+        square = max((squares[one, near] + squares[other, near]) / 2 - quarter, 0.0)
+        middle += is_new * _contribution(nodes[near], square, width, rules)
     lesser = min(sites[one].density, sites[other].density)
     area = kernel_area(width, (nodes[one].square + nodes[other].square) / 2, rules)
     return min(lesser, max(middle, 1e-9 * lesser)), max(area, quarter)

@@ -18,7 +18,7 @@ from driftnest.algorithms.autostream.memory import (
     empty_memory,
     find_holders,
 )
-from driftnest.algorithms.autostream.network import Network, link
+from driftnest.algorithms.autostream.network import Network, link, thinness
 from driftnest.algorithms.autostream.noise import judge_rows, mark_noise
 from driftnest.algorithms.autostream.resolution import find_blur
 from driftnest.algorithms.autostream.rules import Rules
@@ -73,7 +73,7 @@ class Landscape(Engine):
             self.blur = max(find_blur(points, self.rules), _BLUR_MEMORY * self.blur)
             holders = self._learn(rows, points, faded / self.unit, seeded(self.seed, refresh.window_number))
             self.memory.nodes["calm"] += refresh.n_new / len(refresh.times)
-            self.memory, places = thin(self.memory, self._find_clusters(), self.budget)
+            self.memory, places = thin(self.memory, self._find_clusters(refresh.closes), self.budget)
             holders = places[holders]
 
         nodes = self.memory.nodes
@@ -97,12 +97,20 @@ class Landscape(Engine):
     def current(self) -> Summary:
         nodes, means, variances = self.memory
         weights = nodes["share"] * (self.unit * float((nodes["share"] * nodes["exposure"]).sum()))
-        return Summary(weights, means, variances, np.sqrt(nodes["square"]), nodes["footprint"].copy(), nodes["label"].copy())
+        return Summary(
+            weights,
+            means,
+            variances,
+            np.sqrt(nodes["square"]),
+            nodes["footprint"].copy(),
+            nodes["label"].copy(),
+        )
 
     @cached_property
     def index(self) -> Index:
         """Built on demand, since a call that spans many windows needs only the last."""
-        return build_index(self.memory, self.space, self.rules.wide_penalty)
+        memory = self.memory._replace(nodes=self.memory.nodes.copy())  # A model may be mapped read-only.
+        return build_index(memory, self.space, self.rules.wide_penalty)
 
     def predict(self, positions: Floats, labels: Ints, scores: Floats) -> None:
         judge_rows(self.memory.nodes, self.index, self.space, self.rules.claim, positions, labels, scores)
@@ -144,15 +152,19 @@ class Landscape(Engine):
         if len(seeds) > 1:
             self.memory.nodes["reach"] = link(build_index(self.memory, self.space, 1.0)).spans.mean(axis=1)
 
-    def _find_clusters(self) -> Network:
+    def _find_clusters(self, closes: bool) -> Network:
         nodes, rules, blur = self.memory.nodes, self.rules, self.blur
         labels = nodes["label"]
         nodes["label"] = np.where(labels >= 0, np.sort(labels).searchsorted(labels), -1)
         index = build_index(self.memory, self.space, 1.0)
         network = link(index)
+        if closes:  # With few rows, small clusters would pass for curves.
+            rules = rules.for_thinness(thinness(network, blur))
         sites, basins, n_basins = find_basins(nodes, network, rules, blur)
         terrain = survey(nodes, index.centers, network, sites, basins, n_basins, rules, blur)
         spreads = np.minimum(self.memory.variances * self.space.gain**2, 1e30).astype(np.float32)
         join_groups(nodes, index.centers, spreads, network, sites, terrain, rules, blur)
-        mark_noise(nodes, index.centers, network, sites, terrain, rules, blur, self.min_cluster_size / self.unit)
+        mark_noise(
+            nodes, index.centers, network, sites, terrain, rules, blur, self.min_cluster_size / self.unit
+        )
         return network

@@ -13,11 +13,11 @@ from driftnest.kernels.jit import kernel
 
 _MARGIN = 2.0  # Standard deviations of scatter that count as chance.
 _SETTLED_CALM = 8.0  # Windows.
-_EXPECTED, _SEEN, _UNCERTAINTY, _EXCESS, _VARIANCE, _SQUARES = range(6)
+_EXPECTED, _SEEN, _UNCERTAINTY, _EXCESS, _VARIANCE, _SQUARES, _GROUP_EXPECTED, _GROUP_SEEN = range(8)
 
 
 def forget(nodes: Records, holders: Ints, counts: Floats, rules: Rules) -> None:
-    _forget(nodes, holders, counts, rules, np.zeros((len(nodes), 6)))
+    _forget(nodes, holders, counts, rules, np.zeros((len(nodes), 8)))
 
 
 @kernel
@@ -36,11 +36,20 @@ def _forget(nodes: Records, holders: Ints, counts: Floats, rules: Rules, sums: F
         sums[group, _EXCESS] += (sums[patch, _SEEN] - expected) ** 2 - by_chance
         sums[group, _VARIANCE] += 2 * by_chance**2 + by_chance
         sums[group, _SQUARES] += expected**2
+        sums[group, _GROUP_EXPECTED] += expected
+        sums[group, _GROUP_SEEN] += sums[patch, _SEEN]
     for node in nodes:
         margin = _MARGIN + rules.inertia * np.log(max(node.calm / _SETTLED_CALM, 1.0))
         excess = sums[node.group, _EXCESS] - margin * np.sqrt(sums[node.group, _VARIANCE])
         if excess > 0:
-            change = rules.forgetting * excess / max(sums[node.group, _SQUARES], 1e-30) * sums[node.patch, _EXPECTED]
+            change = (
+                rules.forgetting
+                * excess
+                / max(sums[node.group, _SQUARES], 1e-30)
+                * sums[node.patch, _EXPECTED]
+            )
             kept = 1 / (1 + change * node.exposure / total)
+            if not sums[node.group, _GROUP_SEEN]:
+                kept /= 1 + sums[node.group, _GROUP_EXPECTED] / rules.silence
             node.exposure *= kept
             node.calm *= kept

@@ -54,44 +54,63 @@ def _join_groups(
             return
         border, costs[place] = terrain.borders[place], BARRED
         one, other = terrain.groups[border.one], terrain.groups[border.other]
-        are_known = _is_known(terrain, one) and _is_known(terrain, other)
-        calm = np.log(max(min(one.calm_sum / one.share, other.calm_sum / other.share, _LONGEST_CALM), 1.0))
-        needed = _needed(rules.density_evidence, rules.density_hold, are_known, calm, rules)
-        firm = _needed(rules.firm_evidence, rules.firm_evidence, are_known, calm, rules)
-        doubt = _doubt(one, other, rules)
-        needed += doubt
-        if (
-            border.evidence > max(firm, rules.firm_evidence)
-            or _density_evidence(sites, border, one, other, rules) > needed
-        ):
+        if _must_part(nodes, centers, spreads, network, sites, terrain, rules, blur, border, bins, vector):
             continue
-
-        needed = _needed(rules.profile_evidence, rules.profile_hold, are_known, calm, rules)
-        needed += doubt
-        lowering = np.exp(-rules.profile_depth)
-        if slab_evidence(min(one.rows, other.rows), 0.0, lowering) > needed and min(one.rows, other.rows) > 3:
-            peak, valley = deepest_slab(
-                nodes,
-                centers,
-                spreads,
-                terrain,
-                border.one,
-                border.other,
-                blur,
-                rules.profile_depth,
-                bins,
-                vector,
-            )
-            evidence = slab_evidence(peak, valley, lowering)
-            if evidence > needed and valley < _FLATTEST_VALLEY * peak:
-                length = squared_distance(terrain.centroids[border.one], terrain.centroids[border.other])
-                width = contact_width(nodes, centers, network, terrain, border.one, border.other, vector)
-                if length <= rules.slenderness * width:
-                    border.evidence = max(border.evidence, evidence)
-                    continue
         kept, gone = (border.one, border.other) if one.rows >= other.rows else (border.other, border.one)
         _join(sites, terrain, kept, gone)
         _pass_borders(terrain, kept, gone, costs, rules)
+
+
+@inline
+def _must_part(
+    nodes: Records,
+    centers: Singles,
+    spreads: Singles,
+    network: Network,
+    sites: Records,
+    terrain: Terrain,
+    rules: Rules,
+    blur: float,
+    border: Records,
+    bins: Floats,
+    vector: Singles,
+) -> bool:
+    """Look for a valley on a border: first in the density, then in the profile between the centers."""
+    one, other = terrain.groups[border.one], terrain.groups[border.other]
+    are_known = _is_known(terrain, one) and _is_known(terrain, other)
+    calm = np.log(max(min(one.calm_sum / one.share, other.calm_sum / other.share, _LONGEST_CALM), 1.0))
+    doubt = _doubt(one, other, rules)
+    length = squared_distance(terrain.centroids[border.one], terrain.centroids[border.other])
+
+    # In many dimensions, micro-clusters are wider than the gaps between them. Density then says nothing.
+    square = min(nodes[one.top].square, nodes[other.top].square)
+    overlap = network.squares[one.top, other.top] < square
+    if overlap and length < rules.overlap_margin * square * (1 / one.rows + 1 / other.rows):
+        return False
+    if border.evidence > max(
+        _needed(rules.firm_evidence, rules.firm_evidence, are_known, calm, rules), rules.firm_evidence
+    ):
+        return True
+    needed = doubt + _needed(rules.density_evidence, rules.density_hold, are_known, calm, rules)
+    if not overlap and _density_evidence(sites, border, one, other, rules) > needed:
+        return True
+
+    needed = doubt + _needed(rules.profile_evidence, rules.profile_hold, are_known, calm, rules)
+    lowering, n_rows = np.exp(-rules.profile_depth), min(one.rows, other.rows)
+    if n_rows <= 3 or slab_evidence(n_rows, 0.0, lowering) <= needed:
+        return False
+    peak, valley = deepest_slab(
+        nodes, centers, spreads, terrain, border.one, border.other, blur, rules.profile_depth, bins, vector
+    )
+    evidence = slab_evidence(peak, valley, lowering)
+    if evidence <= needed or valley >= _FLATTEST_VALLEY * peak:
+        return False
+    if length > rules.slenderness * contact_width(
+        nodes, centers, network, terrain, border.one, border.other, vector
+    ):
+        return False
+    border.evidence = max(border.evidence, evidence)
+    return True
 
 
 @routine

@@ -12,10 +12,11 @@ import numpy as np
 
 from driftnest.algorithms.autostream.rules import Rules
 from driftnest.kernels.arrays import Floats, Ints, Records, Singles
+from driftnest.kernels.blocks import nearest_to_each
 from driftnest.kernels.jit import count, inline, kernel
 from driftnest.kernels.moments import blend
 from driftnest.kernels.random import RandomState, below, uniform
-from driftnest.kernels.scan import BARRED, append_slot, nearest, nearest_allowed, project, raw_tiles
+from driftnest.kernels.scan import BARRED, append_slot, nearest, project, raw_tiles
 from driftnest.model.scaling import Space
 from driftnest.model.storage import saved
 
@@ -106,8 +107,7 @@ def find_holders(index: Index, points: Singles) -> tuple[Ints, Floats]:
 def _find_holders(
     tiles: Singles, bars: Singles, n_nodes: int, points: Singles, holders: Ints, squares: Floats
 ) -> None:
-    for row in range(len(points)):
-        holders[row], squares[row] = nearest_allowed(tiles, n_nodes, points[row], bars)
+    nearest_to_each(tiles, n_nodes, bars, points, len(points), holders, squares)
 
 
 def choose_seeds(points: Singles, chances: Floats, limits: Floats, most: int, random: RandomState) -> Ints:
@@ -165,9 +165,20 @@ def absorb(
     grown.nodes.view(np.int64)[: memory.nodes.nbytes // 8] = memory.nodes.view(np.int64)
     grown.means[:n_old], grown.variances[:n_old] = memory.means, memory.variances
     tiles, places = raw_tiles(len(seeds), n_dimensions), np.empty(len(grown.nodes), np.int64)
+    to_seeds = np.empty(len(rows), np.int64), np.empty(len(rows))
+    _find_seeds(points, seeds, tiles, np.zeros(len(tiles) * 16, np.float32), *to_seeds)
     return grown.first(
-        _absorb(*grown, rows, points, counts, holders, squares, seeds, rules.novelty, tiles, places)
+        _absorb(*grown, rows, counts, holders, squares, seeds, rules.novelty, *to_seeds, places)
     )
+
+
+@kernel
+def _find_seeds(
+    points: Singles, seeds: Ints, tiles: Singles, bars: Singles, found: Ints, squares: Floats
+) -> None:
+    for place in range(len(seeds)):
+        append_slot(tiles, place, points[seeds[place]])
+    nearest_to_each(tiles, len(seeds), bars, points, len(points), found, squares)
 
 
 @kernel
@@ -176,19 +187,18 @@ def _absorb(
     means: Floats,
     variances: Floats,
     rows: Floats,
-    points: Singles,
     counts: Floats,
     holders: Ints,
     squares: Floats,
     seeds: Ints,
     novelty: float,
-    tiles: Singles,
+    nearest_seeds: Ints,
+    seed_squares: Floats,
     places: Ints,
 ) -> int:
     n_old, total = len(nodes) - len(seeds), 0.0
     for place in range(len(seeds)):
         row = seeds[place]
-        append_slot(tiles, place, points[row])
         seed, parent = nodes[n_old + place], nodes[holders[row]]
         seed.exposure, seed.calm = parent.exposure, parent.calm
         seed.label = -1 if squares[row] > novelty * parent.reach else parent.label
@@ -200,9 +210,8 @@ def _absorb(
         entry.exposure += total
         entry.n_new = 0.0
     for row in range(len(rows)):
-        slot, square = nearest(tiles, len(seeds), points[row])
-        if slot >= 0 and square < squares[row]:
-            holders[row] = n_old + slot
+        if nearest_seeds[row] >= 0 and seed_squares[row] < squares[row]:
+            holders[row] = n_old + nearest_seeds[row]
         entry = nodes[holders[row]]
         share = counts[row] / entry.exposure
         if share > 1e15 * entry.share:  # Blending would leave a rounding error from the old place.

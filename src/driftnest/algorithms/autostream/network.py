@@ -7,9 +7,10 @@ import numpy as np
 from driftnest.algorithms.autostream.memory import Index
 from driftnest.kernels import lanes
 from driftnest.kernels.arrays import Floats, Ints, Singles
+from driftnest.kernels.blocks import fill_four_rows
 from driftnest.kernels.jit import count, inline, kernel
 from driftnest.kernels.lanes import WIDTH
-from driftnest.kernels.scan import BARRED, EMPTY, tile_count, tile_squares
+from driftnest.kernels.scan import BARRED, EMPTY, tile_count
 
 N_NEIGHBORS = 14
 
@@ -30,6 +31,16 @@ def link(index: Index) -> Network:
     return network
 
 
+def thinness(network: Network, blur: float) -> float:
+    """Return 1 if the micro-clusters lie along curves, 0 if they fill areas, or something between."""
+    if network.spans.shape[1] < N_NEIGHBORS:
+        return 0.0
+    ratios = (network.spans[:, -1] + blur + 1e-300) / (network.spans[:, 2] + blur + 1e-300)
+    ratios.partition(len(ratios) // 2)
+    # The ratio is about 5 in a plane, and 15 or more along a line.
+    return min(max((float(ratios[len(ratios) // 2]) - 6) / 8, 0.0), 1.0)
+
+
 @kernel
 def _link(
     centers: Singles,
@@ -46,9 +57,10 @@ def _link(
     for node in range(len(centers)):
         own, bars[node] = bars[node], BARRED
         least = lanes.splat(EMPTY)
+        if node & 3 == 0:
+            fill_four_rows(tiles, centers, node, squares)
         for tile in range(len(tiles)):
-            between = tile_squares(tiles, tile, centers[node])
-            lanes.store(squares, node * width + tile * WIDTH, between)
+            between = lanes.load(squares, node * width + tile * WIDTH)
             between = lanes.add(between, lanes.load(bars, tile * WIDTH))
             least = lanes.where_less(between, least, between, least)
         # The k-th least of the lanes' minima bounds the k-th least of all, and leaves few to sort.

@@ -3,23 +3,32 @@
 import numpy as np
 
 from driftnest.algorithms.autostream.borders import Terrain
-from driftnest.algorithms.autostream.rules import Rules
 from driftnest.algorithms.autostream.memory import Index, n_rows
 from driftnest.algorithms.autostream.network import Network
+from driftnest.algorithms.autostream.rules import Rules
 from driftnest.kernels.arrays import Floats, Ints, Records, Singles
+from driftnest.kernels.blocks import nearest_to_each
 from driftnest.kernels.jit import inline, kernel
-from driftnest.kernels.scan import nearest_allowed, project, squared_distance
+from driftnest.kernels.scan import project, squared_distance
 from driftnest.model.scaling import Space
 
+_ROWS_AT_ONCE = 4096
 _LIGHT_SPARSITY = 2.0
 _SETTLED_CALM = 4.0
 _SHARE, _LOG_SUM, _USUAL, _ROWS, _KNOWN, _CALM, _SQUARE = range(7)
 
 
 def mark_noise(
-    nodes: Records, centers: Singles, network: Network, sites: Records, terrain: Terrain, rules: Rules, blur: float, least_rows: float
+    nodes: Records,
+    centers: Singles,
+    network: Network,
+    sites: Records,
+    terrain: Terrain,
+    rules: Rules,
+    blur: float,
+    least_rows: float,
 ) -> None:
-    """Set each micro-cluster's group, its footprint, and its sparsity beside the usual density of the group."""
+    """Set each micro-cluster's group, its footprint, and its sparsity beside the group's usual density."""
     sums = np.zeros((len(nodes), 7))
     _mark_noise(nodes, network, sites, terrain.group_of, rules.noise_depth, least_rows, sums)
     _mark_background(nodes, centers, terrain.centroids, rules.sparse_depth, blur, sums)
@@ -119,9 +128,12 @@ def judge_rows(
     nodes: Records, index: Index, space: Space, claim: float, rows: Floats, labels: Ints, scores: Floats
 ) -> None:
     """Write each row's label and outlier score."""
-    _judge_rows(
-        nodes, index.tiles, index.bars, *space, claim, rows, labels, scores, np.empty(rows.shape[1], np.float32)
-    )
+    for start in range(0, len(rows), _ROWS_AT_ONCE):
+        part = slice(start, start + _ROWS_AT_ONCE)
+        points = np.empty(rows[part].shape, np.float32)
+        _judge_rows(
+            nodes, index.tiles, index.bars, *space, claim, rows[part], points, labels[part], scores[part]
+        )
 
 
 @kernel
@@ -133,13 +145,15 @@ def _judge_rows(
     gain: Floats,
     claim: float,
     rows: Floats,
+    points: Singles,
     labels: Ints,
     scores: Floats,
-    point: Singles,
 ) -> None:
     for row in range(len(rows)):
-        project(rows[row], origin, gain, point)
-        slot, square = nearest_allowed(tiles, len(nodes), point, bars)
+        project(rows[row], origin, gain, points[row])
+    nearest_to_each(tiles, len(nodes), bars, points, len(rows), labels, scores)
+    for row in range(len(rows)):
+        slot, square = labels[row], scores[row]
         labels[row], scores[row] = -1, 1.0
         if slot >= 0:
             node = nodes[slot]

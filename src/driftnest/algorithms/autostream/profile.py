@@ -139,10 +139,11 @@ def contact_width(
                 for feature in range(len(mean)):
                     mean[feature] += np.float32(step) * (centers[node, feature] - mean[feature])
             node = terrain.next_member[node]
+    length = squared_distance(terrain.centroids[one], terrain.centroids[other])
     for side in range(2):
         node = terrain.groups[other if side else one].first
         while node >= 0 and total:
-            if squared_distance(centers[node], mean) <= _HOLLOW * nodes[node].reach:
+            if squared_distance(centers[node], mean) <= max(_HOLLOW * nodes[node].reach, length / 3):
                 return scatter / total
             node = terrain.next_member[node]
     return 0.0

@@ -12,6 +12,7 @@ from driftnest.kernels.jit import kernel
 
 _SAMPLE_ROWS = 128
 _COARSEST_LATTICE = 0.12
+_FEW_POINTS = 12
 _CONTINUOUS = 0.005
 _MOST_FLAGS = 4.0
 
@@ -23,12 +24,25 @@ def find_blur(points: Singles, rules: Rules) -> float:
     sums = np.zeros(6)
     _sum_ties(columns, sums)
     total, tied, categorical, lattice, squared_lattice, widest = sums.tolist()
-    if not tied:
+    if not tied or _are_few_points(points):
         return rules.extra_blur * total
     # A few flags add up, since one alone must still part two clusters. Lattices are averaged.
-    blur = rules.category_blur * min(categorical, _MOST_FLAGS * widest) + rules.lattice_blur * squared_lattice / lattice
+    blur = (
+        rules.category_blur * min(categorical, _MOST_FLAGS * widest)
+        + rules.lattice_blur * squared_lattice / lattice
+    )
     # A blur has no direction, so it must vanish if continuous features carry much of the variance.
     return blur * (tied / total) ** 4 + rules.extra_blur * total
+
+
+def _are_few_points(points: Singles) -> bool:
+    """Tell whether the rows repeat a few points. Those form no lattice, so each stands for itself."""
+    seen: set[bytes] = set()
+    for point in points[:: max(1, len(points) // _SAMPLE_ROWS) | 1]:
+        seen.add(point.tobytes())
+        if len(seen) > _FEW_POINTS:
+            return False
+    return len(points) >= 4 * len(seen)
 
 
 @kernel

@@ -11,6 +11,7 @@ class Rules(NamedTuple):
 
     # Memory.
     forgetting: float = 0.5  # How much of a measured change shortens the memory.
+    silence: float = 100.0  # A cluster that gets none of this many expected rows loses half its memory.
     inertia: float = 1.0  # How fast the evidence needed to forget grows with the log of a calm's length.
     renewal: float = 0.5  # The share of micro-clusters seeded anew by a window that replaces everything.
     novelty: float = 3.0  # A row this many squared reaches from any micro-cluster starts one.
@@ -33,11 +34,13 @@ class Rules(NamedTuple):
     slenderness: float = 40.0  # The most squared distance between centers, in squared widths of contact.
     saddle_priority: float = 3.0
     caution: float = 6.0  # How fast the evidence needed for a change grows with the log of a calm's length.
+    overlap_margin: float = 5.0  # Overlapping groups must lie this many squared standard errors apart.
+    thin_evidence: float = 3.0  # The extra evidence that a gap in a thin curve needs.
     # Noise.
     noise_depth: float = 3.5  # A micro-cluster this far below its cluster's usual density is noise.
     sparse_depth: float = 2.0  # A light group this far below its neighbors may be background noise.
     doubt: float = 0.6  # The extra evidence that such a group needs, for each further unit of depth.
-    claim: float = 9.0  # A micro-cluster claims rows within this many squared reaches.
+    claim: float = 16.0  # A micro-cluster claims rows within this many squared reaches.
 
     def at_granularity(self, granularity: float) -> "Rules":
         depths = "plateau_depth", "peak_depth", "profile_depth", "category_blur", "lattice_blur"
@@ -46,4 +49,13 @@ class Rules(NamedTuple):
             **{name: getattr(self, name) / granularity for name in depths},
             **{name: getattr(self, name) / granularity**0.5 for name in evidence},
             extra_blur=(0.05 * max(1 / granularity - 1, 0.0)) ** 2,
+        )
+
+    def for_thinness(self, thinness: float) -> "Rules":
+        """A gap in a curve misses fewer rows than the area of its ball suggests."""
+        if not thinness:
+            return self
+        extra = thinness * self.thin_evidence
+        return self._replace(
+            density_evidence=self.density_evidence + extra, density_hold=self.density_hold + extra
         )

@@ -30,10 +30,13 @@ class NetworkEngine(FadingEngine):
         shown_ids = int(self.graph.state["next_id"][0])
         # Ids that the refresh itself would issue have labeled no row, so the tracker names those clusters.
         self.graph.state["min_cluster_size"] = math.inf
+        shown = None if refresh.window_number else self.current()
         summary, groups = super().refresh(refresh)
         self.early = {}
         if shown_ids > self.first_early_id:
             homes = self.graph.nodes["home"][self._used()]
+            if shown:  # The first window starts the network afresh.
+                homes = shown.label(summary.means, refresh.space)
             is_early = (homes >= self.first_early_id) & (summary.labels >= 0)
             for group, home in zip(summary.labels[is_early].tolist(), homes[is_early].tolist(), strict=True):
                 if home not in self.early.values():
