@@ -4,7 +4,18 @@ import os
 from pathlib import Path
 
 # A child inherits its parent's peak memory, so the benchmarks that measure memory come first.
-NAMES = "limits", "speed", "quality", "autostream", "acsc_quality", "fading", "moa", "river_rows"
+NAMES = (
+    "limits",
+    "pipeline",
+    "parallel",
+    "speed",
+    "quality",
+    "autostream",
+    "acsc_quality",
+    "fading",
+    "moa",
+    "river_rows",
+)
 
 parser = argparse.ArgumentParser("python -m benchmarks", description="Print the tables in the docs.")
 parser.add_argument("names", nargs="*", help=f"any of {', '.join(NAMES)}; all by default")

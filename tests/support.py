@@ -1,9 +1,13 @@
 """Data and comparisons that several test files use."""
 
+import contextlib
 import io
 import os
+import shutil
+import socket
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +18,7 @@ SHARED = Path(__file__).resolve().parents[2] / "shared"
 needs_shared = pytest.mark.skipif(
     not SHARED.is_dir() and not os.environ.get("CI"), reason="the public data sets in ../shared are absent"
 )
+DRIFTNEST = sys.executable, "-m", "driftnest"
 A, B, C = (0.0, 0.0), (10.0, 0.0), (0.0, 10.0)
 
 
@@ -55,7 +60,7 @@ def feed(model, rows, size=1000, times=None):
 
 def command(*arguments, **options):
     return subprocess.run(
-        [sys.executable, "-m", "driftnest", *map(str, arguments)],
+        [*DRIFTNEST, *map(str, arguments)],
         capture_output=True,
         text=True,
         env={**os.environ, "COLUMNS": "160"},
@@ -90,3 +95,37 @@ def check_event_grammar(events):
             alive -= set(event.related)
         used |= alive
     return alive
+
+
+def needs_program(name):
+    return pytest.mark.skipif(
+        not find_program(name) and not os.environ.get("CI"), reason=f"{name} is not installed"
+    )
+
+
+def find_program(name):
+    return shutil.which(name, path=os.environ["PATH"] + ":/usr/sbin")
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+@contextlib.contextmanager
+def started(*arguments, **options):
+    """Run a process, and make sure that it ends with the block."""
+    process = subprocess.Popen(list(map(str, arguments)), text=True, **options)
+    try:
+        yield process
+    finally:
+        process.kill()
+        process.wait()
+
+
+def wait_for(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.05)
+    return result

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from driftnest.errors import DriftnestWarning, InputError, ModelFileError, RowError
     from driftnest.model.estimator import StreamClusterer
     from driftnest.model.events import Cluster, Contrast, Event
+    from driftnest.model.keyed import KeyedClusterer
     from driftnest.model.summary import MicroClusters, WindowSummary
 
 __version__ = "0.1.0"
@@ -32,6 +33,7 @@ _HOMES = {
     "errors": ["DriftnestWarning", "InputError", "ModelFileError", "RowError"],
     "model.estimator": ["StreamClusterer"],
     "model.events": ["Cluster", "Contrast", "Event"],
+    "model.keyed": ["KeyedClusterer"],
     "model.summary": ["MicroClusters", "WindowSummary"],
 }
 _SUBPACKAGES = ["datasets", "metrics"]
@@ -48,6 +50,7 @@ __all__ = [
     "DriftnestWarning",
     "Event",
     "InputError",
+    "KeyedClusterer",
     "MicroClusters",
     "ModelFileError",
     "Network",

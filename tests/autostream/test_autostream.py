@@ -117,5 +117,5 @@ def test_new_ids_are_useful_intrusion_alerts():
 @needs_shared
 def test_raw_columns_need_no_scaling_by_hand(tmp_path):
     pq.write_table(pq.read_table(SHARED / "data" / "shuttle.parquet"), tmp_path / "in.parquet")
-    raw = driftnest.run(tmp_path / "in.parquet", label="label").totals.stream_score()
+    raw = driftnest.run(tmp_path / "in.parquet", label="label").scores["stream ARI"]
     assert raw > score(AutoStream(), *load("shuttle", SHARED / "data"))[1] - 0.05

@@ -54,7 +54,7 @@ def test_the_command_and_the_estimator_agree(tmp_path, table, algorithm, estimat
     )
     labels = pd.read_parquet(tmp_path / "out.parquet")["cluster"]
     assert agreement(labels, estimator(scale="range").fit_predict(table[["x", "y"]])) == 1
-    assert result.totals.stream_score() == pytest.approx(adjusted_rand_score(table["Label"], labels))
+    assert result.scores["stream ARI"] == pytest.approx(adjusted_rand_score(table["Label"], labels))
 
 
 def test_totals_stay_exact_and_bounded_with_many_ids(tmp_path, monkeypatch):
@@ -69,8 +69,8 @@ def test_totals_stay_exact_and_bounded_with_many_ids(tmp_path, monkeypatch):
         label="c",
     )
     labels = pd.read_parquet(tmp_path / "out.parquet")["cluster"]
-    assert len(result.totals.counts) <= 20 < result.totals.n_ids == len(set(labels) - {-1})
-    assert result.totals.stream_score() == pytest.approx(adjusted_rand_score(truth % 3, labels))
+    assert len(result._totals.counts) <= 20 < result._totals.n_ids == len(set(labels) - {-1})
+    assert result.scores["stream ARI"] == pytest.approx(adjusted_rand_score(truth % 3, labels))
 
 
 def test_columns_are_encoded_or_left_out_and_the_summary_says_which(tmp_path, table):

@@ -44,10 +44,8 @@ def test_a_newer_file_asks_for_an_upgrade(whole):
 
 
 def test_loading_never_unpickles(whole):
-    pickled = io.BytesIO()
-    np.save(pickled, np.array([{}]), allow_pickle=True)
-    with pytest.raises(ModelFileError, match="allow_pickle"):
-        driftnest.load(rewritten(whole, "0.npy", lambda _: pickled.getvalue()))
+    with pytest.raises(ModelFileError, match="OBJECT array"):
+        driftnest.load(rewritten(whole, "model.json", lambda text: text.replace(b'"<f8"', b'"|O"')))
 
 
 def test_a_failed_save_leaves_the_old_file(whole, tmp_path, monkeypatch):

@@ -3,12 +3,9 @@
 import os
 from importlib import import_module
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Any
+from typing import IO, Any
 
 from driftnest.errors import InputError
-
-if TYPE_CHECKING:
-    from driftnest.model.estimator import StreamClusterer
 
 CLASS_NAMES = {
     "auto": "AutoStream",
@@ -29,11 +26,30 @@ def estimator_class(name: str) -> Any:
     return getattr(import_module(f"driftnest.algorithms.{class_name.lower()}.estimator"), class_name)
 
 
-def load(file: str | os.PathLike[str] | IO[bytes]) -> "StreamClusterer":
-    """Open a model that `save` wrote. It continues exactly where the saved one stood."""
-    from driftnest.model.storage import read_model
+def load(file: str | os.PathLike[str] | IO[bytes]) -> Any:
+    """Open a model that `save` wrote, or the model in a checkpoint's folder.
 
-    if isinstance(file, str | os.PathLike):
-        with Path(file).open("rb") as opened:
-            return read_model(opened, str(file), estimator_class)
-    return read_model(file, "The file", estimator_class)
+    It continues exactly where the saved one stood.
+    """
+    from driftnest.pipeline.checkpoint import Checkpoint
+
+    found = read_saved(file)
+    return found.model if isinstance(found, Checkpoint) else found
+
+
+def read_saved(file: str | os.PathLike[str] | IO[bytes]) -> Any:
+    from driftnest.model.storage import read_model
+    from driftnest.pipeline.checkpoint import FILE_NAME
+
+    if not isinstance(file, str | os.PathLike):
+        return read_model(file, "The file", _saved_class)
+    path = Path(file, FILE_NAME) if Path(file).is_dir() else Path(file)
+    with path.open("rb") as opened:
+        return read_model(opened, str(path), _saved_class)
+
+
+def _saved_class(name: str) -> Any:
+    from driftnest.model.keyed import KeyedClusterer
+    from driftnest.pipeline.checkpoint import Checkpoint
+
+    return {"keyed": KeyedClusterer, "checkpoint": Checkpoint}.get(name) or estimator_class(name)

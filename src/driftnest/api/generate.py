@@ -5,6 +5,7 @@ import os
 import pyarrow as pa
 
 from driftnest.datasets import GeneratedStream
+from driftnest.io.sink import Rows
 from driftnest.io.sinks import open_sink
 
 
@@ -14,6 +15,7 @@ def write_stream(stream: GeneratedStream, path: str | os.PathLike[str]) -> None:
     try:
         for rows, labels in stream.batches(max(1, 500_000 // stream.n_features)):
             names = [f"x{number}" for number in range(1, stream.n_features + 1)]
-            sink.write(pa.table([*rows.T, labels], names=[*names, "label"]), frozenset())
-    finally:
+            sink.write(Rows(pa.table([*rows.T, labels], names=[*names, "label"])))
         sink.close()
+    finally:
+        sink.release()

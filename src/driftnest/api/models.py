@@ -5,24 +5,23 @@ import difflib
 from collections.abc import Mapping
 from typing import Any
 
-import pyarrow as pa
-
-from driftnest.api.algorithms import estimator_class
+from driftnest.api.algorithms import DEFAULT_ALGORITHM, estimator_class
+from driftnest.api.options import Options
 from driftnest.errors import InputError
+from driftnest.io.chunk import Chunk
+from driftnest.io.times import checked_spelling, find_spelling
 from driftnest.model.estimator import StreamClusterer
+from driftnest.model.keyed import KeyedClusterer
 from driftnest.model.parameters import checked_parameters
+from driftnest.pipeline.columns import KEY, LABEL, TIME, Column, decoded, find_column
 from driftnest.pipeline.features import Encoding
+from driftnest.pipeline.labeler import Model
+
+# At its usual size, AutoStream would take over 2 GB for 10,000 keys.
+_KEYED_AUTOSTREAM = {"max_micro_clusters": 200, "window_size": 500}
 
 
-def build_model(
-    algorithm: str,
-    parameters: Mapping[str, Any],
-    encoding: Encoding,
-    scale: str | None,
-    metric: str | None,
-    seed: int | None,
-) -> StreamClusterer:
-    """Make a model for these features. Raw columns have different units, so they are scaled by default."""
+def make_estimator(algorithm: str, parameters: Mapping[str, Any]) -> StreamClusterer:
     estimator = estimator_class(algorithm)
     known = [field.name for field in dataclasses.fields(estimator)]
     for name in parameters:
@@ -30,31 +29,85 @@ def build_model(
             close = difflib.get_close_matches(name, known, 1)
             hint = f"Did you mean {close[0]!r}?" if close else f"It has {', '.join(sorted(known))}."
             raise InputError(f"{estimator.__name__} has no parameter {name!r}. {hint}")
-    settings = {**encoding.model_parameters(), **parameters}
-    for name, value in (
-        ("metric", metric and metric.lower()),
-        ("random_state", seed),
-        ("scale", scale and scale.lower()),
-    ):
+    model: StreamClusterer = estimator(**parameters)
+    checked_parameters(model)
+    return model
+
+
+def plan_model(options: Options, sample: Chunk, loaded: Model | None) -> tuple[Model, Encoding]:
+    roles: dict[str, str] = {}
+    for name, role in ((options.label, LABEL), (options.time, TIME), (options.key, KEY)):
+        if (
+            name
+            and roles.setdefault(found := find_column(name, sample.table.column_names, sample.source), role)
+            != role
+        ):
+            raise InputError(f"{found!r} cannot be both {roles[found]} and {role}.")
+    if loaded is None:
+        encoding = Encoding.plan(sample, options.features, options.ignore, roles)
+        encoding.adjust(options.weights or {}, options.log, sample.source)
+    else:
+        encoding = _encoding_of(loaded, sample, roles, options.learn)
+    if options.fill_missing is not None:
+        encoding.plan_filling(options.fill_missing, sample)
+    if time := encoding.with_role(TIME):
+        given = options.time_format or sample.time_formats.get(time.name)
+        where = f"{sample.source}, column {time.name!r}"
+        time.spelling = checked_spelling(given) if given else _spelling(sample, time, where)
+    return (_new_model(options, encoding) if loaded is None else loaded), encoding
+
+
+def _spelling(sample: Chunk, time: Column, where: str) -> str:
+    try:
+        return find_spelling(decoded(sample.table[time.name]), where)
+    except InputError:
+        if not time.spelling:
+            raise
+        return time.spelling  # The loaded model's.
+
+
+def _new_model(options: Options, encoding: Encoding) -> Model:
+    """Raw columns have different units, so they are scaled by default."""
+    algorithm = options.algorithm or DEFAULT_ALGORITHM
+    is_keyed_default = options.key and estimator_class(algorithm).__name__ == "AutoStream"
+    settings = (
+        encoding.model_parameters()
+        | (_KEYED_AUTOSTREAM if is_keyed_default else {})
+        | dict(options.parameters or {})
+    )
+    for name, value in (("metric", options.metric), ("random_state", options.seed), ("scale", options.scale)):
         if value is not None:
             settings[name] = None if value == "none" else value
     settings.setdefault("scale", "range" if settings.get("metric", "euclidean") == "euclidean" else None)
     if settings.get("metric") == "haversine" and encoding.width != 2:
         raise InputError("haversine needs two features. Name them with --features LATITUDE,LONGITUDE.")
-    model: StreamClusterer = estimator(**settings)
-    checked_parameters(model)
-    return model
+    model = make_estimator(algorithm, settings)
+    return KeyedClusterer(model, max_idle=options.key_idle) if options.key else model
 
 
-def encoding_of(model: StreamClusterer, sample: pa.Table, source: str, roles: dict[str, str]) -> Encoding:
-    """Return the encoding that a loaded model was made with, or one that matches a model made in Python."""
-    if not model.__sklearn_is_fitted__():
+def _encoding_of(model: Model, sample: Chunk, roles: dict[str, str], learns: bool) -> Encoding:
+    """Return the features that a loaded model was made with, and this input's other columns."""
+    is_keyed = isinstance(model, KeyedClusterer)
+    stream = model._blank if isinstance(model, KeyedClusterer) else model.__dict__.get("_stream")
+    if stream is None:
         raise InputError("The loaded model has seen no rows. Give its settings with --set.")
     if "columns" in model.metadata_:
-        return Encoding.from_plain(model.metadata_["columns"])
-    encoding = Encoding.plan(sample, source, list(getattr(model, "feature_names_in_", ())), (), roles)
-    if encoding.width != model.n_features_in_:
+        saved = Encoding.from_plain(model.metadata_["columns"])
+    else:
+        saved = Encoding.plan(sample, stream.names or (), (), roles)
+    if saved.width != (width := stream.window.buffer.values.shape[1]):
+        raise InputError(f"{sample.source} gives {saved.width} features, but the model takes {width}.")
+    names, time = sample.table.column_names, saved.with_role(TIME)
+    if time and learns and TIME not in roles.values():
+        roles[find_column(time.name, names, sample.source)] = TIME
+    if is_keyed != (KEY in roles.values()):
         raise InputError(
-            f"{source} gives {encoding.width} features, but the model takes {model.n_features_in_}."
+            f"The loaded model was made {'with' if is_keyed else 'without'} --key, and must be used so."
         )
-    return encoding
+    if learns:
+        stream.clock.check(TIME in roles.values())
+    used = {find_column(column.name, names, sample.source) for column in saved.features}
+    others = [Column(name, roles.get(name, "not in the model")) for name in names if name not in used]
+    for column in others:
+        column.spelling = time.spelling if time and column.kind == TIME else None
+    return Encoding([*saved.features, *others])

@@ -2,7 +2,7 @@
 
 import typer
 
-from driftnest.cli import demo, run
+from driftnest.cli import demo, inspect, run
 
 app = typer.Typer(
     help="Cluster endless, drifting data streams.",
@@ -14,6 +14,7 @@ app = typer.Typer(
 )
 app.command()(run.run)
 app.command()(demo.demo)
+app.command()(inspect.inspect)
 
 
 def _print_version(is_asked: bool) -> None:

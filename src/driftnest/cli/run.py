@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument, Exit, Option
 
 from driftnest.api.algorithms import CLASS_NAMES, DEFAULT_ALGORITHM
 from driftnest.cli import values
@@ -13,12 +13,19 @@ Texts = list[str] | None
 
 def run(
     inputs: Annotated[
-        list[str], Argument(metavar="INPUT...", help="Files to read in order, or - for standard input.")
+        list[str],
+        Argument(
+            metavar="INPUT...",
+            help="Files to read in order, - for standard input, or kafka://HOST:PORT/TOPIC.",
+        ),
     ],
     output: Annotated[
         Text,
         Option(
-            "--output", "-o", metavar="FILE", help="A .csv or .parquet file, or - for CSV on standard output."
+            "--output",
+            "-o",
+            metavar="FILE",
+            help="A .csv, .jsonl or .parquet file, a Kafka topic, or - for CSV on standard output.",
         ),
     ] = None,
     algorithm: Annotated[
@@ -29,12 +36,20 @@ def run(
     ] = None,
     features: Annotated[Texts, Option(metavar="A,B", help="Cluster on these columns only.")] = None,
     ignore: Annotated[Texts, Option(metavar="A,B", help="Do not cluster on these columns.")] = None,
+    weights: Annotated[
+        Texts, Option("--weight", metavar="COLUMN=FACTOR", help="Make a column count more or less.")
+    ] = None,
+    log: Annotated[Texts, Option(metavar="A,B", help="Cluster on the logarithm of these columns.")] = None,
     label: Annotated[
         Text, Option(metavar="COLUMN", help="True classes, used only to score the result.")
     ] = None,
     time: Annotated[Text, Option(metavar="COLUMN", help="Timestamps, by which old rows fade.")] = None,
     time_format: Annotated[
         Text, Option(metavar="FORMAT", help="number, day-first, month-first, or a format such as %d/%m/%Y.")
+    ] = None,
+    key: Annotated[Text, Option(metavar="COLUMN", help="Keep an independent model for each value.")] = None,
+    key_idle: Annotated[
+        Text, Option(metavar="TIME", help="Drop a key idle for this long: rows, or with --time, such as 2h.")
     ] = None,
     scale: Annotated[
         Text, Option(metavar="METHOD", help="range (the default), standard, robust or none.")
@@ -43,19 +58,47 @@ def run(
         Text, Option(metavar="NAME", help="euclidean (the default), cosine or haversine.")
     ] = None,
     seed: Annotated[int | None, Option(metavar="N", help="Default: 0.")] = None,
+    jobs: Annotated[
+        int | None, Option(metavar="N", help="Threads to use, or -1 for all cores. Default: 1.")
+    ] = None,
+    on_bad_row: Annotated[str, Option(metavar="ACTION", help="error or skip.")] = "error",
+    bad_rows: Annotated[
+        Text, Option(metavar="FILE", help="Write skipped rows and the reasons as JSON Lines.")
+    ] = None,
+    fill_missing: Annotated[
+        Text, Option(metavar="RULE", help="Fill missing numbers: previous, median, or a number.")
+    ] = None,
     labels: Annotated[
-        Text, Option(metavar="WHEN", help="settled (the default for files) or immediate (for pipes).")
+        Text,
+        Option(
+            metavar="WHEN", help="settled (the default for files) or immediate (for pipes, Kafka and keys)."
+        ),
     ] = None,
     events: Annotated[
-        Text, Option(metavar="FILE", help="Write births, deaths, merges, splits and returns as JSON Lines.")
+        Text,
+        Option(
+            metavar="FILE",
+            help="Write births, deaths, merges, splits and returns as JSON Lines, or to a topic.",
+        ),
     ] = None,
+    report: Annotated[Text, Option(metavar="FILE", help="Write one HTML page that shows the stream.")] = None,
+    checkpoint: Annotated[
+        Text, Option(metavar="DIR", help="Commit progress here, so that the same command resumes.")
+    ] = None,
+    checkpoint_every: Annotated[float, Option(metavar="SECONDS", help="The time between commits.")] = 2.0,
     save_model: Annotated[Text, Option(metavar="FILE", help="Save the model at the end.")] = None,
-    load_model: Annotated[Text, Option(metavar="FILE", help="Continue from a saved model.")] = None,
+    load_model: Annotated[
+        Text, Option(metavar="FILE", help="Continue from a saved model, or from the model in a checkpoint.")
+    ] = None,
     learn: Annotated[
         bool, Option(" /--no-learn", help="Only apply the loaded model.", show_default=False)
     ] = True,
     format: Annotated[
-        Text, Option(metavar="NAME", help="The input's format, if its extension does not say.")
+        Text,
+        Option(
+            metavar="NAME",
+            help="csv, jsonl, arff, parquet, arrow, npy or xlsx, if the extension does not say.",
+        ),
     ] = None,
     encoding: Annotated[str, Option(metavar="NAME", help="The encoding of text input.")] = "utf-8",
     delimiter: Annotated[
@@ -66,6 +109,10 @@ def run(
         bool | None, Option("--header/--no-header", help="Whether the first row names the columns.")
     ] = None,
     skip_rows: Annotated[int | None, Option(metavar="N", min=0, help="The lines above the header.")] = None,
+    sheet: Annotated[Text, Option(metavar="NAME", help="The sheet of a workbook.")] = None,
+    output_format: Annotated[
+        Text, Option(metavar="NAME", help="csv, jsonl or parquet, if the extension does not say.")
+    ] = None,
     guard_formulas: Annotated[
         bool,
         Option(
@@ -74,39 +121,37 @@ def run(
             show_default=False,
         ),
     ] = True,
+    kafka: Annotated[Texts, Option(metavar="NAME=VALUE", help="A setting for the Kafka client.")] = None,
+    kafka_config: Annotated[
+        Text, Option(metavar="FILE", help="A file of such settings, one on each line. Use it for secrets.")
+    ] = None,
+    stop_at_end: Annotated[
+        bool, Option("--stop-at-end", help="End once all of the topic has been read.")
+    ] = False,
+    prometheus: Annotated[
+        Text, Option(metavar="[HOST:]PORT", help="Serve metrics, on loopback unless a host is given.")
+    ] = None,
 ) -> None:
     """Cluster the rows of a table, and write them with their cluster and outlier score."""
-    from driftnest.api.run import run as run_pipeline
-    from driftnest.cli.session import progress_bar, reporting
-    from driftnest.cli.summary import print_summary
+    arguments = dict(locals())
+    from driftnest.cli.signals import Interruption
 
-    with reporting():
-        with progress_bar() as progress:
-            result = run_pipeline(
-                inputs,
-                output,
-                algorithm=algorithm,
-                parameters=values.parameters(settings),
-                features=values.names(features),
-                ignore=values.names(ignore),
-                label=label,
-                time=time,
-                time_format=time_format,
-                scale=scale,
-                metric=metric,
-                seed=seed,
-                labels=labels and labels.lower(),
-                events=events,
-                save_model=save_model,
-                load_model=load_model,
-                learn=learn,
-                format=format,
-                encoding=encoding,
-                delimiter=delimiter,
-                decimal=decimal,
-                header=header,
-                skip_rows=skip_rows,
-                guard_formulas=guard_formulas,
-                progress=progress,
-            )
-        print_summary(result)
+    with Interruption() as interruption:  # Before the slow imports, so that an early signal is clean too.
+        from driftnest.api.run import run as run_pipeline
+        from driftnest.cli.session import progress_bar, reporting
+        from driftnest.cli.summary import print_summary
+
+        with reporting():
+            arguments |= {name: values.names(arguments[name]) for name in ("features", "ignore", "log")}
+            arguments |= {
+                "input": arguments.pop("inputs"),
+                "parameters": values.parameters(arguments.pop("settings")),
+                "weights": values.assignments(weights, "--weight"),
+                "key_idle": key_idle and values.value(key_idle),
+                "kafka": values.kafka_settings(kafka, arguments.pop("kafka_config")),
+            }
+            with progress_bar() as progress:
+                result = run_pipeline(**arguments, progress=progress, stop=interruption.stop)
+            print_summary(result)
+    if not result.is_complete:
+        raise Exit(128 + interruption.number)

@@ -1,6 +1,7 @@
 """The summary that ends a run, on standard error."""
 
 from collections import defaultdict
+from typing import Any
 
 from rich import box
 from rich.table import Table
@@ -8,11 +9,12 @@ from rich.text import Text
 
 from driftnest.api.run import RunResult
 from driftnest.cli.session import console, printable, say
-from driftnest.pipeline.event_records import contrast_records
+from driftnest.model.keyed import KeyedClusterer
+from driftnest.pipeline.event_records import Describer
 from driftnest.pipeline.features import Encoding
 from driftnest.pipeline.totals import SCORE_NAMES, SCORED_ROWS, Totals
 
-_CLUSTERS_SHOWN = 12
+ROWS_SHOWN = 12
 _NAMES_SHOWN = 6
 _FEATURE_HEADINGS = {
     "number": "Numbers",
@@ -23,30 +25,57 @@ _FEATURE_HEADINGS = {
 
 
 def print_summary(result: RunResult) -> None:
-    totals, model = result.totals, result.model
+    totals, model = result._totals, result.model
     for note in result.notes:
         say(note)
-    _print_columns(result.encoding, model.scale)
+    if not result.is_complete:
+        say("Stopped before the end of the input.")
+    if not totals.n_rows:
+        return say(f"No rows were labeled, and {totals.n_skipped:,} were skipped.")
+    is_keyed = isinstance(model, KeyedClusterer)
+    print_columns(result._encoding, (model.model if is_keyed else model).scale)
     radius = f" (epsilon {model.epsilon_:.3g})" if hasattr(model, "epsilon_") else ""
+    name = type(model.model if is_keyed else model).__name__
     say(
-        f"{type(model).__name__}{radius} labeled {totals.n_rows:,} rows in {result.seconds:.1f} s. "
-        f"Ids used: {totals.n_ids:,}. Noise: {totals.size_of(-1) / max(totals.n_rows, 1):.1%}."
+        f"{name}{radius} labeled {totals.n_rows:,} rows in {result.seconds:.1f} s. "
+        + (f"Keys: {len(model.models_):,}." if is_keyed else f"Ids used: {totals.n_ids:,}.")
+        + f" Noise: {result.n_noise / totals.n_rows:.1%}."
     )
-    say(
-        "Events: "
-        + (", ".join(f"{count:,} {kind}" for kind, count in sorted(totals.events.items())) or "none")
-        + "."
-    )
-    if totals.n_ids:
+    if totals.n_skipped:
+        say(f"Bad rows skipped: {totals.n_skipped:,}.")
+    events = ", ".join(f"{count:,} {kind}" for kind, count in sorted(totals.events.items()))
+    say(f"Events: {events or 'none'}.")
+    if is_keyed:
+        console.print(key_table(model))
+    elif totals.n_ids:
         console.print(_cluster_table(result))
     if totals.classes:
-        console.print(_score_table(totals))
+        console.print(_score_table(totals, is_keyed))
+    return None
 
 
-def _print_columns(encoding: Encoding, scale: object) -> None:
+def key_table(keyed: KeyedClusterer) -> Table:
+    busiest = sorted(keyed.models_.items(), key=lambda item: -item[1].n_rows_seen_)[:ROWS_SHOWN]
+    caption = (
+        f"The {len(busiest)} busiest of {len(keyed.models_):,}" if len(keyed.models_) > len(busiest) else None
+    )
+    table = Table("key", "rows", "clusters", box=box.SIMPLE_HEAD, caption=caption)
+    for key, model in busiest:
+        table.add_row(Text(printable(key)), f"{model.n_rows_seen_:,}", str(len(model.clusters_)))
+    return table
+
+
+def traits(contrasts: list[dict[str, Any]]) -> str:
+    return ", ".join(
+        "{feature} {value:.3g} (others {elsewhere:.3g})".format(**each) for each in contrasts[:2]
+    )
+
+
+def print_columns(encoding: Encoding, scale: object) -> None:
     by_kind = defaultdict(list)
     for column in encoding.columns:
-        by_kind[column.kind].append(column.name)
+        marks = ["log"] * column.is_log + [f"weight {column.weight:g}"] * (column.weight != 1)
+        by_kind[column.kind].append(column.name + f" ({', '.join(marks)})" * bool(marks))
     for kind, names in sorted(by_kind.items(), key=lambda item: item[0] not in _FEATURE_HEADINGS):
         heading = _FEATURE_HEADINGS.get(kind, f"Left out ({kind})")
         if kind == "number" and isinstance(scale, str):
@@ -58,9 +87,10 @@ def _print_columns(encoding: Encoding, scale: object) -> None:
 
 
 def _cluster_table(result: RunResult) -> Table:
-    totals, alive = result.totals, result.model.clusters_
+    totals, alive = result._totals, result.model.clusters_
+    describer = Describer(result._encoding, result.model.metadata_)
     largest = sorted(totals.counts.keys() - {-1}, key=lambda cluster: (-totals.size_of(cluster), cluster))[
-        :_CLUSTERS_SHOWN
+        :ROWS_SHOWN
     ]
     table = Table(
         box=box.SIMPLE_HEAD,
@@ -75,25 +105,18 @@ def _cluster_table(result: RunResult) -> Table:
         cells = [str(cluster), f"{size:,}", f"{size / totals.n_rows:.1%}"]
         if totals.classes:
             cells.append("{} ({:.0%})".format(*totals.main_class(cluster)))
-        contrasts = contrast_records(alive[cluster], result.encoding)[:2] if cluster in alive else []
-        traits = ", ".join(
-            "{feature} {value:.3g} (others {elsewhere:.3g})".format(**contrast) for contrast in contrasts
-        )
-        table.add_row(
-            *(
-                Text(printable(cell))
-                for cell in (*cells, traits or ("present" if cluster in alive else "gone"))
-            )
-        )
+        cells.append(traits(describer.contrasts(alive[cluster])) or "present" if cluster in alive else "gone")
+        table.add_row(*(Text(printable(cell)) for cell in cells))
     return table
 
 
-def _score_table(totals: Totals) -> Table:
-    caption = f"Means over blocks of {SCORED_ROWS:,} rows. Stream ARI takes all rows at once."
-    table = Table("", *SCORE_NAMES, "stream ARI", box=box.SIMPLE_HEAD, caption=caption)
-    stream_scores = totals.stream_score(), float(len(totals.classes) == 1)
-    for name, scores, stream in zip(
-        ("this run", "one cluster"), totals.window_scores(), stream_scores, strict=True
-    ):
-        table.add_row(name, *(f"{score:.3f}" for score in (*scores.values(), stream)))
+def _score_table(totals: Totals, is_keyed: bool) -> Table:
+    caption = f"Means over blocks of {SCORED_ROWS:,} rows." + " Stream ARI takes all rows at once." * (
+        not is_keyed
+    )
+    table = Table("", *SCORE_NAMES, *["stream ARI"] * (not is_keyed), box=box.SIMPLE_HEAD, caption=caption)
+    names = "this run", "one cluster a key" if is_keyed else "one cluster"
+    streams = totals.stream_score(), float(len(totals.classes) == 1)
+    for name, scores, stream in zip(names, totals.window_scores(), streams, strict=True):
+        table.add_row(name, *(f"{score:.3f}" for score in (*scores.values(), *[stream] * (not is_keyed))))
     return table

@@ -3,6 +3,7 @@
 import ast
 import re
 from datetime import timedelta
+from pathlib import Path
 from typing import Any
 
 from driftnest.errors import InputError
@@ -22,7 +23,7 @@ def assignments(pairs: list[str] | None, option: str) -> dict[str, Any]:
         name, equals, text = pair.rpartition("=")
         if not equals:
             raise InputError(f"{option} takes NAME=VALUE; got {pair!r}.")
-        values[name.strip()] = _value(text.strip())
+        values[name.strip()] = value(text.strip())
     return values
 
 
@@ -30,13 +31,25 @@ def parameters(pairs: list[str] | None) -> dict[str, Any]:
     return {name.lower().replace("-", "_"): value for name, value in assignments(pairs, "--set").items()}
 
 
-def _value(text: str) -> Any:
+def kafka_settings(pairs: list[str] | None, file: str | None) -> dict[str, str]:
+    lines = Path(file).read_text(encoding="utf-8-sig", errors="replace").splitlines() if file else []
+    settings = {}
+    for line in map(str.strip, [*lines, *(pairs or [])]):
+        if line and not line.startswith("#"):
+            name, equals, text = line.partition("=")
+            if not equals:  # The line is not repeated, since it may be a secret.
+                raise InputError("Each Kafka setting must be NAME=VALUE.")
+            settings[name.strip()] = text.strip()
+    return settings
+
+
+def value(text: str) -> Any:
     if text.lower() in _WORDS:
         return _WORDS[text.lower()]
     if duration := re.fullmatch(rf"(\d{{1,8}}\.?\d*) *({'|'.join(_SECONDS)})", text.lower()):
         return timedelta(seconds=float(duration[1]) * _SECONDS[duration[2]])
     try:
-        value = ast.literal_eval(text)
+        literal = ast.literal_eval(text)
     except (ValueError, SyntaxError):
         return text.lower()
-    return int(value) if isinstance(value, float) and value.is_integer() else value
+    return int(literal) if isinstance(literal, float) and literal.is_integer() else literal

@@ -1,5 +1,6 @@
 """What every reader yields, and the options that readers take."""
 
+import threading
 from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
@@ -21,6 +22,9 @@ class ReadOptions:
     decimal: str | None = None
     header: bool | None = None
     skip_rows: int | None = None
+    sheet: str | None = None
+    columns: tuple[str, ...] = ()  # The fields of JSON rows, if an earlier run chose them.
+    stop: threading.Event = field(default_factory=threading.Event)  # Once set, a live input ends.
 
 
 @dataclass
@@ -35,8 +39,20 @@ class Chunk:
     line_of: Callable[[int], int] | None = None
     decimal: str | None = None  # The decimal mark in text cells, if it is known.
     notes: tuple[str, ...] = ()
+    typed: frozenset[str] = (
+        frozenset()
+    )  # Columns whose text is meant as text, even if it looks like a number.
+    categories: frozenset[str] = frozenset()  # Columns that the file declares to be categories.
+    time_formats: dict[str, str] = field(default_factory=dict)
+    objects: pa.Array | None = None  # Each row as it came, if it came as JSON.
+    new_fields: dict[int, list[str]] = field(default_factory=dict)  # Those of a JSON row that have no column.
+    offsets: list[tuple[int, int]] | None = None  # Each message's partition and offset.
+    first_offsets: dict[int, int] = field(default_factory=dict)  # Where this run began in each partition.
+    lag: int | None = None  # The messages that wait behind these.
 
     def locate(self, index: int) -> str:
+        if self.offsets:
+            return "{}, partition {}, offset {}".format(self.source, *self.offsets[index])
         line = f" (line {self.line_of(index)})" if self.line_of else ""
         return f"{self.source}, row {self.first_row + index + 1}{line}"
 

@@ -21,17 +21,21 @@ def csv_rows(table: pa.Table, guard_formulas: bool, numbers: frozenset[str] = fr
         return b""
     cells = []
     for name, column in zip(table.column_names, table.columns, strict=True):
-        text = pc.fill_null(_as_text(column.combine_chunks()), "")
+        text = pc.fill_null(as_text(column.combine_chunks()), "")
         if name not in numbers and not (
             pa.types.is_integer(column.type) or pa.types.is_floating(column.type)
         ):
             text = _quoted(_guarded(text) if guard_formulas else text)
         cells.append(text)
     cells[-1] = pc.binary_join_element_wise(cells[-1], "", "\n")
-    return bytes(_bytes_of(pc.binary_join_element_wise(*cells, ","))[0])
+    return joined_bytes(pc.binary_join_element_wise(*cells, ","))
 
 
-def _as_text(column: pa.Array) -> pa.Array:
+def joined_bytes(text: pa.Array) -> bytes:
+    return bytes(_bytes_of(text)[0])
+
+
+def as_text(column: pa.Array) -> pa.Array:
     try:
         return pc.cast(column, pa.string())
     except (pa.ArrowNotImplementedError, pa.ArrowInvalid):
@@ -64,7 +68,7 @@ def _guarded(text: pa.Array) -> pa.Array:
 
 
 def _quoted(text: pa.Array) -> pa.Array:
-    data = bytes(_bytes_of(text)[0])
+    data = joined_bytes(text)
     if not any(mark in data for mark in (b",", b'"', b"\n", b"\r", b";", b"\t")):
         return text
     wrapped = pc.binary_join_element_wise('"', pc.replace_substring(text, '"', '""'), '"', "")

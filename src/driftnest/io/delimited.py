@@ -14,12 +14,11 @@ from driftnest.errors import InputError
 from driftnest.io.chunk import Chunk, ReadOptions
 from driftnest.io.layout import WHITESPACE, Layout, find_layout, split_records
 from driftnest.io.numbers import is_number
-from driftnest.io.text import MAX_LINE_CHARACTERS, display_name, is_live, read_blocks
+from driftnest.io.text import MAX_LINE_CHARACTERS, count_lines, display_name, is_live
 
 
-def read_delimited(path: str, options: ReadOptions) -> Iterator[Chunk]:
-    source, blocks = display_name(path), read_blocks(path, options.encoding)
-    text = ""
+def read_delimited(blocks: Iterator[str], path: str, options: ReadOptions) -> Iterator[Chunk]:
+    source, text = display_name(path), ""
     for block in blocks:
         text += block
         # From a pipe, a title or a header alone does not show the layout yet.
@@ -39,17 +38,13 @@ def read_delimited(path: str, options: ReadOptions) -> Iterator[Chunk]:
         text, pending = _whole_records(pending + block, layout.delimiter)
         chunk = _parse(text, layout, source, n_rows, n_lines)
         yield chunk
-        n_rows, n_lines = n_rows + len(chunk.table), n_lines + _count_lines(text)
+        n_rows, n_lines = n_rows + len(chunk.table), n_lines + count_lines(text)
         if len(pending) > MAX_LINE_CHARACTERS:
             break
     if pending:
         raise InputError(
             f"{source}, row {n_rows + 1} (line {n_lines + 1}): a quote opens here and never closes."
         )
-
-
-def _count_lines(text: str) -> int:
-    return text.count("\n") + (text.count("\r") - text.count("\r\n") if "\r" in text else 0)
 
 
 def _whole_records(text: str, delimiter: str) -> tuple[str, str]:
@@ -74,6 +69,17 @@ def _parse(text: str, layout: Layout, source: str, first_row: int, first_line: i
     return chunk
 
 
+def text_table(text: str, names: list[str], delimiter: str) -> pa.Table:
+    """Split rows of equal length into cells, or raise ArrowInvalid."""
+    data = text.encode() if text.endswith("\n") else text.encode() + b"\n"
+    return arrow_csv.read_csv(
+        pa.BufferReader(data),
+        arrow_csv.ReadOptions(column_names=names, use_threads=False, block_size=len(data) + 1),
+        arrow_csv.ParseOptions(delimiter=delimiter, newlines_in_values=True),
+        arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
+    )
+
+
 def _parse_even_rows(text: str, layout: Layout) -> pa.Table:
     if layout.delimiter == WHITESPACE:
         if '"' in text:
@@ -82,14 +88,7 @@ def _parse_even_rows(text: str, layout: Layout) -> pa.Table:
             " ".join(filter(None, line.replace("\t", " ").strip().split(" ")))
             for line in io.StringIO(text, newline="")
         )
-    data = text.encode()
-    table = arrow_csv.read_csv(
-        pa.BufferReader(data + b"\n"),
-        arrow_csv.ReadOptions(column_names=layout.names, use_threads=False, block_size=len(data) + 2),
-        arrow_csv.ParseOptions(delimiter=layout.delimiter, newlines_in_values=True),
-        arrow_csv.ConvertOptions(column_types=dict.fromkeys(layout.names, pa.string()), check_utf8=False),
-    )
-    blank = None
+    table, blank = text_table(text, layout.names, layout.delimiter), None
     for column in table.columns:
         is_empty = pc.equal(pc.utf8_trim_whitespace(column), "")
         blank = is_empty if blank is None else pc.and_(blank, is_empty)

@@ -1,88 +1,35 @@
-"""Where labeled rows and events go. Files open at the first write, so a refused run spoils nothing."""
+"""Choose a sink for each output."""
 
-import json
-import sys
-from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from pathlib import Path
-from typing import IO, Any
-
-import pyarrow as pa
-import pyarrow.parquet as pq
+from typing import Any
 
 from driftnest.errors import InputError
-from driftnest.io.csv_text import csv_header, csv_rows
+from driftnest.io.kafka.client import Topic, is_kafka
+from driftnest.io.kafka.sink import KafkaSink
+from driftnest.io.line_sinks import STDOUT, CsvSink, JsonSink
+from driftnest.io.parquet_sink import ParquetSink
+from driftnest.io.sink import Sink
 
-STDOUT = "-"
-
-
-class Sink(ABC):
-    # A text sink takes numerals as they were written; the others take them as numbers.
-    is_text = False
-
-    @abstractmethod
-    def write(self, table: pa.Table, numbers: frozenset[str]) -> None: ...
-
-    @abstractmethod
-    def close(self) -> None: ...
+_FORMATS = {"csv": "csv", "jsonl": "jsonl", "ndjson": "jsonl", "parquet": "parquet", "pq": "parquet"}
 
 
-class LineFile:
-    """A file, or standard output, to which whole lines are added."""
-
-    def __init__(self, path: str) -> None:
-        self.path, self.size = path, 0
-        self._file: IO[bytes] | None = None
-
-    def append(self, data: bytes) -> None:
-        if self._file is None:
-            self._file = sys.stdout.buffer if self.path == STDOUT else Path(self.path).open("wb")  # noqa: SIM115
-        self._file.write(data)
-        self._file.flush()
-        self.size += len(data)
-
-    def append_records(self, records: list[dict[str, Any]]) -> None:
-        self.append(
-            "".join(json.dumps(record, ensure_ascii=False, default=str) + "\n" for record in records).encode()
-        )
-
-    def close(self) -> None:
-        if self._file and self.path != STDOUT:
-            self._file.close()
-
-
-class CsvSink(Sink):
-    is_text = True
-
-    def __init__(self, path: str, guard_formulas: bool) -> None:
-        self.file, self.guard_formulas = LineFile(path), guard_formulas
-
-    def write(self, table: pa.Table, numbers: frozenset[str]) -> None:
-        header = b"" if self.file.size else csv_header(table.column_names, self.guard_formulas)
-        self.file.append(header + csv_rows(table, self.guard_formulas, numbers))
-
-    def close(self) -> None:
-        self.file.close()
-
-
-class ParquetSink(Sink):
-    def __init__(self, path: str) -> None:
-        self.path = path
-        self._writer: pq.ParquetWriter | None = None
-
-    def write(self, table: pa.Table, numbers: frozenset[str]) -> None:
-        if self._writer is None:
-            self._writer = pq.ParquetWriter(self.path, table.schema)
-        self._writer.write_table(table)
-
-    def close(self) -> None:
-        if self._writer:
-            self._writer.close()
-
-
-def open_sink(path: str, guard_formulas: bool = True) -> Sink:
-    suffix = Path(path).suffix.lower()
-    if path == STDOUT or suffix == ".csv":
+def open_sink(
+    path: str,
+    format: str | None = None,
+    guard_formulas: bool = True,
+    parts_folder: Path | None = None,
+    kafka: Mapping[str, Any] | None = None,
+) -> Sink:
+    if is_kafka(path):
+        return KafkaSink(Topic(path, kafka or {}))
+    kind = _FORMATS.get((format or ("csv" if path == STDOUT else Path(path).suffix[1:])).lower())
+    if kind == "csv":
         return CsvSink(path, guard_formulas)
-    if suffix in (".parquet", ".pq"):
-        return ParquetSink(path)
-    raise InputError(f"The output {path} must end in .csv or .parquet, or be - for standard output.")
+    if kind == "jsonl":
+        return JsonSink(path)
+    if kind and path != STDOUT and (Path(path).is_file() or not Path(path).exists()):
+        return ParquetSink(path, parts_folder)
+    if format:
+        raise InputError(f"--output-format must be csv, jsonl or, for a file, parquet; got {format!r}.")
+    raise InputError(f"The output {path} must end in .csv, .jsonl or .parquet, or be - for standard output.")

@@ -26,22 +26,26 @@ def is_live(path: str) -> bool:
     return path == STDIN or Path(path).is_fifo() or Path(path).is_char_device()
 
 
+def count_lines(text: str) -> int:
+    return text.count("\n") + (text.count("\r") - text.count("\r\n") if "\r" in text else 0)
+
+
 def display_name(path: str) -> str:
     return "standard input" if path == STDIN else path
 
 
-def read_blocks(path: str, encoding: str) -> Iterator[str]:
-    """Yield blocks that end at a line break. A silent pipe yields empty ones, so that its reader can stop."""
+def read_blocks(path: str, encoding: str, stop: threading.Event) -> Iterator[str]:
+    """Yield blocks that end at a line break. A silent pipe yields empty ones."""
     name = display_name(path)
     try:
         codec = codecs.lookup(encoding).name
     except LookupError:
         raise InputError(f"There is no encoding named {encoding!r}.") from None
     live = is_live(path)
-    binary = _open_pipe(path) if live else pa.input_stream(path)
+    binary = open_binary(path) if live else pa.input_stream(path)
     file = io.TextIOWrapper(binary, "utf-8-sig" if codec == "utf-8" else codec, newline="")
     try:
-        yield from _pipe_blocks(file, name) if live else _file_blocks(file, name)
+        yield from _pipe_blocks(file, name, stop) if live else _file_blocks(file, name)
     except UnicodeError as error:
         raise InputError(
             f"{name} is not {encoding} text ({getattr(error, 'reason', error)}). "
@@ -49,7 +53,7 @@ def read_blocks(path: str, encoding: str) -> Iterator[str]:
         ) from None
 
 
-def _open_pipe(path: str) -> IO[bytes]:
+def open_binary(path: str) -> io.BufferedReader:
     # Standard input gets its own handle, since Python cannot exit while a thread reads sys.stdin.
     return open(sys.stdin.fileno(), "rb", closefd=False) if path == STDIN else Path(path).open("rb")
 
@@ -67,7 +71,7 @@ def _rest_of_line(file: IO[str], name: str) -> str:
     return line
 
 
-def _pipe_blocks(file: IO[str], name: str) -> Iterator[str]:
+def _pipe_blocks(file: IO[str], name: str, stop: threading.Event) -> Iterator[str]:
     arrived: queue.SimpleQueue[str | Exception] = queue.SimpleQueue()
     has_room = threading.Event()
 
@@ -87,7 +91,9 @@ def _pipe_blocks(file: IO[str], name: str) -> Iterator[str]:
             arrived.put(error)
 
     threading.Thread(target=pump, daemon=True).start()
-    while True:
+    is_last = False
+    while not is_last:
+        is_last = stop.is_set()  # One more round takes the lines that were already read.
         lines: list[str] = []
         size, deadline = 0, time.monotonic() + PIPE_WAIT_SECONDS
         has_room.set()

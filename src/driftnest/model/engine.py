@@ -1,8 +1,9 @@
 """What an algorithm must provide. The stream calls it, and handles everything else."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 from driftnest.kernels.arrays import Floats, Ints
 from driftnest.model.scaling import Space
@@ -52,6 +53,18 @@ class Engine(ABC):
     @abstractmethod
     def predict(self, positions: Floats, labels: Ints, scores: Floats) -> None:
         """Write each row's label and outlier score, and change nothing else."""
+
+    def plan(self, refresh: Refresh) -> Callable[[], Any]:
+        """If windows are independent, return the work of `refresh` as a job that any thread can run."""
+        raise NotImplementedError
+
+    def accept(self, result: Any) -> tuple[Summary, Ints]:
+        """Take the result of a job, in order, and return what `refresh` would."""
+        raise NotImplementedError
+
+    def drop_caches(self) -> None:
+        """Free what can be built again, for a model that waits among thousands."""
+        self.__dict__.pop("lookup", None)
 
     def distance_count(self) -> int:
         return self.n_distances

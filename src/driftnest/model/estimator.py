@@ -26,6 +26,7 @@ from driftnest.model.parameters import (
     parameter,
     positive,
     sequence_of,
+    thread_count,
 )
 from driftnest.model.results import Results
 from driftnest.model.scaling import BOUNDS, Scaler, Space
@@ -81,7 +82,7 @@ class StreamClusterer(Results, ClusterMixin, BaseEstimator):
             )
         times = None if timestamps is None else as_times(timestamps, len(rows))
         stream = self._start(rows, names, times is not None)
-        outcome, tail = stream.feed(rows, times, None), stream.flush()
+        outcome, tail = stream.feed(rows, times, None, n_threads=self._n_threads), stream.flush()
         outcome.labels[len(rows) - len(tail.labels) :] = tail.labels
         outcome.events += tail.events
         outcome.windows += tail.windows
@@ -107,15 +108,13 @@ class StreamClusterer(Results, ClusterMixin, BaseEstimator):
             outcome = stream.feed_one(
                 rows[0], None if times is None else float(times[0]), 1.0 if weights is None else weights[0]
             )
-        return self._finish(stream, outcome or stream.feed(rows, times, weights))
+        return self._finish(stream, outcome or stream.feed(rows, times, weights, n_threads=self._n_threads))
 
     def predict_and_learn(
         self, X: Any, *, timestamps: Any = None, sample_weight: Any = None
     ) -> tuple[Ints, Floats]:
         """Learn like `partial_fit`, and return each row's label and outlier score from the rows before it."""
-        stream, rows, times, weights = self._check_call(X, timestamps, sample_weight)
-        scores = np.empty(len(rows))
-        return self._finish(stream, stream.feed(rows, times, weights, scores)).labels_, scores
+        return self._label_and_score(X, timestamps, sample_weight, immediate=True)
 
     def flush(self) -> Self:
         """Close the open window now. `labels_` becomes the settled labels of its rows."""
@@ -144,6 +143,16 @@ class StreamClusterer(Results, ClusterMixin, BaseEstimator):
             content = {"settings": checked_parameters(self)}
         return write_model(file, self._algorithm_name(), content)
 
+    def _label_and_score(self, X: Any, timestamps: Any, weights: Any, immediate: bool) -> tuple[Ints, Floats]:
+        stream, rows, times, weights = self._check_call(X, timestamps, weights)
+        scores = np.empty(len(rows))
+        outcome = stream.feed(rows, times, weights, scores, immediate, self._n_threads)
+        return self._finish(stream, outcome).labels_, scores
+
+    @property
+    def _n_threads(self) -> int:
+        return thread_count(self.__dict__.get("n_jobs"))
+
     def _new_engine(self, settings: dict[str, Any], n_dimensions: int) -> Engine:
         raise NotImplementedError
 
@@ -170,6 +179,7 @@ class StreamClusterer(Results, ClusterMixin, BaseEstimator):
 
     def _start(self, rows: Floats, names: Names, timed: bool) -> Stream:
         settings = checked_parameters(self)
+        settings.pop("n_jobs", None)  # It changes no result, so it may change at any time.
         if settings["scale"] is not None and settings["metric"] != "euclidean":
             raise InputError(
                 f"scale must be None with metric={settings['metric']!r}, which sets its own scale."
@@ -198,6 +208,11 @@ class StreamClusterer(Results, ClusterMixin, BaseEstimator):
             Tracker.start((settings["confirm_windows"] - 0.5) * window.size, n_dimensions),
         )
 
+    def _begin(self, names: tuple[str, ...], timed: bool) -> None:
+        """Start a stream with named features, whose rows will come as plain arrays."""
+        self._finish(self._start(np.empty((0, len(names))), names, timed), Outcome(np.empty(0, np.int64)))
+        self.__dict__["_has_begun"] = True
+
     def _check_rows(self, stream: Stream, X: Any) -> Floats:
         rows, _ = as_rows(X, stream.names)
         if rows.shape[1] != (expected := stream.window.buffer.values.shape[1]):
@@ -212,7 +227,7 @@ class StreamClusterer(Results, ClusterMixin, BaseEstimator):
         self, X: Any, timestamps: Any, sample_weight: Any
     ) -> tuple[Stream, Floats, Floats | None, Floats | None]:
         stream = self.__dict__.get("_stream")
-        if stream is None or not stream.clock.n_rows:
+        if stream is None or not (stream.clock.n_rows or self.__dict__.pop("_has_begun", False)):
             rows, names = as_rows(X)
             stream = self._start(rows, names, timestamps is not None)
         else:
@@ -234,7 +249,7 @@ class StreamClusterer(Results, ClusterMixin, BaseEstimator):
     def _refuse_changed_parameters(self, stream: Stream) -> None:
         for name, value in checked_parameters(self).items():
             is_drawn_seed = name == "random_state" and _SEED_SOURCE.accepts(self.random_state)
-            if value != stream.settings[name] and not is_drawn_seed:
+            if value != stream.settings.get(name, value) and not is_drawn_seed:
                 raise InputError(
                     f"{name} changed from {stream.settings[name]!r} to {value!r} in the middle of a stream. "
                     "Set it back, or call fit to start afresh."

@@ -62,6 +62,7 @@ class Event:
     row : The row of the stream, from 0, at which the change began.
     time : That row's timestamp, or its number in a stream without timestamps.
     profile : For a birth or a return, the cluster as it was when confirmed.
+    key : The key whose model saw it, or None without keys.
     """
 
     kind: EventKind
@@ -70,3 +71,4 @@ class Event:
     row: int
     time: float
     profile: Cluster | None = field(default=None, compare=False, repr=False)
+    key: str | None = None

@@ -4,6 +4,7 @@ import dataclasses
 import inspect
 import math
 import numbers
+import os
 import textwrap
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -81,11 +82,18 @@ def _seconds(value: Any) -> float:
 
 
 BOOLEAN = Allowed("True or False", lambda value: isinstance(value, bool | np.bool_), bool)
+JOBS = integer(1, 1024) | Allowed("-1 or None", lambda value: value is None or value == -1)
 DURATION = Allowed(
     "a positive timedelta",
     lambda value: isinstance(value, timedelta | np.timedelta64) and _seconds(value) > 0,
     lambda value: timedelta(seconds=_seconds(value)),
 )
+
+
+def thread_count(n_jobs: int | None) -> int:
+    if not JOBS.accepts(n_jobs):
+        raise InputError(f"The number of jobs must be {JOBS.description}; got {n_jobs!r}.")
+    return (os.cpu_count() or 1) if n_jobs == -1 else n_jobs or 1
 
 
 def parameter(default: Any, allowed: Allowed, help: str) -> Any:

@@ -20,7 +20,7 @@ class SnapshotEngine(Engine):
 
     def adopt(self, summary: Summary, space: Space, next_id: int) -> None:
         self.summary, self.space = summary, space
-        self.__dict__.pop("lookup", None)
+        self.drop_caches()
 
     def relabel(self, new_ids: dict[int, int], next_id: int) -> None:
         if self.summary and self.space:

@@ -1,13 +1,15 @@
 """Drive an algorithm over a stream, so that the result never depends on how rows are cut into calls."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from driftnest.kernels.arrays import Floats, Ints
 from driftnest.model.advice import advise_on_magnitude
+from driftnest.model.ahead import results_in_order
 from driftnest.model.clock import Clock
 from driftnest.model.engine import Engine, Refresh
 from driftnest.model.events import Cluster, Event
@@ -29,6 +31,18 @@ class Outcome:
     events: list[Event] = field(default_factory=list)
     windows: list[tuple[int, int, float, Summary]] = field(default_factory=list)  # First row, rows, epsilon.
     advice: list[str] = field(default_factory=list)
+
+
+class Worked(NamedTuple):
+    """A window that was clustered ahead of its turn."""
+
+    result: Any
+    space: Space
+    epsilon: float
+
+
+def _worked(job: Callable[[], Any], space: Space, epsilon: float) -> Worked:
+    return Worked(job(), space, epsilon)
 
 
 @saved
@@ -54,29 +68,40 @@ class Stream:
         rows: Floats,
         timestamps: Floats | None,
         weights: Floats | None,
-        immediate_scores: Floats | None = None,
+        scores: Floats | None = None,
+        immediate: bool = False,
+        n_threads: int = 1,
     ) -> Outcome:
-        """Learn checked rows. Given an array for the scores, keep every label immediate."""
+        """Learn checked rows. ``scores`` takes their outlier scores, from the same moment as their labels."""
         outcome = Outcome(np.empty(len(rows), np.int64))
         window, start = self.window, 0
+        ahead: Iterator[Worked] | None = None
         while start < len(rows):
+            if n_threads > 1 and ahead is None and self.n_windows and not window.n_open:
+                jobs = self._jobs(rows[start:], None if weights is None else weights[start:])
+                ahead = results_in_order(jobs, n_threads)
             due = self._next_refresh()
             piece = slice(start, min(len(rows), start + due - window.n_open))
             times = self.clock.tick(None if timestamps is None else timestamps[piece], piece.stop - start)
             place = window.append(rows[piece], times, None if weights is None else weights[piece])
             closes = window.n_open == window.size
-            if immediate_scores is not None or self.engine.learns_row_by_row or not closes:
-                scores = np.empty(len(times)) if immediate_scores is None else immediate_scores[piece]
+            if immediate or self.engine.learns_row_by_row or not closes:
                 labels = outcome.labels[piece]
                 self.engine.learn(
-                    self.positions(rows[piece]), times, window.buffer.weights[place], labels, scores
+                    self.positions(rows[piece]),
+                    times,
+                    window.buffer.weights[place],
+                    labels,
+                    np.empty(len(times)) if scores is None else scores[piece],
                 )
                 window.buffer.labels[place] = labels
             if window.n_open == due:
-                settled = self._refresh(outcome, closes)
-                if closes and immediate_scores is None:
-                    n_here = min(piece.stop, window.size)
-                    outcome.labels[piece.stop - n_here : piece.stop] = settled[-n_here:]
+                settled = self._refresh(outcome, closes, next(ahead) if ahead else None)
+                if closes and not immediate:
+                    here = slice(max(piece.stop - window.size, 0), piece.stop)
+                    outcome.labels[here] = settled[here.start - here.stop :]
+                    if scores is not None:
+                        self.engine.predict(self.positions(rows[here]), settled.copy(), scores[here])
             start = piece.stop
         return outcome
 
@@ -170,27 +195,33 @@ class Stream:
             return self.window.size
         return min(self.window.size, 1 << self.window.n_open.bit_length())
 
-    def _refresh(self, outcome: Outcome, closes: bool) -> Ints:
+    def _jobs(self, rows: Floats, weights: Floats | None) -> Iterator[Callable[[], Worked]]:
+        """Yield the work of each whole window. Scale and epsilon need only raw rows, so they run ahead."""
+        size, ones = self.window.size, np.ones(self.window.size)
+        for number, start in enumerate(range(0, len(rows) - size + 1, size), self.n_windows):
+            positions = self.positions(rows[start : start + size])
+            space = self.scaler.learn(positions, size)
+            own_weights = ones if weights is None else weights[start : start + size]
+            job = self.engine.plan(Refresh(positions, ones, own_weights, size, space, number, True, 0.0))
+            yield partial(_worked, job, space, self.engine.epsilon)
+
+    def _refresh(self, outcome: Outcome, closes: bool, worked: Worked | None = None) -> Ints:
         """Work the clusters out again, and return the labels of the open rows."""
         recent, n_open = self.window.recent(), self.window.n_open
-        positions = self.positions(recent.values)
         if not self.n_windows:
-            self.scaler = Scaler.start(self.settings, positions.shape[1])
+            self.scaler = Scaler.start(self.settings, len(self.space.gain))
             self.clock.paces = []
-        self.space = self.scaler.learn(positions, n_open)
         self.clock.learn_pace(recent.times)
-        summary, groups = self.engine.refresh(
-            Refresh(
-                positions,
-                recent.times,
-                recent.weights,
-                n_open,
-                self.space,
-                self.n_windows,
-                closes,
-                self.clock.fade_rate,
+        if worked:
+            self.space, epsilon = worked.space, worked.epsilon
+            summary, groups = self.engine.accept(worked.result)
+        else:
+            positions, rate = self.positions(recent.values), self.clock.fade_rate
+            self.space = self.scaler.learn(positions, n_open)
+            summary, groups = self.engine.refresh(
+                Refresh(positions, *recent[1:3], n_open, self.space, self.n_windows, closes, rate)
             )
-        )
+            epsilon = self.engine.epsilon
         groups = groups[-n_open:]
         span = Span(self.clock.n_rows - n_open, recent.times[-n_open:], groups, n_open - self.n_refreshed)
         ids, events = self.tracker.update(summary, self.space, span, *self.engine.early_ids())
@@ -205,7 +236,7 @@ class Stream:
             self.window.close(labels)
             self.n_windows += 1
             if self.engine.keeps_window_summaries:
-                outcome.windows.append((span.first_row, n_open, self.engine.epsilon, summary))
+                outcome.windows.append((span.first_row, n_open, epsilon, summary))
         if events:
             arrived = {event.cluster for event in events if event.kind in ("birth", "return")}
             profiles = self.clusters(arrived) if arrived else {}

@@ -1,10 +1,12 @@
 """Rows on their way through the pipeline."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
+from driftnest.io.widening import concatenated
 from driftnest.kernels.arrays import Floats, Ints
 from driftnest.model.events import Event
 
@@ -13,28 +15,68 @@ from driftnest.model.events import Event
 class Batch:
     table: pa.Table  # The input's columns, as they will be written.
     rows: Floats
-    positions: Ints  # Where each row stood in the input, from 0. Skipped rows leave gaps.
-    times: Floats | None = None
+    times: Floats | None
+    extras: pa.Table  # Any of the columns `keys`, `objects` and `origins`, which `Rows` describes.
 
     def __len__(self) -> int:
         return len(self.rows)
 
     def cut(self, start: int, stop: int | None = None) -> "Batch":
         part = slice(start, stop)
-        return Batch(
-            self.table[part],
-            self.rows[part],
-            self.positions[part],
-            None if self.times is None else self.times[part],
-        )
+        times = None if self.times is None else self.times[part]
+        return Batch(self.table[part], self.rows[part], times, self.extras[part])
 
-    def joined(self, later: "Batch") -> "Batch":
-        return Batch(
-            pa.concat_tables([self.table, later.table]),
-            np.concatenate([self.rows, later.rows]),
-            np.concatenate([self.positions, later.positions]),
-            None if self.times is None or later.times is None else np.concatenate([self.times, later.times]),
-        )
+    def to_plain(self) -> list[Any]:
+        return [_table_bytes(self.table), self.rows, self.times, _table_bytes(self.extras)]
+
+    @classmethod
+    def from_plain(cls, plain: list[Any]) -> "Batch":
+        table, extras = (pa.ipc.open_stream(pa.py_buffer(data)).read_all() for data in plain[::3])
+        return cls(table, plain[1], plain[2], extras)
+
+
+def no_rows() -> Batch:
+    return Batch(pa.table({}), np.empty((0, 0)), None, pa.table({}))
+
+
+def joined(batches: list[Batch]) -> Batch:
+    if len(batches) == 1:
+        return batches[0]
+    times = [batch.times for batch in batches if batch.times is not None]
+    return Batch(
+        concatenated([batch.table for batch in batches]),
+        np.concatenate([batch.rows for batch in batches]),
+        np.concatenate(times) if times else None,
+        pa.concat_tables([batch.extras for batch in batches]),
+    )
+
+
+def _table_bytes(table: pa.Table) -> np.ndarray:
+    buffer = pa.BufferOutputStream()
+    with pa.ipc.new_stream(buffer, table.schema) as writer:
+        writer.write_table(table)
+    return np.frombuffer(buffer.getvalue(), np.uint8)
+
+
+class Position(NamedTuple):
+    """How far the input has been read."""
+
+    n_rows: int = 0  # Skipped rows count too.
+    checksums: tuple[int, ...] = ()
+    offsets: tuple[tuple[int, int], ...] = ()  # Each Kafka partition, and its next offset.
+    types: tuple[
+        tuple[str, str], ...
+    ] = ()  # Each numeric text column, and the widest type that it has needed.
+
+
+@dataclass
+class Delivery:
+    """What one step of reading gave."""
+
+    batch: Batch | None
+    position: Position
+    bad_rows: list[dict[str, Any]] = field(default_factory=list)
+    lag: int | None = None
 
 
 @dataclass

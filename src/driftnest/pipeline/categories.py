@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from driftnest.kernels.arrays import Floats
+from driftnest.kernels.arrays import Floats, Ints
 
 N_NAMED = 12
 N_SHARED = 8
@@ -19,22 +19,29 @@ WIDTH = N_NAMED + N_SHARED
 WEIGHT = 0.5**0.5
 
 
-def encode_categories(values: pa.ChunkedArray, named: list[str], may_add: bool) -> Floats:
-    """Return the codes, ignoring case and padding. New categories join ``named`` while it has room."""
-    text = pc.utf8_trim_whitespace(pc.fill_null(values.cast(pa.string()), ""))
-    encoded = text.combine_chunks().dictionary_encode()
-    codes = np.zeros((len(encoded.dictionary), WIDTH))
-    keys = [name.casefold() for name in named]
-    for code, category in zip(codes, encoded.dictionary.to_pylist(), strict=True):
-        key = category.casefold()
-        if key not in keys and may_add and len(named) < N_NAMED:
-            named.append(category)
-            keys.append(key)
-        if key in keys:
-            code[keys.index(key)] = 1.0
-        else:
-            bits = np.unpackbits(
-                np.frombuffer(hashlib.blake2b(key.encode(), digest_size=1).digest(), np.uint8)
-            )
-            code[N_NAMED:] = (2.0 * bits - 1) / np.sqrt(N_SHARED)
-    return codes[encoded.indices.to_numpy()]
+class Categories:
+    """One column of a batch. Case and padding do not count, and a missing value is a category too."""
+
+    def __init__(self, values: pa.ChunkedArray) -> None:
+        text = pc.utf8_trim_whitespace(pc.fill_null(values.cast(pa.string()), ""))
+        encoded = text.combine_chunks().dictionary_encode()
+        self.numbers, self.names = encoded.indices.to_numpy(), encoded.dictionary.to_pylist()
+
+    def encode(self, places: Ints | slice, named: list[str], may_add: bool) -> Floats:
+        """Return the codes of some rows. New categories join ``named`` while it has room."""
+        present, first, numbers = np.unique(self.numbers[places], return_index=True, return_inverse=True)
+        codes, keys = np.zeros((len(present), WIDTH)), [name.casefold() for name in named]
+        for place in first.argsort().tolist():
+            name = self.names[present[place]]
+            key = name.casefold()
+            if key not in keys and may_add and len(named) < N_NAMED:
+                named.append(name)
+                keys.append(key)
+            if key in keys:
+                codes[place, keys.index(key)] = 1.0
+            else:
+                bits = np.unpackbits(
+                    np.frombuffer(hashlib.blake2b(key.encode(), digest_size=1).digest(), np.uint8)
+                )
+                codes[place, N_NAMED:] = (2.0 * bits - 1) / np.sqrt(N_SHARED)
+        return codes[numbers]

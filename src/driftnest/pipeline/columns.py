@@ -2,8 +2,10 @@
 
 import difflib
 import re
+import statistics
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -15,7 +17,7 @@ from driftnest.io.numbers import is_missing, is_number, is_text
 SAMPLE_ROWS = 1000
 MOST_SAMPLED_CATEGORIES = 100
 BOOLEAN_WORDS = {"false": 0.0, "true": 1.0, "no": 0.0, "yes": 1.0}
-LABEL, TIME = "the label", "the time"
+LABEL, TIME, KEY = "the label", "the time", "the key"
 FEATURE_KINDS = ("number", "boolean", "category", "vector")
 
 _ID_NAME = re.compile(
@@ -26,6 +28,7 @@ _DATE = re.compile(
     r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{2,4}(\s|$)|\d\d?:\d\d|"
     r"\d\d?[ -][A-Za-z]{3,9}[ -]\d{2,4}|[A-Za-z]{3,9} \d\d?, \d{4}"
 )
+_VECTOR = re.compile(r"\[\s*[-+.\d][-+.,\d\seE]*\]")
 _OUR_COLUMNS = re.compile(r"(cluster|outlier_score)(_\d+)?")
 
 
@@ -34,12 +37,22 @@ class Column:
     name: str
     kind: str  # One of FEATURE_KINDS, or why the column is left out.
     width: int = 1  # The features that it gives.
-    categories: list[str] = field(default_factory=list)
     spelling: str | None = None  # How the time column spells its values.
+    weight: float = 1.0
+    is_log: bool = False
+    fill: float | None = None  # What stands in for a missing value.
+    fills_with_previous: bool = False  # If so, `fill` serves only until the first value.
 
     @property
     def is_feature(self) -> bool:
         return self.kind in FEATURE_KINDS
+
+    def feature_value(self, value: Any) -> Any:
+        """The logarithm is of 1 plus the size, and keeps the sign, so that any number has one."""
+        return np.sign(value) * np.log1p(np.abs(value)) if self.is_log else value
+
+    def own_value(self, feature: Any) -> Any:
+        return np.sign(feature) * np.expm1(np.abs(feature)) if self.is_log else feature
 
 
 def find_column(wanted: str, names: Sequence[str], source: str) -> str:
@@ -56,6 +69,13 @@ def find_column(wanted: str, names: Sequence[str], source: str) -> str:
         else f"It has {', '.join(map(repr, names[:20]))}."
     )
     raise InputError(f"{source} has no column {wanted!r}. {hint}")
+
+
+def holds_numerals(values: pa.ChunkedArray) -> bool:
+    cells = [cell.strip() for cell in values.drop_null().to_pylist() if not is_missing(cell)]
+    return 2 * sum(map(is_number, cells)) >= len(cells) > 0 and not any(
+        re.match(r"-?0\d", cell) for cell in cells
+    )
 
 
 def classify(name: str, values: pa.ChunkedArray, is_requested: bool) -> Column:
@@ -102,6 +122,10 @@ def _is_numeric(kind: pa.DataType) -> bool:
 def _classify_text(name: str, cells: list[str], is_requested: bool) -> Column:
     if not cells:
         return Column(name, "number" if is_requested else "empty")
+    if 2 * len(lists := [cell for cell in cells if _VECTOR.fullmatch(cell)]) > len(cells):
+        return Column(
+            name, "vector", statistics.mode(len(cell[1:-1].replace(",", " ").split()) for cell in lists)
+        )
     numerals = [cell for cell in cells if is_number(cell)]
     is_code = not is_requested and any(re.fullmatch(r"0\d+|\d{17,}", cell) for cell in numerals)
     if 2 * len(numerals) >= len(cells) and not is_code:

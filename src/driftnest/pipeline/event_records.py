@@ -1,4 +1,4 @@
-"""Events as plain records, with features under the input's own names."""
+"""Events and clusters as plain records, in the input's own names and units."""
 
 from typing import Any
 
@@ -9,46 +9,62 @@ from driftnest.model.events import Cluster, Event
 from driftnest.pipeline.features import Encoding
 
 
-def event_record(event: Event, encoding: Encoding) -> dict[str, Any]:
-    record: dict[str, Any] = {
-        "kind": event.kind,
-        "cluster": event.cluster,
-        "related": list(event.related),
-        "row": event.row,
-        "time": show_time(event.time, encoding.time.spelling if encoding.time else None),
-    }
-    if profile := event.profile:
+class Describer:
+    def __init__(self, encoding: Encoding, memory: dict[str, Any]) -> None:
+        self.encoding, self.categories = encoding, memory.get("categories", {})
+
+    def event(self, event: Event) -> dict[str, Any]:
+        record: dict[str, Any] = {} if event.key is None else {"key": event.key}
         record |= {
-            "size": profile.weight,
-            "center": in_columns(profile.center, encoding),
-            "exemplars": [in_columns(row, encoding) for row in profile.exemplars],
-            "exemplar_rows": list(profile.exemplar_rows),
-            "contrasts": contrast_records(profile, encoding),
+            "kind": event.kind,
+            "cluster": event.cluster,
+            "related": list(event.related),
+            "row": event.row,
+            "time": show_time(event.time, self.encoding.time_spelling),
         }
-    return record
+        if profile := event.profile:
+            record |= {
+                "size": profile.weight,
+                "center": self.row(profile.center),
+                "exemplars": [self.row(row) for row in profile.exemplars],
+                "exemplar_rows": list(profile.exemplar_rows),
+                "contrasts": self.contrasts(profile),
+            }
+        return record
 
+    def names(self) -> list[str | None]:
+        """Return each feature's name for people, with None for those that later categories share."""
+        names: list[str | None] = []
+        for name, (column, place) in zip(self.encoding.feature_names(), self.encoding.slots(), strict=True):
+            named = self.categories.get(column.name, ())
+            if column.kind != "category":
+                names.append(name)
+            else:
+                names.append(f"{column.name}={named[place]}" if place < len(named) else None)
+        return names
 
-def contrast_records(cluster: Cluster, encoding: Encoding) -> list[dict[str, Any]]:
-    shown = dict(zip(encoding.feature_names(), encoding.display_names(), strict=True))
-    shown |= dict(enumerate(encoding.display_names()))  # type: ignore[arg-type]
-    return [
-        {**contrast._asdict(), "feature": name}
-        for contrast in cluster.contrasts
-        if (name := shown[contrast.feature])  # type: ignore[index]
-    ]
+    def contrasts(self, cluster: Cluster) -> list[dict[str, Any]]:
+        known, names, slots = self.encoding.feature_names(), self.names(), self.encoding.slots()
+        records = []
+        for feature, value, elsewhere, strength in cluster.contrasts:
+            position = feature if isinstance(feature, int) else known.index(feature)
+            value, elsewhere = slots[position][0].own_value(np.array([value, elsewhere])).tolist()
+            if name := names[position]:
+                records.append(
+                    {"feature": name, "value": value, "elsewhere": elsewhere, "strength": strength}
+                )
+        return records
 
-
-def in_columns(features: np.ndarray, encoding: Encoding) -> dict[str, Any]:
-    """Map a row of features back to columns. A category column gives its commonest named value."""
-    record: dict[str, Any] = {}
-    start = 0
-    for column in encoding.features:
-        values = features[start : start + column.width]
-        start += column.width
-        if column.kind == "category":
-            shares = values[: len(column.categories)]
-            is_named = len(shares) and shares.max() >= 1 - shares.sum()
-            record[column.name] = column.categories[int(shares.argmax())] if is_named else None
-        else:
-            record[column.name] = values.tolist() if column.kind == "vector" else float(values[0])
-    return record
+    def row(self, features: np.ndarray) -> dict[str, Any]:
+        """Map features back to columns. A category column gives its commonest named value."""
+        record: dict[str, Any] = {}
+        for column, span in self.encoding.spans():
+            values = column.own_value(features[span])
+            if column.kind == "category":
+                named = self.categories.get(column.name, ())
+                shares = values[: len(named)]
+                is_named = len(shares) and shares.max() >= 1 - shares.sum()
+                record[column.name] = named[int(shares.argmax())] if is_named else None
+            else:
+                record[column.name] = values.tolist() if column.kind == "vector" else float(values[0])
+        return record

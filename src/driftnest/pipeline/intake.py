@@ -1,72 +1,102 @@
 """From chunks of input to batches of checked features."""
 
 import itertools
+import time
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from driftnest.errors import InputError, RowError
+from driftnest.io.checksums import extended
 from driftnest.io.chunk import Chunk
+from driftnest.kernels.arrays import Flags, Floats
 from driftnest.model.geometry import METRICS
-from driftnest.pipeline.batch import Batch
+from driftnest.pipeline.batch import Batch, Delivery, Position
 from driftnest.pipeline.columns import SAMPLE_ROWS, find_column
-from driftnest.pipeline.features import Encoding, Parsed
+from driftnest.pipeline.features import Encoding
+from driftnest.pipeline.parsing import MISSING, Parsed, parse_chunk
+from driftnest.pipeline.passthrough import passed_through
+
+_LIVE_SAMPLE_SECONDS = 0.5
+OUR_COLUMNS = "cluster", "outlier_score"
 
 
-def peek(chunks: Iterator[Chunk], is_live: bool) -> tuple[pa.Table, str, Iterator[Chunk]]:
-    """Return the first rows, the name of their input, and all the chunks again."""
+def peek(chunks: Iterator[Chunk], is_live: bool) -> tuple[Chunk | None, Iterator[Chunk]]:
+    """Return the first rows, if there are any, and all the chunks again."""
     seen: list[Chunk] = []
-    tables: list[pa.Table] = []
+    deadline = np.inf
     for chunk in chunks:
         if len(chunk.table):
             seen.append(chunk)
-            if chunk.table.schema != seen[0].table.schema:
-                break
-            tables.append(chunk.table)
-            if is_live or sum(map(len, tables)) >= SAMPLE_ROWS:
-                break
+            deadline = min(deadline, time.monotonic() + _LIVE_SAMPLE_SECONDS)
+        if sum(len(each.table) for each in seen) >= SAMPLE_ROWS or (is_live and time.monotonic() > deadline):
+            break
     if not seen:
-        raise InputError("The input has no rows.")
-    return pa.concat_tables(tables)[:SAMPLE_ROWS], seen[0].source, itertools.chain(seen, chunks)
+        return None, chunks
+    tables = [chunk.table for chunk in seen if chunk.table.schema == seen[0].table.schema]
+    return replace(seen[0], table=pa.concat_tables(tables)[:SAMPLE_ROWS]), itertools.chain(seen, chunks)
 
 
-@dataclass
+@dataclass(kw_only=True)
 class Intake:
     encoding: Encoding
     names: list[str]  # The input's columns, in the order of the output.
+    position: Position
     metric: str
-    keeps_numerals: bool  # Whether numbers that came as text go out as text.
-    may_add_categories: bool
-    n_read: int = 0
+    skips_bad_rows: bool
+    keeps_checksums: bool
+    as_text: bool  # Whether numbers that came as text go out as text.
+    keeps_objects: bool  # Whether JSON rows go out whole.
+    refuses_new_fields: bool
+    keeps_origins: bool
     notes: dict[str, None] = field(default_factory=dict)
-    numerals: frozenset[str] = frozenset()
-    schema: pa.Schema | None = None
+    _n_done: int = 0  # Rows at the start of the next chunk that an earlier run took.
 
-    def batches(self, chunks: Iterator[Chunk]) -> Iterator[Batch]:
-        """Yield every good row. At a bad one, yield the rows before it and then raise."""
+    def skip_done(self, chunks: Iterator[Chunk]) -> Iterator[Chunk]:
+        """Read past the rows that an earlier run took, and refuse the input if they have changed."""
+        left, checksums = self.position.n_rows, tuple[int, ...]()
+        for chunk in chunks if left else ():
+            if len(chunk.table):
+                checksums = extended(checksums, self._content(chunk)[:left])
+                if left < len(chunk.table):
+                    chunks, self._n_done = itertools.chain([chunk], chunks), left
+                if (left := left - len(chunk.table)) <= 0:
+                    break
+        if left > 0 or checksums != self.position.checksums:
+            raise InputError(
+                f"The input's first {self.position.n_rows:,} rows are not those that the checkpoint read. "
+                "An input may only grow. To start again, use a new checkpoint folder."
+            )
+        return chunks
+
+    def deliveries(self, chunks: Iterator[Chunk]) -> Iterator[Delivery]:
+        """Yield every good row. Unless bad rows are skipped, yield the rows before one, and then raise."""
         for chunk in chunks:
             self.notes |= dict.fromkeys(chunk.notes)
             if not len(chunk.table):
+                yield Delivery(None, self.position, lag=chunk.lag)
                 continue
             chunk.table = self._aligned(chunk)
-            parsed = self.encoding.parse(chunk)
+            start, self._n_done = self._n_done, 0
+            parsed = parse_chunk(chunk, self.encoding.columns)
             self._check_geometry(parsed)
-            table = self._passed_through(chunk, parsed)
-            positions = self.n_read + np.arange(len(table))
-            self.n_read += len(table)
-            first_bad = min(parsed.problems, default=None)
-            kept = None if first_bad is None else np.arange(len(table)) < first_bad
-            rows = self.encoding.encode(chunk, parsed, kept, self.may_add_categories)
-            times = None if parsed.times is None else parsed.times[:first_bad]
-            yield Batch(table[:first_bad], rows, positions[:first_bad], times)
-            if first_bad is None:
-                continue
-            column, reason = parsed.problems[first_bad]
-            raise InputError(
-                f"{chunk.locate(first_bad)}{f', column {column!r}' if column else ''}: {reason}."
-            )
+            self._check_fields(chunk, parsed)
+            bad = sorted(index for index in parsed.problems if index >= start)
+            stop = bad[0] if bad and not self.skips_bad_rows else len(chunk.table)
+            kept = None
+            if bad or start:
+                kept = np.zeros(len(chunk.table), bool)
+                kept[start:stop], kept[bad] = True, False
+            types = dict(self.position.types)
+            batch = self._batch(chunk, parsed, kept, types, self.position.n_rows - start)
+            self._advance(chunk, start, stop, types)
+            records = _bad_row_records(chunk, parsed, bad) if self.skips_bad_rows else []
+            yield Delivery(batch, self.position, records, chunk.lag)
+            if stop < len(chunk.table):
+                raise InputError(_message(chunk, stop, *parsed.problems[stop]))
 
     def _aligned(self, chunk: Chunk) -> pa.Table:
         """Give a later input the column names and order of the first."""
@@ -78,28 +108,84 @@ class Intake:
             raise InputError(f"{chunk.source} has a column {extra[0]!r} that the first input lacks.")
         return chunk.table.select(found).rename_columns(self.names)
 
+    def _content(self, chunk: Chunk) -> pa.Table:
+        return self._aligned(chunk) if chunk.objects is None else pa.table({"objects": chunk.objects})
+
+    def _advance(self, chunk: Chunk, start: int, stop: int, types: dict[str, str]) -> None:
+        n_rows, checksums, offsets, _ = self.position
+        if self.keeps_checksums and stop > start:
+            checksums = extended(checksums, self._content(chunk)[start:stop])
+        reached = (
+            chunk.first_offsets
+            | dict(offsets)
+            | {partition: offset + 1 for partition, offset in (chunk.offsets or [])[:stop]}
+        )
+        self.position = Position(
+            n_rows + stop - start, checksums, tuple(reached.items()), tuple(types.items())
+        )
+
     def _check_geometry(self, parsed: Parsed) -> None:
         if self.metric != "haversine":
-            return None
-        rows, start = np.column_stack(list(parsed.values.values())), 0
-        while True:
+            return
+        rows, names = np.column_stack(list(parsed.values.values())), tuple(self.encoding.feature_names())
+        METRICS[self.metric].check(rows[:0], names)
+        for index in np.flatnonzero((np.abs(rows) > [90, 360]).any(axis=1)).tolist():
             try:
-                return METRICS[self.metric].check(rows[start:], tuple(self.encoding.feature_names()))
+                METRICS[self.metric].check(rows[index : index + 1], names)
             except RowError as error:
-                start += error.row + 1
-                parsed.problems.setdefault(start - 1, (str(error.column), error.problem.rstrip(".")))
+                parsed.problems.setdefault(index, (str(error.column), error.problem.rstrip(".")))
 
-    def _passed_through(self, chunk: Chunk, parsed: Parsed) -> pa.Table:
-        columns = dict(zip(self.names, chunk.table.columns, strict=True))
-        own_names = {name: find_column(name, self.names, chunk.source) for name in parsed.numerals}
-        for name, numerals in parsed.numerals.items():
-            columns[own_names[name]] = numerals if self.keeps_numerals else parsed.values[name]
-        table = pa.table(columns)
-        if self.schema is None:
-            self.schema, self.numerals = table.schema, frozenset(own_names.values())
-        try:
-            return table if table.schema == self.schema else table.cast(self.schema)
-        except (pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
-            raise InputError(
-                f"{chunk.source} has a column whose type differs from the first input's: {error}"
-            ) from None
+    def _check_fields(self, chunk: Chunk, parsed: Parsed) -> None:
+        for index, names in chunk.new_fields.items():
+            for name in names:
+                if self.refuses_new_fields or (self.keeps_objects and name in OUR_COLUMNS):
+                    reason = "the first rows lack this field, so the output has no place for it"
+                    parsed.problems.setdefault(
+                        index, (name, reason + "; JSON output keeps new fields" * self.refuses_new_fields)
+                    )
+
+    def _batch(
+        self, chunk: Chunk, parsed: Parsed, kept: Flags | None, types: dict[str, str], first_row: int
+    ) -> Batch:
+        extras = {"keys": parsed.keys, "objects": chunk.objects if self.keeps_objects else None}
+        if self.keeps_origins:
+            origins = [f"{partition}:{offset}" for partition, offset in chunk.offsets or ()]
+            extras["origins"] = pa.array(origins or first_row + np.arange(len(chunk.table))).cast(pa.string())
+        table = pa.table({name: column for name, column in extras.items() if column is not None})
+        chosen = slice(None) if kept is None else kept
+        return Batch(
+            passed_through(chunk, parsed, kept, types, self.as_text),
+            self._features(parsed, len(chunk.table))[chosen],
+            None if parsed.times is None else parsed.times[chosen],
+            table.filter(kept) if kept is not None and table.num_columns else table,
+        )
+
+    def _features(self, parsed: Parsed, n_rows: int) -> Floats:
+        """Leave categories at 0, and values to be carried forward at NaN. `Completion` sets those."""
+        features = np.zeros((n_rows, self.encoding.width))
+        for column, span in self.encoding.spans():
+            if column.kind != "category":
+                values = parsed.values[column.name]
+                if column.fill is not None and not column.fills_with_previous:
+                    values = np.where(np.isnan(values), column.fill, values)
+                features[:, span] = column.feature_value(values).reshape(n_rows, column.width)
+        return features
+
+
+def _message(chunk: Chunk, index: int, column: str | None, reason: str) -> str:
+    advice = "--fill-missing or --on-bad-row skip" if reason == MISSING else "--on-bad-row skip"
+    return (
+        f"{chunk.locate(index)}{f', column {column!r}' if column else ''}: {reason}. To go on, use {advice}."
+    )
+
+
+def _bad_row_records(chunk: Chunk, parsed: Parsed, bad: list[int]) -> list[dict[str, Any]]:
+    records = []
+    for index, values in zip(bad, chunk.table.take(pa.array(bad, pa.int64())).to_pylist(), strict=True):
+        column, reason = parsed.problems[index]
+        text = chunk.raw_rows.get(index) or (chunk.objects and chunk.objects[index].as_py())
+        place = {"source": chunk.source, "row": chunk.first_row + index + 1, "where": chunk.locate(index)}
+        records.append(
+            place | {"column": column, "reason": reason} | ({"text": text} if text else {"values": values})
+        )
+    return records

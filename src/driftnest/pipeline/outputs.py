@@ -1,41 +1,83 @@
-"""Everything that receives labeled rows: the output, the event log and the totals."""
+"""Everything that receives labeled rows: the sinks and the totals."""
 
 import itertools
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
+from typing import Any
 
 import pyarrow as pa
 
-from driftnest.io.sinks import LineFile, Sink
+from driftnest.io.json_text import json_record
+from driftnest.io.sink import Rows, Sink
+from driftnest.model.events import Event
 from driftnest.pipeline.batch import Labeled
-from driftnest.pipeline.event_records import event_record
-from driftnest.pipeline.intake import Intake
+from driftnest.pipeline.event_records import Describer
+from driftnest.pipeline.intake import OUR_COLUMNS
+from driftnest.pipeline.labeler import Labeler
 from driftnest.pipeline.totals import Totals
+
+ROWS, EVENTS, BAD_ROWS = "rows", "events", "bad_rows"
 
 
 @dataclass
 class Outputs:
-    sink: Sink | None
-    events: LineFile | None
+    sinks: dict[str, Sink]
     label: str | None
     totals: Totals
+    numerals: frozenset[str]
+    numeric: frozenset[str]
+    writer: ThreadPoolExecutor | None  # One thread, which writes a batch while the next is clustered.
+    _writing: Future[None] | None = None
 
-    def write(self, labeled: Labeled, intake: Intake) -> None:
-        table = labeled.batch.table
-        if not len(table):
-            return
-        self.totals.observe(labeled, table[self.label] if self.label else None)
-        if self.sink:
-            for name, values in (("cluster", labeled.labels), ("outlier_score", labeled.scores.round(6))):
-                table = table.append_column(_free_name(name, table.column_names), pa.array(values))
-            self.sink.write(table, intake.numerals)
-        if self.events:
-            self.events.append_records([event_record(event, intake.encoding) for event in labeled.events])
+    def write(self, labeled: Labeled, labeler: Labeler) -> None:
+        table, extras = labeled.batch.table, labeled.batch.extras
+        columns = dict(zip(extras.column_names, extras.columns, strict=True))
+        if len(table):
+            self.totals.observe(
+                labeled.labels, table[self.label] if self.label else None, columns.get("keys")
+            )
+            if sink := self.sinks.get(ROWS):
+                for name, values in zip(OUR_COLUMNS, (labeled.labels, labeled.scores.round(6)), strict=True):
+                    table = table.append_column(_free_name(name, table.column_names), pa.array(values))
+                self._in_turn(sink.write, Rows(table, self.numerals, self.numeric, **columns))
+        if len(table) or labeled.events:
+            self._write_events(labeled.events, labeler)
+
+    def write_bad_rows(self, records: list[dict[str, Any]]) -> None:
+        self.totals.n_skipped += len(records)
+        if sink := self.sinks.get(BAD_ROWS):
+            sink.write_records(list(map(json_record, records)), [None] * len(records))
+
+    def commit(self) -> dict[str, Any]:
+        self._wait()
+        return {name: sink.commit() for name, sink in self.sinks.items()}
 
     def close(self) -> None:
-        if self.sink:
-            self.sink.close()
-        if self.events:
-            self.events.close()
+        self._wait()
+        for sink in self.sinks.values():
+            sink.close()
+
+    def _write_events(self, events: list[Event], labeler: Labeler) -> None:
+        for event in events:
+            self.totals.events[event.kind] = self.totals.events.get(event.kind, 0) + 1
+        if sink := self.sinks.get(EVENTS):
+            records = (
+                Describer(labeler.encoding, labeler.memory_of(event.key)).event(event) for event in events
+            )
+            sink.write_records(list(map(json_record, records)), [event.key for event in events])
+
+    def _in_turn(self, write: Callable[[Rows], None], rows: Rows) -> None:
+        self._wait()
+        if self.writer:
+            self._writing = self.writer.submit(write, rows)
+        else:
+            write(rows)
+
+    def _wait(self) -> None:
+        if writing := self._writing:
+            self._writing = None
+            writing.result()
 
 
 def _free_name(name: str, taken: list[str]) -> str:

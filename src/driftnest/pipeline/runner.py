@@ -1,35 +1,101 @@
-"""The loop of a run."""
+"""The loop of a run, and the ways in which it ends."""
 
+import threading
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
 
 from driftnest.errors import InputError
-from driftnest.io.chunk import Chunk
-from driftnest.pipeline.intake import Intake
+from driftnest.pipeline.batch import Delivery, Labeled, Position, no_rows
+from driftnest.pipeline.checkpoint import Checkpoint, CheckpointFolder
 from driftnest.pipeline.labeler import Labeler
+from driftnest.pipeline.observer import Observer
 from driftnest.pipeline.outputs import Outputs
 
 
-def pump(
-    chunks: Iterator[Chunk],
-    intake: Intake,
-    labeler: Labeler,
-    outputs: Outputs,
-    progress: Callable[[int], None],
-) -> None:
-    """Label every row. If the input turns bad, write the rows before that point, and then raise."""
+@dataclass(kw_only=True)
+class Runner:
+    labeler: Labeler
+    outputs: Outputs
+    observers: dict[str, Observer]
+    state: Checkpoint  # As the run began.
+    folder: CheckpointFolder | None
+    save_model: Callable[[], None]
+    progress: Callable[[int], None]
+    stop: threading.Event
+    is_live: bool
+    _committed: Position | None = None
 
-    def write_waiting_rows() -> None:
-        if last := labeler.finish():
-            outputs.write(last, intake)
+    def run(self, deliveries: Iterator[Delivery]) -> None:
+        """Label every row. If the input turns bad, keep all that came before that point, and then raise."""
+        self._commit()  # So that the columns chosen outlast a crash, before any row goes out.
+        while self.is_live or not self.stop.is_set():  # A live input hands over its last rows, and then ends.
+            try:
+                delivery = next(deliveries, None)
+            except InputError:
+                self._end_at_bad_input()
+                raise
+            if delivery is None:
+                break
+            self._take(delivery)
+        if not (self.stop.is_set() and self.folder):  # A checkpoint keeps the waiting rows.
+            self._finish(closes_window=not self.stop.is_set())
+        self._commit()
+        self._close()
+        if self.folder:
+            if not self.outputs.commit().items() <= self.state.outputs.items():  # Parts were joined.
+                self._commit()
+            self.folder.drop_parts()
 
-    try:
-        for batch in intake.batches(chunks):
-            if len(batch):
-                outputs.write(labeler.push(batch), intake)
-            progress(intake.n_read)
-        write_waiting_rows()
-    except InputError:
-        write_waiting_rows()
-        raise
-    finally:
-        outputs.close()
+    def _take(self, delivery: Delivery) -> None:
+        batch = delivery.batch
+        while batch:
+            limits = [limit for each in self.observers.values() if (limit := each.rows_until_look())]
+            n_rows = max(min(limits) - len(self.labeler.waiting or ()), 1) if limits else len(batch)
+            self._emit(self.labeler.push(batch.cut(0, n_rows)))
+            batch = batch.cut(n_rows)
+        if delivery.batch is not None:
+            self.outputs.write_bad_rows(delivery.bad_rows)
+        self.state.position = delivery.position
+        for observer in self.observers.values():
+            observer.tick(delivery, self.labeler)
+        if self.folder and self.folder.is_due and delivery.position != self._committed:
+            self._commit()
+        self.progress(delivery.position.n_rows)
+
+    def _emit(self, labeled: Labeled) -> None:
+        self.outputs.write(labeled, self.labeler)
+        for observer in self.observers.values():
+            observer.observe(labeled, self.labeler)
+
+    def _finish(self, closes_window: bool) -> None:
+        labeled, events = self.labeler.finish(closes_window)
+        if labeled:
+            labeled.events = labeled.events + events
+            self._emit(labeled)
+        elif events:
+            self._emit(Labeled(no_rows(), np.empty(0, np.int64), np.empty(0), events))
+
+    def _end_at_bad_input(self) -> None:
+        """Rows that wait go out after the last commit, so that a resumed run takes them back."""
+        self._commit()
+        if not self.folder or all(sink.can_rewind for sink in self.outputs.sinks.values()):
+            self._finish(closes_window=True)
+        self._close()
+
+    def _close(self) -> None:
+        self.outputs.close()
+        for observer in self.observers.values():
+            observer.close(self.labeler)
+        self.save_model()
+
+    def _commit(self) -> None:
+        if not self.folder:
+            return
+        state, waiting = self.state, self.labeler.waiting
+        state.outputs |= self.outputs.commit()
+        state.model, state.waiting = self.labeler.described_model(), waiting.to_plain() if waiting else None
+        state.observers |= {name: observer.state() for name, observer in self.observers.items()}
+        self.folder.commit(state)
+        self._committed = state.position

@@ -1,6 +1,6 @@
 """Running totals for a run's summary, in bounded memory."""
 
-from collections import Counter
+import zlib
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -10,7 +10,6 @@ import pyarrow.compute as pc
 from driftnest.kernels.arrays import Ints
 from driftnest.metrics.contingency import Contingency, adjusted_rand_of_pairs
 from driftnest.model.storage import saved
-from driftnest.pipeline.batch import Labeled
 from driftnest.pipeline.columns import decoded
 
 MAX_COUNTED_IDS = 20_000
@@ -34,14 +33,14 @@ class Totals:
     n_dropped_ids: int = 0
     score_sums: np.ndarray = field(default_factory=lambda: np.zeros((2, len(SCORE_NAMES))))
     n_scored: int = 0
-    unscored: np.ndarray = field(default_factory=lambda: np.zeros((2, 0), np.int64))
+    unscored: np.ndarray = field(default_factory=lambda: np.zeros((3, 0), np.int64))
 
-    def observe(self, labeled: Labeled, truth: pa.ChunkedArray | None) -> None:
-        self.n_rows += len(labeled.labels)
-        for kind, count in Counter(event.kind for event in labeled.events).items():
-            self.events[kind] = self.events.get(kind, 0) + count
-        classes = np.zeros(len(labeled.labels), np.int64) if truth is None else self._number_classes(truth)
-        cells, counts = np.unique((labeled.labels + 1) * (MAX_CLASSES + 1) + classes, return_counts=True)
+    def observe(self, labels: Ints, truth: pa.ChunkedArray | None, keys: pa.ChunkedArray | None) -> None:
+        """With keys, ids are not counted, and rows of different keys never share a cluster or a class."""
+        self.n_rows += len(labels)
+        classes = np.zeros(len(labels), np.int64) if truth is None else self._number_classes(truth)
+        ids = labels if keys is None else np.minimum(labels, 0)
+        cells, counts = np.unique((ids + 1) * (MAX_CLASSES + 1) + classes, return_counts=True)
         for cell, count in zip(cells.tolist(), counts.tolist(), strict=True):
             cluster, kind = divmod(cell, MAX_CLASSES + 1)
             row = self.counts.setdefault(cluster - 1, {})
@@ -50,7 +49,10 @@ class Totals:
         if len(self.counts) > MAX_COUNTED_IDS:
             self._drop_smallest_ids()
         if truth is not None:
-            waiting = np.hstack([self.unscored, [classes, labeled.labels]])
+            owners = np.zeros_like(labels) if keys is None else _hashes(keys) << 28
+            waiting = np.hstack(
+                [self.unscored, [classes + owners, np.where(labels < 0, -1, labels + owners), owners]]
+            )
             whole = waiting.shape[1] // SCORED_ROWS * SCORED_ROWS
             for start in range(0, whole, SCORED_ROWS):
                 self.score_sums += _scores(*waiting[:, start : start + SCORED_ROWS])
@@ -109,8 +111,14 @@ def _pairs(count: int) -> int:
     return count * (count - 1) // 2
 
 
-def _scores(classes: Ints, labels: Ints) -> np.ndarray:
-    ours, together = Contingency.of(classes, labels), Contingency.of(classes, np.zeros_like(labels))
+def _hashes(keys: pa.ChunkedArray) -> Ints:
+    encoded = keys.combine_chunks().dictionary_encode()
+    hashes = np.array([zlib.crc32(key.encode()) for key in encoded.dictionary.to_pylist()], np.int64)
+    return hashes[encoded.indices.to_numpy()]
+
+
+def _scores(classes: Ints, labels: Ints, owners: Ints) -> np.ndarray:
+    ours, together = Contingency.of(classes, labels), Contingency.of(classes, owners)
     noise_as_one = Contingency.of(classes, labels, "cluster") if labels.min() < 0 else ours
     return np.array(
         [

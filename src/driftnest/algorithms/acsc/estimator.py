@@ -7,7 +7,7 @@ from driftnest.algorithms.acsc.ants import AntRules
 from driftnest.algorithms.acsc.engine import AntColony
 from driftnest.model.epsilon import EPSILONS, EpsilonSearch
 from driftnest.model.estimator import StreamClusterer
-from driftnest.model.parameters import BOOLEAN, documented, integer, one_of, parameter, positive
+from driftnest.model.parameters import BOOLEAN, JOBS, documented, integer, one_of, parameter, positive
 from driftnest.model.summary import WindowSummary
 from driftnest.model.window import WINDOW_SIZES
 
@@ -68,6 +68,12 @@ class ACSC(StreamClusterer):
         0.5,
         positive(1),
         "A deterministic ant picks up a micro-cluster that reaches less than this share of a sample.",
+    )
+
+    n_jobs: int | None = parameter(
+        None,
+        JOBS,
+        "The threads that share the windows of one call, or -1 for all cores. Results stay the same.",
     )
 
     @property

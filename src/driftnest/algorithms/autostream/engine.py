@@ -54,7 +54,7 @@ class Landscape(Engine):
     def refresh(self, refresh: Refresh) -> tuple[Summary, Ints]:
         rows, times, weights = (array[-refresh.n_new :] for array in refresh[:3])
         self.space, now = refresh.space, float(times[-1])
-        self.__dict__.pop("index", None)
+        self.drop_caches()
         if not refresh.window_number:
             self.memory, self.n_distances = empty_memory(0, rows.shape[1]), 0
             self.time, self.unit, self.blur = now, 1.0, 0.0
@@ -107,13 +107,13 @@ class Landscape(Engine):
         )
 
     @cached_property
-    def index(self) -> Index:
+    def lookup(self) -> Index:
         """Built on demand, since a call that spans many windows needs only the last."""
         memory = self.memory._replace(nodes=self.memory.nodes.copy())  # A model may be mapped read-only.
         return build_index(memory, self.space, self.rules.wide_penalty)
 
     def predict(self, positions: Floats, labels: Ints, scores: Floats) -> None:
-        judge_rows(self.memory.nodes, self.index, self.space, self.rules.claim, positions, labels, scores)
+        judge_rows(self.memory.nodes, self.lookup, self.space, self.rules.claim, positions, labels, scores)
 
     def _change_unit(self, weights: Floats) -> None:
         """Uneven weights carry less evidence than their sum suggests. This is Kish's correction, capped."""

@@ -113,7 +113,8 @@ def _vote(nodes: Records, network: Network, sites: Records, groups: Ints, node: 
     sums[best, _SHARE] = nodes[node].share
     for rank in range(network.neighbors.shape[1]):
         other = network.neighbors[node, rank]
-        width = 6 * min(sites[node].width, sites[other].width) + 2 * nodes[node].square
+        width = 6 * min(sites[node].width, sites[other].width, 10 * nodes[node].reach + 1e-36)
+        width += 2 * nodes[node].square
         sums[groups[other], _SHARE] += nodes[other].share * np.exp(-network.spans[node, rank] / width)
     for other in network.neighbors[node]:
         if sums[groups[other], _SHARE] > sums[best, _SHARE]:

@@ -1,0 +1,49 @@
+"""ACSC on two threads, and the command with 10,000 keys beside the same rows under one key."""
+
+import tempfile
+import time
+from pathlib import Path
+
+from benchmarks.data import load, print_table
+from benchmarks.limits import measure
+from driftnest import ACSC
+
+WRITE = """
+import sys, numpy as np, driftnest.datasets as datasets, pyarrow as pa, pyarrow.parquet as pq
+names, random = [f"x{number}" for number in range(10)], np.random.default_rng(0)
+schema = pa.schema(dict.fromkeys(names, pa.float64()) | {"many": pa.int64(), "one": pa.int64()})
+with pq.ParquetWriter(sys.argv[1], schema) as writer:
+    for rows, _ in datasets.drifting_rbf(int(sys.argv[2]), n_features=10, changes=()).batches(100_000):
+        keys = random.integers(10_000, size=len(rows))
+        writer.write_table(pa.table([*rows.T, keys, keys * 0], schema=schema))
+"""
+
+
+def keys(n_rows, algorithm):
+    with tempfile.TemporaryDirectory() as folder:
+        measure("-c", WRITE, table := Path(folder, "in.parquet"), n_rows)
+        run = "-m", "driftnest", "run", table, "-o", Path(folder, "out.parquet"), "--algorithm", algorithm
+        many, one = (
+            measure(*run, "--key", key, "--ignore", other)
+            for key, other in (("many", "one"), ("one", "many"))
+        )
+    return f"{algorithm}, {n_rows:,} rows", f"{many[2]:.0f}", f"{many[0]:.0f}", f"{one[0] / many[0]:.2f}x"
+
+
+def threads(name, epsilon, folder):
+    rows = load(name, folder)[0]
+
+    def wall_seconds(n_jobs):
+        began = time.perf_counter()
+        ACSC(epsilon, n_jobs=n_jobs).partial_fit(rows)
+        return time.perf_counter() - began
+
+    one, two = map(min, zip(*((wall_seconds(1), wall_seconds(2)) for _ in range(7)), strict=True))
+    return f"{name}, epsilon {epsilon}", f"{len(rows) / one:,.0f}", f"{one / two:.2f}x"
+
+
+def main(folder):
+    cases = (2_000_000, "auto"), (10_000_000, "auto"), (10_000_000, "acsc")
+    print_table(("10,000 keys", "MB", "seconds", "speed over one key"), (keys(*case) for case in cases))
+    cases = ("covertype", 1.0), ("covertype", "auto"), ("kddcup99", 2.05), ("4cr", 0.3)
+    print_table(("ACSC", "rows/s on one thread", "two threads"), (threads(*case, folder) for case in cases))

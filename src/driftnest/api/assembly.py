@@ -1,0 +1,204 @@
+"""Build the parts of a run from its options, afresh or from a checkpoint."""
+
+import warnings
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
+from pathlib import Path
+
+from driftnest.api.algorithms import load, read_saved
+from driftnest.api.models import plan_model
+from driftnest.api.options import Options
+from driftnest.errors import DriftnestWarning, InputError
+from driftnest.io.chunk import Chunk, ReadOptions
+from driftnest.io.kafka.client import Topic, is_kafka
+from driftnest.io.kafka.sink import KafkaSink
+from driftnest.io.kafka.source import read_topic
+from driftnest.io.sink import Sink
+from driftnest.io.sinks import open_sink
+from driftnest.io.sources import count_rows, read_chunks
+from driftnest.model.keyed import KeyedClusterer
+from driftnest.model.parameters import thread_count
+from driftnest.pipeline.batch import Batch, Delivery, Position
+from driftnest.pipeline.checkpoint import FILE_NAME, PARTS, Checkpoint, CheckpointFolder
+from driftnest.pipeline.columns import LABEL
+from driftnest.pipeline.features import Encoding
+from driftnest.pipeline.intake import Intake, peek
+from driftnest.pipeline.labeler import Labeler, Model
+from driftnest.pipeline.observer import Observer
+from driftnest.pipeline.outputs import BAD_ROWS, EVENTS, ROWS, Outputs
+from driftnest.pipeline.pacing import gathered, read_ahead
+from driftnest.pipeline.passthrough import numeric_columns
+from driftnest.pipeline.runner import Runner
+from driftnest.pipeline.totals import Totals
+
+_FEW_ROWS = 20
+
+
+class Assembly:
+    """``stack`` releases what a run holds, however it ends."""
+
+    def __init__(self, options: Options, stack: ExitStack) -> None:
+        self.options, self.stack, self.notes = options, stack, dict[str, None]()
+        self.n_threads = thread_count(options.jobs)
+        self.folder = None
+        if options.checkpoint:
+            self.folder = stack.enter_context(
+                CheckpointFolder(Path(options.checkpoint), options.checkpoint_every).locked()
+            )
+
+    def build(self) -> tuple[Runner, Iterator[Delivery]] | None:
+        """Return None if a live input was stopped before its first row."""
+        options, state = self.options, self._last_checkpoint()
+        loaded = load(options.load_model) if options.load_model and not state else None
+        sinks = self._sinks(state)
+        n_input_rows = count_rows(options.inputs, ReadOptions(options.format))
+        observers = self._observers(n_input_rows)
+        chunks = self._chunks(state)
+        if state is None:
+            sample, chunks = peek(chunks, options.is_live)
+            if sample is None and options.stop.is_set():
+                return None
+            state = self._first_state(sample, loaded)
+        encoding = Encoding.from_plain(state.columns)
+        if isinstance(state.model, KeyedClusterer) or "n_jobs" in state.model.get_params():
+            state.model.n_jobs = options.jobs or state.model.n_jobs
+        labeler = Labeler(
+            state.model,
+            encoding,
+            options.mode,
+            state.memory,
+            Batch.from_plain(state.waiting) if state.waiting else None,
+        )
+        for name, observer in observers.items():
+            observer.begin(state.totals, state.observers.get(name))
+        deliveries = self._deliveries(chunks, state, encoding, sinks.get(ROWS))
+
+        def save_model() -> None:
+            if options.save_model and labeler.has_learned:
+                labeler.described_model().save(options.save_model)
+
+        runner = Runner(
+            labeler=labeler,
+            outputs=self._outputs(sinks, state, encoding),
+            observers=observers,
+            state=state,
+            folder=self.folder,
+            save_model=save_model,
+            progress=lambda n_rows: options.progress(n_rows, n_input_rows) if options.progress else None,
+            stop=options.stop,
+            is_live=options.is_live,
+        )
+        return runner, deliveries
+
+    def _last_checkpoint(self) -> Checkpoint | None:
+        if not self.folder or not (self.folder.path / FILE_NAME).exists():
+            return None
+        state = read_saved(self.folder.path)
+        if not isinstance(state, Checkpoint):
+            raise InputError(f"{self.folder.path / FILE_NAME} is a model, not a checkpoint.")
+        state.require_settings(self.options.lasting(), self.folder.path)
+        self.notes[f"Resumed after row {state.position.n_rows:,}."] = None
+        return state
+
+    def _first_state(self, sample: Chunk | None, loaded: Model | None) -> Checkpoint:
+        if sample is None:
+            raise InputError("The input has no rows.")
+        model, encoding = plan_model(self.options, sample, loaded)
+        if self.options.is_live and len(sample.table) < _FEW_ROWS and not (loaded or self.options.features):
+            warnings.warn(
+                f"The features were chosen from only {len(sample.table)} row(s): "
+                + ", ".join(column.name for column in encoding.features[:20])
+                + ". To be sure, give --features.",
+                DriftnestWarning,
+                stacklevel=2,
+            )
+        return Checkpoint(
+            settings=self.options.lasting(),
+            model=model,
+            names=sample.table.column_names,
+            columns=encoding.to_plain(),
+            memory={
+                name: value
+                for name, value in (loaded.metadata_ if loaded else {}).items()
+                if name != "columns"
+            },
+            waiting=None,
+            position=Position(types=tuple(numeric_columns(sample, encoding).items())),
+            totals=Totals(),
+            outputs={},
+            observers={},
+        )
+
+    def _sinks(self, state: Checkpoint | None) -> dict[str, Sink]:
+        options, sinks = self.options, {}
+        parts = self.folder.path / PARTS if self.folder else None
+        for name, path, kind in (
+            (ROWS, options.output, options.output_format),
+            (EVENTS, options.events, "jsonl"),
+            (BAD_ROWS, options.bad_rows, "jsonl"),
+        ):
+            if path:
+                sink = sinks[name] = open_sink(path, kind, options.guard_formulas, parts, options.kafka)
+                self.stack.callback(sink.release)
+                if state and name in state.outputs:
+                    sink.resume(state.outputs[name])
+        return sinks
+
+    def _observers(self, n_input_rows: int | None) -> dict[str, Observer]:
+        observers: dict[str, Observer] = {}
+        if self.options.prometheus:
+            from driftnest.pipeline.prometheus import Metrics
+
+            observers["prometheus"] = self.stack.enter_context(
+                Metrics(n_input_rows).served(str(self.options.prometheus))
+            )
+        return observers
+
+    def _chunks(self, state: Checkpoint | None) -> Iterator[Chunk]:
+        options = self.options
+        names = "format", "encoding", "delimiter", "decimal", "header", "skip_rows", "sheet", "stop"
+        reading = ReadOptions(
+            **{name: getattr(options, name) for name in names}, columns=tuple(state.names) if state else ()
+        )
+        if is_kafka(options.inputs[0]):
+            topic = Topic(options.inputs[0], options.kafka or {})
+            chunks = read_topic(
+                topic, dict(state.position.offsets) if state else {}, reading, options.stop_at_end
+            )
+        else:
+            chunks = read_chunks(options.inputs, reading)
+        return self.stack.enter_context(closing(chunks))
+
+    def _deliveries(
+        self, chunks: Iterator[Chunk], state: Checkpoint, encoding: Encoding, sink: Sink | None
+    ) -> Iterator[Delivery]:
+        options, model = self.options, state.model
+        intake = Intake(
+            encoding=encoding,
+            names=state.names,
+            position=state.position,
+            metric=(model.model if isinstance(model, KeyedClusterer) else model).metric,
+            skips_bad_rows=options.on_bad_row == "skip",
+            keeps_checksums=bool(self.folder) and not options.is_live,
+            as_text=sink is None or sink.is_text,
+            keeps_objects=bool(sink and sink.takes_objects),
+            refuses_new_fields=bool(sink and not sink.takes_objects),
+            keeps_origins=isinstance(sink, KafkaSink),
+            notes=self.notes,
+        )
+        if options.is_live:
+            return intake.deliveries(chunks)
+        deliveries = intake.deliveries(intake.skip_done(chunks))
+        deliveries = gathered(deliveries) if options.key else deliveries
+        return self.stack.enter_context(closing(read_ahead(deliveries))) if self.n_threads > 1 else deliveries
+
+    def _outputs(self, sinks: dict[str, Sink], state: Checkpoint, encoding: Encoding) -> Outputs:
+        label, numeric = encoding.with_role(LABEL), frozenset(dict(state.position.types))
+        is_whole = {
+            column.name for column in encoding.features if column.kind == "number" and column.fill is None
+        }
+        writer = self.stack.enter_context(ThreadPoolExecutor(1)) if self.n_threads > 1 else None
+        return Outputs(
+            sinks, label.name if label else None, state.totals, numeric & is_whole, numeric, writer
+        )

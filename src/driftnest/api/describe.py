@@ -1,0 +1,65 @@
+"""The facts of a saved model or a checkpoint, as plain data."""
+
+from pathlib import Path
+from typing import Any
+
+from driftnest.api.algorithms import read_saved
+from driftnest.model.estimator import StreamClusterer
+from driftnest.model.keyed import KeyedClusterer
+from driftnest.pipeline.checkpoint import Checkpoint
+from driftnest.pipeline.columns import Column
+from driftnest.pipeline.event_records import Describer
+from driftnest.pipeline.features import Encoding
+
+
+def describe(path: Path) -> dict[str, Any]:
+    saved = read_saved(path)
+    model = saved.model if isinstance(saved, Checkpoint) else saved
+    template, models = (
+        (model.model, model.models_) if isinstance(model, KeyedClusterer) else (model, {None: model})
+    )
+    columns = getattr(model, "metadata_", {}).get("columns", [])
+    facts = {
+        "algorithm": type(template).__name__,
+        "parameters": template.get_params(),
+        "columns": {column["name"]: column["kind"] for column in columns},
+        "models": [
+            _model_facts(key, each, columns) for key, each in models.items() if each.__sklearn_is_fitted__()
+        ],
+    }
+    if isinstance(saved, Checkpoint):
+        facts["checkpoint"] = {
+            "rows_read": saved.position.n_rows,
+            "rows_written": saved.totals.n_rows,
+            "rows_skipped": saved.totals.n_skipped,
+            "offsets": dict(saved.position.offsets),
+            "events": saved.totals.events,
+            "options": saved.settings,
+        }
+    return facts
+
+
+def _model_facts(key: str | None, model: StreamClusterer, columns: list[dict[str, Any]]) -> dict[str, Any]:
+    names = getattr(
+        model, "feature_names_in_", [f"feature {number}" for number in range(model.n_features_in_)]
+    )
+    encoding = (
+        Encoding.from_plain(columns) if columns else Encoding([Column(name, "number") for name in names])
+    )
+    describer = Describer(encoding, model.metadata_)
+    clusters = [
+        {
+            "id": each.id,
+            "size": each.weight,
+            "age": each.age,
+            "center": describer.row(each.center),
+            "contrasts": describer.contrasts(each),
+        }
+        for each in model.clusters_.values()
+    ]
+    return {
+        "key": key,
+        "rows": model.n_rows_seen_,
+        "micro_clusters": len(model.micro_clusters_),
+        "clusters": clusters,
+    }

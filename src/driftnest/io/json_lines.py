@@ -1,0 +1,118 @@
+"""One JSON object for each row. Values become text, as in CSV, so a late change of type loses nothing."""
+
+import io
+import json
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import pyarrow as pa
+
+from driftnest.errors import InputError
+from driftnest.io.chunk import Chunk, ReadOptions, clean_names
+from driftnest.io.text import display_name
+
+_SAMPLE_ROWS = 1000
+
+
+class _Numeral(str):
+    """A number, as it was written."""
+
+    __slots__ = ()
+
+
+_DECODER = json.JSONDecoder(parse_float=_Numeral, parse_int=_Numeral, parse_constant=_Numeral)
+
+
+class JsonRows:
+    """Turns lines into chunks. The first rows settle the columns, and nested objects give `outer.inner`."""
+
+    def __init__(self, source: str, names: Sequence[str]) -> None:
+        self.source, self.names, self.n_rows = source, list(names), 0
+        self.typed: frozenset[str] | None = None
+
+    def chunk(self, lines: Sequence[str]) -> Chunk:
+        chunk = Chunk(pa.table({}), self.source, self.n_rows, decimal=".")
+        records: list[dict[str, Any]] = []
+        objects = list(lines)
+        for index, line in enumerate(lines):
+            try:
+                record, objects[index] = _parse(line)
+            except (ValueError, RecursionError) as error:
+                record, objects[index] = {}, "{}"
+                chunk.problems[index] = f"it is not one JSON object ({getattr(error, 'msg', error)})"
+                chunk.raw_rows[index] = line
+            records.append(record)
+        if not self.names:
+            self.names = list(dict.fromkeys(name for record in records[:_SAMPLE_ROWS] for name in record))
+        if lines and not self.names:
+            raise InputError(f"{self.source} does not start with one JSON object on each line.")
+        known = set(self.names)
+        for index, record in enumerate(records):
+            if not known.issuperset(record):
+                self._match_fields(record, known, chunk.new_fields, index)
+        columns = [[record.get(name) for record in records] for name in self.names]
+        if self.typed is None and lines:
+            sampled = zip(self.names, columns, strict=True)
+            self.typed = frozenset(name for name, cells in sampled if str in map(type, cells[:_SAMPLE_ROWS]))
+        chunk.table = pa.table(list(map(_column, columns)), names=clean_names(self.names, self.source))
+        chunk.objects, chunk.typed = pa.array(objects, pa.string()), self.typed or frozenset()
+        self.n_rows += len(lines)
+        return chunk
+
+    def _match_fields(
+        self, record: dict[str, Any], known: set[str], new: dict[int, list[str]], row: int
+    ) -> None:
+        folded = {name.strip().casefold(): name for name in self.names if name not in record}
+        for name in [name for name in record if name not in known and record[name] is not None]:
+            if match := folded.pop(name.strip().casefold(), None):
+                record[match] = record[name]
+            else:
+                new.setdefault(row, []).append(name)
+
+
+def read_json_lines(blocks: Iterator[str], path: str, options: ReadOptions) -> Iterator[Chunk]:
+    rows, n_lines = JsonRows(display_name(path), options.columns), 0
+    for block in blocks:
+        lines = [line.strip() for line in io.StringIO(block, newline="")]
+        chunk = rows.chunk([line for line in lines if line])
+        chunk.line_of = [number for number, line in enumerate(lines, n_lines + 1) if line].__getitem__
+        n_lines += len(lines)
+        yield chunk
+
+
+def _parse(line: str) -> tuple[dict[str, Any], str]:
+    """Return a row's flat fields, and its text as an object."""
+    value = _DECODER.decode(line)
+    if isinstance(value, list | _Numeral):
+        cells = value if isinstance(value, list) else [value]
+        value = {f"column_{number}": cell for number, cell in enumerate(cells, 1)}
+        line = _as_json(value)
+    if not isinstance(value, dict) or not value:
+        raise ValueError("it has no fields")
+    if "\\u" in line or not line.isascii():
+        _as_json(value).encode()  # Refuses half of a surrogate pair.
+    return (dict(_flat(value, "")) if line.count("{") > 1 else value), line
+
+
+def _flat(record: dict[str, Any], prefix: str) -> Iterator[tuple[str, Any]]:
+    for name, value in record.items():
+        if isinstance(value, dict) and value:
+            yield from _flat(value, f"{prefix}{name}.")
+        else:
+            yield prefix + name, value
+
+
+def _column(cells: list[Any]) -> pa.Array:
+    try:
+        return pa.array(cells, pa.string())
+    except (pa.ArrowTypeError, pa.ArrowInvalid):
+        text = [cell if cell is None or isinstance(cell, str) else _as_json(cell) for cell in cells]
+        return pa.array(text, pa.string())
+
+
+def _as_json(value: Any) -> str:
+    if isinstance(value, list):
+        return f"[{','.join(item if type(item) is _Numeral else _as_json(item) for item in value)}]"
+    if isinstance(value, dict):
+        return "{" + ",".join(f"{_as_json(name)}:{_as_json(item)}" for name, item in value.items()) + "}"
+    return value if isinstance(value, _Numeral) else json.dumps(value, ensure_ascii=False)

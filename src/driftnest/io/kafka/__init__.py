@@ -1,0 +1,1 @@
+"""Kafka topics of JSON messages, through confluent-kafka."""

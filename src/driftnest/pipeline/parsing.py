@@ -1,0 +1,117 @@
+"""Read a chunk's cells as numbers and times, and say what is wrong with each row that fails."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from driftnest.io.chunk import Chunk
+from driftnest.io.numbers import MISSING_WORDS, is_missing, is_number, is_text, parse_numbers, to_floats
+from driftnest.io.times import NUMBER, parse_times
+from driftnest.kernels.arrays import Flags, Floats
+from driftnest.model.validation import MAX_VALUE
+from driftnest.pipeline.columns import BOOLEAN_WORDS, KEY, TIME, Column, decoded, find_column, is_list
+
+MISSING = "the value is missing"
+
+
+@dataclass
+class Parsed:
+    values: dict[str, Floats] = field(default_factory=dict)  # NaN where a value is to be filled in.
+    numerals: dict[str, pa.ChunkedArray] = field(default_factory=dict)  # Text numbers, in plain form.
+    times: Floats | None = None
+    keys: pa.ChunkedArray | None = None
+    problems: dict[int, tuple[str | None, str]] = field(default_factory=dict)  # Row -> column and reason.
+
+
+def cells_of(table: pa.Table, name: str, source: str) -> pa.ChunkedArray:
+    if table.schema.get_field_index(name) < 0:
+        name = find_column(name, table.column_names, source)
+    return decoded(table[name])
+
+
+def parse_chunk(chunk: Chunk, columns: Sequence[Column]) -> Parsed:
+    parsed = Parsed(problems={index: (None, reason) for index, reason in chunk.problems.items()})
+    for column in columns:
+        if column.kind not in (KEY, TIME, "number", "boolean", "vector"):
+            continue
+        cells = cells_of(chunk.table, column.name, chunk.source)
+        if column.kind == KEY:
+            parsed.keys = pc.utf8_trim_whitespace(pc.fill_null(cells.cast(pa.string()), ""))
+            is_bad = pc.equal(parsed.keys, "").to_numpy()
+        elif column.kind == TIME:
+            parsed.times = parse_times(cells, column.spelling or NUMBER, chunk.decimal)
+            is_bad = ~(np.abs(parsed.times) <= MAX_VALUE)
+        else:
+            values, numerals = parse_column(chunk, column)
+            parsed.values[column.name] = values
+            if numerals is not None:
+                parsed.numerals[column.name] = numerals
+            is_bad = ~(np.abs(values) <= MAX_VALUE)
+            is_bad = is_bad.any(axis=1) if is_bad.ndim > 1 else is_bad
+            if column.fill is not None and is_bad.any():
+                is_bad &= ~_are_missing(cells)
+        if is_bad.any():
+            for index, cell in zip(
+                np.flatnonzero(is_bad).tolist(), cells.filter(is_bad).to_pylist(), strict=True
+            ):
+                parsed.problems.setdefault(index, (column.name, _describe(cell, column)))
+    return parsed
+
+
+def parse_column(chunk: Chunk, column: Column) -> tuple[Floats, pa.ChunkedArray | None]:
+    """Return the values, with NaN where there is none. For numbers in text, also return their plain form."""
+    cells = cells_of(chunk.table, column.name, chunk.source)
+    if column.kind == "vector":
+        return _parse_vectors(cells, column.width), None
+    if not is_text(cells):
+        is_plain = not (pa.types.is_nested(cells.type) or pa.types.is_temporal(cells.type))
+        return to_floats(cells) if is_plain else np.full(len(cells), np.nan), None
+    if column.kind == "boolean":
+        return _parse_booleans(cells), None
+    return parse_numbers(cells, chunk.decimal)
+
+
+def _are_missing(cells: pa.ChunkedArray) -> Flags:
+    if is_text(cells):
+        words = pc.utf8_lower(pc.utf8_trim_whitespace(pc.fill_null(cells, "")))
+        return pc.is_in(words, pa.array(MISSING_WORDS)).to_numpy()
+    return pc.is_null(cells, nan_is_null=True).to_numpy()
+
+
+def _parse_booleans(cells: pa.ChunkedArray) -> Floats:
+    words = {**BOOLEAN_WORDS, "0": 0.0, "1": 1.0}
+    places = pc.index_in(pc.utf8_lower(pc.utf8_trim_whitespace(cells)), pa.array(list(words)))
+    return to_floats(pc.take(pa.array(list(words.values())), places))
+
+
+def _parse_vectors(cells: pa.ChunkedArray, width: int) -> Floats:
+    values = np.full((len(cells), width), np.nan)
+    if is_text(cells):
+        cells = pc.utf8_split_whitespace(pc.utf8_trim(pc.replace_substring(cells, ",", " "), "[] \r\n"))
+    if is_list(cells.type):
+        fits = pc.fill_null(pc.equal(pc.list_value_length(cells), width), False)
+        items = pc.list_flatten(cells.filter(fits))
+        numbers = parse_numbers(items, None)[0] if is_text(items) else to_floats(items)
+        values[fits.to_numpy()] = numbers.reshape(-1, width)
+    return values
+
+
+def _describe(cell: Any, column: Column) -> str:
+    if cell is None or cell != cell or (isinstance(cell, str) and is_missing(cell)):
+        return MISSING
+    if column.kind == "vector":
+        return f"the value is not a list of {column.width} finite numbers"
+    shown = repr(cell[:60] if isinstance(cell, str) else cell)
+    if column.kind == TIME and column.spelling != NUMBER:
+        return f"{shown} is not a time in the spelling of the first rows; see --time-format"
+    if column.kind == "boolean":
+        return f"{shown} is not true, false, yes or no"
+    if isinstance(cell, str) and not is_number(cell):
+        return f"{shown} is not a number"
+    if isinstance(cell, str) and set(cell.strip()) & set(", '\xa0"):
+        return f"{shown} is unclear as a number; name the decimal mark with --decimal . or --decimal ,"
+    return f"{shown} is infinite, or larger than {MAX_VALUE:g}"

@@ -1,0 +1,140 @@
+"""Kafka, against librdkafka's built-in cluster in another process, or the broker in DRIFTNEST_TEST_KAFKA."""
+
+import json
+import os
+import random
+import sys
+import time
+import uuid
+from subprocess import PIPE
+
+import pytest
+
+import driftnest
+from driftnest import datasets
+from tests.support import DRIFTNEST, command, started, wait_for
+
+kafka = pytest.importorskip("confluent_kafka")
+ROWS = datasets.drifting_rbf(9000, change_every=2000).arrays()[0].round(4).tolist()
+CLUSTER = """
+import sys, confluent_kafka
+client = confluent_kafka.Producer({"test.mock.num.brokers": 1, "log_level": 0})
+[broker] = client.list_topics(timeout=30).brokers.values()
+print(f"{broker.host}:{broker.port}", flush=True)
+sys.stdin.read()
+"""
+
+
+@pytest.fixture(scope="module")
+def broker():
+    if address := os.environ.get("DRIFTNEST_TEST_KAFKA"):
+        yield address
+        return
+    with started(sys.executable, "-c", CLUSTER, stdin=PIPE, stdout=PIPE) as process:
+        yield process.stdout.readline().strip()
+
+
+@pytest.fixture
+def new_topic(broker):
+    producer = kafka.Producer({"bootstrap.servers": broker})
+
+    def make():
+        name = f"driftnest-{uuid.uuid4().hex}"
+        wait_for(lambda: producer.list_topics(name, 10).topics[name].partitions)
+        return f"kafka://{broker}/{name}"
+
+    return make
+
+
+def send(address, numbers, spread=False):
+    _, _, broker, topic = address.split("/")
+    producer = kafka.Producer({"bootstrap.servers": broker, "enable.idempotence": True})
+    n_partitions = len(producer.list_topics(topic, 10).topics[topic].partitions) if spread else 1
+    for number in numbers:
+        row = {"id": number, "site": "pq"[number % 2], "x": ROWS[number][0], "y": ROWS[number][1]}
+        producer.produce(topic, json.dumps(row), partition=number % n_partitions)
+    assert producer.flush(30) == 0
+
+
+def receive(address):
+    _, _, broker, topic = address.split("/")
+    consumer = kafka.Consumer({"bootstrap.servers": broker, "group.id": "test"})
+    partitions = [
+        kafka.TopicPartition(topic, number, 0)
+        for number in consumer.list_topics(topic, 10).topics[topic].partitions
+    ]
+    n_messages, messages = sum(consumer.get_watermark_offsets(each, 10)[1] for each in partitions), []
+    consumer.assign(partitions)
+    wait_for(lambda: messages.extend(consumer.consume(10_000, 0.2)) or len(messages) == n_messages)
+    consumer.close()
+    return messages
+
+
+@pytest.mark.parametrize("spread", [False, True])
+def test_no_row_is_lost_or_learned_twice_across_kills(tmp_path, new_topic, spread):
+    source, sink = new_topic(), new_topic()
+    options = "--features", "x,y", "--checkpoint", tmp_path / "state", "--checkpoint-every", 0.2
+    arguments = "run", source, "-o", sink, "--events", tmp_path / "events.jsonl", *options
+    for start in range(0, 9000, 1800):
+        send(source, range(start, start + 900), spread)
+        with started(*DRIFTNEST, *arguments):
+            wait_for(lambda start=start: len(receive(sink)) > start + 800)
+            send(source, range(start + 900, start + 1800), spread)
+            time.sleep(random.Random(start).uniform(0, 0.5))
+    assert command(*arguments, "--stop-at-end").returncode == 0
+    assert driftnest.load(tmp_path / "state").n_rows_seen_ == 9000
+    messages = receive(sink)
+    written = [json.loads(message.value()) for message in messages]
+    assert {row["id"] for row in written} == set(range(9000))
+    assert len({dict(message.headers())["origin"] for message in messages}) == 9000
+    if not spread:
+        driftnest.run(
+            source,
+            tmp_path / "whole.jsonl",
+            features=["x", "y"],
+            events=tmp_path / "all.jsonl",
+            stop_at_end=True,
+        )
+        whole = [json.loads(line) for line in (tmp_path / "whole.jsonl").read_text().splitlines()]
+        assert all(row == whole[row["id"]] for row in written)
+        assert (tmp_path / "events.jsonl").read_text() == (tmp_path / "all.jsonl").read_text()
+
+
+def test_events_go_to_a_topic_under_their_key(new_topic):
+    source, events = new_topic(), new_topic()
+    send(source, range(4000))
+    result = driftnest.run(source, key="site", events=events, stop_at_end=True)
+    messages = receive(events)
+    assert len(messages) == sum(result.n_events.values()) >= 8
+    assert all(json.loads(message.value())["key"] == message.key().decode() for message in messages)
+
+
+def test_a_bad_message_is_named_and_can_be_skipped(tmp_path, broker, new_topic):
+    source = new_topic()
+    send(source, range(50))
+    producer = kafka.Producer({"bootstrap.servers": broker})
+    producer.produce(source.split("/")[-1], b"\xff not JSON", partition=0)
+    producer.flush(30)
+    send(source, range(50, 80))
+    options = {"checkpoint": tmp_path / "state", "stop_at_end": True}
+    with pytest.raises(driftnest.InputError, match="partition 0, offset 50: it is not one JSON object"):
+        driftnest.run(source, **options)
+    result = driftnest.run(source, on_bad_row="skip", bad_rows=tmp_path / "bad.jsonl", **options)
+    assert (result.n_rows, result.n_skipped) == (80, 1)
+
+
+def test_settings_reach_the_client_and_no_message_or_file(tmp_path, new_topic):
+    source = new_topic()
+    send(source, range(50))
+    refused = command("run", source, "--kafka", "security.protocol=hunter2")
+    assert (refused.returncode, "security.protocol" in refused.stderr, "hunter2" in refused.stderr) == (
+        2,
+        True,
+        False,
+    )
+    (tmp_path / "client.conf").write_text("# Secrets\nsasl.password = hunter2\n")
+    done = command(
+        "run", source, "--kafka-config", "client.conf", "--checkpoint", "state", "--stop-at-end", cwd=tmp_path
+    )
+    assert done.returncode == 0, done.stderr
+    assert "hunter2" not in done.stderr + command("inspect", tmp_path / "state", "--json").stdout

@@ -1,0 +1,96 @@
+import io
+import json
+from datetime import timedelta
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import driftnest
+from driftnest import ACSC, InputError, KeyedClusterer, datasets
+from tests.support import blobs, state_of
+
+ROWS = datasets.drifting_rbf(6000, change_every=900, noise=0.03).arrays()[0]
+KEYS = np.random.default_rng(0).choice(["a", "b", "c"], 6000, p=[0.6, 0.39, 0.01])
+
+
+@given(epsilon=st.sampled_from(["auto", 0.1]), cut=st.integers(0, 6000), weighted=st.booleans())
+def test_threads_change_nothing_in_acsc(epsilon, cut, weighted):
+    weights = np.arange(6000) % 3 if weighted else np.ones(6000)
+    one, two = (ACSC(epsilon, 100, scale="range", n_jobs=n_jobs) for n_jobs in (1, 2))
+    for part in np.split(np.arange(6000), [cut]):
+        for model in (one, two):
+            model.partial_fit(ROWS[part], timestamps=part * 2.0, sample_weight=weights[part])
+        assert (one.labels_.tolist(), one.events_) == (two.labels_.tolist(), two.events_)
+        assert [each.epsilon for each in one.summaries_] == [each.epsilon for each in two.summaries_]
+    assert state_of(one) == state_of(two)
+
+
+def test_a_key_alone_gets_the_results_that_it_gets_among_others(estimator):
+    together, labels, events = KeyedClusterer(estimator(window_size=200), n_jobs=2), [], []
+    for part in np.array_split(np.arange(6000), 7):
+        together.save(file := io.BytesIO())
+        together = driftnest.load(file)
+        together.n_jobs = 2
+        labels += together.partial_fit(ROWS[part], KEYS[part]).labels_.tolist()
+        events += together.events_
+    for key in "abc":
+        alone = KeyedClusterer(estimator(window_size=200)).partial_fit(ROWS[key == KEYS], KEYS[key == KEYS])
+        assert alone.labels_.tolist() == np.array(labels)[key == KEYS].tolist()
+        assert alone.events_ == [event for event in events if event.key == key]
+    assert len({model.random_state for model in together.models_.values()}) == 3
+
+
+@pytest.mark.parametrize("size", [50, 3000])
+def test_an_idle_key_expires_however_rows_are_cut(size):
+    rows, keys = blobs()[0], np.array(["a"] * 1000 + ["b"] * 1000 + ["a"] * 1000)
+    keyed, events = KeyedClusterer(ACSC(2.0, 100), max_idle=timedelta(minutes=5)), []
+    for start in range(0, 3000, size):
+        part = slice(start, start + size)
+        events += keyed.partial_fit(rows[part], keys[part], timestamps=np.arange(3000)[part]).events_
+    deaths = [(event.key, event.time) for event in events if event.kind == "death"]
+    assert deaths == [("a", 1299)] * 3 + [("b", 2299)] * 3
+    assert {key: model.n_rows_seen_ for key, model in keyed.models_.items()} == {"a": 1000}
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [(["a"], "each of the 2 rows"), (["a", None], "Row 1: its key"), (["a", 1], "all text")],
+)
+def test_bad_keys_change_nothing(keys, message):
+    keyed = KeyedClusterer(ACSC())
+    with pytest.raises(InputError, match=message):
+        keyed.partial_fit(ROWS[:2], keys)
+    assert keyed.models_ == {}
+
+
+def test_a_keyed_run_keeps_the_order_and_keeps_keys_apart(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    frame = pd.DataFrame(ROWS, columns=["x", "y"]).assign(
+        site=KEYS, kind=[f"k{row // 7 % 20}" for row in range(6000)]
+    )
+    frame.loc[frame.index % 50 == 49, "y"] = np.nan
+    frame.to_csv("all.csv", index=False)
+    frame[KEYS == "b"].to_csv("b.csv", index=False)
+    options = {"key": "site", "fill_missing": "previous", "weights": {"kind": 0.01}}
+    for name, output, jobs in (("all", "one", 1), ("all", "two", 2), ("b", "alone", 1)):
+        driftnest.run(
+            f"{name}.csv",
+            f"{output}.csv",
+            jobs=jobs,
+            events=f"{output}.jsonl",
+            save_model=f"{output}.dn",
+            **options,
+        )
+    one, two, alone = (pd.read_csv(f"{name}.csv") for name in ("one", "two", "alone"))
+    assert one["site"].tolist() == KEYS.tolist()
+    pd.testing.assert_frame_equal(one, two)
+    pd.testing.assert_frame_equal(one[KEYS == "b"].reset_index(drop=True), alone)
+    assert {json.loads(line)["key"] for line in (tmp_path / "one.jsonl").read_text().splitlines()} >= {
+        "a",
+        "b",
+    }
+    applied = driftnest.run("all.csv", key="site", load_model="one.dn", learn=False)
+    assert applied.n_noise < applied.n_rows == 6000
