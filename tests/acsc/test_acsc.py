@@ -7,7 +7,7 @@ from benchmarks import acsc_quality
 from driftnest import ACSC
 from driftnest.algorithms.acsc.ants import AntRules
 from driftnest.algorithms.acsc.rough import MAX_OPEN_CLUSTERS
-from driftnest.algorithms.acsc.window import cluster_window
+from driftnest.algorithms.acsc.window import Windows, cluster_windows
 from driftnest.kernels.random import seeded
 from tests.acsc import reference
 from tests.reference_random import Random
@@ -29,7 +29,11 @@ def test_the_kernels_match_plain_python(
 ):
     points = np.random.default_rng(seed).random((110, n_features), np.float32)
     rules = AntRules(width * n_features**0.5, n_samples, sleep_max, literal, deterministic, 0.5)
-    holders, clusters, _ = cluster_window(points, np.ones(len(points)), rules, seeded(seed, 0))
+    origins, epsilons = np.zeros((1, points.shape[1])), np.array([rules.epsilon])
+    windows = Windows(
+        points.astype(float), np.ones(len(points)), origins, origins + 1, epsilons, seeded(seed, 0)[None]
+    )
+    [((holders, _, clusters, *_), _)] = cluster_windows(windows, rules, 0.0)
     labels = clusters[holders]
     found = {frozenset(map(tuple, points[labels == label].tolist())) for label in set(labels)}
     assert found == reference.cluster_window(

@@ -23,7 +23,8 @@ from tests.support import SHARED, agreement, blobs, command, needs_shared
 
 ROWS, TRUTH = blobs(n_rows=400)
 FRAME = pd.DataFrame(ROWS.round(4), columns=["x", "y"]).assign(kind=np.array(["a", "b c", "d"])[TRUTH])
-ARFF_HEAD = "% A comment\n@RELATION r\n@attribute x real\n@attribute 'y' NUMERIC\n@attribute kind {a,'b c',d}\n@data\n"
+ARFF_HEAD = "% Hi\n@RELATION r\n@attribute x real\n@attribute 'y' NUMERIC\n"
+ARFF_HEAD += "@attribute kind {a,'b c',d}\n@data\n"
 
 
 def labels_of(path, **options):
@@ -105,7 +106,7 @@ def test_a_list_is_a_vector(tmp_path, name):
         "in.csv": lambda: frame.to_csv(path, index=False),
         "in.npy": lambda: np.save(path, np.asfortranarray(ROWS)),
     }[name]()
-    assert agreement(labels_of(path), TRUTH) == 1
+    assert agreement(labels_of(path, parameters={"epsilon": 4}, scale="none"), TRUTH) == 1
 
 
 def test_json_rows_go_out_whole(tmp_path):
@@ -155,7 +156,7 @@ def test_a_workbook_with_two_tables_asks_which(tmp_path):
         ("in.jsonl", '{"x": 1}\n{"x": NaN}\n{"x": 1}', "row 2 .*missing"),
         ("in.jsonl", '{"x": 1}\n{"x": 1, "t": "\\ud800"}', "row 2 .*surrogates"),
         ("in.arff", ARFF_HEAD + "1,2,a\n1,2\n", r"row 2 \(line 8\): it has 2 values"),
-        ("in.arff", ARFF_HEAD + "1,?,a\n", "column 'y': the value is missing"),
+        ("in.arff", ARFF_HEAD + "1,2,a\n1,?,a\n", "column 'y': the value is missing"),
         ("in.arff", ARFF_HEAD + "{7 1}\n", "'7' is not an index"),
         ("in.arff", ARFF_HEAD + "1,2,a,{5}\n", "weight"),
         ("in.arff", "@relation r\n@attribute b relational\n", "line 2: .*relational"),
@@ -181,9 +182,8 @@ def test_public_arff_files_match_another_reader():
         expected, found = arff.loads(re.sub(r"(?m),\s*$", "", text))["data"], cells_of(path)
         assert len(found) == len(expected), path
         for ours, theirs in zip(found, expected, strict=True):
-            assert [
-                float(a) if isinstance(b, int | float) else a for a, b in zip(ours, theirs, strict=True)
-            ] == theirs, path
+            cells = zip(ours, theirs, strict=True)
+            np.testing.assert_equal([float(a) if isinstance(b, int | float) else a for a, b in cells], theirs)
 
 
 @needs_shared

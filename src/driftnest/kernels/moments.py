@@ -43,12 +43,12 @@ def group_moments(
     """Return each group's weight, mean and variance by feature. Rows of group -1 are left out."""
     shape = n_groups, rows.shape[1]
     totals, means, variances = np.zeros(n_groups), np.zeros(shape), np.zeros(shape)
-    _group_moments(rows, weights, groups, np.empty(n_groups, np.int64), totals, means, variances)
+    group_moments_into(rows, weights, groups, np.empty(n_groups, np.int64), totals, means, variances)
     return totals, means, variances
 
 
 @kernel
-def _group_moments(
+def group_moments_into(
     rows: Floats,
     weights: Floats,
     groups: Ints,
@@ -83,12 +83,12 @@ def _group_moments(
 def scaled_radii(variances: Floats, gain: Floats) -> Floats:
     """Return the root of the summed variances, after scaling (equation 2 of the ACSC paper)."""
     radii = np.empty(len(variances))
-    _scaled_radii(variances, gain, radii)
+    scaled_radii_into(variances, gain, radii)
     return radii
 
 
 @kernel
-def _scaled_radii(variances: Floats, gain: Floats, radii: Floats) -> None:
+def scaled_radii_into(variances: Floats, gain: Floats, radii: Floats) -> None:
     for index in range(len(variances)):
         total = 0.0
         for feature in range(len(gain)):
@@ -102,12 +102,12 @@ def number_heavy_groups(groups: Ints, weights: Floats, least_weight: float) -> I
     Groups must be below the number of entries. The result ends in an extra -1, for -1 to index.
     """
     numbered = np.empty(len(groups) + 1, np.int64)
-    _number_heavy_groups(groups, weights, least_weight, np.zeros((2, len(groups))), numbered)
+    number_heavy_groups_into(groups, weights, least_weight, np.zeros((2, len(groups))), numbered)
     return numbered
 
 
 @kernel
-def _number_heavy_groups(
+def number_heavy_groups_into(
     groups: Ints, weights: Floats, least_weight: float, scratch: Floats, numbered: Ints
 ) -> None:
     totals, numbers = scratch[0], scratch[1]

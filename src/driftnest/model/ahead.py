@@ -1,27 +1,23 @@
-"""Work on independent windows in threads, ahead of the tracker, which must take them in order."""
+"""Run jobs in threads, ahead of a reader that must take their results in order."""
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from itertools import islice
 from typing import TypeVar
 
 Result = TypeVar("Result")
-_JOBS_IN_A_TASK = 8  # Handing over a task costs as much as a short job.
 
 
 def results_in_order(jobs: Iterable[Callable[[], Result]], n_threads: int) -> Iterator[Result]:
     """Draw jobs only as threads need them, so that memory stays bounded."""
-    jobs = iter(jobs)
-    running: deque[Future[list[Result]]] = deque()
+    if n_threads == 1:
+        yield from (job() for job in jobs)
+        return
+    running: deque[Future[Result]] = deque()
     with ThreadPoolExecutor(n_threads) as pool:
-        while task := list(islice(jobs, _JOBS_IN_A_TASK)):
-            running.append(pool.submit(_run, task))
+        for job in jobs:
+            running.append(pool.submit(job))
             if len(running) > 2 * n_threads:
-                yield from running.popleft().result()
+                yield running.popleft().result()
         while running:
-            yield from running.popleft().result()
-
-
-def _run(task: list[Callable[[], Result]]) -> list[Result]:
-    return [job() for job in task]
+            yield running.popleft().result()

@@ -1,9 +1,9 @@
 """What an algorithm must provide. The stream calls it, and handles everything else."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple
 
 from driftnest.kernels.arrays import Floats, Ints
 from driftnest.model.scaling import Space
@@ -23,12 +23,23 @@ class Refresh(NamedTuple):
     fade_rate: float
 
 
+class Worked(NamedTuple):
+    """A window that was clustered ahead of its turn."""
+
+    summary: Summary
+    row_groups: Ints
+    space: Space
+    epsilon: float
+    n_distances: int
+
+
 @dataclass(kw_only=True)
 class Engine(ABC):
     """An algorithm's state. Subclasses are saved dataclasses."""
 
     learns_row_by_row: ClassVar[bool] = False
-    keeps_window_summaries: ClassVar[bool] = False
+    has_independent_windows: ClassVar[bool] = False
+    first_refresh: ClassVar[int] = 1  # The rows at which the first window is first worked out. A power of 2.
 
     epsilon: float = 0.0
     n_distances: int = 0
@@ -54,12 +65,10 @@ class Engine(ABC):
     def predict(self, positions: Floats, labels: Ints, scores: Floats) -> None:
         """Write each row's label and outlier score, and change nothing else."""
 
-    def plan(self, refresh: Refresh) -> Callable[[], Any]:
-        """If windows are independent, return the work of `refresh` as a job that any thread can run."""
-        raise NotImplementedError
-
-    def accept(self, result: Any) -> tuple[Summary, Ints]:
-        """Take the result of a job, in order, and return what `refresh` would."""
+    def plan(
+        self, positions: Floats, weights: Floats, spaces: list[Space], first_window: int
+    ) -> Callable[[], Iterator[Worked]]:
+        """If windows are independent, return the work on several whole ones, as a job for any thread."""
         raise NotImplementedError
 
     def drop_caches(self) -> None:

@@ -166,8 +166,7 @@ class KeyedClusterer:
 
         jobs = (partial(learn_key, *group) for group in groups.items())
         order = [*self.models_, *groups]
-        results = results_in_order(jobs, n_threads) if n_threads > 1 else (job() for job in jobs)
-        outcomes = [outcome for result in results for outcome in result]
+        outcomes = [outcome for result in results_in_order(jobs, n_threads) for outcome in result]
         if n_threads > 1:  # Threads add keys in any order.
             self.models_ = {key: self.models_[key] for key in order}
         if limit:

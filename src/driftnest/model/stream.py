@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
-from typing import Any, NamedTuple
+from itertools import chain
+from typing import Any
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from driftnest.kernels.arrays import Floats, Ints
 from driftnest.model.advice import advise_on_magnitude
 from driftnest.model.ahead import results_in_order
 from driftnest.model.clock import Clock
-from driftnest.model.engine import Engine, Refresh
+from driftnest.model.engine import Engine, Refresh, Worked
 from driftnest.model.events import Cluster, Event
 from driftnest.model.geometry import METRICS
 from driftnest.model.profiles import describe_clusters
@@ -20,6 +20,8 @@ from driftnest.model.storage import saved
 from driftnest.model.summary import Summary, empty_summary
 from driftnest.model.tracker import Span, Tracker, renumbered
 from driftnest.model.window import Window
+
+_WINDOWS_IN_A_JOB, _VALUES_IN_A_JOB = 16, 1_000_000
 
 
 @saved
@@ -31,18 +33,6 @@ class Outcome:
     events: list[Event] = field(default_factory=list)
     windows: list[tuple[int, int, float, Summary]] = field(default_factory=list)  # First row, rows, epsilon.
     advice: list[str] = field(default_factory=list)
-
-
-class Worked(NamedTuple):
-    """A window that was clustered ahead of its turn."""
-
-    result: Any
-    space: Space
-    epsilon: float
-
-
-def _worked(job: Callable[[], Any], space: Space, epsilon: float) -> Worked:
-    return Worked(job(), space, epsilon)
 
 
 @saved
@@ -77,13 +67,17 @@ class Stream:
         window, start = self.window, 0
         ahead: Iterator[Worked] | None = None
         while start < len(rows):
-            if n_threads > 1 and ahead is None and self.n_windows and not window.n_open:
+            if self.engine.has_independent_windows and ahead is None and self.n_windows and not window.n_open:
                 jobs = self._jobs(rows[start:], None if weights is None else weights[start:])
-                ahead = results_in_order(jobs, n_threads)
+                ahead = chain.from_iterable(results_in_order(jobs, n_threads))
             due = self._next_refresh()
             piece = slice(start, min(len(rows), start + due - window.n_open))
             times = self.clock.tick(None if timestamps is None else timestamps[piece], piece.stop - start)
-            place = window.append(rows[piece], times, None if weights is None else weights[piece])
+            # A window that was worked ahead needs no copy, unless it is the last one.
+            is_passing = ahead is not None and piece.stop + window.size <= len(rows)
+            place = window.append(
+                None if is_passing else rows[piece], times, None if weights is None else weights[piece]
+            )
             closes = window.n_open == window.size
             if immediate or self.engine.learns_row_by_row or not closes:
                 labels = outcome.labels[piece]
@@ -96,7 +90,9 @@ class Stream:
                 )
                 window.buffer.labels[place] = labels
             if window.n_open == due:
-                settled = self._refresh(outcome, closes, next(ahead) if ahead else None)
+                settled = self._refresh(
+                    outcome, closes, next(ahead) if ahead else None, rows[piece] if is_passing else None
+                )
                 if closes and not immediate:
                     here = slice(max(piece.stop - window.size, 0), piece.stop)
                     outcome.labels[here] = settled[here.start - here.stop :]
@@ -176,12 +172,14 @@ class Stream:
     def current(self) -> Summary:
         return self.engine.current() or empty_summary(len(self.space.gain))
 
-    def clusters(self, only: set[int] | None = None) -> dict[int, Cluster]:
+    def clusters(self, only: set[int] | None = None, values: Floats | None = None) -> dict[int, Cluster]:
+        """``values`` stands in for those of the latest window."""
+        recent = self.window.recent()
         geometry = METRICS[self.settings["metric"]]
         return describe_clusters(
             self.current(),
             self.tracker.tracks,
-            self.window.recent(),
+            recent if values is None else recent._replace(values=values),
             self.clock,
             self.space,
             geometry,
@@ -190,22 +188,28 @@ class Stream:
         )
 
     def _next_refresh(self) -> int:
-        """Return the count of open rows at which to refresh. The first window does so at 1, 2, 4, ..."""
+        """Return the count of open rows at which to refresh. In the first window, it doubles."""
         if self.n_windows:
             return self.window.size
-        return min(self.window.size, 1 << self.window.n_open.bit_length())
+        return min(self.window.size, max(self.engine.first_refresh, 1 << self.window.n_open.bit_length()))
 
-    def _jobs(self, rows: Floats, weights: Floats | None) -> Iterator[Callable[[], Worked]]:
-        """Yield the work of each whole window. Scale and epsilon need only raw rows, so they run ahead."""
-        size, ones = self.window.size, np.ones(self.window.size)
-        for number, start in enumerate(range(0, len(rows) - size + 1, size), self.n_windows):
-            positions = self.positions(rows[start : start + size])
-            space = self.scaler.learn(positions, size)
-            own_weights = ones if weights is None else weights[start : start + size]
-            job = self.engine.plan(Refresh(positions, ones, own_weights, size, space, number, True, 0.0))
-            yield partial(_worked, job, space, self.engine.epsilon)
+    def _jobs(self, rows: Floats, weights: Floats | None) -> Iterator[Callable[[], Iterator[Worked]]]:
+        """Yield the work on runs of whole windows. Scale and epsilon need only raw rows, so they go first."""
+        size, first_window = self.window.size, self.n_windows
+        n_rows = len(rows) // size * size
+        step = size * max(1, min(_WINDOWS_IN_A_JOB, _VALUES_IN_A_JOB // (size * rows.shape[1])))
+        for start in range(0, n_rows, step):
+            part = slice(start, min(start + step, n_rows))
+            positions = self.positions(rows[part])
+            spaces = [
+                self.scaler.learn(positions[row : row + size], size) for row in range(0, len(positions), size)
+            ]
+            own_weights = np.ones(len(positions)) if weights is None else weights[part]
+            yield self.engine.plan(positions, own_weights, spaces, first_window + start // size)
 
-    def _refresh(self, outcome: Outcome, closes: bool, worked: Worked | None = None) -> Ints:
+    def _refresh(
+        self, outcome: Outcome, closes: bool, worked: Worked | None = None, values: Floats | None = None
+    ) -> Ints:
         """Work the clusters out again, and return the labels of the open rows."""
         recent, n_open = self.window.recent(), self.window.n_open
         if not self.n_windows:
@@ -213,8 +217,8 @@ class Stream:
             self.clock.paces = []
         self.clock.learn_pace(recent.times)
         if worked:
-            self.space, epsilon = worked.space, worked.epsilon
-            summary, groups = self.engine.accept(worked.result)
+            summary, groups, self.space, epsilon, n_distances = worked
+            self.engine.n_distances += n_distances
         else:
             positions, rate = self.positions(recent.values), self.clock.fade_rate
             self.space = self.scaler.learn(positions, n_open)
@@ -235,11 +239,11 @@ class Stream:
             self._advise(self.engine.advice, outcome)
             self.window.close(labels)
             self.n_windows += 1
-            if self.engine.keeps_window_summaries:
+            if self.engine.has_independent_windows:
                 outcome.windows.append((span.first_row, n_open, epsilon, summary))
         if events:
             arrived = {event.cluster for event in events if event.kind in ("birth", "return")}
-            profiles = self.clusters(arrived) if arrived else {}
+            profiles = self.clusters(arrived, values) if arrived else {}
             outcome.events += [
                 replace(event, profile=profiles.get(event.cluster))
                 if event.kind in ("birth", "return")

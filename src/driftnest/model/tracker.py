@@ -1,7 +1,7 @@
 """Lasting ids and events, from one summary after another."""
 
 from collections import defaultdict
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -176,8 +176,8 @@ class Tracker:
             destination = next((group for _, group, weight in flows if weight > track.weight / 2), -1)
         # If a neighbor takes in the remains of a starved cluster, that is still a death.
         absorber = matches.ids.get(destination, -1) if track.is_fed else -1
-        departure = track.departure or Change("death", -1, span.first_row, float(span.times[0]))
-        track.departure = replace(departure, kind="merge" if absorber >= 0 else "death", other=absorber)
+        track.departure = track.departure or Change("death", -1, span.first_row, float(span.times[0]))
+        track.departure.kind, track.departure.other = "merge" if absorber >= 0 else "death", absorber
 
     def _confirm(self, n_rows: int) -> list[Event]:
         """Age every open change, and turn those that have held long enough into events."""

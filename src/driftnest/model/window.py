@@ -45,19 +45,20 @@ class Window:
     def size(self) -> int:
         return len(self.buffer.times)
 
-    def append(self, values: Floats, times: Floats, weights: Floats | None) -> slice:
-        """Add rows that fit, and return where they lie in the buffer."""
-        place = slice(self.n_open, self.n_open + len(values))
-        self.buffer.values[place] = values
+    def append(self, values: Floats | None, times: Floats, weights: Floats | None) -> slice:
+        """Add rows that fit, and return where they lie. A whole window's values may wait."""
+        place = slice(self.n_open, self.n_open + len(times))
+        if values is not None:
+            self.buffer.values[place] = values
         self.buffer.times[place] = times
         self.buffer.weights[place] = 1.0 if weights is None else weights
         self.n_open = place.stop
-        self.n_held = min(self.n_held + len(values), self.size)
+        self.n_held = min(self.n_held + len(times), self.size)
         return place
 
     def recent(self) -> Rows:
         """Return the rows held, oldest first. The arrays may be views of the buffer."""
-        if self.n_open == self.size:
+        if self.n_open in (0, self.size) and self.n_held == self.size:
             return self.buffer
         older = self.size - (self.n_held - self.n_open)
         return Rows._make(np.concatenate([array[older:], array[: self.n_open]]) for array in self.buffer)

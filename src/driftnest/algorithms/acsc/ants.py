@@ -7,7 +7,7 @@ import numpy as np
 from driftnest.algorithms.acsc.micro import Micro, radius
 from driftnest.algorithms.acsc.similarity import Similarity, most_similar, update_similarity
 from driftnest.kernels.arrays import Ints
-from driftnest.kernels.jit import count, inline, kernel, routine
+from driftnest.kernels.jit import count, inline, routine
 from driftnest.kernels.random import RandomState, below, uniform
 from driftnest.kernels.scan import squared_distance
 
@@ -42,7 +42,7 @@ def new_nests(n_points: int) -> Nests:
     return Nests(starts, sizes, capacities, members, failures, awake)
 
 
-@kernel
+@routine
 def sort_clusters(
     micro: Micro,
     n_ants: int,

@@ -1,21 +1,21 @@
 """ACSC between windows: it keeps only the last window's summary."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from typing import ClassVar, NamedTuple
+from typing import ClassVar
 
 import numpy as np
 
 from driftnest.algorithms.acsc.ants import AntRules
-from driftnest.algorithms.acsc.window import WindowClustering, cluster_window
-from driftnest.kernels.arrays import Ints, Singles
-from driftnest.kernels.moments import group_moments, number_heavy_groups, scaled_radii
+from driftnest.algorithms.acsc.window import Clustering, Windows, cluster_windows
+from driftnest.kernels.arrays import Floats, Ints, Singles
 from driftnest.kernels.random import seeded
 from driftnest.kernels.scan import project_rows
 from driftnest.model.advice import advise_on_epsilon
-from driftnest.model.engine import Refresh
+from driftnest.model.engine import Refresh, Worked
 from driftnest.model.epsilon import EpsilonSearch
+from driftnest.model.scaling import Space
 from driftnest.model.snapshot import SnapshotEngine
 from driftnest.model.storage import saved
 from driftnest.model.summary import Summary
@@ -23,20 +23,10 @@ from driftnest.model.summary import Summary
 saved(AntRules)
 
 
-class WindowResult(NamedTuple):
-    summary: Summary
-    row_groups: Ints
-    clustering: WindowClustering
-
-    def share_alone(self) -> float:
-        holders, clusters, _ = self.clustering
-        return float(np.count_nonzero(np.bincount(clusters[holders[holders >= 0]]) == 1) / len(holders))
-
-
 @saved
 @dataclass
 class AntColony(SnapshotEngine):
-    keeps_window_summaries: ClassVar[bool] = True
+    has_independent_windows: ClassVar[bool] = True
 
     rules: AntRules
     sample_fraction: float
@@ -45,39 +35,68 @@ class AntColony(SnapshotEngine):
     search: EpsilonSearch | None
 
     def refresh(self, refresh: Refresh) -> tuple[Summary, Ints]:
-        self.n_distances *= refresh.window_number > 0
-        result = self.plan(refresh)()
+        [worked] = self.plan(refresh.positions, refresh.weights, [refresh.space], refresh.window_number)()
+        self.n_distances = worked.n_distances + (self.n_distances if refresh.window_number else 0)
         if not self.search and not refresh.window_number and refresh.closes:
             points = project_rows(refresh.positions, *refresh.space)
-            self.advice = advise_on_epsilon(self.epsilon, points, result.share_alone(), self._trial)
-        return self.accept(result)
+            n_alone = np.count_nonzero(np.bincount(self._trial(points, self.epsilon)[0]) == 1)
+            self.advice = advise_on_epsilon(self.epsilon, points, float(n_alone / len(points)), self._trial)
+        return worked.summary, worked.row_groups
 
-    def plan(self, refresh: Refresh) -> Callable[[], WindowResult]:
-        points = None
-        if self.search:
-            points = project_rows(refresh.positions, *refresh.space)
-            self.epsilon = self.search.update(points, self._trial, self.seed, refresh.window_number)
-        n_samples = max(1, round(self.sample_fraction * len(refresh.positions)))  # Equation 15.
-        return partial(self._summarize, refresh, points, AntRules(self.epsilon, n_samples, *self.rules[2:]))
+    def plan(
+        self, positions: Floats, weights: Floats, spaces: list[Space], first_window: int
+    ) -> Callable[[], Iterator[Worked]]:
+        size, epsilons = len(positions) // len(spaces), np.full(len(spaces), self.epsilon)
+        for place, space in enumerate(spaces if self.search else ()):
+            assert self.search
+            points = project_rows(positions[place * size : (place + 1) * size], *space)
+            self.epsilon = epsilons[place] = self.search.update(
+                points, self._trial, self.seed, first_window + place
+            )
+        randoms = np.array([seeded(self.seed, first_window + place) for place in range(len(spaces))])
+        origins, gains = (np.array(arrays) for arrays in zip(*spaces, strict=True))
+        n_samples = max(1, round(self.sample_fraction * size))  # Equation 15.
+        return partial(
+            self._work, Windows(positions, weights, origins, gains, epsilons, randoms), n_samples, spaces
+        )
 
-    def accept(self, result: WindowResult) -> tuple[Summary, Ints]:
-        self.n_distances += result.clustering.n_distances
-        return result.summary, result.row_groups
+    def _work(self, windows: Windows, n_samples: int, spaces: list[Space]) -> Iterator[Worked]:
+        results = cluster_windows(windows, self._rules(n_samples), self.min_cluster_size)
+        return _summaries(results, windows, spaces)
 
-    def _summarize(self, refresh: Refresh, points: Singles | None, rules: AntRules) -> WindowResult:
-        points = project_rows(refresh.positions, *refresh.space) if points is None else points
-        clustering = cluster_window(points, refresh.weights, rules, seeded(self.seed, refresh.window_number))
-        holders, clusters, _ = clustering
-        weights, means, variances = group_moments(refresh.positions, refresh.weights, holders, len(clusters))
-        radii = scaled_radii(variances, refresh.space.gain)
-        groups = number_heavy_groups(clusters, weights, self.min_cluster_size)
-        summary = Summary(weights, means, variances, radii, radii + rules.epsilon, groups[:-1])
-        row_groups = groups[holders]
-        if np.count_nonzero(refresh.weights) < len(points):
-            row_groups[holders < 0] = summary.label(refresh.positions[holders < 0], refresh.space)
-        return WindowResult(summary, row_groups, clustering)
+    def _rules(self, n_samples: int) -> AntRules:
+        return AntRules(0.0, n_samples, *self.rules[2:])
 
     def _trial(self, points: Singles, epsilon: float) -> tuple[Ints, int]:
-        rules = AntRules(epsilon, max(1, len(points) // 10), *self.rules[2:])
-        holders, clusters, _ = cluster_window(points, np.ones(len(points)), rules, seeded(self.seed, 0))
-        return clusters[holders], len(clusters)
+        origins, randoms = np.zeros((1, points.shape[1])), seeded(self.seed, 0)[None]
+        windows = Windows(
+            points.astype(np.float64),
+            np.ones(len(points)),
+            origins,
+            origins + 1,
+            np.array([epsilon]),
+            randoms,
+        )
+        [(found, _)] = cluster_windows(windows, self._rules(max(1, len(points) // 10)), 0.0)
+        return found.clusters[found.holders], len(found.clusters)
+
+
+def _summaries(
+    results: Iterator[tuple[Clustering, int]], windows: Windows, spaces: list[Space]
+) -> Iterator[Worked]:
+    has_weightless_rows, epsilons = not windows.weights.all(), windows.epsilons.tolist()
+    for place, (found, n_distances) in enumerate(results):
+        summary = Summary(
+            found.weights,
+            found.means,
+            found.variances,
+            found.radii,
+            found.radii + epsilons[place],
+            found.groups,
+        )
+        if has_weightless_rows:
+            rows = np.flatnonzero(found.holders < 0)
+            found.row_groups[rows] = summary.label(
+                windows.positions[place * len(found.holders) + rows], spaces[place]
+            )
+        yield Worked(summary, found.row_groups, spaces[place], epsilons[place], n_distances)

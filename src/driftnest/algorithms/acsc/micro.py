@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from driftnest.kernels.arrays import Floats, Ints, Singles
-from driftnest.kernels.jit import count, inline, kernel
+from driftnest.kernels.jit import count, inline, routine
 from driftnest.kernels.moments import merged_scatter
 from driftnest.kernels.scan import squared_distance
 
@@ -27,7 +27,7 @@ def new_micro(n_points: int, n_features: int) -> Micro:
     return Micro(np.empty((n_points, n_features), np.float32), floats[0], ints[0], floats[1], *ints[1:])
 
 
-@kernel
+@routine
 def merge_micro_clusters(
     points: Singles,
     weights: Floats,

@@ -11,7 +11,7 @@ import numpy as np
 
 from driftnest.kernels import lanes
 from driftnest.kernels.arrays import Floats, Ints, Singles
-from driftnest.kernels.jit import count, inline, kernel, routine
+from driftnest.kernels.jit import count, inline, routine
 from driftnest.kernels.lanes import WIDTH
 from driftnest.kernels.random import RandomState, below
 from driftnest.kernels.scan import (
@@ -57,7 +57,7 @@ def new_open_clusters(n_points: int, n_features: int) -> OpenClusters:
     )
 
 
-@kernel
+@routine
 def find_rough_clusters(
     points: Singles,
     weights: Floats,

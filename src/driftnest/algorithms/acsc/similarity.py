@@ -13,7 +13,7 @@ from driftnest.algorithms.acsc.micro import Micro
 from driftnest.algorithms.acsc.rough import MAX_OPEN_CLUSTERS
 from driftnest.kernels import lanes
 from driftnest.kernels.arrays import Floats, Ints, Singles
-from driftnest.kernels.jit import inline, kernel
+from driftnest.kernels.jit import inline, routine
 from driftnest.kernels.lanes import WIDTH
 from driftnest.kernels.moments import merged_scatter
 from driftnest.kernels.scan import (
@@ -58,7 +58,7 @@ def new_similarity(n_clusters: int, n_features: int) -> Similarity:
     )
 
 
-@kernel
+@routine
 def measure_clusters(
     micro: Micro, n_micro: int, n_clusters: int, hosts: Ints, similarity: Similarity
 ) -> None:

@@ -1,34 +1,59 @@
-"""All of ACSC on one window: a pure function of the points, the rules and the random state."""
+"""All of ACSC on a run of windows. Each is a pure function of its rows, scale, rules and random state.
+
+One compiled call does the whole run, so threads spend almost no time waiting for Python's lock.
+"""
 
 import threading
-from typing import NamedTuple
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from driftnest.algorithms.acsc.ants import AntRules, new_nests, sort_clusters
-from driftnest.algorithms.acsc.micro import merge_micro_clusters, new_micro
-from driftnest.algorithms.acsc.rough import find_rough_clusters, new_open_clusters
-from driftnest.algorithms.acsc.similarity import measure_clusters, new_similarity
+from driftnest.algorithms.acsc.ants import AntRules, Nests, new_nests, sort_clusters
+from driftnest.algorithms.acsc.micro import Micro, merge_micro_clusters, new_micro
+from driftnest.algorithms.acsc.rough import OpenClusters, find_rough_clusters, new_open_clusters
+from driftnest.algorithms.acsc.similarity import Similarity, measure_clusters, new_similarity
 from driftnest.kernels.arrays import Floats, Ints, Singles
+from driftnest.kernels.jit import inline, kernel, unchecked
+from driftnest.kernels.moments import group_moments_into, number_heavy_groups_into, scaled_radii_into
 from driftnest.kernels.random import RandomState
+from driftnest.kernels.scan import project
 
 
-class WindowClustering(NamedTuple):
-    holders: Ints  # By point: its micro-cluster, or -1 at weight 0.
-    clusters: Ints  # By micro-cluster. The numbers may have gaps.
-    n_distances: int
+class Windows(NamedTuple):
+    """Equal windows, one after another. The last four fields have an entry for each."""
+
+    positions: Floats
+    weights: Floats
+    origins: Floats
+    gains: Floats
+    epsilons: Floats
+    randoms: RandomState
 
 
-class Workspace:
-    """Scratch arrays for windows of up to this size. One thread can use them again and again."""
+class Clustering(NamedTuple):
+    """The result of a run, or of one window. Numbers start from 0 in each window."""
 
-    def __init__(self, n_points: int, n_features: int) -> None:
-        self.shape = n_points, n_features
-        self.rough = np.empty(n_points, np.int64)
-        self.open_clusters = new_open_clusters(n_points, n_features)
-        self.micro = new_micro(n_points, n_features)
-        self.similarity = new_similarity(n_points, n_features)
-        self.nests = new_nests(n_points)
+    holders: Ints  # By row: its micro-cluster, or -1 at weight 0.
+    row_groups: Ints
+    clusters: Ints  # By micro-cluster, as are the rest. The numbers may have gaps.
+    groups: Ints  # Only clusters that are heavy enough, with no gaps.
+    weights: Floats
+    radii: Floats
+    means: Floats
+    variances: Floats
+
+
+class Workspace(NamedTuple):
+    """Scratch arrays. One thread can use them again and again."""
+
+    points: Singles
+    rough: Ints
+    sums: Floats
+    open_clusters: OpenClusters
+    micro: Micro
+    similarity: Similarity
+    nests: Nests
 
 
 _LARGEST_KEPT_WORKSPACE = 1_000_000  # Values in a window.
@@ -36,26 +61,100 @@ _thread = threading.local()
 
 
 def _workspace_for(n_points: int, n_features: int) -> Workspace:
-    workspace = getattr(_thread, "workspace", None)
-    if workspace is None or workspace.shape[0] < n_points or workspace.shape[1] != n_features:
-        workspace = Workspace(n_points, n_features)
+    work = getattr(_thread, "workspace", None)
+    if work is None or len(work.points) < n_points or work.points.shape[1] != n_features:
+        shape = n_points, n_features
+        arrays = np.empty(shape, np.float32), np.empty(n_points, np.int64), np.empty((2, n_points))
+        work = Workspace(
+            *arrays, new_open_clusters(*shape), new_micro(*shape), new_similarity(*shape), new_nests(n_points)
+        )
         if n_points * n_features <= _LARGEST_KEPT_WORKSPACE:
-            _thread.workspace = workspace
-    return workspace
+            _thread.workspace = work
+    return work
 
 
-def cluster_window(
-    points: Singles, weights: Floats, rules: AntRules, random: RandomState
-) -> WindowClustering:
-    work = _workspace_for(*points.shape)
+def cluster_windows(
+    windows: Windows, rules: AntRules, least_weight: float
+) -> Iterator[tuple[Clustering, int]]:
+    """Do the work now. The iterator gives each window's result, and the distances that it took."""
+    n_rows, n_features = windows.positions.shape
+    size, counts = n_rows // len(windows.epsilons), np.empty((len(windows.epsilons), 2), np.int64)
+    run = getattr(_thread, "run", None)
+    if run is None or len(run.means) < n_rows or run.means.shape[1] != n_features:
+        run = Clustering(
+            *np.empty((4, n_rows + 1), np.int64), *np.empty((2, n_rows)), *np.empty((2, n_rows, n_features))
+        )
+        _thread.run = run if windows.positions.size <= _LARGEST_KEPT_WORKSPACE else None
+    _cluster_windows(windows, rules, least_weight, _workspace_for(size, n_features), run, counts)
+    n_micro = counts[:, 0].sum()
+    return _by_window(
+        [array[:n_rows].copy() for array in run[:2]], [array[:n_micro].copy() for array in run[2:]], counts
+    )
+
+
+def _by_window(by_row: list[Any], by_micro: list[Any], counts: Ints) -> Iterator[tuple[Clustering, int]]:
+    first, size = 0, len(by_row[0]) // len(counts)
+    for window, (n_micro, n_distances) in enumerate(counts.tolist()):
+        rows, micro = slice(window * size, (window + 1) * size), slice(first, first + n_micro)
+        yield Clustering(by_row[0][rows], by_row[1][rows], *[array[micro] for array in by_micro]), n_distances
+        first += n_micro
+
+
+@unchecked
+@kernel
+def _cluster_windows(
+    windows: Windows, rules: AntRules, least_weight: float, work: Workspace, run: Clustering, counts: Ints
+) -> None:
+    size, first = len(windows.positions) // len(counts), 0
+    for window in range(len(counts)):
+        start, stop, gain = window * size, (window + 1) * size, windows.gains[window]
+        positions, weights, holders = (
+            windows.positions[start:stop],
+            windows.weights[start:stop],
+            run.holders[start:stop],
+        )
+        for row in range(size):
+            project(positions[row], windows.origins[window], gain, work.points[row])
+        own_rules = AntRules(
+            windows.epsilons[window],
+            rules.n_samples,
+            rules.sleep_max,
+            rules.literal,
+            rules.deterministic,
+            rules.threshold,
+        )
+        n_micro, counts[window, 1] = _cluster(
+            work.points[:size], weights, own_rules, windows.randoms[window], work, holders
+        )
+        counts[window, 0], last = n_micro, first + n_micro
+
+        totals, means, variances = run.weights[first:last], run.means[first:last], run.variances[first:last]
+        for index in range(n_micro):
+            run.clusters[first + index] = work.micro.cluster[index]
+            totals[index] = work.sums[0, index] = work.sums[1, index] = 0.0
+            for feature in range(len(gain)):
+                means[index, feature] = variances[index, feature] = 0.0
+        group_moments_into(positions, weights, holders, work.rough, totals, means, variances)
+        scaled_radii_into(variances, gain, run.radii[first:last])
+        groups = run.groups[first : last + 1]
+        number_heavy_groups_into(run.clusters[first:last], totals, least_weight, work.sums, groups)
+        for row in range(size):
+            run.row_groups[start + row] = groups[holders[row]]
+        first = last
+
+
+@inline
+def _cluster(
+    points: Singles, weights: Floats, rules: AntRules, random: RandomState, work: Workspace, holders: Ints
+) -> tuple[int, int]:
+    """Run algorithms 2, 1 and 3. Return the number of micro-clusters, and of distances computed."""
     n_clusters, n_open, n_distances = find_rough_clusters(
         points, weights, rules.epsilon, rules.n_samples, random, work.open_clusters, work.rough
     )
-    holders = np.empty(len(points), np.int64)
     n_micro, cost = merge_micro_clusters(
         points, weights, work.rough, n_clusters, rules.epsilon, work.micro, holders
     )
     hosts = work.open_clusters.numbers[:n_open]
     measure_clusters(work.micro, n_micro, n_clusters, hosts, work.similarity)
     cost += sort_clusters(work.micro, n_clusters, hosts, work.similarity, work.nests, rules, random)
-    return WindowClustering(holders, work.micro.cluster[:n_micro].copy(), n_distances + cost)
+    return n_micro, n_distances + cost

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import ClassVar
 
 import numpy as np
 
@@ -34,6 +35,7 @@ from driftnest.model.summary import Summary
 from driftnest.model.tracker import renumbered
 
 _FIRST_SEEDS = 0.8  # As a share of the budget.
+_ROWS_FOR_A_SEED, _FEWEST_SEEDS = 3, 16
 _BLUR_MEMORY = 0.9
 _FAINT = 1e-12  # A row this light beside the heaviest is only labeled.
 
@@ -41,6 +43,8 @@ _FAINT = 1e-12  # A row this light beside the heaviest is only labeled.
 @saved
 @dataclass(kw_only=True)
 class Landscape(Engine):
+    first_refresh: ClassVar[int] = 16  # Fewer rows are no evidence for a valley.
+
     rules: Rules
     budget: int
     min_cluster_size: float
@@ -143,10 +147,9 @@ class Landscape(Engine):
         return holders
 
     def _plant(self, rows: Floats, points: Singles, random: RandomState) -> None:
-        """Start with empty micro-clusters at some of the first rows."""
-        seeds = choose_seeds(
-            points, np.ones(len(rows)), np.zeros(len(rows)), int(_FIRST_SEEDS * self.budget), random
-        )
+        """Start with empty micro-clusters at some of the first rows. One a row would show false gaps."""
+        n_seeds = int(min(_FIRST_SEEDS * self.budget, max(len(rows) / _ROWS_FOR_A_SEED, _FEWEST_SEEDS)))
+        seeds = choose_seeds(points, np.ones(len(rows)), np.zeros(len(rows)), n_seeds, random)
         self.memory = empty_memory(len(seeds), rows.shape[1])
         self.memory.means[:], self.memory.nodes["label"] = rows[seeds], -1
         if len(seeds) > 1:
