@@ -1,8 +1,9 @@
 """Public data sets, prepared the same way for every algorithm."""
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.parquet as pq
+
+from driftnest import datasets
+from driftnest.datasets.public import scaled_to_unit
 
 SHUFFLED = ("chameleon_t4_8k", "chameleon_t7_10k", "d31", "unbalance")
 EMBEDDINGS = "stackoverflow_titles"
@@ -11,24 +12,10 @@ STREAMS = *DRIFTING, *SHUFFLED, "kddcup99", "covertype", "shuttle", "pendigits",
 
 
 def load(name, folder, n_rows=None):
-    """Return features scaled to [0, 1], and classes. Text is numbered by first appearance."""
-    table = pq.read_table(folder / f"{name}.parquet")[:n_rows]
-    features = [column for column in table.column_names if column not in ("label", "animal_name")]
-    rows = np.column_stack([_numbers(table[column]) for column in features]).astype(np.float64)
-    classes = table["label"].combine_chunks().dictionary_encode().indices.to_numpy()
-    if name != EMBEDDINGS:
-        rows -= rows.min(axis=0)
-        rows /= np.where(rows.max(axis=0) > 0, rows.max(axis=0), 1)
-    if name in SHUFFLED:
-        order = np.random.default_rng(0).permutation(len(rows))
-        return rows[order], classes[order]
-    return rows, classes
-
-
-def _numbers(column):
-    if pa.types.is_string(column.type) or pa.types.is_large_string(column.type):
-        return column.combine_chunks().dictionary_encode().indices.to_numpy()
-    return column.to_numpy()
+    """Return features scaled to [0, 1], and classes. Sets with no order are shuffled."""
+    rows, classes = (array[:n_rows] for array in datasets.load(name, data_dir=folder, scaled=False))
+    order = np.random.default_rng(0).permutation(len(rows)) if name in SHUFFLED else np.arange(len(rows))
+    return (rows if name == EMBEDDINGS else scaled_to_unit(rows))[order], classes[order]
 
 
 def print_table(headings, rows):

@@ -36,7 +36,7 @@ _HOMES = {
     "model.keyed": ["KeyedClusterer"],
     "model.summary": ["MicroClusters", "WindowSummary"],
 }
-_SUBPACKAGES = ["datasets", "metrics"]
+_SUBPACKAGES = ["datasets", "evaluation", "metrics", "plot"]
 
 __all__ = [
     "ACSC",

@@ -54,7 +54,7 @@ def plan_model(options: Options, sample: Chunk, loaded: Model | None) -> tuple[M
         given = options.time_format or sample.time_formats.get(time.name)
         where = f"{sample.source}, column {time.name!r}"
         time.spelling = checked_spelling(given) if given else _spelling(sample, time, where)
-    return (_new_model(options, encoding) if loaded is None else loaded), encoding
+    return (new_model(options, encoding) if loaded is None else loaded), encoding
 
 
 def _spelling(sample: Chunk, time: Column, where: str) -> str:
@@ -66,7 +66,7 @@ def _spelling(sample: Chunk, time: Column, where: str) -> str:
         return time.spelling  # The loaded model's.
 
 
-def _new_model(options: Options, encoding: Encoding) -> Model:
+def new_model(options: Options, encoding: Encoding) -> Model:
     """Raw columns have different units, so they are scaled by default."""
     algorithm = options.algorithm or DEFAULT_ALGORITHM
     is_keyed_default = options.key and estimator_class(algorithm).__name__ == "AutoStream"

@@ -2,7 +2,7 @@
 
 import typer
 
-from driftnest.cli import demo, inspect, run
+from driftnest.cli import compare, demo, generate, inspect, reproduce, run
 
 app = typer.Typer(
     help="Cluster endless, drifting data streams.",
@@ -15,6 +15,9 @@ app = typer.Typer(
 app.command()(run.run)
 app.command()(demo.demo)
 app.command()(inspect.inspect)
+app.command()(compare.compare)
+app.command()(generate.generate)
+app.command()(reproduce.reproduce)
 
 
 def _print_version(is_asked: bool) -> None:

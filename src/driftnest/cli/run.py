@@ -5,10 +5,8 @@ from typing import Annotated
 from typer import Argument, Exit, Option
 
 from driftnest.api.algorithms import CLASS_NAMES, DEFAULT_ALGORITHM
-from driftnest.cli import values
-
-Text = str | None
-Texts = list[str] | None
+from driftnest.cli import options, values
+from driftnest.cli.options import Text, Texts
 
 
 def run(
@@ -34,40 +32,28 @@ def run(
     settings: Annotated[
         Texts, Option("--set", metavar="NAME=VALUE", help="Set a parameter of the algorithm.")
     ] = None,
-    features: Annotated[Texts, Option(metavar="A,B", help="Cluster on these columns only.")] = None,
-    ignore: Annotated[Texts, Option(metavar="A,B", help="Do not cluster on these columns.")] = None,
-    weights: Annotated[
-        Texts, Option("--weight", metavar="COLUMN=FACTOR", help="Make a column count more or less.")
-    ] = None,
-    log: Annotated[Texts, Option(metavar="A,B", help="Cluster on the logarithm of these columns.")] = None,
-    label: Annotated[
-        Text, Option(metavar="COLUMN", help="True classes, used only to score the result.")
-    ] = None,
-    time: Annotated[Text, Option(metavar="COLUMN", help="Timestamps, by which old rows fade.")] = None,
-    time_format: Annotated[
-        Text, Option(metavar="FORMAT", help="number, day-first, month-first, or a format such as %d/%m/%Y.")
-    ] = None,
+    features: options.Features = None,
+    ignore: options.Ignore = None,
+    weights: options.Weights = None,
+    log: options.Log = None,
+    label: options.Label = None,
+    time: options.Time = None,
+    time_format: options.TimeFormat = None,
     key: Annotated[Text, Option(metavar="COLUMN", help="Keep an independent model for each value.")] = None,
     key_idle: Annotated[
         Text, Option(metavar="TIME", help="Drop a key idle for this long: rows, or with --time, such as 2h.")
     ] = None,
-    scale: Annotated[
-        Text, Option(metavar="METHOD", help="range (the default), standard, robust or none.")
-    ] = None,
-    metric: Annotated[
-        Text, Option(metavar="NAME", help="euclidean (the default), cosine or haversine.")
-    ] = None,
-    seed: Annotated[int | None, Option(metavar="N", help="Default: 0.")] = None,
+    scale: options.Scale = None,
+    metric: options.Metric = None,
+    seed: options.Seed = None,
     jobs: Annotated[
         int | None, Option(metavar="N", help="Threads to use, or -1 for all cores. Default: 1.")
     ] = None,
-    on_bad_row: Annotated[str, Option(metavar="ACTION", help="error or skip.")] = "error",
+    on_bad_row: options.OnBadRow = "error",
     bad_rows: Annotated[
         Text, Option(metavar="FILE", help="Write skipped rows and the reasons as JSON Lines.")
     ] = None,
-    fill_missing: Annotated[
-        Text, Option(metavar="RULE", help="Fill missing numbers: previous, median, or a number.")
-    ] = None,
+    fill_missing: options.FillMissing = None,
     labels: Annotated[
         Text,
         Option(
@@ -93,23 +79,13 @@ def run(
     learn: Annotated[
         bool, Option(" /--no-learn", help="Only apply the loaded model.", show_default=False)
     ] = True,
-    format: Annotated[
-        Text,
-        Option(
-            metavar="NAME",
-            help="csv, jsonl, arff, parquet, arrow, npy or xlsx, if the extension does not say.",
-        ),
-    ] = None,
-    encoding: Annotated[str, Option(metavar="NAME", help="The encoding of text input.")] = "utf-8",
-    delimiter: Annotated[
-        Text, Option(metavar="MARK", help="The mark between cells: one character, tab or space.")
-    ] = None,
-    decimal: Annotated[Text, Option(metavar="MARK", help="The decimal mark: . or ,")] = None,
-    header: Annotated[
-        bool | None, Option("--header/--no-header", help="Whether the first row names the columns.")
-    ] = None,
-    skip_rows: Annotated[int | None, Option(metavar="N", min=0, help="The lines above the header.")] = None,
-    sheet: Annotated[Text, Option(metavar="NAME", help="The sheet of a workbook.")] = None,
+    format: options.Format = None,
+    encoding: options.Encoding = "utf-8",
+    delimiter: options.Delimiter = None,
+    decimal: options.Decimal = None,
+    header: options.Header = None,
+    skip_rows: options.SkipRows = None,
+    sheet: options.Sheet = None,
     output_format: Annotated[
         Text, Option(metavar="NAME", help="csv, jsonl or parquet, if the extension does not say.")
     ] = None,
@@ -142,11 +118,10 @@ def run(
         from driftnest.cli.summary import print_summary
 
         with reporting():
-            arguments |= {name: values.names(arguments[name]) for name in ("features", "ignore", "log")}
+            arguments |= values.column_choices(arguments)
             arguments |= {
                 "input": arguments.pop("inputs"),
                 "parameters": values.parameters(arguments.pop("settings")),
-                "weights": values.assignments(weights, "--weight"),
                 "key_idle": key_idle and values.value(key_idle),
                 "kafka": values.kafka_settings(kafka, arguments.pop("kafka_config")),
             }

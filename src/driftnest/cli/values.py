@@ -31,6 +31,23 @@ def parameters(pairs: list[str] | None) -> dict[str, Any]:
     return {name.lower().replace("-", "_"): value for name, value in assignments(pairs, "--set").items()}
 
 
+def column_choices(arguments: dict[str, Any]) -> dict[str, Any]:
+    chosen: dict[str, Any] = {name: names(arguments[name]) for name in ("features", "ignore", "log")}
+    return chosen | {"weights": assignments(arguments["weights"], "--weight")}
+
+
+def grid(axes: list[str] | None) -> dict[str, list[Any]]:
+    points: dict[str, list[Any]] = {}
+    for axis in axes or []:
+        name, _, texts = axis.partition("=")
+        if not names([texts]):
+            raise InputError(f"--grid takes NAME=A,B; got {axis!r}.")
+        for text in names([texts]):
+            [(known, setting)] = parameters([f"{name}={text}"]).items()
+            points.setdefault(known, []).append(setting)
+    return points
+
+
 def kafka_settings(pairs: list[str] | None, file: str | None) -> dict[str, str]:
     lines = Path(file).read_text(encoding="utf-8-sig", errors="replace").splitlines() if file else []
     settings = {}

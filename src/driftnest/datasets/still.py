@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from driftnest.datasets.stream import GeneratedStream, TrueEvent, with_noise
+from driftnest.datasets.stream import GeneratedStream, births, with_noise
 from driftnest.kernels.arrays import Floats, Ints
 
 
@@ -24,7 +24,7 @@ def shapes(n_rows: int = 20_000, *, noise: float = 0.0, seed: int = 0) -> Genera
         places = np.choose(labels, curves)
         return np.column_stack([places.real, places.imag]) + random.normal(0, 0.01, (len(numbers), 2)), labels
 
-    return with_noise(GeneratedStream(n_rows, 2, seed, draw, _births(5)), noise)
+    return with_noise(GeneratedStream(n_rows, 2, seed, draw, births(5)), noise)
 
 
 def mixed_densities(n_rows: int = 20_000, *, noise: float = 0.0, seed: int = 0) -> GeneratedStream:
@@ -36,8 +36,4 @@ def mixed_densities(n_rows: int = 20_000, *, noise: float = 0.0, seed: int = 0) 
         labels = random.choice(5, len(numbers), p=[0.35, 0.3, 0.15, 0.15, 0.05])
         return random.normal(centers[labels], widths[labels, None]), labels
 
-    return with_noise(GeneratedStream(n_rows, 2, seed, draw, _births(5)), noise)
-
-
-def _births(n_clusters: int) -> tuple[TrueEvent, ...]:
-    return tuple(TrueEvent("birth", cluster, (), 0) for cluster in range(n_clusters))
+    return with_noise(GeneratedStream(n_rows, 2, seed, draw, births(5)), noise)

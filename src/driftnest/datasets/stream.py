@@ -64,6 +64,10 @@ class GeneratedStream:
         return next(self.batches(self.n_rows))
 
 
+def births(n_clusters: int) -> tuple[TrueEvent, ...]:
+    return tuple(TrueEvent("birth", cluster, (), 0) for cluster in range(n_clusters))
+
+
 def with_noise(stream: GeneratedStream, share: float, low: float = 0.0, high: float = 1.0) -> GeneratedStream:
     """Replace a share of the rows with uniform noise between two bounds, labeled -1."""
     if not 0 <= share <= 1:

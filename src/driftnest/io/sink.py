@@ -1,7 +1,7 @@
 """What every output can do."""
 
 from abc import ABC, abstractmethod
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import pyarrow as pa
 
@@ -21,6 +21,16 @@ class Sink(ABC):
     is_text = False  # Whether it takes numerals as they were written, rather than as numbers.
     takes_objects = False  # Whether it keeps the fields of a JSON row that have no column.
     can_rewind = False  # Whether a resumed run can take back what came after the last commit.
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: Any, *_: Any) -> None:
+        try:
+            if kind is None:
+                self.close()
+        finally:
+            self.release()
 
     @abstractmethod
     def write(self, rows: Rows) -> None: ...

@@ -27,7 +27,8 @@ def advise_on_epsilon(epsilon: float, points: Singles, share_alone: float, trial
 
 def advise_on_magnitude(positions: Floats, gain: Floats) -> str:
     """Warn if squared distances would not fit the float32 numbers that scans use."""
-    width = float(np.max(np.subtract(*np.quantile(positions, [0.95, 0.05], axis=0)) * gain))
+    ordered, trim = np.sort(positions, axis=0), len(positions) // 20
+    width = float(np.max((ordered[-1 - trim] - ordered[trim]) * gain))
     if width > LIMIT / 10 or 0 < width < 10 / LIMIT:
         return (
             f"Distances are out of range: the rows span {width:.3g}, which cannot be measured "

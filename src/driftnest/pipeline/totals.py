@@ -38,7 +38,7 @@ class Totals:
     def observe(self, labels: Ints, truth: pa.ChunkedArray | None, keys: pa.ChunkedArray | None) -> None:
         """With keys, ids are not counted, and rows of different keys never share a cluster or a class."""
         self.n_rows += len(labels)
-        classes = np.zeros(len(labels), np.int64) if truth is None else self._number_classes(truth)
+        classes = np.zeros(len(labels), np.int64) if truth is None else self.number_classes(truth)
         ids = labels if keys is None else np.minimum(labels, 0)
         cells, counts = np.unique((ids + 1) * (MAX_CLASSES + 1) + classes, return_counts=True)
         for cell, count in zip(cells.tolist(), counts.tolist(), strict=True):
@@ -97,7 +97,7 @@ class Totals:
         for cluster in smallest:
             del self.counts[cluster]
 
-    def _number_classes(self, truth: pa.ChunkedArray) -> Ints:
+    def number_classes(self, truth: pa.ChunkedArray) -> Ints:
         text = pc.utf8_trim_whitespace(pc.fill_null(decoded(truth).cast(pa.string()), ""))
         encoded = pc.utf8_lower(text).combine_chunks().dictionary_encode()
         for name in encoded.dictionary.to_pylist():

@@ -1,0 +1,64 @@
+"""Read an input into memory, as a run would see it."""
+
+import inspect
+import threading
+from contextlib import ExitStack
+from typing import Any, NamedTuple
+
+import pyarrow as pa
+
+from driftnest.api.assembly import Assembly
+from driftnest.api.options import Options
+from driftnest.api.run import run
+from driftnest.errors import InputError
+from driftnest.kernels.arrays import Floats
+from driftnest.pipeline.batch import Batch, joined
+from driftnest.pipeline.completion import Completion
+from driftnest.pipeline.features import Encoding
+
+MAX_VALUES = 200_000_000
+
+
+class Table(NamedTuple):
+    rows: Floats
+    times: Floats | None
+    truth: pa.ChunkedArray | None
+    encoding: Encoding
+    options: Options
+    notes: list[str]
+
+
+def read_table(inputs: list[str], max_rows: int, **given: Any) -> Table:
+    """``given`` holds arguments of `run`."""
+    defaults = {
+        name: each.default for name, each in inspect.signature(run).parameters.items() if name != "input"
+    }
+    arguments: dict[str, Any] = (
+        defaults | given | {"inputs": inputs, "stop": threading.Event(), "stop_at_end": True}
+    )
+    options, batches, n_rows = Options(**arguments), list[Batch](), 0
+    with ExitStack() as stack:
+        assembly = Assembly(options, stack)
+        built = assembly.build()
+        assert built
+        encoding, label, n_skipped = built[0].labeler.encoding, built[0].outputs.label, 0
+        for delivery in built[1]:
+            n_skipped += len(delivery.bad_rows)
+            if batch := delivery.batch:
+                batches.append(batch.cut(0, max_rows - n_rows))
+                n_rows += len(batch)
+            if min(n_rows, max_rows) * encoding.width > MAX_VALUES:
+                raise InputError(
+                    f"The rows must fit in memory, up to {MAX_VALUES:,} values. Lower --max-rows."
+                )
+            if n_rows > max_rows:
+                assembly.notes[f"Only the first {max_rows:,} rows are used. See --max-rows."] = None
+                break
+    if not batches:
+        raise InputError("The input has no good rows.")
+    whole, notes = (
+        joined(batches),
+        [*assembly.notes, *[f"Bad rows skipped: {n_skipped:,}."] * bool(n_skipped)],
+    )
+    Completion(encoding, whole.table, may_learn=True)({}, whole.rows, slice(None))
+    return Table(whole.rows, whole.times, whole.table[label] if label else None, encoding, options, notes)
