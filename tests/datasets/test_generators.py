@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 
-from driftnest.datasets import drifting_rbf, mixed_densities, scripted, shapes
+from driftnest.datasets import gaussians, random_rbf, drifting_rbf, mixed_densities, scripted, shapes
 from tests.support import check_event_grammar
 
 
-@pytest.mark.parametrize("make", [drifting_rbf, shapes, mixed_densities])
+@pytest.mark.parametrize("make", [drifting_rbf, shapes, mixed_densities, gaussians, random_rbf])
 def test_rows_depend_on_the_seed_and_not_on_the_batch_size(make):
     rows, labels = make(2500, noise=0.1, seed=3).arrays()
     batches = list(make(2500, noise=0.1, seed=3).batches(700))

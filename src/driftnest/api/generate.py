@@ -16,7 +16,7 @@ from driftnest.io.sinks import open_sink
 from driftnest.model.validation import MAX_FEATURES
 
 GENERATORS: dict[str, Callable[..., datasets.GeneratedStream]] = {
-    function.__name__.replace("_", "-"): function  # type: ignore[misc]
+    function.__name__.replace("_", "-"): function
     for function in (
         datasets.drifting_rbf,
         datasets.scripted,

@@ -11,7 +11,8 @@ def generate(
     name: Annotated[
         str,
         Argument(
-            help="drifting-rbf, scripted, shapes, mixed-densities, random-rbf, gaussians, or a code such as B1C5D20."
+            help="drifting-rbf, scripted, shapes, mixed-densities, random-rbf, gaussians, "
+            "or a code such as B1C5D20."
         ),
     ],
     output: Annotated[

@@ -76,7 +76,8 @@ def compare(
     others = ["silhouette"] if truth is None else ["ari", "ami", "purity", "f", "rand", "cmm"]
     if measure not in (*others, "silhouette"):
         raise InputError(
-            f"--measure must be silhouette or, with --label, ari, ami, purity, f, rand or cmm; got {measure!r}."
+            "--measure must be silhouette or, with --label, ari, ami, purity, f, rand or cmm; "
+            f"got {measure!r}."
         )
     measures = list(dict.fromkeys([measure, *others, "clusters", "noise"]))
     points, every = (
@@ -87,15 +88,10 @@ def compare(
     def run(model: Any) -> Evaluation:
         options: dict[str, Any] = {"protocol": protocol, "window_size": window_size, "measures": ()}
         if not isinstance(model, OneCluster):
-            with warnings.catch_warnings(
-                action="ignore"
-            ):  # A first run loads compiled code, which is not timed.
-                evaluate(
-                    clone(model),
-                    table.rows[: 2 * window_size],
-                    timestamps=None if table.times is None else table.times[: 2 * window_size],
-                    **options,
-                )
+            first = slice(2 * window_size)  # A first run loads compiled code, which is not timed.
+            times = None if table.times is None else table.times[first]
+            with warnings.catch_warnings(action="ignore"):
+                evaluate(clone(model), table.rows[first], timestamps=times, **options)
         found = evaluate(model, table.rows, score_every=every, timestamps=table.times, **options)
         parts = [slice(start, start + window_size) for start in found.first_rows]
         windows = {
@@ -166,8 +162,8 @@ def _write(
         (list(row.values()) for row in rows),
     )
     findings.note(
-        f"The blocks are {n_blocks} consecutive stretches of the stream. They are not independent, so take p as "
-        "a guide. Each p is Wilcoxon's, against the first row."
+        f"The blocks are {n_blocks} consecutive stretches of the stream. They are not independent, so take "
+        "p as a guide. Each p is Wilcoxon's, against the first row."
     )
     findings.ranking("critical_difference", f"Ranks by {measure}", ranking)
     series = {name: result.windows[measure] for name, result in results.items()}

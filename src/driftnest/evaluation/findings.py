@@ -20,7 +20,7 @@ class Findings:
         self._can_draw = bool(find_spec("matplotlib") and find_spec("scikit_posthocs"))
         folder.mkdir(parents=True, exist_ok=True)
         if not self._can_draw:
-            self.note("Charts are written only as CSV. To draw them: pip install 'driftnest[plot]'.")
+            self.note("Charts are written only as CSV. To draw them, install the plot extra.")
 
     def note(self, text: str) -> None:
         self.show(text + "\n")
@@ -51,8 +51,8 @@ class Findings:
 
     def ranking(self, name: str, title: str, ranking: Ranking) -> None:
         self.note(
-            f"{title}. Friedman's p is {ranking.p_value:.2g} over {ranking.n_blocks} blocks. By Nemenyi's test, "
-            f"mean ranks differ if they are {ranking.critical_difference:.2f} apart."
+            f"{title}. Friedman's p is {ranking.p_value:.2g} over {ranking.n_blocks} blocks. "
+            f"By Nemenyi's test, mean ranks differ if they are {ranking.critical_difference:.2f} apart."
         )
         if self._can_draw:
             from driftnest.evaluation.figures import save_ranking

@@ -13,7 +13,7 @@ from driftnest.kernels.arrays import Floats
 
 def wilcoxon(scores: ArrayLike, reference: ArrayLike) -> float:
     """Return the two-sided p-value that scores lie around a reference: one number, or one for each score."""
-    differences = np.asarray(scores, np.float64) - reference
+    differences = np.asarray(scores, np.float64) - np.asarray(reference, np.float64)
     return float(stats.wilcoxon(differences).pvalue) if differences.any() else 1.0
 
 

@@ -92,4 +92,7 @@ def _connectivities(members: Floats, guests: Floats) -> tuple[Floats, Floats]:
 
     own, others = distances(members, 2), distances(guests, 1)
     usual = own.mean() + own.std()
-    return tuple(np.divide(usual, each, out=np.ones(len(each)), where=each > usual) for each in (own, others))  # type: ignore[return-value]
+    own, others = (
+        np.divide(usual, each, out=np.ones(len(each)), where=each > usual) for each in (own, others)
+    )
+    return own, others

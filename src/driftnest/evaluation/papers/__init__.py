@@ -18,9 +18,8 @@ def reproduce(
     findings = Findings(folder, show)
     if quick:
         findings.note("This is a quick run, on fewer rows and seeds. Its verdicts are only a guide.")
-    with warnings.catch_warnings(
-        action="ignore", category=DriftnestWarning
-    ):  # Bad radii are tried on purpose.
+    # Bad radii are tried on purpose.
+    with warnings.catch_warnings(action="ignore", category=DriftnestWarning):
         if paper == "cndenstream":
             cndenstream.run(findings, data_dir, quick)
         else:

@@ -1,10 +1,17 @@
 """Tables VIII to XII and figures 5 to 7 of the ACSC paper: what the ants add."""
 
+from typing import Any
+
 import numpy as np
 
 from driftnest.algorithms.acsc.estimator import ACSC
 from driftnest.evaluation.papers.acsc_lab import READINGS, SCORES, TOLERANCE, Lab
 
+_STAGES: dict[str, dict[str, Any]] = {
+    "before": {"sleep_max": 0},
+    "after": {},
+    "after, literal": {"ants": "literal"},
+}
 _SLEEPS = range(7)
 _THRESHOLDS = np.arange(1, 10) / 10
 
@@ -17,26 +24,13 @@ def run(lab: Lab) -> None:
 def _one_window(lab: Lab) -> None:
     for name, numbers, title in (("wine", "8_9", "VIII and IX"), ("kddcup99", "10_11", "X and XI")):
         data, rows = lab.data[name], []
-        window, settings = (
-            data.first(data.window_size),
-            lab.tuned("acsc", name) | {"window_size": data.window_size},
-        )
-        for stage, ants in {
-            "before": {"sleep_max": 0},
-            "after": {},
-            "after, literal": {"ants": "literal"},
-        }.items():
+        window = data.first(data.window_size)
+        settings: dict[str, Any] = lab.tuned("acsc", name) | {"window_size": data.window_size}
+        for stage, ants in _STAGES.items():
             labels = ACSC(**settings | ants, min_cluster_size=1).fit_predict(window.rows)
             for nest in np.unique(labels).tolist():
-                rows.append(
-                    (
-                        stage,
-                        nest + 1,
-                        *np.bincount(
-                            window.classes[labels == nest], minlength=data.classes.max() + 1
-                        ).tolist(),
-                    )
-                )
+                counts = np.bincount(window.classes[labels == nest], minlength=data.classes.max() + 1)
+                rows.append((stage, nest + 1, *counts.tolist()))
         headings = "sorting", "nest", *(f"class {number + 1}" for number in range(data.classes.max() + 1))
         lab.findings.table(f"table_{numbers}", f"Tables {title}: one window of {name}", headings, rows)
     before, after, literal = (
@@ -48,7 +42,8 @@ def _one_window(lab: Lab) -> None:
         )
     )
     nests = [f"{each.windows[:, 4].mean():.1f}" for each in (before, after, literal)]
-    measured = f"{before.performance:.3f} to {after.performance:.3f}, and {nests[0]} to {nests[1]} nests ({nests[2]} with literal ants)"
+    measured = f"{before.performance:.3f} to {after.performance:.3f}, and {nests[0]} to {nests[1]} nests"
+    measured += f" ({nests[2]} with literal ants)"
     lab.findings.claim(
         "Ants improve wine",
         "0.893 to 0.917, and 7 to 3 nests",

@@ -55,8 +55,9 @@ _HEADINGS = "data", "algorithm", "setting", *SCORES, "against the best peer"
 
 def run(lab: Lab) -> None:
     lab.findings.note(
-        f"Scores are means over {lab.n_runs} runs. Each algorithm gets the best of 16 settings on each data set. "
-        "For purity, F and Rand, + or - marks a difference from the best peer, by Wilcoxon's test at 0.05."
+        f"Scores are means over {lab.n_runs} runs. Each algorithm gets the best of 16 settings on each "
+        "data set. For purity, F and Rand, + or - marks a difference from the best peer, by Wilcoxon's "
+        "test at 0.05."
     )
     _static(lab)
     _streams(lab)
@@ -77,7 +78,8 @@ def _setting(settings: dict[str, Any]) -> str:
 def _references(lab: Lab, name: str, ours: Floats, literal: Floats) -> list[tuple[Any, ...]]:
     data, paper = lab.data[name], np.mean(PAPER[name])
     together = score_windows(data, np.zeros(len(data.rows), np.int64))[:, :4].mean(axis=0)
-    measured = f"{ours[:3].mean():.3f} (literal ants {literal[:3].mean():.3f}, one cluster {together[:3].mean():.3f})"
+    means = (scores[:3].mean() for scores in (ours, literal, together))
+    measured = "{:.3f} (literal ants {:.3f}, one cluster {:.3f})".format(*means)
     lab.findings.claim(
         f"Mean of purity, F and Rand on {name}",
         f"{paper:.3f}",

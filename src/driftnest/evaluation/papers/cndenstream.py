@@ -30,9 +30,9 @@ def run(findings: Findings, data_dir: Path | None, quick: bool) -> None:
     n_each, n_rows = (2, 4000) if quick else (8, 50_000)
     blocks = list(_blocks(data_dir, n_each, n_rows))
     findings.note(
-        f"The blocks are {n_each} seeds of each RBF stream, and {n_each} separate stretches of each real one, "
-        f"all of {n_rows:,} rows. One window in five is scored. No algorithm is tuned: all run at the paper's "
-        "settings, and then all at driftnest's defaults."
+        f"The blocks are {n_each} seeds of each RBF stream, and {n_each} separate stretches of each real "
+        f"one, all of {n_rows:,} rows. One window in five is scored. No algorithm is tuned: all run at the "
+        "paper's settings, and then all at driftnest's defaults."
     )
     published = _compare(findings, blocks, "paper", "the paper's settings", PAPER_SETTINGS)
     ranking = _ranking(published, "CMM")
@@ -84,7 +84,7 @@ def _measure(name: str, settings: dict[str, Any], blocks: list[Block]) -> Floats
 def _compare(
     findings: Findings, blocks: list[Block], file: str, title: str, settings: dict[str, dict[str, Any]]
 ) -> dict[str, Floats]:
-    results = {name: _measure(name, each, blocks) for name, each in (settings | {BASELINE: {}}).items()}
+    results = {name: _measure(name, settings.get(name, {}), blocks) for name in (*settings, BASELINE)}
     streams = np.array([block[0] for block in blocks])
     rows = (
         (stream, name, *values[streams == stream].mean(axis=0))
