@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from driftnest.datasets import gaussians, random_rbf, drifting_rbf, mixed_densities, scripted, shapes
+from driftnest.datasets import drifting_rbf, gaussians, mixed_densities, random_rbf, scripted, shapes
 from tests.support import check_event_grammar
 
 

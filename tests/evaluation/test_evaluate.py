@@ -35,7 +35,11 @@ def test_test_then_train_cannot_see_a_cluster_before_it_is_learned():
 
 @pytest.mark.parametrize(
     ("options", "message"),
-    [({"protocol": "holdout"}, "protocol"), ({"measures": "ari"}, "needs true classes"), ({"y": [1]}, "one class")],
+    [
+        ({"protocol": "holdout"}, "protocol"),
+        ({"measures": "ari"}, "needs true classes"),
+        ({"y": [1]}, "one class"),
+    ],
 )
 def test_a_bad_evaluation_is_refused_before_any_learning(options, message):
     model = ACSC()
@@ -48,7 +52,9 @@ def test_ranks_agree_with_scipy_and_scikit_posthocs():
     scores = (np.random.default_rng(0).random((14, 4)) + np.array([0.5, 0.2, 0, 0])).round(1)
     ranking = rank_test(dict(zip("abcd", scores.T, strict=True)))
     assert ranking.p_value == pytest.approx(stats.friedmanchisquare(*scores.T).pvalue)
-    np.testing.assert_allclose(ranking.pair_p_values, scikit_posthocs.posthoc_nemenyi_friedman(scores), atol=1e-9)
+    np.testing.assert_allclose(
+        ranking.pair_p_values, scikit_posthocs.posthoc_nemenyi_friedman(scores), atol=1e-9
+    )
     assert ranking.critical_difference == pytest.approx(1.25, abs=0.005)  # Demsar's example.
     assert min(ranking.ranks, key=ranking.ranks.get) == "a"
 

@@ -28,7 +28,9 @@ def test_cmm_charges_a_missed_row_and_a_cluster_of_noise():
     assert metrics.cmm(square, [0] * 4, [5, 5, 5, -1], metrics.age_weights([0, 0, 0, 1e4], 10)) == 1
 
 
-@given(st.lists(st.tuples(st.integers(0, 3), st.integers(-1, 2), st.integers(-1, 2)), min_size=1, max_size=20))
+@given(
+    st.lists(st.tuples(st.integers(0, 3), st.integers(-1, 2), st.integers(-1, 2)), min_size=1, max_size=20)
+)
 def test_cmm_lies_between_0_and_1_and_is_1_for_the_truth(cells):
     places, truth, found = np.transpose(cells)
     assert all(-1e-12 <= part <= 1 for part in metrics.cmm_parts(places[:, None], truth, found))

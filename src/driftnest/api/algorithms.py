@@ -49,6 +49,7 @@ def read_saved(file: str | os.PathLike[str] | IO[bytes]) -> Any:
 
 
 def _saved_class(name: str) -> Any:
+    import driftnest.report.recorder  # noqa: F401  A checkpoint may hold its records.
     from driftnest.model.keyed import KeyedClusterer
     from driftnest.pipeline.checkpoint import Checkpoint
 

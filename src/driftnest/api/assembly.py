@@ -17,7 +17,7 @@ from driftnest.io.kafka.source import read_topic
 from driftnest.io.sink import Sink
 from driftnest.io.sinks import open_sink
 from driftnest.io.sources import count_rows, read_chunks
-from driftnest.model.keyed import KeyedClusterer
+from driftnest.model.keyed import KeyedClusterer, template_of
 from driftnest.model.parameters import thread_count
 from driftnest.pipeline.batch import Batch, Delivery, Position
 from driftnest.pipeline.checkpoint import FILE_NAME, PARTS, Checkpoint, CheckpointFolder
@@ -31,6 +31,7 @@ from driftnest.pipeline.pacing import gathered, read_ahead
 from driftnest.pipeline.passthrough import numeric_columns
 from driftnest.pipeline.runner import Runner
 from driftnest.pipeline.totals import Totals
+from driftnest.report.recorder import Recorder
 
 _FEW_ROWS = 20
 
@@ -61,6 +62,10 @@ class Assembly:
                 return None
             state = self._first_state(sample, loaded)
         encoding = Encoding.from_plain(state.columns)
+        if options.report:
+            names = [Path(path).name if path != "-" else "Standard input" for path in options.inputs]
+            title = names[0] + f" and {len(names) - 1:,} more" * (len(names) > 1)
+            observers["report"] = Recorder(Path(options.report), title, template_of(state.model).window_size)
         if isinstance(state.model, KeyedClusterer) or "n_jobs" in state.model.get_params():
             state.model.n_jobs = options.jobs or state.model.n_jobs
         labeler = Labeler(
@@ -178,7 +183,7 @@ class Assembly:
             encoding=encoding,
             names=state.names,
             position=state.position,
-            metric=(model.model if isinstance(model, KeyedClusterer) else model).metric,
+            metric=template_of(model).metric,
             skips_bad_rows=options.on_bad_row == "skip",
             keeps_checksums=bool(self.folder) and not options.is_live,
             as_text=sink is None or sink.is_text,

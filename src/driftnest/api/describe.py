@@ -53,7 +53,7 @@ def _model_facts(key: str | None, model: StreamClusterer, columns: list[dict[str
             "size": each.weight,
             "age": each.age,
             "center": describer.row(each.center),
-            "contrasts": describer.contrasts(each),
+            "contrasts": describer.contrasts(each.contrasts),
         }
         for each in model.clusters_.values()
     ]

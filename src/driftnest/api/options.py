@@ -157,6 +157,8 @@ class Options:
     def _check_targets(self) -> None:
         """Refuse, before any work, a target that cannot be written or that would destroy something."""
         targets = [path for name in _PATHS[:5] if (path := getattr(self, name))]
+        if any(is_kafka(path) for path in (self.report, self.save_model) if path):
+            raise InputError("A report or a saved model must be a file, not a topic.")
         if targets.count("-") > 1 or "-" in (self.report, self.save_model):
             raise InputError("Only one output can go to standard output, and it must be rows or events.")
         if is_kafka(self.inputs[0]) and self.inputs[0] in targets:

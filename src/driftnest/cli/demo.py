@@ -29,6 +29,7 @@ def demo(
                 out / "labeled.csv",
                 label="label",
                 events=out / "events.jsonl",
+                report=out / "report.html",
                 save_model=out / "model.dn",
                 progress=progress,
             )
@@ -42,3 +43,4 @@ def demo(
             related = f" with {', '.join(map(str, event['related']))}" if event["related"] else ""
             say(f"  row {event['row']:>6,}  {event['kind']} of {event['cluster']}{related}")
         say(f"The stream, its labels, the events and the model are in {out}.")
+        say(f"To watch the stream, open {(out / 'report.html').resolve().as_uri()}")

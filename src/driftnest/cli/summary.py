@@ -9,7 +9,7 @@ from rich.text import Text
 
 from driftnest.api.run import RunResult
 from driftnest.cli.session import console, printable, say
-from driftnest.model.keyed import KeyedClusterer
+from driftnest.model.keyed import KeyedClusterer, template_of
 from driftnest.pipeline.event_records import Describer
 from driftnest.pipeline.features import Encoding
 from driftnest.pipeline.totals import SCORE_NAMES, SCORED_ROWS, Totals
@@ -33,9 +33,9 @@ def print_summary(result: RunResult) -> None:
     if not totals.n_rows:
         return say(f"No rows were labeled, and {totals.n_skipped:,} were skipped.")
     is_keyed = isinstance(model, KeyedClusterer)
-    print_columns(result._encoding, (model.model if is_keyed else model).scale)
+    print_columns(result._encoding, template_of(model).scale)
     radius = f" (epsilon {model.epsilon_:.3g})" if hasattr(model, "epsilon_") else ""
-    name = type(model.model if is_keyed else model).__name__
+    name = type(template_of(model)).__name__
     say(
         f"{name}{radius} labeled {totals.n_rows:,} rows in {result.seconds:.1f} s. "
         + (f"Keys: {len(model.models_):,}." if is_keyed else f"Ids used: {totals.n_ids:,}.")
@@ -105,7 +105,9 @@ def _cluster_table(result: RunResult) -> Table:
         cells = [str(cluster), f"{size:,}", f"{size / totals.n_rows:.1%}"]
         if totals.classes:
             cells.append("{} ({:.0%})".format(*totals.main_class(cluster)))
-        cells.append(traits(describer.contrasts(alive[cluster])) or "present" if cluster in alive else "gone")
+        cells.append(
+            traits(describer.contrasts(alive[cluster].contrasts)) or "present" if cluster in alive else "gone"
+        )
         table.add_row(*(Text(printable(cell)) for cell in cells))
     return table
 

@@ -11,12 +11,9 @@ from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 
 from driftnest.evaluation.statistics import Ranking
+from driftnest.plot.style import COLORS
 
-_STYLES = list(
-    itertools.product(
-        ["-", "--", ":"], ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000"]
-    )
-)
+_STYLES = list(itertools.product(["-", "--", ":"], COLORS))
 
 
 def save_lines(

@@ -23,6 +23,7 @@ from driftnest.model.ahead import results_in_order
 from driftnest.model.clock import Clock
 from driftnest.model.estimator import StreamClusterer
 from driftnest.model.events import Event
+from driftnest.model.notebook import ROWS_SHOWN, html_table
 from driftnest.model.parameters import DURATION, checked_parameters, one_of, positive, thread_count
 from driftnest.model.storage import write_model
 from driftnest.model.stream import Outcome, Stream
@@ -104,6 +105,12 @@ class KeyedClusterer:
                 return self.save(opened)
         names = "model", "max_idle", "models_", "metadata_", "_last_seen", "_blank"
         return write_model(file, "keyed", {name.strip("_"): getattr(self, name) for name in names})
+
+    def _repr_html_(self) -> str:
+        busiest = sorted(self.models_.items(), key=lambda item: -item[1].n_rows_seen_)[:ROWS_SHOWN]
+        rows = ((key, f"{model.n_rows_seen_:,}", len(model.clusters_)) for key, model in busiest)
+        caption = f"{self.model!r} for each key. Keys: {len(self.models_):,}."
+        return html_table(caption, ("key", "rows", "clusters"), rows, len(self.models_))
 
     @classmethod
     def _restore(cls, content: dict[str, Any]) -> Self:
@@ -232,3 +239,8 @@ def _places_by_key(keys: Any, n_rows: int) -> Iterator[tuple[str, Ints]]:
     numbers = encoded.indices.to_numpy()
     order = numbers.astype(np.min_scalar_type(len(encoded.dictionary))).argsort(kind="stable")
     return zip(encoded.dictionary.to_pylist(), np.split(order, np.bincount(numbers).cumsum()), strict=False)
+
+
+def template_of(model: StreamClusterer | KeyedClusterer) -> StreamClusterer:
+    """Return the estimator that holds the parameters."""
+    return model.model if isinstance(model, KeyedClusterer) else model

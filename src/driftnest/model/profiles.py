@@ -32,7 +32,7 @@ def describe_clusters(
     weights, means, between = group_moments(summary.means, summary.weights, groups, len(ids))
     variances = between + group_moments(summary.variances, summary.weights, groups, len(ids))[1]
     centers, spreads = geometry.centers(means), geometry.spreads(means, variances)
-    contrasts = _Contrasts(weights, centers, spreads, names)
+    contrasts = Contrasts(weights, centers, spreads, names)
     first_row = clock.n_rows - len(recent.labels)
     clusters = {}
     for group, cluster in enumerate(ids.tolist()):
@@ -61,7 +61,7 @@ def describe_clusters(
     return clusters
 
 
-class _Contrasts:
+class Contrasts:
     """Compares each cluster with all the others together, feature by feature."""
 
     def __init__(

@@ -8,6 +8,7 @@ from sklearn.exceptions import NotFittedError
 from driftnest.kernels.arrays import Floats, Ints
 from driftnest.model.events import Cluster, Event
 from driftnest.model.geometry import METRICS
+from driftnest.model.notebook import clusters_as_html
 from driftnest.model.stream import Outcome, Stream
 from driftnest.model.summary import MicroClusters, Summary
 
@@ -95,6 +96,15 @@ class Results:
     def metadata_(self) -> dict[str, Any]:
         """Plain data that is saved with the model. `driftnest run` keeps its encoding of columns here."""
         return self._fitted.metadata
+
+    def _repr_html_(self) -> str | None:
+        if not self.__sklearn_is_fitted__():
+            return None
+        return clusters_as_html(repr(self), self.n_rows_seen_, list(self.clusters_.values()))
+
+    def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
+        """scikit-learn's own would show only the parameters."""
+        return {"text/plain": repr(self)} | ({"text/html": html} if (html := self._repr_html_()) else {})
 
     def _as_micro_clusters(self, summary: Summary, fade: float = 1.0) -> MicroClusters:
         centers = METRICS[self._fitted.settings["metric"]].centers(summary.means)

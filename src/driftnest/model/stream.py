@@ -68,7 +68,7 @@ class Stream:
         ahead: Iterator[Worked] | None = None
         while start < len(rows):
             if self.engine.has_independent_windows and ahead is None and self.n_windows and not window.n_open:
-                jobs = self._jobs(rows[start:], None if weights is None else weights[start:])
+                jobs = self.jobs(rows[start:], None if weights is None else weights[start:], self.n_windows)
                 ahead = chain.from_iterable(results_in_order(jobs, n_threads))
             due = self._next_refresh()
             piece = slice(start, min(len(rows), start + due - window.n_open))
@@ -115,6 +115,17 @@ class Stream:
         self.engine.learn(self.positions(values[part]), times[part], weights[part], label, np.empty(1))
         labels[place] = label[0]
         return Outcome(label, [], [], [])
+
+    def take_window(self, worked: Worked) -> Outcome:
+        """Track a window of an untimed stream whose rows lie elsewhere. Its events have no exemplars."""
+        outcome = Outcome(np.empty(0, np.int64))
+        self.window.append(None, self.clock.tick(None, self.window.size), None)
+        outcome.labels = self._refresh(outcome, True, worked)
+        for place, event in enumerate(outcome.events):
+            if profile := event.profile:
+                bare = replace(profile, exemplars=profile.exemplars[:0], exemplar_rows=())
+                outcome.events[place] = replace(event, profile=bare)
+        return outcome
 
     def flush(self) -> Outcome:
         """Close the open window early. The outcome holds the settled labels of its rows."""
@@ -193,9 +204,11 @@ class Stream:
             return self.window.size
         return min(self.window.size, max(self.engine.first_refresh, 1 << self.window.n_open.bit_length()))
 
-    def _jobs(self, rows: Floats, weights: Floats | None) -> Iterator[Callable[[], Iterator[Worked]]]:
+    def jobs(
+        self, rows: Floats, weights: Floats | None, first_window: int
+    ) -> Iterator[Callable[[], Iterator[Worked]]]:
         """Yield the work on runs of whole windows. Scale and epsilon need only raw rows, so they go first."""
-        size, first_window = self.window.size, self.n_windows
+        size = self.window.size
         n_rows = len(rows) // size * size
         step = size * max(1, min(_WINDOWS_IN_A_JOB, _VALUES_IN_A_JOB // (size * rows.shape[1])))
         for start in range(0, n_rows, step):

@@ -1,11 +1,14 @@
 """Events and clusters as plain records, in the input's own names and units."""
 
+from collections.abc import Iterable
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from driftnest.io.times import show_time
-from driftnest.model.events import Cluster, Event
+from driftnest.model.events import Contrast, Event
+from driftnest.pipeline.columns import Column
 from driftnest.pipeline.features import Encoding
 
 
@@ -28,10 +31,11 @@ class Describer:
                 "center": self.row(profile.center),
                 "exemplars": [self.row(row) for row in profile.exemplars],
                 "exemplar_rows": list(profile.exemplar_rows),
-                "contrasts": self.contrasts(profile),
+                "contrasts": self.contrasts(profile.contrasts),
             }
         return record
 
+    @cached_property
     def names(self) -> list[str | None]:
         """Return each feature's name for people, with None for those that later categories share."""
         names: list[str | None] = []
@@ -43,10 +47,14 @@ class Describer:
                 names.append(f"{column.name}={named[place]}" if place < len(named) else None)
         return names
 
-    def contrasts(self, cluster: Cluster) -> list[dict[str, Any]]:
-        known, names, slots = self.encoding.feature_names(), self.names(), self.encoding.slots()
+    @cached_property
+    def _features(self) -> tuple[list[str], list[tuple[Column, int]]]:
+        return self.encoding.feature_names(), self.encoding.slots()
+
+    def contrasts(self, contrasts: Iterable[Contrast]) -> list[dict[str, Any]]:
+        (known, slots), names = self._features, self.names
         records = []
-        for feature, value, elsewhere, strength in cluster.contrasts:
+        for feature, value, elsewhere, strength in contrasts:
             position = feature if isinstance(feature, int) else known.index(feature)
             value, elsewhere = slots[position][0].own_value(np.array([value, elsewhere])).tolist()
             if name := names[position]:

@@ -35,11 +35,17 @@ class Labeler:
             return Labeled(batch, *model._look_up(batch.rows), [])
         if self.mode == "settled":
             batch = joined([self.waiting, batch]) if self.waiting else batch
-            n_open = model.n_open_rows_ if model.__sklearn_is_fitted__() else 0
-            size: int = model.window_size
+            n_open, size = _window_of(model)
             n_ready = max((n_open + len(batch)) // size * size - n_open, 0)
             batch, self.waiting = batch.cut(0, n_ready), batch.cut(n_ready)
         return self._learn(model, batch, self.mode == "immediate")
+
+    def rows_to_push(self, n_wanted: int) -> int:
+        """Return the fewest rows that bring this many labels."""
+        if self.mode != "settled" or isinstance(self.model, KeyedClusterer):
+            return n_wanted
+        n_open, size = _window_of(self.model)
+        return -(-(n_open + n_wanted) // size) * size - n_open - len(self.waiting or ())
 
     def finish(self, closes_window: bool) -> tuple[Labeled | None, list[Event]]:
         """Label the rows that still wait, and return them with the events of closing the window."""
@@ -64,9 +70,14 @@ class Labeler:
             return {**self.model.models_}
         return {None: self.model} if self.has_learned else {}
 
+    def model_of(self, key: str | None) -> StreamClusterer | None:
+        if isinstance(self.model, KeyedClusterer):
+            return self.model.models_.get(key or "")
+        return self.model if self.has_learned else None
+
     def memory_of(self, key: str | None) -> dict[str, Any]:
         if isinstance(self.model, KeyedClusterer):
-            return getattr(self.model.models_.get(key or ""), "metadata_", {})
+            return getattr(self.model_of(key), "metadata_", {})
         return self.memory
 
     def described_model(self) -> Model:
@@ -103,3 +114,8 @@ class Labeler:
     def _give_names(self, batch: Batch) -> None:
         if not self.has_learned:
             self.model._begin(tuple(self.encoding.feature_names()), batch.times is not None)
+
+
+def _window_of(model: StreamClusterer) -> tuple[int, int]:
+    """Return the rows in the open window, and in a full one."""
+    return model.n_open_rows_ if model.__sklearn_is_fitted__() else 0, model.window_size

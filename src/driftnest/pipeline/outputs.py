@@ -39,7 +39,7 @@ class Outputs:
             )
             if sink := self.sinks.get(ROWS):
                 for name, values in zip(OUR_COLUMNS, (labeled.labels, labeled.scores.round(6)), strict=True):
-                    table = table.append_column(_free_name(name, table.column_names), pa.array(values))
+                    table = table.append_column(free_name(name, table.column_names), pa.array(values))
                 self._in_turn(sink.write, Rows(table, self.numerals, self.numeric, **columns))
         if len(table) or labeled.events:
             self._write_events(labeled.events, labeler)
@@ -80,7 +80,7 @@ class Outputs:
             writing.result()
 
 
-def _free_name(name: str, taken: list[str]) -> str:
+def free_name(name: str, taken: list[str]) -> str:
     folded = {other.casefold() for other in taken}
     candidates = itertools.chain([name], (f"{name}_{number}" for number in itertools.count(2)))
     return next(candidate for candidate in candidates if candidate not in folded)

@@ -52,7 +52,7 @@ class Runner:
         batch = delivery.batch
         while batch:
             limits = [limit for each in self.observers.values() if (limit := each.rows_until_look())]
-            n_rows = max(min(limits) - len(self.labeler.waiting or ()), 1) if limits else len(batch)
+            n_rows = self.labeler.rows_to_push(min(limits)) if limits else len(batch)
             self._emit(self.labeler.push(batch.cut(0, n_rows)))
             batch = batch.cut(n_rows)
         if delivery.batch is not None:

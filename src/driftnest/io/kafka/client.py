@@ -24,7 +24,7 @@ class Topic:
         try:
             import confluent_kafka
         except ImportError:
-            raise InputError("Kafka needs an extra: pip install 'driftnest[kafka]'.") from None
+            raise InputError("Kafka needs the kafka extra: pip install confluent-kafka.") from None
         self.library, self.address, self.settings = confluent_kafka, address, dict(settings)
         self.servers, self.name = found.groups()
         self._last_error = ""

@@ -1,0 +1,90 @@
+"""Check a DataFrame's columns, and give them fixed names for the executors."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyspark.sql import Column, DataFrame, types
+from pyspark.sql import functions as sql
+
+from driftnest.errors import InputError
+from driftnest.kernels.arrays import Floats
+from driftnest.pipeline.columns import find_column
+from driftnest.pipeline.outputs import free_name
+
+_NUMBERS = types.NumericType | types.BooleanType
+
+
+class Columns:
+    """The user's columns are renamed by position, so no name can clash with ours or be read as SQL."""
+
+    def __init__(self, frame: DataFrame, features: Sequence[str]) -> None:
+        self.names, self.own = frame.columns, [f"c{place}" for place in range(len(frame.columns))]
+        self.frame = frame.toDF(*self.own)
+        self.features = [self._find(name) for name in ([features] if isinstance(features, str) else features)]
+        if not self.features:
+            raise InputError("features must name at least one column.")
+
+    def named(self, name: str) -> tuple[Column, types.DataType]:
+        own = self.own[self.names.index(self._find(name))]
+        return sql.col(own), self.frame.schema[own].dataType
+
+    def sequence(self, name: str) -> Column:
+        column, kind = self.named(name)
+        if not isinstance(kind, types.IntegralType):
+            raise InputError(f"The sequence column {name!r} must hold integers, not {kind.simpleString()}.")
+        return column.cast("long").alias("sequence")
+
+    def time(self, name: str | None) -> Column:
+        """Dates become seconds since 1970. One with no zone is in UTC."""
+        column, kind = self.named(name) if name else (sql.lit(0), types.IntegerType())
+        if isinstance(kind, types.TimestampType):
+            column = sql.unix_micros(column) / 1e6
+        elif isinstance(kind, types.TimestampNTZType | types.DateType):
+            epoch = sql.lit("1970-01-01").cast("timestamp_ntz")
+            column = (column.cast("timestamp_ntz") - epoch).cast("decimal(25,6)")
+        elif not isinstance(kind, types.NumericType):
+            raise InputError(
+                f"The time column {name!r} must hold numbers or dates, not {kind.simpleString()}."
+            )
+        return column.cast("double").alias("time")
+
+    def vector(self) -> Column:
+        parts = []
+        for name in self.features:
+            column, kind = self.named(name)
+            is_array = isinstance(kind, types.ArrayType) and isinstance(kind.elementType, _NUMBERS)
+            if not (is_array or isinstance(kind, _NUMBERS)):
+                raise InputError(
+                    f"The feature {name!r} holds {kind.simpleString()}. Features must be numbers, booleans "
+                    "or arrays of them."
+                )
+            parts.append((column if is_array else sql.array(column)).cast("array<double>"))
+        return sql.concat(*parts).alias("vector")
+
+    def restored(self, frame: DataFrame, added: Sequence[str]) -> DataFrame:
+        """Return the user's columns under their names, and then ours, with a suffix on a clash."""
+        return frame.select(*self.own, *added).toDF(
+            *self.names, *(free_name(name, self.names) for name in added)
+        )
+
+    def _find(self, name: str) -> str:
+        found = find_column(name, self.names, "The DataFrame")
+        if self.names.count(found) > 1:
+            raise InputError(f"The DataFrame has more than one column named {found!r}.")
+        return found
+
+
+def matrix_of(vectors: pa.Array | pa.ChunkedArray, width: int | None = None) -> Floats:
+    """Return the rows, with NaN for a missing value and for a vector of another width than the first."""
+    lengths = pc.fill_null(pc.list_value_length(vectors), 0).to_numpy(zero_copy_only=False)
+    width = width or next(iter(lengths[lengths > 0].tolist()), 1)
+    rows, fits = np.full((len(vectors), width), np.nan), lengths == width
+    rows[fits] = pc.list_flatten(vectors.filter(fits)).to_numpy(zero_copy_only=False).reshape(-1, width)
+    return rows
+
+
+def feature_names(columns: list[str], width: int) -> tuple[str, ...]:
+    """With an array among the columns, features go by position."""
+    return tuple(columns if len(columns) == width else (f"features[{place}]" for place in range(width)))

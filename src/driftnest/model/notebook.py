@@ -1,0 +1,35 @@
+"""The table that stands for a model in a notebook."""
+
+from collections.abc import Iterable, Sequence
+from html import escape
+
+from driftnest.model.events import Cluster
+
+ROWS_SHOWN = 20
+
+
+def html_table(caption: str, headings: Sequence[str], rows: Iterable[Sequence[object]], n_rows: int) -> str:
+    def line(tag: str, cells: Sequence[object]) -> str:
+        return "<tr>" + "".join(f"<{tag}>{escape(str(cell))}</{tag}>" for cell in cells) + "</tr>"
+
+    caption += f" The {ROWS_SHOWN} largest:" * (n_rows > ROWS_SHOWN)
+    body = "".join(line("td", row) for row in rows)
+    return f"<p>{escape(caption)}</p><table>{line('th', headings)}{body}</table>"
+
+
+def clusters_as_html(name: str, n_rows: int, clusters: list[Cluster]) -> str:
+    rows = (
+        (
+            cluster.id,
+            f"{cluster.weight:,.0f}",
+            f"{cluster.age:,.0f}",
+            ", ".join(f"{value:.4g}" for value in cluster.center[:4]) + ", …" * (len(cluster.center) > 4),
+            "; ".join(
+                f"{'feature ' * isinstance(feature, int)}{feature}: {value:.3g} (others {elsewhere:.3g})"
+                for feature, value, elsewhere, _ in cluster.contrasts[:2]
+            ),
+        )
+        for cluster in sorted(clusters, key=lambda each: -each.weight)[:ROWS_SHOWN]
+    )
+    caption = f"{name} has seen {n_rows:,} rows. Clusters: {len(clusters):,}."
+    return html_table(caption, ("id", "weight", "age", "center", "set apart by"), rows, len(clusters))

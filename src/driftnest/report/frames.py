@@ -1,0 +1,101 @@
+"""A stretch of a stream, as the report's map shows it."""
+
+from collections import Counter
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from driftnest.kernels.arrays import Floats, Ints, Singles
+from driftnest.model.estimator import StreamClusterer
+from driftnest.model.storage import saved
+
+PAGE_VALUES = 1_100_000  # With the chart library, these keep the page under 10 MB.
+_KEPT_VALUES = 4_000_000
+_LEAST_ROWS_OF_A_CLUSTER = 8
+
+
+@saved
+class Budget(NamedTuple):
+    n_frames: int
+    n_rows: int  # In each frame, as are the micro-clusters.
+    n_micro_clusters: int
+    n_cards: int
+    n_events: int
+
+    @classmethod
+    def of(cls, n_features: int, n_histories: int) -> Self:
+        kept, n_frames = _KEPT_VALUES // (n_histories * n_features), 128 if n_histories == 1 else 32
+        n_points = min(max(PAGE_VALUES // (n_histories * n_frames * (n_features + 2)), 500), 1000)
+        n_frames = min(max(kept // n_points // 2 * 2, 16), n_frames)
+        n_points = max(min(n_points, kept // n_frames), 20)
+        n_cards = max(min(300 // n_histories, kept // 10), 20)
+        return cls(n_frames, n_points * 6 // 10, n_points * 4 // 10, n_cards, 1000 // n_histories)
+
+
+@saved
+class Sample(NamedTuple):
+    values: Any
+    labels: Ints
+
+    @staticmethod
+    def choose(labels: Ints, most: int) -> Ints:
+        """Return the places of the latest rows, and of a few of each cluster that those would miss."""
+        if len(labels) <= most:
+            return np.arange(len(labels))
+        codes, n_latest = labels + 1, most - most // 3
+        is_rare = np.bincount(codes[-n_latest:], minlength=codes.max() + 1) < _LEAST_ROWS_OF_A_CLUSTER
+        is_rare[0] = False
+        rare = np.flatnonzero(is_rare[codes[:-n_latest]])[::-1]
+        rare = rare[codes[rare].argsort(kind="stable")]
+        ranks = np.arange(len(rare)) - codes[rare].searchsorted(codes[rare])
+        extra = rare[ranks.argsort(kind="stable")[: min(most // 3, np.sum(ranks < _LEAST_ROWS_OF_A_CLUSTER))]]
+        return np.union1d(extra, np.arange(len(labels) - most + len(extra), len(labels)))
+
+    def followed_by(self, later: "Sample", most: int) -> "Sample":
+        values, labels = (np.concatenate(pair) for pair in zip(self, later, strict=True))
+        chosen = Sample.choose(labels, most)
+        return Sample(values[chosen], labels[chosen])
+
+
+@saved
+@dataclass
+class Frame:
+    stop: int  # The row after its last.
+    time: float
+    counts: dict[int, int]  # Rows by id.
+    rows: Sample
+    micro: Sample  # As they were at its end.
+    weights: Singles  # Of the micro-clusters, as shares of the heaviest.
+    links: np.ndarray  # Pairs of micro-clusters, and whether each link joins them.
+    scores: Floats  # Sums of purity and ARI over blocks of rows, and the number of blocks.
+
+    @classmethod
+    def empty(cls, row: int, n_features: int) -> Self:
+        none = Sample(np.empty((0, n_features), np.float32), np.empty(0, np.int64))
+        return cls(
+            row, 0.0, {}, none, none, np.empty(0, np.float32), np.empty((0, 3), np.uint16), np.zeros(3)
+        )
+
+    def followed_by(self, later: "Frame", n_rows: int) -> "Frame":
+        counts = dict(Counter(self.counts) + Counter(later.counts))
+        rows = self.rows.followed_by(later.rows, n_rows)
+        return replace(later, counts=counts, rows=rows, scores=self.scores + later.scores)
+
+
+def micro_sample(model: StreamClusterer, most: int) -> tuple[Sample, Singles, np.ndarray]:
+    """Return the heaviest micro-clusters, their weights, and the links among them."""
+    micro = model.micro_clusters_
+    chosen, links = np.argsort(-micro.weights, kind="stable")[:most], np.empty((0, 3), np.int64)
+    if network := getattr(model, "network_", None):
+        places = np.full(len(micro), -1)
+        places[chosen] = np.arange(len(chosen))
+        links = np.unique(np.column_stack([np.sort(places[network.links]), network.joins]), axis=0)
+        links = links[links[:, 0] >= 0]
+        links = links[np.argsort(-links[:, 2], kind="stable")[: 2 * most]]
+    weights = micro.weights[chosen] / micro.weights.max(initial=1e-300)
+    return (
+        Sample(micro.centers[chosen], micro.cluster_ids[chosen]),
+        weights.astype(np.float32),
+        links.astype(np.uint16),
+    )

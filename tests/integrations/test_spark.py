@@ -1,0 +1,168 @@
+import os
+import signal
+import subprocess
+import sys
+from datetime import UTC, datetime
+from decimal import Decimal
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from driftnest import ACSC, AutoStream, CNDenStream, InputError, KeyedClusterer, datasets
+from driftnest.integrations.spark import cluster_by_key, cluster_one_stream
+from tests.integrations.spark_session import SCHEMA, local_session, stream_files
+from tests.support import needs_program, started, state_of, wait_for
+
+pytestmark = [needs_program("java"), pytest.mark.xdist_group("spark")]
+BY_KEY = {"key": "router", "sequence": "number", "features": ["x", "y"]}
+
+
+@pytest.fixture(scope="module")
+def spark():
+    small_batches = {"spark.sql.execution.arrow.maxRecordsPerBatch": "700"}
+    session = local_session(**small_batches, **{"spark.sql.session.timeZone": "America/New_York"})
+    yield session
+    session.stop()
+
+
+def traffic(n_rows=15_000):
+    rows = datasets.drifting_rbf(n_rows, change_every=n_rows // 8, noise=0.02).arrays()[0]
+    routers = np.random.default_rng(0).choice(["a", "b", "c", "quiet"], n_rows, p=[0.5, 0.3, 0.199, 0.001])
+    return pd.DataFrame(
+        {"router": routers, "number": 7 + np.arange(n_rows), "x": rows[:, 0], "y": rows[:, 1]}
+    )
+
+
+def write_files(folder, tables):
+    (folder / "in").mkdir(exist_ok=True)
+    for number, table in enumerate(tables, len(list((folder / "in").iterdir()))):
+        pq.write_table(table, path := folder / "in" / f"{number}.parquet")
+        os.utime(path, (1e9 + number, 1e9 + number))  # Spark takes the oldest first.
+
+
+def shuffled_parts(frame, size):
+    for start in range(0, len(frame), size):
+        yield pa.Table.from_pandas(
+            frame[start : start + size].sample(frac=1, random_state=0), preserve_index=False
+        )
+
+
+def assert_like_one_process(labeled, frame, model, timestamps=None):
+    found = labeled.orderBy("number").toArrow()
+    keyed = KeyedClusterer(model).partial_fit(frame[["x", "y"]], frame.router, timestamps=timestamps)
+    assert found["number"].to_pylist() == frame.number.tolist()
+    np.testing.assert_array_equal(found["cluster"], keyed.labels_)
+    np.testing.assert_array_equal(found["outlier_score"], keyed.outlier_scores_)
+    events = [
+        (row["router"], event["row"], event["kind"], event["cluster"], event["time"], event["size"])
+        for row in found.to_pylist()
+        for event in row["events"]
+    ]
+    expected = [
+        (e.key, e.row, e.kind, e.cluster, e.time, e.profile and e.profile.weight) for e in keyed.events_
+    ]
+    assert sorted(events) == sorted(expected)
+    assert len(events) > 5
+
+
+@pytest.mark.parametrize("zone", [None, "UTC"])
+def test_a_batch_gives_the_results_of_one_process(spark, zone):
+    frame = traffic()
+    frame["when.at"] = pd.to_datetime(
+        1_762_060_000_000_000 + 1_250_000 * frame.number, unit="us", utc=bool(zone)
+    )
+    schema = f"{SCHEMA}, `when.at` timestamp{'' if zone else '_ntz'}"
+    rows = spark.createDataFrame(next(shuffled_parts(frame, len(frame))), schema)
+    model = CNDenStream() if zone else AutoStream()
+    assert_like_one_process(
+        cluster_by_key(rows, model, **BY_KEY, time="When.At"), frame, model, frame["when.at"]
+    )
+
+
+def test_a_stream_resumes_from_sparks_checkpoint_and_refuses_new_settings(spark, tmp_path):
+    frame = traffic()
+    for part in (frame[:6100], frame[6100:]):
+        write_files(tmp_path, shuffled_parts(part, 5000))
+        stream_files(spark, tmp_path, AutoStream())
+    assert_like_one_process(spark.read.parquet(str(tmp_path / "out")), frame, AutoStream())
+    write_files(tmp_path, shuffled_parts(frame[:5], 5))
+    with pytest.raises(Exception, match="other settings: granularity"):
+        stream_files(spark, tmp_path, AutoStream(granularity=2))
+
+
+def test_late_and_bad_rows_pass_with_their_values_and_are_not_learned(spark, tmp_path):
+    base = 2**60  # No float holds these numbers.
+    first = {"router": ["a"] * 40, "number": base + np.arange(40), "x": [0.0] * 40, "y": [0.0] * 40}
+    second = {
+        "router": ["a", "a", "a", "a", None, "a"],
+        "number": [base + 5, base + 40, base + 40, base + 41, base + 42, None],
+        "x": [0.0, 0.0, 0.0, np.nan, 0.0, 0.0],
+        "y": [0.0, 0.0, 0.0, None, 0.0, 0.0],
+        "cluster": [base + 1, None, None, 3, 4, 5],
+        "when": [datetime(2025, 11, 2, hour, 30, 0, 123_456, UTC) for hour in (5, 6, 6, 7, 8, 9)],
+        "price": [Decimal("12345678901234567.89")] * 6,
+    }
+    write_files(tmp_path, map(pa.table, (first, second)))
+    schema = f"{SCHEMA}, cluster long, when timestamp, price decimal(19, 2)"
+    with pytest.raises(Exception, match=r"is missing.* use on_bad_row='skip'"):
+        stream_files(spark, tmp_path, ACSC(1.0), schema)
+    stream_files(spark, tmp_path, ACSC(1.0), schema, on_bad_row="skip")
+    found = spark.read.parquet(str(tmp_path / "out")).where("price > 0").orderBy("when", "is_late").toArrow()
+    assert found["is_late"].to_pylist() == [True, False, True, False, False, False]
+    assert found["cluster_2"].to_pylist() == [0, 0, 0, None, None, None]
+    assert str(found.select(list(second)).to_pydict()) == str(pa.table(second).to_pydict())
+
+
+def test_a_driver_killed_in_mid_batch_loses_and_doubles_no_row(spark, tmp_path):
+    frame = traffic()
+    write_files(tmp_path, shuffled_parts(frame, 5000))
+    job = sys.executable, Path(__file__).with_name("spark_session.py"), tmp_path, 7500
+    with started(*job, start_new_session=True, stderr=subprocess.DEVNULL) as driver:
+        try:
+            wait_for(lambda: (tmp_path / "stalled").exists() or driver.poll() is not None, 240)
+        finally:
+            os.killpg(driver.pid, signal.SIGKILL)
+    assert spark.read.parquet(str(tmp_path / "out")).count() == 5000
+    stream_files(spark, tmp_path, ACSC())
+    assert_like_one_process(spark.read.parquet(str(tmp_path / "out")), frame, ACSC())
+
+
+@pytest.mark.parametrize("n_rows", [300, 1500, 3000, 120_450])
+def test_one_large_stream_gives_the_results_of_one_process(spark, tmp_path, n_rows):
+    frame, settings = traffic(n_rows), {"epsilon": 0.05, "scale": (0, [1, 2])}
+    write_files(tmp_path, shuffled_parts(frame, 70_000))
+    result = cluster_one_stream(
+        spark.read.parquet(str(tmp_path / "in")), ACSC(**settings), sequence="number", features=["x", "y"]
+    )
+    alone = ACSC(**settings).partial_fit(frame[["x", "y"]])
+    labels, events = alone.labels_[: n_rows // 1000 * 1000], alone.events_
+    labels, events = np.append(labels, alone.flush().labels_), events + alone.events_
+    found = result.rows.orderBy("number").toArrow()
+    np.testing.assert_array_equal(found["cluster"], labels)
+    scores = ACSC(**settings)._label_and_score(frame[["x", "y"]], None, None, immediate=False)[1]
+    np.testing.assert_array_equal(
+        found["outlier_score"][: n_rows // 1000 * 1000], scores[: n_rows // 1000 * 1000]
+    )
+    assert result.events == events
+    assert state_of(result.model) == state_of(alone)
+
+
+def test_one_large_stream_refuses_what_would_give_other_results(spark):
+    def attempt(number, model=ACSC(1.0, 10), x="id"):  # noqa: B008
+        rows = spark.range(100).selectExpr(f"{number} as number", f"{x} as x")
+        return cluster_one_stream(rows, model, sequence="number", features="x")
+
+    with pytest.raises(InputError, match="a number for epsilon"):
+        attempt("id", ACSC())
+    with pytest.raises(InputError, match="must hold integers"):
+        attempt("id / 2")
+    with pytest.raises(InputError, match="100 rows run from 0 to 198"):
+        attempt("2 * id")
+    with pytest.raises(Exception, match="a gap or a repeat"):
+        attempt("if(id = 50, 51, id)")
+    with pytest.raises(Exception, match="Sequence 50, feature 'x': the value is missing"):
+        attempt("id", x="if(id = 50, null, id)")
