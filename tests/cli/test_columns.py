@@ -54,7 +54,7 @@ def test_a_logarithm_and_a_weight_are_saved_with_the_model(tmp_path):
         for size, noise in zip(np.exp(random.normal(4 + 5 * TRUTH, 0.3)), ROWS[::-1, 0], strict=True)
     ]
     paths = {"events": tmp_path / "events.jsonl", "save_model": tmp_path / "model.dn"}
-    written = run_on(tmp_path, lines, log=["X"], weights={"y": 1e-6}, **paths)[1]
+    written = run_on(tmp_path, lines, log=["X"], weights={"y": 1e-6}, algorithm="acsc", **paths)[1]
     assert agreement(written["cluster"], TRUTH) > 0.98
     centers = sorted(json.loads(line)["center"]["x"] for line in paths["events"].read_text().splitlines())
     assert centers == pytest.approx(np.exp([4, 9, 14]), rel=0.05)

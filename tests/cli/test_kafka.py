@@ -65,7 +65,7 @@ def receive(address):
     ]
     n_messages, messages = sum(consumer.get_watermark_offsets(each, 10)[1] for each in partitions), []
     consumer.assign(partitions)
-    wait_for(lambda: messages.extend(consumer.consume(10_000, 0.2)) or len(messages) == n_messages)
+    wait_for(lambda: messages.extend(consumer.consume(10_000, 0.2)) or len(messages) >= n_messages)
     consumer.close()
     return messages
 

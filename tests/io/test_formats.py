@@ -182,7 +182,8 @@ def test_public_arff_files_match_another_reader():
         expected, found = arff.loads(re.sub(r"(?m),\s*$", "", text))["data"], cells_of(path)
         assert len(found) == len(expected), path
         for ours, theirs in zip(found, expected, strict=True):
-            cells = zip(ours, theirs, strict=True)
+            # For a string that a sparse row leaves out, that reader gives "0".
+            cells = [("0" if (a, b) == ("", "0") else a, b) for a, b in zip(ours, theirs, strict=True)]
             np.testing.assert_equal([float(a) if isinstance(b, int | float) else a for a, b in cells], theirs)
 
 

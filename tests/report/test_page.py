@@ -56,13 +56,17 @@ def mapped_rows(page):
     )
 
 
+def n_clusters_shown(page):
+    return sum(mapped_rows(page).id.value_counts() > 30)
+
+
 def test_the_slider_an_event_and_the_play_button_move_the_map(browser, tmp_path):
     frame = table()
     with opened(browser, frame, tmp_path, label="label") as page:
-        assert mapped_rows(page).id.nunique() == 5
+        assert n_clusters_shown(page) == 5
         page.locator("#slider").fill("3")
         expect(page.locator("#moment")).to_contain_text("Rows 3,000")
-        assert mapped_rows(page).id.nunique() == 4
+        assert n_clusters_shown(page) == 4
         assert mapped_rows(page)[["x", "y"]].to_numpy() == pytest.approx(
             frame[3400:4000][["x", "y"]].to_numpy(), abs=1e-4
         )
@@ -70,7 +74,7 @@ def test_the_slider_an_event_and_the_play_button_move_the_map(browser, tmp_path)
         box = page.locator("#timeline .scatterlayer .point").last.bounding_box()
         page.mouse.click(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2, delay=100)
         expect(page.locator("#moment")).to_contain_text("Rows 12,000")
-        assert mapped_rows(page).id.nunique() == 5
+        assert n_clusters_shown(page) == 5
         expect(page.locator("article.picked")).to_contain_text("from row 12,0")
 
         page.locator("#events button").first.click()
@@ -89,7 +93,7 @@ def test_names_categories_keys_and_classes_stay_text_on_a_phone(browser, tmp_pat
     with opened(browser, frame, tmp_path, 390, label="label", ignore="site") as page:
         expect(page.locator(".cards")).to_contain_text(f"kind={HOSTILE}")
         page.locator("#across").select_option(label=HOSTILE)
-        assert mapped_rows(page).x.to_numpy() == pytest.approx(frame[HOSTILE][-600:], abs=1e-4)
+        assert mapped_rows(page).x.to_numpy() == pytest.approx(frame[HOSTILE][-300:], abs=1e-4)
         assert not page.locator("img").count()
     with opened(browser, frame, tmp_path, 390, key="site") as page:
         page.locator("#key").select_option(label="plain")

@@ -13,7 +13,7 @@ from pyspark.sql import functions as sql
 
 from driftnest.errors import InputError
 from driftnest.integrations.spark.columns import Columns
-from driftnest.integrations.spark.key_learner import EVENTS, RESULTS, Job, KeyLearner
+from driftnest.integrations.spark.key_learner import EVENTS, NO_SEQUENCE, RESULTS, Job, KeyLearner
 from driftnest.model.estimator import StreamClusterer
 from driftnest.model.keyed import KeyedClusterer
 
@@ -54,7 +54,7 @@ def cluster_by_key(
     job = Job(KeyedClusterer(model).model, columns.features, time is not None, on_bad_row == "skip")
     ours = (
         columns.named(key)[0].cast("string").alias("key"),
-        columns.sequence(sequence),
+        sql.coalesce(columns.sequence(sequence), sql.lit(NO_SEQUENCE)).alias("sequence"),
         columns.time(time),
         columns.vector(),
     )

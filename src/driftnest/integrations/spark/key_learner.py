@@ -19,6 +19,7 @@ from driftnest.model.parameters import checked_parameters
 from driftnest.model.stream import Outcome
 from driftnest.model.validation import MAX_VALUE
 
+NO_SEQUENCE = -(2**63)  # A null would make pandas turn the whole column into floats.
 RESULTS = "cluster long, outlier_score double, is_late boolean, events string"
 EVENTS = (
     "array<struct<kind string, cluster long, related array<long>, row long, time double, size double, "
@@ -59,11 +60,11 @@ class KeyLearner:
         """Take `sequence`, `time` and `vector` in order of sequence, and return the results."""
         model, has_begun = self.model, self.model.__sklearn_is_fitted__()
         rows = matrix_of(table["vector"], model.n_features_in_ if has_begun else None)
-        times, sequences = table["time"].to_numpy(), table["sequence"].fill_null(0).to_numpy()
+        times, sequences = table["time"].to_numpy(), table["sequence"].to_numpy()
         is_good = self._check(table, rows, times)
-        good, lowest = np.flatnonzero(is_good), np.iinfo(np.int64).min
+        good = np.flatnonzero(is_good)
         reached = np.maximum.accumulate(
-            np.append(model.metadata_["sequence"] if has_begun else lowest, sequences[good])
+            np.append(model.metadata_["sequence"] if has_begun else NO_SEQUENCE, sequences[good])
         )
         is_late = np.zeros(len(rows), bool)
         is_late[good] = sequences[good] <= reached[:-1]
@@ -96,7 +97,7 @@ class KeyLearner:
         limits = [90, 360] if self.model.metric == "haversine" and rows.shape[1] == 2 else MAX_VALUE
         faults = {
             "its key is missing": np.full(len(rows), self.key is None),
-            "its sequence is missing": table["sequence"].is_null().to_numpy(),
+            "its sequence is missing": table["sequence"].to_numpy() == NO_SEQUENCE,
             "its time is missing or infinite": ~(np.abs(times) <= MAX_VALUE),
             "a feature is missing, out of range, or an array of another length": ~(
                 np.abs(rows) <= limits
@@ -105,9 +106,8 @@ class KeyLearner:
         for reason, is_bad in faults.items():
             if is_bad.any() and not self.job.skips_bad_rows:
                 sequence = table["sequence"][int(is_bad.argmax())].as_py()
-                raise InputError(
-                    f"Key {self.key!r}, sequence {sequence}: {reason}. To go on, use on_bad_row='skip'."
-                )
+                where = f"Key {self.key!r}" + f", sequence {sequence}" * (sequence != NO_SEQUENCE)
+                raise InputError(f"{where}: {reason}. To go on, use on_bad_row='skip'.")
         return ~np.any(list(faults.values()), axis=0)
 
 
