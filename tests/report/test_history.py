@@ -68,7 +68,7 @@ def test_a_key_that_expires_is_shown_in_its_latest_life(tmp_path):
     keys = ["gone"] * 500 + ["back"] * 300 + ["main"] * 900 + ["back"] * 200 + ["main"] * 50
     frame = pd.DataFrame(blobs(n_rows=len(keys))[0], columns=["x", "y"]).assign(z=1.0, key=keys)
     frame.to_csv(tmp_path / "in.csv", index=False)
-    driftnest.run(tmp_path / "in.csv", key="key", key_idle=400, report=tmp_path / "page.html")
+    driftnest.run(tmp_path / "in.csv", key="key", max_idle=400, report=tmp_path / "page.html")
     assert {view["key"]: view["edges"][-1] for view in views_in(tmp_path / "page.html")} == {
         "gone": 500,
         "back": 200,

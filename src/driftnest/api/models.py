@@ -82,7 +82,7 @@ def new_model(options: Options, encoding: Encoding) -> Model:
     if settings.get("metric") == "haversine" and encoding.width != 2:
         raise InputError("haversine needs two features. Name them with --features LATITUDE,LONGITUDE.")
     model = make_estimator(algorithm, settings)
-    return KeyedClusterer(model, max_idle=options.key_idle) if options.key else model
+    return KeyedClusterer(model, max_idle=options.max_idle) if options.key else model
 
 
 def _encoding_of(model: Model, sample: Chunk, roles: dict[str, str], learns: bool) -> Encoding:

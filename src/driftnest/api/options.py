@@ -27,7 +27,7 @@ _OF_THE_MODEL = [
     "scale",
     "metric",
     "seed",
-    "key_idle",
+    "max_idle",
 ]
 # These change no row that was already written, so a resumed run may change them.
 _FREE = {"inputs", "on_bad_row", "bad_rows", "report", "save_model", "checkpoint", "checkpoint_every", "jobs"}
@@ -48,7 +48,7 @@ class Options:
     time: str | None
     time_format: str | None
     key: str | None
-    key_idle: Any
+    max_idle: Any
     scale: str | None
     metric: str | None
     seed: int | None
@@ -141,7 +141,7 @@ class Options:
             (self.bad_rows and self.on_bad_row != "skip", "--bad-rows needs --on-bad-row skip."),
             (not self.checkpoint_every >= 0, "--checkpoint-every must be 0 or more seconds."),
             (not self.learn and not self.load_model, "--no-learn needs --load-model."),
-            (self.key_idle is not None and not self.key, "--key-idle needs --key."),
+            (self.max_idle is not None and not self.key, "--max-idle needs --key."),
             (
                 self.key and self.labels == "settled",
                 "With --key, labels are immediate, since a quiet key would hold up all later rows.",

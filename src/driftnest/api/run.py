@@ -78,7 +78,7 @@ def run(
     time: str | None = None,
     time_format: str | None = None,
     key: str | None = None,
-    key_idle: Any = None,
+    max_idle: Any = None,
     scale: str | None = None,
     metric: str | None = None,
     seed: int | None = None,

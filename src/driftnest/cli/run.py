@@ -40,7 +40,7 @@ def run(
     time: options.Time = None,
     time_format: options.TimeFormat = None,
     key: Annotated[Text, Option(metavar="COLUMN", help="Keep an independent model for each value.")] = None,
-    key_idle: Annotated[
+    max_idle: Annotated[
         Text, Option(metavar="TIME", help="Drop a key idle for this long: rows, or with --time, such as 2h.")
     ] = None,
     scale: options.Scale = None,
@@ -122,7 +122,7 @@ def run(
             arguments |= {
                 "input": arguments.pop("inputs"),
                 "parameters": values.parameters(arguments.pop("settings")),
-                "key_idle": key_idle and values.value(key_idle),
+                "max_idle": max_idle and values.value(max_idle),
                 "kafka": values.kafka_settings(kafka, arguments.pop("kafka_config")),
             }
             with progress_bar() as progress:

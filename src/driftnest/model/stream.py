@@ -199,10 +199,15 @@ class Stream:
         )
 
     def _next_refresh(self) -> int:
-        """Return the count of open rows at which to refresh. In the first window, it doubles."""
+        """Return the count of open rows at which to refresh.
+
+        In the first window it doubles, until the steps are about a quarter of the window.
+        """
+        size, n_open = self.window.size, self.window.n_open
         if self.n_windows:
-            return self.window.size
-        return min(self.window.size, max(self.engine.first_refresh, 1 << self.window.n_open.bit_length()))
+            return size
+        step = 1 << min(max(n_open.bit_length() - 1, 0), (size // 4).bit_length())
+        return min(size, max(self.engine.first_refresh, (n_open // step + 1) * step))
 
     def jobs(
         self, rows: Floats, weights: Floats | None, first_window: int

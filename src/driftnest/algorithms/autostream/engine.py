@@ -35,7 +35,7 @@ from driftnest.model.summary import Summary
 from driftnest.model.tracker import renumbered
 
 _FIRST_SEEDS = 0.8  # As a share of the budget.
-_ROWS_FOR_A_SEED, _FEWEST_SEEDS = 3, 16
+_ROWS_FOR_A_SEED, _FEWEST_SEEDS = 2, 16
 _BLUR_MEMORY = 0.9
 _FAINT = 1e-12  # A row this light beside the heaviest is only labeled.
 

@@ -69,14 +69,15 @@ def _link(
         bound = np.float32(0.0)
         for lane in range(WIDTH):
             bound = max(bound, values[lane] if ranks[lane] < k else np.float32(0.0))
-        n_found = count(0)
+        n_found, within = count(0), count(0)
         for tile in range(len(tiles)):
             between = lanes.add(
                 lanes.load(squares, node * width + tile * WIDTH), lanes.load(bars, tile * WIDTH)
             )
-            within = lanes.mask_at_most(between, bound)
-            while within:
-                other = tile * WIDTH + lanes.first_lane(within)
+            # Four tiles share a mask, since each loop over one ends in a branch that cannot be predicted.
+            within |= lanes.mask_at_most(between, bound) << (WIDTH * (tile & 3))
+            while (tile & 3 == 3 or tile == len(tiles) - 1) and within:
+                other = (tile & ~3) * WIDTH + lanes.first_lane(within)
                 found[n_found], values[n_found] = other, squares[node, other] + bars[other]
                 within &= within - 1
                 n_found += 1
@@ -91,16 +92,19 @@ def _link(
 @inline
 def _rank(values: Singles, n_values: int, ranks: Singles) -> None:
     """Write each value's place in sorted order, with no branches. Ties go by position."""
-    zero, one = lanes.splat(0.0), lanes.splat(1.0)
+    one = lanes.splat(1.0)
     for tile in range(tile_count(n_values)):
-        own, total = lanes.load(values, tile * WIDTH), zero
-        for other in range(n_values):
-            value = lanes.splat(values[other])
-            is_earlier: Any = lanes.where_less(lanes.splat(other - tile * WIDTH), lanes.counting(), one, zero)
-            total = lanes.add(
-                total, lanes.where_less(value, own, one, lanes.where_less(own, value, zero, is_earlier))
-            )
-        lanes.store(ranks, tile * WIDTH, total)
+        own, start = lanes.load(values, tile * WIDTH), tile * WIDTH
+        before = inside = after = lanes.splat(0.0)
+        for other in range(start):
+            before = lanes.where_less(own, lanes.splat(values[other]), before, lanes.add(before, one))
+        for other in range(start, min(start + WIDTH, n_values)):
+            value, more = lanes.splat(values[other]), lanes.add(inside, one)
+            if_tied: Any = lanes.where_less(lanes.splat(other - start), lanes.counting(), more, inside)
+            inside = lanes.where_less(value, own, more, lanes.where_less(own, value, inside, if_tied))
+        for other in range(start + WIDTH, n_values):
+            after = lanes.where_less(lanes.splat(values[other]), own, lanes.add(after, one), after)
+        lanes.store(ranks, start, lanes.add(lanes.add(before, inside), after))
 
 
 @inline
