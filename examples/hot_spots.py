@@ -14,6 +14,7 @@ PLACES = {
     "station": (52.5251, 13.3694, 6, 22),
     "market": (52.5020, 13.4316, 9, 14),
     "stadium": (52.5147, 13.2395, 17, 20),
+    "market at night": (52.5020, 13.4316, 20, 22),
 }
 MIDNIGHT, random = np.datetime64("2025-06-01"), np.random.default_rng(0)
 

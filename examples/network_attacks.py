@@ -30,6 +30,4 @@ with tempfile.TemporaryDirectory() as folder:
         if event["kind"] == "birth" and event["size"] >= 50:
             center = event["center"]
             traits = ", ".join(f"{each['feature']} {each['value']:.3g}" for each in event["contrasts"])
-            print(
-                f"Row {event['row']:,}: new {center['protocol_type']} traffic, flag {center['flag']}. {traits}"
-            )
+            print(f"Row {event['row']:,}: new {center['protocol_type']}, flag {center['flag']}: {traits}")

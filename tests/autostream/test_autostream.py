@@ -119,3 +119,11 @@ def test_raw_columns_need_no_scaling_by_hand(tmp_path):
     pq.write_table(pq.read_table(SHARED / "data" / "shuttle.parquet"), tmp_path / "in.parquet")
     raw = driftnest.run(tmp_path / "in.parquet", label="label").scores["stream ARI"]
     assert raw > score(AutoStream(), *load("shuttle", SHARED / "data"))[1] - 0.05
+
+
+def test_a_flood_that_leaves_no_other_cluster_is_compared_with_those_before_it():
+    calm, flood = blobs([(0, 0, 0), (10, 0, 0)], 5000)[0], blobs([(5, 0, 40)], 5000)[0]
+    model = AutoStream().partial_fit(calm).partial_fit(flood)
+    (birth,) = [event for event in model.events_ if event.kind == "birth"]
+    for cluster in birth.profile, *model.clusters_.values():
+        assert cluster.contrasts[0][:3] == (2, pytest.approx(40, abs=0.1), pytest.approx(0, abs=0.1))

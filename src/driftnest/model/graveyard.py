@@ -20,7 +20,8 @@ class Graveyard:
 
     def bury(self, cluster: int, birth_time: float, footprints: Footprints) -> None:
         heaviest = np.argsort(-footprints.weights, kind="stable")[:MAX_MICRO_CLUSTERS_EACH]
-        self.footprints = self.footprints.joined(footprints.select(heaviest))
+        kept = footprints.select(heaviest)._replace(owners=np.full(len(heaviest), cluster))
+        self.footprints = self.footprints.joined(kept)
         self.birth_times[cluster] = birth_time
         while len(self.footprints.owners) > MAX_MICRO_CLUSTERS:
             self.forget(int(self.footprints.owners[0]))

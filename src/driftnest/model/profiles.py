@@ -9,16 +9,17 @@ from driftnest.model.events import Cluster, Contrast
 from driftnest.model.geometry import Euclidean
 from driftnest.model.scaling import Space
 from driftnest.model.summary import Summary
-from driftnest.model.tracker import Track
+from driftnest.model.tracker import Tracker
 from driftnest.model.window import Rows
 
 N_EXEMPLARS = 3
 N_CONTRASTS = 3
+_ALONE = 0.95  # A cluster with this share of the weight is compared with past clusters.
 
 
 def describe_clusters(
     summary: Summary,
-    tracks: dict[int, Track],
+    tracker: Tracker,
     recent: Rows,
     clock: Clock,
     space: Space,
@@ -41,11 +42,14 @@ def describe_clusters(
         members = np.flatnonzero(recent.labels == cluster)
         gaps = (geometry.positions(recent.values[members]) - means[group]) * space.gain
         exemplars = members[np.argsort(np.einsum("ij,ij->i", gaps, gaps), kind="stable")[:N_EXEMPLARS]]
-        track = tracks.get(cluster)
+        track = tracker.tracks.get(cluster)
         velocity = np.zeros(centers.shape[1])
         if track and track.time > track.previous_time:
             shift = geometry.shifts(track.previous_center[None], track.center[None])[0]
             velocity = shift / (track.time - track.previous_time)
+        traits = contrasts.of(group)
+        if weights[group] > _ALONE * contrasts.total:
+            traits = _against_the_past(cluster, centers[group], spreads[group], tracker, geometry, names)
         clusters[cluster] = Cluster(
             id=cluster,
             weight=float(weights[group]) * clock.silence_factor,
@@ -55,10 +59,28 @@ def describe_clusters(
             velocity=velocity,
             exemplars=recent.values[exemplars],
             exemplar_rows=tuple((first_row + exemplars).tolist()),
-            contrasts=contrasts.of(group),
+            contrasts=traits,
             confirmed=track is not None and track.arrival is None,
         )
     return clusters
+
+
+def _against_the_past(
+    cluster: int,
+    center: Floats,
+    spread: Floats,
+    tracker: Tracker,
+    geometry: Euclidean,
+    names: tuple[str, ...] | None,
+) -> tuple[Contrast, ...]:
+    """A flood leaves nothing beside it, so every other cluster that is remembered counts, and equally."""
+    known = tracker.footprints.joined(tracker.graveyard.footprints)
+    known = known.select((known.owners >= 0) & (known.owners != cluster) & (known.weights > 0))
+    ids, groups = np.unique(known.owners, return_inverse=True)
+    _, means, variances = group_moments(known.centers, known.weights, groups, len(ids))
+    centers = np.vstack([center, geometry.centers(means)])
+    spreads = np.vstack([spread, geometry.spreads(means, variances)])
+    return Contrasts(np.ones(len(centers)), centers, spreads, names).of(0)
 
 
 class Contrasts:

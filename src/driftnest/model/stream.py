@@ -189,7 +189,7 @@ class Stream:
         geometry = METRICS[self.settings["metric"]]
         return describe_clusters(
             self.current(),
-            self.tracker.tracks,
+            self.tracker,
             recent if values is None else recent._replace(values=values),
             self.clock,
             self.space,

@@ -16,6 +16,9 @@ from driftnest.model.scaling import Space
 from driftnest.model.storage import saved
 from driftnest.model.summary import Summary
 
+_STARVING = 0.25  # As a share of the rows that a cluster usually gets.
+_USUAL_MEMORY = 0.95
+
 
 class Span(NamedTuple):
     """The rows of the open window."""
@@ -50,6 +53,9 @@ class Track:
     arrival: Change | None
     departure: Change | None = None
     is_fed: bool = True  # Whether the last window that it was seen in gave it a row.
+    usual_share: float = 0.0  # Of a window's rows.
+    # Where it lay before it began to starve. Its remains spread into the noise, so they are not buried.
+    last_thriving: Footprints | None = None
 
 
 @saved
@@ -84,14 +90,15 @@ class Tracker:
         n_rows = np.bincount(span.groups + 1, minlength=n_groups + 1)[1:].tolist()
         for group, cluster in matches.ids.items():
             track = self.tracks[cluster]
-            track.is_fed = n_rows[group] > 0
+            track.is_fed, share = n_rows[group] > 0, n_rows[group] / len(span.groups)
+            if share >= _STARVING * track.usual_share:
+                track.last_thriving = None
+            elif track.last_thriving is None:
+                track.last_thriving = self.footprints.owned_by([cluster])
+            track.usual_share = max(share, _USUAL_MEMORY * track.usual_share)
             track.previous_center, track.previous_time = track.center, track.time
-            track.weight, track.center, track.time, track.departure = (
-                weights[group],
-                centers[group],
-                now,
-                None,
-            )
+            track.weight, track.center = weights[group], centers[group]
+            track.time, track.departure = now, None
 
         absent = sorted(self.tracks.keys() - matches.ids.values())
         if len(matches.ids) < len(weights):
@@ -225,7 +232,10 @@ class Tracker:
         self.footprints = new
 
     def _bury(self, cluster: int) -> None:
-        self.graveyard.bury(cluster, self.tracks[cluster].birth_time, self.footprints.owned_by([cluster]))
+        track = self.tracks[cluster]
+        self.graveyard.bury(
+            cluster, track.birth_time, track.last_thriving or self.footprints.owned_by([cluster])
+        )
 
     def _is_confirmed(self, cluster: int) -> bool:
         return cluster in self.tracks and self.tracks[cluster].arrival is None
