@@ -70,6 +70,7 @@ def test_the_papers_rewiring_example():
     assert graph.links["length"][:2].tolist() == [1, 2]
 
 
+@pytest.mark.filterwarnings("ignore:epsilon looks too small")
 @given(
     seed=st.integers(0, 99),
     k=st.integers(1, 5),

@@ -22,7 +22,7 @@ def test_bertopic_gains_a_topic_when_the_stream_does():
     for n_subjects in 2, 2, 3, 3:
         subjects = random.integers(n_subjects, size=500)
         topics.partial_fit([SUBJECTS[each] for each in subjects], random.normal(centers[subjects], 0.5))
-        counts.append(len(topics.get_topics()))
+        counts.append((topics.get_topic_info()["Count"] > 50).sum())
     assert counts == [2, 2, 3, 3]
     for subject, topic in zip(SUBJECTS, topics.transform(list(SUBJECTS), centers)[0], strict=True):
         assert {word for word, _ in topics.get_topic(topic)[:2]} == set(subject.split())

@@ -1,7 +1,7 @@
 """A seeded stream that makes its rows only when asked."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -31,7 +31,7 @@ class GeneratedStream:
     n_rows: int
     n_features: int
     seed: int
-    draw: Draw  # Takes a random generator and row numbers.
+    _draw: Draw = field(repr=False)  # Takes a random generator and row numbers.
     events: tuple[TrueEvent, ...] = ()
 
     def __post_init__(self) -> None:
@@ -40,7 +40,9 @@ class GeneratedStream:
 
     def __iter__(self) -> Iterator[tuple[Floats, Ints]]:
         for start in range(0, self.n_rows, BLOCK_ROWS):
-            rows, labels = self.draw(np.random.default_rng([self.seed, start]), start + np.arange(BLOCK_ROWS))
+            rows, labels = self._draw(
+                np.random.default_rng([self.seed, start]), start + np.arange(BLOCK_ROWS)
+            )
             yield rows[: self.n_rows - start], labels[: self.n_rows - start]
 
     def batches(self, size: int) -> Iterator[tuple[Floats, Ints]]:
@@ -74,9 +76,9 @@ def with_noise(stream: GeneratedStream, share: float, low: float = 0.0, high: fl
         raise InputError(f"The share of noise must be from 0 to 1; got {share}.")
 
     def draw(random: np.random.Generator, numbers: Ints) -> tuple[Floats, Ints]:
-        rows, labels = stream.draw(random, numbers)
+        rows, labels = stream._draw(random, numbers)
         is_noise = random.random(len(numbers)) < share
         rows[is_noise] = random.uniform(low, high, (int(is_noise.sum()), stream.n_features))
         return rows, np.where(is_noise, -1, labels)
 
-    return replace(stream, draw=draw)
+    return replace(stream, _draw=draw)

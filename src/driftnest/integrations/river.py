@@ -13,6 +13,8 @@ from driftnest.model.estimator import StreamClusterer
 from driftnest.model.events import Event
 from driftnest.model.validation import MAX_VALUE, as_rows, as_times, require_same_columns
 
+__all__ = ["RiverClusterer"]
+
 
 class RiverClusterer(base.Clusterer):
     """Wrap an estimator, to give it `learn_one` and `predict_one`.

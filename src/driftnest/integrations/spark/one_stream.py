@@ -165,10 +165,8 @@ def _track(rows: DataFrame, plan: _Plan) -> tuple[_Labeler, list[Event], ACSC]:
         return labels, scores
 
     results, ids = [learn(ends[: middle.start], 0, middle.start)], []
-    for worked, groups, first_rows in _summaries(rows, plan):
-        # The tracker asks only where each group's first row lies.
-        row_groups = np.full(model.window_size, -1)
-        row_groups[first_rows] = groups
+    for worked, groups, first_rows, counts in _summaries(rows, plan):
+        row_groups = _stand_in(groups, first_rows, counts)
         outcome = model._stream.take_window(worked._replace(row_groups=row_groups))
         ids.append(outcome.labels[first_rows[groups >= 0]])
         events.extend(outcome.events)
@@ -178,14 +176,21 @@ def _track(rows: DataFrame, plan: _Plan) -> tuple[_Labeler, list[Event], ACSC]:
     return _Labeler(plan, np.concatenate([*ids, [-1]]), starts, labels, scores), events, model
 
 
-def _summaries(rows: DataFrame, plan: _Plan) -> Iterator[tuple[Worked, Ints, Ints]]:
-    """Yield each middle window in order, with its groups and the first row of each."""
+def _stand_in(groups: Ints, first_rows: Ints, counts: Ints) -> Ints:
+    """Return a group for each row, right in all that the tracker asks: each group's first row and count."""
+    order = first_rows.argsort()
+    later_rows = np.repeat(groups[order], counts[order] - 1)
+    return np.insert(later_rows, first_rows[order] - np.arange(len(order)), groups[order])
+
+
+def _summaries(rows: DataFrame, plan: _Plan) -> Iterator[tuple[Worked, Ints, Ints, Ints]]:
+    """Yield each middle window in order, with its groups, and the first row and the count of each."""
 
     def summarize(block: pa.Table) -> pa.Table:
         windows = [
             (
                 worked._replace(row_groups=worked.row_groups[:0]),
-                *np.unique(worked.row_groups, return_index=True),
+                *np.unique(worked.row_groups, return_index=True, return_counts=True),
             )
             for _, _, worked in plan.work(block.sort_by("sequence"))
         ]
