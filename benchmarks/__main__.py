@@ -9,12 +9,15 @@ NAMES = (
     "pipeline",
     "parallel",
     "speed",
+    "scans",
+    "growth",
     "quality",
     "autostream",
     "acsc_quality",
     "fading",
     "moa",
     "river_rows",
+    "spark",
 )
 
 parser = argparse.ArgumentParser("python -m benchmarks", description="Print the tables in the docs.")

@@ -21,6 +21,12 @@ for stretch in range(10):
         microseconds = (time.process_time() - began) * 5
         print(f"{{microseconds:.2f}} µs, {{resource.getrusage(0).ru_maxrss / 1e3:.0f}} MB")
 """
+CMM = """
+import timeit, driftnest
+rows, truth = driftnest.datasets.random_rbf(1000, n_features=10).arrays()
+found = driftnest.ACSC().fit_predict(rows)
+print(f"{min(timeit.repeat(lambda: driftnest.metrics.cmm(rows, truth, found), number=1)) * 1e3:.0f}", end="")
+"""
 LARGE_WINDOW = """
 import numpy as np, driftnest
 driftnest.ACSC({}, window_size=100_000).partial_fit(np.random.default_rng(0).random((100_000, 20)))
@@ -56,6 +62,7 @@ def start_up(name):
 
 
 def main(folder):
+    print(f"CMM takes {measure('-c', CMM)[3]} ms on 1,000 rows of 10 features.\n")
     print(f"--help takes {measure('-m', 'driftnest', '--help')[0]:.2f} s.\n")
     print_table(
         ("algorithm", "first run", "later runs", "a row, at 400,000", "at 2,000,000"),

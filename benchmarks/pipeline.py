@@ -1,7 +1,11 @@
 """The whole command on a 10-column CSV: memory, and CPU beside pyarrow's own conversion to Parquet."""
 
+import shutil
 import tempfile
+import time
 from pathlib import Path
+
+from playwright.sync_api import sync_playwright
 
 from benchmarks.data import print_table
 from benchmarks.limits import measure
@@ -32,6 +36,16 @@ print(spent)
 """
 
 
+def seconds_to_open(path):
+    with sync_playwright() as playwright:
+        quiet = ["--disable-background-networking", "--disable-component-update"]
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=quiet)
+        page, began = browser.new_page(), time.perf_counter()
+        page.goto(path.as_uri())
+        page.wait_for_selector("body[data-ready]")
+        return time.perf_counter() - began
+
+
 def one_size(n_rows, folder):
     table, output = folder / "in.csv", folder / "out.parquet"
     measure("-c", WRITE, table, n_rows)
@@ -55,3 +69,5 @@ def main(folder):
     headings = "rows", "MB", "CPU s", "pyarrow", "clustering", "the rest over pyarrow", "--jobs 2", "--report"
     with tempfile.TemporaryDirectory() as place:
         print_table(headings, (one_size(n_rows, Path(place)) for n_rows in (1_000_000, 10_000_000)))
+        seconds = min(seconds_to_open(Path(place, "page.html")) for _ in range(3))
+        print(f"The last report opens in {seconds:.1f} s in headless Chromium.\n")

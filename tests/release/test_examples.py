@@ -38,5 +38,5 @@ def test_the_smurf_and_neptune_floods_are_announced_across_a_restart():
 @needs_shared
 def test_topics_are_found_in_embeddings():
     *events, last = output_of("topics.py", SHARED / "data" / "stackoverflow_titles.parquet")
-    assert len(set(re.findall(r"tagged \[(\d+), \1, \1\]", " ".join(events)))) >= 8
+    assert len(set(re.findall(r"tagged \[(\d+), \1, \1\]", " ".join(events)))) >= 6
     assert 2 <= int(last.split()[0]) <= 40

@@ -17,26 +17,31 @@ def find_flows(
     other_centers: Floats,
     other_reach: Floats,
     other_owners: Ints,
-    room: Floats,
+    other_weights: Floats,
+    most_growth: float,
     origin: Floats,
     gain: Floats,
     tiles: Singles,
     bars: Singles,
     points: Singles,
-    squares: Floats,
+    spare: Floats,
     table: Ints,
     targets: Ints,
-    flows: Floats,
+    pairs: Ints,
+    sent: Floats,
 ) -> int:
     """Send each owned micro-cluster to the owner of the nearest other one, if either reaches the other.
 
-    Write that owner (or -1) to ``targets``, and a row (owner, target, weight) to ``flows`` for each
-    distinct pair. Return the number of pairs. ``room`` is the most weight that each other one takes.
-    ``bars`` and ``table`` are zeros, and the table is longer than both sets together.
+    Write that owner (or -1) to ``targets``, each distinct (owner, target) to a column of ``pairs``, and
+    its weight to ``sent``. Return the number of pairs. Each other one takes at most ``most_growth`` times
+    its own weight. ``bars`` are zeros, and the arrays from ``tiles`` to ``table`` are scratch.
     """
-    n_slots, n_pairs = count(0), 0
-    places = len(table) - len(other_owners)  # A hash table of pairs, then the index behind each slot.
+    n_slots, n_pairs, squares, room = count(0), 0, spare[0], spare[1]
+    places = 2 * len(owners) + 1  # A hash table of pairs, then the index behind each slot.
+    for place in range(places):
+        table[place] = 0
     for other in range(len(other_owners)):
+        room[other] = most_growth * other_weights[other] if most_growth < np.inf else np.inf
         if other_owners[other] >= 0:
             project(other_centers[other], origin, gain, points[-1])
             append_slot(tiles, n_slots, points[-1])
@@ -54,13 +59,13 @@ def find_flows(
             continue
         target = targets[index] = other_owners[other]
         place = (owner * 40503 + target * 2654435761) % places
-        while table[place] and (flows[table[place] - 1, 0] != owner or flows[table[place] - 1, 1] != target):
+        while table[place] and (pairs[0, table[place] - 1] != owner or pairs[1, table[place] - 1] != target):
             place = (place + 1) % places
         if not table[place]:
-            flows[n_pairs, 0], flows[n_pairs, 1], flows[n_pairs, 2] = owner, target, 0.0
+            pairs[0, n_pairs], pairs[1, n_pairs], sent[n_pairs] = owner, target, 0.0
             n_pairs += 1
             table[place] = n_pairs
         weight = min(weights[index], room[other])
         room[other] -= weight
-        flows[table[place] - 1, 2] += weight
+        sent[table[place] - 1] += weight
     return n_pairs

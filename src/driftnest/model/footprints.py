@@ -1,5 +1,7 @@
 """Where clusters lay, and how the clusters of one refresh overlap those of an earlier one."""
 
+import threading
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +15,8 @@ from driftnest.model.storage import saved
 # A micro-cluster stands for at most this many times its weight. Without a limit, a burst beside one stray
 # micro-cluster would take the id of the whole cluster that the stray belonged to.
 MOST_GROWTH = 20.0
+_LARGEST_KEPT_SCRATCH = 500_000  # Values.
+_thread = threading.local()
 
 
 @saved
@@ -24,34 +28,51 @@ class Footprints(NamedTuple):
     owners: Ints
     weights: Floats
 
-    def select(self, chosen: Flags | Ints) -> "Footprints":
-        return Footprints._make(array[chosen] for array in self)
+    def select(self, chosen: Flags) -> "Footprints":
+        return self.take(chosen.nonzero()[0])
+
+    def take(self, places: Ints) -> "Footprints":
+        return Footprints(
+            self.centers.take(places, 0), self.reach[places], self.owners[places], self.weights[places]
+        )
 
     def owned_by(self, owners: list[int]) -> "Footprints":
         return self.select(is_among(self.owners, owners))
 
     def joined(self, other: "Footprints") -> "Footprints":
-        return Footprints._make(np.concatenate(pair) for pair in zip(self, other, strict=True))
+        return Footprints._make([np.concatenate(pair) for pair in zip(self, other, strict=True)])
 
     def flows_to(
         self, other: "Footprints", space: Space, most_growth: float = MOST_GROWTH
-    ) -> tuple[Ints, list[tuple[int, int, float]]]:
+    ) -> tuple[Ints, Iterable[tuple[int, int, float]]]:
         """Send each micro-cluster to the owner of the nearest other one within reach.
 
         Return that owner (or -1) for each, and the weight sent as (owner, other owner, weight).
         """
         n_own, (n_other, n_dimensions) = len(self.owners), other.centers.shape
-        targets, flows = np.empty(n_own, np.int64), np.empty((n_own, 3))
-        tiles, points = raw_tiles(n_other, n_dimensions), np.empty((n_own + 1, n_dimensions), np.float32)
-        bars, squares = np.zeros(n_other + 16, np.float32), np.empty(n_own)
-        table = np.zeros(2 * n_own + 1 + n_other, np.int64)
-        room = most_growth * other.weights if most_growth < np.inf else np.full(n_other, np.inf)
+        targets, pairs, sent = np.empty(n_own, np.int64), np.empty((2, n_own), np.int64), np.empty(n_own)
+        tiles, bars, points, spare, table = _scratch_for(max(n_own, n_other), n_dimensions)
         n_pairs = find_flows(
-            *self, *other[:3], room, *space, tiles, bars, points, squares, table, targets, flows
+            *self, *other, most_growth, *space, tiles, bars, points, spare, table, targets, pairs, sent
         )
-        return targets, [
-            (int(owner), int(target), weight) for owner, target, weight in flows[:n_pairs].tolist()
-        ]
+        return targets, zip(*pairs[:, :n_pairs].tolist(), sent[:n_pairs].tolist(), strict=True)
+
+
+def _scratch_for(n_micro: int, n_dimensions: int) -> tuple[np.ndarray, ...]:
+    """One thread uses the same arrays again and again, unless they are large."""
+    size, width, scratch = getattr(_thread, "scratch", (-1, 0, ()))
+    if size < n_micro or width != n_dimensions:
+        size = 2 * n_micro if n_micro * n_dimensions < _LARGEST_KEPT_SCRATCH else n_micro
+        scratch = (
+            raw_tiles(size, n_dimensions),
+            np.zeros(size + 16, np.float32),
+            np.empty((size + 1, n_dimensions), np.float32),
+            np.empty((2, size)),
+            np.empty(3 * size + 1, np.int64),
+        )
+        if size * n_dimensions < 2 * _LARGEST_KEPT_SCRATCH:
+            _thread.scratch = size, n_dimensions, scratch
+    return scratch
 
 
 def no_footprints(n_features: int) -> Footprints:
@@ -61,5 +82,7 @@ def no_footprints(n_features: int) -> Footprints:
 def is_among(owners: Ints, wanted: list[int]) -> Flags:
     if len(wanted) == 1:
         return owners == wanted[0]
-    ordered = np.array([*sorted(wanted), np.iinfo(np.int64).max])  # Several times as fast as np.isin.
+    if len(wanted) == 2:
+        return (owners == wanted[0]) | (owners == wanted[1])
+    ordered = np.array([*sorted(wanted), 2**63 - 1])  # Several times as fast as np.isin.
     return ordered[ordered.searchsorted(owners)] == owners

@@ -19,8 +19,8 @@ class Graveyard:
     birth_times: dict[int, float] = field(default_factory=dict)
 
     def bury(self, cluster: int, birth_time: float, footprints: Footprints) -> None:
-        heaviest = np.argsort(-footprints.weights, kind="stable")[:MAX_MICRO_CLUSTERS_EACH]
-        kept = footprints.select(heaviest)._replace(owners=np.full(len(heaviest), cluster))
+        kept = footprints.take((-footprints.weights).argsort(kind="stable")[:MAX_MICRO_CLUSTERS_EACH])
+        kept.owners.fill(cluster)  # They may date from before `fit` renumbered the ids.
         self.footprints = self.footprints.joined(kept)
         self.birth_times[cluster] = birth_time
         while len(self.footprints.owners) > MAX_MICRO_CLUSTERS:

@@ -35,7 +35,7 @@ def match(
             sources[group] = old_id
     if len(set(sources.values())) == len(new_weights) == len(old_weights):  # The usual case: one to one.
         return Matches(dict(sources), sources, destinations, nearest_ids)
-    heaviest_first = new.select((-new.weights).argsort(kind="stable"))  # The first of equals takes a flow.
+    heaviest_first = new.take((-new.weights).argsort(kind="stable"))  # The first of equals takes a flow.
     for old_id, group, weight in old.flows_to(heaviest_first, space)[1]:
         shared[old_id, group] = max(weight, shared.get((old_id, group), 0.0))
         if weight > old_weights[old_id] / 2:

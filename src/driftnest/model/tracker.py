@@ -87,10 +87,10 @@ class Tracker:
         new = Footprints(summary.means, summary.reach, summary.labels, summary.weights)
         old_weights = {cluster: track.weight for cluster, track in self.tracks.items()}
         matches = match(self.footprints, old_weights, new, weights, space)
-        n_rows = np.bincount(span.groups + 1, minlength=n_groups + 1)[1:].tolist()
+        shares = (np.bincount(span.groups + 1, minlength=n_groups + 1) / len(span.groups)).tolist()[1:]
         for group, cluster in matches.ids.items():
-            track = self.tracks[cluster]
-            track.is_fed, share = n_rows[group] > 0, n_rows[group] / len(span.groups)
+            track, share = self.tracks[cluster], shares[group]
+            track.is_fed = share > 0
             if share >= _STARVING * track.usual_share:
                 track.last_thriving = None
             elif track.last_thriving is None:
