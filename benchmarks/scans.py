@@ -1,6 +1,6 @@
 """Distance scans over 400 micro-clusters, as a share of the processor's arithmetic limit.
 
-The limit is measured: a loop of the same subtraction and multiply-add, with no load and no dependency.
+A distance needs one multiply-add for each feature. The limit is a measured loop of nothing else.
 """
 
 import numba
@@ -10,30 +10,45 @@ from benchmarks.data import print_table
 from benchmarks.speed import best_seconds
 from driftnest.kernels import lanes
 from driftnest.kernels.blocks import fill_four_rows, nearest_to_each
+from driftnest.kernels.jit import inline
 from driftnest.kernels.scan import distance_sum, fill_squares, nearest_allowed
 
 N_SLOTS, N_POINTS, N_TERMS = 400, 400, 2e9
 compiled = numba.njit(error_model="numpy", _nrt=False)
 
 
-@compiled
-def bare_arithmetic(n_steps, values):
-    a = b = c = d = e = f = g = h = lanes.splat(0.0)
-    moving, other, step = lanes.load(values, 0), lanes.load(values, 16), lanes.load(values, 32)
-    p, q, r, s = (
-        lanes.load(values, 48),
-        lanes.load(values, 64),
-        lanes.load(values, 80),
-        lanes.load(values, 96),
+@inline
+def six_steps(chains, target):
+    (a, b, c, d, e, f), zero = chains, lanes.splat(0.0)  # The compiler drops the subtraction of zero.
+    a, b = lanes.add_squared_gap(target, a, zero), lanes.add_squared_gap(target, b, zero)
+    c, d = lanes.add_squared_gap(target, c, zero), lanes.add_squared_gap(target, d, zero)
+    return a, b, c, d, lanes.add_squared_gap(target, e, zero), lanes.add_squared_gap(target, f, zero)
+
+
+@inline
+def six_loads(values, start):
+    a, b, c = lanes.load(values, start), lanes.load(values, start + 1), lanes.load(values, start + 2)
+    return (
+        a,
+        b,
+        c,
+        lanes.load(values, start + 3),
+        lanes.load(values, start + 4),
+        lanes.load(values, start + 5),
     )
-    for _ in range(n_steps):
-        a, b = lanes.add_squared_gap(a, moving, p), lanes.add_squared_gap(b, moving, q)
-        c, d = lanes.add_squared_gap(c, moving, r), lanes.add_squared_gap(d, moving, s)
-        e, f = lanes.add_squared_gap(e, other, p), lanes.add_squared_gap(f, other, q)
-        g, h = lanes.add_squared_gap(g, other, r), lanes.add_squared_gap(h, other, s)
-        moving, other = lanes.add(moving, step), lanes.add(other, step)
-    first, second = lanes.add(lanes.add(a, b), lanes.add(c, d)), lanes.add(lanes.add(e, f), lanes.add(g, h))
-    lanes.store(values, 112, lanes.add(first, second))
+
+
+@compiled
+def bare_arithmetic(n_terms, values, is_wide):
+    """Too few chains wait on each other, and too many overflow the registers, so both ways are tried."""
+    first, second, third = six_loads(values, 0), six_loads(values, 6), six_loads(values, 12)
+    target = lanes.load(values, 18)
+    for _ in range(n_terms // (18 * 16) if is_wide else 0):
+        first, second, third = six_steps(first, target), six_steps(second, target), six_steps(third, target)
+    for _ in range(0 if is_wide else n_terms // (6 * 16)):
+        first = six_steps(first, target)
+    for chain in (*first, *second, *third):
+        lanes.store(values, 48, lanes.add(chain, lanes.load(values, 48)))
 
 
 @compiled
@@ -63,8 +78,10 @@ def measure(n_features):
     n_terms = repeats * N_SLOTS * N_POINTS * n_features
     jobs = [lambda kind=kind: run_scan(kind, repeats, *arrays) for kind in range(len(SCANS))]
     values = random.random(128, np.float32)
-    limit, *seconds = best_seconds([lambda: bare_arithmetic(n_terms // 128, values), *jobs], 7)
-    return n_features, f"{3 * n_terms / limit / 1e9:.0f}", *(f"{limit / each:.0%}" for each in seconds)
+    bare = [lambda is_wide=is_wide: bare_arithmetic(n_terms, values, is_wide) for is_wide in (False, True)]
+    narrow, wide, *seconds = best_seconds([*bare, *jobs], 7)
+    limit = min(narrow, wide)
+    return n_features, f"{2 * n_terms / limit / 1e9:.0f}", *(f"{limit / each:.0%}" for each in seconds)
 
 
 def main(folder):

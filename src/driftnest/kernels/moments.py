@@ -124,15 +124,17 @@ def number_heavy_groups_into(
     numbered[len(groups)] = -1
 
 
-def first_positions(groups: Ints, n_groups: int) -> Ints:
-    """Return where each group first appears, or 0 for one that does not."""
-    positions = np.zeros(n_groups, np.int64)
-    _first_positions(groups, positions)
-    return positions
+def tally_groups(groups: Ints, n_groups: int) -> tuple[list[int], list[int]]:
+    """Return how often each group appears, and where it first does, or 0 if it never does."""
+    tally = np.zeros((2, n_groups), np.int64)
+    _tally_groups(groups, tally)
+    counts, positions = tally.tolist()
+    return counts, positions
 
 
 @kernel
-def _first_positions(groups: Ints, positions: Ints) -> None:
+def _tally_groups(groups: Ints, tally: Ints) -> None:
     for index in range(len(groups) - 1, -1, -1):
         if groups[index] >= 0:
-            positions[groups[index]] = index
+            tally[0, groups[index]] += 1
+            tally[1, groups[index]] = index

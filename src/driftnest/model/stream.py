@@ -249,7 +249,7 @@ class Stream:
         ids, events = self.tracker.update(summary, self.space, span, *self.engine.early_ids())
         summary = Summary(*summary[:-1], ids[summary.labels])
         self.engine.adopt(summary, self.space, self.tracker.next_id)
-        labels = ids.take(groups)
+        labels = ids[groups]
         self.n_refreshed = 0 if closes else n_open
         if closes:
             if not self.n_windows:

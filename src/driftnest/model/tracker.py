@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from driftnest.kernels.arrays import Floats, Ints
-from driftnest.kernels.moments import first_positions, group_moments
+from driftnest.kernels.moments import group_moments, tally_groups
 from driftnest.model.events import Event, EventKind
 from driftnest.model.footprints import Footprints, is_among, no_footprints
 from driftnest.model.graveyard import Graveyard
@@ -87,9 +87,9 @@ class Tracker:
         new = Footprints(summary.means, summary.reach, summary.labels, summary.weights)
         old_weights = {cluster: track.weight for cluster, track in self.tracks.items()}
         matches = match(self.footprints, old_weights, new, weights, space)
-        shares = (np.bincount(span.groups + 1, minlength=n_groups + 1) / len(span.groups)).tolist()[1:]
+        counts, first_rows = tally_groups(span.groups, n_groups)
         for group, cluster in matches.ids.items():
-            track, share = self.tracks[cluster], shares[group]
+            track, share = self.tracks[cluster], counts[group] / len(span.groups)
             track.is_fed = share > 0
             if share >= _STARVING * track.usual_share:
                 track.last_thriving = None
@@ -102,7 +102,7 @@ class Tracker:
 
         absent = sorted(self.tracks.keys() - matches.ids.values())
         if len(matches.ids) < len(weights):
-            self._admit(matches, new, weights, centers, space, span, early_ids)
+            self._admit(matches, new, weights, centers, first_rows, space, span, early_ids)
         for cluster in absent:
             self._note_absence(cluster, matches, new, space, span)
         events = self._confirm(span.n_new)
@@ -142,6 +142,7 @@ class Tracker:
         new: Footprints,
         weights: list[float],
         centers: Floats,
+        first_rows: list[int],
         space: Space,
         span: Span,
         early_ids: dict[int, int],
@@ -155,10 +156,9 @@ class Tracker:
         }
         newcomers = {group: weights[group] for group in groups}
         returns = self.graveyard.recognize(new, newcomers, self.footprints, set(self.tracks), space)
-        first_rows = first_positions(span.groups, len(weights))
         now = float(span.times[-1])
         for group in groups:
-            offset = int(first_rows[group])
+            offset = first_rows[group]
             kind: EventKind = "return" if group in returns else "split" if group in parents else "birth"
             arrival = Change(kind, parents.get(group, -1), span.first_row + offset, float(span.times[offset]))
             cluster = matches.ids[group] = returns.get(group, early_ids.get(group, self.next_id))
