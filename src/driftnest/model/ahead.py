@@ -9,15 +9,27 @@ Result = TypeVar("Result")
 
 
 def results_in_order(jobs: Iterable[Callable[[], Result]], n_threads: int) -> Iterator[Result]:
-    """Draw jobs only as threads need them, so that memory stays bounded."""
+    """Draw jobs only as threads need them, so that memory stays bounded.
+
+    The reader is one of the threads, and takes a job only when it would have to wait. Its own work is
+    serial, so it must not share a core.
+    """
     if n_threads == 1:
         yield from (job() for job in jobs)
         return
-    running: deque[Future[Result]] = deque()
-    with ThreadPoolExecutor(n_threads) as pool:
+    waiting: deque[tuple[Callable[[], Result], Future[Result]]] = deque()
+
+    def oldest_result() -> Result:
+        for place, (job, future) in enumerate(list(waiting)):
+            if not waiting[0][1].done() and future.cancel():
+                waiting[place] = job, Future()
+                waiting[place][1].set_result(job())
+        return waiting.popleft()[1].result()
+
+    with ThreadPoolExecutor(n_threads - 1) as pool:
         for job in jobs:
-            running.append(pool.submit(job))
-            if len(running) > 2 * n_threads:
-                yield running.popleft().result()
-        while running:
-            yield running.popleft().result()
+            waiting.append((job, pool.submit(job)))
+            if len(waiting) > 2 * n_threads:
+                yield oldest_result()
+        while waiting:
+            yield oldest_result()
