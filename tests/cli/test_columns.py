@@ -89,6 +89,13 @@ def test_a_column_whose_type_changes_late_keeps_its_values(
     assert {path.name for path in tmp_path.iterdir()} <= {"in.csv", "out.parquet", "state"}
 
 
+def test_unicode_forms_of_a_name_are_one_name(tmp_path):
+    towns = ["Z\u00fcrich", "Zu\u0308rich", "Bern", "\uff22ern"] * 50
+    pd.DataFrame({"cite\u0301": towns}).to_csv(tmp_path / "in.csv", index=False)
+    driftnest.run(tmp_path / "in.csv", tmp_path / "out.csv", features=["cit\u00e9"], algorithm="acsc")
+    assert agreement(pd.read_csv(tmp_path / "out.csv")["cluster"], [0, 0, 1, 1] * 50) == 1
+
+
 def test_a_category_may_appear_at_any_time(tmp_path):
     kinds = np.append(np.arange(3000) % 14, np.tile([0, 99], 1500))
     pd.DataFrame({"kind": [f"k{kind}" for kind in kinds]}).to_csv(tmp_path / "in.csv", index=False)

@@ -125,3 +125,19 @@ def test_any_cells_survive_any_block_size(tmp_path, monkeypatch, rows, block, de
         [str(tmp_path / "in.csv")], ReadOptions(delimiter=delimiter, skip_rows=0, header=True)
     )
     assert [(row["p"], row["q"]) for chunk in chunks for row in chunk.table.to_pylist()] == rows
+
+
+@pytest.mark.parametrize("header", ["when,x,kind\n", ""])
+@pytest.mark.parametrize("date", ["10 Mar 2025 08:00:00", "10 Mar 2025", "Mon 10 March 2025 8 am"])
+def test_spaces_in_dates_are_not_the_delimiter(tmp_path, header, date):
+    rows = "".join(f"{date},{x:.2f},a\n" for x in ROWS[:, 0])
+    assert result_of(tmp_path, header + rows)[:2] == [[date] * 300, [round(x, 2) for x in ROWS[:, 0]]]
+
+
+@pytest.mark.parametrize("above", ["x,y,kind\n", "Readings\nx,y,kind\n\n"])
+@pytest.mark.parametrize("first", ["n/a,1.5,new", ",1.5,new", "about 2,1.5,new", "#REF!,#REF!,a", "?,?,new"])
+@pytest.mark.parametrize("n_flawed", [1, 2])
+def test_a_flawed_first_row_is_a_bad_row_and_no_header(tmp_path, above, first, n_flawed):
+    (tmp_path / "in.csv").write_text(above + f"{first}\n" * n_flawed + "\n".join(LINES[1:]))
+    result = driftnest.run(tmp_path / "in.csv", algorithm="acsc", on_bad_row="skip")
+    assert (list(result.columns), result.n_rows, result.n_skipped) == (["x", "y", "kind"], 300, n_flawed)

@@ -17,6 +17,7 @@ from driftnest.io.text import MAX_LINE_CHARACTERS
 WHITESPACE = " "
 _DELIMITERS = ("\t", ";", "|", ",", WHITESPACE)
 _SPELLED_DELIMITERS = {"tab": "\t", "\\t": "\t", "space": WHITESPACE, "whitespace": WHITESPACE}
+_UNCUT = re.compile(r"[^[(,;|]*[,;|][^,;|]*[,;|]")
 _SAMPLE_RECORDS = 200
 _SAMPLE_CELLS = 20_000
 _COUNTED_COLUMNS = 200
@@ -59,7 +60,7 @@ def find_layout(text: str, source: str, options: ReadOptions) -> Layout | None:
     text = text[len("".join(itertools.islice(io.StringIO(text, newline=""), skipped))) :]
     samples = {mark: _sample(text, mark) for mark in ([delimiter] if delimiter else _DELIMITERS)}
     if not delimiter:
-        delimiter = max([",", *_DELIMITERS], key=lambda mark: _fitness(samples[mark]))
+        delimiter = max([",", *_DELIMITERS], key=lambda mark: _fitness(samples[mark], mark))
     records = samples[delimiter]
     if not records:
         return None
@@ -108,14 +109,19 @@ def _usual_width(records: list[Record]) -> int:
     return Counter(len(row.cells) for row in rows).most_common(1)[0][0]
 
 
-def _fitness(records: list[Record]) -> float:
-    """Score a delimiter by how even the rows are, and by how many cells it turns into numbers."""
+def _fitness(records: list[Record], delimiter: str) -> float:
+    """Score a delimiter by how even the rows are, the numbers that it gives, and whether a header fits."""
     if not records:
         return 0.0
     width = _usual_width(records)
     even = [row.cells[:_COUNTED_COLUMNS] for row in records if len(row.cells) == width]
-    numeric = sum(is_number(cell) for cells in even for cell in cells) / sum(map(len, even))
-    return len(even) / len(records) * (numeric + 0.5 if width > 1 else numeric / 2)
+    n_numbers = [sum(map(is_number, cells)) for cells in even]
+    # Spaces cut "10 Mar 2025" into numbers too, but leave the rest of the row in one cell.
+    spaced = (cell for cells in even for cell in cells) if delimiter == WHITESPACE else ()
+    n_uncut = sum(not is_number(cell) and _UNCUT.match(cell) is not None for cell in spaced)
+    numeric = (sum(n_numbers) - n_uncut) / sum(map(len, even))
+    has_header = not n_numbers[0] and any(n_numbers)
+    return len(even) / len(records) * (numeric + 0.5 + has_header / 4 if width > 1 else numeric / 2)
 
 
 def _count_titles(records: list[Record], width: int, source: str, options: ReadOptions) -> int:
@@ -127,6 +133,8 @@ def _count_titles(records: list[Record], width: int, source: str, options: ReadO
         (place for place, row in enumerate(records) if _is_data(row.cells, numeric, width)), len(records) - 1
     )
     headers = [place for place in range(n_above) if _could_name(records[place].cells, width)]
+    while len(headers) > 1 and _is_flawed_data(records[headers[-1]].cells, numeric, records[n_above:], width):
+        n_above = headers.pop()
     if not headers or options.header is False:
         return n_above
     if len(headers) > 1 and records[headers[-1]].first_line == records[headers[-2]].last_line + 1:
@@ -157,6 +165,20 @@ def _is_data(cells: list[str], numeric: list[int], width: int) -> bool:
     if len(filled) <= 2 < width and len(filled) <= width / 2:  # A line such as "Year,2024" above the table.
         return False
     return 2 * sum(is_number(cells[position]) for position in numeric) > len(numeric)
+
+
+def _is_flawed_data(cells: list[str], numeric: list[int], data: list[Record], width: int) -> bool:
+    """Tell whether a row under a header is data with a missing or spoiled number, and not a second header."""
+    if len(cells) != width:
+        return False
+    if any(is_number(cells[position]) or is_missing(cells[position]) for position in numeric):
+        return True
+    others = [position for position in range(min(width, _COUNTED_COLUMNS)) if position not in numeric]
+    return any(
+        len(row.cells) == width and cells[position].strip() and cells[position] == row.cells[position]
+        for row in data
+        for position in others
+    )
 
 
 def _could_name(cells: list[str], width: int) -> bool:

@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from driftnest.kernels.arrays import Floats, Ints
+from driftnest.pipeline.columns import folded
 
 N_NAMED = 12
 N_SHARED = 8
@@ -30,10 +31,10 @@ class Categories:
     def encode(self, places: Ints | slice, named: list[str], may_add: bool) -> Floats:
         """Return the codes of some rows. New categories join ``named`` while it has room."""
         present, first, numbers = np.unique(self.numbers[places], return_index=True, return_inverse=True)
-        codes, keys = np.zeros((len(present), WIDTH)), [name.casefold() for name in named]
+        codes, keys = np.zeros((len(present), WIDTH)), [folded(name) for name in named]
         for place in first.argsort().tolist():
             name = self.names[present[place]]
-            key = name.casefold()
+            key = folded(name)
             if key not in keys and may_add and len(named) < N_NAMED:
                 named.append(name)
                 keys.append(key)

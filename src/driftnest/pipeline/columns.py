@@ -3,6 +3,7 @@
 import difflib
 import re
 import statistics
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -55,11 +56,16 @@ class Column:
         return np.sign(feature) * np.expm1(np.abs(feature)) if self.is_log else feature
 
 
+def folded(text: str) -> str:
+    """Return what spellings of one name share, whatever their padding, letter case or Unicode form."""
+    return unicodedata.normalize("NFKC", text).strip().casefold()
+
+
 def find_column(wanted: str, names: Sequence[str], source: str) -> str:
     """Return the column with this name. Letter case and padding matter only if they tell columns apart."""
     if wanted in names:
         return wanted
-    matches = [name for name in names if name.casefold() == wanted.strip().casefold()]
+    matches = [name for name in names if folded(name) == folded(wanted)]
     if len(matches) == 1:
         return matches[0]
     close = matches or difflib.get_close_matches(wanted, names)
@@ -131,7 +137,7 @@ def _classify_text(name: str, cells: list[str], is_requested: bool) -> Column:
     if 2 * len(numerals) >= len(cells) and not is_code:
         is_plain = all(re.fullmatch(r"-?\d+(\.\d*)?", cell) for cell in numerals)
         return _classify_numbers(name, np.array(numerals if is_plain else [], dtype=np.float64), is_requested)
-    distinct = {cell.casefold() for cell in cells}
+    distinct = set(map(folded, cells))
     if distinct <= BOOLEAN_WORDS.keys():
         return Column(name, "boolean")
     if 2 * sum(_DATE.match(cell) is not None for cell in cells) > len(cells):
