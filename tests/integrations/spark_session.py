@@ -11,21 +11,24 @@ from driftnest import ACSC
 from driftnest.integrations.spark import cluster_by_key
 
 SCHEMA = "router string, number long, x double, y double"
+LOCAL_ENVIRONMENT = {
+    "SPARK_LOCAL_IP": "127.0.0.1",
+    "SPARK_LOCAL_HOSTNAME": "127.0.0.1",
+    "PYSPARK_PYTHON": sys.executable,
+}
+LOCAL_SETTINGS = {
+    "spark.driver.bindAddress": "127.0.0.1",
+    "spark.driver.host": "127.0.0.1",
+    "spark.ui.enabled": "false",
+    "spark.ui.showConsoleProgress": "false",
+    "spark.sql.shuffle.partitions": "2",
+    "spark.log.level": "OFF",
+}
 
 
 def local_session(master="local[2]", **settings):
-    os.environ.update(
-        SPARK_LOCAL_IP="127.0.0.1", SPARK_LOCAL_HOSTNAME="127.0.0.1", PYSPARK_PYTHON=sys.executable
-    )
-    defaults = {
-        "spark.driver.bindAddress": "127.0.0.1",
-        "spark.driver.host": "127.0.0.1",
-        "spark.ui.enabled": "false",
-        "spark.ui.showConsoleProgress": "false",
-        "spark.sql.shuffle.partitions": "2",
-        "spark.log.level": "OFF",
-    }
-    return SparkSession.builder.master(master).config(map=defaults | settings).getOrCreate()
+    os.environ.update(LOCAL_ENVIRONMENT)
+    return SparkSession.builder.master(master).config(map=LOCAL_SETTINGS | settings).getOrCreate()
 
 
 def stream_files(spark, folder, model, schema=SCHEMA, after=lambda labeled: labeled, **options):

@@ -166,3 +166,15 @@ def test_one_large_stream_refuses_what_would_give_other_results(spark):
         attempt("if(id = 50, 51, id)")
     with pytest.raises(Exception, match="Sequence 50, feature 'x': the value is missing"):
         attempt("id", x="if(id = 50, null, id)")
+
+
+def test_the_job_in_the_manual_runs_under_spark_submit(tmp_path):
+    manual = (Path(__file__).parents[2] / "docs" / "scaling.md").read_text(encoding="utf-8")
+    (tmp_path / "job.py").write_text(re.search(r"(?s)```py\n(.*?)```", manual)[1])
+    (tmp_path / "flows").mkdir()
+    traffic(3000)[["router", "number", "x", "y"]].to_parquet(tmp_path / "flows" / "0.parquet")
+    settings = [word for pair in LOCAL_SETTINGS.items() for word in ("--conf", "=".join(pair))]
+    program = [Path(sys.executable).with_name("spark-submit"), "--master", "local[2]", *settings, "job.py"]
+    subprocess.run(program, cwd=tmp_path, env=os.environ | LOCAL_ENVIRONMENT, check=True, timeout=240)
+    labels = pd.read_parquet(tmp_path / "labeled")["cluster"]
+    assert (len(labels), (labels >= 0).mean() > 0.8) == (3000, True)
