@@ -1,4 +1,5 @@
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -14,7 +15,7 @@ import pytest
 
 from driftnest import ACSC, AutoStream, CNDenStream, InputError, KeyedClusterer, datasets
 from driftnest.integrations.spark import cluster_by_key, cluster_one_stream
-from tests.integrations.spark_session import SCHEMA, local_session, stream_files
+from tests.integrations.spark_session import LOCAL_ENVIRONMENT, LOCAL_SETTINGS, SCHEMA, local_session, stream_files
 from tests.support import needs_program, started, state_of, wait_for
 
 pytestmark = [needs_program("java"), pytest.mark.xdist_group("spark")]
@@ -175,6 +176,7 @@ def test_the_job_in_the_manual_runs_under_spark_submit(tmp_path):
     traffic(3000)[["router", "number", "x", "y"]].to_parquet(tmp_path / "flows" / "0.parquet")
     settings = [word for pair in LOCAL_SETTINGS.items() for word in ("--conf", "=".join(pair))]
     program = [Path(sys.executable).with_name("spark-submit"), "--master", "local[2]", *settings, "job.py"]
-    subprocess.run(program, cwd=tmp_path, env=os.environ | LOCAL_ENVIRONMENT, check=True, timeout=240)
+    environment = os.environ | LOCAL_ENVIRONMENT | {"PYSPARK_DRIVER_PYTHON": sys.executable}
+    subprocess.run(program, cwd=tmp_path, env=environment, check=True, timeout=240)
     labels = pd.read_parquet(tmp_path / "labeled")["cluster"]
     assert (len(labels), (labels >= 0).mean() > 0.8) == (3000, True)

@@ -1,5 +1,7 @@
 """The command line. Heavy imports stay inside the commands, so that help is quick."""
 
+import gc
+
 import typer
 
 from driftnest.cli import compare, demo, generate, inspect, reproduce, run
@@ -38,4 +40,5 @@ def _options(
 
 
 def main() -> None:
+    gc.disable()  # Until the heavy imports are done, in `session.reporting`.
     app(prog_name="driftnest")

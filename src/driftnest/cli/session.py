@@ -1,5 +1,6 @@
 """What surrounds every command: progress, warnings, a notice of compiling, and errors without a traceback."""
 
+import gc
 import os
 import sys
 import warnings
@@ -42,6 +43,8 @@ class _CompileNotice(event.Listener):
 @contextmanager
 def reporting() -> Iterator[None]:
     """Exit with status 2 on bad input or options, and with 1 if the system refuses something."""
+    gc.freeze()  # What the imports made lives to the end, and scanning it would slow the start and the exit.
+    gc.enable()
     with warnings.catch_warnings(), event.install_listener("numba:compile", _CompileNotice()):
         warnings.showwarning = lambda message, *_, **__: say(f"Warning: {message}")
         try:
