@@ -201,12 +201,12 @@ class Stream:
     def _next_refresh(self) -> int:
         """Return the count of open rows at which to refresh.
 
-        In the first window it doubles, until the steps are about a quarter of the window.
+        In the first window it doubles, until the steps are 256 rows, or about a quarter of a larger window.
         """
         size, n_open = self.window.size, self.window.n_open
         if self.n_windows:
             return size
-        step = 1 << min(max(n_open.bit_length() - 1, 0), (size // 4).bit_length())
+        step = 1 << min(max(n_open.bit_length() - 1, 0), max((size // 4).bit_length(), 8))
         return min(size, max(self.engine.first_refresh, (n_open // step + 1) * step))
 
     def jobs(
