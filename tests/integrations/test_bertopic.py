@@ -24,5 +24,6 @@ def test_bertopic_gains_a_topic_when_the_stream_does():
         topics.partial_fit([SUBJECTS[each] for each in subjects], random.normal(centers[subjects], 0.5))
         counts.append((topics.get_topic_info()["Count"] > 50).sum())
     assert counts == [2, 2, 3, 3]
+    pytest.importorskip("hdbscan", reason="BERTopic's transform needs hdbscan, whatever the clusterer")
     for subject, topic in zip(SUBJECTS, topics.transform(list(SUBJECTS), centers)[0], strict=True):
         assert {word for word, _ in topics.get_topic(topic)[:2]} == set(subject.split())
