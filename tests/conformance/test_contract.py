@@ -151,16 +151,16 @@ def test_weights_count_as_rows(estimator):
 
 def test_a_silent_source_yields_deaths(estimator):
     rows, _ = blobs(n_rows=5000)
-    start = np.datetime64("2030-01-01T00:00:00")
-    model = estimator().partial_fit(rows, timestamps=start + np.arange(5000))
+    start, second = np.datetime64("2030-01-01T00:00:00"), np.timedelta64(1, "s")
+    model = estimator().partial_fit(rows, timestamps=start + np.arange(5000) * second)
     ids = set(model.clusters_)
-    assert model.advance(start + 5010).events_ == []
-    model.advance(start + 10**6)
+    assert model.advance(start + 5010 * second).events_ == []
+    model.advance(start + 10**6 * second)
     assert {(event.kind, event.cluster, event.row) for event in model.events_} == {
         ("death", key, 5000) for key in ids
     }
     assert (model.clusters_, model.predict([A])[0]) == ({}, -1)
-    model.partial_fit(rows, timestamps=start + 10**6 + np.arange(5000))
+    model.partial_fit(rows, timestamps=start + (10**6 + np.arange(5000)) * second)
     assert {(event.kind, event.cluster) for event in model.events_} == {("return", key) for key in ids}
 
 

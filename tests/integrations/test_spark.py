@@ -15,7 +15,13 @@ import pytest
 
 from driftnest import ACSC, AutoStream, CNDenStream, InputError, KeyedClusterer, datasets
 from driftnest.integrations.spark import cluster_by_key, cluster_one_stream
-from tests.integrations.spark_session import LOCAL_ENVIRONMENT, LOCAL_SETTINGS, SCHEMA, local_session, stream_files
+from tests.integrations.spark_session import (
+    LOCAL_ENVIRONMENT,
+    LOCAL_SETTINGS,
+    SCHEMA,
+    local_session,
+    stream_files,
+)
 from tests.support import needs_program, started, state_of, wait_for
 
 pytestmark = [needs_program("java"), pytest.mark.xdist_group("spark")]

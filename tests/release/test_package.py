@@ -13,8 +13,11 @@ from tests.support import needs_program
 ROOT = Path(__file__).parents[2]
 WITHOUT_EXTRAS = """
 import sys
-for name in "matplotlib scikit_posthocs river pyspark confluent_kafka pandas".split():
-    sys.modules[name] = None
+class Absent:
+    def find_spec(self, name, *_):
+        if name in "matplotlib scikit_posthocs river pyspark confluent_kafka pandas".split():
+            raise ModuleNotFoundError(name, name=name)
+sys.meta_path.insert(0, Absent())
 import driftnest.cli
 assert driftnest.__file__.startswith(sys.argv.pop(1))
 driftnest.cli.main()
