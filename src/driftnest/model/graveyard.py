@@ -19,9 +19,8 @@ class Graveyard:
     birth_times: dict[int, float] = field(default_factory=dict)
 
     def bury(self, cluster: int, birth_time: float, footprints: Footprints) -> None:
-        kept = footprints.take((-footprints.weights).argsort(kind="stable")[:MAX_MICRO_CLUSTERS_EACH])
-        kept.owners.fill(cluster)  # They may date from before `fit` renumbered the ids.
-        self.footprints = self.footprints.joined(kept)
+        heaviest = (-footprints.weights).argsort(kind="stable")[:MAX_MICRO_CLUSTERS_EACH]
+        self.footprints = self.footprints.joined(footprints.take(heaviest))
         self.birth_times[cluster] = birth_time
         while len(self.footprints.owners) > MAX_MICRO_CLUSTERS:
             self.forget(int(self.footprints.owners[0]))

@@ -130,6 +130,8 @@ class Tracker:
         for track in self.tracks.values():
             for change in filter(None, (track.arrival, track.departure)):
                 change.other = new_ids.get(change.other, -1)
+            if thriving := track.last_thriving:
+                track.last_thriving = thriving._replace(owners=renumbered(thriving.owners, new_ids))
         dead = self.graveyard
         dead.birth_times = {new_ids[cluster]: time for cluster, time in dead.birth_times.items()}
         dead.footprints = dead.footprints._replace(owners=renumbered(dead.footprints.owners, new_ids))
