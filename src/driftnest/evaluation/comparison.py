@@ -16,7 +16,7 @@ from driftnest.api.tables import Table
 from driftnest.datasets.public import scaled_to_unit
 from driftnest.errors import InputError
 from driftnest.evaluation.findings import Findings
-from driftnest.evaluation.protocols import MEASURES, Evaluation, evaluate
+from driftnest.evaluation.protocols import Evaluation, evaluate, score_parts
 from driftnest.evaluation.statistics import rank_test, wilcoxon
 from driftnest.kernels.arrays import Floats, Ints
 from driftnest.model.geometry import METRICS
@@ -94,16 +94,7 @@ def compare(
                 evaluate(clone(model), table.rows[first], timestamps=times, **options)
         found = evaluate(model, table.rows, score_every=every, timestamps=table.times, **options)
         parts = [slice(start, start + window_size) for start in found.first_rows]
-        windows = {
-            name: np.array(
-                [
-                    MEASURES[name](points[part], None if truth is None else truth[part], found.labels[part])
-                    for part in parts
-                ]
-            )
-            for name in measures
-        }
-        return replace(found, windows=windows)
+        return replace(found, windows=score_parts(measures, points, truth, found.labels, parts))
 
     results = {name: run(model) for name, model in (models | {BASELINE: OneCluster()}).items()}
     _write(

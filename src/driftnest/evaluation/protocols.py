@@ -110,19 +110,19 @@ def evaluate(
         if number in looks:
             sizes.append(_megabytes(model))
     scored = parts[: max(len(rows) // window_size, 1)][::-score_every][::-1]
-    windows = {
-        name: np.array(
-            [
-                MEASURES[name](rows[part], None if truth is None else truth[part], labels[part])
-                for part in scored
-            ]
-        )
-        for name in measures
-    }
+    windows = score_parts(measures, rows, truth, labels, scored)
     ram_hours = float(np.mean(sizes)) / 1000 * seconds / 3600
     return Evaluation(
         labels, windows, np.array([part.start for part in scored]), seconds, max(sizes), ram_hours
     )
+
+
+def score_parts(
+    measures: Sequence[str], rows: Floats, truth: Any, labels: Ints, parts: list[slice]
+) -> dict[str, Floats]:
+    """Return each measure's score on each part of the rows."""
+    pieces = [(rows[part], None if truth is None else truth[part], labels[part]) for part in parts]
+    return {name: np.array([MEASURES[name](*piece) for piece in pieces]) for name in measures}
 
 
 def _check(rows: Floats, truth: Any, protocol: str, measures: Sequence[str], least_count: int) -> None:

@@ -93,7 +93,7 @@ class History:
     def largest(self, count: int) -> list[int]:
         return sorted(self.cards, key=self._size_of, reverse=True)[:count]
 
-    def look_at(self, model: StreamClusterer) -> None:
+    def _look_at(self, model: StreamClusterer) -> None:
         """Note the model's present state in the open frame and the cards."""
         micro, weights, self.open.links = micro_sample(model, self.budget.n_micro_clusters)
         self.open.micro, self.open.weights = (
@@ -104,7 +104,12 @@ class History:
             if card := self.cards.get(cluster.id):
                 card.describe(cluster, self.origin)
 
-    def close_frame(self) -> None:
+    def close_frame(self, model: StreamClusterer | None) -> None:
+        """End the open frame, if it has rows. An expired key has no model to look at."""
+        if not self.open.counts:
+            return
+        if model:
+            self._look_at(model)
         self.frames.append(self.open)
         self.open = Frame.empty(self.open.stop, len(self.origin))
 

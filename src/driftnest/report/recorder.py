@@ -106,10 +106,7 @@ class Recorder(Observer):
     def _close_frames(self, labeler: Labeler) -> None:
         recording, is_full = self.recording, False
         for key, history in recording.histories.items():
-            if history.open.counts:
-                if model := labeler.model_of(key):
-                    history.look_at(model)
-                history.close_frame()
+            history.close_frame(labeler.model_of(key))
             if len(history.frames) >= history.budget.n_frames:
                 history.halve()
                 is_full = True
@@ -134,10 +131,7 @@ def _up_to_date(history: History, key: str | None, labeler: Labeler) -> History:
     history = copy.copy(history)
     history.frames, history.open = list(history.frames), copy.copy(history.open)
     history.cards = {cluster: copy.copy(card) for cluster, card in history.cards.items()}
-    if history.open.counts:
-        if model := labeler.model_of(key):
-            history.look_at(model)
-        history.close_frame()
+    history.close_frame(labeler.model_of(key))
     return history
 
 
