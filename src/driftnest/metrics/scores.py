@@ -4,13 +4,14 @@ import math
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.metrics import adjusted_mutual_info_score, silhouette_samples
 
 _SILHOUETTE_ROWS = 5000
 
 
 def adjusted_mutual_information(truth: ArrayLike, found: ArrayLike) -> float:
     """Return the information that two labelings share, corrected for chance. Noise is one more cluster."""
+    from sklearn.metrics import adjusted_mutual_info_score  # Here, to keep it out of every run's start.
+
     return float(adjusted_mutual_info_score(truth, found))
 
 
@@ -19,6 +20,8 @@ def silhouette(X: ArrayLike, found: ArrayLike) -> float:
 
     Past 5,000 rows, it takes a fixed sample of them.
     """
+    from sklearn.metrics import silhouette_samples
+
     points, labels = np.asarray(X, np.float64), np.asarray(found)
     if len(points) != len(labels):
         raise ValueError(f"X has {len(points)} rows, but found has {len(labels)}.")

@@ -47,9 +47,10 @@ def describe_clusters(
         if track and track.time > track.previous_time:
             shift = geometry.shifts(track.previous_center[None], track.center[None])[0]
             velocity = shift / (track.time - track.previous_time)
-        traits = contrasts.of(group)
         if weights[group] > _ALONE * contrasts.total:
             traits = _against_the_past(cluster, centers[group], spreads[group], tracker, geometry, names)
+        else:
+            traits = contrasts.of(group)
         clusters[cluster] = Cluster(
             id=cluster,
             weight=float(weights[group]) * clock.silence_factor,
