@@ -11,7 +11,6 @@ from driftnest.kernels.arrays import Floats
 from driftnest.model.storage import saved
 
 _PACES_KEPT = 9
-_COUNTING = np.arange(4096.0)  # A slice of this is much cheaper than a new range.
 
 
 @saved
@@ -40,8 +39,7 @@ class Clock:
     def tick(self, timestamps: Floats | None, n_rows: int) -> Floats:
         """Return the times of the next rows, and move past them."""
         if timestamps is None:
-            times = _COUNTING[:n_rows] if n_rows <= len(_COUNTING) else np.arange(float(n_rows))
-            times = times + (math.floor(self.now) + 1.0 if self.n_rows else 0.0)
+            times = np.arange(float(n_rows)) + (math.floor(self.now) + 1 if self.n_rows else 0)
         else:
             times = np.maximum(np.maximum.accumulate(timestamps), self.now)
         self.n_rows += n_rows

@@ -82,7 +82,5 @@ def no_footprints(n_features: int) -> Footprints:
 def is_among(owners: Ints, wanted: list[int]) -> Flags:
     if len(wanted) == 1:
         return owners == wanted[0]
-    if len(wanted) == 2:
-        return (owners == wanted[0]) | (owners == wanted[1])
     ordered = np.array([*sorted(wanted), 2**63 - 1])  # Several times as fast as np.isin.
     return ordered[ordered.searchsorted(owners)] == owners

@@ -247,7 +247,7 @@ class Stream:
         groups = groups[-n_open:]
         span = Span(self.clock.n_rows - n_open, recent.times[-n_open:], groups, n_open - self.n_refreshed)
         ids, events = self.tracker.update(summary, self.space, span, *self.engine.early_ids())
-        summary = Summary(*summary[:-1], ids[summary.labels])
+        summary = summary._replace(labels=ids[summary.labels])
         self.engine.adopt(summary, self.space, self.tracker.next_id)
         labels = ids[groups]
         self.n_refreshed = 0 if closes else n_open
