@@ -40,7 +40,7 @@ def saved_bytes(model):
 
 def state_of(model):
     """Everything that the model has learned, without what the last call returned."""
-    from driftnest.model.storage import write_model
+    from driftnest.storage.container import write_model
 
     file = io.BytesIO()
     write_model(file, "", {"stream": model._stream})

@@ -14,9 +14,9 @@ if TYPE_CHECKING:
     from driftnest.api.run import RunResult, run
     from driftnest.errors import DriftnestWarning, InputError, ModelFileError, RowError
     from driftnest.model.estimator import StreamClusterer
-    from driftnest.model.events import Cluster, Contrast, Event
     from driftnest.model.keyed import KeyedClusterer
-    from driftnest.model.summary import MicroClusters, WindowSummary
+    from driftnest.tracking.events import Cluster, Contrast, Event
+    from driftnest.tracking.summary import MicroClusters, WindowSummary
 
 __version__ = "0.1.0"
 
@@ -32,9 +32,9 @@ _HOMES = {
     "api.run": ["RunResult", "run"],
     "errors": ["DriftnestWarning", "InputError", "ModelFileError", "RowError"],
     "model.estimator": ["StreamClusterer"],
-    "model.events": ["Cluster", "Contrast", "Event"],
+    "tracking.events": ["Cluster", "Contrast", "Event"],
     "model.keyed": ["KeyedClusterer"],
-    "model.summary": ["MicroClusters", "WindowSummary"],
+    "tracking.summary": ["MicroClusters", "WindowSummary"],
 }
 _SUBPACKAGES = ["datasets", "evaluation", "metrics", "plot"]
 

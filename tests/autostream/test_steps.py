@@ -11,7 +11,7 @@ from driftnest.algorithms.autostream.density import find_basins, valley_evidence
 from driftnest.algorithms.autostream.memory import build_index, empty_memory, find_holders
 from driftnest.algorithms.autostream.network import N_NEIGHBORS, link
 from driftnest.algorithms.autostream.rules import Rules
-from driftnest.model.scaling import Space
+from driftnest.tracking.summary import Space
 from tests.autostream import reference
 
 

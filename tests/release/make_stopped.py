@@ -20,7 +20,12 @@ RUNS = {
     "immediate": _RUN
     | {"parameters": {"window_size": 100, "max_micro_clusters": 20}, "labels": "immediate", "seed": 3},
     "keys": _RUN
-    | {"algorithm": "acsc", "parameters": {"window_size": 100}, "key": "site", "max_idle": timedelta(hours=1)},
+    | {
+        "algorithm": "acsc",
+        "parameters": {"window_size": 100},
+        "key": "site",
+        "max_idle": timedelta(hours=1),
+    },
 }
 
 

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import driftnest
-from driftnest.model.storage import FORMAT_VERSION
+from driftnest.storage.container import FORMAT_VERSION
 from tests.release import make_saved
 from tests.release.make_saved import SAVED
 

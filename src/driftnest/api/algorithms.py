@@ -38,8 +38,8 @@ def load(file: str | os.PathLike[str] | IO[bytes]) -> Any:
 
 
 def read_saved(file: str | os.PathLike[str] | IO[bytes]) -> Any:
-    from driftnest.model.storage import read_model
     from driftnest.pipeline.checkpoint import FILE_NAME
+    from driftnest.storage.container import read_model
 
     if not isinstance(file, str | os.PathLike):
         return read_model(file, "The file", _saved_class)

@@ -10,8 +10,8 @@ from sklearn.base import clone
 
 from driftnest.errors import InputError
 from driftnest.model.estimator import StreamClusterer
-from driftnest.model.events import Event
 from driftnest.model.validation import MAX_VALUE, as_rows, as_times, require_same_columns
+from driftnest.tracking.events import Event
 
 __all__ = ["RiverClusterer"]
 

@@ -1,1 +1,1 @@
-"""What every estimator shares: checks, scaling, windows, lasting ids, events and the saved format."""
+"""The contract of every estimator: checks, windows, the clock, scaling and keys."""

@@ -8,7 +8,7 @@ import numpy as np
 
 from driftnest.errors import InputError
 from driftnest.kernels.arrays import Floats
-from driftnest.model.storage import saved
+from driftnest.storage.container import saved
 
 _PACES_KEPT = 9
 

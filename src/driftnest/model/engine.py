@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 
 from driftnest.kernels.arrays import Floats, Ints
-from driftnest.model.scaling import Space
-from driftnest.model.summary import Summary
+from driftnest.tracking.summary import Space, Summary
 
 
 class Refresh(NamedTuple):

@@ -29,12 +29,13 @@ from driftnest.model.parameters import (
     thread_count,
 )
 from driftnest.model.results import Results
-from driftnest.model.scaling import BOUNDS, Scaler, Space
-from driftnest.model.storage import write_model
+from driftnest.model.scaling import BOUNDS, Scaler
 from driftnest.model.stream import Outcome, Stream
-from driftnest.model.tracker import Tracker
 from driftnest.model.validation import Names, as_rows, as_times, as_weights
 from driftnest.model.window import Window
+from driftnest.storage.container import write_model
+from driftnest.tracking.summary import Space
+from driftnest.tracking.tracker import Tracker
 
 _SEED_SOURCE = Allowed(
     "a NumPy random generator or None",

@@ -22,12 +22,12 @@ from driftnest.kernels.arrays import Floats, Ints
 from driftnest.model.ahead import results_in_order
 from driftnest.model.clock import Clock
 from driftnest.model.estimator import StreamClusterer
-from driftnest.model.events import Event
 from driftnest.model.notebook import ROWS_SHOWN, html_table
 from driftnest.model.parameters import DURATION, checked_parameters, one_of, positive, thread_count
-from driftnest.model.storage import write_model
 from driftnest.model.stream import Outcome, Stream
 from driftnest.model.validation import Names, as_rows, as_times
+from driftnest.storage.container import write_model
+from driftnest.tracking.events import Event
 
 MAX_KEYS = 1_000_000
 _IDLE_LIMITS = positive() | DURATION | one_of(None)

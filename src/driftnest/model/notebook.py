@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from html import escape
 
-from driftnest.model.events import Cluster
+from driftnest.tracking.events import Cluster
 
 ROWS_SHOWN = 20
 

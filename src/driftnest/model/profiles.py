@@ -5,12 +5,11 @@ import numpy as np
 from driftnest.kernels.arrays import Floats
 from driftnest.kernels.moments import group_moments
 from driftnest.model.clock import Clock
-from driftnest.model.events import Cluster, Contrast
 from driftnest.model.geometry import Euclidean
-from driftnest.model.scaling import Space
-from driftnest.model.summary import Summary
-from driftnest.model.tracker import Tracker
 from driftnest.model.window import Rows
+from driftnest.tracking.events import Cluster, Contrast
+from driftnest.tracking.summary import Space, Summary
+from driftnest.tracking.tracker import Tracker
 
 N_EXEMPLARS = 3
 N_CONTRASTS = 3

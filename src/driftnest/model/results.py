@@ -6,11 +6,11 @@ import numpy as np
 from sklearn.exceptions import NotFittedError
 
 from driftnest.kernels.arrays import Floats, Ints
-from driftnest.model.events import Cluster, Event
 from driftnest.model.geometry import METRICS
 from driftnest.model.notebook import clusters_as_html
 from driftnest.model.stream import Outcome, Stream
-from driftnest.model.summary import MicroClusters, Summary
+from driftnest.tracking.events import Cluster, Event
+from driftnest.tracking.summary import MicroClusters, Summary
 
 
 class Results:

@@ -5,28 +5,22 @@ clusters follow a change of scale exactly.
 """
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 
 from driftnest.errors import InputError
 from driftnest.kernels.arrays import Flags, Floats
 from driftnest.kernels.columns import column_extremes, typical_row
+from driftnest.kernels.scan import LIMIT
 from driftnest.model.parameters import Allowed
-from driftnest.model.storage import saved
+from driftnest.storage.container import saved
+from driftnest.tracking.summary import Space
 
 # A range covers this era and the one before, so even a burst of spikes is forgotten in the end.
 ERA_ROWS = 500_000
 # In fewer rows than this, a lone extreme may be a cluster rather than a spike.
 _FEWEST_ROWS_FOR_SPIKES = 30
-
-
-@saved
-class Space(NamedTuple):
-    """Distances are measured between ``(position - origin) * gain``."""
-
-    origin: Floats
-    gain: Floats
 
 
 def _are_bounds(value: Any) -> bool:
@@ -141,3 +135,15 @@ def _range_without_spikes(positions: Floats) -> tuple[Floats, Floats]:
         np.where(lows[0] >= lows[2] - margin, lows[0], lows[2]),
         np.where(highs[0] <= highs[2] + margin, highs[0], highs[2]),
     )
+
+
+def advise_on_magnitude(positions: Floats, gain: Floats) -> str:
+    """Warn if squared distances would not fit the float32 numbers that scans use."""
+    ordered, trim = np.sort(positions, axis=0), len(positions) // 20
+    width = float(np.max((ordered[-1 - trim] - ordered[trim]) * gain))
+    if width > LIMIT / 10 or 0 < width < 10 / LIMIT:
+        return (
+            f"Distances are out of range: the rows span {width:.3g}, which cannot be measured "
+            "exactly. Set scale='range'."
+        )
+    return ""

@@ -8,18 +8,17 @@ from typing import Any
 import numpy as np
 
 from driftnest.kernels.arrays import Floats, Ints
-from driftnest.model.advice import advise_on_magnitude
 from driftnest.model.ahead import results_in_order
 from driftnest.model.clock import Clock
 from driftnest.model.engine import Engine, Refresh, Worked
-from driftnest.model.events import Cluster, Event
 from driftnest.model.geometry import METRICS
 from driftnest.model.profiles import describe_clusters
-from driftnest.model.scaling import Scaler, Space
-from driftnest.model.storage import saved
-from driftnest.model.summary import Summary, empty_summary
-from driftnest.model.tracker import Span, Tracker, renumbered
+from driftnest.model.scaling import Scaler, advise_on_magnitude
 from driftnest.model.window import Window
+from driftnest.storage.container import saved
+from driftnest.tracking.events import Cluster, Event
+from driftnest.tracking.summary import Space, Summary, empty_summary
+from driftnest.tracking.tracker import Span, Tracker, renumbered
 
 _WINDOWS_IN_A_JOB, _VALUES_IN_A_JOB = 16, 1_000_000
 

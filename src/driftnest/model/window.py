@@ -8,7 +8,7 @@ import numpy as np
 from driftnest.errors import InputError
 from driftnest.kernels.arrays import Floats, Ints
 from driftnest.model.parameters import integer
-from driftnest.model.storage import saved
+from driftnest.storage.container import saved
 
 MAX_WINDOW_VALUES = 200_000_000
 WINDOW_SIZES = integer(1, 1_000_000)

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from driftnest.io.widening import concatenated
 from driftnest.kernels.arrays import Floats, Ints
-from driftnest.model.events import Event
+from driftnest.tracking.events import Event
 
 
 @dataclass

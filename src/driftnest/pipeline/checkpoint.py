@@ -9,10 +9,10 @@ from typing import Any, Self
 
 from driftnest.atomic import atomic_write
 from driftnest.errors import InputError
-from driftnest.model.storage import saved, write_model
 from driftnest.pipeline.batch import Position
 from driftnest.pipeline.labeler import Model
 from driftnest.pipeline.totals import Totals
+from driftnest.storage.container import saved, write_model
 
 FILE_NAME = "checkpoint.dn"
 PARTS = "parts"

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from driftnest.io.times import show_time
-from driftnest.model.events import Contrast, Event
 from driftnest.pipeline.columns import Column
 from driftnest.pipeline.features import Encoding
+from driftnest.tracking.events import Contrast, Event
 
 
 class Describer:

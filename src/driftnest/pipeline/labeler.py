@@ -6,11 +6,11 @@ from typing import Any, Literal
 import numpy as np
 
 from driftnest.model.estimator import StreamClusterer
-from driftnest.model.events import Event
 from driftnest.model.keyed import KeyedClusterer
 from driftnest.pipeline.batch import Batch, Labeled, joined
 from driftnest.pipeline.completion import Completion
 from driftnest.pipeline.features import Encoding
+from driftnest.tracking.events import Event
 
 Mode = Literal["settled", "immediate", "predict"]
 Model = StreamClusterer | KeyedClusterer

@@ -10,12 +10,12 @@ import pyarrow as pa
 
 from driftnest.io.json_text import json_record
 from driftnest.io.sink import Rows, Sink
-from driftnest.model.events import Event
 from driftnest.pipeline.batch import Labeled
 from driftnest.pipeline.event_records import Describer
 from driftnest.pipeline.intake import OUR_COLUMNS
 from driftnest.pipeline.labeler import Labeler
 from driftnest.pipeline.totals import Totals
+from driftnest.tracking.events import Event
 
 ROWS, EVENTS, BAD_ROWS = "rows", "events", "bad_rows"
 

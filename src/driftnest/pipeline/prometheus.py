@@ -11,11 +11,11 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 
 from driftnest.errors import InputError
 from driftnest.io.times import NUMBER
-from driftnest.model.events import EventKind
 from driftnest.pipeline.batch import Delivery, Labeled
 from driftnest.pipeline.labeler import Labeler
 from driftnest.pipeline.observer import Observer
 from driftnest.pipeline.totals import Totals
+from driftnest.tracking.events import EventKind
 
 _RECENT_ROWS = 1000
 

@@ -9,8 +9,8 @@ import pyarrow.compute as pc
 
 from driftnest.kernels.arrays import Ints
 from driftnest.metrics.contingency import Contingency, adjusted_rand_of_pairs
-from driftnest.model.storage import saved
 from driftnest.pipeline.columns import decoded
+from driftnest.storage.container import saved
 
 MAX_COUNTED_IDS = 20_000
 MAX_CLASSES = 10_000

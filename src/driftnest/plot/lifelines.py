@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from driftnest.errors import InputError
-from driftnest.model.events import Event
 from driftnest.plot.axes import axes_or_new
 from driftnest.plot.style import EVENT_SHAPES, color_of
+from driftnest.tracking.events import Event
 
 _STEPS, _LEAST_ROWS_IN_A_STEP = 120, 20
 

@@ -7,11 +7,11 @@ import numpy as np
 
 from driftnest.io.times import NUMBER
 from driftnest.kernels.arrays import Floats, Ints
-from driftnest.model.events import Contrast, Event
 from driftnest.model.profiles import Contrasts
 from driftnest.pipeline.event_records import Describer
 from driftnest.plot.style import color_of
 from driftnest.report.history import Card, History
+from driftnest.tracking.events import Contrast, Event
 
 _UNITS = ("days", 86_400), ("hours", 3600), ("minutes", 60), ("seconds", 1)
 _LEAST_CHANGE = 0.2

@@ -8,7 +8,7 @@ import numpy as np
 
 from driftnest.kernels.arrays import Floats, Ints, Singles
 from driftnest.model.estimator import StreamClusterer
-from driftnest.model.storage import saved
+from driftnest.storage.container import saved
 
 PAGE_VALUES = 1_100_000  # With the chart library, these keep the page under 10 MB.
 _KEPT_VALUES = 4_000_000

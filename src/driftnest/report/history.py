@@ -7,9 +7,9 @@ import numpy as np
 
 from driftnest.kernels.arrays import Floats, Ints, Singles
 from driftnest.model.estimator import StreamClusterer
-from driftnest.model.events import Cluster, Event
-from driftnest.model.storage import saved
 from driftnest.report.frames import Budget, Frame, Sample, micro_sample
+from driftnest.storage.container import saved
+from driftnest.tracking.events import Cluster, Event
 
 _LEAST_SHARE_OF_PEAK = 0.25  # The remains of a cluster do not describe it.
 

@@ -11,15 +11,15 @@ import pyarrow.compute as pc
 
 from driftnest.atomic import atomic_write
 from driftnest.kernels.arrays import Floats, Ints
-from driftnest.model.events import Event
 from driftnest.model.keyed import KeyedClusterer
-from driftnest.model.storage import saved
 from driftnest.pipeline.batch import Delivery, Labeled
 from driftnest.pipeline.labeler import Labeler
 from driftnest.pipeline.observer import Observer
 from driftnest.pipeline.totals import Totals
 from driftnest.report.frames import Budget
 from driftnest.report.history import History
+from driftnest.storage.container import saved
+from driftnest.tracking.events import Event
 
 KEYS_SHOWN = 8
 _ROWS_FOR_A_KEY = 100  # Each look ends a batch, and with many keys, a batch must be large to be fast.

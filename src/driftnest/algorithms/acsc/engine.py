@@ -9,16 +9,14 @@ import numpy as np
 
 from driftnest.algorithms.acsc.ants import AntRules
 from driftnest.algorithms.acsc.window import Clustering, Windows, cluster_windows
+from driftnest.algorithms.shared.epsilon import EpsilonSearch, advise_on_epsilon
+from driftnest.algorithms.shared.snapshot import SnapshotEngine
 from driftnest.kernels.arrays import Floats, Ints, Singles
 from driftnest.kernels.random import seeded
 from driftnest.kernels.scan import project_rows
-from driftnest.model.advice import advise_on_epsilon
 from driftnest.model.engine import Refresh, Worked
-from driftnest.model.epsilon import EpsilonSearch
-from driftnest.model.scaling import Space
-from driftnest.model.snapshot import SnapshotEngine
-from driftnest.model.storage import saved
-from driftnest.model.summary import Summary
+from driftnest.storage.container import saved
+from driftnest.tracking.summary import Space, Summary
 
 saved(AntRules)
 

@@ -5,11 +5,11 @@ from typing import Any
 
 from driftnest.algorithms.acsc.ants import AntRules
 from driftnest.algorithms.acsc.engine import AntColony
-from driftnest.model.epsilon import EPSILONS, EpsilonSearch
+from driftnest.algorithms.shared.epsilon import EPSILONS, EpsilonSearch
 from driftnest.model.estimator import StreamClusterer
 from driftnest.model.parameters import BOOLEAN, JOBS, documented, integer, one_of, parameter, positive
-from driftnest.model.summary import WindowSummary
 from driftnest.model.window import WINDOW_SIZES
+from driftnest.tracking.summary import WindowSummary
 
 
 @documented

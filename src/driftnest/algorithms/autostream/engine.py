@@ -29,10 +29,9 @@ from driftnest.kernels.moments import number_heavy_groups
 from driftnest.kernels.random import RandomState, seeded
 from driftnest.kernels.scan import project_rows
 from driftnest.model.engine import Engine, Refresh
-from driftnest.model.scaling import Space
-from driftnest.model.storage import saved
-from driftnest.model.summary import Summary
-from driftnest.model.tracker import renumbered
+from driftnest.storage.container import saved
+from driftnest.tracking.summary import Space, Summary
+from driftnest.tracking.tracker import renumbered
 
 _FIRST_SEEDS = 0.8  # As a share of the budget.
 _ROWS_FOR_A_SEED, _FEWEST_SEEDS = 2, 16

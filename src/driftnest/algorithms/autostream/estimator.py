@@ -10,8 +10,8 @@ from driftnest.algorithms.autostream.memory import empty_memory
 from driftnest.algorithms.autostream.rules import Rules
 from driftnest.model.estimator import StreamClusterer
 from driftnest.model.parameters import between, documented, half_life_parameter, integer, parameter, positive
-from driftnest.model.scaling import Space
 from driftnest.model.window import WINDOW_SIZES
+from driftnest.tracking.summary import Space
 
 HALF_LIFE_ROWS = 5000
 

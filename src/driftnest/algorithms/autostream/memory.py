@@ -17,8 +17,8 @@ from driftnest.kernels.jit import count, inline, kernel
 from driftnest.kernels.moments import blend
 from driftnest.kernels.random import RandomState, below, uniform
 from driftnest.kernels.scan import BARRED, append_slot, nearest, project, raw_tiles
-from driftnest.model.scaling import Space
-from driftnest.model.storage import saved
+from driftnest.storage.container import saved
+from driftnest.tracking.summary import Space
 
 NODE = np.dtype(
     [

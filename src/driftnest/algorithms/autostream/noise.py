@@ -10,7 +10,7 @@ from driftnest.kernels.arrays import Floats, Ints, Records, Singles
 from driftnest.kernels.blocks import nearest_to_each
 from driftnest.kernels.jit import inline, kernel
 from driftnest.kernels.scan import project, squared_distance
-from driftnest.model.scaling import Space
+from driftnest.tracking.summary import Space
 
 _ROWS_AT_ONCE = 4096
 _LIGHT_SPARSITY = 2.0

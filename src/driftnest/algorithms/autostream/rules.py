@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from driftnest.model.storage import saved
+from driftnest.storage.container import saved
 
 
 @saved

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 
 from driftnest.algorithms.clustream.online import TimedSet, learn_rows, new_timed_set
+from driftnest.algorithms.shared.offline import TwoStepClusterer, TwoStepEngine
 from driftnest.kernels.arrays import Floats
 from driftnest.kernels.scan import project_rows
 from driftnest.model.engine import Refresh
-from driftnest.model.offline import TwoStepClusterer, TwoStepEngine
 from driftnest.model.parameters import documented, half_life_parameter, integer, parameter, positive
-from driftnest.model.storage import saved
+from driftnest.storage.container import saved
 
 HORIZON_ROWS = 1000
 

@@ -8,12 +8,12 @@ import numpy as np
 
 from driftnest.algorithms.clustree.insertion import LEAST_WEIGHT, Limits, learn_rows
 from driftnest.algorithms.clustree.tree import Tree, new_tree
+from driftnest.algorithms.shared.offline import TwoStepClusterer, TwoStepEngine
 from driftnest.kernels.arrays import Floats, copied_into
 from driftnest.kernels.random import seeded
 from driftnest.model.engine import Refresh
-from driftnest.model.offline import TwoStepClusterer, TwoStepEngine
 from driftnest.model.parameters import documented, half_life_parameter, integer, one_of, parameter, positive
-from driftnest.model.storage import saved
+from driftnest.storage.container import saved
 
 HALF_LIFE_ROWS = 1000
 _FIRST_NODES = 32

@@ -7,12 +7,12 @@ import numpy as np
 
 from driftnest.algorithms.cndenstream.graph import Graph, new_graph
 from driftnest.algorithms.cndenstream.online import RELINK, learn_rows
+from driftnest.algorithms.shared.fading_engine import FadingEngine
 from driftnest.kernels.arrays import Floats, Ints, copied_into
 from driftnest.kernels.fading import POTENTIAL
 from driftnest.model.engine import Refresh
-from driftnest.model.fading_engine import FadingEngine
-from driftnest.model.storage import saved
-from driftnest.model.summary import Summary
+from driftnest.storage.container import saved
+from driftnest.tracking.summary import Summary
 
 saved(Graph)
 

@@ -7,9 +7,9 @@ import numpy as np
 
 from driftnest.algorithms.cndenstream.engine import NetworkEngine
 from driftnest.algorithms.cndenstream.graph import new_graph
+from driftnest.algorithms.shared.fading_estimator import FadingClusterer
 from driftnest.kernels.arrays import Flags, Floats, Ints
 from driftnest.kernels.fading import FREE, POTENTIAL
-from driftnest.model.fading_estimator import FadingClusterer
 from driftnest.model.parameters import documented, integer, one_of, parameter, positive
 
 

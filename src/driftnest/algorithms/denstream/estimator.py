@@ -7,12 +7,12 @@ import numpy as np
 
 from driftnest.algorithms.denstream.offline import find_groups
 from driftnest.algorithms.denstream.online import learn_rows
+from driftnest.algorithms.shared.fading_engine import FadingEngine
+from driftnest.algorithms.shared.fading_estimator import FadingClusterer
 from driftnest.kernels.arrays import Floats, Ints
-from driftnest.model.fading_engine import FadingEngine
-from driftnest.model.fading_estimator import FadingClusterer
 from driftnest.model.parameters import documented, one_of, parameter, positive
-from driftnest.model.storage import saved
-from driftnest.model.summary import Summary
+from driftnest.storage.container import saved
+from driftnest.tracking.summary import Summary
 
 
 @saved

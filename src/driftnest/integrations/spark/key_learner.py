@@ -13,11 +13,11 @@ from driftnest.integrations.spark.columns import feature_names, matrix_of
 from driftnest.io.json_text import json_record
 from driftnest.kernels.arrays import Flags, Floats
 from driftnest.model.estimator import StreamClusterer
-from driftnest.model.events import Event
 from driftnest.model.keyed import model_for_key
 from driftnest.model.parameters import checked_parameters
 from driftnest.model.stream import Outcome
 from driftnest.model.validation import MAX_VALUE
+from driftnest.tracking.events import Event
 
 NO_SEQUENCE = -(2**63)  # A null would make pandas turn the whole column into floats.
 RESULTS = "cluster long, outlier_score double, is_late boolean, events string"

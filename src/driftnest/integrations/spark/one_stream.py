@@ -16,8 +16,8 @@ from driftnest.integrations.spark.columns import Columns, feature_names, matrix_
 from driftnest.kernels.arrays import Floats, Ints
 from driftnest.kernels.lookup import look_up
 from driftnest.model.engine import Worked
-from driftnest.model.events import Event
 from driftnest.model.keyed import KeyedClusterer
+from driftnest.tracking.events import Event
 
 _ROWS_IN_A_BLOCK, _VALUES_IN_A_BLOCK = 50_000, 4_000_000
 

@@ -7,8 +7,15 @@ import numpy as np
 
 from driftnest.kernels.arrays import Floats, Ints
 from driftnest.kernels.lookup import Lookup, build_lookup, look_up
-from driftnest.model.scaling import Space
-from driftnest.model.storage import saved
+from driftnest.storage.container import saved
+
+
+@saved
+class Space(NamedTuple):
+    """Distances are measured between ``(position - origin) * gain``."""
+
+    origin: Floats
+    gain: Floats
 
 
 @saved

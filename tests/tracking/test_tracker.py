@@ -4,10 +4,9 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from driftnest.model import graveyard
-from driftnest.model.scaling import Space
-from driftnest.model.summary import Summary
-from driftnest.model.tracker import Span, Tracker
+from driftnest.tracking import graveyard
+from driftnest.tracking.summary import Space, Summary
+from driftnest.tracking.tracker import Span, Tracker
 from tests.support import check_event_grammar
 
 LEFT, RIGHT, FAR = [(0, 70)], [(1.5, 30)], [(50, 20)]

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from driftnest.algorithms.shared.epsilon import EPSILONS, EpsilonSearch
 from driftnest.kernels.fading import new_fading_set
-from driftnest.model.epsilon import EPSILONS, EpsilonSearch
 from driftnest.model.estimator import StreamClusterer
 from driftnest.model.parameters import half_life_parameter, integer, parameter, positive
 from driftnest.model.window import WINDOW_SIZES

@@ -16,7 +16,7 @@ from driftnest.kernels.moments import number_heavy_groups
 from driftnest.kernels.scan import pairwise_distances
 from driftnest.kernels.silhouette import mean_silhouette, shapeless_silhouette
 from driftnest.model.parameters import one_of, positive
-from driftnest.model.storage import saved
+from driftnest.storage.container import saved
 
 EPSILONS = positive(1e15) | one_of("auto")
 
@@ -26,6 +26,7 @@ LEAST_WAIT, MOST_WAIT = 12, 48
 # When the rows' spread grows by this factor, the next check comes forward.
 SPREAD_GROWTH = 3.0
 
+_FEWEST_ROWS_FOR_ADVICE = 30
 _RUNGS_PER_DOUBLING = 4
 # The ladder ends this far below the stream's breadth. Without that, a run of rows from one tight
 # cluster would shrink the radius to the fine structure inside it.
@@ -129,3 +130,19 @@ class EpsilonSearch:
         while self.scores.get(high + 1, -1.0) >= floor:
             high += 1
         return low + 0.75 * (high - low)
+
+
+def advise_on_epsilon(epsilon: float, points: Singles, share_alone: float, trial: Trial) -> str:
+    """Warn if epsilon leaves most rows on their own, or spans all of them with room to spare."""
+    if len(points) < _FEWEST_ROWS_FOR_ADVICE:
+        return ""
+    if share_alone > 0.5:
+        problem = f"too small: at {epsilon:g}, {share_alone:.0%} of the first rows stand alone"
+    elif epsilon > 2 * (width := float(np.linalg.norm(np.ptp(points, axis=0).astype(np.float64)))) > 0:
+        problem = f"too large: {epsilon:g} is far more than the first rows span ({width:.3g})"
+    else:
+        return ""
+    return (
+        f"epsilon looks {problem}. Try epsilon={EpsilonSearch().update(points, trial, 0, 0):.3g}, or "
+        "epsilon='auto'."
+    )

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from driftnest.kernels.arrays import Floats
-from driftnest.model.storage import saved
+from driftnest.storage.container import saved
 
 EventKind = Literal["birth", "death", "merge", "split", "return"]
 

@@ -4,9 +4,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from driftnest.model.footprints import Footprints, is_among
-from driftnest.model.scaling import Space
-from driftnest.model.storage import saved
+from driftnest.storage.container import saved
+from driftnest.tracking.footprints import Footprints, is_among
+from driftnest.tracking.summary import Space
 
 MAX_MICRO_CLUSTERS = 2048
 MAX_MICRO_CLUSTERS_EACH = 128

@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 from driftnest.kernels.arrays import Ints
-from driftnest.model.footprints import Footprints
-from driftnest.model.scaling import Space
+from driftnest.tracking.footprints import Footprints
+from driftnest.tracking.summary import Space
 
 # An id passes on only if this share of the smaller of the two clusters is common to both.
 _LEAST_SHARE = 0.25

@@ -8,13 +8,12 @@ import numpy as np
 
 from driftnest.kernels.arrays import Floats, Ints
 from driftnest.kernels.moments import group_moments, tally_groups
-from driftnest.model.events import Event, EventKind
-from driftnest.model.footprints import Footprints, is_among, no_footprints
-from driftnest.model.graveyard import Graveyard
-from driftnest.model.matching import Matches, match
-from driftnest.model.scaling import Space
-from driftnest.model.storage import saved
-from driftnest.model.summary import Summary
+from driftnest.storage.container import saved
+from driftnest.tracking.events import Event, EventKind
+from driftnest.tracking.footprints import Footprints, is_among, no_footprints
+from driftnest.tracking.graveyard import Graveyard
+from driftnest.tracking.matching import Matches, match
+from driftnest.tracking.summary import Space, Summary
 
 _STARVING = 0.25  # As a share of the rows that a cluster usually gets.
 _USUAL_MEMORY = 0.95

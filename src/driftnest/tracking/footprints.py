@@ -9,8 +9,8 @@ import numpy as np
 from driftnest.kernels.arrays import Flags, Floats, Ints
 from driftnest.kernels.overlap import find_flows
 from driftnest.kernels.scan import raw_tiles
-from driftnest.model.scaling import Space
-from driftnest.model.storage import saved
+from driftnest.storage.container import saved
+from driftnest.tracking.summary import Space
 
 # A micro-cluster stands for at most this many times its weight. Without a limit, a burst beside one stray
 # micro-cluster would take the id of the whole cluster that the stray belonged to.

@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from driftnest.algorithms.shared.epsilon import EPSILONS
+from driftnest.algorithms.shared.snapshot import SnapshotEngine
 from driftnest.kernels.arrays import Floats, Ints, Singles
 from driftnest.kernels.dbscan import dbscan
 from driftnest.kernels.kmeans import kmeans
@@ -14,12 +16,10 @@ from driftnest.kernels.random import RandomState, seeded
 from driftnest.kernels.scan import pairwise_distances, project_rows
 from driftnest.kernels.silhouette import mean_silhouette, shapeless_silhouette
 from driftnest.model.engine import Refresh
-from driftnest.model.epsilon import EPSILONS
 from driftnest.model.estimator import StreamClusterer
 from driftnest.model.parameters import integer, one_of, parameter, positive
-from driftnest.model.snapshot import SnapshotEngine
-from driftnest.model.summary import Summary
 from driftnest.model.window import WINDOW_SIZES
+from driftnest.tracking.summary import Summary
 
 MOST_AUTO_CLUSTERS = 32
 _SAMPLE_SIZE = 256

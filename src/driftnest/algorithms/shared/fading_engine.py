@@ -6,19 +6,17 @@ from typing import ClassVar
 
 import numpy as np
 
+from driftnest.algorithms.shared.epsilon import EpsilonSearch, advise_on_epsilon
 from driftnest.kernels import fading
 from driftnest.kernels.arrays import Floats, Ints, Singles, copied_into
 from driftnest.kernels.dbscan import dense_neighborhoods
 from driftnest.kernels.fading import OUTLIER, POTENTIAL, FadingSet
 from driftnest.kernels.moments import group_moments, number_heavy_groups
 from driftnest.kernels.scan import project_rows
-from driftnest.model.advice import advise_on_epsilon
 from driftnest.model.engine import Engine, Refresh
-from driftnest.model.epsilon import EpsilonSearch
-from driftnest.model.scaling import Space
-from driftnest.model.storage import saved
-from driftnest.model.summary import Summary
-from driftnest.model.tracker import renumbered
+from driftnest.storage.container import saved
+from driftnest.tracking.summary import Space, Summary
+from driftnest.tracking.tracker import renumbered
 
 saved(FadingSet)
 

@@ -1,0 +1,1 @@
+"""From one summary of micro-clusters after another to lasting ids and events."""
