@@ -40,10 +40,10 @@ def saved_bytes(model):
 
 def state_of(model):
     """Everything that the model has learned, without what the last call returned."""
-    from driftnest.storage.container import write_model
+    from driftnest.storage.files import write
 
-    file = io.BytesIO()
-    write_model(file, "", {"stream": model._stream})
+    document, file = model._document(), io.BytesIO()
+    write(file, document._replace(content=document.content["stream"] | {"outcome": None}))
     return file.getvalue()
 
 

@@ -92,7 +92,7 @@ def test_changes_are_refused_and_spoil_nothing(lines):
     driftnest.run("in.csv", "out.csv", checkpoint="state")
     before, written = Path("state/checkpoint.dn").read_bytes(), Path("out.csv").read_bytes()
     refused("algorithm was 'AutoStream', and is now 'ACSC'", algorithm="acsc")
-    refused("seed was not given", seed=5)
+    refused("seed was 0, and is now 5", seed=5)
     for changed in (lines[:-1], [*lines[:900], lines[900].replace("0.", "1.", 1), *lines[901:], lines[1]]):
         Path("in.csv").write_text("".join(changed))
         refused("not those that the checkpoint read")

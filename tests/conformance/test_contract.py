@@ -1,6 +1,7 @@
 """What every estimator promises."""
 
 import copy
+import io
 import pickle
 import warnings
 
@@ -13,7 +14,7 @@ from sklearn.utils.estimator_checks import check_estimator
 
 import driftnest
 from driftnest.datasets import drifting_rbf
-from tests.support import A, B, C, agreement, blobs, check_event_grammar, feed, state_of
+from tests.support import A, B, C, agreement, blobs, check_event_grammar, feed, saved_bytes, state_of
 
 
 def restless(n_rows, seed=0):
@@ -234,3 +235,19 @@ def test_bad_parameters_are_named(estimator, parameters, message):
     with pytest.raises(driftnest.InputError, match=message):
         model.partial_fit([A, B])
     assert not hasattr(model, "labels_")
+
+
+_WEIGHTS = st.sampled_from([0, 5e-324, 1e-310, 1e-300, 1e-200, 1e-160, 1e-100, 1e-30, 1e-9, 1, 1e9, 1e30])
+
+
+@pytest.mark.filterwarnings("ignore::driftnest.DriftnestWarning")
+@given(st.lists(st.tuples(_WEIGHTS, _WEIGHTS, st.integers(1, 120)), min_size=1, max_size=6), st.booleans())
+def test_any_weights_leave_a_sound_model(estimator, stretches, is_timed):
+    weights = np.concatenate([np.resize([one, other, other], n_rows) for one, other, n_rows in stretches])
+    rows, times = blobs(n_rows=len(weights))[0], np.arange(len(weights)) ** 2.0 if is_timed else None
+    model = estimator(window_size=40)
+    labels, scores = model.predict_and_learn(rows, timestamps=times, sample_weight=weights)
+    assert labels.min() >= -1
+    assert ((scores >= 0) & (scores <= 1)).all()
+    model = driftnest.load(io.BytesIO(saved_bytes(model.flush())))
+    assert np.isfinite(model.cluster_centers_).all()

@@ -1,5 +1,7 @@
+import json
 import os
 import re
+import shutil
 import signal
 import subprocess
 import sys
@@ -22,6 +24,8 @@ from tests.integrations.spark_session import (
     local_session,
     stream_files,
 )
+from tests.release.make_saved import SAVED
+from tests.release.make_stopped import spark_batch
 from tests.support import needs_program, started, state_of, wait_for
 
 pytestmark = [needs_program("java"), pytest.mark.xdist_group("spark")]
@@ -186,3 +190,9 @@ def test_the_job_in_the_manual_runs_under_spark_submit(tmp_path):
     subprocess.run(program, cwd=tmp_path, env=environment, check=True, timeout=240)
     labels = pd.read_parquet(tmp_path / "labeled")["cluster"]
     assert (len(labels), (labels >= 0).mean() > 0.8) == (3000, True)
+
+
+@pytest.mark.parametrize("folder", sorted(SAVED.glob("*/stopped")), ids=lambda folder: folder.parent.name)
+def test_the_state_of_an_earlier_release_goes_on(spark, folder, tmp_path):
+    found = spark_batch(spark, shutil.copytree(folder / "spark", tmp_path / "state"))
+    assert found == json.loads((folder / "expected.json").read_text())["spark"]

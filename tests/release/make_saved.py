@@ -11,7 +11,7 @@ import pandas as pd
 
 import driftnest
 from driftnest.api.algorithms import CLASS_NAMES, estimator_class
-from driftnest.storage.container import FORMAT_VERSION
+from driftnest.storage.files import FORMAT_VERSION
 
 SAVED = Path(__file__).with_name("saved")
 _RUN = {"parameters": {"window_size": 100, "max_micro_clusters": 40}, "time": "at", "label": "place"}

@@ -82,9 +82,11 @@ def spark_batch(spark, folder):
 
 @contextlib.contextmanager
 def in_a_copy():
-    with tempfile.TemporaryDirectory() as copy:
-        with contextlib.chdir(shutil.copytree("..", Path(copy, "all")) / "stopped"):
-            yield
+    with (
+        tempfile.TemporaryDirectory() as copy,
+        contextlib.chdir(shutil.copytree("..", Path(copy, "all")) / "stopped"),
+    ):
+        yield
 
 
 def main():

@@ -1,5 +1,6 @@
 """Files from every release must load whole, and continue."""
 
+import io
 import json
 import shutil
 from pathlib import Path
@@ -9,9 +10,10 @@ import pandas as pd
 import pytest
 
 import driftnest
-from driftnest.storage.container import FORMAT_VERSION
-from tests.release import make_saved
+from driftnest.storage.files import FORMAT_VERSION
+from tests.release import make_saved, make_stopped
 from tests.release.make_saved import SAVED
+from tests.support import saved_bytes
 
 
 def expected(folder, name):
@@ -27,14 +29,16 @@ def returns(events):
     return [cluster for kind, cluster in events if kind == "return"]
 
 
-def test_every_format_version_has_files():
-    assert {int(folder.name) for folder in SAVED.iterdir()} == set(range(1, FORMAT_VERSION + 1))
+def test_every_released_format_has_files():
+    """The current format gets its files when it is released."""
+    assert {int(folder.name) for folder in SAVED.iterdir()} >= set(range(1, FORMAT_VERSION))
 
 
 @pytest.mark.parametrize("path", sorted(SAVED.glob("*/*.dn")), ids=lambda path: str(path.relative_to(SAVED)))
 def test_a_model_loads_and_continues(path):
     model, before = driftnest.load(path), expected(path.parent, path.stem)
     assert make_saved.facts(model) == pytest.approx(before["facts"])
+    assert make_stopped.last_call(model) == expected(path.with_name("stopped"), path.stem)
     after = make_saved.outcome(make_saved.learn(model, pd.read_csv(path.with_name("second.csv"))))
     assert returns(after["events"]) == returns(before["events"])
     assert agree(after["labels"], before["labels"])
@@ -49,3 +53,25 @@ def test_a_checkpoint_resumes(folder, name, tmp_path, monkeypatch):
     assert result.n_events["return"] == before["events"]["return"]
     assert agree(pd.read_csv(f"{name}.csv")["cluster"], before["labels"])
     assert Path("report.html").exists()
+
+
+@pytest.mark.parametrize("name", make_stopped.RUNS)
+@pytest.mark.parametrize("folder", sorted(SAVED.iterdir()), ids=lambda folder: folder.name)
+def test_a_crashed_run_resumes_with_its_parts_and_report(folder, name, tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(folder, tmp_path / "copy") / "stopped")
+    result, before = make_stopped.run(name), expected(Path(), f"{name} run")
+    after = make_stopped.results(name)
+    assert (result.notes, result.n_rows) == (("Resumed after row 1,750.",), 3000)
+    assert after["labels"][:1700] == before["labels"][:1700]
+    assert agree(after["labels"][1700:], before["labels"][1700:])
+    assert returns(after["events"]) == returns(before["events"])
+    assert '"edges":[0,' in Path("report.html").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("folder", sorted(SAVED.glob("*/stopped")), ids=lambda folder: folder.parent.name)
+def test_users_metadata_and_unfitted_models_are_kept(folder):
+    model, wanted = driftnest.load(folder / "annotated.dn"), make_stopped.annotated_model()
+    for each in (model, driftnest.load(io.BytesIO(saved_bytes(model)))):
+        np.testing.assert_equal(each.metadata_, wanted.metadata_)
+        assert each.get_params() == wanted.get_params() | {"unscaled_features": ()}
+    assert driftnest.load(folder / "unfitted.dn").half_life.total_seconds() == 300

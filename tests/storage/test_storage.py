@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 import driftnest
 from driftnest import ACSC, ModelFileError
-from driftnest.model import estimator
+from driftnest.storage import files
 from tests.support import blobs, saved_bytes
 
 
@@ -55,7 +55,7 @@ def test_a_failed_save_leaves_the_old_file(whole, tmp_path, monkeypatch):
 
     path = tmp_path / "model.dn"
     path.write_bytes(whole)
-    monkeypatch.setattr(estimator, "write_model", fail_halfway)
+    monkeypatch.setattr(files, "write_document", fail_halfway)
     with pytest.raises(OSError, match="disk full"):
         ACSC().save(path)
     assert (path.read_bytes(), list(tmp_path.iterdir())) == (whole, [path])

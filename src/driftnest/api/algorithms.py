@@ -39,17 +39,16 @@ def load(file: str | os.PathLike[str] | IO[bytes]) -> Any:
 
 def read_saved(file: str | os.PathLike[str] | IO[bytes]) -> Any:
     from driftnest.pipeline.checkpoint import FILE_NAME
-    from driftnest.storage.container import read_model
+    from driftnest.storage.files import read
 
     if not isinstance(file, str | os.PathLike):
-        return read_model(file, "The file", _saved_class)
+        return read(file, "The file", _saved_class)
     path = Path(file, FILE_NAME) if Path(file).is_dir() else Path(file)
     with path.open("rb") as opened:
-        return read_model(opened, str(path), _saved_class)
+        return read(opened, str(path), _saved_class)
 
 
 def _saved_class(name: str) -> Any:
-    import driftnest.report.recorder  # noqa: F401  A checkpoint may hold its records.
     from driftnest.model.keyed import KeyedClusterer
     from driftnest.pipeline.checkpoint import Checkpoint
 

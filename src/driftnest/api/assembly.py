@@ -7,8 +7,10 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 
 from driftnest.api.algorithms import load, read_saved
+from driftnest.api.checks import check_options
 from driftnest.api.models import plan_model
 from driftnest.api.options import Options
+from driftnest.api.resuming import first_choices, resumed
 from driftnest.errors import DriftnestWarning, InputError
 from driftnest.io.chunk import Chunk, ReadOptions
 from driftnest.io.kafka.client import Topic, is_kafka
@@ -17,14 +19,14 @@ from driftnest.io.kafka.source import read_topic
 from driftnest.io.sink import Sink
 from driftnest.io.sinks import open_sink
 from driftnest.io.sources import count_rows, read_chunks
-from driftnest.model.keyed import KeyedClusterer, template_of
+from driftnest.model.learner import Model, learner_for
 from driftnest.model.parameters import thread_count
-from driftnest.pipeline.batch import Batch, Delivery, Position
+from driftnest.pipeline.batch import Delivery, Position
 from driftnest.pipeline.checkpoint import FILE_NAME, PARTS, Checkpoint, CheckpointFolder
 from driftnest.pipeline.columns import LABEL
 from driftnest.pipeline.features import Encoding
 from driftnest.pipeline.intake import Intake, peek
-from driftnest.pipeline.labeler import Labeler, Model
+from driftnest.pipeline.labeler import Labeler
 from driftnest.pipeline.observer import Observer
 from driftnest.pipeline.outputs import BAD_ROWS, EVENTS, ROWS, Outputs
 from driftnest.pipeline.pacing import gathered, read_ahead
@@ -40,6 +42,7 @@ class Assembly:
     """``stack`` releases what a run holds, however it ends."""
 
     def __init__(self, options: Options, stack: ExitStack) -> None:
+        check_options(options)
         self.options, self.stack, self.notes = options, stack, dict[str, None]()
         self.n_threads = thread_count(options.jobs)
         self.folder = None
@@ -50,7 +53,8 @@ class Assembly:
 
     def build(self) -> tuple[Runner, Iterator[Delivery]] | None:
         """Return None if a live input was stopped before its first row."""
-        options, state = self.options, self._last_checkpoint()
+        state = self._last_checkpoint()
+        options = self.options = resumed(self.options, state) if state else self.options
         loaded = load(options.load_model) if options.load_model and not state else None
         sinks = self._sinks(state)
         n_input_rows = count_rows(options.inputs, ReadOptions(options.format))
@@ -61,26 +65,19 @@ class Assembly:
             if sample is None and options.stop.is_set():
                 return None
             state = self._first_state(sample, loaded)
-        encoding = Encoding.from_plain(state.columns)
+        encoding, learner = Encoding.from_plain(state.columns), learner_for(state.model)
+        learner.use_threads(options.jobs)
         if options.report:
             names = [Path(path).name if path != "-" else "Standard input" for path in options.inputs]
             title = names[0] + f" and {len(names) - 1:,} more" * (len(names) > 1)
-            observers["report"] = Recorder(Path(options.report), title, template_of(state.model).window_size)
-        if isinstance(state.model, KeyedClusterer) or "n_jobs" in state.model.get_params():
-            state.model.n_jobs = options.jobs or state.model.n_jobs
-        labeler = Labeler(
-            state.model,
-            encoding,
-            options.mode,
-            state.memory,
-            Batch.from_plain(state.waiting) if state.waiting else None,
-        )
+            observers["report"] = Recorder(Path(options.report), title, learner.template.window_size)
+        labeler = Labeler(learner, encoding, options.mode, state.waiting)
         for name, observer in observers.items():
             observer.begin(state.totals, state.observers.get(name))
         deliveries = self._deliveries(chunks, state, encoding, sinks.get(ROWS))
 
         def save_model() -> None:
-            if options.save_model and labeler.has_learned:
+            if options.save_model and learner.has_learned:
                 labeler.described_model().save(options.save_model)
 
         runner = Runner(
@@ -102,7 +99,6 @@ class Assembly:
         state = read_saved(self.folder.path)
         if not isinstance(state, Checkpoint):
             raise InputError(f"{self.folder.path / FILE_NAME} is a model, not a checkpoint.")
-        state.require_settings(self.options.lasting(), self.folder.path)
         self.notes[f"Resumed after row {state.position.n_rows:,}."] = None
         return state
 
@@ -119,15 +115,10 @@ class Assembly:
                 stacklevel=2,
             )
         return Checkpoint(
-            settings=self.options.lasting(),
+            *first_choices(self.options, model),
             model=model,
             names=sample.table.column_names,
             columns=encoding.to_plain(),
-            memory={
-                name: value
-                for name, value in (loaded.metadata_ if loaded else {}).items()
-                if name != "columns"
-            },
             waiting=None,
             position=Position(types=tuple(numeric_columns(sample, encoding).items())),
             totals=Totals(),
@@ -162,7 +153,7 @@ class Assembly:
 
     def _chunks(self, state: Checkpoint | None) -> Iterator[Chunk]:
         options = self.options
-        names = "format", "encoding", "delimiter", "decimal", "header", "skip_rows", "sheet", "stop"
+        names = vars(options).keys() & ReadOptions.__dataclass_fields__
         reading = ReadOptions(
             **{name: getattr(options, name) for name in names}, columns=tuple(state.names) if state else ()
         )
@@ -183,7 +174,7 @@ class Assembly:
             encoding=encoding,
             names=state.names,
             position=state.position,
-            metric=template_of(model).metric,
+            metric=learner_for(model).template.metric,
             skips_bad_rows=options.on_bad_row == "skip",
             keeps_checksums=bool(self.folder) and not options.is_live,
             as_text=sink is None or sink.is_text,

@@ -5,7 +5,7 @@ from typing import Any
 
 from driftnest.api.algorithms import read_saved
 from driftnest.model.estimator import StreamClusterer
-from driftnest.model.keyed import KeyedClusterer
+from driftnest.model.learner import learner_for
 from driftnest.pipeline.checkpoint import Checkpoint
 from driftnest.pipeline.columns import Column
 from driftnest.pipeline.event_records import Describer
@@ -15,17 +15,13 @@ from driftnest.pipeline.features import Encoding
 def describe(path: Path) -> dict[str, Any]:
     saved = read_saved(path)
     model = saved.model if isinstance(saved, Checkpoint) else saved
-    template, models = (
-        (model.model, model.models_) if isinstance(model, KeyedClusterer) else (model, {None: model})
-    )
+    learner = learner_for(model)
     columns = getattr(model, "metadata_", {}).get("columns", [])
     facts = {
-        "algorithm": type(template).__name__,
-        "parameters": template.get_params(),
+        "algorithm": type(learner.template).__name__,
+        "parameters": learner.template.get_params(),
         "columns": {column["name"]: column["kind"] for column in columns},
-        "models": [
-            _model_facts(key, each, columns) for key, each in models.items() if each.__sklearn_is_fitted__()
-        ],
+        "models": [_model_facts(key, each, columns) for key, each in learner.models().items()],
     }
     if isinstance(saved, Checkpoint):
         facts["checkpoint"] = {
@@ -34,7 +30,9 @@ def describe(path: Path) -> dict[str, Any]:
             "rows_skipped": saved.totals.n_skipped,
             "offsets": dict(saved.position.offsets),
             "events": saved.totals.events,
-            "options": saved.settings,
+            "options": {
+                name: repr(value) for name, value in saved.choices.items() if value not in (None, [], {})
+            },
         }
     return facts
 

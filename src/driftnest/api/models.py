@@ -12,10 +12,10 @@ from driftnest.io.chunk import Chunk
 from driftnest.io.times import checked_spelling, find_spelling
 from driftnest.model.estimator import StreamClusterer
 from driftnest.model.keyed import KeyedClusterer
+from driftnest.model.learner import Model, learner_for
 from driftnest.model.parameters import checked_parameters
 from driftnest.pipeline.columns import KEY, LABEL, TIME, Column, decoded, find_column
 from driftnest.pipeline.features import Encoding
-from driftnest.pipeline.labeler import Model
 
 # At its usual size, AutoStream would take over 2 GB for 10,000 keys.
 _KEYED_AUTOSTREAM = {"max_micro_clusters": 200, "window_size": 500}
@@ -87,15 +87,15 @@ def new_model(options: Options, encoding: Encoding) -> Model:
 
 def _encoding_of(model: Model, sample: Chunk, roles: dict[str, str], learns: bool) -> Encoding:
     """Return the features that a loaded model was made with, and this input's other columns."""
-    is_keyed = isinstance(model, KeyedClusterer)
-    stream = model._blank if isinstance(model, KeyedClusterer) else model.__dict__.get("_stream")
+    learner = learner_for(model)
+    is_keyed, stream = learner.is_keyed, learner.stream
     if stream is None:
         raise InputError("The loaded model has seen no rows. Give its settings with --set.")
     if "columns" in model.metadata_:
         saved = Encoding.from_plain(model.metadata_["columns"])
     else:
         saved = Encoding.plan(sample, stream.names or (), (), roles)
-    if saved.width != (width := stream.window.buffer.values.shape[1]):
+    if saved.width != (width := stream.window.n_features):
         raise InputError(f"{sample.source} gives {saved.width} features, but the model takes {width}.")
     names, time = sample.table.column_names, saved.with_role(TIME)
     if time and learns and TIME not in roles.values():

@@ -1,175 +1,154 @@
-"""The options of a run, and the checks that need no data."""
+"""Each option of a run, declared once. The flags, the checks and the reference all come from here.
+
+`run` spells the options out again, so that its signature has types, and a test holds the two together.
+This module imports nothing heavy, since `--help` needs it.
+"""
 
 import os
 import threading
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, fields
-from pathlib import Path
+from dataclasses import dataclass, field, fields
 from typing import Any
 
-from driftnest.api.algorithms import DEFAULT_ALGORITHM, estimator_class
-from driftnest.errors import InputError
-from driftnest.io.kafka.client import is_kafka
-from driftnest.io.sources import check_inputs
-from driftnest.io.text import is_live
-from driftnest.model.parameters import thread_count
-from driftnest.pipeline.labeler import Mode
+from driftnest.api.algorithms import CLASS_NAMES, DEFAULT_ALGORITHM
 
 PathLike = str | os.PathLike[str]
-_PATHS = "output", "events", "bad_rows", "report", "save_model", "load_model", "checkpoint"
-_OF_THE_MODEL = [
-    "algorithm",
-    "parameters",
-    "features",
-    "ignore",
-    "weights",
-    "log",
-    "scale",
-    "metric",
-    "seed",
-    "max_idle",
-]
-# These change no row that was already written, so a resumed run may change them.
-_FREE = {"inputs", "on_bad_row", "bad_rows", "report", "save_model", "checkpoint", "checkpoint_every", "jobs"}
-_FREE |= {"kafka", "stop_at_end", "prometheus", "progress", "stop"}
+# The traits of an option.
+OF_THE_MODEL = "a loaded model keeps its own"
+OF_THE_TABLE = "it says how to read a table, so `compare` has it too"
+FREE = "it changes no row that was already written, so a resumed run may change it"
+WRITTEN, READ = "a file to write", "a file or folder to read"
+WORD = "letter case and padding do not count"
+COLUMNS = "it names columns"
+
+
+def option(
+    metavar: str | None, help: str, *traits: str, default: Any = None, flags: Sequence[str] = ()
+) -> Any:
+    return field(
+        default=default, metadata={"metavar": metavar, "help": help, "traits": traits, "flags": flags}
+    )
+
+
+def names_of(trait: str) -> list[str]:
+    return [each.name for each in fields(Options) if trait in each.metadata["traits"]]
+
+
+_FEATURES, _SPACE = (OF_THE_MODEL, OF_THE_TABLE, COLUMNS), (OF_THE_MODEL, OF_THE_TABLE, WORD)
+_NO_FLAG = {"traits": (FREE,)}
 
 
 @dataclass(kw_only=True)
 class Options:
-    inputs: list[str]
-    output: str | None
-    algorithm: str | None
-    parameters: Mapping[str, Any] | None
-    features: Sequence[str]
-    ignore: Sequence[str]
-    weights: Mapping[str, float] | None
-    log: Sequence[str]
-    label: str | None
-    time: str | None
-    time_format: str | None
-    key: str | None
-    max_idle: Any
-    scale: str | None
-    metric: str | None
-    seed: int | None
-    jobs: int | None
-    on_bad_row: str
-    bad_rows: str | None
-    fill_missing: str | float | None
-    labels: str | None
-    events: str | None
-    report: str | None
-    checkpoint: str | None
-    checkpoint_every: float
-    save_model: str | None
-    load_model: str | None
-    learn: bool
-    format: str | None
-    encoding: str
-    delimiter: str | None
-    decimal: str | None
-    header: bool | None
-    skip_rows: int | None
-    sheet: str | None
-    output_format: str | None
-    guard_formulas: bool
-    kafka: Mapping[str, Any] | None
-    stop_at_end: bool
-    prometheus: str | int | None
-    progress: Callable[[int, int | None], None] | None
-    stop: threading.Event
+    inputs: list[str] = field(metadata=_NO_FLAG)
+    output: str | None = option(
+        "FILE",
+        "A .csv, .jsonl or .parquet file, a Kafka topic, or - for CSV on standard output.",
+        WRITTEN,
+        flags=("--output", "-o"),
+    )
+    algorithm: str | None = option(
+        "NAME", f"One of {', '.join(CLASS_NAMES)}. Default: {DEFAULT_ALGORITHM}.", OF_THE_MODEL
+    )
+    parameters: Mapping[str, Any] | None = option(
+        "NAME=VALUE", "Set a parameter of the algorithm.", OF_THE_MODEL, flags=("--set",)
+    )
+    features: Sequence[str] = option("A,B", "Cluster on these columns only.", *_FEATURES, default=())
+    ignore: Sequence[str] = option("A,B", "Do not cluster on these columns.", *_FEATURES, default=())
+    weights: Mapping[str, float] | None = option(
+        "COLUMN=FACTOR", "Make a column count more or less.", *_FEATURES, flags=("--weight",)
+    )
+    log: Sequence[str] = option("A,B", "Cluster on the logarithm of these columns.", *_FEATURES, default=())
+    label: str | None = option(
+        "COLUMN", "True classes, used only to score the result.", OF_THE_TABLE, COLUMNS
+    )
+    time: str | None = option("COLUMN", "Timestamps, by which old rows fade.", OF_THE_TABLE, COLUMNS)
+    time_format: str | None = option(
+        "FORMAT", "number, day-first, month-first, or a format such as %d/%m/%Y.", OF_THE_TABLE
+    )
+    key: str | None = option("COLUMN", "Keep an independent model for each value.", COLUMNS)
+    max_idle: Any = option(
+        "TIME", "Drop a key idle for this long: rows, or with --time, such as 2h.", OF_THE_MODEL
+    )
+    scale: str | None = option("METHOD", "range (the default), standard, robust or none.", *_SPACE)
+    metric: str | None = option("NAME", "euclidean (the default), cosine or haversine.", *_SPACE)
+    seed: int | None = option("N", "Default: 0.", *_SPACE)
+    jobs: int | None = option("N", "Threads to use, or -1 for all cores. Default: 1.", FREE)
+    on_bad_row: str = option("ACTION", "error or skip.", OF_THE_TABLE, FREE, WORD, default="error")
+    bad_rows: str | None = option("FILE", "Write skipped rows and the reasons as JSON Lines.", WRITTEN, FREE)
+    fill_missing: str | float | None = option(
+        "RULE", "Fill missing numbers: previous, median, or a number.", OF_THE_TABLE, WORD
+    )
+    labels: str | None = option(
+        "WHEN", "settled (the default for files) or immediate (for pipes, Kafka and keys).", WORD
+    )
+    events: str | None = option(
+        "FILE", "Write births, deaths, merges, splits and returns as JSON Lines, or to a topic.", WRITTEN
+    )
+    report: str | None = option("FILE", "Write one HTML page that shows the stream.", WRITTEN, FREE)
+    checkpoint: str | None = option(
+        "DIR", "Commit progress here, so that the same command resumes.", READ, FREE
+    )
+    checkpoint_every: float = option("SECONDS", "The time between commits.", FREE, default=2.0)
+    save_model: str | None = option("FILE", "Save the model at the end.", WRITTEN, FREE)
+    load_model: str | None = option(
+        "FILE", "Continue from a saved model, or from the model in a checkpoint.", READ
+    )
+    learn: bool = option(None, "Only apply the loaded model.", default=True, flags=(" /--no-learn",))
+    format: str | None = option(
+        "NAME", "csv, jsonl, arff, parquet, arrow, npy or xlsx, if the extension does not say.", OF_THE_TABLE
+    )
+    encoding: str = option("NAME", "The encoding of text input.", OF_THE_TABLE, default="utf-8")
+    delimiter: str | None = option(
+        "MARK", "The mark between cells: one character, tab or space.", OF_THE_TABLE
+    )
+    decimal: str | None = option("MARK", "The decimal mark: . or ,", OF_THE_TABLE)
+    header: bool | None = option(
+        None, "Whether the first row names the columns.", OF_THE_TABLE, flags=("--header/--no-header",)
+    )
+    skip_rows: int | None = option("N", "The lines above the header.", OF_THE_TABLE)
+    sheet: str | None = option("NAME", "The sheet of a workbook.", OF_THE_TABLE)
+    output_format: str | None = option("NAME", "csv, jsonl or parquet, if the extension does not say.")
+    guard_formulas: bool = option(
+        None,
+        "In CSV output, do not put ' before text that looks like a formula.",
+        default=True,
+        flags=(" /--no-guard-formulas",),
+    )
+    kafka: Mapping[str, Any] | None = option("NAME=VALUE", "A setting for the Kafka client.", FREE)
+    stop_at_end: bool = option(
+        None, "End once all of the topic has been read.", FREE, default=False, flags=("--stop-at-end",)
+    )
+    prometheus: str | int | None = option(
+        "[HOST:]PORT", "Serve metrics, on loopback unless a host is given.", FREE
+    )
+    progress: Callable[[int, int | None], None] | None = field(default=None, metadata=_NO_FLAG)
+    stop: threading.Event = field(default_factory=threading.Event, metadata=_NO_FLAG)
 
     def __post_init__(self) -> None:
-        for name in _PATHS:
-            setattr(self, name, getattr(self, name) and os.fspath(getattr(self, name)))
-        for name in ("features", "ignore", "log"):
-            names = getattr(self, name) or ()
-            setattr(self, name, [names] if isinstance(names, str) else list(names))
-        for name in ("on_bad_row", "labels", "scale", "metric", "fill_missing"):
-            if isinstance(word := getattr(self, name), str):
-                setattr(self, name, word.strip().lower())
-        check_inputs(self.inputs)
-        thread_count(self.jobs)
-        self._check_combinations()
-        self._check_targets()
+        for each in fields(self):
+            value, traits = getattr(self, each.name), each.metadata["traits"]
+            if WRITTEN in traits or READ in traits:
+                value = value and os.fspath(value)
+            elif each.type == Sequence[str]:
+                value = [value] if isinstance(value, str) else list(value or ())
+            elif WORD in traits and isinstance(value, str):
+                value = value.strip().lower()
+            setattr(self, each.name, value)
+
+    def asks_for(self, name: str) -> bool:
+        return getattr(self, name) not in (None, [], {}, self.__dataclass_fields__[name].default)
 
     @property
     def is_live(self) -> bool:
+        from driftnest.io.kafka.client import is_kafka
+        from driftnest.io.text import is_live
+
         return any(is_kafka(path) or is_live(path) for path in self.inputs)
 
     @property
-    def mode(self) -> Mode:
+    def mode(self) -> Any:
         if not self.learn:
             return "predict"
         must_not_wait = self.labels is None and (self.is_live or self.key)
         return "immediate" if self.labels == "immediate" or must_not_wait else "settled"
-
-    def lasting(self) -> dict[str, str]:
-        """Return the options that a checkpoint holds fixed. Those left at nothing are left out."""
-        values = {field.name: getattr(self, field.name) for field in fields(self) if field.name not in _FREE}
-        for name in ("output", "events", "load_model"):  # The folder may move. Sinks check their own files.
-            values[name] = values[name] and Path(values[name]).name
-        values |= {
-            "algorithm": estimator_class(self.algorithm or DEFAULT_ALGORITHM).__name__,
-            "seed": self.seed or None,
-            "labels": self.mode,
-            "input": f"topic {Path(self.inputs[0]).name}"
-            if is_kafka(self.inputs[0])
-            else "a pipe"
-            if self.is_live
-            else "files",
-        }
-        return {
-            name: repr(dict(sorted(value.items())) if isinstance(value, Mapping) else value)
-            for name, value in values.items()
-            if value is not None and not (isinstance(value, Mapping | list) and not value)
-        }
-
-    def _check_combinations(self) -> None:
-        of_the_model = [name for name in _OF_THE_MODEL if getattr(self, name) not in (None, [], {})]
-        for is_wrong, message in (
-            (self.features and self.ignore, "Give --features or --ignore, not both."),
-            (self.decimal not in (None, ".", ","), f"--decimal must be . or , (got {self.decimal!r})."),
-            (
-                self.labels not in (None, "settled", "immediate"),
-                f"--labels must be settled or immediate; got {self.labels!r}.",
-            ),
-            (
-                self.on_bad_row not in ("error", "skip"),
-                f"--on-bad-row must be error or skip; got {self.on_bad_row!r}.",
-            ),
-            (self.bad_rows and self.on_bad_row != "skip", "--bad-rows needs --on-bad-row skip."),
-            (not self.checkpoint_every >= 0, "--checkpoint-every must be 0 or more seconds."),
-            (not self.learn and not self.load_model, "--no-learn needs --load-model."),
-            (self.max_idle is not None and not self.key, "--max-idle needs --key."),
-            (
-                self.key and self.labels == "settled",
-                "With --key, labels are immediate, since a quiet key would hold up all later rows.",
-            ),
-            (
-                self.load_model and of_the_model,
-                f"A loaded model keeps its own settings. Leave out {', '.join(of_the_model)}.",
-            ),
-        ):
-            if is_wrong:
-                raise InputError(message)
-
-    def _check_targets(self) -> None:
-        """Refuse, before any work, a target that cannot be written or that would destroy something."""
-        targets = [path for name in _PATHS[:5] if (path := getattr(self, name))]
-        if any(is_kafka(path) for path in (self.report, self.save_model) if path):
-            raise InputError("A report or a saved model must be a file, not a topic.")
-        if targets.count("-") > 1 or "-" in (self.report, self.save_model):
-            raise InputError("Only one output can go to standard output, and it must be rows or events.")
-        if is_kafka(self.inputs[0]) and self.inputs[0] in targets:
-            raise InputError("The input's topic cannot also be an output.")
-        taken = [Path(path).resolve() for path in self.inputs if path != "-"]
-        for target in (Path(path) for path in targets if path != "-" and not is_kafka(path)):
-            if any(
-                target.resolve() == other or (target.is_file() and other.exists() and target.samefile(other))
-                for other in taken
-            ):
-                raise InputError(f"{target} is also an input or another output. Choose another name.")
-            if target.is_dir() or not target.resolve().parent.is_dir():
-                raise InputError(f"{target} cannot be written: it is a folder, or its folder does not exist.")
-            taken.append(target.resolve())

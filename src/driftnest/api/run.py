@@ -10,6 +10,7 @@ from typing import Any
 
 from driftnest.api.assembly import Assembly
 from driftnest.api.options import Options, PathLike
+from driftnest.model.learner import learner_for
 from driftnest.pipeline.features import Encoding
 from driftnest.pipeline.totals import Totals
 
@@ -60,7 +61,7 @@ class RunResult:
         """With `label`: purity, F, Rand and ARI over blocks of 1,000 rows, and without keys, stream ARI."""
         if not self._totals.classes:
             return {}
-        stream = {} if hasattr(self.model, "models_") else {"stream ARI": self._totals.stream_score()}
+        stream = {} if learner_for(self.model).is_keyed else {"stream ARI": self._totals.stream_score()}
         return self._totals.window_scores()[0] | stream
 
 

@@ -1,7 +1,5 @@
 """Read an input into memory, as a run would see it."""
 
-import inspect
-import threading
 from contextlib import ExitStack
 from typing import Any, NamedTuple
 
@@ -9,7 +7,6 @@ import pyarrow as pa
 
 from driftnest.api.assembly import Assembly
 from driftnest.api.options import Options
-from driftnest.api.run import run
 from driftnest.errors import InputError
 from driftnest.kernels.arrays import Floats
 from driftnest.pipeline.batch import Batch, joined
@@ -30,13 +27,7 @@ class Table(NamedTuple):
 
 def read_table(inputs: list[str], max_rows: int, **given: Any) -> Table:
     """``given`` holds arguments of `run`."""
-    defaults = {
-        name: each.default for name, each in inspect.signature(run).parameters.items() if name != "input"
-    }
-    arguments: dict[str, Any] = (
-        defaults | given | {"inputs": inputs, "stop": threading.Event(), "stop_at_end": True}
-    )
-    options, batches, n_rows = Options(**arguments), list[Batch](), 0
+    options, batches, n_rows = Options(inputs=inputs, stop_at_end=True, **given), list[Batch](), 0
     with ExitStack() as stack:
         assembly = Assembly(options, stack)
         built = assembly.build()

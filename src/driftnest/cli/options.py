@@ -1,44 +1,56 @@
-"""Options that say how to read a table, which several commands share."""
+"""Flags for the options that `api.options` declares."""
 
-from typing import Annotated
+import dataclasses
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from typing import Annotated, Any, TypeVar
 
 from typer import Option
 
+from driftnest.api.options import Options
+from driftnest.cli import values
+
+Command = TypeVar("Command", bound=Callable[..., None])
 Text = str | None
 Texts = list[str] | None
 
-Features = Annotated[Texts, Option(metavar="A,B", help="Cluster on these columns only.")]
-Ignore = Annotated[Texts, Option(metavar="A,B", help="Do not cluster on these columns.")]
-Weights = Annotated[
-    Texts, Option("--weight", metavar="COLUMN=FACTOR", help="Make a column count more or less.")
-]
-Log = Annotated[Texts, Option(metavar="A,B", help="Cluster on the logarithm of these columns.")]
-Label = Annotated[Text, Option(metavar="COLUMN", help="True classes, used only to score the result.")]
-Time = Annotated[Text, Option(metavar="COLUMN", help="Timestamps, by which old rows fade.")]
-TimeFormat = Annotated[
-    Text, Option(metavar="FORMAT", help="number, day-first, month-first, or a format such as %d/%m/%Y.")
-]
-Scale = Annotated[Text, Option(metavar="METHOD", help="range (the default), standard, robust or none.")]
-Metric = Annotated[Text, Option(metavar="NAME", help="euclidean (the default), cosine or haversine.")]
-Seed = Annotated[int | None, Option(metavar="N", help="Default: 0.")]
-OnBadRow = Annotated[str, Option(metavar="ACTION", help="error or skip.")]
-FillMissing = Annotated[
-    Text, Option(metavar="RULE", help="Fill missing numbers: previous, median, or a number.")
-]
-Format = Annotated[
-    Text,
-    Option(
-        metavar="NAME",
-        help="csv, jsonl, arff, parquet, arrow, npy or xlsx, if the extension does not say.",
-    ),
-]
-Encoding = Annotated[str, Option(metavar="NAME", help="The encoding of text input.")]
-Delimiter = Annotated[
-    Text, Option(metavar="MARK", help="The mark between cells: one character, tab or space.")
-]
-Decimal = Annotated[Text, Option(metavar="MARK", help="The decimal mark: . or ,")]
-Header = Annotated[
-    bool | None, Option("--header/--no-header", help="Whether the first row names the columns.")
-]
-SkipRows = Annotated[int | None, Option(metavar="N", min=0, help="The lines above the header.")]
-Sheet = Annotated[Text, Option(metavar="NAME", help="The sheet of a workbook.")]
+_DECLARED = {each.name: each for each in dataclasses.fields(Options) if "help" in each.metadata}
+_REPEATED = Sequence[str], Mapping[str, Any] | None, Mapping[str, float] | None
+_AS_THEY_ARE = str, bool, float, int | None, bool | None
+_PARSERS: dict[str, Callable[[Any], Any]] = {
+    **{name: values.names for name, each in _DECLARED.items() if each.type == Sequence[str]},
+    "parameters": values.parameters,
+    "weights": lambda pairs: values.assignments(pairs, "--weight"),
+    "max_idle": lambda text: text and values.value(text),
+}
+
+
+def with_options(trait: str | None = None) -> Callable[[Command], Command]:
+    """Give a command a flag for each option with this trait, or for all. They arrive as its keywords."""
+
+    def decorate(command: Command) -> Command:
+        inputs, *own, _ = inspect.signature(command).parameters.values()
+        chosen = [each for each in _DECLARED.values() if trait is None or trait in each.metadata["traits"]]
+        flags = [*map(_flag, chosen), *(each.replace(kind=each.KEYWORD_ONLY) for each in own)]
+        command.__signature__ = inspect.Signature([inputs, *flags])  # type: ignore[attr-defined]
+        command.__annotations__ = {each.name: each.annotation for each in (inputs, *flags)}
+        return command
+
+    return decorate
+
+
+def parsed(given: dict[str, Any]) -> dict[str, Any]:
+    """Turn what was typed into arguments of `run`."""
+    return {name: _PARSERS[name](value) if name in _PARSERS else value for name, value in given.items()}
+
+
+def _flag(option: Any) -> inspect.Parameter:
+    kind = Texts if option.type in _REPEATED else option.type if option.type in _AS_THEY_ARE else Text
+    about = option.metadata
+    flag = Option(
+        *about["flags"], metavar=about["metavar"], help=about["help"], show_default=kind is not bool
+    )
+    default = None if option.type in _REPEATED else option.default
+    return inspect.Parameter(
+        option.name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=Annotated[kind, flag]
+    )

@@ -9,7 +9,8 @@ from rich.text import Text
 
 from driftnest.api.run import RunResult
 from driftnest.cli.session import console, printable, say
-from driftnest.model.keyed import KeyedClusterer, template_of
+from driftnest.model.keyed import KeyedClusterer
+from driftnest.model.learner import learner_for
 from driftnest.pipeline.event_records import Describer
 from driftnest.pipeline.features import Encoding
 from driftnest.pipeline.totals import SCORE_NAMES, SCORED_ROWS, Totals
@@ -32,10 +33,11 @@ def print_summary(result: RunResult) -> None:
         say("Stopped before the end of the input.")
     if not totals.n_rows:
         return say(f"No rows were labeled, and {totals.n_skipped:,} were skipped.")
-    is_keyed = isinstance(model, KeyedClusterer)
-    print_columns(result._encoding, template_of(model).scale)
+    learner = learner_for(model)
+    is_keyed = learner.is_keyed
+    print_columns(result._encoding, learner.template.scale)
     radius = f" (epsilon {model.epsilon_:.3g})" if hasattr(model, "epsilon_") else ""
-    name = type(template_of(model)).__name__
+    name = type(learner.template).__name__
     say(
         f"{name}{radius} labeled {totals.n_rows:,} rows in {result.seconds:.1f} s. "
         + (f"Keys: {len(model.models_):,}." if is_keyed else f"Ids used: {totals.n_ids:,}.")

@@ -31,11 +31,6 @@ def parameters(pairs: list[str] | None) -> dict[str, Any]:
     return {name.lower().replace("-", "_"): value for name, value in assignments(pairs, "--set").items()}
 
 
-def column_choices(arguments: dict[str, Any]) -> dict[str, Any]:
-    chosen: dict[str, Any] = {name: names(arguments[name]) for name in ("features", "ignore", "log")}
-    return chosen | {"weights": assignments(arguments["weights"], "--weight")}
-
-
 def grid(axes: list[str] | None) -> dict[str, list[Any]]:
     points: dict[str, list[Any]] = {}
     for axis in axes or []:

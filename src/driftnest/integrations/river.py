@@ -10,6 +10,7 @@ from sklearn.base import clone
 
 from driftnest.errors import InputError
 from driftnest.model.estimator import StreamClusterer
+from driftnest.model.learner import PlainLearner
 from driftnest.model.validation import MAX_VALUE, as_rows, as_times, require_same_columns
 from driftnest.tracking.events import Event
 
@@ -40,7 +41,8 @@ class RiverClusterer(base.Clusterer):
     def learn_one(self, x: Mapping[Any, Any], t: Any = None, w: float = 1.0) -> None:
         """Learn one row, with an optional timestamp and weight."""
         keys = self._keys or tuple(x)
-        row, stream = self._row(x, keys), self.model.__dict__.get("_stream")
+        row, learner = self._row(x, keys), self._learner
+        stream = learner.stream
         is_plain = (
             stream
             and t is None
@@ -48,12 +50,11 @@ class RiverClusterer(base.Clusterer):
             and not stream.clock.timed
             and stream.settings["metric"] != "haversine"
         )
-        if is_plain and self._keys and self.model._learn_checked_row(row):
+        if is_plain and self._keys and learner.learn_one(row):
             return
-        is_first = not stream
         self.model.partial_fit([row], timestamps=None if t is None else as_times([t], 1), sample_weight=w)
-        if is_first and all(isinstance(key, str) for key in keys):
-            self.model._stream.names = tuple(map(str, keys))
+        if not stream and learner.stream and all(isinstance(key, str) for key in keys):
+            learner.stream.names = tuple(map(str, keys))
         self._keys = keys
 
     def predict_one(self, x: Mapping[Any, Any]) -> int:
@@ -84,16 +85,18 @@ class RiverClusterer(base.Clusterer):
             return copy.deepcopy(self)
         return RiverClusterer(clone((new_params or {}).get("model", self.model)))
 
+    @property
+    def _learner(self) -> PlainLearner:
+        return PlainLearner(self.model)
+
     def _look_up(self, x: Mapping[Any, Any]) -> tuple[Any, Any]:
-        stream = self.model.__dict__.get("_stream")
+        stream = self._learner.stream
         if stream is None:
             return -1, 1.0
         row = np.array([self._row(x, self._keys or tuple(x))], np.float64)
         if not self._keys or stream.settings["metric"] == "haversine":
-            labels, scores = self.model._look_up(row)
-        else:
-            labels, scores = np.empty(1, np.int64), np.empty(1)
-            stream.engine.predict(stream.positions(row), labels, scores)
+            row = self._learner.checked(row)
+        labels, scores = stream.look_up(row)
         return labels[0], scores[0]
 
     def _row(self, x: Mapping[Any, Any], keys: tuple[Hashable, ...]) -> list[float]:

@@ -54,7 +54,7 @@ def split_records(text: str, delimiter: str) -> Iterator[Record]:
 
 def find_layout(text: str, source: str, options: ReadOptions) -> Layout | None:
     """Return the layout, or None if the text has no rows yet."""
-    delimiter, skipped = _given_delimiter(options.delimiter), options.skip_rows or 0
+    delimiter, skipped = given_delimiter(options.delimiter), options.skip_rows or 0
     if not skipped and (declared := re.match(r"sep=(.)\r?\n", text)):  # Excel's own hint.
         delimiter, skipped = delimiter or declared[1], 1
     text = text[len("".join(itertools.islice(io.StringIO(text, newline=""), skipped))) :]
@@ -85,7 +85,7 @@ def find_layout(text: str, source: str, options: ReadOptions) -> Layout | None:
     return Layout(delimiter, clean_names(names, source), lines_above, decimal, tuple(notes))
 
 
-def _given_delimiter(given: str | None) -> str | None:
+def given_delimiter(given: str | None) -> str | None:
     delimiter = _SPELLED_DELIMITERS.get((given or "").lower(), given)
     if delimiter is not None and (len(delimiter.encode()) != 1 or delimiter in '"\r\n'):
         raise InputError(f"--delimiter must be one character, 'tab' or 'space'; got {given!r}.")

@@ -14,6 +14,10 @@ from driftnest.io.sink import Sink
 _FORMATS = {"csv": "csv", "jsonl": "jsonl", "ndjson": "jsonl", "parquet": "parquet", "pq": "parquet"}
 
 
+def output_format_of(path: str, format: str | None) -> str | None:
+    return _FORMATS.get((format or ("csv" if path == STDOUT else Path(path).suffix[1:])).lower())
+
+
 def open_sink(
     path: str,
     format: str | None = None,
@@ -23,7 +27,7 @@ def open_sink(
 ) -> Sink:
     if is_kafka(path):
         return KafkaSink(Topic(path, kafka or {}))
-    kind = _FORMATS.get((format or ("csv" if path == STDOUT else Path(path).suffix[1:])).lower())
+    kind = output_format_of(path, format)
     if kind == "csv":
         return CsvSink(path, guard_formulas)
     if kind == "jsonl":

@@ -8,12 +8,12 @@ import numpy as np
 
 from driftnest.errors import InputError
 from driftnest.kernels.arrays import Floats
-from driftnest.storage.container import saved
+from driftnest.storage.schema.models import CLOCK
 
 _PACES_KEPT = 9
 
 
-@saved
+@CLOCK.bind
 @dataclass
 class Clock:
     """Time never runs backward: a late row counts as arriving with the latest row before it."""
@@ -46,12 +46,10 @@ class Clock:
         self.now = self.last_row_time = float(times[-1])
         return times
 
-    def tick_one(self, timestamp: float | None) -> float:
+    def next_time(self, timestamp: float | None) -> float:
         if timestamp is None:
-            timestamp = math.floor(self.now) + 1.0 if self.n_rows else 0.0
-        self.n_rows += 1
-        self.now = self.last_row_time = max(timestamp, self.now)
-        return self.now
+            return math.floor(self.now) + 1.0 if self.n_rows else 0.0
+        return max(timestamp, self.now)
 
     def learn_pace(self, times: Floats) -> None:
         """Note how fast the rows of a window came. A median ignores one long silence."""

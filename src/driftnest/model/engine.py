@@ -1,11 +1,11 @@
 """What an algorithm must provide. The stream calls it, and handles everything else."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from typing import ClassVar, NamedTuple
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, NamedTuple, Self
 
 from driftnest.kernels.arrays import Floats, Ints
+from driftnest.storage.kinds import Record
 from driftnest.tracking.summary import Space, Summary
 
 
@@ -22,22 +22,13 @@ class Refresh(NamedTuple):
     fade_rate: float
 
 
-class Worked(NamedTuple):
-    """A window that was clustered ahead of its turn."""
-
-    summary: Summary
-    row_groups: Ints
-    space: Space
-    epsilon: float
-    n_distances: int
-
-
 @dataclass(kw_only=True)
 class Engine(ABC):
-    """An algorithm's state. Subclasses are saved dataclasses."""
+    """An algorithm's state."""
 
+    schema: ClassVar[Record]  # What it has learned. Its other fields come from the settings.
     learns_row_by_row: ClassVar[bool] = False
-    has_independent_windows: ClassVar[bool] = False
+    reports_windows: ClassVar[bool] = False  # Whether users get the summary of each window.
     first_refresh: ClassVar[int] = 1  # The rows at which the first window is first worked out. A power of 2.
 
     epsilon: float = 0.0
@@ -64,11 +55,9 @@ class Engine(ABC):
     def predict(self, positions: Floats, labels: Ints, scores: Floats) -> None:
         """Write each row's label and outlier score, and change nothing else."""
 
-    def plan(
-        self, positions: Floats, weights: Floats, spaces: list[Space], first_window: int
-    ) -> Callable[[], Iterator[Worked]]:
-        """If windows are independent, return the work on several whole ones, as a job for any thread."""
-        raise NotImplementedError
+    def restored(self, state: dict[str, Any]) -> Self:
+        """Return this new engine with the checked fields of its `schema`, and all that follows from them."""
+        return replace(self, **state)
 
     def drop_caches(self) -> None:
         """Free what can be built again, for a model that waits among thousands."""

@@ -3,18 +3,17 @@
 import os
 import secrets
 import warnings
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import timedelta
-from pathlib import Path
+from functools import partial
 from typing import IO, Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClusterMixin
 
-from driftnest.atomic import atomic_write
 from driftnest.errors import DriftnestWarning, InputError
 from driftnest.kernels.arrays import Floats, Ints
+from driftnest.model import lookahead, recovery
 from driftnest.model.clock import Clock
 from driftnest.model.engine import Engine
 from driftnest.model.geometry import METRICS
@@ -30,10 +29,13 @@ from driftnest.model.parameters import (
 )
 from driftnest.model.results import Results
 from driftnest.model.scaling import BOUNDS, Scaler
-from driftnest.model.stream import Outcome, Stream
+from driftnest.model.stream import Call, Stream
 from driftnest.model.validation import Names, as_rows, as_times, as_weights
 from driftnest.model.window import Window
-from driftnest.storage.container import write_model
+from driftnest.storage import files
+from driftnest.storage.container import Document
+from driftnest.storage.kinds import Scope, require
+from driftnest.storage.schema.models import MODEL
 from driftnest.tracking.summary import Space
 from driftnest.tracking.tracker import Tracker
 
@@ -83,13 +85,14 @@ class StreamClusterer(Results, ClusterMixin, BaseEstimator):
             )
         times = None if timestamps is None else as_times(timestamps, len(rows))
         stream = self._start(rows, names, times is not None)
-        outcome, tail = stream.feed(rows, times, None, n_threads=self._n_threads), stream.flush()
-        outcome.labels[len(rows) - len(tail.labels) :] = tail.labels
-        outcome.events += tail.events
-        outcome.windows += tail.windows
-        outcome.advice += tail.advice
-        stream.renumber(outcome)
-        return self._finish(stream, outcome)
+        call = Call.of(rows, times, scored=False, immediate=False)
+        lookahead.feed(stream, call, self._n_threads)
+        stream.flush()
+        call.labels[len(rows) - len(stream.outcome.labels) :] = stream.outcome.labels
+        stream.outcome.labels = call.labels
+        stream.renumber()
+        self._stream = stream
+        return self._warn()
 
     def partial_fit(
         self, X: Any, y: Any = None, *, timestamps: Any = None, sample_weight: Any = None
@@ -103,27 +106,26 @@ class StreamClusterer(Results, ClusterMixin, BaseEstimator):
         timestamps : Numbers or dates, one for each row. Give them in every call or in none.
         sample_weight : How many rows each row counts for. A row of weight 0 is only labeled.
         """
-        stream, rows, times, weights = self._check_call(X, timestamps, sample_weight)
-        outcome = None
-        if len(rows) == 1:
-            outcome = stream.feed_one(
-                rows[0], None if times is None else float(times[0]), 1.0 if weights is None else weights[0]
-            )
-        return self._finish(stream, outcome or stream.feed(rows, times, weights, n_threads=self._n_threads))
+        self._learn(X, timestamps, sample_weight, immediate=False)
+        return self._warn()
 
     def predict_and_learn(
         self, X: Any, *, timestamps: Any = None, sample_weight: Any = None
     ) -> tuple[Ints, Floats]:
         """Learn like `partial_fit`, and return each row's label and outlier score from the rows before it."""
-        return self._label_and_score(X, timestamps, sample_weight, immediate=True)
+        scores = self._learn(X, timestamps, sample_weight, immediate=True)
+        assert scores is not None
+        return self._warn().labels_, scores
 
     def flush(self) -> Self:
         """Close the open window now. `labels_` becomes the settled labels of its rows."""
-        return self._finish(self._fitted, self._fitted.flush())
+        recovery.wholly(self._fitted, self._fitted.flush)
+        return self._warn()
 
     def advance(self, time: Any) -> Self:
         """Move the clock to a time without any rows. `events_` holds the deaths that this causes."""
-        return self._finish(self._fitted, self._fitted.advance(float(as_times(time, 1)[0])))
+        recovery.wholly(self._fitted, partial(self._fitted.advance, float(as_times(time, 1)[0])))
+        return self
 
     def predict(self, X: Any) -> Ints:
         """Return the id of the cluster that each row falls in, or -1."""
@@ -135,20 +137,19 @@ class StreamClusterer(Results, ClusterMixin, BaseEstimator):
 
     def save(self, file: str | os.PathLike[str] | IO[bytes]) -> None:
         """Write the model to a path, atomically, or to a binary file. The open window stays open."""
-        if isinstance(file, str | os.PathLike):
-            with atomic_write(Path(file)) as opened:
-                return self.save(opened)
-        if self.__sklearn_is_fitted__():
-            content = {"settings": self._stream.settings, "stream": self._stream, "outcome": self._outcome}
-        else:
-            content = {"settings": checked_parameters(self)}
-        return write_model(file, self._algorithm_name(), content)
+        files.write(file, self._document())
 
-    def _label_and_score(self, X: Any, timestamps: Any, weights: Any, immediate: bool) -> tuple[Ints, Floats]:
-        stream, rows, times, weights = self._check_call(X, timestamps, weights)
-        scores = np.empty(len(rows))
-        outcome = stream.feed(rows, times, weights, scores, immediate, self._n_threads)
-        return self._finish(stream, outcome).labels_, scores
+    def _learn(self, X: Any, timestamps: Any, sample_weight: Any, immediate: bool) -> Floats | None:
+        """Return the outlier scores, if the labels are to be immediate."""
+        stream, rows, times, weights = self._check_call(X, timestamps, sample_weight)
+        self.__dict__["_stream"] = stream
+        if len(rows) == 1:
+            time, weight = None if times is None else float(times[0]), 1.0 if weights is None else weights[0]
+            if (scores := stream.feed_one(rows[0], time, weight)) is not None:
+                return scores
+        call = Call.of(rows, times, weights, scored=immediate, immediate=immediate)
+        recovery.learn(stream, call, self._n_threads)
+        return call.scores
 
     @property
     def _n_threads(self) -> int:
@@ -160,17 +161,30 @@ class StreamClusterer(Results, ClusterMixin, BaseEstimator):
     def _default_half_life_rows(self, settings: dict[str, Any]) -> float:
         return float(settings["window_size"])
 
-    @classmethod
-    def _algorithm_name(cls) -> str:
-        ours = (base for base in cls.__mro__ if base.__module__.startswith("driftnest."))
-        return next(ours).__name__.lower()
+    def _document(self) -> Document:
+        ours = next(base for base in type(self).__mro__ if base.__module__.startswith("driftnest."))
+        content = {"settings": self._settings, "stream": None}
+        if stream := self.__dict__.get("_stream"):
+            content["stream"] = vars(stream) | {"engine": stream.engine.schema.dump(stream.engine)}
+        return Document(files.FORMAT_VERSION, ours.__name__.lower(), MODEL.dump(content))
 
     @classmethod
-    def _restore(cls, content: dict[str, Any]) -> Self:
-        model = cls(**content["settings"])
-        if "stream" in content:
-            model._stream, model._outcome = content["stream"], content["outcome"]
+    def _from_content(cls, content: Any, scope: Scope) -> Self:
+        settings = MODEL.fields["settings"].load(content["settings"])
+        model = cls(**settings)
+        scope.settings = checked_parameters(model)
+        require(scope.settings.keys() - settings.keys() <= {"n_jobs"}, "a setting is missing")
+        if stored := MODEL.load(content, scope)["stream"]:
+            new = model._start(stored["window"].buffer.values[:0], stored["names"], stored["clock"].timed)
+            sizes = [(each["window"].size, len(each["space"].gain)) for each in (stored, vars(new))]
+            require(sizes[0] == sizes[1], "the arrays do not fit the settings")
+            engine = new.engine.restored(new.engine.schema.load(stored["engine"], scope))
+            model._stream = replace(new, **stored | {"engine": engine})
         return model
+
+    @property
+    def _settings(self) -> dict[str, Any]:
+        return self._stream.settings if self.__sklearn_is_fitted__() else checked_parameters(self)
 
     def __setattr__(self, name: str, value: Any) -> None:
         # The stream keeps the settings that it began with, so a change must not pass unnoticed.
@@ -209,14 +223,9 @@ class StreamClusterer(Results, ClusterMixin, BaseEstimator):
             Tracker.start((settings["confirm_windows"] - 0.5) * window.size, n_dimensions),
         )
 
-    def _begin(self, names: tuple[str, ...], timed: bool) -> None:
-        """Start a stream with named features, whose rows will come as plain arrays."""
-        self._finish(self._start(np.empty((0, len(names))), names, timed), Outcome(np.empty(0, np.int64)))
-        self.__dict__["_has_begun"] = True
-
     def _check_rows(self, stream: Stream, X: Any) -> Floats:
         rows, _ = as_rows(X, stream.names)
-        if rows.shape[1] != (expected := stream.window.buffer.values.shape[1]):
+        if rows.shape[1] != (expected := stream.window.n_features):
             raise InputError(
                 f"X has {rows.shape[1]} features, but {type(self).__name__} is expecting "
                 f"{expected} features as input."
@@ -228,7 +237,7 @@ class StreamClusterer(Results, ClusterMixin, BaseEstimator):
         self, X: Any, timestamps: Any, sample_weight: Any
     ) -> tuple[Stream, Floats, Floats | None, Floats | None]:
         stream = self.__dict__.get("_stream")
-        if stream is None or not (stream.clock.n_rows or self.__dict__.pop("_has_begun", False)):
+        if stream is None or not stream.clock.n_rows:
             rows, names = as_rows(X)
             stream = self._start(rows, names, timestamps is not None)
         else:
@@ -240,13 +249,6 @@ class StreamClusterer(Results, ClusterMixin, BaseEstimator):
         times = None if timestamps is None else as_times(timestamps, len(rows))
         return stream, rows, times, None if sample_weight is None else as_weights(sample_weight, len(rows))
 
-    def _learn_checked_row(self, row: Sequence[float]) -> bool:
-        """Learn one valid row of an untimed stream, unless a refresh is due. Return whether it did."""
-        outcome = None if "_parameters_were_set" in self.__dict__ else self._stream.feed_one(row, None, 1.0)
-        if outcome:
-            self.__dict__["_outcome"] = outcome
-        return outcome is not None
-
     def _refuse_changed_parameters(self, stream: Stream) -> None:
         for name, value in checked_parameters(self).items():
             is_drawn_seed = name == "random_state" and _SEED_SOURCE.accepts(self.random_state)
@@ -256,15 +258,10 @@ class StreamClusterer(Results, ClusterMixin, BaseEstimator):
                     "Set it back, or call fit to start afresh."
                 )
 
-    def _finish(self, stream: Stream, outcome: Outcome) -> Self:
-        self.__dict__.update(_stream=stream, _outcome=outcome)
-        for advice in outcome.advice:
-            warnings.warn(advice, DriftnestWarning, stacklevel=3)
+    def _warn(self) -> Self:
+        while self._stream.advice:
+            warnings.warn(self._stream.advice.pop(0), DriftnestWarning, stacklevel=3)
         return self
 
     def _look_up(self, X: Any) -> tuple[Ints, Floats]:
-        stream = self._fitted
-        rows = self._check_rows(stream, X)
-        labels, scores = np.empty(len(rows), np.int64), np.empty(len(rows))
-        stream.engine.predict(stream.positions(rows), labels, scores)
-        return labels, scores
+        return self._fitted.look_up(self._check_rows(self._fitted, X))

@@ -5,35 +5,38 @@ import hashlib
 import math
 import os
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Mapping
+from contextlib import closing
 from dataclasses import replace
 from datetime import timedelta
 from functools import partial
-from pathlib import Path
 from typing import IO, Any, Self
 
 import numpy as np
 import pyarrow as pa
 from sklearn.base import clone
 
-from driftnest.atomic import atomic_write
 from driftnest.errors import DriftnestWarning, InputError, RowError
 from driftnest.kernels.arrays import Floats, Ints
-from driftnest.model.ahead import results_in_order
-from driftnest.model.clock import Clock
 from driftnest.model.estimator import StreamClusterer
 from driftnest.model.notebook import ROWS_SHOWN, html_table
 from driftnest.model.parameters import DURATION, checked_parameters, one_of, positive, thread_count
-from driftnest.model.stream import Outcome, Stream
+from driftnest.model.recovery import savepoint
+from driftnest.model.stream import Call, Outcome, Stream
+from driftnest.model.threads import results_in_order
 from driftnest.model.validation import Names, as_rows, as_times
-from driftnest.storage.container import write_model
+from driftnest.storage import files
+from driftnest.storage.container import Document
+from driftnest.storage.kinds import Scope, require
+from driftnest.storage.schema.models import KEYED
 from driftnest.tracking.events import Event
 
 MAX_KEYS = 1_000_000
 _IDLE_LIMITS = positive() | DURATION | one_of(None)
 _NO_LABELS = np.empty(0, np.int64)
+_CHANGED = "models_", "_last_seen", "_blank", "_advice"  # In place, by a call.
 # Takes a key's metadata, its rows, and their places in the call. It may change the first two.
-Prepare = Callable[[dict[str, Any], Floats, Ints], None]
+Prepare = Callable[[dict[str, Any], Floats, Ints | slice], None]
 
 
 def model_for_key(template: StreamClusterer, key: str) -> StreamClusterer:
@@ -80,31 +83,39 @@ class KeyedClusterer:
         self.events_: list[Event] = []
         self._last_seen: dict[str, float] = {}
         self._blank: Stream | None = None  # It holds no rows, but knows their columns and the time.
-        self._advice_given: set[str] = set()
+        self._advice: dict[str, str] = {}  # By kind. It is emptied once it has been given.
 
     def partial_fit(self, X: Any, keys: Any, *, timestamps: Any = None) -> Self:
         """Learn the next rows, each under its key."""
-        return self._learn(X, keys, timestamps, None)
+        rows, blank = self._check(X, timestamps is not None)
+        times = None if timestamps is None else as_times(timestamps, len(rows))
+        groups = places_by_key(keys, len(rows))
+        if len(rows):
+            blank.clock.check(times is not None)
+        sizes = {key: len(places) for key, places in groups.items()}
+        self._wholly(sizes, partial(self._learn, blank, rows, groups, times, None))
+        return self._warn()
 
     def predict(self, X: Any, keys: Any) -> Ints:
         """Return each row's cluster in its key's model, or -1. An unknown key has no clusters."""
-        return self._look_up(X, keys, None)[0]
+        return self._look_up(self._check(X, timed=True)[0], keys, None)[0]
 
     def outlier_score(self, X: Any, keys: Any) -> Floats:
-        return self._look_up(X, keys, None)[1]
+        return self._look_up(self._check(X, timed=True)[0], keys, None)[1]
 
     def flush(self) -> Self:
         """Close every key's open window. `events_` holds what that confirmed."""
-        self.labels_, self.outlier_scores_ = _NO_LABELS, np.empty(0)
-        return self._finish([(key, model._stream.flush()) for key, model in self.models_.items()])
+        self._wholly(dict.fromkeys(self.models_), self._flush)
+        return self._warn()
 
     def save(self, file: str | os.PathLike[str] | IO[bytes]) -> None:
         """Write all the models to one file, which `driftnest.load` opens."""
-        if isinstance(file, str | os.PathLike):
-            with atomic_write(Path(file)) as opened:
-                return self.save(opened)
-        names = "model", "max_idle", "models_", "metadata_", "_last_seen", "_blank"
-        return write_model(file, "keyed", {name.strip("_"): getattr(self, name) for name in names})
+        files.write(file, self._document())
+
+    @property
+    def n_rows_seen_(self) -> int:
+        """How many rows have been learned, of all keys. A call that ends in an exception learns none."""
+        return self._blank.clock.n_rows if self._blank else 0
 
     def _repr_html_(self) -> str:
         busiest = sorted(self.models_.items(), key=lambda item: -item[1].n_rows_seen_)[:ROWS_SHOWN]
@@ -112,117 +123,162 @@ class KeyedClusterer:
         caption = f"{self.model!r} for each key. Keys: {len(self.models_):,}."
         return html_table(caption, ("key", "rows", "clusters"), rows, len(self.models_))
 
-    @classmethod
-    def _restore(cls, content: dict[str, Any]) -> Self:
-        keyed = cls(content["model"], max_idle=content["max_idle"])
-        keyed.models_, keyed.metadata_ = content["models"], content["metadata"]
-        keyed._last_seen, keyed._blank = content["last_seen"], content["blank"]
-        return keyed
+    def _document(self) -> Document:
+        blank = self._blank
+        content = {
+            "template": self.model,
+            "max_idle": self.max_idle,
+            "layout": blank
+            and {"names": blank.names, "n_features": blank.window.n_features, "clock": blank.clock},
+            "keys": [(key, model, self._last_seen[key]) for key, model in self.models_.items()],
+            "metadata": self.metadata_,
+            "last_call": {"labels": self.labels_, "scores": self.outlier_scores_, "events": self.events_},
+        }
+        return Document(files.FORMAT_VERSION, "keyed", KEYED.dump(content))
 
-    def _begin(self, names: tuple[str, ...], timed: bool) -> None:
-        self._check(np.empty((0, len(names))), timed)
-        self._blank = self.model._start(np.empty((0, len(names))), names, timed)
+    @classmethod
+    def _from_content(cls, content: Any, scope: Scope) -> Self:
+        stored = KEYED.load(content, scope)
+        keyed = cls(stored["template"], max_idle=stored["max_idle"])
+        keyed.metadata_ = dict(stored["metadata"])
+        if layout := stored["layout"]:
+            keyed._blank = keyed.model._start(
+                np.empty((0, layout["n_features"])), layout["names"], layout["clock"].timed
+            )
+            keyed._blank.clock = layout["clock"]
+        for key, model, last_seen in stored["keys"]:
+            shape = model.n_features_in_, model._fitted.clock.timed
+            require(shape == (layout["n_features"], layout["clock"].timed), "a key's model takes other rows")
+            keyed.models_[key], keyed._last_seen[key] = model, last_seen
+        if last_call := stored["last_call"]:
+            keyed.labels_, keyed.outlier_scores_, keyed.events_ = last_call.values()
+        return keyed
 
     def _check(self, X: Any, timed: bool) -> tuple[Floats, Stream]:
         if self._blank:
             return self.model._check_rows(self._blank, X), self._blank
         rows, names = as_rows(X)
+        return rows, self._start(rows, names, timed)
+
+    def _start(self, rows: Floats, names: Names, timed: bool) -> Stream:
         if isinstance(self.max_idle, timedelta) and not timed:
             raise InputError("A duration as the idle limit needs rows with timestamps.")
-        return rows, self.model._start(rows, names, timed)
+        return self.model._start(rows, names, timed)
 
-    def _learn(self, X: Any, keys: Any, timestamps: Any, prepare: Prepare | None) -> Self:
-        rows, blank = self._check(X, timestamps is not None)
-        times = None if timestamps is None else as_times(timestamps, len(rows))
-        groups, n_threads = dict(_places_by_key(keys, len(rows))), thread_count(self.n_jobs)
+    def _wholly(self, n_rows: Mapping[str, int | None], change: Callable[[], None]) -> None:
+        """Make a change to these keys, or none of it."""
+        undos = [savepoint(model._stream, n_rows[key]) for key in n_rows if (model := self.models_.get(key))]
+        saved = {name: copy.copy(value) if name in _CHANGED else value for name, value in vars(self).items()}
+        if blank := saved["_blank"]:
+            blank.clock = copy.copy(blank.clock)
+        try:
+            change()
+        except BaseException:
+            vars(self).update(saved)
+            for undo in undos:
+                undo()
+            raise
+
+    def _learn(
+        self,
+        blank: Stream,
+        rows: Floats,
+        groups: dict[str, Ints],
+        times: Floats | None,
+        prepare: Prepare | None,
+    ) -> None:
         if len(self.models_) + sum(key not in self.models_ for key in groups) > MAX_KEYS:
             raise InputError(f"There are over {MAX_KEYS:,} keys, which is the limit. Let idle ones expire.")
+        n_threads, moments = thread_count(self.n_jobs), np.empty(0)
         if len(rows):
-            blank.clock.check(times is not None)
-            self._blank = blank
-        clock: Clock = blank.clock
-        moments = clock.tick(times, len(rows)) if len(rows) else np.empty(0)
-        labels, scores = self.labels_, self.outlier_scores_ = (
-            np.empty(len(rows), np.int64),
-            np.empty(len(rows)),
-        )
+            self._blank, moments = blank, blank.clock.tick(times, len(rows))
+        labels, scores = np.empty(len(rows), np.int64), np.empty(len(rows))
         limit = self.max_idle.total_seconds() if isinstance(self.max_idle, timedelta) else self.max_idle
 
-        def learn_key(key: str, places: Ints) -> list[tuple[str, Outcome]]:
-            outcomes = []
+        def learn_key(key: str, places: Ints) -> list[Event]:
+            events = []
             for part in self._spells(places, moments, limit):
                 if moments[part[0]] - self._last_seen.get(key, math.inf) > (limit or math.inf):
-                    outcomes.append((key, self._expire(key, limit)))
-                stream, own, own_scores = (
-                    self._stream_of(key, rows, blank.names),
-                    rows[part],
-                    np.empty(len(part)),
+                    events += self._expire(key, limit)
+                stream = self._stream_of(key, blank)
+                call = Call.of(
+                    rows[part], None if times is None else times[part], scored=True, immediate=True
                 )
                 if prepare:
-                    prepare(stream.metadata, own, part)
-                outcome = stream.feed(own, None if times is None else times[part], None, own_scores, True)
-                labels[part], scores[part], self._last_seen[key] = (
-                    outcome.labels,
-                    own_scores,
-                    moments[part[-1]],
-                )
+                    prepare(stream.metadata, call.rows, part)
+                stream.outcome = Outcome(_NO_LABELS)
+                stream.feed(call)
+                labels[part], scores[part], self._last_seen[key] = call.labels, call.scores, moments[part[-1]]
                 stream.engine.drop_caches()
-                if outcome.events or outcome.advice:
-                    outcomes.append((key, outcome))
-            return outcomes
+                events += self._take_events(key, stream)
+            return events
 
-        jobs = (partial(learn_key, *group) for group in groups.items())
         order = [*self.models_, *groups]
-        outcomes = [outcome for result in results_in_order(jobs, n_threads) for outcome in result]
+        # Closing waits for the threads, which must not outlast an exception.
+        with closing(
+            results_in_order((partial(learn_key, *group) for group in groups.items()), n_threads)
+        ) as results:
+            events = [event for result in results for event in result]
         if n_threads > 1:  # Threads add keys in any order.
             self.models_ = {key: self.models_[key] for key in order}
         if limit:
-            idle = sorted(key for key, seen in self._last_seen.items() if clock.now - seen > limit)
-            outcomes += [(key, self._expire(key, limit)) for key in idle]
-            for key in idle:
+            for key in sorted(key for key, seen in self._last_seen.items() if blank.clock.now - seen > limit):
+                events += self._expire(key, limit)
                 del self.models_[key]
-        return self._finish(outcomes)
+        self.labels_, self.outlier_scores_, self.events_ = labels, scores, events
+
+    def _flush(self) -> None:
+        self.labels_, self.outlier_scores_, self.events_ = _NO_LABELS, np.empty(0), []
+        for key, model in self.models_.items():
+            model._stream.outcome = Outcome(_NO_LABELS)
+            model._stream.flush()
+            self.events_ += self._take_events(key, model._stream)
 
     def _spells(self, places: Ints, moments: Floats, limit: float | None) -> list[Ints]:
         """Cut a key's rows wherever it was idle for too long."""
         return np.split(places, np.flatnonzero(np.diff(moments[places]) > limit) + 1) if limit else [places]
 
-    def _stream_of(self, key: str, rows: Floats, names: Names) -> Stream:
+    def _stream_of(self, key: str, blank: Stream) -> Stream:
         if key not in self._last_seen:
             model = self.models_[key] = model_for_key(self.model, key)
-            timed = self._blank is not None and self._blank.clock.timed
-            model._finish(model._start(rows[:1], names, timed), Outcome(_NO_LABELS))
+            model._stream = model._start(blank.window.buffer.values[:0], blank.names, blank.clock.timed)
         return self.models_[key]._stream
 
-    def _expire(self, key: str, limit: float) -> Outcome:
+    def _expire(self, key: str, limit: float) -> list[Event]:
         stream, seen = self.models_[key]._stream, self._last_seen.pop(key)
-        time = seen + limit if stream.clock.timed else stream.clock.n_rows
-        deaths = stream.tracker.expire(list(stream.tracker.tracks), stream.clock.n_rows, float(time))
-        return Outcome(_NO_LABELS, deaths)
+        row = stream.clock.n_rows
+        time = float(seen + limit if stream.clock.timed else row)
+        confirmed = [cluster for cluster, track in stream.tracker.tracks.items() if track.arrival is None]
+        return [Event("death", cluster, (), row, time, key=key) for cluster in confirmed]
 
-    def _finish(self, outcomes: list[tuple[str, Outcome]]) -> Self:
-        self.events_ = [replace(event, key=key) for key, outcome in outcomes for event in outcome.events]
-        for key, outcome in outcomes:
-            for advice in outcome.advice:
-                if (kind := advice.partition(":")[0]) not in self._advice_given:
-                    self._advice_given.add(kind)
-                    warnings.warn(f"Key {key!r}: {advice}", DriftnestWarning, stacklevel=4)
+    def _take_events(self, key: str, stream: Stream) -> list[Event]:
+        """Empty a key's outcome, and note the first advice of each kind."""
+        while stream.advice:
+            advice = stream.advice.pop(0)
+            self._advice.setdefault(advice.partition(":")[0], f"Key {key!r}: {advice}")
+        events, stream.outcome = stream.outcome.events, Outcome(_NO_LABELS)
+        return [replace(event, key=key) for event in events]
+
+    def _warn(self) -> Self:
+        for kind, advice in self._advice.items():
+            if advice:
+                self._advice[kind] = ""
+                warnings.warn(advice, DriftnestWarning, stacklevel=3)
         return self
 
-    def _look_up(self, X: Any, keys: Any, prepare: Prepare | None) -> tuple[Ints, Floats]:
-        rows, _ = self._check(X, timed=True)
+    def _look_up(self, rows: Floats, keys: Any, prepare: Prepare | None) -> tuple[Ints, Floats]:
         labels, scores = np.full(len(rows), -1), np.ones(len(rows))
-        for key, places in _places_by_key(keys, len(rows)):
+        for key, places in places_by_key(keys, len(rows)).items():
             if model := self.models_.get(key):
                 own = rows[places]
                 if prepare:
                     prepare(model.metadata_, own, places)
-                labels[places], scores[places] = model._look_up(own)
+                labels[places], scores[places] = model._stream.look_up(own)
         return labels, scores
 
 
-def _places_by_key(keys: Any, n_rows: int) -> Iterator[tuple[str, Ints]]:
-    """Yield each key and the places of its rows, in order of first appearance."""
+def places_by_key(keys: Any, n_rows: int) -> dict[str, Ints]:
+    """Return each key and the places of its rows, in order of first appearance."""
     try:
         text = (
             keys
@@ -238,9 +294,6 @@ def _places_by_key(keys: Any, n_rows: int) -> Iterator[tuple[str, Ints]]:
     encoded = text.combine_chunks().dictionary_encode()
     numbers = encoded.indices.to_numpy()
     order = numbers.astype(np.min_scalar_type(len(encoded.dictionary))).argsort(kind="stable")
-    return zip(encoded.dictionary.to_pylist(), np.split(order, np.bincount(numbers).cumsum()), strict=False)
-
-
-def template_of(model: StreamClusterer | KeyedClusterer) -> StreamClusterer:
-    """Return the estimator that holds the parameters."""
-    return model.model if isinstance(model, KeyedClusterer) else model
+    return dict(
+        zip(encoded.dictionary.to_pylist(), np.split(order, np.bincount(numbers).cumsum()), strict=False)
+    )

@@ -8,43 +8,34 @@ from sklearn.exceptions import NotFittedError
 from driftnest.kernels.arrays import Floats, Ints
 from driftnest.model.geometry import METRICS
 from driftnest.model.notebook import clusters_as_html
-from driftnest.model.stream import Outcome, Stream
+from driftnest.model.stream import Stream
 from driftnest.tracking.events import Cluster, Event
 from driftnest.tracking.summary import MicroClusters, Summary
 
 
 class Results:
     _stream: Stream
-    _outcome: Outcome
 
     def __sklearn_is_fitted__(self) -> bool:
         return "_stream" in self.__dict__
 
     @property
     def _fitted(self) -> Stream:
-        self._require_rows()
-        return self._stream
-
-    @property
-    def _last_call(self) -> Outcome:
-        self._require_rows()
-        return self._outcome
-
-    def _require_rows(self) -> None:
         if "_stream" not in self.__dict__:
             raise NotFittedError(
                 f"This {type(self).__name__} has seen no rows. Call fit or partial_fit first."
             )
+        return self._stream
 
     @property
     def labels_(self) -> Ints:
         """The id of each row of the last call, or -1 for noise. Rows of closed windows are settled."""
-        return self._last_call.labels
+        return self._fitted.outcome.labels
 
     @property
     def events_(self) -> list[Event]:
         """The events that the last call confirmed."""
-        return self._last_call.events
+        return self._fitted.outcome.events
 
     @property
     def clusters_(self) -> dict[int, Cluster]:
@@ -70,7 +61,7 @@ class Results:
 
     @property
     def n_features_in_(self) -> int:
-        return int(self._fitted.window.buffer.values.shape[1])
+        return self._fitted.window.n_features
 
     @property
     def feature_names_in_(self) -> Any:
@@ -80,6 +71,7 @@ class Results:
 
     @property
     def n_rows_seen_(self) -> int:
+        """How many rows have been learned. After an exception, go on from this row."""
         return self._fitted.clock.n_rows
 
     @property

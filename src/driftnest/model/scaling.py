@@ -14,7 +14,7 @@ from driftnest.kernels.arrays import Flags, Floats
 from driftnest.kernels.columns import column_extremes, typical_row
 from driftnest.kernels.scan import LIMIT
 from driftnest.model.parameters import Allowed
-from driftnest.storage.container import saved
+from driftnest.storage.schema.models import SCALER
 from driftnest.tracking.summary import Space
 
 # A range covers this era and the one before, so even a burst of spikes is forgotten in the end.
@@ -42,7 +42,7 @@ BOUNDS = Allowed(
 )
 
 
-@saved
+@SCALER.bind
 @dataclass
 class Scaler:
     method: str  # "range", "standard", "robust" or "fixed".

@@ -8,13 +8,13 @@ import numpy as np
 from driftnest.errors import InputError
 from driftnest.kernels.arrays import Floats, Ints
 from driftnest.model.parameters import integer
-from driftnest.storage.container import saved
+from driftnest.storage.schema.models import ROWS, WINDOW
 
 MAX_WINDOW_VALUES = 200_000_000
 WINDOW_SIZES = integer(1, 1_000_000)
 
 
-@saved
+@ROWS.bind
 class Rows(NamedTuple):
     values: Floats
     times: Floats
@@ -22,7 +22,7 @@ class Rows(NamedTuple):
     labels: Ints
 
 
-@saved
+@WINDOW.bind
 @dataclass
 class Window:
     """The open window fills the buffer from the front, over the rows of the window before it."""
@@ -44,6 +44,10 @@ class Window:
     @property
     def size(self) -> int:
         return len(self.buffer.times)
+
+    @property
+    def n_features(self) -> int:
+        return int(self.buffer.values.shape[1])
 
     def append(self, values: Floats | None, times: Floats, weights: Floats | None) -> slice:
         """Add rows that fit, and return where they lie. A whole window's values may wait."""

@@ -8,6 +8,8 @@ import pyarrow as pa
 
 from driftnest.io.widening import concatenated
 from driftnest.kernels.arrays import Floats, Ints
+from driftnest.storage.kinds import require
+from driftnest.storage.schema.runs import POSITION_IN_INPUT
 from driftnest.tracking.events import Event
 
 
@@ -26,13 +28,19 @@ class Batch:
         times = None if self.times is None else self.times[part]
         return Batch(self.table[part], self.rows[part], times, self.extras[part])
 
-    def to_plain(self) -> list[Any]:
-        return [_table_bytes(self.table), self.rows, self.times, _table_bytes(self.extras)]
+    def to_plain(self) -> dict[str, Any]:
+        return vars(self) | {"table": _table_bytes(self.table), "extras": _table_bytes(self.extras)}
 
     @classmethod
-    def from_plain(cls, plain: list[Any]) -> "Batch":
-        table, extras = (pa.ipc.open_stream(pa.py_buffer(data)).read_all() for data in plain[::3])
-        return cls(table, plain[1], plain[2], extras)
+    def from_plain(cls, plain: dict[str, Any]) -> "Batch":
+        tables = {
+            name: pa.ipc.open_stream(pa.py_buffer(plain[name])).read_all() for name in ("table", "extras")
+        }
+        for table in tables.values():
+            table.validate(full=True)
+        batch = cls(**plain | tables)
+        require(len(batch.table) == len(batch), "the rows that wait differ in number")
+        return batch
 
 
 def no_rows() -> Batch:
@@ -58,6 +66,7 @@ def _table_bytes(table: pa.Table) -> np.ndarray:
     return np.frombuffer(buffer.getvalue(), np.uint8)
 
 
+@POSITION_IN_INPUT.bind
 class Position(NamedTuple):
     """How far the input has been read."""
 

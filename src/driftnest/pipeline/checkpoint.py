@@ -3,48 +3,50 @@
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
-from driftnest.atomic import atomic_write
 from driftnest.errors import InputError
-from driftnest.pipeline.batch import Position
-from driftnest.pipeline.labeler import Model
+from driftnest.model.learner import Model, learner_for
+from driftnest.pipeline.batch import Batch, Position
+from driftnest.pipeline.features import Encoding
 from driftnest.pipeline.totals import Totals
-from driftnest.storage.container import saved, write_model
+from driftnest.storage import files
+from driftnest.storage.container import Document
+from driftnest.storage.kinds import FEATURES, Scope, require
+from driftnest.storage.schema.runs import CHECKPOINT
 
 FILE_NAME = "checkpoint.dn"
 PARTS = "parts"
 _COST_FACTOR = 10  # A slow commit lengthens the wait, so that commits take about a tenth of the time at most.
-saved(Position)
 
 
 @dataclass
 class Checkpoint:
-    settings: dict[str, str]  # The options that must not change.
-    model: Model  # With keys, this maps each key to its model.
+    choices: dict[str, Any]  # What each option that must not change came to.
+    asked: list[str]  # Those that the user gave.
+    model: Model
     names: list[str]
     columns: list[dict[str, Any]]
-    memory: dict[str, Any]
-    waiting: list[Any] | None
+    waiting: Batch | None
     position: Position
     totals: Totals
     outputs: dict[str, Any]
     observers: dict[str, Any]
 
-    @classmethod
-    def _restore(cls, content: dict[str, Any]) -> Self:
-        return cls(**content)
+    def _document(self) -> Document:
+        content = vars(self) | {"waiting": self.waiting.to_plain() if self.waiting else None}
+        return Document(files.FORMAT_VERSION, "checkpoint", CHECKPOINT.dump(content))
 
-    def require_settings(self, settings: dict[str, str], folder: Path) -> None:
-        for name in sorted(self.settings.keys() | settings.keys()):
-            before, now = (each.get(name, "not given") for each in (self.settings, settings))
-            if before != now:
-                raise InputError(
-                    f"The checkpoint in {folder} was made with other settings: {name} was {before}, and is "
-                    f"now {now}. Set it back, or use a new folder."
-                )
+    @classmethod
+    def _from_content(cls, content: Any, scope: Scope) -> Self:
+        scope.sizes[FEATURES] = width = Encoding.from_plain(content["columns"]).width
+        stored = CHECKPOINT.load(content, scope)
+        stream = learner_for(stored["model"]).stream
+        require(stream is None or stream.window.n_features == width, "the columns do not fit the model")
+        require(stored["choices"].keys() >= set(stored["asked"]), "an option has no value")
+        return cls(**stored | {"waiting": stored["waiting"] and Batch.from_plain(stored["waiting"])})
 
 
 class CheckpointFolder:
@@ -74,12 +76,7 @@ class CheckpointFolder:
 
     def commit(self, checkpoint: Checkpoint) -> None:
         began = time.monotonic()
-        with atomic_write(self.path / FILE_NAME) as file:
-            write_model(
-                file,
-                "checkpoint",
-                {field.name: getattr(checkpoint, field.name) for field in fields(checkpoint)},
-            )
+        files.write(self.path / FILE_NAME, checkpoint._document())
         now = time.monotonic()
         self._due = now + (max(self.seconds, _COST_FACTOR * (now - began)) if self.seconds else 0)
 

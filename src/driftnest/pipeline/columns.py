@@ -14,6 +14,7 @@ import pyarrow.compute as pc
 
 from driftnest.errors import InputError
 from driftnest.io.numbers import is_missing, is_number, is_text
+from driftnest.storage.schema.runs import COLUMN
 
 SAMPLE_ROWS = 1000
 MOST_SAMPLED_CATEGORIES = 100
@@ -33,6 +34,7 @@ _VECTOR = re.compile(r"\[\s*[-+.\d][-+.,\d\seE]*\]")
 _OUR_COLUMNS = re.compile(r"(cluster|outlier_score)(_\d+)?")
 
 
+@COLUMN.bind
 @dataclass
 class Column:
     name: str

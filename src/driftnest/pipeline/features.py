@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -13,6 +13,8 @@ from driftnest.model.validation import MAX_FEATURES, MAX_VALUE
 from driftnest.pipeline import categories
 from driftnest.pipeline.columns import TIME, Column, classify, find_column
 from driftnest.pipeline.parsing import parse_column
+from driftnest.storage.files import blamed_on
+from driftnest.storage.schema.runs import COLUMN
 
 
 @dataclass
@@ -79,10 +81,11 @@ class Encoding:
 
     @classmethod
     def from_plain(cls, plain: list[dict[str, Any]]) -> Self:
-        return cls([Column(**column) for column in plain])
+        with blamed_on("The model"):
+            return cls(list(map(COLUMN.load, plain)))
 
     def to_plain(self) -> list[dict[str, Any]]:
-        return [asdict(column) for column in self.columns]
+        return list(map(COLUMN.dump, self.columns))
 
     @property
     def features(self) -> list[Column]:

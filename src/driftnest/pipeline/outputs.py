@@ -11,7 +11,6 @@ import pyarrow as pa
 from driftnest.io.json_text import json_record
 from driftnest.io.sink import Rows, Sink
 from driftnest.pipeline.batch import Labeled
-from driftnest.pipeline.event_records import Describer
 from driftnest.pipeline.intake import OUR_COLUMNS
 from driftnest.pipeline.labeler import Labeler
 from driftnest.pipeline.totals import Totals
@@ -62,9 +61,7 @@ class Outputs:
         for event in events:
             self.totals.events[event.kind] = self.totals.events.get(event.kind, 0) + 1
         if sink := self.sinks.get(EVENTS):
-            records = (
-                Describer(labeler.encoding, labeler.memory_of(event.key)).event(event) for event in events
-            )
+            records = (labeler.describer(event.key).event(event) for event in events)
             sink.write_records(list(map(json_record, records)), [event.key for event in events])
 
     def _in_turn(self, write: Callable[[Rows], None], rows: Rows) -> None:

@@ -36,7 +36,7 @@ class Metrics(Observer):
             self._last_date = max(self._last_date, float(times.max()))
 
     def tick(self, delivery: Delivery, labeler: Labeler) -> None:
-        models, noise = labeler.models().values(), self._recent_noise
+        learner, noise = labeler.learner, self._recent_noise
         unread = (
             max((self.n_input_rows or 0) - delivery.position.n_rows, 0)
             if delivery.lag is None
@@ -44,8 +44,8 @@ class Metrics(Observer):
         )
         self.gauges = {
             "lag_rows": ("Rows that are known to wait for a label.", unread + len(labeler.waiting or ())),
-            "clusters": ("Current clusters.", sum(len(model._stream.tracker.tracks) for model in models)),
-            "models": ("Current keys, or 1 without keys.", len(models)),
+            "clusters": ("Current clusters.", learner.n_clusters()),
+            "models": ("Current keys, or 1 without keys.", len(learner.models())),
             "noise_share": (
                 f"The share of noise in the last {_RECENT_ROWS} rows.",
                 noise.sum() / max(len(noise), 1),

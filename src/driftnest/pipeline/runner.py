@@ -93,9 +93,9 @@ class Runner:
     def _commit(self) -> None:
         if not self.folder:
             return
-        state, waiting = self.state, self.labeler.waiting
+        state = self.state
         state.outputs |= self.outputs.commit()
-        state.model, state.waiting = self.labeler.described_model(), waiting.to_plain() if waiting else None
+        state.model, state.waiting = self.labeler.described_model(), self.labeler.waiting or None
         state.observers |= {name: observer.state() for name, observer in self.observers.items()}
         self.folder.commit(state)
         self._committed = state.position

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from driftnest.kernels.arrays import Ints
 from driftnest.metrics.contingency import Contingency, adjusted_rand_of_pairs
 from driftnest.pipeline.columns import decoded
-from driftnest.storage.container import saved
+from driftnest.storage.schema.runs import TOTALS
 
 MAX_COUNTED_IDS = 20_000
 MAX_CLASSES = 10_000
@@ -18,7 +18,7 @@ SCORED_ROWS = 1000
 SCORE_NAMES = ("purity", "F", "Rand", "ARI")
 
 
-@saved
+@TOTALS.bind
 @dataclass
 class Totals:
     n_rows: int = 0

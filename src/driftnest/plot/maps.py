@@ -4,10 +4,12 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from sklearn.utils.validation import check_is_fitted
 
 from driftnest.errors import InputError
 from driftnest.kernels.arrays import Floats
 from driftnest.model.estimator import StreamClusterer
+from driftnest.model.learner import PlainLearner
 from driftnest.plot.axes import axes_or_new
 from driftnest.plot.projection import Projection, measured, plain_axes
 from driftnest.plot.style import color_of, marker_of
@@ -22,7 +24,7 @@ def cluster_map(model: StreamClusterer, X: Any = None, *, features: Features = N
 
     ``features`` takes two names or positions. Without them, more than two features are projected.
     """
-    rows = np.empty((0, model.n_features_in_)) if X is None else model._check_rows(model._fitted, X)
+    rows = np.empty((0, model.n_features_in_)) if X is None else PlainLearner(model).checked(X)
     rows, ax = rows[:: 1 + len(rows) // (_MOST_ROWS + 1)], axes_or_new(ax)
     labels, (places, rings) = model.predict(rows), _flatten(model, rows, features, ax)
     for cluster in np.unique(labels).tolist():
@@ -36,7 +38,7 @@ def network(model: StreamClusterer, *, features: Features = None, ax: Any = None
     """Draw CNDenStream's network. Solid links join their nodes into one cluster, and dotted ones do not."""
     from matplotlib.collections import LineCollection
 
-    model._require_rows()
+    check_is_fitted(model)
     if not (graph := getattr(model, "network_", None)):
         raise InputError(f"{type(model).__name__} has no network. Use CNDenStream, or draw a cluster_map.")
     ax = axes_or_new(ax)

@@ -8,14 +8,14 @@ import numpy as np
 
 from driftnest.kernels.arrays import Floats, Ints, Singles
 from driftnest.model.estimator import StreamClusterer
-from driftnest.storage.container import saved
+from driftnest.storage.schema.runs import BUDGET, FRAME, SAMPLE
 
 PAGE_VALUES = 1_100_000  # With the chart library, these keep the page under 10 MB.
 _KEPT_VALUES = 4_000_000
 _LEAST_ROWS_OF_A_CLUSTER = 8
 
 
-@saved
+@BUDGET.bind
 class Budget(NamedTuple):
     n_frames: int
     n_rows: int  # In each frame, as are the micro-clusters.
@@ -33,7 +33,7 @@ class Budget(NamedTuple):
         return cls(n_frames, n_points * 6 // 10, n_points * 4 // 10, n_cards, 1000 // n_histories)
 
 
-@saved
+@SAMPLE.bind
 class Sample(NamedTuple):
     values: Any
     labels: Ints
@@ -58,7 +58,7 @@ class Sample(NamedTuple):
         return Sample(values[chosen], labels[chosen])
 
 
-@saved
+@FRAME.bind
 @dataclass
 class Frame:
     stop: int  # The row after its last.

@@ -8,13 +8,13 @@ import numpy as np
 from driftnest.kernels.arrays import Floats, Ints, Singles
 from driftnest.model.estimator import StreamClusterer
 from driftnest.report.frames import Budget, Frame, Sample, micro_sample
-from driftnest.storage.container import saved
+from driftnest.storage.schema.runs import CARD, HISTORY
 from driftnest.tracking.events import Cluster, Event
 
 _LEAST_SHARE_OF_PEAK = 0.25  # The remains of a cluster do not describe it.
 
 
-@saved
+@CARD.bind
 @dataclass
 class Card:
     first_row: int
@@ -35,7 +35,7 @@ class Card:
             self.exemplar_rows = cluster.exemplar_rows or self.exemplar_rows
 
 
-@saved
+@HISTORY.bind
 @dataclass
 class History:
     budget: Budget

@@ -10,8 +10,7 @@ import jinja2
 
 from driftnest.io.times import show_time
 from driftnest.model.estimator import StreamClusterer
-from driftnest.model.keyed import KeyedClusterer, template_of
-from driftnest.pipeline.event_records import Describer
+from driftnest.model.learner import PlainLearner
 from driftnest.pipeline.labeler import Labeler
 from driftnest.pipeline.totals import Totals
 from driftnest.plot import style
@@ -24,25 +23,24 @@ from driftnest.report.map_data import map_data
 def render(
     title: str, histories: dict[str | None, History], labeler: Labeler, totals: Totals, is_running: bool
 ) -> str:
-    keyed = labeler.model if isinstance(labeler.model, KeyedClusterer) else None
-    views, cards = [], []
+    learner, views, cards = labeler.learner, [], []
     for key, history in histories.items():
-        model, describer = labeler.model_of(key), Describer(labeler.encoding, labeler.memory_of(key))
+        model, describer = learner.models().get(key), labeler.describer(key)
         alive = set(model.clusters_) if model else set()
         view = _series(history, labeler.encoding.time_spelling)
         view["map"] = map_data(history, model or _blank(labeler), describer, PAGE_VALUES // len(histories))
         views.append(view | {"key": key})
         facts = list(card_facts(history, view["ids"], describer, alive))
-        for card in facts if totals.classes and not keyed else ():
+        for card in facts if totals.classes and not learner.is_keyed else ():
             card["main_class"] = totals.main_class(card["id"]) if card["id"] in totals.counts else None
         cards.append(facts)
     looks: dict[str, Any] = {"colors": style.COLORS, "noise": style.NOISE_COLOR, "shapes": list(style.SHAPES)}
     looks["events"] = [(kind, shapes[0]) for kind, shapes in style.EVENT_SHAPES.items()]
     return _template().render(
         title=title,
-        algorithm=type(template_of(labeler.model)).__name__,
+        algorithm=type(labeler.learner.template).__name__,
         totals=totals,
-        n_keys=len(keyed.models_) if keyed else None,
+        n_keys=len(learner.models()) if learner.is_keyed else None,
         is_running=is_running,
         views=views,
         cards=cards,
@@ -52,8 +50,8 @@ def render(
 
 def _blank(labeler: Labeler) -> StreamClusterer:
     """Return a model that has seen no rows, to stand in for that of an expired or unknown key."""
-    model = copy.copy(template_of(labeler.model))
-    model._begin(tuple(labeler.encoding.feature_names()), timed=True)
+    model = copy.copy(labeler.learner.template)
+    PlainLearner(model).begin(None, labeler.encoding.width, timed=True)
     return model
 
 

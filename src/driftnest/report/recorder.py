@@ -11,14 +11,13 @@ import pyarrow.compute as pc
 
 from driftnest.atomic import atomic_write
 from driftnest.kernels.arrays import Floats, Ints
-from driftnest.model.keyed import KeyedClusterer
 from driftnest.pipeline.batch import Delivery, Labeled
 from driftnest.pipeline.labeler import Labeler
 from driftnest.pipeline.observer import Observer
 from driftnest.pipeline.totals import Totals
 from driftnest.report.frames import Budget
 from driftnest.report.history import History
-from driftnest.storage.container import saved
+from driftnest.storage.schema.runs import RECORDING
 from driftnest.tracking.events import Event
 
 KEYS_SHOWN = 8
@@ -26,7 +25,7 @@ _ROWS_FOR_A_KEY = 100  # Each look ends a batch, and with many keys, a batch mus
 _FIRST_WAIT, _LEAST_WAIT, _COST_FACTOR = 3.0, 10.0, 40
 
 
-@saved
+@RECORDING.bind
 @dataclass
 class Recording:
     stride: int  # The rows between frames. It doubles whenever there are too many.
@@ -42,7 +41,7 @@ class Recorder(Observer):
         self._due, self._has_news = time.monotonic() + _FIRST_WAIT, False
 
     def begin(self, totals: Totals, state: Any) -> None:
-        self.totals, self.recording = totals, state or self.recording
+        self.totals, self.recording = totals, RECORDING.load(state) if state else self.recording
         self.recording.scored = self._scored()
 
     def rows_until_look(self) -> int:
@@ -64,8 +63,8 @@ class Recorder(Observer):
             self._write(labeler, is_running=True)
             self._due = began + max(_LEAST_WAIT, _COST_FACTOR * (time.monotonic() - began))
 
-    def state(self) -> Recording:
-        return self.recording
+    def state(self) -> Any:
+        return RECORDING.dump(self.recording)
 
     def close(self, labeler: Labeler) -> None:
         self._write(labeler, is_running=False)
@@ -74,7 +73,7 @@ class Recorder(Observer):
         return np.append(self.totals.score_sums[0, [0, -1]], self.totals.n_scored)
 
     def _places(self, labeled: Labeled, labeler: Labeler) -> dict[str | None, Ints | slice]:
-        if not isinstance(labeler.model, KeyedClusterer):
+        if not labeler.learner.is_keyed:
             return {None: slice(None)}
         shown = list(self.recording.histories)
         if not len(labeled.labels):
@@ -85,7 +84,7 @@ class Recorder(Observer):
         return {key: np.flatnonzero(pc.equal(keys, key).to_numpy()) for key in shown}
 
     def _record(self, key: str | None, labeled: Labeled, places: Ints | slice, labeler: Labeler) -> None:
-        batch, histories, model = labeled.batch, self.recording.histories, labeler.model_of(key)
+        batch, histories, model = labeled.batch, self.recording.histories, labeler.learner.models().get(key)
         labels, events = labeled.labels[places], [event for event in labeled.events if event.key == key]
         if len(labels):
             stop = histories[key].open.stop if key in histories else 0
@@ -106,11 +105,11 @@ class Recorder(Observer):
     def _close_frames(self, labeler: Labeler) -> None:
         recording, is_full = self.recording, False
         for key, history in recording.histories.items():
-            history.close_frame(labeler.model_of(key))
+            history.close_frame(labeler.learner.models().get(key))
             if len(history.frames) >= history.budget.n_frames:
                 history.halve()
                 is_full = True
-        n_keys = len(labeler.model.models_) if isinstance(labeler.model, KeyedClusterer) else 0
+        n_keys = len(labeler.learner.models()) * labeler.learner.is_keyed
         recording.stride *= 2 if is_full or recording.stride < _ROWS_FOR_A_KEY * n_keys else 1
         recording.n_rows = 0
 
@@ -131,7 +130,7 @@ def _up_to_date(history: History, key: str | None, labeler: Labeler) -> History:
     history = copy.copy(history)
     history.frames, history.open = list(history.frames), copy.copy(history.open)
     history.cards = {cluster: copy.copy(card) for cluster, card in history.cards.items()}
-    history.close_frame(labeler.model_of(key))
+    history.close_frame(labeler.learner.models().get(key))
     return history
 
 

@@ -4,12 +4,12 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from driftnest.kernels.arrays import Floats
-from driftnest.storage.container import saved
+from driftnest.storage.schema.tracking import CLUSTER, CONTRAST, EVENT
 
 EventKind = Literal["birth", "death", "merge", "split", "return"]
 
 
-@saved
+@CONTRAST.bind
 class Contrast(NamedTuple):
     """One way in which a cluster differs from the others, in the user's units."""
 
@@ -19,7 +19,7 @@ class Contrast(NamedTuple):
     strength: float  # The difference, in pooled standard deviations.
 
 
-@saved
+@CLUSTER.bind
 @dataclass(frozen=True, eq=False)
 class Cluster:
     """A cluster at one moment. Arrays are in the user's units, with one entry for each feature.
@@ -49,7 +49,7 @@ class Cluster:
     confirmed: bool
 
 
-@saved
+@EVENT.bind
 @dataclass(frozen=True)
 class Event:
     """A confirmed change among the clusters.

@@ -9,7 +9,7 @@ import numpy as np
 from driftnest.kernels.arrays import Flags, Floats, Ints
 from driftnest.kernels.overlap import find_flows
 from driftnest.kernels.scan import raw_tiles
-from driftnest.storage.container import saved
+from driftnest.storage.schema.tracking import FOOTPRINTS
 from driftnest.tracking.summary import Space
 
 # A micro-cluster stands for at most this many times its weight. Without a limit, a burst beside one stray
@@ -19,7 +19,7 @@ _LARGEST_KEPT_SCRATCH = 500_000  # Values.
 _thread = threading.local()
 
 
-@saved
+@FOOTPRINTS.bind
 class Footprints(NamedTuple):
     """Micro-clusters, each with the cluster that owns it. An owner of -1 is ignored."""
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from driftnest.storage.container import saved
+from driftnest.storage.schema.tracking import GRAVEYARD
 from driftnest.tracking.footprints import Footprints, is_among
 from driftnest.tracking.summary import Space
 
@@ -12,7 +12,7 @@ MAX_MICRO_CLUSTERS = 2048
 MAX_MICRO_CLUSTERS_EACH = 128
 
 
-@saved
+@GRAVEYARD.bind
 @dataclass
 class Graveyard:
     footprints: Footprints  # The longest dead come first, and are forgotten first.

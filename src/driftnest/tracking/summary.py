@@ -7,10 +7,11 @@ import numpy as np
 
 from driftnest.kernels.arrays import Floats, Ints
 from driftnest.kernels.lookup import Lookup, build_lookup, look_up
-from driftnest.storage.container import saved
+from driftnest.storage.schema.tracking import SUMMARY
+from driftnest.storage.schema.values import SPACE
 
 
-@saved
+@SPACE.bind
 class Space(NamedTuple):
     """Distances are measured between ``(position - origin) * gain``."""
 
@@ -18,7 +19,7 @@ class Space(NamedTuple):
     gain: Floats
 
 
-@saved
+@SUMMARY.bind
 class Summary(NamedTuple):
     """Micro-clusters. Means and variances are unscaled; radii and reach are scaled."""
 

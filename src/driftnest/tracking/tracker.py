@@ -8,7 +8,7 @@ import numpy as np
 
 from driftnest.kernels.arrays import Floats, Ints
 from driftnest.kernels.moments import group_moments, tally_groups
-from driftnest.storage.container import saved
+from driftnest.storage.schema.tracking import CHANGE, TRACK, TRACKER
 from driftnest.tracking.events import Event, EventKind
 from driftnest.tracking.footprints import Footprints, is_among, no_footprints
 from driftnest.tracking.graveyard import Graveyard
@@ -28,7 +28,7 @@ class Span(NamedTuple):
     n_new: int  # How many came since the last update.
 
 
-@saved
+@CHANGE.bind
 @dataclass
 class Change:
     """A change that is not yet confirmed."""
@@ -40,7 +40,7 @@ class Change:
     n_rows: int = 0  # For how long it has held.
 
 
-@saved
+@TRACK.bind
 @dataclass
 class Track:
     birth_time: float
@@ -57,7 +57,7 @@ class Track:
     last_thriving: Footprints | None = None
 
 
-@saved
+@TRACKER.bind
 @dataclass
 class Tracker:
     """An id shows at once, but a change raises an event only when it has held for `patience` rows."""

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from typing import ClassVar
 
 import numpy as np
 
@@ -14,17 +13,15 @@ from driftnest.algorithms.shared.snapshot import SnapshotEngine
 from driftnest.kernels.arrays import Floats, Ints, Singles
 from driftnest.kernels.random import seeded
 from driftnest.kernels.scan import project_rows
-from driftnest.model.engine import Refresh, Worked
-from driftnest.storage.container import saved
+from driftnest.model.engine import Refresh
+from driftnest.model.lookahead import IndependentWindows, Worked
+from driftnest.storage.schema import engines
 from driftnest.tracking.summary import Space, Summary
 
-saved(AntRules)
 
-
-@saved
 @dataclass
-class AntColony(SnapshotEngine):
-    has_independent_windows: ClassVar[bool] = True
+class AntColony(SnapshotEngine, IndependentWindows):
+    schema = engines.ACSC
 
     rules: AntRules
     sample_fraction: float

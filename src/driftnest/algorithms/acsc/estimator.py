@@ -84,7 +84,7 @@ class ACSC(StreamClusterer):
     def summaries_(self) -> list[WindowSummary]:
         return [
             WindowSummary(first_row, n_rows, epsilon, self._as_micro_clusters(summary))
-            for first_row, n_rows, epsilon, summary in self._last_call.windows
+            for first_row, n_rows, epsilon, summary in self._fitted.outcome.windows
         ]
 
     def _new_engine(self, settings: dict[str, Any], n_dimensions: int) -> AntColony:

@@ -29,7 +29,7 @@ from driftnest.kernels.moments import number_heavy_groups
 from driftnest.kernels.random import RandomState, seeded
 from driftnest.kernels.scan import project_rows
 from driftnest.model.engine import Engine, Refresh
-from driftnest.storage.container import saved
+from driftnest.storage.schema import engines
 from driftnest.tracking.summary import Space, Summary
 from driftnest.tracking.tracker import renumbered
 
@@ -39,9 +39,9 @@ _BLUR_MEMORY = 0.9
 _FAINT = 1e-12  # A row this light beside the heaviest is only labeled.
 
 
-@saved
 @dataclass(kw_only=True)
 class Landscape(Engine):
+    schema = engines.AUTOSTREAM
     first_refresh: ClassVar[int] = 16  # Fewer rows are no evidence for a valley.
 
     rules: Rules

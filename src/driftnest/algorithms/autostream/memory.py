@@ -17,7 +17,7 @@ from driftnest.kernels.jit import count, inline, kernel
 from driftnest.kernels.moments import blend
 from driftnest.kernels.random import RandomState, below, uniform
 from driftnest.kernels.scan import BARRED, append_slot, nearest, project, raw_tiles
-from driftnest.storage.container import saved
+from driftnest.storage.schema.engines import MEMORY
 from driftnest.tracking.summary import Space
 
 NODE = np.dtype(
@@ -39,7 +39,7 @@ NODE = np.dtype(
 _FEWEST_ROWS = 0.3
 
 
-@saved
+@MEMORY.bind
 class Memory(NamedTuple):
     nodes: Records
     means: Floats

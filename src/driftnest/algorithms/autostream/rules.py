@@ -2,10 +2,7 @@
 
 from typing import NamedTuple
 
-from driftnest.storage.container import saved
 
-
-@saved
 class Rules(NamedTuple):
     """Depths are logarithms of a ratio of densities, and evidence is in standard deviations."""
 

@@ -1,7 +1,7 @@
 """The CluStream estimator."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -11,20 +11,22 @@ from driftnest.kernels.arrays import Floats
 from driftnest.kernels.scan import project_rows
 from driftnest.model.engine import Refresh
 from driftnest.model.parameters import documented, half_life_parameter, integer, parameter, positive
-from driftnest.storage.container import saved
+from driftnest.storage.schema import engines
 
 HORIZON_ROWS = 1000
 
-saved(TimedSet)
 
-
-@saved
 @dataclass(kw_only=True)
 class CluStreamEngine(TwoStepEngine):
+    schema = engines.CLUSTREAM
+
     micro: TimedSet
     boundary_factor: float
     n_used: int = 0
     time: float = 0.0  # Of the last row. The slots' times count horizons from here.
+
+    def restored(self, state: dict[str, Any]) -> Self:
+        return super().restored(state | {"micro": self.micro._replace(**state["micro"])})
 
     def _learn_window(self, refresh: Refresh) -> tuple[Floats, Floats, Floats]:
         rows, times, weights = (array[-refresh.n_new :] for array in refresh[:3])

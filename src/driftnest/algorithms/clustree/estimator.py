@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -13,18 +13,16 @@ from driftnest.kernels.arrays import Floats, copied_into
 from driftnest.kernels.random import seeded
 from driftnest.model.engine import Refresh
 from driftnest.model.parameters import documented, half_life_parameter, integer, one_of, parameter, positive
-from driftnest.storage.container import saved
+from driftnest.storage.schema import engines
 
 HALF_LIFE_ROWS = 1000
 _FIRST_NODES = 32
 
-saved(Tree)
-saved(Limits)
 
-
-@saved
 @dataclass(kw_only=True)
 class ClusTreeEngine(TwoStepEngine):
+    schema = engines.CLUSTREE
+
     tree: Tree
     limits: Limits
     time: float = 0.0
@@ -48,6 +46,10 @@ class ClusTreeEngine(TwoStepEngine):
         is_held = np.column_stack([self.tree.children < 0, self.tree.children >= 0]).ravel()
         held = 8 + np.flatnonzero((is_held & (self.tree.weights >= LEAST_WEIGHT / 2))[8:])
         return self.tree.weights[held], self.tree.means[held], self.tree.variances[held]
+
+    def restored(self, state: dict[str, Any]) -> Self:
+        tree = new_tree(len(state["tree"]["sizes"]), len(self.tree.gain))._replace(**state["tree"])
+        return super().restored(state | {"tree": tree})
 
     def distance_count(self) -> int:
         return self.n_distances + int(self.tree.state["n_distances"][0])

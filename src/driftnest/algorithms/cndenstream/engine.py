@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 
@@ -11,15 +12,14 @@ from driftnest.algorithms.shared.fading_engine import FadingEngine
 from driftnest.kernels.arrays import Floats, Ints, copied_into
 from driftnest.kernels.fading import POTENTIAL
 from driftnest.model.engine import Refresh
-from driftnest.storage.container import saved
+from driftnest.storage.schema import engines
 from driftnest.tracking.summary import Summary
 
-saved(Graph)
 
-
-@saved
 @dataclass(kw_only=True)
 class NetworkEngine(FadingEngine):
+    schema = engines.CNDENSTREAM
+
     graph: Graph
     mutual: int  # 0 if any link may join.
     max_link_length: float | None
@@ -46,6 +46,10 @@ class NetworkEngine(FadingEngine):
     def early_ids(self) -> tuple[dict[int, int], int]:
         return self.early or {}, int(self.graph.state["next_id"][0])
 
+    def restored(self, state: dict[str, Any]) -> Self:
+        graph = self._new_graph(len(state["graph"]["nodes"]))._replace(**state["graph"])
+        return super().restored(state | {"graph": graph})
+
     def _learn_from(
         self, start: int, positions: Floats, times: Floats, weights: Floats, labels: Ints, scores: Floats
     ) -> int:
@@ -64,16 +68,15 @@ class NetworkEngine(FadingEngine):
         self.first_early_id, self.early = next_id, None
 
     def _slots_replaced(self) -> None:
-        state = self.graph.state.copy()
-        self.graph = new_graph(len(self.micro.slots), len(self.micro.gain), len(self.graph.chosen))._replace(
-            state=state
-        )
+        self.graph = self._new_graph(len(self.micro.slots))._replace(state=self.graph.state.copy())
         self._distances_changed()
 
-    def _slots_added(self) -> None:
-        self.graph = copied_into(
-            new_graph(len(self.micro.slots), len(self.micro.gain), len(self.graph.chosen)), self.graph
-        )
+    def _with_room_for(self, capacity: int) -> dict[str, Any]:
+        fields = super()._with_room_for(capacity)
+        return fields | {"graph": copied_into(self._new_graph(len(fields["micro"].slots)), self.graph)}
+
+    def _new_graph(self, capacity: int) -> Graph:
+        return new_graph(capacity, len(self.micro.gain), len(self.graph.chosen))
 
     def _distances_changed(self) -> None:
         self.graph.state["mutual"] = self.mutual

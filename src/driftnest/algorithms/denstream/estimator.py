@@ -11,13 +11,14 @@ from driftnest.algorithms.shared.fading_engine import FadingEngine
 from driftnest.algorithms.shared.fading_estimator import FadingClusterer
 from driftnest.kernels.arrays import Floats, Ints
 from driftnest.model.parameters import documented, one_of, parameter, positive
-from driftnest.storage.container import saved
+from driftnest.storage.schema import engines
 from driftnest.tracking.summary import Summary
 
 
-@saved
 @dataclass(kw_only=True)
 class DenStreamEngine(FadingEngine):
+    schema = engines.DENSTREAM
+
     mu: float
     offline_multiplier: float
 

@@ -16,7 +16,7 @@ from driftnest.kernels.moments import number_heavy_groups
 from driftnest.kernels.scan import pairwise_distances
 from driftnest.kernels.silhouette import mean_silhouette, shapeless_silhouette
 from driftnest.model.parameters import one_of, positive
-from driftnest.storage.container import saved
+from driftnest.storage.schema.engines import EPSILON_SEARCH
 
 EPSILONS = positive(1e15) | one_of("auto")
 
@@ -42,7 +42,7 @@ _HOPELESS = 0.15  # The descent stops after a doubling spent this far below the 
 Trial = Callable[[Singles, float], tuple[Ints, int]]
 
 
-@saved
+@EPSILON_SEARCH.bind
 @dataclass
 class EpsilonSearch:
     unit: float = 0.0  # The radius of rung 0: the mean distance between the first rows.

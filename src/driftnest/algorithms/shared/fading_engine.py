@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass, replace
-from typing import ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -14,11 +14,8 @@ from driftnest.kernels.fading import OUTLIER, POTENTIAL, FadingSet
 from driftnest.kernels.moments import group_moments, number_heavy_groups
 from driftnest.kernels.scan import project_rows
 from driftnest.model.engine import Engine, Refresh
-from driftnest.storage.container import saved
 from driftnest.tracking.summary import Space, Summary
 from driftnest.tracking.tracker import renumbered
-
-saved(FadingSet)
 
 # The first pass compares all pairs, so it takes this many rows at most. The rest are learned one by one.
 FIRST_PASS_ROWS = 2000
@@ -49,9 +46,6 @@ class FadingEngine(Engine):
     def _slots_replaced(self) -> None:
         """Follow a new set of micro-clusters."""
 
-    def _slots_added(self) -> None:
-        """Follow a rise in capacity."""
-
     def _distances_changed(self) -> None:
         """Follow a change of scale or of epsilon."""
 
@@ -59,10 +53,7 @@ class FadingEngine(Engine):
         done = self._learn_from(0, positions, times, weights, labels, scores)
         while done < len(positions):
             capacity = min(2 * len(self.micro.slots), self.max_micro_clusters)
-            self.micro = copied_into(
-                fading.new_fading_set(capacity, self.micro.origin, self.micro.gain), self.micro
-            )
-            self._slots_added()
+            vars(self).update(self._with_room_for(capacity))  # In one step, which Ctrl-C cannot part.
             done = self._learn_from(done, positions, times, weights, labels, scores)
 
     def predict(self, positions: Floats, labels: Ints, scores: Floats) -> None:
@@ -100,6 +91,18 @@ class FadingEngine(Engine):
 
     def distance_count(self) -> int:
         return self.n_distances + int(self.micro.state["n_distances"][0])
+
+    def restored(self, state: dict[str, Any]) -> Self:
+        stored = state["micro"]
+        micro = fading.new_fading_set(len(stored["slots"]), stored["origin"], stored["gain"])
+        fading.rebuild(micro := micro._replace(**stored | {"slots": stored["slots"].copy()}))
+        micro.slots[:] = stored["slots"]  # Radii that are worked out afresh round differently.
+        return super().restored(state | {"micro": micro})
+
+    def _with_room_for(self, capacity: int) -> dict[str, Any]:
+        """Return the fields that a rise in capacity replaces."""
+        larger = fading.new_fading_set(capacity, self.micro.origin, self.micro.gain)
+        return {"micro": copied_into(larger, self.micro)}
 
     def _set_labels(self, labels: Ints, next_id: int) -> None:
         self.micro.slots["label"][self._used()] = labels

@@ -14,6 +14,7 @@ from driftnest.io.json_text import json_record
 from driftnest.kernels.arrays import Flags, Floats
 from driftnest.model.estimator import StreamClusterer
 from driftnest.model.keyed import model_for_key
+from driftnest.model.learner import PlainLearner
 from driftnest.model.parameters import checked_parameters
 from driftnest.model.stream import Outcome
 from driftnest.model.validation import MAX_VALUE
@@ -41,24 +42,25 @@ class KeyLearner:
         self.job, self.key, self.model = job, key, model_for_key(job.template, key or "")
         if saved:
             wanted, self.model = checked_parameters(self.model), load(io.BytesIO(saved))
-            before = self.model._stream.settings | {"features": self.model.metadata_["features"]}
+            before = checked_parameters(self.model) | {"features": self.model.metadata_["features"]}
             for name, value in (wanted | {"features": job.features}).items():
-                if before.get(name, value) != value:
+                if before[name] != value and name != "n_jobs":
                     raise InputError(
                         f"Spark's checkpoint was made with other settings: {name} differs. "
                         "Set it back, or use a new checkpoint."
                     )
 
     def saved(self) -> bytes | None:
-        if not self.model.__sklearn_is_fitted__():
+        if not (stream := PlainLearner(self.model).stream):
             return None
-        self.model._outcome = Outcome(np.empty(0, np.int64))  # The last call's labels are no state.
+        stream.outcome = Outcome()  # The last call's labels are no state.
         self.model.save(file := io.BytesIO())
         return file.getvalue()
 
     def label(self, table: pa.Table) -> pa.Table:
         """Take `sequence`, `time` and `vector` in order of sequence, and return the results."""
-        model, has_begun = self.model, self.model.__sklearn_is_fitted__()
+        model, learner = self.model, PlainLearner(self.model)
+        has_begun = learner.has_learned
         rows = matrix_of(table["vector"], model.n_features_in_ if has_begun else None)
         times, sequences = table["time"].to_numpy(), table["sequence"].to_numpy()
         is_good = self._check(table, rows, times)
@@ -72,18 +74,22 @@ class KeyLearner:
         labels, scores, events = np.full(len(rows), -1), np.ones(len(rows)), np.full(len(rows), None)
         if len(fresh := np.flatnonzero(is_good & ~is_late)):
             if not has_begun:
-                model._begin(feature_names(self.job.features, rows.shape[1]), self.job.is_timed)
+                learner.begin(
+                    feature_names(self.job.features, rows.shape[1]), rows.shape[1], self.job.is_timed
+                )
                 model.metadata_["features"] = self.job.features
             size = model.window_size
             # Each call ends with a window, so an event lands on the row that confirmed it.
             for part in np.split(fresh, np.arange(size - model.n_open_rows_, len(fresh), size)):
                 timestamps = times[part] if self.job.is_timed else None
-                labels[part], scores[part] = model.predict_and_learn(rows[part], timestamps=timestamps)
-                if model.events_:
-                    events[part[-1]] = json_record(list(map(_record, model.events_)))
+                labels[part], scores[part], raised = learner.learn(
+                    rows[part], None, timestamps, immediate=True
+                )
+                if raised:
+                    events[part[-1]] = json_record(list(map(_record, raised)))
             model.metadata_["sequence"] = int(reached[-1])
         if is_late.any():
-            labels[is_late], scores[is_late] = model._look_up(rows[is_late])
+            labels[is_late], scores[is_late] = learner.look_up(rows[is_late])
         return pa.table(
             {
                 "cluster": pa.array(labels, mask=~is_good),

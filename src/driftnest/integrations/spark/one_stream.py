@@ -15,8 +15,10 @@ from driftnest.errors import InputError, RowError
 from driftnest.integrations.spark.columns import Columns, feature_names, matrix_of
 from driftnest.kernels.arrays import Floats, Ints
 from driftnest.kernels.lookup import look_up
-from driftnest.model.engine import Worked
 from driftnest.model.keyed import KeyedClusterer
+from driftnest.model.learner import PlainLearner
+from driftnest.model.lookahead import Worked, jobs, take_window
+from driftnest.model.stream import Outcome, Stream
 from driftnest.tracking.events import Event
 
 _ROWS_IN_A_BLOCK, _VALUES_IN_A_BLOCK = 50_000, 4_000_000
@@ -94,19 +96,18 @@ class _Plan:
         size = self.template.window_size
         return range(min(size, self.n_rows), max((self.n_rows // size - 1) * size, min(size, self.n_rows)))
 
-    def new_model(self) -> ACSC:
-        model: ACSC = replace(self.template)
-        model._begin(self.names, timed=False)
-        return model
+    def new_learner(self) -> tuple[PlainLearner, Stream]:
+        learner = PlainLearner(replace(self.template))
+        return learner, learner.begin(self.names, len(self.names), timed=False)
 
-    def checked(self, table: pa.Table, start: int, stop: int, model: ACSC) -> Floats:
+    def checked(self, table: pa.Table, start: int, stop: int, learner: PlainLearner) -> Floats:
         """Return the features of a table that is sorted, and must hold exactly these rows."""
         if not np.array_equal(table["sequence"].to_numpy() - self.first, np.arange(start, stop)):
             raise InputError(
                 f"The sequence has a gap or a repeat from {self.first + start} to {self.first + stop - 1}."
             )
         try:
-            return model._check_rows(model._stream, matrix_of(table["vector"], len(self.names)))
+            return learner.checked(matrix_of(table["vector"], len(self.names)))
         except RowError as error:
             name = self.names[error.column] if isinstance(error.column, int) else error.column
             where = f"Sequence {self.first + start + error.row}, feature {name!r}"
@@ -114,14 +115,14 @@ class _Plan:
 
     def work(self, block: pa.Table) -> Iterator[tuple[int, Floats, Worked]]:
         """Yield the first row, the positions and the clustering of each middle window of a sorted block."""
-        model, size = self.new_model(), self.template.window_size
+        (learner, stream), size = self.new_learner(), self.template.window_size
         offset = block["block"][0].as_py() * self.block_rows
-        rows = self.checked(block, offset, min(offset + self.block_rows, self.n_rows), model)
+        rows = self.checked(block, offset, min(offset + self.block_rows, self.n_rows), learner)
         start = max(offset, self.middle.start)
         rows = rows[start - offset : max(self.middle.stop, start) - offset]
-        windows = (worked for job in model._stream.jobs(rows, None, start // size) for worked in job())
+        windows = (worked for job in jobs(stream, rows, None, start // size) for worked in job())
         for row, worked in zip(range(0, len(rows), size), windows, strict=True):
-            yield start + row, model._stream.positions(rows[row : row + size]), worked
+            yield start + row, stream.positions(rows[row : row + size]), worked
 
 
 @dataclass(frozen=True)
@@ -151,14 +152,15 @@ class _Labeler:
 
 
 def _track(rows: DataFrame, plan: _Plan) -> tuple[_Labeler, list[Event], ACSC]:
-    model, events, middle = plan.new_model(), list[Event](), plan.middle
+    (learner, stream), events, middle = plan.new_learner(), list[Event](), plan.middle
+    model = learner.template
     outside = ~(sql.col("sequence") - plan.first).between(middle.start, middle.stop - 1)
     ends = rows.where(outside).toArrow().sort_by("sequence")
 
     def learn(table: pa.Table, start: int, stop: int) -> tuple[Ints, Floats]:
-        values = plan.checked(table, start, stop, model)
-        labels, scores = model._label_and_score(values, None, None, immediate=False)
-        events.extend(model.events_)
+        values = plan.checked(table, start, stop, learner)
+        labels, scores, raised = learner.learn(values)
+        events.extend(raised)
         if n_open := model.n_open_rows_:
             labels[-n_open:], scores[-n_open:] = model.flush().labels_, model.outlier_score(values[-n_open:])
             events.extend(model.events_)
@@ -166,14 +168,23 @@ def _track(rows: DataFrame, plan: _Plan) -> tuple[_Labeler, list[Event], ACSC]:
 
     results, ids = [learn(ends[: middle.start], 0, middle.start)], []
     for worked, groups, first_rows, counts in _summaries(rows, plan):
-        row_groups = _stand_in(groups, first_rows, counts)
-        outcome = model._stream.take_window(worked._replace(row_groups=row_groups))
-        ids.append(outcome.labels[first_rows[groups >= 0]])
-        events.extend(outcome.events)
+        stream.outcome = Outcome()
+        stream.window.append(None, stream.clock.tick(None, stream.window.size), None)
+        settled = take_window(stream, worked._replace(row_groups=_stand_in(groups, first_rows, counts)), None)
+        ids.append(settled[first_rows[groups >= 0]])
+        events.extend(map(_without_exemplars, stream.outcome.events))
     results.append(learn(ends[middle.start :], middle.stop, plan.n_rows))
     starts = np.cumsum([0, *map(len, ids)])
     labels, scores = (np.concatenate(parts) for parts in zip(*results, strict=True))
-    return _Labeler(plan, np.concatenate([*ids, [-1]]), starts, labels, scores), events, model
+    return _Labeler(plan, np.concatenate([*ids, [-1]]), starts, labels, scores), events, learner.model
+
+
+def _without_exemplars(event: Event) -> Event:
+    """The rows of a middle window lie on the executors."""
+    profile = event.profile
+    return replace(
+        event, profile=profile and replace(profile, exemplars=profile.exemplars[:0], exemplar_rows=())
+    )
 
 
 def _stand_in(groups: Ints, first_rows: Ints, counts: Ints) -> Ints:

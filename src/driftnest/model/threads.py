@@ -1,14 +1,14 @@
 """Run jobs in threads, ahead of a reader that must take their results in order."""
 
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
 Result = TypeVar("Result")
 
 
-def results_in_order(jobs: Iterable[Callable[[], Result]], n_threads: int) -> Iterator[Result]:
+def results_in_order(jobs: Iterable[Callable[[], Result]], n_threads: int) -> Generator[Result, None, None]:
     """Draw jobs only as threads need them, so that memory stays bounded.
 
     The reader is one of the threads, and takes a job only when it would have to wait. Its own work is

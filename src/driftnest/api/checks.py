@@ -1,0 +1,68 @@
+"""Refuse options that cannot work, before any data is read."""
+
+from pathlib import Path
+
+from driftnest.api.options import OF_THE_MODEL, WRITTEN, Options, names_of
+from driftnest.errors import InputError
+from driftnest.io.kafka.client import is_kafka
+from driftnest.io.sources import check_inputs
+from driftnest.model.parameters import thread_count
+
+
+def check_options(options: Options) -> None:
+    check_inputs(options.inputs)
+    thread_count(options.jobs)
+    _check_combinations(options)
+    _check_targets(options)
+
+
+def _check_combinations(options: Options) -> None:
+    of_the_model = [name for name in names_of(OF_THE_MODEL) if options.asks_for(name)]
+    for is_wrong, message in (
+        (options.features and options.ignore, "Give --features or --ignore, not both."),
+        (options.decimal not in (None, ".", ","), f"--decimal must be . or , (got {options.decimal!r})."),
+        (
+            options.labels not in (None, "settled", "immediate"),
+            f"--labels must be settled or immediate; got {options.labels!r}.",
+        ),
+        (
+            options.on_bad_row not in ("error", "skip"),
+            f"--on-bad-row must be error or skip; got {options.on_bad_row!r}.",
+        ),
+        ((options.skip_rows or 0) < 0, "--skip-rows must be 0 or more."),
+        (options.bad_rows and options.on_bad_row != "skip", "--bad-rows needs --on-bad-row skip."),
+        (not options.checkpoint_every >= 0, "--checkpoint-every must be 0 or more seconds."),
+        (not options.learn and not options.load_model, "--no-learn needs --load-model."),
+        (options.max_idle is not None and not options.key, "--max-idle needs --key."),
+        (
+            options.key and options.labels == "settled",
+            "With --key, labels are immediate, since a quiet key would hold up all later rows.",
+        ),
+        (
+            options.load_model and of_the_model,
+            f"A loaded model keeps its own settings. Leave out {', '.join(of_the_model)}.",
+        ),
+    ):
+        if is_wrong:
+            raise InputError(message)
+
+
+def _check_targets(options: Options) -> None:
+    """Refuse, before any work, a target that cannot be written or that would destroy something."""
+    targets = [path for name in names_of(WRITTEN) if (path := getattr(options, name))]
+    if any(is_kafka(path) for path in (options.report, options.save_model) if path):
+        raise InputError("A report or a saved model must be a file, not a topic.")
+    if targets.count("-") > 1 or "-" in (options.report, options.save_model):
+        raise InputError("Only one output can go to standard output, and it must be rows or events.")
+    if is_kafka(options.inputs[0]) and options.inputs[0] in targets:
+        raise InputError("The input's topic cannot also be an output.")
+    taken = [Path(path).resolve() for path in options.inputs if path != "-"]
+    for target in (Path(path) for path in targets if path != "-" and not is_kafka(path)):
+        if any(
+            target.resolve() == other or (target.is_file() and other.exists() and target.samefile(other))
+            for other in taken
+        ):
+            raise InputError(f"{target} is also an input or another output. Choose another name.")
+        if target.is_dir() or not target.resolve().parent.is_dir():
+            raise InputError(f"{target} cannot be written: it is a folder, or its folder does not exist.")
+        taken.append(target.resolve())

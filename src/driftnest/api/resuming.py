@@ -1,0 +1,117 @@
+"""What a checkpoint holds fixed. Options are compared by what they mean, not by how they are spelled."""
+
+import codecs
+import contextlib
+from collections.abc import Callable, Mapping
+from dataclasses import fields, replace
+from pathlib import Path
+from typing import Any
+
+from driftnest.api.algorithms import DEFAULT_ALGORITHM, estimator_class
+from driftnest.api.models import new_model
+from driftnest.api.options import COLUMNS, FREE, OF_THE_MODEL, READ, WRITTEN, Options, names_of
+from driftnest.errors import InputError
+from driftnest.io.chunk import ReadOptions
+from driftnest.io.kafka.client import is_kafka
+from driftnest.io.layout import given_delimiter
+from driftnest.io.sinks import output_format_of
+from driftnest.io.sources import format_of
+from driftnest.io.times import checked_spelling
+from driftnest.model.learner import Model, learner_for
+from driftnest.pipeline.checkpoint import Checkpoint
+from driftnest.pipeline.columns import find_column
+from driftnest.pipeline.features import Encoding
+
+_LASTING = [each.name for each in fields(Options) if each.name not in names_of(FREE)]
+_AS_SETTINGS = {"scale": "scale", "metric": "metric", "seed": "random_state"}
+# Each takes a value that may be None, and the options around it.
+_MEANINGS: dict[str, Callable[[Any, Options], Any]] = {
+    "algorithm": lambda name, _: estimator_class(name or DEFAULT_ALGORITHM).__name__,
+    "time_format": lambda spelling, _: spelling and checked_spelling(spelling),
+    "fill_missing": lambda rule, _: rule if rule in (None, "previous", "median") else float(rule),
+    "labels": lambda when, options: when if when == "predict" else replace(options, labels=when).mode,
+    "format": lambda name, options: format_of(options.inputs[0], ReadOptions(name)),
+    "encoding": lambda name, _: codecs.lookup(name).name,
+    "delimiter": lambda mark, _: given_delimiter(mark),
+    "output_format": lambda name, options: output_format_of(options.output or "", name),
+    # The folder may move. Sinks check their own files.
+    **dict.fromkeys(names_of(WRITTEN) + names_of(READ), lambda path, _: path and Path(path).name),
+}
+
+
+def first_choices(options: Options, model: Model) -> tuple[dict[str, Any], list[str]]:
+    """Return what each lasting option came to, and the names of those that were asked for."""
+    learner, choices = learner_for(model), {name: getattr(options, name) for name in _LASTING}
+    choices |= {
+        name: _meaning(name, choices[name], options)
+        for name in ("algorithm", "labels", "output", "events", "load_model")
+    }
+    choices["parameters"] = {name: learner.settings.get(name) for name in options.parameters or ()}
+    choices["max_idle"] = options.max_idle and learner.model.max_idle
+    return choices | {"input": _kind_of_input(options)}, list(filter(options.asks_for, _LASTING))
+
+
+def resumed(options: Options, state: Checkpoint) -> Options:
+    """Return the options with the choices that the run began with, or refuse those that ask for others."""
+    for name, before, now in _comparisons(options, state):
+        if before != now:
+            before, now = ("not given" if each is None else repr(each) for each in (before, now))
+            raise InputError(
+                f"The checkpoint in {options.checkpoint} was made with other settings: {name} was {before}, "
+                f"and is now {now}. Set it back, or use a new folder."
+            )
+    own = names_of(OF_THE_MODEL) + names_of(WRITTEN) + names_of(READ)
+    return replace(
+        options,
+        **{name: state.choices[name] for name in _LASTING if name in state.choices and name not in own},
+    )
+
+
+def _comparisons(options: Options, state: Checkpoint) -> Any:
+    """Yield the old and the new meaning of all that either run asked for."""
+    yield "input", state.choices.get("input"), _kind_of_input(options)
+    asked = [name for name in _LASTING if name in state.asked or options.asks_for(name)]
+    for name in asked:
+        if name not in (*_AS_SETTINGS, "parameters", "max_idle"):
+            values = (
+                state.choices.get(name, Options.__dataclass_fields__[name].default),
+                getattr(options, name),
+            )
+            if name in names_of(COLUMNS):
+                yield name, *(_columns(value, state.names) for value in values)
+            else:
+                yield name, *(_meaning(name, value, options) for value in values)
+    if options.load_model:
+        return
+    # Building the model anew brings its settings to one form, whichever option gave them.
+    began = learner_for(state.model)
+    algorithm = type(began.template).__name__
+    fresh = learner_for(new_model(replace(options, algorithm=algorithm), Encoding.from_plain(state.columns)))
+    yield "max_idle", *(getattr(each.model, "max_idle", None) for each in (began, fresh))
+    settings = {
+        name: name for name in (*(state.choices.get("parameters") or ()), *(options.parameters or ()))
+    }
+    settings |= {name: setting for name, setting in _AS_SETTINGS.items() if name in asked}
+    for name, setting in settings.items():
+        if setting != "n_jobs":
+            yield name, began.settings.get(setting), fresh.settings.get(setting)
+
+
+def _meaning(name: str, value: Any, options: Options) -> Any:
+    with contextlib.suppress(LookupError, ValueError):  # A value with no meaning stands for itself.
+        return _MEANINGS[name](value, options)
+    return value
+
+
+def _columns(value: Any, names: list[str]) -> Any:
+    if isinstance(value, Mapping):
+        return {_columns(name, names): weight for name, weight in value.items() if weight != 1} or None
+    if isinstance(value, list | tuple):
+        return sorted({_columns(name, names) for name in value}) or None
+    return value and find_column(value, names, "The input")
+
+
+def _kind_of_input(options: Options) -> str:
+    if is_kafka(options.inputs[0]):
+        return f"topic {Path(options.inputs[0]).name}"
+    return "a pipe" if options.is_live else "files"

@@ -1,0 +1,171 @@
+"""The one way in which the layers above drive a model, with keys or without.
+
+It takes rows that are already checked, and keeps no savepoints: an exception ends a run.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+
+from driftnest.kernels.arrays import Floats, Ints
+from driftnest.model import lookahead
+from driftnest.model.estimator import StreamClusterer
+from driftnest.model.keyed import KeyedClusterer, Prepare, places_by_key
+from driftnest.model.stream import Call, Outcome, Stream
+from driftnest.tracking.events import Event
+
+Model = StreamClusterer | KeyedClusterer
+
+
+class Answer(NamedTuple):
+    labels: Ints
+    scores: Floats
+    events: list[Event]
+
+
+class Learner(ABC):
+    is_keyed: ClassVar[bool]
+    model: Any
+    template: StreamClusterer  # It holds the parameters.
+
+    @property
+    @abstractmethod
+    def stream(self) -> Stream | None:
+        """A stream that knows the features and the clock, once rows have begun."""
+
+    @abstractmethod
+    def begin(self, names: tuple[str, ...] | None, n_features: int, timed: bool) -> Stream:
+        """Start afresh, for rows that will come as plain arrays."""
+
+    @abstractmethod
+    def learn(
+        self, rows: Floats, keys: Any, times: Floats | None, immediate: bool, prepare: Prepare | None
+    ) -> Answer:
+        """With keys, labels are always immediate."""
+
+    @abstractmethod
+    def look_up(self, rows: Floats, keys: Any, prepare: Prepare | None) -> tuple[Ints, Floats]: ...
+
+    @abstractmethod
+    def flush(self) -> None: ...
+
+    @abstractmethod
+    def models(self) -> Mapping[Any, StreamClusterer]:
+        """Return the model of each key. Without keys, the key is None."""
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return self.template._settings
+
+    @property
+    def has_learned(self) -> bool:
+        return self.stream is not None and self.stream.clock.n_rows > 0
+
+    @property
+    def n_open_rows(self) -> int:
+        return self.stream.window.n_open if self.stream else 0
+
+    def n_clusters(self) -> int:
+        return sum(len(model._stream.tracker.tracks) for model in self.models().values())
+
+    def metadata_of(self, key: str | None) -> dict[str, Any]:
+        return model.metadata_ if (model := self.models().get(key)) else {}
+
+    def use_threads(self, n_jobs: int | None) -> None:
+        if n_jobs and hasattr(self.model, "n_jobs"):
+            self.model.n_jobs = n_jobs
+
+    def checked(self, X: Any) -> Floats:
+        """Return rows as this model takes them, or refuse them."""
+        return self.template._check_rows(self.stream or self.template._fitted, X)
+
+
+class PlainLearner(Learner):
+    is_keyed = False
+
+    def __init__(self, model: StreamClusterer) -> None:
+        self.model = self.template = model
+
+    @property
+    def stream(self) -> Stream | None:
+        return vars(self.model).get("_stream")
+
+    def begin(self, names: tuple[str, ...] | None, n_features: int, timed: bool) -> Stream:
+        self.model._stream = self.model._start(np.empty((0, n_features)), names, timed)
+        return self.model._stream
+
+    def learn(
+        self,
+        rows: Floats,
+        keys: Any = None,
+        times: Floats | None = None,
+        immediate: bool = False,
+        prepare: Prepare | None = None,
+    ) -> Answer:
+        stream = self.model._stream
+        call = Call.of(self._prepared(rows, prepare), times, scored=True, immediate=immediate)
+        stream.outcome = Outcome(call.labels)
+        lookahead.feed(stream, call, self.model._n_threads)
+        return Answer(call.labels, call.scores_or_scratch(), self.model._warn().events_)
+
+    def learn_one(self, row: Sequence[float]) -> bool:
+        """Learn one valid row of an untimed stream, unless more is due. Return whether it did."""
+        model = vars(self.model)
+        return "_parameters_were_set" not in model and model["_stream"].feed_one(row, None, 1.0) is not None
+
+    def look_up(self, rows: Floats, keys: Any = None, prepare: Prepare | None = None) -> tuple[Ints, Floats]:
+        return self.model._stream.look_up(self._prepared(rows, prepare))
+
+    def flush(self) -> None:
+        self.model.flush()
+
+    def models(self) -> Mapping[Any, StreamClusterer]:
+        return {None: self.model} if self.has_learned else {}
+
+    def _prepared(self, rows: Floats, prepare: Prepare | None) -> Floats:
+        if prepare:
+            prepare(self.model.metadata_, rows, slice(None))
+        return rows
+
+
+class KeyedLearner(Learner):
+    is_keyed = True
+
+    def __init__(self, model: KeyedClusterer) -> None:
+        self.model, self.template = model, model.model
+
+    @property
+    def stream(self) -> Stream | None:
+        return self.model._blank
+
+    def begin(self, names: tuple[str, ...] | None, n_features: int, timed: bool) -> Stream:
+        self.model._blank = self.model._start(np.empty((0, n_features)), names, timed)
+        return self.model._blank
+
+    def learn(
+        self, rows: Floats, keys: Any, times: Floats | None, immediate: bool, prepare: Prepare | None
+    ) -> Answer:
+        model = self.model
+        model._learn(model._blank, rows, places_by_key(keys, len(rows)), times, prepare)
+        answer = Answer(model.labels_, model.outlier_scores_, model._warn().events_)
+        model.labels_, model.outlier_scores_ = (
+            answer.labels[:0],
+            answer.scores[:0],
+        )  # Too long for each commit.
+        return answer
+
+    def look_up(self, rows: Floats, keys: Any, prepare: Prepare | None) -> tuple[Ints, Floats]:
+        return self.model._look_up(rows, keys, prepare)
+
+    def flush(self) -> None:
+        self.model._flush()
+        self.model._warn()
+
+    def models(self) -> Mapping[Any, StreamClusterer]:
+        return self.model.models_
+
+
+def learner_for(model: Model) -> Learner:
+    return KeyedLearner(model) if isinstance(model, KeyedClusterer) else PlainLearner(model)

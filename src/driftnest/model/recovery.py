@@ -1,0 +1,97 @@
+"""Leave a model as it was at some row, whatever interrupts it: Ctrl-C, or any other exception."""
+
+import dataclasses
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from driftnest.model import lookahead
+from driftnest.model.stream import Call, Outcome, Stream
+from driftnest.tracking.footprints import Footprints
+from driftnest.tracking.summary import Space, Summary
+
+_WINDOWS_IN_A_STEP = 8  # An interruption undoes one step, and each step costs a copy of the state.
+_NEVER_CHANGED_IN_PLACE = Footprints, Space, Summary
+Undo = Callable[[], None]
+
+
+def learn(stream: Stream, call: Call, n_threads: int) -> None:
+    """Learn in steps. After an exception, the outcome covers exactly the rows that were kept."""
+    outcome = stream.outcome = Outcome(call.labels[:0])
+    size, start = stream.window.size, 0
+    step = size * max(_WINDOWS_IN_A_STEP, lookahead.windows_at_once(stream, n_threads))
+    while start < len(call.rows):
+        stop = min(start + step - stream.window.n_open, len(call.rows))
+        undo = savepoint(stream, stop - start)
+        try:
+            lookahead.feed(stream, call.part(start, stop), n_threads)
+            outcome.labels = call.labels[:stop]
+        except BaseException:
+            undo()
+            raise
+        start = stop
+
+
+def wholly(stream: Stream, change: Callable[[], None]) -> None:
+    """Make a change as a call of its own, or none of it."""
+    undo = savepoint(stream)
+    try:
+        stream.outcome = Outcome()
+        change()
+    except BaseException:
+        undo()
+        raise
+
+
+def savepoint(stream: Stream, n_rows: int | None = None) -> Undo:
+    """Copy what the next rows can change, or everything, and return the function that puts it back."""
+    window, saved = stream.window, vars(stream).copy()
+    is_minor = n_rows is not None and window.n_open + n_rows < stream.next_refresh()
+    changing = ["engine", "window", "clock", "scaler", "tracker", "advice_given", "advice"]
+    if is_minor:
+        changing = ["clock", "engine"] if stream.engine.learns_row_by_row else ["clock"]
+    saved |= {name: _copied(saved[name]) for name in changing}
+    outcome, (labels, events, windows) = stream.outcome, vars(stream.outcome).values()
+    n_events, n_windows, counts = len(events), len(windows), (window.n_open, window.n_held)
+    place = slice(window.n_open, window.n_open + (n_rows or 0) * is_minor)
+    overwritten = [array[place].copy() for array in window.buffer]
+
+    def undo() -> None:
+        vars(stream).update(saved)
+        outcome.labels, outcome.events, outcome.windows = labels, events[:n_events], windows[:n_windows]
+        window.n_open, window.n_held = counts
+        for array, before in zip(window.buffer, overwritten, strict=True):
+            array[place] = before
+
+    return undo
+
+
+def _copied(value: Any) -> Any:
+    """Several times as fast as `copy.deepcopy`."""
+    copier = _copier(type(value))
+    return copier(value) if copier else value
+
+
+def _new_copier(kind: Any) -> Callable[[Any], Any] | None:
+    def copy_dict(values: dict[Any, Any]) -> dict[Any, Any]:
+        return {
+            key: copier(item) if (copier := _copier(type(item))) else item for key, item in values.items()
+        }
+
+    def copy_object(value: Any) -> Any:
+        copy = object.__new__(kind)
+        copy.__dict__ = copy_dict(vars(value))
+        return copy
+
+    if issubclass(kind, np.ndarray):
+        return np.ndarray.copy
+    if kind is dict:
+        return copy_dict
+    if kind is list or (hasattr(kind, "_make") and kind not in _NEVER_CHANGED_IN_PLACE):
+        return lambda items: getattr(kind, "_make", list)(map(_copied, items))
+    return copy_object if dataclasses.is_dataclass(kind) and not kind.__dataclass_params__.frozen else None  # type: ignore[union-attr]
+
+
+_copier: Callable[[Any], Callable[[Any], Any] | None] = functools.cache(_new_copier)

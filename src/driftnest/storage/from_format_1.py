@@ -1,0 +1,113 @@
+"""Format 1 to format 2.
+
+Format 1 tagged every value and dumped every field of the working classes. Format 2 leaves out the tags that
+its schema implies, the arrays that can be rebuilt, and the copies of settings.
+"""
+
+import ast
+import re
+from datetime import timedelta
+from typing import Any
+
+from driftnest.storage.container import Document
+from driftnest.storage.kinds import Free
+
+_FREE_FIELDS = {"settings", "metadata"}
+_OF_SETTINGS = {"seed", "min_cluster_size"}
+_OF_FADING = _OF_SETTINGS | {"least_weight", "max_micro_clusters"}
+_OF_TWO_STEPS = _OF_SETTINGS | {"n_clusters", "offline", "dbscan_epsilon"}
+_DROPPED = {
+    "Landscape": _OF_SETTINGS | {"rules", "budget"},
+    "AntColony": _OF_SETTINGS | {"rules", "sample_fraction"},
+    "DenStreamEngine": _OF_FADING | {"mu", "offline_multiplier"},
+    "NetworkEngine": _OF_FADING | {"mutual", "max_link_length", "early"},
+    "CluStreamEngine": _OF_TWO_STEPS | {"boundary_factor"},
+    "ClusTreeEngine": _OF_TWO_STEPS | {"limits"},
+    "FadingSet": {"centers", "tiles", "bars", "squares", "point"},
+    "Graph": {"lists", "chosen", "chosen_lengths"},
+    "TimedSet": {"centers", "tiles", "squares"},
+    "Tree": {"centers", "origin", "gain"},
+    "Stream": {"settings"},
+    "Outcome": {"advice"},
+}
+# A checkpoint held these whether or not they were asked for.
+_DEFAULTS = {"algorithm": "AutoStream", "learn": True, "encoding": "utf-8", "guard_formulas": True}
+
+
+def from_format_1(document: Document) -> Document:
+    convert = {"keyed": _keyed, "checkpoint": _checkpoint}.get(document.subject, _model)
+    return Document(2, document.subject, convert(_fields(dict(document.content["dict"]))))
+
+
+def _model(old: dict[str, Any]) -> dict[str, Any]:
+    stream = old["stream"] | {"outcome": old["outcome"]} if "stream" in old else None
+    return {"settings": old["settings"], "stream": stream}
+
+
+def _keyed(old: dict[str, Any]) -> dict[str, Any]:
+    """The last call of a keyed model was not saved."""
+    blank, last_seen = old["blank"], dict(old["last_seen"])
+    return {
+        "template": old["model"],
+        "max_idle": old["max_idle"],
+        "layout": blank
+        and {
+            "names": blank["names"],
+            "n_features": blank["window"]["buffer"]["values"].shape[1],
+            "clock": blank["clock"],
+        },
+        "keys": [[key, model, last_seen[key]] for key, model in old["models"]],
+        "metadata": old["metadata"],
+        "last_call": None,
+    }
+
+
+def _checkpoint(old: dict[str, Any]) -> dict[str, Any]:
+    """The memory of categories is also in the model, or else follows from the rows that wait."""
+    choices = {name: _option(name, text) for name, text in old.pop("settings")["dict"]}
+    asked = [name for name, value in choices.items() if name not in ("labels", "input")]
+    del old["memory"]
+    return old | {
+        "choices": Free().dump(choices),
+        "asked": [name for name in asked if choices[name] != _DEFAULTS.get(name)],
+        "columns": list(map(dict, old["columns"])),
+        "waiting": old["waiting"]
+        and dict(zip(("table", "rows", "times", "extras"), old["waiting"], strict=True)),
+        "outputs": [[name, state and dict(state)] for name, state in old["outputs"]],
+    }
+
+
+def _option(name: str, text: str) -> Any:
+    """Read an option back from its `repr`. The model has the values of parameters, so names are enough."""
+    if name == "parameters":
+        return dict.fromkeys(re.findall(r"(?:^\{|, )'(\w+)': ", text))
+    if span := re.fullmatch(r"datetime\.timedelta\((.*)\)", text):
+        return timedelta(**{unit: int(count) for unit, count in re.findall(r"(\w+)=(\d+)", span[1])})
+    try:
+        return ast.literal_eval(re.sub(r"np\.(?:float|int|str_)\d*\((.*?)\)(?=[,:\]}]|$)", r"\1", text))
+    except (ValueError, SyntaxError):
+        return text
+
+
+def _fields(fields: dict[str, Any]) -> dict[str, Any]:
+    return {name: (_free if name in _FREE_FIELDS else _untagged)(value) for name, value in fields.items()}
+
+
+def _untagged(value: Any) -> Any:
+    match value:
+        case {"record": record, "fields": fields}:
+            return _fields({name: fields[name] for name in fields if name not in _DROPPED.get(record, ())})
+        case [*items] | {"tuple": items} | {"dict": items}:
+            return list(map(_untagged, items))
+    return value
+
+
+def _free(value: Any) -> Any:
+    match value:
+        case {"record": record}:
+            return {"record": record, "fields": _untagged(value)}
+        case dict():
+            return {tag: _free(item) for tag, item in value.items()}
+        case list():
+            return list(map(_free, value))
+    return value

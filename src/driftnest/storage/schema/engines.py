@@ -1,0 +1,177 @@
+"""What each method has learned. All else in an engine follows from the settings, or from these fields.
+
+Kernels do not check bounds, so the rules here cover every index that one of them follows.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from driftnest.storage.kinds import DIMENSIONS, Array, Map, Maybe, Record, integer, real, require
+from driftnest.storage.schema.tracking import SUMMARY
+from driftnest.storage.schema.values import (
+    AMOUNT,
+    ANY_REAL,
+    COUNT,
+    ID,
+    LABEL,
+    MOMENTS,
+    POSITIVE,
+    SPACE,
+    TEXT,
+    TIME,
+    WEIGHT,
+)
+
+_INDEX, _BIT, _ZERO, _BOUNDLESS = integer(-1), integer(0, 1), integer(0, 0), real(0, math.inf)
+_RUNG = 10_000
+
+ENGINE = Record(epsilon=_BOUNDLESS, n_distances=COUNT, advice=TEXT)
+SNAPSHOT = ENGINE.extended(summary=Maybe(SUMMARY), space=Maybe(SPACE))
+EPSILON_SEARCH = Record(
+    unit=AMOUNT,
+    scores=Map(integer(-_RUNG, _RUNG), real()),
+    rung=real(-_RUNG, _RUNG),
+    checked_window=COUNT,
+    checked_spread=_BOUNDLESS,
+    wait=COUNT,
+    breadth=AMOUNT,
+)
+
+
+def _searches_if_asked(engine: Any, settings: Any) -> None:
+    require((engine.search is not None) == (settings["epsilon"] == "auto"), "epsilon has the wrong source")
+    require(
+        not engine.search or bool(engine.search.unit) == bool(engine.search.breadth), "a radius has no unit"
+    )
+
+
+ACSC = SNAPSHOT.extended(search=Maybe(EPSILON_SEARCH)).rule(_searches_if_asked)
+
+# AutoStream.
+
+_NODE = {"share": real(0, 1.001), "exposure": WEIGHT, "calm": real(0, 1e19), "square": real(0, 1e30)}
+_NODE |= dict.fromkeys(("reach", "footprint", "sparsity", "n_new"), WEIGHT)
+MEMORY = Record(nodes=Array(_NODE | {"label": LABEL, "group": COUNT, "patch": COUNT}, "n"), **MOMENTS)
+AUTOSTREAM = ENGINE.extended(memory=MEMORY, space=SPACE, time=TIME, unit=POSITIVE, blur=real(0, 1e40))
+
+
+@MEMORY.rule
+def _nodes_name_nodes(memory: Any, settings: Any) -> None:
+    nodes = memory.nodes
+    require((np.maximum(nodes["group"], nodes["patch"]) < len(nodes)).all(), "a group is out of range")
+    require(not len(nodes) or abs(nodes["share"].sum() - 1) < 1e-6, "the shares make no whole")
+
+
+# DenStream and CNDenStream.
+
+_FADING_STATE = {"epsilon": AMOUNT, "least_weight": AMOUNT, "fade_rate": _BOUNDLESS, "time": TIME}
+_FADING_STATE |= {"growth": real(1, 4), "unpruned": real(0, 1), "step": _BOUNDLESS, "step_growth": real(1, 2)}
+_FADING_STATE |= dict.fromkeys(
+    ("limit", "n_slots", "n_used", "n_potential", "n_distances", "n_refused"), COUNT
+)
+_FADING_SLOT = {
+    "weight": WEIGHT,
+    "square": _BOUNDLESS,
+    "age": ANY_REAL,
+    "kind": integer(0, 2),
+    "label": LABEL,
+}
+FADING_SET = Record(state=Array(_FADING_STATE, 1), slots=Array(_FADING_SLOT, "n"), **SPACE.fields, **MOMENTS)
+DENSTREAM = ENGINE.extended(search=Maybe(EPSILON_SEARCH), micro=FADING_SET).rule(_searches_if_asked)
+
+_GRAPH_STATE = {"longest": _BOUNDLESS, "min_cluster_size": _BOUNDLESS, "k": COUNT, "mutual": COUNT}
+_GRAPH_NODE = {"first_in": _INDEX, "component": _INDEX, "home": LABEL, "seen": COUNT}
+GRAPH = Record(
+    state=Array(_GRAPH_STATE | {"n_touched": _ZERO, "stamp": COUNT, "next_id": ID}, 1),
+    nodes=Array(_GRAPH_NODE | {"is_touched": _ZERO, "is_queued": _ZERO, "home_weight": WEIGHT}, "n"),
+    links=Array({"target": _INDEX, "next_in": _INDEX, "joins": _BIT, "length": AMOUNT}, "links"),
+    anchors=Array(real(-1e16, 1e16, "<f4"), "n", DIMENSIONS),
+)
+CNDENSTREAM = DENSTREAM.extended(graph=GRAPH, first_early_id=ID)
+
+
+@FADING_SET.rule
+def _slots_are_counted(micro: Any, settings: Any) -> None:
+    """A kind is 0 for a free slot, 1 for an outlier, and 2 for a potential micro-cluster."""
+    state, kinds = micro.state[0], micro.slots["kind"]
+    require(len(kinds) and len(kinds) % 16 == 0 and state["n_slots"] <= len(kinds), "the slots are too few")
+    require(not kinds[state["n_slots"] :].any(), "a slot in use lies past the end")
+    require(
+        (state["n_used"], state["n_potential"]) == ((kinds > 0).sum(), (kinds == 2).sum()), "a count is wrong"
+    )
+    require(state["limit"] == settings["max_micro_clusters"] or not state["limit"], "the limit is wrong")
+    require(
+        state["n_used"] <= state["limit"] and state["n_potential"] < max(state["limit"], 1), "over the limit"
+    )
+
+
+@CNDENSTREAM.rule
+def _links_are_listed(engine: Any, settings: Any) -> None:
+    graph, k, is_node = engine.graph, settings["n_neighbors"], engine.micro.slots["kind"] == 2
+    nodes, state, targets = graph.nodes, graph.state[0], graph.links["target"]
+    require(
+        (state["k"], len(nodes), len(targets)) == (k, len(is_node), k * len(is_node)),
+        "the graph's size is wrong",
+    )
+    require(
+        max(nodes["seen"].max(), nodes["component"].max()) <= state["stamp"], "a stamp lies in the future"
+    )
+    links, is_used = np.flatnonzero(targets >= 0), (targets >= 0).reshape(-1, k)
+    require(
+        targets.max() < len(nodes) and (is_used[:, :-1] >= is_used[:, 1:]).all(), "a link is out of place"
+    )
+    owners, ends = links // k, targets[links]
+    require((is_node[owners] & is_node[ends] & (owners != ends)).all(), "a link has no two nodes")
+    require(len(np.unique(owners * len(nodes) + ends)) == len(links), "a link is repeated")
+    unlisted, following = (
+        dict(zip(links.tolist(), ends.tolist(), strict=True)),
+        graph.links["next_in"].tolist(),
+    )
+    for node, link in enumerate(nodes["first_in"].tolist()):
+        while link >= 0:
+            require(unlisted.pop(link, None) == node, "a list of links is broken")
+            link = following[link]
+    require(not unlisted, "a link is in no list")
+
+
+# CluStream and ClusTree.
+
+_TWO_STEPS = SNAPSHOT.extended(last_k=integer(0, 10_000), time=TIME)
+_TIMED_SLOT = {"weight": WEIGHT, "square": _BOUNDLESS, "time": real(), "time_variance": _BOUNDLESS}
+_TIMED_SLOT |= {"last_time": real(), "gap": real(-1), "n_rows": COUNT}
+TIMED_SET = Record(slots=Array(_TIMED_SLOT, "n"), **MOMENTS)
+CLUSTREAM = _TWO_STEPS.extended(micro=TIMED_SET, n_used=COUNT)
+
+TREE = Record(
+    state=Array(dict.fromkeys(("root", "height", "n_nodes", "n_distances"), COUNT), 1),
+    sizes=Array(integer(0, 3), "nodes"),
+    children=Array(_INDEX, "entries"),
+    weights=Array(WEIGHT, "n"),
+    **MOMENTS,
+)
+CLUSTREE = _TWO_STEPS.extended(tree=TREE)
+
+
+@CLUSTREAM.rule
+def _slots_fit(engine: Any, settings: Any) -> None:
+    slots = engine.micro.slots
+    require(engine.n_used <= len(slots) == settings["max_micro_clusters"], "the number of slots is wrong")
+    require(slots["weight"][: engine.n_used].all(), "a slot in use is empty")
+
+
+@TREE.rule
+def _is_a_balanced_tree(tree: Any, settings: Any) -> None:
+    """Each node has four entries, each entry has two summaries, and node 0 is scratch."""
+    root, height, n_nodes, _ = tree.state[0].tolist()
+    require(8 * len(tree.sizes) == 2 * len(tree.children) == len(tree.weights), "the arrays differ in size")
+    require(n_nodes <= len(tree.sizes) and 1 <= height <= settings["max_height"], "the tree is too large")
+    level, unreached = np.array([root]), set(range(1, n_nodes))
+    for depth in range(height):
+        nodes = set(level.tolist())
+        require(len(nodes) == len(level) and nodes <= unreached, "a child is out of range")
+        require(tree.sizes[level].all() or depth == height - 1, "an inner node is empty")
+        unreached -= nodes
+        level = tree.children.reshape(-1, 4)[level][np.arange(4) < tree.sizes[level, None]]
+    require(not unreached and not tree.sizes[n_nodes:].any(), "a node is outside the tree")

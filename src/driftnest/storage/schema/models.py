@@ -1,0 +1,116 @@
+"""A model, and a model for each key. What only one method keeps is in `engines`."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from driftnest.storage.kinds import (
+    DIMENSIONS,
+    FEATURES,
+    Array,
+    Exactly,
+    Free,
+    Kind,
+    Many,
+    Maybe,
+    Model,
+    Number,
+    Record,
+    Row,
+    integer,
+    real,
+    require,
+)
+from driftnest.storage.schema.tracking import CLUSTER, CONTRAST, EVENT, SUMMARY, TRACKER
+from driftnest.storage.schema.values import (
+    AMOUNT,
+    COUNT,
+    FLAG,
+    GAIN,
+    LABEL,
+    PLACE,
+    POSITION,
+    POSITIVE,
+    SPACE,
+    TEXT,
+    TIME,
+    VARIANCE,
+)
+
+_NAMES, _NOW = Maybe(Many(TEXT, tuple)), real(-math.inf, TIME.high)
+_METADATA = Free(Event=EVENT, Cluster=CLUSTER, Contrast=CONTRAST)
+
+ROWS = Record(
+    values=Array(PLACE, "n", FEATURES),
+    times=Array(TIME, "n"),
+    weights=Array(real(0, 1e30), "n"),
+    labels=Array(LABEL, "n"),
+)
+WINDOW = Record(buffer=ROWS, n_open=COUNT, n_held=COUNT)
+CLOCK = Record(
+    timed=FLAG,
+    half_life=Maybe(POSITIVE),
+    half_life_rows=real(1),
+    n_rows=COUNT,
+    now=_NOW,
+    last_row_time=_NOW,
+    paces=Many(AMOUNT),
+    pace=AMOUNT,
+)
+SCALER = Record(
+    method=Exactly(str, "fixed", "range", "standard", "robust"),
+    gain=Array(GAIN, DIMENSIONS),
+    weights=Array(real(5e-324, 1e6), DIMENSIONS),
+    is_learned=Array(Number("|b1", 0, 1), DIMENSIONS),
+    lows=Array(real(PLACE.low, math.inf), 2, DIMENSIONS),
+    highs=Array(real(-math.inf, PLACE.high), 2, DIMENSIONS),
+    mean=POSITION,
+    variance=Array(VARIANCE, DIMENSIONS),
+    quartile_gap=POSITION,
+    n_rows=COUNT,
+)
+OUTCOME = Record(
+    labels=Array(LABEL, "n"), events=Many(EVENT), windows=Many(Row(COUNT, COUNT, AMOUNT, SUMMARY))
+)
+STREAM = Record(
+    names=_NAMES,
+    window=WINDOW,
+    clock=CLOCK,
+    scaler=SCALER,
+    space=SPACE,
+    tracker=TRACKER,
+    n_windows=COUNT,
+    n_refreshed=COUNT,
+    advice_given=Many(TEXT),
+    metadata=_METADATA,
+    outcome=OUTCOME,
+    engine=Kind(),  # The engine names its own record.
+)
+MODEL = Record(settings=Free(), stream=Maybe(STREAM))
+KEYED = Record(
+    template=Model(),
+    max_idle=Free(),
+    layout=Maybe(Record(names=_NAMES, n_features=integer(1, 20_000), clock=CLOCK)),
+    keys=Many(Row(TEXT, Model(), TIME)),  # With the time of each one's last row.
+    metadata=_METADATA,
+    last_call=Maybe(Record(labels=Array(LABEL, "n"), scores=Array(real(0, 1), "n"), events=Many(EVENT))),
+)
+
+
+@CLOCK.rule
+def _time_runs_forward(clock: Any, settings: Any) -> None:
+    require(clock.last_row_time <= clock.now, "the last row lies in the future")
+    require((clock.n_rows > 0) == (clock.last_row_time > -math.inf), "rows and time disagree")
+
+
+@STREAM.rule
+def _the_window_is_in_order(stream: Any, settings: Any) -> None:
+    window, (size, n_features) = stream.window, stream.window.buffer.values.shape
+    require(stream.n_refreshed <= window.n_open <= window.n_held <= size, "the window's counts disagree")
+    require(window.n_open < size and window.n_held <= stream.clock.n_rows, "the window holds too many rows")
+    require(stream.n_windows or window.n_open == window.n_held, "the first window holds older rows")
+    times = np.roll(window.buffer.times, -window.n_open)[size - window.n_held :]
+    require((np.diff(times, append=stream.clock.last_row_time) >= 0).all(), "the window's times run backward")
+    require(stream.names is None or len(stream.names) == n_features, "names and features differ in number")
+    require(type(stream.metadata) is dict, "the metadata is no mapping")

@@ -1,0 +1,131 @@
+"""A checkpoint: a run's choices, positions and totals, and the history behind its report."""
+
+from typing import Any
+
+from driftnest.storage.kinds import (
+    FEATURES,
+    Array,
+    Either,
+    Free,
+    Many,
+    Map,
+    Maybe,
+    Model,
+    Number,
+    Record,
+    Row,
+    Unbuilt,
+    integer,
+    real,
+    require,
+)
+from driftnest.storage.schema.tracking import EVENT
+from driftnest.storage.schema.values import COUNT, FLAG, ID, LABEL, PLACE, TEXT, TIME, WEIGHT
+
+_SINGLE, _ARROW, _SOME = real(dtype="<f4"), integer(0, 255, "|u1"), integer(1, 10**9)
+
+BUDGET = Record(n_frames=_SOME, n_rows=_SOME, n_micro_clusters=_SOME, n_cards=_SOME, n_events=_SOME)
+SAMPLE = Record(values=Array(_SINGLE, "n", FEATURES), labels=Array(LABEL, "n"))
+FRAME = Record(
+    stop=COUNT,
+    time=TIME,
+    counts=Map(LABEL, COUNT),
+    rows=SAMPLE,
+    micro=SAMPLE,
+    weights=Array(real(0, 1, "<f4"), "n"),
+    links=Array(integer(0, 65_535, "<u2"), "links", 3),
+    scores=Array(real(), 3),
+)
+CARD = Record(
+    first_row=COUNT,
+    last_row=COUNT,
+    first_time=TIME,
+    last_time=TIME,
+    n_rows=COUNT,
+    peak_weight=WEIGHT,
+    moments=Maybe(Array(_SINGLE, 3, FEATURES)),
+    exemplar_rows=Many(COUNT, tuple),
+)
+HISTORY = Record(
+    budget=BUDGET,
+    origin=Array(PLACE, FEATURES),
+    first_row=COUNT,
+    open=FRAME,
+    frames=Many(FRAME),
+    cards=Map(ID, CARD),
+    events=Many(EVENT),
+    n_events=COUNT,
+)
+RECORDING = Record(
+    stride=integer(1), n_rows=COUNT, scored=Array(real(), 3), histories=Map(Maybe(TEXT), HISTORY)
+)
+
+# A model that a run saved has these too, in its metadata.
+COLUMN = Record(
+    name=TEXT,
+    kind=TEXT,
+    width=integer(0, 10**9),
+    spelling=Maybe(TEXT),
+    weight=real(5e-324, 1e6),
+    is_log=FLAG,
+    fill=Maybe(PLACE),
+    fills_with_previous=FLAG,
+)
+POSITION_IN_INPUT = Record(
+    n_rows=COUNT,
+    checksums=Many(COUNT, tuple),
+    offsets=Many(Row(COUNT, integer(-2000)), tuple),
+    types=Many(Row(TEXT, TEXT), tuple),
+)
+TOTALS = Record(
+    n_rows=COUNT,
+    n_skipped=COUNT,
+    events=Map(TEXT, COUNT),
+    counts=Map(LABEL, Map(COUNT, COUNT)),
+    classes=Map(TEXT, COUNT),
+    class_sizes=Map(COUNT, COUNT),
+    dropped_pairs=Row(integer(0, 2**128), integer(0, 2**128)),
+    n_dropped_ids=COUNT,
+    score_sums=Array(real(), 2, 4),
+    n_scored=COUNT,
+    unscored=Array(LABEL, 3, "n"),
+)
+# The table and the extras are Arrow streams. NaN marks a value that is still to be filled in.
+WAITING = Record(
+    table=Array(_ARROW, "table"),
+    rows=Array(Number("<f8", PLACE.low, PLACE.high, may_be_nan=True), "n", FEATURES),
+    times=Maybe(Array(TIME, "n")),
+    extras=Array(_ARROW, "extras"),
+)
+_OUTPUT = Either(Record(size=COUNT, checksum=COUNT), Record(joined=COUNT, parts=Row(COUNT, COUNT)))
+CHECKPOINT = Record(
+    choices=Free(),
+    asked=Many(TEXT),
+    model=Model(),
+    names=Many(TEXT),
+    columns=Many(Unbuilt(COLUMN)),
+    waiting=Maybe(WAITING),
+    position=POSITION_IN_INPUT,
+    totals=TOTALS,
+    outputs=Map(TEXT, Maybe(Unbuilt(_OUTPUT))),
+    observers=Map(TEXT, Maybe(Unbuilt(RECORDING))),
+)
+
+
+@FRAME.rule
+def _links_name_micro_clusters(frame: Any, settings: Any) -> None:
+    require(len(frame.weights) == len(frame.micro.labels), "weights and micro-clusters differ in number")
+    require((frame.links[:, :2] < len(frame.weights)).all(), "a link is out of range")
+
+
+@RECORDING.rule
+def _a_look_lies_ahead(recording: Any, settings: Any) -> None:
+    require(recording.n_rows < recording.stride, "a frame is overdue")
+
+
+@TOTALS.rule
+def _classes_are_known(totals: Any, settings: Any) -> None:
+    require(
+        all(max(row, default=0) <= len(totals.classes) for row in totals.counts.values()),
+        "a class is unknown",
+    )

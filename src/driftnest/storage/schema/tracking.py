@@ -1,0 +1,103 @@
+"""Summaries, ids and events."""
+
+from typing import Any
+
+from driftnest.storage.kinds import (
+    DIMENSIONS,
+    FEATURES,
+    Array,
+    Either,
+    Exactly,
+    Many,
+    Map,
+    Maybe,
+    Number,
+    Record,
+    real,
+    require,
+)
+from driftnest.storage.schema.values import (
+    AMOUNT,
+    ANY_REAL,
+    COUNT,
+    FLAG,
+    ID,
+    LABEL,
+    MOMENTS,
+    PLACE,
+    POSITION,
+    TEXT,
+    TIME,
+    WEIGHT,
+)
+
+_KIND = Exactly(str, "birth", "death", "merge", "split", "return")
+_LENGTH = real(0, ANY_REAL.high)
+_SHOWN = Number("<f8", ANY_REAL.low, ANY_REAL.high, may_be_nan=True)  # Users see it; no step reads it.
+
+SUMMARY = Record(
+    weights=Array(WEIGHT, "n"),
+    **MOMENTS,
+    radii=Array(_LENGTH, "n"),
+    reach=Array(_LENGTH, "n"),
+    labels=Array(LABEL, "n"),
+)
+CONTRAST = Record(feature=Either(TEXT, COUNT), value=ANY_REAL, elsewhere=ANY_REAL, strength=ANY_REAL)
+CLUSTER = Record(
+    id=ID,
+    weight=WEIGHT,
+    center=Array(_SHOWN, FEATURES),
+    spread=Array(_SHOWN, FEATURES),
+    age=ANY_REAL,
+    velocity=Array(_SHOWN, FEATURES),
+    exemplars=Array(PLACE, "n", FEATURES),
+    exemplar_rows=Many(COUNT, tuple),
+    contrasts=Many(CONTRAST, tuple),
+    confirmed=FLAG,
+)
+EVENT = Record(
+    kind=_KIND,
+    cluster=ID,
+    related=Many(ID, tuple),
+    row=COUNT,
+    time=TIME,
+    profile=Maybe(CLUSTER),
+    key=Maybe(TEXT),
+)
+FOOTPRINTS = Record(
+    centers=Array(PLACE, "n", DIMENSIONS),
+    reach=Array(_LENGTH, "n"),
+    owners=Array(LABEL, "n"),
+    weights=Array(WEIGHT, "n"),
+)
+CHANGE = Record(kind=_KIND, other=LABEL, row=COUNT, time=TIME, n_rows=COUNT)
+TRACK = Record(
+    birth_time=TIME,
+    weight=WEIGHT,
+    center=POSITION,
+    time=TIME,
+    previous_center=POSITION,
+    previous_time=TIME,
+    arrival=Maybe(CHANGE),
+    departure=Maybe(CHANGE),
+    is_fed=FLAG,
+    usual_share=real(0, 1),
+    last_thriving=Maybe(FOOTPRINTS),
+)
+GRAVEYARD = Record(footprints=FOOTPRINTS, birth_times=Map(ID, TIME))
+TRACKER = Record(
+    patience=AMOUNT, footprints=FOOTPRINTS, graveyard=GRAVEYARD, tracks=Map(ID, TRACK), next_id=ID
+)
+
+
+@TRACKER.rule
+def _ids_are_known(tracker: Any, settings: Any) -> None:
+    dead = tracker.graveyard
+    require(max([*tracker.tracks, *dead.birth_times], default=-1) < tracker.next_id, "an id was never issued")
+    require(set(tracker.footprints.owners.tolist()) <= {-1, *tracker.tracks}, "a footprint has no cluster")
+    require(set(dead.footprints.owners.tolist()) <= set(dead.birth_times), "a grave has no cluster")
+    for cluster, track in tracker.tracks.items():
+        require(not track.arrival or track.arrival.kind in ("birth", "split", "return"), "an arrival is none")
+        require(
+            not track.last_thriving or (track.last_thriving.owners == cluster).all(), "a place is another's"
+        )

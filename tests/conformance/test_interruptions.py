@@ -1,0 +1,108 @@
+"""After any exception, a model is as it was at some row, and goes on from there."""
+
+import contextlib
+import io
+import itertools
+import signal
+import sys
+import threading
+
+import numpy as np
+import pytest
+
+import driftnest
+from driftnest import ACSC, KeyedClusterer
+from driftnest.datasets import drifting_rbf
+from tests.support import saved_bytes, state_of
+
+ROWS = drifting_rbf(900, change_every=100, noise=0.05).arrays()[0]
+KEYS = np.arange(900) % 2 + np.arange(900) // 300
+
+
+@contextlib.contextmanager
+def interrupted_at(step):
+    """Raise at the given line that the package runs, as a signal's handler may. Yield a count of lines."""
+    steps = itertools.count()
+
+    def trace(frame, event, _):
+        if event == "line" and next(steps) == step:
+            raise KeyboardInterrupt
+        return trace if frame.f_globals["__name__"].startswith("driftnest.") else None
+
+    sys.settrace(trace)
+    try:
+        with contextlib.suppress(KeyboardInterrupt):
+            yield steps
+    finally:
+        sys.settrace(None)
+
+
+def each_interruption(model, call, n_trials=25):
+    saved = saved_bytes(model)
+    call(driftnest.load(io.BytesIO(saved)))  # Compiling must not be traced.
+    copy = driftnest.load(io.BytesIO(saved))
+    with interrupted_at(-1) as steps:
+        call(copy)
+    for step in np.unique(np.linspace(0, next(steps) - 1, n_trials, dtype=int)):
+        copy = driftnest.load(io.BytesIO(saved))
+        with interrupted_at(step):
+            call(copy)
+        yield copy
+
+
+@pytest.mark.parametrize("stop", [131, 140, 900])
+def test_an_interrupted_call_goes_on_exactly(estimator, stop):
+    start, whole = estimator(window_size=50).partial_fit(ROWS[:130]), estimator(window_size=50)
+    events = whole.partial_fit(ROWS[:130]).partial_fit(ROWS[130:]).events_
+    reached = set()
+    for model in each_interruption(start, lambda model: model.partial_fit(ROWS[130:stop])):
+        reached.add(n_rows := model.n_rows_seen_)
+        kept = list(model.events_) if n_rows > 130 else []
+        assert n_rows == 130 or len(model.labels_) == n_rows - 130
+        assert state_of(model) == state_of(estimator(window_size=50).partial_fit(ROWS[:n_rows]))
+        assert kept + model.partial_fit(ROWS[n_rows:]).events_ == events
+        assert state_of(model) == state_of(whole)
+    assert {130, stop} <= reached
+
+
+def test_an_interrupted_flush_happens_wholly_or_not_at_all(estimator):
+    model = estimator(window_size=50).partial_fit(ROWS[:330])
+    found = set(map(state_of, each_interruption(model, lambda model: model.flush())))
+    assert found == {state_of(model), state_of(model.flush())}
+
+
+@pytest.mark.parametrize("n_jobs", [1, 2])
+def test_an_interrupted_keyed_call_happens_wholly_or_not_at_all(estimator, n_jobs):
+    def learn(keyed):
+        keyed.n_jobs = n_jobs
+        return keyed.partial_fit(ROWS[250:700], KEYS[250:700])
+
+    keyed = KeyedClusterer(estimator(window_size=50), max_idle=60).partial_fit(ROWS[:250], KEYS[:250])
+    before = saved_bytes(keyed)
+    models = list(each_interruption(keyed, learn, 12)) if n_jobs == 1 else [keyed]
+    if n_jobs > 1:
+        keyed._expire = lambda *_: 1 / 0
+        with pytest.raises(ZeroDivisionError):
+            learn(keyed)
+        del keyed._expire
+    after = saved_bytes(learn(driftnest.load(io.BytesIO(before))))
+    for model in models:
+        assert saved_bytes(model) == {250: before, 700: after}[model.n_rows_seen_]
+
+
+def test_ctrl_c_during_a_long_call_on_threads():
+    rows, model = drifting_rbf(3_000_000).arrays()[0], ACSC(window_size=200, n_jobs=2)
+    model.partial_fit(rows[:1000])
+
+    def press_ctrl_c():
+        while model.n_rows_seen_ < 120_000:
+            threading.Event().wait(0.005)
+        signal.raise_signal(signal.SIGINT)
+
+    threading.Thread(target=press_ctrl_c).start()
+    with pytest.raises(KeyboardInterrupt):
+        model.partial_fit(rows[1000:])
+    n_rows = model.n_rows_seen_
+    assert 1000 < n_rows < len(rows)
+    model.partial_fit(rows[n_rows : n_rows + 5000])
+    assert state_of(model) == state_of(ACSC(window_size=200).partial_fit(rows[: n_rows + 5000]))

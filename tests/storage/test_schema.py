@@ -1,0 +1,111 @@
+import io
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import driftnest
+from driftnest import algorithms
+from driftnest.api.algorithms import CLASS_NAMES
+from driftnest.storage.container import read_document, write_document
+from driftnest.storage.kinds import Record, integer
+from tests.support import blobs, saved_bytes
+
+NEW_METHOD = """
+from dataclasses import dataclass
+
+import numpy as np
+
+from driftnest.algorithms.shared.snapshot import SnapshotEngine
+from driftnest.model.estimator import StreamClusterer
+from driftnest.model.parameters import integer, parameter
+from driftnest.storage import kinds
+from driftnest.storage.schema.engines import SNAPSHOT
+from driftnest.tracking.summary import Summary
+
+
+@dataclass
+class Mean(SnapshotEngine):
+    schema = SNAPSHOT.extended(n_refreshes=kinds.integer())
+    n_refreshes: int = 0
+
+    def refresh(self, refresh):
+        self.n_refreshes += 1
+        rows, one = refresh.positions, np.ones(1)
+        summary = Summary(one, rows.mean(0)[None], rows.var(0)[None], one, 99 * one, np.zeros(1, int))
+        return summary, np.zeros(refresh.n_new, int)
+
+
+@dataclass(eq=False, repr=False)
+class Lump(StreamClusterer):
+    window_size: int = parameter(100, integer(1), "The rows in a window.")
+
+    def _new_engine(self, settings, n_dimensions):
+        return Mean()
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", [*CLASS_NAMES, "keyed", "checkpoint"])
+def test_any_one_alteration_is_refused_or_harmless(name):
+    n_trials = 300 if name == "checkpoint" else 700
+    arguments = sys.executable, "-m", "tests.storage.alter_and_continue", name, str(n_trials), "0"
+    done = subprocess.run(
+        arguments, cwd=Path(__file__).parents[2], capture_output=True, text=True, timeout=400
+    )
+    assert done.returncode == 0, done.stderr[-2000:]
+    assert n_trials / 3 < int(done.stdout) < n_trials
+
+
+@pytest.mark.parametrize(
+    ("estimator", "path", "message"),
+    [
+        (driftnest.AutoStream, ("memory", "nodes", "patch"), "memory: a group is out of range"),
+        (driftnest.DenStream, ("micro", "state", "n_slots"), "micro: the slots are too few"),
+        (driftnest.CNDenStream, ("graph", "links", "target"), "a link is out of place"),
+        (driftnest.ClusTree, ("tree", "state", "root"), "tree: a child is out of range"),
+    ],
+)
+def test_a_wrong_index_is_named(estimator, path, message):
+    document = read_document(io.BytesIO(saved_bytes(estimator().partial_fit(blobs()[0]))))
+    document.content["stream"]["engine"][path[0]][path[1]][path[2]][0] = 10**9
+    write_document(file := io.BytesIO(), document)
+    with pytest.raises(driftnest.ModelFileError, match=message):
+        driftnest.load(file)
+
+
+def test_a_renamed_field_cannot_change_the_format():
+    @dataclass
+    class Working:
+        n_seen: int
+
+    record = Record(n_rows=integer())
+    with pytest.raises(TypeError, match=r"differ in \['n_rows', 'n_seen'\]"):
+        record.bind(Working)
+    record.bind(Working, n_rows="n_seen")
+    assert (record.dump(Working(3)), record.load({"n_rows": 3})) == ({"n_rows": 3}, Working(3))
+
+
+def test_a_new_method_is_one_folder_and_one_line(tmp_path, monkeypatch):
+    (tmp_path / "lump").mkdir()
+    (tmp_path / "lump/estimator.py").write_text(NEW_METHOD)
+    monkeypatch.setattr(algorithms, "__path__", [*algorithms.__path__, str(tmp_path)])
+    monkeypatch.setitem(CLASS_NAMES, "lump", "Lump")
+    np.save(tmp_path / "in.npy", blobs(n_rows=1000)[0])
+    for _ in range(2):
+        result = driftnest.run(tmp_path / "in.npy", algorithm="lump", checkpoint=tmp_path / "state")
+    assert (result.n_rows, result.n_events) == (1000, {"birth": 1})
+    assert driftnest.load(tmp_path / "state")._stream.engine.n_refreshes == 17
+
+
+def test_a_keyed_model_keeps_its_last_call():
+    rows, truth = blobs()
+    keyed = driftnest.KeyedClusterer(driftnest.ACSC(window_size=100)).partial_fit(rows, truth % 2)
+    loaded = driftnest.load(io.BytesIO(saved_bytes(keyed)))
+    assert loaded.events_ == keyed.events_ != []
+    np.testing.assert_array_equal(
+        [loaded.labels_, loaded.outlier_scores_], [keyed.labels_, keyed.outlier_scores_]
+    )
