@@ -137,7 +137,9 @@ class Options:
             setattr(self, each.name, value)
 
     def asks_for(self, name: str) -> bool:
-        return getattr(self, name) not in (None, [], {}, self.__dataclass_fields__[name].default)
+        value = getattr(self, name)
+        is_empty = isinstance(value, list | Mapping) and not value
+        return not (is_empty or value is None or value == self.__dataclass_fields__[name].default)
 
     @property
     def is_live(self) -> bool:

@@ -2,14 +2,14 @@
 
 import codecs
 import contextlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
 from driftnest.api.algorithms import DEFAULT_ALGORITHM, estimator_class
 from driftnest.api.models import new_model
-from driftnest.api.options import COLUMNS, FREE, OF_THE_MODEL, READ, WRITTEN, Options, names_of
+from driftnest.api.options import COLUMNS, FREE, READ, WRITTEN, Options, names_of
 from driftnest.errors import InputError
 from driftnest.io.chunk import ReadOptions
 from driftnest.io.kafka.client import is_kafka
@@ -23,6 +23,9 @@ from driftnest.pipeline.columns import find_column
 from driftnest.pipeline.features import Encoding
 
 _LASTING = [each.name for each in fields(Options) if each.name not in names_of(FREE)]
+# The other defaults follow from the input, or else the model and the columns hold their result.
+_KEPT = {each.name: type(each.default) for each in fields(Options) if each.name in _LASTING and each.default}
+_KEPT["labels"] = str
 _AS_SETTINGS = {"scale": "scale", "metric": "metric", "seed": "random_state"}
 # Each takes a value that may be None, and the options around it.
 _MEANINGS: dict[str, Callable[[Any, Options], Any]] = {
@@ -60,14 +63,17 @@ def resumed(options: Options, state: Checkpoint) -> Options:
                 f"The checkpoint in {options.checkpoint} was made with other settings: {name} was {before}, "
                 f"and is now {now}. Set it back, or use a new folder."
             )
-    own = names_of(OF_THE_MODEL) + names_of(WRITTEN) + names_of(READ)
     return replace(
         options,
-        **{name: state.choices[name] for name in _LASTING if name in state.choices and name not in own},
+        **{
+            name: value
+            for name, value in state.choices.items()
+            if name in _KEPT and isinstance(value, _KEPT[name])
+        },
     )
 
 
-def _comparisons(options: Options, state: Checkpoint) -> Any:
+def _comparisons(options: Options, state: Checkpoint) -> Iterator[tuple[Any, ...]]:
     """Yield the old and the new meaning of all that either run asked for."""
     yield "input", state.choices.get("input"), _kind_of_input(options)
     asked = [name for name in _LASTING if name in state.asked or options.asks_for(name)]
@@ -98,7 +104,9 @@ def _comparisons(options: Options, state: Checkpoint) -> Any:
 
 
 def _meaning(name: str, value: Any, options: Options) -> Any:
-    with contextlib.suppress(LookupError, ValueError):  # A value with no meaning stands for itself.
+    with contextlib.suppress(
+        AttributeError, LookupError, TypeError, ValueError
+    ):  # A value with no meaning stands for itself.
         return _MEANINGS[name](value, options)
     return value
 
@@ -108,7 +116,7 @@ def _columns(value: Any, names: list[str]) -> Any:
         return {_columns(name, names): weight for name, weight in value.items() if weight != 1} or None
     if isinstance(value, list | tuple):
         return sorted({_columns(name, names) for name in value}) or None
-    return value and find_column(value, names, "The input")
+    return value and find_column(str(value), names, "The input")
 
 
 def _kind_of_input(options: Options) -> str:

@@ -45,7 +45,6 @@ class Checkpoint:
         stored = CHECKPOINT.load(content, scope)
         stream = learner_for(stored["model"]).stream
         require(stream is None or stream.window.n_features == width, "the columns do not fit the model")
-        require(stored["choices"].keys() >= set(stored["asked"]), "an option has no value")
         return cls(**stored | {"waiting": stored["waiting"] and Batch.from_plain(stored["waiting"])})
 
 

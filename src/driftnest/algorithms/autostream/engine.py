@@ -37,6 +37,7 @@ _FIRST_SEEDS = 0.8  # As a share of the budget.
 _ROWS_FOR_A_SEED, _FEWEST_SEEDS = 2, 16
 _BLUR_MEMORY = 0.9
 _FAINT = 1e-12  # A row this light beside the heaviest is only labeled.
+_MOST_ROWS = 1e30  # Of evidence, so that the share of one more row is still a number.
 
 
 @dataclass(kw_only=True)
@@ -65,7 +66,7 @@ class Landscape(Engine):
         self.time = now
 
         faded = weights * np.exp2((times - now) * refresh.fade_rate)
-        counted = faded > _FAINT * faded.max()
+        counted = faded > _FAINT * weights.max()
         are_all_counted = counted.all()
         if not are_all_counted:
             rows, weights, faded = rows[counted], weights[counted], faded[counted]
@@ -122,9 +123,11 @@ class Landscape(Engine):
         """Uneven weights carry less evidence than their sum suggests. This is Kish's correction, capped."""
         unit = float(weights[0])
         if (weights != unit).any():
-            unit = min(float((weights**2).sum() / weights.sum()), 10 * float(np.median(weights)))
+            shares = weights / (heaviest := weights.max())  # The square of a weight may be 0.
+            unit = float(heaviest * min((shares**2).sum() / shares.sum(), 10 * np.median(shares)))
         if unit != self.unit:
-            self.memory.nodes["exposure"] *= self.unit / unit
+            exposure = self.memory.nodes["exposure"]
+            exposure[:] = np.minimum(exposure * min(self.unit / unit, _MOST_ROWS), _MOST_ROWS)
             self.unit = unit
 
     def _learn(self, rows: Floats, points: Singles, counts: Floats, random: RandomState) -> Ints:

@@ -85,7 +85,9 @@ _GRAPH_STATE = {"longest": _BOUNDLESS, "min_cluster_size": _BOUNDLESS, "k": COUN
 _GRAPH_NODE = {"first_in": _INDEX, "component": _INDEX, "home": LABEL, "seen": COUNT}
 GRAPH = Record(
     state=Array(_GRAPH_STATE | {"n_touched": _ZERO, "stamp": COUNT, "next_id": ID}, 1),
-    nodes=Array(_GRAPH_NODE | {"is_touched": _ZERO, "is_queued": _ZERO, "home_weight": WEIGHT}, "n"),
+    nodes=Array(
+        _GRAPH_NODE | {"is_touched": _ZERO, "is_queued": _ZERO, "home_weight": real(-1, WEIGHT.high)}, "n"
+    ),
     links=Array({"target": _INDEX, "next_in": _INDEX, "joins": _BIT, "length": AMOUNT}, "links"),
     anchors=Array(real(-1e16, 1e16, "<f4"), "n", DIMENSIONS),
 )

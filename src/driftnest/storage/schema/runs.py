@@ -123,6 +123,13 @@ def _a_look_lies_ahead(recording: Any, settings: Any) -> None:
     require(recording.n_rows < recording.stride, "a frame is overdue")
 
 
+@CHECKPOINT.rule
+def _choices_are_named(checkpoint: Any, settings: Any) -> None:
+    choices = checkpoint.choices
+    require(type(choices) is dict and choices.keys() >= set(checkpoint.asked), "an option has no value")
+    require(isinstance(choices.get("parameters") or {}, dict), "the parameters have no names")
+
+
 @TOTALS.rule
 def _classes_are_known(totals: Any, settings: Any) -> None:
     require(
