@@ -7,12 +7,16 @@ reference counting, and halves the time that compiling takes.
 import contextlib
 import functools
 import hashlib
+import pickle
+import zlib
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
 import numpy as np
+from numba.core.caching import IndexDataCacheFile
+from numba.core.serialize import dumps
 from numba.extending import register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -21,6 +25,29 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 count: Callable[[int], int] = np.int64  # type: ignore[assignment]
 
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+
+class _CheckedFiles(IndexDataCacheFile):
+    """Numba's cache files, where damage or a full disk costs only a compilation."""
+
+    def save(self, key: Any, data: Any) -> None:
+        payload = dumps((numba.__version__, key, data))
+        with contextlib.suppress(Exception):  # A full disk, or a damaged index that could not be cleared.
+            super().save(key, (zlib.crc32(payload), payload))
+
+    def load(self, key: Any) -> Any:
+        with contextlib.suppress(Exception):  # A damaged pickle can raise anything.
+            if (entry := super().load(key)) is None:
+                return None
+            checksum, payload = entry
+            if checksum == zlib.crc32(payload):  # Damaged machine code would load, and then crash.
+                version, saved_key, data = pickle.loads(payload)
+                # Numba writes the index first, so after a failed write it can point to other code.
+                if (version, saved_key) == (numba.__version__, key):
+                    return data
+        with contextlib.suppress(OSError):
+            self.flush()
+        return None
 
 
 def kernel(function: Function) -> Function:
@@ -32,6 +59,7 @@ def kernel(function: Function) -> Function:
     compiled = numba.njit(nogil=True, **_OPTIONS)(function)
     with contextlib.suppress(RuntimeError):  # No writable folder: compile in each process.
         compiled.enable_caching()
+        compiled._cache._cache_file.__class__ = _CheckedFiles  # Numba has no hook for this.
     return compiled
 
 
