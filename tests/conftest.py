@@ -1,7 +1,9 @@
+import numba
 import pytest
 from hypothesis import HealthCheck, settings
 
 from driftnest.api.algorithms import CLASS_NAMES, estimator_class
+from tests.kernels import checked_lanes
 
 pytest.register_assert_rewrite("tests.support")
 
@@ -14,6 +16,9 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+if numba.config.BOUNDSCHECK:
+    checked_lanes.install()
 
 
 @pytest.fixture(params=CLASS_NAMES)
