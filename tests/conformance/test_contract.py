@@ -7,7 +7,7 @@ import warnings
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.estimator_checks import check_estimator
@@ -242,6 +242,8 @@ _WEIGHTS = st.sampled_from([0, 5e-324, 1e-310, 1e-300, 1e-200, 1e-160, 1e-100, 1
 
 @pytest.mark.filterwarnings("ignore::driftnest.DriftnestWarning")
 @given(st.lists(st.tuples(_WEIGHTS, _WEIGHTS, st.integers(1, 120)), min_size=1, max_size=6), st.booleans())
+@settings(max_examples=200)
+@pytest.mark.slow
 def test_any_weights_leave_a_sound_model(estimator, stretches, is_timed):
     weights = np.concatenate([np.resize([one, other, other], n_rows) for one, other, n_rows in stretches])
     rows, times = blobs(n_rows=len(weights))[0], np.arange(len(weights)) ** 2.0 if is_timed else None

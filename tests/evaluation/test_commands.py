@@ -7,6 +7,28 @@ import pytest
 from driftnest import datasets
 from tests.support import SHARED, command, needs_shared
 
+# Left out: verdicts that rest on CPU time, and those that a quick run decides narrowly or unlike a full one.
+REPRODUCED = {
+    "acsc": [
+        *(f"Mean of purity, F and Rand on {name}" for name in ("wine", "1cdt", "2cht", "4cr", "4ce1cf")),
+        *(f"8% noise costs little on {name}" for name in ("B1C5D20", "wine", "kddcup99")),
+        "Fewer distances than DenStream",
+        "Memory grows with window and features (kddcup99, covertype)",
+        "A whole sample gains little over a tenth",
+        "Ants improve wine",
+    ],
+    "cndenstream": [],
+}
+NOT_REPRODUCED = {
+    "acsc": [
+        *(f"Mean of purity, F and Rand on {name}" for name in ("iris", "covertype")),
+        *(f"Ants help on {name}, and level off by sleep_max 3" for name in ("kddcup99", "1cdt")),
+        "Beats the best published ant method",
+        "Best mean score over the streams",
+    ],
+    "cndenstream": ["Has the best CMM, significantly", "The same, with all at their defaults"],
+}
+
 
 def test_generate_writes_the_stream_and_its_true_events(tmp_path):
     options = "--rows", 12_000, "--set", "noise=0.1", "--seed", 3, "--events", "true.jsonl"
@@ -63,4 +85,8 @@ def test_a_quick_reproduction_gives_every_table_figure_and_verdict(tmp_path, pap
     assert done.returncode == 0, done.stderr
     assert all(len(pd.read_csv(tmp_path / f"table_{name}.csv")) > 1 for name in tables)
     assert all(f"(figure_{name}.png)" in (tmp_path / "results.md").read_text() for name in figures)
-    assert set(pd.read_csv(tmp_path / "claims.csv").verdict) <= {"reproduced", "not reproduced"}
+    verdicts = pd.read_csv(tmp_path / "claims.csv", index_col="claim").verdict
+    assert set(verdicts) <= {"reproduced", "not reproduced"}
+    expected = dict.fromkeys(REPRODUCED[paper], "reproduced")
+    expected |= dict.fromkeys(NOT_REPRODUCED[paper], "not reproduced")
+    assert verdicts[list(expected)].to_dict() == expected

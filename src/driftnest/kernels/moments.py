@@ -47,6 +47,15 @@ def group_moments(
     return totals, means, variances
 
 
+def pooled_moments(
+    means: Floats, variances: Floats, weights: Floats, groups: Ints, n_groups: int
+) -> tuple[Floats, Floats, Floats]:
+    """Like `group_moments`, for micro-clusters, which have variances of their own."""
+    totals, centers, between = group_moments(means, weights, groups, n_groups)
+    within = group_moments(variances, weights, groups, n_groups)[1]
+    return totals, centers, between + np.maximum(within, 0)  # Uneven weights can round a mean below 0.
+
+
 @kernel
 def group_moments_into(
     rows: Floats,

@@ -178,6 +178,7 @@ class StreamClusterer(Results, ClusterMixin, BaseEstimator):
             new = model._start(stored["window"].buffer.values[:0], stored["names"], stored["clock"].timed)
             sizes = [(each["window"].size, len(each["space"].gain)) for each in (stored, vars(new))]
             require(sizes[0] == sizes[1], "the arrays do not fit the settings")
+            scope.settings = scope.settings | {"last_row_time": stored["clock"].last_row_time}
             engine = new.engine.restored(new.engine.schema.load(stored["engine"], scope))
             model._stream = replace(new, **stored | {"engine": engine})
         return model

@@ -3,7 +3,7 @@
 import numpy as np
 
 from driftnest.kernels.arrays import Floats
-from driftnest.kernels.moments import group_moments
+from driftnest.kernels.moments import group_moments, pooled_moments
 from driftnest.model.clock import Clock
 from driftnest.model.geometry import Euclidean
 from driftnest.model.window import Rows
@@ -29,8 +29,9 @@ def describe_clusters(
     """Return the clusters of a summary in order of id: all of them, or only some."""
     ids = np.unique(summary.labels[summary.labels >= 0])
     groups = np.where(summary.labels >= 0, np.searchsorted(ids, summary.labels), -1)
-    weights, means, between = group_moments(summary.means, summary.weights, groups, len(ids))
-    variances = between + group_moments(summary.variances, summary.weights, groups, len(ids))[1]
+    weights, means, variances = pooled_moments(
+        summary.means, summary.variances, summary.weights, groups, len(ids)
+    )
     centers, spreads = geometry.centers(means), geometry.spreads(means, variances)
     contrasts = Contrasts(weights, centers, spreads, names)
     first_row = clock.n_rows - len(recent.labels)

@@ -11,7 +11,7 @@ from driftnest.algorithms.shared.snapshot import SnapshotEngine
 from driftnest.kernels.arrays import Floats, Ints, Singles
 from driftnest.kernels.dbscan import dbscan
 from driftnest.kernels.kmeans import kmeans
-from driftnest.kernels.moments import group_moments, number_heavy_groups, scaled_radii
+from driftnest.kernels.moments import group_moments, number_heavy_groups, pooled_moments, scaled_radii
 from driftnest.kernels.random import RandomState, seeded
 from driftnest.kernels.scan import pairwise_distances, project_rows
 from driftnest.kernels.silhouette import mean_silhouette, shapeless_silhouette
@@ -90,9 +90,8 @@ class TwoStepEngine(SnapshotEngine):
             k = self._choose_k(refresh, random) if isinstance(self.n_clusters, str) else self.n_clusters
             groups, cost = _trimmed_kmeans(centers, radii, weights, k, self.min_cluster_size, random)
             # A micro-cluster of one row has no radius, so its cluster's spread sets its reach.
-            between = group_moments(means, weights, groups, k)[2]
-            within = group_moments(variances, weights, groups, k)[1]
-            reach = 2 * radii + 1.5 * scaled_radii(between + within, refresh.space.gain)[groups]
+            pooled = pooled_moments(means, variances, weights, groups, k)[2]
+            reach = 2 * radii + 1.5 * scaled_radii(pooled, refresh.space.gain)[groups]
         self.n_distances += cost
         summary = Summary(
             weights,

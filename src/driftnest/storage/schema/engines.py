@@ -25,7 +25,7 @@ from driftnest.storage.schema.values import (
 )
 
 _INDEX, _BIT, _ZERO, _BOUNDLESS = integer(-1), integer(0, 1), integer(0, 0), real(0, math.inf)
-_RUNG = 10_000
+_RUNG = 2000
 
 ENGINE = Record(epsilon=_BOUNDLESS, n_distances=COUNT, advice=TEXT)
 SNAPSHOT = ENGINE.extended(summary=Maybe(SUMMARY), space=Maybe(SPACE))
@@ -47,6 +47,10 @@ def _searches_if_asked(engine: Any, settings: Any) -> None:
     )
 
 
+def _is_past(time: float, settings: Any) -> None:
+    require(time <= max(settings["last_row_time"], 0), "a time lies in the future")
+
+
 ACSC = SNAPSHOT.extended(search=Maybe(EPSILON_SEARCH)).rule(_searches_if_asked)
 
 # AutoStream.
@@ -55,6 +59,7 @@ _NODE = {"share": real(0, 1.001), "exposure": WEIGHT, "calm": real(0, 1e19), "sq
 _NODE |= dict.fromkeys(("reach", "footprint", "sparsity", "n_new"), WEIGHT)
 MEMORY = Record(nodes=Array(_NODE | {"label": LABEL, "group": COUNT, "patch": COUNT}, "n"), **MOMENTS)
 AUTOSTREAM = ENGINE.extended(memory=MEMORY, space=SPACE, time=TIME, unit=POSITIVE, blur=real(0, 1e40))
+AUTOSTREAM.rule(lambda engine, settings: _is_past(engine.time, settings))
 
 
 @MEMORY.rule
@@ -98,6 +103,7 @@ CNDENSTREAM = DENSTREAM.extended(graph=GRAPH, first_early_id=ID)
 def _slots_are_counted(micro: Any, settings: Any) -> None:
     """A kind is 0 for a free slot, 1 for an outlier, and 2 for a potential micro-cluster."""
     state, kinds = micro.state[0], micro.slots["kind"]
+    _is_past(state["time"], settings)
     require(len(kinds) and len(kinds) % 16 == 0 and state["n_slots"] <= len(kinds), "the slots are too few")
     require(not kinds[state["n_slots"] :].any(), "a slot in use lies past the end")
     require(
@@ -141,6 +147,7 @@ def _links_are_listed(engine: Any, settings: Any) -> None:
 # CluStream and ClusTree.
 
 _TWO_STEPS = SNAPSHOT.extended(last_k=integer(0, 10_000), time=TIME)
+_TWO_STEPS.rule(lambda engine, settings: _is_past(engine.time, settings))
 _TIMED_SLOT = {"weight": WEIGHT, "square": _BOUNDLESS, "time": real(), "time_variance": _BOUNDLESS}
 _TIMED_SLOT |= {"last_time": real(), "gap": real(-1), "n_rows": COUNT}
 TIMED_SET = Record(slots=Array(_TIMED_SLOT, "n"), **MOMENTS)

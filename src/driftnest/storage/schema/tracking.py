@@ -32,7 +32,7 @@ from driftnest.storage.schema.values import (
 )
 
 _KIND = Exactly(str, "birth", "death", "merge", "split", "return")
-_LENGTH = real(0, ANY_REAL.high)
+_LENGTH = Number("<f8", 0, ANY_REAL.high, may_be_nan=True)  # Format 1 could hold NaN, which claims no row.
 _SHOWN = Number("<f8", ANY_REAL.low, ANY_REAL.high, may_be_nan=True)  # Users see it; no step reads it.
 
 SUMMARY = Record(
