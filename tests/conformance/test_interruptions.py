@@ -90,7 +90,9 @@ def test_an_interrupted_keyed_call_happens_wholly_or_not_at_all(estimator, n_job
         assert saved_bytes(model) == {250: before, 700: after}[model.n_rows_seen_]
 
 
-def test_ctrl_c_during_a_long_call_on_threads():
+def test_ctrl_c_during_a_long_call_on_threads(request):
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
     rows, model = drifting_rbf(3_000_000).arrays()[0], ACSC(window_size=200, n_jobs=2)
     model.partial_fit(rows[:1000])
 

@@ -154,7 +154,7 @@ def test_one_large_stream_gives_the_results_of_one_process(spark, tmp_path, n_ro
     labels, events = np.append(labels, alone.flush().labels_), events + alone.events_
     found = result.rows.orderBy("number").toArrow()
     np.testing.assert_array_equal(found["cluster"], labels)
-    scores = ACSC(**settings)._label_and_score(frame[["x", "y"]], None, None, immediate=False)[1]
+    scores = ACSC(**settings)._learn(frame[["x", "y"]], None, None, immediate=False)
     np.testing.assert_array_equal(
         found["outlier_score"][: n_rows // 1000 * 1000], scores[: n_rows // 1000 * 1000]
     )

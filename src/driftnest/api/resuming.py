@@ -24,7 +24,9 @@ from driftnest.pipeline.features import Encoding
 
 _LASTING = [each.name for each in fields(Options) if each.name not in names_of(FREE)]
 # The other defaults follow from the input, or else the model and the columns hold their result.
-_KEPT = {each.name: type(each.default) for each in fields(Options) if each.name in _LASTING and each.default}
+_KEPT: dict[str, Any] = {
+    each.name: type(each.default) for each in fields(Options) if each.name in _LASTING and each.default
+}
 _KEPT["labels"] = str
 _AS_SETTINGS = {"scale": "scale", "metric": "metric", "seed": "random_state"}
 # Each takes a value that may be None, and the options around it.
@@ -63,14 +65,8 @@ def resumed(options: Options, state: Checkpoint) -> Options:
                 f"The checkpoint in {options.checkpoint} was made with other settings: {name} was {before}, "
                 f"and is now {now}. Set it back, or use a new folder."
             )
-    return replace(
-        options,
-        **{
-            name: value
-            for name, value in state.choices.items()
-            if name in _KEPT and isinstance(value, _KEPT[name])
-        },
-    )
+    kept = {name: state.choices[name] for name in _KEPT if isinstance(state.choices.get(name), _KEPT[name])}
+    return replace(options, **kept)
 
 
 def _comparisons(options: Options, state: Checkpoint) -> Iterator[tuple[Any, ...]]:
