@@ -17,6 +17,7 @@ import pytest
 
 from driftnest import ACSC, AutoStream, CNDenStream, InputError, KeyedClusterer, datasets
 from driftnest.integrations.spark import cluster_by_key, cluster_one_stream
+from driftnest.model.learner import PlainLearner
 from tests.integrations.spark_session import (
     LOCAL_ENVIRONMENT,
     LOCAL_SETTINGS,
@@ -154,7 +155,8 @@ def test_one_large_stream_gives_the_results_of_one_process(spark, tmp_path, n_ro
     labels, events = np.append(labels, alone.flush().labels_), events + alone.events_
     found = result.rows.orderBy("number").toArrow()
     np.testing.assert_array_equal(found["cluster"], labels)
-    scores = ACSC(**settings)._learn(frame[["x", "y"]], None, None, immediate=False)
+    (learner := PlainLearner(ACSC(**settings))).begin(("x", "y"), 2, timed=False)
+    scores = learner.learn(np.ascontiguousarray(frame[["x", "y"]])).scores
     np.testing.assert_array_equal(
         found["outlier_score"][: n_rows // 1000 * 1000], scores[: n_rows // 1000 * 1000]
     )
