@@ -160,7 +160,8 @@ def test_a_silent_source_yields_deaths(estimator):
     assert {(event.kind, event.cluster, event.row) for event in model.events_} == {
         ("death", key, 5000) for key in ids
     }
-    assert (model.clusters_, model.predict([A])[0]) == ({}, -1)
+    assert model.clusters_ == {}
+    assert model.predict([A])[0] in ids  # It is remembered.
     model.partial_fit(rows, timestamps=start + (10**6 + np.arange(5000)) * second)
     assert {(event.kind, event.cluster) for event in model.events_} == {("return", key) for key in ids}
 

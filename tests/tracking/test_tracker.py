@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from driftnest.tracking import graveyard
+from driftnest.tracking import tracker as tracker_module
 from driftnest.tracking.summary import Space, Summary
 from driftnest.tracking.tracker import Span, Tracker
 from tests.support import check_event_grammar
@@ -14,7 +15,7 @@ BOTH = [(0.45, 100)]
 
 
 def play(*windows):
-    tracker, ids, events = Tracker.start(150, 1), [], []
+    tracker, ids, events = Tracker.start(150, np.ones(1)), [], []
     for number, clusters in enumerate(windows):
         micro = np.array(
             [(*each, group) for group, cluster in enumerate(clusters) for each in cluster], float
@@ -58,15 +59,22 @@ def test_the_larger_part_keeps_the_id_in_a_merge_and_the_other_is_gone():
 def test_a_dead_cluster_returns_under_its_id():
     ids, events, _ = play(*[[LEFT, FAR]] * 2, *[[LEFT]] * 3, [LEFT, FAR], [LEFT], *[[LEFT, FAR]] * 2)
     assert ids[5] == ids[-1] == [0, 1]
-    assert story(events)[2:] == [("death", 1, (), 200), ("return", 1, (), 701)]
+    assert story(events)[2:] == [("death", 1, (), 200), ("return", 1, (), 501)]
 
 
-def test_a_flicker_of_one_window_raises_nothing():
+def test_a_flicker_raises_nothing_if_it_labels_few_rows(monkeypatch):
+    monkeypatch.setattr(tracker_module, "_UNANNOUNCED", 1)
     usual = [LEFT, RIGHT]
     for flicker in ([LEFT], [], [BOTH], [LEFT, RIGHT, FAR], [[(-0.3, 40)], [(0.3, 30)], RIGHT]):
         ids, events, _ = play(usual, usual, flicker, usual, usual, usual)
         assert ids[3] == [0, 1]
         assert [event.kind for event in events] == ["birth", "birth"]
+
+
+def test_a_flicker_with_many_rows_is_announced_and_keeps_its_id():
+    ids, events, _ = play([LEFT], [LEFT], [LEFT, FAR], [LEFT], [LEFT], [LEFT, FAR], [LEFT, FAR])
+    assert ids[2] == ids[-1] == [0, 1]
+    assert story(events)[1:] == [("birth", 1, (), 201), ("death", 1, (), 300), ("return", 1, (), 501)]
 
 
 def test_a_drifting_cluster_keeps_its_id():
@@ -78,7 +86,7 @@ def test_the_memory_of_the_dead_is_bounded(monkeypatch):
     monkeypatch.setattr(graveyard, "MAX_MICRO_CLUSTERS", 5)
     visit = lambda place: [[[(10 * place, 9)]]] * 2  # noqa: E731
     ids, _, tracker = play(*(window for place in [*range(20), 17, 0] for window in visit(place)))
-    assert len(tracker.graveyard.footprints.owners) == len(tracker.graveyard.birth_times) == 5
+    assert len(tracker.graveyard.footprints.owners) == len(tracker.graveyard.graves) == 5
     assert (ids[-3], ids[-1]) == ([17], [20])
 
 

@@ -67,7 +67,7 @@ def _spelling(sample: Chunk, time: Column, where: str) -> str:
 
 
 def new_model(options: Options, encoding: Encoding) -> Model:
-    """Raw columns have different units, so they are scaled by default."""
+    """Raw columns differ in unit, so they are scaled. Raw rows repeat, so two of them are no cluster."""
     algorithm = options.algorithm or DEFAULT_ALGORITHM
     is_keyed_default = options.key and estimator_class(algorithm).__name__ == "AutoStream"
     settings = (
@@ -78,7 +78,13 @@ def new_model(options: Options, encoding: Encoding) -> Model:
     for name, value in (("metric", options.metric), ("random_state", options.seed), ("scale", options.scale)):
         if value is not None:
             settings[name] = None if value == "none" else value
-    settings.setdefault("scale", "range" if settings.get("metric", "euclidean") == "euclidean" else None)
+    # A radius is a share of the range, whatever else the default does to a column.
+    has_radius = any(settings.get(name, "auto") != "auto" for name in ("epsilon", "dbscan_epsilon"))
+    if estimator_class(algorithm).__name__ == "ACSC" and not has_radius:
+        size = settings.get("window_size", 1000)  # If it is no number, the estimator says so.
+        settings.setdefault("min_cluster_size", max(size // 100, 2) if isinstance(size, int) else 2)
+    if settings.get("metric", "euclidean") == "euclidean":
+        settings.setdefault("scale", "range" if has_radius else "auto")
     if settings.get("metric") == "haversine" and encoding.width != 2:
         raise InputError("haversine needs two features. Name them with --features LATITUDE,LONGITUDE.")
     model = make_estimator(algorithm, settings)

@@ -51,6 +51,21 @@ def _column_extremes(rows: Floats, lows: Floats, highs: Floats) -> None:
                 highs[0, feature] = max(value, highs[0, feature])
 
 
+def compressed(rows: Floats, knees: Floats) -> Floats:
+    """Leave values up to their column's knee as they are, and go on from there as a logarithm."""
+    _compress(positions := rows.copy(), knees)
+    return positions
+
+
+@kernel
+def _compress(rows: Floats, knees: Floats) -> None:
+    for index in range(len(rows)):
+        for feature in range(len(knees)):
+            value, knee = rows[index, feature], knees[feature]
+            if abs(value) > knee:
+                rows[index, feature] = np.copysign(knee * (1 + np.log(abs(value) / knee)), value)
+
+
 def unit_vectors(rows: Floats) -> Floats:
     """Divide each row by its length. A row of zeros stays zero."""
     units = np.zeros(rows.shape)

@@ -6,6 +6,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 from driftnest.kernels.arrays import Floats, Ints
 from driftnest.storage.kinds import Record
+from driftnest.tracking.matching import Identities
 from driftnest.tracking.summary import Space, Summary
 
 
@@ -20,6 +21,7 @@ class Refresh(NamedTuple):
     window_number: int  # Window 0 is refreshed several times, each time from its first row.
     closes: bool
     fade_rate: float
+    grain: Floats  # The rounding step at each open row, or one row of steps for all. 0 if not rounded.
 
 
 @dataclass(kw_only=True)
@@ -29,6 +31,7 @@ class Engine(ABC):
     schema: ClassVar[Record]  # What it has learned. Its other fields come from the settings.
     learns_row_by_row: ClassVar[bool] = False
     reports_windows: ClassVar[bool] = False  # Whether users get the summary of each window.
+    uses_grain: ClassVar[bool] = False
     first_refresh: ClassVar[int] = 1  # The rows at which the first window is first worked out. A power of 2.
 
     epsilon: float = 0.0
@@ -54,6 +57,18 @@ class Engine(ABC):
     @abstractmethod
     def predict(self, positions: Floats, labels: Ints, scores: Floats) -> None:
         """Write each row's label and outlier score, and change nothing else."""
+
+    def keep_only(self, living: list[int], next_id: int) -> None:
+        """End all other clusters."""
+        self.relabel({cluster: cluster for cluster in living}, next_id)
+
+    def identities(self) -> Identities | None:
+        """Return the ids that this method recognizes by itself. If None, clusters are matched by place."""
+        return None
+
+    def before_rows(self) -> Self:
+        """Return an engine that `learn` on this one leaves alone, unless it learns row by row."""
+        return self
 
     def restored(self, state: dict[str, Any]) -> Self:
         """Return this new engine with the checked fields of its `schema`, and all that follows from them."""

@@ -57,9 +57,10 @@ class StreamClusterer(Results, ClusterMixin, BaseEstimator):
     )
     scale: Any = parameter(
         None,
-        one_of(None, "range", "standard", "robust") | BOUNDS,
+        one_of(None, "range", "standard", "robust", "auto") | BOUNDS,
         "Divide each feature by its range, standard deviation or interquartile range, as learned from the "
-        "stream, or by the width of fixed bounds. Results stay in the units of the input.",
+        "stream, or by the width of fixed bounds. 'auto' is a range without glitches, after compressing "
+        "heavy tails. Results stay in the units of the input.",
     )
     feature_weights: Any = parameter(
         None, one_of(None) | sequence_of(positive(1e6)), "A factor for each feature, applied after scaling."
@@ -221,7 +222,7 @@ class StreamClusterer(Results, ClusterMixin, BaseEstimator):
             scaler,
             Space(np.zeros(n_dimensions), scaler.gain),
             # A window that is closed early counts if it is at least half full.
-            Tracker.start((settings["confirm_windows"] - 0.5) * window.size, n_dimensions),
+            Tracker.start((settings["confirm_windows"] - 0.5) * window.size, scaler.gain),
         )
 
     def _check_rows(self, stream: Stream, X: Any) -> Floats:

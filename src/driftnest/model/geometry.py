@@ -4,7 +4,7 @@ import numpy as np
 
 from driftnest.errors import InputError, RowError
 from driftnest.kernels.arrays import Floats
-from driftnest.kernels.columns import globe_positions, unit_vectors
+from driftnest.kernels.columns import compressed, globe_positions, unit_vectors
 
 EARTH_RADIUS_METERS = 6_371_008.8
 
@@ -29,6 +29,30 @@ class Euclidean:
     def shifts(self, start: Floats, end: Floats) -> Floats:
         """Return the move between two mean positions, in the user's units."""
         return self.centers(end) - self.centers(start)
+
+
+class Compressed(Euclidean):
+    """Beyond its knee, a feature grows with its logarithm. So a heavy tail cannot crush the other values."""
+
+    def __init__(self, knees: Floats) -> None:
+        self.knees = knees
+
+    def positions(self, rows: Floats) -> Floats:
+        return compressed(rows, self.knees)
+
+    def centers(self, means: Floats) -> Floats:
+        return np.where(np.abs(means) > self.knees, np.sign(means) * self._knees * self.slopes(means), means)
+
+    def spreads(self, means: Floats, variances: Floats) -> Floats:
+        return np.sqrt(variances) * self.slopes(means)
+
+    def slopes(self, positions: Floats) -> Floats:
+        """Return how many of the user's units make one unit of position, at each position."""
+        return np.exp(np.clip(np.abs(positions) / self.knees - 1, 0, 460))
+
+    @property
+    def _knees(self) -> Floats:
+        return np.where(np.isfinite(self.knees), self.knees, 0.0)
 
 
 class Cosine(Euclidean):

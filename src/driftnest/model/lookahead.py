@@ -49,7 +49,9 @@ def feed(stream: Stream, call: Call, n_threads: int) -> None:
     size, n_open = stream.window.size, stream.window.n_open
     first = size - n_open if n_open or not stream.n_windows else 0
     last = first + (len(call.rows) - first) // size * size
-    if last <= first or not isinstance(stream.engine, IndependentWindows):
+    # A knee that is set ahead of its turn leaves the zeros before it as they are, but not immediate labels.
+    may_bend = call.immediate and not stream.scaler.knees.all()
+    if last <= first or may_bend or not isinstance(stream.engine, IndependentWindows):
         return stream.feed(call)
     stream.feed(call.part(0, first))
     whole = call.part(first, last)
@@ -75,10 +77,12 @@ def jobs(stream: Stream, rows: Floats, weights: Floats | None, first_window: int
     size = stream.window.size
     step = size * max(1, min(_WINDOWS_IN_A_JOB, _VALUES_IN_A_JOB // (size * rows.shape[1])))
     for start in range(0, len(rows), step):
-        positions = stream.positions(rows[start : start + step])
-        spaces = [
-            stream.scaler.learn(positions[row : row + size], size) for row in range(0, len(positions), size)
-        ]
+        parts, spaces = [], []
+        for window in np.split(rows[start : start + step], min(step, len(rows) - start) // size):
+            stream.scaler.inspect(window, needs_steps=False)
+            parts.append(stream.positions(window))
+            spaces.append(stream.scaler.learn(parts[-1], size))
+        positions = rows[start : start + step] if parts[-1] is window else np.concatenate(parts)
         own_weights = np.ones(len(positions)) if weights is None else weights[start : start + step]
         yield stream.engine.plan(positions, own_weights, spaces, first_window + start // size)
 

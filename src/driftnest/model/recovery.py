@@ -52,6 +52,7 @@ def savepoint(stream: Stream, n_rows: int | None = None) -> Undo:
     changing = ["engine", "window", "clock", "scaler", "tracker", "advice_given", "advice"]
     if is_minor:
         changing = ["clock", "engine"] if stream.engine.learns_row_by_row else ["clock"]
+        saved["engine"] = stream.engine.before_rows()
     saved |= {name: _copied(saved[name]) for name in changing}
     outcome, (labels, events, windows) = stream.outcome, vars(stream.outcome).values()
     n_events, n_windows, counts = len(events), len(windows), (window.n_open, window.n_held)

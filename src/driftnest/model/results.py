@@ -6,7 +6,6 @@ import numpy as np
 from sklearn.exceptions import NotFittedError
 
 from driftnest.kernels.arrays import Floats, Ints
-from driftnest.model.geometry import METRICS
 from driftnest.model.notebook import clusters_as_html
 from driftnest.model.stream import Stream
 from driftnest.tracking.events import Cluster, Event
@@ -99,5 +98,5 @@ class Results:
         return {"text/plain": repr(self)} | ({"text/html": html} if (html := self._repr_html_()) else {})
 
     def _as_micro_clusters(self, summary: Summary, fade: float = 1.0) -> MicroClusters:
-        centers = METRICS[self._fitted.settings["metric"]].centers(summary.means)
+        centers = self._fitted.geometry.centers(summary.means)
         return MicroClusters(centers, summary.radii.copy(), summary.weights * fade, summary.labels.copy())

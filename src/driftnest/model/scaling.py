@@ -5,6 +5,7 @@ clusters follow a change of scale exactly.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -12,7 +13,9 @@ import numpy as np
 from driftnest.errors import InputError
 from driftnest.kernels.arrays import Flags, Floats
 from driftnest.kernels.columns import column_extremes, typical_row
+from driftnest.kernels.ranges import find_steps, sorted_sample, sound_extremes
 from driftnest.kernels.scan import LIMIT
+from driftnest.model.geometry import Compressed
 from driftnest.model.parameters import Allowed
 from driftnest.storage.schema.models import SCALER
 from driftnest.tracking.summary import Space
@@ -21,6 +24,8 @@ from driftnest.tracking.summary import Space
 ERA_ROWS = 500_000
 # In fewer rows than this, a lone extreme may be a cluster rather than a spike.
 _FEWEST_ROWS_FOR_SPIKES = 30
+_FEWEST_SIZES = 20
+_FEWEST_STEPS = 8  # In the width of a rounded feature, so that a flicker stays small.
 
 
 def _are_bounds(value: Any) -> bool:
@@ -45,7 +50,7 @@ BOUNDS = Allowed(
 @SCALER.bind
 @dataclass
 class Scaler:
-    method: str  # "range", "standard", "robust" or "fixed".
+    method: str  # "auto", "range", "standard", "robust" or "fixed".
     gain: Floats  # Before the feature weights.
     weights: Floats
     is_learned: Flags
@@ -54,6 +59,8 @@ class Scaler:
     mean: Floats
     variance: Floats
     quartile_gap: Floats
+    knees: Floats  # Infinite for a linear feature, and 0 until a feature has shown any value but 0.
+    steps: Floats  # To which each feature is rounded, or 0.
     n_rows: int = 0
 
     @classmethod
@@ -80,16 +87,48 @@ class Scaler:
             np.zeros(n_features),
             np.zeros(n_features),
             np.zeros(n_features),
+            np.where(is_learned & (method == "auto"), 0.0, np.inf),
+            np.zeros(n_features),
         )
+
+    @cached_property
+    def compression(self) -> Compressed | None:
+        knees = np.where(self.knees > 0, self.knees, np.inf)
+        return Compressed(knees) if np.isfinite(knees).any() else None
+
+    def inspect(self, rows: Floats, needs_steps: bool) -> None:
+        """Learn from a window's raw rows what must be known before they have positions."""
+        if not self.knees.all():
+            undecided = np.flatnonzero(self.knees == 0)
+            for feature in undecided[rows[:, undecided].any(axis=0)].tolist():
+                self.knees[feature] = _knee(rows[:, feature])
+                self.__dict__.pop("compression", None)
+        if needs_steps or self.method == "auto":
+            find_steps(rows, sorted_sample(rows), self.steps)
+
+    def grain(self, positions: Floats) -> Floats:
+        """Return the rounding step at each position, or one row of steps if that serves all."""
+        if not self.compression or not len(
+            bent := np.flatnonzero(np.isfinite(self.knees) & (self.steps > 0))
+        ):
+            return self.steps[None]
+        grain = np.tile(self.steps, (len(positions), 1))
+        grain[:, bent] /= Compressed(self.compression.knees[bent]).slopes(positions[:, bent])
+        return grain
 
     def learn(self, positions: Floats, n_new: int) -> Space:
         """Take in a window, of which the last ``n_new`` rows are new, and return the space to use."""
         if self.method != "fixed":
-            lows, highs = _range_without_spikes(positions)
-            if self.method == "range":
-                widths = self._update_range(lows, highs, n_new)
+            if self.method == "auto":
+                known = np.minimum(*self.lows), np.maximum(*self.highs)
+                widths = self._update_range(
+                    *sound_extremes(positions, sorted_sample(positions), *known), n_new
+                )
+                widths = np.maximum(widths, _FEWEST_STEPS * self.steps * np.isinf(self.knees))
+            elif self.method == "range":
+                widths = self._update_range(*_range_without_spikes(positions), n_new)
             else:
-                widths = self._update_spread(np.clip(positions, lows, highs), n_new)
+                widths = self._update_spread(np.clip(positions, *_range_without_spikes(positions)), n_new)
             self.n_rows += n_new
             # A feature that has not varied keeps its gain, which starts at 1.
             self.gain = np.divide(
@@ -117,6 +156,21 @@ class Scaler:
         self.quartile_gap = self.quartile_gap + share * (upper - lower - self.quartile_gap)
         # A feature that is mostly one value has no gap between its quartiles.
         return np.where(self.quartile_gap > 0, self.quartile_gap, np.sqrt(self.variance))
+
+
+def _knee(values: Floats) -> float:
+    """Return where a heavy tail begins, or infinity if there is none. Sizes and counts have no sign."""
+    sizes = np.sort(values[values > 0])
+    if len(sizes) + np.count_nonzero(values == 0) < len(values):
+        return np.inf
+    low, quartile, median, top = sizes[(np.array([0.1, 0.25, 0.5, 0.99]) * (len(sizes) - 1)).astype(int)]
+    if (
+        len(sizes) < _FEWEST_SIZES
+    ):  # Too few to tell. But what is nearly always 0 comes in bursts of any size.
+        is_heavy = 4 * len(sizes) < len(values)
+    else:
+        is_heavy = top > 100 * low or (top - median > 12 * (median - quartile) and top > 4 * quartile)
+    return max(float(low), 1e-100) if is_heavy else np.inf
 
 
 def _per_feature(values: Any, n_features: int, name: str) -> Floats:

@@ -9,7 +9,7 @@ import numpy as np
 from driftnest.kernels.arrays import Floats, Ints
 from driftnest.model.clock import Clock
 from driftnest.model.engine import Engine, Refresh
-from driftnest.model.geometry import METRICS
+from driftnest.model.geometry import METRICS, Euclidean
 from driftnest.model.profiles import describe_clusters
 from driftnest.model.scaling import Scaler, advise_on_magnitude
 from driftnest.model.window import Window
@@ -148,6 +148,7 @@ class Stream:
         """Close the open window early. The outcome takes the settled labels of its rows."""
         if self.window.n_open:
             self.outcome.labels = self._refresh(closes=True)
+        self._report(self.tracker.announce_owed())
 
     def advance(self, time: float) -> None:
         """Let time pass, and end the clusters that fade below the least size."""
@@ -164,14 +165,14 @@ class Stream:
         if faded:
             self.outcome.events += self.tracker.expire(faded, self.clock.n_rows, self.clock.now)
             self.tracker.next_id = max(self.tracker.next_id, self.engine.early_ids()[1])
-            self.engine.relabel({cluster: cluster for cluster in self.tracker.tracks}, self.tracker.next_id)
+            self.engine.keep_only(list(self.tracker.tracks), self.tracker.next_id)
 
     def renumber(self) -> None:
         """Number ids from 0 with no gaps: first those that label a row, then the rest."""
         outcome = self.outcome
         labeling = set(np.unique(outcome.labels).tolist()) - {-1}
         others = {cluster for event in outcome.events for cluster in (event.cluster, *event.related)}
-        others |= self.tracker.tracks.keys() | self.tracker.graveyard.birth_times.keys()
+        others |= self.tracker.tracks.keys() | self.tracker.graveyard.graves.keys()
         new_ids = {old: new for new, old in enumerate(sorted(labeling) + sorted(others - labeling))}
         self.tracker.renumber(new_ids)
         self.engine.relabel(new_ids, self.tracker.next_id)
@@ -192,12 +193,22 @@ class Stream:
         ]
 
     def look_up(self, rows: Floats) -> tuple[Ints, Floats]:
-        labels, scores = np.empty(len(rows), np.int64), np.empty(len(rows))
-        self.engine.predict(self.positions(rows), labels, scores)
+        """Rows that fit no current cluster are tried on the past ones."""
+        positions, labels, scores = self.positions(rows), np.empty(len(rows), np.int64), np.empty(len(rows))
+        self.engine.predict(positions, labels, scores)
+        if len(strays := np.flatnonzero(labels < 0)) and self.tracker.has_past:
+            own = self.engine.identities()
+            past = self.tracker.past(own.remembered if own else set())
+            found, found_scores = past.look_up(positions[strays], self.space)
+            labels[strays], scores[strays] = found, np.minimum(scores[strays], found_scores)
         return labels, scores
 
     def positions(self, rows: Floats) -> Floats:
-        return METRICS[self.settings["metric"]].positions(rows)
+        return self.geometry.positions(rows)
+
+    @property
+    def geometry(self) -> Euclidean:
+        return self.scaler.compression or METRICS[self.settings["metric"]]
 
     def current(self) -> Summary:
         return self.engine.current() or empty_summary(len(self.space.gain))
@@ -205,14 +216,13 @@ class Stream:
     def clusters(self, only: set[int] | None = None, values: Floats | None = None) -> dict[int, Cluster]:
         """``values`` stands in for those of the latest window."""
         recent = self.window.recent()
-        geometry = METRICS[self.settings["metric"]]
         return describe_clusters(
             self.current(),
             self.tracker,
             recent if values is None else recent._replace(values=values),
             self.clock,
             self.space,
-            geometry,
+            self.geometry,
             self.names,
             only,
         )
@@ -234,8 +244,10 @@ class Stream:
         """Give a refresh's groups their lasting ids, and return the labels of the open rows."""
         n_open = self.window.n_open
         groups, times = groups[-n_open:], self.window.buffer.times[:n_open]
-        span = Span(self.clock.n_rows - n_open, times, groups, n_open - self.n_refreshed)
-        ids, events = self.tracker.update(summary, self.space, span, *self.engine.early_ids())
+        span = Span(self.clock.n_rows - n_open, times, groups, n_open - self.n_refreshed, closes)
+        ids, events = self.tracker.update(
+            summary, self.space, span, *self.engine.early_ids(), self.engine.identities()
+        )
         summary = summary._replace(labels=ids[summary.labels])
         self.engine.adopt(summary, self.space, self.tracker.next_id)
         labels = ids[groups]
@@ -246,16 +258,23 @@ class Stream:
             self.n_windows += 1
             if self.engine.reports_windows:
                 self.outcome.windows.append((span.first_row, n_open, epsilon, summary))
-        if events:
-            arrived = {event.cluster for event in events if event.kind in ("birth", "return")}
-            profiles = self.clusters(arrived, values) if arrived else {}
-            self.outcome.events += [
-                replace(event, profile=profiles.get(event.cluster))
-                if event.kind in ("birth", "return")
-                else event
-                for event in events
-            ]
+        self._report(events, values)
         return labels
+
+    def _report(self, events: list[Event], values: Floats | None = None) -> None:
+        """Pass events on. Describe the clusters that have arrived, and those whose event is yet to come."""
+        tracks = self.tracker.tracks
+        owed = {cluster for cluster, track in tracks.items() if track.is_owed and not track.profile}
+        arrived = {event.cluster for event in events if event.kind in ("birth", "return")}
+        profiles = self.clusters(arrived | owed, values) if arrived or owed else {}
+        for cluster in owed:
+            tracks[cluster].profile = profiles.get(cluster)
+        self.outcome.events += [
+            replace(event, profile=profiles.get(event.cluster, event.profile))
+            if event.kind in ("birth", "return")
+            else event
+            for event in events
+        ]
 
     def _refresh(self, closes: bool) -> Ints:
         """Work the clusters out again, and return the labels of the open rows."""
@@ -264,10 +283,12 @@ class Stream:
             self.scaler = Scaler.start(self.settings, len(self.space.gain))
             self.clock.paces = []
         self.clock.learn_pace(recent.times)
+        self.scaler.inspect(recent.values, self.engine.uses_grain and self.settings["metric"] == "euclidean")
         positions, rate = self.positions(recent.values), self.clock.fade_rate
+        grain = self.scaler.grain(positions[-n_open:])
         self.space = self.scaler.learn(positions, n_open)
         summary, groups = self.engine.refresh(
-            Refresh(positions, *recent[1:3], n_open, self.space, self.n_windows, closes, rate)
+            Refresh(positions, *recent[1:3], n_open, self.space, self.n_windows, closes, rate, grain)
         )
         if closes and not self.n_windows:
             self._advise(advise_on_magnitude(positions, self.space.gain))

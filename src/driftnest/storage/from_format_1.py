@@ -9,6 +9,8 @@ import re
 from datetime import timedelta
 from typing import Any
 
+import numpy as np
+
 from driftnest.storage.container import Document
 from driftnest.storage.kinds import Free
 
@@ -40,7 +42,21 @@ def from_format_1(document: Document) -> Document:
 
 
 def _model(old: dict[str, Any]) -> dict[str, Any]:
-    stream = old["stream"] | {"outcome": old["outcome"]} if "stream" in old else None
+    if "stream" not in old:
+        return {"settings": old["settings"], "stream": None}
+    stream, settings = old["stream"] | {"outcome": old["outcome"]}, dict(old["settings"]["dict"])
+    tracker, zeros = stream["tracker"], np.zeros(len(stream["space"]["gain"]))
+    stream["scaler"] |= {"knees": zeros + np.inf, "steps": zeros}
+    tracker |= {"space": stream["space"], "n_unannounced": 0, "latest": []}
+    for _, track in tracker["tracks"]:
+        track |= {"n_rows": 0, "is_owed": False, "profile": None}
+    tracker["graveyard"]["graves"] = [
+        [cluster, {"birth_time": time, "is_announced": True, "n_rows": 0}]
+        for cluster, time in tracker["graveyard"].pop("birth_times")
+    ]
+    if "blur" in stream["engine"]:  # AutoStream had only its view by density.
+        stream["engine"] |= {"budget": settings["max_micro_clusters"], "order": np.zeros(3)}
+        stream["engine"] |= {"regimes": None, "by_order": False, "doubts": np.zeros(0)}
     return {"settings": old["settings"], "stream": stream}
 
 

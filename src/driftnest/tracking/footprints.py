@@ -7,6 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from driftnest.kernels.arrays import Flags, Floats, Ints
+from driftnest.kernels.lookup import build_lookup, look_up
+from driftnest.kernels.moments import group_moments
 from driftnest.kernels.overlap import find_flows
 from driftnest.kernels.scan import raw_tiles
 from driftnest.storage.schema.tracking import FOOTPRINTS
@@ -41,6 +43,32 @@ class Footprints(NamedTuple):
 
     def joined(self, other: "Footprints") -> "Footprints":
         return Footprints._make([np.concatenate(pair) for pair in zip(self, other, strict=True)])
+
+    def rescaled(self, old_gain: Floats, new_gain: Floats) -> "Footprints":
+        """Stretch each owner's reach as much as a new scale stretches its cluster."""
+        owners, groups = np.unique(self.owners, return_inverse=True)
+        variances = group_moments(self.centers, np.ones(len(groups)), groups, len(owners))[2]
+        shares = np.minimum(np.sqrt(variances) * old_gain, 1e50) ** 2 + 1e-100
+        stretch = np.sqrt(shares @ np.minimum(new_gain / old_gain, 1e50) ** 2 / shares.sum(axis=1))
+        return self._replace(reach=np.minimum(self.reach, 1e100) * stretch[groups])
+
+    def thinned(self, most: int, space: Space) -> "Footprints":
+        """Keep some of one owner's micro-clusters. Each then reaches as far as those that it stands for."""
+        if len(self.owners) <= most:
+            return self
+        kept = self.take(np.arange(most) * len(self.owners) // most)
+        nearest = kept._replace(owners=np.arange(most), reach=np.full(most, np.inf)).look_up(
+            self.centers, space
+        )[0]
+        gaps = np.minimum(np.abs(self.centers - kept.centers[nearest]) * space.gain, 1e100)
+        np.maximum.at(kept.reach, nearest, np.hypot(np.linalg.norm(gaps, axis=1), self.reach))
+        return kept._replace(weights=np.bincount(nearest, self.weights, most).astype(float))
+
+    def look_up(self, positions: Floats, space: Space) -> tuple[Ints, Floats]:
+        """Return the owner of each position, or -1, and its outlier score."""
+        labels, scores = np.empty(len(positions), np.int64), np.empty(len(positions))
+        look_up(build_lookup(self.centers, self.reach, self.owners, *space), positions, labels, scores)
+        return labels, scores
 
     def flows_to(
         self, other: "Footprints", space: Space, most_growth: float = MOST_GROWTH

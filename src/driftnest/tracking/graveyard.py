@@ -4,40 +4,50 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from driftnest.storage.schema.tracking import GRAVEYARD
+from driftnest.storage.schema.tracking import GRAVE, GRAVEYARD
 from driftnest.tracking.footprints import Footprints, is_among
 from driftnest.tracking.summary import Space
 
 MAX_MICRO_CLUSTERS = 2048
-MAX_MICRO_CLUSTERS_EACH = 128
+MAX_MICRO_CLUSTERS_EACH = 48
+
+
+@GRAVE.bind
+@dataclass(frozen=True)
+class Grave:
+    birth_time: float
+    is_announced: bool = True  # If not, it was a flicker. It keeps its id in case it is here to stay.
+    n_rows: int = 0  # Those that it has labeled with no event to show for them.
 
 
 @GRAVEYARD.bind
 @dataclass
 class Graveyard:
-    footprints: Footprints  # The longest dead come first, and are forgotten first.
-    birth_times: dict[int, float] = field(default_factory=dict)
+    footprints: Footprints  # The longest dead come first.
+    graves: dict[int, Grave] = field(default_factory=dict)
 
-    def bury(self, cluster: int, birth_time: float, footprints: Footprints) -> None:
-        heaviest = (-footprints.weights).argsort(kind="stable")[:MAX_MICRO_CLUSTERS_EACH]
-        self.footprints = self.footprints.joined(footprints.take(heaviest))
-        self.birth_times[cluster] = birth_time
+    def bury(self, cluster: int, grave: Grave, footprints: Footprints, space: Space) -> None:
+        """When there is no room, flickers are forgotten first, and then the longest dead."""
+        self.forget(cluster)
+        if len(footprints.owners):
+            self.footprints = self.footprints.joined(footprints.thinned(MAX_MICRO_CLUSTERS_EACH, space))
+            self.graves[cluster] = grave
         while len(self.footprints.owners) > MAX_MICRO_CLUSTERS:
-            self.forget(int(self.footprints.owners[0]))
+            self.forget(min(self.graves, key=lambda dead: self.graves[dead].is_announced))
 
     def forget(self, cluster: int) -> None:
-        self.footprints = self.footprints.select(self.footprints.owners != cluster)
-        self.birth_times.pop(cluster, None)
+        if self.graves.pop(cluster, None):
+            self.footprints = self.footprints.select(self.footprints.owners != cluster)
 
     def recognize(
         self, new: Footprints, weights: dict[int, float], alive: Footprints, living: set[int], space: Space
     ) -> dict[int, int]:
         """Return the dead id for each of these new groups that lies nearer to it than to the living."""
-        if not self.birth_times or not weights:
+        if not self.graves or not weights:
             return {}
         new = new.owned_by(list(weights))
         dead = self.footprints
-        if on_trial := list(living & self.birth_times.keys()):
+        if on_trial := list(living & self.graves.keys()):
             dead = dead._replace(owners=np.where(is_among(dead.owners, on_trial), -1, dead.owners))
         returns: dict[int, int] = {}
         flows = new.flows_to(alive.joined(dead), space, most_growth=np.inf)[1]  # The dead are very light.

@@ -17,6 +17,23 @@ class Matches(NamedTuple):
     nearest_ids: Ints  # For each new micro-cluster.
 
 
+class Identities(NamedTuple):
+    """Ids that an algorithm recognizes by more than their place."""
+
+    ids: dict[int, int]  # New group -> its id.
+    absorbed: dict[int, int]  # Id -> the new group that it has merged into.
+    remembered: set[int]  # No other group may take one of these.
+
+
+def overruled(matches: Matches, own: Identities, known: set[int], living: set[int]) -> Matches:
+    """Put an algorithm's word before that of the places. What it has not seen before is a birth."""
+    ids = {group: cluster for group, cluster in matches.ids.items() if cluster not in own.remembered}
+    ids = {group: cluster for group, cluster in ids.items() if own.ids.get(group) not in known}
+    ids |= {group: cluster for group, cluster in own.ids.items() if cluster in living}
+    destinations = matches.destinations | dict.fromkeys(own.remembered, -1) | own.absorbed
+    return Matches(ids, {}, destinations, matches.nearest_ids)
+
+
 def match(
     old: Footprints, old_weights: dict[int, float], new: Footprints, new_weights: list[float], space: Space
 ) -> Matches:

@@ -1,7 +1,7 @@
 """Lasting ids and events, from one summary after another."""
 
 from collections import defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -9,14 +9,17 @@ import numpy as np
 from driftnest.kernels.arrays import Floats, Ints
 from driftnest.kernels.moments import group_moments, tally_groups
 from driftnest.storage.schema.tracking import CHANGE, TRACK, TRACKER
-from driftnest.tracking.events import Event, EventKind
+from driftnest.tracking.events import Cluster, Event, EventKind
 from driftnest.tracking.footprints import Footprints, is_among, no_footprints
-from driftnest.tracking.graveyard import Graveyard
-from driftnest.tracking.matching import Matches, match
+from driftnest.tracking.graveyard import Grave, Graveyard
+from driftnest.tracking.matching import Identities, Matches, match, overruled
 from driftnest.tracking.summary import Space, Summary
 
 _STARVING = 0.25  # As a share of the rows that a cluster usually gets.
 _USUAL_MEMORY = 0.95
+_UNANNOUNCED = 0.008  # The most rows, as a share of the stream, whose ids no event may have named.
+_RETURN_ROWS = 20  # A dead id that takes this many rows has returned, however briefly.
+_RESCALING = 1.1
 
 
 class Span(NamedTuple):
@@ -26,6 +29,7 @@ class Span(NamedTuple):
     times: Floats
     groups: Ints  # The group of each row in the new summary, or -1.
     n_new: int  # How many came since the last update.
+    closes: bool = True  # Whether these groups are the rows' settled labels.
 
 
 @CHANGE.bind
@@ -55,6 +59,9 @@ class Track:
     usual_share: float = 0.0  # Of a window's rows.
     # Where it lay before it began to starve. Its remains spread into the noise, so they are not buried.
     last_thriving: Footprints | None = None
+    n_rows: int = 0  # Those that it has labeled while its arrival is open.
+    is_owed: bool = False  # Whether those are too many to go unannounced.
+    profile: Cluster | None = None  # For that event, in case the cluster is gone by then.
 
 
 @TRACKER.bind
@@ -65,27 +72,44 @@ class Tracker:
     patience: float
     footprints: Footprints
     graveyard: Graveyard
+    space: Space  # The scale in which the footprints' reach is given.
     tracks: dict[int, Track] = field(default_factory=dict)
     next_id: int = 0
+    n_unannounced: int = 0  # Rows of flickers.
+    latest: dict[int, tuple[int, float]] = field(
+        default_factory=dict
+    )  # The row and time of each id's last event.
 
     @classmethod
-    def start(cls, patience: float, n_features: int) -> Self:
-        return cls(patience, no_footprints(n_features), Graveyard(no_footprints(n_features)))
+    def start(cls, patience: float, gain: Floats) -> Self:
+        nowhere = no_footprints(len(gain))
+        return cls(patience, nowhere, Graveyard(nowhere), Space(np.zeros(len(gain)), gain))
 
     def update(
-        self, summary: Summary, space: Space, span: Span, early_ids: dict[int, int], first_free_id: int
+        self,
+        summary: Summary,
+        space: Space,
+        span: Span,
+        early_ids: dict[int, int],
+        first_free_id: int,
+        own: Identities | None = None,
     ) -> tuple[Ints, list[Event]]:
         """Return the id of each group, followed by a -1 for group -1 to index, and the confirmed events.
 
         An algorithm may show a new cluster before a refresh. Such a group keeps its id in ``early_ids``.
         """
         self.next_id = max(self.next_id, first_free_id)
+        self._follow_scale(space)
         n_groups = max(summary.labels.tolist(), default=-1) + 1
         group_weights, centers, _ = group_moments(summary.means, summary.weights, summary.labels, n_groups)
         weights, now = group_weights.tolist(), float(span.times[-1])
         new = Footprints(summary.means, summary.reach, summary.labels, summary.weights)
         old_weights = {cluster: track.weight for cluster, track in self.tracks.items()}
         matches = match(self.footprints, old_weights, new, weights, space)
+        if own:
+            matches = overruled(
+                matches, own, self.tracks.keys() | self.graveyard.graves.keys(), set(self.tracks)
+            )
         counts, first_rows = tally_groups(span.groups, n_groups)
         for group, cluster in matches.ids.items():
             track, share = self.tracks[cluster], counts[group] / len(span.groups)
@@ -101,27 +125,52 @@ class Tracker:
 
         absent = sorted(self.tracks.keys() - matches.ids.values())
         if len(matches.ids) < len(weights):
-            self._admit(matches, new, weights, centers, first_rows, space, span, early_ids)
+            self._admit(matches, new, weights, centers, first_rows, space, span, early_ids, own)
+        for group, cluster in matches.ids.items():
+            self.tracks[cluster].n_rows += counts[group] * (
+                span.closes and self.tracks[cluster].arrival is not None
+            )
+        events = self._announce([cluster for cluster in absent if self.tracks[cluster].is_owed])
         for cluster in absent:
             self._note_absence(cluster, matches, new, space, span)
-        events = self._confirm(span.n_new)
+        events += self._confirm(span.n_new)
+        self._mark_owed(span.first_row + len(span.times))
 
         ids = np.array([matches.ids[group] for group in range(len(weights))] + [-1], np.int64)
         self._keep_footprints(
             Footprints(new.centers, new.reach, ids[new.owners], new.weights), matches.nearest_ids, absent
         )
-        return ids, events
+        return ids, self._in_order(events)
+
+    def announce_owed(self) -> list[Event]:
+        """The stream may end here, so confirm the arrivals that have too many rows to go unnamed."""
+        return self._in_order(
+            self._announce([cluster for cluster, track in self.tracks.items() if track.is_owed])
+        )
+
+    @property
+    def has_past(self) -> bool:
+        return bool(self.graveyard.graves) or any(track.departure for track in self.tracks.values())
+
+    def past(self, but: set[int]) -> Footprints:
+        """Return the places of the announced clusters that are dead or dying."""
+        dead = [cluster for cluster, grave in self.graveyard.graves.items() if grave.is_announced]
+        places = self.graveyard.footprints.owned_by([cluster for cluster in dead if cluster not in but])
+        for cluster, track in self.tracks.items():
+            if track.departure and track.departure.kind == "death" and cluster not in but:
+                places = places.joined(self._place_of(cluster))
+        return places
 
     def expire(self, clusters: list[int], row: int, time: float) -> list[Event]:
         """End clusters at once, since time has passed without rows."""
         events = []
         for cluster in clusters:
+            events += self._announce([cluster] if self.tracks[cluster].is_owed else [])
             if self.tracks[cluster].arrival is None:
                 events.append(Event("death", cluster, (), row, time))
-                self._bury(cluster)
-            del self.tracks[cluster]
+            self._bury(cluster)
         self.footprints = self.footprints.select(~is_among(self.footprints.owners, clusters))
-        return events
+        return self._in_order(events)
 
     def renumber(self, new_ids: dict[int, int]) -> None:
         """Apply a mapping that covers every id in use."""
@@ -132,7 +181,8 @@ class Tracker:
             if thriving := track.last_thriving:
                 track.last_thriving = thriving._replace(owners=renumbered(thriving.owners, new_ids))
         dead = self.graveyard
-        dead.birth_times = {new_ids[cluster]: time for cluster, time in dead.birth_times.items()}
+        dead.graves = {new_ids[cluster]: grave for cluster, grave in dead.graves.items()}
+        self.latest = {new_ids[cluster]: when for cluster, when in self.latest.items() if cluster in new_ids}
         dead.footprints = dead.footprints._replace(owners=renumbered(dead.footprints.owners, new_ids))
         self.footprints = self.footprints._replace(owners=renumbered(self.footprints.owners, new_ids))
         self.next_id = len(new_ids)
@@ -147,6 +197,7 @@ class Tracker:
         space: Space,
         span: Span,
         early_ids: dict[int, int],
+        own: Identities | None,
     ) -> None:
         """Give an id to each group that continues no cluster: a split, a return or a birth."""
         groups = [group for group in range(len(weights)) if group not in matches.ids]
@@ -156,25 +207,40 @@ class Tracker:
             if self._is_confirmed(matches.sources.get(group, -1))
         }
         newcomers = {group: weights[group] for group in groups}
-        returns = self.graveyard.recognize(new, newcomers, self.footprints, set(self.tracks), space)
+        taken, graves = self.tracks.keys() | (own.remembered if own else set()), self.graveyard.graves
+        returns = self.graveyard.recognize(new, newcomers, self.footprints, taken, space)
+        returns |= {
+            group: cluster for group, cluster in (own.ids if own else {}).items() if cluster in graves
+        }
         now = float(span.times[-1])
         for group in groups:
             offset = first_rows[group]
-            kind: EventKind = "return" if group in returns else "split" if group in parents else "birth"
+            grave = graves.get(returns.get(group, -1))
+            is_back = grave is not None and grave.is_announced
+            kind: EventKind = "return" if is_back else "split" if group in parents else "birth"
             arrival = Change(kind, parents.get(group, -1), span.first_row + offset, float(span.times[offset]))
             cluster = matches.ids[group] = returns.get(group, early_ids.get(group, self.next_id))
             self.next_id += cluster == self.next_id
-            birth_time = self.graveyard.birth_times.get(cluster, arrival.time)
+            birth_time = grave.birth_time if grave else arrival.time
             self.tracks[cluster] = Track(
-                birth_time, weights[group], centers[group], now, centers[group], now, arrival
+                birth_time,
+                weights[group],
+                centers[group],
+                now,
+                centers[group],
+                now,
+                arrival,
+                n_rows=grave.n_rows if grave else 0,
             )
+            if grave and not is_back:
+                self.n_unannounced -= grave.n_rows
 
     def _note_absence(
         self, cluster: int, matches: Matches, new: Footprints, space: Space, span: Span
     ) -> None:
         track = self.tracks[cluster]
         if track.arrival is not None:
-            del self.tracks[cluster]
+            self._bury(cluster)
             return
         destination = matches.destinations.get(cluster)
         if destination is None:  # A fast cluster has left its place by the time that it merges.
@@ -196,32 +262,38 @@ class Tracker:
         ]
         if not changes:
             return []
-        due: dict[tuple[EventKind, int], list[tuple[int, Change]]] = defaultdict(list)
         for _, change in changes:
             change.n_rows += n_rows
-        for cluster, change in changes:
-            if change.n_rows < self.patience:
-                continue
+        return self._announce([cluster for cluster, change in changes if change.n_rows >= self.patience])
+
+    def _announce(self, clusters: list[int]) -> list[Event]:
+        """Turn the open changes of these clusters into events."""
+        due: dict[tuple[EventKind, int], list[tuple[int, Change]]] = defaultdict(list)
+        profiles = {}
+        for cluster in clusters:
             track = self.tracks[cluster]
+            change = track.arrival or track.departure
+            assert change
             if change.kind == "split" and not self._is_present(change.other):
                 change.kind = "birth"
             unborn = self.tracks[change.other].arrival if change.kind == "merge" else None
-            if unborn and unborn.n_rows < self.patience:  # No event may name an id before its birth.
+            if unborn and change.other not in clusters:  # No event may name an id before its birth.
                 continue
             subject = change.other if change.kind in ("merge", "split") else cluster
             due[change.kind, subject].append((cluster, change))
-            track.arrival = None
-            if change.kind == "return":
-                self.graveyard.forget(cluster)
-            elif change.kind == "death":
+            profiles[cluster] = track.profile and replace(track.profile, id=cluster, confirmed=True)
+            track.arrival, track.n_rows, track.is_owed, track.profile = None, 0, False, None
+            self.graveyard.forget(cluster)
+            if change.kind == "death":
                 self._bury(cluster)
-            if track.departure:
+            elif change.kind == "merge":
                 del self.tracks[cluster]
         events = []
         for (kind, subject), parts in due.items():
             first = min((change for _, change in parts), key=lambda change: change.row)
             related = tuple(sorted(cluster for cluster, _ in parts if cluster != subject))
-            events.append(Event(kind, subject, related, first.row, first.time))
+            profile = profiles[subject] if kind in ("birth", "return") else None
+            events.append(Event(kind, subject, related, first.row, first.time, profile))
         return sorted(events, key=lambda event: (event.kind in ("merge", "death"), event.row, event.cluster))
 
     def _keep_footprints(self, new: Footprints, nearest_ids: Ints, absent: list[int]) -> None:
@@ -232,11 +304,53 @@ class Tracker:
             new = new.select(~(borrowed & has_own_place)).joined(self.footprints.owned_by(absent))
         self.footprints = new
 
+    def _mark_owed(self, n_rows: int) -> None:
+        """Choose the open arrivals that get an event even if they do not last. The smallest need none."""
+        spare = _UNANNOUNCED * n_rows - self.n_unannounced
+        pending = [track for track in self.tracks.values() if track.n_rows and not track.is_owed]
+        for track in sorted(pending, key=lambda track: track.n_rows):
+            if track.arrival and track.arrival.kind == "return":
+                track.is_owed = track.n_rows >= _RETURN_ROWS
+            else:
+                spare -= track.n_rows
+                track.is_owed = spare < 0
+
+    def _in_order(self, events: list[Event]) -> list[Event]:
+        """Date each event no earlier than the last one that named any of its ids."""
+        for place, event in enumerate(events):
+            ids = event.cluster, *event.related
+            row, time = max(
+                (event.row, event.time), *(self.latest.get(cluster, (-1, 0.0)) for cluster in ids)
+            )
+            events[place] = replace(event, row=row, time=time) if row > event.row else event
+            self.latest |= dict.fromkeys(ids, (row, time))
+        if events:
+            known = self.tracks.keys() | self.graveyard.graves.keys()
+            self.latest = {cluster: when for cluster, when in self.latest.items() if cluster in known}
+        return events
+
+    def _follow_scale(self, space: Space) -> None:
+        old, new = self.space.gain, space.gain
+        if not self.next_id:
+            self.space = space
+        elif ((new > _RESCALING * old) | (old > _RESCALING * new)).any():
+            self.space, self.footprints = space, self.footprints.rescaled(old, new)
+            self.graveyard.footprints = self.graveyard.footprints.rescaled(old, new)
+            for track in self.tracks.values():
+                track.last_thriving = track.last_thriving and track.last_thriving.rescaled(old, new)
+
+    def _place_of(self, cluster: int) -> Footprints:
+        return self.tracks[cluster].last_thriving or self.footprints.owned_by([cluster])
+
     def _bury(self, cluster: int) -> None:
-        track = self.tracks[cluster]
-        self.graveyard.bury(
-            cluster, track.birth_time, track.last_thriving or self.footprints.owned_by([cluster])
-        )
+        place, track, graves = self._place_of(cluster), self.tracks.pop(cluster), self.graveyard.graves
+        is_announced = track.arrival is None or track.arrival.kind == "return"
+        self.n_unannounced += 0 if is_announced else track.n_rows
+        grave = Grave(track.birth_time, is_announced, track.n_rows)
+        if track.arrival and is_announced and cluster in graves:  # A glimpse must not replace what is known.
+            graves[cluster] = grave
+        else:
+            self.graveyard.bury(cluster, grave, place, self.space)
 
     def _is_confirmed(self, cluster: int) -> bool:
         return cluster in self.tracks and self.tracks[cluster].arrival is None

@@ -1,175 +1,270 @@
-"""AutoStream's state, and the steps of one window."""
+"""AutoStream's two views of a stream, and the choice between them.
 
-from dataclasses import dataclass
+The view by density finds sources whose rows are mixed. The view by order finds states that follow each
+other. Each window is labeled by one of them.
+"""
+
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import ClassVar
+from typing import Self
 
 import numpy as np
 
-from driftnest.algorithms.autostream.borders import survey
-from driftnest.algorithms.autostream.density import find_basins
-from driftnest.algorithms.autostream.forgetting import forget
-from driftnest.algorithms.autostream.grouping import join_groups
-from driftnest.algorithms.autostream.memory import (
-    Index,
-    Memory,
-    absorb,
-    build_index,
-    choose_seeds,
-    empty_memory,
-    find_holders,
-)
-from driftnest.algorithms.autostream.network import Network, link, thinness
-from driftnest.algorithms.autostream.noise import judge_rows, mark_noise
-from driftnest.algorithms.autostream.resolution import find_blur
-from driftnest.algorithms.autostream.rules import Rules
-from driftnest.algorithms.autostream.thinning import thin
-from driftnest.kernels.arrays import Floats, Ints, Singles
-from driftnest.kernels.moments import number_heavy_groups
-from driftnest.kernels.random import RandomState, seeded
+from driftnest.algorithms.autostream.landscape import Landscape
+from driftnest.algorithms.autostream.regimes.decoding import Table, build_table, follow
+from driftnest.algorithms.autostream.regimes.gauges import Dial
+from driftnest.algorithms.autostream.regimes.hopping import number_families
+from driftnest.algorithms.autostream.regimes.memory import Regimes
+from driftnest.algorithms.autostream.regimes.rules import RegimeRules
+from driftnest.algorithms.shared.order import DEPENDENT, measure_order, order_scores
+from driftnest.kernels.arrays import Flags, Floats, Ints
+from driftnest.kernels.moments import scaled_radii
 from driftnest.kernels.scan import project_rows
-from driftnest.model.engine import Engine, Refresh
+from driftnest.model.engine import Refresh
 from driftnest.storage.schema import engines
+from driftnest.tracking.matching import Identities
 from driftnest.tracking.summary import Space, Summary
 from driftnest.tracking.tracker import renumbered
 
-_FIRST_SEEDS = 0.8  # As a share of the budget.
-_ROWS_FOR_A_SEED, _FEWEST_SEEDS = 2, 16
-_BLUR_MEMORY = 0.9
-_FAINT = 1e-12  # A row this light beside the heaviest is only labeled.
-_MOST_ROWS = 1e30  # Of evidence, so that the share of one more row is still a number.
+# Scores of the sign test, from 0 for independent rows to 1.
+_SLOW, _STRONG = 0.2, 0.45
+_ORDER_MEMORY = 30_000  # Rows.
+_PRESENT_WINDOWS = 2  # A regime is a current cluster until it has been away for so long.
+_FAINT = 1e-12
 
 
 @dataclass(kw_only=True)
-class Landscape(Engine):
+class TwoViews(Landscape):
     schema = engines.AUTOSTREAM
-    first_refresh: ClassVar[int] = 16  # Fewer rows are no evidence for a valley.
+    uses_grain = True
 
-    rules: Rules
-    budget: int
-    min_cluster_size: float
-    seed: int
-    memory: Memory
-    space: Space
-    time: float = 0.0
-    unit: float = 1.0  # The weight that counts as one row of evidence.
-    blur: float = 0.0
+    regime_rules: RegimeRules
+    window_size: int
+    order: Floats = field(default_factory=lambda: np.zeros(3))
+    regimes: Regimes | None = None
+    by_order: bool = False  # Whether the regimes give the labels.
+    doubts: Floats = field(default_factory=lambda: np.zeros(0))  # For immediate labels; see `follow`.
+    # From a refresh, until its ids are adopted.
+    absorbed: dict[int, int] = field(default_factory=dict)
+    main_groups: dict[int, int] = field(default_factory=dict)
 
     def refresh(self, refresh: Refresh) -> tuple[Summary, Ints]:
         rows, times, weights = (array[-refresh.n_new :] for array in refresh[:3])
-        self.space, now = refresh.space, float(times[-1])
-        self.drop_caches()
         if not refresh.window_number:
-            self.memory, self.n_distances = empty_memory(0, rows.shape[1]), 0
-            self.time, self.unit, self.blur = now, 1.0, 0.0
-        self.memory.nodes["exposure"] *= 2.0 ** ((self.time - now) * refresh.fade_rate)
-        self.time = now
-
-        faded = weights * np.exp2((times - now) * refresh.fade_rate)
+            self.order, self.regimes, self.by_order = np.zeros(3), None, False
+        self.drop_caches()
+        self.space, self.absorbed, self.main_groups = refresh.space, {}, {}
+        faded = weights * np.exp2((times - times[-1]) * refresh.fade_rate)
         counted = faded > _FAINT * weights.max()
-        are_all_counted = counted.all()
-        if not are_all_counted:
-            rows, weights, faded = rows[counted], weights[counted], faded[counted]
-        holders = np.empty(0, np.int64)
-        if len(rows):
-            self._change_unit(weights)
-            points = project_rows(rows, *self.space)
-            self.blur = max(find_blur(points, self.rules), _BLUR_MEMORY * self.blur)
-            holders = self._learn(rows, points, faded / self.unit, seeded(self.seed, refresh.window_number))
-            self.memory.nodes["calm"] += refresh.n_new / len(refresh.times)
-            self.memory, places = thin(self.memory, self._find_clusters(refresh.closes), self.budget)
-            holders = places[holders]
+        own_order = measure_order(project_rows(rows if counted.all() else rows[counted], *self.space))
+        self.order = self.order * _ORDER_MEMORY / (_ORDER_MEMORY + own_order[2]) + own_order
+        dependence, slowness = order_scores(self.order)
+        is_dependent = dependence > DEPENDENT / (1 + self.by_order)
 
-        nodes = self.memory.nodes
-        groups = number_heavy_groups(
-            np.where(nodes["sparsity"] > 1, -1, nodes["group"]), np.ones(len(nodes)), 0.0
-        )
-        nodes["label"] = groups[:-1]
-        row_groups = groups[holders]
-        if not are_all_counted:
-            row_groups = np.empty(refresh.n_new, np.int64)
-            self.predict(refresh.positions[-refresh.n_new :], row_groups, np.empty(refresh.n_new))
-            row_groups[counted] = groups[holders]
-        return self.current(), row_groups
+        by_density, are_mixed = None, False
+        if not (self.by_order and is_dependent and (self._has_regimes() or slowness > _STRONG)):
+            by_density = self.refresh_density(refresh)
+            are_mixed = _mingle(by_density[1])
+            if not counted.any() or (are_mixed and dependence < _STRONG):
+                self.by_order = False
+                return by_density
+        path = self._learn_regimes(refresh, faded, counted)
+        if by_density is not None:
+            sees_more = self._sees_more(path, by_density[1])
+            self.by_order = (slowness > _SLOW and not are_mixed) or (
+                self._has_regimes() and (is_dependent or self.by_order or sees_more)
+            )
+            if not self.by_order:
+                return by_density
+        return self._regime_groups(refresh, path, counted)
 
     def adopt(self, summary: Summary, space: Space, next_id: int) -> None:
-        self.memory.nodes["label"] = summary.labels
+        if self.by_order and self.regimes:
+            entries = self.regimes.entries
+            ids = dict(
+                zip(entries["family"][self._groups() >= 0].tolist(), summary.labels.tolist(), strict=True)
+            )
+            entries["label"] = [
+                ids.get(family, label) for family, label in entries[["family", "label"]].tolist()
+            ]
+        else:
+            if self.regimes:  # Regimes take the ids of their rows, in case they take over.
+                ids = dict(zip(self.memory.nodes["label"].tolist(), summary.labels.tolist(), strict=True))
+                entries = self.regimes.entries
+                for entry, group in self.main_groups.items():
+                    if (cluster := ids.get(group, -1)) >= 0 and cluster not in entries["label"]:
+                        entries["label"][entries["family"] == entries["family"][entry]] = cluster
+            super().adopt(summary, space, next_id)
+        self._begin_window()
 
     def relabel(self, new_ids: dict[int, int], next_id: int) -> None:
-        self.memory.nodes["label"] = renumbered(self.memory.nodes["label"], new_ids)
+        super().relabel(new_ids, next_id)
+        if self.regimes:
+            self.regimes.entries["label"] = renumbered(self.regimes.entries["label"], new_ids)
+        self._begin_window()
+
+    def keep_only(self, living: list[int], next_id: int) -> None:
+        super().relabel({cluster: cluster for cluster in living}, next_id)
+        if self.regimes:
+            entries = self.regimes.entries
+            entries["weight"][~np.isin(entries["label"], living)] = 0.0
+
+    def identities(self) -> Identities | None:
+        if not (self.by_order and self.regimes):
+            return None
+        labels, families = (self.regimes.entries[name].tolist() for name in ("label", "family"))
+        groups = self._groups().tolist()
+        by_family = {family: group for family, group in zip(families, groups, strict=True) if group >= 0}
+        return Identities(
+            {group: label for group, label in zip(groups, labels, strict=True) if min(group, label) >= 0},
+            {
+                cluster: by_family.get(families[entry], -1)
+                for cluster, entry in self.absorbed.items()
+                if entry >= 0
+            },
+            {*labels, *self.absorbed} - {-1},
+        )
 
     def current(self) -> Summary:
-        nodes, means, variances = self.memory
-        weights = nodes["share"] * (self.unit * float((nodes["share"] * nodes["exposure"]).sum()))
+        if not (self.by_order and self.regimes):
+            return super().current()
+        chosen, regimes = self._groups() >= 0, self.regimes
+        entries, variances = regimes.entries[chosen], regimes.variances[chosen]
+        radii = scaled_radii(variances, self.space.gain)
         return Summary(
-            weights,
-            means,
+            entries["weight"].copy(),
+            regimes.means[chosen],
             variances,
-            np.sqrt(nodes["square"]),
-            nodes["footprint"].copy(),
-            nodes["label"].copy(),
+            radii,
+            2 * radii,
+            entries["label"].copy(),
         )
 
     @cached_property
-    def lookup(self) -> Index:
-        """Built on demand, since a call that spans many windows needs only the last."""
-        memory = self.memory._replace(nodes=self.memory.nodes.copy())  # A model may be mapped read-only.
-        return build_index(memory, self.space, self.rules.wide_penalty)
+    def table(self) -> tuple[Dial, Table, Ints] | None:
+        """All regimes that have an id, current or not."""
+        assert self.regimes
+        gauges, labels = self.regimes.gauges, self.regimes.entries["label"]
+        if not (known := labels >= 0).any():
+            return None
+        return (
+            gauges.dial(),
+            build_table(self.regimes.traits[known], gauges.floors, self.regime_rules),
+            labels[known],
+        )
 
     def predict(self, positions: Floats, labels: Ints, scores: Floats) -> None:
-        judge_rows(self.memory.nodes, self.lookup, self.space, self.rules.claim, positions, labels, scores)
+        if not self.by_order:
+            return super().predict(positions, labels, scores)
+        rules = self.regime_rules._replace(switch=0.0)
+        return self._follow(positions, rules, np.zeros(len(self.doubts)), labels, scores)
 
-    def _change_unit(self, weights: Floats) -> None:
-        """Uneven weights carry less evidence than their sum suggests. This is Kish's correction, capped."""
-        unit = float(weights[0])
-        if (weights != unit).any():
-            shares = weights / (heaviest := weights.max())  # The square of a weight may be 0.
-            unit = float(heaviest * min((shares**2).sum() / shares.sum(), 10 * np.median(shares)))
-        if unit != self.unit:
-            exposure = self.memory.nodes["exposure"]
-            exposure[:] = np.minimum(exposure * min(self.unit / unit, _MOST_ROWS), _MOST_ROWS)
-            self.unit = unit
+    def learn(self, positions: Floats, times: Floats, weights: Floats, labels: Ints, scores: Floats) -> None:
+        if not self.by_order:
+            return super().predict(positions, labels, scores)
+        return self._follow(positions, self.regime_rules, self.doubts, labels, scores)
 
-    def _learn(self, rows: Floats, points: Singles, counts: Floats, random: RandomState) -> Ints:
-        """Take in the rows, and return the micro-cluster that holds each."""
-        rules, is_first = self.rules, not len(self.memory.nodes)
-        if is_first:
-            self._plant(rows, points, random)
-        nodes = self.memory.nodes
-        holders, squares = find_holders(build_index(self.memory, self.space, rules.wide_penalty), points)
-        forget(nodes, holders, counts, rules)
+    def before_rows(self) -> Self:
+        return replace(self, doubts=self.doubts.copy()) if self.by_order else self
 
-        total, reach = float(counts.sum()), np.maximum(nodes["reach"], self.blur)[holders]
-        chance = 0.0 if is_first else rules.renewal * self.budget * total / len(rows)
-        chances = (chance / (nodes["exposure"] + total))[holders] * (squares > 0)
-        limits = np.maximum(rules.novelty * reach, squares / 9) * (squares > rules.novelty * reach)
-        seeds = choose_seeds(points, chances, limits, self.budget, random)
-        self.memory = absorb(self.memory, rows, points, counts, holders, squares, seeds, rules)
-        self.n_distances += len(rows) * (len(nodes) + len(seeds)) + len(self.memory.nodes) ** 2
-        return holders
+    def drop_caches(self) -> None:
+        super().drop_caches()
+        self.__dict__.pop("table", None)
 
-    def _plant(self, rows: Floats, points: Singles, random: RandomState) -> None:
-        """Start with empty micro-clusters at some of the first rows. One a row would show false gaps."""
-        n_seeds = int(min(_FIRST_SEEDS * self.budget, max(len(rows) / _ROWS_FOR_A_SEED, _FEWEST_SEEDS)))
-        seeds = choose_seeds(points, np.ones(len(rows)), np.zeros(len(rows)), n_seeds, random)
-        self.memory = empty_memory(len(seeds), rows.shape[1])
-        self.memory.means[:], self.memory.nodes["label"] = rows[seeds], -1
-        if len(seeds) > 1:
-            self.memory.nodes["reach"] = link(build_index(self.memory, self.space, 1.0)).spans.mean(axis=1)
+    def _follow(
+        self, positions: Floats, rules: RegimeRules, doubts: Floats, labels: Ints, scores: Floats
+    ) -> None:
+        if self.table:
+            dial, table, ids = self.table
+            follow(positions, dial, table, rules, doubts, ids, labels, scores)
+        else:
+            labels[:], scores[:] = -1, 1.0
 
-    def _find_clusters(self, closes: bool) -> Network:
-        nodes, rules, blur = self.memory.nodes, self.rules, self.blur
-        labels = nodes["label"]
-        nodes["label"] = np.where(labels >= 0, np.sort(labels).searchsorted(labels), -1)
-        index = build_index(self.memory, self.space, 1.0)
-        network = link(index)
-        if closes:  # With few rows, small clusters would pass for curves.
-            rules = rules.for_thinness(thinness(network, blur))
-        sites, basins, n_basins = find_basins(nodes, network, rules, blur)
-        terrain = survey(nodes, index.centers, network, sites, basins, n_basins, rules, blur)
-        spreads = np.minimum(self.memory.variances * self.space.gain**2, 1e30).astype(np.float32)
-        join_groups(nodes, index.centers, spreads, network, sites, terrain, rules, blur)
-        mark_noise(
-            nodes, index.centers, network, sites, terrain, rules, blur, self.min_cluster_size / self.unit
+    def _learn_regimes(self, refresh: Refresh, faded: Floats, counted: Flags) -> Ints:
+        """Return each open row's entry among the regimes, or -1."""
+        rows, now, gain = refresh.positions[-refresh.n_new :], float(refresh.times[-1]), self.space.gain
+        path, rules = np.full(len(rows), -1), self.regime_rules
+        if counted.any():
+            rows = rows if counted.all() else rows[counted]
+            fade = 2.0 ** (min(self.regimes.time - now, 0) * refresh.fade_rate) if self.regimes else 1.0
+            self.regimes = self.regimes or Regimes.start(rows, gain, rules)
+            steps = refresh.grain.mean(axis=0)
+            path[counted], self.absorbed = self.regimes.learn(rows, faded[counted], gain, steps, fade, rules)
+            self.regimes.time = now
+            self.n_distances += len(rows) * len(self.regimes.entries)
+        return path
+
+    def _has_regimes(self) -> bool:
+        """Tell whether the stream has held two different states, each for long."""
+        if not self.regimes:
+            return False
+        entries = self.regimes.entries
+        is_long = entries["stay"] * entries["is_cluster"] >= self.regime_rules.long_stay
+        return len(set(entries["family"][is_long].tolist())) > 1
+
+    def _sees_more(self, path: Ints, groups: Ints) -> bool:
+        """Tell whether two regimes lie in one cluster of density, or one in none. Note where each lies."""
+        assert self.regimes
+        away = np.flatnonzero(self.regimes.entries["absence"] == len(path))
+        before = int(away[0]) if len(away) else -1
+        for entry in np.flatnonzero(np.bincount(path + 1)[1:]).tolist():
+            self.main_groups[entry] = int(np.bincount(groups[path == entry] + 1).argmax()) - 1
+        if before >= 0:  # A change at the window's edge shows only against the window before.
+            self.main_groups.setdefault(before, self._density_group(self.regimes.means[before]))
+        groups_found = list(self.main_groups.values())
+        return len(set(groups_found) - {-1}) < len(groups_found)
+
+    def _density_group(self, position: Floats) -> int:
+        """Return the group around a place, or one of its own if there is none."""
+        super().predict(position[None], group := np.empty(1, np.int64), np.empty(1))
+        super().drop_caches()
+        return int(group[0]) if group[0] >= 0 else -2
+
+    def _groups(self) -> Ints:
+        """Number the families that are current clusters. Return each regime's number, or -1."""
+        assert self.regimes
+        return number_families(
+            self.regimes.entries, _PRESENT_WINDOWS * self.window_size, self.min_cluster_size
         )
-        return network
+
+    def _regime_groups(self, refresh: Refresh, path: Ints, counted: Flags) -> tuple[Summary, Ints]:
+        assert self.regimes
+        groups, regimes = np.append(self._groups(), -1), self.regimes
+        current = np.flatnonzero(groups >= 0)
+        row_groups = groups[path]
+        if len(current) and not counted.all():
+            rows, rules = (
+                refresh.positions[-refresh.n_new :][~counted],
+                self.regime_rules._replace(switch=0.0),
+            )
+            table, labels = (
+                build_table(regimes.traits[current], regimes.gauges.floors, rules),
+                row_groups[~counted],
+            )
+            follow(
+                rows,
+                regimes.gauges.dial(),
+                table,
+                rules,
+                np.zeros(len(current)),
+                groups[current],
+                labels,
+                np.empty(len(rows)),
+            )
+            row_groups[~counted] = labels
+        return self.current()._replace(labels=groups[current]), row_groups
+
+    def _begin_window(self) -> None:
+        self.absorbed, self.main_groups = {}, {}
+        self.__dict__.pop("table", None)
+        if self.regimes:
+            known = np.flatnonzero(self.regimes.entries["label"] >= 0)
+            self.doubts = np.where(known == self.regimes.last, 0.0, self.regime_rules.switch)
+
+
+def _mingle(groups: Ints) -> bool:
+    """Tell whether rows pass between groups about as often as independent draws would."""
+    groups = groups[groups >= 0]
+    shares = np.bincount(groups) / max(len(groups), 1)
+    by_chance = 1 - shares @ shares
+    return bool(by_chance > 0.1 and np.count_nonzero(np.diff(groups)) > 0.7 * by_chance * len(groups) > 0)

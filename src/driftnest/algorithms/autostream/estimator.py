@@ -5,8 +5,9 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from driftnest.algorithms.autostream.engine import Landscape
+from driftnest.algorithms.autostream.engine import TwoViews
 from driftnest.algorithms.autostream.memory import empty_memory
+from driftnest.algorithms.autostream.regimes.rules import RegimeRules
 from driftnest.algorithms.autostream.rules import Rules
 from driftnest.model.estimator import StreamClusterer
 from driftnest.model.parameters import between, documented, half_life_parameter, integer, parameter, positive
@@ -36,6 +37,7 @@ class AutoStream(StreamClusterer):
     """
 
     _rules: ClassVar[Rules] = Rules()
+    _regime_rules: ClassVar[RegimeRules] = RegimeRules()
 
     half_life: Any = half_life_parameter(
         HALF_LIFE_ROWS, "How long to remember a calm stream, as the time in which a row's weight halves"
@@ -45,17 +47,19 @@ class AutoStream(StreamClusterer):
         1.0, between(0.05, 20), "Above 1, shallower valleys part clusters. Below 1, close clusters join."
     )
     max_micro_clusters: int = parameter(
-        400, integer(20, 3000), "The detail of the summary. Allow at least five for each cluster."
+        2000, integer(20, 3000), "The cap on the summary, which grows from 400 to eight for each cluster."
     )
     window_size: int = parameter(1000, WINDOW_SIZES, "The rows between updates of the clusters.")
 
     def _default_half_life_rows(self, settings: dict[str, Any]) -> float:
         return HALF_LIFE_ROWS
 
-    def _new_engine(self, settings: dict[str, Any], n_dimensions: int) -> Landscape:
-        return Landscape(
+    def _new_engine(self, settings: dict[str, Any], n_dimensions: int) -> TwoViews:
+        return TwoViews(
+            regime_rules=self._regime_rules.at_granularity(settings["granularity"]),
+            window_size=settings["window_size"],
             rules=self._rules.at_granularity(settings["granularity"]),
-            budget=settings["max_micro_clusters"],
+            most_nodes=settings["max_micro_clusters"],
             min_cluster_size=settings["min_cluster_size"],
             seed=settings["random_state"],
             memory=empty_memory(0, n_dimensions),

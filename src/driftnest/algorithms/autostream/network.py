@@ -37,8 +37,9 @@ def thinness(network: Network, blur: float) -> float:
         return 0.0
     ratios = (network.spans[:, -1] + blur + 1e-300) / (network.spans[:, 2] + blur + 1e-300)
     ratios.partition(len(ratios) // 2)
-    # The ratio is about 5 in a plane, and 15 or more along a line.
-    return min(max((float(ratios[len(ratios) // 2]) - 6) / 8, 0.0), 1.0)
+    # The ratio is about 5 in a plane, and 15 to 25 along a line, and far more among small, lone clusters.
+    ratio = float(ratios[len(ratios) // 2])
+    return min(max((ratio - 6) / 8, 0.0), 1.0) if ratio < 60 else 0.0
 
 
 @kernel

@@ -15,7 +15,8 @@ from driftnest.tracking.summary import Space
 _ROWS_AT_ONCE = 4096
 _LIGHT_SPARSITY = 2.0
 _SETTLED_CALM = 4.0
-_SHARE, _LOG_SUM, _USUAL, _ROWS, _KNOWN, _CALM, _SQUARE = range(7)
+_WITHIN = 1.3  # Squared radii.
+_SHARE, _LOG_SUM, _USUAL, _ROWS, _KNOWN, _CALM, _SQUARE, _HEAVIEST, _HEAVIEST_SHARE = range(9)
 
 
 def mark_noise(
@@ -29,7 +30,7 @@ def mark_noise(
     least_rows: float,
 ) -> None:
     """Set each micro-cluster's group, its footprint, and its sparsity beside the group's usual density."""
-    sums = np.zeros((len(nodes), 7))
+    sums = np.zeros((len(nodes), 9))
     _mark_noise(nodes, network, sites, terrain.group_of, rules.noise_depth, least_rows, sums)
     _mark_background(nodes, centers, terrain.centroids, rules.sparse_depth, blur, sums)
 
@@ -49,6 +50,13 @@ def _mark_noise(
         nodes[node].group = groups[node] = _vote(nodes, network, sites, groups, node, sums)
         nodes[node].sparsity = np.log(max(sites[node].density, sites[node].sure_peak))
         remembered += n_rows(nodes[node])
+        if nodes[node].share > sums[groups[node], _HEAVIEST_SHARE]:
+            sums[groups[node], _HEAVIEST_SHARE], sums[groups[node], _HEAVIEST] = nodes[node].share, node
+    # In many dimensions one micro-cluster takes most rows of a cluster. Those within it are not sparse.
+    for node in range(len(nodes)):
+        heaviest = int(sums[groups[node], _HEAVIEST])
+        if network.squares[node, heaviest] < _WITHIN * nodes[heaviest].square:
+            nodes[node].sparsity = max(nodes[node].sparsity, nodes[heaviest].sparsity)
     # The mean log density is taken again without the low values, since noise may be much of a group.
     for trim in range(3):
         for node in nodes:

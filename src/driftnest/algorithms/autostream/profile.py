@@ -135,7 +135,9 @@ def contact_width(
             if weight > 0:
                 total += weight
                 step = weight / total
-                scatter += weight * (nodes[node].square + (1 - step) * squared_distance(centers[node], mean))
+                # A micro-cluster of one row, or of one repeated row, has no radius but stands for some room.
+                square = max(nodes[node].square, network.spans[node, 0] / 4)
+                scatter += weight * (square + (1 - step) * squared_distance(centers[node], mean))
                 for feature in range(len(mean)):
                     mean[feature] += np.float32(step) * (centers[node, feature] - mean[feature])
             node = terrain.next_member[node]

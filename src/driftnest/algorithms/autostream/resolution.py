@@ -7,14 +7,17 @@ Such rows are blurred by a share of the variance that lies in their ties.
 import numpy as np
 
 from driftnest.algorithms.autostream.rules import Rules
-from driftnest.kernels.arrays import Floats, Singles
+from driftnest.kernels.arrays import Floats, Ints, Singles
 from driftnest.kernels.jit import kernel
+from driftnest.kernels.random import RandomState, uniform
+from driftnest.kernels.ranges import are_few_points
+from driftnest.kernels.scan import squared_distance
 
 _SAMPLE_ROWS = 128
 _COARSEST_LATTICE = 0.12
-_FEW_POINTS = 12
 _CONTINUOUS = 0.005
 _MOST_FLAGS = 4.0
+_MOST_REPEATS = 16
 
 
 def find_blur(points: Singles, rules: Rules) -> float:
@@ -24,7 +27,7 @@ def find_blur(points: Singles, rules: Rules) -> float:
     sums = np.zeros(6)
     _sum_ties(columns, sums)
     total, tied, categorical, lattice, squared_lattice, widest = sums.tolist()
-    if not tied or _are_few_points(points):
+    if not tied or are_few_points(points):
         return rules.extra_blur * total
     # A few flags add up, since one alone must still part two clusters. Lattices are averaged.
     blur = (
@@ -33,16 +36,6 @@ def find_blur(points: Singles, rules: Rules) -> float:
     )
     # A blur has no direction, so it must vanish if continuous features carry much of the variance.
     return blur * (tied / total) ** 4 + rules.extra_blur * total
-
-
-def _are_few_points(points: Singles) -> bool:
-    """Tell whether the rows repeat a few points. Those form no lattice, so each stands for itself."""
-    seen: set[bytes] = set()
-    for point in points[:: max(1, len(points) // _SAMPLE_ROWS) | 1]:
-        seen.add(point.tobytes())
-        if len(seen) > _FEW_POINTS:
-            return False
-    return len(points) >= 4 * len(seen)
 
 
 @kernel
@@ -71,3 +64,39 @@ def _sum_ties(columns: Singles, sums: Floats) -> None:
             sums[5] = max(sums[5], variance * tie_chance**2)
             sums[3] += lattice
             sums[4] += lattice * lattice
+
+
+def dithered(rows: Floats, grain: Floats, random: RandomState) -> Floats:
+    """Add triangular noise of one step to each rounded value, so that no step is a valley or a cliff."""
+    _dither(rows := rows.copy(), grain, random)
+    return rows
+
+
+@kernel
+def _dither(rows: Floats, grain: Floats, random: RandomState) -> None:
+    for row in range(len(rows)):
+        steps = grain[min(row, len(grain) - 1)]
+        for feature in range(len(steps)):
+            if steps[feature]:
+                rows[row, feature] += steps[feature] * (uniform(random) - uniform(random))
+
+
+def usual_repeats(points: Singles) -> float:
+    """Return how often a row usually comes in a run, as when a sensor is read faster than it measures."""
+    return _usual_repeats(points, np.zeros(_MOST_REPEATS + 1, np.int64))
+
+
+@kernel
+def _usual_repeats(points: Singles, n_runs: Ints) -> float:
+    run, total = 1, 0
+    for row in range(1, len(points)):
+        if squared_distance(points[row], points[row - 1]):
+            n_runs[min(run, _MOST_REPEATS)] += 1
+            run, total = 0, total + 1
+        run += 1
+    n_shorter = 0
+    for length in range(1, len(n_runs) if total >= _MOST_REPEATS else 0):
+        n_shorter += n_runs[length]
+        if 2 * n_shorter >= total:
+            return float(length)
+    return 1.0

@@ -13,6 +13,7 @@ class Rules(NamedTuple):
     renewal: float = 0.5  # The share of micro-clusters seeded anew by a window that replaces everything.
     novelty: float = 3.0  # A row this many squared reaches from any micro-cluster starts one.
     wide_penalty: float = 0.45  # The share of its squared radius that counts against a micro-cluster.
+    nodes_for_a_cluster: int = 8
     # Density.
     bandwidth: float = 0.1  # Squared, as a share of the mean squared distance to the neighbors.
     smear: float = 0.7  # The share of its squared radius that widens a micro-cluster's kernel.
@@ -32,7 +33,7 @@ class Rules(NamedTuple):
     saddle_priority: float = 3.0
     caution: float = 6.0  # How fast the evidence needed for a change grows with the log of a calm's length.
     overlap_margin: float = 5.0  # Overlapping groups must lie this many squared standard errors apart.
-    thin_evidence: float = 3.0  # The extra evidence that a gap in a thin curve needs.
+    thin_evidence: float = 5.0  # The extra evidence that a gap in a thin curve needs.
     # Noise.
     noise_depth: float = 3.5  # A micro-cluster this far below its cluster's usual density is noise.
     sparse_depth: float = 2.0  # A light group this far below its neighbors may be background noise.
@@ -54,5 +55,7 @@ class Rules(NamedTuple):
             return self
         extra = thinness * self.thin_evidence
         return self._replace(
-            density_evidence=self.density_evidence + extra, density_hold=self.density_hold + extra
+            density_evidence=self.density_evidence + extra,
+            density_hold=self.density_hold + extra,
+            noise_depth=self.noise_depth * (1 + thinness),
         )

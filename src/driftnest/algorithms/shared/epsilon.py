@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from driftnest.algorithms.shared.order import DEPENDENT, measure_order, order_scores
 from driftnest.kernels.arrays import Ints, Singles
 from driftnest.kernels.moments import number_heavy_groups
 from driftnest.kernels.scan import pairwise_distances
@@ -31,6 +32,8 @@ _RUNGS_PER_DOUBLING = 4
 # The ladder ends this far below the stream's breadth. Without that, a run of rows from one tight
 # cluster would shrink the radius to the fine structure inside it.
 _MOST_RUNGS = 24
+# Rows that follow each other closely make clumps at any radius, so their ladder ends sooner.
+_MOST_RUNGS_IN_ORDER = 16
 _BREADTH_MEMORY = 0.985  # For each window.
 _MEMORY = 0.4  # The share of the old scores that a check keeps.
 _TIE = 0.02  # Scores this close count as equal.
@@ -75,6 +78,8 @@ class EpsilonSearch:
         return round(_RUNGS_PER_DOUBLING * math.log2(radius / self.unit))
 
     def _check(self, points: Singles, trial: Trial, seed: int, window_number: int) -> None:
+        is_slow = order_scores(measure_order(points))[1] > DEPENDENT
+        n_rungs = _MOST_RUNGS_IN_ORDER if is_slow else _MOST_RUNGS
         if len(points) > SAMPLE_ROWS:
             chosen = np.random.default_rng([seed, window_number]).choice(
                 len(points), SAMPLE_ROWS, replace=False
@@ -92,8 +97,8 @@ class EpsilonSearch:
         self.breadth = max(
             float(apart.mean()), _BREADTH_MEMORY ** (window_number - self.checked_window) * self.breadth
         )
-        top, bottom = self._rung_of(apart.mean()) + 1, self._rung_of(self.breadth) - _MOST_RUNGS
-        if top <= bottom + _MOST_RUNGS // 2:
+        top, bottom = self._rung_of(apart.mean()) + 1, self._rung_of(self.breadth) - n_rungs
+        if top <= bottom + n_rungs // 2:
             return
         baseline = shapeless_silhouette(apart, points.shape[1])
 

@@ -14,9 +14,11 @@ from driftnest.storage.schema.values import (
     AMOUNT,
     ANY_REAL,
     COUNT,
+    FLAG,
     ID,
     LABEL,
     MOMENTS,
+    POSITION,
     POSITIVE,
     SPACE,
     TEXT,
@@ -58,8 +60,65 @@ ACSC = SNAPSHOT.extended(search=Maybe(EPSILON_SEARCH)).rule(_searches_if_asked)
 _NODE = {"share": real(0, 1.001), "exposure": WEIGHT, "calm": real(0, 1e19), "square": real(0, 1e30)}
 _NODE |= dict.fromkeys(("reach", "footprint", "sparsity", "n_new"), WEIGHT)
 MEMORY = Record(nodes=Array(_NODE | {"label": LABEL, "group": COUNT, "patch": COUNT}, "n"), **MOMENTS)
-AUTOSTREAM = ENGINE.extended(memory=MEMORY, space=SPACE, time=TIME, unit=POSITIVE, blur=real(0, 1e40))
-AUTOSTREAM.rule(lambda engine, settings: _is_past(engine.time, settings))
+
+_GAUGE, _SQUARE = real(-1e120, 1e120), real(1e-200, 1e250)
+FLOORS = Record(level=Array(_SQUARE, "gauges"), roughness=Array(_SQUARE, "gauges"))
+GAUGES = Record(
+    origin=POSITION,
+    axes=Array(real(-1e110, 1e110), DIMENSIONS, "axes"),
+    **dict.fromkeys(("lows", "highs", "mean"), Array(_GAUGE, "gauges")),
+    **dict.fromkeys(("variance", "roughness"), Array(real(0, _SQUARE.high), "gauges")),
+    floors=FLOORS,
+    n_rows=real(1, 1e7),
+)
+_REGIME = {"rows": real(1, 1e19), "stay": real(1, 1e19), "weight": WEIGHT, "absence": real(0, 1e19)}
+REGIMES = Record(
+    gauges=GAUGES,
+    entries=Array(
+        _REGIME
+        | {"n_labeled": AMOUNT, "n_visits": AMOUNT, "family": COUNT, "is_cluster": _BIT, "label": LABEL},
+        "n",
+    ),
+    traits=Array(real(_GAUGE.low, _SQUARE.high), "n", 4, "gauges"),
+    **MOMENTS,
+    last=COUNT,
+    stay=real(0, 1e19),
+    time=TIME,
+)
+AUTOSTREAM = ENGINE.extended(
+    memory=MEMORY,
+    space=SPACE,
+    time=TIME,
+    unit=POSITIVE,
+    blur=real(0, 1e40),
+    budget=COUNT,
+    order=Array(real(-1e9, 1e9), 3),
+    regimes=Maybe(REGIMES),
+    by_order=FLAG,
+    doubts=Array(real(0, 1e9), "known"),
+)
+
+
+@REGIMES.rule
+def _gauges_agree(regimes: Any, settings: Any) -> None:
+    gauges, traits, labels = regimes.gauges, regimes.traits, regimes.entries["label"]
+    sizes = {sum(gauges.axes.shape), len(gauges.mean), len(gauges.floors.level), traits.shape[2]}
+    require(len(sizes) == 1 and regimes.last < len(traits) <= 256, "the arrays differ in size")
+    require((gauges.lows <= gauges.highs).all() and (traits[:, 1:] >= 0).all(), "a width is negative")
+    require((np.abs(traits[:, ::3]) <= _GAUGE.high).all(), "a trait is out of range")
+    families = dict(zip(regimes.entries["family"].tolist(), labels.tolist(), strict=True))
+    ids = [label for label in families.values() if label >= 0]
+    require(len(set(ids)) == len(ids) and set(families.values()) >= set(labels.tolist()), "an id is astray")
+
+
+@AUTOSTREAM.rule
+def _the_views_are_whole(engine: Any, settings: Any) -> None:
+    _is_past(engine.time, settings)
+    require(engine.order[2] >= 0, "a count is negative")
+    is_empty = not len(engine.memory.nodes)
+    require(20 * (not is_empty) <= engine.budget <= settings["max_micro_clusters"], "the budget is wrong")
+    n_known = (engine.regimes.entries["label"] >= 0).sum() if engine.regimes else 0
+    require(not engine.by_order or (engine.regimes and len(engine.doubts) == n_known), "a regime is missing")
 
 
 @MEMORY.rule

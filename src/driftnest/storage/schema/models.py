@@ -59,7 +59,7 @@ CLOCK = Record(
     pace=AMOUNT,
 )
 SCALER = Record(
-    method=Exactly(str, "fixed", "range", "standard", "robust"),
+    method=Exactly(str, "fixed", "auto", "range", "standard", "robust"),
     gain=Array(GAIN, DIMENSIONS),
     weights=Array(real(5e-324, 1e6), DIMENSIONS),
     is_learned=Array(Number("|b1", 0, 1), DIMENSIONS),
@@ -68,6 +68,8 @@ SCALER = Record(
     mean=POSITION,
     variance=Array(VARIANCE, DIMENSIONS),
     quartile_gap=POSITION,
+    knees=Array(real(0, math.inf), DIMENSIONS),
+    steps=Array(real(0, PLACE.high), DIMENSIONS),
     n_rows=COUNT,
 )
 OUTCOME = Record(

@@ -13,6 +13,8 @@ from driftnest.storage.kinds import (
     Maybe,
     Number,
     Record,
+    Row,
+    integer,
     real,
     require,
 )
@@ -26,6 +28,7 @@ from driftnest.storage.schema.values import (
     MOMENTS,
     PLACE,
     POSITION,
+    SPACE,
     TEXT,
     TIME,
     WEIGHT,
@@ -83,21 +86,34 @@ TRACK = Record(
     is_fed=FLAG,
     usual_share=real(0, 1),
     last_thriving=Maybe(FOOTPRINTS),
+    n_rows=COUNT,
+    is_owed=FLAG,
+    profile=Maybe(CLUSTER),
 )
-GRAVEYARD = Record(footprints=FOOTPRINTS, birth_times=Map(ID, TIME))
+GRAVE = Record(birth_time=TIME, is_announced=FLAG, n_rows=COUNT)
+GRAVEYARD = Record(footprints=FOOTPRINTS, graves=Map(ID, GRAVE))
 TRACKER = Record(
-    patience=AMOUNT, footprints=FOOTPRINTS, graveyard=GRAVEYARD, tracks=Map(ID, TRACK), next_id=ID
+    patience=AMOUNT,
+    footprints=FOOTPRINTS,
+    graveyard=GRAVEYARD,
+    tracks=Map(ID, TRACK),
+    next_id=ID,
+    space=SPACE,
+    n_unannounced=integer(-(2**62)),
+    latest=Map(ID, Row(COUNT, TIME)),
 )
 
 
 @TRACKER.rule
 def _ids_are_known(tracker: Any, settings: Any) -> None:
     dead = tracker.graveyard
-    require(max([*tracker.tracks, *dead.birth_times], default=-1) < tracker.next_id, "an id was never issued")
+    require(max([*tracker.tracks, *dead.graves], default=-1) < tracker.next_id, "an id was never issued")
     require(set(tracker.footprints.owners.tolist()) <= {-1, *tracker.tracks}, "a footprint has no cluster")
-    require(set(dead.footprints.owners.tolist()) <= set(dead.birth_times), "a grave has no cluster")
+    require(set(dead.footprints.owners.tolist()) <= set(dead.graves), "a grave has no cluster")
     for cluster, track in tracker.tracks.items():
         require(not track.arrival or track.arrival.kind in ("birth", "split", "return"), "an arrival is none")
+        require(not (track.arrival and track.departure), "a cluster comes and goes at once")
+        require(track.arrival or not (track.n_rows or track.is_owed), "an announced cluster is owed an event")
         require(
             not track.last_thriving or (track.last_thriving.owners == cluster).all(), "a place is another's"
         )

@@ -9,7 +9,7 @@ COUNT, ID, LABEL = integer(), integer(), integer(-1)
 PLACE, VARIANCE = real(-1e101, 1e101), real(0, 1e203)
 TIME, AMOUNT, WEIGHT = real(-1e101, 1e101), real(0), real(0, 1e80)
 POSITIVE, ANY_REAL = real(5e-324), real(-math.inf, math.inf)
-GAIN = real(0)
+GAIN = real(5e-324)
 
 POSITION = Array(PLACE, DIMENSIONS)
 MOMENTS = {"means": Array(PLACE, "n", DIMENSIONS), "variances": Array(VARIANCE, "n", DIMENSIONS)}

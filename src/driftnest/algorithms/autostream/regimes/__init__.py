@@ -1,0 +1,1 @@
+"""The view by order: a stream that holds one state after another."""
