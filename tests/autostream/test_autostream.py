@@ -127,3 +127,42 @@ def test_a_flood_that_leaves_no_other_cluster_is_compared_with_those_before_it()
     (birth,) = [event for event in model.events_ if event.kind == "birth"]
     for cluster in birth.profile, *model.clusters_.values():
         assert cluster.contrasts[0][:3] == (2, pytest.approx(40, abs=0.1), pytest.approx(0, abs=0.1))
+
+
+@pytest.mark.parametrize(("decimals", "spread"), [(2, 0.6), (1, 0.6), (0, 0.8)])
+def test_a_step_of_a_measurement_is_no_valley(decimals, spread):
+    truth = np.random.default_rng(0).integers(3, size=3000)
+    column = np.random.default_rng(1).normal(20 + 9 * truth, spread).round(decimals)
+    assert agreement(AutoStream(scale="auto").fit_predict(column[:, None]), truth) > 0.95
+
+
+@pytest.mark.parametrize(
+    ("low", "high", "n_clusters"), [(14.6, 14.61, 3), (0.0, 0.1, 3), (0, 1, 6), (100, 500, 6)]
+)
+def test_a_flicker_parts_nothing_but_a_flag_does(low, high, n_clusters):
+    extra = np.random.default_rng(5).choice([low, high], 3000)
+    assert len(AutoStream(scale="auto").fit(np.column_stack([blobs()[0], extra])).clusters_) == n_clusters
+
+
+def test_the_summary_grows_with_the_clusters_up_to_its_limit():
+    random = np.random.default_rng(0)
+    truth = random.integers(200, size=15_000)
+    rows = random.normal(random.uniform(0, 100, (200, 6))[truth], 0.5)
+    assert agreement(AutoStream().fit_predict(rows)[5000:], truth[5000:]) > 0.97
+    for settings, most in ({"growth_limit": 600}, 600), ({"max_micro_clusters": 300}, 300):
+        assert len(AutoStream(**settings).fit(rows).micro_clusters_) == most
+
+
+def test_a_repeated_row_leaves_the_small_clusters_around_it():
+    random = np.random.default_rng(0)
+    truth = np.maximum(random.integers(-4, 11, size=450), 0)
+    rows = random.normal(random.normal(size=(11, 128))[truth], 0.7 * (truth > 0)[:, None])
+    assert agreement(AutoStream(metric="cosine").fit_predict(rows), truth) > 0.95
+
+
+@pytest.mark.parametrize("n_features", [1024, 3072])
+def test_a_few_groups_of_long_embeddings(n_features):
+    random = np.random.default_rng(0)
+    truth = random.integers(3, size=3000)
+    rows = random.normal(random.normal(size=(3, n_features))[truth], 0.3)
+    assert agreement(AutoStream(metric="cosine").fit_predict(rows), truth) > 0.98

@@ -18,6 +18,7 @@ from driftnest.storage.container import Part, read_document, write_document
 from tests.support import saved_bytes
 
 ROWS = driftnest.datasets.drifting_rbf(1400, change_every=150, noise=0.05).arrays()[0]
+READINGS = driftnest.datasets.machine(1400, stay=150, tails=0.7, n_features=3).arrays()[0]
 KEYS = np.arange(len(ROWS)) % 2
 NUMBERS = [-(10**9), -2, -1, 0, 1, 2, 3, 15, 16, 17, 99, 100, 10**4, 10**9]
 REALS = [np.nan, np.inf, -np.inf, -1.0, 0.0, 1e-300, 1e30, 1e300]
@@ -58,17 +59,19 @@ def altered(value, random):
 
 
 def model_case(name):
-    keys = [KEYS] if name == "keyed" else []
-    model = estimator_class("acsc" if keys else name)(window_size=100, scale="range")
+    keys, rows = [KEYS] if name == "keyed" else [], READINGS if name == "regimes" else ROWS
+    model = estimator_class({"keyed": "acsc", "regimes": "auto"}.get(name, name))(
+        window_size=100, scale="auto"
+    )
     model = driftnest.KeyedClusterer(model, max_idle=500) if keys else model
 
     def go_on(data):
         loaded = driftnest.load(io.BytesIO(data))
-        loaded.partial_fit(ROWS[1050:], *[each[1050:] for each in keys]).flush()
-        loaded.predict(ROWS, *keys)
+        loaded.partial_fit(rows[1050:], *[each[1050:] for each in keys]).flush()
+        loaded.predict(rows, *keys)
         loaded._repr_html_()
 
-    return saved_bytes(model.partial_fit(ROWS[:1050], *[each[:1050] for each in keys])), go_on
+    return saved_bytes(model.partial_fit(rows[:1050], *[each[:1050] for each in keys])), go_on
 
 
 def checkpoint_case():

@@ -20,6 +20,7 @@ GENERATORS: dict[str, Callable[..., datasets.GeneratedStream]] = {
     for function in (
         datasets.drifting_rbf,
         datasets.scripted,
+        datasets.machine,
         datasets.shapes,
         datasets.mixed_densities,
         datasets.random_rbf,

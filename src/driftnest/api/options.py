@@ -70,7 +70,9 @@ class Options:
     max_idle: Any = option(
         "TIME", "Drop a key idle for this long: rows, or with --time, such as 2h.", OF_THE_MODEL
     )
-    scale: str | None = option("METHOD", "range (the default), standard, robust or none.", *_SPACE)
+    scale: str | None = option(
+        "METHOD", "auto (the default), range (the default with a radius), standard, robust or none.", *_SPACE
+    )
     metric: str | None = option("NAME", "euclidean (the default), cosine or haversine.", *_SPACE)
     seed: int | None = option("N", "Default: 0.", *_SPACE)
     jobs: int | None = option("N", "Threads to use, or -1 for all cores. Default: 1.", FREE)

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from typing import Any
 
+import numpy as np
 from rich import box
 from rich.table import Table
 from rich.text import Text
@@ -11,6 +12,7 @@ from driftnest.api.run import RunResult
 from driftnest.cli.session import console, printable, say
 from driftnest.model.keyed import KeyedClusterer
 from driftnest.model.learner import learner_for
+from driftnest.model.scaling import Scaler
 from driftnest.pipeline.event_records import Describer
 from driftnest.pipeline.features import Encoding
 from driftnest.pipeline.totals import SCORE_NAMES, SCORED_ROWS, Totals
@@ -36,6 +38,8 @@ def print_summary(result: RunResult) -> None:
     learner = learner_for(model)
     is_keyed = learner.is_keyed
     print_columns(result._encoding, learner.template.scale)
+    if learner.template.scale == "auto":
+        _print_scaling(result._encoding, [each._stream.scaler for each in learner.models().values()])
     radius = f" (epsilon {model.epsilon_:.3g})" if hasattr(model, "epsilon_") else ""
     name = type(learner.template).__name__
     say(
@@ -81,11 +85,26 @@ def print_columns(encoding: Encoding, scale: object) -> None:
     for kind, names in sorted(by_kind.items(), key=lambda item: item[0] not in _FEATURE_HEADINGS):
         heading = _FEATURE_HEADINGS.get(kind, f"Left out ({kind})")
         if kind == "number" and isinstance(scale, str):
-            heading += f", scaled by {scale}"
+            heading += ", scaled by range without glitches" if scale == "auto" else f", scaled by {scale}"
         elif kind == "category":
             heading += ", encoded"
-        more = f" and {len(names) - _NAMES_SHOWN:,} more" if len(names) > _NAMES_SHOWN else ""
-        say(f"{heading}: {', '.join(names[:_NAMES_SHOWN])}{more}")
+        _say_names(heading, names)
+
+
+def _print_scaling(encoding: Encoding, scalers: list[Scaler]) -> None:
+    """Name the columns that got more than a division, under any key."""
+    findings = {
+        "Heavy-tailed, so on a log scale": np.any([each.is_compressed for each in scalers], axis=0),
+        "Only a few steps wide, so given less weight": np.any([each.is_coarse for each in scalers], axis=0),
+    }
+    for heading, flags in findings.items():
+        if names := [encoding.feature_names()[feature] for feature in np.flatnonzero(flags)]:
+            _say_names(heading, names)
+
+
+def _say_names(heading: str, names: list[str]) -> None:
+    more = f" and {len(names) - _NAMES_SHOWN:,} more" if len(names) > _NAMES_SHOWN else ""
+    say(f"{heading}: {', '.join(names[:_NAMES_SHOWN])}{more}")
 
 
 def _cluster_table(result: RunResult) -> Table:

@@ -1,6 +1,7 @@
 """Generated streams with their true labels and events, and the papers' public data sets."""
 
 from driftnest.datasets.drifting import drifting_rbf, scripted
+from driftnest.datasets.machines import machine
 from driftnest.datasets.papers import gaussians, random_rbf
 from driftnest.datasets.public import load
 from driftnest.datasets.still import mixed_densities, shapes
@@ -12,6 +13,7 @@ __all__ = [
     "drifting_rbf",
     "gaussians",
     "load",
+    "machine",
     "mixed_densities",
     "random_rbf",
     "scripted",

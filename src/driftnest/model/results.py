@@ -59,6 +59,12 @@ class Results:
         return 1 / self._fitted.space.gain[: self.n_features_in_]
 
     @property
+    def knees_(self) -> Floats:
+        """For each feature, the value above which `scale="auto"` takes its logarithm, or infinity."""
+        compression = self._fitted.scaler.compression
+        return compression.knees.copy() if compression else np.full(self.n_features_in_, np.inf)
+
+    @property
     def n_features_in_(self) -> int:
         return self._fitted.window.n_features
 

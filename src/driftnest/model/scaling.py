@@ -96,6 +96,17 @@ class Scaler:
         knees = np.where(self.knees > 0, self.knees, np.inf)
         return Compressed(knees) if np.isfinite(knees).any() else None
 
+    @property
+    def is_compressed(self) -> Flags:
+        return (self.knees > 0) & (np.maximum(*self.highs) > self.knees)
+
+    @property
+    def is_coarse(self) -> Flags:
+        ranges = np.maximum(*self.highs) - np.minimum(*self.lows)
+        return (
+            self.is_learned & np.isinf(self.knees) & (self.steps > 0) & (ranges < _FEWEST_STEPS * self.steps)
+        )
+
     def inspect(self, rows: Floats, needs_steps: bool) -> None:
         """Learn from a window's raw rows what must be known before they have positions."""
         if not self.knees.all():

@@ -7,14 +7,13 @@ from sklearn.utils.extmath import randomized_svd
 
 from driftnest.kernels.arrays import Floats, Ints
 from driftnest.model.estimator import StreamClusterer
-from driftnest.model.geometry import METRICS
 
 _MOST_VALUES = 500_000
 
 
 def measured(model: StreamClusterer, rows: Floats) -> Floats:
     """Return rows in the space where the model measures distances."""
-    return METRICS[model.metric].positions(np.ascontiguousarray(rows, np.float64)) / model.scale_
+    return model._fitted.positions(np.ascontiguousarray(rows, np.float64)) / model.scale_
 
 
 def plain_axes(model: StreamClusterer) -> tuple[int, int] | None:

@@ -42,9 +42,12 @@ def from_format_1(document: Document) -> Document:
 
 
 def _model(old: dict[str, Any]) -> dict[str, Any]:
+    settings = dict(old["settings"]["dict"])
+    if "granularity" in settings:  # AutoStream's summary did not grow.
+        old["settings"]["dict"].append(["growth_limit", settings["max_micro_clusters"]])
     if "stream" not in old:
         return {"settings": old["settings"], "stream": None}
-    stream, settings = old["stream"] | {"outcome": old["outcome"]}, dict(old["settings"]["dict"])
+    stream = old["stream"] | {"outcome": old["outcome"]}
     tracker, zeros = stream["tracker"], np.zeros(len(stream["space"]["gain"]))
     stream["scaler"] |= {"knees": zeros + np.inf, "steps": zeros}
     tracker |= {"space": stream["space"], "n_unannounced": 0, "latest": []}

@@ -209,6 +209,10 @@ class Tracker:
         newcomers = {group: weights[group] for group in groups}
         taken, graves = self.tracks.keys() | (own.remembered if own else set()), self.graveyard.graves
         returns = self.graveyard.recognize(new, newcomers, self.footprints, taken, space)
+        # A cluster that came back may have been taken for a part of its neighbor at first.
+        parts = {group: weights[group] for group in parents if group not in returns}
+        nowhere = no_footprints(len(space.gain))
+        returns |= self.graveyard.recognize(new, parts, nowhere, taken | set(returns.values()), space)
         returns |= {
             group: cluster for group, cluster in (own.ids if own else {}).items() if cluster in graves
         }

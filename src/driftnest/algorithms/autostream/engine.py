@@ -63,7 +63,7 @@ class TwoViews(Landscape):
 
         by_density, are_mixed = None, False
         if not (self.by_order and is_dependent and (self._has_regimes() or slowness > _STRONG)):
-            by_density = self.refresh_density(refresh)
+            by_density = self.refresh_density(refresh, slowness)
             are_mixed = _mingle(by_density[1])
             if not counted.any() or (are_mixed and dependence < _STRONG):
                 self.by_order = False

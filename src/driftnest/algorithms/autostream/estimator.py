@@ -10,11 +10,20 @@ from driftnest.algorithms.autostream.memory import empty_memory
 from driftnest.algorithms.autostream.regimes.rules import RegimeRules
 from driftnest.algorithms.autostream.rules import Rules
 from driftnest.model.estimator import StreamClusterer
-from driftnest.model.parameters import between, documented, half_life_parameter, integer, parameter, positive
+from driftnest.model.parameters import (
+    between,
+    documented,
+    half_life_parameter,
+    integer,
+    one_of,
+    parameter,
+    positive,
+)
 from driftnest.model.window import WINDOW_SIZES
 from driftnest.tracking.summary import Space
 
 HALF_LIFE_ROWS = 5000
+_USUAL_NODES, _MOST_NODES = 400, 2000
 
 
 @documented
@@ -22,8 +31,9 @@ HALF_LIFE_ROWS = 5000
 class AutoStream(StreamClusterer):
     """Clusters of any shape, size and density, with no radius and no number of clusters to choose.
 
-    A fixed number of fading micro-clusters follows the stream. Two regions are different clusters if
-    the valley between them is deeper than chance explains.
+    Where rows from several sources are mixed, two regions are different clusters if the valley between
+    them is deeper than chance explains. Where the stream holds one state after another, as a machine's
+    readings do, each state is a cluster, and is recognized when it comes back.
 
     {parameters}
 
@@ -47,7 +57,13 @@ class AutoStream(StreamClusterer):
         1.0, between(0.05, 20), "Above 1, shallower valleys part clusters. Below 1, close clusters join."
     )
     max_micro_clusters: int = parameter(
-        2000, integer(20, 3000), "The cap on the summary, which grows from 400 to eight for each cluster."
+        _USUAL_NODES, integer(20, 3000), "The detail of the summary, until it grows."
+    )
+    growth_limit: Any = parameter(
+        "auto",
+        one_of("auto") | integer(20, 3000),
+        "The summary grows to eight micro-clusters for each cluster, up to this many. 'auto' is 2,000, or no "
+        "growth if `max_micro_clusters` is not the default.",
     )
     window_size: int = parameter(1000, WINDOW_SIZES, "The rows between updates of the clusters.")
 
@@ -55,11 +71,15 @@ class AutoStream(StreamClusterer):
         return HALF_LIFE_ROWS
 
     def _new_engine(self, settings: dict[str, Any], n_dimensions: int) -> TwoViews:
+        n_nodes, limit = settings["max_micro_clusters"], settings["growth_limit"]
+        if limit == "auto":
+            limit = _MOST_NODES if n_nodes == _USUAL_NODES else n_nodes
         return TwoViews(
             regime_rules=self._regime_rules.at_granularity(settings["granularity"]),
             window_size=settings["window_size"],
             rules=self._rules.at_granularity(settings["granularity"]),
-            most_nodes=settings["max_micro_clusters"],
+            fewest_nodes=n_nodes,
+            most_nodes=max(limit, n_nodes),
             min_cluster_size=settings["min_cluster_size"],
             seed=settings["random_state"],
             memory=empty_memory(0, n_dimensions),

@@ -32,7 +32,7 @@ from driftnest.model.engine import Engine, Refresh
 from driftnest.tracking.summary import Space, Summary
 from driftnest.tracking.tracker import renumbered
 
-_FEWEST_NODES = 400
+_NODES_FOR_A_CLUSTER = 8
 _FIRST_SEEDS = 0.8  # As a share of the budget.
 _ROWS_FOR_A_SEED, _FEWEST_SEEDS = 2, 16
 _BLUR_MEMORY = 0.9
@@ -45,6 +45,7 @@ class Landscape(Engine):
     first_refresh: ClassVar[int] = 16  # Fewer rows are no evidence for a valley.
 
     rules: Rules
+    fewest_nodes: int
     most_nodes: int
     min_cluster_size: float
     seed: int
@@ -55,13 +56,14 @@ class Landscape(Engine):
     blur: float = 0.0
     budget: int = 0  # Of micro-clusters. It grows with the number of clusters.
 
-    def refresh_density(self, refresh: Refresh) -> tuple[Summary, Ints]:
+    def refresh_density(self, refresh: Refresh, slowness: float) -> tuple[Summary, Ints]:
+        """Rows count as fewer if they repeat, or if some feature is slow, from 0 to 1."""
         rows, times, weights = (array[-refresh.n_new :] for array in refresh[:3])
         self.space, now = refresh.space, float(times[-1])
         if not refresh.window_number:
             self.memory, self.n_distances = empty_memory(0, rows.shape[1]), 0
             self.time, self.unit, self.blur = now, 1.0, 0.0
-            self.budget = min(_FEWEST_NODES, self.most_nodes)
+            self.budget = self.fewest_nodes
         self.memory.nodes["exposure"] *= 2.0 ** ((self.time - now) * refresh.fade_rate)
         self.time = now
 
@@ -74,7 +76,7 @@ class Landscape(Engine):
         holders = np.empty(0, np.int64)
         if len(rows):
             points = project_rows(rows, *self.space)
-            self._change_unit(weights, usual_repeats(points))
+            self._change_unit(weights, max(usual_repeats(points), 1 + self.rules.slow_rows * slowness))
             self.blur = max(find_blur(points, self.rules), _BLUR_MEMORY * self.blur)
             random = seeded(self.seed, refresh.window_number)
             if grain.any():
@@ -96,7 +98,7 @@ class Landscape(Engine):
             row_groups[counted] = groups[holders]
             self.drop_caches()
         self.budget = min(
-            max(self.rules.nodes_for_a_cluster * int(groups.max() + 1), _FEWEST_NODES), self.most_nodes
+            max(_NODES_FOR_A_CLUSTER * int(groups.max() + 1), self.fewest_nodes), self.most_nodes
         )
         return Landscape.current(self), row_groups
 

@@ -13,7 +13,9 @@ class Rules(NamedTuple):
     renewal: float = 0.5  # The share of micro-clusters seeded anew by a window that replaces everything.
     novelty: float = 3.0  # A row this many squared reaches from any micro-cluster starts one.
     wide_penalty: float = 0.45  # The share of its squared radius that counts against a micro-cluster.
-    nodes_for_a_cluster: int = 8
+    slow_rows: float = (
+        30.0  # How many rows are one row of evidence, where every row lies near the last dozen.
+    )
     # Density.
     bandwidth: float = 0.1  # Squared, as a share of the mean squared distance to the neighbors.
     smear: float = 0.7  # The share of its squared radius that widens a micro-cluster's kernel.
@@ -26,7 +28,7 @@ class Rules(NamedTuple):
     density_evidence: float = 2.5
     density_hold: float = 0.75  # The evidence that keeps two known clusters apart.
     profile_depth: float = 0.2
-    profile_evidence: float = 1.1
+    profile_evidence: float = 1.5
     profile_hold: float = -0.25
     firm_evidence: float = 2.3  # A valley this sure in a profile also holds for the groups' unions.
     slenderness: float = 40.0  # The most squared distance between centers, in squared widths of contact.
@@ -50,12 +52,13 @@ class Rules(NamedTuple):
         )
 
     def for_thinness(self, thinness: float) -> "Rules":
-        """A gap in a curve misses fewer rows than the area of its ball suggests."""
+        """Density is measured as if in a plane, which squares its ratios along a curve."""
         if not thinness:
             return self
         extra = thinness * self.thin_evidence
         return self._replace(
             density_evidence=self.density_evidence + extra,
             density_hold=self.density_hold + extra,
+            profile_evidence=self.profile_evidence * (1 + thinness),
             noise_depth=self.noise_depth * (1 + thinness),
         )

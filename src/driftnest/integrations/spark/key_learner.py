@@ -44,7 +44,8 @@ class KeyLearner:
             wanted, self.model = checked_parameters(self.model), load(io.BytesIO(saved))
             before = checked_parameters(self.model) | {"features": self.model.metadata_["features"]}
             for name, value in (wanted | {"features": job.features}).items():
-                if before[name] != value and name != "n_jobs":
+                # A query that is older than `growth_limit` keeps the size that it began with.
+                if before[name] != value and name != "n_jobs" and (name, value) != ("growth_limit", "auto"):
                     raise InputError(
                         f"Spark's checkpoint was made with other settings: {name} differs. "
                         "Set it back, or use a new checkpoint."

@@ -116,7 +116,7 @@ def _the_views_are_whole(engine: Any, settings: Any) -> None:
     _is_past(engine.time, settings)
     require(engine.order[2] >= 0, "a count is negative")
     is_empty = not len(engine.memory.nodes)
-    require(20 * (not is_empty) <= engine.budget <= settings["max_micro_clusters"], "the budget is wrong")
+    require(20 * (not is_empty) <= engine.budget <= 3000, "the budget is wrong")
     n_known = (engine.regimes.entries["label"] >= 0).sum() if engine.regimes else 0
     require(not engine.by_order or (engine.regimes and len(engine.doubts) == n_known), "a regime is missing")
 

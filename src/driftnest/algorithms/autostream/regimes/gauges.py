@@ -79,10 +79,10 @@ class Gauges:
         _blend_moments(readings, self.lows, self.highs, len(rows) / self.n_rows, *moments)
 
         ranges = self.highs - self.lows
-        ranges[:n_features] = np.maximum(ranges[:n_features], _usual_range(ranges[:n_features], gain))
+        muted = np.maximum(_usual_range(ranges[:n_features], gain) ** 2 - ranges[:n_features] ** 2, 0)
         least = (rules.range_floor * ranges) ** 2 + (1e-12 * self.mean) ** 2 + 1e-200
-        rounding = (rules.step_floor * steps) ** 2
-        least += np.append(rounding, rounding @ self.axes**2)
+        unseen = (rules.step_floor * steps) ** 2 + rules.range_floor**2 * muted
+        least += np.append(unseen, ((np.sqrt(unseen)[:, None] * self.axes) ** 2).sum(axis=0))
         self.floors = Floors(
             least + rules.spread_floor**2 * self.variance,
             least + (rules.roughness_floor * self.roughness) ** 2,

@@ -4,7 +4,7 @@ import numpy as np
 
 from driftnest.algorithms.autostream.regimes.gauges import Floors
 from driftnest.algorithms.autostream.regimes.rules import RegimeRules
-from driftnest.algorithms.autostream.regimes.traits import pool, separation
+from driftnest.algorithms.autostream.regimes.traits import is_leaving, pool, separation
 from driftnest.kernels.arrays import Floats, Ints, Records
 from driftnest.kernels.jit import inline, kernel, routine
 
@@ -53,7 +53,14 @@ def _match_stays(
         old, new = regimes[last], regimes[n_old]
         if separation(traits[last], traits[n_old], old.stay, new.stay, floors, rules) <= 1:
             old.stay = new.stay = max(old.stay, stay + new.rows)
-            _join(regimes, traits, homes, last, n_old, rules.drift)
+            if (
+                old.is_cluster
+                and new.rows > rules.long_stay
+                and is_leaving(traits[last], traits[n_old], floors, rules)
+            ):
+                homes[n_old] = last
+            else:
+                _join(regimes, traits, homes, last, n_old, rules.drift)
         _measure(regimes, traits, homes, last, floors, rules, distances)
     for entry in range(n_old, len(regimes)):
         _measure(regimes, traits, homes, entry, floors, rules, distances)

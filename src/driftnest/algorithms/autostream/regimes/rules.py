@@ -14,10 +14,11 @@ class RegimeRules(NamedTuple):
     runners_up: float = 0.4  # The weight of the second and the third gauge in that distance.
     wander: float = 9.0  # How much more a slow variance counts than a fast one.
     drift: float = 3.0  # The same for the variance between the windows of one stay.
+    leaving: float = 3.0  # A regime learns nothing from a stay that strays this many leeways from it.
     long_stay: float = 110.0  # A stay of only this many rows must lie twice as far away.
     hold: float = 0.7  # Two known regimes merge only at this share of the distance.
-    least_rows: float = 140.0  # What a new regime needs. One that lies farther out needs down to a quarter.
-    short_visit: float = 20.0  # A regime whose visits have fewer rows is a piece of the one that it hops to.
+    least_rows: float = 200.0  # What a new regime needs. One that lies farther out needs down to a quarter.
+    short_visit: float = 30.0  # A regime whose visits have fewer rows is a piece of the one that it hops to.
     # Changes.
     blur: float = 2.7  # Rows are judged against floors of this many times the variance.
     change: float = 10.0  # The gain in log likelihood that makes a change point.

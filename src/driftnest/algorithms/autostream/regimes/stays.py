@@ -63,7 +63,7 @@ def _find_stays(
         if costs[starts[first]] > rules.change:
             break
         own[starts[first - 1]] = joint[starts[first]]
-        n_pieces, last = _drop(starts, first, n_pieces), first + 1
+        n_pieces, first, last = _drop(starts, first, n_pieces), first - 1, first + 1
 
     factors = joint
     for piece in range(n_pieces):

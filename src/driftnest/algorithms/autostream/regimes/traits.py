@@ -13,6 +13,7 @@ from driftnest.kernels.jit import routine
 
 MEAN, VARIANCE, LEEWAY, ROUGHNESS = range(4)
 N_TRAITS = 4
+_STEADY = 2.5  # The most leeway, in variances, of a gauge that does not wander.
 
 
 @routine
@@ -35,6 +36,26 @@ def separation(
             first = max(first, square)
     needed = rules.apart * (1 + rules.long_stay / stay + rules.long_stay / other_stay)
     return (first + rules.runners_up * (second + third)) / needed
+
+
+@routine
+def is_leaving(regime: Floats, stay: Floats, floors: Floors, rules: RegimeRules) -> bool:
+    """Tell whether a stay belongs to a steady regime only since it is on the move, as at the foot of a ramp.
+
+    If the regime learned from it, its id would slide along the ramp to the next state.
+    """
+    for gauge in range(regime.shape[1]):
+        gap = regime[MEAN, gauge] - stay[MEAN, gauge]
+        leeway = regime[LEEWAY, gauge]
+        was_steady = leeway < _STEADY * regime[VARIANCE, gauge]
+        is_moving = stay[LEEWAY, gauge] > 2 * _STEADY * stay[VARIANCE, gauge]
+        if (
+            was_steady
+            and is_moving
+            and gap * gap + stay[VARIANCE, gauge] > rules.leaving * (leeway + floors.level[gauge])
+        ):
+            return True
+    return False
 
 
 @routine
