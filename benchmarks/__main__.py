@@ -11,6 +11,7 @@ NAMES = (
     "speed",
     "scans",
     "growth",
+    "raw",
     "quality",
     "autostream",
     "acsc_quality",
