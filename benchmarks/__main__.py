@@ -12,6 +12,7 @@ NAMES = (
     "scans",
     "growth",
     "raw",
+    "alerts",
     "quality",
     "autostream",
     "acsc_quality",

@@ -50,7 +50,11 @@ QUICK = (
     "report/test_history.py::test_a_resumed_run",
     "report/test_plot.py::test_the_timeline",
     "storage/",
-    "tracking/",
+    "tracking/test_alerts.py::test_one_episode",
+    "tracking/test_catalog.py::test_a_name",
+    "tracking/test_tracker.py",
+    "cli/test_paging.py::test_results",
+    "autostream/test_regimes.py::test_stays",
     "two_step/",
 )
 

@@ -1,12 +1,16 @@
 """Data and comparisons that several test files use."""
 
 import contextlib
+import http.server
 import io
+import itertools
+import json
 import os
 import shutil
 import socket
 import subprocess
 import sys
+import threading
 import time
 from pathlib import Path
 
@@ -129,3 +133,32 @@ def wait_for(condition, seconds=120):
         assert time.monotonic() < deadline, "it never happened"
         time.sleep(0.05)
     return result
+
+
+@contextlib.contextmanager
+def webhook(statuses=()):
+    """Answer with these statuses, and then with 200. Yield the URL, and the bodies that were taken."""
+    taken, answers = [], itertools.chain(statuses, itertools.repeat(200))
+
+    class Handler(http.server.BaseHTTPRequestHandler):
+        def do_POST(self):
+            body, status = self.rfile.read(int(self.headers["Content-Length"])), next(answers)
+            with contextlib.suppress(ValueError, OSError):  # The sender may have been killed.
+                taken.extend([json.loads(body)] * (status == 200))
+                self.send_response(status)
+                self.end_headers()
+
+        def log_message(self, *_):
+            pass
+
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}/hook/s3cret,token", taken
+        finally:
+            server.shutdown()
+
+
+def records(path):
+    lines = Path(path).read_text(encoding="utf-8").split("\n")[:-1] if Path(path).exists() else []
+    return list(map(json.loads, lines))

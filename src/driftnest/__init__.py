@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from driftnest.errors import DriftnestWarning, InputError, ModelFileError, RowError
     from driftnest.model.estimator import StreamClusterer
     from driftnest.model.keyed import KeyedClusterer
+    from driftnest.tracking.alerts.alert import Alert
+    from driftnest.tracking.catalog import CatalogEntry, Profile
     from driftnest.tracking.events import Cluster, Contrast, Event
     from driftnest.tracking.summary import MicroClusters, WindowSummary
 
@@ -32,6 +34,8 @@ _HOMES = {
     "api.run": ["RunResult", "run"],
     "errors": ["DriftnestWarning", "InputError", "ModelFileError", "RowError"],
     "model.estimator": ["StreamClusterer"],
+    "tracking.alerts.alert": ["Alert"],
+    "tracking.catalog": ["CatalogEntry", "Profile"],
     "tracking.events": ["Cluster", "Contrast", "Event"],
     "model.keyed": ["KeyedClusterer"],
     "tracking.summary": ["MicroClusters", "WindowSummary"],
@@ -40,8 +44,10 @@ _SUBPACKAGES = ["datasets", "evaluation", "metrics", "plot"]
 
 __all__ = [
     "ACSC",
+    "Alert",
     "AutoStream",
     "CNDenStream",
+    "CatalogEntry",
     "CluStream",
     "ClusTree",
     "Cluster",
@@ -54,6 +60,7 @@ __all__ = [
     "MicroClusters",
     "ModelFileError",
     "Network",
+    "Profile",
     "RowError",
     "RunResult",
     "StreamClusterer",

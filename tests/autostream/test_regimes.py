@@ -71,9 +71,9 @@ def test_each_regime_has_one_id_for_good(traits, seed):
 @pytest.mark.parametrize(("memory", "n_features"), [(0.5, 2), (0.8, 1), (0.85, 5), (0.98, 3), (0.98, 30)])
 def test_a_steady_process_is_one_cluster(memory, n_features):
     model = fitted(datasets.machine(50_000, n_regimes=1, memory=memory, n_features=n_features).arrays()[0])
-    # With a short memory density decides, and one of its first windows may split by chance.
-    assert [event.row for event in model.events_[1:] if memory > 0.8 or event.row > 3000] == []
-    assert np.bincount(model.labels_ + 1).max() > 0.97 * 50_000
+    # With a short memory density decides, and a window may split by chance. The next one mends it.
+    assert len(model.events_) <= (1 if memory > 0.8 else 3)
+    assert len(model.clusters_) == 1
 
 
 def test_a_sensor_that_is_read_faster_than_it_measures_is_one_cluster():

@@ -22,6 +22,7 @@ algorithm, output, key = sys.argv[1:]
 def run(folder, **options):
     Path(folder).mkdir(exist_ok=True)
     files = {"events": f"{folder}/events.jsonl", "bad_rows": f"{folder}/bad.jsonl"}
+    files["alerts"] = f"{folder}/alerts.jsonl"
     driftnest.run(
         "in.csv",
         f"{folder}/{output}",
@@ -36,7 +37,7 @@ def run(folder, **options):
 def results(folder):
     path = Path(folder, output)
     rows = pq.read_table(path) if output.endswith("parquet") else path.read_bytes()
-    return rows, Path(folder, "events.jsonl").read_bytes(), Path(folder, "bad.jsonl").read_bytes()
+    return rows, *(Path(folder, f"{name}.jsonl").read_bytes() for name in ("events", "bad", "alerts"))
 
 
 run("plain")

@@ -20,6 +20,7 @@ def lines(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(text, "BLOCK_CHARACTERS", 25_000)
     rows, truth = datasets.drifting_rbf(20_500, change_every=3000).arrays()
+    rows[12_000:12_300] += 5  # For an alert.
     frame = pd.DataFrame(rows.round(4), columns=["x", "y"])
     frame = frame.assign(site=np.resize(list("pqr"), len(rows)), kind=np.array(list("abcdefgh"))[truth])
     lines = frame.assign(id=np.arange(len(rows))).to_csv(index=False).splitlines(keepends=True)

@@ -8,6 +8,7 @@ import time
 import uuid
 from subprocess import PIPE
 
+import numpy as np
 import pytest
 
 import driftnest
@@ -138,3 +139,11 @@ def test_settings_reach_the_client_and_no_message_or_file(tmp_path, new_topic):
     )
     assert done.returncode == 0, done.stderr
     assert "hunter2" not in done.stderr + command("inspect", tmp_path / "state", "--json").stdout
+
+
+def test_alerts_go_to_a_topic(new_topic, tmp_path):
+    topic = new_topic()
+    np.save(tmp_path / "in.npy", datasets.machine(4000).arrays()[0])
+    driftnest.run(tmp_path / "in.npy", alerts=[topic, tmp_path / "alerts.jsonl"])
+    sent = sorted(message.value().decode() for message in receive(topic))
+    assert sent == sorted((tmp_path / "alerts.jsonl").read_text().splitlines()) != []

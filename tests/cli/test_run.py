@@ -86,7 +86,7 @@ def test_columns_are_encoded_or_left_out_and_the_summary_says_which(tmp_path, ta
     ).to_csv(tmp_path / "in.csv")
     done = command("run", "in.csv", "-o", "out.csv", "--ignore", "LABEL", cwd=tmp_path)
     for line in (
-        "Numbers, scaled by range: x, y, [red]\\x1b[2J",
+        "Numbers, scaled by range without glitches: x, y, [red]\\x1b[2J",
         "Categories, encoded: color",
         "Booleans: ok",
         "Left out (free text or an id): note",

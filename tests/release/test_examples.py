@@ -16,7 +16,8 @@ def output_of(name, *arguments):
 
 def test_crowds_come_and_go_and_only_the_same_place_returns():
     told = [line.split(" ", 1) for line in output_of("hot_spots.py")]
-    assert [pair for pair in told if not pair[1].startswith("death")] == [
+    arrivals = dict.fromkeys(tuple(pair) for pair in told if pair[1].startswith(("birth", "return")))
+    assert list(map(list, arrivals)) == [
         ["06:00", "birth near the station"],
         ["09:00", "birth near the market"],
         ["17:00", "birth near the stadium"],

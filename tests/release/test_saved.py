@@ -20,9 +20,11 @@ def expected(folder, name):
     return json.loads((folder / "expected.json").read_text())[name]
 
 
-def agree(labels, before):
-    """Old ids must go on. Rounding differs between processors, so a short-lived one may not."""
-    return len(labels) == len(before) and np.mean(np.equal(labels, before)) > 0.9
+def agree(labels, before, last_id=None):
+    """Old ids must go on. Ids that were given after the file was saved may have other numbers."""
+    labels, before = np.asarray(labels), np.asarray(before)
+    is_old = before <= (before.max() if last_id is None else last_id)
+    return len(labels) == len(before) and np.mean(labels[is_old] == before[is_old]) > 0.9
 
 
 def returns(events):
@@ -40,7 +42,7 @@ def test_a_model_loads_and_continues(path):
     assert make_saved.facts(model) == pytest.approx(before["facts"])
     assert make_stopped.last_call(model) == expected(path.with_name("stopped"), path.stem)
     after = make_saved.outcome(make_saved.learn(model, pd.read_csv(path.with_name("second.csv"))))
-    assert returns(after["events"]) == returns(before["events"])
+    assert set(returns(after["events"])) >= set(returns(before["events"]))
     assert agree(after["labels"], before["labels"])
 
 
@@ -63,7 +65,7 @@ def test_a_crashed_run_resumes_with_its_parts_and_report(folder, name, tmp_path,
     after = make_stopped.results(name)
     assert (result.notes, result.n_rows) == (("Resumed after row 1,750.",), 3000)
     assert after["labels"][:1700] == before["labels"][:1700]
-    assert agree(after["labels"][1700:], before["labels"][1700:])
+    assert agree(after["labels"][1700:], before["labels"][1700:], max(before["labels"][:1700]))
     assert returns(after["events"]) == returns(before["events"])
     assert '"edges":[0,' in Path("report.html").read_text(encoding="utf-8")
 

@@ -61,7 +61,7 @@ def altered(value, random):
 def model_case(name):
     keys, rows = [KEYS] if name == "keyed" else [], READINGS if name == "regimes" else ROWS
     model = estimator_class({"keyed": "acsc", "regimes": "auto"}.get(name, name))(
-        window_size=100, scale="auto"
+        window_size=100, scale="auto", alerts=name in ("keyed", "regimes")
     )
     model = driftnest.KeyedClusterer(model, max_idle=500) if keys else model
 
@@ -70,6 +70,7 @@ def model_case(name):
         loaded.partial_fit(rows[1050:], *[each[1050:] for each in keys]).flush()
         loaded.predict(rows, *keys)
         loaded._repr_html_()
+        assert loaded.catalog_ is not None
 
     return saved_bytes(model.partial_fit(rows[:1050], *[each[:1050] for each in keys])), go_on
 
@@ -78,6 +79,7 @@ def checkpoint_case():
     options = {
         "checkpoint": "state",
         "report": "page.html",
+        "alerts": "alerts.jsonl",
         "parameters": {"window_size": 100},
         "algorithm": "acsc",
     }

@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from pathlib import Path
 
+from driftnest.api.alerting import alert_sinks, warn_of_orphans
 from driftnest.api.algorithms import load, read_saved
 from driftnest.api.checks import check_options
 from driftnest.api.models import plan_model
@@ -16,19 +17,23 @@ from driftnest.io.chunk import Chunk, ReadOptions
 from driftnest.io.kafka.client import Topic, is_kafka
 from driftnest.io.kafka.sink import KafkaSink
 from driftnest.io.kafka.source import read_topic
+from driftnest.io.outbox import Outbox
 from driftnest.io.sink import Sink
 from driftnest.io.sinks import open_sink
 from driftnest.io.sources import count_rows, read_chunks
-from driftnest.model.learner import Model, learner_for
+from driftnest.model.learner import Learner, Model, learner_for
 from driftnest.model.parameters import thread_count
+from driftnest.pipeline.alerts import Alerter
 from driftnest.pipeline.batch import Delivery, Position
 from driftnest.pipeline.checkpoint import FILE_NAME, PARTS, Checkpoint, CheckpointFolder
 from driftnest.pipeline.columns import LABEL
+from driftnest.pipeline.examples import TypicalRows
 from driftnest.pipeline.features import Encoding
 from driftnest.pipeline.intake import Intake, peek
 from driftnest.pipeline.labeler import Labeler
+from driftnest.pipeline.names import NamesFile
 from driftnest.pipeline.observer import Observer
-from driftnest.pipeline.outputs import BAD_ROWS, EVENTS, ROWS, Outputs
+from driftnest.pipeline.outputs import ALERTS, BAD_ROWS, EVENTS, ROWS, Outputs
 from driftnest.pipeline.pacing import gathered, read_ahead
 from driftnest.pipeline.passthrough import numeric_columns
 from driftnest.pipeline.runner import Runner
@@ -58,7 +63,7 @@ class Assembly:
         loaded = load(options.load_model) if options.load_model and not state else None
         sinks = self._sinks(state)
         n_input_rows = count_rows(options.inputs, ReadOptions(options.format))
-        observers = self._observers(n_input_rows)
+        observers = self._observers(n_input_rows, sinks)
         chunks = self._chunks(state)
         if state is None:
             sample, chunks = peek(chunks, options.is_live)
@@ -71,7 +76,11 @@ class Assembly:
             names = [Path(path).name if path != "-" else "Standard input" for path in options.inputs]
             title = names[0] + f" and {len(names) - 1:,} more" * (len(names) > 1)
             observers["report"] = Recorder(Path(options.report), title, learner.template.window_size)
-        labeler = Labeler(learner, encoding, options.mode, state.waiting)
+        outputs = self._outputs(sinks, state, encoding)
+        observers |= self._catalog_observers(learner, outputs, state)
+        labeler = Labeler(
+            learner, encoding, options.mode, state.waiting, options.is_live and bool(options.alerts)
+        )
         for name, observer in observers.items():
             observer.begin(state.totals, state.observers.get(name))
         deliveries = self._deliveries(chunks, state, encoding, sinks.get(ROWS))
@@ -82,7 +91,7 @@ class Assembly:
 
         runner = Runner(
             labeler=labeler,
-            outputs=self._outputs(sinks, state, encoding),
+            outputs=outputs,
             observers=observers,
             state=state,
             folder=self.folder,
@@ -135,19 +144,46 @@ class Assembly:
             (BAD_ROWS, options.bad_rows, "jsonl"),
         ):
             if path:
-                sink = sinks[name] = open_sink(path, kind, options.guard_formulas, parts, options.kafka)
-                self.stack.callback(sink.release)
-                if state and name in state.outputs:
-                    sink.resume(state.outputs[name])
+                sinks[name] = open_sink(path, kind, options.guard_formulas, parts, options.kafka)
+                self.stack.callback(sinks[name].release)
+        for name, sink in alert_sinks(options).items():
+            sinks[name] = sink
+            self.stack.callback(sink.release)
+        if state:
+            for name in sinks.keys() & state.outputs.keys():
+                sinks[name].resume(state.outputs[name])
+            warn_of_orphans(state.outputs, sinks)
         return sinks
 
-    def _observers(self, n_input_rows: int | None) -> dict[str, Observer]:
+    def _catalog_observers(
+        self, learner: Learner, outputs: Outputs, state: Checkpoint
+    ) -> dict[str, Observer]:
+        options, observers = self.options, dict[str, Observer]()
+        learner.template.alerts = bool(options.alerts)
+        if options.names:
+            observers["names"] = NamesFile(
+                options.names, learner, options.is_live, bool(state.position.n_rows)
+            )
+        if options.save_model or options.checkpoint:
+            observers["examples"] = TypicalRows(outputs.numeric)
+        if options.alerts:
+            sinks = [sink for name, sink in outputs.sinks.items() if name.startswith(ALERTS)]
+            observers[ALERTS] = Alerter(
+                sinks, options.min_severity, outputs.numeric, options.is_live, options.silence_seconds
+            )
+        else:
+            state.observers.pop(ALERTS, None)  # Its recent rows would be stale when alerts come on again.
+        return observers
+
+    def _observers(self, n_input_rows: int | None, sinks: dict[str, Sink]) -> dict[str, Observer]:
         observers: dict[str, Observer] = {}
         if self.options.prometheus:
             from driftnest.pipeline.prometheus import Metrics
 
             observers["prometheus"] = self.stack.enter_context(
-                Metrics(n_input_rows).served(str(self.options.prometheus))
+                Metrics(n_input_rows, [sink for sink in sinks.values() if isinstance(sink, Outbox)]).served(
+                    str(self.options.prometheus)
+                )
             )
         return observers
 
@@ -181,6 +217,7 @@ class Assembly:
             keeps_objects=bool(sink and sink.takes_objects),
             refuses_new_fields=bool(sink and not sink.takes_objects),
             keeps_origins=isinstance(sink, KafkaSink),
+            has_names=bool(options.names),
             notes=self.notes,
         )
         if options.is_live:

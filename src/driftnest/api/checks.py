@@ -5,6 +5,7 @@ from pathlib import Path
 from driftnest.api.options import OF_THE_MODEL, WRITTEN, Options, names_of
 from driftnest.errors import InputError
 from driftnest.io.kafka.client import is_kafka
+from driftnest.io.receivers import address_of, is_receiver
 from driftnest.io.sources import check_inputs
 from driftnest.model.parameters import thread_count
 
@@ -33,6 +34,21 @@ def _check_combinations(options: Options) -> None:
         (options.bad_rows and options.on_bad_row != "skip", "--bad-rows needs --on-bad-row skip."),
         (not options.checkpoint_every >= 0, "--checkpoint-every must be 0 or more seconds."),
         (not options.learn and not options.load_model, "--no-learn needs --load-model."),
+        (
+            options.alerts and not options.learn,
+            "--alerts follows what is usual, so it cannot go with --no-learn.",
+        ),
+        ("alerts" in (options.parameters or ()), "Turn alerts on with --alerts, which says where they go."),
+        (not 0 <= options.min_severity <= 1, "--min-severity must be from 0 to 1."),
+        (options.min_severity and not options.alerts, "--min-severity needs --alerts."),
+        (
+            options.silence is not None and not (options.alerts and options.is_live),
+            "--silence needs --alerts, and a live input: a pipe or a topic.",
+        ),
+        (
+            options.silence_seconds is not None and not options.silence_seconds > 0,
+            "--silence must be seconds, a time such as 90s, 5min or 2h, or never.",
+        ),
         (options.max_idle is not None and not options.key, "--max-idle needs --key."),
         (
             options.key and options.labels == "settled",
@@ -50,13 +66,16 @@ def _check_combinations(options: Options) -> None:
 def _check_targets(options: Options) -> None:
     """Refuse, before any work, a target that cannot be written or that would destroy something."""
     targets = [path for name in names_of(WRITTEN) if (path := getattr(options, name))]
+    for destination in options.alerts:
+        address = address_of(destination) if is_receiver(destination) else None
+        targets += [destination] if address is None else [address] * is_kafka(address)
     if any(is_kafka(path) for path in (options.report, options.save_model) if path):
         raise InputError("A report or a saved model must be a file, not a topic.")
     if targets.count("-") > 1 or "-" in (options.report, options.save_model):
-        raise InputError("Only one output can go to standard output, and it must be rows or events.")
+        raise InputError("Only one output can go to standard output, and it must be rows, events or alerts.")
     if is_kafka(options.inputs[0]) and options.inputs[0] in targets:
         raise InputError("The input's topic cannot also be an output.")
-    taken = [Path(path).resolve() for path in options.inputs if path != "-"]
+    taken = [Path(path).resolve() for path in (*options.inputs, options.names) if path and path != "-"]
     for target in (Path(path) for path in targets if path != "-" and not is_kafka(path)):
         if any(
             target.resolve() == other or (target.is_file() and other.exists() and target.samefile(other))

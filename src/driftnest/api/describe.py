@@ -4,12 +4,15 @@ from pathlib import Path
 from typing import Any
 
 from driftnest.api.algorithms import read_saved
+from driftnest.io.times import show_time
 from driftnest.model.estimator import StreamClusterer
 from driftnest.model.learner import learner_for
 from driftnest.pipeline.checkpoint import Checkpoint
 from driftnest.pipeline.columns import Column
 from driftnest.pipeline.event_records import Describer
+from driftnest.pipeline.examples import typical_rows
 from driftnest.pipeline.features import Encoding
+from driftnest.tracking.catalog import CatalogEntry
 
 
 def describe(path: Path) -> dict[str, Any]:
@@ -21,6 +24,7 @@ def describe(path: Path) -> dict[str, Any]:
         "algorithm": type(learner.template).__name__,
         "parameters": learner.template.get_params(),
         "columns": {column["name"]: column["kind"] for column in columns},
+        "is_keyed": learner.is_keyed,
         "models": [_model_facts(key, each, columns) for key, each in learner.models().items()],
     }
     if isinstance(saved, Checkpoint):
@@ -60,4 +64,19 @@ def _model_facts(key: str | None, model: StreamClusterer, columns: list[dict[str
         "rows": model.n_rows_seen_,
         "micro_clusters": len(model.micro_clusters_),
         "clusters": clusters,
+        "catalog": [_entry_facts(entry, describer, model.metadata_) for entry in model.catalog_.values()],
+    }
+
+
+def _entry_facts(entry: CatalogEntry, describer: Describer, metadata: dict[str, Any]) -> dict[str, Any]:
+    facts, profile = vars(entry).copy(), entry.profile
+    del facts["profile"]
+    return facts | {
+        **{
+            name: show_time(facts[name], describer.encoding.time_spelling)
+            for name in ("first_time", "last_time")
+        },
+        "center": describer.row(profile.center),
+        "contrasts": describer.contrasts(profile.contrasts),
+        "examples": typical_rows(metadata, entry.id) or list(map(describer.row, profile.examples)),
     }

@@ -4,10 +4,12 @@
 This module imports nothing heavy, since `--help` needs it.
 """
 
+import math
 import os
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
+from datetime import timedelta
 from typing import Any
 
 from driftnest.api.algorithms import CLASS_NAMES, DEFAULT_ALGORITHM
@@ -87,6 +89,19 @@ class Options:
     events: str | None = option(
         "FILE", "Write births, deaths, merges, splits and returns as JSON Lines, or to a topic.", WRITTEN
     )
+    alerts: Sequence[str] = option(
+        "WHERE",
+        "Send alerts to a JSON Lines file, a topic, a URL, or env:NAME for a URL in a variable. Repeatable.",
+        FREE,
+        default=(),
+    )
+    min_severity: float = option("LEVEL", "Drop alerts below this severity, from 0 to 1.", FREE, default=0.0)
+    silence: Any = option(
+        "TIME",
+        "Alert when a live source or key is silent for this long, such as 5min, or never. Default: learned.",
+        FREE,
+    )
+    names: str | None = option("FILE", "A table that names and mutes clusters. It adds cluster_name.", READ)
     report: str | None = option("FILE", "Write one HTML page that shows the stream.", WRITTEN, FREE)
     checkpoint: str | None = option(
         "DIR", "Commit progress here, so that the same command resumes.", READ, FREE
@@ -133,7 +148,8 @@ class Options:
             if WRITTEN in traits or READ in traits:
                 value = value and os.fspath(value)
             elif each.type == Sequence[str]:
-                value = [value] if isinstance(value, str) else list(value or ())
+                value = [value] if isinstance(value, str | os.PathLike) else list(value or ())
+                value = [os.fspath(item) if isinstance(item, os.PathLike) else item for item in value]
             elif WORD in traits and isinstance(value, str):
                 value = value.strip().lower()
             setattr(self, each.name, value)
@@ -149,6 +165,20 @@ class Options:
         from driftnest.io.text import is_live
 
         return any(is_kafka(path) or is_live(path) for path in self.inputs)
+
+    @property
+    def silence_seconds(self) -> float | None:
+        """None is a limit that is learned, and NaN one that makes no sense."""
+        if isinstance(self.silence, timedelta):
+            return self.silence.total_seconds()
+        is_number = isinstance(self.silence, int | float) and not isinstance(self.silence, bool)
+        return (
+            self.silence
+            if is_number or self.silence is None
+            else math.inf
+            if self.silence == "never"
+            else math.nan
+        )
 
     @property
     def mode(self) -> Any:

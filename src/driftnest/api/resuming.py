@@ -49,7 +49,7 @@ def first_choices(options: Options, model: Model) -> tuple[dict[str, Any], list[
     learner, choices = learner_for(model), {name: getattr(options, name) for name in _LASTING}
     choices |= {
         name: _meaning(name, choices[name], options)
-        for name in ("algorithm", "labels", "output", "events", "load_model")
+        for name in ("algorithm", "labels", "output", "events", "load_model", "names")
     }
     choices["parameters"] = {name: learner.settings.get(name) for name in options.parameters or ()}
     choices["max_idle"] = options.max_idle and learner.model.max_idle

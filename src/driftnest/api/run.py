@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from time import perf_counter
 from typing import Any
 
+from driftnest.api.alerting import warn_of_undelivered
 from driftnest.api.assembly import Assembly
 from driftnest.api.options import Options, PathLike
 from driftnest.model.learner import learner_for
@@ -25,6 +26,7 @@ class RunResult:
     notes : What the run assumed about its input.
     seconds : How long it took.
     is_complete : False if the run was stopped before the end of an input that has one.
+    n_undelivered : How many alerts a URL or topic has not taken. The command then exits with 1.
     """
 
     model: Any
@@ -33,6 +35,7 @@ class RunResult:
     is_complete: bool
     _encoding: Encoding = field(repr=False)
     _totals: Totals = field(repr=False)
+    n_undelivered: int = 0
 
     @property
     def columns(self) -> dict[str, str]:
@@ -55,6 +58,11 @@ class RunResult:
     def n_events(self) -> dict[str, int]:
         """How many events of each kind there were."""
         return dict(self._totals.events)
+
+    @property
+    def n_alerts(self) -> dict[str, int]:
+        """How many alerts of each kind there were."""
+        return dict(self._totals.alerts)
 
     @property
     def scores(self) -> dict[str, float]:
@@ -89,6 +97,10 @@ def run(
     fill_missing: str | float | None = None,
     labels: str | None = None,
     events: PathLike | None = None,
+    alerts: PathLike | Sequence[PathLike] = (),
+    min_severity: float = 0.0,
+    silence: Any = None,
+    names: PathLike | None = None,
     report: PathLike | None = None,
     checkpoint: PathLike | None = None,
     checkpoint_every: float = 2.0,
@@ -134,4 +146,5 @@ def run(
         options.is_live or not options.stop.is_set(),
         runner.labeler.encoding,
         runner.outputs.totals,
+        warn_of_undelivered(runner.outputs.outboxes, bool(options.checkpoint)),
     )

@@ -21,7 +21,8 @@ _PARSERS: dict[str, Callable[[Any], Any]] = {
     **{name: values.names for name, each in _DECLARED.items() if each.type == Sequence[str]},
     "parameters": values.parameters,
     "weights": lambda pairs: values.assignments(pairs, "--weight"),
-    "max_idle": lambda text: text and values.value(text),
+    **dict.fromkeys(("max_idle", "silence"), lambda text: text and values.value(text)),
+    "alerts": lambda destinations: destinations or (),  # A URL may hold commas.
 }
 
 

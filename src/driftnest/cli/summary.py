@@ -51,6 +51,9 @@ def print_summary(result: RunResult) -> None:
         say(f"Bad rows skipped: {totals.n_skipped:,}.")
     events = ", ".join(f"{count:,} {kind}" for kind, count in sorted(totals.events.items()))
     say(f"Events: {events or 'none'}.")
+    if learner.template.alerts:
+        alerts = ", ".join(f"{count:,} {kind}" for kind, count in sorted(totals.alerts.items()))
+        say(f"Alerts: {alerts or 'none'}.")
     if is_keyed:
         console.print(key_table(model))
     elif totals.n_ids:
@@ -108,7 +111,8 @@ def _say_names(heading: str, names: list[str]) -> None:
 
 
 def _cluster_table(result: RunResult) -> Table:
-    totals, alive = result._totals, result.model.clusters_
+    totals, catalog = result._totals, result.model.catalog_
+    has_names = any(entry.name for entry in catalog.values())
     describer = Describer(result._encoding, result.model.metadata_)
     largest = sorted(totals.counts.keys() - {-1}, key=lambda cluster: (-totals.size_of(cluster), cluster))[
         :ROWS_SHOWN
@@ -119,15 +123,17 @@ def _cluster_table(result: RunResult) -> Table:
     )
     for heading in ("id", "rows", "share"):
         table.add_column(heading, justify="right")
-    for heading in ["main class"] * bool(totals.classes) + ["at the end"]:
+    for heading in ["name"] * has_names + ["main class"] * bool(totals.classes) + ["state", "sets it apart"]:
         table.add_column(heading)
     for cluster in largest:
         size = totals.size_of(cluster)
         cells = [str(cluster), f"{size:,}", f"{size / totals.n_rows:.1%}"]
+        entry = catalog.get(cluster)
+        cells += [(entry and entry.name) or ""] * has_names
         if totals.classes:
             cells.append("{} ({:.0%})".format(*totals.main_class(cluster)))
-        cells.append(
-            traits(describer.contrasts(alive[cluster].contrasts)) or "present" if cluster in alive else "gone"
+        cells += (
+            [entry.state, traits(describer.contrasts(entry.profile.contrasts))] if entry else ["gone", ""]
         )
         table.add_row(*(Text(printable(cell)) for cell in cells))
     return table

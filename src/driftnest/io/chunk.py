@@ -24,6 +24,7 @@ class ReadOptions:
     skip_rows: int | None = None
     sheet: str | None = None
     columns: tuple[str, ...] = ()  # The fields of JSON rows, if an earlier run chose them.
+    pads_short_rows: bool = False  # In a table that is typed by hand, empty last cells are left off.
     stop: threading.Event = field(default_factory=threading.Event)  # Once set, a live input ends.
 
 

@@ -55,6 +55,10 @@ def _bytes_of(text: pa.Array) -> tuple[pa.Buffer, np.ndarray]:
     return (data or pa.py_buffer(b""))[int(starts[0]) : int(starts[-1])], starts[:-1] - starts[0]
 
 
+def unguarded(cell: str) -> str:
+    return cell[1:] if cell[:1] == "'" and cell[1:2] in tuple(_FORMULA_STARTS.tobytes().decode()) else cell
+
+
 def _guarded(text: pa.Array) -> pa.Array:
     """Put an apostrophe before text that a spreadsheet would run as a formula."""
     data, starts = _bytes_of(text)

@@ -36,7 +36,7 @@ def read_delimited(blocks: Iterator[str], path: str, options: ReadOptions) -> It
     n_rows, n_lines, pending = 0, layout.lines_above, ""
     for block in itertools.chain([text], blocks):
         text, pending = _whole_records(pending + block, layout.delimiter)
-        chunk = _parse(text, layout, source, n_rows, n_lines)
+        chunk = _parse(text, layout, source, n_rows, n_lines, options.pads_short_rows)
         yield chunk
         n_rows, n_lines = n_rows + len(chunk.table), n_lines + count_lines(text)
         if len(pending) > MAX_LINE_CHARACTERS:
@@ -58,14 +58,14 @@ def _whole_records(text: str, delimiter: str) -> tuple[str, str]:
     return text[:end], text[end:]
 
 
-def _parse(text: str, layout: Layout, source: str, first_row: int, first_line: int) -> Chunk:
+def _parse(text: str, layout: Layout, source: str, first_row: int, first_line: int, pads: bool) -> Chunk:
     lines = functools.cache(lambda: [record.first_line for record in split_records(text, layout.delimiter)])
     chunk = Chunk(pa.table({}), source, first_row, decimal=layout.decimal, notes=layout.notes)
     chunk.line_of = lambda index: first_line + lines()[index] + 1
     try:
         chunk.table = _parse_even_rows(text, layout)
     except pa.ArrowInvalid:
-        chunk.table = _parse_any_rows(text, layout, chunk)
+        chunk.table = _parse_any_rows(text, layout, chunk, pads)
     return chunk
 
 
@@ -97,11 +97,11 @@ def _parse_even_rows(text: str, layout: Layout) -> pa.Table:
     return table.filter(pc.invert(blank))
 
 
-def _parse_any_rows(text: str, layout: Layout, chunk: Chunk) -> pa.Table:
+def _parse_any_rows(text: str, layout: Layout, chunk: Chunk, pads: bool) -> pa.Table:
     width = len(layout.names)
     rows: list[list[str] | list[None]] = []
     for record in split_records(text, layout.delimiter):
-        cells = record.cells
+        cells = record.cells + [""] * (width - len(record.cells)) * pads
         if len(cells) >= width and not any(cell.strip() for cell in cells[width:]):
             rows.append(cells[:width])
         else:

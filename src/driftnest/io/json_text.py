@@ -10,14 +10,14 @@ import pyarrow.compute as pc
 from driftnest.io.csv_text import as_text
 from driftnest.io.sink import Rows
 
-_JSON_NUMBER = r"^-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][+-]?[0-9]+)?$"
+JSON_NUMBER = r"^-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][+-]?[0-9]+)?$"
 _LOOSE_NUMBER = r"^[+-]?((0|[1-9][0-9]*)\.[0-9]*|\.[0-9]+)([eE][+-]?[0-9]{1,2})?$"
 
 
 def json_lines(rows: Rows, end: str = "") -> pa.Array:
     table, parts = rows.table, list[Any]()
     if rows.objects is not None:
-        table = table.select(table.column_names[-2:])
+        table = table.select(table.column_names[-rows.n_ours :])
         parts.append(pc.utf8_slice_codeunits(rows.objects.combine_chunks(), 0, -1))
     for name, column in zip(table.column_names, table.columns, strict=True):
         parts.append(("," if parts else "{") + json.dumps(name, ensure_ascii=False) + ":")
@@ -39,13 +39,13 @@ def _values(column: pa.Array, is_numeric: bool) -> pa.Array:
     text = as_text(column)
     if not is_numeric:
         return _quoted(text)
-    is_number = pc.match_substring_regex(text, _JSON_NUMBER)
+    is_number = pc.match_substring_regex(text, JSON_NUMBER)
     if pc.all(is_number).as_py():
         return text
     trimmed = pc.utf8_trim_whitespace(text)
     loose = pc.if_else(pc.match_substring_regex(trimmed, _LOOSE_NUMBER), trimmed, None).cast(pa.float64())
     others = pc.if_else(pc.equal(trimmed, ""), None, pc.coalesce(as_text(loose), _quoted(text)))
-    return pc.if_else(pc.match_substring_regex(trimmed, _JSON_NUMBER), trimmed, others)
+    return pc.if_else(pc.match_substring_regex(trimmed, JSON_NUMBER), trimmed, others)
 
 
 def _quoted(text: pa.Array) -> pa.Array:

@@ -10,9 +10,10 @@ class Rows(NamedTuple):
     table: pa.Table
     numerals: frozenset[str] = frozenset()  # Text columns in which every cell is a plain number.
     numeric: frozenset[str] = frozenset()  # Text columns in which a cell that looks like a number is one.
-    objects: pa.ChunkedArray | None = None  # The rows as they came, in JSON. They lack the last two columns.
+    objects: pa.ChunkedArray | None = None  # The rows as they came, in JSON. They lack our columns.
     keys: pa.ChunkedArray | None = None
     origins: pa.ChunkedArray | None = None  # Where each row stood in the input.
+    n_ours: int = 2  # The last columns, which the run added.
 
 
 class Sink(ABC):

@@ -90,7 +90,7 @@ def _find_steps(sample: Floats, are_few: bool, steps: Floats) -> None:
         values, step, n_gaps, n_tied = sample[column], np.inf, 0, 0
         for row in range(1, len(values)):
             gap = values[row] - values[row - 1]
-            if gap > 1e-9 * abs(values[row]):
+            if gap > 1e-9 * min(abs(values[row]), values[-1] - values[0]) + 1e-15 * abs(values[row]):
                 step, n_gaps = min(step, gap), n_gaps + 1
             else:
                 n_tied += row == 1 or values[row - 2] != values[row]

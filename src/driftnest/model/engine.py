@@ -22,6 +22,7 @@ class Refresh(NamedTuple):
     closes: bool
     fade_rate: float
     grain: Floats  # The rounding step at each open row, or one row of steps for all. 0 if not rounded.
+    protected: frozenset[int]  # Ids that users have named or muted, which must not be forgotten.
 
 
 @dataclass(kw_only=True)

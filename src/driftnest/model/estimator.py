@@ -6,6 +6,7 @@ import warnings
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from functools import partial
+from numbers import Integral
 from typing import IO, Any, Self
 
 import numpy as np
@@ -18,6 +19,7 @@ from driftnest.model.clock import Clock
 from driftnest.model.engine import Engine
 from driftnest.model.geometry import METRICS
 from driftnest.model.parameters import (
+    BOOLEAN,
     Allowed,
     checked_parameters,
     integer,
@@ -36,6 +38,7 @@ from driftnest.storage import files
 from driftnest.storage.container import Document
 from driftnest.storage.kinds import Scope, require
 from driftnest.storage.schema.models import MODEL
+from driftnest.tracking.catalog import MAX_NAME_LENGTH, Catalog, Note
 from driftnest.tracking.summary import Space
 from driftnest.tracking.tracker import Tracker
 
@@ -73,6 +76,11 @@ class StreamClusterer(Results, ClusterMixin, BaseEstimator):
     confirm_windows: int = parameter(
         2, integer(1, 10_000), "For how many windows in a row a change must hold before it raises an event."
     )
+    alerts: bool = parameter(
+        False,
+        BOOLEAN,
+        "Whether to raise `alerts_`. It changes no label, and may be set at any time.",
+    )
     random_state: Any = parameter(
         0, integer(0, 2**63 - 1) | _SEED_SOURCE, "The seed. The same seed and rows give the same results."
     )
@@ -86,6 +94,7 @@ class StreamClusterer(Results, ClusterMixin, BaseEstimator):
             )
         times = None if timestamps is None else as_times(timestamps, len(rows))
         stream = self._start(rows, names, times is not None)
+        stream.set_alerts(bool(self.alerts))
         call = Call.of(rows, times, scored=False, immediate=False)
         lookahead.feed(stream, call, self._n_threads)
         stream.flush()
@@ -136,6 +145,24 @@ class StreamClusterer(Results, ClusterMixin, BaseEstimator):
         """Return how strange each row is, from 0 to 1. `predict` calls a row above 0.5 noise."""
         return self._look_up(X)[1]
 
+    def annotate(self, cluster: int, *, name: str | None = None, muted: bool | None = None) -> Self:
+        """Name or mute a cluster of the catalog, which then never forgets it. An empty name removes one."""
+        catalog = self._fitted.catalog
+        if isinstance(cluster, bool) or not isinstance(cluster, Integral) or cluster not in catalog:
+            raise InputError(f"The catalog has no cluster {cluster!r}.")
+        if (
+            not isinstance(name, str | None)
+            or len(name or "") > MAX_NAME_LENGTH
+            or muted not in (None, True, False)
+        ):
+            raise InputError(
+                f"name must be text of up to {MAX_NAME_LENGTH} characters, and muted True or False."
+            )
+        old = catalog.notes.get(int(cluster), Note())
+        note = Note(old.name if name is None else name or None, old.muted if muted is None else bool(muted))
+        self._fitted.set_notes(catalog.notes | {int(cluster): note})
+        return self
+
     def save(self, file: str | os.PathLike[str] | IO[bytes]) -> None:
         """Write the model to a path, atomically, or to a binary file. The open window stays open."""
         files.write(file, self._document())
@@ -144,6 +171,7 @@ class StreamClusterer(Results, ClusterMixin, BaseEstimator):
         """Return the outlier scores, if the labels are to be immediate."""
         stream, rows, times, weights = self._check_call(X, timestamps, sample_weight)
         self.__dict__["_stream"] = stream
+        stream.set_alerts(bool(self.alerts))
         if len(rows) == 1:
             time, weight = None if times is None else float(times[0]), 1.0 if weights is None else weights[0]
             if (scores := stream.feed_one(rows[0], time, weight)) is not None:
@@ -223,6 +251,7 @@ class StreamClusterer(Results, ClusterMixin, BaseEstimator):
             Space(np.zeros(n_dimensions), scaler.gain),
             # A window that is closed early counts if it is at least half full.
             Tracker.start((settings["confirm_windows"] - 0.5) * window.size, scaler.gain),
+            Catalog.start(n_dimensions),
         )
 
     def _check_rows(self, stream: Stream, X: Any) -> Floats:
@@ -254,7 +283,7 @@ class StreamClusterer(Results, ClusterMixin, BaseEstimator):
     def _refuse_changed_parameters(self, stream: Stream) -> None:
         for name, value in checked_parameters(self).items():
             is_drawn_seed = name == "random_state" and _SEED_SOURCE.accepts(self.random_state)
-            if value != stream.settings.get(name, value) and not is_drawn_seed:
+            if value != stream.settings.get(name, value) and not is_drawn_seed and name != "alerts":
                 raise InputError(
                     f"{name} changed from {stream.settings[name]!r} to {value!r} in the middle of a stream. "
                     "Set it back, or call fit to start afresh."

@@ -18,6 +18,7 @@ from sklearn.base import clone
 
 from driftnest.errors import DriftnestWarning, InputError, RowError
 from driftnest.kernels.arrays import Floats, Ints
+from driftnest.model.alerting import with_key
 from driftnest.model.estimator import StreamClusterer
 from driftnest.model.notebook import ROWS_SHOWN, html_table
 from driftnest.model.parameters import DURATION, checked_parameters, one_of, positive, thread_count
@@ -29,12 +30,15 @@ from driftnest.storage import files
 from driftnest.storage.container import Document
 from driftnest.storage.kinds import Scope, require
 from driftnest.storage.schema.models import KEYED
+from driftnest.tracking.alerts.alert import Alert
+from driftnest.tracking.catalog import CatalogEntry, Note
 from driftnest.tracking.events import Event
 
 MAX_KEYS = 1_000_000
+_EXPIRED_KEYS_KEPT = 100_000
 _IDLE_LIMITS = positive() | DURATION | one_of(None)
 _NO_LABELS = np.empty(0, np.int64)
-_CHANGED = "models_", "_last_seen", "_blank", "_advice"  # In place, by a call.
+_CHANGED = "models_", "_last_seen", "_next_ids", "_blank", "_advice"  # In place, by a call.
 # Takes a key's metadata, its rows, and their places in the call. It may change the first two.
 Prepare = Callable[[dict[str, Any], Floats, Ints | slice], None]
 
@@ -54,7 +58,7 @@ class KeyedClusterer:
     ----------
     model : The estimator to copy. Only its parameters are used.
     max_idle : A key expires when it has had no row for longer than this: in rows of all keys together, or
-        in the unit of the timestamps. Its clusters die, and if it comes back, it starts afresh.
+        in the unit of the timestamps. Its clusters die, and if it comes back, it starts afresh, with new ids.
     n_jobs : The threads that share the keys, or -1 for all cores.
 
     Attributes
@@ -62,6 +66,7 @@ class KeyedClusterer:
     models_ : The model of each key. Keys are kept as text.
     labels_, outlier_scores_ : For each row of the last call, from the earlier rows of its key.
     events_ : The events of the last call. Each has a `key`, and its `row` counts that key's rows.
+    alerts_ : The same for alerts, if the model has `alerts=True`.
     metadata_ : Plain data that is saved with the models.
 
     Examples
@@ -81,8 +86,12 @@ class KeyedClusterer:
         self.metadata_: dict[str, Any] = {}
         self.labels_, self.outlier_scores_ = _NO_LABELS, np.empty(0)
         self.events_: list[Event] = []
+        self.alerts_: list[Alert] = []
+        self._next_ids: dict[str, int] = {}  # Of the keys that expired, oldest first.
+        self._least_id = 0  # For any other new key, in case it was one of those that are no longer listed.
         self._last_seen: dict[str, float] = {}
         self._blank: Stream | None = None  # It holds no rows, but knows their columns and the time.
+        self._notes: dict[str, dict[int, Note]] = {}  # For keys that are yet to come. They are not saved.
         self._advice: dict[str, str] = {}  # By kind. It is emptied once it has been given.
 
     def partial_fit(self, X: Any, keys: Any, *, timestamps: Any = None) -> Self:
@@ -108,6 +117,18 @@ class KeyedClusterer:
         self._wholly(dict.fromkeys(self.models_), self._flush)
         return self._warn()
 
+    def annotate(self, key: str, cluster: int, *, name: str | None = None, muted: bool | None = None) -> Self:
+        """Name or mute a cluster of one key."""
+        if str(key) not in self.models_:
+            raise InputError(f"There is no key {key!r}.")
+        self.models_[str(key)].annotate(cluster, name=name, muted=muted)
+        return self
+
+    @property
+    def catalog_(self) -> dict[str, dict[int, CatalogEntry]]:
+        """The catalog of each key."""
+        return {key: model.catalog_ for key, model in self.models_.items()}
+
     def save(self, file: str | os.PathLike[str] | IO[bytes]) -> None:
         """Write all the models to one file, which `driftnest.load` opens."""
         files.write(file, self._document())
@@ -131,8 +152,15 @@ class KeyedClusterer:
             "layout": blank
             and {"names": blank.names, "n_features": blank.window.n_features, "clock": blank.clock},
             "keys": [(key, model, self._last_seen[key]) for key, model in self.models_.items()],
+            "next_ids": self._next_ids,
+            "least_id": self._least_id,
             "metadata": self.metadata_,
-            "last_call": {"labels": self.labels_, "scores": self.outlier_scores_, "events": self.events_},
+            "last_call": {
+                "labels": self.labels_,
+                "scores": self.outlier_scores_,
+                "events": self.events_,
+                "alerts": self.alerts_,
+            },
         }
         return Document(files.FORMAT_VERSION, "keyed", KEYED.dump(content))
 
@@ -141,6 +169,7 @@ class KeyedClusterer:
         stored = KEYED.load(content, scope)
         keyed = cls(stored["template"], max_idle=stored["max_idle"])
         keyed.metadata_ = dict(stored["metadata"])
+        keyed._next_ids, keyed._least_id = stored["next_ids"], stored["least_id"]
         if layout := stored["layout"]:
             keyed._blank = keyed.model._start(
                 np.empty((0, layout["n_features"])), layout["names"], layout["clock"].timed
@@ -151,7 +180,7 @@ class KeyedClusterer:
             require(shape == (layout["n_features"], layout["clock"].timed), "a key's model takes other rows")
             keyed.models_[key], keyed._last_seen[key] = model, last_seen
         if last_call := stored["last_call"]:
-            keyed.labels_, keyed.outlier_scores_, keyed.events_ = last_call.values()
+            keyed.labels_, keyed.outlier_scores_, keyed.events_, keyed.alerts_ = last_call.values()
         return keyed
 
     def _check(self, X: Any, timed: bool) -> tuple[Floats, Stream]:
@@ -165,7 +194,7 @@ class KeyedClusterer:
             raise InputError("A duration as the idle limit needs rows with timestamps.")
         return self.model._start(rows, names, timed)
 
-    def _wholly(self, n_rows: Mapping[str, int | None], change: Callable[[], None]) -> None:
+    def _wholly(self, n_rows: Mapping[str, int | None], change: Callable[[], object]) -> None:
         """Make a change to these keys, or none of it."""
         undos = [savepoint(model._stream, n_rows[key]) for key in n_rows if (model := self.models_.get(key))]
         saved = {name: copy.copy(value) if name in _CHANGED else value for name, value in vars(self).items()}
@@ -186,7 +215,9 @@ class KeyedClusterer:
         groups: dict[str, Ints],
         times: Floats | None,
         prepare: Prepare | None,
-    ) -> None:
+        names: Any = None,
+    ) -> list[int]:
+        """Fill in ``names``, if given, and return the place of the row that raised each alert."""
         if len(self.models_) + sum(key not in self.models_ for key in groups) > MAX_KEYS:
             raise InputError(f"There are over {MAX_KEYS:,} keys, which is the limit. Let idle ones expire.")
         n_threads, moments = thread_count(self.n_jobs), np.empty(0)
@@ -195,19 +226,25 @@ class KeyedClusterer:
         labels, scores = np.empty(len(rows), np.int64), np.empty(len(rows))
         limit = self.max_idle.total_seconds() if isinstance(self.max_idle, timedelta) else self.max_idle
 
+        raised: dict[int, list[Alert]] = {}
+
         def learn_key(key: str, places: Ints) -> list[Event]:
             events = []
             for part in self._spells(places, moments, limit):
                 if moments[part[0]] - self._last_seen.get(key, math.inf) > (limit or math.inf):
                     events += self._expire(key, limit)
                 stream = self._stream_of(key, blank)
-                call = Call.of(
-                    rows[part], None if times is None else times[part], scored=True, immediate=True
-                )
+                own_times, n_before = None if times is None else times[part], stream.clock.n_rows
+                call = Call.of(rows[part], own_times, scored=True, immediate=True, named=names is not None)
                 if prepare:
                     prepare(stream.metadata, call.rows, part)
                 stream.outcome = Outcome(_NO_LABELS)
+                stream.set_alerts(bool(self.model.alerts))
                 stream.feed(call)
+                for alert in stream.outcome.alerts:
+                    raised.setdefault(int(part[alert.raised_row - n_before]), []).append(with_key(alert, key))
+                if names is not None:
+                    names[part] = call.names
                 labels[part], scores[part], self._last_seen[key] = call.labels, call.scores, moments[part[-1]]
                 stream.engine.drop_caches()
                 events += self._take_events(key, stream)
@@ -225,10 +262,15 @@ class KeyedClusterer:
             for key in sorted(key for key, seen in self._last_seen.items() if blank.clock.now - seen > limit):
                 events += self._expire(key, limit)
                 del self.models_[key]
+            while len(self._next_ids) > _EXPIRED_KEYS_KEPT:
+                self._least_id = max(self._least_id, self._next_ids.pop(next(iter(self._next_ids))))
         self.labels_, self.outlier_scores_, self.events_ = labels, scores, events
+        self.alerts_ = [alert for place in sorted(raised) for alert in raised[place]]
+        return [place for place in sorted(raised) for _ in raised[place]]
 
     def _flush(self) -> None:
         self.labels_, self.outlier_scores_, self.events_ = _NO_LABELS, np.empty(0), []
+        self.alerts_ = []
         for key, model in self.models_.items():
             model._stream.outcome = Outcome(_NO_LABELS)
             model._stream.flush()
@@ -242,11 +284,16 @@ class KeyedClusterer:
         if key not in self._last_seen:
             model = self.models_[key] = model_for_key(self.model, key)
             model._stream = model._start(blank.window.buffer.values[:0], blank.names, blank.clock.timed)
+            model._stream.tracker.next_id = self._next_ids.pop(key, self._least_id)
+            model._stream.set_notes(self._notes.get(key, {}))
         return self.models_[key]._stream
 
     def _expire(self, key: str, limit: float) -> list[Event]:
         stream, seen = self.models_[key]._stream, self._last_seen.pop(key)
-        row = stream.clock.n_rows
+        row, self._next_ids[key] = (
+            stream.clock.n_rows,
+            max(stream.tracker.next_id, stream.engine.early_ids()[1]),
+        )
         time = float(seen + limit if stream.clock.timed else row)
         confirmed = [cluster for cluster, track in stream.tracker.tracks.items() if track.arrival is None]
         return [Event("death", cluster, (), row, time, key=key) for cluster in confirmed]

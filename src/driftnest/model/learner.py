@@ -3,8 +3,10 @@
 It takes rows that are already checked, and keeps no savepoints: an exception ends a run.
 """
 
+import copy
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -13,7 +15,10 @@ from driftnest.kernels.arrays import Floats, Ints
 from driftnest.model import lookahead
 from driftnest.model.estimator import StreamClusterer
 from driftnest.model.keyed import KeyedClusterer, Prepare, places_by_key
+from driftnest.model.recovery import savepoint
 from driftnest.model.stream import Call, Outcome, Stream
+from driftnest.tracking.alerts.alert import Alert
+from driftnest.tracking.catalog import Note
 from driftnest.tracking.events import Event
 
 Model = StreamClusterer | KeyedClusterer
@@ -23,12 +28,15 @@ class Answer(NamedTuple):
     labels: Ints
     scores: Floats
     events: list[Event]
+    alerts: list[tuple[int, Alert]]  # Each after the place of the row that raised it.
+    names: Any  # Of each label, if the learner has notes.
 
 
 class Learner(ABC):
     is_keyed: ClassVar[bool]
     model: Any
     template: StreamClusterer  # It holds the parameters.
+    notes: dict[Any, dict[int, Note]] | None = None  # By key, as a names file has them.
 
     @property
     @abstractmethod
@@ -73,6 +81,38 @@ class Learner(ABC):
     def metadata_of(self, key: str | None) -> dict[str, Any]:
         return model.metadata_ if (model := self.models().get(key)) else {}
 
+    @contextmanager
+    def on_trial(self) -> Iterator[None]:
+        """Take back all that a model without keys learns in the block."""
+        stream = self.stream
+        assert stream
+        assert not self.is_keyed
+        undo, stream.metadata = savepoint(stream), copy.deepcopy(stream.metadata)
+        try:
+            yield
+        finally:
+            undo()
+
+    def use_notes(self, notes: dict[Any, dict[int, Note]]) -> None:
+        """Replace the notes that were last given here. The model keeps its others."""
+        old, self.notes = self.notes or {}, notes
+        for key in (old.keys() | notes.keys()) & self.models().keys():
+            stream = self.models()[key]._stream
+            stream.set_notes(
+                stream.catalog.notes | dict.fromkeys(old.get(key, ()), Note()) | notes.get(key, {})
+            )
+
+    def names_now(self, labels: Ints, keys: Any) -> Any:
+        if self.notes is None:
+            return None
+        names, models = np.empty(len(labels), object), self.models()
+        groups: dict[Any, Any] = places_by_key(keys, len(labels)) if self.is_keyed else {None: slice(None)}
+        for key in groups.keys() & models.keys():
+            own = names[groups[key]]
+            models[key]._stream.catalog.name_rows(labels[groups[key]], own)
+            names[groups[key]] = own
+        return names
+
     def use_threads(self, n_jobs: int | None) -> None:
         if n_jobs and hasattr(self.model, "n_jobs"):
             self.model.n_jobs = n_jobs
@@ -94,6 +134,7 @@ class PlainLearner(Learner):
 
     def begin(self, names: tuple[str, ...] | None, n_features: int, timed: bool) -> Stream:
         self.model._stream = self.model._start(np.empty((0, n_features)), names, timed)
+        self.model._stream.set_notes((self.notes or {}).get(None, {}))
         return self.model._stream
 
     def learn(
@@ -104,11 +145,14 @@ class PlainLearner(Learner):
         immediate: bool = False,
         prepare: Prepare | None = None,
     ) -> Answer:
-        stream = self.model._stream
-        call = Call.of(self._prepared(rows, prepare), times, scored=True, immediate=immediate)
+        stream, rows = self.model._stream, self._prepared(rows, prepare)
+        call = Call.of(rows, times, scored=True, immediate=immediate, named=self.notes is not None)
         stream.outcome = Outcome(call.labels)
+        stream.set_alerts(bool(self.model.alerts))
         lookahead.feed(stream, call, self.model._n_threads)
-        return Answer(call.labels, call.scores_or_scratch(), self.model._warn().events_)
+        first_row = stream.clock.n_rows - len(rows)
+        alerts = [(alert.raised_row - first_row, alert) for alert in stream.outcome.alerts]
+        return Answer(call.labels, call.scores_or_scratch(), self.model._warn().events_, alerts, call.names)
 
     def learn_one(self, row: Sequence[float]) -> bool:
         """Learn one valid row of an untimed stream, unless more is due. Return whether it did."""
@@ -147,13 +191,13 @@ class KeyedLearner(Learner):
     def learn(
         self, rows: Floats, keys: Any, times: Floats | None, immediate: bool, prepare: Prepare | None
     ) -> Answer:
-        model = self.model
-        model._learn(model._blank, rows, places_by_key(keys, len(rows)), times, prepare)
-        answer = Answer(model.labels_, model.outlier_scores_, model._warn().events_)
-        model.labels_, model.outlier_scores_ = (
-            answer.labels[:0],
-            answer.scores[:0],
-        )  # Too long for each commit.
+        model, names = self.model, None if self.notes is None else np.empty(len(rows), object)
+        model._notes = self.notes or {}
+        places = model._learn(model._blank, rows, places_by_key(keys, len(rows)), times, prepare, names)
+        alerts = list(zip(places, model.alerts_, strict=True))
+        answer = Answer(model.labels_, model.outlier_scores_, model._warn().events_, alerts, names)
+        # They are too long to save at each commit.
+        model.labels_, model.outlier_scores_ = answer.labels[:0], answer.scores[:0]
         return answer
 
     def look_up(self, rows: Floats, keys: Any, prepare: Prepare | None) -> tuple[Ints, Floats]:

@@ -51,7 +51,7 @@ def feed(stream: Stream, call: Call, n_threads: int) -> None:
     last = first + (len(call.rows) - first) // size * size
     # A knee that is set ahead of its turn leaves the zeros before it as they are, but not immediate labels.
     may_bend = call.immediate and not stream.scaler.knees.all()
-    if last <= first or may_bend or not isinstance(stream.engine, IndependentWindows):
+    if last <= first or may_bend or stream.watch or not isinstance(stream.engine, IndependentWindows):
         return stream.feed(call)
     stream.feed(call.part(0, first))
     whole = call.part(first, last)
@@ -67,6 +67,7 @@ def feed(stream: Stream, call: Call, n_threads: int) -> None:
         )
         if part.immediate:
             stream.engine.predict(stream.positions(part.rows), part.labels, part.scores_or_scratch())
+            stream.name_rows(part)
         stream.hand_out(part, take_window(stream, worked, part.rows))
     return stream.feed(call.part(last, len(call.rows)))
 

@@ -7,6 +7,7 @@ from driftnest.kernels.moments import group_moments, pooled_moments
 from driftnest.model.clock import Clock
 from driftnest.model.geometry import Euclidean
 from driftnest.model.window import Rows
+from driftnest.tracking.catalog import Catalog, CatalogEntry, Examples, Note, Profile
 from driftnest.tracking.events import Cluster, Contrast
 from driftnest.tracking.summary import Space, Summary
 from driftnest.tracking.tracker import Tracker
@@ -64,6 +65,30 @@ def describe_clusters(
             confirmed=track is not None and track.arrival is None,
         )
     return clusters
+
+
+def describe_catalog(
+    catalog: Catalog, tracker: Tracker, geometry: Euclidean, names: tuple[str, ...] | None
+) -> dict[int, CatalogEntry]:
+    centers = geometry.centers(catalog.means)
+    spreads = geometry.spreads(catalog.means, np.maximum(catalog.variances, 0))
+    contrasts = Contrasts(catalog.lives["n_rows"] + 1.0, centers, spreads, names)
+    entries, given_names, no_examples = {}, catalog.names(), Examples(centers[:0], ())
+    for place, values in enumerate(catalog.lives.tolist()):
+        life = dict(zip(catalog.lives.dtype.names or (), values, strict=True))
+        cluster, absorber, _ = life["id"], life.pop("merged_into"), life.pop("heir")
+        examples, track = catalog.examples.get(cluster, no_examples), tracker.tracks.get(cluster)
+        entries[cluster] = CatalogEntry(
+            **life,
+            state="merged" if absorber >= 0 else "active" if track and not track.departure else "dormant",
+            merged_into=absorber if absorber >= 0 else None,
+            name=given_names.get(cluster),
+            muted=catalog.notes.get(cluster, Note()).muted,
+            profile=Profile(
+                centers[place], spreads[place], contrasts.of(place), examples.values.copy(), examples.rows
+            ),
+        )
+    return entries
 
 
 def _against_the_past(

@@ -49,19 +49,31 @@ def savepoint(stream: Stream, n_rows: int | None = None) -> Undo:
     """Copy what the next rows can change, or everything, and return the function that puts it back."""
     window, saved = stream.window, vars(stream).copy()
     is_minor = n_rows is not None and window.n_open + n_rows < stream.next_refresh()
-    changing = ["engine", "window", "clock", "scaler", "tracker", "advice_given", "advice"]
+    changing = [
+        "engine",
+        "window",
+        "clock",
+        "scaler",
+        "tracker",
+        "catalog",
+        "watch",
+        "advice_given",
+        "advice",
+    ]
     if is_minor:
-        changing = ["clock", "engine"] if stream.engine.learns_row_by_row else ["clock"]
+        changing = ["clock", "watch", *["engine"] * stream.engine.learns_row_by_row]
         saved["engine"] = stream.engine.before_rows()
     saved |= {name: _copied(saved[name]) for name in changing}
-    outcome, (labels, events, windows) = stream.outcome, vars(stream.outcome).values()
+    outcome, (labels, events, windows, alerts) = stream.outcome, vars(stream.outcome).values()
     n_events, n_windows, counts = len(events), len(windows), (window.n_open, window.n_held)
+    n_alerts = len(alerts)
     place = slice(window.n_open, window.n_open + (n_rows or 0) * is_minor)
     overwritten = [array[place].copy() for array in window.buffer]
 
     def undo() -> None:
         vars(stream).update(saved)
         outcome.labels, outcome.events, outcome.windows = labels, events[:n_events], windows[:n_windows]
+        outcome.alerts = alerts[:n_alerts]
         window.n_open, window.n_held = counts
         for array, before in zip(window.buffer, overwritten, strict=True):
             array[place] = before

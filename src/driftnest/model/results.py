@@ -7,7 +7,10 @@ from sklearn.exceptions import NotFittedError
 
 from driftnest.kernels.arrays import Floats, Ints
 from driftnest.model.notebook import clusters_as_html
+from driftnest.model.profiles import describe_catalog
 from driftnest.model.stream import Stream
+from driftnest.tracking.alerts.alert import Alert
+from driftnest.tracking.catalog import CatalogEntry
 from driftnest.tracking.events import Cluster, Event
 from driftnest.tracking.summary import MicroClusters, Summary
 
@@ -35,6 +38,17 @@ class Results:
     def events_(self) -> list[Event]:
         """The events that the last call confirmed."""
         return self._fitted.outcome.events
+
+    @property
+    def alerts_(self) -> list[Alert]:
+        """The alerts that the last call raised, with `alerts=True`."""
+        return self._fitted.outcome.alerts
+
+    @property
+    def catalog_(self) -> dict[int, CatalogEntry]:
+        """Every id that the model remembers, current or not, in order of id."""
+        stream = self._fitted
+        return describe_catalog(stream.catalog, stream.tracker, stream.geometry, stream.names)
 
     @property
     def clusters_(self) -> dict[int, Cluster]:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from driftnest.kernels.arrays import Floats, Ints
+from driftnest.model.alerting import raise_alerts, start_watch, with_ids
 from driftnest.model.clock import Clock
 from driftnest.model.engine import Engine, Refresh
 from driftnest.model.geometry import METRICS, Euclidean
@@ -14,9 +15,12 @@ from driftnest.model.profiles import describe_clusters
 from driftnest.model.scaling import Scaler, advise_on_magnitude
 from driftnest.model.window import Window
 from driftnest.storage.schema.models import OUTCOME
+from driftnest.tracking.alerts.alert import Alert
+from driftnest.tracking.alerts.watch import Watch
+from driftnest.tracking.catalog import Catalog, Examples, Note
 from driftnest.tracking.events import Cluster, Event
 from driftnest.tracking.summary import Space, Summary, empty_summary
-from driftnest.tracking.tracker import Span, Tracker, renumbered
+from driftnest.tracking.tracker import Span, Track, Tracker, renumbered
 
 _UNLABELED = np.array([-2])
 
@@ -29,6 +33,7 @@ class Call(NamedTuple):
     weights: Floats | None
     labels: Ints
     scores: Floats | None  # From the same moment as the labels.
+    names: Any  # An array of objects that takes the name of each label, or None.
     immediate: bool
 
     @classmethod
@@ -40,15 +45,17 @@ class Call(NamedTuple):
         *,
         scored: bool,
         immediate: bool,
+        named: bool = False,
     ) -> "Call":
         scores = np.empty(len(rows)) if scored else None
-        return cls(rows, timestamps, weights, np.empty(len(rows), np.int64), scores, immediate)
+        names = np.empty(len(rows), object) if named else None
+        return cls(rows, timestamps, weights, np.empty(len(rows), np.int64), scores, names, immediate)
 
     def part(self, start: int, stop: int) -> "Call":
         if start == 0 and stop >= len(self.rows):
             return self
         return Call._make(
-            [*[None if each is None else each[start:stop] for each in self[:5]], self.immediate]
+            [*[None if each is None else each[start:stop] for each in self[:-1]], self.immediate]
         )
 
     def scores_or_scratch(self) -> Floats:
@@ -63,6 +70,7 @@ class Outcome:
     labels: Ints = field(default_factory=lambda: np.empty(0, np.int64))
     events: list[Event] = field(default_factory=list)
     windows: list[tuple[int, int, float, Summary]] = field(default_factory=list)  # First row, rows, epsilon.
+    alerts: list[Alert] = field(default_factory=list)
 
 
 @dataclass
@@ -77,6 +85,8 @@ class Stream:
     scaler: Scaler
     space: Space
     tracker: Tracker
+    catalog: Catalog
+    watch: Watch | None = None  # Only while alerts are on.
     n_windows: int = 0
     n_refreshed: int = 0  # Open rows that the tracker has already seen.
     advice_given: list[str] = field(default_factory=list)
@@ -93,32 +103,50 @@ class Stream:
             times = self.clock.tick(piece.timestamps, stop - start)
             place = window.append(piece.rows, times, piece.weights)
             closes = window.n_open == window.size
-            if call.immediate or self.engine.learns_row_by_row or not closes:
+            if call.immediate or self.engine.learns_row_by_row or not closes or self.watch:
                 positions, weights = self.positions(piece.rows), window.buffer.weights[place]
-                self.engine.learn(positions, times, weights, piece.labels, piece.scores_or_scratch())
+                self.engine.learn(
+                    positions, times, weights, piece.labels, scores := piece.scores_or_scratch()
+                )
                 window.buffer.labels[place] = piece.labels
+                self.name_rows(piece)
+                if self.watch:
+                    self.outcome.alerts += raise_alerts(
+                        self, piece.rows, positions, times, piece.labels, scores
+                    )
             if window.n_open == due:
                 settled = self._refresh(closes)
                 if closes:
                     self.hand_out(call.part(max(stop - window.size, 0), stop), settled)
             start = stop
 
+    def set_alerts(self, are_on: bool) -> None:
+        """They change no label, so they may be turned on or off at any row."""
+        if are_on != self.settings["alerts"] or are_on != bool(self.watch):
+            self.settings = self.settings | {"alerts": are_on}
+            self.watch = start_watch(self) if are_on else None
+
     def hand_out(self, call: Call, settled: Ints) -> None:
         """Give the last rows of a window that has just closed their settled labels, if they want them."""
         if not call.immediate:
             call.labels[:] = settled[-len(call.rows) :]
+            self.name_rows(call)
             if call.scores is not None:
                 self.engine.predict(self.positions(call.rows), settled.copy(), call.scores)
+
+    def name_rows(self, call: Call) -> None:
+        if call.names is not None:
+            self.catalog.name_rows(call.labels, call.names)
 
     def feed_one(
         self, row: Floats | Sequence[float], timestamp: float | None, weight: float
     ) -> Floats | None:
         """Learn one row as a call of its own, wholly or not at all, and return its outlier score.
 
-        Return None, having done nothing, if a refresh is due.
+        Return None, having done nothing, if a refresh is due or alerts are on.
         """
         window, clock, place = self.window, self.clock, self.window.n_open
-        if place + 1 == self.next_refresh():
+        if place + 1 == self.next_refresh() or self.watch:
             return None
         rows, time, n_held, n_rows = (
             np.array([row], np.float64),
@@ -172,10 +200,19 @@ class Stream:
         outcome = self.outcome
         labeling = set(np.unique(outcome.labels).tolist()) - {-1}
         others = {cluster for event in outcome.events for cluster in (event.cluster, *event.related)}
-        others |= self.tracker.tracks.keys() | self.tracker.graveyard.graves.keys()
+        others |= (
+            self.tracker.tracks.keys()
+            | self.tracker.graveyard.graves.keys()
+            | set(self.catalog.lives["id"].tolist())
+        )
         new_ids = {old: new for new, old in enumerate(sorted(labeling) + sorted(others - labeling))}
         self.tracker.renumber(new_ids)
+        self.catalog.renumber(new_ids)
         self.engine.relabel(new_ids, self.tracker.next_id)
+        if self.watch:
+            self.watch.usual_cluster = new_ids.get(self.watch.usual_cluster, -1)
+            self.watch.opened = self.watch.opened and with_ids(self.watch.opened, new_ids)
+            outcome.alerts = [with_ids(alert, new_ids) for alert in outcome.alerts]
         self.window.buffer.labels[:] = renumbered(self.window.buffer.labels, new_ids)
         outcome.labels = renumbered(outcome.labels, new_ids)
         outcome.windows = [
@@ -191,6 +228,10 @@ class Stream:
             )
             for event in outcome.events
         ]
+
+    def set_notes(self, notes: dict[int, Note]) -> None:
+        self.catalog.notes = {cluster: note for cluster, note in notes.items() if any(note)}
+        self.tracker.graveyard.protected = frozenset(self.catalog.protected())
 
     def look_up(self, rows: Floats) -> tuple[Ints, Floats]:
         """Rows that fit no current cluster are tried on the past ones."""
@@ -245,9 +286,11 @@ class Stream:
         n_open = self.window.n_open
         groups, times = groups[-n_open:], self.window.buffer.times[:n_open]
         span = Span(self.clock.n_rows - n_open, times, groups, n_open - self.n_refreshed, closes)
-        ids, events = self.tracker.update(
-            summary, self.space, span, *self.engine.early_ids(), self.engine.identities()
-        )
+        own, tracks = self.engine.identities(), self.tracker.tracks.copy()
+        ids, events = self.tracker.update(summary, self.space, span, *self.engine.early_ids(), own)
+        self.catalog.record(summary, ids, groups if closes else groups[:0], span.first_row, times)
+        for gone, group in own.absorbed.items() if own else ():
+            self.catalog.merge(gone, int(ids[group]), passes_name=True)
         summary = summary._replace(labels=ids[summary.labels])
         self.engine.adopt(summary, self.space, self.tracker.next_id)
         labels = ids[groups]
@@ -258,15 +301,30 @@ class Stream:
             self.n_windows += 1
             if self.engine.reports_windows:
                 self.outcome.windows.append((span.first_row, n_open, epsilon, summary))
+        self._note_merges(events, tracks, values)
         self._report(events, values)
+        self.catalog.prune(list(self.tracker.tracks))
         return labels
+
+    def _note_merges(self, events: list[Event], tracks: dict[int, Track], values: Floats | None) -> None:
+        """A cluster that only stopped beside a wide one may count as merged, but must keep its name."""
+        for event in events:
+            for gone in event.related if event.kind == "merge" else ():
+                rows = self.positions(self.window.recent().values if values is None else values)
+                is_fed = self.catalog.is_still_fed(gone, tracks[gone].center, rows, self.space.gain)
+                self.catalog.merge(gone, event.cluster, passes_name=is_fed)
+                self.set_notes(self.catalog.notes)
 
     def _report(self, events: list[Event], values: Floats | None = None) -> None:
         """Pass events on. Describe the clusters that have arrived, and those whose event is yet to come."""
         tracks = self.tracker.tracks
         owed = {cluster for cluster, track in tracks.items() if track.is_owed and not track.profile}
         arrived = {event.cluster for event in events if event.kind in ("birth", "return")}
+        arrived |= {part for event in events if event.kind == "split" for part in event.related}
         profiles = self.clusters(arrived | owed, values) if arrived or owed else {}
+        for cluster, profile in profiles.items():
+            if profile.exemplar_rows and cluster not in self.catalog.examples and cluster in self.catalog:
+                self.catalog.examples[cluster] = Examples(profile.exemplars, profile.exemplar_rows)
         for cluster in owed:
             tracks[cluster].profile = profiles.get(cluster)
         self.outcome.events += [
@@ -279,16 +337,29 @@ class Stream:
     def _refresh(self, closes: bool) -> Ints:
         """Work the clusters out again, and return the labels of the open rows."""
         recent, n_open = self.window.recent(), self.window.n_open
+        knees = self.scaler.knees
         if not self.n_windows:
             self.scaler = Scaler.start(self.settings, len(self.space.gain))
             self.clock.paces = []
         self.clock.learn_pace(recent.times)
         self.scaler.inspect(recent.values, self.engine.uses_grain and self.settings["metric"] == "euclidean")
         positions, rate = self.positions(recent.values), self.clock.fade_rate
+        if self.watch and not self.n_windows and (_bends(knees) != _bends(self.scaler.knees)).any():
+            self.watch = replace(start_watch(self), opened=self.watch.opened)  # Its positions have changed.
         grain = self.scaler.grain(positions[-n_open:])
         self.space = self.scaler.learn(positions, n_open)
         summary, groups = self.engine.refresh(
-            Refresh(positions, *recent[1:3], n_open, self.space, self.n_windows, closes, rate, grain)
+            Refresh(
+                positions,
+                *recent[1:3],
+                n_open,
+                self.space,
+                self.n_windows,
+                closes,
+                rate,
+                grain,
+                self.tracker.graveyard.protected,
+            )
         )
         if closes and not self.n_windows:
             self._advise(advise_on_magnitude(positions, self.space.gain))
@@ -300,3 +371,8 @@ class Stream:
         if kind and kind not in self.advice_given:
             self.advice_given.append(kind)
             self.advice.append(advice)
+
+
+def _bends(knees: Floats) -> Floats:
+    """A knee of 0 is still undecided, and bends nothing."""
+    return np.where(knees, knees, np.inf)

@@ -10,6 +10,7 @@ from driftnest.io.widening import concatenated
 from driftnest.kernels.arrays import Floats, Ints
 from driftnest.storage.kinds import require
 from driftnest.storage.schema.runs import POSITION_IN_INPUT
+from driftnest.tracking.alerts.alert import Alert
 from driftnest.tracking.events import Event
 
 
@@ -29,16 +30,11 @@ class Batch:
         return Batch(self.table[part], self.rows[part], times, self.extras[part])
 
     def to_plain(self) -> dict[str, Any]:
-        return vars(self) | {"table": _table_bytes(self.table), "extras": _table_bytes(self.extras)}
+        return vars(self) | {"table": table_bytes(self.table), "extras": table_bytes(self.extras)}
 
     @classmethod
     def from_plain(cls, plain: dict[str, Any]) -> "Batch":
-        tables = {
-            name: pa.ipc.open_stream(pa.py_buffer(plain[name])).read_all() for name in ("table", "extras")
-        }
-        for table in tables.values():
-            table.validate(full=True)
-        batch = cls(**plain | tables)
+        batch = cls(**plain | {name: table_from(plain[name]) for name in ("table", "extras")})
         require(len(batch.table) == len(batch), "the rows that wait differ in number")
         return batch
 
@@ -59,7 +55,13 @@ def joined(batches: list[Batch]) -> Batch:
     )
 
 
-def _table_bytes(table: pa.Table) -> np.ndarray:
+def table_from(data: np.ndarray) -> pa.Table:
+    table = pa.ipc.open_stream(pa.py_buffer(data)).read_all()
+    table.validate(full=True)
+    return table
+
+
+def table_bytes(table: pa.Table) -> np.ndarray:
     buffer = pa.BufferOutputStream()
     with pa.ipc.new_stream(buffer, table.schema) as writer:
         writer.write_table(table)
@@ -88,9 +90,18 @@ class Delivery:
     lag: int | None = None
 
 
+class Raised(NamedTuple):
+    place: int  # Of the row that raised the alert, among the rows watched.
+    alert: Alert
+    memory: dict[str, Any]  # The metadata of its model.
+
+
 @dataclass
 class Labeled:
     batch: Batch
     labels: Ints
     scores: Floats
     events: list[Event]
+    names: Any = None  # Of each label, in a run with names.
+    watched: Batch | None = None  # The rows that alerts have now covered. In a live run they may still wait.
+    alerts: list[Raised] = field(default_factory=list)

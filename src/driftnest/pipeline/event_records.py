@@ -63,6 +63,19 @@ class Describer:
                 )
         return records
 
+    def swings(self, swings: Iterable[Contrast]) -> list[dict[str, Any]]:
+        """A change of a code or of a logarithm has no unit that a person knows, so it is left out."""
+        plain = {
+            column.name for column in self.encoding.features if column.kind == "number" and not column.is_log
+        }
+        return [each for each in self.contrasts(swings) if each["feature"] in plain]
+
+    @cached_property
+    def shares(self) -> set[str | None]:
+        """Return the names of the features whose mean is a share of rows."""
+        slots = zip(self.names, self._features[1], strict=True)
+        return {name for name, (column, _) in slots if column.kind in ("category", "boolean")}
+
     def row(self, features: np.ndarray) -> dict[str, Any]:
         """Map features back to columns. A category column gives its commonest named value."""
         record: dict[str, Any] = {}

@@ -21,7 +21,7 @@ from driftnest.pipeline.parsing import MISSING, Parsed, parse_chunk
 from driftnest.pipeline.passthrough import passed_through
 
 _LIVE_SAMPLE_SECONDS = 0.5
-OUR_COLUMNS = "cluster", "outlier_score"
+OUR_COLUMNS = "cluster", "outlier_score", "cluster_name"  # The last only in a run with names.
 
 
 def peek(chunks: Iterator[Chunk], is_live: bool) -> tuple[Chunk | None, Iterator[Chunk]]:
@@ -52,6 +52,7 @@ class Intake:
     keeps_objects: bool  # Whether JSON rows go out whole.
     refuses_new_fields: bool
     keeps_origins: bool
+    has_names: bool
     notes: dict[str, None] = field(default_factory=dict)
     _n_done: int = 0  # Rows at the start of the next chunk that an earlier run took.
 
@@ -138,7 +139,9 @@ class Intake:
     def _check_fields(self, chunk: Chunk, parsed: Parsed) -> None:
         for index, names in chunk.new_fields.items():
             for name in names:
-                if self.refuses_new_fields or (self.keeps_objects and name in OUR_COLUMNS):
+                if self.refuses_new_fields or (
+                    self.keeps_objects and name in OUR_COLUMNS[: 2 + self.has_names]
+                ):
                     reason = "the first rows lack this field, so the output has no place for it"
                     parsed.problems.setdefault(
                         index, (name, reason + "; JSON output keeps new fields" * self.refuses_new_fields)

@@ -1,6 +1,6 @@
 """Feed batches to a model, and hand back each row with its label, in input order."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -8,7 +8,7 @@ import numpy as np
 from driftnest.kernels.arrays import Floats, Ints
 from driftnest.model.geometry import METRICS
 from driftnest.model.learner import Learner, Model
-from driftnest.pipeline.batch import Batch, Labeled, joined
+from driftnest.pipeline.batch import Batch, Labeled, Raised, joined
 from driftnest.pipeline.completion import Completion
 from driftnest.pipeline.event_records import Describer
 from driftnest.pipeline.features import Encoding
@@ -25,14 +25,22 @@ class Labeler:
     encoding: Encoding
     mode: Mode
     waiting: Batch | None = None
+    looks_ahead: bool = False  # Whether rows that wait are tried on the model, so that alerts need not wait.
 
     def push(self, batch: Batch) -> Labeled:
-        if self.mode == "settled":
-            batch = joined([self.waiting, batch]) if self.waiting else batch
-            n_open, size = self.learner.n_open_rows, self.learner.template.window_size
-            n_ready = max((n_open + len(batch)) // size * size - n_open, 0)
-            batch, self.waiting = batch.cut(0, n_ready), batch.cut(n_ready)
-        return self._label(batch)
+        if self.mode != "settled":
+            return self._label(batch)
+        whole, n_earlier = joined([self.waiting, batch]) if self.waiting else batch, len(self.waiting or ())
+        n_open, size = self.learner.n_open_rows, self.learner.template.window_size
+        n_ready = max((n_open + len(whole)) // size * size - n_open, 0)
+        labeled, self.waiting = self._label(whole.cut(0, n_ready)), whole.cut(n_ready)
+        if self.looks_ahead:
+            raised = labeled.alerts + [each._replace(place=each.place + n_ready) for each in self._ahead()]
+            labeled.alerts = [
+                each._replace(place=each.place - n_earlier) for each in raised if each.place >= n_earlier
+            ]
+            labeled.watched = batch
+        return labeled
 
     def rows_to_push(self, n_wanted: int) -> int:
         """Return the fewest rows that bring this many labels."""
@@ -45,12 +53,15 @@ class Labeler:
         """Label the rows that still wait, and return them with the events of closing the window."""
         learner, batch, self.waiting = self.learner, self.waiting, None
         labeled = self._label(batch) if batch else None
+        if labeled and self.looks_ahead:
+            labeled.watched = None
         if not closes_window or self.mode == "predict" or not learner.has_learned:
             return labeled, []
         learner.flush()
         if labeled:
             labeled.labels = learner.model.labels_[-len(labeled.labels) :]
             labeled.scores = learner.look_up(labeled.batch.rows, None, None)[1]
+            labeled.names = learner.names_now(labeled.labels, None)
         return labeled, learner.model.events_
 
     def describer(self, key: str | None) -> Describer:
@@ -61,6 +72,19 @@ class Labeler:
         if self.learner.has_learned:
             self.learner.model.metadata_["columns"] = self.encoding.to_plain()
         return self.learner.model
+
+    def _ahead(self) -> list[Raised]:
+        if not self.waiting:
+            return []
+        self._begin(self.waiting)
+        with self.learner.on_trial():
+            return self._label(replace(self.waiting, rows=self.waiting.rows.copy())).alerts
+
+    def _begin(self, batch: Batch) -> None:
+        if self.learner.stream is None:
+            self.learner.begin(
+                tuple(self.encoding.feature_names()), self.encoding.width, batch.times is not None
+            )
 
     def _label(self, batch: Batch) -> Labeled:
         if not len(batch):
@@ -76,7 +100,9 @@ class Labeler:
         is_whole = all(column.fill is None and column.kind != "category" for column in self.encoding.features)
         needed = None if is_whole else prepare
         if self.mode == "predict":
-            return Labeled(batch, *learner.look_up(batch.rows, keys, needed), [])
-        if not learner.has_learned:
-            learner.begin(tuple(self.encoding.feature_names()), self.encoding.width, batch.times is not None)
-        return Labeled(batch, *learner.learn(batch.rows, keys, batch.times, self.mode == "immediate", needed))
+            labels, scores = learner.look_up(batch.rows, keys, needed)
+            return Labeled(batch, labels, scores, [], learner.names_now(labels, keys))
+        self._begin(batch)
+        answer = learner.learn(batch.rows, keys, batch.times, self.mode == "immediate", needed)
+        raised = [Raised(place, alert, learner.metadata_of(alert.key)) for place, alert in answer.alerts]
+        return Labeled(batch, answer.labels, answer.scores, answer.events, answer.names, batch, raised)

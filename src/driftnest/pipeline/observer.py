@@ -8,12 +8,17 @@ from driftnest.pipeline.totals import Totals
 
 
 class Observer:
+    wants_commit = False  # Whether its state must not wait for the next commit that is due.
+
     def begin(self, totals: Totals, state: Any) -> None:
         """Take the run's totals, and the state from a checkpoint or None."""
 
     def rows_until_look(self) -> int | None:
         """Return after how many more labeled rows a batch must end, so that the model can be seen there."""
         return None
+
+    def before(self, delivery: Delivery) -> None:
+        """Hear of a step of reading before its rows are labeled."""
 
     def observe(self, labeled: Labeled, labeler: Labeler) -> None:
         """See labeled rows. A last call may hold only events."""

@@ -9,6 +9,7 @@ from typing import Any
 import pyarrow as pa
 
 from driftnest.io.json_text import json_record
+from driftnest.io.outbox import Outbox
 from driftnest.io.sink import Rows, Sink
 from driftnest.pipeline.batch import Labeled
 from driftnest.pipeline.intake import OUR_COLUMNS
@@ -16,7 +17,7 @@ from driftnest.pipeline.labeler import Labeler
 from driftnest.pipeline.totals import Totals
 from driftnest.tracking.events import Event
 
-ROWS, EVENTS, BAD_ROWS = "rows", "events", "bad_rows"
+ROWS, EVENTS, BAD_ROWS, ALERTS = "rows", "events", "bad_rows", "alerts"
 
 
 @dataclass
@@ -37,9 +38,13 @@ class Outputs:
                 labeled.labels, table[self.label] if self.label else None, columns.get("keys")
             )
             if sink := self.sinks.get(ROWS):
-                for name, values in zip(OUR_COLUMNS, (labeled.labels, labeled.scores.round(6)), strict=True):
-                    table = table.append_column(free_name(name, table.column_names), pa.array(values))
-                self._in_turn(sink.write, Rows(table, self.numerals, self.numeric, **columns))
+                ours = [pa.array(labeled.labels), pa.array(labeled.scores.round(6))]
+                ours += [] if labeled.names is None else [pa.array(labeled.names, pa.string())]
+                for name, values in zip(OUR_COLUMNS, ours, strict=False):
+                    table = table.append_column(free_name(name, table.column_names), values)
+                self._in_turn(
+                    sink.write, Rows(table, self.numerals, self.numeric, n_ours=len(ours), **columns)
+                )
         if len(table) or labeled.events:
             self._write_events(labeled.events, labeler)
 
@@ -47,6 +52,10 @@ class Outputs:
         self.totals.n_skipped += len(records)
         if sink := self.sinks.get(BAD_ROWS):
             sink.write_records(list(map(json_record, records)), [None] * len(records))
+
+    @property
+    def outboxes(self) -> list[Outbox]:
+        return [sink for sink in self.sinks.values() if isinstance(sink, Outbox)]
 
     def commit(self) -> dict[str, Any]:
         self._wait()

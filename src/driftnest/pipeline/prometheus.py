@@ -10,19 +10,21 @@ from prometheus_client import CollectorRegistry, start_http_server
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 
 from driftnest.errors import InputError
+from driftnest.io.outbox import Outbox
 from driftnest.io.times import NUMBER
 from driftnest.pipeline.batch import Delivery, Labeled
 from driftnest.pipeline.labeler import Labeler
 from driftnest.pipeline.observer import Observer
 from driftnest.pipeline.totals import Totals
+from driftnest.tracking.alerts.alert import AlertKind
 from driftnest.tracking.events import EventKind
 
 _RECENT_ROWS = 1000
 
 
 class Metrics(Observer):
-    def __init__(self, n_input_rows: int | None) -> None:
-        self.totals, self.n_input_rows = Totals(), n_input_rows
+    def __init__(self, n_input_rows: int | None, outboxes: list[Outbox]) -> None:
+        self.totals, self.n_input_rows, self.outboxes = Totals(), n_input_rows, outboxes
         self.gauges: dict[str, tuple[str, float]] = {}
         self._recent_noise, self._last_date = np.zeros(0, bool), 0.0
 
@@ -55,10 +57,19 @@ class Metrics(Observer):
     def collect(self) -> Iterator[Any]:
         yield CounterMetricFamily("driftnest_rows", "Rows labeled.", self.totals.n_rows)
         yield CounterMetricFamily("driftnest_skipped_rows", "Bad rows skipped.", self.totals.n_skipped)
-        events = CounterMetricFamily("driftnest_events", "Events raised.", labels=["kind"])
-        for kind in get_args(EventKind):
-            events.add_metric([kind], self.totals.events.get(kind, 0))
-        yield events
+        for name, kinds in ("events", EventKind), ("alerts", AlertKind):
+            counter = CounterMetricFamily(
+                f"driftnest_{name}", f"{name.capitalize()} raised.", labels=["kind"]
+            )
+            for kind in get_args(kinds):
+                counter.add_metric([kind], getattr(self.totals, name).get(kind, 0))
+            yield counter
+        n_waiting, n_lost = (
+            sum(len(box.waiting) for box in self.outboxes),
+            sum(box.n_lost for box in self.outboxes),
+        )
+        yield GaugeMetricFamily("driftnest_waiting_alerts", "Alerts that wait for a receiver.", n_waiting)
+        yield CounterMetricFamily("driftnest_lost_alerts", "Alerts that were given up.", n_lost)
         for name, (meaning, value) in self.gauges.items():
             yield GaugeMetricFamily(f"driftnest_{name}", meaning, value)
         if self._last_date:

@@ -44,12 +44,16 @@ class Runner:
         self._commit()
         self._close()
         if self.folder:
-            if not self.outputs.commit().items() <= self.state.outputs.items():  # Parts were joined.
+            if (
+                not self.outputs.commit().items() <= self.state.outputs.items()
+            ):  # Parts joined, or alerts sent.
                 self._commit()
             self.folder.drop_parts()
 
     def _take(self, delivery: Delivery) -> None:
         batch = delivery.batch
+        for observer in self.observers.values():
+            observer.before(delivery)
         while batch:
             limits = [limit for each in self.observers.values() if (limit := each.rows_until_look())]
             n_rows = self.labeler.rows_to_push(min(limits)) if limits else len(batch)
@@ -60,7 +64,8 @@ class Runner:
         self.state.position = delivery.position
         for observer in self.observers.values():
             observer.tick(delivery, self.labeler)
-        if self.folder and self.folder.is_due and delivery.position != self._committed:
+        is_due = self.folder and self.folder.is_due and delivery.position != self._committed
+        if is_due or any(observer.wants_commit for observer in self.observers.values()):
             self._commit()
         self.progress(delivery.position.n_rows)
 

@@ -24,6 +24,7 @@ class Totals:
     n_rows: int = 0
     n_skipped: int = 0
     events: dict[str, int] = field(default_factory=dict)
+    alerts: dict[str, int] = field(default_factory=dict)
     # Id -> class -> rows. Without true classes, every row has class 0.
     counts: dict[int, dict[int, int]] = field(default_factory=dict)
     classes: dict[str, int] = field(default_factory=dict)

@@ -45,6 +45,7 @@ def _model(old: dict[str, Any]) -> dict[str, Any]:
     settings = dict(old["settings"]["dict"])
     if "granularity" in settings:  # AutoStream's summary did not grow.
         old["settings"]["dict"].append(["growth_limit", settings["max_micro_clusters"]])
+    old["settings"]["dict"].append(["alerts", False])
     if "stream" not in old:
         return {"settings": old["settings"], "stream": None}
     stream = old["stream"] | {"outcome": old["outcome"]}
@@ -53,14 +54,54 @@ def _model(old: dict[str, Any]) -> dict[str, Any]:
     tracker |= {"space": stream["space"], "n_unannounced": 0, "latest": []}
     for _, track in tracker["tracks"]:
         track |= {"n_rows": 0, "is_owed": False, "profile": None}
+    tracker["graveyard"]["protected"] = []
     tracker["graveyard"]["graves"] = [
         [cluster, {"birth_time": time, "is_announced": True, "n_rows": 0}]
         for cluster, time in tracker["graveyard"].pop("birth_times")
     ]
+    stream["outcome"]["alerts"] = []
+    stream |= {"watch": None, "catalog": _catalog(tracker, stream["clock"])}
     if "blur" in stream["engine"]:  # AutoStream had only its view by density.
         stream["engine"] |= {"budget": settings["max_micro_clusters"], "order": np.zeros(3)}
         stream["engine"] |= {"regimes": None, "by_order": False, "doubts": np.zeros(0)}
     return {"settings": old["settings"], "stream": stream}
+
+
+def _catalog(tracker: dict[str, Any], clock: dict[str, Any]) -> dict[str, Any]:
+    """Lives were not recorded, so each begins as the place and the weight that the tracker knows."""
+    born = {
+        cluster: each["birth_time"] for cluster, each in [*tracker["graveyard"]["graves"], *tracker["tracks"]]
+    }
+    places = [tracker["footprints"], tracker["graveyard"]["footprints"]]
+    centers, reach, owners, weights = (
+        np.concatenate([each[name] for each in places]) for name in ("centers", "reach", "owners", "weights")
+    )
+    ids = sorted(born.keys() & set(owners.tolist()))
+    whole = [
+        (name, "<i8") for name in ("id", "merged_into", "heir", "first_row", "last_row", "n_rows", "n_visits")
+    ]
+    lives = np.zeros(len(ids), [*whole, ("first_time", "<f8"), ("last_time", "<f8")])
+    means, variances = np.zeros((2, len(ids), centers.shape[1]))
+    for place, cluster in enumerate(ids):
+        own, row = owners == cluster, 0 if clock["timed"] else int(born[cluster])
+        shares = weights[own] + 1e-300
+        means[place] = np.average(centers[own], 0, shares)
+        within = np.nan_to_num(reach[own]).clip(0, 1e50).mean() / 2 / tracker["space"]["gain"]
+        variances[place] = np.average((centers[own] - means[place]) ** 2, 0, shares) + np.minimum(
+            within, 1e100
+        ) ** 2 / len(within)
+        lives[place] = (
+            cluster,
+            -1,
+            -1,
+            row,
+            row,
+            min(max(round(shares.sum()), 1), clock["n_rows"]),
+            1,
+            born[cluster],
+            born[cluster],
+        )
+    return {"lives": lives, "means": means, "variances": variances, "examples": [], "notes": []}
 
 
 def _keyed(old: dict[str, Any]) -> dict[str, Any]:
@@ -77,6 +118,8 @@ def _keyed(old: dict[str, Any]) -> dict[str, Any]:
         },
         "keys": [[key, model, last_seen[key]] for key, model in old["models"]],
         "metadata": old["metadata"],
+        "next_ids": [],
+        "least_id": 0,
         "last_call": None,
     }
 
@@ -86,6 +129,7 @@ def _checkpoint(old: dict[str, Any]) -> dict[str, Any]:
     choices = {name: _option(name, text) for name, text in old.pop("settings")["dict"]}
     asked = [name for name, value in choices.items() if name not in ("labels", "input")]
     del old["memory"]
+    old["totals"]["alerts"] = []
     return old | {
         "choices": Free().dump(choices),
         "asked": [name for name in asked if choices[name] != _DEFAULTS.get(name)],

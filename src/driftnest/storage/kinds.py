@@ -154,7 +154,7 @@ class Many(Kind):
     container: type = list
 
     def dump(self, value: Any) -> Any:
-        return [self.item.dump(item) for item in value]
+        return [self.item.dump(item) for item in (sorted(value) if self.container is frozenset else value)]
 
     def check(self, plain: Any, scope: Scope) -> Any:
         require(type(plain) is list, "has the wrong type")

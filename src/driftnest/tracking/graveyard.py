@@ -25,6 +25,7 @@ class Grave:
 class Graveyard:
     footprints: Footprints  # The longest dead come first.
     graves: dict[int, Grave] = field(default_factory=dict)
+    protected: frozenset[int] = frozenset()  # Named or muted, so never forgotten.
 
     def bury(self, cluster: int, grave: Grave, footprints: Footprints, space: Space) -> None:
         """When there is no room, flickers are forgotten first, and then the longest dead."""
@@ -32,8 +33,9 @@ class Graveyard:
         if len(footprints.owners):
             self.footprints = self.footprints.joined(footprints.thinned(MAX_MICRO_CLUSTERS_EACH, space))
             self.graves[cluster] = grave
-        while len(self.footprints.owners) > MAX_MICRO_CLUSTERS:
-            self.forget(min(self.graves, key=lambda dead: self.graves[dead].is_announced))
+        while len(self.footprints.owners) > MAX_MICRO_CLUSTERS and self.graves.keys() - self.protected:
+            others = (dead for dead in self.graves if dead not in self.protected)
+            self.forget(min(others, key=lambda dead: self.graves[dead].is_announced))
 
     def forget(self, cluster: int) -> None:
         if self.graves.pop(cluster, None):

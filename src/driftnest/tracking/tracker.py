@@ -335,7 +335,7 @@ class Tracker:
 
     def _follow_scale(self, space: Space) -> None:
         old, new = self.space.gain, space.gain
-        if not self.next_id:
+        if not (self.tracks or self.graveyard.graves):
             self.space = space
         elif ((new > _RESCALING * old) | (old > _RESCALING * new)).any():
             self.space, self.footprints = space, self.footprints.rescaled(old, new)

@@ -188,6 +188,9 @@ class TwoViews(Landscape):
             rows = rows if counted.all() else rows[counted]
             fade = 2.0 ** (min(self.regimes.time - now, 0) * refresh.fade_rate) if self.regimes else 1.0
             self.regimes = self.regimes or Regimes.start(rows, gain, rules)
+            self.regimes.entries["is_protected"] = [
+                label in refresh.protected for label in self.regimes.entries["label"].tolist()
+            ]
             steps = refresh.grain.mean(axis=0)
             path[counted], self.absorbed = self.regimes.learn(rows, faded[counted], gain, steps, fade, rules)
             self.regimes.time = now
@@ -263,8 +266,7 @@ class TwoViews(Landscape):
 
 
 def _mingle(groups: Ints) -> bool:
-    """Tell whether rows pass between groups about as often as independent draws would."""
+    """Tell whether the rows outside the largest group come singly, as independent draws would."""
     groups = groups[groups >= 0]
-    shares = np.bincount(groups) / max(len(groups), 1)
-    by_chance = 1 - shares @ shares
-    return bool(by_chance > 0.1 and np.count_nonzero(np.diff(groups)) > 0.7 * by_chance * len(groups) > 0)
+    n_others = len(groups) - np.bincount(groups, minlength=1).max()
+    return bool(n_others > 0.05 * len(groups) and np.count_nonzero(np.diff(groups)) > 0.8 * n_others)

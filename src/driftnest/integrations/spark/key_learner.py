@@ -83,7 +83,7 @@ class KeyLearner:
             # Each call ends with a window, so an event lands on the row that confirmed it.
             for part in np.split(fresh, np.arange(size - model.n_open_rows_, len(fresh), size)):
                 timestamps = times[part] if self.job.is_timed else None
-                labels[part], scores[part], raised = learner.learn(
+                labels[part], scores[part], raised, *_ = learner.learn(
                     rows[part], None, timestamps, immediate=True
                 )
                 if raised:

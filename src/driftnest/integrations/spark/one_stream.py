@@ -159,7 +159,7 @@ def _track(rows: DataFrame, plan: _Plan) -> tuple[_Labeler, list[Event], ACSC]:
 
     def learn(table: pa.Table, start: int, stop: int) -> tuple[Ints, Floats]:
         values = plan.checked(table, start, stop, learner)
-        labels, scores, raised = learner.learn(values)
+        labels, scores, raised, *_ = learner.learn(values)
         events.extend(raised)
         if n_open := model.n_open_rows_:
             labels[-n_open:], scores[-n_open:] = model.flush().labels_, model.outlier_score(values[-n_open:])
@@ -167,13 +167,19 @@ def _track(rows: DataFrame, plan: _Plan) -> tuple[_Labeler, list[Event], ACSC]:
         return labels, scores
 
     results, ids = [learn(ends[: middle.start], 0, middle.start)], []
-    for worked, groups, first_rows, counts in _summaries(rows, plan):
+    for worked in _summaries(rows, plan):
         stream.outcome = Outcome()
         stream.window.append(None, stream.clock.tick(None, stream.window.size), None)
-        settled = take_window(stream, worked._replace(row_groups=_stand_in(groups, first_rows, counts)), None)
+        settled = take_window(stream, worked, None)
+        groups, first_rows = np.unique(worked.row_groups, return_index=True)
         ids.append(settled[first_rows[groups >= 0]])
         events.extend(map(_without_exemplars, stream.outcome.events))
     results.append(learn(ends[middle.start :], middle.stop, plan.n_rows))
+    events.extend(map(_without_exemplars, model.flush().events_))
+    examples = stream.catalog.examples
+    stream.catalog.examples = {
+        cluster: each for cluster, each in examples.items() if each.rows[0] not in middle
+    }
     starts = np.cumsum([0, *map(len, ids)])
     labels, scores = (np.concatenate(parts) for parts in zip(*results, strict=True))
     return _Labeler(plan, np.concatenate([*ids, [-1]]), starts, labels, scores), events, learner.model
@@ -187,24 +193,11 @@ def _without_exemplars(event: Event) -> Event:
     )
 
 
-def _stand_in(groups: Ints, first_rows: Ints, counts: Ints) -> Ints:
-    """Return a group for each row, right in all that the tracker asks: each group's first row and count."""
-    order = first_rows.argsort()
-    later_rows = np.repeat(groups[order], counts[order] - 1)
-    return np.insert(later_rows, first_rows[order] - np.arange(len(order)), groups[order])
-
-
-def _summaries(rows: DataFrame, plan: _Plan) -> Iterator[tuple[Worked, Ints, Ints, Ints]]:
-    """Yield each middle window in order, with its groups, and the first row and the count of each."""
+def _summaries(rows: DataFrame, plan: _Plan) -> Iterator[Worked]:
+    """Yield each middle window in order."""
 
     def summarize(block: pa.Table) -> pa.Table:
-        windows = [
-            (
-                worked._replace(row_groups=worked.row_groups[:0]),
-                *np.unique(worked.row_groups, return_index=True, return_counts=True),
-            )
-            for _, _, worked in plan.work(block.sort_by("sequence"))
-        ]
+        windows = [worked for _, _, worked in plan.work(block.sort_by("sequence"))]
         return pa.table({"block": block["block"][:1], "windows": [pickle.dumps(windows)]})
 
     blocks = rows.groupBy("block").applyInArrow(summarize, "block long, windows binary").persist()

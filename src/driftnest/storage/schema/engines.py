@@ -76,7 +76,14 @@ REGIMES = Record(
     gauges=GAUGES,
     entries=Array(
         _REGIME
-        | {"n_labeled": AMOUNT, "n_visits": AMOUNT, "family": COUNT, "is_cluster": _BIT, "label": LABEL},
+        | {
+            "n_labeled": AMOUNT,
+            "n_visits": AMOUNT,
+            "family": COUNT,
+            "is_cluster": _BIT,
+            "is_protected": _BIT,
+            "label": LABEL,
+        },
         "n",
     ),
     traits=Array(real(_GAUGE.low, _SQUARE.high), "n", 4, "gauges"),

@@ -13,6 +13,7 @@ from driftnest.storage.kinds import (
     Free,
     Kind,
     Many,
+    Map,
     Maybe,
     Model,
     Number,
@@ -22,12 +23,14 @@ from driftnest.storage.kinds import (
     real,
     require,
 )
-from driftnest.storage.schema.tracking import CLUSTER, CONTRAST, EVENT, SUMMARY, TRACKER
+from driftnest.storage.schema.alerts import ALERT, WATCH
+from driftnest.storage.schema.tracking import CATALOG, CLUSTER, CONTRAST, EVENT, SUMMARY, TRACKER
 from driftnest.storage.schema.values import (
     AMOUNT,
     COUNT,
     FLAG,
     GAIN,
+    ID,
     LABEL,
     PLACE,
     POSITION,
@@ -73,7 +76,10 @@ SCALER = Record(
     n_rows=COUNT,
 )
 OUTCOME = Record(
-    labels=Array(LABEL, "n"), events=Many(EVENT), windows=Many(Row(COUNT, COUNT, AMOUNT, SUMMARY))
+    labels=Array(LABEL, "n"),
+    events=Many(EVENT),
+    alerts=Many(ALERT),
+    windows=Many(Row(COUNT, COUNT, AMOUNT, SUMMARY)),
 )
 STREAM = Record(
     names=_NAMES,
@@ -82,6 +88,8 @@ STREAM = Record(
     scaler=SCALER,
     space=SPACE,
     tracker=TRACKER,
+    catalog=CATALOG,
+    watch=Maybe(WATCH),
     n_windows=COUNT,
     n_refreshed=COUNT,
     advice_given=Many(TEXT),
@@ -95,8 +103,14 @@ KEYED = Record(
     max_idle=Free(),
     layout=Maybe(Record(names=_NAMES, n_features=integer(1, 20_000), clock=CLOCK)),
     keys=Many(Row(TEXT, Model(), TIME)),  # With the time of each one's last row.
+    next_ids=Map(TEXT, ID),  # Of keys that expired.
+    least_id=ID,
     metadata=_METADATA,
-    last_call=Maybe(Record(labels=Array(LABEL, "n"), scores=Array(real(0, 1), "n"), events=Many(EVENT))),
+    last_call=Maybe(
+        Record(
+            labels=Array(LABEL, "n"), scores=Array(real(0, 1), "n"), events=Many(EVENT), alerts=Many(ALERT)
+        )
+    ),
 )
 
 
@@ -116,3 +130,7 @@ def _the_window_is_in_order(stream: Any, settings: Any) -> None:
     require((np.diff(times, append=stream.clock.last_row_time) >= 0).all(), "the window's times run backward")
     require(stream.names is None or len(stream.names) == n_features, "names and features differ in number")
     require(type(stream.metadata) is dict, "the metadata is no mapping")
+    require(
+        not stream.watch or len(stream.watch.floors) == 2 * len(stream.space.gain) + 1,
+        "the watch is for other rows",
+    )

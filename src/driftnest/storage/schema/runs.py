@@ -81,6 +81,7 @@ TOTALS = Record(
     n_rows=COUNT,
     n_skipped=COUNT,
     events=Map(TEXT, COUNT),
+    alerts=Map(TEXT, COUNT),
     counts=Map(LABEL, Map(COUNT, COUNT)),
     classes=Map(TEXT, COUNT),
     class_sizes=Map(COUNT, COUNT),
@@ -97,7 +98,12 @@ WAITING = Record(
     times=Maybe(Array(TIME, "n")),
     extras=Array(_ARROW, "extras"),
 )
-_OUTPUT = Either(Record(size=COUNT, checksum=COUNT), Record(joined=COUNT, parts=Row(COUNT, COUNT)))
+PULSE = Record(longest=real(0, 1e12), n_gaps=COUNT, is_silent=FLAG)
+_ALERTER = Record(
+    table=Array(_ARROW, "table"), keys=Array(_ARROW, "keys"), pulses=Map(Maybe(TEXT), Unbuilt(PULSE))
+)
+_OUTBOX = Record(waiting=Many(Row(TEXT, Maybe(TEXT))), n_lost=COUNT)
+_FILE = Either(Record(size=COUNT, checksum=COUNT), Record(joined=COUNT, parts=Row(COUNT, COUNT)))
 CHECKPOINT = Record(
     choices=Free(),
     asked=Many(TEXT),
@@ -107,8 +113,8 @@ CHECKPOINT = Record(
     waiting=Maybe(WAITING),
     position=POSITION_IN_INPUT,
     totals=TOTALS,
-    outputs=Map(TEXT, Maybe(Unbuilt(_OUTPUT))),
-    observers=Map(TEXT, Maybe(Unbuilt(RECORDING))),
+    outputs=Map(TEXT, Maybe(Unbuilt(Either(_FILE, _OUTBOX)))),
+    observers=Map(TEXT, Maybe(Unbuilt(Either(_ALERTER, RECORDING)))),
 )
 
 

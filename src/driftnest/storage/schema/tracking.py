@@ -91,7 +91,7 @@ TRACK = Record(
     profile=Maybe(CLUSTER),
 )
 GRAVE = Record(birth_time=TIME, is_announced=FLAG, n_rows=COUNT)
-GRAVEYARD = Record(footprints=FOOTPRINTS, graves=Map(ID, GRAVE))
+GRAVEYARD = Record(footprints=FOOTPRINTS, graves=Map(ID, GRAVE), protected=Many(ID, frozenset))
 TRACKER = Record(
     patience=AMOUNT,
     footprints=FOOTPRINTS,
@@ -117,3 +117,22 @@ def _ids_are_known(tracker: Any, settings: Any) -> None:
         require(
             not track.last_thriving or (track.last_thriving.owners == cluster).all(), "a place is another's"
         )
+
+
+NOTE = Record(name=Maybe(TEXT), muted=FLAG)
+EXAMPLES = Record(values=Array(PLACE, "n", FEATURES), rows=Many(COUNT, tuple))
+_LIFE = {"id": ID, "merged_into": LABEL, "heir": LABEL} | dict.fromkeys(
+    ("first_row", "last_row", "n_rows", "n_visits"), COUNT
+)
+CATALOG = Record(
+    lives=Array(_LIFE | {"first_time": TIME, "last_time": TIME}, "n"),
+    **MOMENTS,
+    examples=Map(ID, EXAMPLES),
+    notes=Map(ID, NOTE),
+)
+
+
+@CATALOG.rule
+def _ids_are_in_order(catalog: Any, settings: Any) -> None:
+    ids = catalog.lives["id"].tolist()
+    require(ids == sorted(set(ids)) and catalog.examples.keys() <= set(ids), "an id is astray")

@@ -18,6 +18,7 @@ REGIME = np.dtype(
         ("n_visits", np.float64),
         ("family", np.int64),  # Regimes between which the stream hops are one cluster.
         ("is_cluster", np.int64),  # If not, it is a stay that is still too short to tell.
+        ("is_protected", np.int64),
         ("label", np.int64),
     ]
 )

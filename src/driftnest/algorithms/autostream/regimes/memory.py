@@ -85,7 +85,9 @@ class Regimes:
 
         kept = np.flatnonzero(is_kept)
         if len(kept) > MAX_REGIMES:
-            absence = np.where(kept == last, -1, entries["absence"][kept])
+            absence = np.where(
+                kept == last, -1, entries["absence"][kept] * (1 - entries["is_protected"][kept])
+            )
             kept = np.sort(kept[absence.argsort(kind="stable")[:MAX_REGIMES]])
         places = np.full(len(entries) + 1, -1)
         places[kept] = np.arange(len(kept))

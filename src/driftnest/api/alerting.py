@@ -1,0 +1,48 @@
+"""Open the destinations of `--alerts`, and account for what they did not get."""
+
+import warnings
+from pathlib import Path
+from typing import Any
+
+from driftnest.api.options import Options
+from driftnest.errors import DriftnestWarning
+from driftnest.io.line_sinks import JsonSink
+from driftnest.io.outbox import Outbox
+from driftnest.io.receivers import address_of, is_receiver, sender_for
+from driftnest.io.sink import Sink
+from driftnest.pipeline.outputs import ALERTS
+
+
+def alert_sinks(options: Options) -> dict[str, Sink]:
+    """A checkpoint knows a file by its name, and a receiver only by its place, since a URL is a secret."""
+    sinks: dict[str, Sink] = {}
+    for path in (each for each in options.alerts if not is_receiver(each)):
+        name = f"{ALERTS} in {Path(path).name}"
+        sinks[name + " again" * sum(other.startswith(name) for other in sinks)] = JsonSink(path)
+    addresses = [address_of(each) for each in options.alerts if is_receiver(each)]
+    senders = [sender_for(address, options.kafka or {}) for address in addresses]
+    for number, (address, send) in enumerate(zip(addresses, senders, strict=True), 1):
+        scheme = address.partition(":")[0].lower()
+        sinks[f"{ALERTS} to {number}"] = Outbox(f"receiver {number} ({scheme})", send, options.stop)
+    return sinks
+
+
+def warn_of_orphans(states: dict[str, Any], sinks: dict[str, Sink]) -> None:
+    if n_alerts := sum(len((states[name] or {}).get("waiting", ())) for name in states.keys() - sinks.keys()):
+        _warn(f"The checkpoint keeps {n_alerts:,} alert(s) for a receiver that --alerts no longer names.")
+
+
+def warn_of_undelivered(outboxes: list[Outbox], has_checkpoint: bool) -> int:
+    for outbox in outboxes:
+        if outbox.n_undelivered:
+            reason = f", since {outbox.failure}" if outbox.failure else ""
+            kept = f" The checkpoint keeps {len(outbox.waiting):,} for the next run."
+            _warn(
+                f"{outbox.n_undelivered:,} alert(s) could not be delivered to {outbox.name}{reason}."
+                + kept * (has_checkpoint and bool(outbox.waiting))
+            )
+    return sum(outbox.n_undelivered for outbox in outboxes)
+
+
+def _warn(message: str) -> None:
+    warnings.warn(message, DriftnestWarning, stacklevel=4)

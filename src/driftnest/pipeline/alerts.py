@@ -1,0 +1,127 @@
+"""Turn a run's alerts into records, in the input's own names and units, and hand them to their sinks."""
+
+import time
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from driftnest.io.json_text import json_record
+from driftnest.io.sink import Sink
+from driftnest.io.times import show_time
+from driftnest.model.alerting import alert_id
+from driftnest.pipeline.batch import Delivery, Labeled
+from driftnest.pipeline.event_records import Describer
+from driftnest.pipeline.examples import RecentRows
+from driftnest.pipeline.labeler import Labeler
+from driftnest.pipeline.observer import Observer
+from driftnest.pipeline.silence import Silence
+from driftnest.pipeline.totals import Totals
+from driftnest.storage.schema.runs import PULSE
+from driftnest.tracking.alerts.alert import Alert, sentence, spoken
+
+_SEVERITY_OF_SILENCE = 0.8
+
+
+class Alerter(Observer):
+    def __init__(
+        self,
+        sinks: list[Sink],
+        min_severity: float,
+        numeric: frozenset[str],
+        is_live: bool,
+        silence: float | None,
+    ) -> None:
+        self.sinks, self.min_severity, self.numeric = sinks, min_severity, numeric
+        self.is_live, self.silence_seconds = is_live, silence
+
+    def begin(self, totals: Totals, state: Any) -> None:
+        self.totals, self.recent = totals, RecentRows(state, self.numeric)
+        pulses = {key: PULSE.load(pulse) for key, pulse in (state["pulses"] if state else ())}
+        self.silence = Silence(self.silence_seconds, pulses, time.monotonic())
+
+    def observe(self, labeled: Labeled, labeler: Labeler) -> None:
+        if not labeled.watched:
+            return
+        self.recent.add(labeled.watched)
+        records, describers = [], dict[int, Describer]()
+        for place, alert, memory in labeled.alerts:
+            if alert.severity >= self.min_severity:
+                examples = [] if alert.kind == "over" else self.recent.examples(alert, place)
+                describer = describers.setdefault(id(memory), Describer(labeler.encoding, memory))
+                records.append(_record(alert, describer, examples))
+        self._send(records)
+
+    def tick(self, delivery: Delivery, labeler: Labeler) -> None:
+        if not self.is_live:
+            return
+        now, learner = time.monotonic(), labeler.learner
+        if (batch := delivery.batch) is not None:
+            keys = batch.extras["keys"].unique().to_pylist() if learner.is_keyed else ()
+            self.silence.arrive(keys, now, is_backlog=bool(delivery.lag))
+        silent = (
+            self.silence.newly_silent(now, learner.models())
+            if self.min_severity <= _SEVERITY_OF_SILENCE
+            else ()
+        )
+        alerts = (_silence(key, seconds, delivery.position.n_rows, labeler) for key, seconds in silent)
+        self._send([_record(alert, labeler.describer(alert.key), []) for alert in alerts])
+
+    def state(self) -> Any:
+        self.wants_commit = False
+        pulses = [[key, PULSE.dump(pulse)] for key, pulse in self.silence.pulses.items()]
+        return self.recent.state() | {"pulses": pulses}
+
+    def _send(self, records: list[dict[str, Any]]) -> None:
+        for record in records:
+            self.totals.alerts[record["kind"]] = self.totals.alerts.get(record["kind"], 0) + 1
+        for sink in self.sinks:
+            sink.write_records(list(map(json_record, records)), [record["key"] for record in records])
+        self.wants_commit |= self.is_live and bool(records)  # A pipe cannot give its rows again.
+
+
+def _record(alert: Alert, describer: Describer, examples: list[dict[str, Any]]) -> dict[str, Any]:
+    contrasts, swings = describer.contrasts(alert.contrasts), describer.swings(alert.swings)
+    spelling = describer.encoding.time_spelling
+    record: dict[str, Any] = vars(alert) | {"contrasts": contrasts, "swings": swings, "examples": examples}
+    record |= {name: show_time(record[name], spelling) for name in ("time", "raised_time")}
+    del record["example_rows"]
+    if alert.kind != "silence":
+        worded = [each | {"is_share": each["feature"] in describer.shares} for each in contrasts]
+        record["summary"] = sentence(alert, worded, swings, is_dated=isinstance(record["time"], str))
+    return record
+
+
+def _silence(key: str | None, seconds: float, n_read: int, labeler: Labeler) -> Alert:
+    """Its row and time are those of the sender's last row."""
+    learner, waiting = labeler.learner, labeler.waiting
+    model = learner.models().get(key)
+    stream = model._stream if model else learner.stream
+    n_rows = (stream.clock.n_rows if stream else 0) + len(waiting or ())
+    moment = float(stream.clock.last_row_time) if stream and stream.clock.n_rows else 0.0
+    if waiting:
+        moment = n_rows - 1.0 if waiting.times is None else float(waiting.times[-1])
+    subject, row = "The input" if key is None else key, max(n_rows - 1, 0)
+    alert = Alert(
+        "",
+        "silence",
+        -1,
+        None,
+        key,
+        row,
+        moment,
+        row,
+        moment,
+        _SEVERITY_OF_SILENCE,
+        "",
+        (),
+        (),
+        np.zeros((0, 0)),
+        (),
+    )
+    return replace(
+        alert,
+        id=alert_id("silence", key, n_rows, moment, n_read * (key is None)),
+        summary=f"{subject} has sent nothing for {spoken(seconds)}.",
+        duration=round(seconds, 1),
+    )

@@ -1,0 +1,72 @@
+"""Notice that a live source, or one of its keys, has stopped sending. Only this reads the wall clock."""
+
+import math
+from collections.abc import Container, Iterable
+from dataclasses import dataclass
+
+from driftnest.storage.schema.runs import PULSE
+
+LEAST_SECONDS = 5.0
+_GAPS_TO_LEARN, _TIMES_THE_LONGEST = 8, 4
+_HALF_LIFE = 200  # The longest gap counts half after this many times its own length.
+
+
+@PULSE.bind
+@dataclass
+class Pulse:
+    """The gaps between one sender's arrivals."""
+
+    longest: float = 0.0
+    n_gaps: int = 0
+    is_silent: bool = False
+
+    def limit(self) -> float:
+        if self.n_gaps < _GAPS_TO_LEARN:
+            return math.inf
+        return max(LEAST_SECONDS, _TIMES_THE_LONGEST * self.longest)
+
+    def beat(self, gap: float) -> None:
+        """A gap counts only up to the limit, so one long outage does not hide the next."""
+        faded = self.longest * 0.5 ** (gap / max(_HALF_LIFE * self.longest, 1e-9))
+        self.longest, self.n_gaps = max(faded, min(gap, self.limit())), self.n_gaps + 1
+
+
+class Silence:
+    """Keys have a clock that stands while the source is silent, so an outage is one alert, not one a key."""
+
+    def __init__(self, seconds: float | None, pulses: dict[str | None, Pulse], now: float) -> None:
+        self.seconds, self.pulses, self._last_arrival, self._flow = seconds, pulses, now, 0.0
+        self._seen = dict.fromkeys(pulses, 0.0)
+        self._next_round = 0.0
+
+    def arrive(self, keys: Iterable[str], now: float, is_backlog: bool) -> None:
+        gap, self._last_arrival = now - self._last_arrival, now
+        self._flow += min(gap, self._limit(self.pulses.get(None, Pulse())) / 2)
+        for key in None, *keys:
+            pulse = self.pulses.setdefault(key, Pulse())
+            if key in self._seen and not is_backlog:
+                pulse.beat(gap if key is None else self._flow - self._seen[key])
+            pulse.is_silent, self._seen[key] = False, self._flow
+
+    def newly_silent(self, now: float, current_keys: Container[str]) -> list[tuple[str | None, float]]:
+        """Return each sender that has just passed its limit, with its gap. The source is None."""
+        gaps: dict[str | None, float] = {None: now - self._last_arrival} if self.pulses else {}
+        if self._flow >= self._next_round:
+            self._next_round = self._flow + 0.2
+            gaps |= {key: self._flow - seen for key, seen in self._seen.items() if key is not None}
+        found = []
+        for key, gap in gaps.items():
+            pulse = self.pulses[key]
+            if not pulse.is_silent and gap > self._limit(pulse):
+                pulse.is_silent = True
+                found.append((key, gap))
+            elif (
+                key is not None
+                and key not in current_keys
+                and (pulse.is_silent or self._limit(pulse) == math.inf)
+            ):
+                del self.pulses[key], self._seen[key]
+        return found
+
+    def _limit(self, pulse: Pulse) -> float:
+        return self.seconds or pulse.limit()

@@ -1,0 +1,1 @@
+"""Tell when someone must look: a control chart finds episodes, and the catalog says what they are."""

@@ -1,0 +1,163 @@
+"""Every id that a model remembers, described over its whole life, with what users have said of it."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple, Self
+
+import numpy as np
+
+from driftnest.kernels.arrays import Floats, Ints, Records
+from driftnest.kernels.lives import LIFE, extend_lives
+from driftnest.storage.schema.tracking import CATALOG, EXAMPLES, NOTE
+from driftnest.tracking.events import Contrast
+from driftnest.tracking.summary import Summary
+
+MAX_ENTRIES = 1000  # Current, named and muted clusters do not count.
+MAX_NAME_LENGTH = 200
+_MOST_VALUES = 2_000_000  # Wide rows get fewer entries.
+
+
+@dataclass(frozen=True, eq=False)
+class Profile:
+    """A cluster over its whole life. Arrays are in the user's units, with one entry for each feature.
+
+    Attributes
+    ----------
+    center, spread : The mean and the standard deviation.
+    contrasts : Up to three features that set it apart from the other entries, strongest first.
+    examples : Up to three typical rows, from when it was announced.
+    example_rows : Their row numbers in the stream.
+    """
+
+    center: Floats
+    spread: Floats
+    contrasts: tuple[Contrast, ...]
+    examples: Floats
+    example_rows: tuple[int, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class CatalogEntry:
+    """One id. The counts cover the settled labels, so they lack the open window.
+
+    Attributes
+    ----------
+    id : The cluster's id.
+    state : "active", "dormant" or "merged".
+    merged_into : The id that it merged into, or None.
+    name, muted : As given to `annotate`. An unnamed cluster takes the name of one that merged into it.
+    first_row, last_row, first_time, last_time : Where it was first and last seen.
+    n_rows : How many rows it has labeled.
+    n_visits : How many times it came, after an absence of at least 50 rows and 12 of its usual gaps.
+    profile : What its rows are like.
+    """
+
+    id: int
+    state: Literal["active", "dormant", "merged"]
+    merged_into: int | None
+    name: str | None
+    muted: bool
+    first_row: int
+    last_row: int
+    first_time: float
+    last_time: float
+    n_rows: int
+    n_visits: int
+    profile: Profile
+
+
+@NOTE.bind
+class Note(NamedTuple):
+    name: str | None = None
+    muted: bool = False
+
+
+@EXAMPLES.bind
+@dataclass(frozen=True)
+class Examples:
+    values: Floats
+    rows: tuple[int, ...]
+
+
+@CATALOG.bind
+@dataclass
+class Catalog:
+    lives: Records  # In order of id.
+    means: Floats
+    variances: Floats
+    examples: dict[int, Examples] = field(default_factory=dict)
+    notes: dict[int, Note] = field(default_factory=dict)
+
+    @classmethod
+    def start(cls, n_dimensions: int) -> Self:
+        return cls(np.zeros(0, LIFE), np.zeros((0, n_dimensions)), np.zeros((0, n_dimensions)))
+
+    def __contains__(self, cluster: int) -> bool:
+        return cluster in self.lives["id"]
+
+    def record(self, summary: Summary, ids: Ints, groups: Ints, first_row: int, times: Floats) -> None:
+        """Take in a refresh, whose summary is still in groups, and any rows that it settles."""
+        while not extend_lives(
+            self.lives, self.means, self.variances, summary, ids, groups, first_row, times
+        ):
+            new = np.zeros(len(new_ids := np.setdiff1d(ids[:-1], self.lives["id"])), LIFE)
+            new["id"], blank = new_ids, np.zeros((len(new), self.means.shape[1]))
+            new["merged_into"] = new["heir"] = -1
+            new["first_row"] = new["last_row"] = first_row
+            new["first_time"] = new["last_time"] = times[0]
+            self.lives = np.concatenate([self.lives, new])
+            self.means, self.variances = np.vstack([self.means, blank]), np.vstack([self.variances, blank])
+            self._keep(self.lives["id"].argsort())
+
+    def merge(self, gone: int, into: int, passes_name: bool) -> None:
+        is_gone = self.lives["id"] == gone
+        self.lives["merged_into"][is_gone], self.lives["heir"][is_gone] = into, into if passes_name else -1
+
+    def is_still_fed(self, cluster: int, center: Floats, rows: Floats, gain: Floats) -> bool:
+        """Tell whether some of these rows lie within twice a cluster's radius of its last center."""
+        square = (self.variances[self.lives["id"] == cluster] * gain**2).sum()
+        return np.count_nonzero((((rows - center) * gain) ** 2).sum(axis=1) <= 4 * square) >= 3
+
+    def prune(self, living: list[int]) -> None:
+        """Forget ids that labeled nothing. Past the bound, forget those with no event, then the oldest."""
+        most = min(MAX_ENTRIES, _MOST_VALUES // self.means.shape[1])
+        if len(self.lives) <= most and self.lives["n_rows"].all():
+            return
+        is_held = np.isin(self.lives["id"], [*living, *self.protected()])
+        others = np.flatnonzero(~is_held & (self.lives["n_rows"] > 0))
+        was_announced = np.isin(self.lives["id"][others], list(self.examples))
+        ranked = others[np.lexsort((self.lives["last_row"][others], was_announced))]
+        is_held[ranked[-(most * 9 // 10) :]] = True
+        if len(others) <= most * 9 // 10 or len(self.lives) > most:
+            self._keep(np.flatnonzero(is_held))
+            kept = set(self.lives["id"].tolist())
+            self.examples = {cluster: each for cluster, each in self.examples.items() if cluster in kept}
+
+    def renumber(self, new_ids: dict[int, int]) -> None:
+        for name in "id", "merged_into", "heir":
+            self.lives[name] = [new_ids.get(cluster, -1) for cluster in self.lives[name].tolist()]
+        self._keep(self.lives["id"].argsort())
+        self.examples = {new_ids[cluster]: each for cluster, each in self.examples.items()}
+
+    def names(self) -> dict[int, str]:
+        """An unnamed cluster takes the name of the lowest id that merged into it. Muting stays behind."""
+        names = {cluster: note.name for cluster, note in sorted(self.notes.items()) if note.name}
+        heirs = dict(self.lives[["id", "heir"]].tolist()) if names else {}
+        for cluster, name in list(names.items()):
+            while (cluster := heirs.get(cluster, -1)) >= 0 and cluster not in names:
+                names[cluster] = name
+        return names
+
+    def name_rows(self, labels: Ints, names: Any) -> None:
+        """Write each label's name, or None, into an array of objects."""
+        known, (ids, places) = self.names(), np.unique(labels, return_inverse=True)
+        names[:] = np.array([known.get(cluster) for cluster in ids.tolist()], object)[places]
+
+    def protected(self) -> set[int]:
+        return self.notes.keys() | self.names().keys()
+
+    def _keep(self, places: Ints) -> None:
+        self.lives, self.means, self.variances = (
+            self.lives[places],
+            self.means[places],
+            self.variances[places],
+        )

@@ -1,0 +1,161 @@
+"""Alerts on generated faults: prompt, few, and the same however rows are cut."""
+
+import io
+import math
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import driftnest
+from driftnest import AutoStream, KeyedClusterer, datasets
+from driftnest.pipeline.silence import Silence
+from tests.support import blobs, saved_bytes
+
+
+def steady(n_rows, memory=0.0, n_features=4, **traits):
+    return datasets.machine(n_rows, n_regimes=1, memory=memory, n_features=n_features, **traits).arrays()[0]
+
+
+def alerts_of(rows, model=None, size=10**9):
+    model = AutoStream(alerts=True) if model is None else model
+    return [
+        alert
+        for start in range(0, len(rows), size)
+        for alert in model.partial_fit(rows[start : start + size]).alerts_
+    ]
+
+
+def kinds(alerts):
+    return [alert.kind for alert in alerts]
+
+
+@pytest.mark.parametrize("stream", ["one source", "three sources", "between three sources"])
+def test_forty_strange_rows_give_one_new_and_one_over(estimator, stream):
+    rows = steady(6000, n_features=2) if stream == "one source" else blobs(n_rows=6000)[0]
+    rows[3400:3440] = blobs([(5, 5) if "between" in stream else (25, -20)], 40)[0]
+    model = estimator(alerts=True).partial_fit(rows[:3400])
+    assert model.alerts_ == []
+    calls = [model.partial_fit(rows[row : row + 1]).alerts_ for row in range(3400, 3460)]
+    [(place, new)] = [
+        (place, alert) for place, call in enumerate(calls) for alert in call if alert.kind == "new"
+    ]
+    assert (new.raised_row, abs(new.row - 3400) <= 3) == (3400 + place, True)
+    np.testing.assert_array_equal(new.examples, rows[list(new.example_rows)])
+    _, over = [alert for call in calls for alert in call] + model.partial_fit(rows[3460:]).alerts_
+    assert (over.kind, over.ends, abs(over.n_rows - 40) <= 8) == ("over", new.id, True)
+
+
+@settings(max_examples=8)
+@given(size=st.integers(1, 3000), seed=st.integers(0, 99))
+def test_alerts_change_no_label_and_do_not_depend_on_cuts_or_restarts(size, seed):
+    rows = datasets.machine(5000, stay=600, memory=0.5, tails=0.5 * (seed % 2), seed=seed).arrays()[0]
+    whole = AutoStream(alerts=True, scale="auto").partial_fit(rows)
+    np.testing.assert_array_equal(whole.labels_, AutoStream(scale="auto").partial_fit(rows).labels_)
+    model = AutoStream(alerts=True, scale="auto")
+    early = alerts_of(rows[:1900], model, size)
+    assert (
+        early + alerts_of(rows[1900:], driftnest.load(io.BytesIO(saved_bytes(model))), size) == whole.alerts_
+    )
+    assert len(whole.alerts_) >= 6
+    assert (
+        AutoStream(alerts=True, scale="auto").fit(rows[: whole.alerts_[0].raised_row + 1]).alerts_[0].id
+        == whole.alerts_[0].id
+    )
+
+
+@pytest.mark.parametrize("memory", [0.0, 0.9, 0.99])
+def test_a_still_stream_gives_none_in_a_million_rows(memory):
+    assert alerts_of(steady(1_000_000, memory, 3)) == []
+
+
+@pytest.mark.parametrize("case", ["outliers", "drift", "rounded drift", "mixed", "rare blips"])
+def test_what_is_no_episode_gives_none(case):
+    rows = blobs(n_rows=60_000, shares=[0.9, 0.09, 0.01])[0] if case == "mixed" else steady(60_000, 0.5)
+    if case == "outliers":
+        rows[1500::700, 1] = -9999
+    elif case == "rare blips":
+        rows[:, 0] = np.arange(len(rows)) % 1500 > 1496
+    elif "drift" in case:
+        rows[:, 0] += np.linspace(0, 60, len(rows))
+    assert alerts_of(np.round(rows / 4) if "rounded" in case else rows) == []
+
+
+@pytest.mark.parametrize("memory", [0.0, 0.9])
+@pytest.mark.parametrize("fault", ["step", "ramp", "spread"])
+def test_one_episode_is_one_alert(fault, memory):
+    rows = steady(7000, memory)
+    change = {
+        "step": 7,
+        "ramp": np.minimum(np.arange(800) / 15, 15),
+        "spread": 4 * steady(800, memory, seed=1)[:, 0],
+    }
+    rows[4000:4800, 2] += change[fault]
+    new, over = alerts_of(pd.DataFrame(rows, columns=["a", "b", "pressure", "d"]))
+    assert (new.kind, over.kind) == ("new", "over")
+    assert 4000 < new.raised_row < 4150
+    assert new.summary.startswith("Something new: pressure")
+    assert over.raised_row > 4700
+
+
+def test_a_rare_attack_among_mixed_traffic():
+    rows, random = blobs(n_rows=8000)[0], np.random.default_rng(0)
+    attack = 4000 + np.flatnonzero(random.random(600) < 0.2)
+    rows[attack] = random.normal((9, 9), 0.2, (len(attack), 2))
+    new, _ = alerts_of(rows)
+    assert (new.kind, new.raised_row < 4200) == ("new", True)
+    assert set(new.example_rows) <= set(attack)
+
+
+def test_known_faults_come_back_and_a_muted_one_is_silent():
+    rows, regimes = datasets.machine(16_000, n_regimes=3, stay=1000, memory=0.5).arrays()
+    model = AutoStream(alerts=True)
+    assert kinds(alerts_of(rows[:6500], model))[:4] == ["new", "over"] * 2
+    first, second = (
+        np.bincount(model.labels_[regimes[:6500] == regime] + 1).argmax() - 1 for regime in (1, 2)
+    )
+    model.annotate(first, name="valve").annotate(second, muted=True)
+    later = [alert for alert in alerts_of(rows[6500:], model) if alert.row > 6500]
+    assert {(alert.kind, alert.cluster, alert.name) for alert in later} == {
+        ("back", first, "valve"),
+        ("over", first, "valve"),
+    }
+
+
+def test_the_end_of_a_flood_is_no_alert_and_a_lasting_change_becomes_usual():
+    rows = steady(40_000)
+    rows[2000:22_000, 0] += 10  # Ten times as long as all before it.
+    rows[30_000:, 1] += 10
+    for start in 15_000, 34_000, 37_000:
+        rows[start : start + 300, 2] += 10
+    begun = [alert.row for alert in alerts_of(rows) if alert.kind != "over"]
+    assert begun == pytest.approx([2000, 15_000, 30_000, 34_000, 37_000], abs=10)
+
+
+def test_each_key_has_its_own_alerts(estimator):
+    rows, keys = steady(9000), np.array(["north", "south", "east"] * 3000)
+    rows[6001:6601:3] += 9
+    new, over = KeyedClusterer(estimator(alerts=True)).partial_fit(rows, keys).alerts_
+    assert (new.key, new.row, over.ends) == ("south", 2000, new.id)
+    assert "at south" in new.summary
+
+
+def silences(arrivals, end, seconds=None):
+    """``arrivals`` maps a second to the keys that send in it."""
+    silence, found = Silence(seconds, {}, 0.0), []
+    for now in range(end):
+        if now in arrivals:
+            silence.arrive(arrivals[now], now, is_backlog=False)
+        found += [(now, key) for key, _ in silence.newly_silent(now, "ab")]
+    return found
+
+
+def test_silence_is_learned_for_each_sender_and_an_outage_is_one_alert():
+    both = {now: "ab" if now % 60 == 0 else "a" for now in range(0, 1200, 2)}
+    assert silences(both, 1200) == []
+    assert silences(both | dict.fromkeys(range(1200, 2000, 2), "a"), 2000) == [(1382, "b")]
+    assert silences(both | {now + 5000: keys for now, keys in both.items()}, 6000) == [(1207, None)]
+    assert silences({0: ""}, 100, seconds=30) == [(31, None)]
+    assert silences(both, 9000, seconds=math.inf) == []
