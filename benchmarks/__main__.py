@@ -13,6 +13,7 @@ NAMES = (
     "growth",
     "raw",
     "alerts",
+    "text",
     "quality",
     "autostream",
     "acsc_quality",

@@ -55,6 +55,7 @@ QUICK = (
     "tracking/test_tracker.py",
     "cli/test_paging.py::test_results",
     "autostream/test_regimes.py::test_stays",
+    "topics/test_topics.py::test_t",
     "two_step/",
 )
 

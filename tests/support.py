@@ -32,6 +32,16 @@ def blobs(centers=(A, B, C), n_rows=3000, spread=0.3, seed=0, shares=None):
     return random.normal(np.asarray(centers, float)[truth], spread), truth
 
 
+def subjects(chosen, seed=0):
+    """Return a short text on each chosen subject. Each subject has its own words, and all share some."""
+    random = np.random.default_rng(seed)
+    own, common = random.integers(12, size=(len(chosen), 5)), random.integers(300, size=(len(chosen), 3))
+    return [
+        " ".join([*(f"s{subject}w{word}" for word in words), *(f"any{word}" for word in others)])
+        for subject, words, others in zip(chosen, own, common, strict=True)
+    ]
+
+
 def agreement(left, right):
     return adjusted_rand_score(left, right)
 

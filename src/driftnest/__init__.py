@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from driftnest.algorithms.clustree.estimator import ClusTree
     from driftnest.algorithms.cndenstream.estimator import CNDenStream, Network
     from driftnest.algorithms.denstream.estimator import DenStream
+    from driftnest.algorithms.topics.estimator import TopicStream
     from driftnest.api.algorithms import load
     from driftnest.api.run import RunResult, run
     from driftnest.errors import DriftnestWarning, InputError, ModelFileError, RowError
@@ -30,6 +31,7 @@ _HOMES = {
     "algorithms.denstream.estimator": ["DenStream"],
     "algorithms.clustream.estimator": ["CluStream"],
     "algorithms.clustree.estimator": ["ClusTree"],
+    "algorithms.topics.estimator": ["TopicStream"],
     "api.algorithms": ["load"],
     "api.run": ["RunResult", "run"],
     "errors": ["DriftnestWarning", "InputError", "ModelFileError", "RowError"],
@@ -64,6 +66,7 @@ __all__ = [
     "RowError",
     "RunResult",
     "StreamClusterer",
+    "TopicStream",
     "WindowSummary",
     "load",
     "run",

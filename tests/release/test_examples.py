@@ -37,7 +37,7 @@ def test_the_smurf_and_neptune_floods_are_announced_across_a_restart():
 
 
 @needs_shared
-def test_topics_are_found_in_embeddings():
-    *events, last = output_of("topics.py", SHARED / "data" / "stackoverflow_titles.parquet")
-    assert len(set(re.findall(r"tagged \[(\d+), \1, \1\]", " ".join(events)))) >= 6
-    assert 2 <= int(last.split()[0]) <= 40
+def test_topics_are_found_in_questions():
+    *events, last = output_of("topics.py", SHARED / "field" / "topics" / "banking.parquet")
+    assert any(re.search(r"birth of (\w+, )*exchange", event) for event in events)
+    assert 15 <= int(last.split()[0]) <= 60

@@ -15,7 +15,7 @@ import numpy as np
 import driftnest
 from driftnest.api.algorithms import estimator_class
 from driftnest.storage.container import Part, read_document, write_document
-from tests.support import saved_bytes
+from tests.support import saved_bytes, subjects
 
 ROWS = driftnest.datasets.drifting_rbf(1400, change_every=150, noise=0.05).arrays()[0]
 READINGS = driftnest.datasets.machine(1400, stay=150, tails=0.7, n_features=3).arrays()[0]
@@ -75,6 +75,18 @@ def model_case(name):
     return saved_bytes(model.partial_fit(rows[:1050], *[each[:1050] for each in keys])), go_on
 
 
+def text_case(encoder):
+    texts = subjects(np.arange(500) // 7 % 3 + 3 * (np.arange(500) // 310))
+    model = driftnest.TopicStream(encoder, window_size=100, alerts=True).partial_fit(texts[:350])
+
+    def go_on(data):
+        loaded = driftnest.load(io.BytesIO(data))
+        loaded.partial_fit(texts[350:]).flush().predict(texts[:50])
+        assert loaded.catalog_ is not None
+
+    return saved_bytes(model), go_on
+
+
 def checkpoint_case():
     options = {
         "checkpoint": "state",
@@ -97,7 +109,11 @@ def checkpoint_case():
 
 def main(name, n_trials, seed):
     warnings.simplefilter("ignore")
-    data, go_on = checkpoint_case() if name == "checkpoint" else model_case(name)
+    data, go_on = (
+        checkpoint_case()
+        if name == "checkpoint"
+        else (text_case if name in ("words", "log") else model_case)(name)
+    )
     document, random, n_refused = read_document(io.BytesIO(data)), np.random.default_rng(seed), 0
     targets = list(places(document.content))
     for trial in range(n_trials):

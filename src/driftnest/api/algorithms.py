@@ -15,14 +15,16 @@ CLASS_NAMES = {
     "clustream": "CluStream",
     "clustree": "ClusTree",
 }
-DEFAULT_ALGORITHM = "auto"
+DEFAULT_ALGORITHM, TEXT_ALGORITHM = "auto", "topics"  # The table has only those that take numbers.
 
 
 def estimator_class(name: str) -> Any:
     key = name.strip().lower()
+    if key in (TEXT_ALGORITHM, "topicstream"):
+        return import_module("driftnest.algorithms.topics.estimator").TopicStream
     class_name = next((known for known in CLASS_NAMES.values() if known.lower() == key), CLASS_NAMES.get(key))
     if not class_name:
-        raise InputError(f"There is no algorithm {name!r}. Choose from {', '.join(CLASS_NAMES)}.")
+        raise InputError(f"There is no algorithm {name!r}. Choose from {', '.join(CLASS_NAMES)}, topics.")
     return getattr(import_module(f"driftnest.algorithms.{class_name.lower()}.estimator"), class_name)
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from driftnest.api.alerting import alert_sinks, warn_of_orphans
 from driftnest.api.algorithms import load, read_saved
 from driftnest.api.checks import check_options
-from driftnest.api.models import plan_model
+from driftnest.api.models import plan_model, ready_encoder
 from driftnest.api.options import Options
 from driftnest.api.resuming import first_choices, resumed
 from driftnest.errors import DriftnestWarning, InputError
@@ -26,7 +26,7 @@ from driftnest.model.parameters import thread_count
 from driftnest.pipeline.alerts import Alerter
 from driftnest.pipeline.batch import Delivery, Position
 from driftnest.pipeline.checkpoint import FILE_NAME, PARTS, Checkpoint, CheckpointFolder
-from driftnest.pipeline.columns import LABEL
+from driftnest.pipeline.columns import LABEL, TEXT
 from driftnest.pipeline.examples import TypicalRows
 from driftnest.pipeline.features import Encoding
 from driftnest.pipeline.intake import Intake, peek
@@ -72,6 +72,7 @@ class Assembly:
             state = self._first_state(sample, loaded)
         encoding, learner = Encoding.from_plain(state.columns), learner_for(state.model)
         learner.use_threads(options.jobs)
+        ready_encoder(options, learner.template)
         if options.report:
             names = [Path(path).name if path != "-" else "Standard input" for path in options.inputs]
             title = names[0] + f" and {len(names) - 1:,} more" * (len(names) > 1)
@@ -115,7 +116,11 @@ class Assembly:
         if sample is None:
             raise InputError("The input has no rows.")
         model, encoding = plan_model(self.options, sample, loaded)
-        if self.options.is_live and len(sample.table) < _FEW_ROWS and not (loaded or self.options.features):
+        if (
+            self.options.is_live
+            and len(sample.table) < _FEW_ROWS
+            and not (loaded or self.options.features or encoding.with_role(TEXT))
+        ):
             warnings.warn(
                 f"The features were chosen from only {len(sample.table)} row(s): "
                 + ", ".join(column.name for column in encoding.features[:20])

@@ -21,6 +21,14 @@ def _check_combinations(options: Options) -> None:
     of_the_model = [name for name in names_of(OF_THE_MODEL) if options.asks_for(name)]
     for is_wrong, message in (
         (options.features and options.ignore, "Give --features or --ignore, not both."),
+        (
+            options.text and (options.features or options.weights or options.log),
+            "--text clusters on that column alone. Leave out --features, --weight and --log.",
+        ),
+        (
+            callable(options.encoder) and options.checkpoint,
+            "A checkpoint cannot hold a function as the encoder.",
+        ),
         (options.decimal not in (None, ".", ","), f"--decimal must be . or , (got {options.decimal!r})."),
         (
             options.labels not in (None, "settled", "immediate"),

@@ -78,5 +78,9 @@ def _entry_facts(entry: CatalogEntry, describer: Describer, metadata: dict[str, 
         },
         "center": describer.row(profile.center),
         "contrasts": describer.contrasts(profile.contrasts),
-        "examples": typical_rows(metadata, entry.id) or list(map(describer.row, profile.examples)),
+        "description": describer.traits(profile),
+        "keywords": list(profile.keywords),
+        "template": profile.template,
+        "examples": typical_rows(metadata, entry.id)
+        or [{"text": row} if isinstance(row, str) else describer.row(row) for row in profile.examples],
     }

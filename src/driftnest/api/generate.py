@@ -24,6 +24,7 @@ GENERATORS: dict[str, Callable[..., datasets.GeneratedStream]] = {
         datasets.shapes,
         datasets.mixed_densities,
         datasets.random_rbf,
+        datasets.machine,
         datasets.gaussians,
     )
 }

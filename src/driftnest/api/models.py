@@ -5,7 +5,7 @@ import difflib
 from collections.abc import Mapping
 from typing import Any
 
-from driftnest.api.algorithms import DEFAULT_ALGORITHM, estimator_class
+from driftnest.api.algorithms import DEFAULT_ALGORITHM, TEXT_ALGORITHM, estimator_class
 from driftnest.api.options import Options
 from driftnest.errors import InputError
 from driftnest.io.chunk import Chunk
@@ -14,7 +14,7 @@ from driftnest.model.estimator import StreamClusterer
 from driftnest.model.keyed import KeyedClusterer
 from driftnest.model.learner import Model, learner_for
 from driftnest.model.parameters import checked_parameters
-from driftnest.pipeline.columns import KEY, LABEL, TIME, Column, decoded, find_column
+from driftnest.pipeline.columns import KEY, LABEL, TEXT, TIME, Column, decoded, find_column
 from driftnest.pipeline.features import Encoding
 
 # At its usual size, AutoStream would take over 2 GB for 10,000 keys.
@@ -34,6 +34,33 @@ def make_estimator(algorithm: str, parameters: Mapping[str, Any]) -> StreamClust
     return model
 
 
+def default_algorithm(options: Options) -> str:
+    parameters, names = (
+        options.parameters or {},
+        ((options.algorithm or "").lower(), (options.format or "").lower()),
+    )
+    is_text = (
+        options.text
+        or options.encoder
+        or "encoder" in parameters
+        or {"topics", "topicstream", "lines"} & {*names}
+    )
+    return TEXT_ALGORITHM if is_text else DEFAULT_ALGORITHM
+
+
+def ready_encoder(options: Options, template: Any) -> None:
+    """Naming the encoder is what allows a saved model to fetch it."""
+    if options.encoder is None:
+        return
+    wanted, own = (
+        "function" if callable(options.encoder) else options.encoder,
+        template._settings.get("encoder"),
+    )
+    if wanted != own:
+        raise InputError(f"The loaded model's encoder is {own!r}, and it cannot change.")
+    template.set_params(encoder=options.encoder).fetch_encoder()
+
+
 def plan_model(options: Options, sample: Chunk, loaded: Model | None) -> tuple[Model, Encoding]:
     roles: dict[str, str] = {}
     for name, role in ((options.label, LABEL), (options.time, TIME), (options.key, KEY)):
@@ -43,11 +70,13 @@ def plan_model(options: Options, sample: Chunk, loaded: Model | None) -> tuple[M
             != role
         ):
             raise InputError(f"{found!r} cannot be both {roles[found]} and {role}.")
-    if loaded is None:
+    if loaded is None and default_algorithm(options) == TEXT_ALGORITHM:
+        encoding = Encoding.plan_text(sample, options.text, roles)
+    elif loaded is None:
         encoding = Encoding.plan(sample, options.features, options.ignore, roles)
         encoding.adjust(options.weights or {}, options.log, sample.source)
     else:
-        encoding = _encoding_of(loaded, sample, roles, options.learn)
+        encoding = _encoding_of(loaded, sample, roles, options)
     if options.fill_missing is not None:
         encoding.plan_filling(options.fill_missing, sample)
     if time := encoding.with_role(TIME):
@@ -68,10 +97,13 @@ def _spelling(sample: Chunk, time: Column, where: str) -> str:
 
 def new_model(options: Options, encoding: Encoding) -> Model:
     """Raw columns differ in unit, so they are scaled. Raw rows repeat, so two of them are no cluster."""
-    algorithm = options.algorithm or DEFAULT_ALGORITHM
+    algorithm = options.algorithm or default_algorithm(options)
+    if encoding.with_role(TEXT) and estimator_class(algorithm).__name__ != "TopicStream":
+        raise InputError(f"Text is clustered by the algorithm topics, not by {algorithm}.")
     is_keyed_default = options.key and estimator_class(algorithm).__name__ == "AutoStream"
     settings = (
         encoding.model_parameters()
+        | ({} if options.encoder is None else {"encoder": options.encoder})
         | (_KEYED_AUTOSTREAM if is_keyed_default else {})
         | dict(options.parameters or {})
     )
@@ -83,7 +115,7 @@ def new_model(options: Options, encoding: Encoding) -> Model:
     if estimator_class(algorithm).__name__ == "ACSC" and not has_radius:
         size = settings.get("window_size", 1000)  # If it is no number, the estimator says so.
         settings.setdefault("min_cluster_size", max(size // 100, 2) if isinstance(size, int) else 2)
-    if settings.get("metric", "euclidean") == "euclidean":
+    if settings.get("metric", "euclidean") == "euclidean" and not encoding.with_role(TEXT):
         settings.setdefault("scale", "range" if has_radius else "auto")
     if settings.get("metric") == "haversine" and encoding.width != 2:
         raise InputError("haversine needs two features. Name them with --features LATITUDE,LONGITUDE.")
@@ -91,13 +123,22 @@ def new_model(options: Options, encoding: Encoding) -> Model:
     return KeyedClusterer(model, max_idle=options.max_idle) if options.key else model
 
 
-def _encoding_of(model: Model, sample: Chunk, roles: dict[str, str], learns: bool) -> Encoding:
+def _encoding_of(model: Model, sample: Chunk, roles: dict[str, str], options: Options) -> Encoding:
     """Return the features that a loaded model was made with, and this input's other columns."""
     learner = learner_for(model)
-    is_keyed, stream = learner.is_keyed, learner.stream
+    is_keyed, stream, learns = learner.is_keyed, learner.stream, options.learn
     if stream is None:
         raise InputError("The loaded model has seen no rows. Give its settings with --set.")
-    if "columns" in model.metadata_:
+    if "encoder" in learner.settings:
+        columns = Encoding.from_plain(model.metadata_.get("columns", []))
+        text = options.text or next((column.name for column in columns.features), None)
+        saved = Encoding(
+            Encoding.plan_text(sample, text, roles).features
+            + [each for each in columns.columns if each.kind == TIME]
+        )
+    elif options.text:
+        raise InputError("The loaded model was made without --text, and must be used so.")
+    elif "columns" in model.metadata_:
         saved = Encoding.from_plain(model.metadata_["columns"])
     else:
         saved = Encoding.plan(sample, stream.names or (), (), roles)

@@ -50,7 +50,9 @@ class Options:
         flags=("--output", "-o"),
     )
     algorithm: str | None = option(
-        "NAME", f"One of {', '.join(CLASS_NAMES)}. Default: {DEFAULT_ALGORITHM}.", OF_THE_MODEL
+        "NAME",
+        f"One of {', '.join(CLASS_NAMES)}, or topics for text. Default: {DEFAULT_ALGORITHM}.",
+        OF_THE_MODEL,
     )
     parameters: Mapping[str, Any] | None = option(
         "NAME=VALUE", "Set a parameter of the algorithm.", OF_THE_MODEL, flags=("--set",)
@@ -61,6 +63,10 @@ class Options:
         "COLUMN=FACTOR", "Make a column count more or less.", *_FEATURES, flags=("--weight",)
     )
     log: Sequence[str] = option("A,B", "Cluster on the logarithm of these columns.", *_FEATURES, default=())
+    text: str | None = option("COLUMN", "Find topics in this column of text.", COLUMNS)
+    encoder: str | None = option(
+        "NAME", "How to read text: words (the default), log, or a model's name or folder."
+    )
     label: str | None = option(
         "COLUMN", "True classes, used only to score the result.", OF_THE_TABLE, COLUMNS
     )
@@ -113,7 +119,9 @@ class Options:
     )
     learn: bool = option(None, "Only apply the loaded model.", default=True, flags=(" /--no-learn",))
     format: str | None = option(
-        "NAME", "csv, jsonl, arff, parquet, arrow, npy or xlsx, if the extension does not say.", OF_THE_TABLE
+        "NAME",
+        "csv, jsonl, lines, arff, parquet, arrow, npy or xlsx, if the extension does not say.",
+        OF_THE_TABLE,
     )
     encoding: str = option("NAME", "The encoding of text input.", OF_THE_TABLE, default="utf-8")
     delimiter: str | None = option(
@@ -153,6 +161,9 @@ class Options:
             elif WORD in traits and isinstance(value, str):
                 value = value.strip().lower()
             setattr(self, each.name, value)
+        if self.encoder is not None and not callable(self.encoder):
+            name = os.fspath(self.encoder).strip()
+            self.encoder = name.lower() if name.lower() in ("words", "log") else name
 
     def asks_for(self, name: str) -> bool:
         value = getattr(self, name)

@@ -7,8 +7,8 @@ from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
-from driftnest.api.algorithms import DEFAULT_ALGORITHM, estimator_class
-from driftnest.api.models import new_model
+from driftnest.api.algorithms import estimator_class
+from driftnest.api.models import default_algorithm, new_model
 from driftnest.api.options import COLUMNS, FREE, READ, WRITTEN, Options, names_of
 from driftnest.errors import InputError
 from driftnest.io.chunk import ReadOptions
@@ -31,7 +31,8 @@ _KEPT["labels"] = str
 _AS_SETTINGS = {"scale": "scale", "metric": "metric", "seed": "random_state"}
 # Each takes a value that may be None, and the options around it.
 _MEANINGS: dict[str, Callable[[Any, Options], Any]] = {
-    "algorithm": lambda name, _: estimator_class(name or DEFAULT_ALGORITHM).__name__,
+    "encoder": lambda name, _: name or "words",
+    "algorithm": lambda name, options: estimator_class(name or default_algorithm(options)).__name__,
     "time_format": lambda spelling, _: spelling and checked_spelling(spelling),
     "fill_missing": lambda rule, _: rule if rule in (None, "previous", "median") else float(rule),
     "labels": lambda when, options: when if when == "predict" else replace(options, labels=when).mode,

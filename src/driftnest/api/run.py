@@ -83,6 +83,8 @@ def run(
     ignore: Sequence[str] = (),
     weights: Mapping[str, float] | None = None,
     log: Sequence[str] = (),
+    text: str | None = None,
+    encoder: Any = None,
     label: str | None = None,
     time: str | None = None,
     time_format: str | None = None,

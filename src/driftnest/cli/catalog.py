@@ -10,7 +10,6 @@ from rich.text import Text
 
 from driftnest.atomic import atomic_write
 from driftnest.cli.session import printable
-from driftnest.cli.summary import traits
 from driftnest.errors import InputError
 from driftnest.io.csv_text import csv_header, csv_rows
 from driftnest.pipeline.names import read_names
@@ -93,4 +92,4 @@ def _about(entry: dict[str, Any]) -> tuple[Any, ...]:
     )
     state = f"merged into {entry['merged_into']}" if entry["state"] == "merged" else entry["state"]
     example = "; ".join(f"{name}: {cell}" for row in entry["examples"][:1] for name, cell in row.items())
-    return state, entry["n_rows"], entry["n_visits"], first, last, traits(entry["contrasts"]), example[:1000]
+    return state, entry["n_rows"], entry["n_visits"], first, last, entry["description"], example[:1000]

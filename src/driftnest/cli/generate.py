@@ -11,7 +11,7 @@ def generate(
     name: Annotated[
         str,
         Argument(
-            help="drifting-rbf, scripted, shapes, mixed-densities, random-rbf, gaussians, "
+            help="drifting-rbf, scripted, shapes, mixed-densities, random-rbf, gaussians, machine, "
             "or a code such as B1C5D20."
         ),
     ],

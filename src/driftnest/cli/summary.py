@@ -1,7 +1,6 @@
 """The summary that ends a run, on standard error."""
 
 from collections import defaultdict
-from typing import Any
 
 import numpy as np
 from rich import box
@@ -24,6 +23,7 @@ _FEATURE_HEADINGS = {
     "boolean": "Booleans",
     "category": "Categories",
     "vector": "Vectors",
+    "text": "Text",
 }
 
 
@@ -72,12 +72,6 @@ def key_table(keyed: KeyedClusterer) -> Table:
     for key, model in busiest:
         table.add_row(Text(printable(key)), f"{model.n_rows_seen_:,}", str(len(model.clusters_)))
     return table
-
-
-def traits(contrasts: list[dict[str, Any]]) -> str:
-    return ", ".join(
-        "{feature} {value:.3g} (others {elsewhere:.3g})".format(**each) for each in contrasts[:2]
-    )
 
 
 def print_columns(encoding: Encoding, scale: object) -> None:
@@ -132,9 +126,7 @@ def _cluster_table(result: RunResult) -> Table:
         cells += [(entry and entry.name) or ""] * has_names
         if totals.classes:
             cells.append("{} ({:.0%})".format(*totals.main_class(cluster)))
-        cells += (
-            [entry.state, traits(describer.contrasts(entry.profile.contrasts))] if entry else ["gone", ""]
-        )
+        cells += [entry.state, describer.traits(entry.profile)] if entry else ["gone", ""]
         table.add_row(*(Text(printable(cell)) for cell in cells))
     return table
 

@@ -15,10 +15,11 @@ from driftnest.io.chunk import Chunk, ReadOptions
 from driftnest.io.delimited import read_delimited
 from driftnest.io.json_lines import read_json_lines
 from driftnest.io.kafka.client import is_kafka
+from driftnest.io.lines import read_lines
 from driftnest.io.spreadsheet import read_spreadsheet
 from driftnest.io.text import STDIN, display_name, read_blocks
 
-_TEXT_READERS = {"csv": read_delimited, "jsonl": read_json_lines, "arff": read_arff}
+_TEXT_READERS = {"csv": read_delimited, "jsonl": read_json_lines, "arff": read_arff, "lines": read_lines}
 _BINARY_READERS = {"parquet": read_parquet, "arrow": read_arrow, "npy": read_npy, "xlsx": read_spreadsheet}
 _OTHER_NAMES = {
     **dict.fromkeys(("ndjson", "json"), "jsonl"),

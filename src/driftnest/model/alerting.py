@@ -57,11 +57,11 @@ def raise_alerts(
 
 def with_key(alert: Alert, key: str) -> Alert:
     ends = alert.ends and alert_id(key, alert.ends)
-    return _worded(replace(alert, key=key, id=alert_id(key, alert.id), ends=ends))
+    return worded(replace(alert, key=key, id=alert_id(key, alert.id), ends=ends))
 
 
 def with_ids(alert: Alert, new_ids: dict[int, int]) -> Alert:
-    return _worded(replace(alert, cluster=new_ids.get(alert.cluster, -1)))
+    return worded(replace(alert, cluster=new_ids.get(alert.cluster, -1)))
 
 
 def _opening(stream: "Stream", watch: Watch, finding: Finding, latest: int) -> Alert:
@@ -74,7 +74,7 @@ def _opening(stream: "Stream", watch: Watch, finding: Finding, latest: int) -> A
     telling = finding.telling if len(finding.telling) else np.zeros(1, np.int64)
     shown = np.unique(telling[np.linspace(0, len(telling) - 1, _N_SHOWN).astype(int)])[::-1]
     kind, strength = "new" if finding.cluster < 0 else "back", float(finding.strengths.max())
-    return _worded(
+    return worded(
         Alert(
             id=alert_id(kind, latest, float(watch.times[-1]), watch.values[-1].tolist()),
             kind="new" if finding.cluster < 0 else "back",
@@ -102,7 +102,7 @@ def _closing(stream: "Stream", watch: Watch, opened: Alert, finding: Finding, la
         opened.cluster < 0 and finding.cluster in lives["id"][lives["first_row"] >= opened.row - _EARLY]
     )
     cluster = finding.cluster if is_its_own else opened.cluster
-    return _worded(
+    return worded(
         replace(
             opened,
             id=alert_id("over", opened.id),
@@ -128,7 +128,7 @@ def _contrasts(pair: Floats, strengths: Floats, names: tuple[str, ...] | None) -
     )
 
 
-def _worded(alert: Alert) -> Alert:
+def worded(alert: Alert) -> Alert:
     contrasts, swings = ([each._asdict() for each in part] for part in (alert.contrasts, alert.swings))
     return replace(alert, summary=sentence(alert, contrasts, swings))
 

@@ -87,7 +87,7 @@ class StreamClusterer(Results, ClusterMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any = None, *, timestamps: Any = None) -> Self:
         """Start afresh, learn the rows in order, settle every label, and number the ids from 0."""
-        rows, names = as_rows(X)
+        rows, names = self._as_rows(X)
         if not len(rows):
             raise InputError(
                 f"Found array with 0 sample(s) (shape={rows.shape}) while a minimum of 1 is required."
@@ -184,6 +184,12 @@ class StreamClusterer(Results, ClusterMixin, BaseEstimator):
     def _n_threads(self) -> int:
         return thread_count(self.__dict__.get("n_jobs"))
 
+    def _as_rows(self, X: Any) -> tuple[Floats, Names]:
+        return as_rows(X)
+
+    def _plain_parameters(self) -> dict[str, Any]:
+        return checked_parameters(self)
+
     def _new_engine(self, settings: dict[str, Any], n_dimensions: int) -> Engine:
         raise NotImplementedError
 
@@ -207,14 +213,17 @@ class StreamClusterer(Results, ClusterMixin, BaseEstimator):
             new = model._start(stored["window"].buffer.values[:0], stored["names"], stored["clock"].timed)
             sizes = [(each["window"].size, len(each["space"].gain)) for each in (stored, vars(new))]
             require(sizes[0] == sizes[1], "the arrays do not fit the settings")
-            scope.settings = scope.settings | {"last_row_time": stored["clock"].last_row_time}
+            scope.settings = scope.settings | {
+                "last_row_time": stored["clock"].last_row_time,
+                "n_open": stored["window"].n_open,
+            }
             engine = new.engine.restored(new.engine.schema.load(stored["engine"], scope))
             model._stream = replace(new, **stored | {"engine": engine})
         return model
 
     @property
     def _settings(self) -> dict[str, Any]:
-        return self._stream.settings if self.__sklearn_is_fitted__() else checked_parameters(self)
+        return self._stream.settings if self.__sklearn_is_fitted__() else self._plain_parameters()
 
     def __setattr__(self, name: str, value: Any) -> None:
         # The stream keeps the settings that it began with, so a change must not pass unnoticed.
@@ -223,7 +232,7 @@ class StreamClusterer(Results, ClusterMixin, BaseEstimator):
         self.__dict__[name] = value
 
     def _start(self, rows: Floats, names: Names, timed: bool) -> Stream:
-        settings = checked_parameters(self)
+        settings = self._plain_parameters()
         settings.pop("n_jobs", None)  # It changes no result, so it may change at any time.
         if settings["scale"] is not None and settings["metric"] != "euclidean":
             raise InputError(
@@ -269,7 +278,7 @@ class StreamClusterer(Results, ClusterMixin, BaseEstimator):
     ) -> tuple[Stream, Floats, Floats | None, Floats | None]:
         stream = self.__dict__.get("_stream")
         if stream is None or not stream.clock.n_rows:
-            rows, names = as_rows(X)
+            rows, names = self._as_rows(X)
             stream = self._start(rows, names, timestamps is not None)
         else:
             if "_parameters_were_set" in self.__dict__:
@@ -281,7 +290,7 @@ class StreamClusterer(Results, ClusterMixin, BaseEstimator):
         return stream, rows, times, None if sample_weight is None else as_weights(sample_weight, len(rows))
 
     def _refuse_changed_parameters(self, stream: Stream) -> None:
-        for name, value in checked_parameters(self).items():
+        for name, value in self._plain_parameters().items():
             is_drawn_seed = name == "random_state" and _SEED_SOURCE.accepts(self.random_state)
             if value != stream.settings.get(name, value) and not is_drawn_seed and name != "alerts":
                 raise InputError(

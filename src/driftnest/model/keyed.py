@@ -25,7 +25,7 @@ from driftnest.model.parameters import DURATION, checked_parameters, one_of, pos
 from driftnest.model.recovery import savepoint
 from driftnest.model.stream import Call, Outcome, Stream
 from driftnest.model.threads import results_in_order
-from driftnest.model.validation import Names, as_rows, as_times
+from driftnest.model.validation import Names, as_times
 from driftnest.storage import files
 from driftnest.storage.container import Document
 from driftnest.storage.kinds import Scope, require
@@ -186,7 +186,7 @@ class KeyedClusterer:
     def _check(self, X: Any, timed: bool) -> tuple[Floats, Stream]:
         if self._blank:
             return self.model._check_rows(self._blank, X), self._blank
-        rows, names = as_rows(X)
+        rows, names = self.model._as_rows(X)
         return rows, self._start(rows, names, timed)
 
     def _start(self, rows: Floats, names: Names, timed: bool) -> Stream:

@@ -7,7 +7,6 @@ from sklearn.exceptions import NotFittedError
 
 from driftnest.kernels.arrays import Floats, Ints
 from driftnest.model.notebook import clusters_as_html
-from driftnest.model.profiles import describe_catalog
 from driftnest.model.stream import Stream
 from driftnest.tracking.alerts.alert import Alert
 from driftnest.tracking.catalog import CatalogEntry
@@ -47,8 +46,7 @@ class Results:
     @property
     def catalog_(self) -> dict[int, CatalogEntry]:
         """Every id that the model remembers, current or not, in order of id."""
-        stream = self._fitted
-        return describe_catalog(stream.catalog, stream.tracker, stream.geometry, stream.names)
+        return self._fitted.entries()
 
     @property
     def clusters_(self) -> dict[int, Cluster]:

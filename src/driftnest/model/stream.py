@@ -11,13 +11,13 @@ from driftnest.model.alerting import raise_alerts, start_watch, with_ids
 from driftnest.model.clock import Clock
 from driftnest.model.engine import Engine, Refresh
 from driftnest.model.geometry import METRICS, Euclidean
-from driftnest.model.profiles import describe_clusters
+from driftnest.model.profiles import describe_catalog, describe_clusters
 from driftnest.model.scaling import Scaler, advise_on_magnitude
 from driftnest.model.window import Window
 from driftnest.storage.schema.models import OUTCOME
 from driftnest.tracking.alerts.alert import Alert
 from driftnest.tracking.alerts.watch import Watch
-from driftnest.tracking.catalog import Catalog, Examples, Note
+from driftnest.tracking.catalog import Catalog, CatalogEntry, Examples, Note
 from driftnest.tracking.events import Cluster, Event
 from driftnest.tracking.summary import Space, Summary, empty_summary
 from driftnest.tracking.tracker import Span, Track, Tracker, renumbered
@@ -101,24 +101,26 @@ class Stream:
             stop = min(len(call.rows), start + due - window.n_open)
             piece = call.part(start, stop)
             times = self.clock.tick(piece.timestamps, stop - start)
-            place = window.append(piece.rows, times, piece.weights)
+            place = self._hold(piece, times)
             closes = window.n_open == window.size
-            if call.immediate or self.engine.learns_row_by_row or not closes or self.watch:
+            if call.immediate or self.engine.learns_row_by_row or not closes or self.is_watched:
                 positions, weights = self.positions(piece.rows), window.buffer.weights[place]
                 self.engine.learn(
                     positions, times, weights, piece.labels, scores := piece.scores_or_scratch()
                 )
                 window.buffer.labels[place] = piece.labels
                 self.name_rows(piece)
-                if self.watch:
-                    self.outcome.alerts += raise_alerts(
-                        self, piece.rows, positions, times, piece.labels, scores
-                    )
+                if self.is_watched:
+                    self.outcome.alerts += self._watch(piece, positions, times, scores)
             if window.n_open == due:
                 settled = self._refresh(closes)
                 if closes:
                     self.hand_out(call.part(max(stop - window.size, 0), stop), settled)
             start = stop
+
+    @property
+    def is_watched(self) -> bool:
+        return self.watch is not None
 
     def set_alerts(self, are_on: bool) -> None:
         """They change no label, so they may be turned on or off at any row."""
@@ -195,7 +197,7 @@ class Stream:
             self.tracker.next_id = max(self.tracker.next_id, self.engine.early_ids()[1])
             self.engine.keep_only(list(self.tracker.tracks), self.tracker.next_id)
 
-    def renumber(self) -> None:
+    def renumber(self) -> dict[int, int]:
         """Number ids from 0 with no gaps: first those that label a row, then the rest."""
         outcome = self.outcome
         labeling = set(np.unique(outcome.labels).tolist()) - {-1}
@@ -212,7 +214,7 @@ class Stream:
         if self.watch:
             self.watch.usual_cluster = new_ids.get(self.watch.usual_cluster, -1)
             self.watch.opened = self.watch.opened and with_ids(self.watch.opened, new_ids)
-            outcome.alerts = [with_ids(alert, new_ids) for alert in outcome.alerts]
+        outcome.alerts = [with_ids(alert, new_ids) for alert in outcome.alerts]
         self.window.buffer.labels[:] = renumbered(self.window.buffer.labels, new_ids)
         outcome.labels = renumbered(outcome.labels, new_ids)
         outcome.windows = [
@@ -228,6 +230,7 @@ class Stream:
             )
             for event in outcome.events
         ]
+        return new_ids
 
     def set_notes(self, notes: dict[int, Note]) -> None:
         self.catalog.notes = {cluster: note for cluster, note in notes.items() if any(note)}
@@ -268,6 +271,9 @@ class Stream:
             only,
         )
 
+    def entries(self) -> dict[int, CatalogEntry]:
+        return describe_catalog(self.catalog, self.tracker, self.geometry, self.names)
+
     def next_refresh(self) -> int:
         """Return the count of open rows at which to refresh.
 
@@ -305,6 +311,12 @@ class Stream:
         self._report(events, values)
         self.catalog.prune(list(self.tracker.tracks))
         return labels
+
+    def _hold(self, piece: Call, times: Floats) -> slice:
+        return self.window.append(piece.rows, times, piece.weights)
+
+    def _watch(self, piece: Call, positions: Floats, times: Floats, scores: Floats) -> list[Alert]:
+        return raise_alerts(self, piece.rows, positions, times, piece.labels, scores)
 
     def _note_merges(self, events: list[Event], tracks: dict[int, Track], values: Floats | None) -> None:
         """A cluster that only stopped beside a wide one may count as merged, but must keep its name."""

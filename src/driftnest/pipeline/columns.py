@@ -20,7 +20,8 @@ SAMPLE_ROWS = 1000
 MOST_SAMPLED_CATEGORIES = 100
 BOOLEAN_WORDS = {"false": 0.0, "true": 1.0, "no": 0.0, "yes": 1.0}
 LABEL, TIME, KEY = "the label", "the time", "the key"
-FEATURE_KINDS = ("number", "boolean", "category", "vector")
+TEXT, FREE_TEXT = "text", "free text or an id"
+FEATURE_KINDS = ("number", "boolean", "category", "vector", TEXT)
 
 _ID_NAME = re.compile(
     r"(?i:(.*[ _.-])?(id|uuid|guid)|index|row|unnamed: \d+|__index_level_\d+__)|.*[a-z](Id|ID)"
@@ -86,6 +87,13 @@ def holds_numerals(values: pa.ChunkedArray) -> bool:
     )
 
 
+def holds_sentences(values: pa.ChunkedArray) -> bool:
+    cells = decoded(values).drop_null().to_pylist()
+    return 2 * sum(
+        len(re.findall(r"(?<!\S)[^\W\d]{2,}|[\u3040-\u9fff]{2}", cell)) >= 4 for cell in cells
+    ) > len(cells)
+
+
 def classify(name: str, values: pa.ChunkedArray, is_requested: bool) -> Column:
     """Work out a column's kind. One that the user asked for is never left out as an id or as text."""
     values = decoded(values).drop_null()
@@ -145,7 +153,7 @@ def _classify_text(name: str, cells: list[str], is_requested: bool) -> Column:
     if 2 * sum(_DATE.match(cell) is not None for cell in cells) > len(cells):
         return Column(name, "a date or time")
     has_few_values = len(distinct) <= min(MOST_SAMPLED_CATEGORIES, max(len(cells) / 2, 1))
-    return Column(name, "category" if has_few_values or is_requested else "free text or an id")
+    return Column(name, "category" if has_few_values or is_requested else FREE_TEXT)
 
 
 def _classify_numbers(name: str, values: np.ndarray, is_requested: bool) -> Column:

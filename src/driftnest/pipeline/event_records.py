@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from driftnest.io.times import show_time
-from driftnest.pipeline.columns import Column
+from driftnest.pipeline.columns import TEXT, Column
 from driftnest.pipeline.features import Encoding
-from driftnest.tracking.events import Contrast, Event
+from driftnest.tracking.catalog import Profile
+from driftnest.tracking.events import Cluster, Contrast, Event
 
 
 class Describer:
@@ -25,7 +26,15 @@ class Describer:
             "row": event.row,
             "time": show_time(event.time, self.encoding.time_spelling),
         }
-        if profile := event.profile:
+        if (profile := event.profile) and (text := self.encoding.with_role(TEXT)):
+            record |= {
+                "size": profile.weight,
+                "keywords": list(profile.keywords),
+                "template": profile.template,
+            }
+            record["exemplars"] = [{text.name: each} for each in profile.texts]
+            record["exemplar_rows"] = list(profile.exemplar_rows)
+        elif profile:
             record |= {
                 "size": profile.weight,
                 "center": self.row(profile.center),
@@ -62,6 +71,12 @@ class Describer:
                     {"feature": name, "value": value, "elsewhere": elsewhere, "strength": strength}
                 )
         return records
+
+    def traits(self, profile: Profile | Cluster) -> str:
+        """Say in a few words what sets a cluster apart."""
+        contrasts = self.contrasts(profile.contrasts)[:2]
+        numbers = ("{feature} {value:.3g} (others {elsewhere:.3g})".format(**each) for each in contrasts)
+        return profile.template or ", ".join(profile.keywords[:6] or numbers)
 
     def swings(self, swings: Iterable[Contrast]) -> list[dict[str, Any]]:
         """A change of a code or of a logarithm has no unit that a person knows, so it is left out."""

@@ -1,17 +1,29 @@
 """Which columns become features, and how. The plan is made once, and is saved with the model."""
 
 import math
+import shlex
+import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 
-from driftnest.errors import InputError
+from driftnest.errors import DriftnestWarning, InputError
 from driftnest.io.chunk import Chunk
+from driftnest.io.numbers import is_text
 from driftnest.model.validation import MAX_FEATURES, MAX_VALUE
 from driftnest.pipeline import categories
-from driftnest.pipeline.columns import TIME, Column, classify, find_column
+from driftnest.pipeline.columns import (
+    FREE_TEXT,
+    TEXT,
+    TIME,
+    Column,
+    classify,
+    decoded,
+    find_column,
+    holds_sentences,
+)
 from driftnest.pipeline.parsing import parse_column
 from driftnest.storage.files import blamed_on
 from driftnest.storage.schema.runs import COLUMN
@@ -44,14 +56,36 @@ class Encoding:
             column.width = categories.WIDTH if column.kind == "category" else column.width
             columns.append(column)
         encoding = cls(columns)
+        prose = [
+            each.name
+            for each in columns
+            if each.kind == FREE_TEXT and holds_sentences(sample.table[each.name])
+        ]
+        hint = f" To find topics in {prose[0]!r}, give --text {shlex.quote(prose[0])}." if prose else ""
+        if hint and encoding.width:
+            warnings.warn(f"Text is left out.{hint}", DriftnestWarning, stacklevel=2)
         if not 0 < encoding.width <= MAX_FEATURES:
             found = "; ".join(f"{column.name!r} is {column.kind}" for column in columns[:8])
             raise InputError(
                 f"{source} gives {encoding.width:,} features, and the limit is {MAX_FEATURES:,}."
                 if encoding.width
-                else f"{source} has no column to cluster on: {found}. Name some with --features."
+                else f"{source} has no column to cluster on: {found}. Name some with --features.{hint}"
             )
         return encoding
+
+    @classmethod
+    def plan_text(cls, sample: Chunk, wanted: str | None, roles: dict[str, str]) -> Self:
+        names = sample.table.column_names
+        if wanted is None and len(others := [name for name in names if name not in roles]) != 1:
+            raise InputError(f"{sample.source} has several columns. Name the one to read with --text.")
+        text = find_column(wanted or others[0], names, sample.source)
+        if text in roles:
+            raise InputError(f"{text!r} is {roles[text]}, so it cannot also be the text.")
+        if not is_text(cells := decoded(sample.table[text])):
+            raise InputError(f"{sample.source}: column {text!r} holds {cells.type}, not text.")
+        return cls(
+            [Column(name, TEXT if name == text else roles.get(name, "not asked for")) for name in names]
+        )
 
     def adjust(self, weights: Mapping[str, float], log: Sequence[str], source: str) -> None:
         for name, weight in weights.items():
@@ -122,12 +156,12 @@ class Encoding:
 
     def model_parameters(self) -> dict[str, Any]:
         """Return the weights and the exceptions to scaling that these features need."""
-        slots = [column for column, _ in self.slots()]
+        slots = [column for column, _ in self.slots() if column.kind != TEXT]
         weights = [
             column.weight * (categories.WEIGHT if column.kind == "category" else 1.0) for column in slots
         ]
         return {
-            "feature_weights": weights if set(weights) != {1.0} else None,
+            "feature_weights": weights if set(weights) - {1.0} else None,
             "unscaled_features": [
                 position for position, column in enumerate(slots) if column.kind != "number"
             ],

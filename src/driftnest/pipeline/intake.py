@@ -15,7 +15,7 @@ from driftnest.io.chunk import Chunk
 from driftnest.kernels.arrays import Flags, Floats
 from driftnest.model.geometry import METRICS
 from driftnest.pipeline.batch import Batch, Delivery, Position
-from driftnest.pipeline.columns import SAMPLE_ROWS, find_column
+from driftnest.pipeline.columns import SAMPLE_ROWS, TEXT, find_column
 from driftnest.pipeline.features import Encoding
 from driftnest.pipeline.parsing import MISSING, Parsed, parse_chunk
 from driftnest.pipeline.passthrough import passed_through
@@ -167,7 +167,7 @@ class Intake:
         """Leave categories at 0, and values to be carried forward at NaN. `Completion` sets those."""
         features = np.zeros((n_rows, self.encoding.width))
         for column, span in self.encoding.spans():
-            if column.kind != "category":
+            if column.kind not in ("category", TEXT):
                 values = parsed.values[column.name]
                 if column.fill is not None and not column.fills_with_previous:
                     values = np.where(np.isnan(values), column.fill, values)

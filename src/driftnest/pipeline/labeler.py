@@ -5,13 +5,16 @@ from typing import Any, Literal
 
 import numpy as np
 
+from driftnest.io.csv_text import as_text
 from driftnest.kernels.arrays import Floats, Ints
 from driftnest.model.geometry import METRICS
 from driftnest.model.learner import Learner, Model
 from driftnest.pipeline.batch import Batch, Labeled, Raised, joined
+from driftnest.pipeline.columns import TEXT
 from driftnest.pipeline.completion import Completion
 from driftnest.pipeline.event_records import Describer
 from driftnest.pipeline.features import Encoding
+from driftnest.pipeline.parsing import cells_of
 from driftnest.tracking.events import Event
 
 Mode = Literal["settled", "immediate", "predict"]
@@ -60,7 +63,7 @@ class Labeler:
         learner.flush()
         if labeled:
             labeled.labels = learner.model.labels_[-len(labeled.labels) :]
-            labeled.scores = learner.look_up(labeled.batch.rows, None, None)[1]
+            labeled.scores = learner.look_up(self._rows(labeled.batch), None, None)[1]
             labeled.names = learner.names_now(labeled.labels, None)
         return labeled, learner.model.events_
 
@@ -86,6 +89,13 @@ class Labeler:
                 tuple(self.encoding.feature_names()), self.encoding.width, batch.times is not None
             )
 
+    def _rows(self, batch: Batch) -> Floats:
+        if text := self.encoding.with_role(TEXT):
+            return self.learner.checked(
+                as_text(cells_of(batch.table, text.name, "The input").combine_chunks())
+            )
+        return batch.rows
+
     def _label(self, batch: Batch) -> Labeled:
         if not len(batch):
             return Labeled(batch, np.empty(0, np.int64), np.empty(0), [])
@@ -100,9 +110,9 @@ class Labeler:
         is_whole = all(column.fill is None and column.kind != "category" for column in self.encoding.features)
         needed = None if is_whole else prepare
         if self.mode == "predict":
-            labels, scores = learner.look_up(batch.rows, keys, needed)
+            labels, scores = learner.look_up(self._rows(batch), keys, needed)
             return Labeled(batch, labels, scores, [], learner.names_now(labels, keys))
         self._begin(batch)
-        answer = learner.learn(batch.rows, keys, batch.times, self.mode == "immediate", needed)
+        answer = learner.learn(self._rows(batch), keys, batch.times, self.mode == "immediate", needed)
         raised = [Raised(place, alert, learner.metadata_of(alert.key)) for place, alert in answer.alerts]
         return Labeled(batch, answer.labels, answer.scores, answer.events, answer.names, batch, raised)

@@ -27,7 +27,7 @@ def numeric_columns(sample: Chunk, encoding: Encoding) -> dict[str, str]:
         for name in names
         if name not in sample.typed
         and is_text(sample.table[name])
-        and kinds.get(name.casefold()) not in ("category", "boolean", KEY)
+        and kinds.get(name.casefold()) not in ("category", "boolean", "text", KEY)
         and (kinds.get(name.casefold()) == "number" or holds_numerals(sample.table[name]))
     }
 

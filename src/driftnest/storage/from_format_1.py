@@ -159,7 +159,8 @@ def _fields(fields: dict[str, Any]) -> dict[str, Any]:
 def _untagged(value: Any) -> Any:
     match value:
         case {"record": record, "fields": fields}:
-            return _fields({name: fields[name] for name in fields if name not in _DROPPED.get(record, ())})
+            kept = _fields({name: fields[name] for name in fields if name not in _DROPPED.get(record, ())})
+            return kept | ({"keywords": [], "template": None, "texts": []} if record == "Cluster" else {})
         case [*items] | {"tuple": items} | {"dict": items}:
             return list(map(_untagged, items))
     return value

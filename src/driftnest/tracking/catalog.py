@@ -24,8 +24,9 @@ class Profile:
     ----------
     center, spread : The mean and the standard deviation.
     contrasts : Up to three features that set it apart from the other entries, strongest first.
-    examples : Up to three typical rows, from when it was announced.
+    examples : Up to three typical rows, from when it was announced. For text, they are the texts.
     example_rows : Their row numbers in the stream.
+    keywords, template : For text: the words that tell it from the others, and a log's template.
     """
 
     center: Floats
@@ -33,6 +34,8 @@ class Profile:
     contrasts: tuple[Contrast, ...]
     examples: Floats
     example_rows: tuple[int, ...]
+    keywords: tuple[str, ...] = ()
+    template: str | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,7 +118,7 @@ class Catalog:
     def is_still_fed(self, cluster: int, center: Floats, rows: Floats, gain: Floats) -> bool:
         """Tell whether some of these rows lie within twice a cluster's radius of its last center."""
         square = (self.variances[self.lives["id"] == cluster] * gain**2).sum()
-        return np.count_nonzero((((rows - center) * gain) ** 2).sum(axis=1) <= 4 * square) >= 3
+        return bool(np.count_nonzero((((rows - center) * gain) ** 2).sum(axis=1) <= 4 * square) >= 3)
 
     def prune(self, living: list[int]) -> None:
         """Forget ids that labeled nothing. Past the bound, forget those with no event, then the oldest."""

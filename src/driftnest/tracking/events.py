@@ -35,6 +35,7 @@ class Cluster:
     exemplar_rows : Their row numbers in the stream.
     contrasts : Up to three features that set it apart, strongest first.
     confirmed : Whether an event has announced it.
+    keywords, template, texts : For text: its telling words, a log's template, and the exemplars as texts.
     """
 
     id: int
@@ -47,6 +48,9 @@ class Cluster:
     exemplar_rows: tuple[int, ...]
     contrasts: tuple[Contrast, ...]
     confirmed: bool
+    keywords: tuple[str, ...] = ()
+    template: str | None = None
+    texts: tuple[str, ...] = ()
 
 
 @EVENT.bind

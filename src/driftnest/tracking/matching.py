@@ -23,6 +23,7 @@ class Identities(NamedTuple):
     ids: dict[int, int]  # New group -> its id.
     absorbed: dict[int, int]  # Id -> the new group that it has merged into.
     remembered: set[int]  # No other group may take one of these.
+    sources: dict[int, int] | None = None  # New group -> the id that it has split from.
 
 
 def overruled(matches: Matches, own: Identities, known: set[int], living: set[int]) -> Matches:
@@ -31,7 +32,7 @@ def overruled(matches: Matches, own: Identities, known: set[int], living: set[in
     ids = {group: cluster for group, cluster in ids.items() if own.ids.get(group) not in known}
     ids |= {group: cluster for group, cluster in own.ids.items() if cluster in living}
     destinations = matches.destinations | dict.fromkeys(own.remembered, -1) | own.absorbed
-    return Matches(ids, {}, destinations, matches.nearest_ids)
+    return Matches(ids, own.sources or {}, destinations, matches.nearest_ids)
 
 
 def match(

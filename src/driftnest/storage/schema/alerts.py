@@ -36,6 +36,7 @@ ALERT = Record(
     ends=Maybe(TEXT),
     duration=Maybe(AMOUNT),
     n_rows=Maybe(COUNT),
+    about=Maybe(TEXT),
 )
 _LEVEL = real(-1e102, 1e102)
 _REFERENCE = Array(real(-1e102, 1e210), 12, "channels")

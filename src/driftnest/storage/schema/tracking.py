@@ -57,6 +57,9 @@ CLUSTER = Record(
     exemplar_rows=Many(COUNT, tuple),
     contrasts=Many(CONTRAST, tuple),
     confirmed=FLAG,
+    keywords=Many(TEXT, tuple),
+    template=Maybe(TEXT),
+    texts=Many(TEXT, tuple),
 )
 EVENT = Record(
     kind=_KIND,

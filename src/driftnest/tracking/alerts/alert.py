@@ -32,6 +32,7 @@ class Alert:
     example_rows : Their row numbers.
     ends, duration, n_rows : For an "over": the id of the alert that it ends, and the episode's length in
         stream time and in rows. Otherwise None.
+    about : For text: the keywords, or the template. Otherwise None.
     """
 
     id: str
@@ -52,6 +53,7 @@ class Alert:
     ends: str | None = None
     duration: float | None = None
     n_rows: int | None = None
+    about: str | None = None
 
 
 def sentence(
@@ -69,6 +71,13 @@ def sentence(
     moves = [(each["strength"], _move(each, "is")) for each in contrasts]
     moves += [(each["strength"], _move(each, "changes from row to row by")) for each in swings]
     said = ", and ".join(move for _, move in sorted(moves, key=lambda move: -move[0])[:2])
+    said = (
+        said
+        if alert.about is None
+        else f'many texts like "{alert.about}"'
+        if alert.about
+        else "many like rows"
+    )
     subject = "Something new" if alert.kind == "new" else f"{subject} is back"
     return f"{subject}{where}: {said or 'more rows than usual fit no current cluster'}."
 

@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from driftnest.kernels.arrays import Floats, Ints, Records
+from driftnest.kernels.arrays import Flags, Floats, Ints, Records
 from driftnest.storage.schema.alerts import WATCH
 from driftnest.tracking.alerts import chart
 from driftnest.tracking.alerts.alert import Alert
@@ -220,7 +220,7 @@ class Watch:
         strengths = abs(shifts) / np.sqrt(self.usual[VARIANCE] + self.floors + (shifts / 100) ** 2)
         return means, np.where(abs(usual) < 1e-9 * abs(shifts), 0, usual), strengths * is_clear
 
-    def _still_out(self) -> tuple[Floats, Floats]:
+    def _still_out(self) -> tuple[Flags, Flags]:
         """Return which channels lie out, and which have done so for long."""
         is_out = self.usual[FAST] ** 2 > self.limits.alarm**2 * self.usual[LIMIT]
         is_out[[-1, self.leads[0]["channel"]]] = False

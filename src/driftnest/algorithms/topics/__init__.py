@@ -1,0 +1,1 @@
+"""TopicStream: topics in texts, and templates in logs."""

@@ -1,0 +1,158 @@
+"""What topics and templates share: ids of their own, fading weights, and a description of each."""
+
+import copy
+from abc import abstractmethod
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+import numpy as np
+
+from driftnest.algorithms.topics.bursts import Bursts
+from driftnest.kernels.arrays import Floats, Ints
+from driftnest.model.engine import Engine, Refresh
+from driftnest.storage.schema.topics import ABOUT
+from driftnest.tracking.matching import Identities
+from driftnest.tracking.summary import Space, Summary
+
+N_KEYWORDS, N_EXAMPLES, SHOWN_CHARACTERS = 8, 3, 500
+_LEAST_WEIGHT = 0.5  # Of `min_cluster_size`. Below it, a topic that gets no rows is dormant.
+
+
+@ABOUT.bind
+@dataclass(frozen=True)
+class About:
+    keywords: tuple[str, ...] = ()
+    template: str | None = None
+    texts: tuple[str, ...] = ()
+    rows: tuple[int, ...] = ()
+    word_counts: dict[str, int] = field(default_factory=dict)  # From which the keywords are chosen.
+
+
+@dataclass(kw_only=True)
+class TextEngine(Engine):
+    """Its positions are pairs from `encoded`. The tracker gets no places from it, only ids."""
+
+    min_cluster_size: float
+    max_topics: int
+    texts: list[str] = field(default_factory=list)  # Of the open rows, as are the contents.
+    contents: list[Any] = field(default_factory=list)
+    n_rows: int = 0
+    weights: dict[int, float] = field(default_factory=dict)
+    about: dict[int, About] = field(default_factory=dict)
+    current_ids: list[int] = field(default_factory=list)
+    absorbed: dict[int, int] = field(default_factory=dict)  # Since the last refresh.
+    next_id: int = 0
+    time: float = 0.0
+    bursts: Bursts | None = None  # Only while alerts are on.
+    parents: dict[int, int] = field(default_factory=dict)  # Of the ids that this refresh split off.
+    tracked: frozenset[int] = frozenset()  # The ids that the tracker knows, set before each refresh.
+
+    @abstractmethod
+    def settle(self, refresh: Refresh) -> Ints:
+        """Learn the open rows, and return their ids. Window 0 comes several times, each from its start."""
+
+    @abstractmethod
+    def forget(self, protected: frozenset[int]) -> None:
+        """Drop the lightest topics that are over the bound."""
+
+    @abstractmethod
+    def known_ids(self) -> set[int]: ...
+
+    @abstractmethod
+    def rename(self, new_ids: dict[int, int]) -> None: ...
+
+    @abstractmethod
+    def words_about(self, cluster: int, texts: list[str]) -> str:
+        """Say in a few words what a topic is about, or these texts if it has no id."""
+
+    def kinship(self, contents: list[Any]) -> Floats:
+        """Return a matrix that is above 1 where two texts are alike."""
+        return np.zeros((len(contents), len(contents)))
+
+    def strange_score(self) -> float:
+        """Return the score above which a text's label says little."""
+        return 1.0
+
+    def checked_width(self, pairs: np.ndarray) -> int | None:
+        """Refuse contents of another kind than the earlier ones."""
+        return None
+
+    def hold(self, pairs: np.ndarray, weights: Floats) -> None:
+        self.texts += pairs[:, 0].tolist()
+        self.contents += pairs[:, 1].tolist()
+        self.n_rows += len(pairs)
+
+    def refresh(self, refresh: Refresh) -> tuple[Summary, Ints]:
+        times, weights = refresh.times[-refresh.n_new :], refresh.weights[-refresh.n_new :]
+        labels, now = self.settle(refresh), float(times[-1])
+        fade = 2.0 ** (min(self.time - now, 0) * refresh.fade_rate) if refresh.window_number else 0.0
+        fed, places = np.unique(labels, return_inverse=True)
+        gains = np.bincount(places, weights * np.exp2((times - now) * refresh.fade_rate))
+        totals = dict.fromkeys(self.known_ids(), 0.0)
+        faded = ((cluster, weight * fade) for cluster, weight in self.weights.items())
+        for cluster, weight in *faded, *zip(fed.tolist(), gains.tolist(), strict=True):
+            if (cluster := self.heir_of(cluster)) in totals:
+                totals[cluster] += weight
+        self.weights, self.time = dict(sorted(totals.items())), now
+        heavy = {
+            cluster for cluster, weight in totals.items() if weight >= _LEAST_WEIGHT * self.min_cluster_size
+        }
+        in_use = {*fed.tolist(), *map(self.heir_of, self.absorbed)} & totals.keys()
+        self.current_ids = sorted(heavy | in_use)
+        if refresh.closes:
+            self.texts, self.contents = [], []
+            self.forget(refresh.protected | in_use)
+            self.current_ids = sorted(self.known_ids().intersection(self.current_ids))
+        groups = np.where(labels >= 0, np.searchsorted(self.current_ids, labels), -1)
+        return self.current()._replace(labels=np.arange(len(self.current_ids))), groups
+
+    def heir_of(self, cluster: int) -> int:
+        for _ in range(len(self.absorbed)):
+            if cluster not in self.absorbed:
+                break
+            cluster = self.absorbed[cluster]
+        return cluster
+
+    def current(self) -> Summary:
+        weights = np.array([max(self.weights.get(cluster, 0.0), 1e-9) for cluster in self.current_ids])
+        nowhere, zeros = np.zeros((len(weights), 1)), np.zeros(len(weights))
+        return Summary(weights, nowhere, nowhere, zeros, zeros, np.array(self.current_ids, np.int64))
+
+    def identities(self) -> Identities:
+        groups = {cluster: group for group, cluster in enumerate(self.current_ids)}
+        absorbed = {gone: groups[heir] for gone in self.absorbed if (heir := self.heir_of(gone)) in groups}
+        sources = {groups[part]: parent for part, parent in self.parents.items() if part in groups}
+        return Identities(dict(enumerate(self.current_ids)), absorbed, {*self.tracked, *groups}, sources)
+
+    def early_ids(self) -> tuple[dict[int, int], int]:
+        return dict(enumerate(self.current_ids)), self.next_id
+
+    def adopt(self, summary: Summary, space: Space, next_id: int) -> None:
+        if self.bursts:
+            self.bursts.follow(self.heir_of, self.label_of)
+        self.absorbed, self.parents = {}, {}
+
+    def label_of(self, content: Any) -> int:
+        pair, label = np.empty((1, 2), object), np.empty(1, np.int64)
+        pair[0, 1] = content
+        self.predict(pair, label, score := np.empty(1))
+        return int(label[0]) if score[0] <= 0.5 else -1
+
+    def relabel(self, new_ids: dict[int, int], next_id: int) -> None:
+        self.rename(new_ids)
+        self.weights = {new_ids[old]: weight for old, weight in self.weights.items() if old in new_ids}
+        self.about = {new_ids[old]: about for old, about in self.about.items() if old in new_ids}
+        self.current_ids, self.next_id = sorted(new_ids[old] for old in self.current_ids), next_id
+        if self.bursts:
+            self.bursts.renumber(new_ids)
+
+    def keep_only(self, living: list[int], next_id: int) -> None:
+        self.current_ids = sorted(set(self.current_ids).intersection(living))
+
+    def before_rows(self) -> Self:
+        return replace(
+            self, texts=list(self.texts), contents=list(self.contents), bursts=copy.copy(self.bursts)
+        )
+
+    def drop_caches(self) -> None:
+        self.__dict__.pop("index", None)

@@ -1,0 +1,195 @@
+"""One window's step: group its texts by themselves, merge the groups with the topics, and reassign."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy.cluster.hierarchy import fcluster, linkage
+from scipy.spatial.distance import squareform
+
+from driftnest.algorithms.topics.vectors import Matrix, products, squared_lengths, sums_by
+from driftnest.kernels.arrays import Floats, Ints
+
+_NEIGHBORS, _NEAR_COPY, _ESTABLISHED = 5, 0.95, 10
+
+
+class Rules(NamedTuple):
+    """The *level* is how similar a text is to its nearest neighbors. The first three scale with it."""
+
+    link: float  # The mean similarity within a first group, as a share of the level.
+    join: float  # The cosine with which a text adds to a topic, as a share of the level's root.
+    keep: float  # The same for only taking its label.
+    merge: float  # The cosine between two groups' true means at which they are one.
+    merge_known: float  # The same for two established topics.
+    split: float  # The share of `merge` below which two halves part.
+    prior: float  # A small group is taken to hold this many more pairs, as similar as the level.
+    n_rounds: int
+
+    def at_granularity(self, granularity: float) -> "Rules":
+        return self._replace(
+            merge=self.merge ** (1 / granularity), merge_known=self.merge_known ** (1 / granularity)
+        )
+
+
+# Texts on one subject share few of their words, but most of their embedding.
+FOR_TERMS = Rules(
+    link=0.3, join=0.25, keep=0.06, merge=0.2, merge_known=0.6, split=0.8, prior=0.7, n_rounds=3
+)
+FOR_EMBEDDINGS = Rules(
+    link=0.42, join=0.65, keep=0.25, merge=0.6, merge_known=0.65, split=0.7, prior=8, n_rounds=2
+)
+
+
+@dataclass
+class Groups:
+    """The topics before this window, followed by the window's own groups."""
+
+    sums: Matrix
+    sizes: Floats  # The different texts in each sum.
+    ids: Ints  # Or -1.
+    of_texts: Ints  # Each text's group, or -1.
+
+    def with_texts(self, texts: Matrix) -> tuple[Matrix, Floats]:
+        counts = np.bincount(self.of_texts + 1, minlength=len(self.ids) + 1)[1:]
+        return self.sums + sums_by(self.of_texts, len(self.ids), texts), self.sizes + counts
+
+
+def measure_level(similarities: Floats) -> float:
+    """Near copies, and texts with nothing in common with any other, say nothing of it."""
+    others = np.where(similarities > _NEAR_COPY, 0, similarities)
+    n_nearest = min(_NEIGHBORS, max(len(others) // 8, 1))
+    nearest = np.partition(others, -n_nearest, axis=1)[:, -n_nearest:].mean(axis=1)
+    return float(nearest[nearest > 0].mean()) if (nearest > 0).any() else 0.5
+
+
+def first_groups(similarities: Floats, level: float, rules: Rules) -> Ints:
+    if len(similarities) < 2:
+        return np.zeros(len(similarities), np.int64)
+    tree = linkage(np.maximum(1 - squareform(similarities, checks=False), 0), "average")
+    return fcluster(tree, 1 - rules.link * level, "distance").astype(np.int64) - 1
+
+
+def merge_groups(groups: Groups, texts: Matrix, level: float, rules: Rules) -> dict[int, int]:
+    """Merge the most similar pair while any is similar enough. Return the id that absorbed each other id.
+
+    The mean of a few texts is mostly noise, which makes it look unlike any other. So the mean similarity
+    between two groups is divided by those within them, which estimates the cosine of their true means.
+    """
+    sums, sizes = groups.with_texts(texts)
+    gram, is_alive, targets, ids = products(sums, sums), sizes > 0, np.arange(len(sizes)), groups.ids
+    is_known = (ids >= 0) & (groups.sizes >= _ESTABLISHED)
+
+    def lengths(squares: Floats, counts: Floats) -> Floats:
+        within = (squares - counts + rules.prior * level) / (counts * (counts - 1) + rules.prior)
+        return np.sqrt(np.maximum(within, 1e-9)) * np.maximum(counts, 1e-9)
+
+    norms, extra = (
+        np.where(is_alive, lengths(gram.diagonal(), sizes), np.inf),
+        rules.merge_known - rules.merge,
+    )
+    cosines = gram / norms / norms[:, None] - extra * (is_known & is_known[:, None])
+    np.fill_diagonal(cosines, -1)
+    best = cosines.max(axis=1)  # Upper bounds, which are mended when they come up.
+    while best[one := int(best.argmax())] > rules.merge:
+        other = int(cosines[one].argmax())
+        if cosines[one, other] < best[one]:
+            best[one] = cosines[one, other]
+            continue
+        if (ids[other] >= 0, groups.sizes[other]) > (ids[one] >= 0, groups.sizes[one]):
+            one, other = other, one
+        gram[one] += gram[other]
+        gram[one, one] += gram[one, other]
+        gram[:, one], targets[targets == other] = gram[one], one
+        sizes[one] += sizes[other]
+        norms[one], norms[other], is_alive[other] = lengths(gram[one, one], sizes[one]), np.inf, False
+        row = gram[one] / norms / norms[one] - extra * (is_known & is_known[one])
+        row[one] = -1
+        cosines[one], cosines[:, one], cosines[:, other] = row, row, -1
+        np.maximum(best, row, out=best)
+        best[one], best[other] = row.max(), -1
+
+    absorbed = {
+        int(ids[old]): int(ids[new]) for old, new in enumerate(targets) if old != new and ids[old] >= 0
+    }
+    places = np.append(np.where(is_alive[targets], is_alive.cumsum()[targets] - 1, -1), -1)
+    n_alive, is_kept = int(is_alive.sum()), places[:-1] >= 0
+    groups.sums, groups.ids = sums_by(places[:-1], n_alive, groups.sums), ids[is_alive]
+    groups.sizes = np.bincount(places[:-1][is_kept], groups.sizes[is_kept], n_alive).astype(np.float64)
+    groups.of_texts = places[groups.of_texts]
+    return absorbed
+
+
+def reassign(groups: Groups, texts: Matrix, is_repeated: np.ndarray, level: float, rules: Rules) -> Floats:
+    """Move each text to its most similar group, and return its cosine with each.
+
+    A text does not count toward its own group, or it would never leave a small one.
+    """
+    sums, sizes = groups.with_texts(texts)
+    dots, squares = products(texts, sums), squared_lengths(sums)
+    cosines = dots / np.sqrt(squares + 1e-9)
+    members = np.flatnonzero(groups.of_texts >= 0)
+    own = groups.of_texts[members]
+    without = (dots[members, own] - 1) / np.sqrt(np.maximum(squares[own] - 2 * dots[members, own] + 1, 1e-3))
+    cosines[members, own] = np.where(sizes[own] > 1, without, 0)
+    nearest = np.where(cosines.max(axis=1) > rules.join * level**0.5, cosines.argmax(axis=1), -1)
+    groups.of_texts = np.where(is_repeated & (nearest < 0), groups.of_texts, nearest)
+    return cosines
+
+
+def split_groups(
+    groups: Groups, similarities: Floats, fewest: float, level: float, rules: Rules
+) -> dict[int, int]:
+    """Part each group whose texts fall into two halves that would not merge. Return each new group's source.
+
+    A mixed group is a little like everything, so it would go on growing. The larger half keeps the group,
+    but not its earlier sum, which is mixed too.
+    """
+    n_before, sources = len(groups.ids), dict[int, int]()
+    waiting = np.flatnonzero(np.bincount(groups.of_texts + 1, minlength=1)[1:] >= 2 * fewest).tolist()
+    while waiting:
+        members = np.flatnonzero(groups.of_texts == (group := waiting.pop()))
+        if len(members) < 2 * fewest:
+            continue
+        own = similarities[np.ix_(members, members)]
+        np.fill_diagonal(own, 0)
+        side = _halves(own)
+        sides = np.column_stack([side, ~side]).astype(np.float64)
+        sizes, pairs = sides.sum(axis=0), sides.T @ own @ sides
+        within = np.maximum(pairs.diagonal() + rules.prior * level, 1e-9) / (
+            sizes * (sizes - 1) + rules.prior
+        )
+        if (
+            sizes.min() >= fewest
+            and pairs[0, 1] / sizes.prod() < rules.split * rules.merge * within.prod() ** 0.5
+        ):
+            groups.of_texts[members[side if sizes[0] < sizes[1] else ~side]] = new = n_before + len(sources)
+            sources[new] = sources.get(group, group)
+            waiting += [group, new]
+    if sources:
+        places, n_new = (
+            np.where(np.isin(np.arange(n_before), list(sources.values())), -1, np.arange(n_before)),
+            len(sources),
+        )
+        groups.sums, groups.sizes = (
+            sums_by(places, n_before + n_new, groups.sums),
+            np.pad(groups.sizes * (places >= 0), (0, n_new)),
+        )
+        groups.ids = np.pad(groups.ids, (0, n_new), constant_values=-1)
+    return sources
+
+
+def _halves(similarities: Floats) -> np.ndarray:
+    """Cut along the main direction of difference, which power iteration finds, and refine as 2-means does."""
+    means = similarities.mean(axis=0)
+    centered = similarities - means - means[:, None] + means.mean()
+    direction = centered[np.einsum("ij,ij->i", centered, centered).argmax()]
+    for _ in range(20):
+        direction = centered @ direction + direction
+        direction /= np.linalg.norm(direction) + 1e-300
+    side = direction > 0
+    for _ in range(3):
+        if side.any() and not side.all():
+            pulls = similarities @ (halves := np.column_stack([side, ~side]).astype(np.float64))
+            pulls /= np.sqrt(np.maximum((halves * pulls).sum(axis=0), 0) + halves.sum(axis=0))
+            side = pulls[:, 0] > pulls[:, 1]
+    return side

@@ -1,0 +1,292 @@
+"""Topics as running sums of unit vectors."""
+
+from collections import Counter
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import chain
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+
+from driftnest.algorithms.topics import grouping, vectors
+from driftnest.algorithms.topics.engine import N_EXAMPLES, N_KEYWORDS, SHOWN_CHARACTERS, About, TextEngine
+from driftnest.algorithms.topics.grouping import Groups
+from driftnest.algorithms.topics.terms import stem, terms_of, words_of
+from driftnest.algorithms.topics.vectors import Matrix, Vocabulary
+from driftnest.errors import InputError
+from driftnest.kernels.arrays import Floats, Ints
+from driftnest.model.engine import Refresh
+from driftnest.storage.schema.topics import MEMORY, TOPICS
+from driftnest.tracking.tracker import renumbered
+
+_TERMS_IN_A_TOPIC, _WORDS_COUNTED, _MOST_CANDIDATES = 400, 40, 300
+_MOST_TEXTS = 1000  # A sum counts for no more, so that a topic can drift.
+_CENTERING, _LEAST_LEVEL = 0.7, 0.25
+_LEVEL_TEXTS = 20_000
+_STRANGE, _ALIKE = 0.45, 0.6  # For alerts, as `join` and `link` are.
+
+
+@MEMORY.bind
+@dataclass(frozen=True)
+class Memory:
+    """The sums are stored as a CSR matrix. For embeddings they have every entry, so no columns are stored."""
+
+    vocabulary: Vocabulary = field(default_factory=Vocabulary)
+    values: Floats = field(default_factory=lambda: np.zeros(0))
+    columns: Ints = field(default_factory=lambda: np.zeros(0, np.int64))
+    ends: Ints = field(default_factory=lambda: np.zeros(1, np.int64))
+    sizes: Floats = field(default_factory=lambda: np.zeros(0))
+    ids: Ints = field(
+        default_factory=lambda: np.zeros(0, np.int64)
+    )  # A candidate, which is too small, has -1.
+    mean: Floats = field(default_factory=lambda: np.zeros(0))  # Of the embeddings. It is empty for terms.
+    centering: float = 0.0
+    level: float = 0.5
+
+    def sums(self, n_more: int = 0) -> Matrix:
+        if len(self.mean):
+            return np.pad(self.values.reshape(len(self.ids), len(self.mean)), ((0, n_more), (0, 0)))
+        shape = len(self.ids) + n_more, len(self.vocabulary.counts)
+        return sparse.csr_array((self.values, self.columns, np.pad(self.ends, (0, n_more), "edge")), shape)
+
+    def with_sums(self, sums: Matrix, sizes: Floats, ids: Ints) -> Self:
+        if len(self.mean):
+            return replace(self, values=sums.ravel(), sizes=sizes, ids=ids)
+        sums = vectors.heaviest_terms(sums.sorted_indices(), _TERMS_IN_A_TOPIC)
+        columns, ends = sums.indices.astype(np.int64), sums.indptr.astype(np.int64)
+        return replace(self, values=sums.data, columns=columns, ends=ends, sizes=sizes, ids=ids)
+
+    def matrix(self, contents: list[Any]) -> Matrix:
+        if len(self.mean):
+            return vectors.centered(contents, self.centering * self.mean)
+        return self.vocabulary.matrix(contents)
+
+
+@dataclass(kw_only=True)
+class Topics(TextEngine):
+    schema = TOPICS
+
+    granularity: float
+    memory: Memory = field(default_factory=Memory)
+    width: int | None = None  # Of the embeddings, or 0 for terms, once a row has come.
+    earlier_labels: Ints = field(default_factory=lambda: np.zeros(0, np.int64))  # Within window 0.
+
+    @property
+    def rules(self) -> grouping.Rules:
+        return (grouping.FOR_EMBEDDINGS if self.width else grouping.FOR_TERMS).at_granularity(
+            self.granularity
+        )
+
+    def hold(self, pairs: np.ndarray, weights: Floats) -> None:
+        self.width = self.checked_width(pairs)
+        super().hold(pairs, weights)
+
+    def checked_width(self, pairs: np.ndarray) -> int | None:
+        width = self.width if not len(pairs) else 0 if isinstance(pairs[0, 1], dict) else len(pairs[0, 1])
+        if self.width not in (None, width):
+            began, now = (
+                f"embeddings of {each} numbers" if each else "terms" for each in (self.width, width)
+            )
+            raise InputError(f"This stream began with {began}, so it cannot take {now}.")
+        return width
+
+    def known_ids(self) -> set[int]:
+        return set(self.memory.ids.tolist()) - {-1}
+
+    @cached_property
+    def index(self) -> tuple[Matrix, Ints]:
+        chosen = np.flatnonzero(self.memory.ids >= 0)
+        sums = self.memory.sums()[chosen]
+        lengths = np.sqrt(vectors.squared_lengths(sums) + 1e-9)
+        return vectors.sums_by(np.arange(len(chosen)), len(chosen), sums, 1 / lengths), self.memory.ids[
+            chosen
+        ]
+
+    def predict(self, positions: np.ndarray, labels: Ints, scores: Floats) -> None:
+        """The score passes 0.5 where a text stops being labeled."""
+        labels[:], scores[:] = -1, 1.0
+        (units, ids), least = self.index, self.rules.keep * self.memory.level**0.5
+        for start in range(0, len(positions) if len(ids) else 0, 2000):
+            part = slice(start, start + 2000)
+            # Rounding hides that a dense product's last bits depend on how many rows it has.
+            cosines = vectors.products(self.memory.matrix(positions[part, 1].tolist()), units).round(9)
+            best = cosines.max(axis=1).clip(0, 1)
+            labels[part] = np.where(best >= least, ids[cosines.argmax(axis=1)], -1)
+            scores[part] = np.interp(best, [0, least, 1], [1, 0.5, 0])
+
+    def strange_score(self) -> float:
+        least, fit = (
+            share * self.memory.level**0.5 for share in (self.rules.keep, max(self.rules.join, _STRANGE))
+        )
+        return float(np.interp(fit, [least, 1], [0.5, 0]))
+
+    def kinship(self, contents: list[Any]) -> Floats:
+        memory = self.memory
+        if not self.width:  # What is new is often said in new words.
+            columns = dict.fromkeys(chain.from_iterable(contents), 0)
+            known, _ = memory.vocabulary.look_up(columns)
+            counts = np.append(memory.vocabulary.counts, 0)[known]
+            own = Vocabulary(
+                {term: place for place, term in enumerate(columns)}, counts, memory.vocabulary.n_texts
+            )
+            memory = replace(memory, vocabulary=own)
+        rows = memory.matrix(contents)
+        return vectors.products(rows, rows).round(9) / (_ALIKE * memory.level)
+
+    def settle(self, refresh: Refresh) -> Ints:
+        weights, is_first = refresh.weights[-refresh.n_new :], not refresh.window_number
+        firsts, copies = self._distinct(weights)
+        labels, self.memory = np.full(len(weights), -1), Memory() if is_first else self.memory
+        self.drop_caches()
+        if len(firsts):
+            counts = np.bincount(copies[copies >= 0], weights[copies >= 0]).astype(np.float64)
+            own, fits = self._learn(firsts, counts, copies if is_first else None)
+            labels = np.append(own, -1)[copies]
+            self._describe(own, fits, firsts, is_first)
+        if len(unweighted := np.flatnonzero(weights == 0)):
+            labels[unweighted] = [self.label_of(self.contents[row]) for row in unweighted.tolist()]
+        self.earlier_labels = labels[: 0 if refresh.closes else None]
+        return labels
+
+    def forget(self, protected: frozenset[int]) -> None:
+        memory, ids = self.memory, self.memory.ids
+        ranks = [
+            np.inf if cluster in protected else self.weights.get(cluster, 0.0) for cluster in ids.tolist()
+        ]
+        topics = [place for place in np.argsort(ranks, kind="stable")[::-1].tolist() if ids[place] >= 0]
+        kept = [
+            place for rank, place in enumerate(topics) if rank < self.max_topics or ranks[place] == np.inf
+        ]
+        candidates = np.flatnonzero((ids < 0) & (memory.sizes >= 2))[-_MOST_CANDIDATES:]
+        chosen = np.sort(np.append(np.array(kept, np.int64), candidates))
+        sums = memory.sums()[chosen]
+        if len(memory.vocabulary.counts) > vectors.MAX_TERMS:
+            vocabulary, columns = memory.vocabulary.pruned(memory.columns)
+            memory, sums = replace(memory, vocabulary=vocabulary), sums if self.width else sums[:, columns]
+        self.memory = memory.with_sums(sums, memory.sizes[chosen], ids[chosen])
+        self.drop_caches()
+
+    def rename(self, new_ids: dict[int, int]) -> None:
+        self.memory = replace(self.memory, ids=renumbered(self.memory.ids, new_ids))
+        self.drop_caches()
+
+    def words_about(self, cluster: int, texts: list[str]) -> str:
+        about = self.about.get(cluster)
+        keywords = about.keywords if about else self._keywords(_word_counts(texts))
+        return ", ".join(keywords[:5])
+
+    def _distinct(self, weights: Floats) -> tuple[list[int], Ints]:
+        """Return the first row of each different content, and each row's place among those, or -1."""
+        places: dict[Any, int] = {}
+        firsts, copies = list[int](), np.full(len(weights), -1)
+        for row, (content, weight) in enumerate(zip(self.contents, weights.tolist(), strict=True)):
+            if weight > 0 and (content.any() if self.width else content):
+                key = content.tobytes() if self.width else tuple(content.items())
+                copies[row] = place = places.setdefault(key, len(places))
+                firsts += [row] * (place == len(firsts))
+        return firsts, copies
+
+    def _learn(self, firsts: list[int], counts: Floats, copies: Ints | None) -> tuple[Ints, Floats]:
+        """Return each different text's id, and its cosine with that topic."""
+        texts, similarities = self._place(firsts)
+        memory, rules = self.memory, self.rules
+        own = grouping.first_groups(similarities, memory.level, rules)
+        n_new = int(own.max()) + 1
+        ids = np.pad(memory.ids, (0, n_new), constant_values=-1)
+        groups = Groups(memory.sums(n_new), np.pad(memory.sizes, (0, n_new)), ids, own + len(memory.ids))
+        for _ in range(rules.n_rounds):
+            if not groups.sizes.any() and groups.of_texts.max() < 0:
+                break
+            self.absorbed |= grouping.merge_groups(groups, texts, memory.level, rules)
+            cosines = grouping.reassign(groups, texts, counts > 1, memory.level, rules)
+        if sources := grouping.split_groups(
+            groups, similarities, max(self.min_cluster_size, 5), memory.level, rules
+        ):
+            cosines = grouping.reassign(groups, texts, counts > 1, memory.level, rules)
+        parents = {
+            group: int(groups.ids[source]) for group, source in sources.items() if groups.ids[source] >= 0
+        }
+        sums, sizes = groups.with_texts(texts)
+        n_rows = groups.sizes + np.bincount(groups.of_texts + 1, counts, len(sizes) + 1)[1:]
+        self._issue_ids(groups, np.flatnonzero((groups.ids < 0) & (n_rows >= self.min_cluster_size)), copies)
+        self.parents = {int(groups.ids[group]): parent for group, parent in parents.items()}
+        shrunk = np.minimum(sizes, _MOST_TEXTS)
+        sums = vectors.sums_by(np.arange(len(sizes)), len(sizes), sums, shrunk / np.maximum(sizes, 1))
+        self.memory = memory.with_sums(sums, shrunk, groups.ids)
+
+        cosines[:, groups.ids < 0] = -1
+        fits, labels = cosines.max(axis=1), np.append(groups.ids, -1)[groups.of_texts]
+        is_kept = (labels < 0) & (fits >= rules.keep * memory.level**0.5)
+        return np.where(is_kept, groups.ids[cosines.argmax(axis=1)], labels), fits
+
+    def _place(self, firsts: list[int]) -> tuple[Matrix, Floats]:
+        """Learn the terms' weights, the mean and the level. Return the texts' vectors and similarities."""
+        contents, memory = [self.contents[row] for row in firsts], self.memory
+        terms = [terms_of(self.texts[row]) for row in firsts] if self.width else contents
+        is_first, memory = (
+            not memory.vocabulary.n_texts,
+            replace(memory, vocabulary=memory.vocabulary.extended(terms)),
+        )
+        share = len(firsts) / min(memory.vocabulary.n_texts, max(_LEVEL_TEXTS, len(firsts)))
+        if self.width:
+            mean = np.array(contents, np.float64).mean(axis=0)
+            mean = mean if is_first else memory.mean + share * (mean - memory.mean)
+            memory = replace(memory, mean=mean, centering=_CENTERING if is_first else memory.centering)
+        while True:
+            texts = memory.matrix(contents)
+            level = grouping.measure_level(similarities := vectors.products(texts, texts))
+            if not (is_first and memory.centering and level < _LEAST_LEVEL):
+                break
+            memory = replace(memory, centering=0.0)  # The common part is all that there is.
+        self.memory = replace(memory, level=memory.level + share * (level - memory.level))
+        return texts, similarities
+
+    def _issue_ids(self, groups: Groups, newcomers: Ints, copies: Ints | None) -> None:
+        """Window 0 is worked out anew each time, so its groups take the ids that their rows had."""
+        if copies is not None:
+            of_rows = np.append(groups.of_texts, -1)[copies[: len(self.earlier_labels)]]
+            for (group, cluster), _ in Counter(
+                zip(of_rows.tolist(), self.earlier_labels.tolist(), strict=True)
+            ).most_common():
+                if (
+                    cluster >= 0
+                    and group in newcomers
+                    and groups.ids[group] < 0
+                    and cluster not in groups.ids
+                ):
+                    groups.ids[group] = cluster
+        nameless = newcomers[groups.ids[newcomers] < 0]
+        groups.ids[nameless] = self.next_id + np.arange(len(nameless))
+        self.next_id += len(nameless)
+
+    def _describe(self, labels: Ints, fits: Floats, firsts: list[int], is_first: bool) -> None:
+        members: dict[int, list[int]] = {}
+        for place in np.argsort(-fits, kind="stable").tolist():
+            members.setdefault(int(labels[place]), []).append(firsts[place])
+        members.pop(-1, None)
+        for cluster, rows in members.items():
+            old = About() if is_first else self.about.get(cluster, About())
+            counts = _word_counts([self.texts[row] for row in rows])
+            counts.update(old.word_counts)
+            shown = rows[: N_EXAMPLES - len(old.rows)]
+            self.about[cluster] = About(
+                self._keywords(counts),
+                None,
+                old.texts + tuple(self.texts[row][:SHOWN_CHARACTERS] for row in shown),
+                old.rows + tuple(self.n_rows - len(self.texts) + row for row in shown),
+                dict(counts.most_common(_WORDS_COUNTED)),
+            )
+
+    def _keywords(self, counts: Counter[str]) -> tuple[str, ...]:
+        """Class-based TF-IDF: the words that are common in a topic and rare elsewhere, in one form each."""
+        forms: dict[str, str] = {}
+        for word, _ in counts.most_common(_WORDS_COUNTED):
+            forms.setdefault(stem(word), word)
+        words = list(forms.values())
+        merits = np.sqrt(self.memory.vocabulary.look_up(forms)[1]) * [counts[word] for word in words]
+        return tuple(words[place] for place in np.argsort(-merits, kind="stable")[:N_KEYWORDS].tolist())
+
+
+def _word_counts(texts: list[str]) -> Counter[str]:
+    return Counter(chain.from_iterable(dict.fromkeys(words_of(text)) for text in texts))

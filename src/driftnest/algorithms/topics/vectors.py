@@ -1,0 +1,87 @@
+"""Unit vectors for contents: terms weighted by their rarity, or embeddings less their common part."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from itertools import chain
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+
+from driftnest.kernels.arrays import Floats, Ints
+from driftnest.storage.schema.topics import VOCABULARY
+
+MAX_TERMS = 100_000
+Matrix = Any  # A CSR array for terms, and a dense one for embeddings.
+
+
+@VOCABULARY.bind
+@dataclass(frozen=True)
+class Vocabulary:
+    columns: dict[str, int] = field(default_factory=dict)
+    counts: Floats = field(default_factory=lambda: np.zeros(0))  # The texts that hold each term.
+    n_texts: int = 0
+
+    def extended(self, contents: Sequence[Iterable[str]]) -> Self:
+        found, columns = Counter(chain.from_iterable(contents)), self.columns.copy()
+        places = [columns.setdefault(term, len(columns)) for term in found]
+        counts = np.pad(self.counts, (0, len(columns) - len(self.counts)))
+        counts[places] += list(found.values())
+        return type(self)(columns, counts, self.n_texts + len(contents))
+
+    def pruned(self, in_use: Ints) -> tuple[Self, Ints]:
+        """Keep the terms that topics use, and then the commonest. Also return their old columns."""
+        ranks = self.counts.copy()
+        ranks[in_use] += self.n_texts
+        kept, terms = np.sort(ranks.argsort(kind="stable")[-MAX_TERMS * 3 // 4 :]), list(self.columns)
+        columns = {terms[old]: new for new, old in enumerate(kept.tolist())}
+        return type(self)(columns, self.counts[kept], self.n_texts), kept
+
+    def look_up(self, terms: Iterable[str]) -> tuple[Ints, Floats]:
+        """Return each term's column, or -1, and its rarity."""
+        get = self.columns.get
+        columns = np.array([get(term, -1) for term in terms], np.int64)
+        counts = self.counts[columns] * (columns >= 0) if len(self.counts) else np.zeros(len(columns))
+        return columns, np.log((self.n_texts + 2) / (counts + 0.5))
+
+    def matrix(self, contents: Sequence[dict[str, float]]) -> Matrix:
+        """An unknown term has no column, but counts toward its text's length."""
+        columns, values = self.look_up(chain.from_iterable(contents))
+        rows = np.repeat(np.arange(len(contents)), list(map(len, contents)))
+        values *= np.fromiter(chain.from_iterable(each.values() for each in contents), np.float64, len(rows))
+        values /= np.sqrt(np.bincount(rows, values**2, len(contents)))[rows] + 1e-300
+        known = columns >= 0
+        return sparse.csr_array(
+            (values[known], (rows[known], columns[known])), (len(contents), len(self.counts))
+        )
+
+
+def centered(contents: Sequence[np.ndarray], center: Floats) -> Floats:
+    rows = np.array(contents, np.float64).reshape(len(contents), len(center))
+    rows = (rows - center) * rows.any(axis=1, keepdims=True)
+    return rows / (np.linalg.norm(rows, axis=1, keepdims=True) + 1e-300)
+
+
+def products(left: Matrix, right: Matrix) -> Floats:
+    result = left @ right.T
+    return result.toarray() if sparse.issparse(result) else result
+
+
+def squared_lengths(matrix: Matrix) -> Floats:
+    return (matrix * matrix).sum(axis=1)
+
+
+def sums_by(groups: Ints, n_groups: int, matrix: Matrix, factors: Floats | None = None) -> Matrix:
+    """Add up the rows of each group. Group -1 is none."""
+    members = np.flatnonzero(groups >= 0)
+    values = np.ones(len(members)) if factors is None else factors[members]
+    return sparse.csr_array((values, (groups[members], members)), (n_groups, len(groups))) @ matrix
+
+
+def heaviest_terms(matrix: Matrix, most: int) -> Matrix:
+    for row in np.flatnonzero(np.diff(matrix.indptr) > most).tolist():
+        values = matrix.data[matrix.indptr[row] : matrix.indptr[row + 1]]
+        values[abs(values).argsort(kind="stable")[:-most]] = 0
+    matrix.eliminate_zeros()
+    return matrix

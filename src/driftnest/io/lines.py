@@ -1,0 +1,30 @@
+"""A plain file with one text on each line."""
+
+import re
+from collections.abc import Iterator
+
+import pyarrow as pa
+
+from driftnest.io.chunk import Chunk, ReadOptions
+from driftnest.io.text import display_name
+
+COLUMN = "text"
+
+
+def read_lines(blocks: Iterator[str], path: str, options: ReadOptions) -> Iterator[Chunk]:
+    """A blank line is no row."""
+    n_rows, n_to_skip = 0, options.skip_rows or 0
+    for block in blocks:
+        lines = (re.split(r"\r\n?|\n", block) if "\r" in block else block.split("\n")) if block else []
+        lines = lines[:-1] if lines and not lines[-1] else lines
+        texts, n_to_skip = (
+            [line for line in lines[n_to_skip:] if line.strip()],
+            max(n_to_skip - len(lines), 0),
+        )
+        yield Chunk(
+            pa.table({COLUMN: pa.array(texts, pa.string())}),
+            display_name(path),
+            n_rows,
+            typed=frozenset([COLUMN]),
+        )
+        n_rows += len(texts)
