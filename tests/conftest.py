@@ -38,6 +38,7 @@ QUICK = (
     "fading/test_fading.py::test_denstream_matches",
     "integrations/test_river.py",
     "io/test_delimited.py",
+    "io/test_field_files.py",
     "io/test_formats.py::test_a_format_gives",
     "kernels/test_kernels.py::test_the_scan_finds",
     "metrics/",

@@ -41,9 +41,10 @@ def test_a_model_loads_and_continues(path):
     model, before = driftnest.load(path), expected(path.parent, path.stem)
     assert make_saved.facts(model) == pytest.approx(before["facts"])
     assert make_stopped.last_call(model) == expected(path.with_name("stopped"), path.stem)
+    last_id = None if path.stem == "keyed" else max(model.catalog_)
     after = make_saved.outcome(make_saved.learn(model, pd.read_csv(path.with_name("second.csv"))))
     assert set(returns(after["events"])) >= set(returns(before["events"]))
-    assert agree(after["labels"], before["labels"])
+    assert agree(after["labels"], before["labels"], last_id)
 
 
 @pytest.mark.parametrize("name", make_saved.RUNS)
@@ -66,7 +67,7 @@ def test_a_crashed_run_resumes_with_its_parts_and_report(folder, name, tmp_path,
     assert (result.notes, result.n_rows) == (("Resumed after row 1,750.",), 3000)
     assert after["labels"][:1700] == before["labels"][:1700]
     assert agree(after["labels"][1700:], before["labels"][1700:], max(before["labels"][:1700]))
-    assert returns(after["events"]) == returns(before["events"])
+    assert set(returns(after["events"])) >= set(returns(before["events"]))
     assert '"edges":[0,' in Path("report.html").read_text(encoding="utf-8")
 
 

@@ -20,7 +20,7 @@ from driftnest.io.kafka.source import read_topic
 from driftnest.io.outbox import Outbox
 from driftnest.io.sink import Sink
 from driftnest.io.sinks import open_sink
-from driftnest.io.sources import count_rows, read_chunks
+from driftnest.io.sources import count_rows, format_of, read_chunks
 from driftnest.model.learner import Learner, Model, learner_for
 from driftnest.model.parameters import thread_count
 from driftnest.pipeline.alerts import Alerter
@@ -50,8 +50,9 @@ class Assembly:
         check_options(options)
         self.options, self.stack, self.notes = options, stack, dict[str, None]()
         self.n_threads = thread_count(options.jobs)
-        self.folder = None
-        if options.checkpoint:
+        self.folder, self.reading = None, ""
+        self.encoding: Encoding | None = None  # With its findings, if this run planned it.
+        if options.checkpoint and not (options.dry_run and not Path(options.checkpoint).exists()):
             self.folder = stack.enter_context(
                 CheckpointFolder(Path(options.checkpoint), options.checkpoint_every).locked()
             )
@@ -116,6 +117,18 @@ class Assembly:
         if sample is None:
             raise InputError("The input has no rows.")
         model, encoding = plan_model(self.options, sample, loaded)
+        kind = sample.reading or format_of(sample.source, ReadOptions(self.options.format))
+        self.encoding, self.reading = (
+            encoding,
+            f"{sample.source} is read as {kind or 'JSON'}.",
+        )
+        self.notes |= dict.fromkeys([*sample.notes, *encoding.said(leaves_out=True)])
+        if sample.is_sparse and self.options.fill_missing is None and not loaded:
+            self.notes[
+                "The rows are events with different fields, so a number that is absent counts as 0."
+            ] = None
+        for hint in encoding.said(leaves_out=False):
+            warnings.warn(hint, DriftnestWarning, stacklevel=2)
         if (
             self.options.is_live
             and len(sample.table) < _FEW_ROWS

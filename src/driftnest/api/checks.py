@@ -22,8 +22,9 @@ def _check_combinations(options: Options) -> None:
     for is_wrong, message in (
         (options.features and options.ignore, "Give --features or --ignore, not both."),
         (
-            options.text and (options.features or options.weights or options.log),
-            "--text clusters on that column alone. Leave out --features, --weight and --log.",
+            options.text
+            and (options.features or options.weights or options.log or options.categories or options.rate),
+            "--text clusters on that column alone. Leave out the options that choose features.",
         ),
         (
             callable(options.encoder) and options.checkpoint,
@@ -90,6 +91,8 @@ def _check_targets(options: Options) -> None:
             for other in taken
         ):
             raise InputError(f"{target} is also an input or another output. Choose another name.")
+        if any(other.is_dir() and target.resolve().is_relative_to(other) for other in taken):
+            raise InputError(f"{target} lies in an input folder, so it would be read. Choose another place.")
         if target.is_dir() or not target.resolve().parent.is_dir():
             raise InputError(f"{target} cannot be written: it is a folder, or its folder does not exist.")
         taken.append(target.resolve())

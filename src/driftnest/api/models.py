@@ -14,8 +14,18 @@ from driftnest.model.estimator import StreamClusterer
 from driftnest.model.keyed import KeyedClusterer
 from driftnest.model.learner import Model, learner_for
 from driftnest.model.parameters import checked_parameters
-from driftnest.pipeline.columns import KEY, LABEL, TEXT, TIME, Column, decoded, find_column
-from driftnest.pipeline.features import Encoding
+from driftnest.pipeline.columns import (
+    KEY,
+    LABEL,
+    TEXT,
+    TIME,
+    TIME_OF_DAY,
+    Column,
+    find_column,
+    folded,
+)
+from driftnest.pipeline.features import Encoding, Wishes
+from driftnest.pipeline.parsing import time_cells
 
 # At its usual size, AutoStream would take over 2 GB for 10,000 keys.
 _KEYED_AUTOSTREAM = {"max_micro_clusters": 200, "window_size": 500}
@@ -61,9 +71,18 @@ def ready_encoder(options: Options, template: Any) -> None:
     template.set_params(encoder=options.encoder).fetch_encoder()
 
 
+def time_columns(given: str | None, names: list[str]) -> tuple[str | None, str | None]:
+    """Return the column with the date, and any with the time of day."""
+    if not given or folded(given) in map(folded, names):
+        return given, None
+    date, _, hours = given.partition(",")
+    return date.strip(), hours.strip() or None
+
+
 def plan_model(options: Options, sample: Chunk, loaded: Model | None) -> tuple[Model, Encoding]:
     roles: dict[str, str] = {}
-    for name, role in ((options.label, LABEL), (options.time, TIME), (options.key, KEY)):
+    date, hours = time_columns(options.time, sample.table.column_names)
+    for name, role in ((options.label, LABEL), (date, TIME), (hours, TIME_OF_DAY), (options.key, KEY)):
         if (
             name
             and roles.setdefault(found := find_column(name, sample.table.column_names, sample.source), role)
@@ -73,13 +92,18 @@ def plan_model(options: Options, sample: Chunk, loaded: Model | None) -> tuple[M
     if loaded is None and default_algorithm(options) == TEXT_ALGORITHM:
         encoding = Encoding.plan_text(sample, options.text, roles)
     elif loaded is None:
-        encoding = Encoding.plan(sample, options.features, options.ignore, roles)
+        encoding = Encoding.plan(
+            sample, Wishes._make(getattr(options, name) for name in Wishes._fields), roles
+        )
+        if sample.is_sparse:
+            encoding.plan_filling(0.0, sample)
         encoding.adjust(options.weights or {}, options.log, sample.source)
     else:
         encoding = _encoding_of(loaded, sample, roles, options)
     if options.fill_missing is not None:
         encoding.plan_filling(options.fill_missing, sample)
     if time := encoding.with_role(TIME):
+        time.partner = next((name for name, role in roles.items() if role == TIME_OF_DAY), None)
         given = options.time_format or sample.time_formats.get(time.name)
         where = f"{sample.source}, column {time.name!r}"
         time.spelling = checked_spelling(given) if given else _spelling(sample, time, where)
@@ -88,7 +112,7 @@ def plan_model(options: Options, sample: Chunk, loaded: Model | None) -> tuple[M
 
 def _spelling(sample: Chunk, time: Column, where: str) -> str:
     try:
-        return find_spelling(decoded(sample.table[time.name]), where)
+        return find_spelling(time_cells(sample, time), where)
     except InputError:
         if not time.spelling:
             raise
@@ -141,12 +165,13 @@ def _encoding_of(model: Model, sample: Chunk, roles: dict[str, str], options: Op
     elif "columns" in model.metadata_:
         saved = Encoding.from_plain(model.metadata_["columns"])
     else:
-        saved = Encoding.plan(sample, stream.names or (), (), roles)
+        saved = Encoding.plan(sample, Wishes(stream.names or ()), roles)
     if saved.width != (width := stream.window.n_features):
         raise InputError(f"{sample.source} gives {saved.width} features, but the model takes {width}.")
     names, time = sample.table.column_names, saved.with_role(TIME)
     if time and learns and TIME not in roles.values():
         roles[find_column(time.name, names, sample.source)] = TIME
+        roles |= {find_column(time.partner, names, sample.source): TIME_OF_DAY} if time.partner else {}
     if is_keyed != (KEY in roles.values()):
         raise InputError(
             f"The loaded model was made {'with' if is_keyed else 'without'} --key, and must be used so."

@@ -63,6 +63,13 @@ class Options:
         "COLUMN=FACTOR", "Make a column count more or less.", *_FEATURES, flags=("--weight",)
     )
     log: Sequence[str] = option("A,B", "Cluster on the logarithm of these columns.", *_FEATURES, default=())
+    categories: Sequence[str] = option(
+        "A,B", "Read these columns as codes, even if they hold numbers.", *_FEATURES, default=()
+    )
+    rate: Sequence[str] = option("A,B", "Cluster on how fast these counters rise.", *_FEATURES, default=())
+    missing: Sequence[str] = option(
+        "A,B", "Further words or numbers that mean no value.", OF_THE_MODEL, OF_THE_TABLE, default=()
+    )
     text: str | None = option("COLUMN", "Find topics in this column of text.", COLUMNS)
     encoder: str | None = option(
         "NAME", "How to read text: words (the default), log, or a model's name or folder."
@@ -70,7 +77,9 @@ class Options:
     label: str | None = option(
         "COLUMN", "True classes, used only to score the result.", OF_THE_TABLE, COLUMNS
     )
-    time: str | None = option("COLUMN", "Timestamps, by which old rows fade.", OF_THE_TABLE, COLUMNS)
+    time: str | None = option(
+        "COLUMN", "Timestamps, by which old rows fade. DATE,TIME joins two columns.", OF_THE_TABLE, COLUMNS
+    )
     time_format: str | None = option(
         "FORMAT", "number, day-first, month-first, or a format such as %d/%m/%Y.", OF_THE_TABLE
     )
@@ -120,7 +129,7 @@ class Options:
     learn: bool = option(None, "Only apply the loaded model.", default=True, flags=(" /--no-learn",))
     format: str | None = option(
         "NAME",
-        "csv, jsonl, lines, arff, parquet, arrow, npy or xlsx, if the extension does not say.",
+        "csv, jsonl, lines, zeek, arff, parquet, arrow, npy or xlsx, if the extension does not say.",
         OF_THE_TABLE,
     )
     encoding: str = option("NAME", "The encoding of text input.", OF_THE_TABLE, default="utf-8")
@@ -147,6 +156,9 @@ class Options:
     prometheus: str | int | None = option(
         "[HOST:]PORT", "Serve metrics, on loopback unless a host is given.", FREE
     )
+    dry_run: bool = option(
+        None, "Show how the input is read, and stop.", FREE, default=False, flags=("--dry-run",)
+    )
     progress: Callable[[int, int | None], None] | None = field(default=None, metadata=_NO_FLAG)
     stop: threading.Event = field(default_factory=threading.Event, metadata=_NO_FLAG)
 
@@ -156,7 +168,7 @@ class Options:
             if WRITTEN in traits or READ in traits:
                 value = value and os.fspath(value)
             elif each.type == Sequence[str]:
-                value = [value] if isinstance(value, str | os.PathLike) else list(value or ())
+                value = [value] if isinstance(value, str | os.PathLike | int | float) else list(value or ())
                 value = [os.fspath(item) if isinstance(item, os.PathLike) else item for item in value]
             elif WORD in traits and isinstance(value, str):
                 value = value.strip().lower()

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from driftnest.api.algorithms import estimator_class
-from driftnest.api.models import default_algorithm, new_model
+from driftnest.api.models import default_algorithm, new_model, time_columns
 from driftnest.api.options import COLUMNS, FREE, READ, WRITTEN, Options, names_of
 from driftnest.errors import InputError
 from driftnest.io.chunk import ReadOptions
@@ -33,6 +33,7 @@ _AS_SETTINGS = {"scale": "scale", "metric": "metric", "seed": "random_state"}
 _MEANINGS: dict[str, Callable[[Any, Options], Any]] = {
     "encoder": lambda name, _: name or "words",
     "algorithm": lambda name, options: estimator_class(name or default_algorithm(options)).__name__,
+    "missing": lambda words, _: sorted({str(word).strip().lower() for word in words}),
     "time_format": lambda spelling, _: spelling and checked_spelling(spelling),
     "fill_missing": lambda rule, _: rule if rule in (None, "previous", "median") else float(rule),
     "labels": lambda when, options: when if when == "predict" else replace(options, labels=when).mode,
@@ -80,7 +81,15 @@ def _comparisons(options: Options, state: Checkpoint) -> Iterator[tuple[Any, ...
                 state.choices.get(name, Options.__dataclass_fields__[name].default),
                 getattr(options, name),
             )
-            if name in names_of(COLUMNS):
+            if name == "time":
+                yield (
+                    name,
+                    *(
+                        _columns(list(filter(None, time_columns(value, state.names))), state.names)
+                        for value in values
+                    ),
+                )
+            elif name in names_of(COLUMNS):
                 yield name, *(_columns(value, state.names) for value in values)
             else:
                 yield name, *(_meaning(name, value, options) for value in values)

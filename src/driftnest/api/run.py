@@ -83,6 +83,9 @@ def run(
     ignore: Sequence[str] = (),
     weights: Mapping[str, float] | None = None,
     log: Sequence[str] = (),
+    categories: Sequence[str] = (),
+    rate: Sequence[str] = (),
+    missing: Sequence[str] = (),
     text: str | None = None,
     encoder: Any = None,
     label: str | None = None,
@@ -121,6 +124,7 @@ def run(
     kafka: Mapping[str, Any] | None = None,
     stop_at_end: bool = False,
     prometheus: str | int | None = None,
+    dry_run: bool = False,
     progress: Callable[[int, int | None], None] | None = None,
     stop: threading.Event | None = None,
 ) -> RunResult:
@@ -140,7 +144,18 @@ def run(
         if not (built := assembly.build()):
             return RunResult(None, (), perf_counter() - began, True, Encoding([]), Totals())
         runner, deliveries = built
+        if options.dry_run:
+            notes = (*assembly.notes, *[assembly.reading] * bool(assembly.reading))
+            return RunResult(
+                None,
+                notes,
+                perf_counter() - began,
+                True,
+                assembly.encoding or runner.labeler.encoding,
+                Totals(),
+            )
         runner.run(deliveries)
+        runner.outputs.judge_skipping(is_finished=not options.stop.is_set())
     return RunResult(
         runner.labeler.described_model(),
         tuple(assembly.notes),

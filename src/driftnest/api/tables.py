@@ -51,5 +51,5 @@ def read_table(inputs: list[str], max_rows: int, **given: Any) -> Table:
         joined(batches),
         [*assembly.notes, *[f"Bad rows skipped: {n_skipped:,}."] * bool(n_skipped)],
     )
-    Completion(encoding, whole.table, may_learn=True)({}, whole.rows, slice(None))
+    Completion(encoding, whole.table, whole.times, may_learn=True)({}, whole.rows, slice(None))
     return Table(whole.rows, whole.times, whole.table[label] if label else None, encoding, options, notes)

@@ -14,7 +14,7 @@ def run(
         list[str],
         Argument(
             metavar="INPUT...",
-            help="Files to read in order, - for standard input, or kafka://HOST:PORT/TOPIC.",
+            help="Files or folders to read in order, - for standard input, or kafka://HOST:PORT/TOPIC.",
         ),
     ],
     kafka_config: Annotated[
@@ -28,14 +28,14 @@ def run(
     with Interruption() as interruption:  # Before the slow imports, so that an early signal is clean too.
         from driftnest.api.run import run as run_pipeline
         from driftnest.cli.session import progress_bar, reporting
-        from driftnest.cli.summary import print_summary
+        from driftnest.cli.summary import print_plan, print_summary
 
         with reporting():
             arguments = parsed(given)
             arguments["kafka"] = values.kafka_settings(given["kafka"], kafka_config)
             with progress_bar() as progress:
                 result = run_pipeline(inputs, **arguments, progress=progress, stop=interruption.stop)
-            print_summary(result)
+            (print_plan if given["dry_run"] else print_summary)(result)
     if result.n_undelivered:
         raise Exit(1)
     if not result.is_complete:

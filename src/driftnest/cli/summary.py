@@ -12,6 +12,7 @@ from driftnest.cli.session import console, printable, say
 from driftnest.model.keyed import KeyedClusterer
 from driftnest.model.learner import learner_for
 from driftnest.model.scaling import Scaler
+from driftnest.pipeline.columns import Column
 from driftnest.pipeline.event_records import Describer
 from driftnest.pipeline.features import Encoding
 from driftnest.pipeline.totals import SCORE_NAMES, SCORED_ROWS, Totals
@@ -63,6 +64,28 @@ def print_summary(result: RunResult) -> None:
     return None
 
 
+def print_plan(result: RunResult) -> None:
+    """The answer of a dry run is its output, so it goes to standard output."""
+    lines, findings = list(result.notes), result._encoding.findings
+    width = min(max((len(name) for name in result.columns), default=0), 40)
+    for column in result._encoding.columns:
+        became = f"{'feature' if column.is_feature else 'no feature'}: {column.kind}"
+        doubt = findings[column.name][0].name if column.is_feature and column.name in findings else None
+        details = [
+            *_marks(column),
+            *[f"missing values become {'the one before' if column.fills_with_previous else column.fill}"]
+            * (column.fill is not None),
+            *[f"may be {doubt}"] * bool(doubt),
+        ]
+        lines.append(f"{column.name:{width}}  {', '.join([became, *details])}")
+    print("\n".join(map(printable, lines)))
+
+
+def _marks(column: Column) -> list[str]:
+    marks = ["rate"] * column.is_rate + ["log"] * column.is_log + [f"in {column.unit}"] * bool(column.unit)
+    return marks + [f"weight {column.weight:g}"] * (column.weight != 1)
+
+
 def key_table(keyed: KeyedClusterer) -> Table:
     busiest = sorted(keyed.models_.items(), key=lambda item: -item[1].n_rows_seen_)[:ROWS_SHOWN]
     caption = (
@@ -77,7 +100,7 @@ def key_table(keyed: KeyedClusterer) -> Table:
 def print_columns(encoding: Encoding, scale: object) -> None:
     by_kind = defaultdict(list)
     for column in encoding.columns:
-        marks = ["log"] * column.is_log + [f"weight {column.weight:g}"] * (column.weight != 1)
+        marks = _marks(column)
         by_kind[column.kind].append(column.name + f" ({', '.join(marks)})" * bool(marks))
     for kind, names in sorted(by_kind.items(), key=lambda item: item[0] not in _FEATURE_HEADINGS):
         heading = _FEATURE_HEADINGS.get(kind, f"Left out ({kind})")

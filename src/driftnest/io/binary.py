@@ -8,13 +8,17 @@ import pyarrow.parquet as pq
 
 from driftnest.errors import InputError
 from driftnest.io.chunk import Chunk, ReadOptions, clean_names
+from driftnest.io.plain_types import plain
 from driftnest.io.text import display_name, open_binary
 
 _VALUES_PER_CHUNK = 1_000_000
 
 
 def read_parquet(path: str, options: ReadOptions) -> Iterator[Chunk]:
-    with pq.ParquetFile(path, buffer_size=1 << 16, pre_buffer=False) as file:
+    """Spark's INT96 dates would overflow in nanoseconds, which reach only from 1677 to 2262."""
+    with pq.ParquetFile(
+        path, buffer_size=1 << 16, pre_buffer=False, coerce_int96_timestamp_unit="us"
+    ) as file:
         first = file.metadata.row_group(0) if file.metadata.num_row_groups else None
         n_values = sum(first.column(index).num_values for index in range(first.num_columns)) if first else 0
         per_row = n_values // first.num_rows if first and first.num_rows else 1
@@ -66,6 +70,6 @@ def _pieces(batch: pa.RecordBatch) -> Iterator[pa.RecordBatch]:
 def _chunks(batches: Iterable[pa.RecordBatch], source: str) -> Iterator[Chunk]:
     n_rows = 0
     for batch in batches:
-        table = pa.table(batch.columns, names=clean_names(batch.schema.names, source))
+        table = pa.table(list(map(plain, batch.columns)), names=clean_names(batch.schema.names, source))
         yield Chunk(table, source, n_rows, typed=frozenset(table.column_names))
         n_rows += len(batch)

@@ -44,6 +44,10 @@ class Chunk:
         frozenset()
     )  # Columns whose text is meant as text, even if it looks like a number.
     categories: frozenset[str] = frozenset()  # Columns that the file declares to be categories.
+    partitions: frozenset[str] = frozenset()  # Columns that come from the names of folders.
+    row_names: str | None = None  # A column that the header leaves out.
+    is_sparse: bool = False  # Whether rows are events, each of which has only the fields that apply to it.
+    reading: str = ""  # How the input was read, for people.
     time_formats: dict[str, str] = field(default_factory=dict)
     objects: pa.Array | None = None  # Each row as it came, if it came as JSON.
     new_fields: dict[int, list[str]] = field(default_factory=dict)  # Those of a JSON row that have no column.
@@ -59,10 +63,16 @@ class Chunk:
 
 
 def clean_names(names: Iterable[str], source: str) -> list[str]:
-    """Trim column names, name the empty ones by position, and refuse repeats."""
+    """Trim column names, name the empty ones by position, and number repeats: x, x_2."""
     cleaned = [name.strip() or f"column_{position}" for position, name in enumerate(names, 1)]
     if len(cleaned) > MAX_COLUMNS:
         raise InputError(f"{source} has {len(cleaned):,} columns; the limit is {MAX_COLUMNS:,}.")
-    if repeated := [name for name, count in Counter(cleaned).items() if count > 1]:
-        raise InputError(f"{source} has more than one column named {repeated[0]!r}. Rename one of them.")
+    taken, counts = set(cleaned), Counter[str]()
+    for place, name in enumerate(cleaned):
+        counts[name] += 1
+        while counts[name] > 1 and f"{name}_{counts[name]}" in taken:
+            counts[name] += 1
+        if counts[name] > 1:
+            cleaned[place] = f"{name}_{counts[name]}"
+            taken.add(cleaned[place])
     return cleaned

@@ -61,6 +61,8 @@ def _whole_records(text: str, delimiter: str) -> tuple[str, str]:
 def _parse(text: str, layout: Layout, source: str, first_row: int, first_line: int, pads: bool) -> Chunk:
     lines = functools.cache(lambda: [record.first_line for record in split_records(text, layout.delimiter)])
     chunk = Chunk(pa.table({}), source, first_row, decimal=layout.decimal, notes=layout.notes)
+    chunk.row_names = layout.names[0] if layout.has_row_names else None
+    chunk.reading = f"csv, with {layout.delimiter!r} between cells, from line {layout.lines_above + 1}"
     chunk.line_of = lambda index: first_line + lines()[index] + 1
     try:
         chunk.table = _parse_even_rows(text, layout)

@@ -2,6 +2,7 @@
 
 import io
 import json
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -12,6 +13,7 @@ from driftnest.io.chunk import Chunk, ReadOptions, clean_names
 from driftnest.io.text import display_name
 
 _SAMPLE_ROWS = 1000
+_OF_EVENTS = {"event_type", "id.orig_h", "_path"}  # Suricata's and Zeek's, whose other types may come late.
 
 
 class _Numeral(str):
@@ -29,6 +31,7 @@ class JsonRows:
     def __init__(self, source: str, names: Sequence[str]) -> None:
         self.source, self.names, self.n_rows = source, list(names), 0
         self.typed: frozenset[str] | None = None
+        self.is_sparse = False
 
     def chunk(self, lines: Sequence[str]) -> Chunk:
         chunk = Chunk(pa.table({}), self.source, self.n_rows, decimal=".")
@@ -52,11 +55,12 @@ class JsonRows:
                 self._match_fields(record, known, chunk.new_fields, index)
         columns = [[record.get(name) for record in records] for name in self.names]
         if self.typed is None and lines:
+            self.is_sparse = _are_events([record for record in records[:_SAMPLE_ROWS] if record])
             sampled = zip(self.names, columns, strict=True)
             self.typed = frozenset(name for name, cells in sampled if str in map(type, cells[:_SAMPLE_ROWS]))
         chunk.table = pa.table(list(map(_column, columns)), names=clean_names(self.names, self.source))
         chunk.objects, chunk.typed = pa.array(objects, pa.string()), self.typed or frozenset()
-        self.n_rows += len(lines)
+        self.n_rows, chunk.is_sparse = self.n_rows + len(lines), self.is_sparse
         return chunk
 
     def _match_fields(
@@ -78,6 +82,13 @@ def read_json_lines(blocks: Iterator[str], path: str, options: ReadOptions) -> I
         chunk.line_of = [number for number, line in enumerate(lines, n_lines + 1) if line].__getitem__
         n_lines += len(lines)
         yield chunk
+
+
+def _are_events(records: list[dict[str, Any]]) -> bool:
+    """Tell whether rows differ in their fields by design, and not because a few lack a value."""
+    shapes = Counter(frozenset(name.strip().casefold() for name in record) for record in records)
+    usual = shapes.most_common(1)[0][1] if shapes else 0
+    return any(shape & _OF_EVENTS for shape in shapes) or len(records) - usual >= max(len(records) / 10, 3)
 
 
 def _parse(line: str) -> tuple[dict[str, Any], str]:

@@ -11,10 +11,11 @@ from typing import NamedTuple
 
 from driftnest.errors import InputError
 from driftnest.io.chunk import ReadOptions, clean_names
-from driftnest.io.numbers import find_decimal_mark, is_missing, is_number
+from driftnest.io.numbers import find_decimal_mark, is_missing, is_number, is_vector
 from driftnest.io.text import MAX_LINE_CHARACTERS
+from driftnest.io.units import is_row_of_units, quantity
 
-WHITESPACE = " "
+WHITESPACE, ROW_NAMES = " ", "column_1"
 _DELIMITERS = ("\t", ";", "|", ",", WHITESPACE)
 _SPELLED_DELIMITERS = {"tab": "\t", "\\t": "\t", "space": WHITESPACE, "whitespace": WHITESPACE}
 _UNCUT = re.compile(r"[^[(,;|]*[,;|][^,;|]*[,;|]")
@@ -36,6 +37,7 @@ class Layout:
     lines_above: int  # Lines before the first row of data.
     decimal: str | None
     notes: tuple[str, ...]
+    has_row_names: bool
 
 
 def split_records(text: str, delimiter: str) -> Iterator[Record]:
@@ -57,6 +59,8 @@ def find_layout(text: str, source: str, options: ReadOptions) -> Layout | None:
     delimiter, skipped = given_delimiter(options.delimiter), options.skip_rows or 0
     if not skipped and (declared := re.match(r"sep=(.)\r?\n", text)):  # Excel's own hint.
         delimiter, skipped = delimiter or declared[1], 1
+    is_campbell = options.skip_rows is None and re.match(r'"?TOA5"?[,;\t]', text)
+    skipped += bool(is_campbell)
     text = text[len("".join(itertools.islice(io.StringIO(text, newline=""), skipped))) :]
     samples = {mark: _sample(text, mark) for mark in ([delimiter] if delimiter else _DELIMITERS)}
     if not delimiter:
@@ -65,6 +69,9 @@ def find_layout(text: str, source: str, options: ReadOptions) -> Layout | None:
     if not records:
         return None
     width = _usual_width(records)
+    records, n_units, last_line = (
+        _without_units(records, 2 if is_campbell else 0) if options.header is not False else (records, 0, -1)
+    )
     n_titles = 0 if options.skip_rows is not None else _count_titles(records, width, source, options)
     first, rest = records[n_titles], records[n_titles + 1 :]
     has_header = _is_header(first.cells, rest) if options.header is None else options.header
@@ -77,12 +84,22 @@ def find_layout(text: str, source: str, options: ReadOptions) -> Layout | None:
             "Say which, with --delimiter ';' or with --skip-rows 1."
         )
     names = _header_names(first.cells, rest, width) if has_header else [""] * width
-    lines_above = skipped + (first.last_line + 1 if has_header else first.first_line)
+    lines_above = skipped + (max(first.last_line, last_line) + 1 if has_header else first.first_line)
     notes = [f"{source}: skipped {n_titles} line(s) above the table."] if n_titles else []
+    notes += [f"{source}: skipped {n_units} line(s) of units under the header."] * bool(n_units)
+    if repeated := [name for name, count in Counter(map(str.strip, names)).items() if name and count > 1]:
+        notes.append(f"{source} has more than one column {repeated[0]!r}, so the later ones got a number.")
     if not has_header:
         notes.append(f"{source} has no header, so its columns are named column_1 to column_{width}.")
     decimal = options.decimal or find_decimal_mark([cell for row in records[n_titles:] for cell in row.cells])
-    return Layout(delimiter, clean_names(names, source), lines_above, decimal, tuple(notes))
+    return Layout(
+        delimiter,
+        clean_names(names, source),
+        lines_above,
+        decimal,
+        tuple(notes),
+        names[0] == ROW_NAMES and len(names) > len(first.cells),
+    )
 
 
 def given_delimiter(given: str | None) -> str | None:
@@ -90,6 +107,24 @@ def given_delimiter(given: str | None) -> str | None:
     if delimiter is not None and (len(delimiter.encode()) != 1 or delimiter in '"\r\n'):
         raise InputError(f"--delimiter must be one character, 'tab' or 'space'; got {given!r}.")
     return delimiter
+
+
+def _without_units(records: list[Record], n_known: int) -> tuple[list[Record], int, int]:
+    """Take out the lines of units between a header and the data. Also return their count and last line."""
+    is_data = [any(is_number(cell) or quantity(cell) for cell in row.cells) for row in records]
+    if n_known:
+        start, stop = 1, min(1 + n_known, len(records))
+    else:
+        stop = next((place for place in range(len(records)) if all(is_data[place : place + 3])), 0)
+        is_units = [
+            place > 0
+            and not is_data[place - 1]
+            and _could_name(records[place - 1].cells, len(records[place].cells))
+            and is_row_of_units(records[place].cells)
+            for place in range(max(stop - 3, 0), stop)
+        ]
+        start = stop - len(is_units) + is_units.index(True) if any(is_units) else stop
+    return records[:start] + records[stop:], stop - start, records[stop - 1].last_line if stop > start else -1
 
 
 def _sample(text: str, delimiter: str) -> list[Record]:
@@ -115,13 +150,17 @@ def _fitness(records: list[Record], delimiter: str) -> float:
         return 0.0
     width = _usual_width(records)
     even = [row.cells[:_COUNTED_COLUMNS] for row in records if len(row.cells) == width]
-    n_numbers = [sum(map(is_number, cells)) for cells in even]
+    n_numbers = [sum(map(_is_value, cells)) for cells in even]
     # Spaces cut "10 Mar 2025" into numbers too, but leave the rest of the row in one cell.
     spaced = (cell for cells in even for cell in cells) if delimiter == WHITESPACE else ()
     n_uncut = sum(not is_number(cell) and _UNCUT.match(cell) is not None for cell in spaced)
     numeric = (sum(n_numbers) - n_uncut) / sum(map(len, even))
     has_header = not n_numbers[0] and any(n_numbers)
     return len(even) / len(records) * (numeric + 0.5 + has_header / 4 if width > 1 else numeric / 2)
+
+
+def _is_value(cell: str) -> bool:
+    return is_number(cell) or bool(quantity(cell)) or is_vector(cell)
 
 
 def _count_titles(records: list[Record], width: int, source: str, options: ReadOptions) -> int:
@@ -212,6 +251,8 @@ def _header_names(cells: list[str], rest: list[Record], width: int) -> list[str]
     if len(names) == width - 1 and rest:
         if not any(row.cells[-1].strip() for row in rest if len(row.cells) == width):
             return [*names, ""]  # Each row ends in a delimiter.
-        if [row.cells[0] for row in rest[:3]] == ["1", "2", "3"]:
-            return ["", *names]  # R writes row names under no heading.
+        if len({row.cells[0] for row in rest}) == len(rest) and not any(
+            "." in row.cells[0] and is_number(row.cells[0]) for row in rest
+        ):
+            return [ROW_NAMES, *names]  # R writes them under no heading.
     return names

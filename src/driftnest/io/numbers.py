@@ -16,6 +16,7 @@ _ANY_NUMBER = re.compile(
     r"[+\-\u2212]?((\d{1,3}([.,' \xa0\u202f]\d{3})+|\d+)([.,]\d*)?|[.,]\d+)([eE][+-]?\d+)?|[+-]?inf(inity)?",
     re.ASCII | re.IGNORECASE,
 )
+_VECTOR = re.compile(r"\[\s*[-+.\d][-+.,\d\seE]*\]")
 _COMMA_DECIMAL = re.compile(
     r"[+-]?(\d*,(\d{1,2}|\d{4,})|(0|\d{4,}),\d+|[\d.]+\.\d{3},\d+|\d*,\d+[eE][+-]?\d+)"
 )
@@ -29,6 +30,10 @@ def is_missing(cell: str) -> bool:
 def is_number(cell: str) -> bool:
     """Tell whether a cell is a number under either decimal mark."""
     return _ANY_NUMBER.fullmatch(cell.strip()) is not None
+
+
+def is_vector(cell: str) -> bool:
+    return _VECTOR.fullmatch(cell.strip()) is not None
 
 
 def find_decimal_mark(cells: list[str]) -> str | None:

@@ -2,8 +2,9 @@
 
 import itertools
 import re
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -13,18 +14,48 @@ from driftnest.io.arff import read_arff
 from driftnest.io.binary import read_arrow, read_npy, read_parquet
 from driftnest.io.chunk import Chunk, ReadOptions
 from driftnest.io.delimited import read_delimited
+from driftnest.io.folders import files_in, with_partitions
+from driftnest.io.json_array import read_json_array
 from driftnest.io.json_lines import read_json_lines
 from driftnest.io.kafka.client import is_kafka
 from driftnest.io.lines import read_lines
 from driftnest.io.spreadsheet import read_spreadsheet
-from driftnest.io.text import STDIN, display_name, read_blocks
+from driftnest.io.text import JSON_ARRAY, STDIN, display_name, read_blocks
+from driftnest.io.zeek import read_zeek
 
-_TEXT_READERS = {"csv": read_delimited, "jsonl": read_json_lines, "arff": read_arff, "lines": read_lines}
-_BINARY_READERS = {"parquet": read_parquet, "arrow": read_arrow, "npy": read_npy, "xlsx": read_spreadsheet}
+
+class TextFormat(NamedTuple):
+    read: Callable[[Iterator[str], str, ReadOptions], Iterator[Chunk]]
+    begins: str = "(?!)"  # How a file of this format begins.
+    under: tuple[str, ...] = ()  # The formats whose names it also goes under.
+
+
+def _refuse_libsvm(blocks: Iterator[str], path: str, options: ReadOptions) -> Iterator[Chunk]:
+    raise InputError(
+        f"{display_name(path)} is in libsvm format, which does not say how many features it has. "
+        "Convert it, as with scikit-learn's load_svmlight_file."
+    )
+
+
+_TEXT_FORMATS = {
+    "zeek": TextFormat(read_zeek, r"\s*#(separator |fields\t)", ("csv",)),
+    "json-array": TextFormat(read_json_array, JSON_ARRAY, ("jsonl",)),
+    "jsonl": TextFormat(read_json_lines, r'\s*(\{\s*"|\[\s*[-\d])'),
+    "arff": TextFormat(read_arff, r"(?i)(\s*+%.*+)*+\s*+@relation"),
+    "libsvm": TextFormat(
+        _refuse_libsvm,
+        r"(\s*+#.*+)*+\s*[-+.,\d]+( +qid:\d+)?( +[1-9]?\d*:[-+.\deE]++){2,} *(#|\r?\n|$)",
+        ("csv",),
+    ),
+    "lines": TextFormat(read_lines),
+    "csv": TextFormat(read_delimited, ""),
+}
+_BINARY_FORMATS = {"parquet": read_parquet, "arrow": read_arrow, "npy": read_npy, "xlsx": read_spreadsheet}
 _OTHER_NAMES = {
     **dict.fromkeys(("ndjson", "json"), "jsonl"),
     **dict.fromkeys(("feather", "ipc", "arrows"), "arrow"),
     "tsv": "csv",
+    **dict.fromkeys(("svm", "svmlight"), "libsvm"),
     "pq": "parquet",
     "xlsm": "xlsx",
 }
@@ -37,10 +68,10 @@ def format_of(path: str, options: ReadOptions) -> str | None:
     suffix = (name.with_suffix("") if name.suffix in _COMPRESSION_SUFFIXES else name).suffix
     kind = (options.format or suffix).lower().lstrip(".")
     kind = _OTHER_NAMES.get(kind, kind)
-    if kind in _TEXT_READERS or kind in _BINARY_READERS:
+    if kind in _TEXT_FORMATS or kind in _BINARY_FORMATS:
         return kind
     if options.format:
-        known = ", ".join([*_TEXT_READERS, *_BINARY_READERS])
+        known = ", ".join([*_TEXT_FORMATS, *_BINARY_FORMATS])
         raise InputError(f"--format must be one of {known}; got {options.format!r}.")
     if kind in ("xls", "ods"):
         raise InputError(f"{path} is a kind of spreadsheet that cannot be read. Save it as xlsx or CSV.")
@@ -53,32 +84,37 @@ def _read_text(path: str, kind: str | None, options: ReadOptions) -> Iterator[Ch
         if (first := first + block).strip():
             break
         yield Chunk(pa.table({}), display_name(path), 0)
-    if kind is None:
-        is_arff = re.match(r"(?i)(\s*+%.*+)*+\s*+@relation", first)
-        kind = "jsonl" if re.match(r'\s*(\{\s*"|\[\s*[-\d])', first) else "arff" if is_arff else "csv"
-    yield from _TEXT_READERS[kind](itertools.chain([first], blocks), path, options)
+    fitting = (
+        name
+        for name, each in _TEXT_FORMATS.items()
+        if kind in (None, *each.under) and re.match(each.begins, first)
+    )
+    kind = next(fitting, kind or "csv")
+    for chunk in _TEXT_FORMATS[kind].read(itertools.chain([first], blocks), path, options):
+        chunk.reading = chunk.reading or kind
+        yield chunk
 
 
 def check_inputs(paths: Sequence[str]) -> None:
     if not paths or (len(paths) > 1 and any(map(is_kafka, paths))):
         raise InputError("Give one or more files, or else one Kafka topic.")
     for path in paths:
-        if path != STDIN and not is_kafka(path) and (not Path(path).exists() or Path(path).is_dir()):
-            raise InputError(
-                f"{path} is a folder; name the files in it."
-                if Path(path).is_dir()
-                else f"There is no file {path}."
-            )
+        if path != STDIN and not is_kafka(path) and not Path(path).exists():
+            raise InputError(f"There is no file {path}.")
 
 
 def read_chunks(paths: Sequence[str], options: ReadOptions) -> Generator[Chunk, None, None]:
     """Yield the rows of the inputs, one after another."""
     for path in paths:
+        if path != STDIN and Path(path).is_dir():
+            for file, partitions in files_in(path):
+                yield from (with_partitions(chunk, partitions) for chunk in read_chunks([file], options))
+            continue
         kind = format_of(path, options)
         try:
             yield from (
-                _BINARY_READERS[kind](path, options)
-                if kind in _BINARY_READERS
+                _BINARY_FORMATS[kind](path, options)
+                if kind in _BINARY_FORMATS
                 else _read_text(path, kind, options)
             )
         except (pa.ArrowException, OSError) as error:
@@ -88,7 +124,7 @@ def read_chunks(paths: Sequence[str], options: ReadOptions) -> Generator[Chunk, 
 def count_rows(paths: Sequence[str], options: ReadOptions) -> int | None:
     """Return the number of rows, if the inputs state it."""
     try:
-        if all(format_of(path, options) == "parquet" for path in paths):
+        if all(format_of(path, options) == "parquet" and Path(path).is_file() for path in paths):
             return sum(pq.read_metadata(path).num_rows for path in paths)
     except (pa.ArrowException, OSError):
         pass  # Reading will report it.

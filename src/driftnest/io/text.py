@@ -3,6 +3,7 @@
 import codecs
 import io
 import queue
+import re
 import sys
 import threading
 import time
@@ -19,6 +20,7 @@ MAX_LINE_CHARACTERS = 1 << 24
 # How long a line from a pipe may wait for others to share its block.
 PIPE_WAIT_SECONDS = 0.2
 STDIN = "-"
+JSON_ARRAY = r"\s*\[\s*(\{|\]?\s*$)"
 
 
 def is_live(path: str) -> bool:
@@ -59,9 +61,13 @@ def open_binary(path: str) -> io.BufferedReader:
 
 
 def _file_blocks(file: IO[str], name: str) -> Iterator[str]:
+    """A JSON array may be one line of any length, so its blocks end anywhere."""
     with file:
-        while block := file.read(BLOCK_CHARACTERS):
-            yield block if block.endswith("\n") else block + _rest_of_line(file, name)
+        block = file.read(BLOCK_CHARACTERS)
+        has_lines = not re.match(JSON_ARRAY, block)
+        while block:
+            yield block + _rest_of_line(file, name) if has_lines and not block.endswith("\n") else block
+            block = file.read(BLOCK_CHARACTERS)
 
 
 def _rest_of_line(file: IO[str], name: str) -> str:

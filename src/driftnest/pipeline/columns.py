@@ -13,26 +13,21 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from driftnest.errors import InputError
-from driftnest.io.numbers import is_missing, is_number, is_text
+from driftnest.io.numbers import find_decimal_mark, is_missing, is_number, is_text, is_vector
+from driftnest.io.units import quantity, units_in
 from driftnest.storage.schema.runs import COLUMN
 
 SAMPLE_ROWS = 1000
 MOST_SAMPLED_CATEGORIES = 100
 BOOLEAN_WORDS = {"false": 0.0, "true": 1.0, "no": 0.0, "yes": 1.0}
-LABEL, TIME, KEY = "the label", "the time", "the key"
+LABEL, TIME, TIME_OF_DAY, KEY = "the label", "the time", "the time of day", "the key"
 TEXT, FREE_TEXT = "text", "free text or an id"
 FEATURE_KINDS = ("number", "boolean", "category", "vector", TEXT)
 
-_ID_NAME = re.compile(
-    r"(?i:(.*[ _.-])?(id|uuid|guid)|index|row|unnamed: \d+|__index_level_\d+__)|.*[a-z](Id|ID)"
-)
-_TIME_NAME = re.compile(r"(.*[ _.-])?(time|timestamp|ts|date|datetime|epoch)|t|.*_at", re.IGNORECASE)
 _DATE = re.compile(
     r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{2,4}(\s|$)|\d\d?:\d\d|"
     r"\d\d?[ -][A-Za-z]{3,9}[ -]\d{2,4}|[A-Za-z]{3,9} \d\d?, \d{4}"
 )
-_VECTOR = re.compile(r"\[\s*[-+.\d][-+.,\d\seE]*\]")
-_OUR_COLUMNS = re.compile(r"(cluster|outlier_score)(_\d+)?")
 
 
 @COLUMN.bind
@@ -41,11 +36,16 @@ class Column:
     name: str
     kind: str  # One of FEATURE_KINDS, or why the column is left out.
     width: int = 1  # The features that it gives.
-    spelling: str | None = None  # How the time column spells its values.
+    # How the time is spelled, the decimal mark before a unit, or the only value that a category first had.
+    spelling: str | None = None
     weight: float = 1.0
     is_log: bool = False
     fill: float | None = None  # What stands in for a missing value.
     fills_with_previous: bool = False  # If so, `fill` serves only until the first value.
+    unit: str | None = None  # It stands in the cells.
+    missing: tuple[str, ...] = ()  # Further spellings of a missing value, in lower case.
+    is_rate: bool = False  # Whether the feature is how fast the column rises.
+    partner: str | None = None  # The column with the time of day, if this one has only the date.
 
     @property
     def is_feature(self) -> bool:
@@ -87,31 +87,20 @@ def holds_numerals(values: pa.ChunkedArray) -> bool:
     )
 
 
-def holds_sentences(values: pa.ChunkedArray) -> bool:
-    cells = decoded(values).drop_null().to_pylist()
-    return 2 * sum(
-        len(re.findall(r"(?<!\S)[^\W\d]{2,}|[\u3040-\u9fff]{2}", cell)) >= 4 for cell in cells
-    ) > len(cells)
-
-
-def classify(name: str, values: pa.ChunkedArray, is_requested: bool) -> Column:
-    """Work out a column's kind. One that the user asked for is never left out as an id or as text."""
+def classify(name: str, values: pa.ChunkedArray, is_requested: bool, missing: Sequence[str]) -> Column:
+    """Work out a column's kind from its values. One that the user asked for is never left out as text."""
     values = decoded(values).drop_null()
     kind = values.type
-    if not is_requested and _OUR_COLUMNS.fullmatch(name):
-        return Column(name, "an earlier result")
-    if not is_requested and _ID_NAME.fullmatch(name):
-        return Column(name, "an id")
     if is_text(values):
-        return _classify_text(
-            name, [cell.strip() for cell in values.to_pylist() if not is_missing(cell)], is_requested
-        )
+        cells = [cell.strip() for cell in values.to_pylist() if not is_missing(cell)]
+        present = [cell for cell in cells if cell.lower() not in missing] if missing else cells
+        return _classify_text(name, present, is_requested or bool(cells and not present))
     if not len(values):
         return Column(name, "number" if is_requested else "empty")
     if pa.types.is_boolean(kind):
         return Column(name, "boolean")
     if _is_numeric(kind):
-        return _classify_numbers(name, pc.cast(values, pa.float64(), safe=False).to_numpy(), is_requested)
+        return Column(name, "number")
     if is_list(kind) and _is_numeric(kind.value_type):
         return Column(name, "vector", int(pc.mode(pc.list_value_length(values))[0]["mode"].as_py()))
     return Column(name, "a date or time" if pa.types.is_temporal(kind) else f"of type {kind}")
@@ -138,31 +127,24 @@ def _is_numeric(kind: pa.DataType) -> bool:
 def _classify_text(name: str, cells: list[str], is_requested: bool) -> Column:
     if not cells:
         return Column(name, "number" if is_requested else "empty")
-    if 2 * len(lists := [cell for cell in cells if _VECTOR.fullmatch(cell)]) > len(cells):
+    if 2 * len(lists := [cell for cell in cells if is_vector(cell)]) > len(cells):
         return Column(
             name, "vector", statistics.mode(len(cell[1:-1].replace(",", " ").split()) for cell in lists)
         )
     numerals = [cell for cell in cells if is_number(cell)]
     is_code = not is_requested and any(re.fullmatch(r"0\d+|\d{17,}", cell) for cell in numerals)
-    if 2 * len(numerals) >= len(cells) and not is_code:
-        is_plain = all(re.fullmatch(r"-?\d+(\.\d*)?", cell) for cell in numerals)
-        return _classify_numbers(name, np.array(numerals if is_plain else [], dtype=np.float64), is_requested)
     distinct = set(map(folded, cells))
+    # A sensor that is out for a while leaves one word among many different numbers.
+    has_outage = len(set(numerals)) >= 10 and len(distinct) - len(set(numerals)) <= 2
+    if (2 * len(numerals) >= len(cells) or has_outage) and not is_code:
+        return Column(name, "number")
     if distinct <= BOOLEAN_WORDS.keys():
         return Column(name, "boolean")
+    if len(units := units_in(cells)) == 1 and 2 * units.total() > len(cells):
+        mark = find_decimal_mark([found[0] for found in map(quantity, cells) if found])
+        return Column(name, "number", spelling=mark, unit=next(iter(units)))
     if 2 * sum(_DATE.match(cell) is not None for cell in cells) > len(cells):
         return Column(name, "a date or time")
-    has_few_values = len(distinct) <= min(MOST_SAMPLED_CATEGORIES, max(len(cells) / 2, 1))
-    return Column(name, "category" if has_few_values or is_requested else FREE_TEXT)
-
-
-def _classify_numbers(name: str, values: np.ndarray, is_requested: bool) -> Column:
-    if not is_requested and len(values):
-        steps = np.diff(values)
-        if _TIME_NAME.fullmatch(name) and (
-            values.min() > 1e9 or (len(values) >= 20 and (steps >= 0).mean() > 0.9 and steps.any())
-        ):
-            return Column(name, "a date or time")
-        if len(values) >= 20 and (steps == 1).all():
-            return Column(name, "a row number")
-    return Column(name, "number")
+    if len(distinct) > min(MOST_SAMPLED_CATEGORIES, max(len(cells) / 2, 1)) and not is_requested:
+        return Column(name, FREE_TEXT)
+    return Column(name, "category", spelling=cells[0] if len(distinct) == 1 and not is_requested else None)

@@ -2,76 +2,112 @@
 
 import math
 import shlex
-import warnings
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any, Self
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from driftnest.errors import DriftnestWarning, InputError
+from driftnest.errors import InputError
 from driftnest.io.chunk import Chunk
 from driftnest.io.numbers import is_text
 from driftnest.model.validation import MAX_FEATURES, MAX_VALUE
 from driftnest.pipeline import categories
+from driftnest.pipeline.column_rules import RULES, Rule, Sampled
 from driftnest.pipeline.columns import (
-    FREE_TEXT,
+    KEY,
     TEXT,
     TIME,
     Column,
     classify,
     decoded,
     find_column,
-    holds_sentences,
 )
 from driftnest.pipeline.parsing import parse_column
 from driftnest.storage.files import blamed_on
 from driftnest.storage.schema.runs import COLUMN
 
 
+class Wishes(NamedTuple):
+    """The options of the same names."""
+
+    features: Sequence[str] = ()
+    ignore: Sequence[str] = ()
+    categories: Sequence[str] = ()
+    rate: Sequence[str] = ()
+    missing: Sequence[str] = ()
+
+
 @dataclass
 class Encoding:
     columns: list[Column]
+    findings: dict[str, tuple[Rule, object]] = field(default_factory=dict)  # Only in the run that planned.
 
     @classmethod
-    def plan(
-        cls, sample: Chunk, features: Sequence[str], ignore: Sequence[str], roles: dict[str, str]
-    ) -> Self:
+    def plan(cls, sample: Chunk, wishes: Wishes, roles: dict[str, str]) -> Self:
         """Choose the features. ``roles`` names the columns that have another job."""
-        names, source = sample.table.column_names, sample.source
-        wanted = dict.fromkeys(find_column(name, names, source) for name in features)
-        ignored = {find_column(name, names, source) for name in ignore}
-        columns = []
-        for name in dict.fromkeys([*wanted, *names]):
-            if name in roles and name in wanted:
-                raise InputError(f"{name!r} is {roles[name]}, so it cannot also be a feature.")
-            if name in roles or name in ignored or (wanted and name not in wanted):
-                column = Column(name, roles.get(name, "not asked for"))
-            elif name in sample.categories:
-                column = Column(name, "category")
-            else:
-                column = classify(name, sample.table[name], name in wanted)
-            if name in wanted and not column.is_feature:
-                raise InputError(f"{source}: column {name!r} is {column.kind}, so it cannot be a feature.")
+        names, source, encoding = sample.table.column_names, sample.source, cls([])
+        only, ignored, codes, rates = (
+            dict.fromkeys(find_column(name, names, source) for name in each) for each in wishes[:4]
+        )
+        wanted, missing = only | codes | rates, tuple(str(each).strip().lower() for each in wishes.missing)
+        for name in dict.fromkeys([*only, *names]):
+            if name in wanted and (name in roles or name in ignored):
+                raise InputError(f"{name!r} is {roles.get(name, 'ignored')}, so it cannot also be a feature.")
+            if name in roles or name in ignored or (only and name not in wanted):
+                encoding.columns.append(Column(name, roles.get(name, "not asked for")))
+                continue
+            is_category = name in sample.categories or name in codes
+            column = (
+                Column(name, "category")
+                if is_category
+                else classify(name, sample.table[name], name in wanted, missing)
+            )
+            column.missing, column.is_rate = missing, name in rates
+            if name not in wanted:
+                encoding._apply_rules(Sampled(column, sample, KEY in roles.values()))
+            elif not column.is_feature or (column.is_rate and column.kind != "number"):
+                role = "a rate" if column.is_rate else "a feature"
+                raise InputError(f"{source}: column {name!r} is {column.kind}, so it cannot be {role}.")
             column.width = categories.WIDTH if column.kind == "category" else column.width
-            columns.append(column)
-        encoding = cls(columns)
-        prose = [
-            each.name
-            for each in columns
-            if each.kind == FREE_TEXT and holds_sentences(sample.table[each.name])
-        ]
-        hint = f" To find topics in {prose[0]!r}, give --text {shlex.quote(prose[0])}." if prose else ""
-        if hint and encoding.width:
-            warnings.warn(f"Text is left out.{hint}", DriftnestWarning, stacklevel=2)
+            encoding.columns.append(column)
         if not 0 < encoding.width <= MAX_FEATURES:
-            found = "; ".join(f"{column.name!r} is {column.kind}" for column in columns[:8])
+            found = "; ".join(f"{column.name!r} is {column.kind}" for column in encoding.columns[:8])
             raise InputError(
                 f"{source} gives {encoding.width:,} features, and the limit is {MAX_FEATURES:,}."
                 if encoding.width
-                else f"{source} has no column to cluster on: {found}. Name some with --features.{hint}"
+                else " ".join(
+                    [
+                        f"{source} has no column to cluster on: {found}. Name some with --features.",
+                        *encoding.said(False),
+                    ]
+                )
             )
         return encoding
+
+    def said(self, leaves_out: bool) -> list[str]:
+        """Return one message for each rule that fitted: those that left columns out, or the others."""
+        messages = []
+        for rule in (rule for rule in RULES if rule.message and rule.leaves_out == leaves_out):
+            if fitted := [(name, found) for name, (each, found) in self.findings.items() if each is rule]:
+                names, found = [name for name, _ in fitted], shlex.quote(str(fitted[0][1]))
+                together = (
+                    names[:20] if "--rate" in rule.message or "--categories" in rule.message else names[:1]
+                )
+                message = rule.message.format(
+                    name=repr(names[0]), option=shlex.quote(",".join(together)), found=found
+                )
+                messages.append(
+                    message + f" The same goes for {', '.join(map(repr, names[1:6]))}." * (len(names) > 1)
+                )
+        return messages
+
+    def _apply_rules(self, sampled: Sampled) -> None:
+        for rule in RULES:
+            if found := rule.fits(sampled):
+                self.findings[sampled.column.name] = rule, found
+                sampled.column.kind = rule.name if rule.leaves_out else sampled.column.kind
+                return
 
     @classmethod
     def plan_text(cls, sample: Chunk, wanted: str | None, roles: dict[str, str]) -> Self:

@@ -1,6 +1,7 @@
 """From chunks of input to batches of checked features."""
 
 import itertools
+import shlex
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
@@ -8,16 +9,18 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from driftnest.errors import InputError, RowError
 from driftnest.io.checksums import extended
 from driftnest.io.chunk import Chunk
+from driftnest.io.numbers import is_number
 from driftnest.kernels.arrays import Flags, Floats
 from driftnest.model.geometry import METRICS
 from driftnest.pipeline.batch import Batch, Delivery, Position
 from driftnest.pipeline.columns import SAMPLE_ROWS, TEXT, find_column
 from driftnest.pipeline.features import Encoding
-from driftnest.pipeline.parsing import MISSING, Parsed, parse_chunk
+from driftnest.pipeline.parsing import MISSING, Parsed, cells_of, parse_chunk
 from driftnest.pipeline.passthrough import passed_through
 
 _LIVE_SAMPLE_SECONDS = 0.5
@@ -84,6 +87,7 @@ class Intake:
             start, self._n_done = self._n_done, 0
             parsed = parse_chunk(chunk, self.encoding.columns)
             self._check_geometry(parsed)
+            self._check_categories(chunk)
             self._check_fields(chunk, parsed)
             bad = sorted(index for index in parsed.problems if index >= start)
             stop = bad[0] if bad and not self.skips_bad_rows else len(chunk.table)
@@ -136,10 +140,27 @@ class Intake:
             except RowError as error:
                 parsed.problems.setdefault(index, (str(error.column), error.problem.rstrip(".")))
 
+    def _check_categories(self, chunk: Chunk) -> None:
+        """A column that began as one word, and then holds numbers, is a sensor that was out."""
+        for column in self.encoding.features:
+            if column.kind == "category" and (word := column.spelling):
+                cells = (
+                    pc.unique(cells_of(chunk.table, column.name, chunk.source)).drop_null()[:200].to_pylist()
+                )
+                if sum(is_number(str(cell)) for cell in cells) >= max(10, len(cells) - 2):
+                    raise InputError(
+                        f"{chunk.source}: column {column.name!r} began with only {word!r}, so it is a "
+                        f"category, but now it holds numbers. Start again with --missing {shlex.quote(word)}."
+                    )
+
     def _check_fields(self, chunk: Chunk, parsed: Parsed) -> None:
         for index, names in chunk.new_fields.items():
             for name in names:
-                if self.refuses_new_fields or (
+                if self.refuses_new_fields and chunk.is_sparse:
+                    self.notes[
+                        f"{chunk.source}: fields that the first rows lack are kept only in JSON output."
+                    ] = None
+                elif self.refuses_new_fields or (
                     self.keeps_objects and name in OUR_COLUMNS[: 2 + self.has_names]
                 ):
                     reason = "the first rows lack this field, so the output has no place for it"
@@ -164,19 +185,24 @@ class Intake:
         )
 
     def _features(self, parsed: Parsed, n_rows: int) -> Floats:
-        """Leave categories at 0, and values to be carried forward at NaN. `Completion` sets those."""
+        """Leave categories, carried values and rates to `Completion`."""
         features = np.zeros((n_rows, self.encoding.width))
         for column, span in self.encoding.spans():
             if column.kind not in ("category", TEXT):
                 values = parsed.values[column.name]
-                if column.fill is not None and not column.fills_with_previous:
+                if column.fill is not None and not (column.fills_with_previous or column.is_rate):
                     values = np.where(np.isnan(values), column.fill, values)
-                features[:, span] = column.feature_value(values).reshape(n_rows, column.width)
+                features[:, span] = (values if column.is_rate else column.feature_value(values)).reshape(
+                    n_rows, column.width
+                )
         return features
 
 
 def _message(chunk: Chunk, index: int, column: str | None, reason: str) -> str:
     advice = "--fill-missing or --on-bad-row skip" if reason == MISSING else "--on-bad-row skip"
+    if column and " is not a number" in reason:
+        word = shlex.quote(str(cells_of(chunk.table, column, chunk.source)[index]).strip()[:60])
+        advice += f". If it stands for no value, give --missing {word} and --fill-missing previous"
     return (
         f"{chunk.locate(index)}{f', column {column!r}' if column else ''}: {reason}. To go on, use {advice}."
     )

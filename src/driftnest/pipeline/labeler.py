@@ -99,7 +99,10 @@ class Labeler:
     def _label(self, batch: Batch) -> Labeled:
         if not len(batch):
             return Labeled(batch, np.empty(0, np.int64), np.empty(0), [])
-        learner, complete = self.learner, Completion(self.encoding, batch.table, self.mode != "predict")
+        learner, complete = (
+            self.learner,
+            Completion(self.encoding, batch.table, batch.times, self.mode != "predict"),
+        )
         keys = batch.extras["keys"] if learner.is_keyed else None
 
         def prepare(memory: dict[str, Any], rows: Floats, places: Ints | slice) -> None:
@@ -107,7 +110,10 @@ class Labeler:
             METRICS[learner.template.metric].check(rows, None)  # A filled value may be out of range.
             batch.rows[places] = rows
 
-        is_whole = all(column.fill is None and column.kind != "category" for column in self.encoding.features)
+        is_whole = all(
+            column.fill is None and column.kind != "category" and not column.is_rate
+            for column in self.encoding.features
+        )
         needed = None if is_whole else prepare
         if self.mode == "predict":
             labels, scores = learner.look_up(self._rows(batch), keys, needed)

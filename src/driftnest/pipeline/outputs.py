@@ -1,13 +1,16 @@
 """Everything that receives labeled rows: the sinks and the totals."""
 
 import itertools
+import warnings
+from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import pyarrow as pa
 
+from driftnest.errors import DriftnestWarning, InputError
 from driftnest.io.json_text import json_record
 from driftnest.io.outbox import Outbox
 from driftnest.io.sink import Rows, Sink
@@ -18,6 +21,7 @@ from driftnest.pipeline.totals import Totals
 from driftnest.tracking.events import Event
 
 ROWS, EVENTS, BAD_ROWS, ALERTS = "rows", "events", "bad_rows", "alerts"
+_LARGE_SHARE, _MOST_REASONS = 0.1, 1000
 
 
 @dataclass
@@ -28,6 +32,7 @@ class Outputs:
     numerals: frozenset[str]
     numeric: frozenset[str]
     writer: ThreadPoolExecutor | None  # One thread, which writes a batch while the next is clustered.
+    _reasons: Counter[str] = field(default_factory=Counter)  # For which this run skipped rows.
     _writing: Future[None] | None = None
 
     def write(self, labeled: Labeled, labeler: Labeler) -> None:
@@ -50,8 +55,24 @@ class Outputs:
 
     def write_bad_rows(self, records: list[dict[str, Any]]) -> None:
         self.totals.n_skipped += len(records)
+        for record in records:
+            reason = f"column {record['column']!r}: " * bool(record["column"]) + record["reason"]
+            if len(self._reasons) < _MOST_REASONS or reason in self._reasons:
+                self._reasons[reason] += 1
         if sink := self.sinks.get(BAD_ROWS):
             sink.write_records(list(map(json_record, records)), [None] * len(records))
+
+    def judge_skipping(self, is_finished: bool) -> None:
+        n_good, n_bad = self.totals.n_rows, self.totals.n_skipped
+        why = "".join(f" The commonest reason: {reason}." for reason, _ in self._reasons.most_common(1))
+        if n_bad and not n_good and is_finished:
+            raise InputError(f"All {n_bad:,} rows were skipped.{why}")
+        if why and n_bad >= max(10, _LARGE_SHARE * (n_good + n_bad)):
+            warnings.warn(
+                f"{n_bad / (n_good + n_bad):.0%} of the rows were skipped.{why}",
+                DriftnestWarning,
+                stacklevel=3,
+            )
 
     @property
     def outboxes(self) -> list[Outbox]:

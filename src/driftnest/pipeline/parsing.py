@@ -1,5 +1,6 @@
 """Read a chunk's cells as numbers and times, and say what is wrong with each row that fails."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -9,7 +10,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from driftnest.io.chunk import Chunk
-from driftnest.io.numbers import MISSING_WORDS, is_missing, is_number, is_text, parse_numbers, to_floats
+from driftnest.io.numbers import (
+    MISSING_WORDS,
+    PLAIN_NUMBER,
+    is_number,
+    is_text,
+    parse_numbers,
+    to_floats,
+)
 from driftnest.io.times import NUMBER, parse_times
 from driftnest.kernels.arrays import Flags, Floats
 from driftnest.model.validation import MAX_VALUE
@@ -43,7 +51,9 @@ def parse_chunk(chunk: Chunk, columns: Sequence[Column]) -> Parsed:
             parsed.keys = pc.utf8_trim_whitespace(pc.fill_null(cells.cast(pa.string()), ""))
             is_bad = pc.equal(parsed.keys, "").to_numpy()
         elif column.kind == TIME:
-            parsed.times = parse_times(cells, column.spelling or NUMBER, chunk.decimal)
+            parsed.times = parse_times(
+                cells := time_cells(chunk, column), column.spelling or NUMBER, chunk.decimal
+            )
             is_bad = ~(np.abs(parsed.times) <= MAX_VALUE)
         else:
             values, numerals = parse_column(chunk, column)
@@ -53,17 +63,48 @@ def parse_chunk(chunk: Chunk, columns: Sequence[Column]) -> Parsed:
             is_bad = ~(np.abs(values) <= MAX_VALUE)
             is_bad = is_bad.any(axis=1) if is_bad.ndim > 1 else is_bad
             if column.fill is not None and is_bad.any():
-                is_bad &= ~_are_missing(cells)
+                is_bad &= ~_are_missing(chunk, column)
         if is_bad.any():
+            is_absent = _are_missing(chunk, column)
             for index, cell in zip(
                 np.flatnonzero(is_bad).tolist(), cells.filter(is_bad).to_pylist(), strict=True
             ):
-                parsed.problems.setdefault(index, (column.name, _describe(cell, column)))
+                reason = MISSING if is_absent[index] else _describe(cell, column)
+                parsed.problems.setdefault(index, (column.name, reason))
     return parsed
+
+
+def time_cells(chunk: Chunk, column: Column) -> pa.ChunkedArray:
+    cells = cells_of(chunk.table, column.name, chunk.source)
+    if not column.partner:
+        return cells
+    dates, hours = (
+        pc.utf8_trim_whitespace(each.cast(pa.string()))
+        for each in (cells, cells_of(chunk.table, column.partner, chunk.source))
+    )
+    dates = pc.replace_substring_regex(
+        dates, r"[ T]00:00(:00(\.0+)?)?Z?$", ""
+    )  # A spreadsheet's date has a time.
+    return pc.binary_join_element_wise(
+        dates, pc.replace_substring_regex(hours, r"^(\d\d?)\.(\d\d)\.", r"\1:\2:"), " "
+    )
 
 
 def parse_column(chunk: Chunk, column: Column) -> tuple[Floats, pa.ChunkedArray | None]:
     """Return the values, with NaN where there is none. For numbers in text, also return their plain form."""
+    values, numerals = _parse_cells(chunk, column)
+    if column.missing and column.kind == "number":
+        values = np.where(_are_codes(values, column), np.nan, values)
+    return values, numerals
+
+
+def _are_codes(values: Floats, column: Column) -> Flags:
+    """A code in a column of 32-bit numbers equals the one that was typed only in 32 bits."""
+    codes = np.array([float(word) for word in column.missing if re.fullmatch(PLAIN_NUMBER, word)])
+    return np.isin(values, np.append(codes, codes.clip(-1e38, 1e38).astype(np.float32)))
+
+
+def _parse_cells(chunk: Chunk, column: Column) -> tuple[Floats, pa.ChunkedArray | None]:
     cells = cells_of(chunk.table, column.name, chunk.source)
     if column.kind == "vector":
         return _parse_vectors(cells, column.width), None
@@ -72,14 +113,22 @@ def parse_column(chunk: Chunk, column: Column) -> tuple[Floats, pa.ChunkedArray 
         return to_floats(cells) if is_plain else np.full(len(cells), np.nan), None
     if column.kind == "boolean":
         return _parse_booleans(cells), None
+    if column.unit:
+        unit = f"\\Q{column.unit}\\E"
+        bare = pc.replace_substring_regex(cells, rf"^\s*{unit}|[\s\x{{a0}}\x{{202f}}]*{unit}\s*$", "")
+        return parse_numbers(bare, column.spelling or chunk.decimal)[0], None
     return parse_numbers(cells, chunk.decimal)
 
 
-def _are_missing(cells: pa.ChunkedArray) -> Flags:
+def _are_missing(chunk: Chunk, column: Column) -> Flags:
+    cells = cells_of(chunk.table, column.name, chunk.source)
     if is_text(cells):
         words = pc.utf8_lower(pc.utf8_trim_whitespace(pc.fill_null(cells, "")))
-        return pc.is_in(words, pa.array(MISSING_WORDS)).to_numpy()
-    return pc.is_null(cells, nan_is_null=True).to_numpy()
+        found = pc.is_in(words, pa.array(MISSING_WORDS + column.missing)).to_numpy()
+    else:
+        found = pc.is_null(cells, nan_is_null=True).to_numpy()
+    has_codes = column.missing and column.kind == "number"
+    return found | _are_codes(_parse_cells(chunk, column)[0], column) if has_codes else found
 
 
 def _parse_booleans(cells: pa.ChunkedArray) -> Floats:
@@ -101,7 +150,7 @@ def _parse_vectors(cells: pa.ChunkedArray, width: int) -> Floats:
 
 
 def _describe(cell: Any, column: Column) -> str:
-    if cell is None or cell != cell or (isinstance(cell, str) and is_missing(cell)):
+    if cell is None:
         return MISSING
     if column.kind == "vector":
         return f"the value is not a list of {column.width} finite numbers"
@@ -111,7 +160,7 @@ def _describe(cell: Any, column: Column) -> str:
     if column.kind == "boolean":
         return f"{shown} is not true, false, yes or no"
     if isinstance(cell, str) and not is_number(cell):
-        return f"{shown} is not a number"
+        return f"{shown} is not a number" + f" in {column.unit}" * bool(column.unit)
     if isinstance(cell, str) and set(cell.strip()) & set(", '\xa0"):
         return f"{shown} is unclear as a number; name the decimal mark with --decimal . or --decimal ,"
     return f"{shown} is infinite, or larger than {MAX_VALUE:g}"

@@ -22,10 +22,12 @@ def numeric_columns(sample: Chunk, encoding: Encoding) -> dict[str, str]:
     """Return the columns whose text stands for numbers, each with its first type."""
     names = sample.table.column_names
     kinds = {column.name.casefold(): column.kind for column in encoding.columns}
+    with_units = {column.name.casefold() for column in encoding.columns if column.unit}
     return {
         name: INTEGER
         for name in names
         if name not in sample.typed
+        and name.casefold() not in with_units
         and is_text(sample.table[name])
         and kinds.get(name.casefold()) not in ("category", "boolean", "text", KEY)
         and (kinds.get(name.casefold()) == "number" or holds_numerals(sample.table[name]))

@@ -32,6 +32,7 @@ _DROPPED = {
     "Stream": {"settings"},
     "Outcome": {"advice"},
 }
+_COLUMN: dict[str, Any] = {"unit": None, "missing": [], "is_rate": False, "partner": None}
 # A checkpoint held these whether or not they were asked for.
 _DEFAULTS = {"algorithm": "AutoStream", "learn": True, "encoding": "utf-8", "guard_formulas": True}
 
@@ -60,11 +61,22 @@ def _model(old: dict[str, Any]) -> dict[str, Any]:
         for cluster, time in tracker["graveyard"].pop("birth_times")
     ]
     stream["outcome"]["alerts"] = []
+    _extend_columns(stream["metadata"])
     stream |= {"watch": None, "catalog": _catalog(tracker, stream["clock"])}
     if "blur" in stream["engine"]:  # AutoStream had only its view by density.
         stream["engine"] |= {"budget": settings["max_micro_clusters"], "order": np.zeros(3)}
         stream["engine"] |= {"regimes": None, "by_order": False, "doubts": np.zeros(0)}
     return {"settings": old["settings"], "stream": stream}
+
+
+def _extend_columns(metadata: dict[str, Any]) -> None:
+    """A run keeps its columns in the metadata, where users may keep anything else."""
+    for name, value in metadata["dict"]:
+        for column in value if name == "columns" and isinstance(value, list) else ():
+            if isinstance(column, dict) and any(
+                key == "fills_with_previous" for key, _ in column.get("dict", ())
+            ):
+                column["dict"] += map(list, _COLUMN.items())
 
 
 def _catalog(tracker: dict[str, Any], clock: dict[str, Any]) -> dict[str, Any]:
@@ -107,6 +119,7 @@ def _catalog(tracker: dict[str, Any], clock: dict[str, Any]) -> dict[str, Any]:
 def _keyed(old: dict[str, Any]) -> dict[str, Any]:
     """The last call of a keyed model was not saved."""
     blank, last_seen = old["blank"], dict(old["last_seen"])
+    _extend_columns(old["metadata"])
     return {
         "template": old["model"],
         "max_idle": old["max_idle"],
@@ -133,7 +146,7 @@ def _checkpoint(old: dict[str, Any]) -> dict[str, Any]:
     return old | {
         "choices": Free().dump(choices),
         "asked": [name for name in asked if choices[name] != _DEFAULTS.get(name)],
-        "columns": list(map(dict, old["columns"])),
+        "columns": [dict(column) | _COLUMN for column in old["columns"]],
         "waiting": old["waiting"]
         and dict(zip(("table", "rows", "times", "extras"), old["waiting"], strict=True)),
         "outputs": [[name, state and dict(state)] for name, state in old["outputs"]],

@@ -28,7 +28,7 @@ class Rules(NamedTuple):
     density_evidence: float = 2.5
     density_hold: float = 0.75  # The evidence that keeps two known clusters apart.
     profile_depth: float = 0.2
-    profile_evidence: float = 1.8
+    profile_evidence: float = 1.5
     profile_hold: float = -0.25
     firm_evidence: float = 2.3  # A valley this sure in a profile also holds for the groups' unions.
     slenderness: float = 40.0  # The most squared distance between centers, in squared widths of contact.

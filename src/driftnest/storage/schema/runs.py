@@ -70,6 +70,10 @@ COLUMN = Record(
     is_log=FLAG,
     fill=Maybe(PLACE),
     fills_with_previous=FLAG,
+    unit=Maybe(TEXT),
+    missing=Many(TEXT, tuple),
+    is_rate=FLAG,
+    partner=Maybe(TEXT),
 )
 POSITION_IN_INPUT = Record(
     n_rows=COUNT,

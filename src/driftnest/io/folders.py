@@ -1,0 +1,58 @@
+"""A folder of files as one table. Folders named NAME=VALUE, as Hive and Spark write them, give columns."""
+
+import re
+from pathlib import Path
+
+import pyarrow as pa
+
+from driftnest.errors import InputError
+from driftnest.io.chunk import Chunk
+
+
+def files_in(folder: str) -> list[tuple[str, dict[str, str | None]]]:
+    """Return each file and its partitions, by path, with numbers in order of value: 9 comes before 10."""
+    import pyarrow.dataset as ds
+
+    root = Path(folder).resolve()
+    found = [Path(path).relative_to(root) for path in ds.dataset(root, schema=pa.schema([])).files]
+    kinds = sorted({_kind(path) for path in found})
+    if len(kinds) != 1:
+        holds = (
+            f"files of several kinds ({', '.join(kinds[:6])}). Name those to read"
+            if found
+            else "no file to read"
+        )
+        raise InputError(f"The folder {folder} holds {holds}.")
+    names = list(
+        dict.fromkeys(part.partition("=")[0] for path in found for part in path.parent.parts if "=" in part)
+    )
+    hive = ds.HivePartitioning(pa.schema(dict.fromkeys(names, pa.string())))
+    return [
+        (
+            str(Path(folder, path)),
+            dict.fromkeys(names) | ds.get_partition_keys(hive.parse(f"/{path.as_posix()}")),
+        )
+        for path in sorted(found, key=_in_natural_order)
+    ]
+
+
+def with_partitions(chunk: Chunk, partitions: dict[str, str | None]) -> Chunk:
+    for name, value in partitions.items():
+        if chunk.table.num_columns and name not in chunk.table.column_names:
+            chunk.table = chunk.table.append_column(
+                name, pa.repeat(pa.scalar(value, pa.string()), len(chunk.table))
+            )
+            chunk.objects = None  # They lack this column.
+    chunk.partitions = frozenset(partitions)
+    return chunk
+
+
+def _kind(path: Path) -> str:
+    name = re.sub(r"(\.(gz|zst|bz2|lz4|\d+))+$", "", path.name.lower())
+    return Path(name).suffix or "no extension"
+
+
+def _in_natural_order(path: Path) -> list[int | str]:
+    return [
+        int(part) if place % 2 else part for place, part in enumerate(re.split(r"([0-9]+)", path.as_posix()))
+    ]

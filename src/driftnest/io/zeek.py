@@ -1,0 +1,53 @@
+"""Zeek's logs: tabs between cells, no quoting, and a header in lines that start with #."""
+
+from collections.abc import Iterator
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from driftnest.errors import InputError
+from driftnest.io.chunk import Chunk, ReadOptions, clean_names
+from driftnest.io.text import display_name
+
+_NUMBERS = {"count", "int", "double", "interval", "time", "port"}
+
+
+def read_zeek(blocks: Iterator[str], path: str, options: ReadOptions) -> Iterator[Chunk]:
+    source, n_rows, n_lines = display_name(path), 0, 0
+    header = {"#separator": ["\t"], "#unset_field": ["-"], "#types": []}
+    for block in blocks:
+        rows, numbers = [], []
+        for line in block.removesuffix("\n").split("\n") if block else ():
+            line, n_lines = line.removesuffix("\r"), n_lines + 1
+            if line.startswith("#separator "):
+                header["#separator"] = [line[11:].encode().decode("unicode_escape", "replace") or "\t"]
+            elif line.startswith("#"):
+                name, *values = line.split(header["#separator"][0])
+                if header.setdefault(name, values) != values and name == "#fields":
+                    raise InputError(f"{source}, line {n_lines}: a log with other fields begins here.")
+                header[name] = values
+            elif line.strip():
+                rows.append(line.split(header["#separator"][0]))
+                numbers.append(n_lines)
+        chunk = Chunk(pa.table({}), source, n_rows, line_of=numbers.__getitem__, decimal=".", is_sparse=True)
+        if rows:
+            _fill(chunk, rows, header)
+        n_rows += len(rows)
+        yield chunk
+
+
+def _fill(chunk: Chunk, rows: list[list[str]], header: dict[str, list[str]]) -> None:
+    if "#fields" not in header:
+        raise InputError(f"{chunk.source} has no #fields line, which a Zeek log needs.")
+    names, unset = clean_names(header["#fields"], chunk.source), "".join(header["#unset_field"])
+    for index, cells in enumerate(rows):
+        if len(cells) != len(names):
+            chunk.problems[index] = f"it has {len(cells)} values, but the table has {len(names)} columns"
+            chunk.raw_rows[index], rows[index] = header["#separator"][0].join(cells), [unset] * len(names)
+    columns = (pa.array(cells, pa.string()) for cells in zip(*rows, strict=True))
+    chunk.table = pa.table(
+        [pc.if_else(pc.equal(cells, unset), None, cells) for cells in columns], names=names
+    )
+    chunk.typed = frozenset(
+        name for name, kind in zip(names, header["#types"], strict=False) if kind not in _NUMBERS
+    )
