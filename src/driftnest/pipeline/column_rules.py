@@ -26,7 +26,7 @@ _ADDRESS = re.compile(
     r"[\da-f:]*::[\da-f:]*|([\da-f]{1,4}:){7}[\da-f]{1,4}"
 )
 _VALUE = r"(?i)_?(state|value|val|reading|measurement)"
-_SERIES = r"(?i)_?(entity|sensor|metric|tag|parameter|variable|field|channel|signal|series)([ _]?(id|name|type))?|name"
+_SERIES = r"(?i)_?(entity|sensor|metric|tag|parameter|variable|field|channel|signal)([ _]?(id|name))?|name"
 _WORD = re.compile(r"(?<!\S)[^\W\d]{2,}|[\u3040-\u9fff]{2}")
 
 
