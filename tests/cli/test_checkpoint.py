@@ -11,6 +11,7 @@ import pytest
 
 import driftnest
 from driftnest import InputError, datasets
+from driftnest.api.algorithms import CLASS_NAMES
 from driftnest.io import text
 from tests.support import command, state_of
 
@@ -34,7 +35,9 @@ def kill_and_resume(lines, *arguments):
     return subprocess.run(program, capture_output=True, text=True, timeout=400)
 
 
-@pytest.mark.parametrize("output", ["out.csv", "out.jsonl", "out.parquet"])
+@pytest.mark.parametrize(
+    ("algorithm", "output"), list(zip(CLASS_NAMES, ["out.csv", "out.jsonl", "out.parquet"] * 2, strict=True))
+)
 def test_a_killed_run_resumes_exactly(lines, algorithm, output):
     done = kill_and_resume(lines, algorithm, output, "")
     assert done.returncode == 0, done.stderr
@@ -73,7 +76,7 @@ def test_a_mended_bad_row_leaves_no_trace(lines, output):
 
 @pytest.mark.parametrize("jobs", [1, 2])
 def test_a_stopped_run_leaves_its_window_open(lines, jobs):
-    whole, stop = driftnest.run("in.csv", "whole.csv"), threading.Event()
+    whole, stop = driftnest.run("in.csv", "whole.csv", save_model="whole.dn"), threading.Event()
     options = {"checkpoint": "state", "jobs": jobs}
     result = driftnest.run(
         "in.csv", "out.csv", stop=stop, progress=lambda n, _: n > 5000 and stop.set(), **options

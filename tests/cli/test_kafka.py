@@ -13,7 +13,8 @@ import pytest
 
 import driftnest
 from driftnest import datasets
-from tests.support import DRIFTNEST, command, started, wait_for
+from driftnest.io.kafka.client import Topic
+from tests.support import DRIFTNEST, command, free_port, started, wait_for
 
 kafka = pytest.importorskip("confluent_kafka")
 ROWS = datasets.drifting_rbf(9000, change_every=2000).arrays()[0].round(4).tolist()
@@ -118,7 +119,9 @@ def test_a_bad_message_is_named_and_can_be_skipped(tmp_path, broker, new_topic):
     producer.flush(30)
     send(source, range(50, 80))
     options = {"checkpoint": tmp_path / "state", "stop_at_end": True}
-    with pytest.raises(driftnest.InputError, match="partition 0, offset 50: it is not one JSON object"):
+    with pytest.raises(
+        driftnest.InputError, match="partition 0, offset 50: it holds bytes that are not text"
+    ):
         driftnest.run(source, **options)
     result = driftnest.run(source, on_bad_row="skip", bad_rows=tmp_path / "bad.jsonl", **options)
     assert (result.n_rows, result.n_skipped) == (80, 1)
@@ -147,3 +150,27 @@ def test_alerts_go_to_a_topic(new_topic, tmp_path):
     driftnest.run(tmp_path / "in.npy", alerts=[topic, tmp_path / "alerts.jsonl"])
     sent = sorted(message.value().decode() for message in receive(topic))
     assert sent == sorted((tmp_path / "alerts.jsonl").read_text().splitlines()) != []
+
+
+def test_the_address_wins_and_each_side_has_its_own_settings(new_topic):
+    source, sink = new_topic(), new_topic()
+    send(source, range(50))
+    settings = {"bootstrap.servers": f"127.0.0.1:{free_port()}", "producer.acks": "all"}
+    driftnest.run(source, sink, kafka=settings, stop_at_end=True)
+    assert len(receive(sink)) == 50
+    with pytest.raises(driftnest.InputError, match="acks"):
+        driftnest.run(source, sink, kafka={"producer.acks": "some"}, stop_at_end=True)
+    assert driftnest.run(source, kafka={"producer.acks": "some"}, stop_at_end=True).n_rows == 50
+
+
+def test_another_spelling_of_the_input_is_no_output(new_topic):
+    source = new_topic()
+    with pytest.raises(driftnest.InputError, match="cannot also be an output"):
+        driftnest.run(source, source.replace("127.0.0.1", "localhost"), stop_at_end=True)
+
+
+def test_only_secrets_are_masked_and_a_leader_may_be_away():
+    topic = Topic("kafka://127.0.0.1:9/rows", {"acks": 1, "sasl.password": "hunter2"})
+    assert topic.describe("127.0.0.1 refused hunter2") == "127.0.0.1 refused ***"
+    codes = kafka.KafkaError.LEADER_NOT_AVAILABLE, kafka.KafkaError.TOPIC_AUTHORIZATION_FAILED
+    assert [topic.is_passing(kafka.KafkaError(code)) for code in codes] == [True, False]

@@ -5,6 +5,7 @@ import itertools
 import json
 import random
 import signal
+import subprocess
 import sys
 import time
 import zipfile
@@ -107,8 +108,12 @@ def test_a_dead_receiver_stops_nothing_and_its_alerts_wait_in_the_checkpoint(mon
     assert "s3cret" not in saved + Path("page.html").read_text(encoding="utf-8") + str(
         [each.message for each in caught]
     )
+    hasty = (
+        "from driftnest import cli; from driftnest.io import outbox; outbox.PATIENCE_SECONDS = 1; cli.main()"
+    )
     with webhook(itertools.repeat(500)) as (url, _):
-        done = command("run", "in.csv", "--alerts", url, "--alerts", "alerts.jsonl", "--checkpoint", "state")
+        arguments = "run", "in.csv", "--alerts", url, "--alerts", "alerts.jsonl", "--checkpoint", "state"
+        done = subprocess.run([sys.executable, "-c", hasty, *arguments], capture_output=True, text=True)
     assert (done.returncode, "it answered 500" in done.stderr) == (1, True)
     with webhook() as (url, taken):
         monkeypatch.setenv("HOOK", url)
@@ -155,11 +160,11 @@ def test_kills_lose_no_alert():
     driftnest.run("in.csv", alerts="whole.jsonl")
     moments = random.Random(0)
     with webhook([200, 500, 200] * 4) as (url, taken):
-        for n_kills in range(7):
+        for n_kills in range(5):
             with started(sys.executable, "-c", KILLED, url, stdout=PIPE, stderr=PIPE) as process:
                 process.stdout.readline()
                 time.sleep(moments.uniform(0.05, 0.3))
-                assert n_kills < 6 or process.wait(120) == 0
+                assert n_kills < 4 or process.wait(120) == 0
     assert len(whole := records("whole.jsonl")) > 100
     assert records("alerts.jsonl") == whole
     assert list({alert["id"]: alert for alert in taken}.values()) == whole

@@ -42,3 +42,10 @@ def test_a_bad_row_is_named(estimator, row, message):
     with pytest.raises(InputError, match=message):
         clusterer.learn_one(row)
     assert clusterer.model.n_rows_seen_ == 1
+
+
+def test_clone_takes_nested_parameters():
+    clusterer = RiverClusterer(**next(RiverClusterer._unit_test_params()))
+    for nested in {"window_size": 50}, (type(clusterer.model), {"window_size": 50}):
+        assert clusterer.clone({"model": nested}).model.window_size == 50
+    assert clusterer.model.window_size == 1000

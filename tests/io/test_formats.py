@@ -151,7 +151,7 @@ def test_a_workbook_with_two_tables_asks_which(tmp_path):
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
-        ("in.json", '[\n {\n  "x": 1\n }\n]', "one JSON object on each line"),
+        ("in.json", '{\n  "x": 1\n}', "one JSON object on each line"),
         ("in.jsonl", '{"x": 1}\n{"x": 2\n', r"row 2 \(line 2\): it is not one JSON object"),
         ("in.jsonl", '{"x": 1}\n{"x": NaN}\n{"x": 1}', "row 2 .*missing"),
         ("in.jsonl", '{"x": 1}\n{"x": 1, "t": "\\ud800"}', "row 2 .*surrogates"),

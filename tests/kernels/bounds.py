@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from driftnest import KeyedClusterer, datasets
+from driftnest import AutoStream, KeyedClusterer, datasets
 from driftnest.kernels import lanes
 from driftnest.kernels.jit import inline, kernel, routine
 
@@ -63,3 +63,10 @@ def test_odd_widths_and_floods_of_noise_stay_in_range(estimator, n_features, noi
     assert len(model.flush().predict(rows[:33])) == 33
     keyed = KeyedClusterer(estimator()).partial_fit(rows[:200], np.arange(200) ** 2 // 4000)
     assert len(keyed.labels_) == 200
+
+
+@pytest.mark.parametrize("n_features", [1, 17])
+def test_regimes_and_alerts_stay_in_range(n_features):
+    rows = datasets.machine(6001, n_features=n_features, stay=400, tails=0.5, step=0.1).arrays()[0]
+    model = AutoStream(scale="auto", alerts=True)
+    assert [alert for part in np.split(rows, [1, 2, 1001]) for alert in model.partial_fit(part).alerts_]

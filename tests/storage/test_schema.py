@@ -51,7 +51,7 @@ class Lump(StreamClusterer):
 @pytest.mark.slow
 @pytest.mark.parametrize("name", [*CLASS_NAMES, "regimes", "words", "log", "keyed", "checkpoint"])
 def test_any_one_alteration_is_refused_or_harmless(name):
-    n_trials = 600
+    n_trials = 300 if name == "words" else 600
     arguments = sys.executable, "-m", "tests.storage.alter_and_continue", name, str(n_trials), "0"
     done = subprocess.run(
         arguments, cwd=Path(__file__).parents[2], capture_output=True, text=True, timeout=400

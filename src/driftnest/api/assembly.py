@@ -183,7 +183,7 @@ class Assembly:
                 options.names, learner, options.is_live, bool(state.position.n_rows)
             )
         if options.save_model or options.checkpoint:
-            observers["examples"] = TypicalRows(outputs.numeric)
+            observers["examples"] = TypicalRows(outputs.numeric, learner)
         if options.alerts:
             sinks = [sink for name, sink in outputs.sinks.items() if name.startswith(ALERTS)]
             observers[ALERTS] = Alerter(
@@ -217,7 +217,7 @@ class Assembly:
                 topic, dict(state.position.offsets) if state else {}, reading, options.stop_at_end
             )
         else:
-            chunks = read_chunks(options.inputs, reading)
+            chunks = read_chunks(options.inputs, reading, may_grow=bool(self.folder) and not options.is_live)
         return self.stack.enter_context(closing(chunks))
 
     def _deliveries(

@@ -3,11 +3,13 @@
 from pathlib import Path
 
 from driftnest.api.options import OF_THE_MODEL, WRITTEN, Options, names_of
+from driftnest.api.overwriting import refuse_overwriting
 from driftnest.errors import InputError
-from driftnest.io.kafka.client import is_kafka
+from driftnest.io.kafka.client import Topic, is_kafka
 from driftnest.io.receivers import address_of, is_receiver
 from driftnest.io.sources import check_inputs
 from driftnest.model.parameters import thread_count
+from driftnest.pipeline.checkpoint import FILE_NAME, LOCK, PARTS
 
 
 def check_options(options: Options) -> None:
@@ -72,6 +74,13 @@ def _check_combinations(options: Options) -> None:
             raise InputError(message)
 
 
+def _is_the_input(address: str, options: Options) -> bool:
+    source, target = (Topic(each, options.kafka or {}) for each in (options.inputs[0], address))
+    return source.name == target.name and (
+        source.servers == target.servers or source.identity() == target.identity()
+    )
+
+
 def _check_targets(options: Options) -> None:
     """Refuse, before any work, a target that cannot be written or that would destroy something."""
     targets = [path for name in names_of(WRITTEN) if (path := getattr(options, name))]
@@ -82,17 +91,20 @@ def _check_targets(options: Options) -> None:
         raise InputError("A report or a saved model must be a file, not a topic.")
     if targets.count("-") > 1 or "-" in (options.report, options.save_model):
         raise InputError("Only one output can go to standard output, and it must be rows, events or alerts.")
-    if is_kafka(options.inputs[0]) and options.inputs[0] in targets:
+    if is_kafka(options.inputs[0]) and any(
+        _is_the_input(path, options) for path in targets if is_kafka(path)
+    ):
         raise InputError("The input's topic cannot also be an output.")
-    taken = [Path(path).resolve() for path in (*options.inputs, options.names) if path and path != "-"]
     for target in (Path(path) for path in targets if path != "-" and not is_kafka(path)):
-        if any(
-            target.resolve() == other or (target.is_file() and other.exists() and target.samefile(other))
-            for other in taken
-        ):
-            raise InputError(f"{target} is also an input or another output. Choose another name.")
-        if any(other.is_dir() and target.resolve().is_relative_to(other) for other in taken):
-            raise InputError(f"{target} lies in an input folder, so it would be read. Choose another place.")
         if target.is_dir() or not target.resolve().parent.is_dir():
             raise InputError(f"{target} cannot be written: it is a folder, or its folder does not exist.")
-        taken.append(target.resolve())
+    files = [path for path in options.inputs if not is_kafka(path)]
+    state = (
+        [Path(options.checkpoint, name) for name in (FILE_NAME, LOCK, PARTS)] if options.checkpoint else []
+    )
+    refuse_overwriting([*files, options.names], [*state, *targets])
+    if loaded := options.load_model:  # Only a model may replace it.
+        others = list(targets)
+        if options.save_model and not Path(loaded).is_dir():
+            others.remove(options.save_model)
+        refuse_overwriting([Path(loaded, FILE_NAME) if Path(loaded).is_dir() else loaded], others)

@@ -4,6 +4,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Exit, Option
 
+from driftnest.api.options import WRITTEN, names_of
 from driftnest.cli import values
 from driftnest.cli.options import Text, parsed, with_options
 
@@ -26,11 +27,17 @@ def run(
     from driftnest.cli.signals import Interruption
 
     with Interruption() as interruption:  # Before the slow imports, so that an early signal is clean too.
+        from driftnest.api.overwriting import refuse_overwriting
         from driftnest.api.run import run as run_pipeline
         from driftnest.cli.session import progress_bar, reporting
         from driftnest.cli.summary import print_plan, print_summary
 
-        with reporting():
+        keeps_more = any(
+            given[name] for name in ("checkpoint", "events", "alerts", "save_model", "report", "bad_rows")
+        )
+        with reporting(needs_every_row=keeps_more):
+            written = [*(given[name] for name in names_of(WRITTEN)), *(given["alerts"] or ())]
+            refuse_overwriting([kafka_config], written)
             arguments = parsed(given)
             arguments["kafka"] = values.kafka_settings(given["kafka"], kafka_config)
             with progress_bar() as progress:

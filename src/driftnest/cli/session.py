@@ -17,6 +17,7 @@ from driftnest.errors import InputError
 
 # Markup is off, so that a column named "[red]" prints as it is.
 console = Console(stderr=True, markup=False, highlight=False, emoji=False)
+_READER_LEFT = 141  # As a shell reports SIGPIPE.
 
 
 def say(message: str) -> None:
@@ -41,7 +42,7 @@ class _CompileNotice(event.Listener):
 
 
 @contextmanager
-def reporting() -> Iterator[None]:
+def reporting(needs_every_row: bool = False) -> Iterator[None]:
     """Exit with status 2 on bad input or options, and with 1 if the system refuses something."""
     gc.freeze()  # What the imports made lives to the end, and scanning it would slow the start and the exit.
     gc.enable()
@@ -54,7 +55,7 @@ def reporting() -> Iterator[None]:
             raise typer.Exit(2) from None
         except BrokenPipeError:  # The reader has what it wants, as with `| head`.
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-            raise typer.Exit(0) from None
+            raise typer.Exit(_READER_LEFT if needs_every_row else 0) from None
         except OSError as error:
             say(f"Error: {error}")
             raise typer.Exit(2 if isinstance(error, FileNotFoundError | IsADirectoryError) else 1) from None

@@ -4,7 +4,7 @@ import signal
 import threading
 from typing import Any, Self
 
-_SIGNALS = signal.SIGINT, signal.SIGTERM
+_SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGBREAK") if hasattr(signal, name)]
 
 
 class Interruption:

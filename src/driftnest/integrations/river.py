@@ -1,13 +1,14 @@
 """Use any driftnest estimator where River expects a clusterer."""
 
 import copy
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
 from river import base
 from sklearn.base import clone
 
+from driftnest.api.algorithms import DEFAULT_ALGORITHM, estimator_class
 from driftnest.errors import InputError
 from driftnest.model.estimator import StreamClusterer
 from driftnest.model.learner import PlainLearner
@@ -83,7 +84,16 @@ class RiverClusterer(base.Clusterer):
     ) -> "RiverClusterer":
         if include_attributes:
             return copy.deepcopy(self)
-        return RiverClusterer(clone((new_params or {}).get("model", self.model)))
+        model = (new_params or {}).get("model", {})
+        if isinstance(model, tuple):  # River's form for a nested estimator: its class, and its parameters.
+            return RiverClusterer(model[0](**model[1]))
+        return RiverClusterer(
+            clone(self.model).set_params(**model) if isinstance(model, dict) else clone(model)
+        )
+
+    @classmethod
+    def _unit_test_params(cls) -> Iterator[dict[str, Any]]:
+        yield {"model": estimator_class(DEFAULT_ALGORITHM)()}
 
     @property
     def _learner(self) -> PlainLearner:

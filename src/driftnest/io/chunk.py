@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 import pyarrow as pa
 
 from driftnest.errors import InputError
+from driftnest.io.text import UNDECODABLE, is_undecodable
 
 MAX_COLUMNS = 20_000
 
@@ -45,6 +46,7 @@ class Chunk:
     )  # Columns whose text is meant as text, even if it looks like a number.
     categories: frozenset[str] = frozenset()  # Columns that the file declares to be categories.
     partitions: frozenset[str] = frozenset()  # Columns that come from the names of folders.
+    is_unfinished: bool = False  # Whether the last row ends the input with no line break, so it may yet grow.
     row_names: str | None = None  # A column that the header leaves out.
     is_sparse: bool = False  # Whether rows are events, each of which has only the fields that apply to it.
     reading: str = ""  # How the input was read, for people.
@@ -65,6 +67,8 @@ class Chunk:
 def clean_names(names: Iterable[str], source: str) -> list[str]:
     """Trim column names, name the empty ones by position, and number repeats: x, x_2."""
     cleaned = [name.strip() or f"column_{position}" for position, name in enumerate(names, 1)]
+    if is_undecodable("".join(cleaned)):
+        raise InputError(f"{source}, the header: {UNDECODABLE}.")
     if len(cleaned) > MAX_COLUMNS:
         raise InputError(f"{source} has {len(cleaned):,} columns; the limit is {MAX_COLUMNS:,}.")
     taken, counts = set(cleaned), Counter[str]()

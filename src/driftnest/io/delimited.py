@@ -1,5 +1,6 @@
 """CSV, TSV and whitespace tables. Every cell is read as text, so no guess at a type can change it."""
 
+import contextlib
 import functools
 import io
 import itertools
@@ -14,7 +15,15 @@ from driftnest.errors import InputError
 from driftnest.io.chunk import Chunk, ReadOptions
 from driftnest.io.layout import WHITESPACE, Layout, find_layout, split_records
 from driftnest.io.numbers import is_number
-from driftnest.io.text import MAX_LINE_CHARACTERS, count_lines, display_name, is_live
+from driftnest.io.quotes import STRAY, whole_records
+from driftnest.io.text import (
+    MAX_LINE_CHARACTERS,
+    UNDECODABLE,
+    count_lines,
+    display_name,
+    is_live,
+    is_undecodable,
+)
 
 
 def read_delimited(blocks: Iterator[str], path: str, options: ReadOptions) -> Iterator[Chunk]:
@@ -34,28 +43,14 @@ def read_delimited(blocks: Iterator[str], path: str, options: ReadOptions) -> It
         return
     text = text[len("".join(itertools.islice(io.StringIO(text, newline=""), layout.lines_above))) :]
     n_rows, n_lines, pending = 0, layout.lines_above, ""
-    for block in itertools.chain([text], blocks):
-        text, pending = _whole_records(pending + block, layout.delimiter)
+    for more in itertools.chain([text], blocks, [None]):
+        if more is None and not pending:
+            break
+        is_last = more is None or len(pending) > MAX_LINE_CHARACTERS
+        text, pending = whole_records(pending + (more or ""), layout, is_last)
         chunk = _parse(text, layout, source, n_rows, n_lines, options.pads_short_rows)
         yield chunk
         n_rows, n_lines = n_rows + len(chunk.table), n_lines + count_lines(text)
-        if len(pending) > MAX_LINE_CHARACTERS:
-            break
-    if pending:
-        raise InputError(
-            f"{source}, row {n_rows + 1} (line {n_lines + 1}): a quote opens here and never closes."
-        )
-
-
-def _whole_records(text: str, delimiter: str) -> tuple[str, str]:
-    """Split off a last record whose quoted cell runs on into the next block."""
-    if '"' not in text:
-        return text, ""
-    marks = r" \t" if delimiter == WHITESPACE else re.escape(delimiter)
-    cell = rf'(?:"(?:[^"]++|"")*+"[^{marks}\r\n]*+|[^"{marks}\r\n][^{marks}\r\n]*+|)'
-    records = re.match(rf"(?:{cell}(?:[{marks}]{cell})*+(?:[\r\n]|\Z))*+", text)
-    end = records.end() if records else 0
-    return text[:end], text[end:]
 
 
 def _parse(text: str, layout: Layout, source: str, first_row: int, first_line: int, pads: bool) -> Chunk:
@@ -64,10 +59,11 @@ def _parse(text: str, layout: Layout, source: str, first_row: int, first_line: i
     chunk.row_names = layout.names[0] if layout.has_row_names else None
     chunk.reading = f"csv, with {layout.delimiter!r} between cells, from line {layout.lines_above + 1}"
     chunk.line_of = lambda index: first_line + lines()[index] + 1
-    try:
-        chunk.table = _parse_even_rows(text, layout)
-    except pa.ArrowInvalid:
-        chunk.table = _parse_any_rows(text, layout, chunk, pads)
+    if STRAY not in text:
+        with contextlib.suppress(pa.ArrowInvalid, UnicodeEncodeError):
+            chunk.table = _parse_even_rows(text, layout)
+            return chunk
+    chunk.table = _parse_any_rows(text, layout, chunk, pads)
     return chunk
 
 
@@ -104,11 +100,18 @@ def _parse_any_rows(text: str, layout: Layout, chunk: Chunk, pads: bool) -> pa.T
     rows: list[list[str] | list[None]] = []
     for record in split_records(text, layout.delimiter):
         cells = record.cells + [""] * (width - len(record.cells)) * pads
-        if len(cells) >= width and not any(cell.strip() for cell in cells[width:]):
+        line = layout.delimiter.join(record.cells)
+        if line.startswith(STRAY) or is_undecodable(line):
+            chunk.problems[len(rows)] = (
+                "a quote opens here and never closes" if line.startswith(STRAY) else UNDECODABLE
+            )
+            chunk.raw_rows[len(rows)] = line.removeprefix(STRAY)
+            rows.append([None] * width)
+        elif len(cells) >= width and not any(cell.strip() for cell in cells[width:]):
             rows.append(cells[:width])
         else:
             chunk.problems[len(rows)] = f"it has {len(cells)} values, but the table has {width} columns"
-            chunk.raw_rows[len(rows)] = layout.delimiter.join(cells)
+            chunk.raw_rows[len(rows)] = line
             rows.append([None] * width)
     columns = zip(*rows, strict=True) if rows else [[]] * width
     return pa.table([pa.array(column, pa.string()) for column in columns], names=layout.names)

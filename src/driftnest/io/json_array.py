@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from driftnest.errors import InputError
 from driftnest.io.chunk import Chunk, ReadOptions
-from driftnest.io.json_lines import JsonRows
+from driftnest.io.json_lines import MAX_DEPTH, JsonRows
 from driftnest.io.text import MAX_LINE_CHARACTERS, display_name
 
 _BETWEEN, _DECODER = re.compile(r"[\s,\[\]]*"), json.JSONDecoder()
@@ -22,7 +22,7 @@ def read_json_array(blocks: Iterator[str], path: str, options: ReadOptions) -> I
             try:
                 end = _DECODER.raw_decode(text, place)[1]
             except (ValueError, RecursionError) as error:  # Most often the rest is in the next block.
-                problem = getattr(error, "msg", "it is nested too deeply")
+                problem = getattr(error, "msg", f"it is nested over {MAX_DEPTH} levels deep")
                 break
             elements.append(text[place:end].replace("\n", " ").replace("\r", " "))
             place, is_closed = end, False

@@ -10,8 +10,9 @@ import pyarrow as pa
 
 from driftnest.errors import InputError
 from driftnest.io.chunk import Chunk, ReadOptions, clean_names
-from driftnest.io.text import display_name
+from driftnest.io.text import UNDECODABLE, display_name, is_undecodable
 
+MAX_DEPTH = 100
 _SAMPLE_ROWS = 1000
 _OF_EVENTS = {"event_type", "id.orig_h", "_path"}  # Suricata's and Zeek's, whose other types may come late.
 
@@ -42,13 +43,15 @@ class JsonRows:
                 record, objects[index] = _parse(line)
             except (ValueError, RecursionError) as error:
                 record, objects[index] = {}, "{}"
-                chunk.problems[index] = f"it is not one JSON object ({getattr(error, 'msg', error)})"
+                chunk.problems[index] = _reason(line, error)
                 chunk.raw_rows[index] = line
             records.append(record)
         if not self.names:
             self.names = list(dict.fromkeys(name for record in records[:_SAMPLE_ROWS] for name in record))
         if lines and not self.names:
-            raise InputError(f"{self.source} does not start with one JSON object on each line.")
+            raise InputError(
+                f"{self.source} does not start with one JSON object on each line: {chunk.problems[0]}."
+            )
         known = set(self.names)
         for index, record in enumerate(records):
             if not known.issuperset(record):
@@ -84,6 +87,29 @@ def read_json_lines(blocks: Iterator[str], path: str, options: ReadOptions) -> I
         yield chunk
 
 
+def _reason(line: str, error: Exception) -> str:
+    if line.startswith("\0"):
+        return "it starts with a Schema Registry prefix, but only plain JSON is read"
+    if isinstance(error, RecursionError):
+        return f"it is nested over {MAX_DEPTH} levels deep, which is the limit"
+    return (
+        UNDECODABLE if is_undecodable(line) else f"it is not one JSON object ({getattr(error, 'msg', error)})"
+    )
+
+
+def _check_depth(value: Any) -> None:
+    level = [value]
+    for _ in range(MAX_DEPTH):
+        level = [
+            item
+            for each in level
+            for item in (each.values() if isinstance(each, dict) else each)
+            if isinstance(item, dict | list)
+        ]
+    if level:
+        raise RecursionError
+
+
 def _are_events(records: list[dict[str, Any]]) -> bool:
     """Tell whether rows differ in their fields by design, and not because a few lack a value."""
     shapes = Counter(frozenset(name.strip().casefold() for name in record) for record in records)
@@ -94,6 +120,12 @@ def _are_events(records: list[dict[str, Any]]) -> bool:
 def _parse(line: str) -> tuple[dict[str, Any], str]:
     """Return a row's flat fields, and its text as an object."""
     value = _DECODER.decode(line)
+    if (
+        len(line) > 2 * MAX_DEPTH
+        and line.count("{") + line.count("[") > MAX_DEPTH
+        and isinstance(value, dict | list)
+    ):
+        _check_depth(value)
     if isinstance(value, list | _Numeral):
         cells = value if isinstance(value, list) else [value]
         value = {f"column_{number}": cell for number, cell in enumerate(cells, 1)}

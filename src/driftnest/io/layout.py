@@ -251,7 +251,7 @@ def _header_names(cells: list[str], rest: list[Record], width: int) -> list[str]
     if len(names) == width - 1 and rest:
         if not any(row.cells[-1].strip() for row in rest if len(row.cells) == width):
             return [*names, ""]  # Each row ends in a delimiter.
-        if len({row.cells[0] for row in rest}) == len(rest) and not any(
+        if len({row.cells[0] for row in rest}) == len(rest) >= 3 and not any(
             "." in row.cells[0] and is_number(row.cells[0]) for row in rest
         ):
             return [ROW_NAMES, *names]  # R writes them under no heading.

@@ -1,12 +1,14 @@
 """CSV and JSON Lines, to a file or to standard output."""
 
 import contextlib
+import errno
 import os
 import sys
 import zlib
 from pathlib import Path
 from typing import IO, Any
 
+from driftnest.atomic import sync
 from driftnest.errors import InputError
 from driftnest.io.csv_text import csv_header, csv_rows, joined_bytes
 from driftnest.io.json_text import json_lines
@@ -27,13 +29,12 @@ class LineSink(Sink):
     def append(self, data: bytes) -> None:
         if self._file is None:
             self._file = self._open()
-        self._file.write(data)
-        self._file.flush()
+        _write_all(self._file, data)
         self.size, self._tail = self.size + len(data), (self._tail + data[-_CHECKED_BYTES:])[-_CHECKED_BYTES:]
 
     def commit(self) -> Any:
         if self.can_rewind and self._file:
-            os.fsync(self._file.fileno())
+            sync(self._file.fileno())
         return {"size": self.size, "checksum": zlib.crc32(self._tail)} if self.can_rewind else None
 
     def resume(self, state: Any) -> None:
@@ -62,6 +63,21 @@ class LineSink(Sink):
         if self.size:
             os.truncate(self.path, self.size)
         return Path(self.path).open("ab" if self.size else "wb")
+
+
+def _write_all(file: IO[bytes], data: bytes) -> None:
+    """Unbuffered standard output may take only a part, and say nothing until the next write."""
+    rest = memoryview(data)
+    try:
+        while rest:
+            if not (n_written := file.write(rest)):
+                raise BlockingIOError(errno.EAGAIN, "The output does not block, and is full")
+            rest = rest[n_written:]
+        file.flush()
+    except OSError as error:
+        if error.errno == errno.EINVAL and sys.platform == "win32":  # Its word for a closed pipe.
+            raise BrokenPipeError from error
+        raise
 
 
 class CsvSink(LineSink):

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import pyarrow as pa
 
 from driftnest.io.chunk import Chunk, ReadOptions
-from driftnest.io.text import display_name
+from driftnest.io.text import UNDECODABLE, display_name, is_undecodable
 
 COLUMN = "text"
 
@@ -21,10 +21,10 @@ def read_lines(blocks: Iterator[str], path: str, options: ReadOptions) -> Iterat
             [line for line in lines[n_to_skip:] if line.strip()],
             max(n_to_skip - len(lines), 0),
         )
-        yield Chunk(
-            pa.table({COLUMN: pa.array(texts, pa.string())}),
-            display_name(path),
-            n_rows,
-            typed=frozenset([COLUMN]),
-        )
+        chunk = Chunk(pa.table({}), display_name(path), n_rows, typed=frozenset([COLUMN]))
+        for index, text in enumerate(texts if is_undecodable(block) else ()):
+            if is_undecodable(text):
+                chunk.problems[index], chunk.raw_rows[index], texts[index] = UNDECODABLE, text, ""
+        chunk.table = pa.table({COLUMN: pa.array(texts, pa.string())})
+        yield chunk
         n_rows += len(texts)

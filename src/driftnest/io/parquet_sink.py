@@ -1,7 +1,6 @@
 """Parquet, written as parts and joined at the end. A part ends at a commit, or at a change of type."""
 
 import contextlib
-import os
 import shutil
 import tempfile
 from collections.abc import Iterator
@@ -11,7 +10,7 @@ from typing import IO, Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from driftnest.atomic import atomic_write
+from driftnest.atomic import atomic_write, replace, sync
 from driftnest.errors import InputError
 from driftnest.io.sink import Rows, Sink
 from driftnest.io.widening import widened, widest_schema
@@ -90,7 +89,7 @@ class ParquetSink(Sink):
         if self._first_part == self._next_part:
             return
         if len(sources) == 1 and not self._is_lasting:
-            sources[0][0].replace(self.path.resolve())
+            replace(sources[0][0], self.path.resolve())
         else:
             self._n_joined = self._join(sources, widest_schema({pq.read_schema(path) for path, _ in sources}))
         self._first_part = self._next_part
@@ -108,7 +107,7 @@ class ParquetSink(Sink):
             self._writer.close()
             if self._is_lasting:
                 with self._part(self._next_part).open("r+b") as file:
-                    os.fsync(file.fileno())
+                    sync(file.fileno())
             self._writer, self._next_part = None, self._next_part + 1
 
     def _sources(self) -> list[tuple[Path, int | None]]:

@@ -20,7 +20,7 @@ from driftnest.io.json_lines import read_json_lines
 from driftnest.io.kafka.client import is_kafka
 from driftnest.io.lines import read_lines
 from driftnest.io.spreadsheet import read_spreadsheet
-from driftnest.io.text import JSON_ARRAY, STDIN, display_name, read_blocks
+from driftnest.io.text import JSON_ARRAY, STDIN, UNDECODABLE, display_name, read_blocks
 from driftnest.io.zeek import read_zeek
 
 
@@ -78,7 +78,7 @@ def format_of(path: str, options: ReadOptions) -> str | None:
     return None
 
 
-def _read_text(path: str, kind: str | None, options: ReadOptions) -> Iterator[Chunk]:
+def _read_text(path: str, kind: str | None, options: ReadOptions, may_grow: bool) -> Iterator[Chunk]:
     blocks, first = read_blocks(path, options.encoding, options.stop), ""
     for block in blocks:
         if (first := first + block).strip():
@@ -90,8 +90,17 @@ def _read_text(path: str, kind: str | None, options: ReadOptions) -> Iterator[Ch
         if kind in (None, *each.under) and re.match(each.begins, first)
     )
     kind = next(fitting, kind or "csv")
-    for chunk in _TEXT_FORMATS[kind].read(itertools.chain([first], blocks), path, options):
+    last_line = ""
+
+    def watched() -> Iterator[str]:
+        nonlocal last_line
+        for block in itertools.chain([first], blocks):
+            last_line = block[max(block.rfind("\n"), block.rfind("\r", block.rfind("\n") + 1)) + 1 :]
+            yield block
+
+    for chunk in _TEXT_FORMATS[kind].read(watched(), path, options):
         chunk.reading = chunk.reading or kind
+        chunk.is_unfinished = may_grow and kind != "json-array" and bool(last_line.strip())
         yield chunk
 
 
@@ -103,20 +112,27 @@ def check_inputs(paths: Sequence[str]) -> None:
             raise InputError(f"There is no file {path}.")
 
 
-def read_chunks(paths: Sequence[str], options: ReadOptions) -> Generator[Chunk, None, None]:
-    """Yield the rows of the inputs, one after another."""
-    for path in paths:
+def read_chunks(
+    paths: Sequence[str], options: ReadOptions, may_grow: bool = False
+) -> Generator[Chunk, None, None]:
+    """Yield the rows of the inputs, one after another. Only the last one may grow."""
+    for n_left, path in enumerate(paths, 1 - len(paths)):
         if path != STDIN and Path(path).is_dir():
-            for file, partitions in files_in(path):
-                yield from (with_partitions(chunk, partitions) for chunk in read_chunks([file], options))
+            for file, partitions in (files := files_in(path)):
+                is_open = may_grow and not n_left and file == files[-1][0]
+                yield from (
+                    with_partitions(chunk, partitions) for chunk in read_chunks([file], options, is_open)
+                )
             continue
         kind = format_of(path, options)
         try:
             yield from (
                 _BINARY_FORMATS[kind](path, options)
                 if kind in _BINARY_FORMATS
-                else _read_text(path, kind, options)
+                else _read_text(path, kind, options, may_grow and not n_left)
             )
+        except UnicodeEncodeError:
+            raise InputError(f"{display_name(path)}: {UNDECODABLE}.") from None
         except (pa.ArrowException, OSError) as error:
             raise InputError(f"{display_name(path)} cannot be read as {kind or 'text'}: {error}") from error
 

@@ -20,12 +20,19 @@ MAX_LINE_CHARACTERS = 1 << 24
 # How long a line from a pipe may wait for others to share its block.
 PIPE_WAIT_SECONDS = 0.2
 STDIN = "-"
+UNDECODABLE = "it holds bytes that are not text. Name its encoding with --encoding, such as cp1252 or utf-16"
+_SURROGATE = re.compile("[\udc80-\udcff]")
 JSON_ARRAY = r"\s*\[\s*(\{|\]?\s*$)"
 
 
 def is_live(path: str) -> bool:
     """Tell whether rows arrive over time, so that they must not wait for later ones."""
     return path == STDIN or Path(path).is_fifo() or Path(path).is_char_device()
+
+
+def is_undecodable(text: str) -> bool:
+    """The decoder turns each byte that it cannot read into a lone surrogate."""
+    return not text.isascii() and _SURROGATE.search(text) is not None
 
 
 def count_lines(text: str) -> int:
@@ -45,7 +52,7 @@ def read_blocks(path: str, encoding: str, stop: threading.Event) -> Iterator[str
         raise InputError(f"There is no encoding named {encoding!r}.") from None
     live = is_live(path)
     binary = open_binary(path) if live else pa.input_stream(path)
-    file = io.TextIOWrapper(binary, "utf-8-sig" if codec == "utf-8" else codec, newline="")
+    file = io.TextIOWrapper(binary, "utf-8-sig" if codec == "utf-8" else codec, "surrogateescape", newline="")
     try:
         yield from _pipe_blocks(file, name, stop) if live else _file_blocks(file, name)
     except UnicodeError as error:

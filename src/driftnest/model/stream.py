@@ -307,7 +307,7 @@ class Stream:
             self.n_windows += 1
             if self.engine.reports_windows:
                 self.outcome.windows.append((span.first_row, n_open, epsilon, summary))
-        self._note_merges(events, tracks, values)
+        self._note_merges(events, tracks, summary)
         self._report(events, values)
         self.catalog.prune(list(self.tracker.tracks))
         return labels
@@ -318,14 +318,18 @@ class Stream:
     def _watch(self, piece: Call, positions: Floats, times: Floats, scores: Floats) -> list[Alert]:
         return raise_alerts(self, piece.rows, positions, times, piece.labels, scores)
 
-    def _note_merges(self, events: list[Event], tracks: dict[int, Track], values: Floats | None) -> None:
+    def _note_merges(self, events: list[Event], tracks: dict[int, Track], summary: Summary) -> None:
         """A cluster that only stopped beside a wide one may count as merged, but must keep its name."""
-        for event in events:
-            for gone in event.related if event.kind == "merge" else ():
-                rows = self.positions(self.window.recent().values if values is None else values)
-                is_fed = self.catalog.is_still_fed(gone, tracks[gone].center, rows, self.space.gain)
+        for event in (event for event in events if event.kind == "merge"):
+            if self.engine.reports_windows:  # Its summary is of these rows alone, which may lie elsewhere.
+                places = summary.means[summary.labels == event.cluster]
+            else:
+                recent = self.window.recent()
+                places = self.positions(recent.values[recent.labels == event.cluster])
+            for gone in event.related:
+                is_fed = self.catalog.is_still_fed(gone, tracks[gone].center, places, self.space.gain)
                 self.catalog.merge(gone, event.cluster, passes_name=is_fed)
-                self.set_notes(self.catalog.notes)
+            self.set_notes(self.catalog.notes)
 
     def _report(self, events: list[Event], values: Floats | None = None) -> None:
         """Pass events on. Describe the clusters that have arrived, and those whose event is yet to come."""

@@ -78,6 +78,11 @@ class Position(NamedTuple):
     types: tuple[
         tuple[str, str], ...
     ] = ()  # Each numeric text column, and the widest type that it has needed.
+    timeline: tuple[float, float, int] = (
+        0.0,
+        0.0,
+        0,
+    )  # The first time, the latest, and the rows that had one.
 
 
 @dataclass
@@ -88,6 +93,7 @@ class Delivery:
     position: Position
     bad_rows: list[dict[str, Any]] = field(default_factory=list)
     lag: int | None = None
+    is_provisional: bool = False  # Whether later input may change it, so that no commit may cover it.
 
 
 class Raised(NamedTuple):

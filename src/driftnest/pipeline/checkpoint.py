@@ -18,7 +18,7 @@ from driftnest.storage.kinds import FEATURES, Scope, require
 from driftnest.storage.schema.runs import CHECKPOINT
 
 FILE_NAME = "checkpoint.dn"
-PARTS = "parts"
+LOCK, PARTS = "lock", "parts"
 _COST_FACTOR = 10  # A slow commit lengthens the wait, so that commits take about a tenth of the time at most.
 
 
@@ -61,7 +61,7 @@ class CheckpointFolder:
             raise InputError(f"{self.path} is a file. A checkpoint needs a folder.")
         self.path.mkdir(parents=True, exist_ok=True)
         try:
-            lock = FileLock(self.path / "lock").acquire(blocking=False)
+            lock = FileLock(self.path / LOCK).acquire(blocking=False)
         except Timeout:
             raise InputError(f"Another process is using the checkpoint in {self.path}.") from None
         with lock:

@@ -16,13 +16,15 @@ from driftnest.model.learner import Learner
 from driftnest.pipeline.batch import Batch, Labeled, table_bytes, table_from
 from driftnest.pipeline.labeler import Labeler
 from driftnest.pipeline.observer import Observer
+from driftnest.storage.files import blamed_on
+from driftnest.storage.schema.runs import TYPICAL_ROWS
 from driftnest.tracking.alerts.alert import Alert
 from driftnest.tracking.alerts.watch import RING_ROWS
 
 N_EXAMPLES = 3
 MAX_CELL_CHARACTERS = 1000
 _RECENT_CELLS = 200_000  # With keys, an alert's rows lie among those of other keys.
-_MOST_PIECES = 32
+_MOST_PIECES, _KEY = 32, "typical_rows"
 
 
 def whole_rows(table: pa.Table, places: Any, numeric: frozenset[str]) -> list[dict[str, Any]]:
@@ -47,8 +49,12 @@ def _shown(cell: Any, is_numeric: bool) -> Any:
 class TypicalRows(Observer):
     """Keeps the rows with the lowest outlier scores of each id, in its model's metadata."""
 
-    def __init__(self, numeric: frozenset[str]) -> None:
+    def __init__(self, numeric: frozenset[str], learner: Learner) -> None:
         self.numeric = numeric
+        for metadata in (model.metadata_ for model in learner.models().values() if _KEY in model.metadata_):
+            with blamed_on("The model"):  # Metadata may hold anything, so loading has not checked it.
+                checked = TYPICAL_ROWS.load(TYPICAL_ROWS.dump(metadata[_KEY]))
+            metadata[_KEY] = {cluster: list(map(list, own)) for cluster, own in checked.items()}
 
     def observe(self, labeled: Labeled, labeler: Labeler) -> None:
         if not (batch := labeled.batch) or labeler.mode == "predict":
@@ -60,7 +66,7 @@ class TypicalRows(Observer):
             else {None: np.arange(len(batch))}
         )
         for key, places in groups.items():
-            kept = learner.metadata_of(key).setdefault("examples", {})
+            kept = learner.metadata_of(key).setdefault(_KEY, {})
             for place in _least_strange(labeled, places, kept).tolist():
                 own, score = kept.setdefault(int(labeled.labels[place]), []), float(labeled.scores[place])
                 if len(own) < N_EXAMPLES or score < own[-1][0]:
@@ -75,7 +81,7 @@ class TypicalRows(Observer):
 
 
 def typical_rows(metadata: dict[str, Any], cluster: int) -> list[dict[str, Any]]:
-    return [json.loads(text) for _, text in metadata.get("examples", {}).get(cluster, ())]
+    return [json.loads(text) for _, text in metadata.get(_KEY, {}).get(cluster, ())]
 
 
 def _least_strange(labeled: Labeled, places: Ints, kept: dict[int, list[Any]]) -> Ints:

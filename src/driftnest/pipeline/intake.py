@@ -15,15 +15,17 @@ from driftnest.errors import InputError, RowError
 from driftnest.io.checksums import extended
 from driftnest.io.chunk import Chunk
 from driftnest.io.numbers import is_number
-from driftnest.kernels.arrays import Flags, Floats
+from driftnest.io.times import NUMBER
+from driftnest.kernels.arrays import Flags, Floats, Ints
 from driftnest.model.geometry import METRICS
+from driftnest.pipeline import timeline
 from driftnest.pipeline.batch import Batch, Delivery, Position
-from driftnest.pipeline.columns import SAMPLE_ROWS, TEXT, find_column
+from driftnest.pipeline.columns import SAMPLE_ROWS, TEXT, TIME, find_column
 from driftnest.pipeline.features import Encoding
 from driftnest.pipeline.parsing import MISSING, Parsed, cells_of, parse_chunk
 from driftnest.pipeline.passthrough import passed_through
 
-_LIVE_SAMPLE_SECONDS = 0.5
+_LIVE_SAMPLE_SECONDS, _DAY = 0.5, 86_400.0
 OUR_COLUMNS = "cluster", "outlier_score", "cluster_name"  # The last only in a run with names.
 
 
@@ -78,30 +80,58 @@ class Intake:
 
     def deliveries(self, chunks: Iterator[Chunk]) -> Iterator[Delivery]:
         """Yield every good row. Unless bad rows are skipped, yield the rows before one, and then raise."""
+        held: tuple[Chunk, Parsed] | None = None  # Its last row jumps ahead in time, and waits for the next.
         for chunk in chunks:
             self.notes |= dict.fromkeys(chunk.notes)
             if not len(chunk.table):
                 yield Delivery(None, self.position, lag=chunk.lag)
                 continue
             chunk.table = self._aligned(chunk)
-            start, self._n_done = self._n_done, 0
+            start, self._n_done, n_rows = self._n_done, 0, len(chunk.table)
             parsed = parse_chunk(chunk, self.encoding.columns)
             self._check_geometry(parsed)
             self._check_categories(chunk)
             self._check_fields(chunk, parsed)
-            bad = sorted(index for index in parsed.problems if index >= start)
-            stop = bad[0] if bad and not self.skips_bad_rows else len(chunk.table)
-            kept = None
-            if bad or start:
-                kept = np.zeros(len(chunk.table), bool)
-                kept[start:stop], kept[bad] = True, False
-            types = dict(self.position.types)
-            batch = self._batch(chunk, parsed, kept, types, self.position.n_rows - start)
-            self._advance(chunk, start, stop, types)
-            records = _bad_row_records(chunk, parsed, bad) if self.skips_bad_rows else []
-            yield Delivery(batch, self.position, records, chunk.lag)
-            if stop < len(chunk.table):
-                raise InputError(_message(chunk, stop, *parsed.problems[stop]))
+            if held:
+                self._check_times(held[1], len(held[0].table) - 1, self._good_times(parsed, 0)[1][:1])
+                yield from self._deliver(*held, len(held[0].table) - 1, len(held[0].table))
+            is_doubtful, held = self._check_times(parsed, start, np.zeros(0)), None
+            n_sure = n_rows - (is_doubtful or chunk.is_unfinished)
+            if n_sure > start:
+                yield from self._deliver(chunk, parsed, start, n_sure)
+            held = (chunk, parsed) if n_sure < n_rows else None
+        if held:
+            last = self._deliver(*held, len(held[0].table) - 1, len(held[0].table))
+            yield from (replace(delivery, is_provisional=self.keeps_checksums) for delivery in last)
+
+    def _deliver(self, chunk: Chunk, parsed: Parsed, start: int, end: int) -> Iterator[Delivery]:
+        bad = sorted(index for index in parsed.problems if start <= index < end)
+        stop, kept = bad[0] if bad and not self.skips_bad_rows else end, None
+        if bad or end - start < len(chunk.table):
+            kept = np.zeros(len(chunk.table), bool)
+            kept[start:stop], kept[bad] = True, False
+        types = dict(self.position.types)
+        batch = self._batch(chunk, parsed, kept, types, self.position.n_rows - start)
+        self._advance(chunk, start, stop, types, batch.times)
+        records = _bad_row_records(chunk, parsed, bad) if self.skips_bad_rows else []
+        yield Delivery(batch, self.position, records, chunk.lag)
+        if stop < end:
+            raise InputError(_message(chunk, stop, *parsed.problems[stop]))
+
+    def _good_times(self, parsed: Parsed, start: int) -> tuple[Ints, Floats]:
+        times = np.zeros(0) if parsed.times is None else parsed.times
+        places = np.delete(np.arange(len(times)), list(parsed.problems) if len(times) else [])
+        return places[places >= start], times[places[places >= start]]
+
+    def _check_times(self, parsed: Parsed, start: int, later: Floats) -> bool:
+        """Mark the times that lie far ahead. Return whether the chunk's last row may be one."""
+        if parsed.times is None or not (column := self.encoding.with_role(TIME)):
+            return False
+        places, times = self._good_times(parsed, start)
+        least_jump = 0.0 if column.spelling == NUMBER else _DAY
+        spikes, is_open = timeline.find_spikes(self.position.timeline, np.append(times, later), least_jump)
+        parsed.problems |= dict.fromkeys(places[spikes].tolist(), (column.name, timeline.FAR_AHEAD))
+        return is_open and not len(later) and places[-1] == len(parsed.times) - 1
 
     def _aligned(self, chunk: Chunk) -> pa.Table:
         """Give a later input the column names and order of the first."""
@@ -116,8 +146,10 @@ class Intake:
     def _content(self, chunk: Chunk) -> pa.Table:
         return self._aligned(chunk) if chunk.objects is None else pa.table({"objects": chunk.objects})
 
-    def _advance(self, chunk: Chunk, start: int, stop: int, types: dict[str, str]) -> None:
-        n_rows, checksums, offsets, _ = self.position
+    def _advance(
+        self, chunk: Chunk, start: int, stop: int, types: dict[str, str], times: Floats | None
+    ) -> None:
+        n_rows, checksums, offsets, _, before = self.position
         if self.keeps_checksums and stop > start:
             checksums = extended(checksums, self._content(chunk)[start:stop])
         reached = (
@@ -126,7 +158,11 @@ class Intake:
             | {partition: offset + 1 for partition, offset in (chunk.offsets or [])[:stop]}
         )
         self.position = Position(
-            n_rows + stop - start, checksums, tuple(reached.items()), tuple(types.items())
+            n_rows + stop - start,
+            checksums,
+            tuple(reached.items()),
+            tuple(types.items()),
+            before if times is None else timeline.extended(before, times),
         )
 
     def _check_geometry(self, parsed: Parsed) -> None:

@@ -24,7 +24,10 @@ def gathered(deliveries: Iterator[Delivery]) -> Iterator[Delivery]:
 
     try:
         for delivery in deliveries:
-            if delivery.batch is not None:
+            if delivery.is_provisional:
+                yield from release()
+                yield delivery
+            elif delivery.batch is not None:
                 held.append(delivery)
             batches = [each.batch for each in held if each.batch]
             if (

@@ -26,6 +26,7 @@ class Runner:
     stop: threading.Event
     is_live: bool
     _committed: Position | None = None
+    _is_past_commits: bool = False  # What follows goes out, but a resumed run takes it back.
 
     def run(self, deliveries: Iterator[Delivery]) -> None:
         """Label every row. If the input turns bad, keep all that came before that point, and then raise."""
@@ -38,12 +39,15 @@ class Runner:
                 raise
             if delivery is None:
                 break
+            if delivery.is_provisional and self.folder:
+                self._commit()
+                self._is_past_commits = True
             self._take(delivery)
         if not (self.stop.is_set() and self.folder):  # A checkpoint keeps the waiting rows.
             self._finish(closes_window=not self.stop.is_set())
         self._commit()
         self._close()
-        if self.folder:
+        if self.folder and not self._is_past_commits:
             if (
                 not self.outputs.commit().items() <= self.state.outputs.items()
             ):  # Parts joined, or alerts sent.
@@ -96,7 +100,7 @@ class Runner:
         self.save_model()
 
     def _commit(self) -> None:
-        if not self.folder:
+        if not self.folder or self._is_past_commits:
             return
         state = self.state
         state.outputs |= self.outputs.commit()

@@ -1,5 +1,6 @@
 """Watch a run, keep its history, and write the page now and then."""
 
+import contextlib
 import copy
 import time
 from dataclasses import dataclass, field
@@ -60,7 +61,8 @@ class Recorder(Observer):
 
     def tick(self, delivery: Delivery, labeler: Labeler) -> None:
         if self._has_news and (began := time.monotonic()) >= self._due:
-            self._write(labeler, is_running=True)
+            with contextlib.suppress(PermissionError):  # On Windows, a browser may hold the page.
+                self._write(labeler, is_running=True)
             self._due = began + max(_LEAST_WAIT, _COST_FACTOR * (time.monotonic() - began))
 
     def state(self) -> Any:

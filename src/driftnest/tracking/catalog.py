@@ -116,9 +116,9 @@ class Catalog:
         self.lives["merged_into"][is_gone], self.lives["heir"][is_gone] = into, into if passes_name else -1
 
     def is_still_fed(self, cluster: int, center: Floats, rows: Floats, gain: Floats) -> bool:
-        """Tell whether some of these rows lie within twice a cluster's radius of its last center."""
+        """Tell whether one of these rows lies within twice a cluster's radius of its last center."""
         square = (self.variances[self.lives["id"] == cluster] * gain**2).sum()
-        return bool(np.count_nonzero((((rows - center) * gain) ** 2).sum(axis=1) <= 4 * square) >= 3)
+        return bool(((((rows - center) * gain) ** 2).sum(axis=1) <= 4 * square).any())
 
     def prune(self, living: list[int]) -> None:
         """Forget ids that labeled nothing. Past the bound, forget those with no event, then the oldest."""

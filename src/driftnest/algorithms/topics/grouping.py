@@ -58,7 +58,7 @@ def measure_level(similarities: Floats) -> float:
     """Near copies, and texts with nothing in common with any other, say nothing of it."""
     others = np.where(similarities > _NEAR_COPY, 0, similarities)
     n_nearest = min(_NEIGHBORS, max(len(others) // 8, 1))
-    nearest = np.partition(others, -n_nearest, axis=1)[:, -n_nearest:].mean(axis=1)
+    nearest = np.sort(others.astype(np.float32))[:, -n_nearest:].mean(axis=1, dtype=np.float64)
     return float(nearest[nearest > 0].mean()) if (nearest > 0).any() else 0.5
 
 

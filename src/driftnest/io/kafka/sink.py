@@ -12,7 +12,7 @@ class KafkaSink(Sink):
 
     def __init__(self, topic: Topic) -> None:
         self.topic, self._failure = topic, ""
-        self._producer = topic.connect(topic.library.Producer, {"enable.idempotence": True}, {})
+        self._producer = topic.connect("producer", {"enable.idempotence": True}, {})
         topic.partitions(self._producer)
 
     def write(self, rows: Rows) -> None:

@@ -22,8 +22,9 @@ def read_topic(
 ) -> Generator[Chunk, None, None]:
     """``offsets`` holds the next offset of each partition that was read before."""
     kafka, rows = topic.library, JsonRows(topic.address, options.columns)
-    consumer = topic.connect(kafka.Consumer, _DEFAULTS, _FIXED)
-    from_end = not offsets and str(topic.settings.get("auto.offset.reset")) in ("latest", "end", "largest")
+    consumer = topic.connect("consumer", _DEFAULTS, _FIXED)
+    reset = topic.settings.get("consumer.auto.offset.reset", topic.settings.get("auto.offset.reset"))
+    from_end = not offsets and reset in ("latest", "end", "largest")
     reached: dict[int, int] = {}
     first_offsets: dict[int, int] = {}
     ended: set[int] = set()
@@ -78,7 +79,7 @@ def _handle(topic: Topic, error: Any, partition: int, ended: set[int]) -> None:
     codes = topic.library.KafkaError
     if error.code() == codes._PARTITION_EOF:
         ended.add(partition)
-    elif not error.retriable() and error.code() not in (codes._TRANSPORT, codes._TIMED_OUT):
+    elif not topic.is_passing(error):
         raise ConnectionError(f"{topic.address}: {topic.describe(error)}")
 
 

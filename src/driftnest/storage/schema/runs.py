@@ -75,11 +75,13 @@ COLUMN = Record(
     is_rate=FLAG,
     partner=Maybe(TEXT),
 )
+TYPICAL_ROWS = Map(ID, Many(Row(real(0, 1), TEXT)))  # Each with its outlier score, and as JSON.
 POSITION_IN_INPUT = Record(
     n_rows=COUNT,
     checksums=Many(COUNT, tuple),
     offsets=Many(Row(COUNT, integer(-2000)), tuple),
     types=Many(Row(TEXT, TEXT), tuple),
+    timeline=Row(TIME, TIME, COUNT),
 )
 TOTALS = Record(
     n_rows=COUNT,
