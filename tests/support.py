@@ -12,6 +12,7 @@ import subprocess
 import sys
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -172,3 +173,17 @@ def webhook(statuses=()):
 def records(path):
     lines = Path(path).read_text(encoding="utf-8").split("\n")[:-1] if Path(path).exists() else []
     return list(map(json.loads, lines))
+
+
+@contextlib.contextmanager
+def running(*arguments, **options):
+    """Call `run` in a thread, and stop it with the block. Yield its future."""
+    import driftnest
+
+    stop = threading.Event()
+    with ThreadPoolExecutor(1) as pool:
+        try:
+            yield (future := pool.submit(driftnest.run, *arguments, stop=stop, **options))
+        finally:
+            stop.set()
+            future.result(60)

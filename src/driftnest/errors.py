@@ -1,5 +1,8 @@
 """The errors and warnings that driftnest raises on purpose."""
 
+import time
+import warnings
+
 
 class InputError(ValueError):
     """Data, a file or a setting is refused. Nothing was changed."""
@@ -23,3 +26,8 @@ class ModelFileError(InputError):
 
 class DriftnestWarning(UserWarning):
     """A setting does not suit the data. The message says what to try."""
+
+
+def warn_now(message: str) -> None:
+    """Warn of something that may happen again. Python shows a text only once, so it carries the time."""
+    warnings.warn(f"{time.strftime('%Y-%m-%d %H:%M:%S')}: {message}", DriftnestWarning, stacklevel=2)

@@ -14,6 +14,7 @@ import pytest
 import driftnest
 from driftnest import datasets
 from driftnest.io.kafka.client import Topic
+from tests.kafka_mock import receive
 from tests.support import DRIFTNEST, command, free_port, started, wait_for
 
 kafka = pytest.importorskip("confluent_kafka")
@@ -56,20 +57,6 @@ def send(address, numbers, spread=False):
         row = {"id": number, "site": "pq"[number % 2], "x": ROWS[number][0], "y": ROWS[number][1]}
         producer.produce(topic, json.dumps(row), partition=number % n_partitions)
     assert producer.flush(30) == 0
-
-
-def receive(address):
-    _, _, broker, topic = address.split("/")
-    consumer = kafka.Consumer({"bootstrap.servers": broker, "group.id": "test"})
-    partitions = [
-        kafka.TopicPartition(topic, number, 0)
-        for number in consumer.list_topics(topic, 10).topics[topic].partitions
-    ]
-    n_messages, messages = sum(consumer.get_watermark_offsets(each, 10)[1] for each in partitions), []
-    consumer.assign(partitions)
-    wait_for(lambda: messages.extend(consumer.consume(10_000, 0.2)) or len(messages) >= n_messages)
-    consumer.close()
-    return messages
 
 
 @pytest.mark.parametrize("spread", [False, True])

@@ -1,24 +1,19 @@
 """Open the destinations of `--alerts`, and account for what they did not get."""
 
 import warnings
-from pathlib import Path
 from typing import Any
 
 from driftnest.api.options import Options
 from driftnest.errors import DriftnestWarning
-from driftnest.io.line_sinks import JsonSink
 from driftnest.io.outbox import Outbox
 from driftnest.io.receivers import address_of, is_receiver, sender_for
 from driftnest.io.sink import Sink
 from driftnest.pipeline.outputs import ALERTS
 
 
-def alert_sinks(options: Options) -> dict[str, Sink]:
-    """A checkpoint knows a file by its name, and a receiver only by its place, since a URL is a secret."""
+def outboxes(options: Options) -> dict[str, Sink]:
+    """A checkpoint knows a receiver only by its place, since a URL is a secret."""
     sinks: dict[str, Sink] = {}
-    for path in (each for each in options.alerts if not is_receiver(each)):
-        name = f"{ALERTS} in {Path(path).name}"
-        sinks[name + " again" * sum(other.startswith(name) for other in sinks)] = JsonSink(path)
     addresses = [address_of(each) for each in options.alerts if is_receiver(each)]
     senders = [sender_for(address, options.kafka or {}) for address in addresses]
     for number, (address, send) in enumerate(zip(addresses, senders, strict=True), 1):

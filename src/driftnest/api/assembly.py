@@ -6,41 +6,39 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from pathlib import Path
 
-from driftnest.api.alerting import alert_sinks, warn_of_orphans
 from driftnest.api.algorithms import load, read_saved
 from driftnest.api.checks import check_options
+from driftnest.api.inputs import Input
 from driftnest.api.models import plan_model, ready_encoder
 from driftnest.api.options import Options
 from driftnest.api.resuming import first_choices, resumed
+from driftnest.api.sinks import open_sinks
 from driftnest.errors import DriftnestWarning, InputError
 from driftnest.io.chunk import Chunk, ReadOptions
-from driftnest.io.kafka.client import Topic, is_kafka
 from driftnest.io.kafka.sink import KafkaSink
-from driftnest.io.kafka.source import read_topic
 from driftnest.io.outbox import Outbox
 from driftnest.io.sink import Sink
-from driftnest.io.sinks import open_sink
-from driftnest.io.sources import count_rows, format_of, read_chunks
+from driftnest.io.sources import count_rows, format_of
 from driftnest.model.learner import Learner, Model, learner_for
 from driftnest.model.parameters import thread_count
 from driftnest.pipeline.alerts import Alerter
 from driftnest.pipeline.batch import Delivery, Position
-from driftnest.pipeline.checkpoint import FILE_NAME, PARTS, Checkpoint, CheckpointFolder
+from driftnest.pipeline.checkpoint import FILE_NAME, Checkpoint, CheckpointFolder
 from driftnest.pipeline.columns import LABEL, TEXT
 from driftnest.pipeline.examples import TypicalRows
 from driftnest.pipeline.features import Encoding
-from driftnest.pipeline.intake import Intake, peek
+from driftnest.pipeline.intake import Intake
 from driftnest.pipeline.labeler import Labeler
 from driftnest.pipeline.names import NamesFile
 from driftnest.pipeline.observer import Observer
-from driftnest.pipeline.outputs import ALERTS, BAD_ROWS, EVENTS, ROWS, Outputs
+from driftnest.pipeline.outputs import ALERTS, ROWS, Outputs
 from driftnest.pipeline.pacing import gathered, read_ahead
 from driftnest.pipeline.passthrough import numeric_columns
 from driftnest.pipeline.runner import Runner
 from driftnest.pipeline.totals import Totals
 from driftnest.report.recorder import Recorder
 
-_FEW_ROWS = 20
+_FEW_ROWS, _STEPS_IN_A_FILE = 20, 10
 
 
 class Assembly:
@@ -62,15 +60,15 @@ class Assembly:
         state = self._last_checkpoint()
         options = self.options = resumed(self.options, state) if state else self.options
         loaded = load(options.load_model) if options.load_model and not state else None
-        sinks = self._sinks(state)
+        sinks = open_sinks(options, self.folder, state.outputs if state else {}, self.stack)
         n_input_rows = count_rows(options.inputs, ReadOptions(options.format))
         observers = self._observers(n_input_rows, sinks)
-        chunks = self._chunks(state)
+        source = Input(options, self.folder, self.stack)
         if state is None:
-            sample, chunks = peek(chunks, options.is_live)
+            sample = source.sample()
             if sample is None and options.stop.is_set():
                 return None
-            state = self._first_state(sample, loaded)
+            state = self._first_state(sample, loaded, source.start)
         encoding, learner = Encoding.from_plain(state.columns), learner_for(state.model)
         learner.use_threads(options.jobs)
         ready_encoder(options, learner.template)
@@ -85,7 +83,7 @@ class Assembly:
         )
         for name, observer in observers.items():
             observer.begin(state.totals, state.observers.get(name))
-        deliveries = self._deliveries(chunks, state, encoding, sinks.get(ROWS))
+        deliveries = self._deliveries(source, state, encoding, sinks.get(ROWS))
 
         def save_model() -> None:
             if options.save_model and learner.has_learned:
@@ -99,6 +97,7 @@ class Assembly:
             folder=self.folder,
             save_model=save_model,
             progress=lambda n_rows: options.progress(n_rows, n_input_rows) if options.progress else None,
+            show_progress=source.show_progress,
             stop=options.stop,
             is_live=options.is_live,
         )
@@ -113,7 +112,7 @@ class Assembly:
         self.notes[f"Resumed after row {state.position.n_rows:,}."] = None
         return state
 
-    def _first_state(self, sample: Chunk | None, loaded: Model | None) -> Checkpoint:
+    def _first_state(self, sample: Chunk | None, loaded: Model | None, start: Position) -> Checkpoint:
         if sample is None:
             raise InputError("The input has no rows.")
         model, encoding = plan_model(self.options, sample, loaded)
@@ -147,31 +146,11 @@ class Assembly:
             names=sample.table.column_names,
             columns=encoding.to_plain(),
             waiting=None,
-            position=Position(types=tuple(numeric_columns(sample, encoding).items())),
+            position=start._replace(types=tuple(numeric_columns(sample, encoding).items())),
             totals=Totals(),
             outputs={},
             observers={},
         )
-
-    def _sinks(self, state: Checkpoint | None) -> dict[str, Sink]:
-        options, sinks = self.options, {}
-        parts = self.folder.path / PARTS if self.folder else None
-        for name, path, kind in (
-            (ROWS, options.output, options.output_format),
-            (EVENTS, options.events, "jsonl"),
-            (BAD_ROWS, options.bad_rows, "jsonl"),
-        ):
-            if path:
-                sinks[name] = open_sink(path, kind, options.guard_formulas, parts, options.kafka)
-                self.stack.callback(sinks[name].release)
-        for name, sink in alert_sinks(options).items():
-            sinks[name] = sink
-            self.stack.callback(sink.release)
-        if state:
-            for name in sinks.keys() & state.outputs.keys():
-                sinks[name].resume(state.outputs[name])
-            warn_of_orphans(state.outputs, sinks)
-        return sinks
 
     def _catalog_observers(
         self, learner: Learner, outputs: Outputs, state: Checkpoint
@@ -205,43 +184,31 @@ class Assembly:
             )
         return observers
 
-    def _chunks(self, state: Checkpoint | None) -> Iterator[Chunk]:
-        options = self.options
-        names = vars(options).keys() & ReadOptions.__dataclass_fields__
-        reading = ReadOptions(
-            **{name: getattr(options, name) for name in names}, columns=tuple(state.names) if state else ()
-        )
-        if is_kafka(options.inputs[0]):
-            topic = Topic(options.inputs[0], options.kafka or {})
-            chunks = read_topic(
-                topic, dict(state.position.offsets) if state else {}, reading, options.stop_at_end
-            )
-        else:
-            chunks = read_chunks(options.inputs, reading, may_grow=bool(self.folder) and not options.is_live)
-        return self.stack.enter_context(closing(chunks))
-
     def _deliveries(
-        self, chunks: Iterator[Chunk], state: Checkpoint, encoding: Encoding, sink: Sink | None
+        self, source: Input, state: Checkpoint, encoding: Encoding, sink: Sink | None
     ) -> Iterator[Delivery]:
         options, model = self.options, state.model
+        chunks = source.chunks(state, encoding, keeps_envelopes=isinstance(sink, KafkaSink))
         intake = Intake(
             encoding=encoding,
             names=state.names,
             position=state.position,
             metric=learner_for(model).template.metric,
             skips_bad_rows=options.on_bad_row == "skip",
-            keeps_checksums=bool(self.folder) and not options.is_live,
+            ledger=source.ledger,
             as_text=sink is None or sink.is_text,
             keeps_objects=bool(sink and sink.takes_objects),
             refuses_new_fields=bool(sink and not sink.takes_objects),
             keeps_origins=isinstance(sink, KafkaSink),
             has_names=bool(options.names),
+            max_row_bytes=sink.max_row_bytes if sink else None,
+            step_bytes=options.roll_limits[0] / _STEPS_IN_A_FILE,
             notes=self.notes,
         )
+        deliveries = intake.deliveries(chunks)
         if options.is_live:
-            return intake.deliveries(chunks)
-        deliveries = intake.deliveries(intake.skip_done(chunks))
-        deliveries = gathered(deliveries) if options.key else deliveries
+            return deliveries
+        deliveries = gathered(deliveries) if options.key and options.roll is None else deliveries
         return self.stack.enter_context(closing(read_ahead(deliveries))) if self.n_threads > 1 else deliveries
 
     def _outputs(self, sinks: dict[str, Sink], state: Checkpoint, encoding: Encoding) -> Outputs:
@@ -251,5 +218,11 @@ class Assembly:
         }
         writer = self.stack.enter_context(ThreadPoolExecutor(1)) if self.n_threads > 1 else None
         return Outputs(
-            sinks, label.name if label else None, state.totals, numeric & is_whole, numeric, writer
+            sinks,
+            label.name if label else None,
+            state.totals,
+            numeric & is_whole,
+            numeric,
+            writer,
+            self.options.on_bad_row == "skip",
         )

@@ -8,12 +8,15 @@ from driftnest.errors import InputError
 from driftnest.io.kafka.client import Topic, is_kafka
 from driftnest.io.receivers import address_of, is_receiver
 from driftnest.io.sources import check_inputs
+from driftnest.io.text import is_live
 from driftnest.model.parameters import thread_count
-from driftnest.pipeline.checkpoint import FILE_NAME, LOCK, PARTS
+from driftnest.pipeline.checkpoint import FILE_NAME, LOCK, PARTS, START
 
 
 def check_options(options: Options) -> None:
-    check_inputs(options.inputs)
+    has_begun = options.checkpoint and Path(options.checkpoint, FILE_NAME).is_file()
+    # Those that a checkpoint has read may be gone. It says which, once it is open.
+    check_inputs(options.inputs, [Path(path).name for path in options.inputs if has_begun])
     thread_count(options.jobs)
     _check_combinations(options)
     _check_targets(options)
@@ -41,6 +44,15 @@ def _check_combinations(options: Options) -> None:
             options.on_bad_row not in ("error", "skip"),
             f"--on-bad-row must be error or skip; got {options.on_bad_row!r}.",
         ),
+        (options.on_gap not in ("error", "skip"), f"--on-gap must be error or skip; got {options.on_gap!r}."),
+        (
+            options.follow and any(is_kafka(path) or is_live(path) for path in options.inputs),
+            "--follow is for files and folders. A pipe or a topic is always followed.",
+        ),
+        (
+            not all(limit > 0 for limit in options.roll_limits),
+            f"--roll must be a size such as 100MB, or a time such as 15min, 1h or 1d; got {options.roll!r}.",
+        ),
         ((options.skip_rows or 0) < 0, "--skip-rows must be 0 or more."),
         (options.bad_rows and options.on_bad_row != "skip", "--bad-rows needs --on-bad-row skip."),
         (not options.checkpoint_every >= 0, "--checkpoint-every must be 0 or more seconds."),
@@ -54,7 +66,7 @@ def _check_combinations(options: Options) -> None:
         (options.min_severity and not options.alerts, "--min-severity needs --alerts."),
         (
             options.silence is not None and not (options.alerts and options.is_live),
-            "--silence needs --alerts, and a live input: a pipe or a topic.",
+            "--silence needs --alerts, and a live input: a pipe, a topic or --follow.",
         ),
         (
             options.silence_seconds is not None and not options.silence_seconds > 0,
@@ -100,7 +112,9 @@ def _check_targets(options: Options) -> None:
             raise InputError(f"{target} cannot be written: it is a folder, or its folder does not exist.")
     files = [path for path in options.inputs if not is_kafka(path)]
     state = (
-        [Path(options.checkpoint, name) for name in (FILE_NAME, LOCK, PARTS)] if options.checkpoint else []
+        [Path(options.checkpoint, name) for name in (FILE_NAME, LOCK, PARTS, START)]
+        if options.checkpoint
+        else []
     )
     refuse_overwriting([*files, options.names], [*state, *targets])
     if loaded := options.load_model:  # Only a model may replace it.

@@ -6,6 +6,7 @@ This module imports nothing heavy, since `--help` needs it.
 
 import math
 import os
+import re
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
@@ -150,8 +151,23 @@ class Options:
         flags=(" /--no-guard-formulas",),
     )
     kafka: Mapping[str, Any] | None = option("NAME=VALUE", "A setting for the Kafka client.", FREE)
+    follow: bool = option(
+        None,
+        "Keep reading files and folders as they grow and are rotated.",
+        FREE,
+        default=False,
+        flags=("--follow",),
+    )
+    on_gap: str = option(
+        "ACTION", "error or skip, if input is gone that was never read.", FREE, WORD, default="error"
+    )
+    roll: Any = option("LIMIT", "Begin new output files at this size or age, such as 100MB or 1h.", FREE)
     stop_at_end: bool = option(
-        None, "End once all of the topic has been read.", FREE, default=False, flags=("--stop-at-end",)
+        None,
+        "End once all of the topic, or of what is followed, has been read.",
+        FREE,
+        default=False,
+        flags=("--stop-at-end",),
     )
     prometheus: str | int | None = option(
         "[HOST:]PORT", "Serve metrics, on loopback unless a host is given.", FREE
@@ -187,7 +203,7 @@ class Options:
         from driftnest.io.kafka.client import is_kafka
         from driftnest.io.text import is_live
 
-        return any(is_kafka(path) or is_live(path) for path in self.inputs)
+        return self.follow or any(is_kafka(path) or is_live(path) for path in self.inputs)
 
     @property
     def silence_seconds(self) -> float | None:
@@ -202,6 +218,20 @@ class Options:
             if self.silence == "never"
             else math.nan
         )
+
+    @property
+    def roll_limits(self) -> tuple[float, float]:
+        """The bytes and the seconds. Either is NaN if it makes no sense."""
+        if isinstance(self.roll, timedelta):
+            return math.inf, self.roll.total_seconds()
+        found = re.fullmatch(
+            r"(\d{1,15}\.?\d*) *(?:([kmgt]?)(i?)b|(s|min|h|d))?", str(self.roll).strip().lower()
+        )
+        if not found:
+            return (math.inf if self.roll is None else math.nan), math.inf
+        if found[4]:
+            return math.inf, float(found[1]) * {"s": 1, "min": 60, "h": 3600, "d": 86_400}[found[4]]
+        return float(found[1]) * (1024 if found[3] else 1000) ** " kmgt".index(found[2] or " "), math.inf
 
     @property
     def mode(self) -> Any:

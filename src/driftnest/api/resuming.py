@@ -128,4 +128,4 @@ def _columns(value: Any, names: list[str]) -> Any:
 def _kind_of_input(options: Options) -> str:
     if is_kafka(options.inputs[0]):
         return f"topic {Path(options.inputs[0]).name}"
-    return "a pipe" if options.is_live else "files"
+    return "a pipe" if options.is_live and not options.follow else "files"

@@ -11,10 +11,16 @@ import pyarrow.compute as pc
 from driftnest.io.csv_text import as_text, joined_bytes
 from driftnest.io.numbers import to_floats
 
+Checksums = tuple[int, ...]
 
-def extended(checksums: tuple[int, ...], table: pa.Table) -> tuple[int, ...]:
-    parts = (part for column in table.columns for part in _parts(column.combine_chunks()))
-    return tuple(map(zlib.crc32, parts, itertools.chain(checksums, itertools.repeat(0))))
+
+def extended(table: pa.Table, *sets: Checksums) -> list[Checksums]:
+    parts = [part for column in table.columns for part in _parts(column.combine_chunks())]
+    return [tuple(map(zlib.crc32, parts, itertools.chain(each, itertools.repeat(0)))) for each in sets]
+
+
+def digest(checksums: Checksums) -> int:
+    return zlib.crc32(np.array(checksums, "<u4").tobytes())
 
 
 def _parts(column: pa.Array) -> Iterator[bytes]:

@@ -4,10 +4,12 @@ import threading
 from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple, Self
 
 import pyarrow as pa
 
-from driftnest.errors import InputError
+from driftnest.errors import InputError, warn_now
 from driftnest.io.text import UNDECODABLE, is_undecodable
 
 MAX_COLUMNS = 20_000
@@ -27,6 +29,27 @@ class ReadOptions:
     columns: tuple[str, ...] = ()  # The fields of JSON rows, if an earlier run chose them.
     pads_short_rows: bool = False  # In a table that is typed by hand, empty last cells are left off.
     stop: threading.Event = field(default_factory=threading.Event)  # Once set, a live input ends.
+    follow: bool = False
+    stop_at_end: bool = False
+    on_bad_row: str = "error"
+    on_gap: str = "error"
+
+    def meet_gap(self, what: str) -> None:
+        """Rows are gone that the run never read, or may be."""
+        if self.on_gap != "skip":
+            raise InputError(f"{what} To go on with what is there, use --on-gap skip.")
+        warn_now(f"{what} The run goes on with what is there.")
+
+
+class InputFile(NamedTuple):
+    name: str
+    inode: int
+    modified: float
+
+    @classmethod
+    def at(cls, path: str | Path) -> Self:
+        status = Path(path).stat()
+        return cls(Path(path).name, status.st_ino % 2**62, status.st_mtime)
 
 
 @dataclass
@@ -54,8 +77,15 @@ class Chunk:
     objects: pa.Array | None = None  # Each row as it came, if it came as JSON.
     new_fields: dict[int, list[str]] = field(default_factory=dict)  # Those of a JSON row that have no column.
     offsets: list[tuple[int, int]] | None = None  # Each message's partition and offset.
-    first_offsets: dict[int, int] = field(default_factory=dict)  # Where this run began in each partition.
-    lag: int | None = None  # The messages that wait behind these.
+    envelopes: pa.Array | None = None
+    reached: dict[int, int] | None = None  # The next offset of each partition, after these messages.
+    topic_ids: tuple[str, str] = "", ""  # Of the cluster, and of the topic.
+    lag: float | None = None  # The messages that wait behind these, or NaN while that is unknown.
+    file: InputFile | None = None
+    ends_file: bool = False  # Whether the file is known to hold no more. Such a chunk has no rows.
+    is_last_of_reader: bool = False  # If so, no row may be held back, since the file may be opened anew.
+    mark: int | None = None  # Its file's number in the checkpoint's ledger.
+    n_done: int = 0  # Its first rows, which an earlier run took.
 
     def locate(self, index: int) -> str:
         if self.offsets:

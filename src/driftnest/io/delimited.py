@@ -18,11 +18,10 @@ from driftnest.io.numbers import is_number
 from driftnest.io.quotes import STRAY, whole_records
 from driftnest.io.text import (
     MAX_LINE_CHARACTERS,
-    UNDECODABLE,
     count_lines,
     display_name,
+    flaw_of,
     is_live,
-    is_undecodable,
 )
 
 
@@ -31,10 +30,15 @@ def read_delimited(blocks: Iterator[str], path: str, options: ReadOptions) -> It
     for block in blocks:
         text += block
         # From a pipe, a title or a header alone does not show the layout yet.
-        if not is_live(path) or text.count("\n") > 50 or any(map(is_number, re.split(r"[,;|\s]+", text))):
+        is_enough = text.count("\n") > (1 if options.follow and not block else 50)
+        if (
+            not (is_live(path) or options.follow)
+            or is_enough
+            or any(map(is_number, re.split(r"[,;|\s]+", text)))
+        ):
             break
         yield Chunk(pa.table({}), source, 0)
-    if "\0" in text:
+    if "\0" in "".join(text.split("\n", 2)[:2]):  # Further on, it spoils only its row, as after a power cut.
         raise InputError(
             f"{source} is not {options.encoding} text. Name its --format, or its --encoding, such as utf-16."
         )
@@ -101,10 +105,8 @@ def _parse_any_rows(text: str, layout: Layout, chunk: Chunk, pads: bool) -> pa.T
     for record in split_records(text, layout.delimiter):
         cells = record.cells + [""] * (width - len(record.cells)) * pads
         line = layout.delimiter.join(record.cells)
-        if line.startswith(STRAY) or is_undecodable(line):
-            chunk.problems[len(rows)] = (
-                "a quote opens here and never closes" if line.startswith(STRAY) else UNDECODABLE
-            )
+        if flaw := "a quote opens here and never closes" if line.startswith(STRAY) else flaw_of(line):
+            chunk.problems[len(rows)] = flaw
             chunk.raw_rows[len(rows)] = line.removeprefix(STRAY)
             rows.append([None] * width)
         elif len(cells) >= width and not any(cell.strip() for cell in cells[width:]):

@@ -8,15 +8,23 @@ import pyarrow as pa
 from driftnest.errors import InputError
 from driftnest.io.chunk import Chunk
 
+Partitions = dict[str, str | None]
+MAX_FILES = 100_000
+ROTATED = r"(?:[.\-_]\d[\d.\-_:T]*?)?(?:\.(?:gz|zst|bz2|lz4))?"  # What rotation adds to a name.
+_UNFINISHED = ".tmp", ".part", ".partial", ".crdownload"
 
-def files_in(folder: str) -> list[tuple[str, dict[str, str | None]]]:
+
+def files_in(folder: str, may_be_empty: bool = False) -> list[tuple[str, Partitions]]:
     """Return each file and its partitions, by path, with numbers in order of value: 9 comes before 10."""
     import pyarrow.dataset as ds
 
     root = Path(folder).resolve()
     found = [Path(path).relative_to(root) for path in ds.dataset(root, schema=pa.schema([])).files]
+    found = [path for path in found if not path.name.lower().endswith(_UNFINISHED)]
+    if len(found) > MAX_FILES:
+        raise InputError(f"The folder {folder} holds {len(found):,} files; the limit is {MAX_FILES:,}.")
     kinds = sorted({_kind(path) for path in found})
-    if len(kinds) != 1:
+    if len(kinds) > 1 or not (kinds or may_be_empty):
         holds = (
             f"files of several kinds ({', '.join(kinds[:6])}). Name those to read"
             if found
@@ -32,11 +40,11 @@ def files_in(folder: str) -> list[tuple[str, dict[str, str | None]]]:
             str(Path(folder, path)),
             dict.fromkeys(names) | ds.get_partition_keys(hive.parse(f"/{path.as_posix()}")),
         )
-        for path in sorted(found, key=_in_natural_order)
+        for path in sorted(found, key=in_natural_order)
     ]
 
 
-def with_partitions(chunk: Chunk, partitions: dict[str, str | None]) -> Chunk:
+def with_partitions(chunk: Chunk, partitions: Partitions) -> Chunk:
     for name, value in partitions.items():
         if chunk.table.num_columns and name not in chunk.table.column_names:
             chunk.table = chunk.table.append_column(
@@ -48,11 +56,16 @@ def with_partitions(chunk: Chunk, partitions: dict[str, str | None]) -> Chunk:
 
 
 def _kind(path: Path) -> str:
-    name = re.sub(r"(\.(gz|zst|bz2|lz4|\d+))+$", "", path.name.lower())
-    return Path(name).suffix or "no extension"
+    return Path(before_rotation(path.name).lower()).suffix or "no extension"
 
 
-def _in_natural_order(path: Path) -> list[int | str]:
+def before_rotation(name: str) -> str:
+    """Return app.log for app.log.1, and for app.log-20260301.gz."""
+    found = re.fullmatch(rf"(.+?\.[A-Za-z]\w*?){ROTATED}", name, re.IGNORECASE)
+    return found[1] if found else re.sub(r"(\.\d+)+$", "", name)
+
+
+def in_natural_order(path: Path) -> list[int | str]:
     return [
         int(part) if place % 2 else part for place, part in enumerate(re.split(r"([0-9]+)", path.as_posix()))
     ]

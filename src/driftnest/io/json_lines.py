@@ -1,6 +1,8 @@
 """One JSON object for each row. Values become text, as in CSV, so a late change of type loses nothing."""
 
+import contextlib
 import io
+import itertools
 import json
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -10,7 +12,7 @@ import pyarrow as pa
 
 from driftnest.errors import InputError
 from driftnest.io.chunk import Chunk, ReadOptions, clean_names
-from driftnest.io.text import UNDECODABLE, display_name, is_undecodable
+from driftnest.io.text import display_name, flaw_of
 
 MAX_DEPTH = 100
 _SAMPLE_ROWS = 1000
@@ -33,6 +35,15 @@ class JsonRows:
         self.source, self.names, self.n_rows = source, list(names), 0
         self.typed: frozenset[str] | None = None
         self.is_sparse = False
+
+    def must_wait(self, lines: Sequence[str]) -> bool:
+        """Tell whether the first lines are all bad, so that only a later one can name the columns."""
+        if self.names or not 0 < len(lines) < _SAMPLE_ROWS:
+            return False
+        for line in lines:
+            with contextlib.suppress(ValueError, RecursionError):
+                return not _parse(line)
+        return True
 
     def chunk(self, lines: Sequence[str]) -> Chunk:
         chunk = Chunk(pa.table({}), self.source, self.n_rows, decimal=".")
@@ -79,11 +90,18 @@ class JsonRows:
 
 def read_json_lines(blocks: Iterator[str], path: str, options: ReadOptions) -> Iterator[Chunk]:
     rows, n_lines = JsonRows(display_name(path), options.columns), 0
-    for block in blocks:
-        lines = [line.strip() for line in io.StringIO(block, newline="")]
-        chunk = rows.chunk([line for line in lines if line])
+    lines: list[str] = []
+    for block in itertools.chain(blocks, [None]):
+        if block is None and not lines:
+            break
+        lines += [line.strip() for line in io.StringIO(block or "", newline="")]
+        filled = [line for line in lines if line]
+        if block is not None and options.on_bad_row == "skip" and rows.must_wait(filled):
+            yield rows.chunk([])
+            continue
+        chunk = rows.chunk(filled)
         chunk.line_of = [number for number, line in enumerate(lines, n_lines + 1) if line].__getitem__
-        n_lines += len(lines)
+        n_lines, lines = n_lines + len(lines), []
         yield chunk
 
 
@@ -92,9 +110,7 @@ def _reason(line: str, error: Exception) -> str:
         return "it starts with a Schema Registry prefix, but only plain JSON is read"
     if isinstance(error, RecursionError):
         return f"it is nested over {MAX_DEPTH} levels deep, which is the limit"
-    return (
-        UNDECODABLE if is_undecodable(line) else f"it is not one JSON object ({getattr(error, 'msg', error)})"
-    )
+    return flaw_of(line) or f"it is not one JSON object ({getattr(error, 'msg', error)})"
 
 
 def _check_depth(value: Any) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import pyarrow as pa
 
 from driftnest.io.chunk import Chunk, ReadOptions
-from driftnest.io.text import UNDECODABLE, display_name, is_undecodable
+from driftnest.io.text import display_name, flaw_of, is_undecodable
 
 COLUMN = "text"
 
@@ -23,8 +23,8 @@ def read_lines(blocks: Iterator[str], path: str, options: ReadOptions) -> Iterat
         )
         chunk = Chunk(pa.table({}), display_name(path), n_rows, typed=frozenset([COLUMN]))
         for index, text in enumerate(texts if is_undecodable(block) else ()):
-            if is_undecodable(text):
-                chunk.problems[index], chunk.raw_rows[index], texts[index] = UNDECODABLE, text, ""
+            if flaw := flaw_of(text):
+                chunk.problems[index], chunk.raw_rows[index], texts[index] = flaw, text, ""
         chunk.table = pa.table({COLUMN: pa.array(texts, pa.string())})
         yield chunk
         n_rows += len(texts)

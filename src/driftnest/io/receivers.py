@@ -78,10 +78,12 @@ def _to_topic(topic: Topic) -> Send:
         try:
             sink = sinks.pop() if sinks else KafkaSink(topic)  # One that has failed is not used again.
             sink.write_records([line], [key])
-            sink.commit()
+            is_refused = sink.take_refused()
         except InputError as error:
             raise ConnectionError(str(error)) from None
         sinks.append(sink)
+        if is_refused:
+            raise RefusedError("it is too large for the topic")
 
     return send
 

@@ -13,6 +13,7 @@ class Rows(NamedTuple):
     objects: pa.ChunkedArray | None = None  # The rows as they came, in JSON. They lack our columns.
     keys: pa.ChunkedArray | None = None
     origins: pa.ChunkedArray | None = None  # Where each row stood in the input.
+    envelopes: pa.ChunkedArray | None = None  # The key, timestamp and headers of its message.
     n_ours: int = 2  # The last columns, which the run added.
 
 
@@ -22,6 +23,8 @@ class Sink(ABC):
     is_text = False  # Whether it takes numerals as they were written, rather than as numbers.
     takes_objects = False  # Whether it keeps the fields of a JSON row that have no column.
     can_rewind = False  # Whether a resumed run can take back what came after the last commit.
+    max_row_bytes: int | None = None
+    wants_commit = False
 
     def __enter__(self) -> Self:
         return self
@@ -39,6 +42,14 @@ class Sink(ABC):
     def write_records(self, lines: list[str], keys: list[str | None]) -> None:
         """Write lines of JSON."""
         raise NotImplementedError
+
+    def take_refused(self) -> list[dict[str, Any]]:
+        """Return a record of each row that the receiver will never take."""
+        return []
+
+    def after_commit(self) -> bool:
+        """Do what must wait for a commit. If that changed anything, another must come before any write."""
+        return False
 
     @abstractmethod
     def commit(self) -> Any:

@@ -1,5 +1,6 @@
 """Choose a sink for each output."""
 
+import threading
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -24,9 +25,10 @@ def open_sink(
     guard_formulas: bool = True,
     parts_folder: Path | None = None,
     kafka: Mapping[str, Any] | None = None,
+    stop: threading.Event | None = None,
 ) -> Sink:
     if is_kafka(path):
-        return KafkaSink(Topic(path, kafka or {}))
+        return KafkaSink(Topic(path, kafka or {}), stop)
     kind = output_format_of(path, format)
     if kind == "csv":
         return CsvSink(path, guard_formulas)

@@ -2,7 +2,8 @@
 
 import itertools
 import re
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Container, Generator, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,7 +15,7 @@ from driftnest.io.arff import read_arff
 from driftnest.io.binary import read_arrow, read_npy, read_parquet
 from driftnest.io.chunk import Chunk, ReadOptions
 from driftnest.io.delimited import read_delimited
-from driftnest.io.folders import files_in, with_partitions
+from driftnest.io.folders import Partitions, files_in, with_partitions
 from driftnest.io.json_array import read_json_array
 from driftnest.io.json_lines import read_json_lines
 from driftnest.io.kafka.client import is_kafka
@@ -78,8 +79,10 @@ def format_of(path: str, options: ReadOptions) -> str | None:
     return None
 
 
-def _read_text(path: str, kind: str | None, options: ReadOptions, may_grow: bool) -> Iterator[Chunk]:
-    blocks, first = read_blocks(path, options.encoding, options.stop), ""
+def read_text(
+    blocks: Iterator[str], path: str, kind: str | None, options: ReadOptions, may_grow: bool
+) -> Iterator[Chunk]:
+    first = ""
     for block in blocks:
         if (first := first + block).strip():
             break
@@ -104,37 +107,56 @@ def _read_text(path: str, kind: str | None, options: ReadOptions, may_grow: bool
         yield chunk
 
 
-def check_inputs(paths: Sequence[str]) -> None:
+def can_tail(path: str, options: ReadOptions) -> bool:
+    """Tell whether a file can be read while it is being written."""
+    return format_of(path, options) not in _BINARY_FORMATS and not path.lower().endswith(
+        _COMPRESSION_SUFFIXES
+    )
+
+
+def check_inputs(paths: Sequence[str], gone: Container[str] = ()) -> None:
+    """``gone`` names the files that need not be there."""
     if not paths or (len(paths) > 1 and any(map(is_kafka, paths))):
         raise InputError("Give one or more files, or else one Kafka topic.")
     for path in paths:
-        if path != STDIN and not is_kafka(path) and not Path(path).exists():
+        if path != STDIN and not is_kafka(path) and not Path(path).exists() and Path(path).name not in gone:
             raise InputError(f"There is no file {path}.")
 
 
-def read_chunks(
-    paths: Sequence[str], options: ReadOptions, may_grow: bool = False
+def list_files(paths: Sequence[str], may_be_empty: bool = False) -> list[tuple[str, Partitions]]:
+    files: list[tuple[str, Partitions]] = []
+    for path in paths:
+        files += files_in(path, may_be_empty) if path != STDIN and Path(path).is_dir() else [(path, {})]
+    return files
+
+
+def read_chunks(paths: Sequence[str], options: ReadOptions) -> Generator[Chunk, None, None]:
+    """Yield the rows of the inputs, one after another."""
+    for path, partitions in list_files(paths):
+        yield from read_file(path, partitions, options)
+
+
+def read_file(
+    path: str, partitions: Partitions, options: ReadOptions, may_grow: bool = False
 ) -> Generator[Chunk, None, None]:
-    """Yield the rows of the inputs, one after another. Only the last one may grow."""
-    for n_left, path in enumerate(paths, 1 - len(paths)):
-        if path != STDIN and Path(path).is_dir():
-            for file, partitions in (files := files_in(path)):
-                is_open = may_grow and not n_left and file == files[-1][0]
-                yield from (
-                    with_partitions(chunk, partitions) for chunk in read_chunks([file], options, is_open)
-                )
-            continue
-        kind = format_of(path, options)
-        try:
-            yield from (
-                _BINARY_FORMATS[kind](path, options)
-                if kind in _BINARY_FORMATS
-                else _read_text(path, kind, options, may_grow and not n_left)
-            )
-        except UnicodeEncodeError:
-            raise InputError(f"{display_name(path)}: {UNDECODABLE}.") from None
-        except (pa.ArrowException, OSError) as error:
-            raise InputError(f"{display_name(path)} cannot be read as {kind or 'text'}: {error}") from error
+    kind = format_of(path, options)
+    with blamed_on(path, kind):
+        if kind in _BINARY_FORMATS:
+            chunks = _BINARY_FORMATS[kind](path, options)
+        else:
+            blocks = read_blocks(path, options.encoding, options.stop, options.on_bad_row == "skip")
+            chunks = read_text(blocks, path, kind, options, may_grow)
+        yield from (with_partitions(chunk, partitions) for chunk in chunks)
+
+
+@contextmanager
+def blamed_on(path: str, kind: str | None) -> Iterator[None]:
+    try:
+        yield
+    except UnicodeError:
+        raise InputError(f"{display_name(path)}: {UNDECODABLE}.") from None
+    except (pa.ArrowException, OSError) as error:
+        raise InputError(f"{display_name(path)} cannot be read as {kind or 'text'}: {error}") from error
 
 
 def count_rows(paths: Sequence[str], options: ReadOptions) -> int | None:

@@ -7,7 +7,8 @@ import re
 import sys
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import IO
 
@@ -21,7 +22,9 @@ MAX_LINE_CHARACTERS = 1 << 24
 PIPE_WAIT_SECONDS = 0.2
 STDIN = "-"
 UNDECODABLE = "it holds bytes that are not text. Name its encoding with --encoding, such as cp1252 or utf-16"
-_SURROGATE = re.compile("[\udc80-\udcff]")
+TOO_LONG = f"a line of over {MAX_LINE_CHARACTERS:,} characters, which is the limit"
+CUT_SHORT = "\udc00"  # It stands for a line that was too long. No decoder gives it.
+_SURROGATE = re.compile("[\udc00\udc80-\udcff]")
 JSON_ARRAY = r"\s*\[\s*(\{|\]?\s*$)"
 
 
@@ -35,6 +38,20 @@ def is_undecodable(text: str) -> bool:
     return not text.isascii() and _SURROGATE.search(text) is not None
 
 
+def flaw_of(line: str) -> str | None:
+    if not is_undecodable(line):
+        return None
+    return f"it is {TOO_LONG}" if CUT_SHORT in line else UNDECODABLE
+
+
+def codec_for(encoding: str) -> str:
+    try:
+        codec = codecs.lookup(encoding).name
+    except LookupError:
+        raise InputError(f"There is no encoding named {encoding!r}.") from None
+    return "utf-8-sig" if codec == "utf-8" else codec
+
+
 def count_lines(text: str) -> int:
     return text.count("\n") + (text.count("\r") - text.count("\r\n") if "\r" in text else 0)
 
@@ -43,18 +60,14 @@ def display_name(path: str) -> str:
     return "standard input" if path == STDIN else path
 
 
-def read_blocks(path: str, encoding: str, stop: threading.Event) -> Iterator[str]:
+def read_blocks(path: str, encoding: str, stop: threading.Event, skips_long_lines: bool) -> Iterator[str]:
     """Yield blocks that end at a line break. A silent pipe yields empty ones."""
-    name = display_name(path)
-    try:
-        codec = codecs.lookup(encoding).name
-    except LookupError:
-        raise InputError(f"There is no encoding named {encoding!r}.") from None
-    live = is_live(path)
+    name, codec, live = display_name(path), codec_for(encoding), is_live(path)
     binary = open_binary(path) if live else pa.input_stream(path)
-    file = io.TextIOWrapper(binary, "utf-8-sig" if codec == "utf-8" else codec, "surrogateescape", newline="")
+    file = io.TextIOWrapper(binary, codec, "surrogateescape", newline="")
+    next_line = partial(_rest_of_line, file, name, skips_long_lines)
     try:
-        yield from _pipe_blocks(file, name, stop) if live else _file_blocks(file, name)
+        yield from _pipe_blocks(file, next_line, stop) if live else _file_blocks(file, next_line)
     except UnicodeError as error:
         raise InputError(
             f"{name} is not {encoding} text ({getattr(error, 'reason', error)}). "
@@ -67,31 +80,40 @@ def open_binary(path: str) -> io.BufferedReader:
     return open(sys.stdin.fileno(), "rb", closefd=False) if path == STDIN else Path(path).open("rb")
 
 
-def _file_blocks(file: IO[str], name: str) -> Iterator[str]:
+def _file_blocks(file: IO[str], next_line: Callable[[], str]) -> Iterator[str]:
     """A JSON array may be one line of any length, so its blocks end anywhere."""
     with file:
         block = file.read(BLOCK_CHARACTERS)
         has_lines = not re.match(JSON_ARRAY, block)
         while block:
-            yield block + _rest_of_line(file, name) if has_lines and not block.endswith("\n") else block
+            rest = next_line() if has_lines and not block.endswith("\n") else ""
+            yield (block[: block.rfind("\n") + 1] if rest.startswith(CUT_SHORT) else block) + rest
             block = file.read(BLOCK_CHARACTERS)
 
 
-def _rest_of_line(file: IO[str], name: str) -> str:
+def too_long(name: str) -> InputError:
+    return InputError(f"{name} has {TOO_LONG}. To go on, use --on-bad-row skip.")
+
+
+def _rest_of_line(file: IO[str], name: str, skips_long_lines: bool) -> str:
     line = file.readline(MAX_LINE_CHARACTERS)
-    if len(line) == MAX_LINE_CHARACTERS:
-        raise InputError(f"{name} has a line of over {MAX_LINE_CHARACTERS:,} characters, which is the limit.")
-    return line
+    if len(line) < MAX_LINE_CHARACTERS:
+        return line
+    if not skips_long_lines:
+        raise too_long(name)
+    while line and not line.endswith(("\n", "\r")):
+        line = file.readline(BLOCK_CHARACTERS)
+    return CUT_SHORT + line[-1:]
 
 
-def _pipe_blocks(file: IO[str], name: str, stop: threading.Event) -> Iterator[str]:
+def _pipe_blocks(file: IO[str], next_line: Callable[[], str], stop: threading.Event) -> Iterator[str]:
     arrived: queue.SimpleQueue[str | Exception] = queue.SimpleQueue()
     has_room = threading.Event()
 
     def pump() -> None:
         try:
             unclaimed = 0
-            while line := _rest_of_line(file, name):
+            while line := next_line():
                 arrived.put(line)
                 unclaimed += len(line)
                 if unclaimed > BLOCK_CHARACTERS:

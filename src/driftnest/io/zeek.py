@@ -7,7 +7,7 @@ import pyarrow.compute as pc
 
 from driftnest.errors import InputError
 from driftnest.io.chunk import Chunk, ReadOptions, clean_names
-from driftnest.io.text import UNDECODABLE, display_name, is_undecodable
+from driftnest.io.text import display_name, flaw_of
 
 _NUMBERS = {"count", "int", "double", "interval", "time", "port"}
 
@@ -41,9 +41,9 @@ def _fill(chunk: Chunk, rows: list[list[str]], header: dict[str, list[str]]) -> 
         raise InputError(f"{chunk.source} has no #fields line, which a Zeek log needs.")
     names, unset = clean_names(header["#fields"], chunk.source), "".join(header["#unset_field"])
     for index, cells in enumerate(rows):
-        if (is_spoiled := is_undecodable("".join(cells))) or len(cells) != len(names):
+        if (flaw := flaw_of("".join(cells))) or len(cells) != len(names):
             uneven = f"it has {len(cells)} values, but the table has {len(names)} columns"
-            chunk.problems[index] = UNDECODABLE if is_spoiled else uneven
+            chunk.problems[index] = flaw or uneven
             chunk.raw_rows[index], rows[index] = header["#separator"][0].join(cells), [unset] * len(names)
     columns = (pa.array(cells, pa.string()) for cells in zip(*rows, strict=True))
     chunk.table = pa.table(

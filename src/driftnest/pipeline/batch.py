@@ -9,7 +9,7 @@ import pyarrow as pa
 from driftnest.io.widening import concatenated
 from driftnest.kernels.arrays import Floats, Ints
 from driftnest.storage.kinds import require
-from driftnest.storage.schema.runs import POSITION_IN_INPUT
+from driftnest.storage.schema.runs import MARK, POSITION_IN_INPUT
 from driftnest.tracking.alerts.alert import Alert
 from driftnest.tracking.events import Event
 
@@ -19,7 +19,7 @@ class Batch:
     table: pa.Table  # The input's columns, as they will be written.
     rows: Floats
     times: Floats | None
-    extras: pa.Table  # Any of the columns `keys`, `objects` and `origins`, which `Rows` describes.
+    extras: pa.Table  # Any of the columns `keys`, `objects`, `origins` and `envelopes` of `Rows`.
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -51,7 +51,7 @@ def joined(batches: list[Batch]) -> Batch:
         concatenated([batch.table for batch in batches]),
         np.concatenate([batch.rows for batch in batches]),
         np.concatenate(times) if times else None,
-        pa.concat_tables([batch.extras for batch in batches]),
+        pa.concat_tables([batch.extras for batch in batches], promote_options="default"),
     )
 
 
@@ -66,6 +66,19 @@ def table_bytes(table: pa.Table) -> np.ndarray:
     with pa.ipc.new_stream(buffer, table.schema) as writer:
         writer.write_table(table)
     return np.frombuffer(buffer.getvalue(), np.uint8)
+
+
+@MARK.bind
+class Mark(NamedTuple):
+    """How far one file has been read."""
+
+    name: str
+    inode: int
+    modified: float  # When it was first opened.
+    n_rows: int = 0
+    head: tuple[int, int] = 0, 0  # The length of its first rows as text, and their checksum.
+    digest: int = 0  # Of all the rows read.
+    is_finished: bool = False
 
 
 @POSITION_IN_INPUT.bind
@@ -83,6 +96,8 @@ class Position(NamedTuple):
         0.0,
         0,
     )  # The first time, the latest, and the rows that had one.
+    topic_ids: tuple[str, str] = "", ""
+    files: tuple[Mark, ...] = ()
 
 
 @dataclass
@@ -92,7 +107,7 @@ class Delivery:
     batch: Batch | None
     position: Position
     bad_rows: list[dict[str, Any]] = field(default_factory=list)
-    lag: int | None = None
+    lag: float | None = None
     is_provisional: bool = False  # Whether later input may change it, so that no commit may cover it.
 
 

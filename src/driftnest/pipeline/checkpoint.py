@@ -1,5 +1,6 @@
 """A folder that holds the model, the input's position and the outputs' positions, committed together."""
 
+import json
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -7,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
+from driftnest.atomic import atomic_write
 from driftnest.errors import InputError
 from driftnest.model.learner import Model, learner_for
 from driftnest.pipeline.batch import Batch, Position
@@ -15,10 +17,10 @@ from driftnest.pipeline.totals import Totals
 from driftnest.storage import files
 from driftnest.storage.container import Document
 from driftnest.storage.kinds import FEATURES, Scope, require
-from driftnest.storage.schema.runs import CHECKPOINT
+from driftnest.storage.schema.runs import CHECKPOINT, POSITION_IN_INPUT
 
 FILE_NAME = "checkpoint.dn"
-LOCK, PARTS = "lock", "parts"
+LOCK, PARTS, START = "lock", "parts", "start.json"
 _COST_FACTOR = 10  # A slow commit lengthens the wait, so that commits take about a tenth of the time at most.
 
 
@@ -76,8 +78,21 @@ class CheckpointFolder:
     def commit(self, checkpoint: Checkpoint) -> None:
         began = time.monotonic()
         files.write(self.path / FILE_NAME, checkpoint._document())
+        (self.path / START).unlink(missing_ok=True)
         now = time.monotonic()
         self._due = now + (max(self.seconds, _COST_FACTOR * (now - began)) if self.seconds else 0)
+
+    def start(self) -> Position:
+        """Where a run began that was stopped before its first row, and so before it had a model."""
+        if not (path := self.path / START).exists():
+            return Position()
+        with files.blamed_on(str(path)):
+            position: Position = POSITION_IN_INPUT.load(json.loads(path.read_bytes()), Scope())
+        return position
+
+    def commit_start(self, position: Position) -> None:
+        with atomic_write(self.path / START) as file:
+            file.write(json.dumps(POSITION_IN_INPUT.dump(position)).encode())
 
     def drop_parts(self) -> None:
         """Call it once a commit says that the output holds all of them."""

@@ -12,9 +12,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from driftnest.errors import InputError, RowError
-from driftnest.io.checksums import extended
 from driftnest.io.chunk import Chunk
+from driftnest.io.json_text import json_lines
 from driftnest.io.numbers import is_number
+from driftnest.io.sink import Rows
 from driftnest.io.times import NUMBER
 from driftnest.kernels.arrays import Flags, Floats, Ints
 from driftnest.model.geometry import METRICS
@@ -22,10 +23,12 @@ from driftnest.pipeline import timeline
 from driftnest.pipeline.batch import Batch, Delivery, Position
 from driftnest.pipeline.columns import SAMPLE_ROWS, TEXT, TIME, find_column
 from driftnest.pipeline.features import Encoding
+from driftnest.pipeline.ledger import Ledger
 from driftnest.pipeline.parsing import MISSING, Parsed, cells_of, parse_chunk
 from driftnest.pipeline.passthrough import passed_through
 
 _LIVE_SAMPLE_SECONDS, _DAY = 0.5, 86_400.0
+_MOST_ESCAPING, _OUR_BYTES = 6, 150  # How JSON may lengthen a row, and what our columns and header add.
 OUR_COLUMNS = "cluster", "outlier_score", "cluster_name"  # The last only in a run with names.
 
 
@@ -45,6 +48,24 @@ def peek(chunks: Iterator[Chunk], is_live: bool) -> tuple[Chunk | None, Iterator
     return replace(seen[0], table=pa.concat_tables(tables)[:SAMPLE_ROWS]), itertools.chain(seen, chunks)
 
 
+def aligned(chunk: Chunk, wanted: list[str]) -> pa.Table:
+    """Give a later input the column names and order of the first."""
+    names = chunk.table.column_names
+    if names == wanted:
+        return chunk.table
+    found = [find_column(name, names, chunk.source) for name in wanted]
+    if extra := [name for name in names if name not in found]:
+        raise InputError(f"{chunk.source} has a column {extra[0]!r} that the first input lacks.")
+    return chunk.table.select(found).rename_columns(wanted)
+
+
+def content_of(names: list[str], chunk: Chunk) -> pa.Table:
+    """What tells an input's rows from any others."""
+    if chunk.objects is not None:
+        return pa.table({"objects": chunk.objects})
+    return aligned(chunk, names) if names else chunk.table
+
+
 @dataclass(kw_only=True)
 class Intake:
     encoding: Encoding
@@ -52,57 +73,64 @@ class Intake:
     position: Position
     metric: str
     skips_bad_rows: bool
-    keeps_checksums: bool
+    ledger: Ledger | None
     as_text: bool  # Whether numbers that came as text go out as text.
     keeps_objects: bool  # Whether JSON rows go out whole.
     refuses_new_fields: bool
     keeps_origins: bool
     has_names: bool
+    max_row_bytes: int | None = None
+    step_bytes: float = np.inf  # The most input in one delivery.
     notes: dict[str, None] = field(default_factory=dict)
-    _n_done: int = 0  # Rows at the start of the next chunk that an earlier run took.
-
-    def skip_done(self, chunks: Iterator[Chunk]) -> Iterator[Chunk]:
-        """Read past the rows that an earlier run took, and refuse the input if they have changed."""
-        left, checksums = self.position.n_rows, tuple[int, ...]()
-        for chunk in chunks if left else ():
-            if len(chunk.table):
-                checksums = extended(checksums, self._content(chunk)[:left])
-                if left < len(chunk.table):
-                    chunks, self._n_done = itertools.chain([chunk], chunks), left
-                if (left := left - len(chunk.table)) <= 0:
-                    break
-        if left > 0 or checksums != self.position.checksums:
-            raise InputError(
-                f"The input's first {self.position.n_rows:,} rows are not those that the checkpoint read. "
-                "An input may only grow. To start again, use a new checkpoint folder."
-            )
-        return chunks
 
     def deliveries(self, chunks: Iterator[Chunk]) -> Iterator[Delivery]:
         """Yield every good row. Unless bad rows are skipped, yield the rows before one, and then raise."""
-        held: tuple[Chunk, Parsed] | None = None  # Its last row jumps ahead in time, and waits for the next.
+        held: tuple[Chunk, Parsed] | None = None  # Its last row is unfinished, or jumps ahead in time.
+        ended: list[int | None] = []  # Files that are finished once that row is out.
         for chunk in chunks:
             self.notes |= dict.fromkeys(chunk.notes)
             if not len(chunk.table):
+                if held and chunk.is_last_of_reader:
+                    yield from self._deliver_last(*held)
+                    held = None
+                ended += [chunk.mark] * (chunk.ends_file and chunk.mark not in ended)
+                self._pass(None if held else chunk, ended, held[0].mark if held else None)
                 yield Delivery(None, self.position, lag=chunk.lag)
                 continue
-            chunk.table = self._aligned(chunk)
-            start, self._n_done, n_rows = self._n_done, 0, len(chunk.table)
-            parsed = parse_chunk(chunk, self.encoding.columns)
+            chunk.table = aligned(chunk, self.names)
+            parsed, n_rows = parse_chunk(chunk, self.encoding.columns), len(chunk.table)
             self._check_geometry(parsed)
             self._check_categories(chunk)
             self._check_fields(chunk, parsed)
+            self._check_sizes(chunk, parsed)
             if held:
                 self._check_times(held[1], len(held[0].table) - 1, self._good_times(parsed, 0)[1][:1])
-                yield from self._deliver(*held, len(held[0].table) - 1, len(held[0].table))
-            is_doubtful, held = self._check_times(parsed, start, np.zeros(0)), None
+                yield from self._deliver_last(*held)
+                self._pass(None, ended, None)
+            is_doubtful = self._check_times(parsed, chunk.n_done, np.zeros(0))
             n_sure = n_rows - (is_doubtful or chunk.is_unfinished)
-            if n_sure > start:
-                yield from self._deliver(chunk, parsed, start, n_sure)
+            step = int(np.clip(n_rows * self.step_bytes / max(chunk.table.nbytes, 1), 1, n_rows))
+            for start in range(chunk.n_done, n_sure, step):
+                yield from self._deliver(chunk, parsed, start, min(start + step, n_sure))
             held = (chunk, parsed) if n_sure < n_rows else None
         if held:
-            last = self._deliver(*held, len(held[0].table) - 1, len(held[0].table))
-            yield from (replace(delivery, is_provisional=self.keeps_checksums) for delivery in last)
+            is_provisional = self.ledger is not None
+            yield from (replace(each, is_provisional=is_provisional) for each in self._deliver_last(*held))
+
+    def _deliver_last(self, chunk: Chunk, parsed: Parsed) -> Iterator[Delivery]:
+        return self._deliver(chunk, parsed, len(chunk.table) - 1, len(chunk.table))
+
+    def _pass(self, chunk: Chunk | None, ended: list[int | None], open_mark: int | None) -> None:
+        """Move past what holds no rows: the ends of files, and a topic's tombstones."""
+        if chunk and chunk.reached is not None:
+            self.position = self.position._replace(
+                offsets=tuple(sorted(chunk.reached.items())), topic_ids=chunk.topic_ids
+            )
+        if self.ledger and ended:
+            for number in set(ended) - {open_mark}:
+                self.ledger.finish(number)
+                ended.remove(number)
+            self.position = self.position._replace(files=tuple(self.ledger.marks.values()))
 
     def _deliver(self, chunk: Chunk, parsed: Parsed, start: int, end: int) -> Iterator[Delivery]:
         bad = sorted(index for index in parsed.problems if start <= index < end)
@@ -133,37 +161,34 @@ class Intake:
         parsed.problems |= dict.fromkeys(places[spikes].tolist(), (column.name, timeline.FAR_AHEAD))
         return is_open and not len(later) and places[-1] == len(parsed.times) - 1
 
-    def _aligned(self, chunk: Chunk) -> pa.Table:
-        """Give a later input the column names and order of the first."""
-        names = chunk.table.column_names
-        if names == self.names:
-            return chunk.table
-        found = [find_column(name, names, chunk.source) for name in self.names]
-        if extra := [name for name in names if name not in found]:
-            raise InputError(f"{chunk.source} has a column {extra[0]!r} that the first input lacks.")
-        return chunk.table.select(found).rename_columns(self.names)
-
-    def _content(self, chunk: Chunk) -> pa.Table:
-        return self._aligned(chunk) if chunk.objects is None else pa.table({"objects": chunk.objects})
-
     def _advance(
         self, chunk: Chunk, start: int, stop: int, types: dict[str, str], times: Floats | None
     ) -> None:
-        n_rows, checksums, offsets, _, before = self.position
-        if self.keeps_checksums and stop > start:
-            checksums = extended(checksums, self._content(chunk)[start:stop])
-        reached = (
-            chunk.first_offsets
-            | dict(offsets)
-            | {partition: offset + 1 for partition, offset in (chunk.offsets or [])[:stop]}
+        before = self.position
+        self.position = before._replace(
+            n_rows=before.n_rows + stop - start,
+            types=tuple(types.items()),
+            timeline=before.timeline if times is None else timeline.extended(before.timeline, times),
         )
-        self.position = Position(
-            n_rows + stop - start,
-            checksums,
-            tuple(reached.items()),
-            tuple(types.items()),
-            before if times is None else timeline.extended(before, times),
-        )
+        if ledger := self.ledger:
+            ledger.advance(chunk, start, stop)
+            self.position = self.position._replace(
+                checksums=ledger.checksums, files=tuple(ledger.marks.values())
+            )
+        if chunk.reached is not None:  # Each partition stands at its first message that is still to come.
+            offsets = chunk.reached | dict(reversed((chunk.offsets or [])[stop:]))
+            self.position = self.position._replace(
+                offsets=tuple(sorted(offsets.items())), topic_ids=chunk.topic_ids
+            )
+
+    def _check_sizes(self, chunk: Chunk, parsed: Parsed) -> None:
+        """A row that the output cannot take is refused before the model learns it."""
+        if self.max_row_bytes and chunk.table.nbytes * _MOST_ESCAPING > self.max_row_bytes:
+            lines = json_lines(Rows(chunk.table, numeric=frozenset(dict(self.position.types))))
+            sizes = pc.binary_length(lines if chunk.objects is None else chunk.objects).to_numpy()
+            reason = f"it is too large for the output, which takes {self.max_row_bytes:,} bytes"
+            for index in np.flatnonzero(sizes + _OUR_BYTES > self.max_row_bytes).tolist():
+                parsed.problems.setdefault(index, (None, reason))
 
     def _check_geometry(self, parsed: Parsed) -> None:
         if self.metric != "haversine":
@@ -211,6 +236,7 @@ class Intake:
         if self.keeps_origins:
             origins = [f"{partition}:{offset}" for partition, offset in chunk.offsets or ()]
             extras["origins"] = pa.array(origins or first_row + np.arange(len(chunk.table))).cast(pa.string())
+            extras["envelopes"] = chunk.envelopes
         table = pa.table({name: column for name, column in extras.items() if column is not None})
         chosen = slice(None) if kept is None else kept
         return Batch(

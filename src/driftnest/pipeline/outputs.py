@@ -10,9 +10,10 @@ from typing import Any
 
 import pyarrow as pa
 
-from driftnest.errors import DriftnestWarning, InputError
+from driftnest.errors import DriftnestWarning, InputError, warn_now
 from driftnest.io.json_text import json_record
 from driftnest.io.outbox import Outbox
+from driftnest.io.rolling import RollingSink
 from driftnest.io.sink import Rows, Sink
 from driftnest.pipeline.batch import Labeled
 from driftnest.pipeline.intake import OUR_COLUMNS
@@ -32,6 +33,7 @@ class Outputs:
     numerals: frozenset[str]
     numeric: frozenset[str]
     writer: ThreadPoolExecutor | None  # One thread, which writes a batch while the next is clustered.
+    skips_bad_rows: bool = False
     _reasons: Counter[str] = field(default_factory=Counter)  # For which this run skipped rows.
     _writing: Future[None] | None = None
 
@@ -79,13 +81,38 @@ class Outputs:
         return [sink for sink in self.sinks.values() if isinstance(sink, Outbox)]
 
     def commit(self) -> dict[str, Any]:
-        self._wait()
+        self._settle()
         return {name: sink.commit() for name, sink in self.sinks.items()}
 
+    def after_commit(self) -> bool:
+        changes = [sink.after_commit() for sink in self.sinks.values()]
+        return any(changes)
+
+    @property
+    def wants_commit(self) -> bool:
+        if any(isinstance(sink, RollingSink) for sink in self.sinks.values()):
+            self._wait()
+        return any(sink.wants_commit for sink in self.sinks.values())
+
     def close(self) -> None:
-        self._wait()
+        self._settle()
         for sink in self.sinks.values():
             sink.close()
+
+    def _settle(self) -> None:
+        """Finish writing, and account for what a receiver refused."""
+        self._wait()
+        for name, sink in self.sinks.items():
+            for record in sink.take_refused():
+                if name != ROWS:
+                    warn_now(f"A record for {record['source']} was dropped: {record['reason']}.")
+                elif self.skips_bad_rows:
+                    self.write_bad_rows([record])
+                else:
+                    raise InputError(
+                        f"{record['source']} refused {record['where']}: {record['reason']}. "
+                        "To go on, use --on-bad-row skip."
+                    )
 
     def _write_events(self, events: list[Event], labeler: Labeler) -> None:
         for event in events:

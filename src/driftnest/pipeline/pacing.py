@@ -29,6 +29,10 @@ def gathered(deliveries: Iterator[Delivery]) -> Iterator[Delivery]:
                 yield delivery
             elif delivery.batch is not None:
                 held.append(delivery)
+            elif held:
+                held[-1].position = delivery.position
+            else:
+                yield delivery
             batches = [each.batch for each in held if each.batch]
             if (
                 sum(len(batch) * max(batch.rows.shape[1], batch.table.num_columns) for batch in batches)

@@ -45,6 +45,7 @@ class Metrics(Observer):
             else delivery.lag
         )
         self.gauges = {
+            "input_up": ("0 while the input's broker is out of reach.", not np.isnan(unread)),
             "lag_rows": ("Rows that are known to wait for a label.", unread + len(labeler.waiting or ())),
             "clusters": ("Current clusters.", learner.n_clusters()),
             "models": ("Current keys, or 1 without keys.", len(learner.models())),

@@ -23,6 +23,7 @@ class Runner:
     folder: CheckpointFolder | None
     save_model: Callable[[], None]
     progress: Callable[[int], None]
+    show_progress: Callable[[Position], None]  # To the source, after a commit.
     stop: threading.Event
     is_live: bool
     _committed: Position | None = None
@@ -69,7 +70,11 @@ class Runner:
         for observer in self.observers.values():
             observer.tick(delivery, self.labeler)
         is_due = self.folder and self.folder.is_due and delivery.position != self._committed
-        if is_due or any(observer.wants_commit for observer in self.observers.values()):
+        if (
+            is_due
+            or self.outputs.wants_commit
+            or any(observer.wants_commit for observer in self.observers.values())
+        ):
             self._commit()
         self.progress(delivery.position.n_rows)
 
@@ -100,7 +105,12 @@ class Runner:
         self.save_model()
 
     def _commit(self) -> None:
-        if not self.folder or self._is_past_commits:
+        if self._is_past_commits:
+            return
+        if not self.folder:
+            if self.outputs.wants_commit:
+                self.outputs.commit()
+                self.outputs.after_commit()
             return
         state = self.state
         state.outputs |= self.outputs.commit()
@@ -108,3 +118,6 @@ class Runner:
         state.observers |= {name: observer.state() for name, observer in self.observers.items()}
         self.folder.commit(state)
         self._committed = state.position
+        self.show_progress(state.position)
+        if self.outputs.after_commit():
+            self._commit()

@@ -142,7 +142,8 @@ def _checkpoint(old: dict[str, Any]) -> dict[str, Any]:
     choices = {name: _option(name, text) for name, text in old.pop("settings")["dict"]}
     asked = [name for name, value in choices.items() if name not in ("labels", "input")]
     del old["memory"]
-    old["totals"]["alerts"], old["position"]["timeline"] = [], [0.0, 0.0, 0]
+    old["totals"]["alerts"] = []
+    old["position"] |= {"timeline": [0.0, 0.0, 0], "topic_ids": ["", ""], "files": []}
     return old | {
         "choices": Free().dump(choices),
         "asked": [name for name in asked if choices[name] != _DEFAULTS.get(name)],

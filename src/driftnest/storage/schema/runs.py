@@ -76,12 +76,23 @@ COLUMN = Record(
     partner=Maybe(TEXT),
 )
 TYPICAL_ROWS = Map(ID, Many(Row(real(0, 1), TEXT)))  # Each with its outlier score, and as JSON.
+MARK = Record(
+    name=TEXT,
+    inode=integer(0, 2**62),
+    modified=TIME,
+    n_rows=COUNT,
+    head=Row(COUNT, COUNT),
+    digest=COUNT,
+    is_finished=FLAG,
+)
 POSITION_IN_INPUT = Record(
     n_rows=COUNT,
     checksums=Many(COUNT, tuple),
     offsets=Many(Row(COUNT, integer(-2000)), tuple),
     types=Many(Row(TEXT, TEXT), tuple),
     timeline=Row(TIME, TIME, COUNT),
+    topic_ids=Row(TEXT, TEXT),
+    files=Many(MARK, tuple),
 )
 TOTALS = Record(
     n_rows=COUNT,
@@ -110,6 +121,7 @@ _ALERTER = Record(
 )
 _OUTBOX = Record(waiting=Many(Row(TEXT, Maybe(TEXT))), n_lost=COUNT)
 _FILE = Either(Record(size=COUNT, checksum=COUNT), Record(joined=COUNT, parts=Row(COUNT, COUNT)))
+_ROLLED = Record(file=Maybe(_FILE), n_rolled=COUNT, n_bytes=COUNT, began=TIME, is_sealed=FLAG)
 CHECKPOINT = Record(
     choices=Free(),
     asked=Many(TEXT),
@@ -119,7 +131,7 @@ CHECKPOINT = Record(
     waiting=Maybe(WAITING),
     position=POSITION_IN_INPUT,
     totals=TOTALS,
-    outputs=Map(TEXT, Maybe(Unbuilt(Either(_FILE, _OUTBOX)))),
+    outputs=Map(TEXT, Maybe(Unbuilt(Either(Either(_FILE, _ROLLED), _OUTBOX)))),
     observers=Map(TEXT, Maybe(Unbuilt(Either(_ALERTER, RECORDING)))),
 )
 

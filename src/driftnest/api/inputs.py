@@ -1,0 +1,89 @@
+"""Open a run's input: first for a sample, from which the columns are planned, and then for its rows."""
+
+from collections.abc import Generator, Iterator
+from contextlib import ExitStack, closing
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from driftnest.api.options import Options
+from driftnest.errors import InputError
+from driftnest.io.chunk import Chunk, ReadOptions
+from driftnest.io.kafka.client import Topic, is_kafka
+from driftnest.io.kafka.source import TopicReader
+from driftnest.io.sources import check_inputs, read_chunks
+from driftnest.kernels.arrays import Floats
+from driftnest.pipeline.batch import Position
+from driftnest.pipeline.checkpoint import Checkpoint, CheckpointFolder
+from driftnest.pipeline.columns import TIME, Column
+from driftnest.pipeline.features import Encoding
+from driftnest.pipeline.following import Follower
+from driftnest.pipeline.intake import content_of, peek
+from driftnest.pipeline.ledger import Ledger
+from driftnest.pipeline.parsing import parse_chunk
+from driftnest.pipeline.stored_files import StoredFiles
+
+
+class Input:
+    def __init__(self, options: Options, folder: CheckpointFolder | None, stack: ExitStack) -> None:
+        self.options, self.folder, self.stack = options, folder, stack
+        names = vars(options).keys() & ReadOptions.__dataclass_fields__
+        self._reading = ReadOptions(**{name: getattr(options, name) for name in names})
+        self._topic = Topic(options.inputs[0], options.kafka or {}) if is_kafka(options.inputs[0]) else None
+        self._reader: TopicReader | None = None
+        self._begun: Iterator[Chunk] | None = None  # The sample and what follows it, if that will do.
+        self.ledger: Ledger | None = None
+        self.start = Position()
+
+    def sample(self) -> Chunk | None:
+        options = self.options
+        if self._topic:
+            self.start = self.folder.start() if self.folder else Position()
+            with closing(self._open_topic(self._topic, self.start, self._reading)) as reader:
+                self.start = Position(offsets=tuple(sorted(reader.offsets.items())), topic_ids=reader.ids)
+                if self.folder and not options.dry_run:
+                    self.folder.commit_start(self.start)
+                return peek(reader.chunks(), is_live=True)[0]
+        if options.follow:
+            ledger = Ledger(Position(), partial(content_of, []))
+            with closing(Follower(options.inputs, self._reading, ledger).chunks()) as chunks:
+                return peek(chunks, is_live=True)[0]
+        sample, again = peek(
+            self._closed_at_the_end(read_chunks(options.inputs, self._reading)), options.is_live
+        )
+        self._begun = again if options.is_live or not self.folder else None
+        return sample
+
+    def chunks(self, state: Checkpoint, encoding: Encoding, keeps_envelopes: bool) -> Iterator[Chunk]:
+        options, position = self.options, state.position
+        reading = replace(self._reading, columns=tuple(state.names))
+        if self._begun:
+            return self._begun
+        if self._topic:
+            self._reader = self.stack.enter_context(closing(self._open_topic(self._topic, position, reading)))
+            column = encoding.with_role(TIME)
+            return self._reader.chunks(keeps_envelopes, partial(_times_of, column) if column else None)
+        if options.is_live and not options.follow:
+            return self._closed_at_the_end(read_chunks(options.inputs, reading))
+        self.ledger = Ledger(position, partial(content_of, state.names))
+        check_inputs(options.inputs, {mark.name for mark in position.files})
+        if not options.follow:
+            return self._closed_at_the_end(StoredFiles(options.inputs, reading, self.ledger).after(position))
+        if position.n_rows and not position.files:
+            raise InputError("This checkpoint does not yet list its files. Run once without --follow.")
+        return self._closed_at_the_end(Follower(options.inputs, reading, self.ledger).chunks())
+
+    def show_progress(self, position: Position) -> None:
+        if self._reader:
+            self._reader.show_progress(dict(position.offsets))
+
+    def _open_topic(self, topic: Topic, position: Position, reading: ReadOptions) -> TopicReader:
+        return TopicReader(topic, dict(position.offsets), position.topic_ids, reading)
+
+    def _closed_at_the_end(self, chunks: Generator[Chunk, None, None]) -> Iterator[Chunk]:
+        return self.stack.enter_context(closing(chunks))
+
+
+def _times_of(column: Column, chunk: Chunk) -> Floats:
+    return np.asarray(parse_chunk(chunk, [column]).times)
