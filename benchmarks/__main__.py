@@ -21,6 +21,7 @@ NAMES = (
     "moa",
     "river_rows",
     "spark",
+    "soak",
 )
 
 parser = argparse.ArgumentParser("python -m benchmarks", description="Print the tables in the docs.")

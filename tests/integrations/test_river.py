@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
-from river import compose, preprocessing
+from river import compose, feature_extraction, preprocessing
 
-from driftnest import InputError
+from driftnest import AutoStream, DriftnestWarning, InputError
 from driftnest.integrations.river import RiverClusterer
-from tests.support import agreement, blobs
+from tests.support import agreement, blobs, subjects
 
 
 def test_it_works_in_a_river_pipeline(estimator):
@@ -31,7 +31,6 @@ def test_rows_one_by_one_get_the_estimators_immediate_labels(estimator):
 @pytest.mark.parametrize(
     ("row", "message"),
     [
-        ({"x": 1}, "missing: 'y'"),
         ({"x": 1, "y": float("nan")}, "'y' must be"),
         ({"x": "a", "y": 1}, "'x' must"),
     ],
@@ -49,3 +48,28 @@ def test_clone_takes_nested_parameters():
     for nested in {"window_size": 50}, (type(clusterer.model), {"window_size": 50}):
         assert clusterer.clone({"model": nested}).model.window_size == 50
     assert clusterer.model.window_size == 1000
+
+
+@pytest.mark.parametrize(
+    "step", [preprocessing.OneHotEncoder(drop_zeros=True), feature_extraction.TFIDF(on="text")]
+)
+def test_keys_may_vary_from_row_to_row(step):
+    truth = np.append(
+        np.random.default_rng(0).integers(3, size=300), np.random.default_rng(1).integers(4, size=900)
+    )
+    is_text = isinstance(step, feature_extraction.TFIDF)
+    texts = [" ".join(text.split()[:5]) for text in subjects(truth)] if is_text else list(map(str, truth))
+    pipeline = step | RiverClusterer(AutoStream(window_size=200))
+    for text in texts:
+        pipeline.learn_one({"text": text})
+    assert agreement([pipeline.predict_one({"text": text}) for text in texts[-300:]], truth[-300:]) > 0.9
+    assert pipeline["RiverClusterer"].model.n_rows_seen_ == len(texts)
+
+
+def test_a_late_feature_that_has_no_room_is_named():
+    clusterer = RiverClusterer(AutoStream(window_size=50))
+    for row in blobs(n_rows=60)[0].tolist():
+        clusterer.learn_one(dict(enumerate(row)))
+    with pytest.warns(DriftnestWarning, match="late feature 'z'"):
+        clusterer.learn_one({0: 1.0, "z": 1.0})
+    assert clusterer.model.n_rows_seen_ == 61

@@ -14,6 +14,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from pyspark.ml.feature import VectorAssembler
+from pyspark.sql import functions as sql
 
 from driftnest import ACSC, AutoStream, CNDenStream, InputError, KeyedClusterer, datasets
 from driftnest.integrations.spark import cluster_by_key, cluster_one_stream
@@ -200,3 +202,50 @@ def test_the_job_in_the_manual_runs_under_spark_submit(tmp_path):
 def test_the_state_of_an_earlier_release_goes_on(spark, folder, tmp_path):
     found = spark_batch(spark, shutil.copytree(folder / "spark", tmp_path / "state"))
     assert found == json.loads((folder / "expected.json").read_text())["spark"]
+
+
+def test_ml_vectors_are_features_and_pass_through_with_maps_and_a_watermark(spark, tmp_path):
+    frame = traffic(3000)
+    write_files(tmp_path, shuffled_parts(frame, 3000))
+
+    def labeled(rows):
+        rows = rows.selectExpr("*", "map(number, x) as seen", "timestamp_seconds(number) as at")
+        rows = VectorAssembler(inputCols=["x", "y"], outputCol="both").transform(rows)
+        return cluster_by_key(rows.withWatermark("at", "1 minute"), ACSC(), **BY_KEY | {"features": "both"})
+
+    batch = labeled(spark.read.parquet(str(tmp_path / "in")))
+    stream = labeled(spark.readStream.schema(SCHEMA).parquet(str(tmp_path / "in")))
+    counted = stream.groupBy(sql.window("at", "10 minutes")).agg(
+        sql.min_by(sql.struct("*"), "number").alias("first")
+    )
+    writer = counted.select("first.*").writeStream.option("checkpointLocation", str(tmp_path / "checkpoint"))
+    writer.trigger(availableNow=True).start(str(tmp_path / "out")).awaitTermination()
+    firsts = spark.read.parquet(str(tmp_path / "out")).orderBy("number").collect()
+    assert [row.number for row in firsts] == [7, 600, 1200, 1800]  # The watermark has closed these windows.
+    assert firsts == batch.where("number in (7, 600, 1200, 1800)").orderBy("number").collect()
+    assert (firsts[0].both.toArray().tolist(), firsts[0].seen) == ([frame.x[0], frame.y[0]], {7: frame.x[0]})
+    expected = KeyedClusterer(ACSC()).partial_fit(frame[["x", "y"]], frame.router).labels_
+    assert [row.cluster for row in firsts] == [expected[row.number - 7] for row in firsts]
+
+
+def test_idle_keys_leave_the_state_store_and_alerts_and_names_come_on_request(spark, tmp_path):
+    rows = datasets.machine(4000).arrays()[0][:, :2]
+    routers = ["a"] * 2200 + ["b"] * 4000 + ["a"] * 600
+    rows = np.concatenate([rows[:2200], rows, rows[:600]])
+    frame = pd.DataFrame({"router": routers, "number": np.arange(6800), "x": rows[:, 0], "y": rows[:, 1]})
+    (names := tmp_path / "names.csv").write_text("key,cluster,name\nb,0,steady\n")
+    options = {"time": "number", "max_idle": 500, "alerts": True, "names": names}
+    write_files(tmp_path, shuffled_parts(frame[:6200], 3100))
+    stream_files(spark, tmp_path, AutoStream(), **options)
+    state = spark.read.format("statestore").load(str(tmp_path / "checkpoint")).collect()
+    assert {row.key.key: len(row.value.groupState.model) < 500 for row in state} == {"a": True, "b": False}
+    write_files(tmp_path, shuffled_parts(frame[6200:], 600))
+    stream_files(spark, tmp_path, AutoStream(), **options)
+    found = spark.read.parquet(str(tmp_path / "out")).orderBy("number").collect()
+    keyed = KeyedClusterer(AutoStream(alerts=True), max_idle=500).partial_fit(
+        rows, routers, timestamps=frame.number
+    )
+    assert [row.cluster for row in found] == keyed.labels_.tolist()
+    assert [alert.id for row in found for alert in row.alerts] == [alert.id for alert in keyed.alerts_] != []
+    assert {(row.router, row.cluster) for row in found if row.cluster_name == "steady"} >= {("b", 0)}
+    assert {event.kind for event in found[6200].events} == {"death"}

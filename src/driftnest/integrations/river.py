@@ -1,6 +1,7 @@
 """Use any driftnest estimator where River expects a clusterer."""
 
 import copy
+import warnings
 from collections.abc import Hashable, Iterator, Mapping
 from typing import Any
 
@@ -9,10 +10,11 @@ from river import base
 from sklearn.base import clone
 
 from driftnest.api.algorithms import DEFAULT_ALGORITHM, estimator_class
-from driftnest.errors import InputError
+from driftnest.errors import DriftnestWarning
+from driftnest.integrations.river_keys import MAX_WIDTH, Keys
 from driftnest.model.estimator import StreamClusterer
 from driftnest.model.learner import PlainLearner
-from driftnest.model.validation import MAX_VALUE, as_rows, as_times, require_same_columns
+from driftnest.model.validation import as_times
 from driftnest.tracking.events import Event
 
 __all__ = ["RiverClusterer"]
@@ -23,7 +25,7 @@ class RiverClusterer(base.Clusterer):
 
     Parameters
     ----------
-    model : The estimator, which learns in place. Every row must have the features of the first.
+    model : The estimator, which learns in place. A feature that a row lacks counts as 0.
 
     Examples
     --------
@@ -37,26 +39,23 @@ class RiverClusterer(base.Clusterer):
 
     def __init__(self, model: StreamClusterer) -> None:
         self.model = model
-        self._keys: tuple[Hashable, ...] = tuple(getattr(model, "feature_names_in_", ()))
+        self._keys, self._has_warned = Keys(getattr(model, "feature_names_in_", ())), False
 
     def learn_one(self, x: Mapping[Any, Any], t: Any = None, w: float = 1.0) -> None:
         """Learn one row, with an optional timestamp and weight."""
-        keys = self._keys or tuple(x)
-        row, learner = self._row(x, keys), self._learner
-        stream = learner.stream
-        is_plain = (
-            stream
-            and t is None
-            and w == 1
-            and not stream.clock.timed
-            and stream.settings["metric"] != "haversine"
-        )
-        if is_plain and self._keys and learner.learn_one(row):
+        keys, learner = self._keys, self._learner
+        if not x.keys() <= keys.places.keys():
+            keys = self._with_new_keys(x)
+        if not keys.width:
             return
-        self.model.partial_fit([row], timestamps=None if t is None else as_times([t], 1), sample_weight=w)
-        if not stream and learner.stream and all(isinstance(key, str) for key in keys):
-            learner.stream.names = tuple(map(str, keys))
-        self._keys = keys
+        row, stream = keys.row(x), learner.stream
+        is_plain = (
+            stream and t is None and w == 1 and not stream.clock.timed and self.model.metric != "haversine"
+        )
+        if not (is_plain and self._keys.width and learner.learn_one(row)):
+            self.model.partial_fit([row], timestamps=None if t is None else as_times([t], 1), sample_weight=w)
+        if keys is not self._keys and learner.stream:
+            self._keys, learner.stream.names = keys, keys.names
 
     def predict_one(self, x: Mapping[Any, Any]) -> int:
         """Return the id of the row's cluster, or -1 for noise and before any learning."""
@@ -75,7 +74,7 @@ class RiverClusterer(base.Clusterer):
     def centers(self) -> dict[int, dict[Hashable, float]]:
         clusters = getattr(self.model, "clusters_", {})
         return {
-            key: dict(zip(self._keys, cluster.center.tolist(), strict=False))
+            key: dict(zip(self._keys.places, cluster.center.tolist(), strict=False))
             for key, cluster in clusters.items()
         }
 
@@ -99,27 +98,31 @@ class RiverClusterer(base.Clusterer):
     def _learner(self) -> PlainLearner:
         return PlainLearner(self.model)
 
+    def _with_new_keys(self, x: Mapping[Any, Any]) -> Keys:
+        """The first window's rows are all still held, so until it closes, the model can start again wider."""
+        stream = self._learner.stream
+        keys = self._keys.with_room_for(x, may_widen=not (stream and stream.n_windows))
+        if stream and self._keys.width and keys.width > self._keys.width:
+            keys.row(x)  # A bad row changes nothing.
+            held, is_timed = stream.window.recent(), stream.clock.timed
+            self._learner.begin(keys.names, keys.width, is_timed)
+            wider = np.pad(held.values, [(0, 0), (0, keys.width - self._keys.width)])
+            self.model.partial_fit(
+                wider, timestamps=held.times if is_timed else None, sample_weight=held.weights
+            )
+            self._keys = keys
+        if keys.width != MAX_WIDTH and not self._has_warned and (left_out := x.keys() - keys.places.keys()):
+            self._has_warned = True
+            message = f"The model has no room for the late feature {left_out.pop()!r}, so it is left out."
+            warnings.warn(message, DriftnestWarning, stacklevel=3)
+        return keys
+
     def _look_up(self, x: Mapping[Any, Any]) -> tuple[Any, Any]:
         stream = self._learner.stream
         if stream is None:
             return -1, 1.0
-        row = np.array([self._row(x, self._keys or tuple(x))], np.float64)
-        if not self._keys or stream.settings["metric"] == "haversine":
+        row = np.array([(self._keys if self._keys.width else Keys(x)).row(x)], np.float64)
+        if not self._keys.width or stream.settings["metric"] == "haversine":
             row = self._learner.checked(row)
         labels, scores = stream.look_up(row)
         return labels[0], scores[0]
-
-    def _row(self, x: Mapping[Any, Any], keys: tuple[Hashable, ...]) -> list[float]:
-        try:
-            values = [x[key] for key in keys] if len(x) == len(keys) else None
-            if values and sum(map(abs, values)) <= MAX_VALUE:
-                return values
-        except (KeyError, TypeError):
-            pass
-        require_same_columns(tuple(x), keys)
-        for key in keys:
-            try:
-                as_rows([[x[key]]])
-            except (TypeError, ValueError):
-                raise InputError(f"Feature {key!r} must be a finite number; got {x[key]!r}.") from None
-        return as_rows([[x[key] for key in keys]])[0][0].tolist()

@@ -51,6 +51,18 @@ def model_for_key(template: StreamClusterer, key: str) -> StreamClusterer:
     return model
 
 
+def expiry(stream: Stream, key: str | None, time: float) -> tuple[list[Event], int]:
+    """Return the deaths of an idle key's clusters, and the first id that it has not used."""
+    row, tracks = stream.clock.n_rows, stream.tracker.tracks
+    time = float(time if stream.clock.timed else row)
+    deaths = [
+        Event("death", cluster, (), row, time, key=key)
+        for cluster in tracks
+        if tracks[cluster].arrival is None
+    ]
+    return deaths, max(stream.tracker.next_id, stream.engine.early_ids()[1])
+
+
 class KeyedClusterer:
     """Keep a copy of a model for each key. A key's results depend only on its own rows and the seed.
 
@@ -289,14 +301,8 @@ class KeyedClusterer:
         return self.models_[key]._stream
 
     def _expire(self, key: str, limit: float) -> list[Event]:
-        stream, seen = self.models_[key]._stream, self._last_seen.pop(key)
-        row, self._next_ids[key] = (
-            stream.clock.n_rows,
-            max(stream.tracker.next_id, stream.engine.early_ids()[1]),
-        )
-        time = float(seen + limit if stream.clock.timed else row)
-        confirmed = [cluster for cluster, track in stream.tracker.tracks.items() if track.arrival is None]
-        return [Event("death", cluster, (), row, time, key=key) for cluster in confirmed]
+        deaths, self._next_ids[key] = expiry(self.models_[key]._stream, key, self._last_seen.pop(key) + limit)
+        return deaths
 
     def _take_events(self, key: str, stream: Stream) -> list[Event]:
         """Empty a key's outcome, and note the first advice of each kind."""

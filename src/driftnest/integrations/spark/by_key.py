@@ -1,11 +1,12 @@
 """A model for each key, over a streaming or a batch DataFrame."""
 
+import os
 from collections.abc import Iterator, Sequence
+from datetime import timedelta
 from functools import partial
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyspark.sql import DataFrame
@@ -13,17 +14,12 @@ from pyspark.sql import functions as sql
 
 from driftnest.errors import InputError
 from driftnest.integrations.spark.columns import Columns
-from driftnest.integrations.spark.key_learner import EVENTS, NO_SEQUENCE, RESULTS, Job, KeyLearner
+from driftnest.integrations.spark.key_learner import NO_SEQUENCE, Job, KeyLearner
+from driftnest.integrations.spark.results import LISTS, result_types
+from driftnest.integrations.spark.streaming import label_stream
 from driftnest.model.estimator import StreamClusterer
 from driftnest.model.keyed import KeyedClusterer
-
-_FIELDS = pa.schema({"sequence": pa.int64(), "time": pa.float64(), "vector": pa.list_(pa.float64())})
-_JSON = {
-    "timestampFormat": "yyyy-MM-dd'T'HH:mm:ss.SSSSSSXXXXX",
-    "timestampNTZFormat": "yyyy-MM-dd'T'HH:mm:ss.SSSSSS",
-    "ignoreNullFields": "false",
-    "mode": "FAILFAST",
-}
+from driftnest.pipeline.names import read_names
 
 
 def cluster_by_key(
@@ -35,6 +31,9 @@ def cluster_by_key(
     features: Sequence[str],
     time: str | None = None,
     on_bad_row: str = "error",
+    max_idle: Any = None,
+    alerts: bool = False,
+    names: str | os.PathLike[str] | None = None,
 ) -> DataFrame:
     """Return the rows with `cluster`, `outlier_score`, `is_late` and `events`, as `KeyedClusterer` would.
 
@@ -44,57 +43,49 @@ def cluster_by_key(
     model : The estimator to copy for each key. Only its parameters are used.
     sequence : A column of integers that rise within a key. A row whose number is not above the last one
         learned is late: it is labeled, but not learned.
-    features : Columns of numbers, booleans, or arrays of them.
+    features : Columns of numbers, booleans, arrays of them, or ML vectors.
     time : A column of numbers or dates, by which old rows fade.
     on_bad_row : "error", or "skip" to let a row with a missing value pass with a null cluster.
+    max_idle : A key expires when it has had no row for this long, in the unit of `time` or as a timedelta.
+    alerts : Whether to add `alerts`, an array on the row that raised them.
+    names : A file on the driver that names and mutes clusters, read once. It adds `cluster_name`.
     """
     if on_bad_row not in ("error", "skip"):
         raise InputError(f"on_bad_row must be error or skip; got {on_bad_row!r}.")
-    columns = Columns(frame, features)
-    job = Job(KeyedClusterer(model).model, columns.features, time is not None, on_bad_row == "skip")
-    ours = (
+    if max_idle is not None and time is None:
+        raise InputError("max_idle needs time, since Spark does not count the rows of all keys together.")
+    columns, keyed = Columns(frame, features), KeyedClusterer(model, max_idle=max_idle)
+    job = Job(
+        template=keyed.model,
+        features=columns.features,
+        plain_features=columns.plain_features(),
+        own=columns.own,
+        is_timed=time is not None,
+        skips_bad_rows=on_bad_row == "skip",
+        max_idle=max_idle.total_seconds() if isinstance(max_idle, timedelta) else keyed.max_idle,
+        has_alerts=alerts,
+        notes=None if names is None else read_names(os.fspath(names), is_keyed=True)[0],
+    )
+    rows = columns.frame.select(
+        "*",
         columns.named(key)[0].cast("string").alias("key"),
         sql.coalesce(columns.sequence(sequence), sql.lit(NO_SEQUENCE)).alias("sequence"),
-        columns.time(time),
-        columns.vector(),
+        *[columns.time(time)] * job.is_timed,
+        *[columns.vector()] * (not job.plain_features),
     )
+    added = result_types(job.has_alerts, job.notes is not None)
     if frame.isStreaming:
-        # Spark's state API speaks pandas, which would round long integers and turn NaN into null.
-        packed = columns.frame.select(*ours, sql.to_json(sql.struct(*columns.own), _JSON).alias("row"))
-        labeled = packed.groupBy("key").applyInPandasWithState(
-            partial(_label_micro_batch, job), f"row string, {RESULTS}", "model binary", "append", "NoTimeout"
-        )
-        labeled = labeled.withColumn("row", sql.from_json("row", columns.frame.schema, _JSON)).select(
-            "row.*", "*"
-        )
+        labeled = label_stream(rows, job, columns.schema_with(added), time and columns.own_name(time))
     else:
-        ordered = (
-            columns.frame.select("*", *ours)
-            .repartition("key")
-            .sortWithinPartitions("key", "sequence", "vector")
-        )
-        labeled = ordered.mapInArrow(
-            partial(_label_partition, job, columns.own), f"{columns.frame.schema.toDDL()}, {RESULTS}"
-        )
-    labeled = labeled.withColumn("events", sql.from_json(sql.coalesce("events", sql.lit("[]")), EVENTS))
-    return columns.restored(labeled, ["cluster", "outlier_score", "is_late", "events"])
+        ordered = rows.repartition("key").sortWithinPartitions("key", "sequence", *job.tie_breakers)
+        labeled = ordered.mapInArrow(partial(_label_partition, job), columns.schema_with(added))
+    for name in added.keys() & LISTS.keys():
+        parsed = sql.when(sql.isnull(name), sql.array().cast(LISTS[name]))
+        labeled = labeled.withColumn(name, parsed.otherwise(sql.from_json(name, LISTS[name])))
+    return columns.restored(labeled, list(added))
 
 
-def _label_micro_batch(job: Job, key: tuple[Any, ...], frames: Iterator[Any], state: Any) -> Iterator[Any]:
-    """Spark gives a key's rows in no order, and in several frames."""
-    rows = pd.concat(frames, ignore_index=True).sort_values("sequence", kind="stable")
-    if rows["sequence"].duplicated().any():  # Every attempt at this batch must learn the same one.
-        rows = rows.sort_values(["sequence", "row"])
-    learner = KeyLearner(
-        job, key[0] if isinstance(key[0], str) else None, state.get[0] if state.exists else None
-    )
-    results = learner.label(pa.Table.from_pandas(rows, _FIELDS, preserve_index=False))
-    if saved := learner.saved():
-        state.update((saved,))
-    yield results.to_pandas(types_mapper={pa.int64(): pd.Int64Dtype()}.get).assign(row=rows["row"].to_numpy())
-
-
-def _label_partition(job: Job, own: list[str], batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+def _label_partition(job: Job, batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
     """Rows come sorted by key, so one model and one batch are all that is held."""
     learner = None
     for batch in filter(len, batches):
@@ -104,7 +95,4 @@ def _label_partition(job: Job, own: list[str], batches: Iterator[pa.RecordBatch]
             if learner is None or learner.key != key:
                 learner = KeyLearner(job, key)
             parts.append(learner.label(table[start:stop]))
-        results = pa.concat_tables(parts).combine_chunks()
-        yield from pa.table(
-            [*table.select(own).columns, *results.columns], names=own + results.column_names
-        ).to_batches()
+        yield from pa.concat_tables(parts).combine_chunks().to_batches()

@@ -1,10 +1,13 @@
 """Check a DataFrame's columns, and give them fixed names for the executors."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from pyspark.ml.functions import vector_to_array
+from pyspark.ml.linalg import VectorUDT
 from pyspark.sql import Column, DataFrame, types
 from pyspark.sql import functions as sql
 
@@ -14,6 +17,8 @@ from driftnest.pipeline.columns import find_column
 from driftnest.pipeline.outputs import free_name
 
 _NUMBERS = types.NumericType | types.BooleanType
+WATERMARK = "spark.watermarkDelayMs"
+_PLAIN = types.IntegralType | types.FloatType | types.DoubleType | types.BooleanType
 
 
 class Columns:
@@ -26,8 +31,23 @@ class Columns:
         if not self.features:
             raise InputError("features must name at least one column.")
 
+    def own_name(self, name: str) -> str:
+        return self.own[self.names.index(self._find(name))]
+
+    def plain_features(self) -> list[str]:
+        """Return the features' columns if executors can read them as they are, which saves a copy."""
+        are_plain = all(isinstance(self.named(name)[1], _PLAIN) for name in self.features)
+        return list(map(self.own_name, self.features)) if are_plain else []
+
+    def schema_with(self, added: dict[str, types.DataType]) -> types.StructType:
+        own = [
+            types.StructField(field.name, field.dataType, True, _without_watermark(field.metadata))
+            for field in self.frame.schema
+        ]
+        return types.StructType([*own, *(types.StructField(*pair) for pair in added.items())])
+
     def named(self, name: str) -> tuple[Column, types.DataType]:
-        own = self.own[self.names.index(self._find(name))]
+        own = self.own_name(name)
         return sql.col(own), self.frame.schema[own].dataType
 
     def sequence(self, name: str) -> Column:
@@ -54,11 +74,13 @@ class Columns:
         parts = []
         for name in self.features:
             column, kind = self.named(name)
+            if isinstance(kind, VectorUDT):
+                column, kind = vector_to_array(column), types.ArrayType(types.DoubleType())
             is_array = isinstance(kind, types.ArrayType) and isinstance(kind.elementType, _NUMBERS)
             if not (is_array or isinstance(kind, _NUMBERS)):
                 raise InputError(
-                    f"The feature {name!r} holds {kind.simpleString()}. Features must be numbers, booleans "
-                    "or arrays of them."
+                    f"The feature {name!r} holds {kind.simpleString()}. Features must be numbers, booleans, "
+                    "arrays of them, or ML vectors."
                 )
             parts.append((column if is_array else sql.array(column)).cast("array<double>"))
         return sql.concat(*parts).alias("vector")
@@ -74,6 +96,10 @@ class Columns:
         if self.names.count(found) > 1:
             raise InputError(f"The DataFrame has more than one column named {found!r}.")
         return found
+
+
+def _without_watermark(metadata: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in metadata.items() if name != WATERMARK}
 
 
 def matrix_of(vectors: pa.Array | pa.ChunkedArray, width: int | None = None) -> Floats:

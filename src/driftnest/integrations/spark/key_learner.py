@@ -1,6 +1,9 @@
 """One key's model on an executor. Nothing here needs a Spark session."""
 
 import io
+import json
+from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,95 +13,169 @@ import pyarrow as pa
 from driftnest.api.algorithms import load
 from driftnest.errors import InputError
 from driftnest.integrations.spark.columns import feature_names, matrix_of
+from driftnest.integrations.spark.results import alert_record, event_record, result_types
 from driftnest.io.json_text import json_record
-from driftnest.kernels.arrays import Flags, Floats
+from driftnest.kernels.arrays import Flags, Floats, Ints
+from driftnest.model.alerting import with_key
 from driftnest.model.estimator import StreamClusterer
-from driftnest.model.keyed import model_for_key
+from driftnest.model.keyed import expiry, model_for_key
 from driftnest.model.learner import PlainLearner
 from driftnest.model.parameters import checked_parameters
 from driftnest.model.stream import Outcome
 from driftnest.model.validation import MAX_VALUE
-from driftnest.tracking.events import Event
+from driftnest.pipeline.names import Notes
+from driftnest.tracking.catalog import Note
 
-NO_SEQUENCE = -(2**63)  # A null would make pandas turn the whole column into floats.
-RESULTS = "cluster long, outlier_score double, is_late boolean, events string"
-EVENTS = (
-    "array<struct<kind string, cluster long, related array<long>, row long, time double, size double, "
-    "center array<double>, contrasts array<"
-    "struct<feature string, value double, elsewhere double, strength double>>>>"
-)
+NO_SEQUENCE = -(2**63)  # A null would turn the whole column into floats.
+_JSON = b"{"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Job:
     template: StreamClusterer
     features: list[str]
+    plain_features: list[str]  # Their columns, or none if they come as `vector`.
+    own: list[str]  # The columns that pass through.
     is_timed: bool
     skips_bad_rows: bool
+    max_idle: float | None
+    has_alerts: bool
+    notes: Notes | None
+
+    @property
+    def tie_breakers(self) -> list[str]:
+        """Of rows with one number, every attempt at a batch must learn the same one."""
+        return self.plain_features or ["vector"]
+
+    def rows_of(self, table: pa.Table, width: int | None) -> Floats:
+        if not self.plain_features:
+            return matrix_of(table["vector"], width)
+        return np.column_stack(
+            [table[name].cast(pa.float64(), safe=False).to_numpy() for name in self.plain_features]
+        )
+
+    def in_order(self, table: pa.Table) -> pa.Table:
+        sequences = table["sequence"].to_numpy()
+        order = sequences.argsort(kind="stable")
+        if (np.diff(sequences[order]) == 0).any():
+            order = np.lexsort([*self.rows_of(table, None).T[::-1], sequences])
+        return table.take(order)
 
 
 class KeyLearner:
+    """A key that has expired keeps only a line of JSON, so that its ids and numbers are not used again."""
+
     def __init__(self, job: Job, key: str | None, saved: bytes | None = None) -> None:
         self.job, self.key, self.model = job, key, model_for_key(job.template, key or "")
-        if saved:
+        self.sequence, self.next_id, self.deaths = NO_SEQUENCE, 0, list[dict[str, Any]]()
+        if saved and bytes(saved[:1]) == _JSON:
+            self.sequence, self.next_id, self.deaths = json.loads(saved)["expired"]
+        elif saved:
             wanted, self.model = checked_parameters(self.model), load(io.BytesIO(saved))
             before = checked_parameters(self.model) | {"features": self.model.metadata_["features"]}
             for name, value in (wanted | {"features": job.features}).items():
                 # A query that is older than `growth_limit` keeps the size that it began with.
-                if before[name] != value and name != "n_jobs" and (name, value) != ("growth_limit", "auto"):
+                is_free = name in ("n_jobs", "alerts") or (name, value) == ("growth_limit", "auto")
+                if before[name] != value and not is_free:
                     raise InputError(
                         f"Spark's checkpoint was made with other settings: {name} differs. "
                         "Set it back, or use a new checkpoint."
                     )
+            self.sequence = self.model.metadata_["sequence"]
+            self.model._stream.set_notes(self._notes)
+
+    @property
+    def last_seen(self) -> float | None:
+        stream = PlainLearner(self.model).stream
+        return stream.clock.last_row_time if stream else None
+
+    def expire(self) -> None:
+        """The deaths wait for the key's next row, since only a row can carry them."""
+        if (stream := PlainLearner(self.model).stream) and self.job.max_idle:
+            deaths, self.next_id = expiry(stream, self.key, stream.clock.last_row_time + self.job.max_idle)
+            self.deaths, self.model = (
+                list(map(event_record, deaths)),
+                model_for_key(self.job.template, self.key or ""),
+            )
 
     def saved(self) -> bytes | None:
         if not (stream := PlainLearner(self.model).stream):
-            return None
+            expired = {"expired": [self.sequence, self.next_id, self.deaths]}
+            return None if self.sequence == NO_SEQUENCE else json.dumps(expired).encode()
         stream.outcome = Outcome()  # The last call's labels are no state.
+        stream.metadata["sequence"] = self.sequence
         self.model.save(file := io.BytesIO())
         return file.getvalue()
 
     def label(self, table: pa.Table) -> pa.Table:
-        """Take `sequence`, `time` and `vector` in order of sequence, and return the results."""
-        model, learner = self.model, PlainLearner(self.model)
-        has_begun = learner.has_learned
-        rows = matrix_of(table["vector"], model.n_features_in_ if has_begun else None)
-        times, sequences = table["time"].to_numpy(), table["sequence"].to_numpy()
+        """Take rows in order of `sequence`, and return them with the results."""
+        job, sequences = self.job, table["sequence"].to_numpy()
+        rows = job.rows_of(table, None if self.last_seen is None else self.model.n_features_in_)
+        times = table["time"].to_numpy() if job.is_timed else np.zeros(len(rows))
         is_good = self._check(table, rows, times)
         good = np.flatnonzero(is_good)
-        reached = np.maximum.accumulate(
-            np.append(model.metadata_["sequence"] if has_begun else NO_SEQUENCE, sequences[good])
-        )
-        is_late = np.zeros(len(rows), bool)
+        reached = np.maximum.accumulate(np.append(self.sequence, sequences[good]))
+        is_late, self.sequence = np.zeros(len(rows), bool), int(reached[-1])
         is_late[good] = sequences[good] <= reached[:-1]
 
-        labels, scores, events = np.full(len(rows), -1), np.ones(len(rows)), np.full(len(rows), None)
-        if len(fresh := np.flatnonzero(is_good & ~is_late)):
-            if not has_begun:
-                learner.begin(
-                    feature_names(self.job.features, rows.shape[1]), rows.shape[1], self.job.is_timed
-                )
-                model.metadata_["features"] = self.job.features
-            size = model.window_size
-            # Each call ends with a window, so an event lands on the row that confirmed it.
-            for part in np.split(fresh, np.arange(size - model.n_open_rows_, len(fresh), size)):
-                timestamps = times[part] if self.job.is_timed else None
-                labels[part], scores[part], raised, *_ = learner.learn(
-                    rows[part], None, timestamps, immediate=True
-                )
-                if raised:
-                    events[part[-1]] = json_record(list(map(_record, raised)))
-            model.metadata_["sequence"] = int(reached[-1])
-        if is_late.any():
-            labels[is_late], scores[is_late] = learner.look_up(rows[is_late])
-        return pa.table(
-            {
-                "cluster": pa.array(labels, mask=~is_good),
-                "outlier_score": pa.array(scores, mask=~is_good),
-                "is_late": is_late,
-                "events": pa.array(events, pa.string()),
-            }
+        results = {"cluster": np.full(len(rows), -1), "outlier_score": np.ones(len(rows))}
+        results |= {name: np.full(len(rows), None) for name in ("events", "alerts", "cluster_name")}
+        for spell in self._spells(np.flatnonzero(is_good & ~is_late), times):
+            self._learn(rows, times, spell, results)
+        if is_late.any() and self.last_seen is not None:
+            learner = self._learner()
+            results["cluster"][is_late], results["outlier_score"][is_late] = learner.look_up(rows[is_late])
+            results["cluster_name"][is_late] = learner.names_now(results["cluster"][is_late], None)
+        table = table.select(job.own)
+        for name in result_types(job.has_alerts, job.notes is not None):
+            values = results.get(name, is_late)
+            kind, mask = (
+                pa.string() if values.dtype == object else None,
+                None if values is is_late else ~is_good,
+            )
+            table = table.append_column(name, pa.array(values, kind, mask=mask))
+        return table
+
+    @property
+    def _notes(self) -> dict[int, Note]:
+        return (self.job.notes or {}).get(self.key, {})
+
+    def _learner(self) -> PlainLearner:
+        learner = PlainLearner(self.model)
+        self.model.alerts = self.job.has_alerts
+        learner.notes = None if self.job.notes is None else {None: self._notes}
+        return learner
+
+    def _spells(self, places: Ints, times: Floats) -> Iterator[Ints]:
+        """Cut rows wherever the key was idle for too long, and let it expire there."""
+        limit = self.job.max_idle or np.inf
+        clock = np.maximum.accumulate(
+            np.append(-np.inf if self.last_seen is None else self.last_seen, times[places])
         )
+        for spell in filter(len, np.split(places, np.flatnonzero(np.diff(clock) > limit))):
+            if self.last_seen is not None and times[spell[0]] - self.last_seen > limit:
+                self.expire()
+            yield spell
+
+    def _learn(self, rows: Floats, times: Floats, places: Ints, results: dict[str, Any]) -> None:
+        model, learner, job = self.model, self._learner(), self.job
+        if self.last_seen is None:
+            stream = learner.begin(feature_names(job.features, rows.shape[1]), rows.shape[1], job.is_timed)
+            stream.metadata["features"], stream.tracker.next_id = job.features, self.next_id
+        raised: dict[tuple[str, int], list[Any]] = defaultdict(list)
+        raised["events", places[0]], self.deaths = self.deaths, []
+        # Each call ends with a window, so an event lands on the row that confirmed it.
+        for part in np.split(
+            places, np.arange(model.window_size - model.n_open_rows_, len(places), model.window_size)
+        ):
+            answer = learner.learn(rows[part], None, times[part] if job.is_timed else None, immediate=True)
+            results["cluster"][part], results["outlier_score"][part] = answer.labels, answer.scores
+            results["cluster_name"][part] = answer.names
+            raised["events", part[-1]] += map(event_record, answer.events)
+            for place, alert in answer.alerts:
+                raised["alerts", part[place]].append(alert_record(with_key(alert, self.key or "")))
+        for (name, row), records in raised.items():
+            results[name][row] = json_record(records) if records else None
 
     def _check(self, table: pa.Table, rows: Floats, times: Floats) -> Flags:
         limits = [90, 360] if self.model.metric == "haversine" and rows.shape[1] == 2 else MAX_VALUE
@@ -116,11 +193,3 @@ class KeyLearner:
                 where = f"Key {self.key!r}" + f", sequence {sequence}" * (sequence != NO_SEQUENCE)
                 raise InputError(f"{where}: {reason}. To go on, use on_bad_row='skip'.")
         return ~np.any(list(faults.values()), axis=0)
-
-
-def _record(event: Event) -> dict[str, Any]:
-    record = {name: getattr(event, name) for name in ("kind", "cluster", "related", "row", "time")}
-    if profile := event.profile:
-        contrasts = [contrast._asdict() for contrast in profile.contrasts]
-        record |= {"size": profile.weight, "center": profile.center.tolist(), "contrasts": contrasts}
-    return record

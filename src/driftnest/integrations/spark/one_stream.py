@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
-from pyspark.sql import DataFrame
+from pyspark.sql import DataFrame, types
 from pyspark.sql import functions as sql
 
 from driftnest.algorithms.acsc.estimator import ACSC
@@ -43,7 +43,7 @@ def cluster_one_stream(frame: DataFrame, model: ACSC, *, sequence: str, features
     frame : A batch DataFrame.
     model : ACSC with a fixed `epsilon`, and a `scale` of None or fixed bounds. Only its parameters are used.
     sequence : A column of integers that count the rows with no gap and no repeat.
-    features : Columns of numbers, booleans, or arrays of them.
+    features : Columns of numbers, booleans, arrays of them, or ML vectors.
     """
     if not isinstance(model, ACSC) or model.epsilon == "auto" or isinstance(model.scale, str):
         raise InputError(
@@ -60,7 +60,10 @@ def cluster_one_stream(frame: DataFrame, model: ACSC, *, sequence: str, features
     def label(block: pa.Table) -> pa.Table:
         return labeler.label(block).select([*own, "cluster", "outlier_score"])
 
-    own, schema = columns.own, f"{columns.frame.schema.toDDL()}, cluster long, outlier_score double"
+    own, schema = (
+        columns.own,
+        columns.schema_with({"cluster": types.LongType(), "outlier_score": types.DoubleType()}),
+    )
     labeled = rows.groupBy("block").applyInArrow(label, schema)
     return OneStream(columns.restored(labeled, ["cluster", "outlier_score"]), events, learned)
 
