@@ -4,8 +4,11 @@ import gzip
 import json
 import os
 import random
+import re
 import shutil
+import subprocess
 import time
+from pathlib import Path
 
 import pyarrow.parquet as pq
 import pytest
@@ -14,7 +17,7 @@ import driftnest
 from driftnest import DriftnestWarning, InputError
 from driftnest.io import rolling, text
 from driftnest.pipeline import following
-from tests.support import records, running, wait_for
+from tests.support import DRIFTNEST, needs_program, records, running, started, wait_for, webhook
 
 HEADER = "id,x\n"
 
@@ -90,6 +93,7 @@ def test_an_unfinished_file_may_not_be_gone(tmp_path, options):
         driftnest.run(append(tmp_path / "b.csv", 40, 80), **options)
 
 
+@pytest.mark.filterwarnings("error:.*was emptied")
 @pytest.mark.parametrize("given", ["logs", "logs/app.csv"])
 @pytest.mark.parametrize("way", ["rename", "copy and truncate"])
 def test_following_reads_each_row_once_through_rotations_and_restarts(tmp_path, options, way, given):
@@ -203,3 +207,24 @@ def test_a_quiet_output_rolls_by_time(tmp_path, options):
     for roll, message in ("soon", "must be a size"), ("1h", "needs an output that is a file"):
         with pytest.raises(InputError, match=message):
             driftnest.run(tmp_path / "in.csv", roll=roll)
+
+
+@needs_program("systemd-analyze")
+def test_the_unit_in_the_manual_is_valid_and_its_command_follows_a_log(tmp_path):
+    unit = re.search(r"(?s)```ini\n(.*?)```", (Path(__file__).parents[2] / "docs/unattended.md").read_text())[
+        1
+    ]
+    unit = unit.replace("/opt/driftnest/bin/driftnest", " ".join(DRIFTNEST)).replace(
+        "/var/log/app", str(tmp_path)
+    )
+    (tmp_path / "driftnest.service").write_text(unit)
+    checked = subprocess.run(
+        ["systemd-analyze", "verify", tmp_path / "driftnest.service"], capture_output=True
+    )
+    assert (checked.returncode, b"driftnest.service" in checked.stderr) == (0, False), checked.stderr
+    (tmp_path / "app.log").write_text("".join(f"user {number} logged in\n" for number in range(50)))
+    words = re.search("ExecStart=(.*)", unit.replace("\\\n", ""))[1].split()
+    with webhook() as (url, _), started(*words, cwd=tmp_path, env=os.environ | {"ALERT_URL": url}) as service:
+        wait_for(lambda: len(records(tmp_path / "labeled.jsonl")) == 50 or service.poll() is not None)
+        service.terminate()
+        assert service.wait(60) == 0

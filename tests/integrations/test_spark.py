@@ -19,6 +19,7 @@ from pyspark.sql import functions as sql
 
 from driftnest import ACSC, AutoStream, CNDenStream, InputError, KeyedClusterer, datasets
 from driftnest.integrations.spark import cluster_by_key, cluster_one_stream
+from driftnest.integrations.spark.streaming import check_versions
 from driftnest.model.learner import PlainLearner
 from tests.integrations.spark_session import (
     LOCAL_ENVIRONMENT,
@@ -249,3 +250,10 @@ def test_idle_keys_leave_the_state_store_and_alerts_and_names_come_on_request(sp
     assert [alert.id for row in found for alert in row.alerts] == [alert.id for alert in keyed.alerts_] != []
     assert {(row.router, row.cluster) for row in found if row.cluster_name == "steady"} >= {("b", 0)}
     assert {event.kind for event in found[6200].events} == {"death"}
+
+
+def test_a_pair_of_versions_that_cannot_stream_is_named():
+    for pair in ("4.0.5", "27.0.0"), ("4.1.0", "25.0.1"), ("4.2.0.dev1", "27.0.0"):
+        check_versions(*pair)
+    with pytest.raises(InputError, match=r"Spark 4\.1\.3 with pyarrow 26"):
+        check_versions("4.1.3", "26.0.0")

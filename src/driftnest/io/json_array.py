@@ -29,6 +29,7 @@ def read_json_array(blocks: Iterator[str], path: str, options: ReadOptions) -> I
         text = text[place:]
         yield rows.chunk(elements)
         if len(text) > MAX_LINE_CHARACTERS:
+            problem += f"; an element may have up to {MAX_LINE_CHARACTERS:,} characters"
             break
     if (text or not is_closed) and not options.stop.is_set():
         raise InputError(

@@ -121,12 +121,14 @@ class Follower:
                 yield from self._drain(reader, is_whole)
                 if reader.tail and reader.tail.was_cut:  # Its copy comes before the new rows.
                     return
-        for number, name in self._cut.items() if not self._waiting else ():
-            if number not in self.ledger.marks:
-                continue
-            warn_now(f"{name} was emptied, and no copy lies beside it. Any rows not yet read are lost.")
-            yield Chunk(pa.table({}), name, 0, ends_file=True, mark=number)
-        self._cut = self._cut if self._waiting else {}
+        if self.options.stop.is_set() or self._waiting:
+            return
+        for number in self._cut.keys() & self.ledger.marks.keys():
+            warn_now(
+                f"{self._cut[number]} was emptied, and no copy lies beside it. Any unread rows are lost."
+            )
+            yield Chunk(pa.table({}), self._cut[number], 0, ends_file=True, mark=number)
+        self._cut = {}
         self.ledger.forget_all_but({mark for _, mark in self._done.values()} | self._open_marks())
 
     def _open_marks(self) -> set[int]:

@@ -4,6 +4,7 @@ The state API speaks pandas, which would round long integers and turn NaN into n
 it in parcels: each holds one key's rows as Arrow bytes. That also leaves Spark few rows to shuffle.
 """
 
+import re
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
@@ -11,6 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyspark
 from pyspark.sql import DataFrame, types
 from pyspark.sql import functions as sql
 
@@ -26,6 +28,7 @@ _TICKS_WHILE_IDLE, _LAST_TICK = 1000, 2**47  # A tick is a millisecond to Spark.
 
 def label_stream(rows: DataFrame, job: Job, schema: types.StructType, time: str | None) -> DataFrame:
     """Spark drops rows behind a watermark, so a parcel has no time. Rows of their own carry the ticks."""
+    check_versions(pyspark.__version__, pa.__version__)
     watermarks = {field.name: field.metadata for field in rows.schema if WATERMARK in field.metadata}
     if job.max_idle and watermarks.keys() - {time}:
         raise InputError("With max_idle, a watermark must be on the time column, or be set after this call.")
@@ -43,6 +46,16 @@ def label_stream(rows: DataFrame, job: Job, schema: types.StructType, time: str 
     for name, metadata in watermarks.items():  # No watermark passes a stateful step by itself.
         labeled = labeled.withWatermark(name, f"{metadata[WATERMARK]} milliseconds")
     return labeled
+
+
+def check_versions(spark: str, arrow: str) -> None:
+    """A cluster brings its own Spark, which the declared versions do not govern."""
+    version, arrow_version = (tuple(map(int, re.findall(r"\d+", each)[:3])) for each in (spark, arrow))
+    if arrow_version >= (26,) and (version < (4, 0, 5) or (4, 1) <= version < (4, 1, 4)):
+        raise InputError(
+            f"Streaming fails on Spark {spark} with pyarrow {arrow}. Use Spark 4.0.5, 4.1.4 or later, "
+            "or a pyarrow before 26."
+        )
 
 
 def _tick(time: float, rate: float) -> int:
