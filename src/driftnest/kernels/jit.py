@@ -19,6 +19,8 @@ from numba.core.caching import IndexDataCacheFile
 from numba.core.serialize import dumps
 from numba.extending import register_jitable
 
+from driftnest.kernels.compiler import HelperCompiler, KernelCompiler
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Start a counter with count(0). With a bare 0, Numba compiles each callee twice: once for the literal.
@@ -56,7 +58,7 @@ def kernel(function: Function) -> Function:
     # A name that changes with every file the kernel can call rules out stale code.
     folders = Path(__file__).parent, Path(function.__code__.co_filename).parent
     function.__qualname__ += "_" + source_fingerprint(*folders)
-    compiled = numba.njit(nogil=True, **_OPTIONS)(function)
+    compiled = numba.njit(nogil=True, pipeline_class=KernelCompiler, **_OPTIONS)(function)
     with contextlib.suppress(RuntimeError):  # No writable folder: compile in each process.
         compiled.enable_caching()
         compiled._cache._cache_file.__class__ = _CheckedFiles  # Numba has no hook for this.
@@ -82,12 +84,12 @@ def unchecked(compiled: Function) -> Function:
 
 def routine(function: Function) -> Function:
     """Compile a larger step that only kernels call."""
-    return register_jitable(**_OPTIONS)(function)
+    return register_jitable(pipeline_class=HelperCompiler, **_OPTIONS)(function)
 
 
 def inline(function: Function) -> Function:
     """Compile a small helper into the kernels that call it."""
-    return register_jitable(forceinline=True, **_OPTIONS)(function)
+    return register_jitable(forceinline=True, pipeline_class=HelperCompiler, **_OPTIONS)(function)
 
 
 @functools.cache
