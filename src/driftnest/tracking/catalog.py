@@ -9,6 +9,7 @@ from driftnest.kernels.arrays import Floats, Ints, Records
 from driftnest.kernels.lives import LIFE, extend_lives
 from driftnest.storage.schema.tracking import CATALOG, EXAMPLES, NOTE
 from driftnest.tracking.events import Contrast
+from driftnest.tracking.footprints import is_among
 from driftnest.tracking.summary import Summary
 
 MAX_ENTRIES = 1000  # Current, named and muted clusters do not count.
@@ -102,14 +103,15 @@ class Catalog:
         while not extend_lives(
             self.lives, self.means, self.variances, summary, ids, groups, first_row, times
         ):
-            new = np.zeros(len(new_ids := np.setdiff1d(ids[:-1], self.lives["id"])), LIFE)
-            new["id"], blank = new_ids, np.zeros((len(new), self.means.shape[1]))
-            new["merged_into"] = new["heir"] = -1
-            new["first_row"] = new["last_row"] = first_row
-            new["first_time"] = new["last_time"] = times[0]
-            self.lives = np.concatenate([self.lives, new])
-            self.means, self.variances = np.vstack([self.means, blank]), np.vstack([self.variances, blank])
-            self._keep(self.lives["id"].argsort())
+            times_and_rows = first_row, first_row, 0, 0, times[0], times[0]
+            new_ids = sorted(set(ids[:-1].tolist()).difference(self.lives["id"].tolist()))
+            n_old, is_in_order = len(self.lives), not len(self.lives) or self.lives["id"][-1] < new_ids[0]
+            self.lives, self.means, self.variances = (
+                _lengthened(array, len(new_ids)) for array in (self.lives, self.means, self.variances)
+            )
+            self.lives[n_old:] = [(cluster, -1, -1, *times_and_rows) for cluster in new_ids]
+            if not is_in_order:
+                self._keep(self.lives["id"].argsort())
 
     def merge(self, gone: int, into: int, passes_name: bool) -> None:
         is_gone = self.lives["id"] == gone
@@ -123,9 +125,18 @@ class Catalog:
     def prune(self, living: list[int]) -> None:
         """Forget ids that labeled nothing. Past the bound, forget those with no event, then the oldest."""
         most = min(MAX_ENTRIES, _MOST_VALUES // self.means.shape[1])
-        if len(self.lives) <= most and self.lives["n_rows"].all():
+        lives = self.lives
+        if len(lives) <= most * 9 // 10:
+            if unused := set(lives["id"][lives["n_rows"] == 0].tolist()).difference(living):
+                unused -= self.protected()
+                self._keep((~is_among(lives["id"], list(unused))).nonzero()[0])
+                self.examples = {
+                    cluster: each for cluster, each in self.examples.items() if cluster not in unused
+                }
             return
-        is_held = np.isin(self.lives["id"], [*living, *self.protected()])
+        if len(lives) <= most and lives["n_rows"].all():
+            return
+        is_held = is_among(lives["id"], [*living, *self.protected()])
         others = np.flatnonzero(~is_held & (self.lives["n_rows"] > 0))
         was_announced = np.isin(self.lives["id"][others], list(self.examples))
         ranked = others[np.lexsort((self.lives["last_row"][others], was_announced))]
@@ -160,7 +171,14 @@ class Catalog:
 
     def _keep(self, places: Ints) -> None:
         self.lives, self.means, self.variances = (
-            self.lives[places],
-            self.means[places],
-            self.variances[places],
+            self.lives.take(places),
+            self.means.take(places, 0),
+            self.variances.take(places, 0),
         )
+
+
+def _lengthened(array: np.ndarray, n_more: int) -> np.ndarray:
+    """Joining tables with `np.concatenate` compares their fields, which takes ten times as long."""
+    longer = np.zeros((len(array) + n_more, *array.shape[1:]), array.dtype)
+    longer[: len(array)] = array
+    return longer

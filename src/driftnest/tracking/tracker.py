@@ -337,7 +337,7 @@ class Tracker:
         old, new = self.space.gain, space.gain
         if not (self.tracks or self.graveyard.graves):
             self.space = space
-        elif ((new > _RESCALING * old) | (old > _RESCALING * new)).any():
+        elif new.tobytes() != old.tobytes() and ((new > _RESCALING * old) | (old > _RESCALING * new)).any():
             self.space, self.footprints = space, self.footprints.rescaled(old, new)
             self.graveyard.footprints = self.graveyard.footprints.rescaled(old, new)
             for track in self.tracks.values():

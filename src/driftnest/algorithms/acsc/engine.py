@@ -30,7 +30,9 @@ class AntColony(SnapshotEngine, IndependentWindows):
     search: EpsilonSearch | None
 
     def refresh(self, refresh: Refresh) -> tuple[Summary, Ints]:
-        [worked] = self.plan(refresh.positions, refresh.weights, [refresh.space], refresh.window_number)()
+        [worked] = self.plan(
+            refresh.positions, refresh.weights, [refresh.space], refresh.window_number, refresh.closes
+        )()
         self.n_distances = worked.n_distances + (self.n_distances if refresh.window_number else 0)
         if not self.search and not refresh.window_number and refresh.closes:
             points = project_rows(refresh.positions, *refresh.space)
@@ -39,14 +41,14 @@ class AntColony(SnapshotEngine, IndependentWindows):
         return worked.summary, worked.row_groups
 
     def plan(
-        self, positions: Floats, weights: Floats, spaces: list[Space], first_window: int
+        self, positions: Floats, weights: Floats, spaces: list[Space], first_window: int, closes: bool = True
     ) -> Callable[[], Iterator[Worked]]:
         size, epsilons = len(positions) // len(spaces), np.full(len(spaces), self.epsilon)
         for place, space in enumerate(spaces if self.search else ()):
             assert self.search
             points = project_rows(positions[place * size : (place + 1) * size], *space)
             self.epsilon = epsilons[place] = self.search.update(
-                points, self._trial, self.seed, first_window + place
+                points, self._trial, self.seed, first_window + place, closes
             )
         randoms = np.array([seeded(self.seed, first_window + place) for place in range(len(spaces))])
         origins, gains = (np.array(arrays) for arrays in zip(*spaces, strict=True))

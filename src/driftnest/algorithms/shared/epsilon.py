@@ -23,7 +23,7 @@ EPSILONS = positive(1e15) | one_of("auto")
 
 SAMPLE_ROWS = 256
 # Checks come this many windows apart. The wait doubles, up to the most, while the radius holds still.
-LEAST_WAIT, MOST_WAIT = 12, 48
+LEAST_WAIT, MOST_WAIT = 16, 256
 # When the rows' spread grows by this factor, the next check comes forward.
 SPREAD_GROWTH = 3.0
 
@@ -56,14 +56,18 @@ class EpsilonSearch:
     wait: int = LEAST_WAIT
     breadth: float = 0.0  # The greatest mean distance between rows, fading.
 
-    def update(self, points: Singles, trial: Trial, seed: int, window_number: int) -> float:
-        """Return the radius for this window. Checks come at windows 0, 1, 2, 4, ..., then steadily."""
+    def update(
+        self, points: Singles, trial: Trial, seed: int, window_number: int, closes: bool = True
+    ) -> float:
+        """Return the radius for this window. Checks come at 2, 8, 32, ... rows, at windows 0, 1, 4, ..."""
         if not window_number:
+            if self.unit and not closes and len(points).bit_length() % 2 and len(points) < 8 * SAMPLE_ROWS:
+                return self._radius(self.rung)
             self.unit, self.scores, self.breadth, self.checked_spread = 0.0, {}, 0.0, 0.0
         spread = float(np.abs(np.diff(points[:: max(1, len(points) // 64)], axis=0)).sum())
         waited = window_number - self.checked_window
         has_grown = spread > SPREAD_GROWTH * self.checked_spread
-        if not self.unit or waited >= min(1 if has_grown else self.wait, self.checked_window):
+        if not self.unit or waited >= min(1 if has_grown else self.wait, 3 * self.checked_window):
             before = self.rung
             self._check(points, trial, seed, window_number)
             is_steady = waited >= self.wait and abs(self.rung - before) <= 1

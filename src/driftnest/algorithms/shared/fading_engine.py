@@ -65,7 +65,9 @@ class FadingEngine(Engine):
     def refresh(self, refresh: Refresh) -> tuple[Summary, Ints]:
         if self.search:
             points = project_rows(refresh.positions, *refresh.space)
-            self.epsilon = self.search.update(points, self._trial, self.seed, refresh.window_number)
+            self.epsilon = self.search.update(
+                points, self._trial, self.seed, refresh.window_number, refresh.closes
+            )
         if refresh.window_number:
             self._follow(refresh)
         else:

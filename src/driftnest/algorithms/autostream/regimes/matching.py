@@ -6,7 +6,7 @@ from driftnest.algorithms.autostream.regimes.gauges import Floors
 from driftnest.algorithms.autostream.regimes.rules import RegimeRules
 from driftnest.algorithms.autostream.regimes.traits import is_leaving, pool, separation
 from driftnest.kernels.arrays import Floats, Ints, Records
-from driftnest.kernels.jit import inline, kernel, routine
+from driftnest.kernels.jit import count, inline, kernel, routine
 
 REGIME = np.dtype(
     [
@@ -52,7 +52,7 @@ def _match_stays(
 ) -> None:
     if last >= 0:
         old, new = regimes[last], regimes[n_old]
-        if separation(traits[last], traits[n_old], old.stay, new.stay, floors, rules) <= 1:
+        if separation(traits[last], traits[n_old], old.stay, new.stay, floors, rules, np.float64(1)) <= 1:
             old.stay = new.stay = max(old.stay, stay + new.rows)
             if (
                 old.is_cluster
@@ -66,8 +66,8 @@ def _match_stays(
     for entry in range(n_old, len(regimes)):
         _measure(regimes, traits, homes, entry, floors, rules, distances)
     while True:
-        one, other = divmod(int(distances.argmin()), len(regimes))
-        if distances[one, other] > 1:
+        one, other = _nearest_pair(distances, homes)
+        if not distances[one, other] <= 1:
             break
         if (regimes[other].is_cluster, regimes[other].rows) > (regimes[one].is_cluster, regimes[one].rows):
             one, other = other, one
@@ -82,6 +82,16 @@ def _match_stays(
                 if regimes[other].is_cluster or regimes[other].rows > own.rows:
                     nearest = min(nearest, distances[entry, other])
             own.is_cluster = own.rows * nearest >= rules.least_rows
+
+
+@inline
+def _nearest_pair(distances: Floats, homes: Ints) -> tuple[int, int]:
+    least, one, other = np.inf, count(0), count(0)
+    for row in range(len(homes)):
+        for column in range(row + 1, len(homes) if homes[row] == row else 0):
+            if distances[row, column] < least:
+                least, one, other = distances[row, column], row, column
+    return one, other
 
 
 @inline
@@ -103,8 +113,9 @@ def _measure(
     for other in range(len(regimes)):
         distance = np.inf
         if other != entry and _takes_part(regimes, homes, entry) and _takes_part(regimes, homes, other):
-            distance = separation(traits[entry], traits[other], own.stay, regimes[other].stay, floors, rules)
-            distance /= rules.hold if own.is_cluster and regimes[other].is_cluster else 1.0
+            hold = rules.hold if own.is_cluster and regimes[other].is_cluster else 1.0
+            stays, enough = (own.stay, regimes[other].stay), _CLEAREST * hold
+            distance = separation(traits[entry], traits[other], *stays, floors, rules, enough) / hold
         distances[entry, other] = distances[other, entry] = distance
 
 

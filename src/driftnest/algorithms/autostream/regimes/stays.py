@@ -77,7 +77,7 @@ def _find_stays(
             left, block = starts[piece - 1], starts[piece]
             before, after = float(rows[block] - rows[left]), float(rows[starts[piece + 1]] - rows[block])
             costs[block] = factors[block] * separation(
-                traits[left], traits[block], before, after, floors, rules
+                traits[left], traits[block], before, after, floors, rules, 1 / factors[block]
             )
         piece = _cheapest(costs, starts, n_pieces)
         if costs[starts[piece]] > 1:

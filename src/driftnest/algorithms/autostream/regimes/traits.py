@@ -18,23 +18,36 @@ _STEADY = 2.5  # The most leeway, in variances, of a gauge that does not wander.
 
 @routine
 def separation(
-    one: Floats, other: Floats, stay: float, other_stay: float, floors: Floors, rules: RegimeRules
+    one: Floats,
+    other: Floats,
+    stay: float,
+    other_stay: float,
+    floors: Floors,
+    rules: RegimeRules,
+    enough: float,
 ) -> float:
-    """Return the difference on the three gauges that differ most. Above 1, they are different regimes."""
+    """Return the difference on the three gauges that differ most. Above 1, they are different regimes.
+
+    A result above ``enough`` may be too low.
+    """
     first = second = third = 0.0
+    needed = rules.apart * (1 + rules.long_stay / stay + rules.long_stay / other_stay)
     for gauge in range(one.shape[1]):
+        gap, floor = one[MEAN, gauge] - other[MEAN, gauge], floors.level[gauge]
+        roughness = one[ROUGHNESS, gauge] ** 2 + floors.roughness[gauge]
+        other_roughness = other[ROUGHNESS, gauge] ** 2 + floors.roughness[gauge]
+        if not gap and roughness == other_roughness:  # As is usual for codes.
+            continue
         # The geometric mean keeps a wide regime from taking in every narrow one near it.
-        floor = floors.level[gauge]
         leeway = 2 * np.sqrt(one[LEEWAY, gauge] + floor) * np.sqrt(other[LEEWAY, gauge] + floor)
-        square = (one[MEAN, gauge] - other[MEAN, gauge]) ** 2 / leeway
-        floor = floors.roughness[gauge]
-        ratio = (one[ROUGHNESS, gauge] ** 2 + floor) / (other[ROUGHNESS, gauge] ** 2 + floor)
+        square, ratio = gap * gap / leeway, roughness / other_roughness
         if square + ratio + 1 / ratio - 2 > third:  # The logarithm is slow, and this bounds its square.
             square += np.log(ratio) ** 2
             third = max(third, min(second, square))
             second = max(second, min(first, square))
             first = max(first, square)
-    needed = rules.apart * (1 + rules.long_stay / stay + rules.long_stay / other_stay)
+            if first > enough * needed:
+                break
     return (first + rules.runners_up * (second + third)) / needed
 
 
