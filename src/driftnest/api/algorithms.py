@@ -42,12 +42,13 @@ def load(file: str | os.PathLike[str] | IO[bytes]) -> Any:
 def read_saved(file: str | os.PathLike[str] | IO[bytes]) -> Any:
     from driftnest.pipeline.checkpoint import FILE_NAME
     from driftnest.storage.files import read
+    from driftnest.storage.packs import packs_in
 
     if not isinstance(file, str | os.PathLike):
         return read(file, "The file", _saved_class)
     path = Path(file, FILE_NAME) if Path(file).is_dir() else Path(file)
-    with path.open("rb") as opened:
-        return read(opened, str(path), _saved_class)
+    with path.open("rb") as opened, packs_in(path.parent) as fetch:
+        return read(opened, str(path), _saved_class, fetch)
 
 
 def _saved_class(name: str) -> Any:

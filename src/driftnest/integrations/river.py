@@ -14,6 +14,7 @@ from driftnest.errors import DriftnestWarning
 from driftnest.integrations.river_keys import MAX_WIDTH, Keys
 from driftnest.model.estimator import StreamClusterer
 from driftnest.model.learner import PlainLearner
+from driftnest.model.one_row import OneRow
 from driftnest.model.validation import as_times
 from driftnest.tracking.events import Event
 
@@ -38,27 +39,38 @@ class RiverClusterer(base.Clusterer):
     """
 
     def __init__(self, model: StreamClusterer) -> None:
-        self.model = model
-        self._keys, self._has_warned = Keys(getattr(model, "feature_names_in_", ())), False
+        self.model, self._has_warned = model, False
+        self._use(Keys(getattr(model, "feature_names_in_", ())))
+
+    @property
+    def model(self) -> StreamClusterer:
+        return self._learner.template
+
+    @model.setter
+    def model(self, model: StreamClusterer) -> None:
+        self._learner = PlainLearner(model)
 
     def learn_one(self, x: Mapping[Any, Any], t: Any = None, w: float = 1.0) -> None:
         """Learn one row, with an optional timestamp and weight."""
         keys, learner = self._keys, self._learner
         if not x.keys() <= keys.places.keys():
             keys = self._with_new_keys(x)
-        if not keys.width:
-            return
-        row, stream = keys.row(x), learner.stream
-        is_plain = (
-            stream and t is None and w == 1 and not stream.clock.timed and self.model.metric != "haversine"
+        stream = (
+            learner.plain_stream() if t is None and w == 1 and keys is self._keys and keys.width else None
         )
-        if not (is_plain and self._keys.width and learner.learn_one(row)):
-            self.model.partial_fit([row], timestamps=None if t is None else as_times([t], 1), sample_weight=w)
+        if stream and self._one.learn(stream, keys.row(x), None, 1.0):
+            return
+        if keys.width:
+            times = None if t is None else as_times([t], 1)
+            self.model.partial_fit([keys.row(x)], timestamps=times, sample_weight=w)
         if keys is not self._keys and learner.stream:
-            self._keys, learner.stream.names = keys, keys.names
+            self._use(keys)
+            learner.stream.names = keys.names
 
     def predict_one(self, x: Mapping[Any, Any]) -> int:
         """Return the id of the row's cluster, or -1 for noise and before any learning."""
+        if self._keys.width and (stream := self._learner.plain_stream()):
+            return self._one.look_up(stream, self._keys.row(x))
         return int(self._look_up(x)[0])
 
     def score_one(self, x: Mapping[Any, Any]) -> float:
@@ -94,9 +106,8 @@ class RiverClusterer(base.Clusterer):
     def _unit_test_params(cls) -> Iterator[dict[str, Any]]:
         yield {"model": estimator_class(DEFAULT_ALGORITHM)()}
 
-    @property
-    def _learner(self) -> PlainLearner:
-        return PlainLearner(self.model)
+    def _use(self, keys: Keys) -> None:
+        self._keys, self._one = keys, OneRow(keys.width)
 
     def _with_new_keys(self, x: Mapping[Any, Any]) -> Keys:
         """The first window's rows are all still held, so until it closes, the model can start again wider."""
@@ -110,7 +121,7 @@ class RiverClusterer(base.Clusterer):
             self.model.partial_fit(
                 wider, timestamps=held.times if is_timed else None, sample_weight=held.weights
             )
-            self._keys = keys
+            self._use(keys)
         if keys.width != MAX_WIDTH and not self._has_warned and (left_out := x.keys() - keys.places.keys()):
             self._has_warned = True
             message = f"The model has no room for the late feature {left_out.pop()!r}, so it is left out."

@@ -1,5 +1,6 @@
 """Give the keys of River's rows their places in a vector. A key that is absent counts as 0, as in River."""
 
+import math
 import zlib
 from collections.abc import Hashable, Iterable, Mapping
 from typing import Any
@@ -33,14 +34,13 @@ class Keys:
 
     def row(self, x: Mapping[Any, Any]) -> list[float]:
         """A key with no place shares one in the widest vector, and is left out of any other."""
-        try:
-            if (
-                len(x) == self.width == len(self.places)
-                and sum(map(abs, values := [x[key] for key in self.places])) <= MAX_VALUE
-            ):
-                return values
-        except (KeyError, TypeError):
-            pass
+        if len(x) == self.width == len(self.places):
+            try:
+                values: list[float] = [*map(x.get, self.places)]  # type: ignore[list-item]
+                if math.hypot(*values) <= MAX_VALUE:
+                    return values
+            except (TypeError, OverflowError):
+                pass
         values = [0.0] * self.width
         for key, value in x.items():
             if key in self.places:

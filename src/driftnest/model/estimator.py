@@ -18,6 +18,7 @@ from driftnest.model import lookahead, recovery
 from driftnest.model.clock import Clock
 from driftnest.model.engine import Engine
 from driftnest.model.geometry import METRICS
+from driftnest.model.one_row import OneRow
 from driftnest.model.parameters import (
     BOOLEAN,
     Allowed,
@@ -174,8 +175,8 @@ class StreamClusterer(Results, ClusterMixin, BaseEstimator):
         stream.set_alerts(bool(self.alerts))
         if len(rows) == 1:
             time, weight = None if times is None else float(times[0]), 1.0 if weights is None else weights[0]
-            if (scores := stream.feed_one(rows[0], time, weight)) is not None:
-                return scores
+            if (one := OneRow(rows.shape[1])).learn(stream, rows[0], time, weight):
+                return one.score
         call = Call.of(rows, times, weights, scored=immediate, immediate=immediate)
         recovery.learn(stream, call, self._n_threads)
         return call.scores

@@ -156,14 +156,14 @@ class KeyedClusterer:
         caption = f"{self.model!r} for each key. Keys: {len(self.models_):,}."
         return html_table(caption, ("key", "rows", "clusters"), rows, len(self.models_))
 
-    def _document(self) -> Document:
+    def _document(self, packed: Mapping[str, Any] | None = None) -> Document:
         blank = self._blank
         content = {
             "template": self.model,
             "max_idle": self.max_idle,
             "layout": blank
             and {"names": blank.names, "n_features": blank.window.n_features, "clock": blank.clock},
-            "keys": [(key, model, self._last_seen[key]) for key, model in self.models_.items()],
+            "keys": [(key, model, self._last_seen[key]) for key, model in (packed or self.models_).items()],
             "next_ids": self._next_ids,
             "least_id": self._least_id,
             "metadata": self.metadata_,

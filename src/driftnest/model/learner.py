@@ -5,7 +5,7 @@ It takes rows that are already checked, and keeps no savepoints: an exception en
 
 import copy
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, ClassVar, NamedTuple
 
@@ -37,6 +37,7 @@ class Learner(ABC):
     model: Any
     template: StreamClusterer  # It holds the parameters.
     notes: dict[Any, dict[int, Note]] | None = None  # By key, as a names file has them.
+    changed: frozenset[str] = frozenset()  # The keys whose models a checkpoint has yet to store.
 
     @property
     @abstractmethod
@@ -96,6 +97,7 @@ class Learner(ABC):
     def use_notes(self, notes: dict[Any, dict[int, Note]]) -> None:
         """Replace the notes that were last given here. The model keeps its others."""
         old, self.notes = self.notes or {}, notes
+        self.changed = self.changed.union(old, notes)
         for key in (old.keys() | notes.keys()) & self.models().keys():
             stream = self.models()[key]._stream
             stream.set_notes(
@@ -154,10 +156,12 @@ class PlainLearner(Learner):
         alerts = [(alert.raised_row - first_row, alert) for alert in stream.outcome.alerts]
         return Answer(call.labels, call.scores_or_scratch(), self.model._warn().events_, alerts, call.names)
 
-    def learn_one(self, row: Sequence[float]) -> bool:
-        """Learn one valid row of an untimed stream, unless more is due. Return whether it did."""
-        model = vars(self.model)
-        return "_parameters_were_set" not in model and model["_stream"].feed_one(row, None, 1.0) is not None
+    def plain_stream(self) -> Stream | None:
+        """Return the stream, if valid rows without timestamps can go to it with no further check."""
+        model = self.model.__dict__
+        stream: Stream | None = model.get("_stream")
+        is_plain = stream and not stream.clock.timed and model["metric"] != "haversine"
+        return stream if is_plain and "_parameters_were_set" not in model else None
 
     def look_up(self, rows: Floats, keys: Any = None, prepare: Prepare | None = None) -> tuple[Ints, Floats]:
         return self.model._stream.look_up(self._prepared(rows, prepare))
@@ -193,7 +197,9 @@ class KeyedLearner(Learner):
     ) -> Answer:
         model, names = self.model, None if self.notes is None else np.empty(len(rows), object)
         model._notes = self.notes or {}
-        places = model._learn(model._blank, rows, places_by_key(keys, len(rows)), times, prepare, names)
+        groups = places_by_key(keys, len(rows))
+        self.changed |= frozenset(groups)
+        places = model._learn(model._blank, rows, groups, times, prepare, names)
         alerts = list(zip(places, model.alerts_, strict=True))
         answer = Answer(model.labels_, model.outlier_scores_, model._warn().events_, alerts, names)
         # They are too long to save at each commit.
@@ -204,6 +210,7 @@ class KeyedLearner(Learner):
         return self.model._look_up(rows, keys, prepare)
 
     def flush(self) -> None:
+        self.changed = frozenset(self.models())
         self.model._flush()
         self.model._warn()
 

@@ -68,13 +68,13 @@ def savepoint(stream: Stream, n_rows: int | None = None) -> Undo:
     n_events, n_windows, counts = len(events), len(windows), (window.n_open, window.n_held)
     n_alerts = len(alerts)
     place = slice(window.n_open, window.n_open + (n_rows or 0) * is_minor)
-    overwritten = [array[place].copy() for array in window.buffer]
+    buffer, overwritten = window.buffer, [array[place].copy() for array in window.buffer]
 
     def undo() -> None:
         vars(stream).update(saved)
         outcome.labels, outcome.events, outcome.windows = labels, events[:n_events], windows[:n_windows]
         outcome.alerts = alerts[:n_alerts]
-        window.n_open, window.n_held = counts
+        window.buffer, (window.n_open, window.n_held) = buffer, counts
         for array, before in zip(window.buffer, overwritten, strict=True):
             array[place] = before
 

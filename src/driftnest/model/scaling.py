@@ -185,9 +185,9 @@ def _knee(values: Floats) -> float:
 
 
 def _per_feature(values: Any, n_features: int, name: str) -> Floats:
-    if np.ndim(values) and len(values) != n_features:
+    if not isinstance(values, float) and np.ndim(values) and len(values) != n_features:
         raise InputError(f"{name} has {len(values)} entries, but X has {n_features} features.")
-    return np.ones(n_features) * values
+    return np.full(n_features, values, np.float64)
 
 
 def _range_without_spikes(positions: Floats) -> tuple[Floats, Floats]:

@@ -1,6 +1,5 @@
 """Drive an algorithm over a stream, so that the result never depends on how rows are cut into calls."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
@@ -21,8 +20,6 @@ from driftnest.tracking.catalog import Catalog, CatalogEntry, Examples, Note
 from driftnest.tracking.events import Cluster, Event
 from driftnest.tracking.summary import Space, Summary, empty_summary
 from driftnest.tracking.tracker import Span, Track, Tracker, renumbered
-
-_UNLABELED = np.array([-2])
 
 
 class Call(NamedTuple):
@@ -140,40 +137,6 @@ class Stream:
         if call.names is not None:
             self.catalog.name_rows(call.labels, call.names)
 
-    def feed_one(
-        self, row: Floats | Sequence[float], timestamp: float | None, weight: float
-    ) -> Floats | None:
-        """Learn one row as a call of its own, wholly or not at all, and return its outlier score.
-
-        Return None, having done nothing, if a refresh is due or alerts are on.
-        """
-        window, clock, place = self.window, self.clock, self.window.n_open
-        if place + 1 == self.next_refresh() or self.watch:
-            return None
-        rows, time, n_held, n_rows = (
-            np.array([row], np.float64),
-            clock.next_time(timestamp),
-            window.n_held,
-            clock.n_rows,
-        )
-        label, score = _UNLABELED.copy(), np.empty(1)
-
-        def count_it() -> None:
-            values, times, weights, labels = window.buffer
-            values[place], times[place], weights[place], labels[place] = rows[0], time, weight, label[0]
-            window.n_open, window.n_held = place + 1, min(n_held + 1, len(times))
-            clock.n_rows, clock.now, clock.last_row_time = n_rows + 1, time, time
-            self.outcome = Outcome(label, [], [])
-
-        try:
-            self.engine.learn(self.positions(rows), np.array([time]), np.array([float(weight)]), label, score)
-            count_it()
-        except BaseException:
-            if label[0] != _UNLABELED[0]:  # One compiled call labels a row and learns it.
-                count_it()
-            raise
-        return score
-
     def flush(self) -> None:
         """Close the open window early. The outcome takes the settled labels of its rows."""
         if self.window.n_open:
@@ -240,7 +203,7 @@ class Stream:
         """Rows that fit no current cluster are tried on the past ones."""
         positions, labels, scores = self.positions(rows), np.empty(len(rows), np.int64), np.empty(len(rows))
         self.engine.predict(positions, labels, scores)
-        if len(strays := np.flatnonzero(labels < 0)) and self.tracker.has_past:
+        if len(strays := (labels < 0).nonzero()[0]) and self.tracker.has_past:
             own = self.engine.identities()
             past = self.tracker.past(own.remembered if own else set())
             found, found_scores = past.look_up(positions[strays], self.space)
@@ -335,6 +298,8 @@ class Stream:
         """Pass events on. Describe the clusters that have arrived, and those whose event is yet to come."""
         tracks = self.tracker.tracks
         owed = {cluster for cluster, track in tracks.items() if track.is_owed and not track.profile}
+        if not (events or owed):
+            return
         arrived = {event.cluster for event in events if event.kind in ("birth", "return")}
         arrived |= {part for event in events if event.kind == "split" for part in event.related}
         profiles = self.clusters(arrived | owed, values) if arrived or owed else {}

@@ -27,7 +27,8 @@ class Rows(NamedTuple):
 class Window:
     """The open window fills the buffer from the front, over the rows of the window before it."""
 
-    buffer: Rows
+    size: int
+    buffer: Rows  # It grows with the rows of the first window, so a key with few rows is small.
     n_open: int = 0
     n_held: int = 0  # Open rows, and older ones that are not yet overwritten.
 
@@ -37,13 +38,7 @@ class Window:
             raise InputError(
                 f"window_size times features is {size * n_features:,}; the limit is {MAX_WINDOW_VALUES:,}."
             )
-        return cls(
-            Rows(np.zeros((size, n_features)), np.zeros(size), np.ones(size), np.zeros(size, np.int64))
-        )
-
-    @property
-    def size(self) -> int:
-        return len(self.buffer.times)
+        return cls(size, _blank(0, n_features))
 
     @property
     def n_features(self) -> int:
@@ -52,6 +47,8 @@ class Window:
     def append(self, values: Floats | None, times: Floats, weights: Floats | None) -> slice:
         """Add rows that fit, and return where they lie. A whole window's values may wait."""
         place = slice(self.n_open, self.n_open + len(times))
+        if place.stop > len(self.buffer.times):
+            self.make_room(place.stop)
         if values is not None:
             self.buffer.values[place] = values
         self.buffer.times[place] = times
@@ -60,16 +57,29 @@ class Window:
         self.n_held = min(self.n_held + len(times), self.size)
         return place
 
+    def make_room(self, n_rows: int) -> None:
+        larger = _blank(min(1 << (n_rows - 1).bit_length(), self.size), self.n_features)
+        for array, old in zip(larger, self.buffer, strict=True):
+            array[: len(old)] = old
+        self.buffer = larger
+
     def recent(self) -> Rows:
         """Return the rows held, oldest first. The arrays may be views of the buffer."""
         if self.n_open in (0, self.size) and self.n_held == self.size:
             return self.buffer
+        if self.n_held == self.n_open:
+            return Rows._make(array[: self.n_open] for array in self.buffer)
         older = self.size - (self.n_held - self.n_open)
         return Rows._make(np.concatenate([array[older:], array[: self.n_open]]) for array in self.buffer)
 
     def close(self, settled_labels: Ints) -> None:
         self.buffer.labels[: self.n_open] = settled_labels
         if self.n_open < self.size:
+            self.make_room(self.size)
             for array, recent in zip(self.buffer, self.recent(), strict=True):
                 array[self.size - self.n_held :] = recent
         self.n_open = 0
+
+
+def _blank(n_rows: int, n_features: int) -> Rows:
+    return Rows(np.zeros((n_rows, n_features)), np.zeros(n_rows), np.ones(n_rows), np.zeros(n_rows, np.int64))

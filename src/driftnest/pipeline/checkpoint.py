@@ -5,22 +5,25 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
 from driftnest.atomic import atomic_write
 from driftnest.errors import InputError
-from driftnest.model.learner import Model, learner_for
+from driftnest.model.learner import Learner, Model, learner_for
 from driftnest.pipeline.batch import Batch, Position
 from driftnest.pipeline.features import Encoding
 from driftnest.pipeline.totals import Totals
 from driftnest.storage import files
-from driftnest.storage.container import Document
+from driftnest.storage.container import Document, Part
 from driftnest.storage.kinds import FEATURES, Scope, require
+from driftnest.storage.packs import Pack
 from driftnest.storage.schema.runs import CHECKPOINT, POSITION_IN_INPUT
 
 FILE_NAME = "checkpoint.dn"
 LOCK, PARTS, START = "lock", "parts", "start.json"
+_FEW_KEYS = 32  # Up to this many, the checkpoint is one file.
 _COST_FACTOR = 10  # A slow commit lengthens the wait, so that commits take about a tenth of the time at most.
 
 
@@ -37,8 +40,10 @@ class Checkpoint:
     outputs: dict[str, Any]
     observers: dict[str, Any]
 
-    def _document(self) -> Document:
+    def _document(self, packed: dict[str, Any] | None = None) -> Document:
         content = vars(self) | {"waiting": self.waiting.to_plain() if self.waiting else None}
+        if packed:
+            content["model"] = Part(partial(learner_for(self.model).model._document, packed))
         return Document(files.FORMAT_VERSION, "checkpoint", CHECKPOINT.dump(content))
 
     @classmethod
@@ -53,6 +58,7 @@ class Checkpoint:
 class CheckpointFolder:
     def __init__(self, path: Path, seconds: float) -> None:
         self.path, self.seconds, self._due = path, seconds, 0.0
+        self._pack = Pack(path)
 
     @contextmanager
     def locked(self) -> Iterator[Self]:
@@ -75,9 +81,12 @@ class CheckpointFolder:
     def is_due(self) -> bool:
         return time.monotonic() >= self._due
 
-    def commit(self, checkpoint: Checkpoint) -> None:
-        began = time.monotonic()
-        files.write(self.path / FILE_NAME, checkpoint._document())
+    def commit(self, checkpoint: Checkpoint, learner: Learner) -> None:
+        began, models = time.monotonic(), learner.models()
+        packed = self._pack.store(models, learner.changed) if len(models) > _FEW_KEYS else None
+        files.write(self.path / FILE_NAME, checkpoint._document(packed))
+        self._pack.drop_unused(is_in_use=bool(packed))
+        learner.changed = frozenset()
         (self.path / START).unlink(missing_ok=True)
         now = time.monotonic()
         self._due = now + (max(self.seconds, _COST_FACTOR * (now - began)) if self.seconds else 0)

@@ -116,7 +116,7 @@ class Runner:
         state.outputs |= self.outputs.commit()
         state.model, state.waiting = self.labeler.described_model(), self.labeler.waiting or None
         state.observers |= {name: observer.state() for name, observer in self.observers.items()}
-        self.folder.commit(state)
+        self.folder.commit(state, self.labeler.learner)
         self._committed = state.position
         self.show_progress(state.position)
         if self.outputs.after_commit():

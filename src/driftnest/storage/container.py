@@ -12,6 +12,8 @@ import numpy as np
 
 FORMAT = "driftnest-model"
 _TEXT, _ARRAYS = "model.json", "arrays.bin"
+_SMALL_BYTES = 200_000
+Place = tuple[int, int, int]  # A pack's number, and an offset and a length within it.
 
 
 class Document(NamedTuple):
@@ -36,23 +38,33 @@ def write_document(file: IO[bytes], document: Document) -> None:
         items.append(value)
         return {tag: len(items) - 1}
 
-    content = json.dumps(document.content, allow_nan=False, default=refer)
+    content = json.dumps(document.content, allow_nan=False, default=refer, separators=(",", ":"))
     layouts = [[np.lib.format.dtype_to_descr(array.dtype), array.shape] for array in arrays]
     head = {"format": FORMAT, "version": document.version, "algorithm": document.subject, "arrays": layouts}
     with zipfile.ZipFile(file, "w") as archive:
         # A ZipInfo has a fixed date, so equal models give equal bytes.
         text = f'{json.dumps(head)[:-1]}, "content": {content}}}'
         archive.writestr(zipfile.ZipInfo(_TEXT), text, zipfile.ZIP_DEFLATED, 1)
-        with archive.open(zipfile.ZipInfo(_ARRAYS), "w", force_zip64=True) as member:
-            for array in arrays:
-                member.write(array.tobytes())
+        _write_arrays(archive, arrays)
         for number, part in enumerate(parts):
             write_document(inner := io.BytesIO(), part.document())
             archive.writestr(zipfile.ZipInfo(f"{number}.dn"), inner.getvalue())
 
 
-def read_document(file: IO[bytes]) -> Document:
-    """The file must stay open until the parts have been read."""
+def _write_arrays(archive: zipfile.ZipFile, arrays: list[np.ndarray]) -> None:
+    """A young model's arrays are mostly empty. Others would shrink little, and slowly."""
+    if sum(array.nbytes for array in arrays) < _SMALL_BYTES:
+        data = b"".join(array.tobytes() for array in arrays)
+        is_sparse = 2 * np.count_nonzero(np.frombuffer(data, np.uint8)) < len(data)
+        return archive.writestr(zipfile.ZipInfo(_ARRAYS), data, zipfile.ZIP_DEFLATED * is_sparse, 1)
+    with archive.open(zipfile.ZipInfo(_ARRAYS), "w", force_zip64=True) as member:
+        for array in arrays:
+            member.write(array.tobytes())
+    return None
+
+
+def read_document(file: IO[bytes], fetch: Callable[[Place], bytes] | None = None) -> Document:
+    """The file must stay open until the parts have been read. ``fetch`` gets those that lie in a pack."""
     archive = zipfile.ZipFile(file)
     head = json.loads(archive.read(_TEXT))
     if head["format"] != FORMAT:
@@ -60,7 +72,7 @@ def read_document(file: IO[bytes]) -> Document:
     arrays = dict(enumerate(_split_arrays(archive.read(_ARRAYS), head["arrays"])))
 
     def read_part(number: int) -> Document:
-        return read_document(io.BytesIO(archive.read(f"{number}.dn")))
+        return read_document(io.BytesIO(archive.read(f"{number}.dn")), fetch)
 
     def resolve(value: Any) -> Any:
         if type(value) is list:
@@ -71,6 +83,8 @@ def read_document(file: IO[bytes]) -> Document:
             return arrays.pop(value["array"])  # No two fields may share one.
         if value.keys() == {"model"}:
             return Part(partial(read_part, value["model"]))
+        if value.keys() == {"packed"} and fetch:
+            return Part(lambda: read_document(io.BytesIO(fetch(tuple(value["packed"])))))
         return {name: resolve(item) for name, item in value.items()}
 
     return Document(head["version"], head["algorithm"], resolve(head["content"]))

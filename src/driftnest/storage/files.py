@@ -10,7 +10,7 @@ from typing import IO, Any
 
 from driftnest.atomic import atomic_write
 from driftnest.errors import ModelFileError
-from driftnest.storage.container import Document, read_document, write_document
+from driftnest.storage.container import Document, Place, read_document, write_document
 from driftnest.storage.from_format_1 import from_format_1
 from driftnest.storage.kinds import Scope
 
@@ -30,7 +30,12 @@ def write(file: File, document: Document) -> None:
     return write_document(file, document)
 
 
-def read(file: IO[bytes], name: str, find_class: Callable[[str], Any]) -> Any:
+def read(
+    file: IO[bytes],
+    name: str,
+    find_class: Callable[[str], Any],
+    fetch: Callable[[Place], bytes] | None = None,
+) -> Any:
     """``find_class`` gives the class for a document's subject. Its `_from_content` builds the object."""
 
     def build(document: Document) -> Any:
@@ -44,7 +49,7 @@ def read(file: IO[bytes], name: str, find_class: Callable[[str], Any]) -> Any:
         return find_class(document.subject)._from_content(document.content, Scope(build))
 
     with blamed_on(name):
-        return build(read_document(file))
+        return build(read_document(file, fetch))
 
 
 @contextmanager

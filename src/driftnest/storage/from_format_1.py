@@ -60,7 +60,7 @@ def _model(old: dict[str, Any]) -> dict[str, Any]:
         [cluster, {"birth_time": time, "is_announced": True, "n_rows": 0}]
         for cluster, time in tracker["graveyard"].pop("birth_times")
     ]
-    stream["outcome"]["alerts"] = []
+    stream["outcome"]["alerts"], stream["window"]["size"] = [], len(stream["window"]["buffer"]["times"])
     _extend_columns(stream["metadata"])
     stream |= {"watch": None, "catalog": _catalog(tracker, stream["clock"])}
     if "blur" in stream["engine"]:  # AutoStream had only its view by density.

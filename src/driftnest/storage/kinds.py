@@ -197,10 +197,10 @@ class Unbuilt(Kind):
 
 
 class Model(Kind):
-    """A whole model, as a part with its own version."""
+    """A whole model, as a part with its own version. It may come as a part, or as a place in a pack."""
 
     def dump(self, value: Any) -> Any:
-        return Part(value._document)
+        return value if isinstance(value, Part | dict) else Part(value._document)
 
     def check(self, plain: Any, scope: Scope) -> Any:
         require(type(plain) is Part, "has the wrong type")

@@ -50,7 +50,7 @@ ROWS = Record(
     weights=Array(real(0, 1e30), "n"),
     labels=Array(LABEL, "n"),
 )
-WINDOW = Record(buffer=ROWS, n_open=COUNT, n_held=COUNT)
+WINDOW = Record(size=integer(1), buffer=ROWS, n_open=COUNT, n_held=COUNT)
 CLOCK = Record(
     timed=FLAG,
     half_life=Maybe(POSITIVE),
@@ -123,8 +123,13 @@ def _time_runs_forward(clock: Any, settings: Any) -> None:
 @STREAM.rule
 def _the_window_is_in_order(stream: Any, settings: Any) -> None:
     window, (size, n_features) = stream.window, stream.window.buffer.values.shape
+    require(
+        size == window.size or (size < window.size and not stream.n_windows), "the window has another size"
+    )
     require(stream.n_refreshed <= window.n_open <= window.n_held <= size, "the window's counts disagree")
-    require(window.n_open < size and window.n_held <= stream.clock.n_rows, "the window holds too many rows")
+    require(
+        window.n_open < window.size and window.n_held <= stream.clock.n_rows, "the window holds too many rows"
+    )
     require(stream.n_windows or window.n_open == window.n_held, "the first window holds older rows")
     times = np.roll(window.buffer.times, -window.n_open)[size - window.n_held :]
     require((np.diff(times, append=stream.clock.last_row_time) >= 0).all(), "the window's times run backward")

@@ -1,0 +1,63 @@
+"""Single rows, whose cost is nearly all Python's. Each step here is as short as it can be made."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from driftnest.kernels.arrays import Floats
+from driftnest.model.stream import Outcome, Stream
+
+_UNLABELED = np.array([-2])
+
+
+class OneRow:
+    """It holds the arrays that kernels need, so that a caller who keeps it allocates none."""
+
+    def __init__(self, n_features: int) -> None:
+        self.rows, self.label = np.empty((1, n_features)), _UNLABELED.copy()
+        self.time, self.weight, self.score = np.empty(1), np.empty(1), np.empty(1)
+
+    def look_up(self, stream: Stream, row: Sequence[float]) -> int:
+        """Return the label, and leave the outlier score in `score`."""
+        self.rows[0] = row
+        stream.engine.predict(stream.geometry.positions(self.rows), self.label, self.score)
+        if (label := self.label.item()) < 0 and stream.tracker.has_past:
+            self.label[:], self.score[:] = stream.look_up(self.rows)
+            label = self.label.item()
+        return int(label)
+
+    def learn(
+        self, stream: Stream, row: Floats | Sequence[float], timestamp: float | None, weight: float
+    ) -> bool:
+        """Learn a row as a call of its own, wholly or not at all, and leave its outlier score in `score`.
+
+        Return False, having done nothing, if a refresh is due, the window must grow, or alerts are on.
+        """
+        window, clock, label = stream.window, stream.clock, _UNLABELED.copy()
+        place, n_held, n_rows, (values, times, weights, labels) = (
+            window.n_open,
+            window.n_held,
+            clock.n_rows,
+            window.buffer,
+        )
+        if place + 1 == stream.next_refresh() or stream.watch or place == len(times):
+            return False
+        self.rows[0], self.weight[0] = row, weight
+        self.time[0] = time = clock.next_time(timestamp)
+
+        def count_it() -> None:
+            values[place], times[place], weights[place], labels[place] = self.rows, time, weight, label.item()
+            window.n_open, window.n_held = place + 1, n_held + (n_held < window.size)
+            clock.n_rows, clock.now, clock.last_row_time = n_rows + 1, time, time
+            stream.outcome = Outcome(label, [], [], [])
+
+        try:
+            stream.engine.learn(
+                stream.geometry.positions(self.rows), self.time, self.weight, label, self.score
+            )
+            count_it()
+        except BaseException:
+            if label[0] != _UNLABELED[0]:  # One compiled call labels a row and learns it.
+                count_it()
+            raise
+        return True
