@@ -18,7 +18,7 @@ ABLATIONS = {
     "no blur for ties": {"category_blur": 0.0, "lattice_blur": 0.0},
     "no valleys in density": {"density_evidence": 1e3, "density_hold": 1e3},
     "no valleys in profile": {"profile_evidence": 1e3, "profile_hold": 1e3},
-    "no hysteresis": {"density_hold": 2.5, "profile_hold": 1.1, "caution": 0.0},
+    "no hysteresis": {"density_hold": 2.5, "profile_hold": 1.5, "caution": 0.0},
     "joining by Ward's cost alone": {"saddle_priority": 0.0},
 }
 

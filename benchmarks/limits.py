@@ -58,14 +58,18 @@ def start_up(name):
             measure("-m", "driftnest", "run", table, "--algorithm", name, NUMBA_CACHE_DIR=folder)
             for _ in range(3)
         ]
-    return f"{runs[0][0]:.0f} s", f"{min(runs[1][0], runs[2][0]):.1f} s"
+    later, imports = (
+        min(runs[1][0], runs[2][0]),
+        min(measure("-c", "import numba, pyarrow")[0] for _ in range(3)),
+    )
+    return f"{runs[0][0]:.0f} s", f"{later:.1f} s", f"{later / imports:.1f}x"
 
 
 def main(folder):
     print(f"CMM takes {measure('-c', CMM)[3]} ms on 1,000 rows of 10 features.\n")
     print(f"--help takes {measure('-m', 'driftnest', '--help')[0]:.2f} s.\n")
     print_table(
-        ("algorithm", "first run", "later runs", "a row, at 400,000", "at 2,000,000"),
+        ("algorithm", "first run", "later runs", "over the imports", "a row, at 400,000", "at 2,000,000"),
         (
             (title, *start_up(name), *measure("-c", LONG_STREAM.format(title))[3].splitlines())
             for name, title in CLASS_NAMES.items()

@@ -1,12 +1,16 @@
-"""ACSC on two threads, and the command with 10,000 keys beside the same rows under one key."""
+"""ACSC on two threads, and the command with 5,000 keys beside the same rows under one key."""
 
+import io
 import tempfile
 import time
 from pathlib import Path
 
+import numpy as np
+
 from benchmarks.data import load, print_table
 from benchmarks.limits import measure
-from driftnest import ACSC
+from driftnest import ACSC, KeyedClusterer
+from driftnest.api.algorithms import estimator_class
 
 WRITE = """
 import sys, numpy as np, driftnest.datasets as datasets, pyarrow as pa, pyarrow.parquet as pq
@@ -14,7 +18,7 @@ names, random = [f"x{number}" for number in range(10)], np.random.default_rng(0)
 schema = pa.schema(dict.fromkeys(names, pa.float64()) | {"many": pa.int64(), "one": pa.int64()})
 with pq.ParquetWriter(sys.argv[1], schema) as writer:
     for rows, _ in datasets.drifting_rbf(int(sys.argv[2]), n_features=10, changes=()).batches(100_000):
-        keys = random.integers(10_000, size=len(rows))
+        keys = random.integers(5000, size=len(rows))
         writer.write_table(pa.table([*rows.T, keys, keys * 0], schema=schema))
 """
 
@@ -27,7 +31,21 @@ def keys(n_rows, algorithm):
             measure(*run, "--key", key, "--ignore", other)
             for key, other in (("many", "one"), ("one", "many"))
         )
-    return f"{algorithm}, {n_rows:,} rows", f"{many[2]:.0f}", f"{many[0]:.0f}", f"{one[0] / many[0]:.2f}x"
+    return (
+        f"{algorithm}, {n_rows:,} rows",
+        f"{many[2]:.0f}",
+        f"{many[0]:.0f}",
+        f"{one[0] / many[0]:.2f}x",
+        key_size(algorithm),
+    )
+
+
+def key_size(algorithm):
+    rows = np.random.default_rng(0).normal(size=(200, 10))
+    KeyedClusterer(estimator_class(algorithm)()).partial_fit(rows, range(len(rows))).save(
+        file := io.BytesIO()
+    )
+    return f"{len(file.getvalue()) / len(rows) / 1000:.1f} kB"
 
 
 def threads(name, epsilon, folder):
@@ -43,7 +61,8 @@ def threads(name, epsilon, folder):
 
 
 def main(folder):
-    cases = (2_000_000, "auto"), (10_000_000, "auto"), (10_000_000, "acsc")
-    print_table(("10,000 keys", "MB", "seconds", "speed over one key"), (keys(*case) for case in cases))
+    cases = (1_000_000, "auto"), (10_000_000, "auto"), (1_000_000, "acsc")
+    headings = "5,000 keys", "MB", "seconds", "speed over one key", "a saved key of one row"
+    print_table(headings, (keys(*case) for case in cases))
     cases = ("covertype", 1.0), ("covertype", "auto"), ("kddcup99", 2.05), ("4cr", 0.3)
     print_table(("ACSC", "rows/s on one thread", "two threads"), (threads(*case, folder) for case in cases))

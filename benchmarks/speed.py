@@ -5,7 +5,7 @@ import time
 from sklearn.cluster import DBSCAN
 
 from benchmarks.data import load, print_table
-from driftnest import ACSC, CNDenStream, DenStream
+from driftnest import ACSC, AutoStream, CNDenStream, DenStream
 
 # The settings at which DBSCAN scores best on each stream.
 DBSCAN_SETTINGS = {"4cr": (0.074, 15), "4ce1cf": (0.025, 5), "kddcup99": (1.0, 5), "covertype": (0.5, 5)}
@@ -27,12 +27,13 @@ def best_seconds(jobs, repeats=3):
 
 def models_for(name):
     return {
-        "ACSC": lambda: ACSC(ACSC_EPSILON[name]),
-        "ACSC, auto": ACSC,
-        "CNDenStream": lambda: CNDenStream(FADING_EPSILON[name]),
-        "CNDenStream, auto": CNDenStream,
-        "DenStream": lambda: DenStream(FADING_EPSILON[name]),
-        "DenStream, auto": DenStream,
+        "AutoStream": AutoStream,
+        "ACSC": ACSC,
+        "CNDenStream": CNDenStream,
+        "DenStream": DenStream,
+        "ACSC, fixed": lambda: ACSC(ACSC_EPSILON[name]),
+        "CNDenStream, fixed": lambda: CNDenStream(FADING_EPSILON[name]),
+        "DenStream, fixed": lambda: DenStream(FADING_EPSILON[name]),
     }
 
 

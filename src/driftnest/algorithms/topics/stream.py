@@ -36,9 +36,6 @@ class TextStream(Stream):
                 Bursts() if are_on else None,
             )
 
-    def feed_one(self, *_: object) -> None:
-        return None
-
     def look_up(self, rows: Floats) -> tuple[Ints, Floats]:
         labels, scores = np.empty(len(rows), np.int64), np.empty(len(rows))
         self.engine.predict(rows, labels, scores)
