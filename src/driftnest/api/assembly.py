@@ -72,12 +72,8 @@ class Assembly:
         encoding, learner = Encoding.from_plain(state.columns), learner_for(state.model)
         learner.use_threads(options.jobs)
         ready_encoder(options, learner.template)
-        if options.report:
-            names = [Path(path).name if path != "-" else "Standard input" for path in options.inputs]
-            title = names[0] + f" and {len(names) - 1:,} more" * (len(names) > 1)
-            observers["report"] = Recorder(Path(options.report), title, learner.template.window_size)
         outputs = self._outputs(sinks, state, encoding)
-        observers |= self._catalog_observers(learner, outputs, state)
+        observers |= self._model_observers(learner, encoding, outputs, state)
         labeler = Labeler(
             learner, encoding, options.mode, state.waiting, options.is_live and bool(options.alerts)
         )
@@ -152,25 +148,38 @@ class Assembly:
             observers={},
         )
 
-    def _catalog_observers(
-        self, learner: Learner, outputs: Outputs, state: Checkpoint
+    def _model_observers(
+        self, learner: Learner, encoding: Encoding, outputs: Outputs, state: Checkpoint
     ) -> dict[str, Observer]:
         options, observers = self.options, dict[str, Observer]()
-        learner.template.alerts = bool(options.alerts)
+        learner.template.alerts = bool(options.alerts or (options.report and options.learn))
+        recorder = self._recorder(learner, encoding)
         if options.names:
             observers["names"] = NamesFile(
                 options.names, learner, options.is_live, bool(state.position.n_rows)
             )
         if options.save_model or options.checkpoint:
             observers["examples"] = TypicalRows(outputs.numeric, learner)
-        if options.alerts:
+        if learner.template.alerts:
             sinks = [sink for name, sink in outputs.sinks.items() if name.startswith(ALERTS)]
             observers[ALERTS] = Alerter(
-                sinks, options.min_severity, outputs.numeric, options.is_live, options.silence_seconds
+                sinks,
+                options.min_severity,
+                outputs.numeric,
+                options.is_live,
+                options.silence_seconds,
+                recorder.hear if recorder else None,
             )
         else:
             state.observers.pop(ALERTS, None)  # Its recent rows would be stale when alerts come on again.
-        return observers
+        return observers | ({"report": recorder} if recorder else {})  # It follows the alerts that it shows.
+
+    def _recorder(self, learner: Learner, encoding: Encoding) -> Recorder | None:
+        if not self.options.report:
+            return None
+        names = [Path(path).name if path != "-" else "Standard input" for path in self.options.inputs]
+        title = names[0] + f" and {len(names) - 1:,} more" * (len(names) > 1)
+        return Recorder(Path(self.options.report), title, learner.template.window_size, encoding)
 
     def _observers(self, n_input_rows: int | None, sinks: dict[str, Sink]) -> dict[str, Observer]:
         observers: dict[str, Observer] = {}

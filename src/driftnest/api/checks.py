@@ -63,7 +63,10 @@ def _check_combinations(options: Options) -> None:
         ),
         ("alerts" in (options.parameters or ()), "Turn alerts on with --alerts, which says where they go."),
         (not 0 <= options.min_severity <= 1, "--min-severity must be from 0 to 1."),
-        (options.min_severity and not options.alerts, "--min-severity needs --alerts."),
+        (
+            options.min_severity and not (options.alerts or options.report),
+            "--min-severity needs --alerts or --report.",
+        ),
         (
             options.silence is not None and not (options.alerts and options.is_live),
             "--silence needs --alerts, and a live input: a pipe, a topic or --follow.",

@@ -24,7 +24,6 @@ GENERATORS: dict[str, Callable[..., datasets.GeneratedStream]] = {
         datasets.shapes,
         datasets.mixed_densities,
         datasets.random_rbf,
-        datasets.machine,
         datasets.gaussians,
     )
 }

@@ -118,7 +118,9 @@ class Options:
         FREE,
     )
     names: str | None = option("FILE", "A table that names and mutes clusters. It adds cluster_name.", READ)
-    report: str | None = option("FILE", "Write one HTML page that shows the stream.", WRITTEN, FREE)
+    report: str | None = option(
+        "FILE", "Write one HTML page with the alerts, the clusters and the readings.", WRITTEN, FREE
+    )
     checkpoint: str | None = option(
         "DIR", "Commit progress here, so that the same command resumes.", READ, FREE
     )

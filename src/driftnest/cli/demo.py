@@ -12,35 +12,31 @@ def demo(
         "driftnest-demo"
     ),
 ) -> None:
-    """Cluster a generated stream in which clusters drift, appear, split, merge, vanish and return."""
-    from driftnest.api.generate import write_stream
+    """Watch a generated pump whose faults come, go and return, and write its alerts and a report."""
+    from driftnest.api.demo import write_pump
     from driftnest.api.run import run
     from driftnest.cli.session import progress_bar, reporting, say
     from driftnest.cli.summary import print_summary
-    from driftnest.datasets import scripted
 
     with reporting():
         out.mkdir(parents=True, exist_ok=True)
-        stream = scripted(noise=0.01)
-        write_stream(stream, out / "stream.csv")
+        write_pump(out / "stream.csv")
+        say(f"{out / 'stream.csv'} holds eight days of a pump's readings. Only the score uses its `label`.")
         with progress_bar() as progress:
             result = run(
                 out / "stream.csv",
                 out / "labeled.csv",
+                time="time",
                 label="label",
                 events=out / "events.jsonl",
+                alerts=out / "alerts.jsonl",
                 report=out / "report.html",
                 save_model=out / "model.dn",
                 progress=progress,
             )
         print_summary(result)
-        say(
-            "What the generator did: "
-            + ", ".join(f"{event.kind} near row {event.row:,}" for event in stream.events if event.row)
-        )
-        say("What driftnest reported:")
-        for event in map(json.loads, (out / "events.jsonl").read_text(encoding="utf-8").splitlines()):
-            related = f" with {', '.join(map(str, event['related']))}" if event["related"] else ""
-            say(f"  row {event['row']:>6,}  {event['kind']} of {event['cluster']}{related}")
-        say(f"The stream, its labels, the events and the model are in {out}.")
-        say(f"To watch the stream, open {(out / 'report.html').resolve().as_uri()}")
+        say("The alerts:")
+        for alert in map(json.loads, (out / "alerts.jsonl").read_text(encoding="utf-8").splitlines()):
+            say(f"  {alert['raised_time'][:16].replace('T', ' ')}  {alert['summary']}")
+        say(f"The labels, the events, the alerts and the model are in {out}.")
+        say(f"Now open the report: {(out / 'report.html').resolve().as_uri()}")

@@ -15,7 +15,7 @@ LIFE = np.dtype(
     ]
     + [(name, np.float64) for name in ("first_time", "last_time")]
 )
-_SHORTEST_ABSENCE, _USUAL_GAPS = 50, 12
+SHORTEST_ABSENCE, USUAL_GAPS = 50, 12
 
 
 def extend_lives(
@@ -88,7 +88,7 @@ def _extend_lives(
             life, gap = lives[slots[groups[row]]], first_row + row - lives[slots[groups[row]]].last_row
             if not life.n_rows:
                 life.first_row, life.first_time, life.n_visits = first_row + row, times[row], 1
-            elif gap > _SHORTEST_ABSENCE and gap * counts[groups[row]] > _USUAL_GAPS * len(groups):
+            elif gap > SHORTEST_ABSENCE and gap * counts[groups[row]] > USUAL_GAPS * len(groups):
                 life.n_visits += 1
             life.last_row, life.last_time, life.n_rows = first_row + row, times[row], life.n_rows + 1
     return True

@@ -121,7 +121,7 @@ class Contrasts:
         self.sums = weights @ self.deviations
         self.squares = weights @ (self.deviations**2 + self.variances)
 
-    def of(self, group: int) -> tuple[Contrast, ...]:
+    def of(self, group: int, most: int = N_CONTRASTS) -> tuple[Contrast, ...]:
         weight, deviation = self.weights[group], self.deviations[group]
         rest = self.total - weight
         if rest <= 1e-9 * self.total:
@@ -140,6 +140,6 @@ class Contrasts:
                 float(self.centers[0, feature] + mean[feature]),
                 float(strengths[feature]),
             )
-            for feature in np.argsort(-strengths, kind="stable")[:N_CONTRASTS].tolist()
+            for feature in np.argsort(-strengths, kind="stable")[:most].tolist()
             if strengths[feature] > 0
         )

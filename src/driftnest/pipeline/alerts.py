@@ -1,6 +1,7 @@
 """Turn a run's alerts into records, in the input's own names and units, and hand them to their sinks."""
 
 import time
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -18,9 +19,10 @@ from driftnest.pipeline.observer import Observer
 from driftnest.pipeline.silence import Silence
 from driftnest.pipeline.totals import Totals
 from driftnest.storage.schema.runs import PULSE
-from driftnest.tracking.alerts.alert import Alert, sentence, spoken
+from driftnest.tracking.alerts.alert import Alert, moves, sentence, spoken
 
 _SEVERITY_OF_SILENCE = 0.8
+Listener = Callable[[Alert, dict[str, Any], list[str]], None]  # It gets the record, and what moved.
 
 
 class Alerter(Observer):
@@ -31,9 +33,10 @@ class Alerter(Observer):
         numeric: frozenset[str],
         is_live: bool,
         silence: float | None,
+        listener: Listener | None,
     ) -> None:
         self.sinks, self.min_severity, self.numeric = sinks, min_severity, numeric
-        self.is_live, self.silence_seconds = is_live, silence
+        self.is_live, self.silence_seconds, self.listener = is_live, silence, listener
 
     def begin(self, totals: Totals, state: Any) -> None:
         self.totals, self.recent = totals, RecentRows(state, self.numeric)
@@ -49,7 +52,7 @@ class Alerter(Observer):
             if alert.severity >= self.min_severity:
                 examples = [] if alert.kind == "over" else self.recent.examples(alert, place)
                 describer = describers.setdefault(id(memory), Describer(labeler.encoding, memory))
-                records.append(_record(alert, describer, examples))
+                records.append(self._record(alert, describer, examples))
         self._send(records)
 
     def tick(self, delivery: Delivery, labeler: Labeler) -> None:
@@ -65,7 +68,7 @@ class Alerter(Observer):
             else ()
         )
         alerts = (_silence(key, seconds, delivery.position.n_rows, labeler) for key, seconds in silent)
-        self._send([_record(alert, labeler.describer(alert.key), []) for alert in alerts])
+        self._send([self._record(alert, labeler.describer(alert.key), []) for alert in alerts])
 
     def state(self) -> Any:
         self.wants_commit = False
@@ -77,19 +80,27 @@ class Alerter(Observer):
             self.totals.alerts[record["kind"]] = self.totals.alerts.get(record["kind"], 0) + 1
         for sink in self.sinks:
             sink.write_records(list(map(json_record, records)), [record["key"] for record in records])
-        self.wants_commit |= self.is_live and bool(records)  # A pipe cannot give its rows again.
+        self.wants_commit |= self.is_live and bool(
+            records and self.sinks
+        )  # A pipe cannot give its rows again.
 
-
-def _record(alert: Alert, describer: Describer, examples: list[dict[str, Any]]) -> dict[str, Any]:
-    contrasts, swings = describer.contrasts(alert.contrasts), describer.swings(alert.swings)
-    spelling = describer.encoding.time_spelling
-    record: dict[str, Any] = vars(alert) | {"contrasts": contrasts, "swings": swings, "examples": examples}
-    record |= {name: show_time(record[name], spelling) for name in ("time", "raised_time")}
-    del record["example_rows"]
-    if alert.kind != "silence":
+    def _record(self, alert: Alert, describer: Describer, examples: list[dict[str, Any]]) -> dict[str, Any]:
+        contrasts, swings = describer.contrasts(alert.contrasts), describer.swings(alert.swings)
+        spelling = describer.encoding.time_spelling
+        record: dict[str, Any] = vars(alert) | {
+            "contrasts": contrasts,
+            "swings": swings,
+            "examples": examples,
+        }
+        record |= {name: show_time(record[name], spelling) for name in ("time", "raised_time")}
+        del record["example_rows"]
         worded = [each | {"is_share": each["feature"] in describer.shares} for each in contrasts]
-        record["summary"] = sentence(alert, worded, swings, is_dated=isinstance(record["time"], str))
-    return record
+        if alert.kind != "silence":
+            record["summary"] = sentence(alert, worded, swings, is_dated=isinstance(record["time"], str))
+        if self.listener:
+            said = [alert.summary] if alert.kind == "silence" else moves(alert, worded, swings)
+            self.listener(alert, record, said)
+        return record
 
 
 def _silence(key: str | None, seconds: float, n_read: int, labeler: Labeler) -> Alert:

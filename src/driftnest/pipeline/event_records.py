@@ -9,6 +9,7 @@ import numpy as np
 from driftnest.io.times import show_time
 from driftnest.pipeline.columns import TEXT, Column
 from driftnest.pipeline.features import Encoding
+from driftnest.tracking.alerts.alert import told_apart
 from driftnest.tracking.catalog import Profile
 from driftnest.tracking.events import Cluster, Contrast, Event
 
@@ -48,7 +49,7 @@ class Describer:
     def names(self) -> list[str | None]:
         """Return each feature's name for people, with None for those that later categories share."""
         names: list[str | None] = []
-        for name, (column, place) in zip(self.encoding.feature_names(), self.encoding.slots(), strict=True):
+        for name, (column, place) in zip(self._model_names, self.slots, strict=True):
             named = self.categories.get(column.name, ())
             if column.kind != "category":
                 names.append(name)
@@ -57,11 +58,15 @@ class Describer:
         return names
 
     @cached_property
-    def _features(self) -> tuple[list[str], list[tuple[Column, int]]]:
-        return self.encoding.feature_names(), self.encoding.slots()
+    def slots(self) -> list[tuple[Column, int]]:
+        return self.encoding.slots()
+
+    @cached_property
+    def _model_names(self) -> list[str]:
+        return self.encoding.feature_names()
 
     def contrasts(self, contrasts: Iterable[Contrast]) -> list[dict[str, Any]]:
-        (known, slots), names = self._features, self.names
+        known, slots, names = self._model_names, self.slots, self.names
         records = []
         for feature, value, elsewhere, strength in contrasts:
             position = feature if isinstance(feature, int) else known.index(feature)
@@ -75,7 +80,10 @@ class Describer:
     def traits(self, profile: Profile | Cluster) -> str:
         """Say in a few words what sets a cluster apart."""
         contrasts = self.contrasts(profile.contrasts)[:2]
-        numbers = ("{feature} {value:.3g} (others {elsewhere:.3g})".format(**each) for each in contrasts)
+        numbers = (
+            "{} {} (others {})".format(each["feature"], *told_apart(each["value"], each["elsewhere"]))
+            for each in contrasts
+        )
         return profile.template or ", ".join(profile.keywords[:6] or numbers)
 
     def swings(self, swings: Iterable[Contrast]) -> list[dict[str, Any]]:
@@ -88,7 +96,7 @@ class Describer:
     @cached_property
     def shares(self) -> set[str | None]:
         """Return the names of the features whose mean is a share of rows."""
-        slots = zip(self.names, self._features[1], strict=True)
+        slots = zip(self.names, self.slots, strict=True)
         return {name for name, (column, _) in slots if column.kind in ("category", "boolean")}
 
     def row(self, features: np.ndarray) -> dict[str, Any]:

@@ -1,105 +1,106 @@
 """What the page says of each cluster."""
 
+import math
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
-from driftnest.io.times import NUMBER
-from driftnest.kernels.arrays import Floats, Ints
 from driftnest.model.profiles import Contrasts
 from driftnest.pipeline.event_records import Describer
-from driftnest.plot.style import color_of
-from driftnest.report.history import Card, History
-from driftnest.tracking.events import Contrast, Event
+from driftnest.report.examples import shortened
+from driftnest.report.history import History, about
+from driftnest.report.lives import MOST_GAPS, Card
+from driftnest.report.readings import read_features
+from driftnest.tracking.catalog import CatalogEntry
+from driftnest.tracking.events import Contrast
 
-_UNITS = ("days", 86_400), ("hours", 3600), ("minutes", 60), ("seconds", 1)
-_LEAST_CHANGE = 0.2
+_N_TRAITS, _N_CANDIDATES = 5, 60
+_LEAST_STRENGTHS = 0.5, 1.5  # In standard deviations. Beside a strong trait, weak ones only distract.
+_LEAST_EXPLAINED = 0.5  # A drift is a straight line that explains this share of a feature's variance.
 
 
 def card_facts(
-    history: History, ids: list[int], describer: Describer, alive: set[int]
+    history: History, describer: Describer, catalog: dict[int, CatalogEntry]
 ) -> Iterator[dict[str, Any]]:
-    sizes = np.diff([history.first_row, *(frame.stop for frame in history.frames)])
-    traits = _traits(history, ids)
-    for cluster in ids:
-        card = history.cards[cluster]
-        counts = np.array([frame.counts.get(cluster, 0) for frame in history.frames])
-        heights = 23 - 22 * counts / sizes / max((counts / sizes).max(), 1e-9)
+    contrasts, places = (
+        _contrasts(history),
+        {cluster: place for place, cluster in enumerate(sorted(history.cards))},
+    )
+    read = read_features(describer.encoding)
+    for cluster in history.main_ids():
+        card, entry = history.cards[cluster], catalog.get(cluster)
+        visits = card.visits()
         yield {
             "id": cluster,
-            "color": color_of(cluster),
-            "n_rows": card.n_rows,
-            "share": card.n_rows / sizes.sum(),
-            "first_row": card.first_row,
-            "age": _age(card, describer.encoding.time_spelling),
-            "state": _trend(counts, sizes) if cluster in alive else _fate(cluster, history.events),
-            "is_alive": cluster in alive,
-            "outline": " ".join(f"{step},{y:.0f} {step + 1},{y:.0f}" for step, y in _corners(heights)),
-            "is_described": card.moments is not None,
-            "contrasts": describer.contrasts(traits.get(cluster, ())),
-            "drift": next(iter(describer.contrasts(_drifts(card, history.origin))), None),
-            "exemplar_rows": card.exemplar_rows,
+            "name": (entry and entry.name) or "",
+            "muted": bool(entry and entry.muted),
+            "state": entry.state if entry else "forgotten",
+            "mergedInto": entry and entry.merged_into,
+            "nRows": card.n_rows,
+            "visits": visits,
+            "hasMoreVisits": len(visits) > MOST_GAPS,
+            "about": (entry and about(entry.profile)) or card.about,
+            "traits": _traits(contrasts.of(places[cluster], _N_CANDIDATES), describer)
+            if card.tally[0]
+            else [],
+            "drift": _drift(card, read, describer),
+            "examples": sorted((row, text) for _, row, text in card.examples),
         }
 
 
-def _traits(history: History, ids: list[int]) -> dict[int, tuple[Contrast, ...]]:
+def _contrasts(history: History) -> Contrasts:
     """Compare each cluster with all others of the stream, and not just those that lived beside it."""
-    cards = {cluster: card for cluster in ids if (card := history.cards[cluster]).moments is not None}
-    if not cards:
-        return {}
-    _, centers, spreads = np.array([card.moments for card in cards.values()], np.float64).swapaxes(0, 1)
-    weights = np.array([float(card.n_rows) for card in cards.values()])
-    contrasts = Contrasts(weights, centers + history.origin, spreads, None)
-    return {cluster: contrasts.of(place) for place, cluster in enumerate(cards)}
+    cards, shape = [history.cards[cluster] for cluster in sorted(history.cards)], (-1, len(history.origin))
+    weights = np.array([card.tally[0] for card in cards])
+    centers, squares = (np.reshape([card.moments[line] for card in cards], shape) for line in (0, 1))
+    return Contrasts(weights, centers, np.sqrt(np.abs(squares) / np.maximum(weights, 1)[:, None]), None)
 
 
-def _drifts(card: Card, origin: Floats) -> list[Contrast]:
-    """Return the features that moved by over a standard deviation, with the first value as `elsewhere`."""
-    if card.moments is None:
-        return []
-    first, last, spread = card.moments.astype(np.float64)
-    moves = np.divide(np.abs(last - first), spread, out=0 * spread, where=spread > 0)
-    return [
-        Contrast(feature, last[feature] + origin[feature], first[feature] + origin[feature], moves[feature])
-        for feature in np.argsort(-moves, kind="stable")[:3].tolist()
-        if moves[feature] > 1
-    ]
+def _traits(contrasts: tuple[Contrast, ...], describer: Describer) -> list[list[str]]:
+    """A column of categories gives one trait: the value that the cluster has, and not those that it lacks."""
+    slots, traits = describer.slots, dict[str, list[str]]()
+    least = np.clip(contrasts[0].strength / 3 if contrasts else 0, *_LEAST_STRENGTHS)
+    for rank, contrast in enumerate(contrasts):
+        column = slots[int(contrast.feature)][0]
+        is_lacking = column.kind == "category" and contrast.value < contrast.elsewhere
+        if is_lacking or (traits and contrast.strength < least) or len(traits) == _N_TRAITS:
+            continue
+        for each in describer.contrasts([contrast]):
+            pair = each["value"], each["elsewhere"]
+            shown = (
+                [f"{abs(share):.0%}" for share in pair]
+                if each["feature"] in describer.shares
+                else _apart(*pair)
+            )
+            traits.setdefault(
+                str(rank) if column.kind == "vector" else column.name, [shortened(each["feature"]), *shown]
+            )
+    return list(traits.values())
 
 
-def _corners(heights: Floats) -> list[tuple[int, float]]:
-    """Leave out the inner steps of a flat stretch."""
-    padded = np.concatenate([[-1], heights.round(), [-1]])
-    is_corner = (padded[1:-1] != padded[:-2]) | (padded[1:-1] != padded[2:])
-    return [(step, float(heights[step])) for step in np.flatnonzero(is_corner).tolist()]
+def _drift(card: Card, features: list[int], describer: Describer) -> list[str] | None:
+    count, middle, row_squares = card.tally
+    if not features or count < 30 or not row_squares:
+        return None
+    means, squares, products = card.moments[:, features]
+    slopes = products / row_squares
+    explained = np.divide(slopes * products, squares, out=0 * squares, where=squares > 0)
+    if explained[best := int(explained.argmax())] < _LEAST_EXPLAINED:
+        return None
+    reach = math.sqrt(3 * row_squares / count)  # A stray early row must not stretch the line.
+    ends = np.clip([card.first[0] - middle, card.last[0] - middle], -reach, reach)
+    first, last = (means[best] + slopes[best] * ends).tolist()
+    [each] = describer.contrasts([Contrast(features[best], first, last, 0.0)])
+    return [shortened(each["feature"]), *_apart(each["value"], each["elsewhere"])]
 
 
-def _age(card: Card, spelling: str | None) -> str:
-    if spelling is None:
-        return f"{card.last_row - card.first_row + 1:,} rows"
-    span = max(card.last_time - card.first_time, 0)
-    if spelling == NUMBER:
-        return f"{span:,.6g} units of time"
-    name, seconds = next((unit for unit in _UNITS if span >= 2 * unit[1]), _UNITS[-1])
-    return f"{span / seconds:,.1f} {name}"
-
-
-def _trend(counts: Ints, sizes: Ints) -> str:
-    """Compare the last quarter of a cluster's life with the quarter before, allowing for chance."""
-    quarter = (len(counts) - int(np.argmax(counts > 0))) // 4
-    if not quarter:
-        return "present"
-    early, late = slice(-2 * quarter, -quarter), slice(-quarter, None)
-    expected, found = counts[early].sum() * sizes[late].sum() / sizes[early].sum(), counts[late].sum()
-    if abs(found - expected) > max(_LEAST_CHANGE * expected, 3 * (found + expected) ** 0.5):
-        return "growing" if found > expected else "shrinking"
-    return "steady" if found else "quiet"
-
-
-def _fate(cluster: int, events: list[Event]) -> str:
-    for event in reversed(events):
-        if event.kind == "merge" and cluster in event.related:
-            return f"merged into {event.cluster}"
-        if event.kind == "death" and event.cluster == cluster:
-            return "died"
-    return "gone"
+def _apart(one: float, other: float) -> list[str]:
+    """Show enough digits to tell two values apart, and hide the rounding error of a zero."""
+    shown, distance = [], abs(one - other)
+    for value in one, other:
+        gap = min(distance, abs(value)) or distance or 1.0
+        decimals = min(max(1 - math.floor(math.log10(max(gap, distance / 100))), 0), 12)
+        text = f"{round(value, decimals) + 0.0:,.{decimals}f}" if abs(value) < 1e15 else f"{value:.3g}"
+        shown.append(text if text.strip("0.") else "0")
+    return shown

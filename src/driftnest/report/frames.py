@@ -10,7 +10,8 @@ from driftnest.kernels.arrays import Floats, Ints, Singles
 from driftnest.model.estimator import StreamClusterer
 from driftnest.storage.schema.runs import BUDGET, FRAME, SAMPLE
 
-PAGE_VALUES = 1_100_000  # With the chart library, these keep the page under 10 MB.
+PAGE_VALUES = 1_100_000  # For the maps of one page.
+DETAILED_KEYS, MOST_KEYS = 8, 256
 _KEPT_VALUES = 4_000_000
 _LEAST_ROWS_OF_A_CLUSTER = 8
 
@@ -22,15 +23,23 @@ class Budget(NamedTuple):
     n_micro_clusters: int
     n_cards: int
     n_events: int
+    n_slots: int  # Of the readings.
 
     @classmethod
     def of(cls, n_features: int, n_histories: int) -> Self:
         kept, n_frames = _KEPT_VALUES // (n_histories * n_features), 128 if n_histories == 1 else 32
+        n_slots = min(max(kept // 6, 32), 2048 if n_histories == 1 else 1024)
+        if n_histories > DETAILED_KEYS:
+            return cls(12, min(max(kept // 20, 10), 50), 0, 12, 30, min(n_slots, 256))
         n_points = min(max(PAGE_VALUES // (n_histories * n_frames * (n_features + 2)), 500), 1000)
         n_frames = min(max(kept // n_points // 2 * 2, 16), n_frames)
         n_points = max(min(n_points, kept // n_frames), 20)
-        n_cards = max(min(300 // n_histories, kept // 10), 20)
-        return cls(n_frames, n_points * 6 // 10, n_points * 4 // 10, n_cards, 1000 // n_histories)
+        n_cards = max(min(300 // n_histories, kept // 20), 20)
+        return cls(n_frames, n_points * 6 // 10, n_points * 4 // 10, n_cards, 1000 // n_histories, n_slots)
+
+
+def keys_shown(n_features: int) -> int:
+    return min(max(40_000 // n_features, DETAILED_KEYS), MOST_KEYS)
 
 
 @SAMPLE.bind

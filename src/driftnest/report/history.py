@@ -7,32 +7,13 @@ import numpy as np
 
 from driftnest.kernels.arrays import Floats, Ints, Singles
 from driftnest.model.estimator import StreamClusterer
+from driftnest.report.examples import shortened
 from driftnest.report.frames import Budget, Frame, Sample, micro_sample
-from driftnest.storage.schema.runs import CARD, HISTORY
+from driftnest.report.lives import Card, example_ranks
+from driftnest.report.readings import Readings
+from driftnest.storage.schema.runs import HISTORY
+from driftnest.tracking.catalog import Profile
 from driftnest.tracking.events import Cluster, Event
-
-_LEAST_SHARE_OF_PEAK = 0.25  # The remains of a cluster do not describe it.
-
-
-@CARD.bind
-@dataclass
-class Card:
-    first_row: int
-    last_row: int
-    first_time: float
-    last_time: float
-    n_rows: int = 0
-    peak_weight: float = 0.0
-    moments: Singles | None = None  # Its first center, its latest center, and its latest spread.
-    exemplar_rows: tuple[int, ...] = ()
-
-    def describe(self, cluster: Cluster, origin: Floats) -> None:
-        self.peak_weight = max(self.peak_weight, cluster.weight)
-        if cluster.weight >= _LEAST_SHARE_OF_PEAK * self.peak_weight:
-            center = _relative(cluster.center, origin)
-            first = center if self.moments is None else self.moments[0]
-            self.moments = np.array([first, center, _relative(cluster.spread, 0 * origin)])
-            self.exemplar_rows = cluster.exemplar_rows or self.exemplar_rows
 
 
 @HISTORY.bind
@@ -41,40 +22,52 @@ class History:
     budget: Budget
     origin: Floats  # Samples are kept in float32, so they are measured from the first row.
     first_row: int
+    first_time: float
     open: Frame  # The rows since the last frame.
     frames: list[Frame] = field(default_factory=list)
     cards: dict[int, Card] = field(default_factory=dict)
     events: list[Event] = field(default_factory=list)
     n_events: int = 0
+    readings: Readings | None = None
 
     @classmethod
-    def start(cls, budget: Budget, origin: Floats, first_row: int) -> Self:
-        return cls(budget, origin.copy(), first_row, Frame.empty(first_row, len(origin)))
+    def start(cls, budget: Budget, origin: Floats, first_row: int, first_time: float) -> Self:
+        return cls(budget, origin.copy(), first_row, first_time, Frame.empty(first_row, len(origin)))
 
-    def add_rows(self, rows: Floats, labels: Ints, times: Floats | None) -> None:
-        frame, codes, places = self.open, labels + 1, np.arange(len(labels))
-        counts = np.bincount(codes)
-        firsts, lasts = np.empty((2, len(counts)), np.int64)
-        firsts[codes[::-1]], lasts[codes] = places[::-1], places
-        moments = frame.stop + places if times is None else times
-        for code in counts.nonzero()[0].tolist():
-            cluster, first, last, count = code - 1, int(firsts[code]), int(lasts[code]), int(counts[code])
-            frame.counts[cluster] = frame.counts.get(cluster, 0) + count
-            if cluster >= 0:
-                card = self.cards.setdefault(cluster, Card(frame.stop + first, 0, float(moments[first]), 0.0))
-                card.last_row, card.last_time = frame.stop + last, float(moments[last])
-                card.n_rows += count
+    def add_rows(
+        self, rows: Floats, labels: Ints, scores: Floats, times: Floats, read: list[int]
+    ) -> list[tuple[Card, int]]:
+        """``read`` are the features of the readings. Return each new example's card and place."""
+        frame, first_row, counts = self.open, self.open.stop, np.bincount(codes := labels - labels.min())
+        order = codes.astype(np.min_scalar_type(len(counts))).argsort(kind="stable")
+        ranks, newcomers = example_ranks(scores, first_row), []
+        for places in np.split(order, counts[counts > 0].cumsum()[:-1]):
+            cluster = int(labels[places[0]])
+            frame.counts[cluster] = frame.counts.get(cluster, 0) + len(places)
+            if cluster < 0:
+                continue
+            if cluster not in self.cards:
+                first = first_row + int(places[0]), float(times[places[0]])
+                self.cards[cluster] = Card.start(first, len(self.origin))
+            card = self.cards[cluster]
+            card.add(rows, places, first_row, times)
+            newcomers += [(card, place) for place in card.offer(ranks, places, first_row)]
         chosen = Sample.choose(labels, self.budget.n_rows)
         latest = Sample(_relative(rows[chosen], self.origin), labels[chosen])
         frame.rows = frame.rows.followed_by(latest, self.budget.n_rows)
-        frame.stop, frame.time = frame.stop + len(labels), float(moments[-1])
+        frame.stop, frame.time = first_row + len(labels), float(times[-1])
+        if read:
+            self.readings = self.readings or Readings.start(first_row, len(read))
+            values = _relative(rows if len(read) == rows.shape[1] else rows[:, read], self.origin[read])
+            self.readings.add(values, labels, times, self.budget.n_slots)
         if len(self.cards) > 4 * self.budget.n_cards:
             self._forget_smallest()
+        return newcomers
 
     def add_events(self, events: list[Event]) -> None:
         for event in events:
             if event.profile and (card := self.cards.get(event.cluster)):
-                card.describe(event.profile, self.origin)
+                card.about = about(event.profile) or card.about
             self.events.append(Event(event.kind, event.cluster, event.related[:20], event.row, event.time))
         self.n_events += len(events)
         if len(self.events) > 2 * self.budget.n_events:
@@ -90,26 +83,23 @@ class History:
         kept = sorted(range(len(self.events)), key=size)[-self.budget.n_events :]
         return [self.events[place] for place in sorted(kept)]
 
-    def largest(self, count: int) -> list[int]:
-        return sorted(self.cards, key=self._size_of, reverse=True)[:count]
-
-    def _look_at(self, model: StreamClusterer) -> None:
-        """Note the model's present state in the open frame and the cards."""
-        micro, weights, self.open.links = micro_sample(model, self.budget.n_micro_clusters)
-        self.open.micro, self.open.weights = (
-            micro._replace(values=_relative(micro.values, self.origin)),
-            weights,
+    def main_ids(self) -> list[int]:
+        """Return the largest clusters, and as many more that an alert was about."""
+        ranked, count = (
+            sorted(self.cards, key=lambda cluster: (-self._size_of(cluster), cluster)),
+            self.budget.n_cards,
         )
-        for cluster in model.clusters_.values():
-            if card := self.cards.get(cluster.id):
-                card.describe(cluster, self.origin)
+        return (
+            ranked[:count] + [cluster for cluster in ranked[count:] if self.cards[cluster].is_alerted][:count]
+        )
 
     def close_frame(self, model: StreamClusterer | None) -> None:
-        """End the open frame, if it has rows. An expired key has no model to look at."""
+        """End the open frame, if it has rows. An expired key has no model to look at, and text has no map."""
         if not self.open.counts:
             return
-        if model:
-            self._look_at(model)
+        if model and self.budget.n_micro_clusters:
+            micro, self.open.weights, self.open.links = micro_sample(model, self.budget.n_micro_clusters)
+            self.open.micro = micro._replace(values=_relative(micro.values, self.origin))
         self.frames.append(self.open)
         self.open = Frame.empty(self.open.stop, len(self.origin))
 
@@ -124,15 +114,17 @@ class History:
 
     def _forget_smallest(self) -> None:
         """The newest stay too, or no new cluster could outgrow the old ones."""
-        latest = sorted(
-            self.cards, key=lambda cluster: (self.cards[cluster].last_row, self._size_of(cluster))
-        )
-        kept = {*self.largest(self.budget.n_cards), *latest[-self.budget.n_cards :]}
+        latest = sorted(self.cards, key=lambda cluster: (self.cards[cluster].last, self._size_of(cluster)))
+        kept = {*self.main_ids(), *latest[-self.budget.n_cards :]}
         self.cards = {cluster: card for cluster, card in self.cards.items() if cluster in kept}
         for frame in (*self.frames, self.open):
             frame.counts = {
                 cluster: count for cluster, count in frame.counts.items() if cluster in kept or cluster < 0
             }
+
+
+def about(profile: Profile | Cluster) -> str:
+    return shortened(profile.template or ", ".join(profile.keywords), 500)
 
 
 def _relative(values: Floats, origin: Floats) -> Singles:

@@ -1,86 +1,82 @@
-"""Fill the page's template. Text from the input reaches it only through Jinja's escaping."""
+"""Fill the page's template, within a bound on its size.
 
-import copy
-import math
+Text from the input reaches the page only through Jinja's escaping, and its scripts only ever set it as text.
+"""
+
+from collections.abc import Iterator
 from functools import cache
 from importlib.resources import files
 from typing import Any
 
 import jinja2
+from jinja2.utils import htmlsafe_json_dumps
 
-from driftnest.io.times import show_time
-from driftnest.model.estimator import StreamClusterer
-from driftnest.model.learner import PlainLearner
 from driftnest.pipeline.labeler import Labeler
 from driftnest.pipeline.totals import Totals
 from driftnest.plot import style
-from driftnest.report.cards import card_facts
-from driftnest.report.frames import PAGE_VALUES
+from driftnest.report.alert_log import AlertLog
+from driftnest.report.examples import MOST_CHARACTERS, unpacked_row
 from driftnest.report.history import History
-from driftnest.report.map_data import map_data
+from driftnest.report.views import page_data
+
+MOST_DATA_BYTES = 14_000_000  # With the chart library, the page stays under 20 MB.
+_EXAMPLE_SIZES = (3, MOST_CHARACTERS), (3, 600), (1, 600), (1, 100), (0, 0)  # Rows, and characters in each.
 
 
 def render(
-    title: str, histories: dict[str | None, History], labeler: Labeler, totals: Totals, is_running: bool
+    title: str,
+    histories: dict[str | None, History],
+    log: AlertLog,
+    labeler: Labeler,
+    totals: Totals,
+    is_running: bool,
 ) -> str:
-    learner, views, cards = labeler.learner, [], []
-    for key, history in histories.items():
-        model, describer = learner.models().get(key), labeler.describer(key)
-        alive = set(model.clusters_) if model else set()
-        view = _series(history, labeler.encoding.time_spelling)
-        view["map"] = map_data(history, model or _blank(labeler), describer, PAGE_VALUES // len(histories))
-        views.append(view | {"key": key})
-        facts = list(card_facts(history, view["ids"], describer, alive))
-        for card in facts if totals.classes and not learner.is_keyed else ():
-            card["main_class"] = totals.main_class(card["id"]) if card["id"] in totals.counts else None
-        cards.append(facts)
-    looks: dict[str, Any] = {"colors": style.COLORS, "noise": style.NOISE_COLOR, "shapes": list(style.SHAPES)}
-    looks["events"] = [(kind, shapes[0]) for kind, shapes in style.EVENT_SHAPES.items()]
+    learner, data = labeler.learner, page_data(histories, log, labeler, totals)
+    data["looks"] = {
+        "colors": style.COLORS,
+        "darkColors": style.DARK_COLORS,
+        "shapes": list(style.SHAPES),
+    }
+    for smaller in _ever_smaller(data):
+        text = htmlsafe_json_dumps(smaller, separators=(",", ":"), allow_nan=False)
+        if len(text) <= MOST_DATA_BYTES:
+            break
     return _template().render(
         title=title,
-        algorithm=type(labeler.learner.template).__name__,
+        algorithm=type(learner.template).__name__,
         totals=totals,
+        n_alerts=log.n_episodes if learner.template.alerts else None,
         n_keys=len(learner.models()) if learner.is_keyed else None,
         is_running=is_running,
-        views=views,
-        cards=cards,
-        looks=looks,
+        data=text if histories else None,
     )
 
 
-def _blank(labeler: Labeler) -> StreamClusterer:
-    """Return a model that has seen no rows, to stand in for that of an expired or unknown key."""
-    model = copy.copy(labeler.learner.template)
-    PlainLearner(model).begin(None, labeler.encoding.width, timed=True)
-    return model
+def _ever_smaller(data: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    """Give up the example rows step by step, and then the keys and alerts that need least attention."""
+    for n_rows, n_characters in _EXAMPLE_SIZES:
+        yield (smaller := _with_examples(data, n_rows, n_characters))
+        data = data | {"isTrimmed": True}
+    while len(smaller["views"]) > 1 or len(smaller["alerts"]) > 1:
+        lists = (name for name in ("views", "alerts", "keys") if smaller[name])
+        yield (smaller := smaller | {name: smaller[name][: (len(smaller[name]) + 1) // 2] for name in lists})
+    yield smaller | {"notes": None}
 
 
-def _series(history: History, spelling: str | None) -> dict[str, Any]:
-    frames, ids = history.frames, history.largest(history.budget.n_cards)
-    scores = [
-        (frame.scores[:2] / frame.scores[2]).round(3).tolist() if frame.scores[2] else None
-        for frame in frames
-    ]
-    return {
-        "edges": [history.first_row, *(frame.stop for frame in frames)],
-        "times": spelling and [show_time(frame.time, spelling) for frame in frames],
-        "ids": ids,
-        "counts": [[frame.counts.get(cluster, 0) for frame in frames] for cluster in ids],
-        "noise": [frame.counts.get(-1, 0) for frame in frames],
-        "scores": scores if any(scores) else None,
-        "events": [
-            {"kind": event.kind, "cluster": event.cluster, "related": event.related, "row": event.row}
-            for event in sorted(history.main_events(), key=lambda event: event.row)
-        ],
-        "nEvents": history.n_events,
-    }
+def _with_examples(data: dict[str, Any], n_rows: int, n_characters: int) -> dict[str, Any]:
+    """An example becomes its row's number, the place of its column names in `headers`, and its cells."""
+    headers: dict[tuple[str, ...], int] = {}
 
+    def unpacked(owner: dict[str, Any]) -> dict[str, Any]:
+        rows = [(row, *unpacked_row(text, n_characters)) for row, text in owner["examples"][:n_rows]]
+        return owner | {
+            "examples": [
+                (row, headers.setdefault(tuple(names), len(headers)), cells) for row, names, cells in rows
+            ]
+        }
 
-def _shown(value: float, beside: float) -> str:
-    """Show enough digits to tell a value from the one beside it."""
-    gap = min(abs(value - beside), abs(value)) or abs(value - beside) or 1.0
-    decimals = min(max(1 - math.floor(math.log10(max(gap, abs(value - beside) / 100))), 0), 12)
-    return f"{round(value, decimals) + 0.0:,.{decimals}f}" if abs(value) < 1e15 else f"{value:.3g}"
+    views = [view | {"cards": list(map(unpacked, view["cards"]))} for view in data["views"]]
+    return data | {"views": views, "alerts": list(map(unpacked, data["alerts"])), "headers": list(headers)}
 
 
 @cache
@@ -91,7 +87,5 @@ def _template() -> jinja2.Template:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
-    environment.filters["beside"] = _shown
     environment.globals["asset"] = lambda package, path: files(package).joinpath(path).read_text("utf-8")
     return environment.get_template("page.html")

@@ -3,27 +3,36 @@
 import contextlib
 import copy
 import time
+from collections import defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pyarrow.compute as pc
 
 from driftnest.atomic import atomic_write
 from driftnest.kernels.arrays import Floats, Ints
+from driftnest.model.keyed import places_by_key
 from driftnest.pipeline.batch import Delivery, Labeled
+from driftnest.pipeline.columns import TEXT
+from driftnest.pipeline.features import Encoding
 from driftnest.pipeline.labeler import Labeler
 from driftnest.pipeline.observer import Observer
 from driftnest.pipeline.totals import Totals
-from driftnest.report.frames import Budget
+from driftnest.report.alert_log import AlertLog
+from driftnest.report.examples import packed_row, packed_rows
+from driftnest.report.frames import DETAILED_KEYS, MOST_KEYS, Budget, keys_shown
 from driftnest.report.history import History
+from driftnest.report.lives import Card
+from driftnest.report.readings import read_features
 from driftnest.storage.schema.runs import RECORDING
+from driftnest.tracking.alerts.alert import Alert
 from driftnest.tracking.events import Event
 
-KEYS_SHOWN = 8
 _ROWS_FOR_A_KEY = 100  # Each look ends a batch, and with many keys, a batch must be large to be fast.
 _FIRST_WAIT, _LEAST_WAIT, _COST_FACTOR = 3.0, 10.0, 40
+_MARGIN = 0.1  # In severity. Without it, keys would take each other's place all the time.
+Newcomer = tuple[Card, int, int]  # An example's card, its row, and its place in the batch.
 
 
 @RECORDING.bind
@@ -31,13 +40,15 @@ _FIRST_WAIT, _LEAST_WAIT, _COST_FACTOR = 3.0, 10.0, 40
 class Recording:
     stride: int  # The rows between frames. It doubles whenever there are too many.
     n_rows: int = 0  # Since the last frame.
+    n_strides: int = 0
     scored: Floats = field(default_factory=lambda: np.zeros(3))  # The totals that frames already hold.
     histories: dict[str | None, History] = field(default_factory=dict)
+    alerts: AlertLog = field(default_factory=AlertLog)
 
 
 class Recorder(Observer):
-    def __init__(self, path: Path, title: str, window_size: int) -> None:
-        self.path, self.title = path, title
+    def __init__(self, path: Path, title: str, window_size: int, encoding: Encoding) -> None:
+        self.path, self.title, self.encoding, self.read = path, title, encoding, read_features(encoding)
         self.recording, self.totals = Recording(window_size), Totals()
         self._due, self._has_news = time.monotonic() + _FIRST_WAIT, False
 
@@ -48,11 +59,25 @@ class Recorder(Observer):
     def rows_until_look(self) -> int:
         return self.recording.stride - self.recording.n_rows
 
+    def hear(self, alert: Alert, record: dict[str, Any], moves: list[str]) -> None:
+        self._has_news = True
+        if alert.kind == "over":
+            return self.recording.alerts.close(alert)
+        moved = sorted(record["contrasts"] + record["swings"], key=lambda each: -each["strength"])
+        examples = [packed_row(row, self.encoding) for row in record["examples"]]
+        return self.recording.alerts.open(alert, moves, [each["feature"] for each in moved], examples)
+
     def observe(self, labeled: Labeled, labeler: Labeler) -> None:
-        recording, scored = self.recording, self._scored()
-        for key, places in self._places(labeled, labeler).items():
-            self._record(key, labeled, places, labeler)
-        for history in recording.histories.values():
+        recording, scored, events = self.recording, self._scored(), defaultdict(list)
+        for event in labeled.events:
+            events[event.key].append(event)
+        groups, newcomers = self._groups(labeled, labeler), []
+        for key, places in groups.items():
+            newcomers += self._record(key, labeled, places, labeler, events[key])
+        self._fill_in(newcomers, labeled)
+        self._label_episodes(labeled, groups)
+        for key, history in recording.histories.items():
+            history.add_events(events[key])
             history.open.scores += scored - recording.scored
         recording.scored, self._has_news = scored, True
         recording.n_rows += len(labeled.labels)
@@ -74,46 +99,85 @@ class Recorder(Observer):
     def _scored(self) -> Floats:
         return np.append(self.totals.score_sums[0, [0, -1]], self.totals.n_scored)
 
-    def _places(self, labeled: Labeled, labeler: Labeler) -> dict[str | None, Ints | slice]:
+    def _groups(self, labeled: Labeled, labeler: Labeler) -> dict[str | None, Ints]:
+        """Return the places of each key that is followed. One with an alert takes a calmer key's place."""
+        if not (n_rows := len(labeled.labels)):
+            return {}
         if not labeler.learner.is_keyed:
-            return {None: slice(None)}
-        shown = list(self.recording.histories)
-        if not len(labeled.labels):
-            return dict.fromkeys(shown, slice(None))
-        keys = labeled.batch.extras["keys"]
-        if len(shown) < KEYS_SHOWN:
-            shown = list(dict.fromkeys(shown + pc.unique(keys)[: 2 * KEYS_SHOWN].to_pylist()))[:KEYS_SHOWN]
-        return {key: np.flatnonzero(pc.equal(keys, key).to_numpy()) for key in shown}
+            return {None: np.arange(n_rows)}
+        histories, attention = self.recording.histories, self.recording.alerts.attention
+        groups = places_by_key(labeled.batch.extras["keys"], n_rows)
+        others, room = [key for key in groups if key not in histories], keys_shown(self.encoding.width)
+        room = max(room - len(histories), 0)
+        taken, calm = (
+            others[:room],
+            sorted(histories, key=attention, reverse=True)[::-1] if others[room:] else [],
+        )
+        for key, leaver in zip(sorted(others[room:], key=attention, reverse=True), calm, strict=False):
+            if attention(key)[1] > attention(leaver)[1] + _MARGIN:
+                del histories[leaver]
+                taken.append(key)
+        followed = {*histories, *taken}
+        return {key: places for key, places in groups.items() if key in followed}
 
-    def _record(self, key: str | None, labeled: Labeled, places: Ints | slice, labeler: Labeler) -> None:
+    def _record(
+        self, key: str | None, labeled: Labeled, places: Ints, labeler: Labeler, events: list[Event]
+    ) -> list[Newcomer]:
         batch, histories, model = labeled.batch, self.recording.histories, labeler.learner.models().get(key)
-        labels, events = labeled.labels[places], [event for event in labeled.events if event.key == key]
-        if len(labels):
-            stop = histories[key].open.stop if key in histories else 0
-            start = model.n_rows_seen_ - len(labels) if model and labeler.mode != "predict" else stop
-            if key not in histories or start != stop:  # A key that expires starts afresh, and so does this.
-                if start < 0:
-                    places, events = (
-                        np.arange(len(batch))[places][-start:],
-                        _of_last_life(events, len(labels) + start),
-                    )
-                budget = Budget.of(batch.rows.shape[1], 1 if key is None else KEYS_SHOWN)
-                histories[key] = History.start(budget, batch.rows[places][0], max(start, 0))
-            times = None if batch.times is None else batch.times[places]
-            histories[key].add_rows(batch.rows[places], labeled.labels[places], times)
+        stop = histories[key].open.stop if key in histories else 0
+        start = model.n_rows_seen_ - len(places) if model and labeler.mode != "predict" else stop
+        is_fresh = (
+            key not in histories or start != stop
+        )  # A key that expires starts afresh, and so does this.
+        if start < 0:
+            places, start = places[-start:], 0
+            events[:] = _of_last_life(events, len(places))
+        own = slice(None) if key is None else places
+        rows = np.require(batch.rows[own], requirements=("C", "W"))
+        rows = np.nan_to_num(rows) if labeler.mode == "predict" else rows  # An unknown key fills nothing in.
+        times = (
+            np.arange(start, start + len(places), dtype=float) if batch.times is None else batch.times[own]
+        )
+        if is_fresh:
+            histories[key] = History.start(self._budget(key), rows[0], start, float(times[0]))
+        found = histories[key].add_rows(rows, labeled.labels[own], labeled.scores[own], times, self.read)
+        return [(card, start + place, int(places[place])) for card, place in found]
+
+    def _budget(self, key: str | None) -> Budget:
+        histories = self.recording.histories
         if key in histories:
-            histories[key].add_events(events)
+            return histories[key].budget
+        sharers = 1 if key is None else DETAILED_KEYS if len(histories) < DETAILED_KEYS else MOST_KEYS
+        budget = Budget.of(self.encoding.width, sharers)
+        return budget._replace(n_rows=1, n_micro_clusters=0) if self.encoding.with_role(TEXT) else budget
+
+    def _fill_in(self, newcomers: list[Newcomer], labeled: Labeled) -> None:
+        if not newcomers:
+            return
+        texts = packed_rows(labeled.batch.table, [place for *_, place in newcomers], self.encoding)
+        for (card, row, _), text in zip(newcomers, texts, strict=True):
+            card.examples = [(rank, own, text if own == row else old) for rank, own, old in card.examples]
+
+    def _label_episodes(self, labeled: Labeled, groups: dict[str | None, Ints]) -> None:
+        for episode in self.recording.alerts.episodes.values():
+            if (places := groups.get(episode.key)) is None:
+                continue
+            history = self.recording.histories[episode.key]
+            if episode.label is None and (back := history.open.stop - episode.raised_row) > 0:
+                episode.label = int(labeled.labels[places[-back]]) if back <= len(places) else -1
+            for cluster in history.cards.keys() & {episode.cluster, episode.label}:
+                history.cards[cluster].is_alerted = True
 
     def _close_frames(self, labeler: Labeler) -> None:
-        recording, is_full = self.recording, False
+        recording, models = self.recording, labeler.learner.models()
         for key, history in recording.histories.items():
-            history.close_frame(labeler.learner.models().get(key))
+            history.close_frame(models.get(key))
             if len(history.frames) >= history.budget.n_frames:
                 history.halve()
-                is_full = True
-        n_keys = len(labeler.learner.models()) * labeler.learner.is_keyed
-        recording.stride *= 2 if is_full or recording.stride < _ROWS_FOR_A_KEY * n_keys else 1
-        recording.n_rows = 0
+        recording.n_rows, recording.n_strides = 0, recording.n_strides + 1
+        is_full = recording.n_strides >= min(each.budget.n_frames for each in recording.histories.values())
+        if is_full or recording.stride < _ROWS_FOR_A_KEY * len(models) * labeler.learner.is_keyed:
+            recording.stride, recording.n_strides = 2 * recording.stride, recording.n_strides // 2
 
     def _write(self, labeler: Labeler, is_running: bool) -> None:
         from driftnest.report.page import render
@@ -121,7 +185,7 @@ class Recorder(Observer):
         histories = {
             key: _up_to_date(history, key, labeler) for key, history in self.recording.histories.items()
         }
-        page = render(self.title, histories, labeler, self.totals, is_running)
+        page = render(self.title, histories, self.recording.alerts, labeler, self.totals, is_running)
         with atomic_write(self.path) as file:
             file.write(page.encode(errors="replace"))
         self._has_news = False
@@ -131,7 +195,6 @@ def _up_to_date(history: History, key: str | None, labeler: Labeler) -> History:
     """Return a copy whose last frame ends now. When the page is written never changes the history."""
     history = copy.copy(history)
     history.frames, history.open = list(history.frames), copy.copy(history.open)
-    history.cards = {cluster: copy.copy(card) for cluster, card in history.cards.items()}
     history.close_frame(labeler.learner.models().get(key))
     return history
 

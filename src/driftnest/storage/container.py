@@ -55,7 +55,7 @@ def _write_arrays(archive: zipfile.ZipFile, arrays: list[np.ndarray]) -> None:
     """A young model's arrays are mostly empty. Others would shrink little, and slowly."""
     if sum(array.nbytes for array in arrays) < _SMALL_BYTES:
         data = b"".join(array.tobytes() for array in arrays)
-        is_sparse = 2 * np.count_nonzero(np.frombuffer(data, np.uint8)) < len(data)
+        is_sparse = 2 * int(np.count_nonzero(np.frombuffer(data, np.uint8))) < len(data)
         return archive.writestr(zipfile.ZipInfo(_ARRAYS), data, zipfile.ZIP_DEFLATED * is_sparse, 1)
     with archive.open(zipfile.ZipInfo(_ARRAYS), "w", force_zip64=True) as member:
         for array in arrays:

@@ -7,6 +7,7 @@ its schema implies, the arrays that can be rebuilt, and the copies of settings.
 import ast
 import re
 from datetime import timedelta
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -151,6 +152,48 @@ def _checkpoint(old: dict[str, Any]) -> dict[str, Any]:
         "waiting": old["waiting"]
         and dict(zip(("table", "rows", "times", "extras"), old["waiting"], strict=True)),
         "outputs": [[name, state and dict(state)] for name, state in old["outputs"]],
+        "observers": [[name, state and _recording(state)] for name, state in old["observers"]],
+    }
+
+
+def _recording(old: dict[str, Any]) -> dict[str, Any]:
+    """A report had no alerts, readings or whole rows. They begin where the run resumes."""
+    n_strides = 0
+    for _, history in old["histories"]:
+        frames = [*history["frames"], history["open"]]
+        times = [frames[0]["time"], *(card["first_time"] for _, card in history["cards"])]
+        history |= {"first_time": min(times), "readings": None}
+        history["budget"]["n_slots"], n_strides = 256, max(n_strides, len(history["frames"]))
+        history["cards"] = [
+            [cluster, _card(card, history["origin"], _gaps(cluster, frames))]
+            for cluster, card in history["cards"]
+        ]
+    return old | {"n_strides": n_strides, "alerts": {"episodes": [], "n_episodes": 0, "by_key": []}}
+
+
+def _gaps(cluster: int, frames: list[dict[str, Any]]) -> list[Any]:
+    ends = [[frame["stop"] - 1, frame["time"]] for frame in frames]
+    held = [place for place, frame in enumerate(frames) if cluster in dict(frame["counts"])]
+    return [[ends[early], ends[late - 1]] for early, late in pairwise(held) if late > early + 1]
+
+
+def _card(old: dict[str, Any], origin: np.ndarray, gaps: list[Any]) -> dict[str, Any]:
+    """The cluster's last center and spread stand for its rows so far."""
+    n_summed, moments = old["n_rows"] * (old["moments"] is not None), np.zeros((3, len(origin)))
+    if n_summed:
+        _, center, spread = old["moments"].astype(np.float64)
+        moments[:2] = center + origin, n_summed * spread**2
+    middle, span = (old["first_row"] + old["last_row"]) / 2, old["last_row"] - old["first_row"]
+    return {
+        "first": [old["first_row"], old["first_time"]],
+        "last": [old["last_row"], old["last_time"]],
+        "n_rows": old["n_rows"],
+        "tally": np.array([n_summed, middle, n_summed * span**2 / 12], np.float64),
+        "moments": moments,
+        "gaps": gaps,
+        "examples": [],
+        "about": "",
+        "is_alerted": False,
     }
 
 

@@ -42,7 +42,7 @@ class Footprints(NamedTuple):
         return self.select(is_among(self.owners, owners))
 
     def joined(self, other: "Footprints") -> "Footprints":
-        return Footprints(*map(np.concatenate, zip(self, other, strict=True)))
+        return Footprints._make([np.concatenate(pair) for pair in zip(self, other, strict=True)])
 
     def rescaled(self, old_gain: Floats, new_gain: Floats) -> "Footprints":
         """Stretch each owner's reach as much as a new scale stretches its cluster."""

@@ -1,13 +1,8 @@
 // The rows, micro-clusters and links of one frame.
 
 const MOST_TAGS = 40;
-
-function unpack(text, Type) {
-  const bytes = atob(text);
-  const array = new Uint8Array(bytes.length);
-  for (let place = 0; place < bytes.length; place++) array[place] = bytes.charCodeAt(place);
-  return new Type(array.buffer);
-}
+const lastFrame = () => state.view.noise.length - 1;
+let player = null;
 
 function unpacked(map) {
   if (!map.starts) {
@@ -18,11 +13,6 @@ function unpacked(map) {
     for (const sizes of map.sizes) map.starts.push(map.starts.at(-1).map((start, part) => start + sizes[part]));
   }
   return map;
-}
-
-function readerOf(axis) {
-  axis.levels ??= unpack(axis.values, Uint16Array);
-  return (point) => axis.low + (axis.span * axis.levels[point]) / 65535;
 }
 
 function placesIn(map, frame) {
@@ -43,15 +33,15 @@ function tagsFor(rows, idOf, axes, [readX, readY]) {
   const members = new Map();
   for (const point of rows) members.set(idOf(point), [...(members.get(idOf(point)) ?? []), point]);
   members.delete(-1);
-  const rank = ([id, points]) => (id === state.picked ? Infinity : points.length);
-  const { clientWidth, clientHeight } = byId("map");
+  const rank = ([id, points]) => (id === state.followed ? Infinity : points.length);
+  const { clientWidth, clientHeight } = byId("plane");
   const tags = [];
   for (const [id, points] of [...members].sort((a, b) => rank(b) - rank(a))) {
     const [x, y] = [middleOf(points, readX), middleOf(points, readY)];
     const covers = (tag) =>
       (Math.abs(tag.x - x) / axes[0].span) * clientWidth < 34 && (Math.abs(tag.y - y) / axes[1].span) * clientHeight < 24;
     if (tags.length < MOST_TAGS && !tags.some(covers)) {
-      const box = { bgcolor: "#ffffffd9", bordercolor: colorOf(id), borderwidth: id === state.picked ? 3 : 1 };
+      const box = { bgcolor: `${tint("paper")}d9`, bordercolor: colorOf(id), borderwidth: id === state.followed ? 3 : 1 };
       tags.push({ x, y, text: `${id}`, showarrow: false, xshift: 14, yshift: 12, ...box });
     }
   }
@@ -63,7 +53,7 @@ function pathOf(map, id, readers) {
     .map((frame) => placesIn(map, frame).rows.filter((point) => map.ids[map.labels[point]] === id))
     .filter((points) => points.length);
   const [x, y] = readers.map((read) => stops.map((points) => middleOf(points, read)));
-  return { x, y, mode: "lines", line: { color: INK, width: 1 }, hoverinfo: "skip" };
+  return { x, y, mode: "lines", line: { color: tint("ink"), width: 1 }, hoverinfo: "skip" };
 }
 
 function drawMap() {
@@ -77,11 +67,11 @@ function drawMap() {
     y: points.map(readers[1]),
     mode: "markers",
     customdata: points.map(idOf),
-    text: points.map((point) => nameOf(idOf(point))),
+    text: points.map((point) => plainName(idOf(point))),
     hovertemplate: "%{text}<br>%{x:.5~g}, %{y:.5~g}<extra></extra>",
     marker: {
       color: points.map((point) => colorOf(idOf(point))),
-      opacity: points.map((point) => ((state.picked ?? idOf(point)) === idOf(point) ? opacity : opacity / 4)),
+      opacity: points.map((point) => ((state.followed ?? idOf(point)) === idOf(point) ? opacity : opacity / 4)),
       ...marker,
     },
   });
@@ -91,8 +81,8 @@ function drawMap() {
     return { x, y, mode: "lines", line, hoverinfo: "skip" };
   };
   const traces = [
-    byId("links").checked && lines(0, { color: "#d9dce0", width: 1, dash: "dot" }),
-    byId("links").checked && lines(1, { color: "#58606a", width: 1 }),
+    byId("links").checked && lines(0, { color: tint("line"), width: 1, dash: "dot" }),
+    byId("links").checked && lines(1, { color: tint("soft"), width: 1 }),
     byId("rings").checked &&
       marks(rings, 0.35, { symbol: "circle-open", size: rings.map((_, ring) => 5 + weights[ring] / 20) }),
     marks(rows, 0.85, {
@@ -100,22 +90,70 @@ function drawMap() {
       symbol: rows.map((point) => shapeOf(idOf(point))),
       line: { width: 0 },
     }),
-    state.picked !== null && pathOf(map, state.picked, readers),
+    state.followed !== null && pathOf(map, state.followed, readers),
   ];
   const [xaxis, yaxis] = axes.map(({ low, span, isProjected }) => ({
     range: [low - 0.04 * span, low + 1.06 * span],
     showticklabels: !isProjected,
-    zeroline: false,
-    gridcolor: "#f0f1f3",
   }));
   byId("projected").hidden = !axes.some((axis) => axis.isProjected);
-  return draw("map", traces.filter(Boolean), {
+  byId("map-legend").replaceChildren(...legendOf(state.view, new Set(rows.map(idOf))));
+  return draw("plane", traces.filter(Boolean), {
     xaxis,
     yaxis,
     annotations: tagsFor(rows, idOf, axes, readers),
-    showlegend: false,
     margin: { l: axes[1].isProjected ? 4 : 48, r: 4, t: 6, b: 22 },
-    dragmode: matchMedia("(pointer: coarse)").matches ? false : "zoom", // A finger must scroll the page.
     uirevision: [state.view.key, byId("across").selectedIndex, byId("up").selectedIndex].join(),
   });
+}
+
+function goToFrame(frame) {
+  const { view } = state;
+  state.frame = byId("slider").value = frame;
+  const end = [view.edges[frame + 1] - 1, view.times[frame + 1]];
+  byId("moment").textContent = byId("slider").ariaValueText = `${showMoment(edgeOf(view, frame))} to ${showMoment(end)}`;
+  return drawMap();
+}
+
+function play(isOn) {
+  clearInterval(player);
+  player = isOn ? setInterval(() => (state.frame < lastFrame() ? goToFrame(state.frame + 1) : play(false)), 200) : null;
+  byId("play").textContent = isOn ? "Pause" : "Play";
+  if (isOn && state.frame === lastFrame()) goToFrame(0);
+}
+
+function follow(id, frame) {
+  play(false);
+  state.followed = id;
+  byId("unfollow").hidden = id === null;
+  byId("unfollow").textContent = `Stop following cluster ${id}`;
+  return goToFrame(frame);
+}
+
+async function goToMap(id) {
+  const counts = state.view.counts[state.view.ids.indexOf(id)];
+  await follow(id, counts[state.frame] ? state.frame : counts.indexOf(Math.max(...counts)));
+  scrollToSection("map");
+}
+
+async function showMap() {
+  const { map } = state.view;
+  showSection("map", map);
+  if (!map) return;
+  ["across", "up"].forEach((side, place) => {
+    byId(side).replaceChildren(...map.axes.map((axis) => new Option(axis.name)));
+    byId(side).selectedIndex = place;
+  });
+  ["rings", "links"].forEach((id, place) => (byId(id).parentElement.hidden = !map.sizes.some((sizes) => sizes[place + 1])));
+  byId("slider").max = lastFrame();
+  byId("slider").disabled = byId("play").disabled = !lastFrame();
+  await follow(null, lastFrame());
+}
+
+function startMap() {
+  byId("play").onclick = () => play(player === null);
+  byId("slider").oninput = ({ target }) => (play(false), goToFrame(Number(target.value)));
+  byId("unfollow").onclick = () => (follow(null, state.frame), byId("up").focus());
+  for (const id of ["across", "up", "rings", "links"]) byId(id).onchange = drawMap;
+  if (state.view.map) leadToClusters(byId("plane"));
 }

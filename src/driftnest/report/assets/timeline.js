@@ -1,128 +1,93 @@
-// The charts that run along the stream.
+// When each cluster was there, and how the ids changed.
 
-const LANES_AT_FIRST = 16;
-const MARGIN = { l: 52, r: 14, t: 42, b: 24 };
-const LEGEND = { orientation: "h", x: 0, y: 1, yanchor: "bottom", itemwidth: 30, itemclick: false, itemdoubleclick: false };
-
-const rowAxis = ({ edges }) => ({ range: [edges[0], edges.at(-1)], fixedrange: true, zeroline: false, gridcolor: "#f0f1f3" });
-const sharesOf = ({ edges }, counts) => counts.map((count, frame) => count / (edges[frame + 1] - edges[frame]));
-
-// The largest clusters in order of id, and then all the rest as one.
-function lanesOf(view) {
-  const shown = view.ids.filter((id, rank) => state.showsAllLanes || rank < LANES_AT_FIRST || id === state.picked);
-  const lanes = shown.sort((a, b) => a - b).map((id) => ({ id, counts: view.counts[view.ids.indexOf(id)] }));
-  const rest = view.noise.map((noise, frame) =>
-    lanes.reduce((left, lane) => left - lane.counts[frame], view.edges[frame + 1] - view.edges[frame] - noise),
-  );
-  return rest.some(Boolean) ? [...lanes, { id: null, counts: rest }] : lanes;
-}
-
-function bandsOf(view, lanes) {
-  const shares = lanes.map((lane) => sharesOf(view, lane.counts));
-  const most = Math.max(...shares.map((each, lane) => (lanes[lane].id === null ? 0 : Math.max(...each))));
-  return lanes.map(({ id }, lane) => {
-    const halves = shares[lane].flatMap((share) => Array(2).fill(share && Math.max(0.46 * Math.min(share / most, 1), 0.06)));
-    const x = halves.map((_, corner) => view.edges[(corner + 1) >> 1]);
-    return {
-      x: [...x, ...x.toReversed()],
-      y: [...halves.map((half) => lane + half), ...halves.toReversed().map((half) => lane - half)],
-      mode: "none",
-      fill: "toself",
-      fillcolor: id === null ? "#58606a" : colorOf(id),
-      opacity: (state.picked ?? id) === id ? 1 : 0.3,
-      hoverinfo: "skip",
-      showlegend: false,
-    };
-  });
-}
-
-function eventMarks(view, lanes) {
-  const laneOf = new Map(lanes.map(({ id }, lane) => [id, lane]));
-  const place = (id) => laneOf.get(id) ?? lanes.length - 1;
-  const ties = view.events.flatMap(({ row, cluster, related }) =>
-    related.filter((other) => laneOf.has(other) && laneOf.has(cluster)).map((other) => [row, place(cluster), place(other)]),
-  );
-  const marks = looks.events.map(([kind, symbol]) => {
-    const events = view.events.filter((event) => event.kind === kind);
-    return {
-      name: kind,
-      x: events.map((event) => event.row),
-      y: events.map((event) => place(subjectOf(event))),
-      customdata: events.map((event) => view.events.indexOf(event)),
-      text: events.map((event) => `row ${spelled(event.row)}: ${describe(event)}`),
-      hovertemplate: "%{text}<extra></extra>",
-      mode: "markers",
-      cliponaxis: false,
-      marker: { symbol, size: view.events.length > 60 ? 7 : 11, color: "white", line: { color: INK, width: 1.2 } },
-    };
-  });
-  const [x, y] = [ties.flatMap(([row]) => [row, row, null]), ties.flatMap(([, from, to]) => [from, to, null])];
-  return [{ x, y, mode: "lines", line: { color: "#58606a", width: 1 }, hoverinfo: "skip", showlegend: false }, ...marks];
-}
-
+const pageLanes = pager("lanes", "more-lanes", 17, "cluster");
+const pageEvents = pager("event-list", "more-events", 20, "event");
+const MARKS = { birth: "●", split: "◀", merge: "▶", death: "✕", return: "◆" };
 // A split or a merge is marked on the cluster that comes or goes.
 const subjectOf = (event) => event.related[0] ?? event.cluster;
 
-function drawTimeline() {
-  const { view } = state;
-  const lanes = lanesOf(view);
-  byId("lanes").hidden = view.ids.length <= LANES_AT_FIRST;
-  byId("lanes").textContent = state.showsAllLanes ? `Show the ${LANES_AT_FIRST} largest` : `Show ${view.ids.length} clusters`;
-  const height = Math.max(300, 50 + 16 * lanes.length);
-  byId("timeline").style.height = `${height}px`;
-  return draw("timeline", [...bandsOf(view, lanes), ...eventMarks(view, lanes)], {
-    height,
-    margin: MARGIN,
-    legend: LEGEND,
-    showlegend: true,
-    dragmode: false,
-    xaxis: rowAxis(view),
-    yaxis: {
-      range: [Math.max(lanes.length, 1) - 0.5, -0.5],
-      tickvals: indices(0, lanes.length),
-      ticktext: lanes.map(({ id }) => `${id ?? "others"} \u00a0`),
-      fixedrange: true,
-      zeroline: false,
-      gridcolor: "#f0f1f3",
-    },
+// Each piece is a start and an end from 0 to 1, and a thickness.
+function strip(pieces) {
+  const [svg, path] = ["svg", "path"].map((tag) => document.createElementNS("http://www.w3.org/2000/svg", tag));
+  const box = ([start, end, thickness]) => `M${Math.min(start, 0.997)} ${0.5 - thickness / 2}h${Math.max(end - start, 0.003)}v${thickness}H${Math.min(start, 0.997)}z`;
+  path.setAttribute("d", pieces.map(box).join(""));
+  Object.entries({ class: "strip", viewBox: "0 0 1 1", preserveAspectRatio: "none", "aria-hidden": true }).forEach((pair) => svg.setAttribute(...pair));
+  svg.append(path);
+  return svg;
+}
+
+// Visits are exact. Counts are known only by frame, so they give the thickness.
+function bandOf(view, card) {
+  return view.counts[view.ids.indexOf(card.id)].flatMap((count, frame) => {
+    const [from, to] = [edgeOf(view, frame), edgeOf(view, frame + 1)];
+    const parts = card.visits
+      .map(([first, last]) => [first[0] > from[0] ? first : from, last[0] < to[0] ? [last[0] + 1, last[1]] : to])
+      .filter(([start, end]) => count && start[0] < end[0]);
+    const share = Math.min(count / parts.reduce((sum, [start, end]) => sum + end[0] - start[0], 0), 1);
+    return parts.map((ends) => [...ends.map((end) => shareAlong(view, placeOf(end))), 0.1 + 0.7 * Math.sqrt(share)]);
   });
 }
 
-function drawTrends() {
-  const { view } = state;
-  const steps = (name, values, line) => ({
-    name,
-    x: view.edges,
-    y: [...values, values.at(-1)],
-    mode: "lines",
-    connectgaps: true,
-    line: { shape: "hv", width: 1.5, ...line },
-    hovertemplate: "%{y:.3f}",
+function describe(view, { kind, cluster, related }) {
+  const deeds = { birth: "is born", death: "dies", return: "returns", split: "splits off", merge: "absorbs" };
+  return [nameTag(view, cluster), ` ${deeds[kind]} ${related.join(", ")}`.trimEnd()];
+}
+
+function laneOf(view, card) {
+  const marks = view.events.filter((event) => subjectOf(event) === card.id).map((event) => {
+    const mark = make("span", { className: "mark", ariaHidden: true, title: `${event.kind}, ${showMoment(event.at)}` }, MARKS[event.kind]);
+    mark.style.left = `${100 * shareAlong(view, placeOf(event.at))}%`;
+    return mark;
   });
-  const traces = [{ ...steps("share of noise", sharesOf(view, view.noise), { color: "#8a9099" }), fill: "tozeroy" }];
+  const track = make("span", { className: "track" }, strip(bandOf(view, card)), marks);
+  return colored(make("button", { className: "lane", onclick: () => goToCluster(view, card.id) }, nameTag(view, card.id), track), card.id);
+}
+
+function alertLane(view) {
+  const pieces = alertsOf(view).map((alert) => {
+    const end = alert.end ?? (alert.kind === "silence" ? alert.start : edgeOf(view, view.noise.length));
+    return [shareAlong(view, placeOf(alert.start)), shareAlong(view, placeOf(end)), 0.8 * alert.severity];
+  });
+  const lane = make("div", { className: "lane" }, make("b", {}, "Alerts"), make("span", { className: "track" }, strip(pieces)));
+  lane.style.setProperty("--own", "var(--alarm)");
+  return lane;
+}
+
+function drawTrends(view) {
+  const x = view.edges.map((_, frame) => plotted(placeOf(edgeOf(view, frame))));
+  const steps = (name, values, line) => ({ name, x, y: [...values, values.at(-1)], mode: "lines", connectgaps: true, line: { shape: "hv", width: 1.5, ...line }, hovertemplate: "%{y:.3f}" });
+  const noise = view.noise.map((count, frame) => count / (view.edges[frame + 1] - view.edges[frame]));
+  const traces = [{ ...steps("share of noise", noise, { color: colorOf(-1) }), fill: "tozeroy" }];
   if (view.scores) {
     const column = (place) => view.scores.map((scores) => scores?.[place] ?? null);
-    traces.push(steps("ARI", column(1), { color: INK }), steps("purity", column(0), { color: INK, dash: "dot" }));
+    traces.push(steps("ARI", column(1), { color: tint("ink") }), steps("purity", column(0), { color: tint("ink"), dash: "dot" }));
   }
-  byId("trends").style.height = "150px";
   return draw("trends", traces, {
-    height: 150,
-    margin: MARGIN,
-    legend: LEGEND,
+    margin: { l: byId("ticks").firstChild.offsetLeft - byId("ticks").offsetLeft, r: 6, t: 30, b: 34 },
+    legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom", itemclick: false, itemdoubleclick: false },
     showlegend: true,
     dragmode: false,
     hovermode: "x unified",
-    xaxis: rowAxis(view),
-    yaxis: { rangemode: "nonnegative", fixedrange: true, zeroline: false, gridcolor: "#f0f1f3" },
+    xaxis: { ...timeAxis(extentOf(view)), fixedrange: true },
+    yaxis: { rangemode: "nonnegative", fixedrange: true },
   });
 }
 
-function moveCursors() {
-  const { edges } = state.view;
-  const along = (rows) => `(100% - ${MARGIN.l + MARGIN.r}px) * ${rows / (edges.at(-1) - edges[0])}`;
-  for (const cursor of document.querySelectorAll(".cursor")) {
-    cursor.style.left = `calc(${MARGIN.l}px + ${along(edges[state.frame] - edges[0])})`;
-    cursor.style.width = `calc(${along(edges[state.frame + 1] - edges[state.frame])})`;
-    cursor.hidden = edges.length < 3;
-  }
+function showTimeline() {
+  const { view } = state;
+  const [first, last] = extentOf(view);
+  pageLanes([null, ...view.cards], (card) => (card ? laneOf(view, card) : alertLane(view)));
+  byId("ticks").replaceChildren(make("span", {}, indices(0, 3).map((step) => make("small", {}, showPlace(first + ((last - first) * step) / 2)))));
+  return drawTrends(view);
+}
+
+function listEvents() {
+  const { view } = state;
+  const { events, nEvents } = view;
+  pageEvents(events, (event) => {
+    const id = [subjectOf(event), event.cluster].find((each) => cardOf(view, each)) ?? event.cluster;
+    const button = make("button", { disabled: !cardOf(view, id), onclick: () => goToCluster(view, id) }, `${showMoment(event.at)}: `, describe(view, event));
+    return colored(button, id);
+  });
+  byId("event-count").textContent = nEvents > events.length ? `${spelled(events.length)} of ${spelled(nEvents)}, for the largest clusters` : nEvents ? "how the ids changed" : "none";
 }

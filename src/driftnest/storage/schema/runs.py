@@ -20,11 +20,13 @@ from driftnest.storage.kinds import (
     require,
 )
 from driftnest.storage.schema.tracking import EVENT
-from driftnest.storage.schema.values import COUNT, FLAG, ID, LABEL, PLACE, TEXT, TIME, WEIGHT
+from driftnest.storage.schema.values import AMOUNT, COUNT, FLAG, ID, LABEL, PLACE, TEXT, TIME
 
 _SINGLE, _ARROW, _SOME = real(dtype="<f4"), integer(0, 255, "|u1"), integer(1, 10**9)
 
-BUDGET = Record(n_frames=_SOME, n_rows=_SOME, n_micro_clusters=_SOME, n_cards=_SOME, n_events=_SOME)
+BUDGET = Record(
+    n_frames=_SOME, n_rows=_SOME, n_micro_clusters=COUNT, n_cards=_SOME, n_events=_SOME, n_slots=_SOME
+)
 SAMPLE = Record(values=Array(_SINGLE, "n", FEATURES), labels=Array(LABEL, "n"))
 FRAME = Record(
     stop=COUNT,
@@ -36,28 +38,63 @@ FRAME = Record(
     links=Array(integer(0, 65_535, "<u2"), "links", 3),
     scores=Array(real(), 3),
 )
+_MOMENT = Row(COUNT, TIME)  # A row, and its time.
 CARD = Record(
-    first_row=COUNT,
-    last_row=COUNT,
-    first_time=TIME,
-    last_time=TIME,
+    first=_MOMENT,
+    last=_MOMENT,
     n_rows=COUNT,
-    peak_weight=WEIGHT,
-    moments=Maybe(Array(_SINGLE, 3, FEATURES)),
-    exemplar_rows=Many(COUNT, tuple),
+    tally=Array(AMOUNT, 3),
+    moments=Array(real(-1e230, 1e230), 3, FEATURES),
+    gaps=Many(Row(_MOMENT, _MOMENT)),
+    examples=Many(Row(AMOUNT, COUNT, TEXT)),
+    about=TEXT,
+    is_alerted=FLAG,
+)
+READINGS = Record(
+    first_row=COUNT,
+    n_rows=COUNT,
+    stride=integer(1),
+    values=Array(_SINGLE, 3, "n", "columns"),
+    labels=Array(LABEL, "n"),
+    times=Array(TIME, "n"),
 )
 HISTORY = Record(
     budget=BUDGET,
     origin=Array(PLACE, FEATURES),
     first_row=COUNT,
+    first_time=TIME,
     open=FRAME,
     frames=Many(FRAME),
     cards=Map(ID, CARD),
     events=Many(EVENT),
     n_events=COUNT,
+    readings=Maybe(READINGS),
+)
+EPISODE = Record(
+    kind=TEXT,
+    key=Maybe(TEXT),
+    cluster=LABEL,
+    start=_MOMENT,
+    raised_row=COUNT,
+    severity=real(0, 1),
+    moves=Many(TEXT),
+    features=Many(TEXT),
+    examples=Many(TEXT),
+    end=Maybe(_MOMENT),
+    label=Maybe(LABEL),
+)
+ALERT_LOG = Record(
+    episodes=Map(TEXT, EPISODE),
+    n_episodes=COUNT,
+    by_key=Map(TEXT, Row(real(0, 1), real(0, 1), COUNT)),
 )
 RECORDING = Record(
-    stride=integer(1), n_rows=COUNT, scored=Array(real(), 3), histories=Map(Maybe(TEXT), HISTORY)
+    stride=integer(1),
+    n_rows=COUNT,
+    n_strides=COUNT,
+    scored=Array(real(), 3),
+    histories=Map(Maybe(TEXT), HISTORY),
+    alerts=ALERT_LOG,
 )
 
 # A model that a run saved has these too, in its metadata.
@@ -140,6 +177,11 @@ CHECKPOINT = Record(
 def _links_name_micro_clusters(frame: Any, settings: Any) -> None:
     require(len(frame.weights) == len(frame.micro.labels), "weights and micro-clusters differ in number")
     require((frame.links[:, :2] < len(frame.weights)).all(), "a link is out of range")
+
+
+@READINGS.rule
+def _slots_cover_the_rows(readings: Any, settings: Any) -> None:
+    require(len(readings.labels) == -(-readings.n_rows // readings.stride), "slots and rows disagree")
 
 
 @RECORDING.rule

@@ -68,18 +68,21 @@ def sentence(
     if alert.kind == "over":
         length = f"{spoken(alert.duration or 0)} and " * is_dated + f"{alert.n_rows:,} rows"
         return f"{subject if alert.cluster >= 0 else 'The new state'} is over{where}, after {length}."
-    moves = [(each["strength"], _move(each, "is")) for each in contrasts]
-    moves += [(each["strength"], _move(each, "changes from row to row by")) for each in swings]
-    said = ", and ".join(move for _, move in sorted(moves, key=lambda move: -move[0])[:2])
-    said = (
-        said
-        if alert.about is None
-        else f'many texts like "{alert.about}"'
-        if alert.about
-        else "many like rows"
-    )
+    said = ", and ".join(moves(alert, contrasts, swings)[:2])
     subject = "Something new" if alert.kind == "new" else f"{subject} is back"
-    return f"{subject}{where}: {said or 'more rows than usual fit no current cluster'}."
+    return f"{subject}{where}: {said}."
+
+
+def moves(
+    alert: Alert, contrasts: Iterable[Mapping[str, Any]], swings: Iterable[Mapping[str, Any]]
+) -> list[str]:
+    """Say what moved, the largest move first."""
+    if alert.about is not None:
+        return [f'many texts like "{alert.about}"' if alert.about else "many like rows"]
+    found = [(each["strength"], _move(each, "is")) for each in contrasts]
+    found += [(each["strength"], _move(each, "changes from row to row by")) for each in swings]
+    ranked = [move for _, move in sorted(found, key=lambda move: -move[0])]
+    return ranked or ["more rows than usual fit no current cluster"]
 
 
 def spoken(seconds: float) -> str:
@@ -89,15 +92,18 @@ def spoken(seconds: float) -> str:
     return f"{seconds:.{1 if seconds < 10 else 0}f} seconds"
 
 
+def told_apart(*pair: float) -> list[str]:
+    """Write two numbers with three digits, or as many more as it takes for them to differ."""
+    digits = next(
+        (digits for digits in range(3, 15) if len({f"{each:.{digits - 1}g}" for each in pair}) > 1), 3
+    )
+    return [f"{each:,.0f}" if 10**digits <= abs(each) < 1e15 else f"{each:.{digits}g}" for each in pair]
+
+
 def _move(contrast: Mapping[str, Any], verb: str) -> str:
     feature, pair = contrast["feature"], (contrast["value"], contrast["elsewhere"])
     if contrast.get("is_share"):
         return f"{feature} in {max(pair[0], 0):.0%} of rows (usually {max(pair[1], 0):.0%})"
-    digits = next(
-        (digits for digits in range(3, 15) if len({f"{each:.{digits - 1}g}" for each in pair}) > 1), 3
-    )
-    value, usual = (
-        f"{each:,.0f}" if 10**digits <= abs(each) < 1e15 else f"{each:.{digits}g}" for each in pair
-    )
+    value, usual = told_apart(*pair)
     name = feature if isinstance(feature, str) else f"feature {feature}"
     return f"{name} {verb} {value} (usually {usual})"

@@ -1,0 +1,57 @@
+// What happened, and whether it matters.
+
+const pageAlerts = pager("alert-list", "more-alerts", 6, "alert");
+const isMuted = (alert) => Boolean(cardOf(viewOf.get(alert.key), alert.cluster)?.muted);
+const isOpen = (alert) => !alert.end && alert.kind !== "silence";
+const rowsOf = (alert) => (alert.end ? alert.end[0] - alert.start[0] : Number.MAX_SAFE_INTEGER);
+// Among alerts that show the same severity, the longer matters more.
+const bySeverity = (a, b) => isMuted(a) - isMuted(b) || b.severity.toFixed(2) - a.severity.toFixed(2) || rowsOf(b) - rowsOf(a);
+const ALERT_ORDERS = {
+  severity: bySeverity,
+  open: (a, b) => isOpen(b) - isOpen(a) || bySeverity(a, b),
+  longest: (a, b) => rowsOf(b) - rowsOf(a),
+  latest: (a, b) => placeOf(b.start) - placeOf(a.start),
+  earliest: (a, b) => placeOf(a.start) - placeOf(b.start),
+};
+
+function headline(alert, view) {
+  const cluster = alert.cluster >= 0 && clusterLink(view, alert.cluster);
+  const key = alert.key !== null && [" at ", view ? link(alert.key, () => goToKey(view)) : alert.key];
+  if (alert.kind === "back") return [cluster, " is back", key];
+  return [alert.kind === "new" ? "Something new" : "Silence", key, cluster && [make("i", {}, " · its rows went to "), cluster]];
+}
+
+function lengthOf(alert) {
+  if (alert.kind === "silence") return "";
+  return alert.end ? `, for ${showLength(alert.start, alert.end)}` : [", ", make("span", { className: "alarm" }, "not over")];
+}
+
+function alertItem(alert) {
+  const view = viewOf.get(alert.key);
+  const severity = make("div", { className: "severity", title: "Severity, from 0 to 1" }, alert.severity.toFixed(2));
+  severity.style.setProperty("--level", percent(alert.severity));
+  const when = make("span", { className: "when" }, `from ${showMoment(alert.start)}`, lengthOf(alert), isMuted(alert) && " · muted");
+  const body = make(
+    "div",
+    {},
+    make("div", { className: "controls" }, make("h3", {}, headline(alert, view)), when),
+    make("p", { className: "moves" }, alert.moves.slice(0, 3).join("; ")),
+    make("div", { className: "controls" }, view?.readings && link("Show the readings", () => goToReadings(view, alert)), exampleRows(alert.examples, false)),
+  );
+  return make("li", { className: isMuted(alert) ? "muted" : "" }, make("div", {}, severity), body);
+}
+
+function listAlerts() {
+  const alerts = byId("own-alerts").checked ? alertsOf(state.view) : data.alerts;
+  pageAlerts(alerts.toSorted(ALERT_ORDERS[byId("alert-order").value]), alertItem);
+}
+
+function startAlerts() {
+  const nOpen = data.alerts.filter(isOpen).length;
+  const bound = data.nAlerts > data.alerts.length ? `the ${spelled(data.alerts.length)} most severe of ` : "";
+  const open = link(`${spelled(nOpen)} not over`, () => ((byId("alert-order").value = "open"), listAlerts()));
+  open.classList.add("alarm");
+  if (data.nAlerts) byId("alert-count").append(`${bound}${spelled(data.nAlerts)} · `, nOpen ? open : "none still goes on");
+  byId("alert-scope").hidden = !data.keys;
+  byId("alert-order").onchange = byId("own-alerts").onchange = listAlerts;
+}

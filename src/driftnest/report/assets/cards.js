@@ -1,0 +1,72 @@
+// What each cluster is.
+
+const pageCards = pager("cards", "more-cards", 9, "cluster");
+const lastSeen = (card) => card.visits.at(-1)[1];
+const worstOf = (card) => Math.max(0, ...card.alerts.map((alert) => alert.severity));
+const CARD_ORDERS = {
+  size: (a, b) => b.nRows - a.nRows,
+  severity: (a, b) => worstOf(b) - worstOf(a),
+  latest: (a, b) => lastSeen(b)[0] - lastSeen(a)[0],
+  id: (a, b) => a.id - b.id,
+  visits: (a, b) => b.visits.length - a.visits.length,
+  name: (a, b) => !a.name - !b.name || a.name.localeCompare(b.name),
+};
+
+// A number alone finds the cluster with that id. Otherwise, a card must hold every word.
+function found(view, wanted) {
+  const words = wanted.toLowerCase().split(/\s+/).filter(Boolean);
+  const exact = /^\s*\d+\s*$/.test(wanted) && cardOf(view, Number(wanted));
+  const textOf = (card) => [card.name, card.state, card.about, card.traits, card.mainClass?.[0], card.examples.map((each) => each[2])].join(" ").toLowerCase();
+  return exact ? [exact] : view.cards.filter((card) => words.every((word) => textOf(card).includes(word)));
+}
+
+function visitList({ visits, hasMoreVisits }) {
+  const lines = visits.map(([first, last]) => make("p", {}, `${showMoment(first)}, for ${showLength(first, [last[0] + 1, last[1]])}`));
+  return make("details", { className: "visits" }, make("summary", {}, hasMoreVisits ? `${visits.length} visits or more` : counted(visits.length, "visit")), lines);
+}
+
+function factsOf(view, card) {
+  const trait = ([feature, value, elsewhere]) => make("div", {}, make("b", {}, feature), ` ${value} `, make("i", {}, `others ${elsewhere}`));
+  const facts = {
+    About: card.about && make("b", {}, card.about),
+    Traits: card.traits.length > 0 && card.traits.map(trait),
+    Drift: card.drift && [make("b", {}, card.drift[0]), ` from ${card.drift[1]} to ${card.drift[2]}`],
+    Size: `${counted(card.nRows, "row")} (${percent(card.nRows / (view.edges.at(-1) - view.edges[0]))})`,
+    Seen: [`${showMoment(card.visits[0][0])} to ${showMoment(lastSeen(card))}`, visitList(card)],
+    Alerts: card.alerts.length > 0 && `${card.alerts.length}, of severity up to ${worstOf(card).toFixed(2)}`,
+    Merged: card.mergedInto !== null && ["into ", clusterLink(view, card.mergedInto)],
+    Class: card.mainClass && `${card.mainClass[0]} (${percent(card.mainClass[1])})`,
+  };
+  return Object.entries(facts).map(([name, fact]) => fact && [make("dt", {}, name), make("dd", {}, fact)]);
+}
+
+function cardElement(card) {
+  const { view } = state;
+  const name = make("input", { type: "text", value: card.name, maxLength: 200, placeholder: "Name it", ariaLabel: `Name of cluster ${card.id}` });
+  const muted = make("input", { type: "checkbox", checked: card.muted, ariaLabel: `Mute cluster ${card.id}` });
+  name.oninput = () => edit(view, card, { name: name.value });
+  muted.onchange = () => edit(view, card, { muted: muted.checked });
+  const article = make(
+    "article",
+    { id: `cluster-${card.id}`, tabIndex: -1, className: card.id === state.picked ? "picked" : "" },
+    make("div", { className: "controls" }, make("h3", {}, nameTag(view, card.id)), view.map && link("Map", () => goToMap(card.id)), make("span", { className: `state ${card.state}` }, card.state)),
+    strip(bandOf(view, card)),
+    make("dl", {}, factsOf(view, card)),
+    make("p", { className: "controls" }, name, make("label", {}, muted, " Mute")),
+    exampleRows(card.examples, true),
+  );
+  return colored(article, card.id);
+}
+
+function listCards(needed = null) {
+  const { view } = state;
+  const alerts = alertsOf(view);
+  for (const card of view.cards) card.alerts ??= alerts.filter((alert) => alert.cluster === card.id);
+  const cards = found(view, byId("search").value).toSorted(CARD_ORDERS[byId("order").value]);
+  const nClustered = view.edges.at(-1) - view.edges[0] - view.noise.reduce((a, b) => a + b);
+  const nOthers = nClustered - view.cards.reduce((sum, card) => sum + card.nRows, 0);
+  const bound = nOthers > 0 ? `; ${counted(nOthers, "row")} lie in smaller ones that have no card` : "";
+  byId("cluster-count").textContent = `${cards.length < view.cards.length ? `${cards.length} of ` : ""}${view.cards.length || "none"}${bound}`;
+  byId("partial").textContent = view.edges[0] ? `This page follows the stream from ${showMoment(edgeOf(view, 0))} on.` : "";
+  pageCards(cards, cardElement, cards.findIndex((card) => card.id === needed) + 1);
+}

@@ -1,0 +1,25 @@
+// Whole input rows.
+
+const FEW_COLUMNS = 10;
+
+function quoted([row, header, cells]) {
+  const names = data.headers[header];
+  const others = names.flatMap((name, place) => (name === data.textColumn ? [] : `${name}: ${cells[place]}`));
+  const source = [...(row === null ? [] : [`row ${spelled(row)}`]), ...others].join(" · ");
+  return make("p", {}, cells[names.indexOf(data.textColumn)], " ", make("small", {}, source));
+}
+
+// Rows stand side by side, so that any number of columns fits a narrow screen.
+function tabled(examples) {
+  const rows = examples.map(([, header, cells]) => new Map(data.headers[header].map((name, place) => [name, cells[place]])));
+  const line = (name, cells) => make("tr", {}, make("th", { scope: "row" }, name), cells.map((cell) => make("td", {}, cell)));
+  const names = [...new Set(rows.flatMap((row) => [...row.keys()]))];
+  const numbers = examples[0][0] !== null && line("row", examples.map(([row]) => spelled(row)));
+  return make("table", {}, numbers, names.map((name) => line(name, rows.map((row) => row.get(name)))));
+}
+
+function exampleRows(examples, opensIfSmall) {
+  if (!examples.length) return null;
+  const open = opensIfSmall && data.headers[examples[0][1]].length <= FEW_COLUMNS;
+  return make("details", { open }, make("summary", {}, "Example rows"), data.textColumn === null ? tabled(examples) : examples.map(quoted));
+}

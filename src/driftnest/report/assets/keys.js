@@ -1,0 +1,35 @@
+// The overview of all keys.
+
+const pageKeys = pager("key-list", "more-keys", 10, "key");
+
+function keyLine({ key, open, worst, nAlerts, nRows, nClusters, lastTime }) {
+  const view = viewOf.get(key);
+  const cells = [
+    view ? link(key, () => goToKey(view)) : key,
+    [spelled(nAlerts), open > 0 && make("span", { className: "alarm" }, " not over")],
+    nAlerts ? worst.toFixed(2) : "",
+    spelled(nRows),
+    nClusters ?? "no model",
+  ].map((cell) => make("td", {}, cell));
+  return make("tr", { tabIndex: -1 }, cells, isTimed && make("td", { className: "optional" }, lastTime !== null && showPlace(lastTime)));
+}
+
+function listKeys() {
+  const wanted = byId("key-search").value.trim().toLowerCase();
+  pageKeys(data.keys.filter(({ key }) => key.toLowerCase().includes(wanted)), keyLine);
+}
+
+function startKeys() {
+  showSection("keys", data.keys);
+  byId("key-choice").hidden = !data.keys;
+  if (!data.keys) return;
+  const nKeys = Math.max(Number(byId("key-bound").dataset.count), data.keys.length);
+  const listed = nKeys > data.keys.length ? `This lists ${spelled(data.keys.length)} of ${spelled(nKeys)} keys. ` : "";
+  const alone = nKeys > views.length ? `The page can show ${spelled(views.length)} of ${spelled(nKeys)} keys alone, and prefers those with alerts. ` : "";
+  byId("key-bound").textContent = `${listed}${alone}Choose a key to see its clusters and readings. Each key has its own ids and row numbers.`;
+  byId("last-seen").hidden = !isTimed;
+  byId("key").replaceChildren(...views.map((view) => new Option(view.key)));
+  byId("key").onchange = ({ target }) => show(views[target.selectedIndex]);
+  byId("key-search").oninput = listKeys;
+  listKeys();
+}

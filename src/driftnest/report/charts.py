@@ -1,0 +1,97 @@
+"""A history's samples, packed small for the page's map and its charts of readings."""
+
+import base64
+from collections import Counter
+from typing import Any
+
+import numpy as np
+
+from driftnest.kernels.arrays import Floats
+from driftnest.model.estimator import StreamClusterer
+from driftnest.pipeline.event_records import Describer
+from driftnest.plot.projection import Projection, measured, plain_axes
+from driftnest.report.examples import shortened
+from driftnest.report.history import History
+from driftnest.report.readings import read_features
+
+_LEVELS, _MOST_READINGS, _QUANTILE = 65_535, 64, 0.005
+
+
+def map_data(history: History, model: StreamClusterer, describer: Describer, n_values: int) -> dict[str, Any]:
+    """Each frame's rows are followed by its micro-clusters. All frames share the axes."""
+    samples = [sample for frame in history.frames for sample in (frame.rows, frame.micro)]
+    values = np.concatenate([sample.values for sample in samples]) + history.origin
+    ids, labels = np.unique(np.concatenate([sample.labels for sample in samples]), return_inverse=True)
+    features, axes = plain_axes(model), []
+    if features is None:
+        points = measured(model, values)
+        flat = Projection.fit(points, ids[labels])(points)
+        axes = [_axis(f"projection {side + 1}", flat[:, side]) | {"isProjected": True} for side in (0, 1)]
+        named = [feature for feature, name in enumerate(describer.names) if name]
+        ranks = _most_telling(values[:, named], labels)[: max(n_values // len(values) - 2, 2)]
+        offered = sorted(named[place] for place in ranks)
+    else:
+        offered = list(features)
+    axes += [_axis(_title(feature, describer), values[:, feature]) for feature in offered]
+    return {
+        "axes": axes,
+        "ids": ids.tolist(),
+        "labels": _packed(labels, "<u2" if len(ids) <= _LEVELS else "<u4"),
+        "labelBytes": 2 if len(ids) <= _LEVELS else 4,
+        "weights": _packed(np.sqrt(np.concatenate([frame.weights for frame in history.frames])) * 255, "u1"),
+        "links": _packed(np.concatenate([frame.links for frame in history.frames]), "<u2"),
+        "sizes": [[len(frame.rows.labels), len(frame.weights), len(frame.links)] for frame in history.frames],
+    }
+
+
+def readings_data(
+    history: History, describer: Describer, moved: list[str], n_values: int
+) -> dict[str, Any] | None:
+    """Offer first the features that ``moved`` in alerts, and then those that tell the clusters apart."""
+    if not (readings := history.readings):
+        return None
+    features = read_features(describer.encoding)
+    values, n_alerts = readings.values + history.origin[features], Counter(moved)
+    ranks = _most_telling(values[0], np.unique(readings.labels, return_inverse=True)[1])
+    ranks.sort(key=lambda place: -n_alerts[shortened(describer.names[features[place]] or "")])
+    count = min(max(n_values // (3 * len(readings.labels)), 4), _MOST_READINGS)
+    return {
+        "firstRow": readings.first_row,
+        "stride": readings.stride,
+        "labels": readings.labels.tolist(),
+        "times": describer.encoding.time_spelling and readings.times.tolist(),
+        "nColumns": len(features),
+        "axes": [
+            _axis(_title(features[place], describer), values[:, :, place].ravel(), _QUANTILE / 5)
+            for place in ranks[:count]
+        ],
+    }
+
+
+def _title(feature: int, describer: Describer) -> str:
+    return shortened(f"{describer.names[feature]}") + " (log)" * describer.slots[feature][0].is_log
+
+
+def _most_telling(values: Floats, labels: np.ndarray) -> list[int]:
+    """Rank the features by the share of their variance that lies between the clusters."""
+    deviations, sizes = values - values.mean(axis=0), np.bincount(labels)
+    between = np.array([np.sum(np.bincount(labels, column) ** 2 / sizes) for column in deviations.T])
+    return np.argsort(-between / np.maximum((deviations**2).sum(axis=0), 1e-300), kind="stable").tolist()
+
+
+def _axis(name: str, values: Floats, quantile: float = _QUANTILE) -> dict[str, Any]:
+    """Spikes are drawn at the edge, so that they do not flatten the rest."""
+    low, high = np.quantile(values, [quantile, 1 - quantile]).tolist()
+    margin = (high - low) / 2 or np.inf
+    low, high = max(float(values.min()), low - margin), min(float(values.max()), high + margin)
+    span = high - low or 1.0
+    return {
+        "name": name,
+        "low": low,
+        "span": span,
+        "values": _packed(np.clip((values - low) / span, 0, 1) * _LEVELS, "<u2"),
+    }
+
+
+def _packed(values: np.ndarray, kind: str) -> str:
+    return base64.b64encode(np.rint(values).astype(kind).tobytes()).decode()

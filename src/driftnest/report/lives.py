@@ -1,0 +1,98 @@
+"""A cluster's whole life, taken from the rows that carry its id in the output.
+
+Every sum is made row by row, so that nothing depends on how the rows were cut into batches.
+"""
+
+from dataclasses import dataclass, field
+from typing import Self
+
+import numpy as np
+
+from driftnest.kernels.arrays import Floats, Ints
+from driftnest.kernels.jit import kernel
+from driftnest.kernels.lives import SHORTEST_ABSENCE, USUAL_GAPS
+from driftnest.storage.schema.runs import CARD
+
+Moment = tuple[int, float]  # A row, and its time.
+N_EXAMPLES, MOST_GAPS = 3, 60
+
+
+@CARD.bind
+@dataclass
+class Card:
+    first: Moment
+    last: Moment
+    tally: Floats  # Of the row numbers: their count, mean, and sum of squared deviations.
+    moments: Floats  # Of each feature: its mean, and its deviations times its own and the row numbers'.
+    n_rows: int = 0
+    gaps: list[tuple[Moment, Moment]] = field(default_factory=list)  # The longest between two of its rows.
+    examples: list[tuple[float, int, str]] = field(default_factory=list)  # A rank, a row and its cells.
+    about: str = ""  # For text, since the model may forget it.
+    is_alerted: bool = False
+
+    @classmethod
+    def start(cls, first: Moment, n_features: int) -> Self:
+        return cls(first, first, np.zeros(3), np.zeros((3, n_features)))
+
+    def add(self, rows: Floats, places: Ints, first_row: int, times: Floats) -> None:
+        """``places`` are its own among the rows, which begin at ``first_row`` of the stream."""
+        _sum_up(rows, places, first_row, self.tally, self.moments)
+
+        def moment(index: int) -> Moment:
+            return (first_row + int(places[index]), float(times[places[index]])) if index >= 0 else self.last
+
+        lengths = np.diff(places, prepend=self.last[0] - first_row)
+        long = np.flatnonzero(lengths > SHORTEST_ABSENCE)
+        longest = np.sort(long[np.argsort(-lengths[long], kind="stable")[:MOST_GAPS]])
+        if gaps := [(moment(index - 1), moment(index)) for index in longest.tolist()]:
+            self.gaps = sorted(sorted(self.gaps + gaps, key=_length, reverse=True)[:MOST_GAPS])
+        self.last, self.n_rows = moment(len(places) - 1), self.n_rows + len(places)
+
+    def offer(self, ranks: Floats, places: Ints, first_row: int) -> list[int]:
+        """Take the rows of lowest rank as examples. Return the places of those that still need cells."""
+        if len(self.examples) == N_EXAMPLES:
+            places = places[ranks[places] < self.examples[-1][0]]
+        best = places[np.argsort(ranks[places], kind="stable")[:N_EXAMPLES]].tolist()
+        offered = [(float(ranks[place]), first_row + place, "") for place in best]
+        self.examples = sorted(self.examples + offered)[:N_EXAMPLES]
+        return [row - first_row for _, row, _ in self.examples if row >= first_row]
+
+    def visits(self) -> list[tuple[Moment, Moment]]:
+        """An absence is a gap that is long for this cluster. A rare cluster has long gaps all the time."""
+        span, n_short = self.last[0] - self.first[0], self.n_rows - 1 - len(self.gaps)
+        if n_short > len(self.gaps):
+            usual = (span - sum(map(_length, self.gaps))) / n_short
+        else:
+            usual = span / max(self.n_rows - 1, 1)
+        absences = [gap for gap in self.gaps if _length(gap) > USUAL_GAPS * usual]
+        ends = [self.first, *(end for gap in absences for end in gap), self.last]
+        return list(zip(ends[::2], ends[1::2], strict=True))
+
+
+def example_ranks(scores: Floats, first_row: int) -> Floats:
+    """Typical rows rank low. A hash of the row's number spreads them over the cluster's life."""
+    hashes = np.arange(first_row + 1, first_row + 1 + len(scores), dtype=np.uint64)
+    for _ in range(2):
+        hashes *= np.uint64(0x9E3779B97F4A7C15)
+        hashes ^= hashes >> np.uint64(31)
+    return hashes / 2.0**64 * (0.05 + scores) ** 2
+
+
+def _length(gap: tuple[Moment, Moment]) -> int:
+    return gap[1][0] - gap[0][0]
+
+
+@kernel
+def _sum_up(rows: Floats, places: Ints, first_row: int, tally: Floats, moments: Floats) -> None:
+    """Welford's updates."""
+    for index in range(len(places)):
+        place = places[index]
+        tally[0] += 1
+        share, ahead = 1 / tally[0], first_row + place - tally[1]
+        tally[1] += share * ahead
+        tally[2] += (1 - share) * ahead * ahead
+        for feature in range(min(rows.shape[1], moments.shape[1])):
+            gap = rows[place, feature] - moments[0, feature]
+            moments[0, feature] += share * gap
+            moments[1, feature] += (1 - share) * gap * gap
+            moments[2, feature] += (1 - share) * gap * ahead

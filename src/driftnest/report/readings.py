@@ -1,0 +1,56 @@
+"""The columns of numbers along a whole stream, in a bounded number of slots of equally many rows."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from driftnest.kernels.arrays import Floats, Ints, Singles
+from driftnest.pipeline.features import Encoding
+from driftnest.storage.schema.runs import READINGS
+
+
+def read_features(encoding: Encoding) -> list[int]:
+    return [span.start for column, span in encoding.spans() if column.kind == "number"]
+
+
+@READINGS.bind
+@dataclass
+class Readings:
+    first_row: int
+    n_rows: int
+    stride: int
+    values: Singles  # Each slot's first row, its lows and its highs.
+    labels: Ints  # Of each slot's first row, as are the times.
+    times: Floats
+
+    @classmethod
+    def start(cls, first_row: int, n_columns: int) -> Self:
+        return cls(
+            first_row, 0, 1, np.empty((3, 0, n_columns), np.float32), np.empty(0, np.int64), np.empty(0)
+        )
+
+    def add(self, values: Singles, labels: Ints, times: Floats, n_slots: int) -> None:
+        while self.n_rows + len(values) > n_slots * self.stride:
+            self._halve()
+        n_filling = -self.n_rows % self.stride
+        if n_filling:
+            _, low, high = self.values[:, -1]
+            np.minimum(low, values[:n_filling].min(axis=0), out=low)
+            np.maximum(high, values[:n_filling].max(axis=0), out=high)
+        if len(starts := np.arange(n_filling, len(values), self.stride)):
+            self.values = np.concatenate([self.values, _slots(values, values, values, starts)], axis=1)
+            self.labels, self.times = (
+                np.append(self.labels, labels[starts]),
+                np.append(self.times, times[starts]),
+            )
+        self.n_rows += len(values)
+
+    def _halve(self) -> None:
+        firsts, lows, highs = self.values
+        self.values = _slots(firsts, lows, highs, np.arange(0, len(self.labels), 2))
+        self.labels, self.times, self.stride = self.labels[::2], self.times[::2], 2 * self.stride
+
+
+def _slots(firsts: Singles, lows: Singles, highs: Singles, starts: Ints) -> Singles:
+    return np.array([firsts[starts], np.minimum.reduceat(lows, starts), np.maximum.reduceat(highs, starts)])

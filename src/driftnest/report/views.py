@@ -1,0 +1,151 @@
+"""All that the page shows, as plain data. A view is the stream of one key, or the only stream."""
+
+import copy
+import heapq
+from collections import defaultdict
+from typing import Any
+
+from driftnest.model.estimator import StreamClusterer
+from driftnest.model.learner import Learner, PlainLearner
+from driftnest.pipeline.columns import TEXT
+from driftnest.pipeline.labeler import Labeler
+from driftnest.pipeline.totals import Totals
+from driftnest.report.alert_log import MOST_LISTED_KEYS, AlertLog, Episode
+from driftnest.report.cards import card_facts
+from driftnest.report.charts import map_data, readings_data
+from driftnest.report.examples import shortened
+from driftnest.report.frames import PAGE_VALUES
+from driftnest.report.history import History
+
+MOST_NOTES = 20_000
+_LEAST_OVERLAP = 0.3
+
+
+def page_data(
+    histories: dict[str | None, History], log: AlertLog, labeler: Labeler, totals: Totals
+) -> dict[str, Any]:
+    episodes, moved = list(log.worst().values()), defaultdict[str | None, list[str]](list)
+    for episode in episodes:
+        moved[episode.key] += episode.features[:2]
+    views = {
+        key: _view(key, histories[key], moved[key], labeler, PAGE_VALUES // len(histories))
+        for key in sorted(histories, key=log.attention, reverse=True)
+    }
+    for card in views[None]["cards"] if totals.classes and None in views else ():
+        if card["id"] in totals.counts:
+            name, share = totals.main_class(card["id"])
+            card["mainClass"] = shortened(name), share
+    notes = _notes(labeler.learner)
+    return {
+        "views": list(views.values()),
+        "alerts": [_alert(episode, views.get(episode.key)) for episode in episodes],
+        "nAlerts": log.n_episodes,
+        "keys": _keys(histories, log, labeler.learner) if labeler.learner.is_keyed else None,
+        "notes": notes if len(notes) <= MOST_NOTES else None,
+        "spelling": labeler.encoding.time_spelling,
+        "textColumn": (text := labeler.encoding.with_role(TEXT)) and text.name,
+    }
+
+
+def _view(
+    key: str | None, history: History, moved: list[str], labeler: Labeler, n_values: int
+) -> dict[str, Any]:
+    model, describer, frames = labeler.learner.models().get(key), labeler.describer(key), history.frames
+    cards = list(card_facts(history, describer, model.catalog_ if model else {}))
+    scores = [
+        (frame.scores[:2] / frame.scores[2]).round(3).tolist() if frame.scores[2] else None
+        for frame in frames
+    ]
+    has_map = not labeler.encoding.with_role(TEXT)
+    return {
+        "key": key,
+        "edges": [history.first_row, *(frame.stop for frame in frames)],
+        "times": [history.first_time, *(frame.time for frame in frames)],
+        "ids": [card["id"] for card in cards],
+        "cards": cards,
+        "counts": [[frame.counts.get(card["id"], 0) for frame in frames] for card in cards],
+        "noise": [frame.counts.get(-1, 0) for frame in frames],
+        "scores": scores if any(scores) else None,
+        "events": [
+            {
+                "kind": event.kind,
+                "cluster": event.cluster,
+                "related": event.related,
+                "at": (event.row, event.time),
+            }
+            for event in sorted(history.main_events(), key=lambda event: event.row)
+        ],
+        "nEvents": history.n_events,
+        "readings": readings_data(history, describer, moved, n_values),
+        "map": map_data(history, model or _blank(labeler), describer, n_values) if has_map else None,
+    }
+
+
+def _blank(labeler: Labeler) -> StreamClusterer:
+    """Return a model that has seen no rows, to stand in for that of an expired or unknown key."""
+    model = copy.copy(labeler.learner.template)
+    PlainLearner(model).begin(None, labeler.encoding.width, timed=True)
+    return model
+
+
+def _alert(episode: Episode, view: dict[str, Any] | None) -> dict[str, Any]:
+    shown = {
+        name: getattr(episode, name)
+        for name in ("kind", "key", "start", "end", "severity", "moves", "features")
+    }
+    return shown | {
+        "cluster": episode.cluster if episode.cluster >= 0 or not view else _cluster_of(episode, view),
+        "examples": [(None, text) for text in episode.examples],
+    }
+
+
+def _cluster_of(episode: Episode, view: dict[str, Any]) -> int:
+    """A `new` has no cluster. Find one whose visit coincides with it, or else take that of its own row."""
+    if episode.kind == "silence":
+        return -1
+    start, stop = episode.start[0], episode.end[0] if episode.end else view["edges"][-1]
+    overlaps = [
+        ((min(stop, last) - max(start, first)) / max(max(stop, last) - min(start, first), 1), card["id"])
+        for card in view["cards"]
+        for (first, _), (last, _) in card["visits"]
+    ]
+    return max([(_LEAST_OVERLAP, -1 if episode.label is None else episode.label), *overlaps])[1]
+
+
+def _keys(histories: dict[str | None, History], log: AlertLog, learner: Learner) -> list[dict[str, Any]]:
+    """List first the keys with an open alert, then by their worst alert, and then by size."""
+    models = learner.models()
+
+    def n_rows(key: str) -> int:
+        return (
+            histories[key].open.stop if key in histories else models[key].n_rows_seen_ if key in models else 0
+        )
+
+    def line(key: str) -> dict[str, Any]:
+        stream = models[key]._stream if key in models else None
+        return dict(zip(("open", "worst", "nAlerts"), log.attention(key), strict=True)) | {
+            "key": key if key in histories else shortened(key),
+            "nRows": n_rows(key),
+            "nClusters": stream and len(stream.tracker.tracks),
+            "lastTime": stream and stream.clock.last_row_time,
+        }
+
+    known: Any = dict.fromkeys([*histories, *log.by_key, *models])
+    listed = heapq.nlargest(
+        MOST_LISTED_KEYS, known, lambda key: (log.attention(key), key in histories, n_rows(key))
+    )
+    return list(map(line, listed))
+
+
+def _notes(learner: Learner) -> list[tuple[str | None, int, str, bool]]:
+    """The page's names file must keep the names of clusters that it does not show."""
+    known = {key: dict(own) for key, own in (learner.notes or {}).items()}
+    for key, model in learner.models().items():
+        if own := model._stream.catalog.notes:
+            known.setdefault(key, {}).update(own)
+    return [
+        (key, cluster, note.name or "", note.muted)
+        for key, own in known.items()
+        for cluster, note in own.items()
+        if any(note)
+    ]
