@@ -173,7 +173,7 @@ class StreamClusterer(Results, ClusterMixin, BaseEstimator):
         stream, rows, times, weights = self._check_call(X, timestamps, sample_weight)
         self.__dict__["_stream"] = stream
         stream.set_alerts(bool(self.alerts))
-        if len(rows) == 1 and rows.ndim == 2:  # Texts have no such short cut.
+        if len(rows) == 1 and rows.dtype != object:  # Texts have no such short cut.
             time, weight = None if times is None else float(times[0]), 1.0 if weights is None else weights[0]
             if (one := OneRow(rows.shape[1])).learn(stream, rows[0], time, weight):
                 return one.score

@@ -59,7 +59,7 @@ class EpsilonSearch:
     def update(
         self, points: Singles, trial: Trial, seed: int, window_number: int, closes: bool = True
     ) -> float:
-        """Return the radius for this window. Checks come at 2, 8, 32, ... rows, at windows 0, 1, 4, ..."""
+        """Return the radius for this window. Checks come at 2, 8, 32, ... rows, at windows 0, 1, 3, 9, ..."""
         if not window_number:
             if self.unit and not closes and len(points).bit_length() % 2 and len(points) < 8 * SAMPLE_ROWS:
                 return self._radius(self.rung)
@@ -67,7 +67,7 @@ class EpsilonSearch:
         spread = float(np.abs(np.diff(points[:: max(1, len(points) // 64)], axis=0)).sum())
         waited = window_number - self.checked_window
         has_grown = spread > SPREAD_GROWTH * self.checked_spread
-        if not self.unit or waited >= min(1 if has_grown else self.wait, 3 * self.checked_window):
+        if not self.unit or waited >= min(1 if has_grown else self.wait, 2 * self.checked_window):
             before = self.rung
             self._check(points, trial, seed, window_number)
             is_steady = waited >= self.wait and abs(self.rung - before) <= 1
