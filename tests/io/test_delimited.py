@@ -140,3 +140,20 @@ def test_a_flawed_first_row_is_a_bad_row_and_no_header(tmp_path, above, first, n
     (tmp_path / "in.csv").write_text(above + f"{first}\n" * n_flawed + "\n".join(LINES[1:]))
     result = driftnest.run(tmp_path / "in.csv", algorithm="acsc", on_bad_row="skip")
     assert (list(result.columns), result.n_rows, result.n_skipped) == (["x", "y", "kind"], 300, n_flawed)
+
+
+@pytest.mark.parametrize("header", ["body", "Ticket text"])
+@pytest.mark.parametrize("odd", ["My card, again", "I paid; 5", "12", "Fee | 3", 'It said "no"'])
+def test_a_lone_column_of_sentences_is_not_cut_into_words(tmp_path, header, odd):
+    texts = [" ".join(["word"] * (3 + number % 4 * (header != "body"))) for number in range(60)]
+    texts[7] = odd
+    with (tmp_path / "in.csv").open("w", newline="") as file:
+        csv.writer(file).writerows([cell] for cell in (header, *texts))
+    [chunk] = read_chunks([str(tmp_path / "in.csv")], ReadOptions())
+    assert chunk.table.to_pydict() == {header: texts}
+
+
+def test_a_log_that_is_read_as_a_table_names_the_option(tmp_path):
+    log = "".join(f"Lost the link to host h{number}{' once more' * (number % 3)}\n" for number in range(300))
+    with pytest.raises(InputError, match="--format lines"):
+        result_of(tmp_path, log, "app.log")

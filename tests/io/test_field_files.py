@@ -270,3 +270,15 @@ def test_a_dry_run_explains_and_writes_nothing():
     for said in "read as zeek", "id.orig_h no feature: an address", "heat feature: number":
         assert said in shown
     assert [path.name for path in Path().iterdir()] == ["in.log"]
+
+
+def test_a_folder_is_read_once_whatever_links_it_holds_and_refused_past_the_limit(monkeypatch):
+    Path("lake/a").mkdir(parents=True)
+    TABLE.to_parquet("lake/a/one.parquet", index=False)
+    Path("lake/a/loop").symlink_to(Path("lake").resolve())
+    Path("lake/latest").symlink_to("a")
+    assert driftnest.run("lake").n_rows == len(TABLE)
+    TABLE.to_parquet("lake/two.parquet", index=False)
+    monkeypatch.setattr("driftnest.io.folders.MAX_FILES", 1)
+    with pytest.raises(InputError, match="more than 1 files"):
+        driftnest.run("lake")

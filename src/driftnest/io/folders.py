@@ -1,6 +1,8 @@
 """A folder of files as one table. Folders named NAME=VALUE, as Hive and Spark write them, give columns."""
 
+import itertools
 import re
+from collections.abc import Iterator
 from pathlib import Path
 
 import pyarrow as pa
@@ -18,11 +20,9 @@ def files_in(folder: str, may_be_empty: bool = False) -> list[tuple[str, Partiti
     """Return each file and its partitions, by path, with numbers in order of value: 9 comes before 10."""
     import pyarrow.dataset as ds
 
-    root = Path(folder).resolve()
-    found = [Path(path).relative_to(root) for path in ds.dataset(root, schema=pa.schema([])).files]
-    found = [path for path in found if not path.name.lower().endswith(_UNFINISHED)]
+    found = [path.relative_to(folder) for path in itertools.islice(_walk(Path(folder), set()), MAX_FILES + 1)]
     if len(found) > MAX_FILES:
-        raise InputError(f"The folder {folder} holds {len(found):,} files; the limit is {MAX_FILES:,}.")
+        raise InputError(f"The folder {folder} holds more than {MAX_FILES:,} files, which is the limit.")
     kinds = sorted({_kind(path) for path in found})
     if len(kinds) > 1 or not (kinds or may_be_empty):
         holds = (
@@ -42,6 +42,18 @@ def files_in(folder: str, may_be_empty: bool = False) -> list[tuple[str, Partiti
         )
         for path in sorted(found, key=in_natural_order)
     ]
+
+
+def _walk(folder: Path, seen: set[Path]) -> Iterator[Path]:
+    """Unlike Arrow's listing, this can stop at the limit, and follows no link to a folder already read."""
+    seen.add(folder.resolve())
+    for path in sorted(folder.iterdir()):
+        if path.name.startswith((".", "_")):
+            continue
+        if path.is_dir() and path.resolve() not in seen:
+            yield from _walk(path, seen)
+        elif path.is_file() and not path.name.lower().endswith(_UNFINISHED):
+            yield path
 
 
 def with_partitions(chunk: Chunk, partitions: Partitions) -> Chunk:

@@ -156,6 +156,10 @@ def _fitness(records: list[Record], delimiter: str) -> float:
     n_uncut = sum(not is_number(cell) and _UNCUT.match(cell) is not None for cell in spaced)
     numeric = (sum(n_numbers) - n_uncut) / sum(map(len, even))
     has_header = not n_numbers[0] and any(n_numbers)
+    # A column of sentences: spaces cut it into words, and another mark cuts only a stray row or two.
+    is_ragged = len(even) < 0.8 * len(records) or len(records[0].cells) == 1
+    if (is_ragged and numeric < 0.25) if delimiter == WHITESPACE else len(even) < min(3, len(records) / 10):
+        return 0.0
     return len(even) / len(records) * (numeric + 0.5 + has_header / 4 if width > 1 else numeric / 2)
 
 

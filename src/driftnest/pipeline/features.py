@@ -72,6 +72,15 @@ class Encoding:
             column.width = categories.WIDTH if column.kind == "category" else column.width
             encoding.columns.append(column)
         if not 0 < encoding.width <= MAX_FEATURES:
+            if (
+                not encoding.width
+                and len(encoding.columns) == 1
+                and len(encoding.columns[0].name.split()) > 3
+            ):
+                raise InputError(
+                    f"{source} looks like lines of text, not a table. Give --format lines, and for a log, "
+                    "--encoder log. If its first line is a header, name that with --text."
+                )
             found = "; ".join(f"{column.name!r} is {column.kind}" for column in encoding.columns[:8])
             raise InputError(
                 f"{source} gives {encoding.width:,} features, and the limit is {MAX_FEATURES:,}."
