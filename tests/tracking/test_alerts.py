@@ -159,3 +159,14 @@ def test_silence_is_learned_for_each_sender_and_an_outage_is_one_alert():
     assert silences(both | {now + 5000: keys for now, keys in both.items()}, 6000) == [(1207, None)]
     assert silences({0: ""}, 100, seconds=30) == [(31, None)]
     assert silences(both, 9000, seconds=math.inf) == []
+
+
+def test_a_flag_that_was_raised_only_in_a_flood_does_not_lie_out_after_it():
+    rows = np.column_stack([steady(14_000), np.zeros(14_000)])
+    rows[3000:6000, 0] += 30
+    rows[4500:4600, 2] += 40
+    rows[3000:5000:10, -1] = rows[6005, -1] = 1
+    assert [(alert.kind, round(alert.row, -2)) for alert in alerts_of(rows)[::2]] == [
+        ("new", 3000),
+        ("new", 4500),
+    ]

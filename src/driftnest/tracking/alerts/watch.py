@@ -20,6 +20,7 @@ from driftnest.tracking.alerts.chart import (
     RECORD,
     RUN,
     SLOW,
+    SLOW_LIMIT,
     SLOW_VARIANCE,
     VARIANCE,
 )
@@ -169,7 +170,12 @@ class Watch:
             self.former = None
         if self.former is None or lead["sign"] * (means[lead["channel"]] - lead["cut"]) >= 0:
             return False
-        self.former[BASE] = np.clip(means, *np.sort([self.former[BASE], self.usual[BASE]], axis=0))
+        base = np.clip(means, *np.sort([self.former[BASE], self.usual[BASE]], axis=0))
+        # The old baseline must stay within the limits, or a constant feature would lie out for ever.
+        least = (2 * (base - self.former[BASE]) / self.limits.alarm) ** 2
+        spreads = [VARIANCE, FAST_VARIANCE, SLOW_VARIANCE, LIMIT, SLOW_LIMIT]
+        self.former[spreads, :-1] = np.maximum(self.former[spreads], least)[:, :-1]
+        self.former[BASE] = base
         self.usual, self.former = self.former, None
         self.usual[BASE, -1] = 0.5  # The model may have forgotten these rows.
         state["n_returns"] = state["former_returns"] + 1
