@@ -15,6 +15,7 @@ NAMES = (
     "alerts",
     "text",
     "quality",
+    "peers",
     "autostream",
     "acsc_quality",
     "fading",

@@ -1,4 +1,4 @@
-"""Adjusted Rand index with no tuning, on the first 60,000 rows of 17 public streams."""
+"""Adjusted Rand index with no tuning, on the first 60,000 rows of 17 public streams, over three seeds."""
 
 import numpy as np
 
@@ -30,7 +30,10 @@ def main(folder):
     scores = {}
     for stream in STREAMS:
         data = load(stream, folder, 60_000)
-        scores[stream] = [score(estimator_class(name)(), *data) for name in CLASS_NAMES]
+        scores[stream] = [
+            np.mean([score(estimator_class(name)(random_state=seed), *data) for seed in range(3)], axis=0)
+            for name in CLASS_NAMES
+        ]
     scores["**mean**"] = np.mean(list(scores.values()), axis=0)
     rows = (
         (stream, *("{:.2f} / {:.2f}".format(*pair) for pair in pairs)) for stream, pairs in scores.items()
