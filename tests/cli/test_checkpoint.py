@@ -13,7 +13,7 @@ import driftnest
 from driftnest import InputError, datasets
 from driftnest.api.algorithms import CLASS_NAMES
 from driftnest.io import text
-from tests.support import command, state_of
+from tests.support import command, running, state_of, wait_for
 
 
 @pytest.fixture
@@ -143,4 +143,35 @@ def test_standard_input_resumes_the_model(lines):
 
 def test_inspect_describes_a_model_from_python(tmp_path):
     driftnest.ACSC().fit(datasets.drifting_rbf(3000).arrays()[0]).save(tmp_path / "model.dn")
-    assert "3,000 rows, 4 clusters" in command("inspect", tmp_path / "model.dn").stdout
+    assert "3,000 rows, current clusters: 4" in command("inspect", tmp_path / "model.dn").stdout
+
+
+def test_with_many_keys_a_commit_writes_only_those_that_changed(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    random, sizes, n_rows = np.random.default_rng(0), {}, 0
+
+    def note_size(n_read, _):
+        sizes[n_read] = sum(pack.stat().st_size for pack in Path("state").glob("keys-*.bin"))
+
+    def append(keys):
+        with Path("in.csv").open("a") as file:
+            file.write("".join(f"{random.normal()},{key}\n" for key in keys))
+
+    Path("in.csv").write_text("x,site\n")
+    job = {"key": "site", "checkpoint": "state", "checkpoint_every": 0, "follow": True}
+    append(np.arange(4000) % 40)
+    with running("in.csv", "out.csv", **job, progress=note_size):
+        for keys in [[7] * 50, *[np.arange(200) % 40] * 6]:
+            wait_for(lambda n_rows=n_rows: 4000 + n_rows in sizes, 30)
+            append(keys)
+            n_rows += len(keys)
+    assert sizes[4000] < sizes[4050] < 1.1 * sizes[4000]
+    assert list(sizes.values()) != sorted(sizes.values())  # It was begun anew.
+    driftnest.run("in.csv", "out.csv", **job, stop_at_end=True)
+    driftnest.run("in.csv", "whole.csv", key="site")
+    assert Path("out.csv").read_bytes() == Path("whole.csv").read_bytes()
+
+    [pack] = Path("state").glob("keys-*.bin")
+    pack.write_bytes(pack.read_bytes()[:-100])
+    with pytest.raises(driftnest.ModelFileError, match="cut off"):
+        driftnest.load("state")

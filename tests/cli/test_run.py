@@ -163,7 +163,9 @@ def test_the_demo_needs_no_input(tmp_path):
     done = command("demo", "--out", tmp_path / "demo")
     assert done.returncode == 0, done.stderr
     written = pd.read_csv(tmp_path / "demo" / "labeled.csv")
-    assert agreement(written["cluster"], written["label"]) > 0.85
+    assert agreement(written["cluster"], written["label"]) > 0.95
+    assert (done.stderr.count("Something new: "), done.stderr.count(" is back: ")) == (3, 5)
+    assert done.stderr.rstrip().endswith((tmp_path / "demo" / "report.html").as_uri())
 
 
 @needs_shared

@@ -15,8 +15,12 @@ from driftnest.report.frames import Sample
 from tests.support import DRIFTNEST, blobs, started, wait_for
 
 
+def data_in(path):
+    return json.loads(re.search(r'type="application/json">(.*?)</script>', path.read_text())[1])
+
+
 def views_in(path):
-    return json.loads(re.search(r'type="application/json">(.*?)</script>', path.read_text())[1])["views"]
+    return data_in(path)["views"]
 
 
 @pytest.fixture
@@ -36,6 +40,28 @@ def test_a_long_run_has_few_frames_that_count_every_row_and_change_no_label(tmp_
     assert view["edges"][-1] == len(labels)
     for cluster, counts in zip([-1, *view["ids"][:4]], [view["noise"], *view["counts"]], strict=False):
         assert counts == np.add.reduceat(labels == cluster, view["edges"][:-1], dtype=int).tolist()
+    for card in view["cards"]:
+        own = np.flatnonzero(labels == card["id"])
+        assert (card["nRows"], card["visits"][0][0][0], card["visits"][-1][1][0]) == (
+            len(own),
+            own[0],
+            own[-1],
+        )
+        assert {labels[row] for row, *_ in card["examples"]} == {card["id"]}
+
+
+def test_a_page_that_would_be_too_large_gives_up_example_rows_first(tmp_path, monkeypatch):
+    frame = pd.DataFrame(blobs()[0], columns=["x", "y"]).assign(
+        note=[f"w{row} " * 400 for row in range(3000)]
+    )
+    frame.to_csv(tmp_path / "in.csv", index=False)
+    driftnest.run(tmp_path / "in.csv", report=tmp_path / "whole.html")
+    size = len(json.dumps(whole := data_in(tmp_path / "whole.html"), separators=(",", ":")))
+    monkeypatch.setattr("driftnest.report.page.MOST_DATA_BYTES", size - 1000)
+    driftnest.run(tmp_path / "in.csv", report=tmp_path / "page.html")
+    trimmed = data_in(tmp_path / "page.html")
+    assert (trimmed["isTrimmed"], trimmed["views"][0]["ids"]) == (True, whole["views"][0]["ids"])
+    assert (tmp_path / "page.html").stat().st_size < (tmp_path / "whole.html").stat().st_size - 1000
 
 
 def test_a_resumed_run_gives_the_page_of_an_unbroken_one(tmp_path, long_table):
@@ -44,7 +70,7 @@ def test_a_resumed_run_gives_the_page_of_an_unbroken_one(tmp_path, long_table):
     stop = threading.Event()
     assert driftnest.run(long_table, stop=stop, progress=lambda *_: stop.set(), **options).n_rows < 300_000
     driftnest.run(long_table, **options)
-    assert views_in(tmp_path / "page.html") == views_in(tmp_path / "whole.html")
+    assert data_in(tmp_path / "page.html") == data_in(tmp_path / "whole.html")
 
 
 def test_the_page_is_refreshed_while_a_pipe_stays_open(tmp_path):

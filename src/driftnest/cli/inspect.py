@@ -42,7 +42,7 @@ def _print(facts: dict[str, Any]) -> None:
     console.width = console.width if console.is_terminal else 200
     for model in models[:ROWS_SHOWN]:
         title = "Model" if model["key"] is None else f"Key {model['key']}"
-        print(printable(f"{title}: {model['rows']:,} rows, {len(model['clusters'])} clusters"))
+        print(printable(f"{title}: {model['rows']:,} rows, current clusters: {len(model['clusters'])}"))
         if model["catalog"]:
             console.print(catalog_table(model["catalog"], 4 * ROWS_SHOWN // len(models[:ROWS_SHOWN])))
     if len(models) > ROWS_SHOWN:

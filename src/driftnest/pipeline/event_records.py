@@ -80,11 +80,12 @@ class Describer:
     def traits(self, profile: Profile | Cluster) -> str:
         """Say in a few words what sets a cluster apart."""
         contrasts = self.contrasts(profile.contrasts)[:2]
-        numbers = (
-            "{} {} (others {})".format(each["feature"], *told_apart(each["value"], each["elsewhere"]))
-            for each in contrasts
-        )
-        return profile.template or ", ".join(profile.keywords[:6] or numbers)
+        return profile.template or ", ".join(profile.keywords[:6] or map(self._trait, contrasts))
+
+    def _trait(self, contrast: dict[str, Any]) -> str:
+        feature, pair = contrast["feature"], (contrast["value"], contrast["elsewhere"])
+        shown = [f"{abs(share):.0%}" for share in pair] if feature in self.shares else told_apart(*pair)
+        return "{} {} (others {})".format(feature, *shown)
 
     def swings(self, swings: Iterable[Contrast]) -> list[dict[str, Any]]:
         """A change of a code or of a logarithm has no unit that a person knows, so it is left out."""
