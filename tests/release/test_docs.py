@@ -1,30 +1,82 @@
 """Run the manual's code, and follow its links."""
 
+import difflib
 import os
 import re
 import subprocess
 import sys
 from pathlib import Path
 
+import pandas as pd
 import pytest
+
+from tests.support import SHARED, needs_shared, records
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-BLOCKS = [
-    pytest.param(language, code, id=f"{page.stem}-{number}")
+
+
+def blocks_of(page, languages):
+    return re.findall(rf"(?ms)^```({languages})\n(.*?)^```", page.read_text(encoding="utf-8"))
+
+
+def write_traffic(folder):
+    table = pd.read_parquet(SHARED / "field/traffic/kdd_first.parquet").drop(columns="label")
+    table[:60_000].to_csv(folder / "past.csv", index=False)
+    table[60_000:].to_csv(folder / "new.csv", index=False)
+
+
+def write_texts(folder):
+    tickets = pd.read_parquet(SHARED / "field/topics/banking.parquet")["text"].rename("body")
+    tickets.to_csv(folder / "tickets.csv", index=False)
+    tickets[:1000].to_csv(folder / "more.csv", index=False)
+    (folder / "app.log").write_text("\n".join(pd.read_parquet(SHARED / "field/logs/openssh.parquet")["text"]))
+
+
+READERS_FILES = {"guide-traffic": write_traffic, "guide-text": write_texts}
+SNIPPETS = [
+    pytest.param(code, id=f"{page.stem}-{number}")
     for page in PAGES
-    for number, (language, code) in enumerate(
-        re.findall(r"(?ms)^```(python|sh)\n(.*?)^```", page.read_text(encoding="utf-8"))
-    )
+    for number, (_, code) in enumerate(blocks_of(page, "python"))
+]
+SESSIONS = [
+    pytest.param(page, id=page.stem, marks=[needs_shared] * (page.stem in READERS_FILES))
+    for page in PAGES
+    if blocks_of(page, "sh")
 ]
 
 
-@pytest.mark.parametrize(("language", "code"), BLOCKS)
-def test_a_block_runs(language, code, tmp_path):
-    program = [sys.executable, "-c"] if language == "python" else ["bash", "-ec"]
-    environment = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
-    result = subprocess.run([*program, code], cwd=tmp_path, env=environment, capture_output=True, text=True)
+def output_of(folder, *program):
+    environment = os.environ | {
+        "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}",
+        "COLUMNS": "200",
+    }
+    result = subprocess.run(program, cwd=folder, env=environment, capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
+    return result.stdout + result.stderr
+
+
+def wording(line):
+    """Numbers may differ on another processor."""
+    return re.sub(r"[\d,.]+", "0", " ".join(line.split()))
+
+
+@pytest.mark.parametrize("code", SNIPPETS)
+def test_a_snippet_runs(code, tmp_path):
+    output_of(tmp_path, sys.executable, "-c", code)
+
+
+@pytest.mark.parametrize("page", SESSIONS)
+def test_a_pages_commands_run_in_turn_and_write_what_it_shows(page, tmp_path):
+    if page.stem in READERS_FILES:
+        READERS_FILES[page.stem](tmp_path)
+    for language, code in blocks_of(page, "sh|text"):
+        if language == "sh":
+            written = output_of(tmp_path, "bash", "-ec", code).splitlines()
+            written += [each["summary"] for path in tmp_path.glob("*alerts.jsonl") for each in records(path)]
+        else:
+            for line in code.splitlines():
+                assert difflib.get_close_matches(wording(line), map(wording, written), cutoff=0.7), line
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)

@@ -32,8 +32,7 @@ def returns(events):
 
 
 def test_every_released_format_has_files():
-    """The current format gets its files when it is released."""
-    assert {int(folder.name) for folder in SAVED.iterdir()} >= set(range(1, FORMAT_VERSION))
+    assert {int(folder.name) for folder in SAVED.iterdir()} == set(range(1, FORMAT_VERSION + 1))
 
 
 @pytest.mark.parametrize("path", sorted(SAVED.glob("*/*.dn")), ids=lambda path: str(path.relative_to(SAVED)))
