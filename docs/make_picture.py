@@ -12,7 +12,7 @@ with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
     subprocess.run([sys.executable, "-m", "driftnest", "demo", "--out", folder], check=True)
     quiet = ["--disable-background-networking", "--disable-component-update"]
     browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=quiet)
-    page = browser.new_page(viewport={"width": 1366, "height": 1180})
+    page = browser.new_page(viewport={"width": 1366, "height": 1096})
     page.goto(Path(folder, "report.html").as_uri())
     page.wait_for_selector("body[data-ready]")
     page.screenshot(path=Path(__file__).with_name("demo.png"))

@@ -11,7 +11,7 @@ import pytest
 
 import driftnest
 from driftnest.storage.files import FORMAT_VERSION
-from tests.release import make_saved, make_stopped
+from tests.release import make_saved, make_stopped, make_watched
 from tests.release.make_saved import SAVED
 from tests.support import saved_bytes
 
@@ -77,3 +77,16 @@ def test_users_metadata_and_unfitted_models_are_kept(folder):
         np.testing.assert_equal(each.metadata_, wanted.metadata_)
         assert each.get_params() == wanted.get_params() | {"unscaled_features": ()}
     assert driftnest.load(folder / "unfitted.dn").half_life.total_seconds() == 300
+
+
+@pytest.mark.parametrize("name", make_watched.RUNS)
+@pytest.mark.parametrize("folder", sorted(SAVED.glob("*/watched")), ids=lambda folder: folder.parent.name)
+def test_a_crashed_run_keeps_its_catalog_and_ends_its_open_alert(folder, name, tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(folder, tmp_path / "copy"))
+    before = expected(Path(), name)
+    assert make_watched.catalog(name) == before["catalog"]
+    assert make_watched.run(name).notes == ("Resumed after row 1,000.",)
+    after = make_watched.results(name)
+    assert agree(after["labels"], before["labels"])
+    assert after["alerts"][0] == before["alerts"][0]
+    assert [alert[:2] for alert in after["alerts"]] == [alert[:2] for alert in before["alerts"]]
