@@ -147,3 +147,9 @@ def _tally_groups(groups: Ints, tally: Ints) -> None:
         if groups[index] >= 0:
             tally[0, groups[index]] += 1
             tally[1, groups[index]] = index
+
+
+def numbered(labels: Ints) -> tuple[list[int], Ints]:
+    """Return the labels from 0 up, and each one's place among them, or -1. It is faster than `np.unique`."""
+    ids = sorted(set(labels.tolist()) - {-1})
+    return ids, np.array([-1, *ids]).searchsorted(labels) - 1

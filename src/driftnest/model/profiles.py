@@ -3,7 +3,8 @@
 import numpy as np
 
 from driftnest.kernels.arrays import Floats
-from driftnest.kernels.moments import group_moments, pooled_moments
+from driftnest.kernels.moments import group_moments, numbered, pooled_moments
+from driftnest.kernels.traits import nearest_rows, strongest_contrasts
 from driftnest.model.clock import Clock
 from driftnest.model.geometry import Euclidean
 from driftnest.model.window import Rows
@@ -14,6 +15,7 @@ from driftnest.tracking.tracker import Tracker
 
 N_EXEMPLARS = 3
 N_CONTRASTS = 3
+_NO_SCORES = np.full(N_EXEMPLARS, -np.inf)
 _ALONE = 0.95  # A cluster with this share of the weight is compared with past clusters.
 
 
@@ -28,8 +30,7 @@ def describe_clusters(
     only: set[int] | None,
 ) -> dict[int, Cluster]:
     """Return the clusters of a summary in order of id: all of them, or only some."""
-    ids = np.unique(summary.labels[summary.labels >= 0])
-    groups = np.where(summary.labels >= 0, np.searchsorted(ids, summary.labels), -1)
+    ids, groups = numbered(summary.labels)
     weights, means, variances = pooled_moments(
         summary.means, summary.variances, summary.weights, groups, len(ids)
     )
@@ -37,12 +38,13 @@ def describe_clusters(
     contrasts = Contrasts(weights, centers, spreads, names)
     first_row = clock.n_rows - len(recent.labels)
     clusters = {}
-    for group, cluster in enumerate(ids.tolist()):
+    for group, cluster in enumerate(ids):
         if only is not None and cluster not in only:
             continue
-        members = np.flatnonzero(recent.labels == cluster)
-        gaps = (geometry.positions(recent.values[members]) - means[group]) * space.gain
-        exemplars = members[np.argsort(np.einsum("ij,ij->i", gaps, gaps), kind="stable")[:N_EXEMPLARS]]
+        members, nearest = (recent.labels == cluster).nonzero()[0], np.zeros(N_EXEMPLARS, np.int64)
+        positions = np.ascontiguousarray(geometry.positions(recent.values.take(members, 0)))
+        nearest_rows(positions, means[group], space.gain, nearest, _NO_SCORES.copy())
+        exemplars = members[nearest[: len(members)]]
         track = tracker.tracks.get(cluster)
         velocity = np.zeros(centers.shape[1])
         if track and track.time > track.previous_time:
@@ -59,7 +61,7 @@ def describe_clusters(
             spread=spreads[group].copy(),
             age=clock.now - track.birth_time if track else 0.0,
             velocity=velocity,
-            exemplars=recent.values[exemplars],
+            exemplars=recent.values.take(exemplars, 0),
             exemplar_rows=tuple((first_row + exemplars).tolist()),
             contrasts=traits,
             confirmed=track is not None and track.arrival is None,
@@ -102,7 +104,7 @@ def _against_the_past(
     """A flood leaves nothing beside it, so every other cluster that is remembered counts, and equally."""
     known = tracker.footprints.joined(tracker.graveyard.footprints)
     known = known.select((known.owners >= 0) & (known.owners != cluster) & (known.weights > 0))
-    ids, groups = np.unique(known.owners, return_inverse=True)
+    ids, groups = numbered(known.owners)
     _, means, variances = group_moments(known.centers, known.weights, groups, len(ids))
     centers = np.vstack([center, geometry.centers(means)])
     spreads = np.vstack([spread, geometry.spreads(means, variances)])
@@ -115,31 +117,26 @@ class Contrasts:
     def __init__(
         self, weights: Floats, centers: Floats, spreads: Floats, names: tuple[str, ...] | None
     ) -> None:
-        self.weights, self.centers, self.variances, self.names = weights, centers, spreads**2, names
-        self.deviations = centers - centers[:1]
-        self.total = weights.sum()
-        self.sums = weights @ self.deviations
-        self.squares = weights @ (self.deviations**2 + self.variances)
+        weights, centers, spreads = (
+            np.ascontiguousarray(each, float) for each in (weights, centers, spreads)
+        )
+        self.weights, self.centers, self.variances, self.names = weights, centers, spreads * spreads, names
+        deviations, self.total = centers - centers[:1], float(weights.sum())
+        self.sums, self.squares = weights @ deviations, weights @ (deviations * deviations + self.variances)
 
     def of(self, group: int, most: int = N_CONTRASTS) -> tuple[Contrast, ...]:
-        weight, deviation = self.weights[group], self.deviations[group]
-        rest = self.total - weight
-        if rest <= 1e-9 * self.total:
+        if (rest := self.total - self.weights.item(group)) <= 1e-9 * self.total:
             return ()
-        mean = (self.sums - weight * deviation) / rest
-        variance = (self.squares - weight * (deviation**2 + self.variances[group])) / rest - mean**2
-        gaps = np.abs(deviation - mean)
-        # The floor keeps the strength finite, at most 100, for a feature that is constant on both sides.
-        pooled = np.maximum(np.sqrt((np.maximum(variance, 0) + self.variances[group]) / 2), gaps / 100)
-        is_real = gaps > 1e-9 * np.abs(self.centers[group])
-        strengths = np.divide(gaps, pooled, out=np.zeros_like(gaps), where=is_real & (pooled > 0))
+        elsewhere, features, strengths = np.empty(len(self.sums)), np.zeros(most, np.int64), np.zeros(most)
+        moments = self.weights, self.centers, self.variances, self.sums, self.squares
+        strongest_contrasts(group, *moments, rest, elsewhere, features, strengths)
         return tuple(
             Contrast(
                 self.names[feature] if self.names else feature,
-                float(self.centers[group, feature]),
-                float(self.centers[0, feature] + mean[feature]),
-                float(strengths[feature]),
+                self.centers.item(group, feature),
+                elsewhere.item(feature),
+                strength,
             )
-            for feature in np.argsort(-strengths, kind="stable")[:most].tolist()
-            if strengths[feature] > 0
+            for feature, strength in zip(features.tolist(), strengths.tolist(), strict=True)
+            if strength > 0
         )

@@ -24,7 +24,7 @@ from driftnest.tracking.summary import Space
 ERA_ROWS = 500_000
 # In fewer rows than this, a lone extreme may be a cluster rather than a spike.
 _FEWEST_ROWS_FOR_SPIKES = 30
-_FEWEST_SIZES = 20
+_FEWEST_SIZES, _QUANTILES = 20, np.array([[0.1], [0.25], [0.5], [0.99]])
 _FEWEST_STEPS = 8  # In the width of a rounded feature, so that a flicker stays small.
 
 
@@ -111,8 +111,8 @@ class Scaler:
         """Learn from a window's raw rows what must be known before they have positions."""
         if not self.knees.all():
             undecided = np.flatnonzero(self.knees == 0)
-            for feature in undecided[rows[:, undecided].any(axis=0)].tolist():
-                self.knees[feature] = _knee(rows[:, feature])
+            if len(due := undecided[rows.any(axis=0)[undecided]]):
+                self.knees[due] = _knees(rows.T[due])
                 self.__dict__.pop("compression", None)
         if needs_steps or self.method == "auto":
             find_steps(rows, sorted_sample(rows), self.steps)
@@ -169,19 +169,15 @@ class Scaler:
         return np.where(self.quartile_gap > 0, self.quartile_gap, np.sqrt(self.variance))
 
 
-def _knee(values: Floats) -> float:
-    """Return where a heavy tail begins, or infinity if there is none. Sizes and counts have no sign."""
-    sizes = np.sort(values[values > 0])
-    if len(sizes) + np.count_nonzero(values == 0) < len(values):
-        return np.inf
-    low, quartile, median, top = sizes[(np.array([0.1, 0.25, 0.5, 0.99]) * (len(sizes) - 1)).astype(int)]
-    if (
-        len(sizes) < _FEWEST_SIZES
-    ):  # Too few to tell. But what is nearly always 0 comes in bursts of any size.
-        is_heavy = 4 * len(sizes) < len(values)
-    else:
-        is_heavy = top > 100 * low or (top - median > 12 * (median - quartile) and top > 4 * quartile)
-    return max(float(low), 1e-100) if is_heavy else np.inf
+def _knees(columns: Floats) -> Floats:
+    """Return where each heavy tail begins, or infinity if there is none. Sizes and counts have no sign."""
+    ordered, n_rows, n_sizes = np.sort(columns), columns.shape[1], (columns > 0).sum(axis=1)
+    places = n_rows - np.maximum(n_sizes, 1) + (_QUANTILES * np.maximum(n_sizes - 1, 0)).astype(int)
+    low, quartile, median, top = ordered[np.arange(len(columns)), places]
+    is_skewed = (top > 100 * low) | ((top - median > 12 * (median - quartile)) & (top > 4 * quartile))
+    # With too few sizes to tell: what is nearly always 0 comes in bursts of any size.
+    is_heavy = np.where(n_sizes < _FEWEST_SIZES, 4 * n_sizes < n_rows, is_skewed)
+    return np.where(is_heavy & (ordered[:, 0] >= 0), np.maximum(low, 1e-100), np.inf)
 
 
 def _per_feature(values: Any, n_features: int, name: str) -> Floats:

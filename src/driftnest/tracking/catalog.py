@@ -126,6 +126,8 @@ class Catalog:
         """Forget ids that labeled nothing. Past the bound, forget those with no event, then the oldest."""
         most = min(MAX_ENTRIES, _MOST_VALUES // self.means.shape[1])
         lives = self.lives
+        if len(lives) <= most and np.count_nonzero(lives["n_rows"]) == len(lives):
+            return
         if len(lives) <= most * 9 // 10:
             if unused := set(lives["id"][lives["n_rows"] == 0].tolist()).difference(living):
                 unused -= self.protected()
@@ -133,8 +135,6 @@ class Catalog:
                 self.examples = {
                     cluster: each for cluster, each in self.examples.items() if cluster not in unused
                 }
-            return
-        if len(lives) <= most and lives["n_rows"].all():
             return
         is_held = is_among(lives["id"], [*living, *self.protected()])
         others = np.flatnonzero(~is_held & (self.lives["n_rows"] > 0))

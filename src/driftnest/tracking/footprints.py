@@ -8,7 +8,7 @@ import numpy as np
 
 from driftnest.kernels.arrays import Flags, Floats, Ints
 from driftnest.kernels.lookup import build_lookup, look_up
-from driftnest.kernels.moments import group_moments
+from driftnest.kernels.moments import group_moments, numbered
 from driftnest.kernels.overlap import find_flows
 from driftnest.kernels.scan import raw_tiles
 from driftnest.storage.schema.tracking import FOOTPRINTS
@@ -46,7 +46,7 @@ class Footprints(NamedTuple):
 
     def rescaled(self, old_gain: Floats, new_gain: Floats) -> "Footprints":
         """Stretch each owner's reach as much as a new scale stretches its cluster."""
-        owners, groups = np.unique(self.owners, return_inverse=True)
+        owners, groups = numbered(self.owners + 1)
         variances = group_moments(self.centers, np.ones(len(groups)), groups, len(owners))[2]
         shares = np.minimum(np.sqrt(variances) * old_gain, 1e50) ** 2 + 1e-100
         stretch = np.sqrt(shares @ np.minimum(new_gain / old_gain, 1e50) ** 2 / shares.sum(axis=1))
