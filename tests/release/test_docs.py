@@ -10,6 +10,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+from driftnest.api.demo import write_pump
 from tests.support import SHARED, needs_shared, records
 
 ROOT = Path(__file__).parents[2]
@@ -33,14 +34,19 @@ def write_texts(folder):
     (folder / "app.log").write_text("\n".join(pd.read_parquet(SHARED / "field/logs/openssh.parquet")["text"]))
 
 
-READERS_FILES = {"guide-traffic": write_traffic, "guide-text": write_texts}
+def write_demo_file(folder):
+    (folder / "driftnest-demo").mkdir()
+    write_pump(folder / "driftnest-demo" / "stream.csv")
+
+
+READERS_FILES = {"README": write_demo_file, "guide-traffic": write_traffic, "guide-text": write_texts}
 SNIPPETS = [
     pytest.param(code, id=f"{page.stem}-{number}")
     for page in PAGES
     for number, (_, code) in enumerate(blocks_of(page, "python"))
 ]
 SESSIONS = [
-    pytest.param(page, id=page.stem, marks=[needs_shared] * (page.stem in READERS_FILES))
+    pytest.param(page, id=page.stem, marks=[needs_shared] * (page.stem in ("guide-traffic", "guide-text")))
     for page in PAGES
     if blocks_of(page, "sh")
 ]
