@@ -111,7 +111,7 @@ class Scaler:
         """Learn from a window's raw rows what must be known before they have positions."""
         if not self.knees.all():
             undecided = np.flatnonzero(self.knees == 0)
-            if len(due := undecided[rows.any(axis=0)[undecided]]):
+            if len(due := undecided[rows[:, undecided].any(axis=0)]):
                 self.knees[due] = _knees(rows.T[due])
                 self.__dict__.pop("compression", None)
         if needs_steps or self.method == "auto":
