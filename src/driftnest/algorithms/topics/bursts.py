@@ -43,7 +43,11 @@ class Bursts:
         return replace(self, recent=list(self.recent), episodes=dict(self.episodes))
 
     def take(
-        self, rows: list[Seen], kinship: Callable[[list[Any]], Floats], shares: dict[int, float]
+        self,
+        rows: list[Seen],
+        kinship: Callable[[list[Any]], Floats],
+        shares: dict[int, float],
+        usual_share: Callable[[list[Any]], float],
     ) -> Iterator[tuple[Seen, int, float]]:
         """Yield a row, a key and a bar where an episode starts. Where one ends, the bar is 0."""
         rows, counts = self._grouped(rows, kinship), Counter(seen.key for seen in self.recent)
@@ -53,7 +57,7 @@ class Bursts:
             if episode := self.episodes.get(key):
                 self.episodes[key] = Episode(episode.alert, episode.bar, episode.n_rows + 1, seen)
             elif counts[key] >= _FEWEST and key != -1:
-                usual = STRETCH * shares.get(key, 0.0)
+                usual = STRETCH * (usual_share(self._contents(key)) if key < -1 else shares.get(key, 0.0))
                 if counts[key] >= (bar := max(3 * usual + 5 * usual**0.5 + 4, _FEWEST)):
                     if key < -1 and self._belongs_to_an_episode(key, kinship):
                         self.episodes[key] = Episode(None, bar, 0, seen)
@@ -76,12 +80,12 @@ class Bursts:
     def renumber(self, new_ids: dict[int, int]) -> None:
         self._rekey({seen.key: new_ids.get(seen.key, min(seen.key, -1)) for seen in self.recent})
 
+    def _contents(self, key: int) -> list[Any]:
+        return [seen.content for seen in self.recent if seen.key == key and seen.content is not None]
+
     def _belongs_to_an_episode(self, key: int, kinship: Callable[[list[Any]], Floats]) -> bool:
         """Short texts on one subject may gather in two groups at first."""
-        own, *others = (
-            [seen.content for seen in self.recent if seen.key == each and seen.content is not None]
-            for each in (key, *(other for other in self.episodes if other < -1))
-        )
+        own, *others = map(self._contents, (key, *(other for other in self.episodes if other < -1)))
         return any(
             kinship(own + other)[: len(own), len(own) :].mean() > _RELATED
             for other in others

@@ -69,6 +69,10 @@ class TextEngine(Engine):
         """Return a matrix that is above 1 where two texts are alike."""
         return np.zeros((len(contents), len(contents)))
 
+    def usual_share(self, contents: list[Any]) -> float:
+        """Return the share of rows like these that the known topics give by chance."""
+        return 0.0
+
     def strange_score(self) -> float:
         """Return the score above which a text's label says little."""
         return 1.0

@@ -95,7 +95,7 @@ class TextStream(Stream):
             if row >= min(_WARM_UP, self.window.size)
         ]
         shares = {cluster: weight / total for cluster, weight in engine.weights.items()}
-        for seen, key, bar in engine.bursts.take(rows, engine.kinship, shares):
+        for seen, key, bar in engine.bursts.take(rows, engine.kinship, shares, engine.usual_share):
             alerts.append(
                 self._opening(engine.bursts, seen, key, bar)
                 if bar

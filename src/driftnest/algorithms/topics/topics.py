@@ -134,6 +134,17 @@ class Topics(TextEngine):
         rows = memory.matrix(contents)
         return vectors.products(rows, rows).round(9) / (_ALIKE * memory.level)
 
+    def usual_share(self, contents: list[Any]) -> float:
+        """A large topic scatters some texts far, and those can be alike without being anything new."""
+        (units, ids), n_texts = self.index, len(contents)
+        if not len(ids) or n_texts < 2:
+            return 0.0
+        alike = self.kinship(contents) * _ALIKE * self.memory.level
+        within = max((alike.sum() - alike.trace()) / (n_texts * (n_texts - 1)), 1e-9)
+        fits = vectors.products(self.memory.matrix(contents), units).round(9).mean(axis=0).clip(0)
+        weights = np.array([self.weights.get(cluster, 0.0) for cluster in ids.tolist()])
+        return float((np.minimum(fits**2 / within, 1) * weights).max() / (weights.sum() or 1.0))
+
     def settle(self, refresh: Refresh) -> Ints:
         weights, is_first = refresh.weights[-refresh.n_new :], not refresh.window_number
         firsts, copies = self._distinct(weights)
