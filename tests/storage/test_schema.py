@@ -77,6 +77,23 @@ def test_a_wrong_index_is_named(estimator, path, message):
         driftnest.load(file)
 
 
+@pytest.mark.parametrize("name", ["table", "keys"])
+def test_a_damaged_table_of_recent_rows_is_refused_before_any_output_is_touched(tmp_path, name):
+    np.save(tmp_path / "in.npy", blobs(n_rows=1000)[0])
+    options = {"checkpoint": tmp_path / "state", "alerts": tmp_path / "alerts.jsonl"}
+    driftnest.run(tmp_path / "in.npy", **options)
+    saved = tmp_path / "state/checkpoint.dn"
+    document = read_document(io.BytesIO(saved.read_bytes()))
+    [recent] = [state for _, state in document.content["observers"] if state and name in state]
+    recent[name] = recent[name][:20]
+    with saved.open("wb") as file:
+        write_document(file, document)
+    options["alerts"].write_text("written after the checkpoint\n")
+    with pytest.raises(driftnest.ModelFileError, match=r"checkpoint\.dn is damaged"):
+        driftnest.run(tmp_path / "in.npy", **options)
+    assert options["alerts"].read_text() == "written after the checkpoint\n"
+
+
 def test_a_renamed_field_cannot_change_the_format():
     @dataclass
     class Working:

@@ -18,7 +18,7 @@ from driftnest.pipeline.labeler import Labeler
 from driftnest.pipeline.observer import Observer
 from driftnest.pipeline.silence import Silence
 from driftnest.pipeline.totals import Totals
-from driftnest.storage.schema.runs import PULSE
+from driftnest.storage.schema.runs import ALERTER
 from driftnest.tracking.alerts.alert import Alert, moves, sentence, spoken
 
 _SEVERITY_OF_SILENCE = 0.8
@@ -39,9 +39,9 @@ class Alerter(Observer):
         self.is_live, self.silence_seconds, self.listener = is_live, silence, listener
 
     def begin(self, totals: Totals, state: Any) -> None:
-        self.totals, self.recent = totals, RecentRows(state, self.numeric)
-        pulses = {key: PULSE.load(pulse) for key, pulse in (state["pulses"] if state else ())}
-        self.silence = Silence(self.silence_seconds, pulses, time.monotonic())
+        stored = state and ALERTER.load(state)
+        self.totals, self.recent = totals, RecentRows(stored, self.numeric)
+        self.silence = Silence(self.silence_seconds, stored["pulses"] if stored else {}, time.monotonic())
 
     def observe(self, labeled: Labeled, labeler: Labeler) -> None:
         if not labeled.watched:
@@ -72,8 +72,7 @@ class Alerter(Observer):
 
     def state(self) -> Any:
         self.wants_commit = False
-        pulses = [[key, PULSE.dump(pulse)] for key, pulse in self.silence.pulses.items()]
-        return self.recent.state() | {"pulses": pulses}
+        return ALERTER.dump(self.recent.state() | {"pulses": self.silence.pulses})
 
     def _send(self, records: list[dict[str, Any]]) -> None:
         for record in records:

@@ -8,12 +8,12 @@ import pyarrow as pa
 
 from driftnest.io.widening import concatenated
 from driftnest.kernels.arrays import Floats, Ints
-from driftnest.storage.kinds import require
-from driftnest.storage.schema.runs import MARK, POSITION_IN_INPUT
+from driftnest.storage.schema.runs import MARK, POSITION_IN_INPUT, WAITING
 from driftnest.tracking.alerts.alert import Alert
 from driftnest.tracking.events import Event
 
 
+@WAITING.bind
 @dataclass
 class Batch:
     table: pa.Table  # The input's columns, as they will be written.
@@ -28,15 +28,6 @@ class Batch:
         part = slice(start, stop)
         times = None if self.times is None else self.times[part]
         return Batch(self.table[part], self.rows[part], times, self.extras[part])
-
-    def to_plain(self) -> dict[str, Any]:
-        return vars(self) | {"table": table_bytes(self.table), "extras": table_bytes(self.extras)}
-
-    @classmethod
-    def from_plain(cls, plain: dict[str, Any]) -> "Batch":
-        batch = cls(**plain | {name: table_from(plain[name]) for name in ("table", "extras")})
-        require(len(batch.table) == len(batch), "the rows that wait differ in number")
-        return batch
 
 
 def no_rows() -> Batch:
@@ -53,19 +44,6 @@ def joined(batches: list[Batch]) -> Batch:
         np.concatenate(times) if times else None,
         pa.concat_tables([batch.extras for batch in batches], promote_options="default"),
     )
-
-
-def table_from(data: np.ndarray) -> pa.Table:
-    table = pa.ipc.open_stream(pa.py_buffer(data)).read_all()
-    table.validate(full=True)
-    return table
-
-
-def table_bytes(table: pa.Table) -> np.ndarray:
-    buffer = pa.BufferOutputStream()
-    with pa.ipc.new_stream(buffer, table.schema) as writer:
-        writer.write_table(table)
-    return np.frombuffer(buffer.getvalue(), np.uint8)
 
 
 @MARK.bind

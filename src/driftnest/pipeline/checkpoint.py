@@ -41,7 +41,7 @@ class Checkpoint:
     observers: dict[str, Any]
 
     def _document(self, packed: dict[str, Any] | None = None) -> Document:
-        content = vars(self) | {"waiting": self.waiting.to_plain() if self.waiting else None}
+        content = vars(self) | {"waiting": self.waiting or None}
         if packed:
             content["model"] = Part(partial(learner_for(self.model).model._document, packed))
         return Document(files.FORMAT_VERSION, "checkpoint", CHECKPOINT.dump(content))
@@ -52,7 +52,7 @@ class Checkpoint:
         stored = CHECKPOINT.load(content, scope)
         stream = learner_for(stored["model"]).stream
         require(stream is None or stream.window.n_features == width, "the columns do not fit the model")
-        return cls(**stored | {"waiting": stored["waiting"] and Batch.from_plain(stored["waiting"])})
+        return cls(**stored)
 
 
 class CheckpointFolder:

@@ -13,7 +13,7 @@ from driftnest.io.widening import concatenated
 from driftnest.kernels.arrays import Ints
 from driftnest.model.keyed import places_by_key
 from driftnest.model.learner import Learner
-from driftnest.pipeline.batch import Batch, Labeled, table_bytes, table_from
+from driftnest.pipeline.batch import Batch, Labeled
 from driftnest.pipeline.labeler import Labeler
 from driftnest.pipeline.observer import Observer
 from driftnest.storage.files import blamed_on
@@ -109,8 +109,8 @@ class RecentRows:
 
     def __init__(self, state: dict[str, Any] | None, numeric: frozenset[str]) -> None:
         self.numeric, self.reach, self.n_earlier = numeric, _RECENT_CELLS, 0
-        self.table = table_from(state["table"]) if state else pa.table({})
-        self.keys = table_from(state["keys"]) if state else pa.table({})
+        self.table = state["table"] if state else pa.table({})
+        self.keys = state["keys"] if state else pa.table({})
 
     def add(self, batch: Batch) -> None:
         is_keyed = "keys" in batch.extras.column_names
@@ -130,7 +130,7 @@ class RecentRows:
         return whole_rows(self.table, [int(own[-1 - back]) for back in backs or [0]], self.numeric)
 
     def state(self) -> dict[str, Any]:
-        return {name: table_bytes(getattr(self, name)[-self.reach :]) for name in ("table", "keys")}
+        return {name: getattr(self, name)[-self.reach :] for name in ("table", "keys")}
 
     def _extended(self, old: pa.Table, new: pa.Table) -> pa.Table:
         old = old[-self.reach :]

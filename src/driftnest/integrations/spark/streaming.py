@@ -19,7 +19,7 @@ from pyspark.sql import functions as sql
 from driftnest.errors import InputError
 from driftnest.integrations.spark.columns import WATERMARK
 from driftnest.integrations.spark.key_learner import Job, KeyLearner
-from driftnest.pipeline.batch import table_bytes
+from driftnest.storage.tables import table_bytes
 
 _PARCELS = pa.schema({"key": pa.string(), "parcel": pa.binary(), "tick": pa.int64()})
 _ROWS_IN_A_PARCEL = 10_000

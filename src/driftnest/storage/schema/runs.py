@@ -21,8 +21,9 @@ from driftnest.storage.kinds import (
 )
 from driftnest.storage.schema.tracking import EVENT
 from driftnest.storage.schema.values import AMOUNT, COUNT, FLAG, ID, LABEL, PLACE, TEXT, TIME
+from driftnest.storage.tables import Table
 
-_SINGLE, _ARROW, _SOME = real(dtype="<f4"), integer(0, 255, "|u1"), integer(1, 10**9)
+_SINGLE, _SOME = real(dtype="<f4"), integer(1, 10**9)
 
 BUDGET = Record(
     n_frames=_SOME, n_rows=_SOME, n_micro_clusters=COUNT, n_cards=_SOME, n_events=_SOME, n_slots=_SOME
@@ -145,17 +146,15 @@ TOTALS = Record(
     n_scored=COUNT,
     unscored=Array(LABEL, 3, "n"),
 )
-# The table and the extras are Arrow streams. NaN marks a value that is still to be filled in.
+# NaN marks a value that is still to be filled in.
 WAITING = Record(
-    table=Array(_ARROW, "table"),
+    table=Table(),
     rows=Array(Number("<f8", PLACE.low, PLACE.high, may_be_nan=True), "n", FEATURES),
     times=Maybe(Array(TIME, "n")),
-    extras=Array(_ARROW, "extras"),
+    extras=Table(),
 )
 PULSE = Record(longest=real(0, 1e12), n_gaps=COUNT, is_silent=FLAG)
-_ALERTER = Record(
-    table=Array(_ARROW, "table"), keys=Array(_ARROW, "keys"), pulses=Map(Maybe(TEXT), Unbuilt(PULSE))
-)
+ALERTER = Record(table=Table(), keys=Table(), pulses=Map(Maybe(TEXT), PULSE))
 _OUTBOX = Record(waiting=Many(Row(TEXT, Maybe(TEXT))), n_lost=COUNT)
 _FILE = Either(Record(size=COUNT, checksum=COUNT), Record(joined=COUNT, parts=Row(COUNT, COUNT)))
 _ROLLED = Record(file=Maybe(_FILE), n_rolled=COUNT, n_bytes=COUNT, began=TIME, is_sealed=FLAG)
@@ -169,8 +168,13 @@ CHECKPOINT = Record(
     position=POSITION_IN_INPUT,
     totals=TOTALS,
     outputs=Map(TEXT, Maybe(Unbuilt(Either(Either(_FILE, _ROLLED), _OUTBOX)))),
-    observers=Map(TEXT, Maybe(Unbuilt(Either(_ALERTER, RECORDING)))),
+    observers=Map(TEXT, Maybe(Unbuilt(Either(ALERTER, RECORDING)))),
 )
+
+
+@WAITING.rule
+def _each_waiting_row_has_its_cells(waiting: Any, settings: Any) -> None:
+    require(len(waiting.table) == len(waiting.rows), "the rows that wait differ in number")
 
 
 @FRAME.rule
