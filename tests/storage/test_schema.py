@@ -77,21 +77,28 @@ def test_a_wrong_index_is_named(estimator, path, message):
         driftnest.load(file)
 
 
-@pytest.mark.parametrize("name", ["table", "keys"])
-def test_a_damaged_table_of_recent_rows_is_refused_before_any_output_is_touched(tmp_path, name):
-    np.save(tmp_path / "in.npy", blobs(n_rows=1000)[0])
-    options = {"checkpoint": tmp_path / "state", "alerts": tmp_path / "alerts.jsonl"}
-    driftnest.run(tmp_path / "in.npy", **options)
-    saved = tmp_path / "state/checkpoint.dn"
+@pytest.mark.parametrize("part", ["table", "keys", "examples"])
+def test_a_damaged_checkpoint_is_refused_before_any_output_is_touched(tmp_path, monkeypatch, part):
+    monkeypatch.chdir(tmp_path)
+    np.save("in.npy", blobs(n_rows=1000)[0])
+    options = {"checkpoint": "state", "alerts": "alerts.jsonl", "report": "page.html"}
+    driftnest.run("in.npy", **options)
+    saved, alerts = Path("state/checkpoint.dn"), Path("alerts.jsonl")
     document = read_document(io.BytesIO(saved.read_bytes()))
-    [recent] = [state for _, state in document.content["observers"] if state and name in state]
-    recent[name] = recent[name][:20]
+    fields = {
+        name: value for _, state in document.content["observers"] for name, value in (state or {}).items()
+    }
+    if part == "examples":
+        [(_, history)] = fields["histories"]
+        history["cards"][0][1]["examples"][0][1] = 1000  # The first row that is still to come.
+    else:
+        fields[part][:8] = 0x7F
     with saved.open("wb") as file:
         write_document(file, document)
-    options["alerts"].write_text("written after the checkpoint\n")
+    alerts.write_text("written after the checkpoint\n")
     with pytest.raises(driftnest.ModelFileError, match=r"checkpoint\.dn is damaged"):
-        driftnest.run(tmp_path / "in.npy", **options)
-    assert options["alerts"].read_text() == "written after the checkpoint\n"
+        driftnest.run("in.npy", **options)
+    assert alerts.read_text() == "written after the checkpoint\n"
 
 
 def test_a_renamed_field_cannot_change_the_format():

@@ -183,6 +183,12 @@ def _links_name_micro_clusters(frame: Any, settings: Any) -> None:
     require((frame.links[:, :2] < len(frame.weights)).all(), "a link is out of range")
 
 
+@HISTORY.rule
+def _examples_are_rows_that_were_read(history: Any, settings: Any) -> None:
+    rows = [row for card in history.cards.values() for _, row, _ in card.examples]
+    require(max(rows, default=-1) < history.open.stop, "an example lies ahead")
+
+
 @READINGS.rule
 def _slots_cover_the_rows(readings: Any, settings: Any) -> None:
     require(len(readings.labels) == -(-readings.n_rows // readings.stride), "slots and rows disagree")
