@@ -5,16 +5,16 @@ import itertools
 
 import numpy as np
 import pytest
+from driftnest.algorithms.autostream.regimes.decoding import build_table, decode
+from driftnest.algorithms.autostream.regimes.gauges import Floors
+from driftnest.algorithms.autostream.regimes.stays import find_stays
 from hypothesis import given
 from hypothesis import strategies as st
 
 import driftnest
 from driftnest import AutoStream, datasets
 from driftnest.algorithms.autostream.regimes import memory
-from driftnest.algorithms.autostream.regimes.decoding import build_table, decode
-from driftnest.algorithms.autostream.regimes.gauges import Floors
 from driftnest.algorithms.autostream.regimes.rules import RegimeRules
-from driftnest.algorithms.autostream.regimes.stays import find_stays
 from tests.autostream import reference
 from tests.support import agreement, blobs, check_event_grammar, saved_bytes, state_of
 

@@ -152,7 +152,7 @@ class Assembly:
         self, learner: Learner, encoding: Encoding, outputs: Outputs, state: Checkpoint
     ) -> dict[str, Observer]:
         options, observers = self.options, dict[str, Observer]()
-        learner.template.alerts = bool(options.alerts or (options.report and options.learn))
+        learner.template.alerts = bool(options.alerts or options.report)
         recorder = self._recorder(learner, encoding)
         if options.names:
             observers["names"] = NamesFile(

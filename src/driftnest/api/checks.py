@@ -57,10 +57,6 @@ def _check_combinations(options: Options) -> None:
         (options.bad_rows and options.on_bad_row != "skip", "--bad-rows needs --on-bad-row skip."),
         (not options.checkpoint_every >= 0, "--checkpoint-every must be 0 or more seconds."),
         (not options.learn and not options.load_model, "--no-learn needs --load-model."),
-        (
-            options.alerts and not options.learn,
-            "--alerts follows what is usual, so it cannot go with --no-learn.",
-        ),
         ("alerts" in (options.parameters or ()), "Turn alerts on with --alerts, which says where they go."),
         (not 0 <= options.min_severity <= 1, "--min-severity must be from 0 to 1."),
         (

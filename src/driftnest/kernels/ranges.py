@@ -106,3 +106,12 @@ def _find_steps(sample: Floats, are_few: bool, steps: Floats) -> None:
         else:
             is_rounded = n_tied >= 2 and n_single >= (0.75 * n_gaps if are_few else max(n_gaps / 8, 2))
         steps[column] = step if is_rounded else 0.0
+
+
+def last_digits(values: Floats) -> Floats:
+    """Return the unit of each value's last digit if it has three to six, as a reading does, or else 0."""
+    sizes = np.abs(values)
+    units = 10.0 ** (np.floor(np.log10(np.maximum(sizes, 1e-100))) - np.arange(6)[:, None])
+    is_whole = np.abs(sizes / units - np.rint(sizes / units)) < 1e-6
+    n_digits = is_whole.argmax(axis=0)
+    return units[n_digits, np.arange(len(values))] * (n_digits >= 2)

@@ -1,58 +1,54 @@
-"""Show a stream's rows to its watch, and word what it finds in the user's names and units."""
+"""Show a stream's labels to its watch, and word what it finds in the user's names and units."""
 
 import hashlib
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from driftnest.kernels.arrays import Floats, Ints
+from driftnest.model.engine import Birth
 from driftnest.tracking.alerts.alert import Alert, sentence
-from driftnest.tracking.alerts.watch import Finding, Watch
+from driftnest.tracking.alerts.episodes import NOBODY
+from driftnest.tracking.alerts.watch import Watch
+from driftnest.tracking.catalog import Note
 from driftnest.tracking.events import Contrast
 
 if TYPE_CHECKING:
     from driftnest.model.stream import Stream
 
 _N_SHOWN = 3
-_EARLY = 50  # An episode's own cluster may begin this many rows before it.
 _HALF_SEVERE = 6.0  # Standard deviations.
-
-
-def start_watch(stream: "Stream") -> Watch:
-    """Learn what is usual from the rows of the latest window, and raise nothing for them."""
-    watch, recent = Watch.start(stream.window.n_features, len(stream.space.gain)), stream.window.recent()
-    if len(recent.times):
-        list(watch.take(stream.positions(recent.values), np.full(len(recent.times), -1.0), stream.catalog))
-        watch.remember(recent.values, recent.times)
-    return watch
+_CLEAR_SWING = 2.5  # As a ratio to the change from row to row before the episode.
+_AS_FAR = 0.8  # An episode is a worse form of another if it has moved this far in the same way.
 
 
 def raise_alerts(
-    stream: "Stream", rows: Floats, positions: Floats, times: Floats, labels: Ints, scores: Floats
+    stream: "Stream",
+    values: Floats,
+    times: Floats,
+    labels: Ints,
+    births: Sequence[Birth] = (),
+    is_late: bool = False,
 ) -> list[Alert]:
-    """Watch the rows that the clock has just counted. The first window's labels are still too unsure."""
-    watch, alerts, n_seen = stream.watch, [], 0
+    """Watch the next rows. If they come late, their alerts are raised at the last of them."""
+    watch, alerts, start = stream.watch, list[Alert | None](), 0
     assert watch
-    oddness = np.full(len(rows), -1.0)
-    if stream.n_windows:  # An id that the tracker has not seen is as strange as noise.
-        known = np.array([*sorted(stream.tracker.tracks), -2])
-        oddness = np.where(
-            known[np.searchsorted(known[:-1], labels)] == labels, np.minimum(2 * scores, 1), 1.0
-        )
-    for finding in watch.take(positions, oddness, stream.catalog):
-        watch.remember(rows[n_seen : finding.n_taken], times[n_seen : finding.n_taken])
-        n_seen = finding.n_taken
-        latest = stream.clock.n_rows - len(rows) + n_seen - 1
-        if finding.is_start:
-            note = stream.catalog.notes.get(finding.cluster)
-            watch.opened = None if note and note.muted else _opening(stream, watch, finding, latest)
-            alerts += [watch.opened] if watch.opened else []
-        elif watch.opened:
-            alerts.append(_closing(stream, watch, watch.opened, finding, latest))
-            watch.opened = None
-    watch.remember(rows[n_seen:], times[n_seen:])
-    return alerts
+    limits = (
+        stream.engine.episode_rows,
+        0 if watch.is_fixed else min(stream.engine.warm_up, stream.window.size),
+    )
+    for birth in *births, None:
+        part = slice(start, birth.place + 1 if birth else len(labels))
+        for turn in watch.take(values[part], times[part], labels[part], *limits):
+            n_left = (len(labels) - start - turn.n_taken) * is_late
+            raised = watch.n_rows - 1 + n_left, float(times[-1] if is_late else watch.times[-1])
+            alerts.append((_opening if turn.opens else _closing)(stream, watch, turn.tally, *raised))
+        if birth:
+            watch.admit(birth.cluster, birth.ages)
+        start = part.stop
+    return list(filter(None, alerts))
 
 
 def with_key(alert: Alert, key: str) -> Alert:
@@ -64,44 +60,51 @@ def with_ids(alert: Alert, new_ids: dict[int, int]) -> Alert:
     return worded(replace(alert, cluster=new_ids.get(alert.cluster, -1)))
 
 
-def _opening(stream: "Stream", watch: Watch, finding: Finding, latest: int) -> Alert:
-    geometry, n_features, n_dimensions = stream.geometry, stream.window.n_features, len(stream.space.gain)
-    levels = np.array([finding.means[:n_dimensions], finding.usual[:n_dimensions]])
-    swings = geometry.spreads(levels, np.array([finding.means, finding.usual])[:, n_dimensions:-1] ** 2)
-    strengths = finding.strengths[:-1].reshape(2, -1)
-    if n_dimensions != n_features:  # A place on the globe moves as a whole.
-        strengths = strengths.max(axis=1, keepdims=True).repeat(n_features, axis=1)
-    telling = finding.telling if len(finding.telling) else np.zeros(1, np.int64)
-    shown = np.unique(telling[np.linspace(0, len(telling) - 1, _N_SHOWN).astype(int)])[::-1]
-    kind, strength = "new" if finding.cluster < 0 else "back", float(finding.strengths.max())
-    return worded(
+def _opening(stream: "Stream", watch: Watch, tally: Any, raised_row: int, raised_time: float) -> Alert | None:
+    cluster, start, lives = int(tally["cluster"]), int(tally["start"]), stream.catalog.lives
+    first_held = watch.n_rows - len(watch.labels)
+    n_before = max(start - first_held, 0)
+    own = n_before + np.flatnonzero(watch.labels[n_before:] == cluster)
+    levels, strengths = _against_usual(stream, watch, watch.values[own])
+    _hold_lesser(stream, watch, cluster, levels[0])
+    if stream.catalog.notes.get(cluster, Note()).muted:
+        return None
+    earlier = lives[(lives["id"] == cluster) & (lives["n_rows"] > 0)]["first_row"]
+    has_come = len(earlier) and (watch.is_fixed or earlier[0] < start - tally["n_rows"])
+    is_new = not has_come and tally["weight"] <= 2 * tally["n_rows"] if cluster >= 0 else True
+    shown = np.unique(own[np.linspace(0, len(own) - 1, _N_SHOWN).astype(int)])
+    strength, about = float(strengths.max()), stream.words_about(cluster)
+    size = strength / (strength + _HALF_SEVERE) if about is None else tally["n_rows"] / (watch.n_rows - start)
+    watch.opened[cluster] = worded(
         Alert(
-            id=alert_id(kind, latest, float(watch.times[-1]), watch.values[-1].tolist()),
-            kind="new" if finding.cluster < 0 else "back",
-            cluster=finding.cluster,
-            name=stream.catalog.names().get(finding.cluster),
+            id=alert_id(watch.n_rows, float(watch.times[-1]), watch.values[-1].tolist(), about),
+            kind="new" if is_new else "back",
+            cluster=cluster,
+            name=stream.catalog.names().get(cluster),
             key=None,
-            row=latest - finding.n_back,
-            time=float(watch.times[-1 - finding.n_back]),
-            raised_row=latest,
-            raised_time=float(watch.times[-1]),
-            severity=round((0.4 if kind == "new" else 0.2) + 0.6 * strength / (strength + _HALF_SEVERE), 3),
+            row=start,
+            time=float(tally["start_time"]),
+            raised_row=raised_row,
+            raised_time=raised_time,
+            severity=round(0.2 + 0.2 * bool(is_new) + 0.6 * min(float(size), 1.0), 3),
             summary="",
-            contrasts=_contrasts(geometry.centers(levels), strengths[0], stream.names),
-            swings=_contrasts(swings, strengths[1], stream.names),
-            examples=watch.values[-1 - shown],
-            example_rows=tuple((latest - shown).tolist()),
+            contrasts=_contrasts(levels, strengths, stream.names),
+            swings=_swings(watch.values[:n_before], watch.values[own], own, stream.names),
+            examples=watch.values[shown],
+            example_rows=tuple((first_held + shown).tolist()),
+            about=about,
         )
     )
+    return watch.opened[cluster]
 
 
-def _closing(stream: "Stream", watch: Watch, opened: Alert, finding: Finding, latest: int) -> Alert:
-    n_back = min(finding.n_back, latest - opened.row - 1)
-    lives = stream.catalog.lives
-    is_its_own = (
-        opened.cluster < 0 and finding.cluster in lives["id"][lives["first_row"] >= opened.row - _EARLY]
-    )
-    cluster = finding.cluster if is_its_own else opened.cluster
+def _closing(stream: "Stream", watch: Watch, tally: Any, raised_row: int, raised_time: float) -> Alert | None:
+    if not (opened := watch.opened.pop(int(tally["cluster"]), None)):
+        return None
+    lives = stream.catalog.lives  # An id that settled no row is known by that of its rows.
+    heirs = lives[(lives["id"] == opened.cluster) & (lives["n_rows"] == 0) & (lives["merged_into"] >= 0)]
+    cluster = int(heirs["merged_into"][0]) if len(heirs) else opened.cluster
+    cluster = int(tally["cluster"]) if cluster < 0 else cluster
     return worded(
         replace(
             opened,
@@ -109,13 +112,57 @@ def _closing(stream: "Stream", watch: Watch, opened: Alert, finding: Finding, la
             kind="over",
             cluster=cluster,
             name=stream.catalog.names().get(cluster),
-            raised_row=latest,
-            raised_time=float(watch.times[-1]),
+            raised_row=raised_row,
+            raised_time=raised_time,
             ends=opened.id,
-            duration=float(watch.times[-1 - n_back]) - opened.time,
-            n_rows=latest - n_back - opened.row,
+            duration=max(float(tally["end_time"]) - opened.time, 0.0),
+            n_rows=max(int(tally["end"]) + 1 - opened.row, 1),
         )
     )
+
+
+def _against_usual(stream: "Stream", watch: Watch, values: Floats) -> tuple[Floats, Floats]:
+    """Return the level of these rows and of the usual clusters, and how far apart they are on each feature."""
+    catalog, geometry, ids = stream.catalog, stream.geometry, watch.tallies["cluster"]
+    is_known = np.isin(ids, catalog.lives["id"])
+    shares = (watch.shares() + 1e-6 * (ids == watch.home) + 1e-12)[is_known]
+    if not len(shares):
+        return values[[0, 0]], np.zeros(values.shape[1])
+    places, shares = catalog.lives["id"].searchsorted(ids[is_known]), shares / shares.sum()
+    usual, positions = shares @ catalog.means[places], geometry.positions(values)
+    variance = shares @ (np.maximum(catalog.variances[places], 0) + (catalog.means[places] - usual) ** 2)
+    means = np.array([positions.mean(axis=0), usual])
+    # The median keeps one odd value from leading the summary.
+    gaps = np.minimum(np.abs(means[0] - usual), np.abs(np.median(positions, axis=0) - usual))
+    strengths = gaps * (gaps > 1e-9 * np.abs(usual)) / np.sqrt(variance + (gaps / 100) ** 2 + 1e-300)
+    strengths *= strengths >= min(strengths.max(), 2)
+    if len(strengths) != values.shape[1]:  # A place on the globe moves as a whole.
+        strengths = np.full(values.shape[1], strengths.max())
+    return geometry.centers(means), strengths
+
+
+def _hold_lesser(stream: "Stream", watch: Watch, cluster: int, levels: Floats) -> None:
+    """A fault that gets worse makes another cluster, but is not over."""
+    for other, alert in watch.opened.items():
+        for feature, value, usual, _ in alert.contrasts[:1]:
+            level = levels[feature if isinstance(feature, int) else (stream.names or ()).index(feature)]
+            if (level - usual) * np.sign(value - usual) >= _AS_FAR * abs(value - usual):
+                tally = watch.tally_of(other)
+                if tally["held_by"] == NOBODY and watch.tally_of(cluster)["held_by"] != other:
+                    tally["held_by"], tally["lack"] = cluster, 0.0
+
+
+def _swings(
+    before: Floats, during: Floats, places: Ints, names: tuple[str, ...] | None
+) -> tuple[Contrast, ...]:
+    """Compare the changes from row to row. Rows that come among others swing by that alone."""
+    is_unbroken = np.diff(places) == 1
+    if len(before) < len(during) or 2 * is_unbroken.sum() <= len(places):
+        return ()
+    steps = np.abs(np.diff(during, axis=0))[is_unbroken], np.abs(np.diff(before, axis=0))
+    pair, medians = (np.array([average(each, axis=0) for each in steps]) for average in (np.mean, np.median))
+    ratios = medians[0] / (pair[1] + medians[0] / 100 + 1e-300)
+    return _contrasts(pair, ratios * (ratios > _CLEAR_SWING), names)
 
 
 def _contrasts(pair: Floats, strengths: Floats, names: tuple[str, ...] | None) -> tuple[Contrast, ...]:

@@ -23,6 +23,17 @@ class Refresh(NamedTuple):
     fade_rate: float
     grain: Floats  # The rounding step at each open row, or one row of steps for all. 0 if not rounded.
     protected: frozenset[int]  # Ids that users have named or muted, which must not be forgotten.
+    shown: Ints  # The immediate labels of the open rows, if the method is prompt.
+
+
+class Birth(NamedTuple):
+    """An id that was issued between two refreshes."""
+
+    cluster: int
+    place: int  # Of the row that completed it, among those just learned.
+    ages: Ints  # For each of its rows so far, how many rows before that one it came.
+    mean: Floats
+    variance: Floats
 
 
 @dataclass(kw_only=True)
@@ -33,11 +44,25 @@ class Engine(ABC):
     learns_row_by_row: ClassVar[bool] = False
     reports_windows: ClassVar[bool] = False  # Whether users get the summary of each window.
     uses_grain: ClassVar[bool] = False
+    is_prompt: ClassVar[bool] = False  # Whether a new cluster gets its id as its rows come.
+    founding_rows: ClassVar[int] = 12  # The strays that must gather for that.
+    episode_rows: ClassVar[float] = 25.0  # The rows beyond its usual share that make a cluster's episode.
+    warm_up: ClassVar[int] = 100  # The rows that only teach what is usual.
     first_refresh: ClassVar[int] = 1  # The rows at which the first window is first worked out. A power of 2.
 
     epsilon: float = 0.0
     n_distances: int = 0
     advice: str = ""  # Set by a refresh when a setting does not suit the data.
+
+    @property
+    def has_strays(self) -> bool:
+        """Whether it leaves to the stream's nursery the rows that fit no cluster. It then learns no row at once."""
+        return False
+
+    @property
+    def may_issue_id(self) -> bool:
+        """Whether the next row may complete a `Birth`."""
+        return False
 
     @abstractmethod
     def refresh(self, refresh: Refresh) -> tuple[Summary, Ints]:
@@ -86,6 +111,9 @@ class Engine(ABC):
         """Return the ids issued between the last two refreshes, by group, and the first id not issued."""
         return {}, 0
 
-    def learn(self, positions: Floats, times: Floats, weights: Floats, labels: Ints, scores: Floats) -> None:
+    def learn(
+        self, positions: Floats, times: Floats, weights: Floats, labels: Ints, scores: Floats
+    ) -> list[Birth] | None:
         """Write each row's immediate label and score, learning the row if the algorithm does so."""
         self.predict(positions, labels, scores)
+        return None

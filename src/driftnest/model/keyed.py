@@ -286,6 +286,7 @@ class KeyedClusterer:
         for key, model in self.models_.items():
             model._stream.outcome = Outcome(_NO_LABELS)
             model._stream.flush()
+            self.alerts_ += [with_key(alert, key) for alert in model._stream.outcome.alerts]
             self.events_ += self._take_events(key, model._stream)
 
     def _spells(self, places: Ints, moments: Floats, limit: float | None) -> list[Ints]:

@@ -13,6 +13,7 @@ import numpy as np
 
 from driftnest.kernels.arrays import Floats, Ints
 from driftnest.model import lookahead
+from driftnest.model.alerting import with_key
 from driftnest.model.estimator import StreamClusterer
 from driftnest.model.keyed import KeyedClusterer, Prepare, places_by_key
 from driftnest.model.recovery import savepoint
@@ -60,6 +61,32 @@ class Learner(ABC):
     @abstractmethod
     def flush(self) -> None: ...
 
+    def judge(self, rows: Floats, keys: Any, times: Floats | None, prepare: Prepare | None) -> Answer:
+        """Label rows and raise their alerts, but learn nothing."""
+        labels, scores, alerts = np.full(len(rows), -1), np.ones(len(rows)), list[tuple[int, Alert]]()
+        groups: dict[Any, Ints] = (
+            places_by_key(keys, len(rows)) if self.is_keyed else {None: np.arange(len(rows))}
+        )
+        for key in (key for key in groups if key in self.models()):
+            places, stream = groups[key], self.models()[key]._stream
+            own, self.changed = rows[places], self.changed | {key}
+            if prepare:
+                prepare(stream.metadata, own, places)
+            labels[places], scores[places], raised = stream.judge(
+                own, None if times is None else times[places]
+            )
+            assert stream.watch
+            alerts += [
+                (
+                    int(places[alert.raised_row - stream.watch.n_rows]),
+                    alert if key is None else with_key(alert, key),
+                )
+                for alert in raised
+            ]
+        return Answer(
+            labels, scores, [], sorted(alerts, key=lambda each: each[0]), self.names_now(labels, keys)
+        )
+
     @abstractmethod
     def models(self) -> Mapping[Any, StreamClusterer]:
         """Return the model of each key. Without keys, the key is None."""
@@ -75,6 +102,11 @@ class Learner(ABC):
     @property
     def n_open_rows(self) -> int:
         return self.stream.window.n_open if self.stream else 0
+
+    @property
+    def n_rows_behind(self) -> int:
+        """How many rows an alert may wait for its window."""
+        return self.stream.window.size if self.stream and not self.stream.engine.is_prompt else 0
 
     def n_clusters(self) -> int:
         return sum(len(model._stream.tracker.tracks) for model in self.models().values())

@@ -21,7 +21,7 @@ class OneRow:
         """Return the label, and leave the outlier score in `score`."""
         self.rows[0] = row
         stream.engine.predict(stream.geometry.positions(self.rows), self.label, self.score)
-        if (label := self.label.item()) < 0 and stream.tracker.has_past:
+        if (label := self.label.item()) < 0 and (stream.tracker.has_past or len(stream.nursery.places)):
             self.label[:], self.score[:] = stream.look_up(self.rows)
             label = self.label.item()
         return int(label)
@@ -31,7 +31,8 @@ class OneRow:
     ) -> bool:
         """Learn a row as a call of its own, wholly or not at all, and leave its outlier score in `score`.
 
-        Return False, having done nothing, if a refresh is due, the window must grow, or alerts are on.
+        Return False, having done nothing, if a refresh is due, the window must grow, alerts are on, or
+        the row may help to found a cluster.
         """
         window, clock, label = stream.window, stream.clock, _UNLABELED.copy()
         place, n_held, n_rows, (values, times, weights, labels) = (
@@ -40,7 +41,12 @@ class OneRow:
             clock.n_rows,
             window.buffer,
         )
-        if place + 1 == stream.next_refresh() or stream.watch or place == len(times):
+        if (
+            place + 1 == stream.next_refresh()
+            or stream.watch
+            or place == len(times)
+            or stream.engine.may_issue_id
+        ):
             return False
         self.rows[0], self.weight[0] = row, weight
         self.time[0] = time = clock.next_time(timestamp)
@@ -55,9 +61,12 @@ class OneRow:
             stream.engine.learn(
                 stream.geometry.positions(self.rows), self.time, self.weight, label, self.score
             )
+            if label[0] < 0 and stream.engine.has_strays:
+                return False
             count_it()
         except BaseException:
-            if label[0] != _UNLABELED[0]:  # One compiled call labels a row and learns it.
+            # One compiled call labels a row and learns it.
+            if label[0] > (-1 if stream.engine.has_strays else _UNLABELED[0]):
                 count_it()
             raise
         return True

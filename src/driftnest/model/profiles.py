@@ -70,8 +70,9 @@ def describe_clusters(
 
 
 def describe_catalog(
-    catalog: Catalog, tracker: Tracker, geometry: Euclidean, names: tuple[str, ...] | None
+    catalog: Catalog, tracker: Tracker, in_use: set[int], geometry: Euclidean, names: tuple[str, ...] | None
 ) -> dict[int, CatalogEntry]:
+    """``in_use`` holds the ids of the open rows, which the tracker may not have seen."""
     centers = geometry.centers(catalog.means)
     spreads = geometry.spreads(catalog.means, np.maximum(catalog.variances, 0))
     contrasts = Contrasts(catalog.lives["n_rows"] + 1.0, centers, spreads, names)
@@ -80,9 +81,10 @@ def describe_catalog(
         life = dict(zip(catalog.lives.dtype.names or (), values, strict=True))
         cluster, absorber, _ = life["id"], life.pop("merged_into"), life.pop("heir")
         examples, track = catalog.examples.get(cluster, no_examples), tracker.tracks.get(cluster)
+        is_active = not track.departure if track else cluster in in_use
         entries[cluster] = CatalogEntry(
             **life,
-            state="merged" if absorber >= 0 else "active" if track and not track.departure else "dormant",
+            state="merged" if absorber >= 0 else "active" if is_active else "dormant",
             merged_into=absorber if absorber >= 0 else None,
             name=given_names.get(cluster),
             muted=catalog.notes.get(cluster, Note()).muted,

@@ -1,5 +1,6 @@
 """Leave a model as it was at some row, whatever interrupts it: Ctrl-C, or any other exception."""
 
+import copy
 import dataclasses
 import functools
 from collections.abc import Callable
@@ -62,6 +63,10 @@ def savepoint(stream: Stream, n_rows: int | None = None) -> Undo:
     ]
     if is_minor:
         changing = ["clock", "watch", *["engine"] * stream.engine.learns_row_by_row]
+        saved["tracker"], saved["catalog"] = (
+            copy.copy(stream.tracker),
+            copy.copy(stream.catalog),
+        )  # For a birth.
         saved["engine"] = stream.engine.before_rows()
     saved |= {name: _copied(saved[name]) for name in changing}
     outcome, (labels, events, windows, alerts) = stream.outcome, vars(stream.outcome).values()
@@ -69,6 +74,7 @@ def savepoint(stream: Stream, n_rows: int | None = None) -> Undo:
     n_alerts = len(alerts)
     place = slice(window.n_open, window.n_open + (n_rows or 0) * is_minor)
     buffer, overwritten = window.buffer, [array[place].copy() for array in window.buffer]
+    shown = buffer.labels[: window.n_open * is_minor].copy()
 
     def undo() -> None:
         vars(stream).update(saved)
@@ -77,6 +83,7 @@ def savepoint(stream: Stream, n_rows: int | None = None) -> Undo:
         window.buffer, (window.n_open, window.n_held) = buffer, counts
         for array, before in zip(window.buffer, overwritten, strict=True):
             array[place] = before
+        buffer.labels[: len(shown)] = shown
 
     return undo
 
@@ -94,9 +101,9 @@ def _new_copier(kind: Any) -> Callable[[Any], Any] | None:
         }
 
     def copy_object(value: Any) -> Any:
-        copy = object.__new__(kind)
-        copy.__dict__ = copy_dict(vars(value))
-        return copy
+        twin = object.__new__(kind)
+        twin.__dict__ = copy_dict(vars(value))
+        return twin
 
     if issubclass(kind, np.ndarray):
         return np.ndarray.copy

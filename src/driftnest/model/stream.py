@@ -6,18 +6,22 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from driftnest.kernels.arrays import Floats, Ints
-from driftnest.model.alerting import raise_alerts, start_watch, with_ids
+from driftnest.model.alerting import raise_alerts, with_ids
 from driftnest.model.clock import Clock
-from driftnest.model.engine import Engine, Refresh
+from driftnest.model.engine import Birth, Engine, Refresh
 from driftnest.model.geometry import METRICS, Euclidean
 from driftnest.model.profiles import describe_catalog, describe_clusters
 from driftnest.model.scaling import Scaler, advise_on_magnitude
+from driftnest.model.strays import Strays
 from driftnest.model.window import Window
 from driftnest.storage.schema.models import OUTCOME
 from driftnest.tracking.alerts.alert import Alert
+from driftnest.tracking.alerts.episodes import UNSURE
 from driftnest.tracking.alerts.watch import Watch
 from driftnest.tracking.catalog import Catalog, CatalogEntry, Examples, Note
 from driftnest.tracking.events import Cluster, Event
+from driftnest.tracking.matching import overlaps
+from driftnest.tracking.nursery import Nursery
 from driftnest.tracking.summary import Space, Summary, empty_summary
 from driftnest.tracking.tracker import Span, Track, Tracker, renumbered
 
@@ -84,6 +88,7 @@ class Stream:
     tracker: Tracker
     catalog: Catalog
     watch: Watch | None = None  # Only while alerts are on.
+    nursery: Nursery = field(default_factory=Nursery)
     n_windows: int = 0
     n_refreshed: int = 0  # Open rows that the tracker has already seen.
     advice_given: list[str] = field(default_factory=list)
@@ -100,30 +105,53 @@ class Stream:
             times = self.clock.tick(piece.timestamps, stop - start)
             place = self._hold(piece, times)
             closes = window.n_open == window.size
-            if call.immediate or self.engine.learns_row_by_row or not closes or self.is_watched:
-                positions, weights = self.positions(piece.rows), window.buffer.weights[place]
-                self.engine.learn(
-                    positions, times, weights, piece.labels, scores := piece.scores_or_scratch()
-                )
-                window.buffer.labels[place] = piece.labels
-                self.name_rows(piece)
-                if self.is_watched:
-                    self.outcome.alerts += self._watch(piece, positions, times, scores)
+            engine = self.engine
+            if call.immediate or engine.learns_row_by_row or engine.is_prompt or not closes or self.watch:
+                self._label_at_once(piece, times, place)
             if window.n_open == due:
                 settled = self._refresh(closes)
                 if closes:
                     self.hand_out(call.part(max(stop - window.size, 0), stop), settled)
             start = stop
 
-    @property
-    def is_watched(self) -> bool:
-        return self.watch is not None
+    def judge(self, rows: Floats, timestamps: Floats | None) -> tuple[Ints, Floats, list[Alert]]:
+        """Label rows and watch them, but learn nothing. The alerts count rows from the first one judged."""
+        labels, scores = self.look_up(rows)
+        self.set_alerts(True, is_fixed=True)
+        assert self.watch
+        times = self.watch.n_rows + np.arange(float(len(rows))) if timestamps is None else timestamps
+        times = np.maximum.accumulate(np.append(self.watch.times[-1:], times))[-len(rows) :]
+        return (
+            labels,
+            scores,
+            raise_alerts(self, self.values_of(rows), times, self.evidence(labels, scores, -1)),
+        )
 
-    def set_alerts(self, are_on: bool) -> None:
+    def set_alerts(self, are_on: bool, is_fixed: bool = False) -> None:
         """They change no label, so they may be turned on or off at any row."""
-        if are_on != self.settings["alerts"] or are_on != bool(self.watch):
+        if are_on != self.settings["alerts"]:
             self.settings = self.settings | {"alerts": are_on}
-            self.watch = start_watch(self) if are_on else None
+        if not are_on:
+            self.watch = None
+        elif not self.watch or self.watch.is_fixed != is_fixed:
+            n_rows = 0 if is_fixed else self.clock.n_rows - self.window.n_open * (not self.engine.is_prompt)
+            self.watch = replace(Watch.start(self.window.n_features, n_rows), is_fixed=is_fixed)
+        if self.watch and not self.watch.is_primed:
+            self.watch.prime(self.catalog.lives, self.window.recent().labels)
+
+    def values_of(self, rows: Floats) -> Floats:
+        return rows
+
+    def evidence(self, labels: Ints, scores: Floats | None, noise: int = UNSURE) -> Ints:
+        """Return the labels as the episode builder takes them."""
+        return np.where(labels < 0, noise, labels)
+
+    def words_about(self, cluster: int) -> str | None:
+        return None
+
+    @property
+    def strays(self) -> Strays:
+        return Strays(self)
 
     def hand_out(self, call: Call, settled: Ints) -> None:
         """Give the last rows of a window that has just closed their settled labels, if they want them."""
@@ -175,8 +203,8 @@ class Stream:
         self.catalog.renumber(new_ids)
         self.engine.relabel(new_ids, self.tracker.next_id)
         if self.watch:
-            self.watch.usual_cluster = new_ids.get(self.watch.usual_cluster, -1)
-            self.watch.opened = self.watch.opened and with_ids(self.watch.opened, new_ids)
+            self.watch.renumber(new_ids)
+            self.watch.opened = {key: with_ids(alert, new_ids) for key, alert in self.watch.opened.items()}
         outcome.alerts = [with_ids(alert, new_ids) for alert in outcome.alerts]
         self.window.buffer.labels[:] = renumbered(self.window.buffer.labels, new_ids)
         outcome.labels = renumbered(outcome.labels, new_ids)
@@ -200,14 +228,10 @@ class Stream:
         self.tracker.graveyard.protected = frozenset(self.catalog.protected())
 
     def look_up(self, rows: Floats) -> tuple[Ints, Floats]:
-        """Rows that fit no current cluster are tried on the past ones."""
+        """Rows that fit no current cluster are tried on the past ones, and on those that are only forming."""
         positions, labels, scores = self.positions(rows), np.empty(len(rows), np.int64), np.empty(len(rows))
         self.engine.predict(positions, labels, scores)
-        if len(strays := (labels < 0).nonzero()[0]) and self.tracker.has_past:
-            own = self.engine.identities()
-            past = self.tracker.past(own.remembered if own else set())
-            found, found_scores = past.look_up(positions[strays], self.space)
-            labels[strays], scores[strays] = found, np.minimum(scores[strays], found_scores)
+        self.strays.look_up(positions, labels, scores)
         return labels, scores
 
     def positions(self, rows: Floats) -> Floats:
@@ -235,7 +259,8 @@ class Stream:
         )
 
     def entries(self) -> dict[int, CatalogEntry]:
-        return describe_catalog(self.catalog, self.tracker, self.geometry, self.names)
+        in_use = set(self.window.buffer.labels[self.n_refreshed : self.window.n_open].tolist())
+        return describe_catalog(self.catalog, self.tracker, in_use, self.geometry, self.names)
 
     def next_refresh(self) -> int:
         """Return the count of open rows at which to refresh.
@@ -262,7 +287,8 @@ class Stream:
             self.catalog.merge(gone, int(ids[group]), passes_name=True)
         summary = summary._replace(labels=ids[summary.labels])
         self.engine.adopt(summary, self.space, self.tracker.next_id)
-        labels = ids[groups]
+        labels, self.nursery = ids[groups], Nursery()
+        self._follow_rows(labels, ids)
         self.n_refreshed = 0 if closes else n_open
         if closes:
             self._advise(self.engine.advice)
@@ -272,14 +298,55 @@ class Stream:
                 self.outcome.windows.append((span.first_row, n_open, epsilon, summary))
         self._note_merges(events, tracks, summary)
         self._report(events, values)
-        self.catalog.prune(list(self.tracker.tracks))
+        self.catalog.prune([*self.tracker.tracks, *(each.cluster for each in self._open_alerts())])
+        if self.watch:
+            self.watch.keep_only(self.catalog.lives["id"])
+        if self.watch and closes and not self.engine.is_prompt:
+            rows, times, *_ = (array[-n_open:] for array in self.window.recent())
+            self.outcome.alerts += raise_alerts(self, rows, times, self.evidence(labels, None), is_late=True)
         return labels
 
     def _hold(self, piece: Call, times: Floats) -> slice:
         return self.window.append(piece.rows, times, piece.weights)
 
-    def _watch(self, piece: Call, positions: Floats, times: Floats, scores: Floats) -> list[Alert]:
-        return raise_alerts(self, piece.rows, positions, times, piece.labels, scores)
+    def _label_at_once(self, piece: Call, times: Floats, place: slice) -> None:
+        buffer, positions, scores = self.window.buffer, self.positions(piece.rows), piece.scores_or_scratch()
+        births = self.engine.learn(positions, times, buffer.weights[place], piece.labels, scores) or []
+        if self.engine.has_strays:
+            births = self.strays.gather(positions, place.start, piece.labels, scores)
+        buffer.labels[place] = piece.labels
+        for birth in births:
+            self._admit(birth, place.start + birth.place - birth.ages)
+        self.name_rows(piece)
+        if self.watch and self.engine.is_prompt:
+            labels = self.evidence(piece.labels, scores)
+            self.outcome.alerts += raise_alerts(self, self.values_of(piece.rows), times, labels, births)
+
+    def _admit(self, birth: Birth, places: Ints) -> None:
+        """``places`` are those of its rows in the open window. Some may lie before it."""
+        places, buffer = places[places >= 0], self.window.buffer
+        buffer.labels[places], first = birth.cluster, int(places.min())
+        row = self.clock.n_rows - self.window.n_open + first
+        self.catalog.admit(birth.cluster, row, float(buffer.times[first]), birth.mean, birth.variance)
+
+    def _follow_rows(self, settled: Ints, ids: Ints) -> None:
+        """An id that rows were shown under, but that no group has kept, has gone into the one that has them."""
+        if not (self.engine.is_prompt or self.watch):
+            return
+        shown, heirs = self.window.buffer.labels[: len(settled)], dict[int, int]()
+        if self.engine.is_prompt:
+            is_lost = (shown != settled) & (np.minimum(shown, settled) >= 0)
+            for gone, heir in overlaps(shown, settled, is_lost):
+                if gone not in ids:
+                    heirs.setdefault(gone, heir)
+            for gone in heirs.keys() - self.tracker.tracks.keys() - self.tracker.graveyard.graves.keys():
+                self.catalog.merge(gone, heirs[gone], passes_name=True)
+        if self.watch:
+            self.watch.follow(shown, settled, heirs)
+        shown[:] = settled if self.engine.is_prompt else shown
+
+    def _open_alerts(self) -> list[Alert]:
+        return list(self.watch.opened.values()) if self.watch else []
 
     def _note_merges(self, events: list[Event], tracks: dict[int, Track], summary: Summary) -> None:
         """A cluster that only stopped beside a wide one may count as merged, but must keep its name."""
@@ -318,15 +385,12 @@ class Stream:
     def _refresh(self, closes: bool) -> Ints:
         """Work the clusters out again, and return the labels of the open rows."""
         recent, n_open = self.window.recent(), self.window.n_open
-        knees = self.scaler.knees
         if not self.n_windows:
             self.scaler = Scaler.start(self.settings, len(self.space.gain))
             self.clock.paces = []
         self.clock.learn_pace(recent.times)
         self.scaler.inspect(recent.values, self.engine.uses_grain and self.settings["metric"] == "euclidean")
         positions, rate = self.positions(recent.values), self.clock.fade_rate
-        if self.watch and not self.n_windows and (_bends(knees) != _bends(self.scaler.knees)).any():
-            self.watch = replace(start_watch(self), opened=self.watch.opened)  # Its positions have changed.
         grain = self.scaler.grain(positions[-n_open:])
         self.space = self.scaler.learn(positions, n_open)
         summary, groups = self.engine.refresh(
@@ -340,6 +404,7 @@ class Stream:
                 rate,
                 grain,
                 self.tracker.graveyard.protected,
+                self.window.buffer.labels[:n_open],
             )
         )
         if closes and not self.n_windows:
@@ -352,8 +417,3 @@ class Stream:
         if kind and kind not in self.advice_given:
             self.advice_given.append(kind)
             self.advice.append(advice)
-
-
-def _bends(knees: Floats) -> Floats:
-    """A knee of 0 is still undecided, and bends nothing."""
-    return np.where(knees, knees, np.inf)

@@ -44,9 +44,8 @@ class Alerter(Observer):
         self.silence = Silence(self.silence_seconds, stored["pulses"] if stored else {}, time.monotonic())
 
     def observe(self, labeled: Labeled, labeler: Labeler) -> None:
-        if not labeled.watched:
-            return
-        self.recent.add(labeled.watched)
+        if labeled.watched:
+            self.recent.add(labeled.watched, labeler.learner.n_rows_behind)
         records, describers = [], dict[int, Describer]()
         for place, alert, memory in labeled.alerts:
             if alert.severity >= self.min_severity:

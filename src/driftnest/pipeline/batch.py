@@ -90,7 +90,7 @@ class Delivery:
 
 
 class Raised(NamedTuple):
-    place: int  # Of the row that raised the alert, among the rows watched.
+    place: int  # Of the row that raised the alert, among the rows watched. -1 is the latest of all.
     alert: Alert
     memory: dict[str, Any]  # The metadata of its model.
 

@@ -112,9 +112,9 @@ class RecentRows:
         self.table = state["table"] if state else pa.table({})
         self.keys = state["keys"] if state else pa.table({})
 
-    def add(self, batch: Batch) -> None:
+    def add(self, batch: Batch, n_rows_behind: int) -> None:
         is_keyed = "keys" in batch.extras.column_names
-        self.reach = max(RING_ROWS, _RECENT_CELLS // batch.table.num_columns * is_keyed)
+        self.reach = max(RING_ROWS + n_rows_behind, _RECENT_CELLS // batch.table.num_columns * is_keyed)
         self.n_earlier = min(len(self.table), self.reach)
         self.table = self._extended(self.table, batch.table)
         if is_keyed:
@@ -122,12 +122,12 @@ class RecentRows:
 
     def examples(self, alert: Alert, place: int) -> list[dict[str, Any]]:
         """``place`` is that of the row that raised the alert, in the batch that was last added."""
-        last = self.n_earlier + place
+        last = self.n_earlier + place if place >= 0 else len(self.table) - 1
         own = np.arange(first := max(last - self.reach, 0), last + 1)
         if alert.key is not None:
             own = own[pc.equal(self.keys["keys"][first : last + 1], alert.key).to_numpy()]
         backs = [back for row in alert.example_rows if (back := alert.raised_row - row) < len(own)]
-        return whole_rows(self.table, [int(own[-1 - back]) for back in backs or [0]], self.numeric)
+        return whole_rows(self.table, [int(own[-1 - back]) for back in backs], self.numeric)
 
     def state(self) -> dict[str, Any]:
         return {name: getattr(self, name)[-self.reach :] for name in ("table", "keys")}

@@ -9,13 +9,12 @@ from driftnest.io.csv_text import as_text
 from driftnest.kernels.arrays import Floats, Ints
 from driftnest.model.geometry import METRICS
 from driftnest.model.learner import Learner, Model
-from driftnest.pipeline.batch import Batch, Labeled, Raised, joined
+from driftnest.pipeline.batch import Batch, Labeled, Raised, joined, no_rows
 from driftnest.pipeline.columns import TEXT
 from driftnest.pipeline.completion import Completion
 from driftnest.pipeline.event_records import Describer
 from driftnest.pipeline.features import Encoding
 from driftnest.pipeline.parsing import cells_of
-from driftnest.tracking.events import Event
 
 Mode = Literal["settled", "immediate", "predict"]
 
@@ -52,20 +51,24 @@ class Labeler:
         n_open, size = self.learner.n_open_rows, self.learner.template.window_size
         return -(-(n_open + n_wanted) // size) * size - n_open - len(self.waiting or ())
 
-    def finish(self, closes_window: bool) -> tuple[Labeled | None, list[Event]]:
-        """Label the rows that still wait, and return them with the events of closing the window."""
+    def finish(self, closes_window: bool) -> Labeled:
+        """Label the rows that still wait, and return them with what closing the window brings."""
         learner, batch, self.waiting = self.learner, self.waiting, None
-        labeled = self._label(batch) if batch else None
-        if labeled and self.looks_ahead:
-            labeled.watched = None
+        labeled = self._label(batch or no_rows())
+        if self.looks_ahead:
+            labeled.watched, labeled.alerts = None, []
         if not closes_window or self.mode == "predict" or not learner.has_learned:
-            return labeled, []
+            return labeled
         learner.flush()
-        if labeled:
+        if batch:
             labeled.labels = learner.model.labels_[-len(labeled.labels) :]
             labeled.scores = learner.look_up(self._rows(labeled.batch), None, None)[1]
             labeled.names = learner.names_now(labeled.labels, None)
-        return labeled, learner.model.events_
+        labeled.events = labeled.events + learner.model.events_
+        labeled.alerts += [
+            Raised(-1, alert, learner.metadata_of(alert.key)) for alert in learner.model.alerts_
+        ]
+        return labeled
 
     def describer(self, key: str | None) -> Describer:
         return Describer(self.encoding, self.learner.metadata_of(key))
@@ -115,10 +118,13 @@ class Labeler:
             for column in self.encoding.features
         )
         needed = None if is_whole else prepare
-        if self.mode == "predict":
+        if self.mode == "predict" and not learner.template.alerts:
             labels, scores = learner.look_up(self._rows(batch), keys, needed)
             return Labeled(batch, labels, scores, [], learner.names_now(labels, keys))
         self._begin(batch)
-        answer = learner.learn(self._rows(batch), keys, batch.times, self.mode == "immediate", needed)
+        if self.mode == "predict":
+            answer = learner.judge(self._rows(batch), keys, batch.times, needed)
+        else:
+            answer = learner.learn(self._rows(batch), keys, batch.times, self.mode == "immediate", needed)
         raised = [Raised(place, alert, learner.metadata_of(alert.key)) for place, alert in answer.alerts]
         return Labeled(batch, answer.labels, answer.scores, answer.events, answer.names, batch, raised)

@@ -4,10 +4,8 @@ import threading
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-import numpy as np
-
 from driftnest.errors import InputError
-from driftnest.pipeline.batch import Delivery, Labeled, Position, no_rows
+from driftnest.pipeline.batch import Delivery, Labeled, Position
 from driftnest.pipeline.checkpoint import Checkpoint, CheckpointFolder
 from driftnest.pipeline.labeler import Labeler
 from driftnest.pipeline.observer import Observer
@@ -84,12 +82,9 @@ class Runner:
             observer.observe(labeled, self.labeler)
 
     def _finish(self, closes_window: bool) -> None:
-        labeled, events = self.labeler.finish(closes_window)
-        if labeled:
-            labeled.events = labeled.events + events
+        labeled = self.labeler.finish(closes_window)
+        if len(labeled.labels) or labeled.events or labeled.alerts:
             self._emit(labeled)
-        elif events:
-            self._emit(Labeled(no_rows(), np.empty(0, np.int64), np.empty(0), events))
 
     def _end_at_bad_input(self) -> None:
         """Rows that wait go out after the last commit, so that a resumed run takes them back."""

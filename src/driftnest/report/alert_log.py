@@ -25,7 +25,6 @@ class Episode:
     features: list[str]
     examples: list[str]
     end: Moment | None = None
-    label: int | None = None  # Of the row that raised it, once that row has one.
 
 
 @ALERT_LOG.bind

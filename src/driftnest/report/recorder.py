@@ -75,7 +75,11 @@ class Recorder(Observer):
         for key, places in groups.items():
             newcomers += self._record(key, labeled, places, labeler, events[key])
         self._fill_in(newcomers, labeled)
-        self._label_episodes(labeled, groups)
+        for episode in recording.alerts.episodes.values():
+            if episode.key in groups and (
+                card := recording.histories[episode.key].cards.get(episode.cluster)
+            ):
+                card.is_alerted = True
         for key, history in recording.histories.items():
             history.add_events(events[key])
             history.open.scores += scored - recording.scored
@@ -157,16 +161,6 @@ class Recorder(Observer):
         texts = packed_rows(labeled.batch.table, [place for *_, place in newcomers], self.encoding)
         for (card, row, _), text in zip(newcomers, texts, strict=True):
             card.examples = [(rank, own, text if own == row else old) for rank, own, old in card.examples]
-
-    def _label_episodes(self, labeled: Labeled, groups: dict[str | None, Ints]) -> None:
-        for episode in self.recording.alerts.episodes.values():
-            if (places := groups.get(episode.key)) is None:
-                continue
-            history = self.recording.histories[episode.key]
-            if episode.label is None and (back := history.open.stop - episode.raised_row) > 0:
-                episode.label = int(labeled.labels[places[-back]]) if back <= len(places) else -1
-            for cluster in history.cards.keys() & {episode.cluster, episode.label}:
-                history.cards[cluster].is_alerted = True
 
     def _close_frames(self, labeler: Labeler) -> None:
         recording, models = self.recording, labeler.learner.models()

@@ -18,7 +18,6 @@ from driftnest.report.frames import PAGE_VALUES
 from driftnest.report.history import History
 
 MOST_NOTES = 20_000
-_LEAST_OVERLAP = 0.3
 
 
 def page_data(
@@ -38,7 +37,7 @@ def page_data(
     notes = _notes(labeler.learner)
     return {
         "views": list(views.values()),
-        "alerts": [_alert(episode, views.get(episode.key)) for episode in episodes],
+        "alerts": [_alert(episode) for episode in episodes],
         "nAlerts": log.n_episodes,
         "keys": _keys(histories, log, labeler.learner) if labeler.learner.is_keyed else None,
         "notes": notes if len(notes) <= MOST_NOTES else None,
@@ -88,28 +87,11 @@ def _blank(labeler: Labeler) -> StreamClusterer:
     return model
 
 
-def _alert(episode: Episode, view: dict[str, Any] | None) -> dict[str, Any]:
-    shown = {
-        name: getattr(episode, name)
-        for name in ("kind", "key", "start", "end", "severity", "moves", "features")
+def _alert(episode: Episode) -> dict[str, Any]:
+    names = "kind", "key", "cluster", "start", "end", "severity", "moves", "features"
+    return {name: getattr(episode, name) for name in names} | {
+        "examples": [(None, text) for text in episode.examples]
     }
-    return shown | {
-        "cluster": episode.cluster if episode.cluster >= 0 or not view else _cluster_of(episode, view),
-        "examples": [(None, text) for text in episode.examples],
-    }
-
-
-def _cluster_of(episode: Episode, view: dict[str, Any]) -> int:
-    """A `new` has no cluster. Find one whose visit coincides with it, or else take that of its own row."""
-    if episode.kind == "silence":
-        return -1
-    start, stop = episode.start[0], episode.end[0] if episode.end else view["edges"][-1]
-    overlaps = [
-        ((min(stop, last) - max(start, first)) / max(max(stop, last) - min(start, first), 1), card["id"])
-        for card in view["cards"]
-        for (first, _), (last, _) in card["visits"]
-    ]
-    return max([(_LEAST_OVERLAP, -1 if episode.label is None else episode.label), *overlaps])[1]
 
 
 def _keys(histories: dict[str | None, History], log: AlertLog, learner: Learner) -> list[dict[str, Any]]:

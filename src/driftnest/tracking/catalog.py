@@ -103,15 +103,16 @@ class Catalog:
         while not extend_lives(
             self.lives, self.means, self.variances, summary, ids, groups, first_row, times
         ):
-            times_and_rows = first_row, first_row, 0, 0, times[0], times[0]
-            new_ids = sorted(set(ids[:-1].tolist()).difference(self.lives["id"].tolist()))
-            n_old, is_in_order = len(self.lives), not len(self.lives) or self.lives["id"][-1] < new_ids[0]
-            self.lives, self.means, self.variances = (
-                _lengthened(array, len(new_ids)) for array in (self.lives, self.means, self.variances)
+            self._add(
+                sorted(set(ids[:-1].tolist()).difference(self.lives["id"].tolist())), first_row, times[0]
             )
-            self.lives[n_old:] = [(cluster, -1, -1, *times_and_rows) for cluster in new_ids]
-            if not is_in_order:
-                self._keep(self.lives["id"].argsort())
+
+    def admit(self, cluster: int, row: int, time: float, mean: Floats, variance: Floats) -> None:
+        """List a cluster whose first window is still open. It changes no array in place."""
+        if cluster not in self:
+            self._add([cluster], row, time)
+            place = self.lives["id"].searchsorted(cluster)
+            self.means[place], self.variances[place] = mean, variance
 
     def merge(self, gone: int, into: int, passes_name: bool) -> None:
         is_gone = self.lives["id"] == gone
@@ -168,6 +169,15 @@ class Catalog:
 
     def protected(self) -> set[int]:
         return self.notes.keys() | self.names().keys()
+
+    def _add(self, new_ids: list[int], row: int, time: float) -> None:
+        n_old, is_in_order = len(self.lives), not len(self.lives) or self.lives["id"][-1] < new_ids[0]
+        self.lives, self.means, self.variances = (
+            _lengthened(array, len(new_ids)) for array in (self.lives, self.means, self.variances)
+        )
+        self.lives[n_old:] = [(cluster, -1, -1, row, row, 0, 0, time, time) for cluster in new_ids]
+        if not is_in_order:
+            self._keep(self.lives["id"].argsort())
 
     def _keep(self, places: Ints) -> None:
         self.lives, self.means, self.variances = (

@@ -57,12 +57,15 @@ class Footprints(NamedTuple):
         if len(self.owners) <= most:
             return self
         kept = self.take(np.arange(most) * len(self.owners) // most)
-        nearest = kept._replace(owners=np.arange(most), reach=np.full(most, np.inf)).look_up(
-            self.centers, space
-        )[0]
+        nearest = kept.nearest(self.centers, space)
         gaps = np.minimum(np.abs(self.centers - kept.centers[nearest]) * space.gain, 1e100)
         np.maximum.at(kept.reach, nearest, np.hypot(np.linalg.norm(gaps, axis=1), self.reach))
         return kept._replace(weights=np.bincount(nearest, self.weights, most).astype(float))
+
+    def nearest(self, positions: Floats, space: Space) -> Ints:
+        """Return the place of the micro-cluster that is nearest to each position."""
+        boundless = self._replace(owners=np.arange(len(self.owners)), reach=np.full(len(self.owners), np.inf))
+        return boundless.look_up(positions, space)[0]
 
     def look_up(self, positions: Floats, space: Space) -> tuple[Ints, Floats]:
         """Return the owner of each position, or -1, and its outlier score."""

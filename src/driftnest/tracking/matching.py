@@ -2,7 +2,9 @@
 
 from typing import NamedTuple
 
-from driftnest.kernels.arrays import Ints
+import numpy as np
+
+from driftnest.kernels.arrays import Flags, Ints
 from driftnest.tracking.footprints import Footprints
 from driftnest.tracking.summary import Space
 
@@ -71,3 +73,21 @@ def match(
             ids[group] = old_id
             taken.add(old_id)
     return Matches(ids, sources, destinations, nearest_ids)
+
+
+def inherited(shown: Ints, groups: Ints, least_id: int = 0) -> dict[int, int]:
+    """Pair groups with the ids that their rows have been shown under, those with most rows in common first."""
+    ids: dict[int, int] = {}
+    for cluster, group in overlaps(shown, groups, (shown >= least_id) & (groups >= 0)):
+        if group not in ids and cluster not in ids.values():
+            ids[group] = cluster
+    return ids
+
+
+def overlaps(labels: Ints, others: Ints, chosen: Flags) -> list[tuple[int, int]]:
+    """Return the pairs of labels that the chosen rows have, the commonest first."""
+    if not chosen.any():
+        return []
+    width = int(others.max()) + 1
+    pairs, counts = np.unique(labels[chosen] * width + others[chosen], return_counts=True)
+    return [divmod(pair, width) for pair in pairs[np.argsort(-counts, kind="stable")].tolist()]

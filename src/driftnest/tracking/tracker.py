@@ -152,9 +152,12 @@ class Tracker:
     def has_past(self) -> bool:
         return bool(self.graveyard.graves) or any(track.departure for track in self.tracks.values())
 
-    def past(self, but: set[int]) -> Footprints:
-        """Return the places of the announced clusters that are dead or dying."""
-        dead = [cluster for cluster, grave in self.graveyard.graves.items() if grave.is_announced]
+    def past(self, but: set[int], least_rows: float) -> Footprints:
+        """Return the places of the dead or dying clusters that were announced, or had so many rows."""
+        graves = self.graveyard.graves
+        dead = [
+            cluster for cluster, grave in graves.items() if grave.is_announced or grave.n_rows >= least_rows
+        ]
         places = self.graveyard.footprints.owned_by([cluster for cluster in dead if cluster not in but])
         for cluster, track in self.tracks.items():
             if track.departure and track.departure.kind == "death" and cluster not in but:

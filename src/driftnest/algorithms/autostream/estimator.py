@@ -74,9 +74,11 @@ class AutoStream(StreamClusterer):
         n_nodes, limit = settings["max_micro_clusters"], settings["growth_limit"]
         if limit == "auto":
             limit = _MOST_NODES if n_nodes == _USUAL_NODES else n_nodes
+        weights = np.resize(settings["feature_weights"] or 1.0, n_dimensions)
         return TwoViews(
             regime_rules=self._regime_rules.at_granularity(settings["granularity"]),
             window_size=settings["window_size"],
+            muting=np.maximum(np.median(weights) / weights, 1),
             rules=self._rules.at_granularity(settings["granularity"]),
             fewest_nodes=n_nodes,
             most_nodes=max(limit, n_nodes),

@@ -1,14 +1,12 @@
 """What topics and templates share: ids of their own, fading weights, and a description of each."""
 
-import copy
 from abc import abstractmethod
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
 
-from driftnest.algorithms.topics.bursts import Bursts
-from driftnest.kernels.arrays import Floats, Ints
+from driftnest.kernels.arrays import Flags, Floats, Ints
 from driftnest.model.engine import Engine, Refresh
 from driftnest.storage.schema.topics import ABOUT
 from driftnest.tracking.matching import Identities
@@ -32,6 +30,9 @@ class About:
 class TextEngine(Engine):
     """Its positions are pairs from `encoded`. The tracker gets no places from it, only ids."""
 
+    is_prompt = True
+    founding_rows, episode_rows, warm_up = 0, 8.0, 500
+
     min_cluster_size: float
     max_topics: int
     texts: list[str] = field(default_factory=list)  # Of the open rows, as are the contents.
@@ -43,7 +44,6 @@ class TextEngine(Engine):
     absorbed: dict[int, int] = field(default_factory=dict)  # Since the last refresh.
     next_id: int = 0
     time: float = 0.0
-    bursts: Bursts | None = None  # Only while alerts are on.
     parents: dict[int, int] = field(default_factory=dict)  # Of the ids that this refresh split off.
     tracked: frozenset[int] = frozenset()  # The ids that the tracker knows, set before each refresh.
 
@@ -62,16 +62,15 @@ class TextEngine(Engine):
     def rename(self, new_ids: dict[int, int]) -> None: ...
 
     @abstractmethod
-    def words_about(self, cluster: int, texts: list[str]) -> str:
-        """Say in a few words what a topic is about, or these texts if it has no id."""
+    def describe(self, cluster: int, texts: list[str]) -> About:
+        """Return the keywords and the template of a cluster that these texts have just founded."""
 
-    def kinship(self, contents: list[Any]) -> Floats:
-        """Return a matrix that is above 1 where two texts are alike."""
-        return np.zeros((len(contents), len(contents)))
+    def words_about(self, cluster: int) -> str:
+        about = self.about.get(cluster, About())
+        return about.template or ", ".join(about.keywords[:5])
 
-    def usual_share(self, contents: list[Any]) -> float:
-        """Return the share of rows like these that the known topics give by chance."""
-        return 0.0
+    def are_alike(self, contents: list[Any], others: list[Any]) -> Flags:
+        return np.zeros((len(contents), len(others)), bool)
 
     def strange_score(self) -> float:
         """Return the score above which a text's label says little."""
@@ -132,8 +131,6 @@ class TextEngine(Engine):
         return dict(enumerate(self.current_ids)), self.next_id
 
     def adopt(self, summary: Summary, space: Space, next_id: int) -> None:
-        if self.bursts:
-            self.bursts.follow(self.heir_of, self.label_of)
         self.absorbed, self.parents = {}, {}
 
     def label_of(self, content: Any) -> int:
@@ -147,16 +144,12 @@ class TextEngine(Engine):
         self.weights = {new_ids[old]: weight for old, weight in self.weights.items() if old in new_ids}
         self.about = {new_ids[old]: about for old, about in self.about.items() if old in new_ids}
         self.current_ids, self.next_id = sorted(new_ids[old] for old in self.current_ids), next_id
-        if self.bursts:
-            self.bursts.renumber(new_ids)
 
     def keep_only(self, living: list[int], next_id: int) -> None:
         self.current_ids = sorted(set(self.current_ids).intersection(living))
 
     def before_rows(self) -> Self:
-        return replace(
-            self, texts=list(self.texts), contents=list(self.contents), bursts=copy.copy(self.bursts)
-        )
+        return replace(self, texts=list(self.texts), contents=list(self.contents), about=self.about.copy())
 
     def drop_caches(self) -> None:
         self.__dict__.pop("index", None)

@@ -11,7 +11,7 @@ from driftnest.algorithms.topics.engine import N_EXAMPLES, N_KEYWORDS, SHOWN_CHA
 from driftnest.algorithms.topics.masks import VARIABLE
 from driftnest.algorithms.topics.terms import words_of
 from driftnest.kernels.arrays import Floats, Ints
-from driftnest.model.engine import Refresh
+from driftnest.model.engine import Birth, Refresh
 from driftnest.storage.schema.topics import TEMPLATES
 
 OPEN = "<**>"  # Ends a token that may go on in any way. People see it as any other variable.
@@ -33,6 +33,7 @@ class Templates(TextEngine):
 
     templates: dict[int, Tokens] = field(default_factory=dict)
     labels: list[int] = field(default_factory=list)  # Of the open rows, as they came.
+    founded: dict[int, Tokens] = field(default_factory=dict)  # By the rows that were last held.
 
     @cached_property
     def index(self) -> Index:
@@ -43,16 +44,26 @@ class Templates(TextEngine):
 
     def hold(self, pairs: np.ndarray, weights: Floats) -> None:
         super().hold(pairs, weights)
-        found = self.index.found
+        found, self.founded = self.index.found, {}
         self.labels += [
             found[line] if line in found else self._take(line, weight > 0)
             for line, weight in zip(pairs[:, 1].tolist(), weights.tolist(), strict=True)
         ]
 
-    def learn(self, positions: Floats, times: Floats, weights: Floats, labels: Ints, scores: Floats) -> None:
+    def learn(
+        self, positions: Floats, times: Floats, weights: Floats, labels: Ints, scores: Floats
+    ) -> list[Birth]:
         """A line scores 1 until its template has been through a refresh."""
         labels[:] = self.labels[-len(labels) :]
         scores[:] = [cluster not in self.weights for cluster in labels.tolist()]
+        ids, places = np.unique(labels, return_index=True)
+        own, nowhere = np.zeros(1, np.int64), np.zeros(1)
+        pairs = zip(ids.tolist(), places.tolist(), strict=True)
+        return [
+            Birth(cluster, place, own, nowhere, nowhere)
+            for cluster, place in pairs
+            if cluster in self.founded
+        ]
 
     def predict(self, positions: np.ndarray, labels: Ints, scores: Floats) -> None:
         found = self.index.found
@@ -65,7 +76,7 @@ class Templates(TextEngine):
         ids, places = np.unique(self.labels, return_inverse=True)
         labels = np.array([self.heir_of(cluster) for cluster in ids.tolist()], np.int64)[places]
         for cluster in np.unique(labels[labels >= 0]).tolist():
-            about, template = self.about.get(cluster, About()), self.words_about(cluster, [])
+            about, template = self.about.get(cluster, About()), _shown(self.templates.get(cluster, ()))
             if about.template != template or len(about.rows) < N_EXAMPLES:
                 first = self.n_rows - len(labels)
                 rows = [
@@ -73,7 +84,7 @@ class Templates(TextEngine):
                 ]
                 rows = rows[: N_EXAMPLES - len(about.rows)]
                 self.about[cluster] = About(
-                    tuple(dict.fromkeys(words_of(template)))[:N_KEYWORDS],
+                    _keywords(template),
                     template,
                     about.texts + tuple(self.texts[row][:SHOWN_CHARACTERS] for row in rows),
                     about.rows + tuple(first + row for row in rows),
@@ -97,8 +108,9 @@ class Templates(TextEngine):
         self.templates = {new_ids[old]: tokens for old, tokens in self.templates.items() if old in new_ids}
         self.drop_caches()
 
-    def words_about(self, cluster: int, texts: list[str]) -> str:
-        return " ".join(self.templates.get(self.heir_of(cluster), ())).replace(OPEN, VARIABLE)
+    def describe(self, cluster: int, texts: list[str]) -> About:
+        template = _shown(self.founded[cluster])
+        return About(_keywords(template), template)
 
     def before_rows(self) -> Self:
         own = {
@@ -129,6 +141,8 @@ class Templates(TextEngine):
         self.next_id += not kin
         self.templates[cluster] = general = _general([tokens, *(peers[other] for other in kin)])
         self.index.by_length.setdefault(len(tokens), peers)[cluster] = general
+        if not kin:
+            self.founded[cluster] = general
         if kin:
             for other in [
                 each for each in peers if each != cluster and _differences(general, peers[each], 0) == ()
@@ -138,6 +152,14 @@ class Templates(TextEngine):
             self.index.found.clear()
         self.index.found.update({"": -1, line: cluster} if not kin else {"": -1})
         return cluster
+
+
+def _shown(tokens: Tokens) -> str:
+    return " ".join(tokens).replace(OPEN, VARIABLE)
+
+
+def _keywords(template: str) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(words_of(template)))[:N_KEYWORDS]
 
 
 def _differences(template: Tokens, tokens: Tokens, most: int) -> tuple[int, ...] | None:

@@ -15,16 +15,17 @@ from driftnest.algorithms.topics.grouping import Groups
 from driftnest.algorithms.topics.terms import stem, terms_of, words_of
 from driftnest.algorithms.topics.vectors import Matrix, Vocabulary
 from driftnest.errors import InputError
-from driftnest.kernels.arrays import Floats, Ints
+from driftnest.kernels.arrays import Flags, Floats, Ints
 from driftnest.model.engine import Refresh
 from driftnest.storage.schema.topics import MEMORY, TOPICS
+from driftnest.tracking.matching import inherited
 from driftnest.tracking.tracker import renumbered
 
 _TERMS_IN_A_TOPIC, _WORDS_COUNTED, _MOST_CANDIDATES = 400, 40, 300
 _MOST_TEXTS = 1000  # A sum counts for no more, so that a topic can drift.
 _CENTERING, _LEAST_LEVEL = 0.7, 0.25
 _LEVEL_TEXTS = 20_000
-_STRANGE, _ALIKE = 0.45, 0.6  # For alerts, as `join` and `link` are.
+_STRANGE, _ALIKE = 0.45, 0.6  # For strays, as `join` and `link` are for groups.
 
 
 @MEMORY.bind
@@ -70,7 +71,10 @@ class Topics(TextEngine):
     granularity: float
     memory: Memory = field(default_factory=Memory)
     width: int | None = None  # Of the embeddings, or 0 for terms, once a row has come.
-    earlier_labels: Ints = field(default_factory=lambda: np.zeros(0, np.int64))  # Within window 0.
+
+    @property
+    def has_strays(self) -> bool:
+        return True
 
     @property
     def rules(self) -> grouping.Rules:
@@ -121,29 +125,21 @@ class Topics(TextEngine):
         )
         return float(np.interp(fit, [least, 1], [0.5, 0]))
 
-    def kinship(self, contents: list[Any]) -> Floats:
+    def are_alike(self, contents: list[Any], others: list[Any]) -> Flags:
         memory = self.memory
         if not self.width:  # What is new is often said in new words.
-            columns = dict.fromkeys(chain.from_iterable(contents), 0)
+            columns = dict.fromkeys(chain.from_iterable(contents + others), 0)
             known, _ = memory.vocabulary.look_up(columns)
             counts = np.append(memory.vocabulary.counts, 0)[known]
             own = Vocabulary(
                 {term: place for place, term in enumerate(columns)}, counts, memory.vocabulary.n_texts
             )
             memory = replace(memory, vocabulary=own)
-        rows = memory.matrix(contents)
-        return vectors.products(rows, rows).round(9) / (_ALIKE * memory.level)
-
-    def usual_share(self, contents: list[Any]) -> float:
-        """A large topic scatters some texts far, and those can be alike without being anything new."""
-        (units, ids), n_texts = self.index, len(contents)
-        if not len(ids) or n_texts < 2:
-            return 0.0
-        alike = self.kinship(contents) * _ALIKE * self.memory.level
-        within = max((alike.sum() - alike.trace()) / (n_texts * (n_texts - 1)), 1e-9)
-        fits = vectors.products(self.memory.matrix(contents), units).round(9).mean(axis=0).clip(0)
-        weights = np.array([self.weights.get(cluster, 0.0) for cluster in ids.tolist()])
-        return float((np.minimum(fits**2 / within, 1) * weights).max() / (weights.sum() or 1.0))
+        if self.width and not len(memory.mean):
+            return super().are_alike(contents, others)
+        return (
+            vectors.products(memory.matrix(contents), memory.matrix(others)).round(9) > _ALIKE * memory.level
+        )
 
     def settle(self, refresh: Refresh) -> Ints:
         weights, is_first = refresh.weights[-refresh.n_new :], not refresh.window_number
@@ -152,12 +148,11 @@ class Topics(TextEngine):
         self.drop_caches()
         if len(firsts):
             counts = np.bincount(copies[copies >= 0], weights[copies >= 0]).astype(np.float64)
-            own, fits = self._learn(firsts, counts, copies if is_first else None)
+            own, fits = self._learn(firsts, counts, copies, refresh.shown)
             labels = np.append(own, -1)[copies]
             self._describe(own, fits, firsts, is_first)
         if len(unweighted := np.flatnonzero(weights == 0)):
             labels[unweighted] = [self.label_of(self.contents[row]) for row in unweighted.tolist()]
-        self.earlier_labels = labels[: 0 if refresh.closes else None]
         return labels
 
     def forget(self, protected: frozenset[int]) -> None:
@@ -182,10 +177,8 @@ class Topics(TextEngine):
         self.memory = replace(self.memory, ids=renumbered(self.memory.ids, new_ids))
         self.drop_caches()
 
-    def words_about(self, cluster: int, texts: list[str]) -> str:
-        about = self.about.get(cluster)
-        keywords = about.keywords if about else self._keywords(_word_counts(texts))
-        return ", ".join(keywords[:5])
+    def describe(self, cluster: int, texts: list[str]) -> About:
+        return About(self._keywords(_word_counts(texts)))
 
     def _distinct(self, weights: Floats) -> tuple[list[int], Ints]:
         """Return the first row of each different content, and each row's place among those, or -1."""
@@ -198,7 +191,7 @@ class Topics(TextEngine):
                 firsts += [row] * (place == len(firsts))
         return firsts, copies
 
-    def _learn(self, firsts: list[int], counts: Floats, copies: Ints | None) -> tuple[Ints, Floats]:
+    def _learn(self, firsts: list[int], counts: Floats, copies: Ints, shown: Ints) -> tuple[Ints, Floats]:
         """Return each different text's id, and its cosine with that topic."""
         texts, similarities = self._place(firsts)
         memory, rules = self.memory, self.rules
@@ -220,7 +213,9 @@ class Topics(TextEngine):
         }
         sums, sizes = groups.with_texts(texts)
         n_rows = groups.sizes + np.bincount(groups.of_texts + 1, counts, len(sizes) + 1)[1:]
-        self._issue_ids(groups, np.flatnonzero((groups.ids < 0) & (n_rows >= self.min_cluster_size)), copies)
+        self._issue_ids(
+            groups, np.flatnonzero((groups.ids < 0) & (n_rows >= self.min_cluster_size)), copies, shown
+        )
         self.parents = {int(groups.ids[group]): parent for group, parent in parents.items()}
         shrunk = np.minimum(sizes, _MOST_TEXTS)
         sums = vectors.sums_by(np.arange(len(sizes)), len(sizes), sums, shrunk / np.maximum(sizes, 1))
@@ -253,20 +248,14 @@ class Topics(TextEngine):
         self.memory = replace(memory, level=memory.level + share * (level - memory.level))
         return texts, similarities
 
-    def _issue_ids(self, groups: Groups, newcomers: Ints, copies: Ints | None) -> None:
-        """Window 0 is worked out anew each time, so its groups take the ids that their rows had."""
-        if copies is not None:
-            of_rows = np.append(groups.of_texts, -1)[copies[: len(self.earlier_labels)]]
-            for (group, cluster), _ in Counter(
-                zip(of_rows.tolist(), self.earlier_labels.tolist(), strict=True)
-            ).most_common():
-                if (
-                    cluster >= 0
-                    and group in newcomers
-                    and groups.ids[group] < 0
-                    and cluster not in groups.ids
-                ):
-                    groups.ids[group] = cluster
+    def _issue_ids(self, groups: Groups, newcomers: Ints, copies: Ints, shown: Ints) -> None:
+        """A new group takes the id that its rows have been shown under, if no topic has that."""
+        of_rows = np.append(groups.of_texts, -1)[copies]
+        is_free = np.isin(of_rows, newcomers) & ~np.isin(
+            shown, [*self.memory.ids, *groups.ids, *self.absorbed]
+        )
+        for group, cluster in inherited(shown, np.where(is_free, of_rows, -1)).items():
+            groups.ids[group] = cluster
         nameless = newcomers[groups.ids[newcomers] < 0]
         groups.ids[nameless] = self.next_id + np.arange(len(nameless))
         self.next_id += len(nameless)
@@ -277,7 +266,7 @@ class Topics(TextEngine):
             members.setdefault(int(labels[place]), []).append(firsts[place])
         members.pop(-1, None)
         for cluster, rows in members.items():
-            old = About() if is_first else self.about.get(cluster, About())
+            old = self.about.get(cluster, About()) if cluster in self.weights and not is_first else About()
             counts = _word_counts([self.texts[row] for row in rows])
             counts.update(old.word_counts)
             shown = rows[: N_EXAMPLES - len(old.rows)]

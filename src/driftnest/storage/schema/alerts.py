@@ -2,12 +2,14 @@
 
 from typing import Any
 
+import numpy as np
+
 from driftnest.storage.kinds import (
-    DIMENSIONS,
     FEATURES,
     Array,
     Exactly,
     Many,
+    Map,
     Maybe,
     Record,
     integer,
@@ -15,7 +17,7 @@ from driftnest.storage.kinds import (
     require,
 )
 from driftnest.storage.schema.tracking import CONTRAST
-from driftnest.storage.schema.values import AMOUNT, COUNT, ID, LABEL, PLACE, TEXT, TIME
+from driftnest.storage.schema.values import AMOUNT, COUNT, FLAG, LABEL, PLACE, TEXT, TIME
 
 ALERT = Record(
     id=TEXT,
@@ -38,47 +40,28 @@ ALERT = Record(
     n_rows=Maybe(COUNT),
     about=Maybe(TEXT),
 )
-_LEVEL = real(-1e102, 1e102)
-_REFERENCE = Array(real(-1e102, 1e210), 12, "channels")
-_PROGRESS = {
-    "n_rows": COUNT,
-    "is_away": integer(0, 1),
-    "began": COUNT,
-    "alarm": LABEL,
-    "n_calm": COUNT,
-    "n_returns": COUNT,
-    "former_returns": COUNT,
-}
-_LEAD = {
-    "channel": ID,
-    "sign": real(-1, 1),
-    "cut": real(-1e106, 1e106),
-    "share": real(0, 1),
-    "calm": real(0, 1e3),
-}
+_TALLY = {"cluster": LABEL} | dict.fromkeys(
+    ("last_row", "visit_rows", "stamp", "start", "n_rows", "end"), COUNT
+)
+_TALLY |= {"is_open": integer(0, 1), "held_by": integer(-2), "weight": real(0, 1e19), "usual": real(0, 1e4)}
+_TALLY |= {"onset_share": real(0, 1), "evidence": real(0, 1e19), "lack": real(0, 1e3)}
+_TALLY |= {"start_time": TIME, "end_time": TIME, "habit": real(0, 1e19), "habit_row": real(0, 1e19)}
 WATCH = Record(
-    ring=Array(_LEVEL, 160, "channels"),
+    tallies=Array(_TALLY, "tallies"),
+    progress=Array({"n_rows": COUNT, "n_calm": COUNT, "home": integer(-2)}, 1),
     values=Array(PLACE, "n", FEATURES),
     times=Array(TIME, "n"),
-    usual=_REFERENCE,
-    episode=_REFERENCE,
-    rounding=Array(_LEVEL, 4, DIMENSIONS),
-    floors=Array(real(1e-200, 1e205), "channels"),
-    progress=Array(_PROGRESS, 1),
-    leads=Array(_LEAD, 2),
-    former=Maybe(_REFERENCE),
-    usual_cluster=LABEL,
-    opened=Maybe(ALERT),
+    labels=Array(integer(-2), "n"),
+    opened=Map(LABEL, ALERT),
+    is_primed=FLAG,
+    is_fixed=FLAG,
 )
 
 
 @WATCH.rule
-def _the_chart_is_whole(watch: Any, settings: Any) -> None:
-    """A reference has counts and variances from its fourth line on."""
-    references = [each for each in (watch.usual, watch.episode, watch.former) if each is not None]
-    require(
-        len(watch.times) == min(watch.progress[0]["n_rows"], len(watch.ring)), "the rows differ in number"
-    )
-    require(len(watch.floors) == 2 * watch.rounding.shape[1] + 1, "the channels do not fit the features")
-    require(watch.leads["channel"].max() < len(watch.floors), "a channel is out of range")
-    require(all((each[3:] >= 0).all() for each in references), "a variance is negative")
+def _the_tallies_are_in_order(watch: Any, settings: Any) -> None:
+    tallies, (n_rows, n_calm, _) = watch.tallies, watch.progress[0].tolist()
+    require((np.diff(tallies["cluster"]) > 0).all(), "an id is astray")
+    rows = [tallies[name].max(initial=0) for name in ("last_row", "start", "end", "habit_row")]
+    require(max(len(watch.times), *rows) <= n_rows, "a row lies ahead")
+    require((tallies["stamp"] <= n_calm).all(), "a count lies ahead")

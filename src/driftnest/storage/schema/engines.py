@@ -14,7 +14,6 @@ from driftnest.storage.schema.values import (
     AMOUNT,
     ANY_REAL,
     COUNT,
-    FLAG,
     ID,
     LABEL,
     MOMENTS,
@@ -61,36 +60,32 @@ _NODE = {"share": real(0, 1.001), "exposure": WEIGHT, "calm": real(0, 1e19), "sq
 _NODE |= dict.fromkeys(("reach", "footprint", "sparsity", "n_new"), WEIGHT)
 MEMORY = Record(nodes=Array(_NODE | {"label": LABEL, "group": COUNT, "patch": COUNT}, "n"), **MOMENTS)
 
-_GAUGE, _SQUARE = real(-1e120, 1e120), real(1e-200, 1e250)
-FLOORS = Record(level=Array(_SQUARE, "gauges"), roughness=Array(_SQUARE, "gauges"))
-GAUGES = Record(
+_READING, _SQUARE = real(-1e120, 1e120), real(1e-200, 1e250)
+CHANNELS = Record(
     origin=POSITION,
     axes=Array(real(-1e110, 1e110), DIMENSIONS, "axes"),
-    **dict.fromkeys(("lows", "highs", "mean"), Array(_GAUGE, "gauges")),
-    **dict.fromkeys(("variance", "roughness"), Array(real(0, _SQUARE.high), "gauges")),
-    floors=FLOORS,
+    lows=POSITION,
+    highs=POSITION,
+    mean=Array(_READING, "channels"),
+    deviation=Array(real(0, _READING.high), "channels"),
+    floors=Array(_SQUARE, "channels"),
     n_rows=real(1, 1e7),
 )
-_REGIME = {"rows": real(1, 1e19), "stay": real(1, 1e19), "weight": WEIGHT, "absence": real(0, 1e19)}
+_REGIME = {"rows": real(1, 1e19), "doubt": real(0, 1e9), "entered": COUNT, "weight": WEIGHT}
+_PROGRESS = dict.fromkeys(("n_rows", "n_learned", "first", "current"), COUNT) | {"peak": real(0, 1)}
+_RING_ROWS = 64
 REGIMES = Record(
-    gauges=GAUGES,
-    entries=Array(
-        _REGIME
-        | {
-            "n_labeled": AMOUNT,
-            "n_visits": AMOUNT,
-            "family": COUNT,
-            "is_cluster": _BIT,
-            "is_protected": _BIT,
-            "label": LABEL,
-        },
-        "n",
+    channels=CHANNELS,
+    entries=Array(_REGIME | {"absence": real(0, 1e19), "label": LABEL}, "n"),
+    moments=Array(real(_READING.low, _SQUARE.high), "n", 2, "channels"),
+    recent=Record(
+        progress=Array(_PROGRESS, 1),
+        readings=Array(_READING, _RING_ROWS, "channels"),
+        is_counted=Array(integer(0, 1, "|u1"), _RING_ROWS),
+        sums=Array(real(0, 1e9, "<f4"), 2, "padded"),
+        path=Array(integer(-1, 2**31, "<i4"), "path"),
     ),
-    traits=Array(real(_GAUGE.low, _SQUARE.high), "n", 4, "gauges"),
     **MOMENTS,
-    last=COUNT,
-    stay=real(0, 1e19),
-    time=TIME,
 )
 AUTOSTREAM = ENGINE.extended(
     memory=MEMORY,
@@ -101,31 +96,39 @@ AUTOSTREAM = ENGINE.extended(
     budget=COUNT,
     order=Array(real(-1e9, 1e9), 3),
     regimes=Maybe(REGIMES),
-    by_order=FLAG,
-    doubts=Array(real(0, 1e9), "known"),
+    regime_time=TIME,
+    next_id=ID,
+    first_new_id=ID,
 )
 
 
 @REGIMES.rule
-def _gauges_agree(regimes: Any, settings: Any) -> None:
-    gauges, traits, labels = regimes.gauges, regimes.traits, regimes.entries["label"]
-    sizes = {sum(gauges.axes.shape), len(gauges.mean), len(gauges.floors.level), traits.shape[2]}
-    require(len(sizes) == 1 and regimes.last < len(traits) <= 256, "the arrays differ in size")
-    require((gauges.lows <= gauges.highs).all() and (traits[:, 1:] >= 0).all(), "a width is negative")
-    require((np.abs(traits[:, ::3]) <= _GAUGE.high).all(), "a trait is out of range")
-    families = dict(zip(regimes.entries["family"].tolist(), labels.tolist(), strict=True))
-    ids = [label for label in families.values() if label >= 0]
-    require(len(set(ids)) == len(ids) and set(families.values()) >= set(labels.tolist()), "an id is astray")
+def _channels_agree(regimes: Any, settings: Any) -> None:
+    channels, moments, recent = regimes.channels, regimes.moments, regimes.recent
+    sizes = {sum(channels.axes.shape), len(channels.mean), moments.shape[2], recent.readings.shape[1]}
+    require(
+        len(sizes) == 1 and recent.sums.shape[1] == -(-min(sizes) // 16) * 16, "the arrays differ in size"
+    )
+    require(not recent.sums[:, min(sizes) :].any(), "a channel is out of range")
+    require((channels.lows <= channels.highs).all() and (moments[:, 1] >= 0).all(), "a width is negative")
+    require((np.abs(moments[:, 0]) <= _READING.high).all(), "a mean is out of range")
+    n_rows, n_learned, first, current, _ = recent.progress[0].tolist()
+    require(max(current, recent.path.max(initial=0)) < len(moments), "a regime is missing")
+    require(0 <= n_rows - first <= len(recent.path), "the path is too short")
+    require(n_learned >= max(first, n_rows - _RING_ROWS + 8), "a row that waits is gone")
+    require(n_rows - first >= settings["n_open"] * bool(settings["n_windows"]), "an open row has no regime")
+    ids = regimes.entries["label"][regimes.entries["label"] >= 0].tolist()
+    require(len(set(ids)) == len(ids), "an id is astray")
 
 
 @AUTOSTREAM.rule
 def _the_views_are_whole(engine: Any, settings: Any) -> None:
-    _is_past(engine.time, settings)
+    _is_past(max(engine.time, engine.regime_time), settings)
     require(engine.order[2] >= 0, "a count is negative")
     is_empty = not len(engine.memory.nodes)
     require(20 * (not is_empty) <= engine.budget <= 3000, "the budget is wrong")
-    n_known = (engine.regimes.entries["label"] >= 0).sum() if engine.regimes else 0
-    require(not engine.by_order or (engine.regimes and len(engine.doubts) == n_known), "a regime is missing")
+    highest = engine.regimes.entries["label"].max() if engine.regimes else -1
+    require(highest < engine.next_id >= engine.first_new_id, "an id was never issued")
 
 
 @MEMORY.rule

@@ -24,7 +24,7 @@ from driftnest.storage.kinds import (
     require,
 )
 from driftnest.storage.schema.alerts import ALERT, WATCH
-from driftnest.storage.schema.tracking import CATALOG, CLUSTER, CONTRAST, EVENT, SUMMARY, TRACKER
+from driftnest.storage.schema.tracking import CATALOG, CLUSTER, CONTRAST, EVENT, NURSERY, SUMMARY, TRACKER
 from driftnest.storage.schema.values import (
     AMOUNT,
     COUNT,
@@ -90,6 +90,7 @@ STREAM = Record(
     tracker=TRACKER,
     catalog=CATALOG,
     watch=Maybe(WATCH),
+    nursery=NURSERY,
     n_windows=COUNT,
     n_refreshed=COUNT,
     advice_given=Many(TEXT),
@@ -135,7 +136,10 @@ def _the_window_is_in_order(stream: Any, settings: Any) -> None:
     require((np.diff(times, append=stream.clock.last_row_time) >= 0).all(), "the window's times run backward")
     require(stream.names is None or len(stream.names) == n_features, "names and features differ in number")
     require(type(stream.metadata) is dict, "the metadata is no mapping")
-    require(
-        not stream.watch or len(stream.watch.floors) == 2 * len(stream.space.gain) + 1,
-        "the watch is for other rows",
-    )
+    places, owners = stream.nursery.places, stream.nursery.owners
+    require((places < window.n_open).all(), "a stray lies outside the window")
+    require((owners < stream.tracker.next_id).all(), "an id was never issued")
+    require((owners[owners >= 0] >= stream.tracker.next_id - window.size).all(), "an id is not new")
+    if (watch := stream.watch) and not watch.is_fixed:
+        n_unseen = stream.clock.n_rows - watch.progress[0]["n_rows"]
+        require(n_unseen in (0, window.n_open), "the watch is at another row")

@@ -82,7 +82,6 @@ EPISODE = Record(
     features=Many(TEXT),
     examples=Many(TEXT),
     end=Maybe(_MOMENT),
-    label=Maybe(LABEL),
 )
 ALERT_LOG = Record(
     episodes=Map(TEXT, EPISODE),

@@ -5,8 +5,7 @@ from typing import Any
 import numpy as np
 
 from driftnest.storage.kinds import Array, Kind, Many, Map, Maybe, Record, Scope, integer, real, require
-from driftnest.storage.schema.alerts import ALERT
-from driftnest.storage.schema.values import AMOUNT, COUNT, ID, LABEL, PLACE, TEXT, TIME, WEIGHT
+from driftnest.storage.schema.values import COUNT, ID, LABEL, PLACE, TEXT, TIME, WEIGHT
 
 
 class _Content(Kind):
@@ -22,13 +21,10 @@ class _Content(Kind):
         return kind.check(plain, scope)
 
 
-_KEY, _TEXTS, _SUM = integer(-(2**62)), Many(TEXT, tuple), real(-1e9, 1e9)
+_TEXTS, _SUM = Many(TEXT, tuple), real(-1e9, 1e9)
 ABOUT = Record(
     keywords=_TEXTS, template=Maybe(TEXT), texts=_TEXTS, rows=Many(COUNT, tuple), word_counts=Map(TEXT, COUNT)
 )
-SEEN = Record(key=_KEY, row=COUNT, time=TIME, text=TEXT, content=Maybe(_Content()))
-EPISODE = Record(alert=Maybe(ALERT), bar=AMOUNT, n_rows=COUNT, last=SEEN)
-BURSTS = Record(recent=Many(SEEN), episodes=Map(_KEY, EPISODE))
 VOCABULARY = Record(columns=Map(TEXT, COUNT), counts=Array(real(0, 2.0**62), "terms"), n_texts=COUNT)
 MEMORY = Record(
     vocabulary=VOCABULARY,
@@ -51,9 +47,8 @@ _SHARED = {
     "absorbed": Map(ID, ID),
     "next_id": ID,
     "time": TIME,
-    "bursts": Maybe(BURSTS),
 }
-TOPICS = Record(**_SHARED, memory=MEMORY, width=Maybe(integer(0, 20_000)), earlier_labels=Array(LABEL, "n"))
+TOPICS = Record(**_SHARED, memory=MEMORY, width=Maybe(integer(0, 20_000)))
 TEMPLATES = Record(**_SHARED, templates=Map(ID, _TEXTS), labels=Many(LABEL))
 
 
@@ -83,10 +78,7 @@ def _check_shared(engine: Any, settings: Any, ids: set[int], kind: Any, width: i
     require(engine.n_rows >= len(engine.texts), "too many texts are open")
     require(engine.current_ids == sorted(set(engine.current_ids)), "the ids are out of order")
     require(max([*ids, *engine.current_ids], default=-1) < engine.next_id, "an id was never issued")
-    strangers = [
-        seen.content for seen in (engine.bursts.recent if engine.bursts else ()) if seen.content is not None
-    ]
-    for content in (*engine.contents, *strangers):
+    for content in engine.contents:
         require(type(content) is kind and (not width or len(content) == width), "a text is of another kind")
 
 
@@ -94,7 +86,7 @@ def _check_shared(engine: Any, settings: Any, ids: set[int], kind: Any, width: i
 def _the_topics_fit(engine: Any, settings: Any) -> None:
     ids, width = engine.memory.ids[engine.memory.ids >= 0].tolist(), engine.width or 0
     _check_shared(engine, settings, set(ids), np.ndarray if width else dict, width)
-    require(len(ids) == len(set(ids)) and len(engine.earlier_labels) <= len(engine.texts), "an id is astray")
+    require(len(ids) == len(set(ids)), "an id is astray")
     require(
         len(engine.memory.mean) == width * (engine.memory.vocabulary.n_texts > 0), "the mean does not fit"
     )

@@ -122,6 +122,7 @@ def _ids_are_known(tracker: Any, settings: Any) -> None:
         )
 
 
+NURSERY = Record(places=Array(COUNT, "n"), owners=Array(LABEL, "n"))
 NOTE = Record(name=Maybe(TEXT), muted=FLAG)
 EXAMPLES = Record(values=Array(PLACE, "n", FEATURES), rows=Many(COUNT, tuple))
 _LIFE = {"id": ID, "merged_into": LABEL, "heir": LABEL} | dict.fromkeys(

@@ -1,105 +1,238 @@
-"""The regimes that a stream has been in, and how a window of rows flows into them."""
+"""The regimes that a stream has been in: how they are founded, and what the close of a window does to them."""
 
-from dataclasses import dataclass
-from typing import Self
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 
-from driftnest.algorithms.autostream.regimes.decoding import build_table, decode
-from driftnest.algorithms.autostream.regimes.gauges import Gauges
-from driftnest.algorithms.autostream.regimes.hopping import note_visits
-from driftnest.algorithms.autostream.regimes.matching import REGIME, match_stays
+from driftnest.algorithms.autostream.regimes.channels import Channels
+from driftnest.algorithms.autostream.regimes.filter import (
+    PROGRESS,
+    REGIME,
+    RING_ROWS,
+    Recent,
+    Table,
+    build_table,
+    follow,
+    judge,
+)
 from driftnest.algorithms.autostream.regimes.rules import RegimeRules
-from driftnest.algorithms.autostream.regimes.stays import find_stays
-from driftnest.algorithms.autostream.regimes.traits import N_TRAITS
 from driftnest.kernels.arrays import Floats, Ints, Records
+from driftnest.kernels.jit import count, inline, kernel
+from driftnest.kernels.lanes import WIDTH
 from driftnest.kernels.moments import group_moments, pooled_moments
-from driftnest.storage.schema.engines import REGIMES
+from driftnest.kernels.scan import tile_count
+from driftnest.model.engine import Birth
 
 MAX_REGIMES = 256  # Beyond this, the longest absent are forgotten.
-_ROWS_AT_ONCE = 1000  # The time to find stays grows with the square of the rows.
+_FIRST_ROWS = 16
 
 
-@REGIMES.bind
 @dataclass
 class Regimes:
-    gauges: Gauges
+    rules: RegimeRules
+    channels: Channels
     entries: Records
-    traits: Floats
+    moments: Floats  # For each regime and channel: the mean, and the variance.
+    recent: Recent
     means: Floats  # Of the rows that each one labeled, unclipped. These describe it to users.
     variances: Floats
-    last: int = -1  # The entry that the stream is in, and for how many rows it has been there.
-    stay: float = 0.0
-    time: float = 0.0
 
     @classmethod
-    def start(cls, rows: Floats, gain: Floats, rules: RegimeRules) -> Self:
-        gauges = Gauges.start(rows[:_ROWS_AT_ONCE], gain, rules)
-        return cls(gauges, np.zeros(0, REGIME), np.zeros((0, N_TRAITS, len(gauges.mean))), rows[:0], rows[:0])
+    def of(cls, rows: Floats, weights: Floats, channels: Channels, rules: RegimeRules) -> Self:
+        """Found a regime on the first rows, and filter all of them. No regime has an id yet."""
+        n_channels, nowhere = len(channels.mean), np.zeros((0, rows.shape[1]))
+        recent = Recent(
+            np.zeros(1, PROGRESS),
+            np.zeros((RING_ROWS, n_channels)),
+            np.zeros(RING_ROWS, np.uint8),
+            np.zeros((2, tile_count(n_channels) * WIDTH), np.float32),
+            np.zeros(0, np.int32),
+        )
+        regimes = cls(
+            rules, channels, np.zeros(0, REGIME), np.zeros((0, 2, n_channels)), recent, nowhere, nowhere
+        )
+        first = np.flatnonzero(weights)[:_FIRST_ROWS]
+        regimes._found(channels.read(rows[first]), -1)
+        recent.progress["n_learned"] = first[-1] + 1
+        regimes.learn(rows, weights, np.empty(len(rows), np.int64), np.empty(len(rows)), 0, np.inf)
+        return regimes
+
+    @cached_property
+    def table(self) -> Table:
+        return build_table(self.channels, self.entries, self.moments, self.rules)
+
+    def drop_caches(self) -> None:
+        self.__dict__.pop("table", None)
+
+    def copy(self) -> Self:
+        recent = Recent._make(array.copy() for array in self.recent)
+        return replace(self, entries=self.entries.copy(), moments=self.moments.copy(), recent=recent)
+
+    def predict(self, rows: Floats, labels: Ints, scores: Floats) -> None:
+        table = self.table._replace(point=self.table.point.copy())  # Threads may share a model.
+        judge(rows, self.entries.copy(), table, self.rules, np.empty(len(table.gain)), labels, scores)
 
     def learn(
-        self, rows: Floats, weights: Floats, gain: Floats, steps: Floats, fade: float, rules: RegimeRules
+        self, rows: Floats, weights: Floats, labels: Ints, scores: Floats, next_id: int, least_rows: float
+    ) -> list[Birth]:
+        """A regime with fewer founding rows than ``least_rows`` must wait for its id."""
+        state, start, births = self.recent.progress[0], 0, list[Birth]()
+        if (n_held := int(state["n_rows"] - state["first"]) + len(rows)) > len(path := self.recent.path):
+            self.recent = self.recent._replace(path=_with_room(path, n_held))
+        while start < len(rows):
+            own = self.entries, self.moments, self.table, self.recent, self.rules
+            start += follow(rows[start:], weights[start:], *own, labels[start:], scores[start:])
+            if state["peak"] > 1 and len(ages := self._depart()) >= least_rows:
+                self.entries["label"][-1] = cluster = next_id + len(births)
+                births.append(Birth(cluster, start - 1, ages, *self.moments[-1, :, : rows.shape[1]].copy()))
+        return births
+
+    def close(
+        self, rows: Floats, weights: Floats, channels: Channels, fade: float, protected: frozenset[int]
     ) -> tuple[Ints, dict[int, int]]:
-        """Return each row's entry, or -1, and the entry that each merged id has gone into."""
-        self.entries["weight"] *= fade
-        path, absorbed = np.empty(0, np.int64), dict[int, int]()
-        n_parts = max(round(len(rows) / _ROWS_AT_ONCE), 1)
-        for part in range(n_parts):
-            part_rows = slice(len(rows) * part // n_parts, len(rows) * (part + 1) // n_parts)
-            readings, ids = self.gauges.learn(rows[part_rows], gain, steps, rules), self.entries["label"]
-            own_path, places = self._learn_part(rows[part_rows], weights[part_rows], readings, rules)
-            path = np.append(places[path], own_path)
-            absorbed = {cluster: int(places[entry]) for cluster, entry in absorbed.items()}
-            gone = set(ids.tolist()) - {-1, *self.entries["label"].tolist()}
-            absorbed |= {cluster: int(places[(ids == cluster).argmax()]) for cluster in gone}
-        # A regime ages only while the stream is in it.
-        shares = np.bincount(path + 1, minlength=len(self.entries) + 1)[1:] / len(rows)
-        self.entries["rows"] = np.maximum(self.entries["rows"] * fade**shares, 1)
-        return path, absorbed
-
-    def _learn_part(
-        self, rows: Floats, weights: Floats, readings: Floats, rules: RegimeRules
-    ) -> tuple[Ints, Ints]:
-        """Return each row's entry, and the new place of each old entry, followed by a -1."""
-        floors, n_old = self.gauges.floors, len(self.entries)
-        starts, stays = find_stays(readings, floors, rules)
-        entries, traits = np.zeros(n_old + len(stays), REGIME), np.concatenate([self.traits, stays])
-        entries[:n_old], entries["label"][n_old:] = self.entries, -1
-        entries["rows"][n_old:] = entries["stay"][n_old:] = lengths = np.diff(starts)
-        entries["family"][n_old:] = self.entries["family"].max(initial=0) + 1 + np.arange(len(stays))
-        homes = match_stays(entries, traits, n_old, self.last, self.stay, floors, rules)
-
-        is_kept = (homes == np.arange(len(entries))) & (entries["is_cluster"] > 0)
-        present = np.unique(homes[[*[self.last] * (self.last >= 0), *range(n_old, len(entries))]])
-        present, path = present[is_kept[present]], np.full(len(rows), -1)
-        if len(present):
-            path = np.append(present, -1)[
-                decode(readings, build_table(traits[present], floors, rules), rules)
-            ]
-        note_visits(entries, path, int(homes[self.last]) if self.last >= 0 else -1, rules)
-        is_kept[n_old:] &= entries["absence"][n_old:] < len(rows)
-        last = homes[-1]
-        is_unbroken = len(stays) == 1 and self.last >= 0 and homes[self.last] == last
-        self.stay = float(lengths[-1]) + self.stay * is_unbroken
-        is_kept[last] = True  # A stay that has only begun may yet become a regime.
-
-        kept = np.flatnonzero(is_kept)
-        if len(kept) > MAX_REGIMES:
-            absence = np.where(
-                kept == last, -1, entries["absence"][kept] * (1 - entries["is_protected"][kept])
+        """Settle the open rows. Return each one's regime or -1, and the regime that each merged id is in."""
+        state, entries = self.recent.progress[0], self.entries
+        n_held = int(state["n_rows"] - state["first"])
+        path = self.recent.path[n_held - len(rows) : n_held].astype(np.int64)
+        new_weights, means, variances = group_moments(rows, weights, path, len(entries))
+        # A feature that had never varied may have been put on a log scale since.
+        if len(
+            woken := np.flatnonzero(
+                (self.channels.lows == self.channels.highs) & (channels.lows < channels.highs)
             )
-            kept = np.sort(kept[absence.argsort(kind="stable")[:MAX_REGIMES]])
+        ):
+            for line, values in enumerate((means, variances)):
+                self.moments[np.flatnonzero(new_weights)[:, None], line, woken] = values[new_weights > 0][
+                    :, woken
+                ]
+            state["n_learned"], self.recent.sums[:, woken] = state["n_rows"], 0
+        self.channels, homes = channels, np.arange(len(entries))
+        _age(entries, path, fade, self.rules)
+        _merge(entries, self.moments, channels.floors, len(rows), self.rules, homes)
+
+        kept = np.flatnonzero(homes == np.arange(len(entries)))
+        if len(kept) > MAX_REGIMES:
+            is_held = np.isin(entries["label"][kept], list(protected)) | (kept == homes[state["current"]])
+            kept = np.sort(
+                kept[np.where(is_held, -1, entries["absence"][kept]).argsort(kind="stable")[:MAX_REGIMES]]
+            )
         places = np.full(len(entries) + 1, -1)
         places[kept] = np.arange(len(kept))
         places[:-1] = places[homes]
-        path, self.last = places[path], int(places[last])
-        new_weights, means, variances = group_moments(rows, weights, path, len(kept))
         entries["weight"][kept], self.means, self.variances = pooled_moments(
             np.concatenate([self.means, means]),
             np.concatenate([self.variances, variances]),
-            np.append(self.entries["weight"], new_weights),
-            np.append(places[:n_old], np.arange(len(kept))),
+            np.append(entries["weight"] * fade, new_weights),
+            np.tile(places[:-1], 2),
             len(kept),
         )
-        self.entries, self.traits = entries[kept], traits[kept]
-        return path, np.append(places[:n_old], -1)
+        gone = np.flatnonzero(
+            (homes != np.arange(len(entries))) & (entries["label"] >= 0) & (places[:-1] >= 0)
+        )
+        n_kept = min(n_held, RING_ROWS)
+        last_rows = places[self.recent.path[n_held - n_kept : n_held]].astype(np.int32)
+        state["first"], state["current"] = state["n_rows"] - n_kept, places[state["current"]]
+        self.entries, self.moments = entries[kept], self.moments[kept]
+        self.recent = self.recent._replace(path=last_rows)
+        self.drop_caches()
+        return places[path], dict(zip(entries["label"][gone].tolist(), places[gone].tolist(), strict=True))
+
+    def _depart(self) -> Ints:
+        """Found a regime on the rows behind the highest CUSUM, and return how many rows ago each came."""
+        recent, state, table = self.recent, self.recent.progress[0], self.table
+        channel, before, now = int(recent.sums[0].argmax()), int(state["current"]), int(state["n_rows"]) - 1
+        ages = np.arange(min(int(recent.sums[1, channel]), now + 1 - int(state["first"])))
+        held = ages[:RING_ROWS][recent.is_counted[(now - ages[:RING_ROWS]) % RING_ROWS] > 0]
+        readings = recent.readings[(now - held) % RING_ROWS]
+        residuals = np.abs(readings[:, channel] - self.moments[before, 0, channel]) * table.gain[channel]
+        is_out = (residuals > np.sqrt(self.rules.outside / table.precisions[before, channel])) | (held == 0)
+        if 2 * is_out.sum() < len(held):  # They are mixed with rows of the old regime.
+            ages, readings = held[is_out], readings[is_out]
+        self._found(readings, before)
+        recent.path[now - state["first"] - ages] = len(self.entries) - 1
+        state["n_learned"], state["peak"], recent.sums[:] = now + 1, 0.0, 0.0
+        return ages
+
+    def _found(self, readings: Floats, before: int) -> None:
+        middle = np.median(readings, axis=0)
+        reach = (
+            5 * np.sort(np.abs(readings - middle), axis=0)[len(readings) * 3 // 4]
+        )  # Beyond it are glitches.
+        gaps = np.clip(readings - middle, -reach, reach)
+        moments, state = np.zeros((1, *self.moments.shape[1:])), self.recent.progress[0]
+        moments[0] = middle + gaps.mean(axis=0), gaps.var(axis=0)
+        if before >= 0:
+            moments[0, 1] += (self.rules.widening * (middle - self.moments[before, 0])) ** 2
+        self.entries["doubt"], state["current"] = self.rules.switch, len(self.entries)
+        entry: Any = np.array([(len(readings), 0.0, state["n_rows"], 0.0, 0.0, -1)], REGIME)
+        self.entries, self.moments = (
+            np.concatenate([self.entries, entry]),
+            np.concatenate([self.moments, moments]),
+        )
+        self.means, self.variances = (np.pad(each, ((0, 1), (0, 0))) for each in (self.means, self.variances))
+        self.drop_caches()
+
+
+def _with_room(path: np.ndarray, n_rows: int) -> np.ndarray:
+    longer = np.zeros(1 << (n_rows - 1).bit_length(), path.dtype)
+    longer[: len(path)] = path
+    return longer
+
+
+@kernel
+def _age(regimes: Records, path: Ints, fade: float, rules: RegimeRules) -> None:
+    """A regime forgets only while the stream is in it, and never grows young again."""
+    for regime in regimes:
+        regime.absence += len(path)
+    factor = fade ** (2 / len(path))
+    for row in range(len(path)):
+        if path[row] >= 0:
+            regime = regimes[path[row]]
+            regime.absence = len(path) - 1 - row
+            regime.rows = max(regime.rows * factor, min(regime.rows, rules.youth))
+
+
+@inline
+def _is_new(regime: Records) -> bool:
+    return regime.label >= 0 and regime.weight == 0
+
+
+@kernel
+def _merge(
+    regimes: Records, moments: Floats, floors: Floats, n_rows: int, rules: RegimeRules, homes: Ints
+) -> None:
+    """Pool the regimes that no channel parts, by level or by spread. A new id keeps its first window's rows."""
+    for one in range(len(regimes)):
+        for other in range(len(regimes) if regimes[one].absence < n_rows else 0):
+            if one == other or homes[one] != one or homes[other] != other:
+                continue
+            if _is_new(regimes[one]) or _is_new(regimes[other]):
+                continue
+            channel = count(0)
+            while channel < len(floors):
+                first, second = (
+                    moments[one, 1, channel] + floors[channel],
+                    moments[other, 1, channel] + floors[channel],
+                )
+                gap = moments[one, 0, channel] - moments[other, 0, channel]
+                if (
+                    gap * gap / np.sqrt(first) / np.sqrt(second) + np.log(first / second) ** 2 / 2
+                    > rules.apart
+                ):
+                    break
+                channel += 1
+            if channel == len(floors):
+                kept, gone = (one, other) if regimes[one].rows > regimes[other].rows else (other, one)
+                own, lost = regimes[kept], regimes[gone]
+                own.rows += lost.rows
+                if own.label < 0:
+                    own.label, lost.label = lost.label, -1
+                own.absence, own.doubt = min(own.absence, lost.absence), min(own.doubt, lost.doubt)
+                for line in range(2):
+                    for channel in range(len(floors)):
+                        gap = moments[gone, line, channel] - moments[kept, line, channel]
+                        moments[kept, line, channel] += gap * lost.rows / own.rows
+                for entry in range(len(homes)):
+                    homes[entry] = kept if homes[entry] == gone else homes[entry]

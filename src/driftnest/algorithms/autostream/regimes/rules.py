@@ -4,27 +4,24 @@ from typing import NamedTuple
 
 
 class RegimeRules(NamedTuple):
-    # Floors: a difference below these is no difference.
-    spread_floor: float = 0.2  # As a share of a gauge's standard deviation over the whole stream.
-    range_floor: float = 0.02  # As a share of its range.
-    step_floor: float = 0.5  # As a share of its rounding step.
-    roughness_floor: float = 0.45  # As a share of its usual change from row to row.
-    # Separation.
-    apart: float = 2.7  # The squared distance, in leeways, at which two long stays are different regimes.
-    runners_up: float = 0.4  # The weight of the second and the third gauge in that distance.
-    wander: float = 9.0  # How much more a slow variance counts than a fast one.
-    drift: float = 3.0  # The same for the variance between the windows of one stay.
-    leaving: float = 3.0  # A regime learns nothing from a stay that strays this many leeways from it.
-    long_stay: float = 110.0  # A stay of only this many rows must lie twice as far away.
-    hold: float = 0.7  # Two known regimes merge only at this share of the distance.
-    least_rows: float = 200.0  # What a new regime needs. One that lies farther out needs down to a quarter.
-    short_visit: float = 30.0  # A regime whose visits have fewer rows is a piece of the one that it hops to.
-    # Changes.
-    blur: float = 2.7  # Rows are judged against floors of this many times the variance.
-    change: float = 10.0  # The gain in log likelihood that makes a change point.
-    jump: float = 3.0  # A change of this squared size within a few rows counts this many times.
-    switch: float = 15.0  # The cost, in log likelihood, of passing from one regime to another.
-    oddness: float = 10.0  # A row this many standard deviations from its regime is noise.
+    """A residual is a row's distance from its regime on one channel, in standard deviations."""
+
+    spread_floor: float = 0.27  # The least standard deviation, as a share of the stream's mean deviation.
+    step_floor: float = 0.5  # The same as a share of a rounding step.
+    youth: float = 160.0  # With this many rows, a regime's variance is doubled for doubt.
+    widening: float = 0.05  # A new regime is wider by this share of its distance from the one before.
+    switch: float = 25.0  # The cost, in log likelihood, of passing from one regime to another.
+    surprise: float = 80.0  # A squared residual counts for no more, and makes its row noise.
+    outside: float = 9.0  # A squared residual above this is evidence of a new regime.
+    most_evidence: float = 5.0  # From one row.
+    fewest_rows: float = 14.0  # A new regime needs the most evidence from this many.
+    winsor: float = 5.0  # A squared residual is cut to this before it is learned.
+    delay: float = 24.0  # Rows wait so long to be learned, so that a regime learns little of the next one.
+    apart: float = 2.0  # Regimes merge if no channel parts them by this squared distance.
 
     def at_granularity(self, granularity: float) -> "RegimeRules":
-        return self._replace(apart=self.apart / granularity)
+        return self._replace(
+            spread_floor=self.spread_floor / granularity,
+            outside=1 + (self.outside - 1) / granularity**0.5,
+            apart=self.apart / granularity,
+        )

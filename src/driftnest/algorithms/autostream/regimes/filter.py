@@ -1,0 +1,253 @@
+"""A causal filter over regimes: the forward pass of a sticky hidden Markov model, with Gaussian states.
+
+Rows that fit no state show in a cumulative sum (CUSUM) of each channel's squared residuals. When one passes
+its limit, the filter stops, so that those rows can found a regime.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from driftnest.algorithms.autostream.regimes.channels import Channels, read
+from driftnest.algorithms.autostream.regimes.rules import RegimeRules
+from driftnest.kernels import lanes
+from driftnest.kernels.arrays import Floats, Ints, Records, Singles
+from driftnest.kernels.jit import count, inline, kernel, routine
+from driftnest.kernels.lanes import WIDTH
+from driftnest.kernels.scan import project, tile_count
+
+REGIME = np.dtype(
+    [
+        ("rows", np.float64),  # Behind its moments.
+        ("doubt", np.float64),  # Its cost above that of the likeliest regime.
+        ("entered", np.int64),  # The row at which its likeliest path came to it.
+        ("weight", np.float64),  # Of the rows that it labeled, after fading.
+        ("absence", np.float64),  # The rows since its last one.
+        ("label", np.int64),
+    ]
+)
+# `first` is the row at the start of the path, and `peak` is the highest CUSUM as a share of the limit.
+PROGRESS = np.dtype(
+    [*((name, np.int64) for name in ("n_rows", "n_learned", "first", "current")), ("peak", np.float64)]
+)
+RING_ROWS = 64
+_BLOCK_ROWS = 8  # Rows are learned so many at a time.
+
+
+class Table(NamedTuple):
+    """Regimes as Gaussians, in units of the floors, with the channels padded to whole vectors."""
+
+    origin: Floats  # These two turn a row into readings,
+    axes: Floats
+    mean: Floats  # and these two turn readings into a point.
+    gain: Floats
+    centers: Singles
+    precisions: Singles
+    limits: Floats  # The most that a reading may differ from the mean when it is learned.
+    bases: Floats  # The cost of a row at the center.
+    point: Singles  # Scratch.
+
+
+class Recent(NamedTuple):
+    """What the filter holds of the latest rows."""
+
+    progress: Records
+    readings: Floats  # A ring.
+    is_counted: np.ndarray  # For each row of the ring.
+    sums: Singles  # Each channel's CUSUM, and for how many rows it has been above 0.
+    path: np.ndarray  # The regime of each row of the open window and of the ring, or -1.
+
+
+def build_table(channels: Channels, regimes: Records, moments: Floats, rules: RegimeRules) -> Table:
+    width = tile_count(len(channels.mean)) * WIDTH
+    table = Table(
+        channels.origin,
+        channels.axes,
+        channels.mean,
+        1 / np.sqrt(channels.floors),
+        *np.zeros((2, len(regimes), width), np.float32),
+        np.empty((len(regimes), len(channels.mean))),
+        np.empty(len(regimes)),
+        np.zeros(width, np.float32),
+    )
+    _tabulate_all(regimes, moments, table, rules)
+    return table
+
+
+@kernel
+def follow(
+    rows: Floats,
+    weights: Floats,
+    regimes: Records,
+    moments: Floats,
+    table: Table,
+    recent: Recent,
+    rules: RegimeRules,
+    labels: Ints,
+    scores: Floats,
+) -> int:
+    """Label and learn rows until a CUSUM passes its limit, and return how many were taken."""
+    state = recent.progress[0]
+    for row in range(len(rows)):
+        now, readings = state.n_rows, recent.readings[state.n_rows % RING_ROWS]
+        read(rows[row], table.origin, table.axes, readings)
+        project(readings, table.mean, table.gain, table.point)
+        best = _advance(regimes, table, now, rules)
+        if best != state.current:
+            for earlier in range(max(regimes[best].entered, state.first), now):
+                recent.path[earlier - state.first] = best
+            state.current = best
+        regimes[best].entered = now + 1
+        recent.is_counted[now % RING_ROWS] = weights[row] > 0
+        if weights[row] > 0:
+            state.peak = _accumulate(table, best, recent.sums, rules)
+        square = _largest_square(table, best)
+        scores[row] = square / (square + rules.surprise)
+        recent.path[now - state.first] = best if square <= rules.surprise else -1
+        labels[row] = regimes[best].label if square <= rules.surprise else -1
+        state.n_rows += 1
+        if state.n_rows % _BLOCK_ROWS == 0:
+            _learn(regimes, moments, table, recent, rules)
+        if state.peak > 1:
+            return row + 1
+    return len(rows)
+
+
+@kernel
+def judge(
+    rows: Floats,
+    regimes: Records,
+    table: Table,
+    rules: RegimeRules,
+    readings: Floats,
+    labels: Ints,
+    scores: Floats,
+) -> None:
+    """Label each row by itself."""
+    for row in range(len(rows)):
+        read(rows[row], table.origin, table.axes, readings)
+        project(readings, table.mean, table.gain, table.point)
+        best, least = count(0), np.inf
+        for regime in range(len(regimes)):
+            cost = _cost(table, regime, rules)
+            if cost < least:
+                best, least = regime, cost
+        square = _largest_square(table, best)
+        scores[row] = square / (square + rules.surprise)
+        labels[row] = regimes[best].label if square <= rules.surprise else -1
+
+
+@inline
+def _advance(regimes: Records, table: Table, now: int, rules: RegimeRules) -> int:
+    """Take a step of Viterbi's recursion, and return the likeliest regime."""
+    best, least = count(0), np.inf
+    for place in range(len(regimes)):
+        regime = regimes[place]
+        if regime.doubt >= rules.switch:
+            regime.doubt, regime.entered = rules.switch, now
+        regime.doubt += _cost(table, place, rules)
+        if regime.doubt < least:
+            best, least = place, regime.doubt
+    for regime in regimes:
+        regime.doubt -= least
+    return best
+
+
+@routine
+def _cost(table: Table, regime: int, rules: RegimeRules) -> float:
+    sums, most = lanes.splat(0.0), lanes.splat(rules.surprise)
+    for start in range(0, len(table.point), WIDTH):
+        squares = _squares(table, regime, start)
+        sums = lanes.add(sums, lanes.where_less(squares, most, squares, most))
+    return table.bases[regime] + lanes.total(sums) / 2
+
+
+@inline
+def _accumulate(table: Table, regime: int, sums: Singles, rules: RegimeRules) -> float:
+    """Add a row to each CUSUM, and return the highest as a share of the limit."""
+    zero, one, most, width = (
+        lanes.splat(0.0),
+        lanes.splat(1.0),
+        lanes.splat(rules.most_evidence),
+        sums.shape[1],
+    )
+    highest = zero
+    for start in range(0, width, WIDTH):
+        gain = lanes.add_product(
+            lanes.splat(-1.0), _squares(table, regime, start), lanes.splat(1 / rules.outside)
+        )
+        total = lanes.add(lanes.load(sums, start), lanes.where_less(gain, most, gain, most))
+        age = lanes.add(lanes.load(sums, width + start), one)
+        lanes.store(sums, start, lanes.where_less(zero, total, total, zero))
+        lanes.store(sums, width + start, lanes.where_less(zero, total, age, zero))
+        highest = lanes.where_less(highest, total, total, highest)
+    return _largest(highest) / (rules.most_evidence * (rules.fewest_rows - 0.5))
+
+
+@routine
+def _largest_square(table: Table, regime: int) -> float:
+    highest = lanes.splat(0.0)
+    for start in range(0, len(table.point), WIDTH):
+        squares = _squares(table, regime, start)
+        highest = lanes.where_less(highest, squares, squares, highest)
+    return _largest(highest)
+
+
+@inline
+def _largest(values: Any) -> float:
+    return abs(float(lanes.smallest(lanes.add_product(lanes.splat(0.0), lanes.splat(-1.0), values))))
+
+
+@inline
+def _squares(table: Table, regime: int, start: int) -> Any:
+    offset, zero = regime * len(table.point) + start, lanes.splat(0.0)
+    squares = lanes.add_squared_gap(zero, lanes.load(table.point, start), lanes.load(table.centers, offset))
+    return lanes.add_product(zero, squares, lanes.load(table.precisions, offset))
+
+
+@inline
+def _learn(regimes: Records, moments: Floats, table: Table, recent: Recent, rules: RegimeRules) -> None:
+    """A variance is that of rows about the mean from before them, so it grows with a reading that wanders."""
+    state, last = recent.progress[0], count(-1)
+    stop = state.n_rows - int(min(rules.delay, regimes[state.current].rows / 4))
+    for row in range(state.n_learned, stop):
+        regime = count(recent.path[row - state.first])
+        if regime < 0 or not recent.is_counted[row % RING_ROWS]:
+            continue
+        if last >= 0 and last != regime:
+            _tabulate(regimes, moments, table, last, rules)
+        last = regime
+        regimes[regime].rows += 1
+        share, readings = 1 / regimes[regime].rows, recent.readings[row % RING_ROWS]
+        means, variances, limits = moments[regime, 0], moments[regime, 1], table.limits[regime]
+        for channel in range(len(readings)):
+            gap, limit = readings[channel] - means[channel], limits[channel]
+            gap = limit if gap > limit else -limit if gap < -limit else gap
+            means[channel] += share * gap
+            variances[channel] += share * (gap * gap - variances[channel])
+    state.n_learned = max(state.n_learned, stop)
+    if last >= 0:
+        _tabulate(regimes, moments, table, last, rules)
+
+
+@kernel
+def _tabulate_all(regimes: Records, moments: Floats, table: Table, rules: RegimeRules) -> None:
+    for regime in range(len(regimes)):
+        _tabulate(regimes, moments, table, regime, rules)
+
+
+@routine
+def _tabulate(regimes: Records, moments: Floats, table: Table, regime: int, rules: RegimeRules) -> None:
+    doubt, gain = 1 + rules.youth / (regimes[regime].rows + rules.fewest_rows), table.gain
+    variances, limits, precisions = moments[regime, 1], table.limits[regime], table.precisions[regime]
+    project(moments[regime, 0], table.mean, gain, table.centers[regime])
+    for channel in range(len(gain)):
+        variance = doubt * variances[channel] * gain[channel] * gain[channel]
+        variance = 1 + (variance if variance < 1e30 else 1e30)
+        precisions[channel], limits[channel] = 1 / variance, np.sqrt(rules.winsor * variance) / gain[channel]
+    total, product = 0.0, 1.0
+    for channel in range(len(gain)):
+        product *= precisions[channel]
+        if product < 1e-200:  # One logarithm serves many channels.
+            total, product = total + np.log(product), 1.0
+    table.bases[regime] = -(total + np.log(product)) / 2

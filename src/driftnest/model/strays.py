@@ -1,0 +1,84 @@
+"""Rows that fit no current cluster: they may belong to a past one, or be the start of a new one."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, ClassVar
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from driftnest.kernels.arrays import Flags, Floats, Ints
+from driftnest.kernels.scan import project_rows
+from driftnest.model.engine import Birth
+from driftnest.tracking.nursery import STRETCH
+
+if TYPE_CHECKING:
+    from driftnest.model.stream import Stream
+
+_NEAR = 0.5  # Two strays are near if they lie within this share of their distance from any cluster.
+
+
+@dataclass
+class Strays:
+    crowding: ClassVar[float] = 1 / 3  # So that much background noise founds nothing.
+
+    stream: "Stream"
+
+    def look_up(self, positions: Floats, labels: Ints, scores: Floats) -> None:
+        """Mend the labels and scores that the engine gave, and change nothing else."""
+        strays, nursery = self.among(positions, labels, scores), self.stream.nursery
+        for start in range(0, len(strays) if len(nursery.founders) else 0, 16 * STRETCH):
+            part = strays[start : start + 16 * STRETCH]
+            found = nursery.claim(self.near(positions[part], self.open_rows(nursery.founders)))
+            labels[part[found >= 0]], scores[part[found >= 0]] = found[found >= 0], self.claimed_score()
+
+    def gather(self, positions: Floats, first_place: int, labels: Ints, scores: Floats) -> list[Birth]:
+        """Do the same for rows that the window has just taken, which may found clusters."""
+        stream, strays = self.stream, self.among(positions, labels, scores)
+        is_counted = stream.window.buffer.weights[first_place + strays] > 0
+        if not len(strays := strays[is_counted]):
+            return []
+        stream.nursery, found, founded = stream.nursery.after(
+            first_place + strays,
+            lambda places, others: self.near(self.open_rows(places), self.open_rows(others)),
+            max(stream.engine.founding_rows, stream.settings["min_cluster_size"]),
+            self.crowding,
+            next_id := max(stream.tracker.next_id, stream.engine.early_ids()[1]),
+        )
+        labels[strays[found >= 0]], scores[strays[found >= 0]] = found[found >= 0], self.claimed_score()
+        if founded:
+            stream.tracker.next_id = next_id + len(founded)
+        return [
+            Birth(cluster, int(places[-1]) - first_place, places[-1] - places, *self.moments(places))
+            for cluster, places in founded
+        ]
+
+    def among(self, positions: Floats, labels: Ints, scores: Floats) -> Ints:
+        """Give rows the ids of past clusters, and return the places of those that still have none."""
+        stream, strays = self.stream, (labels < 0).nonzero()[0]
+        if len(strays) and stream.tracker.has_past:
+            own, engine = stream.engine.identities(), stream.engine
+            past = stream.tracker.past(
+                own.remembered if own else set(), engine.founding_rows if engine.is_prompt else np.inf
+            )
+            found, found_scores = past.look_up(positions[strays], stream.space)
+            labels[strays], scores[strays] = found, np.minimum(scores[strays], found_scores)
+            return strays[found < 0]
+        return strays
+
+    def open_rows(self, places: Ints) -> Floats:
+        return self.stream.positions(self.stream.window.buffer.values[places])
+
+    def near(self, positions: Floats, others: Floats) -> Flags:
+        space, known = self.stream.space, self.stream.tracker.footprints
+        points, limits = project_rows(positions, *space), np.full(len(positions), np.inf)
+        if len((known := known.select(known.owners >= 0)).owners):
+            gaps = points - project_rows(known.centers[known.nearest(positions, space)], *space)
+            limits = _NEAR * np.linalg.norm(gaps.astype(np.float64), axis=1)
+        return cdist(points, project_rows(others, *space)) <= limits[:, None]
+
+    def claimed_score(self) -> float:
+        return 0.5
+
+    def moments(self, places: Ints) -> tuple[Floats, Floats]:
+        positions = self.open_rows(places)
+        return positions.mean(axis=0), positions.var(axis=0)

@@ -1,0 +1,137 @@
+"""Find episodes in a stream of labels: stretches in which a cluster comes far more often than usual.
+
+Each cluster has a cumulative sum (CUSUM). A row of its own adds 1, and every row takes off a leak that grows
+with the cluster's usual share. That share is learned from the rows outside episodes, so a flood does not
+become usual by its length. The cluster that the stream keeps coming back to is its *home*, and has no episodes.
+"""
+
+import numpy as np
+
+from driftnest.kernels.arrays import Floats, Ints, Records
+from driftnest.kernels.jit import count, inline, kernel
+
+_COUNTS = "cluster", "last_row", "visit_rows", "stamp", "start", "n_rows", "end", "is_open", "held_by"
+_AMOUNTS = (
+    "weight",
+    "usual",
+    "onset_share",
+    "evidence",
+    "lack",
+    "start_time",
+    "end_time",
+    "habit",
+    "habit_row",
+)
+# `usual` counts its rows outside episodes, with fading, as of the time when the stream had `stamp` of those.
+TALLY = np.dtype([(name, np.int64) for name in _COUNTS] + [(name, np.float64) for name in _AMOUNTS])
+PROGRESS = np.dtype([(name, np.int64) for name in ("n_rows", "n_calm", "home")])
+NOTHING, UNKNOWN, OPENS, CLOSES = range(4)
+UNSURE = -2  # The label of a row that counts for no cluster.
+NOBODY = -2
+USUAL_ROWS = 400.0  # The memory of a usual share.
+LONGEST_VISIT = 1000  # A visit counts for no more rows toward the home.
+_LEAK, _SURGE = 0.03, 3.0  # An episode has at least this share of the rows, plus so many usual shares.
+_ABSENCE, _MOST_WEIGHT = 50, 20_000.0
+_ENDING = 0.45  # The evidence that ends an episode, as a share of what begins one.
+
+
+@kernel
+def scan(
+    labels: Ints,
+    times: Floats,
+    tallies: Records,
+    opened: Ints,
+    progress: Records,
+    needed: float,
+    warm_up: int,
+) -> tuple[int, int, int]:
+    """Take rows until a cluster has no tally, or an episode opens or closes. ``opened`` lists open tallies.
+
+    Return how many rows were taken, what happened, and to which tally.
+    """
+    state, place = progress[0], count(0)
+    for row in range(len(labels)):
+        for other in opened:
+            if tallies[other].lack > _ENDING * needed:
+                return row, CLOSES, other
+        label, now = labels[row], state.n_rows
+        if label != UNSURE and (not len(tallies) or tallies[place].cluster != label):
+            place = _find(tallies, label)
+            if place == len(tallies) or tallies[place].cluster != label:
+                return row, UNKNOWN, place
+        state.n_rows += 1
+        for other in opened:
+            _go_on(tallies[other], label, now, times[row])
+        if label == UNSURE:
+            state.n_calm += not len(opened)
+            continue
+        tally = tallies[place]
+        gap, tally.last_row = now - tally.last_row, now
+        _visit(tallies, place, gap, state)
+        if not tally.is_open and label != state.home and now >= warm_up:
+            leak = _LEAK + _SURGE * tally.onset_share
+            tally.evidence -= leak * gap
+            if tally.evidence <= 0:
+                tally.onset_share = usual_share(tally.usual, tally.stamp, state.n_calm)
+                tally.evidence, tally.start, tally.start_time, tally.n_rows = 0.0, now, times[row], 0
+            tally.evidence, tally.n_rows = tally.evidence + 1, tally.n_rows + 1
+        if not tally.is_open or label == state.home:
+            tally.usual = tally.usual * np.exp((tally.stamp - state.n_calm - 1) / USUAL_ROWS) + 1
+            tally.stamp = state.n_calm = state.n_calm + 1
+        if not tally.is_open and tally.evidence >= needed:
+            tally.end, tally.end_time = now, times[row]
+            return row + 1, OPENS, place
+    for other in opened:
+        if tallies[other].lack > _ENDING * needed:
+            return len(labels), CLOSES, other
+    return len(labels), NOTHING, count(0)
+
+
+@inline
+def usual_share(usual: float, stamp: int, n_calm: int) -> float:
+    return min(usual * np.exp((stamp - n_calm) / USUAL_ROWS) / usual_rows(n_calm), 1.0)
+
+
+@inline
+def usual_rows(n_calm: int) -> float:
+    return max(USUAL_ROWS * (1 - np.exp(-n_calm / USUAL_ROWS)), 1.0)
+
+
+@inline
+def _find(tallies: Records, label: int) -> int:
+    low, high = count(0), len(tallies)
+    while low < high:
+        middle = (low + high) // 2
+        low, high = (middle + 1, high) if tallies[middle].cluster < label else (low, middle)
+    return low
+
+
+@inline
+def _go_on(tally: Records, label: int, now: int, time: float) -> None:
+    """A second CUSUM counts the rows that an episode lacks, unless a worse one has taken them."""
+    is_own = label == tally.cluster
+    tally.n_rows += is_own
+    if tally.held_by == NOBODY:
+        rate = max(tally.n_rows / (tally.end - tally.start + 1) / 3, _LEAK / 2 + 2 * tally.onset_share)
+        tally.lack = max(tally.lack + min(rate, 0.9) - is_own, 0.0)
+    if is_own and not tally.lack:
+        tally.end, tally.end_time = now, time
+
+
+@inline
+def _visit(tallies: Records, place: int, gap: int, state: Records) -> None:
+    tally = tallies[place]
+    tally.visit_rows = 1 if gap > _ABSENCE else tally.visit_rows + 1
+    if tally.visit_rows <= LONGEST_VISIT and tally.cluster >= 0:
+        tally.weight += 1
+        if tally.cluster != state.home:
+            home = _find(tallies, state.home)
+            if (
+                home == len(tallies)
+                or tallies[home].cluster != state.home
+                or tally.weight > tallies[home].weight
+            ):
+                state.home = tally.cluster
+        elif tally.weight > _MOST_WEIGHT:
+            for other in tallies:
+                other.weight /= 2

@@ -1,0 +1,108 @@
+"""Give an id to rows that gather outside every cluster, without waiting for their window to close."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Self
+
+import numpy as np
+
+from driftnest.kernels.arrays import Flags, Ints
+from driftnest.kernels.jit import count, kernel, routine
+from driftnest.storage.schema.tracking import NURSERY
+
+STRETCH = 128  # A stray waits for this many rows.
+_NEAR_SHARE = 1 / 3  # A stray belongs to a new cluster if it is near so many of the founders.
+Nearness = Callable[[Ints, Ints], Flags]  # Tells which of some open rows is near which of some others.
+
+
+@NURSERY.bind
+@dataclass(frozen=True)
+class Nursery:
+    """Strays that wait, and those that have founded a cluster since the last refresh."""
+
+    places: Ints = field(default_factory=lambda: np.zeros(0, np.int64))  # In the open window.
+    owners: Ints = field(default_factory=lambda: np.zeros(0, np.int64))  # A founder's id, or -1.
+
+    @property
+    def founders(self) -> Ints:
+        return self.places[self.owners >= 0]
+
+    def claim(self, is_near: Flags) -> Ints:
+        """Return the new id of each stray, or -1, from which of the founders it is near."""
+        labels, owners = np.empty(len(is_near), np.int64), self.owners[self.owners >= 0]
+        _claim_all(is_near, owners, np.zeros((2, np.ptp(owners) + 1)), labels)
+        return labels
+
+    def after(
+        self, strays: Ints, near: Nearness, fewest: float, crowding: float, next_id: int
+    ) -> tuple[Self, Ints, list[tuple[int, Ints]]]:
+        """Take in strays. Return the new id of each or -1, and each id that was issued, with its founders.
+
+        Those must number ``fewest``, and make up the share ``crowding`` of the strays that wait.
+        """
+        places, owners, labels, founded = self.places, self.owners, np.empty(len(strays), np.int64), []
+        for start in range(0, len(strays), STRETCH):
+            new = strays[start : start + STRETCH]
+            places, owners = np.append(places, new), np.append(owners, np.full(len(new), -1))
+            first_id = int(owners[owners >= 0].min(initial=next_id))
+            votes = np.zeros((2, next_id - first_id + len(new)))
+            limits = float(fewest), crowding, first_id, next_id
+            n_new = _gather(near(new, places), places, owners, *limits, votes, labels[start:])
+            founded += [(cluster, places[owners == cluster]) for cluster in range(next_id, next_id + n_new)]
+            is_kept = (owners >= 0) | ((owners == -1) & (places > new[-1] - STRETCH))
+            places, owners, next_id = places[is_kept], owners[is_kept], next_id + n_new
+        return type(self)(places, owners), labels, founded
+
+
+@kernel
+def _gather(
+    is_near: Flags,
+    places: Ints,
+    owners: Ints,
+    fewest: float,
+    crowding: float,
+    first_id: int,
+    next_id: int,
+    votes: np.ndarray,
+    labels: Ints,
+) -> int:
+    """The new strays come last. One that joins a cluster need not be kept, and gets the owner -2."""
+    n_new = count(0)
+    for row in range(len(is_near)):
+        own, n_waiting, n_near = len(places) - len(is_near) + row, 1, 1
+        labels[row] = _vote(is_near[row], owners[:own], first_id, votes)
+        if labels[row] >= 0:
+            owners[own] = -2
+            continue
+        for other in range(own):
+            is_waiting = owners[other] == -1 and places[other] > places[own] - STRETCH
+            n_waiting, n_near = n_waiting + is_waiting, n_near + (is_waiting and is_near[row, other])
+        if n_near >= max(fewest, crowding * n_waiting):
+            for other in range(own):
+                if owners[other] == -1 and places[other] > places[own] - STRETCH and is_near[row, other]:
+                    owners[other] = next_id + n_new
+            owners[own], n_new = next_id + n_new, n_new + 1
+    return n_new
+
+
+@kernel
+def _claim_all(is_near: Flags, owners: Ints, votes: np.ndarray, labels: Ints) -> None:
+    first_id = owners[0]
+    for owner in owners:
+        first_id = min(first_id, owner)
+    for row in range(len(is_near)):
+        labels[row] = _vote(is_near[row], owners, first_id, votes)
+
+
+@routine
+def _vote(is_near: Flags, owners: Ints, first_id: int, votes: np.ndarray) -> int:
+    for other in range(len(owners)):
+        if owners[other] >= 0:
+            votes[0, owners[other] - first_id] += is_near[other]
+            votes[1, owners[other] - first_id] += 1
+    best, most = count(-1), _NEAR_SHARE
+    for place in range(votes.shape[1]):
+        if votes[0, place] > most * votes[1, place]:
+            best, most = first_id + place, votes[0, place] / votes[1, place]
+        votes[0, place] = votes[1, place] = 0
+    return best
