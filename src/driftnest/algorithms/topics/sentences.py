@@ -3,7 +3,9 @@
 import functools
 import json
 from collections.abc import Sequence
+from importlib import import_module
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -21,7 +23,6 @@ class SentenceEncoder:
 
     def __init__(self, folder: Path) -> None:
         import onnxruntime
-        from tokenizers import Tokenizer
 
         network = next((folder / name for name in _NETWORKS if (folder / name).is_file()), None)
         if not network or not (folder / "tokenizer.json").is_file():
@@ -30,11 +31,9 @@ class SentenceEncoder:
             )
         try:
             self.session = onnxruntime.InferenceSession(network, providers=["CPUExecutionProvider"])
-            self.tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
+            self.tokenizer = _tokenizer(folder / "tokenizer.json")
         except Exception as error:  # Neither library has a narrower class.
             raise InputError(f"The encoder in {folder} cannot be opened: {_first_line(error)}") from None
-        self.tokenizer.no_padding()
-        self.tokenizer.enable_truncation(MAX_TOKENS)
         pooling = json.loads((folder / _POOLING).read_bytes()) if (folder / _POOLING).is_file() else {}
         self.takes_first_token, self.known = pooling.get("pooling_mode_cls_token"), dict[str, Singles]()
 
@@ -86,6 +85,18 @@ def sentence_encoder(name: str, may_download: bool) -> SentenceEncoder:
             advice = "is not on this machine. To fetch it, give it with --encoder, or call fetch_encoder()."
         raise InputError(f"The encoder {name!r} {advice}") from None
     return SentenceEncoder(Path(folder))
+
+
+def _tokenizer(path: Path) -> Any:
+    """Return one that pads nothing, and cuts long texts."""
+    tokenizers: Any = import_module("tokenizers")
+    tokenizer = tokenizers.Tokenizer.from_file(str(path))
+    if hasattr(tokenizer, "compile"):  # From version 1.0 on.
+        tokenizer.padding, tokenizer.truncation = None, tokenizers.Truncation(max_length=MAX_TOKENS)
+        return tokenizer.compile()
+    tokenizer.no_padding()
+    tokenizer.enable_truncation(MAX_TOKENS)
+    return tokenizer
 
 
 def _first_line(error: Exception) -> str:
