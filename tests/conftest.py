@@ -1,8 +1,13 @@
+from collections.abc import Callable
+from typing import NamedTuple
+
 import numba
+import numpy as np
 import pytest
 from hypothesis import HealthCheck, settings
 
 from driftnest.api.algorithms import CLASS_NAMES, estimator_class
+from driftnest.datasets import drifting_rbf
 from tests.kernels import checked_lanes
 
 pytest.register_assert_rewrite("tests.support")
@@ -20,6 +25,14 @@ settings.load_profile("seeded")
 if numba.config.BOUNDSCHECK:
     checked_lanes.install()
 
+# The tests that only CI runs, by how their ids begin. Others are marked where they stand.
+SLOW = (
+    "cli/test_soak.py",
+    "evaluation/test_commands.py",
+    "integrations/test_spark.py",
+    "release/test_package.py",
+    "report/test_page.py",
+)
 # The tests of `pytest -m quick`, by how their ids begin.
 QUICK = (
     "acsc/test_acsc.py::test_the_kernels_match",
@@ -55,7 +68,7 @@ QUICK = (
     "tracking/test_catalog.py::test_a_name",
     "tracking/test_tracker.py",
     "cli/test_paging.py::test_results",
-    "autostream/test_regimes.py::test_stays",
+    "autostream/test_regimes.py::test_the_filter",
     "topics/test_topics.py::test_t",
     "two_step/",
 )
@@ -63,8 +76,10 @@ QUICK = (
 
 @pytest.hookimpl(tryfirst=True)  # Before -m selects.
 def pytest_collection_modifyitems(items):
-    starts = tuple(f"tests/{start}" for start in QUICK)
+    starts, slow_starts = (tuple(f"tests/{start}" for start in each) for each in (QUICK, SLOW))
     for item in items:
+        if item.nodeid.startswith(slow_starts):
+            item.add_marker(pytest.mark.slow)
         if item.nodeid.startswith(starts) and not item.get_closest_marker("slow"):
             item.add_marker(pytest.mark.quick)
 
@@ -77,3 +92,28 @@ def algorithm(request):
 @pytest.fixture
 def estimator(algorithm):
     return estimator_class(algorithm)
+
+
+class Member(NamedTuple):
+    """An estimator of any kind, and a stream for it in which clusters come and go."""
+
+    new: Callable
+    restless: Callable
+
+
+@pytest.fixture(params=[*CLASS_NAMES, "words", "log"])
+def member(request):
+    from driftnest import TopicStream
+    from tests.support import subjects
+
+    def restless(n_rows, seed=0):
+        stream = drifting_rbf(n_rows, change_every=max(n_rows // 12, 1), noise=0.05, seed=seed)
+        rows, truth = stream.arrays()
+        if request.param == "log":
+            return np.array([f"{'step ' * (each + 2)}took {row} ms" for row, each in enumerate(truth)], object)
+        return np.array(subjects(truth, seed), object) if request.param == "words" else rows
+
+    def for_texts(scale=None, **settings):
+        return TopicStream(request.param, **settings)
+
+    return Member(estimator_class(request.param) if request.param in CLASS_NAMES else for_texts, restless)

@@ -14,10 +14,12 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pytest
 from sklearn.metrics import adjusted_rand_score
+from typer.testing import CliRunner
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 needs_shared = pytest.mark.skipif(
@@ -74,6 +76,17 @@ def feed(model, rows, size=1000, times=None):
 
 
 def command(*arguments, **options):
+    """Run the command. Only one that uses a pipe or options of its own needs a process."""
+    if options or "-" in arguments:
+        return command_as_process(*arguments, **options)
+    from driftnest.cli import app, session
+
+    with mock.patch.object(session.console, "_width", 160), mock.patch("gc.freeze"):
+        done = CliRunner().invoke(app, list(map(str, arguments)), prog_name="driftnest", catch_exceptions=False)
+    return subprocess.CompletedProcess(arguments, done.exit_code, done.stdout, done.stderr)
+
+
+def command_as_process(*arguments, **options):
     return subprocess.run(
         [*DRIFTNEST, *map(str, arguments)],
         capture_output=True,

@@ -41,51 +41,49 @@ def holders(points, centers, squares, penalty):
     ]
 
 
-def traits(rows, rules):
-    """The mean, variance, leeway and roughness of a stay that begins on a block."""
-    blocks = [rows[start : start + 4] for start in range(0, len(rows), 4)]
-    quarters = [blocks[len(blocks) * part // 4 : len(blocks) * (part + 1) // 4] for part in range(4)]
-    quarters = [np.vstack(quarter) for quarter in quarters if quarter]
-    slow = sum(len(part) * (part.mean(0) - rows.mean(0)) ** 2 for part in quarters) / len(rows)
-    steps = np.vstack([abs(np.diff(block, axis=0)) for block in blocks])
-    return np.array(
-        [rows.mean(0), rows.var(0), rows.var(0) + rules.wander * slow, steps.sum(0) / max(len(steps), 1)]
-    )
+class PlainFilter:
+    """The filter over regimes, up to the row at which a CUSUM passes its limit."""
 
+    def __init__(self, entries, moments, floors, rules):
+        self.rows, self.doubts = entries["rows"].tolist(), entries["doubt"].copy()
+        self.moments, self.floors, self.rules, self.has_departed = moments.copy(), floors, rules, False
 
-def separation(one, other, floors, rules):
-    (mean, _, leeway, rough), (other_mean, _, other_leeway, other_rough) = (
-        traits(one, rules),
-        traits(other, rules),
-    )
-    shift = (mean - other_mean) ** 2 / (2 * np.sqrt((leeway + floors.level) * (other_leeway + floors.level)))
-    ratio = (rough**2 + floors.roughness) / (other_rough**2 + floors.roughness)
-    first, *others = sorted(shift + np.log(ratio) ** 2, reverse=True)[:3]
-    needed = rules.apart * (1 + rules.long_stay / len(one) + rules.long_stay / len(other))
-    return (first + rules.runners_up * sum(others)) / needed
+    def variances(self):
+        youth = self.rules.youth / (np.array(self.rows)[:, None] + self.rules.fewest_rows)
+        return (1 + youth) * self.moments[:, 1] + self.floors
 
+    def follow(self, readings):
+        rules, labels, path, sums, n_learned = self.rules, [], [], 0, 0
+        current, entered = int(self.doubts.argmin()), [0] * len(self.rows)
+        for now, reading in enumerate(readings):
+            squares = (reading - self.moments[:, 0]) ** 2 / self.variances()
+            entered = np.where(self.doubts >= rules.switch, now, entered)
+            costs = (np.minimum(squares, rules.surprise) + np.log(self.variances())).sum(axis=1) / 2
+            self.doubts = np.minimum(self.doubts, rules.switch) + costs
+            self.doubts -= self.doubts.min()
+            if (best := int(self.doubts.argmin())) != current:
+                path[entered[best] :], current = [best] * (now - entered[best]), best
+            entered[best] = now + 1
+            labels.append(best if squares[best].max() <= rules.surprise else -1)
+            path.append(labels[-1])
+            sums = np.maximum(sums + np.minimum(squares[best] / rules.outside - 1, rules.most_evidence), 0)
+            peak = sums.max() / (rules.most_evidence * (rules.fewest_rows - 0.5))
+            if len(path) % 8 == 0:
+                delay = 56 if peak > 0.2 else int(min(rules.delay, self.rows[current] / 4))
+                stop = max(len(path) - delay, n_learned)
+                self.learn(readings[n_learned:stop], path[n_learned:stop])
+                n_learned = stop
+            if peak > 1:
+                self.has_departed = True
+                break
+        return labels
 
-def stay_starts(rows, floors, rules):
-    def misfit(part):
-        return len(part) / 2 * np.log(1 + part.var(0) / (rules.blur * floors.level)).sum()
-
-    def gain(start, cut, stop):
-        return (misfit(rows[start:stop]) - misfit(rows[start:cut]) - misfit(rows[cut:stop])) / rules.change
-
-    def distance(start, cut, stop):
-        left, right = rows[max(cut - 16, 0) : cut], rows[cut : cut + 16]
-        spread = left.var(0) + right.var(0) + 2 * rules.blur * floors.level
-        is_jump = ((left.mean(0) - right.mean(0)) ** 2 > rules.jump * spread).any()
-        return separation(rows[start:cut], rows[cut:stop], floors, rules) * (rules.jump if is_jump else 1)
-
-    starts = [*range(0, len(rows), 4), len(rows)]
-    for cost in gain, distance:
-        while (costs := [cost(*starts[i : i + 3]) for i in range(len(starts) - 2)]) and min(costs) <= 1:
-            del starts[1 + int(np.argmin(costs))]
-    return starts
-
-
-def path_cost(path, rows, means, variances, floors, rules):
-    variances = (variances + rules.blur * floors.level)[list(path)]
-    surprise = np.minimum((rows - means[list(path)]) ** 2 / variances, 25)
-    return (surprise + np.log(variances)).sum() / 2 + rules.switch * np.count_nonzero(np.diff(path))
+    def learn(self, readings, path):
+        last = None
+        for reading, regime in zip(readings, path, strict=True):
+            if regime >= 0:
+                if regime != last:
+                    limits, last = np.sqrt(self.rules.winsor * self.variances()[regime]), regime
+                self.rows[regime] += 1
+                gaps = np.clip(reading - self.moments[regime, 0], -limits, limits)
+                self.moments[regime] += np.array([gaps, gaps**2 - self.moments[regime, 1]]) / self.rows[regime]

@@ -1,19 +1,10 @@
 """The view by order: its steps against plain versions, and what it finds in a machine's readings."""
 
 import io
-import itertools
 
 import numpy as np
 import pytest
-from driftnest.algorithms.autostream.regimes.decoding import build_table, decode
-from driftnest.algorithms.autostream.regimes.gauges import Floors
-from driftnest.algorithms.autostream.regimes.stays import find_stays
-from hypothesis import given
-from hypothesis import strategies as st
-
-import driftnest
-from driftnest import AutoStream, datasets
-from driftnest.algorithms.autostream.regimes import memory
+from driftnest.algorithms.autostream.regimes.channels import Channels
 from driftnest.algorithms.autostream.regimes.rules import RegimeRules
 from tests.autostream import reference
 from tests.support import agreement, blobs, check_event_grammar, saved_bytes, state_of
@@ -23,27 +14,48 @@ def fitted(rows, **settings):
     return AutoStream(scale="auto", **settings).fit(rows)
 
 
-@given(n_rows=st.integers(1, 150), n_features=st.integers(1, 5), seed=st.integers(0, 999))
-def test_stays_match_the_plain_version(n_rows, n_features, seed):
-    rows = datasets.machine(n_rows, n_features=n_features, stay=30, memory=0.5, seed=seed).arrays()[0]
-    floors, rules = Floors(*np.full((2, n_features), 0.1)), RegimeRules()
-    starts, traits = find_stays(rows, floors, rules)
-    assert starts.tolist() == reference.stay_starts(rows, floors, rules)
-    expected = [reference.traits(rows[start:stop], rules) for start, stop in itertools.pairwise(starts)]
-    np.testing.assert_allclose(traits, expected, atol=1e-9)
+@given(n_features=st.integers(1, 20), seed=st.integers(0, 999))
+def test_the_filter_matches_the_plain_version(n_features, seed):
+    rows, truth = datasets.machine(900, n_features=n_features, stay=150, memory=0.5, seed=seed).arrays()
+    rules, first, rest = RegimeRules(), rows[:320], np.ascontiguousarray(rows[320:])
+    channels = Channels.start(first).after(first, np.zeros(n_features), np.ones(n_features), rules)
+    regimes = memory.Regimes.of(first, np.ones(320), np.minimum(truth[:320], 1), channels, rules)
+    regimes.entries["label"] = np.arange(len(regimes.entries))
+    plain = reference.PlainFilter(regimes.entries, regimes.moments, channels.floors, rules)
+    expected = plain.follow(channels.read(rest))
+    labels, rest = np.empty(len(expected), np.int64), rest[: len(expected)]
+    births = regimes.learn(rest, np.ones(len(rest)), labels, np.empty(len(rest)), 99, 5)
+    assert labels.tolist() == expected
+    assert [birth.place for birth in births] == [len(rest) - 1] * plain.has_departed
+    np.testing.assert_allclose(regimes.moments[: len(plain.rows)], plain.moments, rtol=1e-4, atol=1e-4)
 
 
-@given(st.integers(0, 999))
-def test_no_path_is_likelier_than_the_decoded_one(seed):
-    random, floors, rules = (
-        np.random.default_rng(seed),
-        Floors(*np.ones((2, 2))),
-        RegimeRules(switch=1.5, oddness=1e9),
-    )
-    traits, rows = random.uniform(0, 6, (3, 4, 2)), random.uniform(-3, 9, (5, 2))
-    model = rows, traits[:, 0], traits[:, 1], floors, rules
-    best = min(reference.path_cost(path, *model) for path in itertools.product(range(3), repeat=5))
-    assert reference.path_cost(decode(rows, build_table(traits, floors, rules), rules), *model) < best + 1e-4
+@pytest.mark.parametrize("stream", ["one source", "three sources"])
+def test_a_new_state_has_its_id_within_forty_rows_and_keeps_it(stream):
+    rows = blobs([(0, 0)] if stream == "one source" else [(0, 0), (10, 0), (0, 10)], 9000)[0]
+    for start in 2300, 8200:
+        rows[start : start + 100] = blobs([(25, -20)], 100, seed=start)[0]
+    model = AutoStream().partial_fit(rows[:2300])
+    known, labels = set(model.catalog_), model.partial_fit(rows[2300:2400]).labels_
+    [new] = set(labels[40:])
+    assert new not in {-1, *known}
+    assert (model.catalog_[new].state, model.predict([(25, -20)])[0]) == ("active", new)
+    model.annotate(new, name="fault").partial_fit(rows[2400:8200])
+    assert model.catalog_[new].n_rows == pytest.approx(100, abs=2)
+    assert set(model.partial_fit(rows[8200:8300]).labels_[10:]) == {new}
+
+
+@pytest.mark.parametrize("n_features", [1, 2, 5])
+@pytest.mark.parametrize("seed", range(4))
+def test_the_early_rows_of_one_gaussian_get_one_id(n_features, seed):
+    rows = np.random.default_rng(seed).normal(100, 1, (1500, n_features)).round(2)
+    labels = AutoStream(scale="auto").predict_and_learn(rows)[0]
+    assert (set(labels) - {-1}, np.mean(labels == 0) > 0.95) == ({0}, True)
+
+
+def test_a_fault_that_a_young_regime_took_in_is_parted_from_it():
+    rows, truth = datasets.machine(8000, stay=150, seed=3).arrays()
+    assert agreement(fitted(rows).labels_, truth) > 0.95
 
 
 @pytest.mark.parametrize(
@@ -71,9 +83,8 @@ def test_each_regime_has_one_id_for_good(traits, seed):
 @pytest.mark.parametrize(("memory", "n_features"), [(0.5, 2), (0.8, 1), (0.85, 5), (0.98, 3), (0.98, 30)])
 def test_a_steady_process_is_one_cluster(memory, n_features):
     model = fitted(datasets.machine(50_000, n_regimes=1, memory=memory, n_features=n_features).arrays()[0])
-    # With a short memory density decides, and a window may split by chance. The next one mends it.
-    assert len(model.events_) <= (1 if memory > 0.8 else 3)
-    assert len(model.clusters_) == 1
+    assert [event.kind for event in model.events_] == ["birth"]
+    assert np.bincount(model.labels_ + 1).max() > 0.97 * 50_000
 
 
 def test_a_sensor_that_is_read_faster_than_it_measures_is_one_cluster():

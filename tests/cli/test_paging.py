@@ -284,3 +284,33 @@ def test_wrong_options_are_refused(options, message):
     with pytest.raises(InputError, match=message) as caught:
         driftnest.run("in.csv", **options)
     assert "s3cret" not in str(caught.value)
+
+
+@pytest.mark.parametrize("key", [None, "pump"])
+def test_a_fixed_model_pages_for_known_and_unknown_states_and_learns_nothing(key):
+    day({1500: "flow"}).assign(pump="a").to_csv("monday.csv", index=False)
+    day({1000: "flow", 2500: "heat", 4000: "flow"}, seed=1).assign(pump="a").to_csv("new.csv", index=False)
+    driftnest.run("monday.csv", save_model="model.dn", key=key)
+    options = {"load_model": "model.dn", "learn": False, "alerts": "alerts.jsonl"}
+    model = driftnest.run("new.csv", "out.csv", **options).model
+    fault = pd.read_csv("out.csv")["cluster"][1200]
+    begun = [(each["kind"], each["cluster"], each["row"]) for each in records("alerts.jsonl")[::2]]
+    assert begun == [("back", fault, 1000), ("new", -1, 2500), ("back", fault, 4000)]
+    assert model.n_rows_seen_ == 6000
+
+
+def test_a_muted_cluster_is_silent_on_a_rerun_and_a_named_one_is_named_from_its_first_alert():
+    day({1500: "flow", 3500: "heat"}).to_csv("in.csv", index=False)
+    Path("names.csv").write_text("cluster,name,muted\n1,,yes\n2,hot,\n")
+    driftnest.run("in.csv", names="names.csv", alerts="alerts.jsonl")
+    alerts = records("alerts.jsonl")
+    assert [(each["kind"], each["name"]) for each in alerts] == [("new", "hot"), ("over", "hot")]
+    assert all('"hot" (cluster 2)' in each["summary"] for each in alerts)
+
+
+def test_a_papers_algorithm_pages_for_the_rows_of_its_last_window():
+    day({3100: "flow"}, 3800).to_csv("in.csv", index=False)
+    driftnest.run("in.csv", "out.csv", alerts="alerts.jsonl", algorithm="acsc")
+    new, over = records("alerts.jsonl")
+    assert (new["cluster"], over["kind"]) == (pd.read_csv("out.csv")["cluster"][3300], "over")
+    assert (new["row"], new["raised_row"], new["examples"][0]["ticket"]) == (3100, 3799, "T-0-3100")

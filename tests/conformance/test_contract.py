@@ -13,12 +13,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils.estimator_checks import check_estimator
 
 import driftnest
-from driftnest.datasets import drifting_rbf
 from tests.support import A, B, C, agreement, blobs, check_event_grammar, feed, saved_bytes, state_of
-
-
-def restless(n_rows, seed=0):
-    return drifting_rbf(n_rows, change_every=max(n_rows // 12, 1), noise=0.05, seed=seed).arrays()[0]
 
 
 def test_scikit_learn_checks_pass(estimator):
@@ -32,10 +27,10 @@ def test_scikit_learn_checks_pass(estimator):
 
 
 @given(cuts=st.lists(st.integers(0, 700), max_size=12), seed=st.integers(0, 5), timed=st.booleans())
-def test_cutting_changes_nothing(estimator, cuts, seed, timed):
-    rows = restless(700, seed)
+def test_cutting_changes_nothing(member, cuts, seed, timed):
+    rows = member.restless(700, seed)
     times = np.random.default_rng(seed).normal(1, 2, 700).cumsum() if timed else None
-    whole, pieces = (estimator(window_size=100, scale="range") for _ in range(2))
+    whole, pieces = (member.new(window_size=100, scale="range") for _ in range(2))
     labels, scores = whole.predict_and_learn(rows, timestamps=times)
     answers, events = [], []
     for part in np.split(np.arange(700), sorted(cuts)):
@@ -46,29 +41,30 @@ def test_cutting_changes_nothing(estimator, cuts, seed, timed):
     np.testing.assert_array_equal(np.hstack(answers), [labels, scores])
 
 
-def test_single_rows_give_the_state_of_one_call(estimator):
-    rows = restless(450)
-    whole, single = estimator(window_size=100).partial_fit(rows), estimator(window_size=100)
+def test_single_rows_give_the_state_of_one_call(member):
+    rows = member.restless(450)
+    whole, single = member.new(window_size=100).partial_fit(rows), member.new(window_size=100)
     _, events = feed(single, rows, size=1)
     assert state_of(single) == state_of(whole)
     assert events == whole.events_
 
 
-def test_labels_are_settled_for_closed_windows_and_immediate_for_the_rest(estimator):
-    rows = restless(2500)
-    labels = estimator(window_size=1000).partial_fit(rows).labels_
-    immediate, _ = estimator(window_size=1000).predict_and_learn(rows)
-    settled, _ = feed(estimator(window_size=1000), rows[:2000])
+def test_labels_are_settled_for_closed_windows_and_immediate_for_the_rest(member):
+    rows = member.restless(2500)
+    labels = member.new(window_size=1000).partial_fit(rows).labels_
+    immediate, _ = member.new(window_size=1000).predict_and_learn(rows)
+    settled, _ = feed(member.new(window_size=1000), rows[:2000])
     np.testing.assert_array_equal(labels, [*settled, *immediate[2000:]])
-    assert immediate[0] == -1
+    assert immediate[0] == -1 or isinstance(rows[0], str)  # One line makes a template.
 
 
-def test_an_immediate_label_is_the_prediction_just_before_the_row(estimator):
-    rows = restless(1200)
-    model = estimator(window_size=200).partial_fit(rows[:900])
-    for row in rows[900:, None]:
+def test_an_immediate_label_is_the_prediction_just_before_the_row(member):
+    rows = member.restless(1200)
+    model = member.new(window_size=200).partial_fit(rows[:900])
+    for row in np.split(rows[900:], 300):
         expected = model.predict(row)[0], model.outlier_score(row)[0]
-        assert tuple(np.ravel(model.predict_and_learn(row))) == expected
+        found = tuple(np.ravel(model.predict_and_learn(row)))
+        assert found == expected or (getattr(model, "encoder", "") == "log" and expected[0] in (-1, found[0]))
 
 
 def test_early_rows_get_useful_labels(estimator):
@@ -86,12 +82,12 @@ def test_flush_settles_the_open_rows_and_keeps_the_clusters(estimator):
     assert len(model.flush().labels_) == 0
 
 
-def test_fit_starts_afresh_and_numbers_everything_together(estimator):
-    rows = restless(12_300)
-    model = estimator().partial_fit(rows[::-1] * 5).fit(rows)
+def test_fit_starts_afresh_and_numbers_everything_together(member):
+    rows = member.restless(12_300)
+    model = member.new().partial_fit(rows[::-1] * (1 if rows.dtype == object else 5)).fit(rows)
     found = np.unique(model.labels_[model.labels_ >= 0])
     np.testing.assert_array_equal(found, np.arange(len(found)))
-    np.testing.assert_array_equal(model.labels_, estimator().fit_predict(rows))
+    np.testing.assert_array_equal(model.labels_, member.new().fit_predict(rows))
     assert check_event_grammar(model.events_) >= {
         key for key, cluster in model.clusters_.items() if cluster.confirmed
     }
@@ -101,9 +97,9 @@ def test_fit_starts_afresh_and_numbers_everything_together(estimator):
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_events_tell_a_consistent_story(estimator, seed):
-    model = estimator(window_size=100)
-    _, events = feed(model, restless(12_000, seed), size=100)
+def test_events_tell_a_consistent_story(member, seed):
+    model = member.new(window_size=100)
+    _, events = feed(model, member.restless(12_000, seed), size=100)
     check_event_grammar(events)
     assert len(events) > 4
     assert all(0 <= event.row < 12_000 and event.time == event.row for event in events)
@@ -187,9 +183,9 @@ def test_haversine_crosses_the_date_line(estimator):
 
 @pytest.mark.parametrize("stop", [1, 300, 2500])
 @pytest.mark.parametrize("route", ["file", "pickle", "deepcopy"])
-def test_a_copy_continues_bit_for_bit(estimator, route, stop, tmp_path):
-    rows = restless(6000)
-    model = estimator(scale="standard", random_state=None).partial_fit(rows[:stop])
+def test_a_copy_continues_bit_for_bit(member, route, stop, tmp_path):
+    rows = member.restless(6000)
+    model = member.new(scale="standard", random_state=None).partial_fit(rows[:stop])
     model.save(tmp_path / "model.dn")
     other = {
         "file": lambda: driftnest.load(tmp_path / "model.dn"),
@@ -204,10 +200,10 @@ def test_a_copy_continues_bit_for_bit(estimator, route, stop, tmp_path):
     assert state_of(other) == state_of(model)
 
 
-def test_an_unfitted_model_says_so(estimator):
+def test_an_unfitted_model_says_so(member):
     with pytest.raises(NotFittedError, match="has seen no rows"):
-        estimator().outlier_score([[1.0]])
-    assert not hasattr(estimator(), "labels_")
+        member.new().outlier_score([[1.0]])
+    assert not hasattr(member.new(), "labels_")
 
 
 def test_parameters_cannot_change_unnoticed(estimator):

@@ -51,22 +51,24 @@ def each_interruption(model, call, n_trials=25):
 
 
 @pytest.mark.parametrize("stop", [131, 140, 900])
-def test_an_interrupted_call_goes_on_exactly(estimator, stop):
-    start, whole = estimator(window_size=50).partial_fit(ROWS[:130]), estimator(window_size=50)
-    events = whole.partial_fit(ROWS[:130]).partial_fit(ROWS[130:]).events_
+def test_an_interrupted_call_goes_on_exactly(member, stop):
+    rows = member.restless(900)
+    start, whole = member.new(window_size=50).partial_fit(rows[:130]), member.new(window_size=50)
+    events = whole.partial_fit(rows[:130]).partial_fit(rows[130:]).events_
     reached = set()
-    for model in each_interruption(start, lambda model: model.partial_fit(ROWS[130:stop])):
+    for model in each_interruption(start, lambda model: model.partial_fit(rows[130:stop])):
         reached.add(n_rows := model.n_rows_seen_)
         kept = list(model.events_) if n_rows > 130 else []
         assert n_rows == 130 or len(model.labels_) == n_rows - 130
-        assert state_of(model) == state_of(estimator(window_size=50).partial_fit(ROWS[:n_rows]))
-        assert kept + model.partial_fit(ROWS[n_rows:]).events_ == events
+        assert state_of(model) == state_of(member.new(window_size=50).partial_fit(rows[:n_rows]))
+        assert kept + model.partial_fit(rows[n_rows:]).events_ == events
         assert state_of(model) == state_of(whole)
     assert {130, stop} <= reached
 
 
-def test_an_interrupted_flush_happens_wholly_or_not_at_all(estimator):
-    model = estimator(window_size=50).partial_fit(ROWS[:330])
+def test_an_interrupted_flush_happens_wholly_or_not_at_all(member):
+    rows = member.restless(900)
+    model = member.new(window_size=50).partial_fit(rows[:330])
     found = set(map(state_of, each_interruption(model, lambda model: model.flush())))
     assert found == {state_of(model), state_of(model.flush())}
 

@@ -1,6 +1,5 @@
 """Run the manual's code, and follow its links."""
 
-import difflib
 import os
 import re
 import subprocess
@@ -14,6 +13,7 @@ from driftnest.api.demo import write_pump
 from tests.support import SHARED, needs_shared, records
 
 ROOT = Path(__file__).parents[2]
+NUMBER = re.compile(r"(?<![\w.])(\d+(?:,\d{3})*(?:\.\d+)?(?:e-\d+)?)")
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
@@ -62,9 +62,21 @@ def output_of(folder, *program):
     return result.stdout + result.stderr
 
 
-def wording(line):
-    """Numbers may differ on another processor."""
-    return re.sub(r"[\d,.]+", "0", " ".join(line.split()))
+def is_shown_by(line, written):
+    """The words must be the same. Numbers may differ by a tenth, as they can on another processor."""
+    shown, found = (NUMBER.split(" ".join(each.split())) for each in (line, written))
+    if shown[::2] != found[::2]:
+        return False
+    numbers = ([float(each.replace(",", "")) for each in parts[1::2]] for parts in (shown, found))
+    return next(numbers) == pytest.approx(next(numbers), rel=0.1)
+
+
+@pytest.mark.parametrize(
+    ("written", "is_right"),
+    [("flow is  1,020 in 3", True), ("temp is 1,000 in 3", False), ("flow is 1,200 in 3", False), ("flow is 1,000 in 4", False)],
+)
+def test_a_wrong_name_or_number_is_noticed(written, is_right):
+    assert is_shown_by("flow is 1,000 in 3", written) == is_right
 
 
 @pytest.mark.parametrize("code", SNIPPETS)
@@ -82,7 +94,7 @@ def test_a_pages_commands_run_in_turn_and_write_what_it_shows(page, tmp_path):
             written += [each["summary"] for path in tmp_path.glob("*alerts.jsonl") for each in records(path)]
         else:
             for line in code.splitlines():
-                assert difflib.get_close_matches(wording(line), map(wording, written), cutoff=0.7), line
+                assert any(is_shown_by(line, each) for each in written), "\n".join([line, "but:", *written[:60]])
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)

@@ -42,7 +42,7 @@ def test_a_model_loads_and_continues(path):
     assert make_stopped.last_call(model) == expected(path.with_name("stopped"), path.stem)
     last_id = None if path.stem == "keyed" else max(model.catalog_)
     after = make_saved.outcome(make_saved.learn(model, pd.read_csv(path.with_name("second.csv"))))
-    assert set(returns(after["events"])) >= set(returns(before["events"]))
+    assert after["events"] == before["events"]
     assert agree(after["labels"], before["labels"], last_id)
 
 

@@ -170,3 +170,44 @@ def test_a_flag_that_was_raised_only_in_a_flood_does_not_lie_out_after_it():
         ("new", 3000),
         ("new", 4500),
     ]
+
+
+def told(alerts):
+    return [(alert.kind, alert.cluster) for alert in alerts]
+
+
+def test_each_alert_names_the_cluster_that_its_rows_are_in(estimator):
+    rows = datasets.machine(12_000, memory=0.5).arrays()[0]
+    model = estimator(alerts=True, scale="auto").fit(rows)
+    overs = {alert.ends: alert for alert in model.alerts_ if alert.kind == "over"}
+    shares = [
+        np.mean(model.labels_[alert.row :][: overs[alert.id].n_rows] == alert.cluster)
+        for alert in model.alerts_
+        if alert.id in overs
+    ]
+    assert len(shares) >= 4
+    assert np.median(shares) > 0.9
+
+
+def test_a_fault_that_gets_worse_is_not_over():
+    rows = steady(6000)
+    rows[3000:4000, 1] += 12
+    rows[3500:4000, 1] += 30
+    alerts = alerts_of(rows)
+    assert told(alerts) == [("new", 1), ("new", 2), ("over", 2), ("over", 1)]
+    assert alerts[2].raised_row > 4000
+
+
+@pytest.mark.parametrize("first_fault", [(0, 240), (50, 290), (120, 360)])
+def test_a_fault_among_the_first_rows_hides_no_later_one(first_fault):
+    rows = steady(7000)
+    for start, stop in first_fault, (2500, 2800), (5000, 5300):
+        rows[start:stop, 0] += 30
+    begun = [alert.row for alert in alerts_of(rows) if alert.kind != "over" and alert.row > 1000]
+    assert begun == pytest.approx([2500, 5000], abs=3)
+
+
+@pytest.mark.parametrize(("level", "step"), [(1013.2, 0.1), (230, 1), (3.25, 0.01)])
+def test_a_flip_of_the_last_digit_is_no_episode(level, step):
+    flips = (np.arange(20_000) // 1700 % 2) * step + level
+    assert alerts_of(np.column_stack([steady(20_000, n_features=1), flips]), AutoStream(alerts=True, scale="auto")) == []

@@ -42,7 +42,7 @@ def test_a_named_cluster_is_never_the_one_forgotten(monkeypatch):
     entries = driftnest.load(io.BytesIO(saved_bytes(model))).catalog_
     assert len(entries) <= 12
     assert (entries[first].name, entries[first].muted, entries[first].state) == ("first", True, "dormant")
-    assert np.mean(model.partial_fit(blobs([A], 300)[0]).labels_ == first) > 0.7
+    assert np.mean(model.partial_fit(blobs([A], 300)[0]).labels_ == first) > 0.9
 
 
 def test_a_name_passes_to_an_unnamed_absorber_but_muting_does_not():

@@ -35,13 +35,11 @@ def raise_alerts(
     """Watch the next rows. If they come late, their alerts are raised at the last of them."""
     watch, alerts, start = stream.watch, list[Alert | None](), 0
     assert watch
-    limits = (
-        stream.engine.episode_rows,
-        0 if watch.is_fixed else min(stream.engine.warm_up, stream.window.size),
-    )
+    limits = stream.engine.episode_limits
+    limits = limits._replace(warm_up=float(min(limits.warm_up, max(stream.window.size, 100)) * (not watch.is_fixed)))
     for birth in *births, None:
         part = slice(start, birth.place + 1 if birth else len(labels))
-        for turn in watch.take(values[part], times[part], labels[part], *limits):
+        for turn in watch.take(values[part], times[part], labels[part], limits):
             n_left = (len(labels) - start - turn.n_taken) * is_late
             raised = watch.n_rows - 1 + n_left, float(times[-1] if is_late else watch.times[-1])
             alerts.append((_opening if turn.opens else _closing)(stream, watch, turn.tally, *raised))
@@ -69,6 +67,11 @@ def _opening(stream: "Stream", watch: Watch, tally: Any, raised_row: int, raised
     _hold_lesser(stream, watch, cluster, levels[0])
     if stream.catalog.notes.get(cluster, Note()).muted:
         return None
+    for other, alert in watch.opened.items():
+        if raised_row - alert.raised_row < stream.engine.episode_limits.rest and cluster not in stream.catalog.names():
+            if watch.tally_of(other)["held_by"] == NOBODY:
+                watch.tally_of(other)["held_by"], watch.tally_of(other)["lack"] = cluster, 0.0
+            return None
     earlier = lives[(lives["id"] == cluster) & (lives["n_rows"] > 0)]["first_row"]
     has_come = len(earlier) and (watch.is_fixed or earlier[0] < start - tally["n_rows"])
     is_new = not has_come and tally["weight"] <= 2 * tally["n_rows"] if cluster >= 0 else True

@@ -6,6 +6,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 from driftnest.kernels.arrays import Floats, Ints
 from driftnest.storage.kinds import Record
+from driftnest.tracking.alerts.episodes import Limits
 from driftnest.tracking.matching import Identities
 from driftnest.tracking.summary import Space, Summary
 
@@ -46,8 +47,7 @@ class Engine(ABC):
     uses_grain: ClassVar[bool] = False
     is_prompt: ClassVar[bool] = False  # Whether a new cluster gets its id as its rows come.
     founding_rows: ClassVar[int] = 12  # The strays that must gather for that.
-    episode_rows: ClassVar[float] = 25.0  # The rows beyond its usual share that make a cluster's episode.
-    warm_up: ClassVar[int] = 100  # The rows that only teach what is usual.
+    episode_limits: ClassVar[Limits] = Limits()
     first_refresh: ClassVar[int] = 1  # The rows at which the first window is first worked out. A power of 2.
 
     epsilon: float = 0.0

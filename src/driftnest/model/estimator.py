@@ -217,7 +217,6 @@ class StreamClusterer(Results, ClusterMixin, BaseEstimator):
             scope.settings = scope.settings | {
                 "last_row_time": stored["clock"].last_row_time,
                 "n_open": stored["window"].n_open,
-                "n_windows": stored["n_windows"],
             }
             engine = new.engine.restored(new.engine.schema.load(stored["engine"], scope))
             model._stream = replace(new, **stored | {"engine": engine})

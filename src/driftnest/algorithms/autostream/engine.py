@@ -14,9 +14,9 @@ from driftnest.algorithms.autostream.regimes.channels import Channels
 from driftnest.algorithms.autostream.regimes.filter import Recent
 from driftnest.algorithms.autostream.regimes.memory import Regimes
 from driftnest.algorithms.autostream.regimes.rules import RegimeRules
-from driftnest.algorithms.shared.order import measure_order, order_scores
+from driftnest.algorithms.shared.order import DEPENDENT, measure_order, order_scores
 from driftnest.kernels.arrays import Floats, Ints
-from driftnest.kernels.moments import scaled_radii
+from driftnest.kernels.moments import numbered, scaled_radii
 from driftnest.kernels.scan import project_rows
 from driftnest.model.engine import Birth, Refresh
 from driftnest.storage.schema import engines
@@ -26,6 +26,8 @@ from driftnest.tracking.tracker import renumbered
 
 _SLOW, _DEPENDENT = 0.2, 0.3  # Scores of the sign test, from 0 for independent rows to 1.
 _ORDER_MEMORY = 30_000  # Rows.
+VAR=5
+_MIXED = 0.03
 _CROWD = 10  # With this many clusters in a window, the visits to each are too brief for the filter.
 _PRESENT_WINDOWS, _LASTING_ROWS = 2, 50  # A regime of so many rows is current until it has been away so long.
 
@@ -40,6 +42,7 @@ class TwoViews(Landscape):
     muting: Floats
     order: Floats = field(default_factory=lambda: np.zeros(3))
     regimes: Regimes | None = None  # Only while they give the labels.
+    mixing: float = 0.0  # The share of rows that have come singly among those of a larger cluster.
     regime_time: float = 0.0
     next_id: int = 0
     first_new_id: int = 0  # Those from here on have been issued since the last refresh.
@@ -59,20 +62,17 @@ class TwoViews(Landscape):
 
     def refresh(self, refresh: Refresh) -> tuple[Summary, Ints]:
         rows, times, weights = (array[-refresh.n_new :] for array in refresh[:3])
-        if is_first := not refresh.window_number:
-            self.order, self.regimes = np.zeros(3), None
+        if not refresh.window_number:
+            self.order, self.mixing = np.zeros(3), 0.0
         self.drop_caches()
         self.space = refresh.space
         own_order = measure_order(project_rows(rows if weights.all() else rows[weights > 0], *self.space))
         self.order = self.order * _ORDER_MEMORY / (_ORDER_MEMORY + own_order[2]) + own_order
         dependence, slowness = order_scores(self.order)
-        if slowness <= _SLOW or not (self.regimes or is_first):
+        is_settled = slowness > _SLOW or (refresh.window_number and dependence > DEPENDENT and self._has_regimes())
+        if not is_settled or not (self.regimes or weights.any()):
             summary, groups = self.refresh_density(refresh, slowness)
-            if self.regimes or is_first:
-                by_density = _are_mixed(groups, dependence) or not (self.regimes or weights.any())
-            else:
-                by_density = slowness <= _SLOW or _are_mixed(groups, dependence) or not weights.any()
-            if by_density:
+            if self._is_mixed(groups, dependence, refresh.window_number) or not (self.regimes or weights.any()):
                 self.regimes, self.early = None, inherited(refresh.shown, groups, self.first_new_id)
                 return summary, groups
         # A pause within the window must not make noise of the rows before it.
@@ -147,18 +147,42 @@ class TwoViews(Landscape):
         if self.regimes:
             self.regimes.drop_caches()
 
+    def _has_regimes(self) -> bool:
+        return bool(self.regimes and np.count_nonzero(self.regimes.entries["rows"] > 4 * _LASTING_ROWS) > 1)
+
+    def _is_mixed(self, groups: Ints, dependence: float, n_windows: int) -> bool:
+        """A stream stays mixed through a flood, and through a window that a rare source has no row in."""
+        share, n_groups = _mingled_share(groups), np.count_nonzero(np.bincount(groups + 1)[1:])
+        self.mixing += (share - self.mixing) / min(n_windows + 1, _ORDER_MEMORY / self.window_size + 1)
+        is_resting = n_groups == 1 and not self.regimes and self.memory.nodes["label"].max() > 0
+        is_drawn = share > 0 or self.mixing > _MIXED or is_resting
+        return bool(n_groups >= _CROWD or (dependence < _DEPENDENT and is_drawn))
+
+    def _start_regimes(self, refresh: Refresh, rows: Floats, weights: Floats, channels: Channels) -> Regimes:
+        """Go on from the labels so far, unless those are of mixed sources or of none."""
+        path = self.regimes.open_path(len(rows)) if self.regimes else refresh.shown
+        ids, path = numbered(np.where(np.isin(path, path[weights > 0]), path, -1))
+        if self.regimes and ids:
+            ids = self.regimes.entries["label"][ids].tolist()
+        elif not ids or _mingled_share(path) or len(ids)>=VAR:
+            ids, path = [ids[np.bincount(path + 1)[1:].argmax()] if ids else -1], np.zeros(len(rows), np.int64)
+        regimes = Regimes.of(rows, weights, path, channels, self.regime_rules)
+        regimes.entries["label"][: len(ids)] = ids
+        if self.regimes:  # The axes are new, but a change that has begun on a feature must not be lost.
+            regimes.recent.sums[:, : rows.shape[1]] = self.regimes.recent.sums[:, : rows.shape[1]]
+        return regimes
+
     def _close_regimes(self, refresh: Refresh, rows: Floats, faded: Floats) -> tuple[Summary, Ints]:
-        weights, now, rules = refresh.weights[-refresh.n_new :], float(refresh.times[-1]), self.regime_rules
-        counted, is_afresh = rows if weights.all() else rows[weights > 0], not self.regimes
-        channels = self.regimes.channels if self.regimes else Channels.start(counted)
+        weights, now, regimes = refresh.weights[-refresh.n_new :], float(refresh.times[-1]), self.regimes
+        counted = rows if weights.all() else rows[weights > 0]
+        channels = regimes.channels if regimes and refresh.window_number else Channels.start(counted, self.regime_rules)
         if len(counted):
-            channels = channels.after(counted, refresh.grain.mean(axis=0), self.muting, rules)
-        regimes = self.regimes = self.regimes or Regimes.of(rows, weights, channels, rules)
+            channels = channels.after(counted, refresh.grain.mean(axis=0), self.muting, self.regime_rules)
+        if not (regimes and refresh.window_number):
+            regimes = self.regimes = self._start_regimes(refresh, rows, weights, channels)
         fade = 2.0 ** (min(self.regime_time - now, 0) * refresh.fade_rate)
-        path, self.absorbed = regimes.close(rows, faded, channels, fade, refresh.protected)
+        path, self.absorbed = regimes.close(rows, faded, channels, fade, refresh.protected, refresh.closes)
         self.regime_time, self.n_distances = now, self.n_distances + len(rows) * len(regimes.entries)
-        for entry, cluster in inherited(refresh.shown, path).items() if is_afresh else ():
-            regimes.entries["label"][entry] = cluster
         summary, groups = self.current(), np.full(len(regimes.entries) + 1, -1)
         groups[self._current()] = np.arange(len(summary.labels))
         labels = summary.labels.tolist()
@@ -173,10 +197,8 @@ class TwoViews(Landscape):
         return np.flatnonzero(is_heavy & (entries["absence"] < n_windows * self.window_size))
 
 
-def _are_mixed(groups: Ints, dependence: float) -> bool:
-    """Tell whether rows pass between clusters like independent draws, or between a crowd of them."""
+def _mingled_share(groups: Ints) -> float:
+    """Return the share of rows outside the largest group if they come singly, as independent draws would."""
     groups = groups[groups >= 0]
-    sizes, n_hops = np.bincount(groups, minlength=1), np.count_nonzero(np.diff(groups))
-    n_others = len(groups) - sizes.max()
-    are_drawn = dependence < _DEPENDENT and n_others > 0 and n_hops > 0.6 * n_others
-    return bool(are_drawn or np.count_nonzero(sizes) >= _CROWD)
+    n_others = len(groups) - int(np.bincount(groups, minlength=1).max())
+    return n_others / len(groups) if np.count_nonzero(np.diff(groups)) > 0.6 * n_others else 0.0

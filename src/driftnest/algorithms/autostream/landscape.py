@@ -35,6 +35,7 @@ from driftnest.tracking.tracker import renumbered
 _NODES_FOR_A_CLUSTER = 8
 _FIRST_SEEDS = 0.8  # As a share of the budget.
 _ROWS_FOR_A_SEED, _FEWEST_SEEDS = 2, 16
+_FEW_NODES = 100  # In an open window with no more, small clusters would pass for curves.
 _BLUR_MEMORY = 0.9
 _FAINT = 1e-12  # A row this light beside the heaviest is only labeled.
 _MOST_ROWS = 1e30  # Of evidence, so that the share of one more row is still a number.
@@ -175,7 +176,7 @@ class Landscape(Engine):
         nodes["label"] = np.where(labels >= 0, np.sort(labels).searchsorted(labels), -1)
         index = build_index(self.memory, self.space, 1.0)
         network = link(index)
-        if closes:  # With few rows, small clusters would pass for curves.
+        if closes or len(nodes) > _FEW_NODES or index.centers.shape[1] == 1:
             rules = rules.for_thinness(thinness(network, blur))
         sites, basins, n_basins = find_basins(nodes, network, rules, blur)
         terrain = survey(nodes, index.centers, network, sites, basins, n_basins, rules, blur)

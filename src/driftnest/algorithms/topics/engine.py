@@ -9,6 +9,7 @@ import numpy as np
 from driftnest.kernels.arrays import Flags, Floats, Ints
 from driftnest.model.engine import Engine, Refresh
 from driftnest.storage.schema.topics import ABOUT
+from driftnest.tracking.alerts.episodes import Limits
 from driftnest.tracking.matching import Identities
 from driftnest.tracking.summary import Space, Summary
 
@@ -31,7 +32,7 @@ class TextEngine(Engine):
     """Its positions are pairs from `encoded`. The tracker gets no places from it, only ids."""
 
     is_prompt = True
-    founding_rows, episode_rows, warm_up = 0, 8.0, 500
+    founding_rows, episode_limits = 0, Limits(needed=8.0, ending=3.5, rest=0.0, warm_up=500.0)
 
     min_cluster_size: float
     max_topics: int

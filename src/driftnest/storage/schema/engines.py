@@ -96,6 +96,7 @@ AUTOSTREAM = ENGINE.extended(
     budget=COUNT,
     order=Array(real(-1e9, 1e9), 3),
     regimes=Maybe(REGIMES),
+    mixing=real(0, 1),
     regime_time=TIME,
     next_id=ID,
     first_new_id=ID,
@@ -116,7 +117,7 @@ def _channels_agree(regimes: Any, settings: Any) -> None:
     require(max(current, recent.path.max(initial=0)) < len(moments), "a regime is missing")
     require(0 <= n_rows - first <= len(recent.path), "the path is too short")
     require(n_learned >= max(first, n_rows - _RING_ROWS + 8), "a row that waits is gone")
-    require(n_rows - first >= settings["n_open"] * bool(settings["n_windows"]), "an open row has no regime")
+    require(n_rows - first >= settings["n_open"], "an open row has no regime")
     ids = regimes.entries["label"][regimes.entries["label"] >= 0].tolist()
     require(len(set(ids)) == len(ids), "an id is astray")
 

@@ -20,7 +20,7 @@ class Alert:
     ----------
     id : The same on every delivery of this alert.
     kind : "new", "back", "over" or "silence".
-    cluster : The id concerned, or -1 if the rows have none yet.
+    cluster : The id that the rows are labeled with. It is -1 for rows that a fixed model does not know.
     name, key : The cluster's name and the key, or None.
     row, time : Where the episode began.
     raised_row, raised_time : The last row that had been read when it was raised.
@@ -69,7 +69,10 @@ def sentence(
         length = f"{spoken(alert.duration or 0)} and " * is_dated + f"{alert.n_rows:,} rows"
         return f"{subject if alert.cluster >= 0 else 'The new state'} is over{where}, after {length}."
     said = ", and ".join(moves(alert, contrasts, swings)[:2])
-    subject = "Something new" if alert.kind == "new" else f"{subject} is back"
+    if alert.kind == "back" or alert.name:
+        subject += f" is {alert.kind}"
+    else:
+        subject = "Something new" + f" (cluster {alert.cluster})" * (alert.cluster >= 0)
     return f"{subject}{where}: {said}."
 
 

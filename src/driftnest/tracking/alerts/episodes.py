@@ -5,6 +5,8 @@ with the cluster's usual share. That share is learned from the rows outside epis
 become usual by its length. The cluster that the stream keeps coming back to is its *home*, and has no episodes.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from driftnest.kernels.arrays import Floats, Ints, Records
@@ -30,9 +32,18 @@ UNSURE = -2  # The label of a row that counts for no cluster.
 NOBODY = -2
 USUAL_ROWS = 400.0  # The memory of a usual share.
 LONGEST_VISIT = 1000  # A visit counts for no more rows toward the home.
-_LEAK, _SURGE = 0.03, 3.0  # An episode has at least this share of the rows, plus so many usual shares.
 _ABSENCE, _MOST_WEIGHT = 50, 20_000.0
-_ENDING = 0.45  # The evidence that ends an episode, as a share of what begins one.
+
+
+class Limits(NamedTuple):
+    needed: float = 25.0  # The evidence that opens an episode, in rows.
+    ending: float = 12.0  # The rows that it may lack before it closes.
+    leak: float = 0.03  # An episode has at least this share of the rows,
+    surge: float = 3.0  # plus so many usual shares.
+    habit: float = 3.3  # So many episodes of one cluster, with the next half-life, are no news.
+    habit_rows: float = 900.0
+    rest: float = 150.0
+    warm_up: float = 100.0  # The rows that only teach what is usual.
 
 
 @kernel
@@ -42,8 +53,7 @@ def scan(
     tallies: Records,
     opened: Ints,
     progress: Records,
-    needed: float,
-    warm_up: int,
+    limits: Limits,
 ) -> tuple[int, int, int]:
     """Take rows until a cluster has no tally, or an episode opens or closes. ``opened`` lists open tallies.
 
@@ -52,7 +62,7 @@ def scan(
     state, place = progress[0], count(0)
     for row in range(len(labels)):
         for other in opened:
-            if tallies[other].lack > _ENDING * needed:
+            if tallies[other].lack > limits.ending:
                 return row, CLOSES, other
         label, now = labels[row], state.n_rows
         if label != UNSURE and (not len(tallies) or tallies[place].cluster != label):
@@ -61,15 +71,15 @@ def scan(
                 return row, UNKNOWN, place
         state.n_rows += 1
         for other in opened:
-            _go_on(tallies[other], label, now, times[row])
+            _go_on(tallies[other], label, now, times[row], limits)
         if label == UNSURE:
             state.n_calm += not len(opened)
             continue
         tally = tallies[place]
         gap, tally.last_row = now - tally.last_row, now
         _visit(tallies, place, gap, state)
-        if not tally.is_open and label != state.home and now >= warm_up:
-            leak = _LEAK + _SURGE * tally.onset_share
+        if not tally.is_open and label != state.home and now >= limits.warm_up:
+            leak = limits.leak + limits.surge * tally.onset_share
             tally.evidence -= leak * gap
             if tally.evidence <= 0:
                 tally.onset_share = usual_share(tally.usual, tally.stamp, state.n_calm)
@@ -78,11 +88,11 @@ def scan(
         if not tally.is_open or label == state.home:
             tally.usual = tally.usual * np.exp((tally.stamp - state.n_calm - 1) / USUAL_ROWS) + 1
             tally.stamp = state.n_calm = state.n_calm + 1
-        if not tally.is_open and tally.evidence >= needed:
+        if not tally.is_open and tally.evidence >= limits.needed:
             tally.end, tally.end_time = now, times[row]
             return row + 1, OPENS, place
     for other in opened:
-        if tallies[other].lack > _ENDING * needed:
+        if tallies[other].lack > limits.ending:
             return len(labels), CLOSES, other
     return len(labels), NOTHING, count(0)
 
@@ -107,12 +117,12 @@ def _find(tallies: Records, label: int) -> int:
 
 
 @inline
-def _go_on(tally: Records, label: int, now: int, time: float) -> None:
+def _go_on(tally: Records, label: int, now: int, time: float, limits: Limits) -> None:
     """A second CUSUM counts the rows that an episode lacks, unless a worse one has taken them."""
     is_own = label == tally.cluster
     tally.n_rows += is_own
     if tally.held_by == NOBODY:
-        rate = max(tally.n_rows / (tally.end - tally.start + 1) / 3, _LEAK / 2 + 2 * tally.onset_share)
+        rate = max(tally.n_rows / (tally.end - tally.start + 1) / 3, limits.leak / 2 + 2 * tally.onset_share)
         tally.lack = max(tally.lack + min(rate, 0.9) - is_own, 0.0)
     if is_own and not tally.lack:
         tally.end, tally.end_time = now, time

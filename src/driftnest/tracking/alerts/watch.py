@@ -13,7 +13,6 @@ from driftnest.tracking.alerts.alert import Alert
 from driftnest.tracking.alerts.episodes import LONGEST_VISIT, NOBODY, USUAL_ROWS, usual_rows
 
 RING_ROWS = 160
-_HABIT, _HABIT_ROWS = 3.3, 900.0  # So many episodes of one cluster, with this half-life, are a habit.
 
 
 class Turn(NamedTuple):
@@ -73,13 +72,13 @@ class Watch:
             self._make_usual(self.home, 1.0)
 
     def take(
-        self, values: Floats, times: Floats, labels: Ints, needed: float, warm_up: int
+        self, values: Floats, times: Floats, labels: Ints, limits: episodes.Limits
     ) -> Iterator[Turn]:
         start = n_remembered = 0
         while True:
             opened = np.flatnonzero(self.tallies["is_open"])
             n_taken, happened, place = episodes.scan(
-                labels[start:], times[start:], self.tallies, opened, self.progress, needed, warm_up
+                labels[start:], times[start:], self.tallies, opened, self.progress, limits
             )
             start += n_taken
             if happened == episodes.UNKNOWN:
@@ -92,11 +91,11 @@ class Watch:
             tally["is_open"], tally["evidence"], tally["lack"] = happened == episodes.OPENS, 0.0, 0.0
             if tally["is_open"]:
                 self._set_share(tally, tally["onset_share"])  # Its first rows were counted as usual.
-                tally["habit"] = tally["habit"] * 2 ** ((tally["habit_row"] - self.n_rows) / _HABIT_ROWS) + 1
+                tally["habit"] = tally["habit"] * 2 ** ((tally["habit_row"] - self.n_rows) / limits.habit_rows) + 1
                 tally["habit_row"] = self.n_rows
             else:
                 self.tallies["held_by"][self.tallies["held_by"] == tally["cluster"]] = NOBODY
-            if not tally["is_open"] or tally["habit"] < _HABIT:
+            if not tally["is_open"] or tally["habit"] < limits.habit:
                 yield Turn(bool(tally["is_open"]), start, tally)
 
     def admit(self, cluster: int, ages: Ints) -> None:

@@ -32,7 +32,7 @@ class Channels:
     n_rows: float = 0.0
 
     @classmethod
-    def start(cls, rows: Floats) -> Self:
+    def start(cls, rows: Floats, rules: RegimeRules) -> Self:
         """Fix the axes for good, from the first rows."""
         unknown = np.full(rows.shape[1], np.inf)
         lows, highs = sound_extremes(rows, sorted_sample(rows), unknown, -unknown)
@@ -41,7 +41,7 @@ class Channels:
         if 2 <= len(varying) <= min(_MOST_AXES, len(rows) // 2):
             values = (np.clip(rows, lows, highs) - origin)[:, varying]
             widths = np.hypot(values.std(axis=0), (highs - lows)[varying] / 50)
-            variances, vectors = np.linalg.eigh(np.cov(values / widths, rowvar=False))
+            variances, vectors = np.linalg.eigh(np.cov(values[: max(int(rules.fit * len(rows)),3)] / widths, rowvar=False))
             axes = np.zeros((rows.shape[1], np.count_nonzero(variances > _FLAT_AXIS)))
             axes[varying] = vectors[:, variances > _FLAT_AXIS] / widths[:, None]
         return cls(origin, axes, lows, highs, *np.zeros((3, sum(axes.shape))))
@@ -58,6 +58,7 @@ class Channels:
         deviation = self.deviation + share * (np.abs(readings - mean).mean(axis=0) - self.deviation)
 
         least = np.maximum(rules.spread_floor * deviation, 1e-12 * np.abs(mean))
+        least[: len(lows)] = np.hypot(least[: len(lows)], rules.range_floor * (highs - lows))
         steps = np.where(lows == highs, np.maximum(steps, last_digits(lows)), steps)
         muted = np.minimum(least[: len(lows)] * (muting - 1), 1e100)
         unseen = np.hypot(rules.step_floor * steps, muted) + 1e-4 * (highs - lows)

@@ -210,6 +210,7 @@ def _learn(regimes: Records, moments: Floats, table: Table, recent: Recent, rule
     """A variance is that of rows about the mean from before them, so it grows with a reading that wanders."""
     state, last = recent.progress[0], count(-1)
     stop = state.n_rows - int(min(rules.delay, regimes[state.current].rows / 4))
+    stop = min(stop, state.n_rows - RING_ROWS + _BLOCK_ROWS) if state.peak > rules.hold else stop
     for row in range(state.n_learned, stop):
         regime = count(recent.path[row - state.first])
         if regime < 0 or not recent.is_counted[row % RING_ROWS]:

@@ -1,4 +1,4 @@
-"""The regimes that a stream has been in: how they are founded, and what the close of a window does to them."""
+"""The regimes that a stream has been in: how they are founded, merged and forgotten."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -17,16 +17,17 @@ from driftnest.algorithms.autostream.regimes.filter import (
     follow,
     judge,
 )
+from driftnest.algorithms.autostream.regimes.parting import parted
 from driftnest.algorithms.autostream.regimes.rules import RegimeRules
 from driftnest.kernels.arrays import Floats, Ints, Records
 from driftnest.kernels.jit import count, inline, kernel
 from driftnest.kernels.lanes import WIDTH
 from driftnest.kernels.moments import group_moments, pooled_moments
+from driftnest.kernels.ranges import FENCE
 from driftnest.kernels.scan import tile_count
 from driftnest.model.engine import Birth
 
 MAX_REGIMES = 256  # Beyond this, the longest absent are forgotten.
-_FIRST_ROWS = 16
 
 
 @dataclass
@@ -40,24 +41,29 @@ class Regimes:
     variances: Floats
 
     @classmethod
-    def of(cls, rows: Floats, weights: Floats, channels: Channels, rules: RegimeRules) -> Self:
-        """Found a regime on the first rows, and filter all of them. No regime has an id yet."""
-        n_channels, nowhere = len(channels.mean), np.zeros((0, rows.shape[1]))
+    def of(cls, rows: Floats, weights: Floats, path: Ints, channels: Channels, rules: RegimeRules) -> Self:
+        """Found a regime on the rows of each number in the path. None has an id yet."""
+        readings, numbers = channels.read(rows), np.arange(len(rows))[-RING_ROWS:]
+        path = parted(readings, path, weights > 0, channels.floors, rules)
+        n_regimes = int(path.max()) + 1
         recent = Recent(
-            np.zeros(1, PROGRESS),
-            np.zeros((RING_ROWS, n_channels)),
+            np.array([(len(rows), len(rows), 0, path[path >= 0][-1], 0.0)], PROGRESS),
+            np.zeros((RING_ROWS, readings.shape[1])),
             np.zeros(RING_ROWS, np.uint8),
-            np.zeros((2, tile_count(n_channels) * WIDTH), np.float32),
-            np.zeros(0, np.int32),
+            np.zeros((2, tile_count(readings.shape[1]) * WIDTH), np.float32),
+            path.astype(np.int32),
         )
-        regimes = cls(
-            rules, channels, np.zeros(0, REGIME), np.zeros((0, 2, n_channels)), recent, nowhere, nowhere
-        )
-        first = np.flatnonzero(weights)[:_FIRST_ROWS]
-        regimes._found(channels.read(rows[first]), -1)
-        recent.progress["n_learned"] = first[-1] + 1
-        regimes.learn(rows, weights, np.empty(len(rows), np.int64), np.empty(len(rows)), 0, np.inf)
-        return regimes
+        recent.readings[numbers % RING_ROWS] = readings[numbers]
+        recent.is_counted[numbers % RING_ROWS] = weights[numbers] > 0
+        members = [readings[(path == regime) & (weights > 0)] for regime in range(n_regimes)]
+        entries = np.array([(len(each), rules.switch, len(rows), 0.0, 0.0, -1) for each in members], REGIME)
+        entries["doubt"][recent.progress["current"]] = 0.0
+        moments = np.array([_moments(each, channels) for each in members])
+        return cls(rules, channels, entries, moments, recent, *np.zeros((2, n_regimes, rows.shape[1])))
+
+    def open_path(self, n_rows: int) -> Ints:
+        n_held = int(self.recent.progress[0]["n_rows"] - self.recent.progress[0]["first"])
+        return self.recent.path[n_held - n_rows : n_held].astype(np.int64)
 
     @cached_property
     def table(self) -> Table:
@@ -90,12 +96,12 @@ class Regimes:
         return births
 
     def close(
-        self, rows: Floats, weights: Floats, channels: Channels, fade: float, protected: frozenset[int]
+        self, rows: Floats, weights: Floats, channels: Channels, fade: float, protected: frozenset[int], closes: bool
     ) -> tuple[Ints, dict[int, int]]:
         """Settle the open rows. Return each one's regime or -1, and the regime that each merged id is in."""
         state, entries = self.recent.progress[0], self.entries
         n_held = int(state["n_rows"] - state["first"])
-        path = self.recent.path[n_held - len(rows) : n_held].astype(np.int64)
+        path = self.open_path(len(rows))
         new_weights, means, variances = group_moments(rows, weights, path, len(entries))
         # A feature that had never varied may have been put on a log scale since.
         if len(
@@ -131,7 +137,7 @@ class Regimes:
         gone = np.flatnonzero(
             (homes != np.arange(len(entries))) & (entries["label"] >= 0) & (places[:-1] >= 0)
         )
-        n_kept = min(n_held, RING_ROWS)
+        n_kept = min(n_held, RING_ROWS) if closes else n_held
         last_rows = places[self.recent.path[n_held - n_kept : n_held]].astype(np.int32)
         state["first"], state["current"] = state["n_rows"] - n_kept, places[state["current"]]
         self.entries, self.moments = entries[kept], self.moments[kept]
@@ -156,15 +162,8 @@ class Regimes:
         return ages
 
     def _found(self, readings: Floats, before: int) -> None:
-        middle = np.median(readings, axis=0)
-        reach = (
-            5 * np.sort(np.abs(readings - middle), axis=0)[len(readings) * 3 // 4]
-        )  # Beyond it are glitches.
-        gaps = np.clip(readings - middle, -reach, reach)
-        moments, state = np.zeros((1, *self.moments.shape[1:])), self.recent.progress[0]
-        moments[0] = middle + gaps.mean(axis=0), gaps.var(axis=0)
-        if before >= 0:
-            moments[0, 1] += (self.rules.widening * (middle - self.moments[before, 0])) ** 2
+        moments, state = _moments(readings, self.channels)[None], self.recent.progress[0]
+        moments[0, 1] += (self.rules.widening * (moments[0, 0] - self.moments[before, 0])) ** 2
         self.entries["doubt"], state["current"] = self.rules.switch, len(self.entries)
         entry: Any = np.array([(len(readings), 0.0, state["n_rows"], 0.0, 0.0, -1)], REGIME)
         self.entries, self.moments = (
@@ -173,6 +172,16 @@ class Regimes:
         )
         self.means, self.variances = (np.pad(each, ((0, 1), (0, 0))) for each in (self.means, self.variances))
         self.drop_caches()
+
+
+def _moments(readings: Floats, channels: Channels) -> Floats:
+    """Return the mean and the variance of the rows that hold no glitch."""
+    ranges, middle = channels.highs - channels.lows, np.sort(readings, axis=0)[len(readings) // 2]
+    gaps = np.abs(readings - middle)[:, : len(ranges)]
+    fences = FENCE * (ranges + np.sort(gaps, axis=0)[len(gaps) * 3 // 4])
+    is_glitch = ((gaps > fences) & (ranges > 0)).any(axis=1)
+    gaps = (readings if is_glitch.all() else readings[~is_glitch]) - middle
+    return np.array([middle + gaps.mean(axis=0), gaps.var(axis=0)])
 
 
 def _with_room(path: np.ndarray, n_rows: int) -> np.ndarray:
@@ -203,7 +212,7 @@ def _is_new(regime: Records) -> bool:
 def _merge(
     regimes: Records, moments: Floats, floors: Floats, n_rows: int, rules: RegimeRules, homes: Ints
 ) -> None:
-    """Pool the regimes that no channel parts, by level or by spread. A new id keeps its first window's rows."""
+    """Pool the regimes that no channel parts, by level or spread. A new id keeps its first window."""
     for one in range(len(regimes)):
         for other in range(len(regimes) if regimes[one].absence < n_rows else 0):
             if one == other or homes[one] != one or homes[other] != other:
@@ -217,10 +226,7 @@ def _merge(
                     moments[other, 1, channel] + floors[channel],
                 )
                 gap = moments[one, 0, channel] - moments[other, 0, channel]
-                if (
-                    gap * gap / np.sqrt(first) / np.sqrt(second) + np.log(first / second) ** 2 / 2
-                    > rules.apart
-                ):
+                if gap * gap > rules.apart * max(first, second) or np.log(first / second) ** 2 > rules.wider:
                     break
                 channel += 1
             if channel == len(floors):
@@ -230,9 +236,10 @@ def _merge(
                 if own.label < 0:
                     own.label, lost.label = lost.label, -1
                 own.absence, own.doubt = min(own.absence, lost.absence), min(own.doubt, lost.doubt)
-                for line in range(2):
-                    for channel in range(len(floors)):
-                        gap = moments[gone, line, channel] - moments[kept, line, channel]
-                        moments[kept, line, channel] += gap * lost.rows / own.rows
+                share = lost.rows / own.rows
+                for channel in range(len(floors)):
+                    gap = moments[gone, 0, channel] - moments[kept, 0, channel]
+                    moments[kept, 0, channel] += share * gap
+                    moments[kept, 1, channel] += share * (moments[gone, 1, channel] - moments[kept, 1, channel] + (1 - share) * gap * gap)
                 for entry in range(len(homes)):
                     homes[entry] = kept if homes[entry] == gone else homes[entry]

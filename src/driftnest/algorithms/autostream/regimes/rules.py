@@ -7,6 +7,12 @@ class RegimeRules(NamedTuple):
     """A residual is a row's distance from its regime on one channel, in standard deviations."""
 
     spread_floor: float = 0.27  # The least standard deviation, as a share of the stream's mean deviation.
+    range_floor: float = 0.01
+    wider: float = 7.0
+    fit: float = 0.6
+    valley: float = 20.0
+    visit: float = 15.0
+    hold: float = 0.2
     step_floor: float = 0.5  # The same as a share of a rounding step.
     youth: float = 160.0  # With this many rows, a regime's variance is doubled for doubt.
     widening: float = 0.05  # A new regime is wider by this share of its distance from the one before.
