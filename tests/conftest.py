@@ -110,7 +110,9 @@ def member(request):
         stream = drifting_rbf(n_rows, change_every=max(n_rows // 12, 1), noise=0.05, seed=seed)
         rows, truth = stream.arrays()
         if request.param == "log":
-            return np.array([f"{'step ' * (each + 2)}took {row} ms" for row, each in enumerate(truth)], object)
+            return np.array(
+                [f"{'step ' * (each + 2)}took {row} ms" for row, each in enumerate(truth)], object
+            )
         return np.array(subjects(truth, seed), object) if request.param == "words" else rows
 
     def for_texts(scale=None, **settings):

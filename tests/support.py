@@ -82,7 +82,9 @@ def command(*arguments, **options):
     from driftnest.cli import app, session
 
     with mock.patch.object(session.console, "_width", 160), mock.patch("gc.freeze"):
-        done = CliRunner().invoke(app, list(map(str, arguments)), prog_name="driftnest", catch_exceptions=False)
+        done = CliRunner().invoke(
+            app, list(map(str, arguments)), prog_name="driftnest", catch_exceptions=False
+        )
     return subprocess.CompletedProcess(arguments, done.exit_code, done.stdout, done.stderr)
 
 

@@ -86,4 +86,6 @@ class PlainFilter:
                     limits, last = np.sqrt(self.rules.winsor * self.variances()[regime]), regime
                 self.rows[regime] += 1
                 gaps = np.clip(reading - self.moments[regime, 0], -limits, limits)
-                self.moments[regime] += np.array([gaps, gaps**2 - self.moments[regime, 1]]) / self.rows[regime]
+                self.moments[regime] += (
+                    np.array([gaps, gaps**2 - self.moments[regime, 1]]) / self.rows[regime]
+                )

@@ -4,6 +4,12 @@ import io
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import driftnest
+from driftnest import AutoStream, datasets
+from driftnest.algorithms.autostream.regimes import memory
 from driftnest.algorithms.autostream.regimes.channels import Channels
 from driftnest.algorithms.autostream.regimes.rules import RegimeRules
 from tests.autostream import reference

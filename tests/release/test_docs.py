@@ -73,7 +73,12 @@ def is_shown_by(line, written):
 
 @pytest.mark.parametrize(
     ("written", "is_right"),
-    [("flow is  1,020 in 3", True), ("temp is 1,000 in 3", False), ("flow is 1,200 in 3", False), ("flow is 1,000 in 4", False)],
+    [
+        ("flow is  1,020 in 3", True),
+        ("temp is 1,000 in 3", False),
+        ("flow is 1,200 in 3", False),
+        ("flow is 1,000 in 4", False),
+    ],
 )
 def test_a_wrong_name_or_number_is_noticed(written, is_right):
     assert is_shown_by("flow is 1,000 in 3", written) == is_right
@@ -94,7 +99,9 @@ def test_a_pages_commands_run_in_turn_and_write_what_it_shows(page, tmp_path):
             written += [each["summary"] for path in tmp_path.glob("*alerts.jsonl") for each in records(path)]
         else:
             for line in code.splitlines():
-                assert any(is_shown_by(line, each) for each in written), "\n".join([line, "but:", *written[:60]])
+                assert any(is_shown_by(line, each) for each in written), "\n".join(
+                    [line, "but:", *written[:60]]
+                )
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)

@@ -210,4 +210,9 @@ def test_a_fault_among_the_first_rows_hides_no_later_one(first_fault):
 @pytest.mark.parametrize(("level", "step"), [(1013.2, 0.1), (230, 1), (3.25, 0.01)])
 def test_a_flip_of_the_last_digit_is_no_episode(level, step):
     flips = (np.arange(20_000) // 1700 % 2) * step + level
-    assert alerts_of(np.column_stack([steady(20_000, n_features=1), flips]), AutoStream(alerts=True, scale="auto")) == []
+    assert (
+        alerts_of(
+            np.column_stack([steady(20_000, n_features=1), flips]), AutoStream(alerts=True, scale="auto")
+        )
+        == []
+    )

@@ -36,7 +36,9 @@ def raise_alerts(
     watch, alerts, start = stream.watch, list[Alert | None](), 0
     assert watch
     limits = stream.engine.episode_limits
-    limits = limits._replace(warm_up=float(min(limits.warm_up, max(stream.window.size, 100)) * (not watch.is_fixed)))
+    limits = limits._replace(
+        warm_up=float(min(limits.warm_up, max(stream.window.size, 100)) * (not watch.is_fixed))
+    )
     for birth in *births, None:
         part = slice(start, birth.place + 1 if birth else len(labels))
         for turn in watch.take(values[part], times[part], labels[part], limits):
@@ -64,14 +66,10 @@ def _opening(stream: "Stream", watch: Watch, tally: Any, raised_row: int, raised
     n_before = max(start - first_held, 0)
     own = n_before + np.flatnonzero(watch.labels[n_before:] == cluster)
     levels, strengths = _against_usual(stream, watch, watch.values[own])
-    _hold_lesser(stream, watch, cluster, levels[0])
     if stream.catalog.notes.get(cluster, Note()).muted:
         return None
-    for other, alert in watch.opened.items():
-        if raised_row - alert.raised_row < stream.engine.episode_limits.rest and cluster not in stream.catalog.names():
-            if watch.tally_of(other)["held_by"] == NOBODY:
-                watch.tally_of(other)["held_by"], watch.tally_of(other)["lack"] = cluster, 0.0
-            return None
+    if _goes_on_with_an_incident(stream, watch, cluster, levels[0], raised_row):
+        return None
     earlier = lives[(lives["id"] == cluster) & (lives["n_rows"] > 0)]["first_row"]
     has_come = len(earlier) and (watch.is_fixed or earlier[0] < start - tally["n_rows"])
     is_new = not has_come and tally["weight"] <= 2 * tally["n_rows"] if cluster >= 0 else True
@@ -125,7 +123,7 @@ def _closing(stream: "Stream", watch: Watch, tally: Any, raised_row: int, raised
 
 
 def _against_usual(stream: "Stream", watch: Watch, values: Floats) -> tuple[Floats, Floats]:
-    """Return the level of these rows and of the usual clusters, and how far apart they are on each feature."""
+    """Return the level of these rows and of the usual clusters, and their distance on each feature."""
     catalog, geometry, ids = stream.catalog, stream.geometry, watch.tallies["cluster"]
     is_known = np.isin(ids, catalog.lives["id"])
     shares = (watch.shares() + 1e-6 * (ids == watch.home) + 1e-12)[is_known]
@@ -144,15 +142,23 @@ def _against_usual(stream: "Stream", watch: Watch, values: Floats) -> tuple[Floa
     return geometry.centers(means), strengths
 
 
-def _hold_lesser(stream: "Stream", watch: Watch, cluster: int, levels: Floats) -> None:
-    """A fault that gets worse makes another cluster, but is not over."""
+def _goes_on_with_an_incident(
+    stream: "Stream", watch: Watch, cluster: int, levels: Floats, raised_row: int
+) -> bool:
+    """Keep open the episodes that this one continues. Tell whether one is so recent that no alert is due.
+
+    A fault often passes through a state or two as it begins. One that gets worse is not over either.
+    """
+    is_told = False
     for other, alert in watch.opened.items():
+        is_recent, is_worse = raised_row - alert.raised_row < stream.engine.episode_limits.rest, False
         for feature, value, usual, _ in alert.contrasts[:1]:
             level = levels[feature if isinstance(feature, int) else (stream.names or ()).index(feature)]
-            if (level - usual) * np.sign(value - usual) >= _AS_FAR * abs(value - usual):
-                tally = watch.tally_of(other)
-                if tally["held_by"] == NOBODY and watch.tally_of(cluster)["held_by"] != other:
-                    tally["held_by"], tally["lack"] = cluster, 0.0
+            is_worse = (level - usual) * np.sign(value - usual) >= _AS_FAR * abs(value - usual)
+        if (is_recent or is_worse) and (tally := watch.tally_of(other))["held_by"] == NOBODY:
+            tally["held_by"], tally["lack"] = cluster, 0.0
+        is_told |= is_recent
+    return is_told and cluster not in stream.catalog.names()
 
 
 def _swings(

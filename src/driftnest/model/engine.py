@@ -56,7 +56,7 @@ class Engine(ABC):
 
     @property
     def has_strays(self) -> bool:
-        """Whether it leaves to the stream's nursery the rows that fit no cluster. It then learns no row at once."""
+        """Whether rows that fit no cluster go to the nursery. If so, `learn` changes nothing."""
         return False
 
     @property

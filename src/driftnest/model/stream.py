@@ -302,7 +302,7 @@ class Stream:
         if self.watch:
             self.watch.keep_only(self.catalog.lives["id"])
         if self.watch and closes and not self.engine.is_prompt:
-            rows, times, *_ = (array[-n_open:] for array in self.window.recent())
+            rows, times = (array[-n_open:] for array in self.window.recent()[:2])
             self.outcome.alerts += raise_alerts(self, rows, times, self.evidence(labels, None), is_late=True)
         return labels
 
@@ -330,7 +330,7 @@ class Stream:
         self.catalog.admit(birth.cluster, row, float(buffer.times[first]), birth.mean, birth.variance)
 
     def _follow_rows(self, settled: Ints, ids: Ints) -> None:
-        """An id that rows were shown under, but that no group has kept, has gone into the one that has them."""
+        """An id that rows were shown under, but that no group has kept, goes into the one with its rows."""
         if not (self.engine.is_prompt or self.watch):
             return
         shown, heirs = self.window.buffer.labels[: len(settled)], dict[int, int]()

@@ -76,7 +76,7 @@ def match(
 
 
 def inherited(shown: Ints, groups: Ints, least_id: int = 0) -> dict[int, int]:
-    """Pair groups with the ids that their rows have been shown under, those with most rows in common first."""
+    """Pair groups with the ids that their rows were shown under, those with most rows in common first."""
     ids: dict[int, int] = {}
     for cluster, group in overlaps(shown, groups, (shown >= least_id) & (groups >= 0)):
         if group not in ids and cluster not in ids.values():

@@ -26,10 +26,9 @@ from driftnest.tracking.tracker import renumbered
 
 _SLOW, _DEPENDENT = 0.2, 0.3  # Scores of the sign test, from 0 for independent rows to 1.
 _ORDER_MEMORY = 30_000  # Rows.
-VAR=5
-_MIXED = 0.03
+_MIXED = 0.03  # A stream with this much `mixing` stays mixed.
 _CROWD = 10  # With this many clusters in a window, the visits to each are too brief for the filter.
-_PRESENT_WINDOWS, _LASTING_ROWS = 2, 50  # A regime of so many rows is current until it has been away so long.
+_PRESENT_WINDOWS, _LASTING_ROWS = 2, 100  # A regime of so many rows is current until so long away.
 
 
 @dataclass(kw_only=True)
@@ -69,10 +68,14 @@ class TwoViews(Landscape):
         own_order = measure_order(project_rows(rows if weights.all() else rows[weights > 0], *self.space))
         self.order = self.order * _ORDER_MEMORY / (_ORDER_MEMORY + own_order[2]) + own_order
         dependence, slowness = order_scores(self.order)
-        is_settled = slowness > _SLOW or (refresh.window_number and dependence > DEPENDENT and self._has_regimes())
+        is_settled = slowness > _SLOW or (
+            refresh.window_number and dependence > DEPENDENT and self._has_regimes()
+        )
         if not is_settled or not (self.regimes or weights.any()):
             summary, groups = self.refresh_density(refresh, slowness)
-            if self._is_mixed(groups, dependence, refresh.window_number) or not (self.regimes or weights.any()):
+            if self._is_mixed(groups, dependence, refresh.window_number) or not (
+                self.regimes or weights.any()
+            ):
                 self.regimes, self.early = None, inherited(refresh.shown, groups, self.first_new_id)
                 return summary, groups
         # A pause within the window must not make noise of the rows before it.
@@ -123,7 +126,7 @@ class TwoViews(Landscape):
         return Summary(weights, regimes.means[chosen], variances, radii, 2 * radii, labels)
 
     def predict(self, positions: Floats, labels: Ints, scores: Floats) -> None:
-        (self.regimes or super()).predict(positions, labels, scores)
+        (self.regimes.predict if self.regimes else super().predict)(positions, labels, scores)
 
     def learn(
         self, positions: Floats, times: Floats, weights: Floats, labels: Ints, scores: Floats
@@ -148,7 +151,7 @@ class TwoViews(Landscape):
             self.regimes.drop_caches()
 
     def _has_regimes(self) -> bool:
-        return bool(self.regimes and np.count_nonzero(self.regimes.entries["rows"] > 4 * _LASTING_ROWS) > 1)
+        return bool(self.regimes and np.count_nonzero(self.regimes.entries["rows"] > 2 * _LASTING_ROWS) > 1)
 
     def _is_mixed(self, groups: Ints, dependence: float, n_windows: int) -> bool:
         """A stream stays mixed through a flood, and through a window that a rare source has no row in."""
@@ -164,8 +167,11 @@ class TwoViews(Landscape):
         ids, path = numbered(np.where(np.isin(path, path[weights > 0]), path, -1))
         if self.regimes and ids:
             ids = self.regimes.entries["label"][ids].tolist()
-        elif not ids or _mingled_share(path) or len(ids)>=VAR:
-            ids, path = [ids[np.bincount(path + 1)[1:].argmax()] if ids else -1], np.zeros(len(rows), np.int64)
+        elif not ids or _mingled_share(path) or 2 * len(ids) >= _CROWD:
+            ids, path = (
+                [ids[np.bincount(path + 1)[1:].argmax()] if ids else -1],
+                np.zeros(len(rows), np.int64),
+            )
         regimes = Regimes.of(rows, weights, path, channels, self.regime_rules)
         regimes.entries["label"][: len(ids)] = ids
         if self.regimes:  # The axes are new, but a change that has begun on a feature must not be lost.
@@ -175,7 +181,7 @@ class TwoViews(Landscape):
     def _close_regimes(self, refresh: Refresh, rows: Floats, faded: Floats) -> tuple[Summary, Ints]:
         weights, now, regimes = refresh.weights[-refresh.n_new :], float(refresh.times[-1]), self.regimes
         counted = rows if weights.all() else rows[weights > 0]
-        channels = regimes.channels if regimes and refresh.window_number else Channels.start(counted, self.regime_rules)
+        channels = regimes.channels if regimes and refresh.window_number else Channels.start(counted)
         if len(counted):
             channels = channels.after(counted, refresh.grain.mean(axis=0), self.muting, self.regime_rules)
         if not (regimes and refresh.window_number):

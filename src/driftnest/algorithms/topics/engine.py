@@ -32,7 +32,10 @@ class TextEngine(Engine):
     """Its positions are pairs from `encoded`. The tracker gets no places from it, only ids."""
 
     is_prompt = True
-    founding_rows, episode_limits = 0, Limits(needed=8.0, ending=3.5, rest=0.0, warm_up=500.0)
+    founding_rows, episode_limits = (
+        0,
+        Limits(needed=8.0, ending=3.5, leak=0.03, surge=3.0, rest=0.0, warm_up=500.0),
+    )
 
     min_cluster_size: float
     max_topics: int

@@ -2,7 +2,7 @@
 
 Each cluster has a cumulative sum (CUSUM). A row of its own adds 1, and every row takes off a leak that grows
 with the cluster's usual share. That share is learned from the rows outside episodes, so a flood does not
-become usual by its length. The cluster that the stream keeps coming back to is its *home*, and has no episodes.
+become usual by its length. The cluster that the stream keeps coming back to, its *home*, has no episodes.
 """
 
 from typing import NamedTuple
@@ -36,13 +36,13 @@ _ABSENCE, _MOST_WEIGHT = 50, 20_000.0
 
 
 class Limits(NamedTuple):
-    needed: float = 25.0  # The evidence that opens an episode, in rows.
-    ending: float = 12.0  # The rows that it may lack before it closes.
-    leak: float = 0.03  # An episode has at least this share of the rows,
-    surge: float = 3.0  # plus so many usual shares.
-    habit: float = 3.3  # So many episodes of one cluster, with the next half-life, are no news.
-    habit_rows: float = 900.0
-    rest: float = 150.0
+    needed: float = 28.0  # The evidence that opens an episode, in rows.
+    ending: float = 30.0  # The rows that it may lack before it closes.
+    leak: float = 0.12  # An episode has at least this share of the rows,
+    surge: float = 8.0  # plus so many usual shares.
+    habit: float = 3.75  # So many episodes of one cluster, with the next half-life, are no news.
+    habit_rows: float = 600.0
+    rest: float = 150.0  # An episode that opens so soon after an alert is part of the same incident.
     warm_up: float = 100.0  # The rows that only teach what is usual.
 
 

@@ -55,7 +55,7 @@ class Watch:
         return int(self.progress[0]["home"])
 
     def prime(self, lives: Records, labels: Ints) -> None:
-        """Learn what is usual from a model's catalog and latest labels. A cluster's runs stand for its rows."""
+        """Learn what is usual from a catalog and the latest labels. A run of one label counts as one row."""
         self.is_primed, state = True, self.progress[0]
         for cluster, n_rows, n_visits in lives[["id", "n_rows", "n_visits"]].tolist():
             self.tally_of(cluster)["weight"] = min(n_rows, LONGEST_VISIT * n_visits)
@@ -71,9 +71,7 @@ class Watch:
         if len(lives) and not self.shares().any():
             self._make_usual(self.home, 1.0)
 
-    def take(
-        self, values: Floats, times: Floats, labels: Ints, limits: episodes.Limits
-    ) -> Iterator[Turn]:
+    def take(self, values: Floats, times: Floats, labels: Ints, limits: episodes.Limits) -> Iterator[Turn]:
         start = n_remembered = 0
         while True:
             opened = np.flatnonzero(self.tallies["is_open"])
@@ -84,14 +82,16 @@ class Watch:
             if happened == episodes.UNKNOWN:
                 self.tally_of(int(labels[start]))
                 continue
-            self._remember(*(each[n_remembered:start] for each in (values, times, labels)))
+            self._remember(values[n_remembered:start], times[n_remembered:start], labels[n_remembered:start])
             if happened == episodes.NOTHING:
                 return
             tally, n_remembered = self.tallies[place], start
             tally["is_open"], tally["evidence"], tally["lack"] = happened == episodes.OPENS, 0.0, 0.0
             if tally["is_open"]:
                 self._set_share(tally, tally["onset_share"])  # Its first rows were counted as usual.
-                tally["habit"] = tally["habit"] * 2 ** ((tally["habit_row"] - self.n_rows) / limits.habit_rows) + 1
+                tally["habit"] = (
+                    tally["habit"] * 2 ** ((tally["habit_row"] - self.n_rows) / limits.habit_rows) + 1
+                )
                 tally["habit_row"] = self.n_rows
             else:
                 self.tallies["held_by"][self.tallies["held_by"] == tally["cluster"]] = NOBODY
@@ -171,7 +171,9 @@ class Watch:
         tally["usual"] = share * usual_rows(n_calm)
 
     def _remember(self, values: Floats, times: Floats, labels: Ints) -> None:
-        self.values, self.times, self.labels = (
-            np.concatenate([old, new[-RING_ROWS:]])[-RING_ROWS:]
-            for old, new in ((self.values, values), (self.times, times), (self.labels, labels))
-        )
+        self.values, self.times = _latest(self.values, values), _latest(self.times, times)
+        self.labels = _latest(self.labels, labels)
+
+
+def _latest(old: np.ndarray, new: np.ndarray) -> np.ndarray:
+    return np.concatenate([old, new[-RING_ROWS:]])[-RING_ROWS:]

@@ -32,7 +32,7 @@ class Channels:
     n_rows: float = 0.0
 
     @classmethod
-    def start(cls, rows: Floats, rules: RegimeRules) -> Self:
+    def start(cls, rows: Floats) -> Self:
         """Fix the axes for good, from the first rows."""
         unknown = np.full(rows.shape[1], np.inf)
         lows, highs = sound_extremes(rows, sorted_sample(rows), unknown, -unknown)
@@ -41,7 +41,7 @@ class Channels:
         if 2 <= len(varying) <= min(_MOST_AXES, len(rows) // 2):
             values = (np.clip(rows, lows, highs) - origin)[:, varying]
             widths = np.hypot(values.std(axis=0), (highs - lows)[varying] / 50)
-            variances, vectors = np.linalg.eigh(np.cov(values[: max(int(rules.fit * len(rows)),3)] / widths, rowvar=False))
+            variances, vectors = np.linalg.eigh(np.cov(values / widths, rowvar=False))
             axes = np.zeros((rows.shape[1], np.count_nonzero(variances > _FLAT_AXIS)))
             axes[varying] = vectors[:, variances > _FLAT_AXIS] / widths[:, None]
         return cls(origin, axes, lows, highs, *np.zeros((3, sum(axes.shape))))

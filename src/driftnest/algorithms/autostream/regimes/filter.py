@@ -31,6 +31,7 @@ PROGRESS = np.dtype(
     [*((name, np.int64) for name in ("n_rows", "n_learned", "first", "current")), ("peak", np.float64)]
 )
 RING_ROWS = 64
+_BREWING = 0.2
 _BLOCK_ROWS = 8  # Rows are learned so many at a time.
 
 
@@ -65,7 +66,8 @@ def build_table(channels: Channels, regimes: Records, moments: Floats, rules: Re
         channels.axes,
         channels.mean,
         1 / np.sqrt(channels.floors),
-        *np.zeros((2, len(regimes), width), np.float32),
+        np.zeros((len(regimes), width), np.float32),
+        np.zeros((len(regimes), width), np.float32),
         np.empty((len(regimes), len(channels.mean))),
         np.empty(len(regimes)),
         np.zeros(width, np.float32),
@@ -210,7 +212,8 @@ def _learn(regimes: Records, moments: Floats, table: Table, recent: Recent, rule
     """A variance is that of rows about the mean from before them, so it grows with a reading that wanders."""
     state, last = recent.progress[0], count(-1)
     stop = state.n_rows - int(min(rules.delay, regimes[state.current].rows / 4))
-    stop = min(stop, state.n_rows - RING_ROWS + _BLOCK_ROWS) if state.peak > rules.hold else stop
+    if state.peak > _BREWING:  # They may be the start of another regime, so they wait as long as they can.
+        stop = state.n_rows - RING_ROWS + _BLOCK_ROWS
     for row in range(state.n_learned, stop):
         regime = count(recent.path[row - state.first])
         if regime < 0 or not recent.is_counted[row % RING_ROWS]:

@@ -27,6 +27,7 @@ from driftnest.kernels.ranges import FENCE
 from driftnest.kernels.scan import tile_count
 from driftnest.model.engine import Birth
 
+_WIDER = 7.0  # The squared logarithm of a ratio of variances that keeps two regimes apart.
 MAX_REGIMES = 256  # Beyond this, the longest absent are forgotten.
 
 
@@ -96,7 +97,13 @@ class Regimes:
         return births
 
     def close(
-        self, rows: Floats, weights: Floats, channels: Channels, fade: float, protected: frozenset[int], closes: bool
+        self,
+        rows: Floats,
+        weights: Floats,
+        channels: Channels,
+        fade: float,
+        protected: frozenset[int],
+        closes: bool,
     ) -> tuple[Ints, dict[int, int]]:
         """Settle the open rows. Return each one's regime or -1, and the regime that each merged id is in."""
         state, entries = self.recent.progress[0], self.entries
@@ -226,7 +233,7 @@ def _merge(
                     moments[other, 1, channel] + floors[channel],
                 )
                 gap = moments[one, 0, channel] - moments[other, 0, channel]
-                if gap * gap > rules.apart * max(first, second) or np.log(first / second) ** 2 > rules.wider:
+                if gap * gap > rules.apart * max(first, second) or np.log(first / second) ** 2 > _WIDER:
                     break
                 channel += 1
             if channel == len(floors):
@@ -240,6 +247,8 @@ def _merge(
                 for channel in range(len(floors)):
                     gap = moments[gone, 0, channel] - moments[kept, 0, channel]
                     moments[kept, 0, channel] += share * gap
-                    moments[kept, 1, channel] += share * (moments[gone, 1, channel] - moments[kept, 1, channel] + (1 - share) * gap * gap)
+                    moments[kept, 1, channel] += share * (
+                        moments[gone, 1, channel] - moments[kept, 1, channel] + (1 - share) * gap * gap
+                    )
                 for entry in range(len(homes)):
                     homes[entry] = kept if homes[entry] == gone else homes[entry]

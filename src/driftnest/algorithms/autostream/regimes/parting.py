@@ -5,6 +5,8 @@ import numpy as np
 from driftnest.algorithms.autostream.regimes.rules import RegimeRules
 from driftnest.kernels.arrays import Flags, Floats, Ints
 
+_ROWS_FOR_A_CROSSING = 12
+
 
 def parted(readings: Floats, path: Ints, is_counted: Flags, floors: Floats, rules: RegimeRules) -> Ints:
     """Return the path with new numbers for the parts. The one that came first keeps its number."""
@@ -32,6 +34,8 @@ def _cut(readings: Floats, floors: Floats, rules: RegimeRules) -> Flags | None:
     squares = gaps**2 / (1 + np.maximum(ordered.var(axis=0) - between[best, channels], 0))
     sides = values > ordered[fewest - 1 + best, channels]
     n_smaller = np.minimum(sides.sum(axis=0), (~sides).sum(axis=0))
-    squares *= (n_smaller >= fewest) & (2 * n_smaller >= rules.visit * np.diff(sides, axis=0).sum(axis=0))
+    squares *= (n_smaller >= fewest) & (
+        n_smaller >= _ROWS_FOR_A_CROSSING * np.diff(sides, axis=0).sum(axis=0)
+    )
     channel = squares.argmax()
     return sides[:, channel] != sides[0, channel] if squares[channel] > rules.valley else None
