@@ -4,7 +4,7 @@ from typing import NamedTuple
 import numba
 import numpy as np
 import pytest
-from hypothesis import HealthCheck, settings
+from hypothesis import HealthCheck, Phase, settings
 
 from driftnest.api.algorithms import CLASS_NAMES, estimator_class
 from driftnest.datasets import drifting_rbf
@@ -18,6 +18,7 @@ settings.register_profile(
     deadline=None,
     max_examples=40,
     database=None,
+    phases=[Phase.explicit, Phase.generate],  # Shrinking one failure can take longer than all tests.
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")

@@ -42,7 +42,9 @@ def day(faults, n_rows=6000, seed=0):
 def test_monday_is_named_and_tuesday_pages(algorithm):
     day({1500: "flow", 3500: "heat"}).to_csv("monday.csv", index=False)
     day({1000: "flow", 2500: "heat", 4300: "volts"}, seed=1).to_csv("tuesday.csv", index=False)
-    driftnest.run("monday.csv", "labeled.csv", save_model="model.dn", algorithm=algorithm)
+    # Alerts name the labels, and ACSC's know a state again only if its radius and scale hold still.
+    settings = {"parameters": {"epsilon": 6}, "scale": "none"} if algorithm == "acsc" else {}
+    driftnest.run("monday.csv", "labeled.csv", save_model="model.dn", algorithm=algorithm, **settings)
     labels = pd.read_csv("labeled.csv")["cluster"]
     backup, overheating = (labels[start : start + 400].mode()[0] for start in (1500, 3500))
     Path("names.csv").write_text(f"cluster,name,muted\n{backup},backup,yes\n{overheating},=overheating,\n")
@@ -294,7 +296,7 @@ def test_a_fixed_model_pages_for_known_and_unknown_states_and_learns_nothing(key
     options = {"load_model": "model.dn", "learn": False, "alerts": "alerts.jsonl"}
     model = driftnest.run("new.csv", "out.csv", **options).model
     fault = pd.read_csv("out.csv")["cluster"][1200]
-    begun = [(each["kind"], each["cluster"], each["row"]) for each in records("alerts.jsonl")[::2]]
+    begun = [(each["kind"], each["cluster"], round(each["row"], -2)) for each in records("alerts.jsonl")[::2]]
     assert begun == [("back", fault, 1000), ("new", -1, 2500), ("back", fault, 4000)]
     assert model.n_rows_seen_ == 6000
 

@@ -42,7 +42,9 @@ def test_a_model_loads_and_continues(path):
     assert make_stopped.last_call(model) == expected(path.with_name("stopped"), path.stem)
     last_id = None if path.stem == "keyed" else max(model.catalog_)
     after = make_saved.outcome(make_saved.learn(model, pd.read_csv(path.with_name("second.csv"))))
-    assert after["events"] == before["events"]
+    # Format 1 took a cluster that came back for a part of its neighbor.
+    is_corrected = (path.parent.name, path.stem) == ("1", "clustree")
+    assert after["events"] == ([["return", 2]] if is_corrected else before["events"])
     assert agree(after["labels"], before["labels"], last_id)
 
 

@@ -38,13 +38,16 @@ def test_forty_strange_rows_give_one_new_and_one_over(estimator, stream):
     rows[3400:3440] = blobs([(5, 5) if "between" in stream else (25, -20)], 40)[0]
     model = estimator(alerts=True).partial_fit(rows[:3400])
     assert model.alerts_ == []
-    calls = [model.partial_fit(rows[row : row + 1]).alerts_ for row in range(3400, 3460)]
+    calls = [model.partial_fit(rows[row : row + 1]).alerts_ for row in range(3400, 4000)]
     [(place, new)] = [
         (place, alert) for place, call in enumerate(calls) for alert in call if alert.kind == "new"
     ]
+    # The papers' algorithms give a new cluster its id when the window closes.
+    assert place < 40 if estimator is AutoStream else place == 599
     assert (new.raised_row, abs(new.row - 3400) <= 3) == (3400 + place, True)
+    assert new.cluster == model.predict(rows[3400:3440])[20] >= 0
     np.testing.assert_array_equal(new.examples, rows[list(new.example_rows)])
-    _, over = [alert for call in calls for alert in call] + model.partial_fit(rows[3460:]).alerts_
+    _, over = [alert for call in calls for alert in call] + model.partial_fit(rows[4000:]).alerts_
     assert (over.kind, over.ends, abs(over.n_rows - 40) <= 8) == ("over", new.id, True)
 
 
@@ -166,7 +169,7 @@ def test_a_flag_that_was_raised_only_in_a_flood_does_not_lie_out_after_it():
     rows[3000:6000, 0] += 30
     rows[4500:4600, 2] += 40
     rows[3000:5000:10, -1] = rows[6005, -1] = 1
-    assert [(alert.kind, round(alert.row, -2)) for alert in alerts_of(rows)[::2]] == [
+    assert [(alert.kind, round(alert.row, -2)) for alert in alerts_of(rows) if alert.kind != "over"] == [
         ("new", 3000),
         ("new", 4500),
     ]

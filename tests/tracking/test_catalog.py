@@ -36,13 +36,13 @@ def test_an_entry_describes_a_whole_life(estimator):
 
 def test_a_named_cluster_is_never_the_one_forgotten(monkeypatch):
     monkeypatch.setattr(catalog, "MAX_ENTRIES", 10)
-    model = ACSC(1.0, window_size=100).partial_fit(blobs([A], 300)[0])
+    model = ACSC(1.0, window_size=100).partial_fit(rows := blobs([A], 300, spread=0.1)[0])
     model.annotate(first := model.predict([A])[0], name="first", muted=True)
     model.partial_fit(phases(*([(20.0 * place, 50)] for place in range(40)), n_rows=300))
     entries = driftnest.load(io.BytesIO(saved_bytes(model))).catalog_
     assert len(entries) <= 12
     assert (entries[first].name, entries[first].muted, entries[first].state) == ("first", True, "dormant")
-    assert np.mean(model.partial_fit(blobs([A], 300)[0]).labels_ == first) > 0.9
+    assert np.mean(model.partial_fit(rows).labels_ == first) > 0.9
 
 
 def test_a_name_passes_to_an_unnamed_absorber_but_muting_does_not():

@@ -114,4 +114,5 @@ def last_digits(values: Floats) -> Floats:
     units = 10.0 ** (np.floor(np.log10(np.maximum(sizes, 1e-100))) - np.arange(6)[:, None])
     is_whole = np.abs(sizes / units - np.rint(sizes / units)) < 1e-6
     n_digits = is_whole.argmax(axis=0)
-    return units[n_digits, np.arange(len(values))] * (n_digits >= 2)
+    unit = units[n_digits, np.arange(len(values))]
+    return np.minimum(unit, 1.0) * ((n_digits >= 2) | (sizes >= 100))

@@ -46,7 +46,7 @@ def raise_alerts(
             raised = watch.n_rows - 1 + n_left, float(times[-1] if is_late else watch.times[-1])
             alerts.append((_opening if turn.opens else _closing)(stream, watch, turn.tally, *raised))
         if birth:
-            watch.admit(birth.cluster, birth.ages)
+            watch.admit(birth.cluster, birth.ages, limits.leak)
         start = part.stop
     return list(filter(None, alerts))
 

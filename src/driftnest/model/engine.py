@@ -47,12 +47,15 @@ class Engine(ABC):
     uses_grain: ClassVar[bool] = False
     is_prompt: ClassVar[bool] = False  # Whether a new cluster gets its id as its rows come.
     founding_rows: ClassVar[int] = 12  # The strays that must gather for that.
-    episode_limits: ClassVar[Limits] = Limits()
     first_refresh: ClassVar[int] = 1  # The rows at which the first window is first worked out. A power of 2.
 
     epsilon: float = 0.0
     n_distances: int = 0
     advice: str = ""  # Set by a refresh when a setting does not suit the data.
+
+    @property
+    def episode_limits(self) -> Limits:
+        return Limits()
 
     @property
     def has_strays(self) -> bool:

@@ -9,6 +9,7 @@ from scipy.spatial.distance import cdist
 from driftnest.kernels.arrays import Flags, Floats, Ints
 from driftnest.kernels.scan import project_rows
 from driftnest.model.engine import Birth
+from driftnest.tracking.footprints import Footprints
 from driftnest.tracking.nursery import STRETCH
 
 if TYPE_CHECKING:
@@ -56,20 +57,23 @@ class Strays:
         """Give rows the ids of past clusters, and return the places of those that still have none."""
         stream, strays = self.stream, (labels < 0).nonzero()[0]
         if len(strays) and stream.tracker.has_past:
-            own, engine = stream.engine.identities(), stream.engine
-            past = stream.tracker.past(
-                own.remembered if own else set(), engine.founding_rows if engine.is_prompt else np.inf
-            )
-            found, found_scores = past.look_up(positions[strays], stream.space)
+            found, found_scores = self.past().look_up(positions[strays], stream.space)
             labels[strays], scores[strays] = found, np.minimum(scores[strays], found_scores)
             return strays[found < 0]
         return strays
+
+    def past(self) -> Footprints:
+        """A method that is prompt also remembers the clusters that were too brief for an event."""
+        engine = self.stream.engine
+        remembered = own.remembered if (own := engine.identities()) else set()
+        return self.stream.tracker.past(remembered, engine.founding_rows if engine.is_prompt else np.inf)
 
     def open_rows(self, places: Ints) -> Floats:
         return self.stream.positions(self.stream.window.buffer.values[places])
 
     def near(self, positions: Floats, others: Floats) -> Flags:
         space, known = self.stream.space, self.stream.tracker.footprints
+        known = known.joined(self.past()) if self.stream.tracker.has_past else known
         points, limits = project_rows(positions, *space), np.full(len(positions), np.inf)
         if len((known := known.select(known.owners >= 0)).owners):
             gaps = points - project_rows(known.centers[known.nearest(positions, space)], *space)

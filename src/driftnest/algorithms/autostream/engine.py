@@ -20,6 +20,7 @@ from driftnest.kernels.moments import numbered, scaled_radii
 from driftnest.kernels.scan import project_rows
 from driftnest.model.engine import Birth, Refresh
 from driftnest.storage.schema import engines
+from driftnest.tracking.alerts.episodes import Limits
 from driftnest.tracking.matching import Identities, inherited
 from driftnest.tracking.summary import Space, Summary
 from driftnest.tracking.tracker import renumbered
@@ -50,6 +51,11 @@ class TwoViews(Landscape):
     early: dict[int, int] = field(default_factory=dict)
 
     @property
+    def episode_limits(self) -> Limits:
+        """A regime holds the stream, so rows of it that come among others are no episode."""
+        return Limits(ending=30.0, leak=0.12, surge=8.0) if self.regimes else Limits()
+
+    @property
     def has_strays(self) -> bool:
         return not self.regimes and len(self.memory.nodes) > 0
 
@@ -62,7 +68,7 @@ class TwoViews(Landscape):
     def refresh(self, refresh: Refresh) -> tuple[Summary, Ints]:
         rows, times, weights = (array[-refresh.n_new :] for array in refresh[:3])
         if not refresh.window_number:
-            self.order, self.mixing = np.zeros(3), 0.0
+            self.order = np.zeros(3)
         self.drop_caches()
         self.space = refresh.space
         own_order = measure_order(project_rows(rows if weights.all() else rows[weights > 0], *self.space))
@@ -73,7 +79,7 @@ class TwoViews(Landscape):
         )
         if not is_settled or not (self.regimes or weights.any()):
             summary, groups = self.refresh_density(refresh, slowness)
-            if self._is_mixed(groups, dependence, refresh.window_number) or not (
+            if self._is_mixed(groups, dependence, refresh) or not (
                 self.regimes or weights.any()
             ):
                 self.regimes, self.early = None, inherited(refresh.shown, groups, self.first_new_id)
@@ -153,10 +159,13 @@ class TwoViews(Landscape):
     def _has_regimes(self) -> bool:
         return bool(self.regimes and np.count_nonzero(self.regimes.entries["rows"] > 2 * _LASTING_ROWS) > 1)
 
-    def _is_mixed(self, groups: Ints, dependence: float, n_windows: int) -> bool:
+    def _is_mixed(self, groups: Ints, dependence: float, refresh: Refresh) -> bool:
         """A stream stays mixed through a flood, and through a window that a rare source has no row in."""
         share, n_groups = _mingled_share(groups), np.count_nonzero(np.bincount(groups + 1)[1:])
-        self.mixing += (share - self.mixing) / min(n_windows + 1, _ORDER_MEMORY / self.window_size + 1)
+        was_mixed = self.mixing > 0
+        self.mixing += (share - self.mixing) / min(refresh.window_number + 1, _ORDER_MEMORY / self.window_size + 1)
+        if not (refresh.closes or was_mixed):  # Few rows often split by chance, but seldom twice running.
+            return False
         is_resting = n_groups == 1 and not self.regimes and self.memory.nodes["label"].max() > 0
         is_drawn = share > 0 or self.mixing > _MIXED or is_resting
         return bool(n_groups >= _CROWD or (dependence < _DEPENDENT and is_drawn))

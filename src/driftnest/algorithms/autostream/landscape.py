@@ -176,7 +176,7 @@ class Landscape(Engine):
         nodes["label"] = np.where(labels >= 0, np.sort(labels).searchsorted(labels), -1)
         index = build_index(self.memory, self.space, 1.0)
         network = link(index)
-        if closes or len(nodes) > _FEW_NODES or index.centers.shape[1] == 1:
+        if closes or len(nodes) > _FEW_NODES or np.count_nonzero(np.ptp(index.centers, axis=0)) == 1:
             rules = rules.for_thinness(thinness(network, blur))
         sites, basins, n_basins = find_basins(nodes, network, rules, blur)
         terrain = survey(nodes, index.centers, network, sites, basins, n_basins, rules, blur)

@@ -32,10 +32,7 @@ class TextEngine(Engine):
     """Its positions are pairs from `encoded`. The tracker gets no places from it, only ids."""
 
     is_prompt = True
-    founding_rows, episode_limits = (
-        0,
-        Limits(needed=8.0, ending=3.5, leak=0.03, surge=3.0, rest=0.0, warm_up=500.0),
-    )
+    founding_rows = 0
 
     min_cluster_size: float
     max_topics: int
@@ -50,6 +47,10 @@ class TextEngine(Engine):
     time: float = 0.0
     parents: dict[int, int] = field(default_factory=dict)  # Of the ids that this refresh split off.
     tracked: frozenset[int] = frozenset()  # The ids that the tracker knows, set before each refresh.
+
+    @property
+    def episode_limits(self) -> Limits:
+        return Limits(needed=8.0, ending=3.5, rest=0.0, warm_up=500.0)
 
     @abstractmethod
     def settle(self, refresh: Refresh) -> Ints:

@@ -19,7 +19,7 @@ class StrayTexts(Strays):
     """A text strays if it fits its topic only weakly, since nearly any text is a little like some topic."""
 
     stream: "TextStream"
-    crowding = 0.0
+    crowding = 0.12
 
     def among(self, positions: Floats, labels: Ints, scores: Floats) -> Ints:
         return np.flatnonzero(scores > self.stream.engine.strange_score())

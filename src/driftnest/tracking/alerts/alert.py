@@ -69,10 +69,7 @@ def sentence(
         length = f"{spoken(alert.duration or 0)} and " * is_dated + f"{alert.n_rows:,} rows"
         return f"{subject if alert.cluster >= 0 else 'The new state'} is over{where}, after {length}."
     said = ", and ".join(moves(alert, contrasts, swings)[:2])
-    if alert.kind == "back" or alert.name:
-        subject += f" is {alert.kind}"
-    else:
-        subject = "Something new" + f" (cluster {alert.cluster})" * (alert.cluster >= 0)
+    subject = f"{subject} is {alert.kind}" if alert.kind == "back" or alert.name else "Something new"
     return f"{subject}{where}: {said}."
 
 

@@ -37,9 +37,9 @@ _ABSENCE, _MOST_WEIGHT = 50, 20_000.0
 
 class Limits(NamedTuple):
     needed: float = 28.0  # The evidence that opens an episode, in rows.
-    ending: float = 30.0  # The rows that it may lack before it closes.
-    leak: float = 0.12  # An episode has at least this share of the rows,
-    surge: float = 8.0  # plus so many usual shares.
+    ending: float = 12.0  # The rows that it may lack before it closes.
+    leak: float = 0.03  # An episode has at least this share of the rows,
+    surge: float = 3.0  # plus so many usual shares.
     habit: float = 3.75  # So many episodes of one cluster, with the next half-life, are no news.
     habit_rows: float = 600.0
     rest: float = 150.0  # An episode that opens so soon after an alert is part of the same incident.
@@ -78,7 +78,9 @@ def scan(
         tally = tallies[place]
         gap, tally.last_row = now - tally.last_row, now
         _visit(tallies, place, gap, state)
-        if not tally.is_open and label != state.home and now >= limits.warm_up:
+        if label == state.home or now < limits.warm_up:
+            tally.evidence = 0.0
+        elif not tally.is_open:
             leak = limits.leak + limits.surge * tally.onset_share
             tally.evidence -= leak * gap
             if tally.evidence <= 0:
@@ -131,7 +133,7 @@ def _go_on(tally: Records, label: int, now: int, time: float, limits: Limits) ->
 @inline
 def _visit(tallies: Records, place: int, gap: int, state: Records) -> None:
     tally = tallies[place]
-    tally.visit_rows = 1 if gap > _ABSENCE else tally.visit_rows + 1
+    tally.visit_rows = 1 if gap > _ABSENCE and not tally.is_open else tally.visit_rows + 1
     if tally.visit_rows <= LONGEST_VISIT and tally.cluster >= 0:
         tally.weight += 1
         if tally.cluster != state.home:

@@ -98,7 +98,7 @@ class Watch:
             if not tally["is_open"] or tally["habit"] < limits.habit:
                 yield Turn(bool(tally["is_open"]), start, tally)
 
-    def admit(self, cluster: int, ages: Ints) -> None:
+    def admit(self, cluster: int, ages: Ints, leak: float) -> None:
         """Count the rows that have just founded a cluster as its own."""
         held = len(self.labels) - 1 - ages[ages < len(self.labels)]
         tally, self.labels[held] = self.tally_of(cluster), cluster
@@ -106,7 +106,8 @@ class Watch:
             self.n_rows - len(self.labels) + held.min(),
             self.times[held.min()],
         )
-        tally["last_row"], tally["evidence"], tally["n_rows"] = self.n_rows - 1, len(held), len(held)
+        tally["last_row"], tally["n_rows"] = self.n_rows - 1, len(held)
+        tally["evidence"] = max(len(held) - leak * np.ptp(held), 1.0)
 
     def follow(self, shown: Ints, settled: Ints, heirs: dict[int, int]) -> None:
         """Rows that a refresh has moved from one cluster to another are no more news than they were."""

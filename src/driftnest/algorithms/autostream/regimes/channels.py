@@ -41,7 +41,7 @@ class Channels:
         if 2 <= len(varying) <= min(_MOST_AXES, len(rows) // 2):
             values = (np.clip(rows, lows, highs) - origin)[:, varying]
             widths = np.hypot(values.std(axis=0), (highs - lows)[varying] / 50)
-            variances, vectors = np.linalg.eigh(np.cov(values / widths, rowvar=False))
+            variances, vectors = np.linalg.eigh(np.cov(_independent(values / widths), rowvar=False))
             axes = np.zeros((rows.shape[1], np.count_nonzero(variances > _FLAT_AXIS)))
             axes[varying] = vectors[:, variances > _FLAT_AXIS] / widths[:, None]
         return cls(origin, axes, lows, highs, *np.zeros((3, sum(axes.shape))))
@@ -71,6 +71,13 @@ class Channels:
         readings = np.empty((len(rows), len(self.mean)))
         _read_all(rows, self.origin, self.axes, readings)
         return readings
+
+
+def _independent(values: Floats) -> Floats:
+    """Slow readings have too few effective rows to show relations, and would show false ones. Steps do not."""
+    steps = np.diff(values, axis=0)
+    n_effective = len(values) * np.median(steps.var(axis=0) / (4 * values.var(axis=0) + 1e-300))
+    return values if n_effective > values.shape[1] or len(steps) < 3 else steps
 
 
 @inline

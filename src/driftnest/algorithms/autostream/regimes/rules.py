@@ -9,7 +9,7 @@ class RegimeRules(NamedTuple):
     # Floors under a regime's standard deviation, so that a difference below them is none.
     spread_floor: float = 0.2  # As a share of the stream's mean deviation.
     range_floor: float = 0.035  # As a share of a feature's range.
-    step_floor: float = 0.6  # As a share of its rounding step.
+    step_floor: float = 0.5  # As a share of its rounding step.
     # Labeling.
     switch: float = 22.0  # The cost, in log likelihood, of passing from one regime to another.
     surprise: float = 120.0  # A squared residual counts for no more, and makes its row noise.
