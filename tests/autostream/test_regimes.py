@@ -51,7 +51,7 @@ def test_a_new_state_has_its_id_within_forty_rows_and_keeps_it(stream):
     assert set(model.partial_fit(rows[8200:8300]).labels_[10:]) == {new}
 
 
-@pytest.mark.parametrize("n_features", [1, 2, 5])
+@pytest.mark.parametrize("n_features", [1, 3, 5])
 @pytest.mark.parametrize("seed", range(4))
 def test_the_early_rows_of_one_gaussian_get_one_id(n_features, seed):
     rows = np.random.default_rng(seed).normal(100, 1, (1500, n_features)).round(2)

@@ -11,7 +11,7 @@ from driftnest.kernels.arrays import Floats, Ints
 from driftnest.model.engine import Birth
 from driftnest.tracking.alerts.alert import Alert, sentence
 from driftnest.tracking.alerts.episodes import NOBODY
-from driftnest.tracking.alerts.watch import Watch
+from driftnest.tracking.alerts.watch import RING_ROWS, Watch
 from driftnest.tracking.catalog import Note
 from driftnest.tracking.events import Contrast
 
@@ -71,8 +71,10 @@ def _opening(stream: "Stream", watch: Watch, tally: Any, raised_row: int, raised
     if _goes_on_with_an_incident(stream, watch, cluster, levels[0], raised_row):
         return None
     earlier = lives[(lives["id"] == cluster) & (lives["n_rows"] > 0)]["first_row"]
-    has_come = len(earlier) and (watch.is_fixed or earlier[0] < start - tally["n_rows"])
-    is_new = not has_come and tally["weight"] <= 2 * tally["n_rows"] if cluster >= 0 else True
+    has_come = len(earlier) and (watch.is_fixed or earlier[0] < start - RING_ROWS)
+    is_new = cluster < 0 or (
+        not has_come and tally["habit"] == 1 and tally["weight"] < tally["n_rows"] + RING_ROWS
+    )
     shown = np.unique(own[np.linspace(0, len(own) - 1, _N_SHOWN).astype(int)])
     strength, about = float(strengths.max()), stream.words_about(cluster)
     size = strength / (strength + _HALF_SEVERE) if about is None else tally["n_rows"] / (watch.n_rows - start)

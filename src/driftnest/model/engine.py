@@ -7,6 +7,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 from driftnest.kernels.arrays import Floats, Ints
 from driftnest.storage.kinds import Record
 from driftnest.tracking.alerts.episodes import Limits
+from driftnest.tracking.catalog import Catalog
 from driftnest.tracking.matching import Identities
 from driftnest.tracking.summary import Space, Summary
 
@@ -25,6 +26,7 @@ class Refresh(NamedTuple):
     grain: Floats  # The rounding step at each open row, or one row of steps for all. 0 if not rounded.
     protected: frozenset[int]  # Ids that users have named or muted, which must not be forgotten.
     shown: Ints  # The immediate labels of the open rows, if the method is prompt.
+    catalog: Catalog
 
 
 class Birth(NamedTuple):

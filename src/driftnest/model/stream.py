@@ -405,6 +405,7 @@ class Stream:
                 grain,
                 self.tracker.graveyard.protected,
                 self.window.buffer.labels[:n_open],
+                self.catalog,
             )
         )
         if closes and not self.n_windows:

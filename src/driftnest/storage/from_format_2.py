@@ -35,7 +35,7 @@ def _stream(stream: dict[str, Any]) -> None:
     is_prompt = "blur" in engine or "texts" in engine
     if "blur" in engine:
         is_by_order, _ = engine.pop("by_order"), engine.pop("doubts")
-        engine["mixing"] = float(not is_by_order and len(stream["tracker"]["tracks"]) > 1) / 2
+        engine["mixing"] = float(np.mean(np.diff(labels) != 0)) if len(labels) > 1 else 0.0
         engine["regime_time"] = engine["regimes"]["time"] if is_by_order else 0.0
         engine["regimes"] = (
             _regimes(engine["regimes"], labels[: window["n_open"]][::-1]) if is_by_order else None

@@ -11,7 +11,7 @@ from driftnest.kernels.jit import count, kernel, routine
 from driftnest.storage.schema.tracking import NURSERY
 
 STRETCH = 128  # A stray waits for this many rows.
-_NEAR_SHARE = 1 / 3  # A stray belongs to a new cluster if it is near so many of the founders.
+_NEAR_SHARE = 0.2  # A stray belongs to a new cluster if it is near so many of the founders.
 Nearness = Callable[[Ints, Ints], Flags]  # Tells which of some open rows is near which of some others.
 
 

@@ -79,9 +79,7 @@ class TwoViews(Landscape):
         )
         if not is_settled or not (self.regimes or weights.any()):
             summary, groups = self.refresh_density(refresh, slowness)
-            if self._is_mixed(groups, dependence, refresh) or not (
-                self.regimes or weights.any()
-            ):
+            if self._is_mixed(groups, dependence, refresh) or not (self.regimes or weights.any()):
                 self.regimes, self.early = None, inherited(refresh.shown, groups, self.first_new_id)
                 return summary, groups
         # A pause within the window must not make noise of the rows before it.
@@ -162,10 +160,10 @@ class TwoViews(Landscape):
     def _is_mixed(self, groups: Ints, dependence: float, refresh: Refresh) -> bool:
         """A stream stays mixed through a flood, and through a window that a rare source has no row in."""
         share, n_groups = _mingled_share(groups), np.count_nonzero(np.bincount(groups + 1)[1:])
-        was_mixed = self.mixing > 0
-        self.mixing += (share - self.mixing) / min(refresh.window_number + 1, _ORDER_MEMORY / self.window_size + 1)
-        if not (refresh.closes or was_mixed):  # Few rows often split by chance, but seldom twice running.
-            return False
+        was_mixed, n_windows = self.mixing > 0, 0 if self.regimes else refresh.window_number
+        self.mixing += (share - self.mixing) / min(n_windows + 1, _ORDER_MEMORY / self.window_size + 1)
+        if self.regimes and not was_mixed and (refresh.window_number or not refresh.closes):
+            return False  # Rows split by chance now and then, but seldom twice running.
         is_resting = n_groups == 1 and not self.regimes and self.memory.nodes["label"].max() > 0
         is_drawn = share > 0 or self.mixing > _MIXED or is_resting
         return bool(n_groups >= _CROWD or (dependence < _DEPENDENT and is_drawn))
@@ -174,15 +172,18 @@ class TwoViews(Landscape):
         """Go on from the labels so far, unless those are of mixed sources or of none."""
         path = self.regimes.open_path(len(rows)) if self.regimes else refresh.shown
         ids, path = numbered(np.where(np.isin(path, path[weights > 0]), path, -1))
+        are_states = ids and not _mingled_share(path) and 2 * len(ids) < _CROWD
         if self.regimes and ids:
             ids = self.regimes.entries["label"][ids].tolist()
-        elif not ids or _mingled_share(path) or 2 * len(ids) >= _CROWD:
+        elif not are_states:
             ids, path = (
                 [ids[np.bincount(path + 1)[1:].argmax()] if ids else -1],
                 np.zeros(len(rows), np.int64),
             )
         regimes = Regimes.of(rows, weights, path, channels, self.regime_rules)
         regimes.entries["label"][: len(ids)] = ids
+        if not self.regimes and refresh.window_number and are_states:
+            regimes.recall(refresh.catalog)
         if self.regimes:  # The axes are new, but a change that has begun on a feature must not be lost.
             regimes.recent.sums[:, : rows.shape[1]] = self.regimes.recent.sums[:, : rows.shape[1]]
         return regimes

@@ -77,7 +77,7 @@ def _independent(values: Floats) -> Floats:
     """Slow readings have too few effective rows to show relations, and would show false ones. Steps do not."""
     steps = np.diff(values, axis=0)
     n_effective = len(values) * np.median(steps.var(axis=0) / (4 * values.var(axis=0) + 1e-300))
-    return values if n_effective > values.shape[1] or len(steps) < 3 else steps
+    return values if 2 * n_effective > values.shape[1] or len(steps) < 3 else steps
 
 
 @inline

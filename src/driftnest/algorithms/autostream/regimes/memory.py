@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
@@ -26,8 +26,8 @@ from driftnest.kernels.moments import group_moments, pooled_moments
 from driftnest.kernels.ranges import FENCE
 from driftnest.kernels.scan import tile_count
 from driftnest.model.engine import Birth
+from driftnest.tracking.catalog import Catalog
 
-_WIDER = 7.0  # The squared logarithm of a ratio of variances that keeps two regimes apart.
 MAX_REGIMES = 256  # Beyond this, the longest absent are forgotten.
 
 
@@ -61,6 +61,24 @@ class Regimes:
         entries["doubt"][recent.progress["current"]] = 0.0
         moments = np.array([_moments(each, channels) for each in members])
         return cls(rules, channels, entries, moments, recent, *np.zeros((2, n_regimes, rows.shape[1])))
+
+    def recall(self, catalog: Catalog) -> None:
+        """Add the past clusters that another view has found, so that they are known when they come back."""
+        lives, axes = catalog.lives, self.channels.axes
+        is_past = (lives["n_rows"] >= self.rules.fewest_rows) & (lives["merged_into"] < 0)
+        chosen = np.flatnonzero(is_past & ~np.isin(lives["id"], self.entries["label"]))[-MAX_REGIMES // 2 :]
+        entries, means, variances = (
+            np.zeros(len(chosen), REGIME),
+            catalog.means[chosen],
+            catalog.variances[chosen].clip(0),
+        )
+        entries["rows"], entries["label"] = lives["n_rows"][chosen], lives["id"][chosen]
+        entries["doubt"], entries["absence"] = self.rules.switch, 1e9
+        along = (np.sqrt(variances)[:, :, None] * axes).clip(-1e110, 1e110)
+        self._add(
+            entries,
+            np.stack([self.channels.read(means), np.hstack([variances, (along**2).sum(axis=1)])], axis=1),
+        )
 
     def open_path(self, n_rows: int) -> Ints:
         n_held = int(self.recent.progress[0]["n_rows"] - self.recent.progress[0]["first"])
@@ -172,12 +190,15 @@ class Regimes:
         moments, state = _moments(readings, self.channels)[None], self.recent.progress[0]
         moments[0, 1] += (self.rules.widening * (moments[0, 0] - self.moments[before, 0])) ** 2
         self.entries["doubt"], state["current"] = self.rules.switch, len(self.entries)
-        entry: Any = np.array([(len(readings), 0.0, state["n_rows"], 0.0, 0.0, -1)], REGIME)
+        self._add(np.array([(len(readings), 0.0, state["n_rows"], 0.0, 0.0, -1)], REGIME), moments)
+
+    def _add(self, entries: Records, moments: Floats) -> None:
         self.entries, self.moments = (
-            np.concatenate([self.entries, entry]),
+            np.concatenate([self.entries, entries]),
             np.concatenate([self.moments, moments]),
         )
-        self.means, self.variances = (np.pad(each, ((0, 1), (0, 0))) for each in (self.means, self.variances))
+        blank = np.zeros((len(entries), self.means.shape[1]))
+        self.means, self.variances = np.vstack([self.means, blank]), np.vstack([self.variances, blank])
         self.drop_caches()
 
 
@@ -233,7 +254,7 @@ def _merge(
                     moments[other, 1, channel] + floors[channel],
                 )
                 gap = moments[one, 0, channel] - moments[other, 0, channel]
-                if gap * gap > rules.apart * max(first, second) or np.log(first / second) ** 2 > _WIDER:
+                if gap * gap > rules.apart * max(first, second) or np.log(first / second) ** 2 > rules.wider:
                     break
                 channel += 1
             if channel == len(floors):
