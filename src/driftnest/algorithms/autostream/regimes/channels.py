@@ -51,7 +51,7 @@ class Channels:
         lows, highs = sound_extremes(rows, sorted_sample(rows), self.lows, self.highs)
         shrink = (self.highs - self.lows) * min(len(rows) / _MEMORY_ROWS / 2, 0.5)  # Old extremes fade.
         lows, highs = np.minimum(self.lows + shrink, lows), np.maximum(self.highs - shrink, highs)
-        readings = self.read(np.clip(rows[:: len(rows) // _SAMPLE_ROWS | 1], lows, highs))
+        readings = self.read(np.clip(sample := rows[:: len(rows) // _SAMPLE_ROWS | 1], lows, highs))
         n_rows = min(self.n_rows, _MEMORY_ROWS) + len(rows)
         share = len(rows) / n_rows
         mean = self.mean + share * (readings[0] + (readings - readings[0]).mean(axis=0) - self.mean)
@@ -62,6 +62,10 @@ class Channels:
         steps = np.where(lows == highs, np.maximum(steps, last_digits(lows)), steps)
         muted = np.minimum(least[: len(lows)] * (muting - 1), 1e100)
         unseen = np.hypot(rules.step_floor * steps, muted) + 1e-4 * (highs - lows)
+        is_flag = (
+            (highs - lows > 0.5) & ((sample == 0) | (sample == 1)).all(axis=0) & (highs <= 1) & (lows >= 0)
+        )
+        unseen = np.maximum(unseen, rules.flag_floor * is_flag)
         on_axes = (np.clip(unseen[:, None] * self.axes, -1e100, 1e100) ** 2).sum(axis=0)
         floors = least**2 + np.append(unseen**2, on_axes) + 1e-200
         floors[: len(lows)][(lows == highs) & (lows == 0)] += 1e-18  # A column of zeros has no unit yet.
@@ -74,7 +78,7 @@ class Channels:
 
 
 def _independent(values: Floats) -> Floats:
-    """Slow readings have too few effective rows to show relations, and would show false ones. Steps do not."""
+    """Slow readings have too few effective rows, and would show false relations. Their steps do not."""
     steps = np.diff(values, axis=0)
     n_effective = len(values) * np.median(steps.var(axis=0) / (4 * values.var(axis=0) + 1e-300))
     return values if 2 * n_effective > values.shape[1] or len(steps) < 3 else steps

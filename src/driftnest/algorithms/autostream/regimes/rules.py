@@ -10,11 +10,12 @@ class RegimeRules(NamedTuple):
     spread_floor: float = 0.2  # As a share of the stream's mean deviation.
     range_floor: float = 0.04  # As a share of a feature's range.
     step_floor: float = 0.4  # As a share of its rounding step.
+    flag_floor: float = 0.2  # For a feature of 0 and 1. A Gaussian finds its rare value too unlikely.
     # Labeling.
     switch: float = 22.0  # The cost, in log likelihood, of passing from one regime to another.
     surprise: float = 120.0  # A squared residual counts for no more, and makes its row noise.
     # Founding.
-    outside: float = 9.0  # A squared residual above this is evidence of a new regime.
+    outside: float = 10.0  # A squared residual above this is evidence of a new regime.
     most_evidence: float = 5.0  # From one row.
     fewest_rows: float = 16.0  # A new regime needs the most evidence from this many.
     widening: float = 0.08  # It is wider by this share of its distance from the one before.
@@ -25,7 +26,7 @@ class RegimeRules(NamedTuple):
     # Squared distances, on the channel that differs most, at which regimes merge, and at which one is parted.
     apart: float = 3.0
     valley: float = 36.0
-    wider: float = 11.0  # The squared logarithm of a ratio of variances that also keeps them apart.
+    wider: float = 7.0  # The squared logarithm of a ratio of variances that also keeps them apart.
 
     def at_granularity(self, granularity: float) -> "RegimeRules":
         return self._replace(
