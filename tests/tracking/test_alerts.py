@@ -75,7 +75,7 @@ def test_a_still_stream_gives_none_in_a_million_rows(memory):
 
 
 @pytest.mark.parametrize("case", ["outliers", "drift", "rounded drift", "mixed", "rare blips"])
-def test_what_is_no_episode_gives_none(case):
+def test_what_is_no_state_gives_no_alert_of_one(case):
     rows = blobs(n_rows=60_000, shares=[0.9, 0.09, 0.01])[0] if case == "mixed" else steady(60_000, 0.5)
     if case == "outliers":
         rows[1500::700, 1] = -9999
@@ -83,7 +83,10 @@ def test_what_is_no_episode_gives_none(case):
         rows[:, 0] = np.arange(len(rows)) % 1500 > 1496
     elif "drift" in case:
         rows[:, 0] += np.linspace(0, 60, len(rows))
-    assert alerts_of(np.round(rows / 4) if "rounded" in case else rows) == []
+    alerts = alerts_of(np.round(rows / 4) if "rounded" in case else rows)
+    causes = {"outliers": {"spike"}, "rare blips": {"spike"}, "mixed": set()}.get(case, {"shift"})
+    assert {alert.cause for alert in alerts} == causes
+    assert len(alerts) <= 8
 
 
 @pytest.mark.parametrize("memory", [0.0, 0.9])

@@ -153,6 +153,12 @@ class Assembly:
     ) -> dict[str, Observer]:
         options, observers = self.options, dict[str, Observer]()
         learner.template.alerts = bool(options.alerts or options.report)
+        learner.template.sensitivity = options.sensitivity or learner.template.sensitivity
+        learner.template.timezone = options.timezone or learner.template.timezone
+        if options.reset_reference:
+            learner.changed = frozenset(learner.models())
+            for model in learner.models().values():
+                model.reset_reference()
         recorder = self._recorder(learner, encoding)
         if options.names:
             observers["names"] = NamesFile(

@@ -9,7 +9,7 @@ from driftnest.io.kafka.client import Topic, is_kafka
 from driftnest.io.receivers import address_of, is_receiver
 from driftnest.io.sources import check_inputs
 from driftnest.io.text import is_live
-from driftnest.model.parameters import thread_count
+from driftnest.model.parameters import TIME_ZONE, thread_count
 from driftnest.pipeline.checkpoint import FILE_NAME, LOCK, PARTS, START
 
 
@@ -58,6 +58,22 @@ def _check_combinations(options: Options) -> None:
         (not options.checkpoint_every >= 0, "--checkpoint-every must be 0 or more seconds."),
         (not options.learn and not options.load_model, "--no-learn needs --load-model."),
         ("alerts" in (options.parameters or ()), "Turn alerts on with --alerts, which says where they go."),
+        (
+            options.sensitivity is not None and not 0.1 <= options.sensitivity <= 10,
+            "--sensitivity must be from 0.1 to 10.",
+        ),
+        (
+            options.timezone is not None and not (options.time or options.load_model or options.checkpoint),
+            "--timezone needs --time.",
+        ),
+        (
+            options.timezone is not None and not TIME_ZONE.accepts(options.timezone),
+            f"--timezone must be a name such as Europe/Berlin or UTC; got {options.timezone!r}.",
+        ),
+        (
+            options.reset_reference and not (options.checkpoint or options.load_model),
+            "--reset-reference needs --checkpoint or --load-model.",
+        ),
         (not 0 <= options.min_severity <= 1, "--min-severity must be from 0 to 1."),
         (
             options.min_severity and not (options.alerts or options.report),

@@ -16,7 +16,7 @@ Texts = list[str] | None
 
 _DECLARED = {each.name: each for each in dataclasses.fields(Options) if "help" in each.metadata}
 _REPEATED = Sequence[str], Mapping[str, Any] | None, Mapping[str, float] | None
-_AS_THEY_ARE = str, bool, float, int | None, bool | None
+_AS_THEY_ARE = str, bool, float, float | None, int | None, bool | None
 _PARSERS: dict[str, Callable[[Any], Any]] = {
     **{name: values.names for name, each in _DECLARED.items() if each.type == Sequence[str]},
     "parameters": values.parameters,

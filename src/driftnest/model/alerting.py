@@ -1,6 +1,5 @@
 """Show a stream's labels to its watch, and word what it finds in the user's names and units."""
 
-import hashlib
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
@@ -8,8 +7,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from driftnest.kernels.arrays import Floats, Ints
+from driftnest.model import detecting
 from driftnest.model.engine import Birth
-from driftnest.tracking.alerts.alert import Alert, sentence
+from driftnest.tracking.alerts.alert import Alert, Cause, alert_id, severity, worded
+from driftnest.tracking.alerts.detectors import bank, incidents
 from driftnest.tracking.alerts.episodes import NOBODY
 from driftnest.tracking.alerts.watch import RING_ROWS, Watch
 from driftnest.tracking.catalog import Note
@@ -19,7 +20,8 @@ if TYPE_CHECKING:
     from driftnest.model.stream import Stream
 
 _N_SHOWN = 3
-_HALF_SEVERE = 6.0  # Standard deviations.
+_COMMON = 0.01  # A cluster with this usual share does not come back, but surges.
+_TEXT_SIZE = 30.0  # A topic with all rows is as severe as a reading that is this many deviations out.
 _CLEAR_SWING = 2.5  # As a ratio to the change from row to row before the episode.
 _AS_FAR = 0.8  # An episode is a worse form of another if it has moved this far in the same way.
 
@@ -35,19 +37,48 @@ def raise_alerts(
     """Watch the next rows. If they come late, their alerts are raised at the last of them."""
     watch, alerts, start = stream.watch, list[Alert | None](), 0
     assert watch
+    first_row = watch.n_rows
     limits = stream.engine.episode_limits
     limits = limits._replace(
         warm_up=float(min(limits.warm_up, max(stream.window.size, 100)) * (not watch.is_fixed))
     )
+    limits = limits._replace(needed=limits.needed / stream.settings["sensitivity"] ** 0.5)
+    watch.is_dated |= not len(watch.times) and detecting.is_date(times[0])
+
+    def raised(n_taken: int) -> tuple[int, float]:
+        n_taken = len(labels) if is_late else n_taken
+        return first_row + n_taken - 1, float(times[n_taken - 1])
+
     for birth in *births, None:
-        part = slice(start, birth.place + 1 if birth else len(labels))
-        for turn in watch.take(values[part], times[part], labels[part], limits):
-            n_left = (len(labels) - start - turn.n_taken) * is_late
-            raised = watch.n_rows - 1 + n_left, float(times[-1] if is_late else watch.times[-1])
-            alerts.append((_opening if turn.opens else _closing)(stream, watch, turn.tally, *raised))
+        stop, offset, happened = birth.place + 1 if birth else len(labels), start, incidents.BEGINS
+        if stop > start:
+            findings = detecting.find(
+                stream, watch, values[start:stop], times[start:stop], labels[start:stop]
+            )
+        while stop > offset and happened != incidents.NOTHING:
+            n_taken, happened, detector = incidents.advance(
+                findings,
+                start - offset,
+                first_row + offset,
+                times[offset:stop],
+                watch.incidents,
+                detecting.rules_of(stream, watch),
+            )
+            part = slice(start, offset + n_taken)
+            for turn in watch.take(values[part], times[part], labels[part], limits):
+                if not turn.opens:
+                    alerts.append(_closing(stream, watch, turn.tally, *raised(start + turn.n_taken)))
+                elif findings[bank.SCHEDULE, start - offset + turn.n_taken - 1]["is_regular"] and limits.rest:
+                    turn.tally["is_regular"] = True
+                else:
+                    alerts.append(_opening(stream, watch, turn.tally, *raised(start + turn.n_taken)))
+            start = part.stop
+            if happened == incidents.BEGINS:
+                alerts.append(detecting.opening(stream, watch, detector, *raised(start)))
+            elif happened == incidents.ENDS:
+                alerts += detecting.closings(stream, watch, detector, *raised(start))
         if birth:
             watch.admit(birth.cluster, birth.ages, limits.leak)
-        start = part.stop
     return list(filter(None, alerts))
 
 
@@ -76,8 +107,11 @@ def _opening(stream: "Stream", watch: Watch, tally: Any, raised_row: int, raised
         not has_come and tally["habit"] == 1 and tally["weight"] < tally["n_rows"] + RING_ROWS
     )
     shown = np.unique(own[np.linspace(0, len(own) - 1, _N_SHOWN).astype(int)])
-    strength, about = float(strengths.max()), stream.words_about(cluster)
-    size = strength / (strength + _HALF_SEVERE) if about is None else tally["n_rows"] / (watch.n_rows - start)
+    about, share = stream.words_about(cluster), tally["n_rows"] / (watch.n_rows - start)
+    size = float(np.linalg.norm(strengths) if about is None else _TEXT_SIZE * share)
+    is_surge = tally["onset_share"] > _COMMON and stream.engine.episode_limits.is_mixed and not is_new
+    cause: Cause = "rate" if is_surge else "schedule" if tally["is_regular"] else "state"
+    watch.last_told = watch.n_rows
     watch.opened[cluster] = worded(
         Alert(
             id=alert_id(watch.n_rows, float(watch.times[-1]), watch.values[-1].tolist(), about),
@@ -89,13 +123,15 @@ def _opening(stream: "Stream", watch: Watch, tally: Any, raised_row: int, raised
             time=float(tally["start_time"]),
             raised_row=raised_row,
             raised_time=raised_time,
-            severity=round(0.2 + 0.2 * bool(is_new) + 0.6 * min(float(size), 1.0), 3),
+            severity=severity("new" if is_new else "back", size),
             summary="",
             contrasts=_contrasts(levels, strengths, stream.names),
             swings=_swings(watch.values[:n_before], watch.values[own], own, stream.names),
             examples=watch.values[shown],
             example_rows=tuple((first_held + shown).tolist()),
             about=about,
+            cause=cause,
+            ratio=float(share / tally["onset_share"]) if is_surge else None,
         )
     )
     return watch.opened[cluster]
@@ -108,19 +144,8 @@ def _closing(stream: "Stream", watch: Watch, tally: Any, raised_row: int, raised
     heirs = lives[(lives["id"] == opened.cluster) & (lives["n_rows"] == 0) & (lives["merged_into"] >= 0)]
     cluster = int(heirs["merged_into"][0]) if len(heirs) else opened.cluster
     cluster = int(tally["cluster"]) if cluster < 0 else cluster
-    return worded(
-        replace(
-            opened,
-            id=alert_id("over", opened.id),
-            kind="over",
-            cluster=cluster,
-            name=stream.catalog.names().get(cluster),
-            raised_row=raised_row,
-            raised_time=raised_time,
-            ends=opened.id,
-            duration=max(float(tally["end_time"]) - opened.time, 0.0),
-            n_rows=max(int(tally["end"]) + 1 - opened.row, 1),
-        )
+    return detecting.over(
+        stream, opened, cluster, int(tally["end"]), float(tally["end_time"]), raised_row, raised_time
     )
 
 
@@ -151,7 +176,11 @@ def _goes_on_with_an_incident(
 
     A fault often passes through a state or two as it begins. One that gets worse is not over either.
     """
-    is_told = False
+    is_told = any(
+        each.cluster == cluster
+        for detector in (bank.SCHEDULE, bank.STUCK)
+        for each in watch.told.get(detector, ())
+    )
     for other, alert in watch.opened.items():
         is_recent, is_worse = raised_row - alert.raised_row < stream.engine.episode_limits.rest, False
         for feature, value, usual, _ in alert.contrasts[:1]:
@@ -184,12 +213,3 @@ def _contrasts(pair: Floats, strengths: Floats, names: tuple[str, ...] | None) -
         for feature in np.argsort(-strengths, kind="stable")[:_N_SHOWN].tolist()
         if strengths[feature] > 0
     )
-
-
-def worded(alert: Alert) -> Alert:
-    contrasts, swings = ([each._asdict() for each in part] for part in (alert.contrasts, alert.swings))
-    return replace(alert, summary=sentence(alert, contrasts, swings))
-
-
-def alert_id(*parts: object) -> str:
-    return hashlib.blake2b(repr(parts).encode(errors="replace"), digest_size=10).hexdigest()

@@ -16,12 +16,15 @@ from driftnest.errors import DriftnestWarning, InputError
 from driftnest.kernels.arrays import Floats, Ints
 from driftnest.model import lookahead, recovery
 from driftnest.model.clock import Clock
+from driftnest.model.detecting import watched_features
 from driftnest.model.engine import Engine
 from driftnest.model.geometry import METRICS
 from driftnest.model.one_row import OneRow
 from driftnest.model.parameters import (
     BOOLEAN,
+    TIME_ZONE,
     Allowed,
+    between,
     checked_parameters,
     integer,
     one_of,
@@ -43,6 +46,7 @@ from driftnest.tracking.catalog import MAX_NAME_LENGTH, Catalog, Note
 from driftnest.tracking.summary import Space
 from driftnest.tracking.tracker import Tracker
 
+_OF_ALERTS = "alerts", "sensitivity", "timezone"
 _SEED_SOURCE = Allowed(
     "a NumPy random generator or None",
     lambda value: value is None or isinstance(value, np.random.RandomState | np.random.Generator),
@@ -82,6 +86,14 @@ class StreamClusterer(Results, ClusterMixin, BaseEstimator):
         BOOLEAN,
         "Whether to raise `alerts_`. It changes no label, and may be set at any time.",
     )
+    sensitivity: float = parameter(
+        1.0, between(0.1, 10), "Above 1 gives more alerts, and below 1 fewer. It may be set at any time."
+    )
+    timezone: Any = parameter(
+        None,
+        one_of(None) | TIME_ZONE,
+        "Where daily and weekly patterns are at home, such as 'Europe/Berlin', if timestamps are in UTC.",
+    )
     random_state: Any = parameter(
         0, integer(0, 2**63 - 1) | _SEED_SOURCE, "The seed. The same seed and rows give the same results."
     )
@@ -95,7 +107,7 @@ class StreamClusterer(Results, ClusterMixin, BaseEstimator):
             )
         times = None if timestamps is None else as_times(timestamps, len(rows))
         stream = self._start(rows, names, times is not None)
-        stream.set_alerts(bool(self.alerts))
+        stream.set_alerts(self._alert_settings())
         call = Call.of(rows, times, scored=False, immediate=False)
         lookahead.feed(stream, call, self._n_threads)
         stream.flush()
@@ -164,6 +176,12 @@ class StreamClusterer(Results, ClusterMixin, BaseEstimator):
         self._fitted.set_notes(catalog.notes | {int(cluster): note})
         return self
 
+    def reset_reference(self) -> Self:
+        """Accept the next readings as healthy. Shifts are then measured from them, and open ones end."""
+        if (watch := self._fitted.watch) and watch.is_primed:
+            watch.detectors.shifts[:] = 0.0
+        return self
+
     def save(self, file: str | os.PathLike[str] | IO[bytes]) -> None:
         """Write the model to a path, atomically, or to a binary file. The open window stays open."""
         files.write(file, self._document())
@@ -172,7 +190,7 @@ class StreamClusterer(Results, ClusterMixin, BaseEstimator):
         """Return the outlier scores, if the labels are to be immediate."""
         stream, rows, times, weights = self._check_call(X, timestamps, sample_weight)
         self.__dict__["_stream"] = stream
-        stream.set_alerts(bool(self.alerts))
+        stream.set_alerts(self._alert_settings())
         if len(rows) == 1 and rows.dtype != object:  # Texts have no such short cut.
             time, weight = None if times is None else float(times[0]), 1.0 if weights is None else weights[0]
             if (one := OneRow(rows.shape[1])).learn(stream, rows[0], time, weight):
@@ -184,6 +202,13 @@ class StreamClusterer(Results, ClusterMixin, BaseEstimator):
     @property
     def _n_threads(self) -> int:
         return thread_count(self.__dict__.get("n_jobs"))
+
+    def _alert_settings(self) -> dict[str, Any]:
+        return {
+            "alerts": bool(self.alerts),
+            "sensitivity": float(self.sensitivity),
+            "timezone": self.timezone,
+        }
 
     def _as_rows(self, X: Any) -> tuple[Floats, Names]:
         return as_rows(X)
@@ -220,6 +245,10 @@ class StreamClusterer(Results, ClusterMixin, BaseEstimator):
             }
             engine = new.engine.restored(new.engine.schema.load(stored["engine"], scope))
             model._stream = replace(new, **stored | {"engine": engine})
+            if (watch := stored["watch"]) and watch.is_primed:
+                require(
+                    len(watch.detectors.steps) == len(watched_features(new)), "the watch is for other rows"
+                )
         return model
 
     @property
@@ -293,7 +322,7 @@ class StreamClusterer(Results, ClusterMixin, BaseEstimator):
     def _refuse_changed_parameters(self, stream: Stream) -> None:
         for name, value in self._plain_parameters().items():
             is_drawn_seed = name == "random_state" and _SEED_SOURCE.accepts(self.random_state)
-            if value != stream.settings.get(name, value) and not is_drawn_seed and name != "alerts":
+            if value != stream.settings.get(name, value) and not is_drawn_seed and name not in _OF_ALERTS:
                 raise InputError(
                     f"{name} changed from {stream.settings[name]!r} to {value!r} in the middle of a stream. "
                     "Set it back, or call fit to start afresh."

@@ -251,7 +251,7 @@ class KeyedClusterer:
                 if prepare:
                     prepare(stream.metadata, call.rows, part)
                 stream.outcome = Outcome(_NO_LABELS)
-                stream.set_alerts(bool(self.model.alerts))
+                stream.set_alerts(self.model._alert_settings())
                 stream.feed(call)
                 for alert in stream.outcome.alerts:
                     raised.setdefault(int(part[alert.raised_row - n_before]), []).append(with_key(alert, key))

@@ -72,6 +72,7 @@ class Learner(ABC):
             own, self.changed = rows[places], self.changed | {key}
             if prepare:
                 prepare(stream.metadata, own, places)
+            stream.set_alerts(self.template._alert_settings(), is_fixed=True)
             labels[places], scores[places], raised = stream.judge(
                 own, None if times is None else times[places]
             )
@@ -182,7 +183,7 @@ class PlainLearner(Learner):
         stream, rows = self.model._stream, self._prepared(rows, prepare)
         call = Call.of(rows, times, scored=True, immediate=immediate, named=self.notes is not None)
         stream.outcome = Outcome(call.labels)
-        stream.set_alerts(bool(self.model.alerts))
+        stream.set_alerts(self.model._alert_settings())
         lookahead.feed(stream, call, self.model._n_threads)
         first_row = stream.clock.n_rows - len(rows)
         alerts = [(alert.raised_row - first_row, alert) for alert in stream.outcome.alerts]

@@ -1,11 +1,13 @@
 """Declare a parameter once, with its default, its allowed values and its help."""
 
 import dataclasses
+import functools
 import inspect
 import math
 import numbers
 import os
 import textwrap
+import zoneinfo
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import timedelta
@@ -81,7 +83,11 @@ def _seconds(value: Any) -> float:
     return value.total_seconds() if isinstance(value, timedelta) else float(value / np.timedelta64(1, "s"))
 
 
+_time_zones = functools.cache(zoneinfo.available_timezones)
 BOOLEAN = Allowed("True or False", lambda value: isinstance(value, bool | np.bool_), bool)
+TIME_ZONE = Allowed(
+    "the name of a time zone", lambda value: isinstance(value, str) and value in _time_zones()
+)
 JOBS = integer(1, 1024) | Allowed("-1 or None", lambda value: value is None or value == -1)
 DURATION = Allowed(
     "a positive timedelta",

@@ -8,6 +8,7 @@ import numpy as np
 from driftnest.kernels.arrays import Floats, Ints
 from driftnest.model.alerting import raise_alerts, with_ids
 from driftnest.model.clock import Clock
+from driftnest.model.detecting import learn_steps, watched_features
 from driftnest.model.engine import Birth, Engine, Refresh
 from driftnest.model.geometry import METRICS, Euclidean
 from driftnest.model.profiles import describe_catalog, describe_clusters
@@ -117,8 +118,8 @@ class Stream:
     def judge(self, rows: Floats, timestamps: Floats | None) -> tuple[Ints, Floats, list[Alert]]:
         """Label rows and watch them, but learn nothing. The alerts count rows from the first one judged."""
         labels, scores = self.look_up(rows)
-        self.set_alerts(True, is_fixed=True)
         assert self.watch
+        self.watch.is_timed = timestamps is not None
         times = self.watch.n_rows + np.arange(float(len(rows))) if timestamps is None else timestamps
         times = np.maximum.accumulate(np.append(self.watch.times[-1:], times))[-len(rows) :]
         return (
@@ -127,17 +128,20 @@ class Stream:
             raise_alerts(self, self.values_of(rows), times, self.evidence(labels, scores, -1)),
         )
 
-    def set_alerts(self, are_on: bool, is_fixed: bool = False) -> None:
-        """They change no label, so they may be turned on or off at any row."""
-        if are_on != self.settings["alerts"]:
-            self.settings = self.settings | {"alerts": are_on}
-        if not are_on:
+    def set_alerts(self, wanted: dict[str, Any], is_fixed: bool = False) -> None:
+        """They change no label, so their settings may change at any row."""
+        if not wanted.items() <= self.settings.items():
+            self.settings = self.settings | wanted
+        if not wanted["alerts"]:
             self.watch = None
         elif not self.watch or self.watch.is_fixed != is_fixed:
             n_rows = 0 if is_fixed else self.clock.n_rows - self.window.n_open * (not self.engine.is_prompt)
-            self.watch = replace(Watch.start(self.window.n_features, n_rows), is_fixed=is_fixed)
+            self.watch = replace(
+                Watch.start(self.window.n_features, n_rows), is_fixed=is_fixed, is_timed=self.clock.timed
+            )
         if self.watch and not self.watch.is_primed:
-            self.watch.prime(self.catalog.lives, self.window.recent().labels)
+            self.watch.prime(self.catalog.lives, self.window.recent().labels, len(watched_features(self)))
+            learn_steps(self, self.watch)
 
     def values_of(self, rows: Floats) -> Floats:
         return rows
@@ -205,6 +209,9 @@ class Stream:
         if self.watch:
             self.watch.renumber(new_ids)
             self.watch.opened = {key: with_ids(alert, new_ids) for key, alert in self.watch.opened.items()}
+            self.watch.told = {
+                key: [with_ids(each, new_ids) for each in own] for key, own in self.watch.told.items()
+            }
         outcome.alerts = [with_ids(alert, new_ids) for alert in outcome.alerts]
         self.window.buffer.labels[:] = renumbered(self.window.buffer.labels, new_ids)
         outcome.labels = renumbered(outcome.labels, new_ids)
@@ -301,6 +308,7 @@ class Stream:
         self.catalog.prune([*self.tracker.tracks, *(each.cluster for each in self._open_alerts())])
         if self.watch:
             self.watch.keep_only(self.catalog.lives["id"])
+            learn_steps(self, self.watch)
         if self.watch and closes and not self.engine.is_prompt:
             rows, times = (array[-n_open:] for array in self.window.recent()[:2])
             self.outcome.alerts += raise_alerts(self, rows, times, self.evidence(labels, None), is_late=True)

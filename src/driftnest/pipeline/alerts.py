@@ -10,7 +10,6 @@ import numpy as np
 from driftnest.io.json_text import json_record
 from driftnest.io.sink import Sink
 from driftnest.io.times import show_time
-from driftnest.model.alerting import alert_id
 from driftnest.pipeline.batch import Delivery, Labeled
 from driftnest.pipeline.event_records import Describer
 from driftnest.pipeline.examples import RecentRows
@@ -19,7 +18,7 @@ from driftnest.pipeline.observer import Observer
 from driftnest.pipeline.silence import Silence
 from driftnest.pipeline.totals import Totals
 from driftnest.storage.schema.runs import ALERTER
-from driftnest.tracking.alerts.alert import Alert, moves, sentence, spoken
+from driftnest.tracking.alerts.alert import Alert, alert_id, moves, sentence, spoken
 
 _SEVERITY_OF_SILENCE = 0.8
 Listener = Callable[[Alert, dict[str, Any], list[str]], None]  # It gets the record, and what moved.
@@ -48,7 +47,8 @@ class Alerter(Observer):
             self.recent.add(labeled.watched, labeler.learner.n_rows_behind)
         records, describers = [], dict[int, Describer]()
         for place, alert, memory in labeled.alerts:
-            if alert.severity >= self.min_severity:
+            is_gap = alert.cause == "missing" and alert.cluster < 0  # A live run has told of it by the clock.
+            if alert.severity >= self.min_severity and not (is_gap and self.is_live):
                 examples = [] if alert.kind == "over" else self.recent.examples(alert, place)
                 describer = describers.setdefault(id(memory), Describer(labeler.encoding, memory))
                 records.append(self._record(alert, describer, examples))
@@ -57,17 +57,29 @@ class Alerter(Observer):
     def tick(self, delivery: Delivery, labeler: Labeler) -> None:
         if not self.is_live:
             return
-        now, learner = time.monotonic(), labeler.learner
+        now, learner, alerts = time.monotonic(), labeler.learner, []
         if (batch := delivery.batch) is not None:
             keys = batch.extras["keys"].unique().to_pylist() if learner.is_keyed else ()
-            self.silence.arrive(keys, now, is_backlog=bool(delivery.lag))
+            alerts = [self._over(key, labeler) for key in self.silence.arrive(keys, now, bool(delivery.lag))]
         silent = (
             self.silence.newly_silent(now, learner.models())
             if self.min_severity <= _SEVERITY_OF_SILENCE
             else ()
         )
-        alerts = (_silence(key, seconds, delivery.position.n_rows, labeler) for key, seconds in silent)
+        for key, seconds in silent:
+            alerts.append(alert := _silence(key, seconds, delivery.position.n_rows, labeler))
+            self.silence.pulses[key].opened = alert.id, alert.row, alert.time
         self._send([self._record(alert, labeler.describer(alert.key), []) for alert in alerts])
+
+    def _over(self, key: str | None, labeler: Labeler) -> Alert:
+        pulse, alert = self.silence.pulses[key], _silence(key, 0.0, 0, labeler)
+        assert pulse.opened
+        (ends, row, moment), pulse.opened = pulse.opened, None
+        alert = replace(
+            alert, id=alert_id("over", ends), kind="over", ends=ends, row=row, time=moment, n_rows=0
+        )
+        summary = f"{'The input' if key is None else key} is sending again."
+        return replace(alert, summary=summary, duration=max(alert.raised_time - moment, 0.0))
 
     def state(self) -> Any:
         self.wants_commit = False
@@ -93,10 +105,14 @@ class Alerter(Observer):
         record |= {name: show_time(record[name], spelling) for name in ("time", "raised_time")}
         del record["example_rows"]
         worded = [each | {"is_share": each["feature"] in describer.shares} for each in contrasts]
-        if alert.kind != "silence":
-            record["summary"] = sentence(alert, worded, swings, is_dated=isinstance(record["time"], str))
+        is_dated, is_by_the_clock = (
+            isinstance(record["time"], str),
+            alert.cause == "missing" and alert.cluster < 0 and not alert.ratio,
+        )
+        if not is_by_the_clock:
+            record["summary"] = sentence(alert, worded, swings, is_dated)
         if self.listener:
-            said = [alert.summary] if alert.kind == "silence" else moves(alert, worded, swings)
+            said = [alert.summary] if is_by_the_clock else moves(alert, worded, swings, is_dated)
             self.listener(alert, record, said)
         return record
 
@@ -133,4 +149,5 @@ def _silence(key: str | None, seconds: float, n_read: int, labeler: Labeler) -> 
         id=alert_id("silence", key, n_rows, moment, n_read * (key is None)),
         summary=f"{subject} has sent nothing for {spoken(seconds)}.",
         duration=round(seconds, 1),
+        cause="missing",
     )

@@ -19,6 +19,7 @@ class Pulse:
     longest: float = 0.0
     n_gaps: int = 0
     is_silent: bool = False
+    opened: tuple[str, int, float] | None = None  # The id, row and time of its alert, until that is over.
 
     def limit(self) -> float:
         if self.n_gaps < _GAPS_TO_LEARN:
@@ -39,14 +40,17 @@ class Silence:
         self._seen = dict.fromkeys(pulses, 0.0)
         self._next_round = 0.0
 
-    def arrive(self, keys: Iterable[str], now: float, is_backlog: bool) -> None:
-        gap, self._last_arrival = now - self._last_arrival, now
+    def arrive(self, keys: Iterable[str], now: float, is_backlog: bool) -> list[str | None]:
+        """Return the senders that this ends an announced silence of."""
+        gap, self._last_arrival, ended = now - self._last_arrival, now, list[str | None]()
         self._flow += min(gap, self._limit(self.pulses.get(None, Pulse())) / 2)
         for key in None, *keys:
             pulse = self.pulses.setdefault(key, Pulse())
             if key in self._seen and not is_backlog:
                 pulse.beat(gap if key is None else self._flow - self._seen[key])
             pulse.is_silent, self._seen[key] = False, self._flow
+            ended += [key] * bool(pulse.opened)
+        return ended
 
     def newly_silent(self, now: float, current_keys: Container[str]) -> list[tuple[str | None, float]]:
         """Return each sender that has just passed its limit, with its gap. The source is None."""
@@ -63,6 +67,7 @@ class Silence:
             elif (
                 key is not None
                 and key not in current_keys
+                and not pulse.opened
                 and (pulse.is_silent or self._limit(pulse) == math.inf)
             ):
                 del self.pulses[key], self._seen[key]

@@ -16,6 +16,7 @@ NO_ATTENTION = 0.0, 0.0, 0
 @dataclass
 class Episode:
     kind: str
+    cause: str
     key: str | None
     cluster: int
     start: Moment
@@ -38,6 +39,7 @@ class AlertLog:
         self.n_episodes += 1
         self.episodes[alert.id] = Episode(
             alert.kind,
+            alert.cause,
             alert.key,
             alert.cluster,
             (alert.row, alert.time),

@@ -88,7 +88,7 @@ def _blank(labeler: Labeler) -> StreamClusterer:
 
 
 def _alert(episode: Episode) -> dict[str, Any]:
-    names = "kind", "key", "cluster", "start", "end", "severity", "moves", "features"
+    names = "kind", "cause", "key", "cluster", "start", "end", "severity", "moves", "features"
     return {name: getattr(episode, name) for name in names} | {
         "examples": [(None, text) for text in episode.examples]
     }

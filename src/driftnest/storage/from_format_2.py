@@ -11,7 +11,18 @@ import numpy as np
 from driftnest.storage.container import Document
 
 _RING_ROWS, _VECTOR = 64, 16
-_TALLY_COUNTS = "cluster", "last_row", "visit_rows", "stamp", "start", "n_rows", "end", "is_open", "held_by"
+_TALLY_COUNTS = (
+    "cluster",
+    "last_row",
+    "visit_rows",
+    "stamp",
+    "start",
+    "n_rows",
+    "end",
+    "is_open",
+    "held_by",
+    "is_regular",
+)
 _TALLY_AMOUNTS = "weight usual onset_share evidence lack start_time end_time habit habit_row"
 
 
@@ -20,13 +31,27 @@ def from_format_2(document: Document) -> Document:
     if document.subject == "checkpoint":
         for _, state in content["observers"]:
             for _, episode in (state or {}).get("alerts", {}).get("episodes", ()):
-                label = episode.pop("label")
+                label, episode["cause"] = (
+                    episode.pop("label"),
+                    "missing" if episode["kind"] == "silence" else "state",
+                )
                 episode["cluster"] = (
                     label if episode["cluster"] < 0 and label is not None else episode["cluster"]
                 )
-    elif document.subject != "keyed" and content["stream"]:
-        _stream(content["stream"])
+            for _, pulse in (state or {}).get("pulses", ()):
+                pulse["opened"] = None
+    elif document.subject == "keyed":
+        _add_causes((content["last_call"] or {}).get("alerts", ()))
+    else:
+        content["settings"]["dict"] += [["sensitivity", 1.0], ["timezone", None]]
+        if content["stream"]:
+            _stream(content["stream"])
     return Document(3, document.subject, content)
+
+
+def _add_causes(alerts: Any) -> None:
+    for alert in filter(None, alerts):
+        alert |= {"cause": "state", "ratio": None}
 
 
 def _stream(stream: dict[str, Any]) -> None:
@@ -45,6 +70,7 @@ def _stream(stream: dict[str, Any]) -> None:
     bursts = engine.pop("bursts", None)
     alerts = [(key, each["alert"]) for key, each in bursts["episodes"]] if bursts else []
     alerts += [(old["opened"]["cluster"], old["opened"])] if old and old["opened"] else []
+    _add_causes([*stream["outcome"]["alerts"], *(alert for _, alert in alerts)])
     n_rows = stream["clock"]["n_rows"] - window["n_open"] * (not is_prompt)
     stream["watch"] = _watch(stream, _by_cluster(alerts, labels, stream), n_rows) if old or bursts else None
     stream["nursery"] = {"places": np.zeros(0, np.int64), "owners": np.zeros(0, np.int64)}
@@ -85,6 +111,13 @@ def _watch(stream: dict[str, Any], opened: dict[int, Any], n_rows: int) -> dict[
         "opened": [list(pair) for pair in opened.items()],
         "is_primed": False,
         "is_fixed": False,
+        "is_timed": stream["clock"]["timed"],
+        "is_dated": False,
+        "detectors": None,
+        "incidents": None,
+        "told": [],
+        "last_told": -1000,
+        "last_birth": -1000,
     }
 
 

@@ -53,7 +53,11 @@ class TwoViews(Landscape):
     @property
     def episode_limits(self) -> Limits:
         """A regime holds the stream, so rows of it that come among others are no episode."""
-        return Limits(ending=30.0, leak=0.12, surge=8.0) if self.regimes else Limits()
+        return (
+            Limits(needed=24.0, ending=40.0, leak=0.25, surge=16.0, rest=130.0, is_mixed=False)
+            if self.regimes
+            else Limits()
+        )
 
     @property
     def has_strays(self) -> bool:

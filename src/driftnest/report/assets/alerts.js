@@ -2,7 +2,9 @@
 
 const pageAlerts = pager("alert-list", "more-alerts", 6, "alert");
 const isMuted = (alert) => Boolean(cardOf(viewOf.get(alert.key), alert.cluster)?.muted);
-const isOpen = (alert) => !alert.end && alert.kind !== "silence";
+const isOpen = (alert) => !alert.end;
+const CAUSES = { spike: "A spike", shift: "A shift", stuck: "A stuck reading", schedule: "An odd level", rate: "A surge" };
+const RETURNS = { schedule: " is back at an odd time", rate: " surges" };
 const rowsOf = (alert) => (alert.end ? alert.end[0] - alert.start[0] : Number.MAX_SAFE_INTEGER);
 // Among alerts that show the same severity, the longer matters more.
 const bySeverity = (a, b) => isMuted(a) - isMuted(b) || b.severity.toFixed(2) - a.severity.toFixed(2) || rowsOf(b) - rowsOf(a);
@@ -17,12 +19,13 @@ const ALERT_ORDERS = {
 function headline(alert, view) {
   const cluster = alert.cluster >= 0 && clusterLink(view, alert.cluster);
   const key = alert.key !== null && [" at ", view ? link(alert.key, () => goToKey(view)) : alert.key];
-  if (alert.kind === "back") return [cluster, " is back", key];
-  return [alert.kind === "new" ? "Something new" : "Silence", key, cluster && [make("i", {}, " · its rows went to "), cluster]];
+  if (alert.kind === "back") return [cluster, RETURNS[alert.cause] ?? " is back", key];
+  if (alert.kind === "silence") return cluster ? [cluster, " is missing", key] : ["Silence", key];
+  if (alert.cause !== "state") return [CAUSES[alert.cause], cluster && [" in ", cluster], key];
+  return ["Something new", key, cluster && [make("i", {}, " · its rows went to "), cluster]];
 }
 
 function lengthOf(alert) {
-  if (alert.kind === "silence") return "";
   return alert.end ? `, for ${showLength(alert.start, alert.end)}` : [", ", make("span", { className: "alarm" }, "not over")];
 }
 

@@ -73,6 +73,7 @@ HISTORY = Record(
 )
 EPISODE = Record(
     kind=TEXT,
+    cause=TEXT,
     key=Maybe(TEXT),
     cluster=LABEL,
     start=_MOMENT,
@@ -152,7 +153,7 @@ WAITING = Record(
     times=Maybe(Array(TIME, "n")),
     extras=Table(),
 )
-PULSE = Record(longest=real(0, 1e12), n_gaps=COUNT, is_silent=FLAG)
+PULSE = Record(longest=real(0, 1e12), n_gaps=COUNT, is_silent=FLAG, opened=Maybe(Row(TEXT, COUNT, TIME)))
 ALERTER = Record(table=Table(), keys=Table(), pulses=Map(Maybe(TEXT), PULSE))
 _OUTBOX = Record(waiting=Many(Row(TEXT, Maybe(TEXT))), n_lost=COUNT)
 _FILE = Either(Record(size=COUNT, checksum=COUNT), Record(joined=COUNT, parts=Row(COUNT, COUNT)))

@@ -12,7 +12,18 @@ import numpy as np
 from driftnest.kernels.arrays import Floats, Ints, Records
 from driftnest.kernels.jit import count, inline, kernel
 
-_COUNTS = "cluster", "last_row", "visit_rows", "stamp", "start", "n_rows", "end", "is_open", "held_by"
+_COUNTS = (
+    "cluster",
+    "last_row",
+    "visit_rows",
+    "stamp",
+    "start",
+    "n_rows",
+    "end",
+    "is_open",
+    "held_by",
+    "is_regular",
+)
 _AMOUNTS = (
     "weight",
     "usual",
@@ -43,6 +54,7 @@ class Limits(NamedTuple):
     habit: float = 3.75  # So many episodes of one cluster, with the next half-life, are no news.
     habit_rows: float = 600.0
     rest: float = 150.0  # An episode that opens so soon after an alert is part of the same incident.
+    is_mixed: bool = True  # Whether the rows of several clusters come among each other.
     warm_up: float = 100.0  # The rows that only teach what is usual.
 
 

@@ -10,9 +10,12 @@ from driftnest.kernels.arrays import Floats, Ints, Records
 from driftnest.storage.schema.alerts import WATCH
 from driftnest.tracking.alerts import episodes
 from driftnest.tracking.alerts.alert import Alert
+from driftnest.tracking.alerts.detectors.bank import N_DETECTORS, Detectors
+from driftnest.tracking.alerts.detectors.incidents import INCIDENT
 from driftnest.tracking.alerts.episodes import LONGEST_VISIT, NOBODY, USUAL_ROWS, usual_rows
 
 RING_ROWS = 160
+_REDRAWN = 0.1  # If a refresh moves this share of the rows, their clusters are no longer what they were.
 
 
 class Turn(NamedTuple):
@@ -32,6 +35,13 @@ class Watch:
     times: Floats
     labels: Ints
     opened: dict[int, Alert] = field(default_factory=dict)  # By cluster. A silent episode has none.
+    detectors: Detectors = None  # type: ignore[assignment]  # They come with `prime`.
+    incidents: Records = None  # One for each detector.
+    told: dict[int, list[Alert]] = field(default_factory=dict)  # The open alerts of each detector.
+    last_told: int = -1000  # How many rows there were at the latest alert, and at the latest new id.
+    last_birth: int = -1000
+    is_timed: bool = False
+    is_dated: bool = False
     is_primed: bool = False
     is_fixed: bool = False  # Whether it watches a model that does not learn.
 
@@ -54,9 +64,10 @@ class Watch:
     def home(self) -> int:
         return int(self.progress[0]["home"])
 
-    def prime(self, lives: Records, labels: Ints) -> None:
+    def prime(self, lives: Records, labels: Ints, n_watched: int) -> None:
         """Learn what is usual from a catalog and the latest labels. A run of one label counts as one row."""
         self.is_primed, state = True, self.progress[0]
+        self.detectors, self.incidents = Detectors.start(n_watched), np.zeros(N_DETECTORS, INCIDENT)
         for cluster, n_rows, n_visits in lives[["id", "n_rows", "n_visits"]].tolist():
             self.tally_of(cluster)["weight"] = min(n_rows, LONGEST_VISIT * n_visits)
         if len(lives):
@@ -100,6 +111,8 @@ class Watch:
 
     def admit(self, cluster: int, ages: Ints, leak: float) -> None:
         """Count the rows that have just founded a cluster as its own."""
+        self.last_birth = self.n_rows
+        self.detectors.forget_latest()
         held = len(self.labels) - 1 - ages[ages < len(self.labels)]
         tally, self.labels[held] = self.tally_of(cluster), cluster
         tally["start"], tally["start_time"] = (
@@ -111,6 +124,8 @@ class Watch:
 
     def follow(self, shown: Ints, settled: Ints, heirs: dict[int, int]) -> None:
         """Rows that a refresh has moved from one cluster to another are no more news than they were."""
+        if heirs:
+            self.detectors.forget(list(heirs))
         for gone, heir in heirs.items():
             own, target = self.tally_of(gone).copy(), self.tally_of(heir)
             if gone == self.home:
@@ -122,6 +137,8 @@ class Watch:
                 self.opened = {heir if key == gone else key: alert for key, alert in self.opened.items()}
         if not len(moved := np.flatnonzero((shown != settled) & (np.minimum(shown, settled) >= 0))):
             return
+        if len(moved) > _REDRAWN * len(shown):
+            self.detectors.forget([*np.unique(shown[moved]), *np.unique(settled[moved])])
         ids, counts = np.unique(settled[moved], return_counts=True)
         for cluster, n_rows in zip(ids.tolist(), counts.tolist(), strict=True):
             self._make_usual(cluster, n_rows / len(shown))
@@ -140,6 +157,7 @@ class Watch:
             np.sort(tallies, order="cluster"),
             new_ids.get(self.home, NOBODY),
         )
+        self.detectors.renumber(new_ids)
         self.labels = np.array([new_ids.get(cluster, -1) for cluster in self.labels.tolist()], np.int64)
         self.opened = {new_ids[key]: alert for key, alert in self.opened.items() if key in new_ids}
 

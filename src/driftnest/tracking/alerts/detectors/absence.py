@@ -1,0 +1,49 @@
+"""A cluster that has come steadily among the others, such as a heartbeat, and has stopped."""
+
+from driftnest.kernels.arrays import Floats, Records
+from driftnest.kernels.jit import kernel
+from driftnest.tracking.alerts.detectors.rarity import Rows, Rules
+
+CLUSTER, FIRST, LAST, COUNT, LONGEST, IS_MISSING, TIME = range(7)
+SIZE = 7
+_FEWEST, _STEADY, _TIMES_THE_LONGEST, _TURN = 30, 10.0, 4.0, 8
+_AMONG_OTHERS, _SHORTEST_LIFE = 1.5, 500.0  # The least mean gap, and the least rows over which it has come.
+
+
+@kernel
+def scan(rows: Rows, memory: Floats, rules: Rules, findings: Records) -> None:
+    """Gaps are counted in rows, so a pause of the whole stream is none."""
+    n_missing = 0.0
+    for lines in memory:
+        n_missing += lines[IS_MISSING, 0]
+    for row in range(len(findings)):
+        own, now, finding = memory[rows.states[row], :, 0], rows.first + row, findings[row]
+        if not rows.ages[row]:
+            own[CLUSTER], own[FIRST], own[LAST], own[COUNT], own[LONGEST] = rows.labels[row], now, now, 0, 0
+        if rows.labels[row] >= 0 or not rows.ages[row]:
+            if not own[IS_MISSING]:
+                own[LONGEST] = max(own[LONGEST] * (1 - 1 / rules.record_rows), now - own[LAST])
+            n_missing -= own[IS_MISSING]
+            own[LAST], own[TIME], own[COUNT], own[IS_MISSING] = now, rows.times[row], own[COUNT] + 1, 0.0
+        for state in range(len(memory) * (now % _TURN == 0)):
+            other = memory[state, :, 0]
+            life, gap = other[LAST] - other[FIRST], now - other[LAST]
+            mean = life / max(other[COUNT] - 1, 1)
+            bar = rules.pace * max(_TIMES_THE_LONGEST * other[LONGEST], rules.stuck)
+            is_steady = other[COUNT] >= _FEWEST and life > _SHORTEST_LIFE and other[LONGEST] < _STEADY * mean
+            if (
+                is_steady
+                and mean > _AMONG_OTHERS
+                and gap > bar
+                and not other[IS_MISSING]
+                and not finding.rarity
+            ):
+                finding.rarity, finding.size, finding.cluster = gap / bar, gap / bar, int(other[CLUSTER])
+                finding.value, finding.usual, finding.start, finding.since = (
+                    gap,
+                    mean,
+                    int(other[LAST]),
+                    other[TIME],
+                )
+                other[IS_MISSING], n_missing = 1.0, n_missing + 1
+        finding.level = 2 * n_missing

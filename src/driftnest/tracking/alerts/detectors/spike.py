@@ -1,0 +1,52 @@
+"""Rows that lie far outside their state: singly, or as a mean of the last few."""
+
+from driftnest.kernels.arrays import Floats, Records
+from driftnest.kernels.jit import kernel
+from driftnest.tracking.alerts.detectors import rarity
+from driftnest.tracking.alerts.detectors.rarity import DAY, LEAST, N_LINES, Rows, Rules
+
+# The lines of a state. Three statistics follow them.
+MEAN, RENEWED, RESIDUALS, FIRST_STATISTIC = 0, 1, 2, 5
+SIZE = FIRST_STATISTIC + 3 * N_LINES
+_QUICK_ROWS, _SLOW_ROWS, _MEAN_ROWS = 3.0, 16.0, 1000.0  # The memories of the three means.
+_TURN = 16  # Rows between renewals.
+
+
+@kernel
+def scan(rows: Rows, memory: Floats, rules: Rules, findings: Records) -> None:
+    for row in range(len(findings)):
+        lines, values, age, finding = (
+            memory[rows.states[row]],
+            rows.values[row],
+            rows.ages[row],
+            findings[row],
+        )
+        if not age:
+            for feature in range(len(values)):
+                lines[MEAN, feature], lines[RENEWED, feature] = values[feature], rows.times[row]
+                lines[RESIDUALS + 1, feature] = lines[RESIDUALS + 2, feature] = 0.0
+        means, limits = lines[MEAN], lines[FIRST_STATISTIC + LEAST]
+        single, quick, slow = lines[RESIDUALS], lines[RESIDUALS + 1], lines[RESIDUALS + 2]
+        for feature in range(len(values)):
+            single[feature] = values[feature] - means[feature]
+            quick[feature] += (single[feature] - quick[feature]) / _QUICK_ROWS
+            slow[feature] += (single[feature] - slow[feature]) / _SLOW_ROWS
+        share = 1 / min(age + 1, _MEAN_ROWS)
+        for span in range(3):
+            statistic = lines[FIRST_STATISTIC + span * N_LINES : FIRST_STATISTIC + (span + 1) * N_LINES]
+            if not age:
+                rarity.restart(statistic)
+            if rarity.judge(statistic, lines[RESIDUALS + span], share, finding):
+                finding.usual, finding.value = means[finding.feature], values[finding.feature]
+            if not span:  # A spike is over as soon as single rows are back.
+                level = finding.level
+            if age % _TURN == _TURN - 1:
+                if not span:
+                    n_days = (rows.times[row] - lines[RENEWED, 0]) / DAY * (len(rows.clock) > 0)
+                    fade = 0.5 ** (_TURN / rules.record_rows + n_days / rules.record_days)
+                    lines[RENEWED, 0] = rows.times[row]
+                rarity.renew(statistic, rows.steps, rules.least, rules.margin, fade, age < rules.youth, rules)
+        finding.level, finding.start, finding.since = level, rows.first + row, rows.times[row]
+        for feature in range(len(values)):
+            gap, limit = single[feature], limits[feature]
+            means[feature] += share * (limit if gap > limit else -limit if gap < -limit else gap)
