@@ -293,7 +293,7 @@ def test_a_fixed_model_pages_for_known_and_unknown_states_and_learns_nothing(key
     day({1500: "flow"}).assign(pump="a").to_csv("monday.csv", index=False)
     day({1000: "flow", 2500: "heat", 4000: "flow"}, seed=1).assign(pump="a").to_csv("new.csv", index=False)
     driftnest.run("monday.csv", save_model="model.dn", key=key)
-    options = {"load_model": "model.dn", "learn": False, "alerts": "alerts.jsonl"}
+    options = {"load_model": "model.dn", "key": key, "learn": False, "alerts": "alerts.jsonl"}
     model = driftnest.run("new.csv", "out.csv", **options).model
     fault = pd.read_csv("out.csv")["cluster"][1200]
     begun = [(each["kind"], each["cluster"], round(each["row"], -2)) for each in records("alerts.jsonl")[::2]]

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from driftnest.kernels.arrays import Floats, Ints, Records
 from driftnest.kernels.ranges import last_digits
-from driftnest.tracking.alerts.alert import Alert, Cause, alert_id, severity, worded
+from driftnest.tracking.alerts.alert import Alert, AlertKind, Cause, alert_id, severity, worded
 from driftnest.tracking.alerts.detectors import bank
 from driftnest.tracking.alerts.detectors.incidents import LONGEST_WAIT
 from driftnest.tracking.alerts.detectors.rarity import Rules
@@ -58,7 +58,16 @@ def find(stream: "Stream", watch: Watch, values: Floats, times: Floats, labels: 
             moments = pa.array(clock.astype(np.int64)).cast(pa.timestamp("s", zone))
             clock = pc.local_timestamp(moments).cast(pa.int64()).to_numpy().astype(float)
     rules = rules_of(stream, watch)
-    return watch.detectors.scan(values.take(features, 1), times, clock, labels, watch.n_rows, is_timed, rules)
+    return watch.detectors.scan(
+        values.take(features, 1),
+        times,
+        clock,
+        labels,
+        watch.n_rows,
+        is_timed,
+        stream.engine.episode_limits.is_mixed,
+        rules,
+    )
 
 
 def rules_of(stream: "Stream", watch: Watch) -> Rules:
@@ -75,7 +84,10 @@ def opening(
     incident, cause = watch.incidents[detector], _CAUSES[detector]
     place = max(int(incident["found"]) - watch.n_rows + len(watch.labels), 0)
     cluster = _latest(watch.labels[: place + (detector != bank.SPIKE)], watch.home)
-    is_regular = cluster != watch.home and cluster >= 0 and watch.tally_of(cluster)["is_regular"]
+    if detector == bank.SPIKE and 0 <= incident["cluster"] < len(watch.detectors.states):
+        cluster = max(int(watch.detectors.states["cluster"][incident["cluster"]]), -1)
+    elif detector == bank.SPIKE and watch.labels[place] >= 0 and stream.engine.episode_limits.is_mixed:
+        cluster = int(watch.labels[place])
     if detector == bank.SPIKE and incident["end"] - incident["found"] >= LONGEST_WAIT:
         cause = "shift"  # It has lasted, but made no cluster.
     elif detector == bank.ABSENCE or (detector == bank.SCHEDULE and incident["cluster"] not in (-1, cluster)):
@@ -86,8 +98,15 @@ def opening(
         stream, watch, detector, cluster
     ):
         return None
-    kind = "silence" if cause == "missing" else "back" if cause == "schedule" and is_regular else "new"
-    value, usual, contrasts, ratio = float(incident["value"]), float(incident["usual"]), (), None
+    kind: AlertKind = (
+        "silence"
+        if cause == "missing"
+        else "back"
+        if cause == "schedule" and cluster != watch.home
+        else "new"
+    )
+    value, usual, ratio = float(incident["value"]), float(incident["usual"]), None
+    contrasts: tuple[Contrast, ...] = ()
     if detector >= bank.SURGE:
         ratio = usual / value if detector == bank.SURGE else value / usual
     else:
@@ -172,7 +191,7 @@ def _is_told_otherwise(stream: "Stream", watch: Watch, detector: int, cluster: i
     if now - watch.last_told < _REST or watch.last_birth >= incident["found"] - _REST:
         return True
     if detector == bank.SPIKE:
-        return bool(latest != cluster and not stream.engine.has_strays and stream.engine.is_prompt)
+        return bool(latest != cluster and not stream.engine.episode_limits.is_mixed)
     if detector == bank.SURGE:
         return False
     if detector == bank.SCHEDULE:  # A level at an odd time is ordinary, and its cluster is too.

@@ -178,7 +178,7 @@ class StreamClusterer(Results, ClusterMixin, BaseEstimator):
 
     def reset_reference(self) -> Self:
         """Accept the next readings as healthy. Shifts are then measured from them, and open ones end."""
-        if (watch := self._fitted.watch) and watch.is_primed:
+        if watch := self._fitted.watch:
             watch.detectors.shifts[:] = 0.0
         return self
 
@@ -204,6 +204,10 @@ class StreamClusterer(Results, ClusterMixin, BaseEstimator):
         return thread_count(self.__dict__.get("n_jobs"))
 
     def _alert_settings(self) -> dict[str, Any]:
+        if not 0.1 <= self.sensitivity <= 10 or (
+            self.timezone is not None and not TIME_ZONE.accepts(self.timezone)
+        ):
+            self._plain_parameters()  # It names the wrong one.
         return {
             "alerts": bool(self.alerts),
             "sensitivity": float(self.sensitivity),
@@ -245,7 +249,8 @@ class StreamClusterer(Results, ClusterMixin, BaseEstimator):
             }
             engine = new.engine.restored(new.engine.schema.load(stored["engine"], scope))
             model._stream = replace(new, **stored | {"engine": engine})
-            if (watch := stored["watch"]) and watch.is_primed:
+            if watch := stored["watch"]:
+                model._stream.set_alerts(model._alert_settings() | {"alerts": True}, watch.is_fixed)
                 require(
                     len(watch.detectors.steps) == len(watched_features(new)), "the watch is for other rows"
                 )

@@ -28,6 +28,7 @@ from driftnest.tracking.tracker import renumbered
 _SLOW, _DEPENDENT = 0.2, 0.3  # Scores of the sign test, from 0 for independent rows to 1.
 _ORDER_MEMORY = 30_000  # Rows.
 _MIXED = 0.03  # A stream with this much `mixing` stays mixed.
+_CYCLING = 0.6  # If this share of rows comes singly, no state lasts, whatever the sign test says.
 _CROWD = 10  # With this many clusters in a window, the visits to each are too brief for the filter.
 _PRESENT_WINDOWS, _LASTING_ROWS = 2, 100  # A regime of so many rows is current until so long away.
 
@@ -166,11 +167,15 @@ class TwoViews(Landscape):
         share, n_groups = _mingled_share(groups), np.count_nonzero(np.bincount(groups + 1)[1:])
         was_mixed, n_windows = self.mixing > 0, 0 if self.regimes else refresh.window_number
         self.mixing += (share - self.mixing) / min(n_windows + 1, _ORDER_MEMORY / self.window_size + 1)
-        if self.regimes and not was_mixed and (refresh.window_number or not refresh.closes):
+        if (
+            (self.regimes or not self.next_id)
+            and not was_mixed
+            and (refresh.window_number or not refresh.closes)
+        ):
             return False  # Rows split by chance now and then, but seldom twice running.
         is_resting = n_groups == 1 and not self.regimes and self.memory.nodes["label"].max() > 0
         is_drawn = share > 0 or self.mixing > _MIXED or is_resting
-        return bool(n_groups >= _CROWD or (dependence < _DEPENDENT and is_drawn))
+        return bool(n_groups >= _CROWD or share > _CYCLING or (dependence < _DEPENDENT and is_drawn))
 
     def _start_regimes(self, refresh: Refresh, rows: Floats, weights: Floats, channels: Channels) -> Regimes:
         """Go on from the labels so far, unless those are of mixed sources or of none."""

@@ -74,7 +74,13 @@ DETECTORS = Record(
     paces=Array(_LINE, 39, 1),
     calendar=Maybe(CALENDAR),
 )
-_INCIDENT = {"feature": COUNT, "cluster": integer(-3), "start": COUNT, "is_regular": COUNT}
+_INCIDENT = {
+    "feature": COUNT,
+    "cluster": integer(-3),
+    "start": COUNT,
+    "is_regular": COUNT,
+    "is_lasting": COUNT,
+}
 _INCIDENT |= dict.fromkeys(("rarity", "level", "size"), AMOUNT) | dict.fromkeys(("value", "usual"), _LINE)
 _INCIDENT |= {
     "since": TIME,

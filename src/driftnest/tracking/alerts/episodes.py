@@ -95,7 +95,7 @@ def scan(
         elif not tally.is_open:
             leak = limits.leak + limits.surge * tally.onset_share
             tally.evidence -= leak * gap
-            if tally.evidence <= 0:
+            if tally.evidence <= 0 or now - tally.start > USUAL_ROWS:  # What comes so slowly is usual.
                 tally.onset_share = usual_share(tally.usual, tally.stamp, state.n_calm)
                 tally.evidence, tally.start, tally.start_time, tally.n_rows = 0.0, now, times[row], 0
             tally.evidence, tally.n_rows = tally.evidence + 1, tally.n_rows + 1

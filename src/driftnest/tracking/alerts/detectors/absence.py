@@ -7,7 +7,7 @@ from driftnest.tracking.alerts.detectors.rarity import Rows, Rules
 CLUSTER, FIRST, LAST, COUNT, LONGEST, IS_MISSING, TIME = range(7)
 SIZE = 7
 _FEWEST, _STEADY, _TIMES_THE_LONGEST, _TURN = 30, 10.0, 4.0, 8
-_AMONG_OTHERS, _SHORTEST_LIFE = 1.5, 500.0  # The least mean gap, and the least rows over which it has come.
+_AMONG_OTHERS, _SHORTEST_LIFE = 1.5, 1500.0  # The least mean gap, and the least rows over which it has come.
 
 
 @kernel

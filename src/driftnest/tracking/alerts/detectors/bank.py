@@ -45,10 +45,13 @@ class Detectors:
         labels: Ints,
         first: int,
         is_timed: bool,
+        is_mixed: bool,
         rules: Rules,
     ) -> Records:
         """Return each detector's finding for each row. ``clock`` is empty unless the times are dates."""
-        rows = Rows(values, times, clock, labels, *self._place(labels, first), self.steps, first)
+        rows = Rows(
+            values, times, clock, labels, *self._place(labels, first, is_mixed), self.steps, is_mixed, first
+        )
         findings = np.zeros((N_DETECTORS, len(times)), FINDING)
         absence.scan(rows, self.absences, rules, findings[ABSENCE])
         if len(self.steps):
@@ -79,13 +82,13 @@ class Detectors:
         for ids in self.states["cluster"], self.absences[:, absence.CLUSTER, 0], *(self.calendar or ())[-1:]:
             ids[:] = [new_ids.get(int(cluster), min(cluster, -1)) for cluster in ids.tolist()]
 
-    def _place(self, labels: Ints, first: int) -> tuple[Ints, Ints]:
+    def _place(self, labels: Ints, first: int, is_mixed: bool) -> tuple[Ints, Ints]:
         states, places = (
             np.full(MOST_STATES, np.array((_FREE, 0, -1), STATE)),
             np.empty((2, len(labels)), np.int64),
         )
         states[: len(self.states)] = self.states
-        n_states = _place(labels, first, states, len(self.states), places[0], places[1])
+        n_states = _place(labels, first, is_mixed, states, len(self.states), places[0], places[1])
         if n_more := n_states - len(self.states):
             self.spikes, self.shifts, self.runs, self.absences = (
                 np.concatenate([each, np.zeros((n_more, *each.shape[1:]))])
@@ -96,7 +99,9 @@ class Detectors:
 
 
 @kernel
-def _place(labels: Ints, first: int, states: Records, n_states: int, places: Ints, ages: Ints) -> int:
+def _place(
+    labels: Ints, first: int, is_mixed: bool, states: Records, n_states: int, places: Ints, ages: Ints
+) -> int:
     """A row with no label is judged by the state that it broke into."""
     place = count(0)
     for other in range(n_states):
@@ -112,5 +117,9 @@ def _place(labels: Ints, first: int, states: Records, n_states: int, places: Int
                 states[place].cluster, states[place].n_rows = labels[row], 0
             n_states = max(n_states, place + 1)
         places[row], ages[row] = place, states[place].n_rows
-        states[place].n_rows, states[place].last_row = ages[row] + 1, first + row
+        if labels[row] >= 0 or not is_mixed or states[place].last_row < 0:
+            states[place].n_rows, states[place].last_row = (
+                ages[row] + (labels[row] >= 0 or not is_mixed),
+                first + row,
+            )
     return n_states

@@ -18,8 +18,8 @@ INCIDENT = np.dtype(
 IDLE, PENDING, OPEN = range(3)
 NOTHING, BEGINS, ENDS = range(3)
 # A spike may be the start of a state, and one incident is one alert. So it waits until it is over, or for so
-# many rows, unless it is many times the least that is rare.
-LONGEST_WAIT, _GLARING = 40, 10.0
+# many rows, unless its first row is at this level, which is about 60 standard deviations.
+LONGEST_WAIT, _GLARING = 60, 14.0
 _SPIKE_ROWS, _OTHER_ROWS = 10_000.0, 500.0  # For how long an incident is recent.
 _CALM_ROWS = 12  # An incident ends after so many.
 
@@ -45,12 +45,13 @@ def advance(
                 half_life = _SPIKE_ROWS if detector == SPIKE else _OTHER_ROWS
                 habit = incident.habit * 0.5 ** ((first + row - incident.found) / half_life)
                 if finding.rarity <= 1 + rules.caution * habit * (
-                    detector in (SPIKE, SCHEDULE) and finding.size < _GLARING
+                    detector in (SPIKE, SCHEDULE) and finding.level < _GLARING
                 ):
                     continue
                 incident.habit = habit + 1
                 incident.phase, incident.found, incident.rarity = PENDING, first + row, 0.0
                 incident.start, incident.since = finding.start, finding.since
+                incident.is_lasting, incident.level = finding.is_lasting, finding.level
                 incident.end, incident.end_time = first + row, times[row]
             if incident.phase == PENDING and finding.rarity > incident.rarity:
                 incident.rarity, incident.size, incident.feature = (
@@ -63,7 +64,7 @@ def advance(
                     finding.usual,
                     finding.cluster,
                 )
-            if incident.phase != IDLE and finding.level > 1:
+            if incident.phase != IDLE and (finding.level > 1 or (finding.is_lasting and incident.is_lasting)):
                 incident.end, incident.end_time = first + row, times[row]
     return len(times), NOTHING, count(0)
 
@@ -71,7 +72,7 @@ def advance(
 @inline
 def _turn(incident: Records, detector: int, now: int) -> int:
     if incident.phase == PENDING:
-        is_waiting = incident.end == now and now - incident.found < LONGEST_WAIT and incident.size < _GLARING
+        is_waiting = incident.end == now and now - incident.found < LONGEST_WAIT and incident.level < _GLARING
         if detector == SPIKE and is_waiting:
             return NOTHING
         incident.phase = OPEN

@@ -16,7 +16,7 @@ from driftnest.kernels.jit import inline, routine
 # It began at row `start` and time `since`, and `size` is a multiple of the least that is rare.
 FINDING = np.dtype(
     [
-        *((name, np.int64) for name in ("feature", "cluster", "start", "is_regular")),
+        *((name, np.int64) for name in ("feature", "cluster", "start", "is_regular", "is_lasting")),
         *((name, np.float64) for name in ("rarity", "level", "size", "value", "usual", "since")),
     ]
 )
@@ -37,6 +37,7 @@ class Rows(NamedTuple):
     states: Ints  # Where the detectors keep what they know of each row's cluster.
     ages: Ints  # How many rows that cluster had before.
     steps: Floats  # A little over the step to which each feature is rounded, and above 0.
+    is_mixed: bool  # If so, a row with no label has no state either.
     first: int  # The number of the first row.
 
 

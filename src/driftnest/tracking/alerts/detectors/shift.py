@@ -20,6 +20,9 @@ def scan(rows: Rows, memory: Floats, rules: Rules, findings: Records) -> None:
     is_away = _is_away(memory)
     for row in range(len(findings)):
         lines, values, finding = memory[rows.states[row]], rows.values[row], findings[row]
+        finding.level = 2.0 * is_away
+        if rows.is_mixed and rows.labels[row] < 0:
+            continue
         if not rows.ages[row] or not lines[COUNT, 0]:
             for feature in range(len(values)):
                 lines[REFERENCE, feature], lines[SPREAD, feature] = values[feature], NEVER

@@ -1,9 +1,9 @@
 """Rows that lie far outside their state: singly, or as a mean of the last few."""
 
 from driftnest.kernels.arrays import Floats, Records
-from driftnest.kernels.jit import kernel
+from driftnest.kernels.jit import inline, kernel
 from driftnest.tracking.alerts.detectors import rarity
-from driftnest.tracking.alerts.detectors.rarity import DAY, LEAST, N_LINES, Rows, Rules
+from driftnest.tracking.alerts.detectors.rarity import DAY, LEAST, N_LINES, NEVER, Rows, Rules
 
 # The lines of a state. Three statistics follow them.
 MEAN, RENEWED, RESIDUALS, FIRST_STATISTIC = 0, 1, 2, 5
@@ -21,6 +21,10 @@ def scan(rows: Rows, memory: Floats, rules: Rules, findings: Records) -> None:
             rows.ages[row],
             findings[row],
         )
+        finding.start, finding.since, finding.cluster = rows.first + row, rows.times[row], -1
+        if rows.is_mixed and rows.labels[row] < 0:
+            _judge_stray(values, memory, finding)
+            continue
         if not age:
             for feature in range(len(values)):
                 lines[MEAN, feature], lines[RENEWED, feature] = values[feature], rows.times[row]
@@ -45,8 +49,40 @@ def scan(rows: Rows, memory: Floats, rules: Rules, findings: Records) -> None:
                     n_days = (rows.times[row] - lines[RENEWED, 0]) / DAY * (len(rows.clock) > 0)
                     fade = 0.5 ** (_TURN / rules.record_rows + n_days / rules.record_days)
                     lines[RENEWED, 0] = rows.times[row]
-                rarity.renew(statistic, rows.steps, rules.least, rules.margin, fade, age < rules.youth, rules)
-        finding.level, finding.start, finding.since = level, rows.first + row, rows.times[row]
+                rarity.renew(
+                    statistic,
+                    rows.steps,
+                    rules.least * (1 + (rules.youth / age) ** 2),
+                    rules.margin,
+                    fade,
+                    age < rules.youth,
+                    rules,
+                )
+        finding.level = level
+        least = lines[FIRST_STATISTIC + 2 * N_LINES + LEAST]
+        for feature in range(len(values) * (finding.rarity > 0)):  # A small step, or the foot of a ramp.
+            finding.is_lasting |= (
+                abs(slow[feature]) > least[feature] / 2 and 0.2 < quick[feature] / slow[feature] < 2
+            )
         for feature in range(len(values)):
             gap, limit = single[feature], limits[feature]
             means[feature] += share * (limit if gap > limit else -limit if gap < -limit else gap)
+
+
+@inline
+def _judge_stray(values: Floats, memory: Floats, finding: Records) -> None:
+    """Among mixed sources, a row with no label is judged by the state that it lies nearest to."""
+    nearest, least = -1, NEVER
+    for state in range(len(memory)):
+        limits, distance = memory[state, FIRST_STATISTIC + LEAST], 0.0
+        for feature in range(len(values)):
+            distance = max(distance, abs(values[feature] - memory[state, MEAN, feature]) / limits[feature])
+        if limits[0] > 0 and distance < least:
+            nearest, least = state, distance
+    if nearest >= 0:
+        lines = memory[nearest]
+        for feature in range(len(values)):
+            lines[RESIDUALS, feature] = values[feature] - lines[MEAN, feature]
+        if rarity.judge(lines[FIRST_STATISTIC : FIRST_STATISTIC + N_LINES], lines[RESIDUALS], 0.0, finding):
+            finding.usual, finding.value = lines[MEAN, finding.feature], values[finding.feature]
+            finding.cluster = nearest

@@ -19,6 +19,8 @@ def scan(rows: Rows, memory: Floats, rules: Rules, findings: Records) -> None:
             rows.ages[row],
             findings[row],
         )
+        if rows.is_mixed and rows.labels[row] < 0:
+            continue
         last, runs, records, changes = lines[LAST], lines[RUN], lines[RECORD], lines[CHANGES]
         for feature in range(len(values) * (age == 0)):
             last[feature], runs[feature], records[feature], changes[feature] = values[feature], 0.0, 0.0, 0.0
