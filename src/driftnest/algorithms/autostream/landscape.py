@@ -35,7 +35,6 @@ from driftnest.tracking.tracker import renumbered
 _NODES_FOR_A_CLUSTER = 8
 _FIRST_SEEDS = 0.8  # As a share of the budget.
 _ROWS_FOR_A_SEED, _FEWEST_SEEDS = 2, 16
-_FEW_NODES = 100  # In an open window with no more, small clusters would pass for curves.
 _BLUR_MEMORY = 0.9
 _FAINT = 1e-12  # A row this light beside the heaviest is only labeled.
 _MOST_ROWS = 1e30  # Of evidence, so that the share of one more row is still a number.
@@ -176,7 +175,8 @@ class Landscape(Engine):
         nodes["label"] = np.where(labels >= 0, np.sort(labels).searchsorted(labels), -1)
         index = build_index(self.memory, self.space, 1.0)
         network = link(index)
-        if closes or len(nodes) > _FEW_NODES or np.count_nonzero(np.ptp(index.centers, axis=0)) == 1:
+        # With few rows, small clusters would pass for curves. One feature is a curve for sure.
+        if closes or np.count_nonzero(np.ptp(index.centers, axis=0)) == 1:
             rules = rules.for_thinness(thinness(network, blur))
         sites, basins, n_basins = find_basins(nodes, network, rules, blur)
         terrain = survey(nodes, index.centers, network, sites, basins, n_basins, rules, blur)

@@ -24,7 +24,7 @@ class RegimeRules(NamedTuple):
     winsor: float = 6.0  # A squared residual is cut to this before it is learned.
     delay: float = 24.0  # Rows wait so long to be learned, so that a regime learns little of the next one.
     # Squared distances, on the channel that differs most, at which regimes merge, and at which one is parted.
-    apart: float = 3.0
+    apart: float = 2.0
     valley: float = 36.0
     wider: float = 7.0  # The squared logarithm of a ratio of variances that also keeps them apart.
 

@@ -9,6 +9,7 @@ from driftnest.tracking.alerts.detectors.rarity import DAY, LEAST, N_LINES, NEVE
 MEAN, RENEWED, RESIDUALS, FIRST_STATISTIC = 0, 1, 2, 5
 SIZE = FIRST_STATISTIC + 3 * N_LINES
 _QUICK_ROWS, _SLOW_ROWS, _MEAN_ROWS = 3.0, 16.0, 1000.0  # The memories of the three means.
+_STRAY_AGE = 1  # Neither a first row nor the end of a turn.
 _TURN = 16  # Rows between renewals.
 
 
@@ -23,8 +24,10 @@ def scan(rows: Rows, memory: Floats, rules: Rules, findings: Records) -> None:
         )
         finding.start, finding.since, finding.cluster = rows.first + row, rows.times[row], -1
         if rows.is_mixed and rows.labels[row] < 0:
-            _judge_stray(values, memory, finding)
-            continue
+            finding.cluster = _nearest(values, memory)
+            if finding.cluster < 0:
+                continue
+            lines, age = memory[finding.cluster], _STRAY_AGE
         if not age:
             for feature in range(len(values)):
                 lines[MEAN, feature], lines[RENEWED, feature] = values[feature], rows.times[row]
@@ -35,7 +38,7 @@ def scan(rows: Rows, memory: Floats, rules: Rules, findings: Records) -> None:
             single[feature] = values[feature] - means[feature]
             quick[feature] += (single[feature] - quick[feature]) / _QUICK_ROWS
             slow[feature] += (single[feature] - slow[feature]) / _SLOW_ROWS
-        share = 1 / min(age + 1, _MEAN_ROWS)
+        share = (finding.cluster < 0) / min(age + 1, _MEAN_ROWS)
         for span in range(3):
             statistic = lines[FIRST_STATISTIC + span * N_LINES : FIRST_STATISTIC + (span + 1) * N_LINES]
             if not age:
@@ -70,19 +73,13 @@ def scan(rows: Rows, memory: Floats, rules: Rules, findings: Records) -> None:
 
 
 @inline
-def _judge_stray(values: Floats, memory: Floats, finding: Records) -> None:
+def _nearest(values: Floats, memory: Floats) -> int:
     """Among mixed sources, a row with no label is judged by the state that it lies nearest to."""
     nearest, least = -1, NEVER
     for state in range(len(memory)):
         limits, distance = memory[state, FIRST_STATISTIC + LEAST], 0.0
         for feature in range(len(values)):
             distance = max(distance, abs(values[feature] - memory[state, MEAN, feature]) / limits[feature])
-        if limits[0] > 0 and distance < least:
+        if 0 < limits[0] < NEVER and distance < least:
             nearest, least = state, distance
-    if nearest >= 0:
-        lines = memory[nearest]
-        for feature in range(len(values)):
-            lines[RESIDUALS, feature] = values[feature] - lines[MEAN, feature]
-        if rarity.judge(lines[FIRST_STATISTIC : FIRST_STATISTIC + N_LINES], lines[RESIDUALS], 0.0, finding):
-            finding.usual, finding.value = lines[MEAN, finding.feature], values[finding.feature]
-            finding.cluster = nearest
+    return nearest
