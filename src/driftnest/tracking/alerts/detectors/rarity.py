@@ -44,7 +44,7 @@ class Rows(NamedTuple):
 class Rules(NamedTuple):
     # Spikes.
     least: float = 5.7  # The least that is rare, in standard deviations, if there is one feature.
-    margin: float = 0.05  # By which a record must be passed.
+    margin: float = 0.07  # By which a record must be passed.
     growth: float = 8.0  # One excursion raises a bar by no more, so that a glitch hides little.
     record_rows: float = 18_000.0  # The two half-lives of a record.
     record_days: float = 45.0

@@ -10,6 +10,8 @@ MEAN, RENEWED, RESIDUALS, FIRST_STATISTIC = 0, 1, 2, 5
 SIZE = FIRST_STATISTIC + 3 * N_LINES
 _QUICK_ROWS, _SLOW_ROWS, _MEAN_ROWS = 3.0, 16.0, 1000.0  # The memories of the three means.
 _STRAY_AGE = 1  # Neither a first row nor the end of a turn.
+_ECHO = 0.1  # A mean is only the echo of a past spike once the row itself is below this share of it.
+_FOUNDING_ROWS = 2000  # Until then, a row may be of a source that has no cluster yet.
 _TURN = 16  # Rows between renewals.
 
 
@@ -45,6 +47,7 @@ def scan(rows: Rows, memory: Floats, rules: Rules, findings: Records) -> None:
                 rarity.restart(statistic)
             if rarity.judge(statistic, lines[RESIDUALS + span], share, finding):
                 finding.usual, finding.value = means[finding.feature], values[finding.feature]
+                finding.rarity *= single[finding.feature] / lines[RESIDUALS + span, finding.feature] > _ECHO
             if not span:  # A spike is over as soon as single rows are back.
                 level = finding.level
             if age % _TURN == _TURN - 1:
@@ -62,6 +65,8 @@ def scan(rows: Rows, memory: Floats, rules: Rules, findings: Records) -> None:
                     rules,
                 )
         finding.level = level
+        if rows.is_mixed and finding.rarity > 0:  # A row that any source may have sent is no spike.
+            finding.rarity *= finding.start >= _FOUNDING_ROWS and not _is_near_any(values, memory, limits)
         least = lines[FIRST_STATISTIC + 2 * N_LINES + LEAST]
         for feature in range(len(values) * (finding.rarity > 0)):  # A small step, or the foot of a ramp.
             finding.is_lasting |= (
@@ -83,3 +88,16 @@ def _nearest(values: Floats, memory: Floats) -> int:
         if 0 < limits[0] < NEVER and distance < least:
             nearest, least = state, distance
     return nearest
+
+
+@inline
+def _is_near_any(values: Floats, memory: Floats, lent: Floats) -> bool:
+    """A state that is too young to have limits is lent some."""
+    for lines in memory:
+        own, n_out = lines[FIRST_STATISTIC + LEAST], 0
+        for feature in range(len(values)):
+            limit = own[feature] if 0 < own[0] < NEVER else lent[feature]
+            n_out += abs(values[feature] - lines[MEAN, feature]) > limit
+        if not n_out:
+            return True
+    return False
