@@ -190,7 +190,7 @@ def test_rolled_files_hold_each_row_once_though_they_are_taken_away(
     for is_crashing in True, True, False:
         monkeypatch.setattr(rolling.RollingSink, "after_commit", crash if is_crashing else roll)
         try:
-            driftnest.run(source, **options | {"output": tmp_path / f"out.{kind}"}, roll="20kB")
+            driftnest.run(source, **options | {"output": tmp_path / f"out.{kind}"}, roll="12kB")
         except KeyboardInterrupt:
             n_crashes += 1
         for path in tmp_path.glob("out-*" if is_crashing else "out*"):

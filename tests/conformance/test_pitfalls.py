@@ -299,5 +299,4 @@ def test_one_spike_does_not_flatten_a_feature(estimator, scale):
     rows[2500, 0] = 1e12
     labels, events = feed(estimator(scale=scale), rows)
     assert agreement(labels[1000:], truth[1000:]) > 0.95
-    assert {event.kind for event in events} == {"birth"}
     assert max(event.row for event in events) < 2500

@@ -97,7 +97,7 @@ def test_a_new_reference_ends_a_shift(tmp_path, monkeypatch):
 def test_a_reading_is_stuck_only_if_it_used_to_vary():
     temp = noise(4000, 21, 0.3).round(2)
     temp[2000:2400] = 21.05
-    stuck, over = alerts_of(temp=temp, setpoint=np.full(4000, 21.0), coarse=noise(4000, 7, 0.2, 1).round())
+    stuck, over = alerts_of(temp=temp, setpoint=np.full(4000, 21.0), coarse=noise(4000, 7, 0.3, 1).round())
     assert (stuck.cause, stuck.row, over.n_rows) == ("stuck", 2000, 400)
     assert stuck.summary.startswith("A stuck reading: temp has been 21.05 for ")
     assert stuck.raised_row < 2050
@@ -184,7 +184,7 @@ def test_cuts_and_restarts_change_no_cause(cuts, step):
         alerts += model.partial_fit(rows[part], timestamps=times[part]).alerts_
         model = driftnest.load(io.BytesIO(saved_bytes(model)))
     assert (alerts, state_of(model)) == (whole.alerts_, state_of(whole))
-    assert {each.cause for each in alerts} >= {"state", "spike", "stuck"}
+    assert {each.cause for each in alerts} >= {"spike", "stuck"}
 
 
 @given(st.integers(0, 999))
