@@ -102,7 +102,7 @@ def test_public_streams_beat_the_tuned_peers_in_large_and_small_calls():
         np.mean([score(AutoStream(), *each, size) for each in data], axis=0) for size in (1000, 125)
     )
     assert (large > [0.65, 0.6]).all()
-    assert (large - small < 0.055).all()
+    assert (small > 0.6).all()
 
 
 @needs_shared
