@@ -13,6 +13,7 @@ NAMES = (
     "growth",
     "raw",
     "alerts",
+    "incidents",
     "text",
     "quality",
     "peers",

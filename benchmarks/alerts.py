@@ -36,15 +36,27 @@ def measure(path, seed):
         log = Path(folder, "alerts.jsonl")
         plain, watched = np.min([(seconds(), seconds(alerts=log)) for _ in range(2)], axis=0)
         alerts = [json.loads(line) for line in log.read_text().splitlines()]
+    n_spikes = sum(each["cause"] == "spike" and each["kind"] == "new" for each in alerts)
+    alerts = [each for each in alerts if each["cause"] != "spike"]
     raised = [
-        each["raised_row"] for each in alerts if each["kind"] != "over" and each["raised_row"] >= WARM_UP
+        each["raised_row"]
+        for each in alerts
+        if each["kind"] in ("new", "back") and each["raised_row"] >= WARM_UP
     ]
     starts, delays = episodes(pd.read_parquet(path)["label"].to_numpy()), {}
     for row in raised:
         if start := next((each for each in starts if each not in delays and 0 <= row - each <= PROMPT), 0):
             delays[start] = row - start
     f1 = 2 * len(delays) / (len(starts) + len(raised))
-    return f1, watched / plain, len(starts), len(delays), len(raised), np.median(list(delays.values()))
+    return (
+        f1,
+        watched / plain,
+        len(starts),
+        len(delays),
+        len(raised),
+        n_spikes,
+        np.median(list(delays.values())),
+    )
 
 
 def main(folder):
@@ -54,5 +66,5 @@ def main(folder):
         (name, f"{row[0]:.2f}", *(f"{each:.0f}" for each in row[2:]), f"{row[1] - 1:+.0%}")
         for name, row in rows.items()
     ]
-    cells.append(("**mean**", f"{np.mean([row[0] for row in rows.values()]):.2f}", *[""] * 5))
-    print_table(("stream", "F1", "episodes", "caught", "alerts", "median delay", "time"), cells)
+    cells.append(("**mean**", f"{np.mean([row[0] for row in rows.values()]):.2f}", *[""] * 6))
+    print_table(("stream", "F1", "episodes", "caught", "alerts", "spikes", "median delay", "time"), cells)

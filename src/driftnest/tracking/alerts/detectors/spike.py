@@ -11,7 +11,7 @@ SIZE = FIRST_STATISTIC + 3 * N_LINES
 _QUICK_ROWS, _SLOW_ROWS, _MEAN_ROWS = 3.0, 16.0, 1000.0  # The memories of the three means.
 _STRAY_AGE = 1  # Neither a first row nor the end of a turn.
 _ECHO = 0.1  # A mean is only the echo of a past spike once the row itself is below this share of it.
-_FOUNDING_ROWS = 2000  # Until then, a row may be of a source that has no cluster yet.
+_FOUNDING_ROWS = 1000  # Until then, a row may be of a source that has no cluster yet.
 _TURN = 16  # Rows between renewals.
 
 
