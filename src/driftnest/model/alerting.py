@@ -109,7 +109,8 @@ def _opening(stream: "Stream", watch: Watch, tally: Any, raised_row: int, raised
     shown = np.unique(own[np.linspace(0, len(own) - 1, _N_SHOWN).astype(int)])
     about, share = stream.words_about(cluster), tally["n_rows"] / (watch.n_rows - start)
     size = float(np.linalg.norm(strengths) if about is None else _TEXT_SIZE * share)
-    is_surge = tally["onset_share"] > _COMMON and stream.engine.episode_limits.is_mixed and not is_new
+    is_mixed = stream.engine.is_prompt and stream.engine.episode_limits.is_mixed  # The others cannot tell.
+    is_surge = tally["onset_share"] > _COMMON and is_mixed and not is_new
     cause: Cause = "rate" if is_surge else "schedule" if tally["is_regular"] else "state"
     watch.last_told = watch.n_rows
     watch.opened[cluster] = worded(

@@ -108,7 +108,8 @@ def opening(
     value, usual, ratio = float(incident["value"]), float(incident["usual"]), None
     contrasts: tuple[Contrast, ...] = ()
     if detector >= bank.SURGE:
-        ratio = usual / value if detector == bank.SURGE else value / usual
+        longer, shorter = (usual, value) if detector == bank.SURGE else (value, usual)
+        ratio = longer / max(shorter, 1e-9)
     else:
         feature = int(watched_features(stream)[incident["feature"]])
         contrasts = (
@@ -190,6 +191,8 @@ def _is_told_otherwise(stream: "Stream", watch: Watch, detector: int, cluster: i
         return bool(is_episode or not (stream.engine.is_prompt and stream.engine.episode_limits.is_mixed))
     if now - watch.last_told < _REST or watch.last_birth >= incident["found"] - _REST:
         return True
+    if watch.is_fixed and np.count_nonzero(watch.labels < 0) > _REST / 2:
+        return True  # A fixed model founds no cluster, but tells of these rows as an episode.
     if detector == bank.SPIKE:
         return bool(latest != cluster and not stream.engine.episode_limits.is_mixed)
     if detector == bank.SURGE:
@@ -197,6 +200,8 @@ def _is_told_otherwise(stream: "Stream", watch: Watch, detector: int, cluster: i
     if detector == bank.SCHEDULE:  # A level at an odd time is ordinary, and its cluster is too.
         is_unusual = watch.incidents["phase"][bank.SPIKE] or (is_brewing and not tally["is_regular"])
         return bool(is_unusual or cluster in watch.opened)
+    if stream.engine.episode_limits.is_mixed and watch.opened and cluster not in watch.opened:
+        return True  # Some of the episode's rows have this cluster's label.
     own = watch.tally_of(cluster)
     is_lasting = own["is_open"] and now - own["start"] > LONGEST_VISIT
     is_usual = watch.shares()[watch.tallies["cluster"] == cluster][0] > _USUAL and not own["is_open"]

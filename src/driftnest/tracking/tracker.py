@@ -107,6 +107,9 @@ class Tracker:
         old_weights = {cluster: track.weight for cluster, track in self.tracks.items()}
         matches = match(self.footprints, old_weights, new, weights, space)
         if own:
+            for group in own.ids.keys() & matches.ids.keys():  # The labeler has let go of what is departing.
+                if self.tracks[matches.ids[group]].departure:
+                    del matches.ids[group]
             matches = overruled(
                 matches, own, self.tracks.keys() | self.graveyard.graves.keys(), set(self.tracks)
             )
@@ -216,9 +219,9 @@ class Tracker:
         parts = {group: weights[group] for group in parents if group not in returns}
         nowhere = no_footprints(len(space.gain))
         returns |= self.graveyard.recognize(new, parts, nowhere, taken | set(returns.values()), space)
-        returns |= {
-            group: cluster for group, cluster in (own.ids if own else {}).items() if cluster in graves
-        }
+        own_ids = own.ids if own else {}  # The labeler's word comes before a likeness of place.
+        returns = {group: cluster for group, cluster in returns.items() if group not in own_ids}
+        returns |= {group: cluster for group, cluster in own_ids.items() if cluster in graves}
         now = float(span.times[-1])
         for group in groups:
             offset = first_rows[group]
