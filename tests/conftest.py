@@ -28,11 +28,18 @@ if numba.config.BOUNDSCHECK:
 
 # The tests that only CI runs, by how their ids begin. Others are marked where they stand.
 SLOW = (
+    "autostream/test_autostream.py::test_a_still_stream",
+    "cli/test_checkpoint.py::test_a_killed_run_resumes_exactly",
+    "cli/test_kafka.py::test_no_row_is_lost",
+    "cli/test_kafka_faults.py",
     "cli/test_soak.py",
+    "conformance/test_interruptions.py::test_an_interrupted_call",
     "evaluation/test_commands.py",
     "integrations/test_spark.py",
+    "release/test_docs.py::test_a_pages_commands",
     "release/test_package.py",
     "report/test_page.py",
+    "storage/test_schema.py::test_any_one_alteration",
 )
 # The tests of `pytest -m quick`, by how their ids begin.
 QUICK = (

@@ -213,9 +213,9 @@ def test_a_live_run_pages_at_once_takes_edits_and_notices_silence(labels):
         "second",
         "second",
     ]
-    assert [alert for alert in records("alerts.jsonl") if alert["kind"] != "silence"] == records(
-        "whole.jsonl"
-    )
+    alerts = records("alerts.jsonl")
+    assert [alert for alert in alerts if alert["cause"] != "missing"] == records("whole.jsonl")
+    assert [alert["kind"] for alert in alerts if alert["ends"] == alerts[1]["id"]] == ["over"]
 
 
 def test_inspect_shows_the_catalog_and_writes_names_that_survive_a_spreadsheet():

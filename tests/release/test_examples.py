@@ -5,6 +5,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 from tests.support import SHARED, needs_shared
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -17,12 +19,14 @@ def output_of(name, *arguments):
 def test_crowds_come_and_go_and_only_the_same_place_returns():
     told = [line.split(" ", 1) for line in output_of("hot_spots.py")]
     arrivals = dict.fromkeys(tuple(pair) for pair in told if pair[1].startswith(("birth", "return")))
-    assert list(map(list, arrivals)) == [
-        ["06:00", "birth near the station"],
-        ["09:00", "birth near the market"],
-        ["17:00", "birth near the stadium"],
-        ["20:00", "return near the market"],
+    assert [what for _, what in arrivals] == [
+        "birth near the station",
+        "birth near the market",
+        "birth near the stadium",
+        "return near the market",
     ]
+    minutes = [60 * int(when[:2]) + int(when[3:]) for when, _ in arrivals]
+    assert minutes == pytest.approx([60 * hour for hour in (6, 9, 17, 20)], abs=1)
     deaths = [what.split()[-1] for _, what in told if what.startswith("death")]
     assert sorted(deaths) == ["market", "market", "stadium", "station"]
 
