@@ -61,7 +61,7 @@ class Rules(NamedTuple):
 
     def at(self, sensitivity: float, n_features: int) -> "Rules":
         """More features give chance more tries."""
-        factor, least = sensitivity**-0.6, (self.least**2 + 2 * np.log(max(n_features, 1))) ** 0.5
+        factor, least = 1 / sensitivity, (self.least**2 + 2 * np.log(max(n_features, 1))) ** 0.5
         scaled = {name: getattr(self, name) * factor for name in ("shift", "odd", "stuck", "pace")}
         return self._replace(
             least=least * factor,
