@@ -1,1 +1,1 @@
-"""Tell when someone must look: a control chart finds episodes, and the catalog says what they are."""
+"""Tell when someone must look: labels give episodes, and detectors find what labels do not show."""
