@@ -47,6 +47,7 @@ from driftnest.tracking.summary import Space
 from driftnest.tracking.tracker import Tracker
 
 _OF_ALERTS = "alerts", "sensitivity", "timezone"
+_SENSITIVITY, _TIMEZONE = between(0.1, 10), one_of(None) | TIME_ZONE
 _SEED_SOURCE = Allowed(
     "a NumPy random generator or None",
     lambda value: value is None or isinstance(value, np.random.RandomState | np.random.Generator),
@@ -87,11 +88,11 @@ class StreamClusterer(Results, ClusterMixin, BaseEstimator):
         "Whether to raise `alerts_`. It changes no label, and may be set at any time.",
     )
     sensitivity: float = parameter(
-        1.0, between(0.1, 10), "Above 1 gives more alerts, and below 1 fewer. It may be set at any time."
+        1.0, _SENSITIVITY, "Above 1 gives more alerts, and below 1 fewer. It may be set at any time."
     )
     timezone: Any = parameter(
         None,
-        one_of(None) | TIME_ZONE,
+        _TIMEZONE,
         "Where daily and weekly patterns are at home, such as 'Europe/Berlin', if timestamps are in UTC.",
     )
     random_state: Any = parameter(
@@ -204,9 +205,7 @@ class StreamClusterer(Results, ClusterMixin, BaseEstimator):
         return thread_count(self.__dict__.get("n_jobs"))
 
     def _alert_settings(self) -> dict[str, Any]:
-        if not 0.1 <= self.sensitivity <= 10 or (
-            self.timezone is not None and not TIME_ZONE.accepts(self.timezone)
-        ):
+        if not (_SENSITIVITY.accepts(self.sensitivity) and _TIMEZONE.accepts(self.timezone)):
             self._plain_parameters()  # It names the wrong one.
         return {
             "alerts": bool(self.alerts),
