@@ -92,6 +92,7 @@ def test_each_regime_has_one_id_for_good(traits, seed, request):
 def test_a_steady_process_is_one_cluster(memory, n_features):
     model = fitted(datasets.machine(50_000, n_regimes=1, memory=memory, n_features=n_features).arrays()[0])
     assert [event.kind for event in model.events_] == ["birth"]
+    assert len(model.clusters_) == 1
     assert np.bincount(model.labels_ + 1).max() > 0.97 * 50_000
 
 
