@@ -127,10 +127,17 @@ def test_one_episode_is_one_alert_and_at_most_a_spike_before_it(fault, memory, r
     rows[4000:4800, 2] += change[fault]
     alerts = alerts_of(pd.DataFrame(rows, columns=["a", "b", "pressure", "d"]))
     new, over = of_states(alerts) or alerts
-    assert (new.kind, over.kind, len(alerts) <= (2 if fault == "step" else 4)) == ("new", "over", True)
+    assert (new.kind, over.kind, len(alerts) <= 4) == ("new", "over", True)
     assert 4000 < alerts[0].raised_row < 4150
     assert new.summary.startswith(("Something new: pressure", "A spike: pressure"))
     assert over.raised_row > 4700
+
+
+@pytest.mark.parametrize("memory", [0.0, 0.9])
+def test_a_plain_step_seldom_has_a_spike_before_it(memory):
+    step = np.outer((np.arange(7000) - 4000) // 800 == 0, [0, 0, 7, 0])
+    counts = [len(alerts_of(steady(7000, memory, seed=seed) + step)) for seed in range(12)]
+    assert counts.count(2) >= 9
 
 
 def test_a_rare_attack_among_mixed_traffic():
@@ -212,15 +219,17 @@ def told(alerts):
 
 
 def test_each_alert_names_the_cluster_that_its_rows_are_in(estimator):
-    rows = datasets.machine(12_000, memory=0.5).arrays()[0]
-    model = estimator(alerts=True, scale="auto").fit(rows)
-    overs = {alert.ends: alert for alert in model.alerts_ if alert.kind == "over"}
-    shares = [
-        np.mean(model.labels_[alert.row :][: overs[alert.id].n_rows] == alert.cluster)
-        for alert in model.alerts_
-        if alert.id in overs
-    ]
-    assert len(shares) >= 4
+    shares = []
+    for seed in range(3):
+        rows = datasets.machine(12_000, memory=0.5, seed=seed).arrays()[0]
+        model = estimator(alerts=True, scale="auto").fit(rows)
+        overs = {alert.ends: alert for alert in model.alerts_ if alert.kind == "over"}
+        shares += [
+            np.mean(model.labels_[alert.row :][: overs[alert.id].n_rows] == alert.cluster)
+            for alert in model.alerts_
+            if alert.id in overs
+        ]
+    assert len(shares) >= 12
     assert np.median(shares) > 0.9
 
 
