@@ -52,13 +52,13 @@ def bare_arithmetic(n_terms, values, is_wide):
 
 
 @compiled
-def run_scan(kind, repeats, tiles, points, bars, squares, slots, least):
+def run_scan(kind, repeats, tiles, points, bars, squares, slots, least, features):
     for _ in range(repeats):
         if kind == 0:
-            nearest_to_each(tiles, N_SLOTS, bars, points, N_POINTS, slots, least)
+            nearest_to_each(tiles, N_SLOTS, bars, points, N_POINTS, features, slots, least)
         for row in range(N_POINTS if kind else 0):
             if kind == 1 and row % 4 == 0:
-                fill_four_rows(tiles, points, row, squares)
+                fill_four_rows(tiles, points, row, features, squares)
             elif kind == 2:
                 slots[row], least[row] = nearest_allowed(tiles, N_SLOTS, points[row], bars)
             elif kind == 3:
@@ -75,6 +75,7 @@ def measure(n_features):
     tiles = random.random((N_SLOTS // 16, n_features, 16), np.float32)
     arrays = tiles, random.random((N_POINTS, n_features), np.float32), np.zeros(N_SLOTS, np.float32)
     arrays += np.empty((N_POINTS, N_SLOTS), np.float32), np.empty(N_POINTS, np.int64), np.empty(N_POINTS)
+    arrays += (np.arange(n_features),)
     n_terms = repeats * N_SLOTS * N_POINTS * n_features
     jobs = [lambda kind=kind: run_scan(kind, repeats, *arrays) for kind in range(len(SCANS))]
     values = random.random(128, np.float32)

@@ -29,12 +29,9 @@ def test_the_kernels_match_plain_python(
 ):
     points = np.random.default_rng(seed).random((110, n_features), np.float32)
     rules = AntRules(width * n_features**0.5, n_samples, sleep_max, literal, deterministic, 0.5)
-    origins, epsilons = np.zeros((1, points.shape[1])), np.array([rules.epsilon])
-    windows = Windows(
-        points.astype(float), np.ones(len(points)), origins, origins + 1, epsilons, seeded(seed, 0)[None]
-    )
-    [((holders, _, clusters, *_), _)] = cluster_windows(windows, rules, 0.0)
-    labels = clusters[holders]
+    spaces, epsilons = np.array([[np.zeros(n_features), np.ones(n_features)]]), np.array([rules.epsilon])
+    windows = Windows(points.astype(float), np.ones(len(points)), spaces, epsilons, seeded(seed, 0)[None])
+    labels = cluster_windows(windows, rules, 0.0)[0].row_groups
     found = {frozenset(map(tuple, points[labels == label].tolist())) for label in set(labels)}
     assert found == reference.cluster_window(
         list(map(tuple, points.tolist())), rules, Random(seeded(seed, 0))

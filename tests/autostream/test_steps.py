@@ -1,5 +1,6 @@
 """Each compiled step against a plain version, or against what it must conserve."""
 
+import numba
 import numpy as np
 import pytest
 from hypothesis import given
@@ -15,6 +16,16 @@ from driftnest.tracking.summary import Space
 from tests.autostream import reference
 
 
+@numba.njit
+def steps(memory, space, points, rules):
+    network = link(build_index(memory, space, 1.0))
+    return (
+        find_holders(build_index(memory, space, 0.5), points)[0],
+        network,
+        find_basins(memory.nodes, network, rules, 0.0),
+    )
+
+
 @given(n_nodes=st.integers(2, 70), n_features=st.integers(1, 20), seed=st.integers(0, 999))
 def test_holders_links_and_densities_match_the_plain_version(n_nodes, n_features, seed):
     random, rules = np.random.default_rng(seed), Rules()
@@ -24,11 +35,9 @@ def test_holders_links_and_densities_match_the_plain_version(n_nodes, n_features
     memory.nodes["share"], memory.nodes["exposure"] = random.dirichlet(np.ones(n_nodes)), 1000
     squares, points = memory.variances.sum(axis=1), random.normal(size=(23, n_features)).astype("f4")
 
-    found = find_holders(build_index(memory, space, 0.5), points)[0]
+    found, network, (sites, _, basins, n_basins) = steps(memory, space, points, rules)
     assert found.tolist() == reference.holders(points, memory.means, squares, 0.5)
-    network = link(build_index(memory, space, 1.0))
     assert network.neighbors.tolist() == reference.neighbors(memory.means, squares, N_NEIGHBORS)
-    sites, basins, n_basins = find_basins(memory.nodes, network, rules, 0.0)
     expected = reference.densities(memory.means, squares, memory.nodes["share"], N_NEIGHBORS, rules)
     np.testing.assert_allclose(sites["density"], expected, rtol=1e-3)
     assert set(basins) == set(range(n_basins))

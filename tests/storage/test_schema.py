@@ -122,7 +122,7 @@ def test_a_new_method_is_one_folder_and_one_line(tmp_path, monkeypatch):
     for _ in range(2):
         result = driftnest.run(tmp_path / "in.npy", algorithm="lump", checkpoint=tmp_path / "state")
     assert (result.n_rows, result.n_events) == (1000, {"birth": 1})
-    assert driftnest.load(tmp_path / "state")._stream.engine.n_refreshes == 17
+    assert driftnest.load(tmp_path / "state")._stream.engine.n_refreshes == 14
 
 
 def test_a_keyed_model_keeps_its_last_call():

@@ -104,7 +104,6 @@ def test_what_is_no_state_gives_no_alert_of_one(case):
         rows[:, 0] += np.linspace(0, 60, len(rows))
     alerts = alerts_of(np.round(rows / 4) if "rounded" in case else rows)
     causes = {
-        "rounded drift": {"shift", "spike"},
         "outliers": {"spike"},
         "rare blips": {"spike"},
         "mixed": set(),

@@ -1,36 +1,64 @@
 """The tracker on hand-made summaries. A cluster is a list of (position, weight) on a line."""
 
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from driftnest.tracking import graveyard
-from driftnest.tracking import tracker as tracker_module
+from driftnest.tracking import changes, graveyard
+from driftnest.tracking.board import DEAD
+from driftnest.tracking.catalog import Catalog
+from driftnest.tracking.identities import Identities
+from driftnest.tracking.run import Run
+from driftnest.tracking.saved import restored_tracker, stored_tracker
 from driftnest.tracking.summary import Space, Summary
-from driftnest.tracking.tracker import Span, Tracker
+from driftnest.tracking.tracker import Tracker
 from tests.support import check_event_grammar
+from tests.tracking import reference
 
 LEFT, RIGHT, FAR = [(0, 70)], [(1.5, 30)], [(50, 20)]
 BOTH = [(0.45, 100)]
 
 
+def summary_of(clusters):
+    micro = np.array(
+        [(*each, group) for group, cluster in enumerate(clusters) for each in cluster], float
+    ).reshape(-1, 3)
+    places, ones = micro[:, :1].copy(), np.ones(len(micro))
+    return Summary(micro[:, 1].copy(), places, 0 * places, 0 * ones, 1.2 * ones, micro[:, 2].astype(np.int64))
+
+
+def track(tracker, catalog, first_row, summaries, row_groups, gains, early=None, own=None):
+    """Give windows of 100 rows to the compiled tracker as one run. Return each one's ids, and the events."""
+    whole, n_rows = Summary._make(map(np.concatenate, zip(*summaries, strict=True))), 100 * len(summaries)
+    bounds, spaces = (
+        np.cumsum([0, *(len(each.labels) for each in summaries)]),
+        np.array([[[0.0], [gain]] for gain in gains]),
+    )
+    rows = (
+        np.concatenate(row_groups),
+        first_row + np.arange(float(n_rows)),
+        np.zeros((0, 1)),
+        np.empty(n_rows, np.int64),
+    )
+    run = Run(whole, bounds, spaces, *rows, np.empty(bounds[-1], np.int64), first_row, 100, True, False, True)
+    ids, events, start = [[] for _ in summaries], [], 0
+    while start < len(summaries):
+        confirmed, seen, start = tracker.update(catalog, run, start, early or {}, own)
+        events += tracker.events_of(confirmed, {})
+        for window, cluster in seen.groups[["window", "id"]].tolist():
+            ids[window].append(cluster)
+    return ids, events
+
+
 def play(*windows):
-    tracker, ids, events = Tracker.start(150, np.ones(1)), [], []
-    for number, clusters in enumerate(windows):
-        micro = np.array(
-            [(*each, group) for group, cluster in enumerate(clusters) for each in cluster], float
-        ).reshape(-1, 3)
-        places, ones = micro[:, :1].copy(), np.ones(len(micro))
-        summary = Summary(
-            micro[:, 1].copy(), places, 0 * places, 0 * ones, 1.2 * ones, micro[:, 2].astype(np.int64)
-        )
-        span = Span(
-            100 * number, 100.0 * number + np.arange(100), np.minimum(np.arange(100), len(clusters) - 1), 100
-        )
-        found, new_events = tracker.update(summary, Space(np.zeros(1), np.ones(1)), span, {}, 0)
-        ids.append(found[:-1].tolist())
-        events += new_events
-    return ids, events, tracker
+    tracker, groups = (
+        Tracker.start(150, np.ones(1)),
+        [np.minimum(np.arange(100), len(each) - 1) for each in windows],
+    )
+    return *track(
+        tracker, Catalog.start(1), 0, list(map(summary_of, windows)), groups, [1.0] * len(windows)
+    ), tracker
 
 
 def story(events):
@@ -63,7 +91,7 @@ def test_a_dead_cluster_returns_under_its_id():
 
 
 def test_a_flicker_raises_nothing_if_it_labels_few_rows(monkeypatch):
-    monkeypatch.setattr(tracker_module, "_UNANNOUNCED", 1)
+    monkeypatch.setattr(changes, "UNANNOUNCED", 1)
     usual = [LEFT, RIGHT]
     for flicker in ([LEFT], [], [BOTH], [LEFT, RIGHT, FAR], [[(-0.3, 40)], [(0.3, 30)], RIGHT]):
         ids, events, _ = play(usual, usual, flicker, usual, usual, usual)
@@ -86,7 +114,7 @@ def test_the_memory_of_the_dead_is_bounded(monkeypatch):
     monkeypatch.setattr(graveyard, "MAX_MICRO_CLUSTERS", 5)
     visit = lambda place: [[[(10 * place, 9)]]] * 2  # noqa: E731
     ids, _, tracker = play(*(window for place in [*range(20), 17, 0] for window in visit(place)))
-    assert len(tracker.graveyard.footprints.owners) == len(tracker.graveyard.graves) == 5
+    assert len(tracker.places(DEAD).owners) == tracker.board.entries["is_grave"].sum() == 5
     assert (ids[-3], ids[-1]) == ([17], [20])
 
 
@@ -103,6 +131,83 @@ micro_cluster = st.tuples(st.integers(0, 7), st.integers(1, 50))
 def test_any_history_tells_a_consistent_story(scenes):
     ids, events, tracker = play(*(clusters for clusters, repeats in scenes for _ in range(repeats)))
     assert all(len(set(window)) == len(window) for window in ids)
-    assert check_event_grammar(events) == {
-        key for key, track in tracker.tracks.items() if track.arrival is None
-    }
+    assert check_event_grammar(events) == set(tracker.confirmed)
+
+
+def random_window(random, homes):
+    """Clusters wander, come and go, starve and join. One may have more places than a grave keeps."""
+    homes += random.normal(0, 0.4, len(homes))
+    present = homes[random.random(len(homes)) < 0.65]
+    clusters = [
+        [
+            (home + random.normal(0, 0.7), random.uniform(1, 50))
+            for _ in range(random.choice([1, 1, 2, 3, 4, 60]))
+        ]
+        for home in present
+    ]
+    if len(clusters) > 1 and random.random() < 0.3:
+        clusters[0] += clusters.pop()
+    shares = random.dirichlet(np.full(len(clusters) + 1, 0.4))
+    return summary_of(clusters), random.choice(np.arange(-1, len(clusters)), 100, p=shares)
+
+
+def random_word(random, plain, n_groups):
+    """Return what an algorithm might say of ids: those that it issued early, and those that it recognizes."""
+    known = random.permutation(sorted(plain.tracks.keys() | plain.graveyard.graves.keys())).tolist()
+    groups = random.permutation(n_groups).tolist()
+    early = dict.fromkeys(groups[-1:], plain.next_id + 1)
+    ids, absorbed = (
+        dict(zip(groups[:2], known, strict=False)),
+        dict.fromkeys(known[2:3], groups[0] if groups else -1),
+    )
+    sources = dict(zip(groups[2:3], known[:1], strict=False))
+    return early, Identities(ids, absorbed, set(known[:4]), sources) if random.random() < 0.7 else None
+
+
+def same_places(ours, plain):
+    plain = plain.select(plain.owners >= 0)
+    return ours.owners.tolist() == plain.owners.tolist() and all(map(np.allclose, ours, plain))
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_the_compiled_tracker_matches_the_plain_one(seed, monkeypatch):
+    random, patience, first_row, gain = np.random.default_rng(seed), (50, 150, 250)[seed % 3], 0, 1.0
+    for module in graveyard, reference:
+        monkeypatch.setattr(module, "MAX_MICRO_CLUSTERS", 120 if seed % 2 else 2048)
+    tracker, plain = Tracker.start(patience, np.ones(1)), reference.Tracker.start(patience, np.ones(1))
+    catalog, homes = Catalog.start(1), random.uniform(0, 25, 6)
+    for _ in range(15):
+        summaries, groups = zip(
+            *(random_window(random, homes) for _ in range(random.choice([1, 1, 5]))), strict=True
+        )
+        gains = [gain := gain * random.choice([1, 1, 1, 1.3, 0.77]) for _ in summaries]
+        early, own = {}, None
+        if len(summaries) == 1 and seed % 4 > 1:
+            early, own = random_word(random, plain, summaries[0].labels.max(initial=-1) + 1)
+            tracker.next_id = plain.next_id = plain.next_id + 2
+        tracker.protected = plain.graveyard.protected = frozenset([0, 3])
+        ids, events = track(tracker, catalog, first_row, summaries, groups, gains, early, own)
+        expected = []
+        for summary, own_groups, own_gain, own_ids in zip(summaries, groups, gains, ids, strict=True):
+            span = reference.Span(first_row, first_row + np.arange(100.0), own_groups, 100)
+            found, raised = plain.update(
+                summary, Space(np.zeros(1), np.full(1, own_gain)), span, early, 0, own
+            )
+            assert own_ids == found[:-1].tolist()
+            first_row, expected = first_row + 100, expected + raised
+        assert events == expected
+        if random.random() < 0.1:
+            ending, when = sorted(plain.tracks), (first_row, float(first_row))
+            assert set(tracker.expire(ending, *when, catalog)) == set(plain.expire(ending, *when))
+        stored = stored_tracker(tracker)
+        assert (stored["tracks"].keys(), stored["n_unannounced"]) == (
+            plain.tracks.keys(),
+            plain.n_unannounced,
+        )
+        assert stored["graveyard"]["graves"] == {
+            key: vars(grave) for key, grave in plain.graveyard.graves.items()
+        }
+        assert same_places(stored["footprints"], plain.footprints)
+        assert same_places(stored["graveyard"]["footprints"], plain.graveyard.footprints)
+        assert sorted(tracker.past({1}, 30).owners) == sorted(plain.past({1}, 30).owners)
+        tracker = restored_tracker(stored) if seed % 5 < 2 else tracker

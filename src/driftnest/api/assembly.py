@@ -157,7 +157,7 @@ class Assembly:
         learner.template.timezone = options.timezone or learner.template.timezone
         if options.reset_reference:
             learner.changed = frozenset(learner.models())
-            for model in learner.models().values():
+            for model in learner.grown_models().values():
                 model.reset_reference()
         recorder = self._recorder(learner, encoding)
         if options.names:

@@ -45,6 +45,7 @@ class _CompileNotice(event.Listener):
 def reporting(needs_every_row: bool = False) -> Iterator[None]:
     """Exit with status 2 on bad input or options, and with 1 if the system refuses something."""
     gc.freeze()  # What the imports made lives to the end, and scanning it would slow the start and the exit.
+    gc.set_threshold(50_000)  # Thousands of keys are millions of objects that last, and hold no cycles.
     gc.enable()
     with warnings.catch_warnings(), event.install_listener("numba:compile", _CompileNotice()):
         warnings.showwarning = lambda message, *_, **__: say(f"Warning: {message}")

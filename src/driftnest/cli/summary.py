@@ -40,12 +40,12 @@ def print_summary(result: RunResult) -> None:
     is_keyed = learner.is_keyed
     print_columns(result._encoding, learner.template.scale)
     if learner.template.scale == "auto":
-        _print_scaling(result._encoding, [each._stream.scaler for each in learner.models().values()])
+        _print_scaling(result._encoding, [each._stream.scaler for each in learner.grown_models().values()])
     radius = f" (epsilon {model.epsilon_:.3g})" if hasattr(model, "epsilon_") else ""
     name = type(learner.template).__name__
     say(
         f"{name}{radius} labeled {totals.n_rows:,} rows in {result.seconds:.1f} s. "
-        + (f"Keys: {len(model.models_):,}." if is_keyed else f"Ids used: {totals.n_ids:,}.")
+        + (f"Keys: {len(learner.models()):,}." if is_keyed else f"Ids used: {totals.n_ids:,}.")
         + f" Noise: {result.n_noise / totals.n_rows:.1%}."
     )
     if totals.n_skipped:
@@ -87,13 +87,11 @@ def _marks(column: Column) -> list[str]:
 
 
 def key_table(keyed: KeyedClusterer) -> Table:
-    busiest = sorted(keyed.models_.items(), key=lambda item: -item[1].n_rows_seen_)[:ROWS_SHOWN]
-    caption = (
-        f"The {len(busiest)} busiest of {len(keyed.models_):,}" if len(keyed.models_) > len(busiest) else None
-    )
+    busiest, n_keys = keyed._busiest(), len(keyed._models)
+    caption = f"The {len(busiest)} busiest of {n_keys:,}" if n_keys > len(busiest) else None
     table = Table("key", "rows", "clusters", box=box.SIMPLE_HEAD, caption=caption)
-    for key, model in busiest:
-        table.add_row(Text(printable(key)), f"{model.n_rows_seen_:,}", str(len(model.clusters_)))
+    for key, n_rows, n_clusters in busiest:
+        table.add_row(Text(printable(key)), n_rows, str(n_clusters))
     return table
 
 
@@ -113,6 +111,7 @@ def print_columns(encoding: Encoding, scale: object) -> None:
 
 def _print_scaling(encoding: Encoding, scalers: list[Scaler]) -> None:
     """Name the columns that got more than a division, under any key."""
+    scalers = [each for each in scalers if each.compression or each.steps.any()]
     findings = {
         "Heavy-tailed, so on a log scale": np.any([each.is_compressed for each in scalers], axis=0),
         "Only a few steps wide, so given less weight": np.any([each.is_coarse for each in scalers], axis=0),

@@ -1,42 +1,55 @@
-"""Distance scans from many points to many. Four points share each load, with the results of `scan`."""
+"""Distance scans from many points to many. Four points share each load."""
 
 from typing import Any
 
+import numpy as np
+
 from driftnest.kernels import lanes
 from driftnest.kernels.arrays import Floats, Ints, Singles
-from driftnest.kernels.jit import inline, routine
+from driftnest.kernels.jit import count, inline, kernel, routine
 from driftnest.kernels.lanes import WIDTH
-from driftnest.kernels.scan import EMPTY, fill_squares, first_least, nearest_allowed, tile_count
+from driftnest.kernels.scan import EMPTY, append_slot, first_least, raw_tiles, tile_count
 
 
 @inline
-def _add_feature(sums: Any, column: Any, points: Singles, row: int, feature: int) -> Any:
-    return (
-        lanes.add_squared_gap(sums[0], column, lanes.splat(points[row, feature])),
-        lanes.add_squared_gap(sums[1], column, lanes.splat(points[row + 1, feature])),
-        lanes.add_squared_gap(sums[2], column, lanes.splat(points[row + 2, feature])),
-        lanes.add_squared_gap(sums[3], column, lanes.splat(points[row + 3, feature])),
-    )
+def _four_rows(row: int, n_rows: int) -> Any:
+    """The last row stands in for any beyond it, so a point's result never depends on its block."""
+    return row, min(row + 1, n_rows - 1), min(row + 2, n_rows - 1), min(row + 3, n_rows - 1)
+
+
+@routine
+def list_varying(tiles: Singles, n_slots: int, features: Ints) -> int:
+    """List first the features on which the slots differ, and return their number. The others follow.
+
+    Codes of rare categories are mostly the same throughout, and need no scan. The first marks empty slots.
+    """
+    width, n_varying, zero = tiles.shape[1], count(0), lanes.splat(0.0)
+    for feature in range(width):
+        varies = feature == 0 or n_slots == 0
+        for tile in range(0 if varies else tile_count(n_slots)):
+            column = lanes.load(tiles, (tile * width + feature) * WIDTH)
+            is_same = lanes.mask_at_most(
+                lanes.add_squared_gap(zero, column, lanes.splat(tiles[0, feature, 0])), 0.0
+            )
+            if lanes.first_lane(~is_same) < min(n_slots - tile * WIDTH, WIDTH):
+                varies = True
+                break
+        features[n_varying if varies else width - 1 - (feature - n_varying)] = feature
+        n_varying += varies
+    return n_varying
 
 
 @inline
-def _four_squares(tiles: Singles, tile: int, points: Singles, row: int) -> Any:
-    n_features, zero = points.shape[1], lanes.splat(0.0)
-    start = tile * n_features * WIDTH
-    even = odd = zero, zero, zero, zero
-    for pair in range(n_features >> 1):
-        offset = start + 2 * pair * WIDTH
-        even = _add_feature(even, lanes.load(tiles, offset), points, row, 2 * pair)
-        odd = _add_feature(odd, lanes.load(tiles, offset + WIDTH), points, row, 2 * pair + 1)
-    if n_features & 1:
-        last = n_features - 1
-        even = _add_feature(even, lanes.load(tiles, start + last * WIDTH), points, row, last)
-    return (
-        lanes.add(even[0], odd[0]),
-        lanes.add(even[1], odd[1]),
-        lanes.add(even[2], odd[2]),
-        lanes.add(even[3], odd[3]),
-    )
+def _four_squares(tiles: Singles, tile: int, points: Singles, rows: Any, features: Ints, start: Any) -> Any:
+    width = points.shape[1]
+    first = second = third = fourth = start
+    for feature in features:
+        column = lanes.load(tiles, (tile * width + feature) * WIDTH)
+        first = lanes.add_squared_gap(first, column, lanes.spread(points, rows[0] * width + feature))
+        second = lanes.add_squared_gap(second, column, lanes.spread(points, rows[1] * width + feature))
+        third = lanes.add_squared_gap(third, column, lanes.spread(points, rows[2] * width + feature))
+        fourth = lanes.add_squared_gap(fourth, column, lanes.spread(points, rows[3] * width + feature))
+    return first, second, third, fourth
 
 
 @inline
@@ -47,38 +60,62 @@ def _keep_least(best: Any, squares: Any, here: Any) -> Any:
 
 @routine
 def nearest_to_each(
-    tiles: Singles, n_slots: int, bars: Singles, points: Singles, n_points: int, slots: Ints, squares: Floats
+    tiles: Singles,
+    n_slots: int,
+    bars: Singles,
+    points: Singles,
+    n_points: int,
+    features: Ints,
+    slots: Ints,
+    squares: Floats,
 ) -> None:
-    """Do `nearest_allowed` for each of the first points."""
-    for block in range(n_points >> 2):
-        row, here = 4 * block, lanes.counting()
+    """Do `nearest_allowed` for each of the first points. ``features`` is scratch."""
+    n_varying = list_varying(tiles, n_slots, features)
+    for row in range(0, n_points, 4):
+        rows, here = _four_rows(row, n_points), lanes.counting()
         first = second = third = fourth = lanes.splat(2 * EMPTY), lanes.splat(0.0)
         for tile in range(tile_count(n_slots)):
-            found, bar = _four_squares(tiles, tile, points, row), lanes.load(bars, tile * WIDTH)
-            first = _keep_least(first, lanes.add(found[0], bar), here)
-            second = _keep_least(second, lanes.add(found[1], bar), here)
-            third = _keep_least(third, lanes.add(found[2], bar), here)
-            fourth = _keep_least(fourth, lanes.add(found[3], bar), here)
+            found = _four_squares(
+                tiles, tile, points, rows, features[:n_varying], lanes.load(bars, tile * WIDTH)
+            )
+            first, second = _keep_least(first, found[0], here), _keep_least(second, found[1], here)
+            third, fourth = _keep_least(third, found[2], here), _keep_least(fourth, found[3], here)
             here = lanes.add(here, lanes.splat(WIDTH))
-        slots[row], squares[row] = first_least(*first)
-        slots[row + 1], squares[row + 1] = first_least(*second)
-        slots[row + 2], squares[row + 2] = first_least(*third)
-        slots[row + 3], squares[row + 3] = first_least(*fourth)
-    for row in range(n_points & ~3, n_points):
-        slots[row], squares[row] = nearest_allowed(tiles, n_slots, points[row], bars)
+        slots[rows[0]], squares[rows[0]] = first_least(*first)
+        slots[rows[1]], squares[rows[1]] = first_least(*second)
+        slots[rows[2]], squares[rows[2]] = first_least(*third)
+        slots[rows[3]], squares[rows[3]] = first_least(*fourth)
+    for row in range(n_points):
+        for feature in features[n_varying:]:
+            squares[row] += np.float64(points[row, feature] - tiles[0, feature, 0]) ** 2
 
 
 @routine
-def fill_four_rows(tiles: Singles, points: Singles, row: int, squares: Singles) -> None:
-    """Do `fill_squares` for up to four points from a row on, each into its own row of ``squares``."""
-    if row + 4 > len(points):
-        for single in range(row, len(points)):
-            fill_squares(tiles, len(tiles) * WIDTH, points[single], squares[single])
-        return
-    width = squares.shape[1]
+def fill_four_rows(tiles: Singles, points: Singles, row: int, varying: Ints, squares: Singles) -> None:
+    """Do `fill_squares` for up to four points that the tiles hold, each into its row of ``squares``."""
+    rows, width = _four_rows(row, len(points)), squares.shape[1]
     for tile in range(len(tiles)):
-        found, place = _four_squares(tiles, tile, points, row), row * width + tile * WIDTH
-        lanes.store(squares, place, found[0])
-        lanes.store(squares, place + width, found[1])
-        lanes.store(squares, place + 2 * width, found[2])
-        lanes.store(squares, place + 3 * width, found[3])
+        found = _four_squares(tiles, tile, points, rows, varying, lanes.splat(0.0))
+        lanes.store(squares, rows[0] * width + tile * WIDTH, found[0])
+        lanes.store(squares, rows[1] * width + tile * WIDTH, found[1])
+        lanes.store(squares, rows[2] * width + tile * WIDTH, found[2])
+        lanes.store(squares, rows[3] * width + tile * WIDTH, found[3])
+
+
+def pairwise_distances(points: Singles) -> Singles:
+    """Return all distances. Rows are padded to whole tiles with very large values."""
+    tiles = raw_tiles(*points.shape)
+    distances = np.empty((len(points), len(tiles) * WIDTH), np.float32)
+    _pairwise_distances(points, tiles, np.empty(points.shape[1], np.int64), distances)
+    return distances
+
+
+@kernel
+def _pairwise_distances(points: Singles, tiles: Singles, features: Ints, distances: Singles) -> None:
+    for index in range(len(points)):
+        append_slot(tiles, index, points[index])
+    varying = features[: list_varying(tiles, len(points), features)]
+    for row in range(0, len(points), 4):
+        fill_four_rows(tiles, points, row, varying, distances)
+    for start in range(0, distances.size, WIDTH):
+        lanes.store(distances, start, lanes.sqrt(lanes.load(distances, start)))

@@ -6,22 +6,40 @@ It optimizes each helper and makes machine code of it, and then does both again 
 import gc
 from typing import Any
 
+from llvmlite.binding import Linkage
 from numba.core.codegen import JITCodeLibrary
-from numba.core.compiler import Compiler
+from numba.core.compiler import Compiler, Flags
+
+# They serve closures, `with` blocks, array expressions and literal arguments, which kernels do without.
+_NEEDLESS_PASSES = {
+    "with_lifting",
+    "inline_closure_likes",
+    "make_function_op_code_to_jit_function",
+    "inline_inlinables",
+    "rewrite_semantic_constants",
+    "dead_branch_prune",
+    "find_literally",
+    "literal_unroll",
+    "LiteralPropagation",
+    "nopython_rewrites",
+}
 
 
 class _KernelLibrary(JITCodeLibrary):
     def _optimize_functions(self, module: Any) -> None:
-        """Numba would set up its passes for each mere declaration, too."""
+        """The passes over the whole module do all of this again."""
         module.data_layout = self._codegen._data_layout
-        for function in module.functions:
-            if not function.is_declaration:
-                passes, builder = self._codegen._function_pass_manager()
-                passes.run(function, builder)
 
     def _optimize_final_module(self) -> None:
-        """Numba's first round serves only to prune reference counts, and kernels have none."""
-        passes, builder = self._codegen._module_pass_manager()
+        """Numba's first round serves only to prune reference counts, and loops have none."""
+        for function in self._final_module.functions:
+            if function.linkage == Linkage.linkonce_odr and function.name.startswith("_ZN9driftnest"):
+                function.linkage = (
+                    Linkage.internal
+                )  # So a helper gets only the arrays of a tuple that it reads.
+                if not any(b"alwaysinline" in each for each in function.attributes):
+                    function.add_function_attribute("noinline")
+        passes, builder = self._codegen._module_pass_manager(opt=2)
         passes.run(self._final_module, builder)
 
 
@@ -54,10 +72,28 @@ class _HelperLibrary(_KernelLibrary):
         return 0
 
 
+class _SharedFlags(Flags):
+    """Numba compiles a callee for each caller's flags, and is slow to compare them. Ours set their own."""
+
+    def __hash__(self) -> int:
+        return 0
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is _SharedFlags
+
+
 class KernelCompiler(Compiler):
     library_class: Any = _KernelLibrary
 
+    def define_pipelines(self) -> Any:
+        pipelines = super().define_pipelines()
+        for pipeline in pipelines:
+            pipeline.passes = [each for each in pipeline.passes if each[0].name() not in _NEEDLESS_PASSES]
+            pipeline.finalize()
+        return pipelines
+
     def compile_extra(self, function: Any) -> Any:
+        self.state.flags = _SharedFlags(self.state.flags)
         self.state.library = self.library_class(self.state.targetctx.codegen(), function.__qualname__)
         self.state.library.enable_object_caching()
         was_collecting = gc.isenabled()

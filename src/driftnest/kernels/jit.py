@@ -1,7 +1,7 @@
-"""The three ways in which this package compiles a function.
+"""The ways in which this package compiles a function.
 
-Compiled code never allocates: Python makes the arrays and passes them in. That spares the loops all
-reference counting, and halves the time that compiling takes.
+Loops run in code that never allocates, which spares them all reference counting. Python, or a compiled
+`driver` or `builder`, makes the arrays and passes them in.
 """
 
 import contextlib
@@ -26,7 +26,8 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 # Start a counter with count(0). With a bare 0, Numba compiles each callee twice: once for the literal.
 count: Callable[[int], int] = np.int64  # type: ignore[assignment]
 
-_OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+_OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True, "forceinline": False}
+_ALLOCATING = _OPTIONS | {"_nrt": True}
 
 
 class _CheckedFiles(IndexDataCacheFile):
@@ -54,11 +55,20 @@ class _CheckedFiles(IndexDataCacheFile):
 
 def kernel(function: Function) -> Function:
     """Compile an entry point. It releases the GIL, and its machine code is cached on disk."""
+    return _entry_point(function, _OPTIONS)
+
+
+def driver(function: Function) -> Function:
+    """Compile an entry point that makes arrays with `kernels.arrays`, and may return them."""
+    return _entry_point(function, _ALLOCATING)
+
+
+def _entry_point(function: Function, options: dict[str, Any]) -> Function:
     # Numba checks only the kernel's own file for edits, but names cache files after the function.
     # A name that changes with every file the kernel can call rules out stale code.
     folders = Path(__file__).parent, Path(function.__code__.co_filename).parent
     function.__qualname__ += "_" + source_fingerprint(*folders)
-    compiled = numba.njit(nogil=True, pipeline_class=KernelCompiler, **_OPTIONS)(function)
+    compiled = numba.njit(nogil=True, pipeline_class=KernelCompiler, **options)(function)
     with contextlib.suppress(RuntimeError):  # No writable folder: compile in each process.
         compiled.enable_caching()
         compiled._cache._cache_file.__class__ = _CheckedFiles  # Numba has no hook for this.
@@ -87,9 +97,17 @@ def routine(function: Function) -> Function:
     return register_jitable(pipeline_class=HelperCompiler, **_OPTIONS)(function)
 
 
+def builder(function: Function) -> Function:
+    """Compile a step that makes arrays. Only drivers and builders may call it, and only it may return one.
+
+    A record does not keep its table alive, so take one only from a table that is an argument.
+    """
+    return register_jitable(pipeline_class=HelperCompiler, **_ALLOCATING)(function)
+
+
 def inline(function: Function) -> Function:
     """Compile a small helper into the kernels that call it."""
-    return register_jitable(forceinline=True, pipeline_class=HelperCompiler, **_OPTIONS)(function)
+    return register_jitable(pipeline_class=HelperCompiler, **_OPTIONS | {"forceinline": True})(function)
 
 
 @functools.cache

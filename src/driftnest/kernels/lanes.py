@@ -82,6 +82,34 @@ def load(typing: Any, array: Any, offset: Any) -> Any:
 
 
 @intrinsic
+def spread(typing: Any, array: Any, offset: Any) -> Any:
+    """Put the value at a flat offset in every lane."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        data = context.make_array(array)(context, builder, args[0]).data
+        return _broadcast(builder, builder.load(builder.gep(data, [args[1]])))
+
+    return (_LANES(array, types.intp), generate) if _is_singles(array) else None
+
+
+@intrinsic
+def gather(typing: Any, array: Any, offset: Any, places: Any) -> Any:
+    """Read each lane at a flat offset plus one of sixteen contiguous places."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        start = builder.gep(context.make_array(array)(context, builder, args[0]).data, [args[1]])
+        steps, vector = context.make_array(places)(context, builder, args[2]).data, _VECTOR(None)
+        for lane in range(WIDTH):
+            value = builder.load(builder.gep(start, [builder.load(builder.gep(steps, [_INDEX(lane)]))]))
+            vector = builder.insert_element(vector, value, _INDEX(lane))
+        return vector
+
+    return (
+        (_LANES(array, types.intp, places), generate) if _is_singles(array) and places.layout == "C" else None
+    )
+
+
+@intrinsic
 def store(typing: Any, array: Any, offset: Any, lanes: Any) -> Any:
     """Write the lanes at a flat offset of a contiguous float32 array."""
 
@@ -95,6 +123,16 @@ def store(typing: Any, array: Any, offset: Any, lanes: Any) -> Any:
 @intrinsic
 def add(typing: Any, left: Any, right: Any) -> Any:
     return _LANES(_LANES, _LANES), lambda context, builder, signature, args: builder.fadd(*args)
+
+
+@intrinsic
+def multiply(typing: Any, left: Any, right: Any) -> Any:
+    return _LANES(_LANES, _LANES), lambda context, builder, signature, args: builder.fmul(*args)
+
+
+@intrinsic
+def divide(typing: Any, left: Any, right: Any) -> Any:
+    return _LANES(_LANES, _LANES), lambda context, builder, signature, args: builder.fdiv(*args)
 
 
 @intrinsic

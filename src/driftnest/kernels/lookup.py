@@ -6,7 +6,7 @@ import numpy as np
 
 from driftnest.kernels.arrays import Flags, Floats, Ints, Singles
 from driftnest.kernels.jit import inline, kernel
-from driftnest.kernels.scan import append_slot, nearest, project, raw_tiles
+from driftnest.kernels.scan import append_slot, nearest, project, raw_tiles, squared_distance
 
 
 class Lookup(NamedTuple):
@@ -35,6 +35,43 @@ def _pack(centers: Floats, kept: Flags, origin: Floats, gain: Floats, tiles: Sin
             project(centers[index], origin, gain, point)
             append_slot(tiles, slot, point)
             slot += 1
+
+
+def near_each_other(
+    rows: Floats, others: Floats, known: Floats, origin: Floats, gain: Floats, share: float
+) -> Flags:
+    """Tell which of the others lie within a share of each row's distance from the nearest known place."""
+    is_near, points = (
+        np.empty((len(rows), len(others)), bool),
+        np.empty((len(others) + 1, len(gain)), np.float32),
+    )
+    _near_each_other(rows, others, known, origin, gain, share, raw_tiles(*known.shape), points, is_near)
+    return is_near
+
+
+@kernel
+def _near_each_other(
+    rows: Floats,
+    others: Floats,
+    known: Floats,
+    origin: Floats,
+    gain: Floats,
+    share: float,
+    tiles: Singles,
+    points: Singles,
+    is_near: Flags,
+) -> None:
+    own = points[len(others)]
+    for slot in range(len(known)):
+        project(known[slot], origin, gain, own)
+        append_slot(tiles, slot, own)
+    for other in range(len(others)):
+        project(others[other], origin, gain, points[other])
+    for row in range(len(rows)):
+        project(rows[row], origin, gain, own)
+        limit = share * share * nearest(tiles, len(known), own)[1]
+        for other in range(len(others)):
+            is_near[row, other] = squared_distance(own, points[other]) <= limit
 
 
 @inline

@@ -133,22 +133,6 @@ def number_heavy_groups_into(
     numbered[len(groups)] = -1
 
 
-def tally_groups(groups: Ints, n_groups: int) -> tuple[list[int], list[int]]:
-    """Return how often each group appears, and where it first does, or 0 if it never does."""
-    tally = np.zeros((2, n_groups), np.int64)
-    _tally_groups(groups, tally)
-    counts, positions = tally.tolist()
-    return counts, positions
-
-
-@kernel
-def _tally_groups(groups: Ints, tally: Ints) -> None:
-    for index in range(len(groups) - 1, -1, -1):
-        if groups[index] >= 0:
-            tally[0, groups[index]] += 1
-            tally[1, groups[index]] = index
-
-
 def numbered(labels: Ints) -> tuple[list[int], Ints]:
     """Return the labels from 0 up, and each one's place among them, or -1. It is faster than `np.unique`."""
     ids = sorted(set(labels.tolist()) - {-1})

@@ -5,7 +5,8 @@ import hashlib
 import numpy as np
 from numpy.typing import NDArray
 
-from driftnest.kernels.jit import inline
+from driftnest.kernels.arrays import Ints
+from driftnest.kernels.jit import inline, kernel
 
 RandomState = NDArray[np.uint64]
 
@@ -23,6 +24,19 @@ def seeded(seed: int, stream: int) -> RandomState:
     """Return the state of one of a seed's independent streams, such as that of one window."""
     digest = hashlib.blake2b(b"%d %d" % (seed, stream), digest_size=8).digest()
     return np.array([int.from_bytes(digest)], np.uint64)
+
+
+def stratified(n_rows: int, n_chosen: int, random: RandomState) -> Ints:
+    """Draw one row from each of so many equal stretches."""
+    _stratify(n_rows, random, chosen := np.empty(n_chosen, np.int64))
+    return chosen
+
+
+@kernel
+def _stratify(n_rows: int, random: RandomState, chosen: Ints) -> None:
+    for place in range(len(chosen)):
+        start = place * n_rows // len(chosen)
+        chosen[place] = start + below(random, (place + 1) * n_rows // len(chosen) - start)
 
 
 @inline

@@ -177,33 +177,15 @@ def distance_sum(tiles: Singles, first_tile: int, n_slots: int, point: Singles) 
 @inline
 def squared_distance(left: Singles, right: Singles) -> float:
     """Return the squared distance between two contiguous points."""
-    whole = len(left) >> 4
-    square = np.float32(0.0)
-    if whole:
-        sums = lanes.splat(0.0)
-        for block in range(whole):
-            offset = block * WIDTH
-            sums = lanes.add_squared_gap(sums, lanes.load(left, offset), lanes.load(right, offset))
-        square = lanes.total(sums)
-    for feature in range(whole * WIDTH, len(left)):
-        gap = left[feature] - right[feature]
-        square += gap * gap
-    return square  # type: ignore[return-value]
-
-
-def pairwise_distances(points: Singles) -> Singles:
-    """Return all distances. Rows are padded to whole tiles with very large values."""
-    tiles = raw_tiles(*points.shape)
-    distances = np.empty((len(points), len(tiles) * WIDTH), np.float32)
-    _pairwise_distances(points, tiles, distances)
-    return distances
-
-
-@kernel
-def _pairwise_distances(points: Singles, tiles: Singles, distances: Singles) -> None:
-    for index in range(len(points)):
-        append_slot(tiles, index, points[index])
-    for index in range(len(points)):
-        for tile in range(len(tiles)):
-            squares = tile_squares(tiles, tile, points[index])
-            lanes.store(distances, (index * len(tiles) + tile) * WIDTH, lanes.sqrt(squares))
+    if len(left) < WIDTH:
+        square = np.float32(0.0)
+        for feature in range(len(left)):
+            gap = left[feature] - right[feature]
+            square += gap * gap
+        return square  # type: ignore[return-value]
+    zero, last = lanes.splat(0.0), len(left) - WIDTH
+    sums = lanes.add_squared_gap(zero, lanes.load(left, last), lanes.load(right, last))
+    sums = lanes.where_less(lanes.counting(), lanes.splat(-last & 15), zero, sums)  # The loop covers these.
+    for offset in range(0, last, WIDTH):
+        sums = lanes.add_squared_gap(sums, lanes.load(left, offset), lanes.load(right, offset))
+    return lanes.total(sums)

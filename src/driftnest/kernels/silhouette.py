@@ -47,6 +47,6 @@ def shapeless_silhouette(distances: Floats, n_features: int) -> float:
     In d dimensions, a Gaussian's squared distances have a relative variance of 2 / d. Clusters
     and heavy tails raise that variance too, so the estimate of d has a floor.
     """
-    squares = (distances / distances.mean()) ** 2
-    dimension = 2 * squares.mean() ** 2 / max(squares.var(), 1e-9)
+    squares = np.square(distances / distances.max())
+    dimension = 2 / max(len(squares) * float(squares @ squares) / float(squares.sum()) ** 2 - 1, 1e-9)
     return 0.64 / min(max(dimension, 2), n_features) ** 0.8

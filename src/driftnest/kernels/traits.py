@@ -5,6 +5,8 @@ import numpy as np
 from driftnest.kernels.arrays import Floats, Ints
 from driftnest.kernels.jit import inline, kernel
 
+N_EXEMPLARS = 3
+
 
 @kernel
 def strongest_contrasts(
@@ -34,15 +36,34 @@ def strongest_contrasts(
             _keep_if_high(feature, gap / pooled, features, strengths)
 
 
+def nearest_rows(positions: Floats, labels: Ints, label: int, center: Floats, gain: Floats) -> Ints:
+    """Return the rows with this label that lie nearest to the center."""
+    rows = np.empty(N_EXEMPLARS, np.int64)
+    keep_nearest_rows(positions, labels, label, center, gain, 0, rows, np.empty(N_EXEMPLARS))
+    return rows[rows >= 0]
+
+
 @kernel
-def nearest_rows(positions: Floats, center: Floats, gain: Floats, rows: Ints, scores: Floats) -> None:
-    """Keep the rows that lie nearest to the center. ``scores`` start at minus infinity."""
+def keep_nearest_rows(
+    positions: Floats,
+    labels: Ints,
+    label: int,
+    center: Floats,
+    gain: Floats,
+    first_row: int,
+    rows: Ints,
+    scores: Floats,
+) -> None:
+    """If there are too few, the last of ``rows`` become -1."""
+    for place in range(len(rows)):
+        rows[place], scores[place] = -1, -np.inf
     for row in range(len(positions)):
-        square = 0.0
-        for feature in range(len(gain)):
-            gap = (positions[row, feature] - center[feature]) * gain[feature]
-            square += gap * gap
-        _keep_if_high(row, -min(square, 1e300), rows, scores)
+        if labels[row] == label:
+            square = 0.0
+            for feature in range(len(gain)):
+                gap = (positions[row, feature] - center[feature]) * gain[feature]
+                square += gap * gap
+            _keep_if_high(first_row + row, -min(square, 1e300), rows, scores)
 
 
 @inline

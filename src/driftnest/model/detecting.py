@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from driftnest.kernels.arrays import Floats, Ints, Records
-from driftnest.kernels.ranges import last_digits
+from driftnest.kernels.ranges import last_digit
 from driftnest.tracking.alerts.alert import Alert, AlertKind, Cause, alert_id, severity, worded
 from driftnest.tracking.alerts.detectors import bank
 from driftnest.tracking.alerts.detectors.incidents import LONGEST_WAIT
@@ -45,7 +45,13 @@ def learn_steps(stream: "Stream", watch: Watch) -> None:
     features, values = watched_features(stream), stream.window.recent().values
     if len(features) and len(values):
         steps, sample = stream.scaler.steps[features], values[:: len(values) // 50 + 1, features]
-        steps = np.maximum(steps, last_digits(sample[0]) * (sample == sample[0]).all(axis=0))
+        for constant in (sample == sample[0]).all(axis=0).nonzero()[0].tolist():
+            steps[constant] = max(steps[constant], last_digit(sample[0, constant]))
+        # Whole numbers have a step of 1, unless they have only ever been a flag.
+        if len(whole := (sample == np.rint(sample)).all(axis=0).nonzero()[0]):
+            own = values.take(features[whole], 1)
+            is_count = (own.min(axis=0) < 0) | (own.max(axis=0) > 1) | (watch.detectors.steps[whole] >= 1)
+            steps[whole] = np.maximum(steps[whole], is_count)
         watch.detectors.steps = 1.01 * steps + 1e-9 * np.abs(sample).min(axis=0) + 1e-100
 
 

@@ -1,5 +1,6 @@
 """What an algorithm must provide. The stream calls it, and handles everything else."""
 
+import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, NamedTuple, Self
@@ -8,7 +9,7 @@ from driftnest.kernels.arrays import Floats, Ints
 from driftnest.storage.kinds import Record
 from driftnest.tracking.alerts.episodes import Limits
 from driftnest.tracking.catalog import Catalog
-from driftnest.tracking.matching import Identities
+from driftnest.tracking.identities import Identities
 from driftnest.tracking.summary import Space, Summary
 
 
@@ -27,6 +28,9 @@ class Refresh(NamedTuple):
     protected: frozenset[int]  # Ids that users have named or muted, which must not be forgotten.
     shown: Ints  # The immediate labels of the open rows, if the method is prompt.
     catalog: Catalog
+
+    def open_rows(self) -> tuple[Floats, Floats, Floats]:
+        return self.positions[-self.n_new :], self.times[-self.n_new :], self.weights[-self.n_new :]
 
 
 class Birth(NamedTuple):
@@ -49,7 +53,8 @@ class Engine(ABC):
     uses_grain: ClassVar[bool] = False
     is_prompt: ClassVar[bool] = False  # Whether a new cluster gets its id as its rows come.
     founding_rows: ClassVar[int] = 12  # The strays that must gather for that.
-    first_refresh: ClassVar[int] = 1  # The rows at which the first window is first worked out. A power of 2.
+    # The first window is worked out at these numbers of rows, and from 256 on whenever they have doubled.
+    early_refreshes: ClassVar[tuple[int, ...]] = 1, 2, 8, 32, 128
 
     epsilon: float = 0.0
     n_distances: int = 0
@@ -67,6 +72,14 @@ class Engine(ABC):
     @property
     def may_issue_id(self) -> bool:
         """Whether the next row may complete a `Birth`."""
+        return False
+
+    def n_unlabeled_rows(self, settings: dict[str, Any]) -> int:
+        """Return how many rows of weight 1 a stream takes before it can have a cluster."""
+        return max(self.early_refreshes[0], math.ceil(settings["min_cluster_size"])) - 1
+
+    def is_doing_well(self, shown: Ints) -> bool:
+        """Tell from the labels since an early refresh whether the next early one may be left out."""
         return False
 
     @abstractmethod

@@ -43,6 +43,7 @@ from driftnest.storage.container import Document
 from driftnest.storage.kinds import Scope, require
 from driftnest.storage.schema.models import MODEL
 from driftnest.tracking.catalog import MAX_NAME_LENGTH, Catalog, Note
+from driftnest.tracking.saved import restored_tracker, stored_tracker
 from driftnest.tracking.summary import Space
 from driftnest.tracking.tracker import Tracker
 
@@ -229,7 +230,10 @@ class StreamClusterer(Results, ClusterMixin, BaseEstimator):
         ours = next(base for base in type(self).__mro__ if base.__module__.startswith("driftnest."))
         content = {"settings": self._settings, "stream": None}
         if stream := self.__dict__.get("_stream"):
-            content["stream"] = vars(stream) | {"engine": stream.engine.schema.dump(stream.engine)}
+            content["stream"] = vars(stream) | {
+                "engine": stream.engine.schema.dump(stream.engine),
+                "tracker": stored_tracker(stream.tracker),
+            }
         return Document(files.FORMAT_VERSION, ours.__name__.lower(), MODEL.dump(content))
 
     @classmethod
@@ -247,7 +251,9 @@ class StreamClusterer(Results, ClusterMixin, BaseEstimator):
                 "n_open": stored["window"].n_open,
             }
             engine = new.engine.restored(new.engine.schema.load(stored["engine"], scope))
-            model._stream = replace(new, **stored | {"engine": engine})
+            model._stream = replace(
+                new, **stored | {"engine": engine, "tracker": restored_tracker(stored["tracker"])}
+            )
             if watch := stored["watch"]:
                 model._stream.set_alerts(model._alert_settings() | {"alerts": True}, watch.is_fixed)
                 require(
@@ -274,16 +280,19 @@ class StreamClusterer(Results, ClusterMixin, BaseEstimator):
             )
         if settings["feature_weights"] and settings["metric"] == "haversine":
             raise InputError("feature_weights must be None with metric='haversine'.")
+        if isinstance(settings.get("half_life", settings.get("horizon")), timedelta) and not timed:
+            raise InputError("A timedelta for half_life or horizon needs rows with timestamps.")
+        METRICS[settings["metric"]].check(rows, names)
+        return self._new_stream(settings, names, rows.shape[1], timed)
+
+    def _new_stream(self, settings: dict[str, Any], names: Names, n_features: int, timed: bool) -> Stream:
         half_life = settings.get("half_life", settings.get("horizon"))
-        if isinstance(half_life, timedelta):
-            if not timed:
-                raise InputError("A timedelta for half_life or horizon needs rows with timestamps.")
-            half_life = half_life.total_seconds()
-        geometry = METRICS[settings["metric"]]
-        geometry.check(rows, names)
-        n_dimensions = geometry.positions(rows[:0]).shape[1]
-        window = Window.start(settings["window_size"], rows.shape[1])
-        scaler = Scaler.start(settings, n_dimensions)
+        half_life = half_life.total_seconds() if isinstance(half_life, timedelta) else half_life
+        n_dimensions = METRICS[settings["metric"]].positions(np.empty((0, n_features))).shape[1]
+        window, scaler = (
+            Window.start(settings["window_size"], n_features),
+            Scaler.start(settings, n_dimensions),
+        )
         return Stream(
             settings,
             names,

@@ -1,13 +1,13 @@
 """An independent model for each key."""
 
 import copy
-import hashlib
+import heapq
+import itertools
 import math
 import os
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing
-from dataclasses import replace
 from datetime import timedelta
 from functools import partial
 from typing import IO, Any, Self
@@ -20,6 +20,7 @@ from driftnest.errors import DriftnestWarning, InputError, RowError
 from driftnest.kernels.arrays import Floats, Ints
 from driftnest.model.alerting import with_key
 from driftnest.model.estimator import StreamClusterer
+from driftnest.model.key_models import KeyModels, YoungKey, model_for_key
 from driftnest.model.notebook import ROWS_SHOWN, html_table
 from driftnest.model.parameters import DURATION, checked_parameters, one_of, positive, thread_count
 from driftnest.model.recovery import savepoint
@@ -31,35 +32,23 @@ from driftnest.storage.container import Document
 from driftnest.storage.kinds import Scope, require
 from driftnest.storage.schema.models import KEYED
 from driftnest.tracking.alerts.alert import Alert
-from driftnest.tracking.catalog import CatalogEntry, Note
-from driftnest.tracking.events import Event
+from driftnest.tracking.catalog import CatalogEntry
+from driftnest.tracking.events import Event, altered, with_profiles
 
 MAX_KEYS = 1_000_000
-_EXPIRED_KEYS_KEPT = 100_000
+_EXPIRED_KEYS_KEPT, _ROWS_IN_A_JOB = 100_000, 500
 _IDLE_LIMITS = positive() | DURATION | one_of(None)
 _NO_LABELS = np.empty(0, np.int64)
-_CHANGED = "models_", "_last_seen", "_next_ids", "_blank", "_advice"  # In place, by a call.
+_CHANGED = "_models", "_last_seen", "_next_ids", "_blank", "_advice"  # In place, by a call.
 # Takes a key's metadata, its rows, and their places in the call. It may change the first two.
 Prepare = Callable[[dict[str, Any], Floats, Ints | slice], None]
 
 
-def model_for_key(template: StreamClusterer, key: str) -> StreamClusterer:
-    """Return a copy of an unfitted model, with a seed made from its own and the key."""
-    model = copy.copy(template)
-    digest = hashlib.blake2b(f"{template.random_state} {key}".encode(), digest_size=7).digest()
-    model.random_state = int.from_bytes(digest)
-    return model
-
-
 def expiry(stream: Stream, key: str | None, time: float) -> tuple[list[Event], int]:
     """Return the deaths of an idle key's clusters, and the first id that it has not used."""
-    row, tracks = stream.clock.n_rows, stream.tracker.tracks
+    row = stream.clock.n_rows
     time = float(time if stream.clock.timed else row)
-    deaths = [
-        Event("death", cluster, (), row, time, key=key)
-        for cluster in tracks
-        if tracks[cluster].arrival is None
-    ]
+    deaths = [Event("death", cluster, (), row, time, key=key) for cluster in stream.tracker.confirmed]
     return deaths, max(stream.tracker.next_id, stream.engine.early_ids()[1])
 
 
@@ -75,7 +64,6 @@ class KeyedClusterer:
 
     Attributes
     ----------
-    models_ : The model of each key. Keys are kept as text.
     labels_, outlier_scores_ : For each row of the last call, from the earlier rows of its key.
     events_ : The events of the last call. Each has a `key`, and its `row` counts that key's rows.
     alerts_ : The same for alerts, if the model has `alerts=True`.
@@ -94,7 +82,7 @@ class KeyedClusterer:
             raise InputError(f"max_idle must be {_IDLE_LIMITS.description}; got {max_idle!r}.")
         self.model: StreamClusterer = clone(model).set_params(**checked_parameters(model))
         self.max_idle, self.n_jobs = _IDLE_LIMITS.plain(max_idle), n_jobs
-        self.models_: dict[str, StreamClusterer] = {}
+        self._models = KeyModels(self._new_model)
         self.metadata_: dict[str, Any] = {}
         self.labels_, self.outlier_scores_ = _NO_LABELS, np.empty(0)
         self.events_: list[Event] = []
@@ -103,7 +91,6 @@ class KeyedClusterer:
         self._least_id = 0  # For any other new key, in case it was one of those that are no longer listed.
         self._last_seen: dict[str, float] = {}
         self._blank: Stream | None = None  # It holds no rows, but knows their columns and the time.
-        self._notes: dict[str, dict[int, Note]] = {}  # For keys that are yet to come. They are not saved.
         self._advice: dict[str, str] = {}  # By kind. It is emptied once it has been given.
 
     def partial_fit(self, X: Any, keys: Any, *, timestamps: Any = None) -> Self:
@@ -115,6 +102,7 @@ class KeyedClusterer:
             blank.clock.check(times is not None)
         sizes = {key: len(places) for key, places in groups.items()}
         self._wholly(sizes, partial(self._learn, blank, rows, groups, times, None))
+        with_profiles(self.events_)
         return self._warn()
 
     def predict(self, X: Any, keys: Any) -> Ints:
@@ -125,21 +113,31 @@ class KeyedClusterer:
         return self._look_up(self._check(X, timed=True)[0], keys, None)[1]
 
     def flush(self) -> Self:
-        """Close every key's open window. `events_` holds what that confirmed."""
-        self._wholly(dict.fromkeys(self.models_), self._flush)
+        """Close each key's open window, unless it has too few rows for a cluster. Set `events_`."""
+        self._wholly(dict.fromkeys(self._models), self._flush)
+        with_profiles(self.events_)
         return self._warn()
 
     def annotate(self, key: str, cluster: int, *, name: str | None = None, muted: bool | None = None) -> Self:
         """Name or mute a cluster of one key."""
-        if str(key) not in self.models_:
+        if str(key) not in self._models:
             raise InputError(f"There is no key {key!r}.")
-        self.models_[str(key)].annotate(cluster, name=name, muted=muted)
+        self._models[str(key)].annotate(cluster, name=name, muted=muted)
         return self
+
+    @property
+    def models_(self) -> dict[str, StreamClusterer]:
+        """The model of each key. Keys are kept as text."""
+        for key in list(self._models.young):
+            self._models[key]
+        return self._models.all
 
     @property
     def catalog_(self) -> dict[str, dict[int, CatalogEntry]]:
         """The catalog of each key."""
-        return {key: model.catalog_ for key, model in self.models_.items()}
+        return {key: {} for key in self._models} | {
+            key: model.catalog_ for key, model in self._models.grown.items()
+        }
 
     def save(self, file: str | os.PathLike[str] | IO[bytes]) -> None:
         """Write all the models to one file, which `driftnest.load` opens."""
@@ -150,20 +148,26 @@ class KeyedClusterer:
         """How many rows have been learned, of all keys. A call that ends in an exception learns none."""
         return self._blank.clock.n_rows if self._blank else 0
 
+    def _busiest(self) -> list[tuple[str, str, int]]:
+        """Return some keys, each with its rows and its number of clusters."""
+        keys = heapq.nlargest(ROWS_SHOWN, self._models, self._models.n_rows_of)
+        return [(key, f"{self._models.n_rows_of(key):,}", len(self._models[key].clusters_)) for key in keys]
+
     def _repr_html_(self) -> str:
-        busiest = sorted(self.models_.items(), key=lambda item: -item[1].n_rows_seen_)[:ROWS_SHOWN]
-        rows = ((key, f"{model.n_rows_seen_:,}", len(model.clusters_)) for key, model in busiest)
-        caption = f"{self.model!r} for each key. Keys: {len(self.models_):,}."
-        return html_table(caption, ("key", "rows", "clusters"), rows, len(self.models_))
+        caption = f"{self.model!r} for each key. Keys: {len(self._models):,}."
+        return html_table(caption, ("key", "rows", "clusters"), self._busiest(), len(self._models))
 
     def _document(self, packed: Mapping[str, Any] | None = None) -> Document:
-        blank = self._blank
+        blank, models = self._blank, self._models
+        young = models.stored_young(blank.clock.timed) if blank and models.young else None
         content = {
             "template": self.model,
             "max_idle": self.max_idle,
             "layout": blank
             and {"names": blank.names, "n_features": blank.window.n_features, "clock": blank.clock},
-            "keys": [(key, model, self._last_seen[key]) for key, model in (packed or self.models_).items()],
+            "keys": [(key, model, self._last_seen[key]) for key, model in (packed or models.grown).items()],
+            "young": young
+            and young | {"last_seen": np.array([self._last_seen[key] for key, _ in young["keys"]])},
             "next_ids": self._next_ids,
             "least_id": self._least_id,
             "metadata": self.metadata_,
@@ -190,7 +194,15 @@ class KeyedClusterer:
         for key, model, last_seen in stored["keys"]:
             shape = model.n_features_in_, model._fitted.clock.timed
             require(shape == (layout["n_features"], layout["clock"].timed), "a key's model takes other rows")
-            keyed.models_[key], keyed._last_seen[key] = model, last_seen
+            keyed._last_seen[key] = last_seen
+        if young := stored["young"]:
+            shape = young["rows"].shape[1], young["times"] is not None
+            require(shape == (layout["n_features"], layout["clock"].timed), "a key holds other rows")
+            require(young["sizes"].max() <= keyed._most_young_rows(), "a key holds too many rows")
+            keyed._last_seen |= zip(
+                (key for key, _ in young["keys"]), young["last_seen"].tolist(), strict=True
+            )
+        keyed._models.restore({key: model for key, model, _ in stored["keys"]}, young)
         if last_call := stored["last_call"]:
             keyed.labels_, keyed.outlier_scores_, keyed.events_, keyed.alerts_ = last_call.values()
         return keyed
@@ -208,7 +220,9 @@ class KeyedClusterer:
 
     def _wholly(self, n_rows: Mapping[str, int | None], change: Callable[[], object]) -> None:
         """Make a change to these keys, or none of it."""
-        undos = [savepoint(model._stream, n_rows[key]) for key in n_rows if (model := self.models_.get(key))]
+        undos = [
+            savepoint(model._stream, n_rows[key]) for key in n_rows if (model := self._models.all.get(key))
+        ]
         saved = {name: copy.copy(value) if name in _CHANGED else value for name, value in vars(self).items()}
         if blank := saved["_blank"]:
             blank.clock = copy.copy(blank.clock)
@@ -230,50 +244,64 @@ class KeyedClusterer:
         names: Any = None,
     ) -> list[int]:
         """Fill in ``names``, if given, and return the place of the row that raised each alert."""
-        if len(self.models_) + sum(key not in self.models_ for key in groups) > MAX_KEYS:
+        if len(self._models) + len(groups.keys() - self._models.all.keys()) > MAX_KEYS:
             raise InputError(f"There are over {MAX_KEYS:,} keys, which is the limit. Let idle ones expire.")
         n_threads, moments = thread_count(self.n_jobs), np.empty(0)
         if len(rows):
             self._blank, moments = blank, blank.clock.tick(times, len(rows))
-        labels, scores = np.empty(len(rows), np.int64), np.empty(len(rows))
+        labels, scores, models = np.full(len(rows), -1), np.ones(len(rows)), self._models
         limit = self.max_idle.total_seconds() if isinstance(self.max_idle, timedelta) else self.max_idle
 
         raised: dict[int, list[Alert]] = {}
 
+        most_young, wanted = self._most_young_rows(), self.model._alert_settings()
+
         def learn_key(key: str, places: Ints) -> list[Event]:
             events = []
             for part in self._spells(places, moments, limit):
-                if moments[part[0]] - self._last_seen.get(key, math.inf) > (limit or math.inf):
+                if limit and moments[part[0]] - self._last_seen.get(key, math.inf) > limit:
                     events += self._expire(key, limit)
-                stream = self._stream_of(key, blank)
-                own_times, n_before = None if times is None else times[part], stream.clock.n_rows
-                call = Call.of(rows[part], own_times, scored=True, immediate=True, named=names is not None)
+                if key not in self._last_seen:
+                    models.hold(key, YoungKey(rows[:0], None, {}, self._next_ids.pop(key, self._least_id)))
+                own, own_times = rows.take(part, 0), None if times is None else times[part]
+                self._last_seen[key] = moments.item(part.item(-1))
                 if prepare:
-                    prepare(stream.metadata, call.rows, part)
+                    prepare(models.metadata_of(key), own, part)
+                if (young := models.young.get(key)) and len(young.rows) + len(part) <= most_young:
+                    models.hold(key, young.longer(own, own_times))
+                    continue
+                stream = models[key]._stream
+                call, n_before = (
+                    Call.of(own, own_times, scored=True, immediate=True, named=names is not None),
+                    stream.clock.n_rows,
+                )
                 stream.outcome = Outcome(_NO_LABELS)
-                stream.set_alerts(self.model._alert_settings())
+                stream.set_alerts(wanted)
                 stream.feed(call)
                 for alert in stream.outcome.alerts:
                     raised.setdefault(int(part[alert.raised_row - n_before]), []).append(with_key(alert, key))
                 if names is not None:
                     names[part] = call.names
-                labels[part], scores[part], self._last_seen[key] = call.labels, call.scores, moments[part[-1]]
+                labels[part], scores[part] = call.labels, call.scores
                 stream.engine.drop_caches()
                 events += self._take_events(key, stream)
             return events
 
-        order = [*self.models_, *groups]
+        def learn_keys(some: list[tuple[str, Ints]]) -> list[Event]:
+            return [event for key, places in some for event in learn_key(key, places)]
+
+        order = [*models, *groups] if n_threads > 1 else None
         # Closing waits for the threads, which must not outlast an exception.
         with closing(
-            results_in_order((partial(learn_key, *group) for group in groups.items()), n_threads)
+            results_in_order((partial(learn_keys, some) for some in _shares(groups)), n_threads)
         ) as results:
             events = [event for result in results for event in result]
-        if n_threads > 1:  # Threads add keys in any order.
-            self.models_ = {key: self.models_[key] for key in order}
+        if order:  # Threads add keys in any order.
+            models.all = {key: models.all[key] for key in order}
         if limit:
             for key in sorted(key for key, seen in self._last_seen.items() if blank.clock.now - seen > limit):
                 events += self._expire(key, limit)
-                del self.models_[key]
+                del models.all[key]
             while len(self._next_ids) > _EXPIRED_KEYS_KEPT:
                 self._least_id = max(self._least_id, self._next_ids.pop(next(iter(self._next_ids))))
         self.labels_, self.outlier_scores_, self.events_ = labels, scores, events
@@ -283,7 +311,9 @@ class KeyedClusterer:
     def _flush(self) -> None:
         self.labels_, self.outlier_scores_, self.events_ = _NO_LABELS, np.empty(0), []
         self.alerts_ = []
-        for key, model in self.models_.items():
+        fewest = self.model._settings["min_cluster_size"] * (self._most_young_rows() > 0)
+        for key in [key for key in self._models if self._models.n_rows_of(key) >= fewest]:
+            model = self._models[key]
             model._stream.outcome = Outcome(_NO_LABELS)
             model._stream.flush()
             self.alerts_ += [with_key(alert, key) for alert in model._stream.outcome.alerts]
@@ -293,16 +323,25 @@ class KeyedClusterer:
         """Cut a key's rows wherever it was idle for too long."""
         return np.split(places, np.flatnonzero(np.diff(moments[places]) > limit) + 1) if limit else [places]
 
-    def _stream_of(self, key: str, blank: Stream) -> Stream:
-        if key not in self._last_seen:
-            model = self.models_[key] = model_for_key(self.model, key)
-            model._stream = model._start(blank.window.buffer.values[:0], blank.names, blank.clock.timed)
-            model._stream.tracker.next_id = self._next_ids.pop(key, self._least_id)
-            model._stream.set_notes(self._notes.get(key, {}))
-        return self.models_[key]._stream
+    def _most_young_rows(self) -> int:
+        """Return how many rows a key can take before one of them could get a label, or raise anything."""
+        if not self._blank:
+            return 0
+        return min(self._blank.engine.n_unlabeled_rows(self._blank.settings), self._blank.window.size - 1)
+
+    def _new_model(self, key: str) -> StreamClusterer:
+        assert self._blank
+        model, blank = model_for_key(self.model, key), self._blank
+        settings = blank.settings | {"random_state": model.random_state}
+        model._stream = model._new_stream(settings, blank.names, blank.window.n_features, blank.clock.timed)
+        return model
 
     def _expire(self, key: str, limit: float) -> list[Event]:
-        deaths, self._next_ids[key] = expiry(self.models_[key]._stream, key, self._last_seen.pop(key) + limit)
+        time = self._last_seen.pop(key) + limit
+        if young := self._models.young.pop(key, None):
+            self._next_ids[key] = young.first_id
+            return []
+        deaths, self._next_ids[key] = expiry(self._models[key]._stream, key, time)
         return deaths
 
     def _take_events(self, key: str, stream: Stream) -> list[Event]:
@@ -311,7 +350,7 @@ class KeyedClusterer:
             advice = stream.advice.pop(0)
             self._advice.setdefault(advice.partition(":")[0], f"Key {key!r}: {advice}")
         events, stream.outcome = stream.outcome.events, Outcome(_NO_LABELS)
-        return [replace(event, key=key) for event in events]
+        return [altered(event, key=key) for event in events]
 
     def _warn(self) -> Self:
         for kind, advice in self._advice.items():
@@ -323,12 +362,23 @@ class KeyedClusterer:
     def _look_up(self, rows: Floats, keys: Any, prepare: Prepare | None) -> tuple[Ints, Floats]:
         labels, scores = np.full(len(rows), -1), np.ones(len(rows))
         for key, places in places_by_key(keys, len(rows)).items():
-            if model := self.models_.get(key):
+            if key not in self._models.young and (model := self._models.get(key)):
                 own = rows[places]
                 if prepare:
                     prepare(model.metadata_, own, places)
                 labels[places], scores[places] = model._stream.look_up(own)
         return labels, scores
+
+
+def _shares(groups: dict[str, Ints]) -> Iterator[list[tuple[str, Ints]]]:
+    """Keys with little to do share one job."""
+    some, n_rows = [], 0
+    for group in groups.items():
+        some.append(group)
+        if (n_rows := n_rows + len(group[1])) >= _ROWS_IN_A_JOB:
+            yield some
+            some, n_rows = [], 0
+    yield some
 
 
 def places_by_key(keys: Any, n_rows: int) -> dict[str, Ints]:
@@ -348,6 +398,8 @@ def places_by_key(keys: Any, n_rows: int) -> dict[str, Ints]:
     encoded = text.combine_chunks().dictionary_encode()
     numbers = encoded.indices.to_numpy()
     order = numbers.astype(np.min_scalar_type(len(encoded.dictionary))).argsort(kind="stable")
-    return dict(
-        zip(encoded.dictionary.to_pylist(), np.split(order, np.bincount(numbers).cumsum()), strict=False)
-    )
+    bounds = itertools.pairwise([0, *np.bincount(numbers).cumsum().tolist()])
+    return {
+        key: order[start:stop]
+        for key, (start, stop) in zip(encoded.dictionary.to_pylist(), bounds, strict=True)
+    }

@@ -67,9 +67,10 @@ class Learner(ABC):
         groups: dict[Any, Ints] = (
             places_by_key(keys, len(rows)) if self.is_keyed else {None: np.arange(len(rows))}
         )
+        self.changed = self.changed.union(groups)
         for key in (key for key in groups if key in self.models()):
             places, stream = groups[key], self.models()[key]._stream
-            own, self.changed = rows[places], self.changed | {key}
+            own = rows[places]
             if prepare:
                 prepare(stream.metadata, own, places)
             stream.set_alerts(self.template._alert_settings(), is_fixed=True)
@@ -92,6 +93,13 @@ class Learner(ABC):
     def models(self) -> Mapping[Any, StreamClusterer]:
         """Return the model of each key. Without keys, the key is None."""
 
+    def grown_models(self) -> Mapping[Any, StreamClusterer]:
+        """Leave out the keys that only hold their first rows, since it is costly to ask for their models."""
+        return self.models()
+
+    def n_rows_of(self, key: Any) -> int:
+        return self.models()[key].n_rows_seen_
+
     @property
     def settings(self) -> dict[str, Any]:
         return self.template._settings
@@ -110,7 +118,7 @@ class Learner(ABC):
         return self.stream.window.size if self.stream and not self.stream.engine.is_prompt else 0
 
     def n_clusters(self) -> int:
-        return sum(len(model._stream.tracker.tracks) for model in self.models().values())
+        return sum(len(model._stream.tracker.living) for model in self.grown_models().values())
 
     def metadata_of(self, key: str | None) -> dict[str, Any]:
         return model.metadata_ if (model := self.models().get(key)) else {}
@@ -131,7 +139,7 @@ class Learner(ABC):
         """Replace the notes that were last given here. The model keeps its others."""
         old, self.notes = self.notes or {}, notes
         self.changed = self.changed.union(old, notes)
-        for key in (old.keys() | notes.keys()) & self.models().keys():
+        for key in (old.keys() | notes.keys()) & self.grown_models().keys():
             stream = self.models()[key]._stream
             stream.set_notes(
                 stream.catalog.notes | dict.fromkeys(old.get(key, ()), Note()) | notes.get(key, {})
@@ -140,7 +148,7 @@ class Learner(ABC):
     def names_now(self, labels: Ints, keys: Any) -> Any:
         if self.notes is None:
             return None
-        names, models = np.empty(len(labels), object), self.models()
+        names, models = np.empty(len(labels), object), self.grown_models()
         groups: dict[Any, Any] = places_by_key(keys, len(labels)) if self.is_keyed else {None: slice(None)}
         for key in groups.keys() & models.keys():
             own = names[groups[key]]
@@ -187,7 +195,8 @@ class PlainLearner(Learner):
         lookahead.feed(stream, call, self.model._n_threads)
         first_row = stream.clock.n_rows - len(rows)
         alerts = [(alert.raised_row - first_row, alert) for alert in stream.outcome.alerts]
-        return Answer(call.labels, call.scores_or_scratch(), self.model._warn().events_, alerts, call.names)
+        self.model._warn()
+        return Answer(call.labels, call.scores_or_scratch(), stream.outcome.events, alerts, call.names)
 
     def plain_stream(self) -> Stream | None:
         """Return the stream, if valid rows without timestamps can go to it with no further check."""
@@ -229,7 +238,6 @@ class KeyedLearner(Learner):
         self, rows: Floats, keys: Any, times: Floats | None, immediate: bool, prepare: Prepare | None
     ) -> Answer:
         model, names = self.model, None if self.notes is None else np.empty(len(rows), object)
-        model._notes = self.notes or {}
         groups = places_by_key(keys, len(rows))
         self.changed |= frozenset(groups)
         places = model._learn(model._blank, rows, groups, times, prepare, names)
@@ -248,7 +256,20 @@ class KeyedLearner(Learner):
         self.model._warn()
 
     def models(self) -> Mapping[Any, StreamClusterer]:
-        return self.model.models_
+        return self.model._models
+
+    def grown_models(self) -> Mapping[Any, StreamClusterer]:
+        return self.model._models.grown
+
+    def n_rows_of(self, key: Any) -> int:
+        return self.model._models.n_rows_of(key)
+
+    def metadata_of(self, key: str | None) -> dict[str, Any]:
+        return self.model._models.metadata_of(key) if key in self.model._models else {}
+
+    def use_notes(self, notes: dict[Any, dict[int, Note]]) -> None:
+        super().use_notes(notes)
+        self.model._models.notes = notes
 
 
 def learner_for(model: Model) -> Learner:

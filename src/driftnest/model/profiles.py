@@ -1,71 +1,128 @@
 """Describe clusters in the user's units. This runs only when someone asks, or for an event."""
 
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple
+
 import numpy as np
 
 from driftnest.kernels.arrays import Floats
 from driftnest.kernels.moments import group_moments, numbered, pooled_moments
 from driftnest.kernels.traits import nearest_rows, strongest_contrasts
-from driftnest.model.clock import Clock
 from driftnest.model.geometry import Euclidean
-from driftnest.model.window import Rows
+from driftnest.tracking.board import CURRENT, DEAD, DEATH
 from driftnest.tracking.catalog import Catalog, CatalogEntry, Examples, Note, Profile
 from driftnest.tracking.events import Cluster, Contrast
-from driftnest.tracking.summary import Space, Summary
+from driftnest.tracking.run import ALONE
 from driftnest.tracking.tracker import Tracker
 
-N_EXEMPLARS = 3
+if TYPE_CHECKING:
+    from driftnest.model.stream import Stream
+
 N_CONTRASTS = 3
-_NO_SCORES = np.full(N_EXEMPLARS, -np.inf)
-_ALONE = 0.95  # A cluster with this share of the weight is compared with past clusters.
 
 
-def describe_clusters(
-    summary: Summary,
-    tracker: Tracker,
-    recent: Rows,
-    clock: Clock,
-    space: Space,
-    geometry: Euclidean,
-    names: tuple[str, ...] | None,
-    only: set[int] | None,
-) -> dict[int, Cluster]:
-    """Return the clusters of a summary in order of id: all of them, or only some."""
+@dataclass(frozen=True)
+class Scene:
+    """All clusters at one moment, as positions."""
+
+    weights: Floats
+    means: Floats
+    variances: Floats
+    previous_means: Floats
+    geometry: Euclidean
+    names: tuple[str, ...] | None
+    fade: float
+
+    @cached_property
+    def contrasts(self) -> "Contrasts":
+        spreads = self.geometry.spreads(self.means, self.variances)
+        return Contrasts(self.weights, self.geometry.centers(self.means), spreads, self.names)
+
+
+class Sitter(NamedTuple):
+    """One cluster of a scene."""
+
+    id: int
+    group: int
+    age: float
+    elapsed: float  # Since its previous mean.
+    exemplars: Floats
+    exemplar_rows: tuple[int, ...]
+    others: tuple[Floats, Floats] | None  # The means and variances of past clusters, if it is alone.
+    words: dict[str, Any] | None = None  # The fields of a topic.
+
+
+def portray(scene: Scene, sitter: Sitter, is_confirmed: bool) -> Cluster:
+    geometry, contrasts, group = scene.geometry, scene.contrasts, sitter.group
+    center, spread = contrasts.centers[group].copy(), contrasts.spreads[group].copy()
+    velocity = np.zeros(len(center))
+    if sitter.elapsed > 0:
+        velocity = (
+            geometry.shifts(scene.previous_means[group, None], scene.means[group, None])[0] / sitter.elapsed
+        )
+    if sitter.others:
+        centers = np.vstack([center, geometry.centers(sitter.others[0])])
+        spreads = np.vstack([spread, geometry.spreads(*sitter.others)])
+        contrasts, group = Contrasts(np.ones(len(centers)), centers, spreads, scene.names), 0
+    return Cluster(
+        id=sitter.id,
+        weight=float(scene.weights[sitter.group]) * scene.fade,
+        center=center,
+        spread=spread,
+        age=sitter.age,
+        velocity=velocity,
+        exemplars=sitter.exemplars.copy(),
+        exemplar_rows=sitter.exemplar_rows,
+        contrasts=contrasts.of(group),
+        confirmed=is_confirmed,
+        **sitter.words or {},
+    )
+
+
+def others_than(cluster: int, tracker: Tracker) -> tuple[Floats, Floats]:
+    """A flood leaves nothing beside it, so every other cluster that is remembered counts, and equally."""
+    places = tracker.board.places
+    if tracker.known == [cluster]:
+        return tracker.board.space[:0], tracker.board.space[:0]
+    known = tracker.places(CURRENT | DEAD, (places["owner"] != cluster) & (places["weight"] > 0))
+    ids, groups = numbered(known.owners)
+    return group_moments(known.centers, known.weights, groups, len(ids))[1:]
+
+
+def describe_clusters(stream: "Stream") -> dict[int, Cluster]:
+    """Return the current clusters in order of id."""
+    summary, recent, clock, board = (
+        stream.current(),
+        stream.window.recent(),
+        stream.clock,
+        stream.tracker.board,
+    )
     ids, groups = numbered(summary.labels)
     weights, means, variances = pooled_moments(
         summary.means, summary.variances, summary.weights, groups, len(ids)
     )
-    centers, spreads = geometry.centers(means), geometry.spreads(means, variances)
-    contrasts = Contrasts(weights, centers, spreads, names)
-    first_row = clock.n_rows - len(recent.labels)
-    clusters = {}
+    scene = Scene(
+        weights, means, variances, means.copy(), stream.geometry, stream.names, clock.silence_factor
+    )
+    slots = {cluster: slot for slot, cluster in enumerate(stream.tracker.known)}
+    positions, confirmed = np.array(stream.positions(recent.values)), set(stream.tracker.confirmed)
+    clusters, labels, first_row = {}, recent.labels.copy(), clock.n_rows - len(recent.labels)
     for group, cluster in enumerate(ids):
-        if only is not None and cluster not in only:
-            continue
-        members, nearest = (recent.labels == cluster).nonzero()[0], np.zeros(N_EXEMPLARS, np.int64)
-        positions = np.ascontiguousarray(geometry.positions(recent.values.take(members, 0)))
-        nearest_rows(positions, means[group], space.gain, nearest, _NO_SCORES.copy())
-        exemplars = members[nearest[: len(members)]]
-        track = tracker.tracks.get(cluster)
-        velocity = np.zeros(centers.shape[1])
-        if track and track.time > track.previous_time:
-            shift = geometry.shifts(track.previous_center[None], track.center[None])[0]
-            velocity = shift / (track.time - track.previous_time)
-        if weights[group] > _ALONE * contrasts.total:
-            traits = _against_the_past(cluster, centers[group], spreads[group], tracker, geometry, names)
-        else:
-            traits = contrasts.of(group)
-        clusters[cluster] = Cluster(
-            id=cluster,
-            weight=float(weights[group]) * clock.silence_factor,
-            center=centers[group].copy(),
-            spread=spreads[group].copy(),
-            age=clock.now - track.birth_time if track else 0.0,
-            velocity=velocity,
-            exemplars=recent.values.take(exemplars, 0),
-            exemplar_rows=tuple((first_row + exemplars).tolist()),
-            contrasts=traits,
-            confirmed=track is not None and track.arrival is None,
+        age = elapsed = 0.0
+        if cluster in slots and (track := board.entries[slots[cluster]])["is_track"]:
+            age, elapsed = (
+                float(clock.now - track["birth_time"]),
+                float(track["time"] - track["previous_time"]),
+            )
+            center, previous = board.centers[slots[cluster]]
+            scene.previous_means[group] = previous + (means[group] - center)
+        rows = nearest_rows(positions, labels, cluster, means[group], stream.space.gain.copy())
+        others = others_than(cluster, stream.tracker) if weights[group] > ALONE * weights.sum() else None
+        sitter = Sitter(
+            cluster, group, age, elapsed, recent.values[rows], tuple((first_row + rows).tolist()), others
         )
+        clusters[cluster] = portray(scene, stream.with_words(sitter), cluster in confirmed)
     return clusters
 
 
@@ -77,11 +134,12 @@ def describe_catalog(
     spreads = geometry.spreads(catalog.means, np.maximum(catalog.variances, 0))
     contrasts = Contrasts(catalog.lives["n_rows"] + 1.0, centers, spreads, names)
     entries, given_names, no_examples = {}, catalog.names(), Examples(centers[:0], ())
+    changes = dict(tracker.tracks[["id", "change"]].tolist())
     for place, values in enumerate(catalog.lives.tolist()):
         life = dict(zip(catalog.lives.dtype.names or (), values, strict=True))
         cluster, absorber, _ = life["id"], life.pop("merged_into"), life.pop("heir")
-        examples, track = catalog.examples.get(cluster, no_examples), tracker.tracks.get(cluster)
-        is_active = not track.departure if track else cluster in in_use
+        examples = catalog.examples.get(cluster, no_examples)
+        is_active = changes[cluster] < DEATH if cluster in changes else cluster in in_use
         entries[cluster] = CatalogEntry(
             **life,
             state="merged" if absorber >= 0 else "active" if is_active else "dormant",
@@ -95,24 +153,6 @@ def describe_catalog(
     return entries
 
 
-def _against_the_past(
-    cluster: int,
-    center: Floats,
-    spread: Floats,
-    tracker: Tracker,
-    geometry: Euclidean,
-    names: tuple[str, ...] | None,
-) -> tuple[Contrast, ...]:
-    """A flood leaves nothing beside it, so every other cluster that is remembered counts, and equally."""
-    known = tracker.footprints.joined(tracker.graveyard.footprints)
-    known = known.select((known.owners >= 0) & (known.owners != cluster) & (known.weights > 0))
-    ids, groups = numbered(known.owners)
-    _, means, variances = group_moments(known.centers, known.weights, groups, len(ids))
-    centers = np.vstack([center, geometry.centers(means)])
-    spreads = np.vstack([spread, geometry.spreads(means, variances)])
-    return Contrasts(np.ones(len(centers)), centers, spreads, names).of(0)
-
-
 class Contrasts:
     """Compares each cluster with all the others together, feature by feature."""
 
@@ -123,6 +163,7 @@ class Contrasts:
             np.ascontiguousarray(each, float) for each in (weights, centers, spreads)
         )
         self.weights, self.centers, self.variances, self.names = weights, centers, spreads * spreads, names
+        self.spreads = spreads
         deviations, self.total = centers - centers[:1], float(weights.sum())
         self.sums, self.squares = weights @ deviations, weights @ (deviations * deviations + self.variances)
 

@@ -10,11 +10,12 @@ import numpy as np
 
 from driftnest.model import lookahead
 from driftnest.model.stream import Call, Outcome, Stream
+from driftnest.tracking.board import Board
 from driftnest.tracking.footprints import Footprints
 from driftnest.tracking.summary import Space, Summary
 
 _WINDOWS_IN_A_STEP = 8  # An interruption undoes one step, and each step costs a copy of the state.
-_NEVER_CHANGED_IN_PLACE = Footprints, Space, Summary
+_NEVER_CHANGED_IN_PLACE = Board, Footprints, Space, Summary
 Undo = Callable[[], None]
 
 

@@ -10,7 +10,7 @@ from driftnest.model.notebook import clusters_as_html
 from driftnest.model.stream import Stream
 from driftnest.tracking.alerts.alert import Alert
 from driftnest.tracking.catalog import CatalogEntry
-from driftnest.tracking.events import Cluster, Event
+from driftnest.tracking.events import Cluster, Event, with_profiles
 from driftnest.tracking.summary import MicroClusters, Summary
 
 
@@ -36,7 +36,7 @@ class Results:
     @property
     def events_(self) -> list[Event]:
         """The events that the last call confirmed."""
-        return self._fitted.outcome.events
+        return with_profiles(self._fitted.outcome.events)
 
     @property
     def alerts_(self) -> list[Alert]:

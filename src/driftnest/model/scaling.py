@@ -13,7 +13,14 @@ import numpy as np
 from driftnest.errors import InputError
 from driftnest.kernels.arrays import Flags, Floats
 from driftnest.kernels.columns import column_extremes, typical_row
-from driftnest.kernels.ranges import find_steps, sorted_sample, sound_extremes
+from driftnest.kernels.ranges import (
+    find_knees,
+    find_steps,
+    sorted_columns,
+    sorted_sample,
+    sound_extremes,
+    widen_ranges,
+)
 from driftnest.kernels.scan import LIMIT
 from driftnest.model.geometry import Compressed
 from driftnest.model.parameters import Allowed
@@ -24,8 +31,8 @@ from driftnest.tracking.summary import Space
 ERA_ROWS = 500_000
 # In fewer rows than this, a lone extreme may be a cluster rather than a spike.
 _FEWEST_ROWS_FOR_SPIKES = 30
-_FEWEST_SIZES, _QUANTILES = 20, np.array([[0.1], [0.25], [0.5], [0.99]])
 _FEWEST_STEPS = 8  # In the width of a rounded feature, so that a flicker stays small.
+_UNLEARNED = np.array([np.inf, np.inf, -np.inf, -np.inf, 0, 0, 0, np.inf, 0])[:, None]  # From lows to steps.
 
 
 def _are_bounds(value: Any) -> bool:
@@ -75,26 +82,41 @@ class Scaler:
                 f"unscaled_features names position {max(unscaled)}, but X has {n_features} features."
             )
         is_learned = np.ones(n_features, bool)
-        is_learned[unscaled], gain[unscaled] = False, 1.0
-        method, extremes = scale if isinstance(scale, str) else "fixed", np.full((2, n_features), np.inf)
+        if unscaled:
+            is_learned[unscaled], gain[unscaled] = False, 1.0
+        return cls.unlearned(scale if isinstance(scale, str) else "fixed", gain, weights, is_learned)
+
+    @classmethod
+    def unlearned(cls, method: str, gain: Floats, weights: Floats, is_learned: Flags) -> Self:
+        state = _UNLEARNED.repeat(len(gain), axis=1)
+        if method == "auto":
+            state[7][is_learned] = 0.0
         return cls(
             method,
             gain,
             weights,
             is_learned,
-            extremes,
-            -extremes,
-            np.zeros(n_features),
-            np.zeros(n_features),
-            np.zeros(n_features),
-            np.where(is_learned & (method == "auto"), 0.0, np.inf),
-            np.zeros(n_features),
+            state[:2],
+            state[2:4],
+            state[4],
+            state[5],
+            state[6],
+            state[7],
+            state[8],
         )
+
+    def afresh(self) -> "Scaler":
+        """Return a scaler that has learned nothing."""
+        if not self.n_rows and self.method != "fixed":
+            return self
+        gain = self.gain if self.method == "fixed" else np.ones(len(self.gain))
+        return Scaler.unlearned(self.method, gain, self.weights, self.is_learned)
 
     @cached_property
     def compression(self) -> Compressed | None:
-        knees = np.where(self.knees > 0, self.knees, np.inf)
-        return Compressed(knees) if np.isfinite(knees).any() else None
+        if not any(0 < knee < np.inf for knee in self.knees.tolist()):
+            return None
+        return Compressed(np.where(self.knees > 0, self.knees, np.inf))
 
     @property
     def is_compressed(self) -> Flags:
@@ -107,15 +129,17 @@ class Scaler:
             self.is_learned & np.isinf(self.knees) & (self.steps > 0) & (ranges < _FEWEST_STEPS * self.steps)
         )
 
-    def inspect(self, rows: Floats, needs_steps: bool) -> None:
-        """Learn from a window's raw rows what must be known before they have positions."""
-        if not self.knees.all():
-            undecided = np.flatnonzero(self.knees == 0)
-            if len(due := undecided[rows[:, undecided].any(axis=0)]):
-                self.knees[due] = _knees(rows.T[due])
+    def inspect(self, rows: Floats, needs_steps: bool) -> Floats | None:
+        """Learn from a window's raw rows what must be known before they have positions. Return any sample."""
+        if not (needs_steps or self.method == "auto"):
+            return None
+        find_steps(rows, sample := sorted_sample(rows), self.steps)
+        if np.count_nonzero(self.knees) < len(self.knees):
+            is_whole = sample.shape[1] == len(rows)
+            if is_whole or np.count_nonzero(rows[:, self.knees == 0]):
+                find_knees(sample if is_whole else sorted_columns(rows), self.knees)
                 self.__dict__.pop("compression", None)
-        if needs_steps or self.method == "auto":
-            find_steps(rows, sorted_sample(rows), self.steps)
+        return sample
 
     def grain(self, positions: Floats) -> Floats:
         """Return the rounding step at each position, or one row of steps if that serves all."""
@@ -127,33 +151,32 @@ class Scaler:
         grain[:, bent] /= Compressed(self.compression.knees[bent]).slopes(positions[:, bent])
         return grain
 
-    def learn(self, positions: Floats, n_new: int) -> Space:
+    def learn(self, positions: Floats, n_new: int, sample: Floats | None) -> Space:
         """Take in a window, of which the last ``n_new`` rows are new, and return the space to use."""
         if self.method != "fixed":
+            self.gain = self.gain.copy()
             if self.method == "auto":
-                known = np.minimum(*self.lows), np.maximum(*self.highs)
-                widths = self._update_range(
-                    *sound_extremes(positions, sorted_sample(positions), *known), n_new
-                )
-                widths = np.maximum(widths, _FEWEST_STEPS * self.steps * np.isinf(self.knees))
+                least = _FEWEST_STEPS * self.steps
+                if sample is None or self.compression:
+                    sample = sorted_sample(positions)
+                least[self.knees < np.inf] = 0.0
+                self._update_range(sound_extremes(positions, sample, self.lows, self.highs), least, n_new)
             elif self.method == "range":
-                widths = self._update_range(*_range_without_spikes(positions), n_new)
+                self._update_range(
+                    np.array(_range_without_spikes(positions)), np.zeros(len(self.gain)), n_new
+                )
             else:
                 widths = self._update_spread(np.clip(positions, *_range_without_spikes(positions)), n_new)
+                # A feature that has not varied keeps its gain, which starts at 1.
+                np.divide(1.0, widths, out=self.gain, where=self.is_learned & (widths > 1e-100))
             self.n_rows += n_new
-            # A feature that has not varied keeps its gain, which starts at 1.
-            self.gain = np.divide(
-                1.0, widths, out=self.gain.copy(), where=self.is_learned & (widths > 1e-100)
-            )
         return Space(typical_row(positions), self.gain * self.weights)
 
-    def _update_range(self, lows: Floats, highs: Floats, n_new: int) -> Floats:
+    def _update_range(self, extremes: Floats, least_widths: Floats, n_new: int) -> None:
         if (self.n_rows + n_new) // ERA_ROWS > self.n_rows // ERA_ROWS:
             self.lows[1], self.highs[1] = self.lows[0], self.highs[0]
-            self.lows[0], self.highs[0] = lows, highs
-        np.minimum(self.lows[0], lows, out=self.lows[0])
-        np.maximum(self.highs[0], highs, out=self.highs[0])
-        return np.maximum(*self.highs) - np.minimum(*self.lows)
+            self.lows[0], self.highs[0] = extremes
+        widen_ranges(self.lows, self.highs, extremes, least_widths, self.is_learned, self.gain)
 
     def _update_spread(self, positions: Floats, n_new: int) -> Floats:
         share = n_new / (min(self.n_rows, ERA_ROWS) + n_new)
@@ -167,17 +190,6 @@ class Scaler:
         self.quartile_gap = self.quartile_gap + share * (upper - lower - self.quartile_gap)
         # A feature that is mostly one value has no gap between its quartiles.
         return np.where(self.quartile_gap > 0, self.quartile_gap, np.sqrt(self.variance))
-
-
-def _knees(columns: Floats) -> Floats:
-    """Return where each heavy tail begins, or infinity if there is none. Sizes and counts have no sign."""
-    ordered, n_rows, n_sizes = np.sort(columns), columns.shape[1], (columns > 0).sum(axis=1)
-    places = n_rows - np.maximum(n_sizes, 1) + (_QUANTILES * np.maximum(n_sizes - 1, 0)).astype(int)
-    low, quartile, median, top = ordered[np.arange(len(columns)), places]
-    is_skewed = (top > 100 * low) | ((top - median > 12 * (median - quartile)) & (top > 4 * quartile))
-    # With too few sizes to tell: what is nearly always 0 comes in bursts of any size.
-    is_heavy = np.where(n_sizes < _FEWEST_SIZES, 4 * n_sizes < n_rows, is_skewed)
-    return np.where(is_heavy & (ordered[:, 0] >= 0), np.maximum(low, 1e-100), np.inf)
 
 
 def _per_feature(values: Any, n_features: int, name: str) -> Floats:
@@ -200,8 +212,8 @@ def _range_without_spikes(positions: Floats) -> tuple[Floats, Floats]:
 
 def advise_on_magnitude(positions: Floats, gain: Floats) -> str:
     """Warn if squared distances would not fit the float32 numbers that scans use."""
-    ordered, trim = np.sort(positions, axis=0), len(positions) // 20
-    width = float(np.max((ordered[-1 - trim] - ordered[trim]) * gain))
+    ordered, trim = sorted_sample(positions), min(len(positions), 256) // 20
+    width = max(((ordered[:, -1 - trim] - ordered[:, trim]) * gain).tolist())
     if width > LIMIT / 10 or 0 < width < 10 / LIMIT:
         return (
             f"Distances are out of range: the rows span {width:.3g}, which cannot be measured "

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
-from scipy.spatial.distance import cdist
 
 from driftnest.kernels.arrays import Flags, Floats, Ints
-from driftnest.kernels.scan import project_rows
+from driftnest.kernels.lookup import near_each_other
 from driftnest.model.engine import Birth
+from driftnest.tracking.board import CURRENT
 from driftnest.tracking.footprints import Footprints
 from driftnest.tracking.nursery import STRETCH
 
@@ -72,13 +72,9 @@ class Strays:
         return self.stream.positions(self.stream.window.buffer.values[places])
 
     def near(self, positions: Floats, others: Floats) -> Flags:
-        space, known = self.stream.space, self.stream.tracker.footprints
+        space, known = self.stream.space, self.stream.tracker.places(CURRENT)
         known = known.joined(self.past()) if self.stream.tracker.has_past else known
-        points, limits = project_rows(positions, *space), np.full(len(positions), np.inf)
-        if len((known := known.select(known.owners >= 0)).owners):
-            gaps = points - project_rows(known.centers[known.nearest(positions, space)], *space)
-            limits = _NEAR * np.linalg.norm(gaps.astype(np.float64), axis=1)
-        return cdist(points, project_rows(others, *space)) <= limits[:, None]
+        return near_each_other(positions, others, known.centers, *space, _NEAR)
 
     def claimed_score(self) -> float:
         return 0.5

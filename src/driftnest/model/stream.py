@@ -1,6 +1,8 @@
 """Drive an algorithm over a stream, so that the result never depends on how rows are cut into calls."""
 
+from bisect import bisect
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,20 +13,23 @@ from driftnest.model.clock import Clock
 from driftnest.model.detecting import learn_steps, watched_features
 from driftnest.model.engine import Birth, Engine, Refresh
 from driftnest.model.geometry import METRICS, Euclidean
-from driftnest.model.profiles import describe_catalog, describe_clusters
+from driftnest.model.profiles import Sitter, describe_catalog, describe_clusters
 from driftnest.model.scaling import Scaler, advise_on_magnitude
 from driftnest.model.strays import Strays
-from driftnest.model.window import Window
+from driftnest.model.tracking import track
+from driftnest.model.window import Rows, Window
 from driftnest.storage.schema.models import OUTCOME
 from driftnest.tracking.alerts.alert import Alert
 from driftnest.tracking.alerts.episodes import UNSURE
 from driftnest.tracking.alerts.watch import Watch
-from driftnest.tracking.catalog import Catalog, CatalogEntry, Examples, Note
-from driftnest.tracking.events import Cluster, Event
-from driftnest.tracking.matching import overlaps
-from driftnest.tracking.nursery import Nursery
+from driftnest.tracking.catalog import Catalog, CatalogEntry, Note
+from driftnest.tracking.events import Cluster, Event, altered, with_id
+from driftnest.tracking.footprints import is_among
+from driftnest.tracking.identities import overlaps, renumbered
+from driftnest.tracking.nursery import NO_STRAYS, Nursery
+from driftnest.tracking.run import Run
 from driftnest.tracking.summary import Space, Summary, empty_summary
-from driftnest.tracking.tracker import Span, Track, Tracker, renumbered
+from driftnest.tracking.tracker import Tracker
 
 
 class Call(NamedTuple):
@@ -56,8 +61,15 @@ class Call(NamedTuple):
     def part(self, start: int, stop: int) -> "Call":
         if start == 0 and stop >= len(self.rows):
             return self
-        return Call._make(
-            [*[None if each is None else each[start:stop] for each in self[:-1]], self.immediate]
+        (rows, timestamps, weights, labels, scores, names, immediate), own = self, slice(start, stop)
+        return Call(
+            rows[own],
+            None if timestamps is None else timestamps[own],
+            None if weights is None else weights[own],
+            labels[own],
+            None if scores is None else scores[own],
+            None if names is None else names[own],
+            immediate,
         )
 
     def scores_or_scratch(self) -> Floats:
@@ -89,7 +101,7 @@ class Stream:
     tracker: Tracker
     catalog: Catalog
     watch: Watch | None = None  # Only while alerts are on.
-    nursery: Nursery = field(default_factory=Nursery)
+    nursery: Nursery = NO_STRAYS
     n_windows: int = 0
     n_refreshed: int = 0  # Open rows that the tracker has already seen.
     advice_given: list[str] = field(default_factory=list)
@@ -99,6 +111,7 @@ class Stream:
 
     def feed(self, call: Call) -> None:
         window, start = self.window, 0
+        window.make_room(window.n_open + len(call.rows))
         while start < len(call.rows):
             due = self.next_refresh()
             stop = min(len(call.rows), start + due - window.n_open)
@@ -109,7 +122,7 @@ class Stream:
             engine = self.engine
             if call.immediate or engine.learns_row_by_row or engine.is_prompt or not closes or self.watch:
                 self._label_at_once(piece, times, place)
-            if window.n_open == due:
+            if window.n_open == due and (closes or not self._may_skip_refresh()):
                 settled = self._refresh(closes)
                 if closes:
                     self.hand_out(call.part(max(stop - window.size, 0), stop), settled)
@@ -153,6 +166,9 @@ class Stream:
     def words_about(self, cluster: int) -> str | None:
         return None
 
+    def with_words(self, sitter: Sitter) -> Sitter:
+        return sitter
+
     @property
     def strays(self) -> Strays:
         return Strays(self)
@@ -172,8 +188,8 @@ class Stream:
     def flush(self) -> None:
         """Close the open window early. The outcome takes the settled labels of its rows."""
         if self.window.n_open:
-            self.outcome.labels = self._refresh(closes=True)
-        self._report(self.tracker.announce_owed())
+            self.outcome.labels = self._refresh(closes=True, is_last=True)
+        self.outcome.events += self.tracker.announce_owed(self.catalog)
 
     def advance(self, time: float) -> None:
         """Let time pass, and end the clusters that fade below the least size."""
@@ -183,25 +199,21 @@ class Stream:
         buffer, since = self.window.buffer, slice(self.n_refreshed, self.window.n_open)
         faded = [
             cluster
-            for cluster, track in self.tracker.tracks.items()
-            if (track.weight + buffer.weights[since][buffer.labels[since] == cluster].sum()) * factor
+            for cluster, weight in self.tracker.tracks[["id", "weight"]].tolist()
+            if (weight + buffer.weights[since][buffer.labels[since] == cluster].sum()) * factor
             < self.settings["min_cluster_size"]
         ]
         if faded:
-            self.outcome.events += self.tracker.expire(faded, self.clock.n_rows, self.clock.now)
+            self.outcome.events += self.tracker.expire(faded, self.clock.n_rows, self.clock.now, self.catalog)
             self.tracker.next_id = max(self.tracker.next_id, self.engine.early_ids()[1])
-            self.engine.keep_only(list(self.tracker.tracks), self.tracker.next_id)
+            self.engine.keep_only(self.tracker.living, self.tracker.next_id)
 
     def renumber(self) -> dict[int, int]:
         """Number ids from 0 with no gaps: first those that label a row, then the rest."""
         outcome = self.outcome
         labeling = set(np.unique(outcome.labels).tolist()) - {-1}
         others = {cluster for event in outcome.events for cluster in (event.cluster, *event.related)}
-        others |= (
-            self.tracker.tracks.keys()
-            | self.tracker.graveyard.graves.keys()
-            | set(self.catalog.lives["id"].tolist())
-        )
+        others |= {*self.tracker.known, *self.catalog.lives["id"].tolist()}
         new_ids = {old: new for new, old in enumerate(sorted(labeling) + sorted(others - labeling))}
         self.tracker.renumber(new_ids)
         self.catalog.renumber(new_ids)
@@ -220,11 +232,11 @@ class Stream:
             for *about, summary in outcome.windows
         ]
         outcome.events = [
-            replace(
+            altered(
                 event,
                 cluster=new_ids[event.cluster],
                 related=tuple(sorted(new_ids[cluster] for cluster in event.related)),
-                profile=event.profile and replace(event.profile, id=new_ids[event.cluster]),
+                profile=partial(with_id, vars(event)["profile"], new_ids[event.cluster]),
             )
             for event in outcome.events
         ]
@@ -232,7 +244,7 @@ class Stream:
 
     def set_notes(self, notes: dict[int, Note]) -> None:
         self.catalog.notes = {cluster: note for cluster, note in notes.items() if any(note)}
-        self.tracker.graveyard.protected = frozenset(self.catalog.protected())
+        self.tracker.protected = frozenset(self.catalog.protected())
 
     def look_up(self, rows: Floats) -> tuple[Ints, Floats]:
         """Rows that fit no current cluster are tried on the past ones, and on those that are only forming."""
@@ -251,68 +263,71 @@ class Stream:
     def current(self) -> Summary:
         return self.engine.current() or empty_summary(len(self.space.gain))
 
-    def clusters(self, only: set[int] | None = None, values: Floats | None = None) -> dict[int, Cluster]:
-        """``values`` stands in for those of the latest window."""
-        recent = self.window.recent()
-        return describe_clusters(
-            self.current(),
-            self.tracker,
-            recent if values is None else recent._replace(values=values),
-            self.clock,
-            self.space,
-            self.geometry,
-            self.names,
-            only,
-        )
+    def clusters(self) -> dict[int, Cluster]:
+        return describe_clusters(self)
 
     def entries(self) -> dict[int, CatalogEntry]:
         in_use = set(self.window.buffer.labels[self.n_refreshed : self.window.n_open].tolist())
         return describe_catalog(self.catalog, self.tracker, in_use, self.geometry, self.names)
 
     def next_refresh(self) -> int:
-        """Return the count of open rows at which to refresh.
-
-        In the first window it doubles, until the steps are 256 rows, or about a quarter of a larger window.
-        """
-        size, n_open = self.window.size, self.window.n_open
+        """Return the count of open rows at which to refresh."""
+        size, n_open, early = self.window.size, self.window.n_open, self.engine.early_refreshes
         if self.n_windows:
             return size
-        step = 1 << min(max(n_open.bit_length() - 1, 0), max((size // 4).bit_length(), 8))
-        return min(size, max(self.engine.first_refresh, (n_open // step + 1) * step))
+        return min(
+            size, early[bisect(early, n_open)] if n_open < early[-1] else max(1 << n_open.bit_length(), 256)
+        )
 
-    def settle(
-        self, summary: Summary, groups: Ints, epsilon: float, closes: bool, values: Floats | None = None
+    def prune_catalog(self) -> None:
+        if self.catalog.may_have_spare_ids:
+            self.catalog.prune([*self.tracker.living, *(each.cluster for each in self._open_alerts())])
+
+    def _settle(
+        self, summary: Summary, groups: Ints, recent: Rows, positions: Floats, closes: bool, is_last: bool
     ) -> Ints:
         """Give a refresh's groups their lasting ids, and return the labels of the open rows."""
-        n_open = self.window.n_open
-        groups, times = groups[-n_open:], self.window.buffer.times[:n_open]
-        span = Span(self.clock.n_rows - n_open, times, groups, n_open - self.n_refreshed, closes)
-        own, tracks = self.engine.identities(), self.tracker.tracks.copy()
-        ids, events = self.tracker.update(summary, self.space, span, *self.engine.early_ids(), own)
-        self.catalog.record(summary, ids, groups if closes else groups[:0], span.first_row, times)
-        for gone, group in own.absorbed.items() if own else ():
-            self.catalog.merge(gone, int(ids[group]), passes_name=True)
-        summary = summary._replace(labels=ids[summary.labels])
-        self.engine.adopt(summary, self.space, self.tracker.next_id)
-        labels, self.nursery = ids[groups], Nursery()
-        self._follow_rows(labels, ids)
+        n_open, engine, n_micro = self.window.n_open, self.engine, len(summary.labels)
+        run = Run(
+            summary,
+            np.array([0, n_micro]),
+            np.array([self.space]),
+            groups[-n_open:],
+            recent.times[-n_open:],
+            positions,
+            recent.labels.copy(),
+            np.empty(n_micro, np.int64),
+            self.clock.n_rows - n_open,
+            n_open - self.n_refreshed,
+            closes,
+            is_last,
+            engine.reports_windows,
+        )
+        track(self, run, recent.values, 0)
+        summary, labels = Summary(*summary[:-1], run.micro_labels), run.labels[-n_open:]
+        engine.adopt(summary, self.space, self.tracker.next_id)
+        self.nursery = NO_STRAYS
+        self._follow_rows(labels, summary.labels)
         self.n_refreshed = 0 if closes else n_open
         if closes:
-            self._advise(self.engine.advice)
+            self._advise(engine.advice)
             self.window.close(labels)
             self.n_windows += 1
-            if self.engine.reports_windows:
-                self.outcome.windows.append((span.first_row, n_open, epsilon, summary))
-        self._note_merges(events, tracks, summary)
-        self._report(events, values)
-        self.catalog.prune([*self.tracker.tracks, *(each.cluster for each in self._open_alerts())])
+            if engine.reports_windows:
+                self.outcome.windows.append((run.first_row, n_open, engine.epsilon, summary))
+        self.prune_catalog()
         if self.watch:
             self.watch.keep_only(self.catalog.lives["id"])
             learn_steps(self, self.watch)
-        if self.watch and closes and not self.engine.is_prompt:
+        if self.watch and closes and not engine.is_prompt:
             rows, times = (array[-n_open:] for array in self.window.recent()[:2])
             self.outcome.alerts += raise_alerts(self, rows, times, self.evidence(labels, None), is_late=True)
         return labels
+
+    def _may_skip_refresh(self) -> bool:
+        n_open, engine = self.window.n_open, self.engine
+        is_early = self.n_refreshed and n_open <= engine.early_refreshes[-1]
+        return bool(is_early and engine.is_doing_well(self.window.buffer.labels[self.n_refreshed : n_open]))
 
     def _hold(self, piece: Call, times: Floats) -> slice:
         return self.window.append(piece.rows, times, piece.weights)
@@ -343,12 +358,11 @@ class Stream:
             return
         shown, heirs = self.window.buffer.labels[: len(settled)], dict[int, int]()
         if self.engine.is_prompt:
-            is_lost = (shown != settled) & (np.minimum(shown, settled) >= 0)
-            for gone, heir in overlaps(shown, settled, is_lost):
-                if gone not in ids:
+            if lost := set(shown[shown != settled].tolist()).difference(ids.tolist(), [-1]):
+                for gone, heir in overlaps(shown, settled, is_among(shown, list(lost)) & (settled >= 0)):
                     heirs.setdefault(gone, heir)
-            for gone in heirs.keys() - self.tracker.tracks.keys() - self.tracker.graveyard.graves.keys():
-                self.catalog.merge(gone, heirs[gone], passes_name=True)
+            for gone in heirs.keys() - self.tracker.known if heirs else ():
+                self.catalog.merge(gone, heirs[gone])
         if self.watch:
             self.watch.follow(shown, settled, heirs)
         shown[:] = settled if self.engine.is_prompt else shown
@@ -356,51 +370,19 @@ class Stream:
     def _open_alerts(self) -> list[Alert]:
         return list(self.watch.opened.values()) if self.watch else []
 
-    def _note_merges(self, events: list[Event], tracks: dict[int, Track], summary: Summary) -> None:
-        """A cluster that only stopped beside a wide one may count as merged, but must keep its name."""
-        for event in (event for event in events if event.kind == "merge"):
-            if self.engine.reports_windows:  # Its summary is of these rows alone, which may lie elsewhere.
-                places = summary.means[summary.labels == event.cluster]
-            else:
-                recent = self.window.recent()
-                places = self.positions(recent.values[recent.labels == event.cluster])
-            for gone in event.related:
-                is_fed = self.catalog.is_still_fed(gone, tracks[gone].center, places, self.space.gain)
-                self.catalog.merge(gone, event.cluster, passes_name=is_fed)
-            self.set_notes(self.catalog.notes)
-
-    def _report(self, events: list[Event], values: Floats | None = None) -> None:
-        """Pass events on. Describe the clusters that have arrived, and those whose event is yet to come."""
-        tracks = self.tracker.tracks
-        owed = {cluster for cluster, track in tracks.items() if track.is_owed and not track.profile}
-        if not (events or owed):
-            return
-        arrived = {event.cluster for event in events if event.kind in ("birth", "return")}
-        arrived |= {part for event in events if event.kind == "split" for part in event.related}
-        profiles = self.clusters(arrived | owed, values) if arrived or owed else {}
-        for cluster, profile in profiles.items():
-            if profile.exemplar_rows and cluster not in self.catalog.examples and cluster in self.catalog:
-                self.catalog.examples[cluster] = Examples(profile.exemplars, profile.exemplar_rows)
-        for cluster in owed:
-            tracks[cluster].profile = profiles.get(cluster)
-        self.outcome.events += [
-            replace(event, profile=profiles.get(event.cluster, event.profile))
-            if event.kind in ("birth", "return")
-            else event
-            for event in events
-        ]
-
-    def _refresh(self, closes: bool) -> Ints:
+    def _refresh(self, closes: bool, is_last: bool = False) -> Ints:
         """Work the clusters out again, and return the labels of the open rows."""
         recent, n_open = self.window.recent(), self.window.n_open
         if not self.n_windows:
-            self.scaler = Scaler.start(self.settings, len(self.space.gain))
+            self.scaler = self.scaler.afresh()
             self.clock.paces = []
         self.clock.learn_pace(recent.times)
-        self.scaler.inspect(recent.values, self.engine.uses_grain and self.settings["metric"] == "euclidean")
+        sample = self.scaler.inspect(
+            recent.values, self.engine.uses_grain and self.settings["metric"] == "euclidean"
+        )
         positions, rate = self.positions(recent.values), self.clock.fade_rate
         grain = self.scaler.grain(positions[-n_open:])
-        self.space = self.scaler.learn(positions, n_open)
+        self.space = self.scaler.learn(positions, n_open, sample)
         summary, groups = self.engine.refresh(
             Refresh(
                 positions,
@@ -411,14 +393,14 @@ class Stream:
                 closes,
                 rate,
                 grain,
-                self.tracker.graveyard.protected,
+                self.tracker.protected,
                 self.window.buffer.labels[:n_open],
                 self.catalog,
             )
         )
         if closes and not self.n_windows:
             self._advise(advise_on_magnitude(positions, self.space.gain))
-        return self.settle(summary, groups, self.engine.epsilon, closes)
+        return self._settle(summary, groups, recent, positions, closes, is_last)
 
     def _advise(self, advice: str) -> None:
         """Give each kind of advice once. Its kind is the text before the colon."""

@@ -47,8 +47,7 @@ class Window:
     def append(self, values: Floats | None, times: Floats, weights: Floats | None) -> slice:
         """Add rows that fit, and return where they lie. A whole window's values may wait."""
         place = slice(self.n_open, self.n_open + len(times))
-        if place.stop > len(self.buffer.times):
-            self.make_room(place.stop)
+        self.make_room(place.stop)
         if values is not None:
             self.buffer.values[place] = values
         self.buffer.times[place] = times
@@ -58,28 +57,36 @@ class Window:
         return place
 
     def make_room(self, n_rows: int) -> None:
-        larger = _blank(min(1 << (n_rows - 1).bit_length(), self.size), self.n_features)
-        for array, old in zip(larger, self.buffer, strict=True):
-            array[: len(old)] = old
-        self.buffer = larger
+        if len(self.buffer.times) < min(n_rows, self.size):
+            self.buffer = _placed(self.buffer, 0, min(1 << (n_rows - 1).bit_length(), self.size))
 
     def recent(self) -> Rows:
         """Return the rows held, oldest first. The arrays may be views of the buffer."""
         if self.n_open in (0, self.size) and self.n_held == self.size:
             return self.buffer
         if self.n_held == self.n_open:
-            return Rows._make(array[: self.n_open] for array in self.buffer)
+            values, times, weights, labels = self.buffer
+            return Rows(
+                values[: self.n_open], times[: self.n_open], weights[: self.n_open], labels[: self.n_open]
+            )
         older = self.size - (self.n_held - self.n_open)
         return Rows._make(np.concatenate([array[older:], array[: self.n_open]]) for array in self.buffer)
 
     def close(self, settled_labels: Ints) -> None:
         self.buffer.labels[: self.n_open] = settled_labels
         if self.n_open < self.size:
-            self.make_room(self.size)
-            for array, recent in zip(self.buffer, self.recent(), strict=True):
-                array[self.size - self.n_held :] = recent
+            self.buffer = _placed(self.recent(), self.size - self.n_held, self.size)
         self.n_open = 0
 
 
 def _blank(n_rows: int, n_features: int) -> Rows:
-    return Rows(np.zeros((n_rows, n_features)), np.zeros(n_rows), np.ones(n_rows), np.zeros(n_rows, np.int64))
+    return Rows(
+        np.zeros((n_rows, n_features)), np.zeros(n_rows), np.zeros(n_rows), np.zeros(n_rows, np.int64)
+    )
+
+
+def _placed(rows: Rows, start: int, n_rows: int) -> Rows:
+    larger, stop = _blank(n_rows, rows.values.shape[1]), start + len(rows.times)
+    for array, old in zip(larger, rows, strict=True) if stop else ():
+        array[start:stop] = old
+    return larger

@@ -82,7 +82,7 @@ class CheckpointFolder:
         return time.monotonic() >= self._due
 
     def commit(self, checkpoint: Checkpoint, learner: Learner) -> None:
-        began, models = time.monotonic(), learner.models()
+        began, models = time.monotonic(), learner.grown_models()
         packed = self._pack.store(models, learner.changed) if len(models) > _FEW_KEYS else None
         files.write(self.path / FILE_NAME, checkpoint._document(packed))
         self._pack.drop_unused(is_in_use=bool(packed))

@@ -51,7 +51,9 @@ class TypicalRows(Observer):
 
     def __init__(self, numeric: frozenset[str], learner: Learner) -> None:
         self.numeric = numeric
-        for metadata in (model.metadata_ for model in learner.models().values() if _KEY in model.metadata_):
+        for metadata in (
+            model.metadata_ for model in learner.grown_models().values() if _KEY in model.metadata_
+        ):
             with blamed_on("The model"):  # Metadata may hold anything, so loading has not checked it.
                 checked = TYPICAL_ROWS.load(TYPICAL_ROWS.dump(metadata[_KEY]))
             metadata[_KEY] = {cluster: list(map(list, own)) for cluster, own in checked.items()}
@@ -66,6 +68,8 @@ class TypicalRows(Observer):
             else {None: np.arange(len(batch))}
         )
         for key, places in groups.items():
+            if labeled.labels[places].max() < 0:
+                continue
             kept = learner.metadata_of(key).setdefault(_KEY, {})
             for place in _least_strange(labeled, places, kept).tolist():
                 own, score = kept.setdefault(int(labeled.labels[place]), []), float(labeled.scores[place])

@@ -100,7 +100,7 @@ def _keys(histories: dict[str | None, History], log: AlertLog, learner: Learner)
 
     def n_rows(key: str) -> int:
         return (
-            histories[key].open.stop if key in histories else models[key].n_rows_seen_ if key in models else 0
+            histories[key].open.stop if key in histories else learner.n_rows_of(key) if key in models else 0
         )
 
     def line(key: str) -> dict[str, Any]:
@@ -108,7 +108,7 @@ def _keys(histories: dict[str | None, History], log: AlertLog, learner: Learner)
         return dict(zip(("open", "worst", "nAlerts"), log.attention(key), strict=True)) | {
             "key": key if key in histories else shortened(key),
             "nRows": n_rows(key),
-            "nClusters": stream and len(stream.tracker.tracks),
+            "nClusters": stream and len(stream.tracker.living),
             "lastTime": stream and stream.clock.last_row_time,
         }
 
@@ -122,7 +122,7 @@ def _keys(histories: dict[str | None, History], log: AlertLog, learner: Learner)
 def _notes(learner: Learner) -> list[tuple[str | None, int, str, bool]]:
     """The page's names file must keep the names of clusters that it does not show."""
     known = {key: dict(own) for key, own in (learner.notes or {}).items()}
-    for key, model in learner.models().items():
+    for key, model in learner.grown_models().items():
         if own := model._stream.catalog.notes:
             known.setdefault(key, {}).update(own)
     return [

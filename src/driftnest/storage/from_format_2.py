@@ -41,6 +41,7 @@ def from_format_2(document: Document) -> Document:
             for _, pulse in (state or {}).get("pulses", ()):
                 pulse["opened"] = None
     elif document.subject == "keyed":
+        content["young"] = None
         _add_causes((content["last_call"] or {}).get("alerts", ()))
     else:
         content["settings"]["dict"] += [["sensitivity", 1.0], ["timezone", None]]
@@ -66,6 +67,8 @@ def _stream(stream: dict[str, Any]) -> None:
             _regimes(engine["regimes"], labels[: window["n_open"]][::-1]) if is_by_order else None
         )
         engine["next_id"] = engine["first_new_id"] = stream["tracker"]["next_id"]
+    if engine.get("search") and "micro" in engine:  # Its ladder was of radii, and is now of heights.
+        engine["search"]["unit"] /= 0.46 if "graph" in engine else 0.6
     engine.pop("earlier_labels", None)
     bursts = engine.pop("bursts", None)
     alerts = [(key, each["alert"]) for key, each in bursts["episodes"]] if bursts else []

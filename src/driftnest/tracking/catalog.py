@@ -6,11 +6,10 @@ from typing import Any, Literal, NamedTuple, Self
 import numpy as np
 
 from driftnest.kernels.arrays import Floats, Ints, Records
-from driftnest.kernels.lives import LIFE, extend_lives
 from driftnest.storage.schema.tracking import CATALOG, EXAMPLES, NOTE
 from driftnest.tracking.events import Contrast
 from driftnest.tracking.footprints import is_among
-from driftnest.tracking.summary import Summary
+from driftnest.tracking.lives import LIFE
 
 MAX_ENTRIES = 1000  # Current, named and muted clusters do not count.
 MAX_NAME_LENGTH = 200
@@ -98,37 +97,32 @@ class Catalog:
     def __contains__(self, cluster: int) -> bool:
         return cluster in self.lives["id"]
 
-    def record(self, summary: Summary, ids: Ints, groups: Ints, first_row: int, times: Floats) -> None:
-        """Take in a refresh, whose summary is still in groups, and any rows that it settles."""
-        while not extend_lives(
-            self.lives, self.means, self.variances, summary, ids, groups, first_row, times
-        ):
-            self._add(
-                sorted(set(ids[:-1].tolist()).difference(self.lives["id"].tolist())), first_row, times[0]
-            )
+    @property
+    def most_entries(self) -> int:
+        return min(MAX_ENTRIES, _MOST_VALUES // self.means.shape[1])
 
     def admit(self, cluster: int, row: int, time: float, mean: Floats, variance: Floats) -> None:
         """List a cluster whose first window is still open. It changes no array in place."""
         if cluster not in self:
-            self._add([cluster], row, time)
-            place = self.lives["id"].searchsorted(cluster)
+            place = int(self.lives["id"].searchsorted(cluster))
+            self.lives, self.means, self.variances = (
+                _with_gap(array, place) for array in (self.lives, self.means, self.variances)
+            )
+            self.lives[place] = cluster, -1, -1, row, row, 0, 0, time, time
             self.means[place], self.variances[place] = mean, variance
 
-    def merge(self, gone: int, into: int, passes_name: bool) -> None:
+    def merge(self, gone: int, into: int) -> None:
+        """Note a merge that passes the name on."""
         is_gone = self.lives["id"] == gone
-        self.lives["merged_into"][is_gone], self.lives["heir"][is_gone] = into, into if passes_name else -1
+        self.lives["merged_into"][is_gone] = self.lives["heir"][is_gone] = into
 
-    def is_still_fed(self, cluster: int, center: Floats, rows: Floats, gain: Floats) -> bool:
-        """Tell whether one of these rows lies within twice a cluster's radius of its last center."""
-        square = (self.variances[self.lives["id"] == cluster] * gain**2).sum()
-        return bool(((((rows - center) * gain) ** 2).sum(axis=1) <= 4 * square).any())
+    @property
+    def may_have_spare_ids(self) -> bool:
+        return not np.count_nonzero(self.lives["n_rows"]) == len(self.lives) <= self.most_entries
 
     def prune(self, living: list[int]) -> None:
         """Forget ids that labeled nothing. Past the bound, forget those with no event, then the oldest."""
-        most = min(MAX_ENTRIES, _MOST_VALUES // self.means.shape[1])
-        lives = self.lives
-        if len(lives) <= most and np.count_nonzero(lives["n_rows"]) == len(lives):
-            return
+        most, lives = self.most_entries, self.lives
         if len(lives) <= most * 9 // 10:
             if unused := set(lives["id"][lives["n_rows"] == 0].tolist()).difference(living):
                 unused -= self.protected()
@@ -170,15 +164,6 @@ class Catalog:
     def protected(self) -> set[int]:
         return self.notes.keys() | self.names().keys()
 
-    def _add(self, new_ids: list[int], row: int, time: float) -> None:
-        n_old, is_in_order = len(self.lives), not len(self.lives) or self.lives["id"][-1] < new_ids[0]
-        self.lives, self.means, self.variances = (
-            _lengthened(array, len(new_ids)) for array in (self.lives, self.means, self.variances)
-        )
-        self.lives[n_old:] = [(cluster, -1, -1, row, row, 0, 0, time, time) for cluster in new_ids]
-        if not is_in_order:
-            self._keep(self.lives["id"].argsort())
-
     def _keep(self, places: Ints) -> None:
         self.lives, self.means, self.variances = (
             self.lives.take(places),
@@ -187,8 +172,8 @@ class Catalog:
         )
 
 
-def _lengthened(array: np.ndarray, n_more: int) -> np.ndarray:
-    """Joining tables with `np.concatenate` compares their fields, which takes ten times as long."""
-    longer = np.zeros((len(array) + n_more, *array.shape[1:]), array.dtype)
-    longer[: len(array)] = array
+def _with_gap(array: np.ndarray, place: int) -> np.ndarray:
+    """`np.insert` compares the fields of tables, which takes ten times as long."""
+    longer = np.zeros((len(array) + 1, *array.shape[1:]), array.dtype)
+    longer[:place], longer[place + 1 :] = array[:place], array[place:]
     return longer

@@ -1,7 +1,8 @@
 """What users see of clusters and of their changes."""
 
-from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, NamedTuple
 
 from driftnest.kernels.arrays import Floats
 from driftnest.storage.schema.tracking import CLUSTER, CONTRAST, EVENT
@@ -53,6 +54,9 @@ class Cluster:
     texts: tuple[str, ...] = ()
 
 
+Portrait = Callable[[], Cluster | None]  # A profile that is not worked out until someone asks.
+
+
 @EVENT.bind
 @dataclass(frozen=True)
 class Event:
@@ -76,3 +80,40 @@ class Event:
     time: float
     profile: Cluster | None = field(default=None, compare=False, repr=False)
     key: str | None = None
+
+
+class _Deferred:
+    """Lets an event be made with a portrait as its profile."""
+
+    def __get__(self, event: Event | None, owner: type) -> Cluster | None:
+        if event is None:
+            return None
+        profile = vars(event)["profile"] = developed(vars(event)["profile"])
+        return profile
+
+    def __set__(self, event: Event, profile: Cluster | Portrait | None) -> None:
+        vars(event)["profile"] = profile
+
+
+Event.profile = _Deferred()  # type: ignore[assignment]
+
+
+def developed(profile: Cluster | Portrait | None) -> Cluster | None:
+    return profile() if callable(profile) else profile
+
+
+def with_id(profile: Cluster | Portrait | None, cluster: int) -> Cluster | None:
+    """Return the profile as an event shows it."""
+    return (own := developed(profile)) and replace(own, id=cluster, confirmed=True)
+
+
+def altered(event: Event, **fields: Any) -> Event:
+    """Do what `dataclasses.replace` does, but leave a portrait as it is."""
+    return Event(**vars(event) | fields)
+
+
+def with_profiles(events: list[Event]) -> list[Event]:
+    """Work every profile out, for users, who may look into an event in any way."""
+    for event in events:
+        event.profile  # noqa: B018
+    return events

@@ -1,93 +1,127 @@
 """Decide which new cluster continues which old one."""
 
-from typing import NamedTuple
-
 import numpy as np
 
-from driftnest.kernels.arrays import Flags, Ints
-from driftnest.tracking.footprints import Footprints
-from driftnest.tracking.summary import Space
+from driftnest.kernels.arrays import Floats, Ints, Records, empty
+from driftnest.kernels.jit import builder, count, routine
+from driftnest.kernels.sorting import sorted_order
+from driftnest.tracking.board import ANYONE, CURRENT, DEATH, NO_DESTINATION, Board, find, places_of
+from driftnest.tracking.flows import MOST_GROWTH, as_targets, find_flows
 
 # An id passes on only if this share of the smaller of the two clusters is common to both.
 _LEAST_SHARE = 0.25
+# What is known from outside, as rows of (hint, group, id). With OVERRULES, the labeler's word comes first.
+OVERRULES, OWN, SOURCE, EARLY, REMEMBERED, ABSORBED, PROTECTED = range(7)
 
 
-class Matches(NamedTuple):
-    ids: dict[int, int]  # New group -> the id that it continues.
-    sources: dict[int, int]  # New group -> the id that held most of its place.
-    destinations: dict[int, int]  # Id -> the new group that holds most of its place.
-    nearest_ids: Ints  # For each new micro-cluster.
-
-
-class Identities(NamedTuple):
-    """Ids that an algorithm recognizes by more than their place."""
-
-    ids: dict[int, int]  # New group -> its id.
-    absorbed: dict[int, int]  # Id -> the new group that it has merged into.
-    remembered: set[int]  # No other group may take one of these.
-    sources: dict[int, int] | None = None  # New group -> the id that it has split from.
-
-
-def overruled(matches: Matches, own: Identities, known: set[int], living: set[int]) -> Matches:
-    """Put an algorithm's word before that of the places. What it has not seen before is a birth."""
-    ids = {group: cluster for group, cluster in matches.ids.items() if cluster not in own.remembered}
-    ids = {group: cluster for group, cluster in ids.items() if own.ids.get(group) not in known}
-    ids |= {group: cluster for group, cluster in own.ids.items() if cluster in living}
-    destinations = matches.destinations | dict.fromkeys(own.remembered, -1) | own.absorbed
-    return Matches(ids, own.sources or {}, destinations, matches.nearest_ids)
-
-
-def match(
-    old: Footprints, old_weights: dict[int, float], new: Footprints, new_weights: list[float], space: Space
-) -> Matches:
+@builder
+def match(board: Board, groups: Records, incoming: Ints, space: Floats) -> Ints:
     """Pair clusters by the weight that they share, largest first, so the larger part keeps an id.
 
-    Weight is followed in both directions. If a cluster is one micro-cluster, the new-to-old
-    direction alone cannot see a merge, and the old-to-new one cannot see a split.
+    Weight is followed in both directions. If a cluster is one micro-cluster, the new-to-old direction alone
+    cannot see a merge, and the old-to-new one cannot see a split. Return the id nearest to each new place.
     """
-    shared: dict[tuple[int, int], float] = {}
-    sources: dict[int, int] = {}
-    destinations: dict[int, int] = {}
-    nearest_ids, flows = new.flows_to(old, space)
-    for group, old_id, weight in flows:
-        shared[old_id, group] = weight
-        if weight > new_weights[group] / 2:
-            sources[group] = old_id
-    if len(set(sources.values())) == len(new_weights) == len(old_weights):  # The usual case: one to one.
-        return Matches(dict(sources), sources, destinations, nearest_ids)
-    heaviest_first = new.take((-new.weights).argsort(kind="stable"))  # The first of equals takes a flow.
-    for old_id, group, weight in old.flows_to(heaviest_first, space)[1]:
-        shared[old_id, group] = max(weight, shared.get((old_id, group), 0.0))
-        if weight > old_weights[old_id] / 2:
-            destinations[old_id] = group
-
-    pairs = []
-    for (old_id, group), weight in shared.items():
-        smaller = min(old_weights[old_id], new_weights[group])
-        if weight >= _LEAST_SHARE * smaller:
-            pairs.append((-min(weight, smaller), -weight, old_id, group))
-    ids: dict[int, int] = {}
-    taken = set()
-    for _, _, old_id, group in sorted(pairs):
-        if group not in ids and old_id not in taken:
-            ids[group] = old_id
-            taken.add(old_id)
-    return Matches(ids, sources, destinations, nearest_ids)
+    old = places_of(board, count(CURRENT), count(ANYONE))
+    nearest_ids, back = find_flows(board, incoming, as_targets(board, old, space), MOST_GROWTH)
+    if _is_one_to_one(board, groups, back):
+        return nearest_ids
+    lightness = empty(np.float64, len(incoming), 1)
+    for index in range(len(incoming)):
+        lightness[index, 0] = -board.places[incoming[index]].weight
+    heaviest_first = sorted_order(lightness)  # The first of equals takes a flow.
+    for index in range(len(incoming)):
+        heaviest_first[index] = incoming[heaviest_first[index]]
+    forth = find_flows(board, old, as_targets(board, heaviest_first, space), MOST_GROWTH)[1]
+    pairs = empty(np.float64, len(back) + len(forth), 4)
+    pairs = pairs[: _list_pairs(board, groups, back, forth, pairs)]
+    _take_pairs(board, groups, pairs, sorted_order(pairs))
+    return nearest_ids
 
 
-def inherited(shown: Ints, groups: Ints, least_id: int = 0) -> dict[int, int]:
-    """Pair groups with the ids that their rows were shown under, those with most rows in common first."""
-    ids: dict[int, int] = {}
-    for cluster, group in overlaps(shown, groups, (shown >= least_id) & (groups >= 0)):
-        if group not in ids and cluster not in ids.values():
-            ids[group] = cluster
-    return ids
+@routine
+def _is_one_to_one(board: Board, groups: Records, back: Records) -> bool:
+    """Note each group's source. In the usual case, that is all there is to do."""
+    n_tracks = n_sources = count(0)
+    for index in range(len(back)):
+        if back[index].weight > groups[back[index].owner].weight / 2:
+            groups[back[index].owner].source = back[index].target
+            entry = board.entries[find(board, back[index].target)]
+            n_sources, entry.claimant = n_sources + (entry.claimant < 0), back[index].owner
+    for slot in range(board.state[0].n_entries):
+        n_tracks, board.entries[slot].claimant = n_tracks + board.entries[slot].is_track, -1
+    if n_sources != len(groups) or n_sources != n_tracks:
+        return False
+    for group in range(len(groups)):
+        groups[group].id = groups[group].source
+    return True
 
 
-def overlaps(labels: Ints, others: Ints, chosen: Flags) -> list[tuple[int, int]]:
-    """Return the pairs of labels that the chosen rows have, the commonest first."""
-    if not chosen.any():
-        return []
-    width = int(others.max()) + 1
-    pairs, counts = np.unique(labels[chosen] * width + others[chosen], return_counts=True)
-    return [divmod(pair, width) for pair in pairs[np.argsort(-counts, kind="stable")].tolist()]
+@routine
+def _list_pairs(board: Board, groups: Records, back: Records, forth: Records, pairs: Floats) -> int:
+    n_pairs = count(0)
+    for index in range(len(back) + len(forth)):
+        is_forth = index >= len(back)
+        flow = forth[index - len(back)] if is_forth else back[index]
+        slot = find(board, flow.owner if is_forth else flow.target)
+        entry, group = board.entries[slot], flow.target if is_forth else flow.owner
+        if is_forth and flow.weight > entry.weight / 2:
+            entry.destination = group
+        smaller = min(entry.weight, groups[group].weight)
+        if flow.weight >= _LEAST_SHARE * smaller:
+            pairs[n_pairs, 0], pairs[n_pairs, 1] = -min(flow.weight, smaller), -flow.weight
+            pairs[n_pairs, 2], pairs[n_pairs, 3] = slot, group
+            n_pairs += 1
+    return n_pairs
+
+
+@routine
+def _take_pairs(board: Board, groups: Records, pairs: Floats, order: Ints) -> None:
+    for index in range(len(order)):
+        entry, group = board.entries[int(pairs[order[index], 2])], int(pairs[order[index], 3])
+        if groups[group].id < 0 and entry.group < 0:
+            groups[group].id, entry.group = entry.id, group
+
+
+@routine
+def start_window(board: Board, hints: Ints) -> None:
+    for slot in range(board.state[0].n_entries):
+        entry = board.entries[slot]
+        entry.group = entry.claimant = -1
+        entry.destination, entry.is_remembered, entry.is_protected = NO_DESTINATION, 0, 0
+    for index in range(len(hints)):
+        slot = find(board, hints[index, 2])
+        if slot >= 0:
+            board.entries[slot].is_protected |= hints[index, 0] == PROTECTED
+            board.entries[slot].is_remembered |= hints[index, 0] == REMEMBERED
+
+
+@routine
+def take_hints(board: Board, groups: Records, hints: Ints) -> None:
+    """Put an algorithm's word before that of the places. What it has not seen before is a birth."""
+    overrules = len(hints) > 0 and hints[0, 0] == OVERRULES
+    for slot in range(board.state[0].n_entries):
+        entry = board.entries[slot]
+        entry.group, entry.destination = -1, -1 if entry.is_remembered else entry.destination
+    for group in range(len(groups) if overrules else 0):
+        groups[group].source = -1
+    for index in range(len(hints)):
+        hint, group, cluster = hints[index, 0], hints[index, 1], hints[index, 2]
+        if hint == OWN:
+            groups[group].own = cluster
+        elif hint == SOURCE:
+            groups[group].source = cluster
+        elif hint == EARLY:
+            groups[group].early = cluster
+        elif hint == ABSORBED and find(board, cluster) >= 0:
+            board.entries[find(board, cluster)].destination = group
+    for group in range(len(groups)):
+        new, own = groups[group], find(board, groups[group].own)
+        if new.id >= 0:
+            entry = board.entries[find(board, new.id)]
+            # The labeler has let go of what is departing.
+            if entry.is_remembered or own >= 0 or (new.own >= 0 and entry.change >= DEATH):
+                new.id = -1
+        if own >= 0 and board.entries[own].is_track:
+            new.id = new.own
+        if new.id >= 0:
+            board.entries[find(board, new.id)].group = group

@@ -1,5 +1,6 @@
 """Give an id to rows that gather outside every cluster, without waiting for their window to close."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Self
@@ -16,7 +17,7 @@ Nearness = Callable[[Ints, Ints], Flags]  # Tells which of some open rows is nea
 
 
 @NURSERY.bind
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Nursery:
     """Strays that wait, and those that have founded a cluster since the last refresh."""
 
@@ -41,6 +42,14 @@ class Nursery:
         Those must number ``fewest``, and make up the share ``crowding`` of the strays that wait.
         """
         places, owners, labels, founded = self.places, self.owners, np.empty(len(strays), np.int64), []
+        waiting, n_needed = np.concatenate([places, strays]), math.ceil(fewest)
+        are_sparse = (
+            len(waiting) < n_needed
+            or (waiting[n_needed - 1 :] - waiting[: len(waiting) - n_needed + 1]).min() >= STRETCH
+        )
+        if are_sparse and not len(self.founders):
+            waiting, labels[:] = waiting[waiting > strays[-1] - STRETCH], -1
+            return type(self)(waiting, np.full(len(waiting), -1)), labels, []
         for start in range(0, len(strays), STRETCH):
             new = strays[start : start + STRETCH]
             places, owners = np.append(places, new), np.append(owners, np.full(len(new), -1))
@@ -52,6 +61,9 @@ class Nursery:
             is_kept = (owners >= 0) | ((owners == -1) & (places > new[-1] - STRETCH))
             places, owners, next_id = places[is_kept], owners[is_kept], next_id + n_new
         return type(self)(places, owners), labels, founded
+
+
+NO_STRAYS = Nursery()
 
 
 @kernel

@@ -1,375 +1,210 @@
-"""Lasting ids and events, from one summary after another."""
+"""Lasting ids and events, from one summary after another. `run.py` does the work, on a `Board`."""
 
-from collections import defaultdict
-from dataclasses import dataclass, field, replace
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from functools import cached_property, partial
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from driftnest.kernels.arrays import Floats, Ints
-from driftnest.kernels.moments import group_moments, tally_groups
-from driftnest.storage.schema.tracking import CHANGE, TRACK, TRACKER
-from driftnest.tracking.events import Cluster, Event, EventKind
-from driftnest.tracking.footprints import Footprints, is_among, no_footprints
-from driftnest.tracking.graveyard import Grave, Graveyard
-from driftnest.tracking.matching import Identities, Matches, match, overruled
-from driftnest.tracking.summary import Space, Summary
+from driftnest.kernels.arrays import Flags, Floats, Records
+from driftnest.tracking import changes, graveyard, matching
+from driftnest.tracking.board import (
+    CURRENT,
+    DEAD,
+    DEATH,
+    ENTRY,
+    KINDS,
+    MERGE,
+    PLACE,
+    RETURN,
+    SPLIT,
+    STATE,
+    THRIVING,
+    Board,
+)
+from driftnest.tracking.catalog import Catalog
+from driftnest.tracking.events import Event, Portrait, with_id
+from driftnest.tracking.footprints import Footprints, is_among
+from driftnest.tracking.identities import Identities, renumbered
+from driftnest.tracking.lives import Lives
+from driftnest.tracking.run import N_STEPS, Run, Sightings, track_run
+from driftnest.tracking.summary import empty_summary
 
-_STARVING = 0.25  # As a share of the rows that a cluster usually gets.
-_USUAL_MEMORY = 0.95
-_UNANNOUNCED = 0.008  # The most rows, as a share of the stream, whose ids no event may have named.
-_RETURN_ROWS = 20  # A dead id that takes this many rows has returned, however briefly.
-_RESCALING = 1.1
-
-
-class Span(NamedTuple):
-    """The rows of the open window."""
-
-    first_row: int
-    times: Floats
-    groups: Ints  # The group of each row in the new summary, or -1.
-    n_new: int  # How many came since the last update.
-    closes: bool = True  # Whether these groups are the rows' settled labels.
-
-
-@CHANGE.bind
-@dataclass
-class Change:
-    """A change that is not yet confirmed."""
-
-    kind: EventKind
-    other: int  # The parent in a split, or the absorber in a merge.
-    row: int
-    time: float
-    n_rows: int = 0  # For how long it has held.
+_NO_HINTS, _NONE = np.zeros((0, 3), np.int64), np.zeros(0, np.int64)
 
 
-@TRACK.bind
-@dataclass
-class Track:
-    birth_time: float
-    weight: float
-    center: Floats
-    time: float
-    previous_center: Floats
-    previous_time: float
-    arrival: Change | None
-    departure: Change | None = None
-    is_fed: bool = True  # Whether the last window that it was seen in gave it a row.
-    usual_share: float = 0.0  # Of a window's rows.
-    # Where it lay before it began to starve. Its remains spread into the noise, so they are not buried.
-    last_thriving: Footprints | None = None
-    n_rows: int = 0  # Those that it has labeled while its arrival is open.
-    is_owed: bool = False  # Whether those are too many to go unannounced.
-    profile: Cluster | None = None  # For that event, in case the cluster is gone by then.
+class Tracked(NamedTuple):
+    changes: Records
+    sightings: Sightings
+    stop: int  # The first window that is still to do.
 
 
-@TRACKER.bind
 @dataclass
 class Tracker:
-    """An id shows at once, but a change raises an event only when it has held for `patience` rows."""
+    """Its board is never changed in place, so a shallow copy can undo a step."""
 
-    patience: float
-    footprints: Footprints
-    graveyard: Graveyard
-    space: Space  # The scale in which the footprints' reach is given.
-    tracks: dict[int, Track] = field(default_factory=dict)
+    board: Board
     next_id: int = 0
-    n_unannounced: int = 0  # Rows of flickers.
-    latest: dict[int, tuple[int, float]] = field(
-        default_factory=dict
-    )  # The row and time of each id's last event.
+    protected: frozenset[int] = frozenset()  # Named or muted, so never forgotten.
+    portraits: dict[int, Portrait] = field(default_factory=dict)  # For the events that are owed.
+    latest: dict[int, tuple[int, float]] = field(default_factory=dict)  # Of each id's last event.
 
     @classmethod
     def start(cls, patience: float, gain: Floats) -> Self:
-        nowhere = no_footprints(len(gain))
-        return cls(patience, nowhere, Graveyard(nowhere), Space(np.zeros(len(gain)), gain))
+        """A change raises an event only when it has held for ``patience`` rows."""
+        state = np.array(
+            [(0, 0, 0, 0, 0, graveyard.MAX_MICRO_CLUSTERS, 0, patience, changes.UNANNOUNCED)], STATE
+        )
+        space = np.zeros((2, len(gain)))
+        space[1] = gain
+        return cls(Board(state, np.zeros(0, ENTRY), space[None][:0], np.zeros(0, PLACE), space[:0], space))
 
     def update(
-        self,
-        summary: Summary,
-        space: Space,
-        span: Span,
-        early_ids: dict[int, int],
-        first_free_id: int,
-        own: Identities | None = None,
-    ) -> tuple[Ints, list[Event]]:
-        """Return the id of each group, followed by a -1 for group -1 to index, and the confirmed events.
-
-        An algorithm may show a new cluster before a refresh. Such a group keeps its id in ``early_ids``.
-        """
-        self.next_id = max(self.next_id, first_free_id)
-        self._follow_scale(space)
-        n_groups = max(summary.labels.tolist(), default=-1) + 1
-        group_weights, centers, _ = group_moments(summary.means, summary.weights, summary.labels, n_groups)
-        weights, now = group_weights.tolist(), float(span.times[-1])
-        new = Footprints(summary.means, summary.reach, summary.labels, summary.weights)
-        old_weights = {cluster: track.weight for cluster, track in self.tracks.items()}
-        matches = match(self.footprints, old_weights, new, weights, space)
+        self, catalog: Catalog, run: Run, start: int, early_ids: dict[int, int], own: Identities | None
+    ) -> Tracked:
+        """An algorithm may show a new cluster before a refresh. ``early_ids`` holds its id."""
+        hints = [(matching.EARLY, *pair) for pair in early_ids.items()]
         if own:
-            for group in own.ids.keys() & matches.ids.keys():  # The labeler has let go of what is departing.
-                if self.tracks[matches.ids[group]].departure:
-                    del matches.ids[group]
-            matches = overruled(
-                matches, own, self.tracks.keys() | self.graveyard.graves.keys(), set(self.tracks)
-            )
-        counts, first_rows = tally_groups(span.groups, n_groups)
-        for group, cluster in matches.ids.items():
-            track, share = self.tracks[cluster], counts[group] / len(span.groups)
-            track.is_fed = share > 0
-            if share >= _STARVING * track.usual_share:
-                track.last_thriving = None
-            elif track.last_thriving is None:
-                track.last_thriving = self.footprints.owned_by([cluster])
-            track.usual_share = max(share, _USUAL_MEMORY * track.usual_share)
-            track.previous_center, track.previous_time = track.center, track.time
-            track.weight, track.center = weights[group], centers[group]
-            track.time, track.departure = now, None
-
-        absent = sorted(self.tracks.keys() - matches.ids.values())
-        if len(matches.ids) < len(weights):
-            self._admit(matches, new, weights, centers, first_rows, space, span, early_ids, own)
-        for group, cluster in matches.ids.items():
-            self.tracks[cluster].n_rows += counts[group] * (
-                span.closes and self.tracks[cluster].arrival is not None
-            )
-        events = self._announce([cluster for cluster in absent if self.tracks[cluster].is_owed])
-        for cluster in absent:
-            self._note_absence(cluster, matches, new, space, span)
-        events += self._confirm(span.n_new)
-        self._mark_owed(span.first_row + len(span.times))
-
-        ids = np.array([matches.ids[group] for group in range(len(weights))] + [-1], np.int64)
-        self._keep_footprints(
-            Footprints(new.centers, new.reach, ids[new.owners], new.weights), matches.nearest_ids, absent
+            hints = [(matching.OVERRULES, -1, -1), *hints]
+            hints += [(matching.OWN, *pair) for pair in own.ids.items()]
+            hints += [(matching.SOURCE, *pair) for pair in (own.sources or {}).items()]
+            hints += [(matching.REMEMBERED, -1, cluster) for cluster in own.remembered]
+            hints += [(matching.ABSORBED, group, cluster) for cluster, group in own.absorbed.items()]
+        hints += [(matching.PROTECTED, -1, cluster) for cluster in self.protected]
+        lives, table = (
+            Lives(catalog.lives, catalog.means, catalog.variances),
+            np.array(hints) if hints else _NO_HINTS,
         )
-        return ids, self._in_order(events)
-
-    def announce_owed(self) -> list[Event]:
-        """The stream may end here, so confirm the arrivals that have too many rows to go unnamed."""
-        return self._in_order(
-            self._announce([cluster for cluster, track in self.tracks.items() if track.is_owed])
+        board, lives, confirmed, sightings, stop = track_run(
+            self.board, lives, run, start, self.next_id, table, catalog.most_entries
         )
+        self._take(board)
+        catalog.lives, catalog.means, catalog.variances = lives
+        return Tracked(confirmed, sightings, stop)
 
-    @property
-    def has_past(self) -> bool:
-        return bool(self.graveyard.graves) or any(track.departure for track in self.tracks.values())
-
-    def past(self, but: set[int], least_rows: float) -> Footprints:
-        """Return the places of the dead or dying clusters that were announced, or had so many rows."""
-        graves = self.graveyard.graves
-        dead = [
-            cluster for cluster, grave in graves.items() if grave.is_announced or grave.n_rows >= least_rows
+    def events_of(self, confirmed: Records, portraits: dict[int, dict[int, Portrait]]) -> list[Event]:
+        """``portraits`` holds those of each window, by id. All parts of a split or a merge are one event."""
+        parts: dict[tuple[int, int, int], list[tuple[int, float, int]]] = {}
+        for step, kind, cluster, other, row, time in confirmed.tolist():
+            parts.setdefault((step, kind, other if kind in (SPLIT, MERGE) else cluster), []).append(
+                (row, time, cluster)
+            )
+        ranked = [
+            (step, kind >= DEATH, min(own)[0], subject, kind, own)
+            for (step, kind, subject), own in parts.items()
         ]
-        places = self.graveyard.footprints.owned_by([cluster for cluster in dead if cluster not in but])
-        for cluster, track in self.tracks.items():
-            if track.departure and track.departure.kind == "death" and cluster not in but:
-                places = places.joined(self._place_of(cluster))
-        return places
+        events, windows, latest = [], sorted(portraits, reverse=True), self.latest
+        for step, _, _, subject, kind, own in sorted(ranked):
+            while windows and windows[-1] <= step // N_STEPS:
+                self.portraits |= portraits[windows.pop()]
+            ids, when = [subject, *(cluster for _, _, cluster in own if cluster != subject)], min(own)[:2]
+            for cluster in ids:  # No event is dated before the last one that named any of its ids.
+                when = max(when, latest.get(cluster, when))
+            latest.update(dict.fromkeys(ids, when))
+            arrived = [self.portraits.pop(cluster, None) for *_, cluster in own if kind < DEATH]
+            profile = arrived[0] if arrived and kind != SPLIT else None
+            events.append(Event(KINDS[kind], subject, tuple(ids[1:]), *when, profile))  # type: ignore[arg-type]
+        for window in reversed(windows):
+            self.portraits |= portraits[window]
+        if len(latest) > 2 * len(self.board.entries) + 100:
+            self.latest = {cluster: latest[cluster] for cluster in self.known if cluster in latest}
+        return events
 
-    def expire(self, clusters: list[int], row: int, time: float) -> list[Event]:
+    def announce_owed(self, catalog: Catalog) -> list[Event]:
+        """The stream may end here, so confirm the arrivals that have too many rows to go unnamed."""
+        if not self.portraits:
+            return []
+        entries = self.board.entries.copy()
+        entries["is_due"] = entries["is_owed"]
+        return self._confirm(entries, catalog)
+
+    def expire(self, clusters: list[int], row: int, time: float, catalog: Catalog) -> list[Event]:
         """End clusters at once, since time has passed without rows."""
-        events = []
-        for cluster in clusters:
-            events += self._announce([cluster] if self.tracks[cluster].is_owed else [])
-            if self.tracks[cluster].arrival is None:
-                events.append(Event("death", cluster, (), row, time))
-            self._bury(cluster)
-        self.footprints = self.footprints.select(~is_among(self.footprints.owners, clusters))
-        return self._in_order(events)
+        entries = self.board.entries.copy()
+        entries["is_due"] = entries["is_owed"] & is_among(entries["id"], clusters)
+        events, entries = self._confirm(entries, catalog), self.board.entries.copy()
+        entries["is_due"] = ending = is_among(entries["id"], clusters)
+        is_dying = ending & ((entries["change"] == 0) | (entries["change"] >= DEATH))
+        for name, value in ("change", DEATH), ("change_row", row), ("change_time", time):
+            entries[name][is_dying] = value
+        entries["is_due"][ending & ~is_dying] = changes.SILENTLY
+        events += self._confirm(entries, catalog)
+        places = self.board.places.copy()
+        places["role"][is_among(places["owner"], clusters) & (places["role"] == CURRENT)] = 0
+        self._take(self.board._replace(places=places))
+        return events
 
     def renumber(self, new_ids: dict[int, int]) -> None:
         """Apply a mapping that covers every id in use."""
-        self.tracks = {new_ids[cluster]: track for cluster, track in self.tracks.items()}
-        for track in self.tracks.values():
-            for change in filter(None, (track.arrival, track.departure)):
-                change.other = new_ids.get(change.other, -1)
-            if thriving := track.last_thriving:
-                track.last_thriving = thriving._replace(owners=renumbered(thriving.owners, new_ids))
-        dead = self.graveyard
-        dead.graves = {new_ids[cluster]: grave for cluster, grave in dead.graves.items()}
+        state, entries, centers, places, positions, space = self.board
+        state, entries, places = state.copy(), entries.copy(), places.copy()
+        for column in entries["id"], entries["other"], places["owner"]:
+            column[:] = renumbered(column, new_ids)
+        order, state["next_id"] = entries["id"].argsort(), len(new_ids)
+        self._take(Board(state, entries[order], centers[order], places, positions, space))
         self.latest = {new_ids[cluster]: when for cluster, when in self.latest.items() if cluster in new_ids}
-        dead.footprints = dead.footprints._replace(owners=renumbered(dead.footprints.owners, new_ids))
-        self.footprints = self.footprints._replace(owners=renumbered(self.footprints.owners, new_ids))
-        self.next_id = len(new_ids)
-
-    def _admit(
-        self,
-        matches: Matches,
-        new: Footprints,
-        weights: list[float],
-        centers: Floats,
-        first_rows: list[int],
-        space: Space,
-        span: Span,
-        early_ids: dict[int, int],
-        own: Identities | None,
-    ) -> None:
-        """Give an id to each group that continues no cluster: a split, a return or a birth."""
-        groups = [group for group in range(len(weights)) if group not in matches.ids]
-        parents = {
-            group: matches.sources[group]
-            for group in groups
-            if self._is_confirmed(matches.sources.get(group, -1))
+        self.portraits = {
+            new_ids[old]: partial(with_id, each, new_ids[old]) for old, each in self.portraits.items()
         }
-        newcomers = {group: weights[group] for group in groups}
-        taken, graves = self.tracks.keys() | (own.remembered if own else set()), self.graveyard.graves
-        returns = self.graveyard.recognize(new, newcomers, self.footprints, taken, space)
-        # A cluster that came back may have been taken for a part of its neighbor at first.
-        parts = {group: weights[group] for group in parents if group not in returns}
-        nowhere = no_footprints(len(space.gain))
-        returns |= self.graveyard.recognize(new, parts, nowhere, taken | set(returns.values()), space)
-        own_ids = own.ids if own else {}  # The labeler's word comes before a likeness of place.
-        returns = {group: cluster for group, cluster in returns.items() if group not in own_ids}
-        returns |= {group: cluster for group, cluster in own_ids.items() if cluster in graves}
-        now = float(span.times[-1])
-        for group in groups:
-            offset = first_rows[group]
-            grave = graves.get(returns.get(group, -1))
-            is_back = grave is not None and grave.is_announced
-            kind: EventKind = "return" if is_back else "split" if group in parents else "birth"
-            arrival = Change(kind, parents.get(group, -1), span.first_row + offset, float(span.times[offset]))
-            cluster = matches.ids[group] = returns.get(group, early_ids.get(group, self.next_id))
-            self.next_id += cluster == self.next_id
-            birth_time = grave.birth_time if grave else arrival.time
-            self.tracks[cluster] = Track(
-                birth_time,
-                weights[group],
-                centers[group],
-                now,
-                centers[group],
-                now,
-                arrival,
-                n_rows=grave.n_rows if grave else 0,
-            )
-            if grave and not is_back:
-                self.n_unannounced -= grave.n_rows
 
-    def _note_absence(
-        self, cluster: int, matches: Matches, new: Footprints, space: Space, span: Span
-    ) -> None:
-        track = self.tracks[cluster]
-        if track.arrival is not None:
-            self._bury(cluster)
-            return
-        destination = matches.destinations.get(cluster)
-        if destination is None:  # A fast cluster has left its place by the time that it merges.
-            last = self.footprints.owned_by([cluster])
-            ahead = last._replace(centers=last.centers + (track.center - track.previous_center))
-            flows = ahead.flows_to(new, space)[1]
-            destination = next((group for _, group, weight in flows if weight > track.weight / 2), -1)
-        # If a neighbor takes in the remains of a starved cluster, that is still a death.
-        absorber = matches.ids.get(destination, -1) if track.is_fed else -1
-        track.departure = track.departure or Change("death", -1, span.first_row, float(span.times[0]))
-        track.departure.kind, track.departure.other = "merge" if absorber >= 0 else "death", absorber
+    @property
+    def known(self) -> list[int]:
+        """The ids of the tracks and of the graves."""
+        return self.board.entries["id"].tolist()
 
-    def _confirm(self, n_rows: int) -> list[Event]:
-        """Age every open change, and turn those that have held long enough into events."""
-        changes = [
-            (cluster, change)
-            for cluster, track in self.tracks.items()
-            if (change := track.arrival or track.departure)
+    @property
+    def tracks(self) -> Records:
+        return self.board.entries[self.board.entries["is_track"] > 0]
+
+    @property
+    def living(self) -> list[int]:
+        entries = self.board.entries
+        return entries["id"][entries["is_track"] > 0].tolist()
+
+    @property
+    def confirmed(self) -> list[int]:
+        """The living whose arrival has had its event."""
+        return [
+            cluster for cluster, change in self.tracks[["id", "change"]].tolist() if not 0 < change <= RETURN
         ]
-        if not changes:
-            return []
-        for _, change in changes:
-            change.n_rows += n_rows
-        return self._announce([cluster for cluster, change in changes if change.n_rows >= self.patience])
 
-    def _announce(self, clusters: list[int]) -> list[Event]:
-        """Turn the open changes of these clusters into events."""
-        due: dict[tuple[EventKind, int], list[tuple[int, Change]]] = defaultdict(list)
-        profiles = {}
-        for cluster in clusters:
-            track = self.tracks[cluster]
-            change = track.arrival or track.departure
-            assert change
-            if change.kind == "split" and not self._is_present(change.other):
-                change.kind = "birth"
-            unborn = self.tracks[change.other].arrival if change.kind == "merge" else None
-            if unborn and change.other not in clusters:  # No event may name an id before its birth.
-                continue
-            subject = change.other if change.kind in ("merge", "split") else cluster
-            due[change.kind, subject].append((cluster, change))
-            profiles[cluster] = track.profile and replace(track.profile, id=cluster, confirmed=True)
-            track.arrival, track.n_rows, track.is_owed, track.profile = None, 0, False, None
-            self.graveyard.forget(cluster)
-            if change.kind == "death":
-                self._bury(cluster)
-            elif change.kind == "merge":
-                del self.tracks[cluster]
-        events = []
-        for (kind, subject), parts in due.items():
-            first = min((change for _, change in parts), key=lambda change: change.row)
-            related = tuple(sorted(cluster for cluster, _ in parts if cluster != subject))
-            profile = profiles[subject] if kind in ("birth", "return") else None
-            events.append(Event(kind, subject, related, first.row, first.time, profile))
-        return sorted(events, key=lambda event: (event.kind in ("merge", "death"), event.row, event.cluster))
+    @cached_property
+    def has_past(self) -> bool:
+        return (
+            bool(self.board.state[0]["n_dead"])
+            or max(self.board.entries["change"].tolist(), default=0) >= DEATH
+        )
 
-    def _keep_footprints(self, new: Footprints, nearest_ids: Ints, absent: list[int]) -> None:
-        """Keep absent clusters where they last lay, so that they can take their place back."""
-        if absent := [cluster for cluster in absent if cluster in self.tracks]:
-            borrowed = is_among(nearest_ids, absent)
-            has_own_place = is_among(new.owners, new.owners[~borrowed].tolist())
-            new = new.select(~(borrowed & has_own_place)).joined(self.footprints.owned_by(absent))
-        self.footprints = new
+    def places(self, roles: int, chosen: Flags | bool = True) -> Footprints:
+        places = self.board.places
+        own = ((places["role"] & roles > 0) & chosen).nonzero()[0]
+        return Footprints(
+            self.board.positions.take(own, 0),
+            places["reach"][own],
+            places["owner"][own],
+            places["weight"][own],
+        )
 
-    def _mark_owed(self, n_rows: int) -> None:
-        """Choose the open arrivals that get an event even if they do not last. The smallest need none."""
-        spare = _UNANNOUNCED * n_rows - self.n_unannounced
-        pending = [track for track in self.tracks.values() if track.n_rows and not track.is_owed]
-        for track in sorted(pending, key=lambda track: track.n_rows):
-            if track.arrival and track.arrival.kind == "return":
-                track.is_owed = track.n_rows >= _RETURN_ROWS
-            else:
-                spare -= track.n_rows
-                track.is_owed = spare < 0
+    def past(self, but: Collection[int], least_rows: float) -> Footprints:
+        """Return the places of the dead or dying clusters that were announced, or had so many rows."""
+        entries, places = self.board.entries, self.board.places
+        is_dead = (entries["is_announced"] > 0) | (entries["grave_rows"] >= least_rows)
+        roles = DEAD * is_dead + (entries["change"] == DEATH) * np.where(
+            entries["is_starving"], THRIVING, CURRENT
+        )
+        if but:
+            roles[is_among(entries["id"], list(but))] = 0
+        own = np.append(roles, 0)[entries["id"].searchsorted(places["owner"])]
+        return self.places(DEAD | THRIVING | CURRENT, places["role"] & own > 0)
 
-    def _in_order(self, events: list[Event]) -> list[Event]:
-        """Date each event no earlier than the last one that named any of its ids."""
-        for place, event in enumerate(events):
-            ids = event.cluster, *event.related
-            row, time = max(
-                (event.row, event.time), *(self.latest.get(cluster, (-1, 0.0)) for cluster in ids)
-            )
-            events[place] = replace(event, row=row, time=time) if row > event.row else event
-            self.latest |= dict.fromkeys(ids, (row, time))
-        if events:
-            known = self.tracks.keys() | self.graveyard.graves.keys()
-            self.latest = {cluster: when for cluster, when in self.latest.items() if cluster in known}
-        return events
+    def _confirm(self, entries: Records, catalog: Catalog) -> list[Event]:
+        self.board, width = self.board._replace(entries=entries), self.board.space.shape[1]
+        summary, spaces = empty_summary(width), np.zeros((0, 2, width))
+        rows = _NONE, summary.weights, summary.means, _NONE, _NONE
+        run = Run(summary, np.zeros(1, np.int64), spaces, *rows, 0, 0, False, False, False)
+        return self.events_of(self.update(catalog, run, 0, {}, None).changes, {})
 
-    def _follow_scale(self, space: Space) -> None:
-        old, new = self.space.gain, space.gain
-        if not (self.tracks or self.graveyard.graves):
-            self.space = space
-        elif new.tobytes() != old.tobytes() and ((new > _RESCALING * old) | (old > _RESCALING * new)).any():
-            self.space, self.footprints = space, self.footprints.rescaled(old, new)
-            self.graveyard.footprints = self.graveyard.footprints.rescaled(old, new)
-            for track in self.tracks.values():
-                track.last_thriving = track.last_thriving and track.last_thriving.rescaled(old, new)
-
-    def _place_of(self, cluster: int) -> Footprints:
-        return self.tracks[cluster].last_thriving or self.footprints.owned_by([cluster])
-
-    def _bury(self, cluster: int) -> None:
-        place, track, graves = self._place_of(cluster), self.tracks.pop(cluster), self.graveyard.graves
-        is_announced = track.arrival is None or track.arrival.kind == "return"
-        self.n_unannounced += 0 if is_announced else track.n_rows
-        grave = Grave(track.birth_time, is_announced, track.n_rows)
-        if track.arrival and is_announced and cluster in graves:  # A glimpse must not replace what is known.
-            graves[cluster] = grave
-        else:
-            self.graveyard.bury(cluster, grave, place, self.space)
-
-    def _is_confirmed(self, cluster: int) -> bool:
-        return cluster in self.tracks and self.tracks[cluster].arrival is None
-
-    def _is_present(self, cluster: int) -> bool:
-        return cluster in self.tracks and self.tracks[cluster].departure is None
-
-
-def renumbered(labels: Ints, new_ids: dict[int, int]) -> Ints:
-    """Apply a mapping to labels. An id that it lacks becomes -1."""
-    present, places = np.unique(labels, return_inverse=True)
-    return np.array([new_ids.get(cluster, -1) for cluster in present.tolist()], np.int64)[places]
+    def _take(self, board: Board) -> None:
+        self.board, self.next_id = board, board.state.item()[0]
+        self.__dict__.pop("has_past", None)

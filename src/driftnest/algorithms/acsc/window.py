@@ -4,7 +4,6 @@ One compiled call does the whole run, so threads spend almost no time waiting fo
 """
 
 import threading
-from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,23 +20,21 @@ from driftnest.kernels.scan import project
 
 
 class Windows(NamedTuple):
-    """Equal windows, one after another. The last four fields have an entry for each."""
+    """Equal windows, one after another. The last three fields have an entry for each."""
 
     positions: Floats
     weights: Floats
-    origins: Floats
-    gains: Floats
+    spaces: Floats
     epsilons: Floats
     randoms: RandomState
 
 
 class Clustering(NamedTuple):
-    """The result of a run, or of one window. Numbers start from 0 in each window."""
+    """The result of a run. Numbers start from 0 in each window."""
 
     holders: Ints  # By row: its micro-cluster, or -1 at weight 0.
     row_groups: Ints
-    clusters: Ints  # By micro-cluster, as are the rest. The numbers may have gaps.
-    groups: Ints  # Only clusters that are heavy enough, with no gaps.
+    groups: Ints  # By micro-cluster, as are the rest. Only clusters that are heavy enough get a number.
     weights: Floats
     radii: Floats
     means: Floats
@@ -73,48 +70,40 @@ def _workspace_for(n_points: int, n_features: int) -> Workspace:
     return work
 
 
-def cluster_windows(
-    windows: Windows, rules: AntRules, least_weight: float
-) -> Iterator[tuple[Clustering, int]]:
-    """Do the work now. The iterator gives each window's result, and the distances that it took."""
+def cluster_windows(windows: Windows, rules: AntRules, least_weight: float) -> tuple[Clustering, Ints, int]:
+    """Also return where each window's micro-clusters begin and end, and the number of distances computed."""
     n_rows, n_features = windows.positions.shape
-    size, counts = n_rows // len(windows.epsilons), np.empty((len(windows.epsilons), 2), np.int64)
+    size, bounds = n_rows // len(windows.epsilons), np.zeros(len(windows.epsilons) + 1, np.int64)
     run = getattr(_thread, "run", None)
     if run is None or len(run.means) < n_rows or run.means.shape[1] != n_features:
         run = Clustering(
-            *np.empty((4, n_rows + 1), np.int64), *np.empty((2, n_rows)), *np.empty((2, n_rows, n_features))
+            *np.empty((3, n_rows + 1), np.int64), *np.empty((2, n_rows)), *np.empty((2, n_rows, n_features))
         )
         _thread.run = run if windows.positions.size <= _LARGEST_KEPT_WORKSPACE else None
-    _cluster_windows(windows, rules, least_weight, _workspace_for(size, n_features), run, counts)
-    n_micro = counts[:, 0].sum()
-    return _by_window(
-        [array[:n_rows].copy() for array in run[:2]], [array[:n_micro].copy() for array in run[2:]], counts
+    n_distances = _cluster_windows(
+        windows, rules, least_weight, _workspace_for(size, n_features), run, bounds
     )
-
-
-def _by_window(by_row: list[Any], by_micro: list[Any], counts: Ints) -> Iterator[tuple[Clustering, int]]:
-    first, size = 0, len(by_row[0]) // len(counts)
-    for window, (n_micro, n_distances) in enumerate(counts.tolist()):
-        rows, micro = slice(window * size, (window + 1) * size), slice(first, first + n_micro)
-        yield Clustering(by_row[0][rows], by_row[1][rows], *[array[micro] for array in by_micro]), n_distances
-        first += n_micro
+    arrays: list[Any] = [
+        array[: n_rows if place < 2 else bounds[-1]].copy() for place, array in enumerate(run)
+    ]
+    return Clustering._make(arrays), bounds, n_distances
 
 
 @unchecked
 @kernel
 def _cluster_windows(
-    windows: Windows, rules: AntRules, least_weight: float, work: Workspace, run: Clustering, counts: Ints
-) -> None:
-    size, first = len(windows.positions) // len(counts), 0
-    for window in range(len(counts)):
-        start, stop, gain = window * size, (window + 1) * size, windows.gains[window]
+    windows: Windows, rules: AntRules, least_weight: float, work: Workspace, run: Clustering, bounds: Ints
+) -> int:
+    size, first, n_distances = len(windows.positions) // len(windows.spaces), 0, 0
+    for window in range(len(windows.spaces)):
+        start, stop, gain = window * size, (window + 1) * size, windows.spaces[window, 1]
         positions, weights, holders = (
             windows.positions[start:stop],
             windows.weights[start:stop],
             run.holders[start:stop],
         )
         for row in range(size):
-            project(positions[row], windows.origins[window], gain, work.points[row])
+            project(positions[row], windows.spaces[window, 0], gain, work.points[row])
         own_rules = AntRules(
             windows.epsilons[window],
             rules.n_samples,
@@ -123,24 +112,24 @@ def _cluster_windows(
             rules.deterministic,
             rules.threshold,
         )
-        n_micro, counts[window, 1] = _cluster(
+        n_micro, cost = _cluster(
             work.points[:size], weights, own_rules, windows.randoms[window], work, holders
         )
-        counts[window, 0], last = n_micro, first + n_micro
+        bounds[window + 1] = last = first + n_micro
 
         totals, means, variances = run.weights[first:last], run.means[first:last], run.variances[first:last]
         for index in range(n_micro):
-            run.clusters[first + index] = work.micro.cluster[index]
             totals[index] = work.sums[0, index] = work.sums[1, index] = 0.0
             for feature in range(len(gain)):
                 means[index, feature] = variances[index, feature] = 0.0
         group_moments_into(positions, weights, holders, work.rough, totals, means, variances)
         scaled_radii_into(variances, gain, run.radii[first:last])
         groups = run.groups[first : last + 1]
-        number_heavy_groups_into(run.clusters[first:last], totals, least_weight, work.sums, groups)
+        number_heavy_groups_into(work.micro.cluster[:n_micro], totals, least_weight, work.sums, groups)
         for row in range(size):
             run.row_groups[start + row] = groups[holders[row]]
-        first = last
+        first, n_distances = last, n_distances + cost
+    return n_distances
 
 
 @inline

@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from driftnest.algorithms.autostream.density import link_density
+from driftnest.algorithms.autostream.density import Around, link_density
 from driftnest.algorithms.autostream.memory import n_rows
 from driftnest.algorithms.autostream.network import Network
 from driftnest.algorithms.autostream.rules import Rules
-from driftnest.kernels.arrays import Floats, Ints, Records, Singles
-from driftnest.kernels.jit import count, inline, kernel, routine
+from driftnest.kernels.arrays import Floats, Ints, Records, Singles, empty, zeros
+from driftnest.kernels.jit import builder, count, inline, routine
 
 GROUP = np.dtype(
     [(name, np.float64) for name in ("share", "rows", "density_sum", "calm_sum", "label_share")]
@@ -34,37 +34,47 @@ class Terrain(NamedTuple):
     label_shares: Floats  # Of each cluster of the last window.
 
 
+@builder
 def survey(
     nodes: Records,
     centers: Singles,
     network: Network,
+    around: Around,
     sites: Records,
     basins: Ints,
     n_basins: int,
     rules: Rules,
     blur: float,
 ) -> Terrain:
-    """Start with one group for each basin. Labels must be below twice the number of micro-clusters."""
+    """Start with one group for each basin. Labels must be below the number of micro-clusters."""
     most_borders = n_basins * (n_basins - 1) // 2
     terrain = Terrain(
         basins,
-        np.empty(len(nodes), np.int64),
-        np.zeros(n_basins, GROUP),
-        np.zeros((n_basins, centers.shape[1]), np.float32),
-        np.empty(min(most_borders, 2 * network.neighbors.size), BORDER),
-        np.zeros((n_basins, n_basins), np.int32),
-        np.zeros(int(nodes["label"].max()) + 1),
+        empty(np.int64, len(nodes)),
+        zeros(GROUP, n_basins),
+        zeros(np.float32, n_basins, centers.shape[1]),
+        empty(BORDER, min(most_borders, 2 * network.neighbors.size)),
+        zeros(np.int32, n_basins, n_basins),
+        zeros(np.float64, len(nodes)),
     )
-    return terrain._replace(
-        borders=terrain.borders[: _survey(nodes, centers, network, sites, rules, blur, terrain)]
+    borders = terrain.borders[: _survey(nodes, centers, network, around, sites, rules, blur, terrain)]
+    return Terrain(
+        basins,
+        terrain.next_member,
+        terrain.groups,
+        terrain.centroids,
+        borders,
+        terrain.border_of,
+        terrain.label_shares,
     )
 
 
-@kernel
+@routine
 def _survey(
     nodes: Records,
     centers: Singles,
     network: Network,
+    around: Around,
     sites: Records,
     rules: Rules,
     blur: float,
@@ -80,7 +90,9 @@ def _survey(
             is_direct = _is_direct(network, node, rank)
             if is_direct or not terrain.border_of[group_of[node], group_of[other]]:
                 weight = (nodes[node].share + nodes[other].share) * (1.0 if is_direct else _BYPASSED)
-                n_borders = _add_link(nodes, network, sites, rules, terrain, node, other, weight, n_borders)
+                n_borders = _add_link(
+                    nodes, network, around, sites, rules, terrain, node, other, weight, n_borders
+                )
     for one in range(len(terrain.groups) if blur > 0 else 0):
         for other in range(one):
             top, other_top = terrain.groups[one].top, terrain.groups[other].top
@@ -88,7 +100,7 @@ def _survey(
             if is_near and not terrain.border_of[one, other] and n_borders < len(terrain.borders):
                 weight = terrain.groups[one].share + terrain.groups[other].share
                 n_borders = _add_link(
-                    nodes, network, sites, rules, terrain, top, other_top, weight, n_borders
+                    nodes, network, around, sites, rules, terrain, top, other_top, weight, n_borders
                 )
     return n_borders
 
@@ -137,6 +149,7 @@ def _is_direct(network: Network, node: int, rank: int) -> bool:
 def _add_link(
     nodes: Records,
     network: Network,
+    around: Around,
     sites: Records,
     rules: Rules,
     terrain: Terrain,
@@ -153,7 +166,7 @@ def _add_link(
         n_borders += 1
         terrain.border_of[one, other] = terrain.border_of[other, one] = n_borders
     border = terrain.borders[terrain.border_of[one, other] - 1]
-    level, area = link_density(nodes, network, rules, sites, node, other_node)
+    level, area = link_density(nodes, network, around, rules, sites, node, other_node)
     weight = weight * level + 1e-150
     border.weight += weight
     border.squared_weight += weight * weight

@@ -4,13 +4,17 @@ Density is weight over a squared length, as if there were two dimensions. With t
 noise in the lengths would swamp everything beyond a few dimensions.
 """
 
+from typing import Any, NamedTuple
+
 import numpy as np
 
 from driftnest.algorithms.autostream.memory import n_rows
 from driftnest.algorithms.autostream.network import Network, find_root
 from driftnest.algorithms.autostream.rules import Rules
-from driftnest.kernels.arrays import Ints, Records
-from driftnest.kernels.jit import count, inline, kernel, routine
+from driftnest.kernels import lanes
+from driftnest.kernels.arrays import Ints, Records, Singles, empty, zeros
+from driftnest.kernels.jit import builder, count, inline, routine
+from driftnest.kernels.lanes import WIDTH
 
 SITE = np.dtype(
     [
@@ -26,22 +30,52 @@ _CLIMB_REACHES = 4.0
 _PEAK_RANKS = 7
 _PAIR_TO_KERNEL = 1.3  # Turns a mean squared distance between rows into the width of a like kernel.
 _TINY = 1e-36
+_LEAST_HEIGHT = 0.05  # A lower one gives under 1e-20, and would slow some processors with subnormal numbers.
 
 
-def find_basins(nodes: Records, network: Network, rules: Rules, blur: float) -> tuple[Records, Ints, int]:
-    """Return each micro-cluster's density and its basin, and the number of basins."""
-    sites, (basins, parents) = np.empty(len(nodes), SITE), np.empty((2, len(nodes)), np.int64)
-    return sites, basins, _find_basins(nodes, network, rules, blur, sites, parents, basins)
+class Around(NamedTuple):
+    """Each micro-cluster and then its neighbors, as the lanes of one vector. Spare lanes have no share."""
+
+    nodes: Ints
+    values: Singles  # Their shares, their squared radii, and their squared distances from the first.
 
 
-@kernel
+_SHARES, _RADII, _DISTANCES = range(3)
+
+
+@builder
+def find_basins(
+    nodes: Records, network: Network, rules: Rules, blur: float
+) -> tuple[Records, Around, Ints, int]:
+    """Return each micro-cluster's density, what lies around it and its basin, and the number of basins."""
+    sites, basins, parents = empty(SITE, len(nodes)), empty(np.int64, len(nodes)), empty(np.int64, len(nodes))
+    around = Around(zeros(np.int64, len(nodes), WIDTH), zeros(np.float32, len(nodes), 3, WIDTH))
+    return sites, around, basins, _find_basins(nodes, network, around, rules, blur, sites, parents, basins)
+
+
+@routine
 def _find_basins(
-    nodes: Records, network: Network, rules: Rules, blur: float, sites: Records, parents: Ints, basins: Ints
+    nodes: Records,
+    network: Network,
+    around: Around,
+    rules: Rules,
+    blur: float,
+    sites: Records,
+    parents: Ints,
+    basins: Ints,
 ) -> int:
     for node in range(len(nodes)):
-        _measure(nodes, network, rules, blur, sites[node], node)
+        for lane in range(network.neighbors.shape[1] + 1):
+            near = around.nodes[node, lane] = network.neighbors[node, lane - 1] if lane else node
+            around.values[node, _SHARES, lane], around.values[node, _RADII, lane] = (
+                nodes[near].share,
+                nodes[near].square,
+            )
+            around.values[node, _DISTANCES, lane] = network.squares[node, near]
     for node in range(len(nodes)):
-        parents[node] = _climb(nodes, network, rules, blur, sites, node)
+        _measure(nodes, network, around, rules, blur, sites[node], node)
+    for node in range(len(nodes)):
+        parents[node] = _climb(nodes, network, around, rules, blur, sites, node)
     n_basins = count(0)
     for node in range(len(nodes)):
         basins[node] = n_basins
@@ -52,25 +86,41 @@ def _find_basins(
 
 
 @inline
-def _contribution(node: Records, square: float, width: float, rules: Rules) -> float:
-    """A polynomial that is close to a Gaussian kernel, and several times as fast."""
-    inverse = 1 / (width + rules.smear * node.square)
-    height = max(1 - square * inverse / 16, 0.0) ** 2
-    height *= height
-    height *= height
-    return node.share * height * height * inverse
+def _line(around: Around, node: int, line: int) -> Any:
+    return lanes.load(around.values, (3 * node + line) * WIDTH)
 
 
 @inline
-def _measure(nodes: Records, network: Network, rules: Rules, blur: float, site: Records, node: int) -> None:
+def _contributions(around: Around, node: int, squares: Any, width: float, rules: Rules) -> Any:
+    """Return the density, times the width, that each lane gives from a squared distance.
+
+    The kernel is a polynomial that is close to a Gaussian, and several times as fast.
+    """
+    zero, one, unit = lanes.splat(0.0), lanes.splat(1.0), lanes.splat(1 / width)
+    radii = lanes.multiply(_line(around, node, _RADII), unit)
+    inverse = lanes.divide(one, lanes.add_product(one, radii, lanes.splat(rules.smear)))
+    height = lanes.add_product(
+        one, lanes.multiply(lanes.multiply(squares, unit), inverse), lanes.splat(-1 / 16)
+    )
+    height = lanes.where_less(lanes.splat(_LEAST_HEIGHT), height, height, zero)
+    for _ in range(4):
+        height = lanes.multiply(height, height)
+    return lanes.multiply(lanes.multiply(_line(around, node, _SHARES), inverse), height)
+
+
+@inline
+def _measure(
+    nodes: Records, network: Network, around: Around, rules: Rules, blur: float, site: Records, node: int
+) -> None:
     own, k = nodes[node], network.neighbors.shape[1]
     usual = 0.0
     for rank in range(k):
-        usual += network.spans[node, rank] / k
+        usual += network.spans[node, rank]
+    usual /= max(k, 1)
     site.width = rules.bandwidth * usual + 2 * blur + _TINY
-    site.density = _contribution(own, 0.0, site.width, rules)
-    for other in network.neighbors[node]:
-        site.density += _contribution(nodes[other], network.squares[node, other], site.width, rules)
+    parts = _contributions(around, node, _line(around, node, _DISTANCES), site.width, rules)
+    least = own.share / (site.width + rules.smear * own.square)  # A tiny share may vanish in a lane.
+    site.density = max(lanes.total(parts) / site.width, least)
     site.peak = site.density
     site.peak_rows = site.density * kernel_area(site.width, own.square, rules) * own.exposure
     site.sure_peak = _sure(site.peak, site.peak_rows)
@@ -85,7 +135,9 @@ def _measure(nodes: Records, network: Network, rules: Rules, blur: float, site: 
             scatter += other.share * network.spans[node, rank - 1]
         if share > 0:
             density = share / ((scatter / share + 2 * blur) * _PAIR_TO_KERNEL + 1e-6 * site.width)
-            if density > site.sure_peak and _sure(density, rows) > site.sure_peak:
+            # The first test spares most of the exponentials, since exp(x) > 1 + x.
+            may_be_surer = density > site.sure_peak * (1 + 3 / np.sqrt(max(rows, 1e-3)))
+            if may_be_surer and _sure(density, rows) > site.sure_peak:
                 site.peak, site.peak_rows, site.sure_peak = density, rows, _sure(density, rows)
                 usual = min(usual, 8 * scatter / share)
     own.reach = usual + blur
@@ -97,7 +149,9 @@ def _sure(density: float, rows: float) -> float:
 
 
 @inline
-def _climb(nodes: Records, network: Network, rules: Rules, blur: float, sites: Records, node: int) -> int:
+def _climb(
+    nodes: Records, network: Network, around: Around, rules: Rules, blur: float, sites: Records, node: int
+) -> int:
     """Return the nearest denser mutual neighbor, unless a valley lies on the way."""
     n_ranks, own = min(_CLIMB_RANKS, network.neighbors.shape[1]), sites[node]
     for rank in range(network.neighbors.shape[1] if blur > 0 else n_ranks):
@@ -110,7 +164,7 @@ def _climb(nodes: Records, network: Network, rules: Rules, blur: float, sites: R
         span = network.spans[node, rank]
         is_mutual = rank < n_ranks and span <= 1.0001 * network.spans[other, n_ranks - 1]
         if is_denser and is_mutual and span < _CLIMB_REACHES * max(nodes[node].reach, nodes[other].reach):
-            level, area = link_density(nodes, network, rules, sites, node, other)
+            level, area = link_density(nodes, network, around, rules, sites, node, other)
             evidence = valley_evidence(
                 own.peak, own.peak_rows, level, area * nodes[node].exposure, rules.peak_depth
             )
@@ -126,23 +180,22 @@ def kernel_area(width: float, square: float, rules: Rules) -> float:
 
 @routine
 def link_density(
-    nodes: Records, network: Network, rules: Rules, sites: Records, one: int, other: int
+    nodes: Records, network: Network, around: Around, rules: Rules, sites: Records, one: int, other: int
 ) -> tuple[float, float]:
     """Return the least density at the ends and the middle of a link, and the area behind that figure."""
     squares, width = network.squares, np.sqrt(sites[one].width * sites[other].width)
     quarter = squares[one, other] / 4
-    farthest = (network.spans[one, -1] - nodes[one].square) * 1.00001
-    middle = _contribution(nodes[one], quarter, width, rules)
-    for near in network.neighbors[one]:
-        square = max((squares[one, near] + squares[other, near]) / 2 - quarter, 0.0)
-        middle += _contribution(nodes[near], square, width, rules)
-    # Those that are also neighbors of the first end count for nothing, which is faster than a branch.
-    is_new = squares[one, other] + nodes[other].square > farthest
-    middle += is_new * _contribution(nodes[other], quarter, width, rules)
-    for near in network.neighbors[other]:
-        is_new = (near != one) & (squares[one, near] + nodes[near].square > farthest)
-        square = max((squares[one, near] + squares[other, near]) / 2 - quarter, 0.0)
-        middle += is_new * _contribution(nodes[near], square, width, rules)
+    zero, half, less = lanes.splat(0.0), lanes.splat(0.5), lanes.splat(-quarter)
+    from_other = lanes.gather(squares, other * squares.shape[1], around.nodes[one])
+    from_one = lanes.gather(squares, one * squares.shape[1], around.nodes[other])
+    own = lanes.add_product(less, lanes.add(from_other, _line(around, one, _DISTANCES)), half)
+    theirs = lanes.add_product(less, lanes.add(from_one, _line(around, other, _DISTANCES)), half)
+    own = _contributions(around, one, lanes.where_less(own, zero, zero, own), width, rules)
+    theirs = _contributions(around, other, lanes.where_less(theirs, zero, zero, theirs), width, rules)
+    # The first end and its neighbors have been counted.
+    farthest = lanes.splat((network.spans[one, -1] - nodes[one].square) * 1.00001)
+    theirs = lanes.where_less(farthest, lanes.add(from_one, _line(around, other, _RADII)), theirs, zero)
+    middle = lanes.total(lanes.add(own, lanes.where_less(zero, from_one, theirs, zero))) / width
     lesser = min(sites[one].density, sites[other].density)
     area = kernel_area(width, (nodes[one].square + nodes[other].square) / 2, rules)
     return min(lesser, max(middle, 1e-9 * lesser)), max(area, quarter)

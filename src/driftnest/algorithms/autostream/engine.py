@@ -15,21 +15,22 @@ from driftnest.algorithms.autostream.regimes.filter import Recent
 from driftnest.algorithms.autostream.regimes.memory import Regimes
 from driftnest.algorithms.autostream.regimes.rules import RegimeRules
 from driftnest.algorithms.shared.order import DEPENDENT, measure_order, order_scores
-from driftnest.kernels.arrays import Floats, Ints
+from driftnest.kernels.arrays import Floats, Ints, Records
+from driftnest.kernels.jit import count, kernel
 from driftnest.kernels.moments import numbered, scaled_radii
 from driftnest.kernels.scan import project_rows
 from driftnest.model.engine import Birth, Refresh
 from driftnest.storage.schema import engines
 from driftnest.tracking.alerts.episodes import Limits
-from driftnest.tracking.matching import Identities, inherited
+from driftnest.tracking.identities import Identities, inherited, renumbered
 from driftnest.tracking.summary import Space, Summary
-from driftnest.tracking.tracker import renumbered
 
 _SLOW, _DEPENDENT = 0.2, 0.3  # Scores of the sign test, from 0 for independent rows to 1.
 _ORDER_MEMORY = 30_000  # Rows.
 _MIXED = 0.03  # A stream with this much `mixing` stays mixed.
 _CYCLING = 0.6  # If this share of rows comes singly, no state lasts, whatever the sign test says.
 _CROWD = 10  # With this many clusters in a window, the visits to each are too brief for the filter.
+_FEW_STRAYS = 0.1
 _PRESENT_WINDOWS, _LASTING_ROWS = 2, 100  # A regime of so many rows is current until so long away.
 
 
@@ -70,21 +71,27 @@ class TwoViews(Landscape):
             self.regimes and self.regimes.recent.progress[0]["peak"] > 1 - 2 / self.regime_rules.fewest_rows
         )
 
+    def is_doing_well(self, shown: Ints) -> bool:
+        """One cluster may yet turn out to be several."""
+        labels = shown.tolist()
+        return not self.regimes and labels.count(-1) <= _FEW_STRAYS * len(labels) and len({-1, *labels}) > 2
+
     def refresh(self, refresh: Refresh) -> tuple[Summary, Ints]:
-        rows, times, weights = (array[-refresh.n_new :] for array in refresh[:3])
+        rows, times, weights = refresh.open_rows()
         if not refresh.window_number:
             self.order = np.zeros(3)
         self.drop_caches()
         self.space = refresh.space
-        own_order = measure_order(project_rows(rows if weights.all() else rows[weights > 0], *self.space))
+        points, n_counted = project_rows(rows, *self.space), np.count_nonzero(weights)
+        own_order = measure_order(points if n_counted == len(rows) else points[weights > 0])
         self.order = self.order * _ORDER_MEMORY / (_ORDER_MEMORY + own_order[2]) + own_order
         dependence, slowness = order_scores(self.order)
         is_settled = slowness > _SLOW or (
             refresh.window_number and dependence > DEPENDENT and self._has_regimes()
         )
-        if not is_settled or not (self.regimes or weights.any()):
-            summary, groups = self.refresh_density(refresh, slowness)
-            if self._is_mixed(groups, dependence, refresh) or not (self.regimes or weights.any()):
+        if not is_settled or not (self.regimes or n_counted):
+            summary, groups = self.refresh_density(refresh, points, slowness)
+            if self._is_mixed(groups, dependence, refresh) or not (self.regimes or n_counted):
                 self.regimes, self.early = None, inherited(refresh.shown, groups, self.first_new_id)
                 return summary, groups
         # A pause within the window must not make noise of the rows before it.
@@ -164,14 +171,10 @@ class TwoViews(Landscape):
 
     def _is_mixed(self, groups: Ints, dependence: float, refresh: Refresh) -> bool:
         """A stream stays mixed through a flood, and through a window that a rare source has no row in."""
-        share, n_groups = _mingled_share(groups), np.count_nonzero(np.bincount(groups + 1)[1:])
+        share, n_groups = _mingling(groups)
         was_mixed, n_windows = self.mixing > 0, 0 if self.regimes else refresh.window_number
         self.mixing += (share - self.mixing) / min(n_windows + 1, _ORDER_MEMORY / self.window_size + 1)
-        if (
-            (self.regimes or not self.next_id)
-            and not was_mixed
-            and (refresh.window_number or not refresh.closes)
-        ):
+        if self.regimes and not was_mixed and (refresh.window_number or not refresh.closes):
             return False  # Rows split by chance now and then, but seldom twice running.
         is_resting = n_groups == 1 and not self.regimes and self.memory.nodes["label"].max() > 0
         is_drawn = share > 0 or self.mixing > _MIXED or is_resting
@@ -181,7 +184,7 @@ class TwoViews(Landscape):
         """Go on from the labels so far, unless those are of mixed sources or of none."""
         path = self.regimes.open_path(len(rows)) if self.regimes else refresh.shown
         ids, path = numbered(np.where(np.isin(path, path[weights > 0]), path, -1))
-        are_states = ids and not _mingled_share(path) and 2 * len(ids) < _CROWD
+        are_states = ids and not _mingling(path)[0] and 2 * len(ids) < _CROWD
         if self.regimes and ids:
             ids = self.regimes.entries["label"][ids].tolist()
         elif not are_states:
@@ -202,7 +205,12 @@ class TwoViews(Landscape):
         counted = rows if weights.all() else rows[weights > 0]
         channels = regimes.channels if regimes and refresh.window_number else Channels.start(counted)
         if len(counted):
-            channels = channels.after(counted, refresh.grain.mean(axis=0), self.muting, self.regime_rules)
+            channels = channels.after(
+                counted,
+                refresh.grain.mean(axis=0) if len(refresh.grain) > 1 else refresh.grain[0],
+                self.muting,
+                self.regime_rules,
+            )
         if not (regimes and refresh.window_number):
             regimes = self.regimes = self._start_regimes(refresh, rows, weights, channels)
         fade = 2.0 ** (min(self.regime_time - now, 0) * refresh.fade_rate)
@@ -216,14 +224,36 @@ class TwoViews(Landscape):
 
     def _current(self) -> Ints:
         assert self.regimes
-        entries = self.regimes.entries
-        n_windows = np.where(entries["rows"] < _LASTING_ROWS, 1, _PRESENT_WINDOWS)
-        is_heavy = entries["weight"] >= 0.99 * self.min_cluster_size
-        return np.flatnonzero(is_heavy & (entries["absence"] < n_windows * self.window_size))
+        chosen = np.empty(len(self.regimes.entries), np.int64)
+        return chosen[
+            : _list_current(self.regimes.entries, float(self.min_cluster_size), self.window_size, chosen)
+        ]
 
 
-def _mingled_share(groups: Ints) -> float:
-    """Return the share of rows outside the largest group if they come singly, as independent draws would."""
-    groups = groups[groups >= 0]
-    n_others = len(groups) - int(np.bincount(groups, minlength=1).max())
-    return n_others / len(groups) if np.count_nonzero(np.diff(groups)) > 0.6 * n_others else 0.0
+@kernel
+def _list_current(regimes: Records, least_weight: float, window_size: int, chosen: Ints) -> int:
+    n_chosen = count(0)
+    for place in range(len(regimes)):
+        n_windows = 1 if regimes[place].rows < _LASTING_ROWS else _PRESENT_WINDOWS
+        chosen[n_chosen] = place
+        n_chosen += (
+            regimes[place].weight >= 0.99 * least_weight and regimes[place].absence < n_windows * window_size
+        )
+    return n_chosen
+
+
+def _mingling(groups: Ints) -> tuple[float, int]:
+    """Return the share of rows outside the largest group if they come singly, and the number of groups."""
+    return _measure_mingling(groups, np.bincount(groups + 1))
+
+
+@kernel
+def _measure_mingling(groups: Ints, sizes: Ints) -> tuple[float, int]:
+    n_rows = n_groups = largest = n_changes = count(0)
+    for size in sizes[1:]:
+        n_rows, n_groups, largest = n_rows + size, n_groups + (size > 0), max(largest, size)
+    last = count(-1)
+    for group in groups:
+        if group >= 0:
+            n_changes, last = n_changes + (last >= 0 and group != last), group
+    return (n_rows - largest) / n_rows if n_changes > 0.6 * (n_rows - largest) else 0.0, n_groups

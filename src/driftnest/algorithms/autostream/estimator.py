@@ -1,5 +1,6 @@
 """The AutoStream estimator."""
 
+import functools
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -24,6 +25,11 @@ from driftnest.tracking.summary import Space
 
 HALF_LIFE_ROWS = 5000
 _USUAL_NODES, _MOST_NODES = 400, 2000
+
+
+@functools.lru_cache(16)
+def _rules_at(rules: Rules, regime_rules: RegimeRules, granularity: float) -> tuple[Rules, RegimeRules]:
+    return rules.at_granularity(granularity), regime_rules.at_granularity(granularity)
 
 
 @documented
@@ -74,12 +80,15 @@ class AutoStream(StreamClusterer):
         n_nodes, limit = settings["max_micro_clusters"], settings["growth_limit"]
         if limit == "auto":
             limit = _MOST_NODES if n_nodes == _USUAL_NODES else n_nodes
-        weights = np.resize(settings["feature_weights"] or 1.0, n_dimensions)
+        weights, muting = settings["feature_weights"], np.ones(n_dimensions)
+        if weights:
+            muting = np.maximum(np.median(weights) / np.resize(weights, n_dimensions), 1)
+        rules, regime_rules = _rules_at(self._rules, self._regime_rules, settings["granularity"])
         return TwoViews(
-            regime_rules=self._regime_rules.at_granularity(settings["granularity"]),
+            regime_rules=regime_rules,
             window_size=settings["window_size"],
-            muting=np.maximum(np.median(weights) / weights, 1),
-            rules=self._rules.at_granularity(settings["granularity"]),
+            muting=muting,
+            rules=rules,
             fewest_nodes=n_nodes,
             most_nodes=max(limit, n_nodes),
             min_cluster_size=settings["min_cluster_size"],

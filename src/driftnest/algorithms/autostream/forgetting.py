@@ -8,19 +8,20 @@ far the cluster has moved. Exposure then falls as a Kalman filter's confidence w
 import numpy as np
 
 from driftnest.algorithms.autostream.rules import Rules
-from driftnest.kernels.arrays import Floats, Ints, Records
-from driftnest.kernels.jit import kernel
+from driftnest.kernels.arrays import Floats, Ints, Records, zeros
+from driftnest.kernels.jit import builder, routine
 
 _MARGIN = 2.0  # Standard deviations of scatter that count as chance.
 _SETTLED_CALM = 8.0  # Windows.
 _EXPECTED, _SEEN, _UNCERTAINTY, _EXCESS, _VARIANCE, _SQUARES, _GROUP_EXPECTED, _GROUP_SEEN = range(8)
 
 
+@builder
 def forget(nodes: Records, holders: Ints, counts: Floats, rules: Rules) -> None:
-    _forget(nodes, holders, counts, rules, np.zeros((len(nodes), 8)))
+    _forget(nodes, holders, counts, rules, zeros(np.float64, len(nodes), 8))
 
 
-@kernel
+@routine
 def _forget(nodes: Records, holders: Ints, counts: Floats, rules: Rules, sums: Floats) -> None:
     """Patches and groups are both named by one of their micro-clusters."""
     total = 0.0
@@ -39,6 +40,8 @@ def _forget(nodes: Records, holders: Ints, counts: Floats, rules: Rules, sums: F
         sums[group, _GROUP_EXPECTED] += expected
         sums[group, _GROUP_SEEN] += sums[patch, _SEEN]
     for node in nodes:
+        if sums[node.group, _EXCESS] <= _MARGIN * np.sqrt(sums[node.group, _VARIANCE]):
+            continue
         margin = _MARGIN + rules.inertia * np.log(max(node.calm / _SETTLED_CALM, 1.0))
         excess = sums[node.group, _EXCESS] - margin * np.sqrt(sums[node.group, _VARIANCE])
         if excess > 0:

@@ -7,8 +7,8 @@ from driftnest.algorithms.autostream.density import valley_evidence
 from driftnest.algorithms.autostream.network import Network
 from driftnest.algorithms.autostream.profile import N_BINS, contact_width, deepest_slab, slab_evidence
 from driftnest.algorithms.autostream.rules import Rules
-from driftnest.kernels.arrays import Floats, Records, Singles
-from driftnest.kernels.jit import inline, kernel, routine
+from driftnest.kernels.arrays import Floats, Records, Singles, empty
+from driftnest.kernels.jit import builder, inline, routine
 from driftnest.kernels.lanes import WIDTH
 from driftnest.kernels.scan import BARRED, least_square, squared_distance, tile_count
 
@@ -16,6 +16,7 @@ _LONGEST_CALM = 1000.0
 _FLATTEST_VALLEY = 0.9  # As a share of its peak. A flatter profile parts nothing.
 
 
+@builder
 def join_groups(
     nodes: Records,
     centers: Singles,
@@ -27,12 +28,12 @@ def join_groups(
     blur: float,
 ) -> None:
     """``spreads`` holds each micro-cluster's scaled variances."""
-    costs = np.full(tile_count(len(terrain.borders)) * WIDTH, BARRED, np.float32)
-    bins, vector = np.empty(N_BINS + 2), np.empty(centers.shape[1], np.float32)
+    costs = empty(np.float32, tile_count(len(terrain.borders)) * WIDTH)
+    bins, vector = empty(np.float64, N_BINS + 2), empty(np.float32, centers.shape[1])
     _join_groups(nodes, centers, spreads, network, sites, terrain, rules, blur, costs, bins, vector)
 
 
-@kernel
+@routine
 def _join_groups(
     nodes: Records,
     centers: Singles,
@@ -46,8 +47,10 @@ def _join_groups(
     bins: Floats,
     vector: Singles,
 ) -> None:
-    for place in range(len(terrain.borders)):
-        costs[place] = _cost(terrain, terrain.borders[place], rules)
+    for place in range(len(costs)):
+        costs[place] = (
+            _cost(terrain, terrain.borders[place], rules) if place < len(terrain.borders) else BARRED
+        )
     while True:
         place = least_square(costs, len(terrain.borders))[0]
         if place < 0:

@@ -6,35 +6,21 @@ from typing import ClassVar
 
 import numpy as np
 
-from driftnest.algorithms.autostream.borders import survey
-from driftnest.algorithms.autostream.density import find_basins
-from driftnest.algorithms.autostream.forgetting import forget
-from driftnest.algorithms.autostream.grouping import join_groups
-from driftnest.algorithms.autostream.memory import (
-    Index,
-    Memory,
-    absorb,
-    build_index,
-    choose_seeds,
-    empty_memory,
-    find_holders,
-)
-from driftnest.algorithms.autostream.network import Network, link, thinness
-from driftnest.algorithms.autostream.noise import judge_rows, mark_noise
+from driftnest.algorithms.autostream.memory import Index, Memory
+from driftnest.algorithms.autostream.noise import index_to_judge, judge_rows
 from driftnest.algorithms.autostream.resolution import dithered, find_blur, usual_repeats
-from driftnest.algorithms.autostream.rules import Rules
-from driftnest.algorithms.autostream.thinning import thin
-from driftnest.kernels.arrays import Floats, Ints, Singles
+from driftnest.algorithms.autostream.rules import Rules, as_table
+from driftnest.algorithms.autostream.window import Step, learn_window
+from driftnest.kernels.arrays import Flags, Floats, Ints, Singles
+from driftnest.kernels.jit import count, kernel
 from driftnest.kernels.moments import number_heavy_groups
-from driftnest.kernels.random import RandomState, seeded
+from driftnest.kernels.random import seeded
 from driftnest.kernels.scan import project_rows
 from driftnest.model.engine import Engine, Refresh
+from driftnest.tracking.identities import renumbered
 from driftnest.tracking.summary import Space, Summary
-from driftnest.tracking.tracker import renumbered
 
 _NODES_FOR_A_CLUSTER = 8
-_FIRST_SEEDS = 0.8  # As a share of the budget.
-_ROWS_FOR_A_SEED, _FEWEST_SEEDS = 2, 16
 _BLUR_MEMORY = 0.9
 _FAINT = 1e-12  # A row this light beside the heaviest is only labeled.
 _MOST_ROWS = 1e30  # Of evidence, so that the share of one more row is still a number.
@@ -42,7 +28,7 @@ _MOST_ROWS = 1e30  # Of evidence, so that the share of one more row is still a n
 
 @dataclass(kw_only=True)
 class Landscape(Engine):
-    first_refresh: ClassVar[int] = 16  # Fewer rows are no evidence for a valley.
+    early_refreshes: ClassVar[tuple[int, ...]] = 24, 64, 128  # Fewer rows are no evidence for a valley.
 
     rules: Rules
     fewest_nodes: int
@@ -56,51 +42,57 @@ class Landscape(Engine):
     blur: float = 0.0
     budget: int = 0  # Of micro-clusters. It grows with the number of clusters.
 
-    def refresh_density(self, refresh: Refresh, slowness: float) -> tuple[Summary, Ints]:
+    def refresh_density(self, refresh: Refresh, points: Singles, slowness: float) -> tuple[Summary, Ints]:
         """Rows count as fewer if they repeat, or if some feature is slow, from 0 to 1."""
-        rows, times, weights = (array[-refresh.n_new :] for array in refresh[:3])
+        rows, times, weights = refresh.open_rows()
         self.space, now = refresh.space, float(times[-1])
         if not refresh.window_number:
-            self.memory, self.n_distances = empty_memory(0, rows.shape[1]), 0
+            self.memory, self.n_distances = Memory._make([array[:0] for array in self.memory]), 0
             self.time, self.unit, self.blur = now, 1.0, 0.0
             self.budget = self.fewest_nodes
-        self.memory.nodes["exposure"] *= 2.0 ** ((self.time - now) * refresh.fade_rate)
-        self.time = now
-
-        faded = weights * np.exp2((times - now) * refresh.fade_rate)
-        counted = faded > _FAINT * weights.max()
-        are_all_counted, grain = counted.all(), refresh.grain
-        if not are_all_counted:
-            rows, weights, faded = rows[counted], weights[counted], faded[counted]
+        if self.time != now:
+            self.memory.nodes["exposure"] *= 2.0 ** ((self.time - now) * refresh.fade_rate)
+        self.time, grain = now, refresh.grain
+        faded, counted = np.empty(len(rows)), np.empty(len(rows), bool)
+        n_counted, are_even = _fade(times, weights, refresh.fade_rate, faded, counted)
+        if n_counted < len(rows):
+            rows, points, weights, faded = rows[counted], points[counted], weights[counted], faded[counted]
             grain = grain if len(grain) == 1 else grain[counted]
-        holders = np.empty(0, np.int64)
-        if len(rows):
-            points = project_rows(rows, *self.space)
-            self._change_unit(weights, max(usual_repeats(points), 1 + self.rules.slow_rows * slowness))
+        groups = np.empty(0, np.int64)
+        if n_counted:
+            unit = float(weights[0]) if are_even else _unit_of(weights)
+            self._change_unit(unit * max(usual_repeats(points), 1 + self.rules.slow_rows * slowness))
             self.blur = max(find_blur(points, self.rules), _BLUR_MEMORY * self.blur)
             random = seeded(self.seed, refresh.window_number)
-            if grain.any():
+            if np.count_nonzero(grain):
                 points = project_rows(rows := dithered(rows, grain, random), *self.space)
-            holders = self._learn(rows, points, faded / self.unit, random)
-            self.memory.nodes["calm"] += refresh.n_new / len(refresh.times)
-            self.memory, places = thin(self.memory, self._find_clusters(refresh.closes), self.budget)
-            holders = places[holders]
-
-        nodes = self.memory.nodes
-        groups = number_heavy_groups(
-            np.where(nodes["sparsity"] > 1, -1, nodes["group"]), np.ones(len(nodes)), 0.0
-        )
-        nodes["label"] = groups[:-1]
-        row_groups = groups[holders]
-        if not are_all_counted:
+            step = Step(
+                self.budget,
+                self.blur,
+                self.min_cluster_size / self.unit,
+                refresh.n_new / len(refresh.times),
+                refresh.closes,
+            )
+            self.memory, groups, n_distances = learn_window(
+                self.memory, rows, points, faded / self.unit, self.space, as_table(self.rules), step, random
+            )
+            self.n_distances += n_distances
+        else:
+            nodes = self.memory.nodes
+            nodes["label"] = number_heavy_groups(
+                np.where(nodes["sparsity"] > 1, -1, nodes["group"]), np.ones(len(nodes)), 0.0
+            )[:-1]
+        row_groups, summary = groups, Landscape.current(self)
+        if n_counted < refresh.n_new:
             row_groups = np.empty(refresh.n_new, np.int64)
             Landscape.predict(self, refresh.positions[-refresh.n_new :], row_groups, np.empty(refresh.n_new))
-            row_groups[counted] = groups[holders]
+            row_groups[counted] = groups
             self.drop_caches()
         self.budget = min(
-            max(_NODES_FOR_A_CLUSTER * int(groups.max() + 1), self.fewest_nodes), self.most_nodes
+            max(_NODES_FOR_A_CLUSTER * (max(summary.labels.tolist(), default=-1) + 1), self.fewest_nodes),
+            self.most_nodes,
         )
-        return Landscape.current(self), row_groups
+        return summary, row_groups
 
     def adopt(self, summary: Summary, space: Space, next_id: int) -> None:
         self.memory.nodes["label"] = summary.labels
@@ -110,7 +102,7 @@ class Landscape(Engine):
 
     def current(self) -> Summary:
         nodes, means, variances = self.memory
-        weights = nodes["share"] * (self.unit * float((nodes["share"] * nodes["exposure"]).sum()))
+        weights = nodes["share"] * (self.unit * float(nodes["share"] @ nodes["exposure"]))
         return Summary(
             weights,
             means,
@@ -123,66 +115,40 @@ class Landscape(Engine):
     @cached_property
     def lookup(self) -> Index:
         """Built on demand, since a call that spans many windows needs only the last."""
-        memory = self.memory._replace(nodes=self.memory.nodes.copy())  # A model may be mapped read-only.
-        return build_index(memory, self.space, self.rules.wide_penalty)
+        return index_to_judge(self.memory, self.space, self.rules.wide_penalty)
 
     def predict(self, positions: Floats, labels: Ints, scores: Floats) -> None:
-        judge_rows(self.memory.nodes, self.lookup, self.space, self.rules.claim, positions, labels, scores)
+        if len(nodes := self.memory.nodes):
+            judge_rows(nodes, self.lookup, self.space, self.rules.claim, positions, labels, scores)
+        else:
+            labels[:], scores[:] = -1, 1.0
 
-    def _change_unit(self, weights: Floats, repeats: float) -> None:
-        """Uneven weights carry less evidence than their sum suggests. This is Kish's correction, capped."""
-        unit = float(weights[0])
-        if (weights != unit).any():
-            shares = weights / (heaviest := weights.max())  # The square of a weight may be 0.
-            unit = float(heaviest * min((shares**2).sum() / shares.sum(), 10 * np.median(shares)))
-        unit *= repeats
+    def _change_unit(self, unit: float) -> None:
         if unit != self.unit:
             exposure = self.memory.nodes["exposure"]
             exposure[:] = np.minimum(exposure * min(self.unit / unit, _MOST_ROWS), _MOST_ROWS)
             self.unit = unit
 
-    def _learn(self, rows: Floats, points: Singles, counts: Floats, random: RandomState) -> Ints:
-        """Take in the rows, and return the micro-cluster that holds each."""
-        rules, is_first = self.rules, not len(self.memory.nodes)
-        if is_first:
-            self._plant(rows, points, random)
-        nodes = self.memory.nodes
-        holders, squares = find_holders(build_index(self.memory, self.space, rules.wide_penalty), points)
-        forget(nodes, holders, counts, rules)
 
-        total, reach = float(counts.sum()), np.maximum(nodes["reach"], self.blur)[holders]
-        chance = 0.0 if is_first else rules.renewal * self.budget * total / len(rows)
-        chances = (chance / (nodes["exposure"] + total))[holders] * (squares > 0)
-        limits = np.maximum(rules.novelty * reach, squares / 9) * (squares > rules.novelty * reach)
-        seeds = choose_seeds(points, chances, limits, self.budget, random)
-        self.memory = absorb(self.memory, rows, points, counts, holders, squares, seeds, rules)
-        self.n_distances += len(rows) * (len(nodes) + len(seeds)) + len(self.memory.nodes) ** 2
-        return holders
+def _unit_of(weights: Floats) -> float:
+    """Uneven weights carry less evidence than their sum suggests. This is Kish's correction, capped."""
+    shares = weights / (heaviest := weights.max())  # The square of a weight may be 0.
+    return float(heaviest * min((shares**2).sum() / shares.sum(), 10 * np.median(shares)))
 
-    def _plant(self, rows: Floats, points: Singles, random: RandomState) -> None:
-        """Start with empty micro-clusters at some of the first rows. One a row would show false gaps."""
-        n_distinct = len(np.unique(points.view(f"V{points.shape[1] * 4}")))
-        n_seeds = int(min(_FIRST_SEEDS * self.budget, max(n_distinct / _ROWS_FOR_A_SEED, _FEWEST_SEEDS)))
-        seeds = choose_seeds(points, np.ones(len(rows)), np.zeros(len(rows)), n_seeds, random)
-        self.memory = empty_memory(len(seeds), rows.shape[1])
-        self.memory.means[:], self.memory.nodes["label"] = rows[seeds], -1
-        if len(seeds) > 1:
-            self.memory.nodes["reach"] = link(build_index(self.memory, self.space, 1.0)).spans.mean(axis=1)
 
-    def _find_clusters(self, closes: bool) -> Network:
-        nodes, rules, blur = self.memory.nodes, self.rules, self.blur
-        labels = nodes["label"]
-        nodes["label"] = np.where(labels >= 0, np.sort(labels).searchsorted(labels), -1)
-        index = build_index(self.memory, self.space, 1.0)
-        network = link(index)
-        # With few rows, small clusters would pass for curves. One feature is a curve for sure.
-        if closes or np.count_nonzero(np.ptp(index.centers, axis=0)) == 1:
-            rules = rules.for_thinness(thinness(network, blur))
-        sites, basins, n_basins = find_basins(nodes, network, rules, blur)
-        terrain = survey(nodes, index.centers, network, sites, basins, n_basins, rules, blur)
-        spreads = np.minimum(self.memory.variances * self.space.gain**2, 1e30).astype(np.float32)
-        join_groups(nodes, index.centers, spreads, network, sites, terrain, rules, blur)
-        mark_noise(
-            nodes, index.centers, network, sites, terrain, rules, blur, self.min_cluster_size / self.unit
-        )
-        return network
+@kernel
+def _fade(times: Floats, weights: Floats, rate: float, faded: Floats, counted: Flags) -> tuple[int, bool]:
+    """Return how many rows count, and whether all weights are the same."""
+    heaviest, lightest, n_counted = 0.0, np.inf, count(0)
+    for weight in weights:
+        heaviest, lightest = max(heaviest, weight), min(lightest, weight)
+    factor, step, step_factor = 1.0, 0.0, 1.0
+    for row in range(len(times) - 1, -1, -1):
+        if row + 1 < len(times) and times[row] - times[row + 1] != step:  # Rows often come at even steps.
+            step = times[row] - times[row + 1]
+            step_factor = np.exp2(step * rate)
+        factor *= step_factor
+        faded[row] = weights[row] * factor
+        counted[row] = faded[row] > _FAINT * heaviest
+        n_counted += counted[row]
+    return n_counted, heaviest == lightest

@@ -5,18 +5,18 @@ share was measured: many where the stream is calm, and few where it changes. The
 number of rows behind it, which is what every test of significance counts.
 """
 
-import math
 from typing import NamedTuple
 
 import numpy as np
 
 from driftnest.algorithms.autostream.rules import Rules
-from driftnest.kernels.arrays import Floats, Ints, Records, Singles
+from driftnest.kernels.arrays import Floats, Ints, Records, Singles, copy_rows, empty, zeros
 from driftnest.kernels.blocks import nearest_to_each
-from driftnest.kernels.jit import count, inline, kernel
+from driftnest.kernels.jit import builder, count, inline, routine
+from driftnest.kernels.lanes import WIDTH
 from driftnest.kernels.moments import blend
 from driftnest.kernels.random import RandomState, below, uniform
-from driftnest.kernels.scan import BARRED, append_slot, nearest, project, raw_tiles
+from driftnest.kernels.scan import BARRED, append_slot, nearest, project, tile_count
 from driftnest.storage.schema.engines import MEMORY
 from driftnest.tracking.summary import Space
 
@@ -45,9 +45,6 @@ class Memory(NamedTuple):
     means: Floats
     variances: Floats
 
-    def first(self, n_nodes: int) -> "Memory":
-        return Memory(self.nodes[:n_nodes], self.means[:n_nodes], self.variances[:n_nodes])
-
 
 class Index(NamedTuple):
     """The micro-clusters, scaled and ready to scan."""
@@ -62,26 +59,30 @@ def empty_memory(capacity: int, n_dimensions: int) -> Memory:
     return Memory(np.zeros(capacity, NODE), np.zeros(shape), np.zeros(shape))
 
 
+@builder
+def with_capacity(memory: Memory, n_nodes: int) -> Memory:
+    """Return a copy of the first micro-clusters, with empty ones after them if they are too few."""
+    width, n_kept = memory.means.shape[1], min(n_nodes, len(memory.nodes))
+    copy = Memory(zeros(NODE, n_nodes), zeros(np.float64, n_nodes, width), zeros(np.float64, n_nodes, width))
+    copy_rows(memory.nodes, 0, copy.nodes, 0, n_kept)
+    copy_rows(memory.means, 0, copy.means, 0, n_kept)
+    copy_rows(memory.variances, 0, copy.variances, 0, n_kept)
+    return copy
+
+
+@builder
 def build_index(memory: Memory, space: Space, penalty: float) -> Index:
     """Scale the micro-clusters, and note their squared radii. ``penalty`` of those adds to each distance."""
-    tiles = raw_tiles(*memory.means.shape)
-    index = Index(np.empty(memory.means.shape, np.float32), tiles, np.full(len(tiles) * 16, BARRED, "f4"))
-    _build_index(*memory, *space, penalty, *index)
+    n_nodes, width = memory.means.shape
+    tiles = empty(np.float32, tile_count(n_nodes), width, WIDTH)
+    index = Index(empty(np.float32, n_nodes, width), tiles, empty(np.float32, len(tiles) * WIDTH))
+    _build_index(memory, space.origin, space.gain, penalty, index)
     return index
 
 
-@kernel
-def _build_index(
-    nodes: Records,
-    means: Floats,
-    variances: Floats,
-    origin: Floats,
-    gain: Floats,
-    penalty: float,
-    centers: Singles,
-    tiles: Singles,
-    bars: Singles,
-) -> None:
+@routine
+def _build_index(memory: Memory, origin: Floats, gain: Floats, penalty: float, index: Index) -> None:
+    (nodes, means, variances), (centers, tiles, bars) = memory, index
     for node in range(len(nodes)):
         square = 0.0
         for feature in range(len(gain)):
@@ -90,41 +91,48 @@ def _build_index(
         bars[node] = penalty * nodes[node].square
         project(means[node], origin, gain, centers[node])
         append_slot(tiles, node, centers[node])
+    for slot in range(len(nodes), len(bars)):
+        bars[slot] = BARRED
 
 
+@builder
 def find_holders(index: Index, points: Singles) -> tuple[Ints, Floats]:
     """Return each point's nearest micro-cluster, and the squared distance with its penalty.
 
     In many dimensions a mean is nearer to every row than any row is. Without the penalty, the oldest
     micro-clusters would take all rows, even those of a new cluster.
     """
-    holders, squares = np.empty(len(points), np.int64), np.empty(len(points))
-    _find_holders(index.tiles, index.bars, len(index.centers), points, holders, squares)
+    holders, squares = empty(np.int64, len(points)), empty(np.float64, len(points))
+    features = empty(np.int64, points.shape[1])
+    nearest_to_each(
+        index.tiles, len(index.centers), index.bars, points, len(points), features, holders, squares
+    )
     return holders, squares
 
 
-@kernel
-def _find_holders(
-    tiles: Singles, bars: Singles, n_nodes: int, points: Singles, holders: Ints, squares: Floats
-) -> None:
-    nearest_to_each(tiles, n_nodes, bars, points, len(points), holders, squares)
-
-
+@builder
 def choose_seeds(points: Singles, chances: Floats, limits: Floats, most: int, random: RandomState) -> Ints:
     """Choose distinct rows to start micro-clusters: by chance, and where a row has a squared limit.
 
     Such a row is chosen unless an earlier seed lies within that limit.
     """
-    stride = round(0.618 * len(points)) or 1  # Visits the rows evenly, in case seeds run out.
-    while math.gcd(stride, len(points)) > 1:
+    seeds, tiles = empty(np.int64, most), empty(np.float32, tile_count(most), points.shape[1], WIDTH)
+    return seeds[: _choose_seeds(points, chances, limits, _even_stride(len(points)), random, tiles, seeds)]
+
+
+@routine
+def _even_stride(n_rows: int) -> int:
+    """Return a step that visits every row, and evenly, in case seeds run out."""
+    stride, divisor = max(int(0.618 * n_rows + 0.5), 1) - 1, count(0)
+    while divisor != 1:
         stride += 1
-    seeds = np.empty(most, np.int64)
-    return seeds[
-        : _choose_seeds(points, chances, limits, stride, random, raw_tiles(most, points.shape[1]), seeds)
-    ]
+        divisor, rest = stride, n_rows
+        while rest:
+            divisor, rest = rest, divisor % rest
+    return stride
 
 
-@kernel
+@routine
 def _choose_seeds(
     points: Singles,
     chances: Floats,
@@ -149,6 +157,7 @@ def _choose_seeds(
     return n_seeds
 
 
+@builder
 def absorb(
     memory: Memory,
     rows: Floats,
@@ -160,32 +169,31 @@ def absorb(
     rules: Rules,
 ) -> Memory:
     """Return the micro-clusters with the seeds and the rows added. ``holders`` is brought up to date."""
-    n_old, n_dimensions = memory.means.shape
-    grown = empty_memory(n_old + len(seeds), n_dimensions)
-    grown.nodes.view(np.int64)[: memory.nodes.nbytes // 8] = memory.nodes.view(np.int64)
-    grown.means[:n_old], grown.variances[:n_old] = memory.means, memory.variances
-    tiles, places = raw_tiles(len(seeds), n_dimensions), np.empty(len(grown.nodes), np.int64)
-    to_seeds = np.empty(len(rows), np.int64), np.empty(len(rows))
-    _find_seeds(points, seeds, tiles, np.zeros(len(tiles) * 16, np.float32), *to_seeds)
-    return grown.first(
-        _absorb(*grown, rows, counts, holders, squares, seeds, rules.novelty, *to_seeds, places)
+    grown = with_capacity(memory, len(memory.nodes) + len(seeds))
+    tiles, places = (
+        empty(np.float32, tile_count(len(seeds)), rows.shape[1], WIDTH),
+        empty(np.int64, len(grown.nodes)),
     )
-
-
-@kernel
-def _find_seeds(
-    points: Singles, seeds: Ints, tiles: Singles, bars: Singles, found: Ints, squares: Floats
-) -> None:
     for place in range(len(seeds)):
         append_slot(tiles, place, points[seeds[place]])
-    nearest_to_each(tiles, len(seeds), bars, points, len(points), found, squares)
+    found, to_seeds = empty(np.int64, len(rows)), empty(np.float64, len(rows))
+    nearest_to_each(
+        tiles,
+        len(seeds),
+        zeros(np.float32, len(tiles) * WIDTH),
+        points,
+        len(rows),
+        empty(np.int64, rows.shape[1]),
+        found,
+        to_seeds,
+    )
+    n_kept = _absorb(grown, rows, counts, holders, squares, seeds, rules.novelty, found, to_seeds, places)
+    return Memory(grown.nodes[:n_kept], grown.means[:n_kept], grown.variances[:n_kept])
 
 
-@kernel
+@routine
 def _absorb(
-    nodes: Records,
-    means: Floats,
-    variances: Floats,
+    memory: Memory,
     rows: Floats,
     counts: Floats,
     holders: Ints,
@@ -196,6 +204,7 @@ def _absorb(
     seed_squares: Floats,
     places: Ints,
 ) -> int:
+    nodes, means, variances = memory
     n_old, total = len(nodes) - len(seeds), 0.0
     for place in range(len(seeds)):
         row = seeds[place]
@@ -238,10 +247,9 @@ def _absorb(
 @inline
 def move_node(nodes: Records, means: Floats, variances: Floats, node: int, place: int) -> None:
     if place != node:
-        nodes[place] = nodes[node]
-        for feature in range(means.shape[1]):
-            means[place, feature] = means[node, feature]
-            variances[place, feature] = variances[node, feature]
+        copy_rows(nodes, node, nodes, place, 1)
+        copy_rows(means, node, means, place, 1)
+        copy_rows(variances, node, variances, place, 1)
 
 
 @inline

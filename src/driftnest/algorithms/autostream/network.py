@@ -1,16 +1,17 @@
 """Link each micro-cluster to its nearest neighbors."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from driftnest.algorithms.autostream.memory import Index
 from driftnest.kernels import lanes
-from driftnest.kernels.arrays import Floats, Ints, Singles
-from driftnest.kernels.blocks import fill_four_rows
-from driftnest.kernels.jit import count, inline, kernel
+from driftnest.kernels.arrays import Floats, Ints, Singles, empty
+from driftnest.kernels.blocks import fill_four_rows, list_varying
+from driftnest.kernels.jit import builder, count, inline, routine
 from driftnest.kernels.lanes import WIDTH
 from driftnest.kernels.scan import BARRED, EMPTY, tile_count
+from driftnest.kernels.sorting import sorted_order
 
 N_NEIGHBORS = 14
 
@@ -21,45 +22,62 @@ class Network(NamedTuple):
     spans: Floats  # The mean squared distance between the rows of a micro-cluster and of each neighbor.
 
 
+@builder
 def link(index: Index) -> Network:
     """The index must hold the whole squared radii as its bars."""
     n_nodes, width = len(index.centers), len(index.bars)
-    shape = n_nodes, min(N_NEIGHBORS, n_nodes - 1)
-    network = Network(np.empty((n_nodes, width), np.float32), np.empty(shape, np.int64), np.empty(shape))
-    values, ranks = np.empty((2, width + WIDTH), np.float32)
-    _link(*index, *network, values, ranks, np.empty(width, np.int64))
+    k = min(N_NEIGHBORS, n_nodes - 1)
+    network = Network(
+        empty(np.float32, n_nodes, width), empty(np.int64, n_nodes, k), empty(np.float64, n_nodes, k)
+    )
+    scratch, places = empty(np.float32, 2, width + WIDTH), empty(np.int64, 2, width)
+    features = empty(np.int64, index.centers.shape[1])
+    _link(
+        index,
+        network,
+        features[: list_varying(index.tiles, n_nodes, features)],
+        scratch[0],
+        scratch[1],
+        places[0],
+        places[1],
+    )
     return network
 
 
+@builder
 def thinness(network: Network, blur: float) -> float:
     """Return 1 if the micro-clusters lie along curves, 0 if they fill areas, or something between."""
-    if network.spans.shape[1] < N_NEIGHBORS:
+    spans = network.spans
+    if spans.shape[1] < N_NEIGHBORS:
         return 0.0
-    ratios = (network.spans[:, -1] + blur + 1e-300) / (network.spans[:, 2] + blur + 1e-300)
-    ratios.partition(len(ratios) // 2)
-    # The ratio is about 5 in a plane, and 15 to 25 along a line, and far more among small, lone clusters.
-    ratio = float(ratios[len(ratios) // 2])
+    # The median is about 5 in a plane, 15 to 25 along a line, and far more among small, lone clusters.
+    ratios, n_high = empty(np.float64, len(spans), 1), count(0)
+    for node in range(len(spans)):
+        ratios[node, 0] = (spans[node, -1] + blur + 1e-300) / (spans[node, 2] + blur + 1e-300)
+        n_high += ratios[node, 0] > 6
+    if n_high < len(spans) // 2:
+        return 0.0
+    ratio = ratios[sorted_order(ratios)[len(ratios) // 2], 0]
     return min(max((ratio - 6) / 8, 0.0), 1.0) if ratio < 60 else 0.0
 
 
-@kernel
+@routine
 def _link(
-    centers: Singles,
-    tiles: Singles,
-    bars: Singles,
-    squares: Singles,
-    neighbors: Ints,
-    spans: Floats,
+    index: Index,
+    network: Network,
+    varying: Ints,
     values: Singles,
     ranks: Singles,
     found: Ints,
+    in_order: Ints,
 ) -> None:
+    (centers, tiles, bars), (squares, neighbors, spans) = index, network
     k, width = neighbors.shape[1], len(bars)
     for node in range(len(centers)):
         own, bars[node] = bars[node], BARRED
         least = lanes.splat(EMPTY)
         if node & 3 == 0:
-            fill_four_rows(tiles, centers, node, squares)
+            fill_four_rows(tiles, centers, node, varying, squares)
         for tile in range(len(tiles)):
             between = lanes.load(squares, node * width + tile * WIDTH)
             between = lanes.add(between, lanes.load(bars, tile * WIDTH))
@@ -83,29 +101,27 @@ def _link(
                 within &= within - 1
                 n_found += 1
         _rank(values, n_found, ranks)
+        for rank in range(n_found):
+            in_order[rank] = -1
         for place in range(n_found):
-            if ranks[place] < k:
-                neighbors[node, int(ranks[place])] = found[place]
-                spans[node, int(ranks[place])] = values[place] + own
+            rank = int(ranks[place])
+            while in_order[rank] >= 0:  # Ties go by position.
+                rank += 1
+            in_order[rank] = place
+        for rank in range(k):
+            neighbors[node, rank], spans[node, rank] = found[in_order[rank]], values[in_order[rank]] + own
         bars[node] = own
 
 
 @inline
 def _rank(values: Singles, n_values: int, ranks: Singles) -> None:
-    """Write each value's place in sorted order, with no branches. Ties go by position."""
-    one = lanes.splat(1.0)
+    """Write how many values lie below each, with no branches."""
+    zero, one = lanes.splat(0.0), lanes.splat(1.0)
     for tile in range(tile_count(n_values)):
-        own, start = lanes.load(values, tile * WIDTH), tile * WIDTH
-        before = inside = after = lanes.splat(0.0)
-        for other in range(start):
-            before = lanes.where_less(own, lanes.splat(values[other]), before, lanes.add(before, one))
-        for other in range(start, min(start + WIDTH, n_values)):
-            value, more = lanes.splat(values[other]), lanes.add(inside, one)
-            if_tied: Any = lanes.where_less(lanes.splat(other - start), lanes.counting(), more, inside)
-            inside = lanes.where_less(value, own, more, lanes.where_less(own, value, inside, if_tied))
-        for other in range(start + WIDTH, n_values):
-            after = lanes.where_less(lanes.splat(values[other]), own, lanes.add(after, one), after)
-        lanes.store(ranks, start, lanes.add(lanes.add(before, inside), after))
+        own, n_below = lanes.load(values, tile * WIDTH), zero
+        for other in range(n_values):
+            n_below = lanes.add(n_below, lanes.where_less(lanes.splat(values[other]), own, one, zero))
+        lanes.store(ranks, tile * WIDTH, n_below)
 
 
 @inline

@@ -3,22 +3,23 @@
 import numpy as np
 
 from driftnest.algorithms.autostream.borders import Terrain
-from driftnest.algorithms.autostream.memory import Index, n_rows
+from driftnest.algorithms.autostream.memory import Index, Memory, build_index, n_rows
 from driftnest.algorithms.autostream.network import Network
 from driftnest.algorithms.autostream.rules import Rules
-from driftnest.kernels.arrays import Floats, Ints, Records, Singles
+from driftnest.kernels.arrays import Floats, Ints, Records, Singles, copied, zeros
 from driftnest.kernels.blocks import nearest_to_each
-from driftnest.kernels.jit import inline, kernel
+from driftnest.kernels.jit import builder, driver, inline, kernel, routine, unchecked
 from driftnest.kernels.scan import project, squared_distance
 from driftnest.tracking.summary import Space
 
-_ROWS_AT_ONCE = 4096
+_ROWS_AT_ONCE = 256
 _LIGHT_SPARSITY = 2.0
 _SETTLED_CALM = 4.0
 _WITHIN = 1.3  # Squared radii.
 _SHARE, _LOG_SUM, _USUAL, _ROWS, _KNOWN, _CALM, _SQUARE, _HEAVIEST, _HEAVIEST_SHARE = range(9)
 
 
+@builder
 def mark_noise(
     nodes: Records,
     centers: Singles,
@@ -30,12 +31,12 @@ def mark_noise(
     least_rows: float,
 ) -> None:
     """Set each micro-cluster's group, its footprint, and its sparsity beside the group's usual density."""
-    sums = np.zeros((len(nodes), 9))
+    sums = zeros(np.float64, len(nodes), 9)
     _mark_noise(nodes, network, sites, terrain.group_of, rules.noise_depth, least_rows, sums)
     _mark_background(nodes, centers, terrain.centroids, rules.sparse_depth, blur, sums)
 
 
-@kernel
+@routine
 def _mark_noise(
     nodes: Records,
     network: Network,
@@ -82,7 +83,7 @@ def _mark_noise(
             node.sparsity += _LIGHT_SPARSITY
 
 
-@kernel
+@routine
 def _mark_background(
     nodes: Records, centers: Singles, centroids: Singles, depth: float, blur: float, sums: Floats
 ) -> None:
@@ -133,16 +134,31 @@ def _vote(nodes: Records, network: Network, sites: Records, groups: Ints, node: 
     return best
 
 
+@unchecked
+@driver
+def index_to_judge(memory: Memory, space: Space, penalty: float) -> Index:
+    """It changes nothing, since a model may be shared, or mapped read-only."""
+    return build_index(Memory(copied(memory.nodes), memory.means, memory.variances), space, penalty)
+
+
 def judge_rows(
     nodes: Records, index: Index, space: Space, claim: float, rows: Floats, labels: Ints, scores: Floats
 ) -> None:
     """Write each row's label and outlier score."""
-    for start in range(0, len(rows), _ROWS_AT_ONCE):
-        part = slice(start, start + _ROWS_AT_ONCE)
-        points = np.empty(rows[part].shape, np.float32)
-        _judge_rows(
-            nodes, index.tiles, index.bars, *space, claim, rows[part], points, labels[part], scores[part]
-        )
+    points = np.empty((min(len(rows), _ROWS_AT_ONCE), rows.shape[1]), np.float32)
+    _judge_rows(
+        nodes,
+        index.tiles,
+        index.bars,
+        space.origin,
+        space.gain,
+        claim,
+        rows,
+        points,
+        np.empty(rows.shape[1], np.int64),
+        labels,
+        scores,
+    )
 
 
 @kernel
@@ -155,12 +171,15 @@ def _judge_rows(
     claim: float,
     rows: Floats,
     points: Singles,
+    features: Ints,
     labels: Ints,
     scores: Floats,
 ) -> None:
-    for row in range(len(rows)):
-        project(rows[row], origin, gain, points[row])
-    nearest_to_each(tiles, len(nodes), bars, points, len(rows), labels, scores)
+    for start in range(0, len(rows), _ROWS_AT_ONCE):
+        n_points = min(len(rows) - start, _ROWS_AT_ONCE)
+        for row in range(n_points):
+            project(rows[start + row], origin, gain, points[row])
+        nearest_to_each(tiles, len(nodes), bars, points, n_points, features, labels[start:], scores[start:])
     for row in range(len(rows)):
         slot, square = labels[row], scores[row]
         labels[row], scores[row] = -1, 1.0

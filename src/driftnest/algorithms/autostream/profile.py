@@ -44,7 +44,7 @@ def deepest_slab(
         axis[feature] = (end[feature] - start[feature]) ** 2 / length
     for place in range(len(bins)):
         bins[place] = 0.0
-    groups = terrain.groups
+    groups, inverse = terrain.groups, 1 / np.float64(length)
     exposure = (groups[one].rows + groups[other].rows) / (groups[one].share + groups[other].share)
     for side in range(2):
         group = groups[other if side else one]
@@ -52,10 +52,10 @@ def deepest_slab(
         while node >= 0:
             to_start, to_end = squared_distance(centers[node], start), squared_distance(centers[node], end)
             # Its pull on its own center is taken out. In many dimensions, that alone would make a valley.
-            pull = min(nodes[node].share / group.share, 0.5)
-            pull = pull / (1 - pull) * (-to_end if side else to_start)
-            along = 0.5 + ((to_start - to_end) / 2 + pull) / length
-            half_width = np.sqrt(3 * (_dot(spreads[node], axis) + blur) / length)
+            share = min(nodes[node].share, group.share / 2)
+            pull = share / (group.share - share) * (-to_end if side else to_start)
+            along = 0.5 + ((to_start - to_end) / 2 + pull) * inverse
+            half_width = np.sqrt(3 * (_dot(spreads[node], axis) + blur) * inverse)
             _spread(
                 bins,
                 (along + 0.5) * N_BINS / 2,
@@ -85,9 +85,10 @@ def _dot(left: Singles, right: Singles) -> float:
 @inline
 def _spread(bins: Floats, middle: float, half_width: float, rows: float) -> None:
     """Add a box to the bins' differences."""
-    for sign in range(-1, 2, 2):
-        edge = min(max(middle + sign * half_width, 0.0), N_BINS)
-        place, height = int(edge), -sign * rows / (2 * half_width)
+    height = -rows / (2 * half_width)
+    for side in range(2):
+        edge = min(max(middle + (half_width if side else -half_width), 0.0), float(N_BINS))
+        place, height = int(edge), -height
         bins[place] += height * (1 - (edge - place))
         bins[place + 1] += height * (edge - place)
 
@@ -104,10 +105,13 @@ def _best_valley(bins: Floats, lowering: float) -> tuple[float, float]:
     first, last = count(_FIRST_CENTER - _SLAB // 2), count(_SECOND_CENTER - _SLAB // 2)
     best, best_peak, best_valley = -np.inf, 0.0, 0.0
     before = max(bins[first - 2], bins[first - 1], bins[first], bins[first + 1])
+    highest = count(0)
     for place in range(first + 3, last - 2):
-        before, after = max(before, bins[place - 1]), 0.0
-        for later in range(place + 1, last + 3):
-            after = max(after, bins[later])
+        if highest <= place:
+            highest = place + 1
+            for later in range(place + 2, last + 3):
+                highest = later if bins[later] >= bins[highest] else highest
+        before, after = max(before, bins[place - 1]), bins[highest]
         evidence = slab_evidence(min(before, after), bins[place], lowering)
         if evidence > best:
             best, best_peak, best_valley = evidence, min(before, after), bins[place]

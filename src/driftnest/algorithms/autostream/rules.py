@@ -1,6 +1,12 @@
 """The constants of the method. None has a unit, so none depends on the data's."""
 
+import functools
 from typing import NamedTuple
+
+import numpy as np
+
+from driftnest.kernels.arrays import Records
+from driftnest.kernels.jit import inline
 
 
 class Rules(NamedTuple):
@@ -51,14 +57,20 @@ class Rules(NamedTuple):
             extra_blur=(0.05 * max(1 / granularity - 1, 0.0)) ** 2,
         )
 
-    def for_thinness(self, thinness: float) -> "Rules":
-        """Density is measured as if in a plane, which squares its ratios along a curve."""
-        if not thinness:
-            return self
-        extra = thinness * self.thin_evidence
-        return self._replace(
-            density_evidence=self.density_evidence + extra,
-            density_hold=self.density_hold + extra,
-            profile_evidence=self.profile_evidence * (1 + thinness),
-            noise_depth=self.noise_depth * (1 + thinness),
-        )
+
+RULES = np.dtype([(name, np.float64) for name in Rules._fields])
+
+
+@functools.lru_cache(64)
+def as_table(rules: Rules) -> Records:
+    """Compiled steps pass one pointer in place of thirty numbers."""
+    return np.array([tuple(rules)], RULES)
+
+
+@inline
+def allow_for_thinness(rules: Records, thinness: float) -> None:
+    """Density is measured as if in a plane, which squares its ratios along a curve."""
+    rules.density_evidence += thinness * rules.thin_evidence
+    rules.density_hold += thinness * rules.thin_evidence
+    rules.profile_evidence *= 1 + thinness
+    rules.noise_depth *= 1 + thinness

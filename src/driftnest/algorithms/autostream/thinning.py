@@ -2,33 +2,41 @@
 
 import numpy as np
 
-from driftnest.algorithms.autostream.memory import Memory, move_node, n_rows
+from driftnest.algorithms.autostream.memory import Memory, move_node, n_rows, with_capacity
 from driftnest.algorithms.autostream.network import Network, find_root
-from driftnest.kernels.arrays import Floats, Ints, Records
-from driftnest.kernels.jit import count, kernel
+from driftnest.kernels.arrays import Floats, Ints, Records, empty
+from driftnest.kernels.jit import builder, count, routine
 from driftnest.kernels.moments import blend_groups
+from driftnest.kernels.sorting import sorted_order
 
 _CANDIDATES = 3
 _CROSSING_COST = 100.0
 
 
+@builder
 def thin(memory: Memory, network: Network, budget: int) -> tuple[Memory, Ints]:
     """Merge light, close pairs. Return the micro-clusters, and the new place of each old one."""
     n_nodes = len(memory.nodes)
-    costs, (partners, places, names) = np.empty(n_nodes), np.empty((3, n_nodes), np.int64)
-    _price_merges(memory.nodes, network.neighbors, network.spans, costs, partners)
-    order = costs.argsort(kind="stable") if n_nodes > budget else partners[:0]
-    n_kept = _thin(*memory, network.neighbors, order, partners, budget, places, names)
-    return Memory._make(array.copy() for array in memory.first(n_kept)), places
+    costs, partners, places = (
+        empty(np.float64, n_nodes, 1),
+        empty(np.int64, n_nodes),
+        empty(np.int64, n_nodes),
+    )
+    if n_nodes > budget:
+        _price_merges(memory.nodes, network.neighbors, network.spans, costs, partners)
+    order, names = sorted_order(costs[: n_nodes * (n_nodes > budget)]), empty(np.int64, n_nodes)
+    return with_capacity(
+        memory, _thin(memory, network.neighbors, order, partners, budget, places, names)
+    ), places
 
 
-@kernel
+@routine
 def _price_merges(nodes: Records, neighbors: Ints, spans: Floats, costs: Floats, partners: Ints) -> None:
     total = 1e-300
     for node in nodes:
         total += node.n_new
     for node in range(len(nodes)):
-        own, costs[node], partners[node] = nodes[node], np.inf, node
+        own, costs[node, 0], partners[node] = nodes[node], np.inf, node
         # New rows count extra, or a seed in a calm place would be merged before it could grow.
         load = own.share + 0.5 * own.n_new / total
         for rank in range(min(_CANDIDATES, neighbors.shape[1])):
@@ -37,15 +45,13 @@ def _price_merges(nodes: Records, neighbors: Ints, spans: Floats, costs: Floats,
             cost = load * other_load / (load + other_load) * np.sqrt(spans[node, rank])
             if other.group != own.group or (other.sparsity > 1) != (own.sparsity > 1):
                 cost *= _CROSSING_COST if other.group != own.group else 2.0
-            if cost < costs[node]:
-                costs[node], partners[node] = cost, neighbors[node, rank]
+            if cost < costs[node, 0]:
+                costs[node, 0], partners[node] = cost, neighbors[node, rank]
 
 
-@kernel
+@routine
 def _thin(
-    nodes: Records,
-    means: Floats,
-    variances: Floats,
+    memory: Memory,
     neighbors: Ints,
     order: Ints,
     partners: Ints,
@@ -53,14 +59,17 @@ def _thin(
     places: Ints,
     names: Ints,
 ) -> int:
+    nodes, means, variances = memory
     n_nodes = n_left = len(nodes)
     for node in range(n_nodes):
         places[node], names[node], nodes[node].patch = node, 0, -1
     # At first each takes part in one merge, since its price is then out of date.
     for may_repeat in range(2):
         for node in order:
+            if n_left <= budget:
+                break
             kept, gone = find_root(places, node), find_root(places, partners[node])
-            if n_left <= budget or kept == gone or (not may_repeat and names[kept] + names[gone]):
+            if kept == gone or (not may_repeat and names[kept] + names[gone]):
                 continue
             if nodes[gone].share > nodes[kept].share:
                 kept, gone = gone, kept

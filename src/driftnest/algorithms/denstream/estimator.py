@@ -18,6 +18,7 @@ from driftnest.tracking.summary import Summary
 @dataclass(kw_only=True)
 class DenStreamEngine(FadingEngine):
     schema = engines.DENSTREAM
+    share_of_height = 0.6  # Its cores must be heavy, so its micro-clusters are wider.
 
     mu: float
     offline_multiplier: float

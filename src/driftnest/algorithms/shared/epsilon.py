@@ -1,32 +1,40 @@
 """Choose epsilon without labels.
 
-A sample of the window's raw rows is clustered at a ladder of radii. Each result is scored by how far
-its silhouette beats that of a cut through one shapeless cloud. Scores are averaged over checks, so
-the choice is steady but follows the stream.
+The dendrogram of a sample of the window's raw rows is cut at a ladder of heights. Each cut is scored by how
+far its silhouette beats that of a cut through one shapeless cloud. Scores are averaged over checks, so the
+choice is steady but follows the stream. A height is the mean distance between the rows of two clusters.
 """
 
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
+from driftnest.algorithms.shared.dendrogram import silhouettes_of_cuts
 from driftnest.algorithms.shared.order import DEPENDENT, measure_order, order_scores
-from driftnest.kernels.arrays import Ints, Singles
-from driftnest.kernels.moments import number_heavy_groups
-from driftnest.kernels.scan import pairwise_distances
+from driftnest.kernels.arrays import Floats, Ints, Singles
+from driftnest.kernels.blocks import pairwise_distances
+from driftnest.kernels.columns import column_extremes
+from driftnest.kernels.jit import kernel
+from driftnest.kernels.random import seeded, stratified
+from driftnest.kernels.scan import project_rows
 from driftnest.kernels.silhouette import mean_silhouette, shapeless_silhouette
 from driftnest.model.parameters import one_of, positive
 from driftnest.storage.schema.engines import EPSILON_SEARCH
+from driftnest.tracking.summary import Space
 
 EPSILONS = positive(1e15) | one_of("auto")
 
 SAMPLE_ROWS = 256
-# Checks come this many windows apart. The wait doubles, up to the most, while the radius holds still.
+# While the rows' spread keeps moving, checks come this many windows apart. The wait doubles, up to the most,
+# while the radius holds still. Without any such move, it is the most.
 LEAST_WAIT, MOST_WAIT = 16, 256
-# When the rows' spread grows by this factor, the next check comes forward.
-SPREAD_GROWTH = 3.0
+SPREAD_CHANGE, SPREAD_GROWTH = 1.4, 3.0  # A move by this factor counts, and growth by this one cannot wait.
 
+_SPREAD_ROWS, _EARLY_WINDOWS = 64, 9
+_ROWS_FOR_A_CLUSTER, _FEW_CLUSTERS = 6, 8  # A finer cut is not scored, unless it has only a few clusters.
 _FEWEST_ROWS_FOR_ADVICE = 30
 _RUNGS_PER_DOUBLING = 4
 # The ladder ends this far below the stream's breadth. Without that, a run of rows from one tight
@@ -36,13 +44,14 @@ _MOST_RUNGS = 24
 _MOST_RUNGS_IN_ORDER = 16
 _BREADTH_MEMORY = 0.985  # For each window.
 _MEMORY = 0.4  # The share of the old scores that a check keeps.
-_TIE = 0.02  # Scores this close count as equal.
-# Cutting a clump off the tail of one cloud gives a silhouette of up to about this.
-_TAIL_SILHOUETTE = 0.65
-_HOPELESS = 0.15  # The descent stops after a doubling spent this far below the best score.
+_TIE = 0.03  # Scores this close count as equal.
 
-# Clusters points at a radius. It returns the group of each, and the number of micro-clusters.
-Trial = Callable[[Singles, float], tuple[Ints, int]]
+
+# A method may merge what the dendrogram keeps apart, or break it up. So it may try rungs beside the best.
+_TRIED = np.array([0.0, -2.5, 1.0])
+_TO_WIN = np.array([0.0, _TIE / 2, _TIE])  # A wrong merge loses an id for good, so a rise needs more.
+# Clusters points at each of some radii, and returns a row of groups for each.
+Trial = Callable[[Singles, Floats], Ints]
 
 
 @EPSILON_SEARCH.bind
@@ -57,66 +66,70 @@ class EpsilonSearch:
     breadth: float = 0.0  # The greatest mean distance between rows, fading.
 
     def update(
-        self, points: Singles, trial: Trial, seed: int, window_number: int, closes: bool = True
+        self,
+        positions: Floats,
+        space: Space,
+        seed: int,
+        window_number: int,
+        closes: bool,
+        trial: Trial | None = None,
     ) -> float:
-        """Return the radius for this window. Checks come at 2, 8, 32, ... rows, at windows 0, 1, 3, 9, ..."""
+        """Return the height for this window. The first checks come in window 0, and at 1, 3 and 9."""
         if not window_number:
-            if self.unit and not closes and len(points).bit_length() % 2 and len(points) < 8 * SAMPLE_ROWS:
+            if self.unit and not closes and SAMPLE_ROWS <= len(positions) < 8 * SAMPLE_ROWS:
                 return self._radius(self.rung)
             self.unit, self.scores, self.breadth, self.checked_spread = 0.0, {}, 0.0, 0.0
-        spread = float(np.abs(np.diff(points[:: max(1, len(points) // 64)], axis=0)).sum())
+        spread = _spread(positions, space.gain)
         waited = window_number - self.checked_window
-        has_grown = spread > SPREAD_GROWTH * self.checked_spread
-        if not self.unit or waited >= min(1 if has_grown else self.wait, 2 * self.checked_window):
+        has_moved = not 1 / SPREAD_CHANGE * spread <= self.checked_spread <= SPREAD_CHANGE * spread
+        wait = 1 if spread > SPREAD_GROWTH * self.checked_spread else self.wait if has_moved else MOST_WAIT
+        if not self.unit or waited >= min(
+            wait, 2 * self.checked_window if window_number <= _EARLY_WINDOWS else wait
+        ):
             before = self.rung
-            self._check(points, trial, seed, window_number)
+            self._check(positions, space, seed, window_number, trial)
             is_steady = waited >= self.wait and abs(self.rung - before) <= 1
             self.wait = min(2 * self.wait, MOST_WAIT) if is_steady else LEAST_WAIT
             self.checked_window, self.checked_spread = window_number, max(spread, self.checked_spread / 2)
         return self._radius(self.rung)
 
-    def _radius(self, rung: float) -> float:
+    def _radius(self, rung: Any) -> Any:
         return self.unit * 2 ** (rung / _RUNGS_PER_DOUBLING)
 
     def _rung_of(self, radius: float) -> int:
         return round(_RUNGS_PER_DOUBLING * math.log2(radius / self.unit))
 
-    def _check(self, points: Singles, trial: Trial, seed: int, window_number: int) -> None:
+    def _check(
+        self, positions: Floats, space: Space, seed: int, window_number: int, trial: Trial | None
+    ) -> None:
+        points = project_rows(positions, *space)
         is_slow = order_scores(measure_order(points))[1] > DEPENDENT
         n_rungs = _MOST_RUNGS_IN_ORDER if is_slow else _MOST_RUNGS
         if len(points) > SAMPLE_ROWS:
-            chosen = np.random.default_rng([seed, window_number]).choice(
-                len(points), SAMPLE_ROWS, replace=False
-            )
-            points = points[np.sort(chosen)]
+            points = points.take(stratified(len(points), SAMPLE_ROWS, seeded(seed, -1 - window_number)), 0)
         distances = pairwise_distances(points)
         some = distances[:: max(1, len(points) // 32), : len(points)]
-        apart = some[some > 0].astype(np.float64)
-        if not len(apart):
+        if not len(apart := some[some > 0]):
             return
-        apart = apart[
-            apart <= 10 * np.partition(apart, len(apart) * 9 // 10)[len(apart) * 9 // 10]
-        ]  # No spikes.
-        self.unit = self.unit or float(apart.mean())
-        self.breadth = max(
-            float(apart.mean()), _BREADTH_MEMORY ** (window_number - self.checked_window) * self.breadth
-        )
-        top, bottom = self._rung_of(apart.mean()) + 1, self._rung_of(self.breadth) - n_rungs
+        apart.partition(len(apart) * 9 // 10)
+        apart = apart[apart <= 10 * apart[len(apart) * 9 // 10]].astype(np.float64)  # No spikes.
+        mean = float(apart.sum()) / len(apart)
+        self.unit = self.unit or mean
+        self.breadth = max(mean, _BREADTH_MEMORY ** (window_number - self.checked_window) * self.breadth)
+        top, bottom = self._rung_of(mean) + 1, self._rung_of(self.breadth) - n_rungs
         if top <= bottom + n_rungs // 2:
             return
-        baseline = shapeless_silhouette(apart, points.shape[1])
+        baseline = 1.05 * shapeless_silhouette(apart, points.shape[1])  # A sample may beat it by chance.
 
-        found: dict[int, float] = {}
-        weights, n_hopeless = np.ones(len(points)), 0
-        for rung in range(top, bottom, -1):
-            groups, n_micro = trial(points, self._radius(rung))
-            groups = number_heavy_groups(groups, weights, 2.0)[:-1]
-            score = mean_silhouette(distances, groups, weights)
-            is_tail = 0 < score < _TAIL_SILHOUETTE and np.bincount(groups + 1).max() > 0.95 * len(points)
-            found[rung] = (0.0 if is_tail else score) - baseline
-            n_hopeless = n_hopeless + 1 if found[rung] < max(found.values()) - _HOPELESS else 0
-            if n_micro > len(points) / 4 or n_hopeless == _RUNGS_PER_DOUBLING:
-                break
+        rungs, most = (
+            np.arange(bottom + 1, top + 1),
+            max(len(points) // _ROWS_FOR_A_CLUSTER, min(len(points) // 2, _FEW_CLUSTERS)),
+        )
+        scores = silhouettes_of_cuts(distances, self._radius(rungs), most) - baseline
+        found = {
+            rung: score for rung, score in zip(rungs.tolist(), scores.tolist(), strict=True) if score == score
+        }
+        found = found or {top: -baseline}
         if self.scores and max(found.values()) <= _TIE:  # No radius finds anything, so none gains on another.
             found = dict.fromkeys(self.scores, 0.0)
         for rung in self.scores.keys() | found.keys():
@@ -126,7 +139,13 @@ class EpsilonSearch:
         self.scores = {
             rung: score for rung, score in sorted(self.scores.items()) if bottom < rung <= top + _MOST_RUNGS
         }
-        self.rung = self._best_rung(one_cluster=max(top + 2, self._rung_of(apart.max()) - 1))
+        self.rung = self._best_rung(one_cluster=max(top + 2, self._rung_of(apart.max())))
+        if trial and max(self.scores.values()) > 0:
+            rungs, weights = self.rung + _TRIED, np.ones(len(points))
+            tried = [
+                mean_silhouette(distances, groups, weights) for groups in trial(points, self._radius(rungs))
+            ]
+            self.rung = float(rungs[np.argmax(tried - _TO_WIN)])
 
     def _best_rung(self, one_cluster: int) -> float:
         """Return a rung high in the run of best scores, where a cluster is least likely to break."""
@@ -141,17 +160,28 @@ class EpsilonSearch:
         return low + 0.75 * (high - low)
 
 
-def advise_on_epsilon(epsilon: float, points: Singles, share_alone: float, trial: Trial) -> str:
+@kernel
+def _spread(positions: Floats, gain: Floats) -> float:
+    """Return the summed steps from each of some evenly spaced rows to the next."""
+    stride, total = max(1, len(positions) // _SPREAD_ROWS), 0.0
+    for row in range(stride, len(positions), stride):
+        for feature in range(len(gain)):
+            total += abs(positions[row, feature] - positions[row - stride, feature]) * gain[feature]
+    return total
+
+
+def advise_on_epsilon(
+    epsilon: float, positions: Floats, space: Space, share_alone: float, share_of_height: float
+) -> str:
     """Warn if epsilon leaves most rows on their own, or spans all of them with room to spare."""
-    if len(points) < _FEWEST_ROWS_FOR_ADVICE:
+    if len(positions) < _FEWEST_ROWS_FOR_ADVICE:
         return ""
+    lows, highs = (extremes[0] * space.gain for extremes in column_extremes(positions))
     if share_alone > 0.5:
         problem = f"too small: at {epsilon:g}, {share_alone:.0%} of the first rows stand alone"
-    elif epsilon > 2 * (width := float(np.linalg.norm(np.ptp(points, axis=0).astype(np.float64)))) > 0:
+    elif epsilon > 2 * (width := float(np.linalg.norm((highs - lows).clip(max=1e100)))) > 0:
         problem = f"too large: {epsilon:g} is far more than the first rows span ({width:.3g})"
     else:
         return ""
-    return (
-        f"epsilon looks {problem}. Try epsilon={EpsilonSearch().update(points, trial, 0, 0):.3g}, or "
-        "epsilon='auto'."
-    )
+    better = share_of_height * EpsilonSearch().update(positions, space, 0, 0, True)
+    return f"epsilon looks {problem}. Try epsilon={better:.3g}, or epsilon='auto'."

@@ -1,21 +1,21 @@
 """What DenStream and CNDenStream share: fading micro-clusters, learned row by row."""
 
 from abc import abstractmethod
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from driftnest.algorithms.shared.epsilon import EpsilonSearch, advise_on_epsilon
 from driftnest.kernels import fading
-from driftnest.kernels.arrays import Floats, Ints, Singles, copied_into
+from driftnest.kernels.arrays import Floats, Ints, copied_into
 from driftnest.kernels.dbscan import dense_neighborhoods
 from driftnest.kernels.fading import OUTLIER, POTENTIAL, FadingSet
 from driftnest.kernels.moments import group_moments, number_heavy_groups
 from driftnest.kernels.scan import project_rows
 from driftnest.model.engine import Engine, Refresh
+from driftnest.tracking.identities import renumbered
 from driftnest.tracking.summary import Space, Summary
-from driftnest.tracking.tracker import renumbered
 
 # The first pass compares all pairs, so it takes this many rows at most. The rest are learned one by one.
 FIRST_PASS_ROWS = 2000
@@ -25,6 +25,8 @@ _FIRST_CAPACITY = 32
 @dataclass(kw_only=True)
 class FadingEngine(Engine):
     learns_row_by_row: ClassVar[bool] = True
+    # Of the dendrogram. Micro-clusters are joined at twice their radius, so it is a little under half.
+    share_of_height: ClassVar[float] = 0.46
 
     least_weight: float  # Of a potential micro-cluster: beta times mu.
     min_cluster_size: float
@@ -64,10 +66,10 @@ class FadingEngine(Engine):
 
     def refresh(self, refresh: Refresh) -> tuple[Summary, Ints]:
         if self.search:
-            points = project_rows(refresh.positions, *refresh.space)
-            self.epsilon = self.search.update(
-                points, self._trial, self.seed, refresh.window_number, refresh.closes
+            height = self.search.update(
+                refresh.positions, refresh.space, self.seed, refresh.window_number, refresh.closes
             )
+            self.epsilon = self.share_of_height * height
         if refresh.window_number:
             self._follow(refresh)
         else:
@@ -169,18 +171,12 @@ class FadingEngine(Engine):
         self._learn_unlabeled(*(array[FIRST_PASS_ROWS:] for array in refresh[:3]))
         if refresh.closes and not self.search:
             self.advice = advise_on_epsilon(
-                self.epsilon, points, float(is_alone.sum() / max(len(points), 1)), self._trial
+                self.epsilon,
+                positions,
+                refresh.space,
+                is_alone.sum() / max(len(points), 1),
+                self.share_of_height,
             )
 
     def _learn_unlabeled(self, positions: Floats, times: Floats, weights: Floats) -> None:
         self.learn(positions, times, weights, np.empty(len(times), np.int64), np.empty(len(times)))
-
-    def _trial(self, points: Singles, epsilon: float) -> tuple[Ints, int]:
-        """Run a fresh copy over a sample, with no fading."""
-        space = Space(np.zeros(points.shape[1]), np.ones(points.shape[1]))
-        trial, positions = replace(self, epsilon=epsilon, least_weight=2.0), points.astype(np.float64)
-        trial._restart(space, len(points), 0.0, 0.0)
-        trial._slots_replaced()
-        trial._learn_unlabeled(positions, np.zeros(len(points)), np.ones(len(points)))
-        used, summary = trial._summary()
-        return summary._replace(labels=trial._find_groups(used, summary)).label(positions, space), len(used)

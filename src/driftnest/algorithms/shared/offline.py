@@ -9,11 +9,12 @@ import numpy as np
 from driftnest.algorithms.shared.epsilon import EPSILONS
 from driftnest.algorithms.shared.snapshot import SnapshotEngine
 from driftnest.kernels.arrays import Floats, Ints, Singles
+from driftnest.kernels.blocks import pairwise_distances
 from driftnest.kernels.dbscan import dbscan
 from driftnest.kernels.kmeans import kmeans
 from driftnest.kernels.moments import group_moments, number_heavy_groups, pooled_moments, scaled_radii
 from driftnest.kernels.random import RandomState, seeded
-from driftnest.kernels.scan import pairwise_distances, project_rows
+from driftnest.kernels.scan import project_rows
 from driftnest.kernels.silhouette import mean_silhouette, shapeless_silhouette
 from driftnest.model.engine import Refresh
 from driftnest.model.estimator import StreamClusterer

@@ -6,8 +6,8 @@ from functools import cached_property
 from driftnest.kernels.arrays import Floats, Ints
 from driftnest.kernels.lookup import Lookup, look_up
 from driftnest.model.engine import Engine
+from driftnest.tracking.identities import renumbered
 from driftnest.tracking.summary import Space, Summary
-from driftnest.tracking.tracker import renumbered
 
 
 @dataclass(kw_only=True)

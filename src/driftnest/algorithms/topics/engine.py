@@ -10,7 +10,7 @@ from driftnest.kernels.arrays import Flags, Floats, Ints
 from driftnest.model.engine import Engine, Refresh
 from driftnest.storage.schema.topics import ABOUT
 from driftnest.tracking.alerts.episodes import Limits
-from driftnest.tracking.matching import Identities
+from driftnest.tracking.identities import Identities
 from driftnest.tracking.summary import Space, Summary
 
 N_KEYWORDS, N_EXAMPLES, SHOWN_CHARACTERS = 8, 3, 500
@@ -33,6 +33,7 @@ class TextEngine(Engine):
 
     is_prompt = True
     founding_rows = 0
+    early_refreshes = 1, 2, 4, 8, 16, 32, 64, 128
 
     min_cluster_size: float
     max_topics: int
@@ -69,6 +70,9 @@ class TextEngine(Engine):
     @abstractmethod
     def describe(self, cluster: int, texts: list[str]) -> About:
         """Return the keywords and the template of a cluster that these texts have just founded."""
+
+    def n_unlabeled_rows(self, settings: dict[str, Any]) -> int:
+        return 0
 
     def words_about(self, cluster: int) -> str:
         about = self.about.get(cluster, About())

@@ -103,7 +103,10 @@ class TopicStream(StreamClusterer):
     def _start(self, rows: Floats, names: Names, timed: bool) -> Stream:
         if self.scale or self.feature_weights or len(self.unscaled_features) or self.metric == "haversine":
             raise InputError("Texts have no features, so a scale, a metric and weights do not apply to them.")
-        return TextStream(**vars(super()._start(np.empty((0, 1)), names, timed)))
+        return super()._start(np.empty((0, 1)), names, timed)
+
+    def _new_stream(self, settings: dict[str, Any], names: Names, n_features: int, timed: bool) -> Stream:
+        return TextStream(**vars(super()._new_stream(settings, names, n_features, timed)))
 
     def _plain_parameters(self) -> dict[str, Any]:
         return super()._plain_parameters() | ({"encoder": FUNCTION} if callable(self.encoder) else {})

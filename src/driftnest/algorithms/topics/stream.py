@@ -8,11 +8,11 @@ from driftnest.algorithms.topics.engine import N_EXAMPLES, SHOWN_CHARACTERS, Abo
 from driftnest.kernels.arrays import Flags, Floats, Ints
 from driftnest.model.engine import Birth
 from driftnest.model.geometry import METRICS, Euclidean
+from driftnest.model.profiles import Sitter
 from driftnest.model.strays import Strays
 from driftnest.model.stream import Call, Stream
 from driftnest.tracking.alerts.episodes import UNSURE
 from driftnest.tracking.catalog import CatalogEntry
-from driftnest.tracking.events import Cluster
 
 
 class StrayTexts(Strays):
@@ -62,15 +62,12 @@ class TextStream(Stream):
     def words_about(self, cluster: int) -> str:
         return self.engine.words_about(cluster)[:SHOWN_CHARACTERS]
 
-    def clusters(self, only: set[int] | None = None, values: Floats | None = None) -> dict[int, Cluster]:
-        found = super().clusters(only)
-        for cluster, each in found.items():
-            about = self.engine.about.get(cluster, About())
-            each = replace(each, exemplars=np.zeros((len(about.rows), 1)), exemplar_rows=about.rows)
-            found[cluster] = replace(
-                each, keywords=about.keywords, template=about.template, texts=about.texts
-            )
-        return found
+    def with_words(self, sitter: Sitter) -> Sitter:
+        about = self.engine.about.get(sitter.id, About())
+        words = {"keywords": about.keywords, "template": about.template, "texts": about.texts}
+        return sitter._replace(
+            exemplars=np.zeros((len(about.rows), 1)), exemplar_rows=about.rows, words=words
+        )
 
     def entries(self) -> dict[int, CatalogEntry]:
         found = super().entries()
@@ -97,11 +94,11 @@ class TextStream(Stream):
         about = replace(engine.describe(birth.cluster, texts), texts=shown)
         engine.about[birth.cluster] = replace(about, rows=tuple((first + places[:N_EXAMPLES]).tolist()))
 
-    def _refresh(self, closes: bool) -> Ints:
+    def _refresh(self, closes: bool, is_last: bool = False) -> Ints:
         engine = self.engine
         engine.next_id = max(engine.next_id, self.tracker.next_id)
-        engine.tracked = frozenset(self.tracker.tracks.keys() | self.tracker.graveyard.graves.keys())
-        labels = super()._refresh(closes)
+        engine.tracked = frozenset(self.tracker.known)
+        labels = super()._refresh(closes, is_last)
         remembered = engine.known_ids().union(self.catalog.lives["id"].tolist())
         engine.about = {cluster: about for cluster, about in engine.about.items() if cluster in remembered}
         return labels

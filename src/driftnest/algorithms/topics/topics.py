@@ -18,8 +18,7 @@ from driftnest.errors import InputError
 from driftnest.kernels.arrays import Flags, Floats, Ints
 from driftnest.model.engine import Refresh
 from driftnest.storage.schema.topics import MEMORY, TOPICS
-from driftnest.tracking.matching import inherited
-from driftnest.tracking.tracker import renumbered
+from driftnest.tracking.identities import inherited, renumbered
 
 _TERMS_IN_A_TOPIC, _WORDS_COUNTED, _MOST_CANDIDATES = 400, 40, 300
 _MOST_TEXTS = 1000  # A sum counts for no more, so that a topic can drift.

@@ -18,7 +18,8 @@ from driftnest.io.json_text import json_record
 from driftnest.kernels.arrays import Flags, Floats, Ints
 from driftnest.model.alerting import with_key
 from driftnest.model.estimator import StreamClusterer
-from driftnest.model.keyed import expiry, model_for_key
+from driftnest.model.key_models import model_for_key
+from driftnest.model.keyed import expiry
 from driftnest.model.learner import PlainLearner
 from driftnest.model.parameters import checked_parameters
 from driftnest.model.stream import Outcome

@@ -17,9 +17,9 @@ from driftnest.kernels.arrays import Floats, Ints
 from driftnest.kernels.lookup import look_up
 from driftnest.model.keyed import KeyedClusterer
 from driftnest.model.learner import PlainLearner
-from driftnest.model.lookahead import Worked, jobs, take_window
-from driftnest.model.stream import Outcome, Stream
-from driftnest.tracking.events import Event
+from driftnest.model.lookahead import Worked, jobs, take_run
+from driftnest.model.stream import Call, Outcome, Stream
+from driftnest.tracking.events import Event, with_profiles
 
 _ROWS_IN_A_BLOCK, _VALUES_IN_A_BLOCK = 50_000, 4_000_000
 
@@ -116,16 +116,16 @@ class _Plan:
             where = f"Sequence {self.first + start + error.row}, feature {name!r}"
             raise InputError(f"{where}: {error.problem}") from None
 
-    def work(self, block: pa.Table) -> Iterator[tuple[int, Floats, Worked]]:
-        """Yield the first row, the positions and the clustering of each middle window of a sorted block."""
+    def work(self, block: pa.Table) -> Iterator[tuple[int, Worked]]:
+        """Yield the first row and the clustering of each run of middle windows in a sorted block."""
         (learner, stream), size = self.new_learner(), self.template.window_size
         offset = block["block"][0].as_py() * self.block_rows
         rows = self.checked(block, offset, min(offset + self.block_rows, self.n_rows), learner)
         start = max(offset, self.middle.start)
         rows = rows[start - offset : max(self.middle.stop, start) - offset]
-        windows = (worked for job in jobs(stream, rows, None, start // size) for worked in job())
-        for row, worked in zip(range(0, len(rows), size), windows, strict=True):
-            yield start + row, stream.positions(rows[row : row + size]), worked
+        for job in jobs(stream, rows, None, start // size):
+            yield start, (worked := job())
+            start += len(worked.row_groups)
 
 
 @dataclass(frozen=True)
@@ -144,11 +144,15 @@ class _Labeler:
         ends = np.where(numbers < plan.middle.stop, 0, numbers - len(plan.middle))
         ends = np.where(numbers < plan.middle.start, numbers, ends)
         labels, scores = self.end_labels[ends], self.end_scores[ends]
-        for row, positions, worked in plan.work(block):
-            here = slice(row - numbers[0], row - numbers[0] + size)
-            look_up(worked.summary.lookup(worked.space), positions, labels[here], scores[here])
-            groups = worked.row_groups
-            labels[here] = np.where(groups < 0, -1, self.ids[self.starts[row // size - 1] + groups])
+        for start, worked in plan.work(block):
+            for number, own in enumerate(range(0, len(worked.row_groups), size)):
+                row, (summary, space) = start + own, worked.window(number)
+                here, groups = (
+                    slice(row - numbers[0], row - numbers[0] + size),
+                    worked.row_groups[own : own + size],
+                )
+                look_up(summary.lookup(space), worked.positions[own : own + size], labels[here], scores[here])
+                labels[here] = np.where(groups < 0, -1, self.ids[self.starts[row // size - 1] + groups])
         return block.append_column("cluster", pa.array(labels)).append_column(
             "outlier_score", pa.array(scores)
         )
@@ -172,35 +176,33 @@ def _track(rows: DataFrame, plan: _Plan) -> tuple[_Labeler, list[Event], ACSC]:
     results, ids = [learn(ends[: middle.start], 0, middle.start)], []
     for worked in _summaries(rows, plan):
         stream.outcome = Outcome()
-        stream.window.append(None, stream.clock.tick(None, stream.window.size), None)
-        settled = take_window(stream, worked, None)
-        groups, first_rows = np.unique(worked.row_groups, return_index=True)
-        ids.append(settled[first_rows[groups >= 0]])
-        events.extend(map(_without_exemplars, stream.outcome.events))
+        call = Call(
+            worked.positions, None, None, np.empty(len(worked.row_groups), np.int64), None, None, False
+        )
+        take_run(stream, worked, call)
+        for groups, settled in zip(
+            *(each.reshape(len(worked.spaces), -1) for each in (worked.row_groups, call.labels)), strict=True
+        ):
+            numbers, first_rows = np.unique(groups, return_index=True)
+            ids.append(settled[first_rows[numbers >= 0]])
+        events.extend(stream.outcome.events)
     results.append(learn(ends[middle.start :], middle.stop, plan.n_rows))
-    events.extend(map(_without_exemplars, model.flush().events_))
-    examples = stream.catalog.examples
-    stream.catalog.examples = {
-        cluster: each for cluster, each in examples.items() if each.rows[0] not in middle
-    }
+    events.extend(model.flush().events_)
     starts = np.cumsum([0, *map(len, ids)])
     labels, scores = (np.concatenate(parts) for parts in zip(*results, strict=True))
-    return _Labeler(plan, np.concatenate([*ids, [-1]]), starts, labels, scores), events, learner.model
-
-
-def _without_exemplars(event: Event) -> Event:
-    """The rows of a middle window lie on the executors."""
-    profile = event.profile
-    return replace(
-        event, profile=profile and replace(profile, exemplars=profile.exemplars[:0], exemplar_rows=())
+    return (
+        _Labeler(plan, np.concatenate([*ids, [-1]]), starts, labels, scores),
+        with_profiles(events),
+        learner.model,
     )
 
 
 def _summaries(rows: DataFrame, plan: _Plan) -> Iterator[Worked]:
-    """Yield each middle window in order."""
+    """Yield each run of middle windows in order. Their rows stay on the executors."""
 
     def summarize(block: pa.Table) -> pa.Table:
-        windows = [worked for _, _, worked in plan.work(block.sort_by("sequence"))]
+        runs = (worked for _, worked in plan.work(block.sort_by("sequence")))
+        windows = [worked._replace(positions=worked.positions[:0].copy()) for worked in runs]
         return pa.table({"block": block["block"][:1], "windows": [pickle.dumps(windows)]})
 
     blocks = rows.groupBy("block").applyInArrow(summarize, "block long, windows binary").persist()

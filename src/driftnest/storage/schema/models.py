@@ -99,11 +99,21 @@ STREAM = Record(
     engine=Kind(),  # The engine names its own record.
 )
 MODEL = Record(settings=Free(), stream=Maybe(STREAM))
+YOUNG_KEYS = Record(
+    keys=Many(Row(TEXT, _METADATA)),
+    places=Array(COUNT, "keys"),  # Among all keys.
+    sizes=Array(integer(1), "keys"),
+    first_ids=Array(ID, "keys"),
+    last_seen=Array(TIME, "keys"),
+    rows=Array(real(-1e100, 1e100), "rows", "width"),
+    times=Maybe(Array(TIME, "rows")),
+)
 KEYED = Record(
     template=Model(),
     max_idle=Free(),
     layout=Maybe(Record(names=_NAMES, n_features=integer(1, 20_000), clock=CLOCK)),
     keys=Many(Row(TEXT, Model(), TIME)),  # With the time of each one's last row.
+    young=Maybe(YOUNG_KEYS),  # They have rows, but no model yet.
     next_ids=Map(TEXT, ID),  # Of keys that expired.
     least_id=ID,
     metadata=_METADATA,
@@ -113,6 +123,19 @@ KEYED = Record(
         )
     ),
 )
+
+
+@KEYED.rule
+def _each_key_has_one_place(keyed: Any, settings: Any) -> None:
+    keys = [key for key, *_ in keyed.keys]
+    if young := keyed.young:
+        keys, places = keys + [key for key, _ in young.keys], young.places.tolist()
+        require(
+            len(young.keys) == len(places) > 0 and young.sizes.sum() == len(young.rows), "a key lacks rows"
+        )
+        require(places == sorted(set(places)) and places[-1] < len(keys), "a key has no place")
+        require(all(type(metadata) is dict for _, metadata in young.keys), "the metadata is no mapping")
+    require(len(set(keys)) == len(keys) and (keyed.layout or not keys), "a key is astray")
 
 
 @CLOCK.rule

@@ -11,7 +11,7 @@ import numpy as np
 from driftnest.algorithms.autostream.regimes.rules import RegimeRules
 from driftnest.kernels.arrays import Floats
 from driftnest.kernels.jit import inline, kernel
-from driftnest.kernels.ranges import last_digits, sorted_sample, sound_extremes
+from driftnest.kernels.ranges import last_digit, sorted_sample, sound_extremes
 from driftnest.storage.schema.engines import CHANNELS
 
 _MOST_AXES = 100  # With more varying features, a window cannot measure their relations.
@@ -49,32 +49,81 @@ class Channels:
     def after(self, rows: Floats, steps: Floats, muting: Floats, rules: RegimeRules) -> Self:
         """Take in rows. ``muting`` is how many times a low weight raises each feature's floor."""
         lows, highs = sound_extremes(rows, sorted_sample(rows), self.lows, self.highs)
-        shrink = (self.highs - self.lows) * min(len(rows) / _MEMORY_ROWS / 2, 0.5)  # Old extremes fade.
-        lows, highs = np.minimum(self.lows + shrink, lows), np.maximum(self.highs - shrink, highs)
-        readings = self.read(np.clip(sample := rows[:: len(rows) // _SAMPLE_ROWS | 1], lows, highs))
-        n_rows = min(self.n_rows, _MEMORY_ROWS) + len(rows)
-        share = len(rows) / n_rows
-        mean = self.mean + share * (readings[0] + (readings - readings[0]).mean(axis=0) - self.mean)
-        deviation = self.deviation + share * (np.abs(readings - mean).mean(axis=0) - self.deviation)
-
-        least = np.maximum(rules.spread_floor * deviation, 1e-12 * np.abs(mean))
-        least[: len(lows)] = np.hypot(least[: len(lows)], rules.range_floor * (highs - lows))
-        steps = np.where(lows == highs, np.maximum(steps, last_digits(lows)), steps)
-        muted = np.minimum(least[: len(lows)] * (muting - 1), 1e100)
-        unseen = np.hypot(rules.step_floor * steps, muted) + 1e-4 * (highs - lows)
-        is_flag = (
-            (highs - lows > 0.5) & ((sample == 0) | (sample == 1)).all(axis=0) & (highs <= 1) & (lows >= 0)
+        sample, n_rows = (
+            rows[:: len(rows) // _SAMPLE_ROWS | 1].copy(),
+            min(self.n_rows, _MEMORY_ROWS) + len(rows),
         )
-        unseen = np.maximum(unseen, rules.flag_floor * is_flag)
-        on_axes = (np.clip(unseen[:, None] * self.axes, -1e100, 1e100) ** 2).sum(axis=0)
-        floors = least**2 + np.append(unseen**2, on_axes) + 1e-200
-        floors[: len(lows)][(lows == highs) & (lows == 0)] += 1e-18  # A column of zeros has no unit yet.
+        mean, deviation, floors = self.mean.copy(), self.deviation.copy(), np.empty(len(self.mean))
+        _follow_range(self.lows, self.highs, min(len(rows) / _MEMORY_ROWS / 2, 0.5), lows, highs, sample)
+        _follow_moments(self.read(sample), len(rows) / n_rows, mean, deviation, np.zeros((2, len(mean))))
+        _set_floors(sample, lows, highs, mean, deviation, steps, muting, self.axes, rules, floors)
         return type(self)(self.origin, self.axes, lows, highs, mean, deviation, floors, n_rows)
 
     def read(self, rows: Floats) -> Floats:
         readings = np.empty((len(rows), len(self.mean)))
         _read_all(rows, self.origin, self.axes, readings)
         return readings
+
+
+@kernel
+def _follow_range(
+    old_lows: Floats, old_highs: Floats, fade: float, lows: Floats, highs: Floats, sample: Floats
+) -> None:
+    """Widen the new extremes to the old ones, which fade, and clip the sample to them."""
+    for feature in range(len(lows)):
+        shrink = (old_highs[feature] - old_lows[feature]) * fade
+        lows[feature] = min(old_lows[feature] + shrink, lows[feature])
+        highs[feature] = max(old_highs[feature] - shrink, highs[feature])
+    for row in range(len(sample)):
+        for feature in range(len(lows)):
+            sample[row, feature] = min(max(sample[row, feature], lows[feature]), highs[feature])
+
+
+@kernel
+def _follow_moments(readings: Floats, share: float, mean: Floats, deviation: Floats, sums: Floats) -> None:
+    for row in range(len(readings)):
+        for channel in range(len(mean)):
+            sums[0, channel] += readings[row, channel] - readings[0, channel]
+    for channel in range(len(mean)):
+        mean[channel] += share * (readings[0, channel] + sums[0, channel] / len(readings) - mean[channel])
+    for row in range(len(readings)):
+        for channel in range(len(mean)):
+            sums[1, channel] += abs(readings[row, channel] - mean[channel])
+    for channel in range(len(mean)):
+        deviation[channel] += share * (sums[1, channel] / len(readings) - deviation[channel])
+
+
+@kernel
+def _set_floors(
+    sample: Floats,
+    lows: Floats,
+    highs: Floats,
+    mean: Floats,
+    deviation: Floats,
+    steps: Floats,
+    muting: Floats,
+    axes: Floats,
+    rules: RegimeRules,
+    floors: Floats,
+) -> None:
+    """What a feature cannot show, for its rounding or its weight, is added to each axis along it too."""
+    for channel in range(len(floors)):
+        floors[channel] = max(rules.spread_floor * deviation[channel], 1e-12 * abs(mean[channel])) ** 2
+    for feature in range(len(lows)):
+        low, width = lows[feature], highs[feature] - lows[feature]
+        floors[feature] += (rules.range_floor * width) ** 2
+        step = steps[feature] if width else max(steps[feature], last_digit(low))
+        muted = min(np.sqrt(floors[feature]) * (muting[feature] - 1), 1e100)
+        unseen = np.hypot(rules.step_floor * step, muted) + 1e-4 * width
+        is_flag = width > 0.5 and low >= 0 and highs[feature] <= 1
+        for row in range(len(sample) if is_flag else 0):
+            is_flag &= (sample[row, feature] == 0) | (sample[row, feature] == 1)
+        unseen = max(unseen, rules.flag_floor * is_flag)
+        floors[feature] += unseen**2 + (0.0 if width or low else 1e-18)  # A column of zeros has no unit yet.
+        for axis in range(axes.shape[1]):
+            floors[len(lows) + axis] += min(abs(unseen * axes[feature, axis]), 1e100) ** 2
+    for channel in range(len(floors)):
+        floors[channel] += 1e-200
 
 
 def _independent(values: Floats) -> Floats:

@@ -22,7 +22,7 @@ from driftnest.algorithms.autostream.regimes.rules import RegimeRules
 from driftnest.kernels.arrays import Floats, Ints, Records
 from driftnest.kernels.jit import count, inline, kernel
 from driftnest.kernels.lanes import WIDTH
-from driftnest.kernels.moments import group_moments, pooled_moments
+from driftnest.kernels.moments import blend_groups, group_moments
 from driftnest.kernels.ranges import FENCE
 from driftnest.kernels.scan import tile_count
 from driftnest.model.engine import Birth
@@ -143,32 +143,40 @@ class Regimes:
         _age(entries, path, fade, self.rules)
         _merge(entries, self.moments, channels.floors, len(rows), self.rules, homes)
 
-        kept = np.flatnonzero(homes == np.arange(len(entries)))
+        is_home = homes == np.arange(len(entries))
+        kept = is_home.nonzero()[0]
         if len(kept) > MAX_REGIMES:
             is_held = np.isin(entries["label"][kept], list(protected)) | (kept == homes[state["current"]])
             kept = np.sort(
                 kept[np.where(is_held, -1, entries["absence"][kept]).argsort(kind="stable")[:MAX_REGIMES]]
             )
-        places = np.full(len(entries) + 1, -1)
+        places, absorbed = np.full(len(entries) + 1, -1), dict[int, int]()
         places[kept] = np.arange(len(kept))
         places[:-1] = places[homes]
-        entries["weight"][kept], self.means, self.variances = pooled_moments(
-            np.concatenate([self.means, means]),
-            np.concatenate([self.variances, variances]),
-            np.append(entries["weight"] * fade, new_weights),
-            np.tile(places[:-1], 2),
-            len(kept),
+        pooled = np.zeros((2, len(kept), rows.shape[1]))
+        _pool(
+            entries,
+            fade,
+            self.means,
+            self.variances,
+            new_weights,
+            means,
+            variances,
+            places,
+            totals := np.zeros(len(kept)),
+            pooled,
         )
-        gone = np.flatnonzero(
-            (homes != np.arange(len(entries))) & (entries["label"] >= 0) & (places[:-1] >= 0)
-        )
+        entries["weight"][kept], (self.means, self.variances) = totals, pooled
+        if len(kept) < len(entries):
+            gone = np.flatnonzero(~is_home & (entries["label"] >= 0) & (places[:-1] >= 0))
+            absorbed = dict(zip(entries["label"][gone].tolist(), places[gone].tolist(), strict=True))
+            self.entries, self.moments = entries[kept], self.moments[kept]
         n_kept = min(n_held, RING_ROWS) if closes else n_held
         last_rows = places[self.recent.path[n_held - n_kept : n_held]].astype(np.int32)
         state["first"], state["current"] = state["n_rows"] - n_kept, places[state["current"]]
-        self.entries, self.moments = entries[kept], self.moments[kept]
-        self.recent = self.recent._replace(path=last_rows)
+        self.recent = Recent(*self.recent[:-1], last_rows)
         self.drop_caches()
-        return places[path], dict(zip(entries["label"][gone].tolist(), places[gone].tolist(), strict=True))
+        return places[path], absorbed
 
     def _depart(self) -> Ints:
         """Found a regime on the rows behind the highest CUSUM, and return how many rows ago each came."""
@@ -229,6 +237,32 @@ def _age(regimes: Records, path: Ints, fade: float, rules: RegimeRules) -> None:
             regime = regimes[path[row]]
             regime.absence = len(path) - 1 - row
             regime.rows = max(regime.rows * factor, min(regime.rows, rules.youth))
+
+
+@kernel
+def _pool(
+    regimes: Records,
+    fade: float,
+    means: Floats,
+    variances: Floats,
+    new_weights: Floats,
+    new_means: Floats,
+    new_variances: Floats,
+    places: Ints,
+    totals: Floats,
+    pooled: Floats,
+) -> None:
+    """Add up the faded description of each regime and that of its new rows, at the place where it is kept."""
+    for regime in range(len(regimes)):
+        for is_new in range(2 if places[regime] >= 0 else 0):
+            place, weight = places[regime], new_weights[regime] if is_new else regimes[regime].weight * fade
+            totals[place] += weight
+            if weight > 0:
+                mean, variance = (
+                    (new_means if is_new else means)[regime],
+                    (new_variances if is_new else variances)[regime],
+                )
+                blend_groups(pooled[0, place], pooled[1, place], mean, variance, weight / totals[place])
 
 
 @inline

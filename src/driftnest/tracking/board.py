@@ -1,0 +1,152 @@
+"""All that the tracker knows, as flat arrays: a row for each id, and a row for each place of a cluster."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from driftnest.kernels.arrays import Floats, Ints, Records, copy_rows, empty
+from driftnest.kernels.jit import builder, count, routine
+
+KINDS = "none", "birth", "split", "return", "death", "merge"
+NO_CHANGE, BIRTH, SPLIT, RETURN, DEATH, MERGE = range(6)  # Arrivals come before departures.
+# The roles of a place, as bits. Thriving is where a cluster lay before it began to starve: its remains
+# spread into the noise, so they are not buried. Incoming places are owned by groups, and the rest by ids.
+CURRENT, THRIVING, DEAD, INCOMING = 1, 2, 4, 8
+ANYONE = -1
+
+
+def table(integers: str, reals: str) -> np.dtype:
+    return np.dtype(
+        [(name, np.int64) for name in integers.split()] + [(name, float) for name in reals.split()]
+    )
+
+
+# `n_unannounced` counts the rows of flickers, which may make up the share `unannounced` of the stream.
+STATE = table("next_id n_unannounced n_entries n_places n_dead most_dead n_changes", "patience unannounced")
+# An id that is on trial for a return is both a track and a grave.
+ENTRY = table(
+    "id is_track is_grave"
+    " is_fed is_starving"  # Whether its last window gave it a row, and whether it has thriving places.
+    " change other change_row n_held"  # An open change, its parent or absorber, its start, and its length.
+    " n_rows is_owed is_portrayed"  # Rows while its arrival is open, and whether they need an event.
+    " is_announced grave_rows"  # A grave that is not announced was a flicker, with so many rows.
+    " group destination claimant is_remembered is_protected is_due",  # These last for one window.
+    "birth_time weight time previous_time usual_share change_time grave_birth_time claim",
+)
+PLACE = table("owner role", "reach weight")
+# A confirmed change. Those of one step have been confirmed together.
+CHANGE = table("step kind cluster other row", "time")
+# A cluster of one window. `source` held most of its place, and the labeler may know its `own` or `early` id.
+GROUP = table(
+    "window id n_rows first_row source own early revived has_own_place is_wanted",
+    "weight birth_time time elapsed",
+)
+NO_DESTINATION = -2
+
+
+class Board(NamedTuple):
+    state: Records
+    entries: Records  # In order of id.
+    centers: Floats  # For each entry: the latest, and the one before.
+    places: Records  # Among the dead, the longest dead come first.
+    positions: Floats
+    space: Floats  # The origin and the gain in which the places' reach is given.
+
+
+@builder
+def tidied(board: Board, n_more_entries: int, n_more_places: int) -> Board:
+    """Return a copy without what has been dropped, and with room for more."""
+    n_entries, n_places = _count_kept(board)
+    n_entries, n_places, width = n_entries + n_more_entries, n_places + n_more_places, board.space.shape[1]
+    copy = Board(
+        empty(STATE, 1),
+        empty(ENTRY, n_entries),
+        empty(np.float64, n_entries, 2, width),
+        empty(PLACE, n_places),
+        empty(np.float64, n_places, width),
+        empty(np.float64, 2, width),
+    )
+    _copy_kept(board, copy)
+    return copy
+
+
+@routine
+def _count_kept(board: Board) -> tuple[int, int]:
+    n_entries = n_places = count(0)
+    for slot in range(board.state[0].n_entries):
+        n_entries += board.entries[slot].is_track | board.entries[slot].is_grave
+    for place in range(board.state[0].n_places):
+        n_places += board.places[place].role != 0
+    return n_entries, n_places
+
+
+@routine
+def _copy_kept(board: Board, copy: Board) -> None:
+    copy_rows(board.state, 0, copy.state, 0, 1)
+    copy_rows(board.space, 0, copy.space, 0, 2)
+    state = copy.state[0]
+    state.n_entries = state.n_places = 0
+    for slot in range(board.state[0].n_entries):
+        if board.entries[slot].is_track | board.entries[slot].is_grave:
+            copy_rows(board.entries, slot, copy.entries, state.n_entries, 1)
+            copy_rows(board.centers, slot, copy.centers, state.n_entries, 1)
+            state.n_entries += 1
+    for place in range(board.state[0].n_places):
+        if board.places[place].role:
+            copy_rows(board.places, place, copy.places, state.n_places, 1)
+            copy_rows(board.positions, place, copy.positions, state.n_places, 1)
+            state.n_places += 1
+
+
+@routine
+def slot_for(board: Board, cluster: int) -> int:
+    """Return where an id is, or would be."""
+    low, high = count(0), board.state[0].n_entries
+    while low < high:
+        middle = (low + high) >> 1
+        if board.entries[middle].id < cluster:
+            low = middle + 1
+        else:
+            high = middle
+    return low
+
+
+@routine
+def find(board: Board, cluster: int) -> int:
+    """Return the slot of an id, or -1."""
+    slot = slot_for(board, cluster)
+    return slot if slot < board.state[0].n_entries and board.entries[slot].id == cluster else -1
+
+
+@routine
+def copy_place(board: Board, source: int, role: int) -> int:
+    place = board.state[0].n_places
+    copy_rows(board.places, source, board.places, place, 1)
+    copy_rows(board.positions, source, board.positions, place, 1)
+    board.places[place].role, board.state[0].n_places = role, place + 1
+    return place
+
+
+@routine
+def drop_places(board: Board, role: int, owner: int) -> None:
+    for index in range(board.state[0].n_places):
+        place = board.places[index]
+        if place.role & role and (place.owner == owner) | (owner == ANYONE):
+            place.role &= ~role
+            board.state[0].n_dead -= role == DEAD
+
+
+@builder
+def places_of(board: Board, role: int, owner: int) -> Ints:
+    chosen = empty(np.int64, board.state[0].n_places)
+    return chosen[: _choose(board.places, role, owner, chosen)]
+
+
+@routine
+def _choose(places: Records, role: int, owner: int, chosen: Ints) -> int:
+    n_chosen = count(0)
+    for index in range(len(chosen)):
+        if places[index].role & role and (places[index].owner == owner) | (owner == ANYONE):
+            chosen[n_chosen] = index
+            n_chosen += 1
+    return n_chosen

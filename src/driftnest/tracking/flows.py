@@ -1,0 +1,116 @@
+"""How the weight of one set of places falls on another, for matching clusters over time."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from driftnest.kernels.arrays import Floats, Ints, Records, Singles, empty, zeros
+from driftnest.kernels.blocks import nearest_to_each
+from driftnest.kernels.jit import builder, count, routine
+from driftnest.kernels.lanes import WIDTH
+from driftnest.kernels.scan import append_slot, project, tile_count
+from driftnest.tracking.board import Board, table
+
+# A place stands for at most this many times its weight. Without a limit, a burst beside one stray
+# micro-cluster would take the id of the whole cluster that the stray belonged to.
+MOST_GROWTH = 20.0
+FLOW = table("owner target", "weight")
+
+
+class Targets(NamedTuple):
+    """Places that are ready to scan, in the space of this origin and gain."""
+
+    places: Ints
+    tiles: Singles
+    space: Floats
+
+
+@builder
+def as_targets(board: Board, places: Ints, space: Floats) -> Targets:
+    width = space.shape[1]
+    targets = Targets(places, empty(np.float32, tile_count(len(places)), width, WIDTH), space)
+    _pack(board.positions, targets, empty(np.float32, width))
+    return targets
+
+
+@routine
+def _pack(positions: Floats, targets: Targets, point: Singles) -> None:
+    for slot in range(len(targets.places)):
+        project(positions[targets.places[slot]], targets.space[0], targets.space[1], point)
+        append_slot(targets.tiles, slot, point)
+
+
+@builder
+def nearest_targets(board: Board, sources: Ints, targets: Targets) -> tuple[Ints, Floats]:
+    """Return the nearest slot among the targets for each source, and its squared distance."""
+    points = empty(np.float32, len(sources), targets.space.shape[1])
+    slots, squares = empty(np.int64, len(sources)), empty(np.float64, len(sources))
+    bars = zeros(np.float32, len(targets.tiles) * WIDTH)
+    _project(board.positions, sources, targets.space, points)
+    nearest_to_each(
+        targets.tiles,
+        len(targets.places),
+        bars,
+        points,
+        len(sources),
+        empty(np.int64, points.shape[1]),
+        slots,
+        squares,
+    )
+    return slots, squares
+
+
+@routine
+def _project(positions: Floats, sources: Ints, space: Floats, points: Singles) -> None:
+    for index in range(len(sources)):
+        project(positions[sources[index]], space[0], space[1], points[index])
+
+
+@builder
+def find_flows(board: Board, sources: Ints, targets: Targets, most_growth: float) -> tuple[Ints, Records]:
+    """Send each source to the owner of the nearest target, if either reaches the other.
+
+    Return that owner (or -1) for each, and the weight that is sent between each pair of owners.
+    """
+    slots, squares = nearest_targets(board, sources, targets)
+    flows, hashed = empty(FLOW, len(sources)), zeros(np.int64, 2 * len(sources) + 1)
+    room = empty(np.float64, len(targets.places))
+    n_flows = _send(board.places, sources, targets.places, most_growth, slots, squares, room, hashed, flows)
+    return slots, flows[:n_flows]
+
+
+@routine
+def _send(
+    places: Records,
+    sources: Ints,
+    targets: Ints,
+    most_growth: float,
+    slots: Ints,
+    squares: Floats,
+    room: Floats,
+    hashed: Ints,
+    flows: Records,
+) -> int:
+    """Each slot becomes its owner. ``hashed`` holds the place of each pair's flow, plus 1."""
+    n_flows = count(0)
+    for slot in range(len(targets)):
+        room[slot] = most_growth * places[targets[slot]].weight if most_growth < np.inf else np.inf
+    for index in range(len(sources)):
+        slot, slots[index] = slots[index], -1
+        if slot < 0:
+            continue
+        own, other = places[sources[index]], places[targets[slot]]
+        if np.sqrt(squares[index]) > max(own.reach, other.reach):
+            continue
+        slots[index], cell = other.owner, (own.owner * 40503 + other.owner * 2654435761) % len(hashed)
+        while hashed[cell]:
+            if flows[hashed[cell] - 1].owner == own.owner and flows[hashed[cell] - 1].target == other.owner:
+                break
+            cell = (cell + 1) % len(hashed)
+        if not hashed[cell]:
+            flows[n_flows].owner, flows[n_flows].target, flows[n_flows].weight = own.owner, other.owner, 0.0
+            hashed[cell] = n_flows = n_flows + 1
+        weight = min(own.weight, room[slot])
+        room[slot] -= weight
+        flows[hashed[cell] - 1].weight += weight
+    return n_flows

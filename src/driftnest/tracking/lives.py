@@ -1,0 +1,146 @@
+"""Add one refresh to the life story of each cluster."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from driftnest.kernels.arrays import Floats, Ints, Records, copy_rows, empty
+from driftnest.kernels.jit import builder, count, routine
+from driftnest.kernels.moments import blend_groups
+from driftnest.tracking.board import table
+from driftnest.tracking.summary import Summary
+
+LIFE = table("id merged_into heir first_row last_row n_rows n_visits", "first_time last_time")
+SHORTEST_ABSENCE, USUAL_GAPS = 50, 12
+
+
+class Lives(NamedTuple):
+    table: Records  # In order of id.
+    means: Floats
+    variances: Floats
+
+
+@routine
+def life_for(lives: Records, cluster: int) -> int:
+    """Return where an id is, or would be."""
+    low, high = count(0), len(lives)
+    while low < high:
+        middle = (low + high) >> 1
+        if lives[middle].id < cluster:
+            low = middle + 1
+        else:
+            high = middle
+    return low
+
+
+@routine
+def has_life(lives: Records, cluster: int) -> bool:
+    place = life_for(lives, cluster)
+    return place < len(lives) and lives[place].id == cluster
+
+
+@builder
+def with_groups(lives: Lives, groups: Records, row: int, time: float, must_copy: bool) -> Lives:
+    """Return the lives with one for each group. If none is new, they are copied only on request."""
+    n_old = n_lives = len(lives.table)
+    for group in range(len(groups)):
+        n_lives += not has_life(lives.table, groups[group].id)
+    if n_lives == n_old and not must_copy:
+        return lives
+    width = lives.means.shape[1]
+    longer = Lives(empty(LIFE, n_lives), empty(np.float64, n_lives, width), empty(np.float64, n_lives, width))
+    _move(lives, count(0), longer, count(0), n_old)
+    _start_lives(longer, n_old, groups, row, time)
+    return longer
+
+
+@routine
+def _move(lives: Lives, start: int, target: Lives, place: int, n_lives: int) -> None:
+    copy_rows(lives.table, start, target.table, place, n_lives)
+    copy_rows(lives.means, start, target.means, place, n_lives)
+    copy_rows(lives.variances, start, target.variances, place, n_lives)
+
+
+@routine
+def _start_lives(lives: Lives, n_lives: int, groups: Records, row: int, time: float) -> None:
+    for group in range(len(groups)):
+        if not has_life(lives.table[:n_lives], groups[group].id):
+            place = life_for(lives.table[:n_lives], groups[group].id)
+            _move(lives, place, lives, place + 1, n_lives - place)
+            life, n_lives = lives.table[place], n_lives + 1
+            life.id, life.n_rows, life.n_visits = groups[group].id, 0, 0
+            life.first_row = life.last_row = row
+            life.first_time = life.last_time = time
+            for feature in range(lives.means.shape[1]):
+                lives.means[place, feature] = lives.variances[place, feature] = 0.0
+
+
+@builder
+def extend_lives(
+    lives: Lives, summary: Summary, groups: Records, row_groups: Ints, first_row: int, times: Floats
+) -> None:
+    """``row_groups`` is empty unless the refresh settles its rows."""
+    slots, held = empty(np.int64, len(groups)), empty(np.float64, len(groups))
+    _blend_moments(lives, summary, groups, len(row_groups) > 0, slots, held)
+    _count_visits(lives.table, groups, slots, row_groups, first_row, times)
+
+
+@routine
+def _blend_moments(
+    lives: Lives, summary: Summary, groups: Records, closes: bool, slots: Ints, held: Floats
+) -> None:
+    """The summary stands for the rows, since a window's rows may lie on another machine."""
+    for group in range(len(groups)):
+        slots[group] = life_for(lives.table, groups[group].id)
+        life = lives.table[slots[group]]
+        held[group], life.merged_into, life.heir = life.n_rows, -1, -1
+    for node in range(len(summary.labels)):
+        group = summary.labels[node]
+        if group >= 0 and summary.weights[node] > 0:
+            slot, n_settled = slots[group], groups[group].n_rows * closes
+            n_settled = n_settled if lives.table[slot].n_rows else max(n_settled, 1)
+            n_rows = summary.weights[node] / groups[group].weight * n_settled
+            held[group] += n_rows
+            if n_rows > 0:
+                own = summary.means[node], summary.variances[node], n_rows / held[group]
+                blend_groups(lives.means[slot], lives.variances[slot], *own)
+
+
+@routine
+def _count_visits(
+    lives: Records, groups: Records, slots: Ints, row_groups: Ints, first_row: int, times: Floats
+) -> None:
+    for row in range(len(row_groups)):
+        if row_groups[row] >= 0:
+            life = lives[slots[row_groups[row]]]
+            gap = first_row + row - life.last_row
+            if not life.n_rows:
+                life.first_row, life.first_time, life.n_visits = first_row + row, times[row], 1
+            elif gap > SHORTEST_ABSENCE and gap * groups[row_groups[row]].n_rows > USUAL_GAPS * len(
+                row_groups
+            ):
+                life.n_visits += 1
+            life.last_row, life.last_time, life.n_rows = first_row + row, times[row], life.n_rows + 1
+
+
+@routine
+def note_merge(
+    lives: Lives, gone: int, into: int, center: Floats, gain: Floats, places: Floats, labels: Ints
+) -> None:
+    """A cluster that only stopped beside a wide one may count as merged, but must keep its name.
+
+    So the name passes only if one of the absorber's places lies within twice its radius of its last center.
+    """
+    if not has_life(lives.table, gone):
+        return
+    slot, limit = life_for(lives.table, gone), 0.0
+    lives.table[slot].merged_into, lives.table[slot].heir = into, -1
+    for feature in range(len(gain)):
+        limit += 4 * lives.variances[slot, feature] * gain[feature] ** 2
+    for row in range(len(places)):
+        square = 0.0
+        for feature in range(len(gain) if labels[row] == into else 0):
+            square += ((places[row, feature] - center[feature]) * gain[feature]) ** 2
+        if labels[row] == into and square <= limit:
+            lives.table[slot].heir = into
+            return

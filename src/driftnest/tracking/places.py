@@ -1,0 +1,95 @@
+"""How the places of clusters follow a new window, and a new scale."""
+
+import numpy as np
+
+from driftnest.kernels.arrays import Floats, Ints, Records, copy_rows, zeros
+from driftnest.kernels.jit import builder, count, routine
+from driftnest.tracking.board import (
+    ANYONE,
+    CURRENT,
+    INCOMING,
+    Board,
+    copy_place,
+    drop_places,
+    find,
+    places_of,
+)
+from driftnest.tracking.summary import Summary
+
+_RESCALING = 1.1
+
+
+@routine
+def add_incoming(board: Board, summary: Summary) -> None:
+    state = board.state[0]
+    for node in range(len(summary.labels)):
+        if summary.labels[node] >= 0:
+            place = board.places[state.n_places]
+            place.owner, place.role = summary.labels[node], INCOMING
+            place.reach, place.weight = summary.reach[node], summary.weights[node]
+            copy_rows(summary.means, node, board.positions, state.n_places, 1)
+            state.n_places += 1
+
+
+@routine
+def keep_places(board: Board, groups: Records, incoming: Ints, nearest_ids: Ints) -> None:
+    """Keep absent clusters where they last lay, so that they can take their place back."""
+    for index in range(len(incoming)):
+        nearest_ids[index] = nearest_ids[index] if _is_absent(board, nearest_ids[index]) else -1
+        groups[board.places[incoming[index]].owner].has_own_place |= nearest_ids[index] < 0
+    for place in range(board.state[0].n_places):
+        if board.places[place].role & CURRENT and _is_absent(board, board.places[place].owner):
+            copy_place(board, place, count(INCOMING))
+    drop_places(board, count(CURRENT), count(ANYONE))
+    for index in range(len(incoming)):
+        own = board.places[incoming[index]]
+        own.role = 0 if nearest_ids[index] >= 0 and groups[own.owner].has_own_place else INCOMING
+        own.owner = groups[own.owner].id
+    for place in range(board.state[0].n_places):
+        if board.places[place].role == INCOMING:
+            board.places[place].role = CURRENT
+
+
+@routine
+def _is_absent(board: Board, cluster: int) -> bool:
+    slot = find(board, cluster)
+    return slot >= 0 and board.entries[slot].is_track != 0 and board.entries[slot].group < 0
+
+
+@builder
+def follow_scale(board: Board, space: Floats) -> None:
+    """Stretch each owner's reach as much as a new scale stretches its cluster."""
+    if board.state[0].n_entries and not _has_moved(board.space, space):
+        return
+    is_done = zeros(np.int64, board.state[0].n_places)
+    for place in range(len(is_done)):
+        if not is_done[place]:
+            own = places_of(board, board.places[place].role, board.places[place].owner)
+            _stretch(board, own, space, is_done)
+    copy_rows(space, 0, board.space, 0, 2)
+
+
+@routine
+def _has_moved(old: Floats, new: Floats) -> bool:
+    n_moved = count(0)
+    for feature in range(old.shape[1]):
+        n_moved += (new[1, feature] > _RESCALING * old[1, feature]) | (
+            old[1, feature] > _RESCALING * new[1, feature]
+        )
+    return n_moved > 0
+
+
+@routine
+def _stretch(board: Board, places: Ints, space: Floats, is_done: Ints) -> None:
+    before = after = 0.0
+    for feature in range(space.shape[1]):
+        mean = square = 0.0
+        for index in range(len(places)):
+            gap = board.positions[places[index], feature] - board.positions[places[0], feature]
+            mean, square = mean + gap / len(places), square + gap * gap / len(places)
+        gain = board.space[1, feature]
+        share = min(np.sqrt(max(square - mean * mean, 0.0)) * gain, 1e50) ** 2 + 1e-100
+        before, after = before + share, after + share * min(space[1, feature] / gain, 1e50) ** 2
+    for index in range(len(places)):
+        place, is_done[places[index]] = board.places[places[index]], 1
+        place.reach = min(place.reach, 1e100) * np.sqrt(after / before)

@@ -1,0 +1,295 @@
+"""One compiled call gives ids to a run of windows, and adds them to the catalog.
+
+It changes none of its arguments, apart from the labels, and stops early only where Python must step in.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from driftnest.kernels.arrays import Floats, Ints, Records, copy_rows, empty, zeros
+from driftnest.kernels.jit import builder, count, driver, routine, unchecked
+from driftnest.kernels.moments import group_moments_into
+from driftnest.kernels.traits import N_EXEMPLARS, keep_nearest_rows
+from driftnest.tracking.board import (
+    ANYONE,
+    CHANGE,
+    DEATH,
+    GROUP,
+    INCOMING,
+    MERGE,
+    NO_CHANGE,
+    RETURN,
+    Board,
+    find,
+    places_of,
+    tidied,
+)
+from driftnest.tracking.changes import (
+    admit,
+    age_changes,
+    announce,
+    call_in_owed,
+    continue_tracks,
+    mark_owed,
+    note_absence,
+)
+from driftnest.tracking.flows import as_targets
+from driftnest.tracking.lives import Lives, extend_lives, note_merge, with_groups
+from driftnest.tracking.matching import PROTECTED, match, start_window, take_hints
+from driftnest.tracking.places import add_incoming, follow_scale, keep_places
+from driftnest.tracking.summary import Summary
+
+ALONE = 0.95  # A cluster with this share of the weight is compared with past clusters.
+CENTER, VARIANCE, PREVIOUS_CENTER = range(3)
+N_STEPS = 3  # At which a window confirms changes.
+
+
+class Run(NamedTuple):
+    """Equal windows, one after another. Rows before the first may lead `positions` and `labels`."""
+
+    summary: Summary  # Its groups are numbered from 0 in each window.
+    bounds: Ints  # Where each window's micro-clusters begin, and where the last ones end.
+    spaces: Floats  # An origin and a gain for each window.
+    row_groups: Ints
+    times: Floats
+    positions: Floats  # Empty if the rows lie on another machine.
+    labels: Ints  # It takes the ids of the rows,
+    micro_labels: Ints  # and this those of the micro-clusters.
+    first_row: int
+    n_new: int  # The rows of a window that have come since the last refresh.
+    closes: bool  # Whether the labels are settled.
+    is_last: bool  # Whether the stream may end here, so that arrivals which are owed an event get it now.
+    stands_alone: bool  # Whether a summary is of its window's rows alone.
+
+
+class Sightings(NamedTuple):
+    """Each cluster of each window. Only in a window where one is wanted is more than the center filled in."""
+
+    groups: Records
+    moments: Floats  # A block for each of CENTER, VARIANCE and PREVIOUS_CENTER.
+    exemplars: Ints  # Places in the run's rows, or -1.
+
+
+@unchecked
+@driver
+def track_run(
+    board: Board, lives: Lives, run: Run, start: int, next_id: int, hints: Ints, most_lives: int
+) -> tuple[Board, Lives, Records, Sightings, int]:
+    """Confirm the changes that are marked as due, and go on from a window. Return the window reached."""
+    sizes = _count_groups(run, start)
+    n_groups, width, n_seen, window = sizes[-1], board.space.shape[1], count(0), start
+    seen = Sightings(
+        zeros(GROUP, n_groups), zeros(np.float64, 3, n_groups, width), empty(np.int64, n_groups, N_EXEMPLARS)
+    )
+    log = empty(CHANGE, 2 * (len(board.entries) + n_groups))
+    is_interrupted = False
+    while not is_interrupted:
+        n_nodes = run.bounds[min(window + 1, len(run.spaces))] - run.bounds[window]
+        board = tidied(board, sizes[window], 2 * board.state[0].n_places + n_nodes)
+        state = board.state[0]
+        state.next_id, state.n_changes = max(state.next_id, next_id), state.n_changes * (window > start)
+        start_window(board, hints)
+        if window == len(run.spaces):
+            announce(board, count(0), log)
+            break
+        part = slice(n_seen, n_seen + sizes[window])
+        groups, n_logged = seen.groups[part], state.n_changes
+        lives = _track_window(
+            board, lives, run, window, window == start, groups, seen.moments[CENTER][part], hints, log
+        )
+        changes = log[n_logged : state.n_changes]
+        is_interrupted = _describe(board, lives, run, window, changes, seen, n_seen, len(groups))
+        n_seen, window = n_seen + len(groups), window + 1
+        is_interrupted |= window == len(run.spaces) or _needs_python(lives.table, most_lives, changes, hints)
+    seen = Sightings(seen.groups[:n_seen], seen.moments, seen.exemplars)
+    return tidied(board, count(0), count(0)), lives, log[: board.state[0].n_changes], seen, window
+
+
+@builder
+def _count_groups(run: Run, start: int) -> Ints:
+    """Return the number in each window from the start, then a 0, and then their sum."""
+    sizes = zeros(np.int64, len(run.spaces) + 2)
+    for window in range(start, len(run.spaces)):
+        sizes[window] = _n_groups(run.summary.labels[run.bounds[window] : run.bounds[window + 1]])
+        sizes[-1] += sizes[window]
+    return sizes
+
+
+@routine
+def _n_groups(labels: Ints) -> int:
+    n_groups = count(0)
+    for node in range(len(labels)):
+        n_groups = max(n_groups, labels[node] + 1)
+    return n_groups
+
+
+@builder
+def _summary_of(run: Run, window: int) -> Summary:
+    whole, part = run.summary, slice(run.bounds[window], run.bounds[window + 1])
+    return Summary(
+        whole.weights[part],
+        whole.means[part],
+        whole.variances[part],
+        whole.radii[part],
+        whole.reach[part],
+        whole.labels[part],
+    )
+
+
+@builder
+def _track_window(
+    board: Board,
+    lives: Lives,
+    run: Run,
+    window: int,
+    is_first: bool,
+    groups: Records,
+    centers: Floats,
+    hints: Ints,
+    log: Records,
+) -> Lives:
+    size, summary, space = len(run.times) // len(run.spaces), _summary_of(run, window), run.spaces[window]
+    part, first_row = slice(window * size, (window + 1) * size), run.first_row + window * size
+    times, row_groups, totals = run.times[part], run.row_groups[part], zeros(np.float64, len(groups))
+    scratch = empty(np.int64, len(groups)), totals, centers, zeros(np.float64, len(groups), centers.shape[1])
+    group_moments_into(summary.means, summary.weights, summary.labels, *scratch)
+    _start_groups(groups, window, totals, row_groups)
+
+    follow_scale(board, space)
+    add_incoming(board, summary)
+    incoming = places_of(board, count(INCOMING), count(ANYONE))
+    nearest_ids = match(board, groups, incoming, space)
+    take_hints(board, groups, hints)
+    if continue_tracks(board, groups, centers, times):
+        admit(board, groups, centers, space, first_row, times)
+    absent = empty(np.int64, board.state[0].n_entries)
+    n_absent = _list_absent(board, groups, run.closes, absent)
+    if n_absent:
+        announce(board, N_STEPS * window, log)
+        new = as_targets(board, incoming, space)
+        for index in range(n_absent):
+            note_absence(board, absent[index], groups, new, first_row, times[0])
+    age_changes(board, run.n_new)
+    announce(board, N_STEPS * window + 1, log)
+    mark_owed(board, first_row + size)
+    if run.is_last:
+        call_in_owed(board)
+        announce(board, N_STEPS * window + 2, log)
+    keep_places(board, groups, incoming, nearest_ids)
+
+    lives = with_groups(lives, groups, first_row, times[0], is_first)
+    extend_lives(lives, summary, groups, row_groups[: size * run.closes], first_row, times)
+    _write_ids(groups, row_groups, run.labels[len(run.labels) - len(run.times) :][part])
+    _write_ids(groups, summary.labels, run.micro_labels[run.bounds[window] :])
+    return lives
+
+
+@routine
+def _start_groups(groups: Records, window: int, weights: Floats, row_groups: Ints) -> None:
+    for index in range(len(groups)):
+        group = groups[index]
+        group.id = group.source = group.own = group.early = group.revived = -1
+        group.window, group.weight = window, weights[index]
+    for row in range(len(row_groups) - 1, -1, -1):
+        if row_groups[row] >= 0:
+            groups[row_groups[row]].n_rows += 1
+            groups[row_groups[row]].first_row = row
+
+
+@routine
+def _list_absent(board: Board, groups: Records, closes: bool, absent: Ints) -> int:
+    """Also count the rows of open arrivals. One that is owed an event is due as soon as it is absent."""
+    n_absent = count(0)
+    for slot in range(len(absent)):
+        track = board.entries[slot]
+        if track.is_track and track.group < 0:
+            absent[n_absent], n_absent, track.is_due = slot, n_absent + 1, track.is_owed
+        elif track.is_track and track.change and closes:
+            track.n_rows += groups[track.group].n_rows
+    return n_absent
+
+
+@routine
+def _write_ids(groups: Records, numbers: Ints, ids: Ints) -> None:
+    for index in range(len(numbers)):
+        ids[index] = groups[numbers[index]].id if numbers[index] >= 0 else -1
+
+
+@builder
+def _describe(
+    board: Board,
+    lives: Lives,
+    run: Run,
+    window: int,
+    changes: Records,
+    seen: Sightings,
+    first: int,
+    n_groups: int,
+) -> bool:
+    """Note what profiles and merges need of a window. Return whether a wanted cluster is alone in it."""
+    size, summary, gain = len(run.times) // len(run.spaces), _summary_of(run, window), run.spaces[window, 1]
+    recent = slice(window * size, len(run.labels) - len(run.times) + (window + 1) * size)
+    positions, labels, part = run.positions[recent], run.labels[recent], slice(first, first + n_groups)
+    places = summary.means if run.stands_alone else positions
+    owners = run.micro_labels[run.bounds[window] :] if run.stands_alone else labels
+    groups, centers, is_alone = seen.groups[part], seen.moments[CENTER][part], False
+    for index in range(len(changes)):
+        change, slot = changes[index], find(board, changes[index].cluster)
+        if change.kind == MERGE:
+            note_merge(lives, change.cluster, change.other, board.centers[slot, 0], gain, places, owners)
+        elif change.kind < DEATH and board.entries[slot].group >= 0:
+            groups[board.entries[slot].group].is_wanted = 1
+    total = _note_wanted(board, groups, seen.moments[PREVIOUS_CENTER][part])
+    if total < 0:
+        return False
+    _add_variances(summary, groups, centers, seen.moments[VARIANCE][part])
+    scores = empty(np.float64, N_EXEMPLARS)
+    for index in range(n_groups):
+        if groups[index].is_wanted:
+            nearest = seen.exemplars[first + index]
+            keep_nearest_rows(
+                positions, labels, groups[index].id, centers[index], gain, recent.start, nearest, scores
+            )
+            is_alone |= groups[index].weight > ALONE * total
+    return is_alone
+
+
+@routine
+def _note_wanted(board: Board, groups: Records, previous_centers: Floats) -> float:
+    """A cluster that is owed an event may be gone by then. Return all weight, or -1 if none is wanted."""
+    total, is_any_wanted = 0.0, False
+    for index in range(len(groups)):
+        group, slot = groups[index], find(board, groups[index].id)
+        track = board.entries[slot]
+        if track.is_owed and not track.is_portrayed and NO_CHANGE < track.change <= RETURN:
+            group.is_wanted = track.is_portrayed = 1
+        group.birth_time, group.time, group.elapsed = (
+            track.birth_time,
+            track.time,
+            track.time - track.previous_time,
+        )
+        copy_rows(board.centers[slot], 1, previous_centers, index, 1)
+        total, is_any_wanted = total + group.weight, is_any_wanted or group.is_wanted != 0
+    return total if is_any_wanted else -1.0
+
+
+@routine
+def _add_variances(summary: Summary, groups: Records, centers: Floats, variances: Floats) -> None:
+    for node in range(len(summary.labels)):
+        group = summary.labels[node]
+        for feature in range(centers.shape[1] if group >= 0 and summary.weights[node] > 0 else 0):
+            square = (summary.means[node, feature] - centers[group, feature]) ** 2
+            share = summary.weights[node] / groups[group].weight
+            variances[group, feature] += share * (square + max(summary.variances[node, feature], 0.0))
+
+
+@routine
+def _needs_python(lives: Records, most_lives: int, changes: Records, hints: Ints) -> bool:
+    """Tell whether the catalog must be pruned, or a merge may have passed a name on."""
+    n_reasons = count(len(lives) > most_lives)
+    for slot in range(len(lives)):
+        n_reasons += lives[slot].n_rows == 0
+    for index in range(len(changes) if len(hints) and hints[-1, 0] == PROTECTED else 0):
+        n_reasons += changes[index].kind == MERGE
+    return n_reasons > 0

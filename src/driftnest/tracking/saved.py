@@ -1,0 +1,97 @@
+"""The tracker as the saved format has it: a record for each track and each grave, in place of flat arrays."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from driftnest.tracking.board import CURRENT, DEAD, DEATH, ENTRY, KINDS, PLACE, THRIVING, Board
+from driftnest.tracking.events import developed, with_id
+from driftnest.tracking.footprints import Footprints
+from driftnest.tracking.summary import Space
+from driftnest.tracking.tracker import Tracker
+
+# The name in the format, and the name in an entry.
+_TRACK = {name: name for name in ("birth_time", "weight", "time", "previous_time", "is_fed", "usual_share")}
+_TRACK |= {"n_rows": "n_rows", "is_owed": "is_owed"}
+_CHANGE = {"other": "other", "row": "change_row", "time": "change_time", "n_rows": "n_held"}
+_GRAVE = {"birth_time": "grave_birth_time", "is_announced": "is_announced", "n_rows": "grave_rows"}
+
+
+def stored_tracker(tracker: Tracker) -> dict[str, Any]:
+    board, tracks, graves = tracker.board, {}, {}
+    for values, centers in zip(board.entries.tolist(), board.centers, strict=True):
+        entry = dict(zip(ENTRY.names or (), values, strict=True))
+        cluster, kind = entry["id"], entry["change"]
+        if entry["is_grave"]:
+            graves[cluster] = _picked(entry, _GRAVE)
+        if entry["is_track"]:
+            change = _picked(entry, _CHANGE) | {"kind": KINDS[kind]}
+            is_starving = entry["is_starving"]
+            tracks[cluster] = _picked(entry, _TRACK) | {
+                "center": centers[0],
+                "previous_center": centers[1],
+                "arrival": change if 0 < kind < DEATH else None,
+                "departure": change if kind >= DEATH else None,
+                "last_thriving": tracker.places(THRIVING, board.places["owner"] == cluster)
+                if is_starving
+                else None,
+                "profile": developed(tracker.portraits.get(cluster)),
+            }
+    return {
+        "patience": board.state[0]["patience"],
+        "footprints": tracker.places(CURRENT),
+        "graveyard": {"footprints": tracker.places(DEAD), "graves": graves, "protected": tracker.protected},
+        "tracks": tracks,
+        "next_id": tracker.next_id,
+        "space": Space(*board.space),
+        "n_unannounced": board.state[0]["n_unannounced"],
+        "latest": {
+            cluster: tracker.latest[cluster] for cluster in tracker.known if cluster in tracker.latest
+        },
+    }
+
+
+def restored_tracker(stored: dict[str, Any]) -> Tracker:
+    tracker, tracks, dead = (
+        Tracker.start(stored["patience"], stored["space"].gain),
+        stored["tracks"],
+        stored["graveyard"],
+    )
+    ids, state = sorted(tracks.keys() | dead["graves"].keys()), tracker.board.state
+    entries, centers = np.zeros(len(ids), ENTRY), np.zeros((len(ids), *tracker.board.space.shape))
+    parts: list[tuple[int, Footprints]] = [(CURRENT, stored["footprints"]), (DEAD, dead["footprints"])]
+    for slot, cluster in enumerate(ids):
+        fields = {"id": cluster}
+        if grave := dead["graves"].get(cluster):
+            fields |= _placed(grave, _GRAVE) | {"is_grave": 1}
+        if track := tracks.get(cluster):
+            fields |= _placed(track, _TRACK) | {"is_track": 1, "is_starving": bool(track["last_thriving"])}
+            centers[slot] = track["center"], track["previous_center"]
+            if change := track["arrival"] or track["departure"]:
+                fields |= _placed(change, _CHANGE) | {"change": KINDS.index(change["kind"])}
+            if track["last_thriving"]:
+                parts.append((THRIVING, track["last_thriving"]))
+            if track["is_owed"]:
+                tracker.portraits[cluster] = partial(with_id, track["profile"], cluster)
+                fields["is_portrayed"] = track["profile"] is not None
+        for name, value in fields.items():
+            entries[slot][name] = value
+    roles = np.concatenate([np.where(own.owners < 0, 0, role) for role, own in parts])
+    positions, *columns = (
+        np.concatenate(column)[roles > 0] for column in zip(*(own for _, own in parts), strict=True)
+    )
+    places = np.zeros(len(positions), PLACE)
+    places["role"], places["reach"], places["owner"], places["weight"] = roles[roles > 0], *columns
+    state["n_entries"], state["n_places"], state["n_dead"] = len(ids), len(places), np.sum(roles == DEAD)
+    state["n_unannounced"] = stored["n_unannounced"]
+    board = Board(state, entries, centers, places, positions, np.array(stored["space"]))
+    return Tracker(board, stored["next_id"], dead["protected"], tracker.portraits, stored["latest"])
+
+
+def _picked(entry: dict[str, Any], names: dict[str, str]) -> dict[str, Any]:
+    return {name: entry[own] for name, own in names.items()}
+
+
+def _placed(record: dict[str, Any], names: dict[str, str]) -> dict[str, Any]:
+    return {own: record[name] for name, own in names.items()}
