@@ -36,6 +36,9 @@ class _CompileNotice(event.Listener):
         if not self.has_spoken:
             self.has_spoken = True
             say("Compiling for this processor, which takes up to half a minute. Later runs skip this.")
+            from driftnest.cli.warm_up import share_compiling
+
+            share_compiling(compilation.data["dispatcher"])
 
     def on_end(self, compilation: Any) -> None:
         pass

@@ -9,6 +9,9 @@ from typing import Any
 from llvmlite.binding import Linkage
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler, Flags
+from numba.core.typed_passes import NativeLowering
+
+from driftnest.kernels.lowering import KernelLowering
 
 # They serve closures, `with` blocks, array expressions and literal arguments, which kernels do without.
 _NEEDLESS_PASSES = {
@@ -26,6 +29,10 @@ _NEEDLESS_PASSES = {
 
 
 class _KernelLibrary(JITCodeLibrary):
+    def add_linking_library(self, library: Any) -> None:
+        for each in library, *getattr(library, "callees", ()):
+            super().add_linking_library(each)
+
     def _optimize_functions(self, module: Any) -> None:
         """The passes over the whole module do all of this again."""
         module.data_layout = self._codegen._data_layout
@@ -56,6 +63,12 @@ class _WithoutSymbols:
 
 class _HelperLibrary(_KernelLibrary):
     """Its code is only ever linked into a kernel."""
+
+    callees: tuple[Any, ...] = ()
+
+    def add_linking_library(self, library: Any) -> None:
+        """The kernel links each callee once. Here, each would be copied into every caller above it."""
+        self.callees = tuple(dict.fromkeys([*self.callees, library, *getattr(library, "callees", ())]))
 
     @property
     def codegen(self) -> Any:
@@ -88,7 +101,10 @@ class KernelCompiler(Compiler):
     def define_pipelines(self) -> Any:
         pipelines = super().define_pipelines()
         for pipeline in pipelines:
-            pipeline.passes = [each for each in pipeline.passes if each[0].name() not in _NEEDLESS_PASSES]
+            steps = [
+                (KernelLowering if step is NativeLowering else step, about) for step, about in pipeline.passes
+            ]
+            pipeline.passes = [(step, about) for step, about in steps if step.name() not in _NEEDLESS_PASSES]
             pipeline.finalize()
         return pipelines
 

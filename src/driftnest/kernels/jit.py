@@ -89,6 +89,7 @@ def unchecked(compiled: Function) -> Function:
         entry_points.extend(built.entry_point for built in getattr(compiled, "overloads", {}).values())
         return result
 
+    call.__wrapped__ = compiled  # type: ignore[attr-defined]
     return call  # type: ignore[return-value]
 
 

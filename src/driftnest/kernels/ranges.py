@@ -158,7 +158,7 @@ def _find_steps(sample: Floats, are_few: bool, steps: Floats) -> None:
             n_single += 0.5 * step < values[row] - values[row - 1] < 1.5 * step
         if n_gaps < 3:  # Flags and codes have few values, far apart. A reading flickers by a small step.
             decimals = -np.log10(step)
-            is_last_digit = decimals > 0.5 and abs(decimals - np.round(decimals)) < 1e-3
+            is_last_digit = decimals > 0.5 and abs(decimals - np.rint(decimals)) < 1e-3
             is_rounded = len(values) > 2 * n_gaps + 2 and (is_last_digit or 10 * step < abs(values[0]))
         else:
             is_rounded = n_tied >= 2 and n_single >= (0.75 * n_gaps if are_few else max(n_gaps / 8, 2))

@@ -53,7 +53,7 @@ class Engine(ABC):
     uses_grain: ClassVar[bool] = False
     is_prompt: ClassVar[bool] = False  # Whether a new cluster gets its id as its rows come.
     founding_rows: ClassVar[int] = 12  # The strays that must gather for that.
-    # The first window is worked out at these numbers of rows, and from 256 on whenever they have doubled.
+    # The first window is worked out at these numbers of rows, and then at each power of 2.
     early_refreshes: ClassVar[tuple[int, ...]] = 1, 2, 8, 32, 128
 
     epsilon: float = 0.0

@@ -31,6 +31,8 @@ from driftnest.tracking.run import Run
 from driftnest.tracking.summary import Space, Summary, empty_summary
 from driftnest.tracking.tracker import Tracker
 
+_SURE_ROWS = 256  # From here on, no refresh of the first window is left out.
+
 
 class Call(NamedTuple):
     """Checked rows, and the arrays that take their labels and outlier scores."""
@@ -275,9 +277,7 @@ class Stream:
         size, n_open, early = self.window.size, self.window.n_open, self.engine.early_refreshes
         if self.n_windows:
             return size
-        return min(
-            size, early[bisect(early, n_open)] if n_open < early[-1] else max(1 << n_open.bit_length(), 256)
-        )
+        return min(size, early[bisect(early, n_open)] if n_open < early[-1] else 1 << n_open.bit_length())
 
     def prune_catalog(self) -> None:
         if self.catalog.may_have_spare_ids:
@@ -326,7 +326,7 @@ class Stream:
 
     def _may_skip_refresh(self) -> bool:
         n_open, engine = self.window.n_open, self.engine
-        is_early = self.n_refreshed and n_open <= engine.early_refreshes[-1]
+        is_early = self.n_refreshed and n_open < _SURE_ROWS
         return bool(is_early and engine.is_doing_well(self.window.buffer.labels[self.n_refreshed : n_open]))
 
     def _hold(self, piece: Call, times: Floats) -> slice:

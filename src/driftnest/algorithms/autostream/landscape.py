@@ -28,7 +28,8 @@ _MOST_ROWS = 1e30  # Of evidence, so that the share of one more row is still a n
 
 @dataclass(kw_only=True)
 class Landscape(Engine):
-    early_refreshes: ClassVar[tuple[int, ...]] = 24, 64, 128  # Fewer rows are no evidence for a valley.
+    # Fewer rows than the first are no evidence for a valley.
+    early_refreshes: ClassVar[tuple[int, ...]] = 24, 64, 128, 256, 512, 768
 
     rules: Rules
     fewest_nodes: int

@@ -33,7 +33,7 @@ class TextEngine(Engine):
 
     is_prompt = True
     founding_rows = 0
-    early_refreshes = 1, 2, 4, 8, 16, 32, 64, 128
+    early_refreshes = 1, 2, 4, 8, 16, 32, 64, 128, 256, 512, 768
 
     min_cluster_size: float
     max_topics: int
