@@ -9,6 +9,7 @@ NAMES = (
     "pipeline",
     "parallel",
     "speed",
+    "birch",
     "scans",
     "growth",
     "raw",

@@ -6,6 +6,7 @@ import time
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from benchmarks.data import load, print_table
 from benchmarks.limits import measure
@@ -40,6 +41,23 @@ def keys(n_rows, algorithm):
     )
 
 
+def young_keys():
+    """Each of 20,000 keys has two rows, and the run raises alerts and keeps a checkpoint."""
+    with tempfile.TemporaryDirectory() as folder:
+        rows = pd.DataFrame(np.random.default_rng(0).normal(size=(40_000, 3))).add_prefix("x")
+        rows.assign(site=np.arange(len(rows)) // 2).to_parquet(table := Path(folder, "in.parquet"))
+        paths = (
+            "-o",
+            Path(folder, "out.parquet"),
+            "--alerts",
+            Path(folder, "alerts.jsonl"),
+            "--checkpoint",
+            Path(folder, "state"),
+        )
+        seconds, _, megabytes = measure("-m", "driftnest", "run", table, "--key", "site", *paths)[:3]
+    return f"{seconds:.1f} s and {megabytes:.0f} MB"
+
+
 def key_size(algorithm):
     rows = np.random.default_rng(0).normal(size=(200, 10))
     KeyedClusterer(estimator_class(algorithm)()).partial_fit(rows, range(len(rows))).save(
@@ -61,6 +79,7 @@ def threads(name, epsilon, folder):
 
 
 def main(folder):
+    print("20,000 keys of two rows, with alerts and a checkpoint:", young_keys(), end="\n\n")
     cases = (1_000_000, "auto"), (10_000_000, "auto"), (1_000_000, "acsc")
     headings = "5,000 keys", "MB", "seconds", "speed over one key", "a saved key of one row"
     print_table(headings, (keys(*case) for case in cases))

@@ -40,10 +40,13 @@ def list_varying(tiles: Singles, n_slots: int, features: Ints) -> int:
 
 
 @inline
-def _four_squares(tiles: Singles, tile: int, points: Singles, rows: Any, features: Ints, start: Any) -> Any:
+def _four_squares(
+    tiles: Singles, tile: int, points: Singles, rows: Any, features: Ints, n_varying: int, start: Any
+) -> Any:
     width = points.shape[1]
     first = second = third = fourth = start
-    for feature in features:
+    for place in range(n_varying):
+        feature = features[place]
         column = lanes.load(tiles, (tile * width + feature) * WIDTH)
         first = lanes.add_squared_gap(first, column, lanes.spread(points, rows[0] * width + feature))
         second = lanes.add_squared_gap(second, column, lanes.spread(points, rows[1] * width + feature))
@@ -71,12 +74,33 @@ def nearest_to_each(
 ) -> None:
     """Do `nearest_allowed` for each of the first points. ``features`` is scratch."""
     n_varying = list_varying(tiles, n_slots, features)
+    if n_varying == 2:  # A known length lets the compiler unroll the scan, which counts most in a plane.
+        _nearest_on(tiles, n_slots, bars, points, n_points, features, count(2), slots, squares)
+    else:
+        _nearest_on(tiles, n_slots, bars, points, n_points, features, n_varying, slots, squares)
+    for row in range(n_points):
+        for feature in features[n_varying:]:
+            squares[row] += np.float64(points[row, feature] - tiles[0, feature, 0]) ** 2
+
+
+@inline
+def _nearest_on(
+    tiles: Singles,
+    n_slots: int,
+    bars: Singles,
+    points: Singles,
+    n_points: int,
+    features: Ints,
+    n_varying: int,
+    slots: Ints,
+    squares: Floats,
+) -> None:
     for row in range(0, n_points, 4):
         rows, here = _four_rows(row, n_points), lanes.counting()
         first = second = third = fourth = lanes.splat(2 * EMPTY), lanes.splat(0.0)
         for tile in range(tile_count(n_slots)):
             found = _four_squares(
-                tiles, tile, points, rows, features[:n_varying], lanes.load(bars, tile * WIDTH)
+                tiles, tile, points, rows, features, n_varying, lanes.load(bars, tile * WIDTH)
             )
             first, second = _keep_least(first, found[0], here), _keep_least(second, found[1], here)
             third, fourth = _keep_least(third, found[2], here), _keep_least(fourth, found[3], here)
@@ -85,9 +109,6 @@ def nearest_to_each(
         slots[rows[1]], squares[rows[1]] = first_least(*second)
         slots[rows[2]], squares[rows[2]] = first_least(*third)
         slots[rows[3]], squares[rows[3]] = first_least(*fourth)
-    for row in range(n_points):
-        for feature in features[n_varying:]:
-            squares[row] += np.float64(points[row, feature] - tiles[0, feature, 0]) ** 2
 
 
 @routine
@@ -95,7 +116,7 @@ def fill_four_rows(tiles: Singles, points: Singles, row: int, varying: Ints, squ
     """Do `fill_squares` for up to four points that the tiles hold, each into its row of ``squares``."""
     rows, width = _four_rows(row, len(points)), squares.shape[1]
     for tile in range(len(tiles)):
-        found = _four_squares(tiles, tile, points, rows, varying, lanes.splat(0.0))
+        found = _four_squares(tiles, tile, points, rows, varying, len(varying), lanes.splat(0.0))
         lanes.store(squares, rows[0] * width + tile * WIDTH, found[0])
         lanes.store(squares, rows[1] * width + tile * WIDTH, found[1])
         lanes.store(squares, rows[2] * width + tile * WIDTH, found[2])

@@ -15,18 +15,21 @@ def all_within(values: Floats, limit: float) -> bool:
     return outside == 0
 
 
-def typical_row(rows: Floats) -> Floats:
-    """Return the median of the first, middle and last row: near the data, even after a spike."""
-    typical = np.empty(rows.shape[1])
-    _typical_row(rows, typical)
+def typical_rows(rows: Floats, n_windows: int) -> Floats:
+    """Return the median of each window's first, middle and last row: near the data, even after a spike."""
+    typical = np.empty((n_windows, rows.shape[1]))
+    _typical_rows(rows, typical)
     return typical
 
 
 @kernel
-def _typical_row(rows: Floats, typical: Floats) -> None:
-    for feature in range(len(typical)):
-        first, middle, last = rows[0, feature], rows[len(rows) // 2, feature], rows[-1, feature]
-        typical[feature] = max(min(first, middle), min(max(first, middle), last))
+def _typical_rows(rows: Floats, typical: Floats) -> None:
+    size = len(rows) // len(typical)
+    for window in range(len(typical)):
+        own = rows[window * size : (window + 1) * size]
+        for feature in range(rows.shape[1]):
+            first, middle, last = own[0, feature], own[size // 2, feature], own[-1, feature]
+            typical[window, feature] = max(min(first, middle), min(max(first, middle), last))
 
 
 def column_extremes(rows: Floats) -> tuple[Floats, Floats]:

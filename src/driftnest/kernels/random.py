@@ -22,8 +22,18 @@ def _next_bits(state: RandomState) -> np.uint64:
 
 def seeded(seed: int, stream: int) -> RandomState:
     """Return the state of one of a seed's independent streams, such as that of one window."""
-    digest = hashlib.blake2b(b"%d %d" % (seed, stream), digest_size=8).digest()
-    return np.array([int.from_bytes(digest)], np.uint64)
+    return np.array([_digest(seed, stream)], np.uint64)
+
+
+def seeded_run(seed: int, first: int, n_streams: int) -> RandomState:
+    """Return a row of state for each of several streams."""
+    return np.array([_digest(seed, stream) for stream in range(first, first + n_streams)], np.uint64).reshape(
+        -1, 1
+    )
+
+
+def _digest(seed: int, stream: int) -> int:
+    return int.from_bytes(hashlib.blake2b(b"%d %d" % (seed, stream), digest_size=8).digest())
 
 
 def stratified(n_rows: int, n_chosen: int, random: RandomState) -> Ints:

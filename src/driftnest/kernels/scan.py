@@ -63,7 +63,9 @@ def append_slot(tiles: Singles, slot: int, point: Singles) -> None:
 def project(row: Floats, origin: Floats, gain: Floats, point: Singles) -> None:
     """Center and scale a row in float64, and only then round it to float32."""
     for feature in range(len(row)):
-        point[feature] = min(max((row[feature] - origin[feature]) * gain[feature], -LIMIT), LIMIT)
+        value = (row[feature] - origin[feature]) * gain[feature]
+        value = value if value < LIMIT else LIMIT
+        point[feature] = value if value > -LIMIT else -LIMIT
 
 
 def project_rows(rows: Floats, origin: Floats, gain: Floats) -> Singles:

@@ -63,6 +63,8 @@ def keep_nearest_rows(
             for feature in range(len(gain)):
                 gap = (positions[row, feature] - center[feature]) * gain[feature]
                 square += gap * gap
+                if feature & 7 == 7 and -square < scores[-1]:
+                    break
             _keep_if_high(first_row + row, -min(square, 1e300), rows, scores)
 
 

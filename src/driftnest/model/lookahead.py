@@ -2,11 +2,13 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Iterator
+from itertools import pairwise, repeat, starmap
 from typing import ClassVar, NamedTuple
 
 import numpy as np
 
 from driftnest.kernels.arrays import Floats, Ints
+from driftnest.kernels.columns import typical_rows
 from driftnest.model.engine import Engine
 from driftnest.model.stream import Call, Stream
 from driftnest.model.threads import results_in_order
@@ -15,6 +17,7 @@ from driftnest.tracking.run import Run
 from driftnest.tracking.summary import Space, Summary
 
 _WINDOWS_IN_A_JOB, _VALUES_IN_A_JOB = 16, 1_000_000
+_WINDOWS_IN_A_LONE_JOB = 64  # With one thread, there is nothing to share.
 _JOBS_FOR_A_THREAD = 8
 
 
@@ -29,9 +32,12 @@ class Worked(NamedTuple):
     epsilons: Floats
     n_distances: int
 
-    def window(self, number: int) -> tuple[Summary, Space]:
-        part = slice(*self.bounds[number : number + 2].tolist())
-        return Summary._make([array[part] for array in self.summary]), Space(*self.spaces[number])
+    def summaries(self) -> list[Summary]:
+        weights, means, variances, radii, reach, labels = self.summary
+        return [
+            Summary(weights[own], means[own], variances[own], radii[own], reach[own], labels[own])
+            for own in starmap(slice, pairwise(self.bounds.tolist()))
+        ]
 
 
 Job = Callable[[], Worked]
@@ -71,26 +77,41 @@ def feed(stream: Stream, call: Call, n_threads: int) -> None:
         return stream.feed(call)
     stream.feed(call.part(0, first))
     whole = call.part(first, last)
-    for worked in results_in_order(jobs(stream, whole.rows, whole.weights, stream.n_windows), n_threads):
+    for worked in results_in_order(
+        jobs(stream, whole.rows, whole.weights, stream.n_windows, n_threads), n_threads
+    ):
         take_run(stream, worked, call.part(first, first + len(worked.row_groups)))
         first += len(worked.row_groups)
     return stream.feed(call.part(last, len(call.rows)))
 
 
-def jobs(stream: Stream, rows: Floats, weights: Floats | None, first_window: int) -> Iterator[Job]:
+def jobs(
+    stream: Stream, rows: Floats, weights: Floats | None, first_window: int, n_threads: int = 1
+) -> Iterator[Job]:
     """Yield the work on runs of whole windows. Scale and epsilon need only raw rows, so they go first."""
     assert isinstance(stream.engine, IndependentWindows)
-    size = stream.window.size
-    step = size * max(1, min(_WINDOWS_IN_A_JOB, _VALUES_IN_A_JOB // (size * rows.shape[1])))
+    size, most = stream.window.size, _WINDOWS_IN_A_JOB if n_threads > 1 else _WINDOWS_IN_A_LONE_JOB
+    step = size * max(1, min(most, _VALUES_IN_A_JOB // (size * rows.shape[1])))
     for start in range(0, len(rows), step):
-        own, parts, spaces = rows[start : start + step], [], []
-        for window in own.reshape(-1, size, rows.shape[1]):
-            sample = stream.scaler.inspect(window, needs_steps=False)
-            parts.append(stream.positions(window))
-            spaces.append(stream.scaler.learn(parts[-1], size, sample))
-        positions = own if parts[-1] is window else np.concatenate(parts)
+        positions, spaces = _scaled(stream, rows[start : start + step])
         own_weights = np.ones(len(positions)) if weights is None else weights[start : start + step]
-        yield stream.engine.plan(positions, own_weights, np.array(spaces), first_window + start // size)
+        yield stream.engine.plan(positions, own_weights, spaces, first_window + start // size)
+
+
+def _scaled(stream: Stream, rows: Floats) -> tuple[Floats, Floats]:
+    """Return the positions of whole windows, and the origin and gain of each."""
+    scaler, size = stream.scaler, stream.window.size
+    if scaler.method == "fixed":
+        positions = stream.positions(rows)
+        spaces = np.empty((len(rows) // size, 2, positions.shape[1]))
+        spaces[:, 0], spaces[:, 1] = typical_rows(positions, len(spaces)), scaler.gain * scaler.weights
+        return positions, spaces
+    parts, own = [], []
+    for window in rows.reshape(-1, size, rows.shape[1]):
+        sample = scaler.inspect(window, needs_steps=False)
+        parts.append(stream.positions(window))
+        own.append(scaler.learn(parts[-1], size, sample))
+    return rows if parts[-1] is window else np.concatenate(parts), np.array(own)
 
 
 def take_run(stream: Stream, worked: Worked, call: Call) -> None:
@@ -99,21 +120,19 @@ def take_run(stream: Stream, worked: Worked, call: Call) -> None:
     times = stream.clock.tick(call.timestamps, len(worked.row_groups))
     labels, ids = np.empty(len(times), np.int64), np.empty(len(worked.summary.labels), np.int64)
     run = Run(*worked[:4], times, worked.positions, labels, ids, first_row, size, True, False, True)
-    worked, start = worked._replace(summary=worked.summary._replace(labels=ids)), 0
-    while start < len(worked.spaces):
-        stop = track(stream, run, call.rows, start)
-        for number in range(start, stop):
-            here, (summary, stream.space) = slice(number * size, (number + 1) * size), worked.window(number)
-            stream.clock.learn_pace(times[here])
-            stream.outcome.windows.append(
-                (first_row + here.start, size, worked.epsilons.item(number), summary)
-            )
-            if call.immediate or call.scores is not None or number + 1 == len(worked.spaces):
-                _label(
-                    stream, summary, worked.positions[here], labels[here], call.part(here.start, here.stop)
-                )
+    summaries, start = worked._replace(summary=Summary(*worked.summary[:-1], ids)).summaries(), 0
+    first_rows = range(first_row, first_row + len(times), size)
+    stream.outcome.windows += zip(first_rows, repeat(size), worked.epsilons.tolist(), summaries)
+    while start < len(summaries):
+        start = track(stream, run, call.rows, start)
         stream.prune_catalog()
-        start = stop
+    needs_each = call.immediate or call.scores is not None or stream.clock.timed
+    for number in range(0 if needs_each else len(summaries) - 1, len(summaries)):
+        here, stream.space = slice(number * size, (number + 1) * size), Space(*worked.spaces[number])
+        stream.clock.learn_pace(times[here])
+        _label(
+            stream, summaries[number], worked.positions[here], labels[here], call.part(here.start, here.stop)
+        )
     if not call.immediate:
         call.labels[:] = labels
     weights = None if call.weights is None else call.weights[-size:]

@@ -12,7 +12,7 @@ import numpy as np
 
 from driftnest.errors import InputError
 from driftnest.kernels.arrays import Flags, Floats
-from driftnest.kernels.columns import column_extremes, typical_row
+from driftnest.kernels.columns import column_extremes, typical_rows
 from driftnest.kernels.ranges import (
     find_knees,
     find_steps,
@@ -170,7 +170,7 @@ class Scaler:
                 # A feature that has not varied keeps its gain, which starts at 1.
                 np.divide(1.0, widths, out=self.gain, where=self.is_learned & (widths > 1e-100))
             self.n_rows += n_new
-        return Space(typical_row(positions), self.gain * self.weights)
+        return Space(typical_rows(positions, 1)[0], self.gain * self.weights)
 
     def _update_range(self, extremes: Floats, least_widths: Floats, n_new: int) -> None:
         if (self.n_rows + n_new) // ERA_ROWS > self.n_rows // ERA_ROWS:

@@ -10,7 +10,7 @@ from driftnest.algorithms.acsc.window import Windows, cluster_windows
 from driftnest.algorithms.shared.epsilon import EpsilonSearch, advise_on_epsilon
 from driftnest.algorithms.shared.snapshot import SnapshotEngine
 from driftnest.kernels.arrays import Floats, Ints, Singles
-from driftnest.kernels.random import seeded
+from driftnest.kernels.random import seeded, seeded_run
 from driftnest.kernels.scan import project_rows
 from driftnest.model.engine import Refresh
 from driftnest.model.lookahead import IndependentWindows, Job, Worked
@@ -37,8 +37,10 @@ class AntColony(SnapshotEngine, IndependentWindows):
         )()
         self.n_distances = worked.n_distances + (self.n_distances if refresh.window_number else 0)
         if not self.search and not refresh.window_number and refresh.closes:
-            points = project_rows(refresh.positions, *refresh.space)
-            n_alone = np.count_nonzero(self._trial(points, worked.epsilons) < 0)
+            n_alone = np.count_nonzero(worked.row_groups < 0)
+            if 2 * n_alone > len(worked.row_groups):  # Some may be noise only for their weight.
+                points = project_rows(refresh.positions, *refresh.space)
+                n_alone = np.count_nonzero(self._trial(points, worked.epsilons) < 0)
             self.advice = advise_on_epsilon(
                 self.epsilon,
                 refresh.positions,
@@ -59,7 +61,7 @@ class AntColony(SnapshotEngine, IndependentWindows):
                 own, Space(*space), self.seed, first_window + place, closes, self._trial
             )
             self.epsilon = epsilons[place] = _SHARE_OF_HEIGHT * height
-        randoms = np.array([seeded(self.seed, first_window + place) for place in range(len(spaces))])
+        randoms = seeded_run(self.seed, first_window, len(spaces))
         n_samples = max(1, round(self.sample_fraction * size))  # Equation 15.
         return partial(self._work, Windows(positions, weights, spaces, epsilons, randoms), n_samples)
 
@@ -77,10 +79,9 @@ class AntColony(SnapshotEngine, IndependentWindows):
             n_distances,
         )
         size = len(windows.weights) // len(windows.spaces)
-        for number in range(0 if windows.weights.all() else len(windows.spaces)):
+        for number, own in enumerate([] if windows.weights.all() else worked.summaries()):
             rows = number * size + np.flatnonzero(found.holders[number * size : (number + 1) * size] < 0)
-            own, space = worked.window(number)
-            found.row_groups[rows] = own.label(windows.positions[rows], space)
+            found.row_groups[rows] = own.label(windows.positions[rows], Space(*windows.spaces[number]))
         return worked
 
     def _rules(self, n_samples: int) -> AntRules:

@@ -6,7 +6,6 @@ import numpy as np
 
 from driftnest.kernels.arrays import Floats, Ints, Singles
 from driftnest.kernels.jit import count, inline, routine
-from driftnest.kernels.moments import merged_scatter
 from driftnest.kernels.scan import squared_distance
 
 
@@ -71,12 +70,12 @@ def merge_micro_clusters(
 def try_merge(micro: Micro, holder: int, point: Singles, weight: float, epsilon: float) -> bool:
     """Algorithm 1: merge if the radius stays within epsilon, and otherwise change nothing."""
     center, held = micro.centers[holder], micro.weights[holder]
-    scatter = merged_scatter(held, micro.scatter[holder], weight, squared_distance(center, point))
+    share = weight / (held + weight)
+    scatter = micro.scatter[holder] + squared_distance(center, point) * (held * share)
     if scatter > epsilon * epsilon * (held + weight):
         return False
-    share = np.float32(weight / (held + weight))
     for feature in range(len(point)):
-        center[feature] += (point[feature] - center[feature]) * share
+        center[feature] += (point[feature] - center[feature]) * np.float32(share)
     micro.weights[holder], micro.scatter[holder] = held + weight, scatter
     micro.counts[holder] += 1
     return True

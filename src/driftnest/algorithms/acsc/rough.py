@@ -35,7 +35,7 @@ class OpenClusters(NamedTuple):
     numbers: Ints
     sizes: Ints
     means: Floats  # Of the sample.
-    scatter: Floats  # The sample's summed squared deviation.
+    variances: Floats  # The sample's mean squared deviation.
     mean_tiles: Singles
     first_tile: Ints  # Where the sample starts in `samples`.
     samples: Singles
@@ -107,11 +107,16 @@ def _most_suitable(
     """Return the slot with the least suitability, or -1 if none is within epsilon, and the cost."""
     squares = clusters.squares
     fill_squares(clusters.mean_tiles, n_open, point, squares)
+    if 0 < n_open <= WIDTH:  # Most often one cluster alone is near, and nothing need be compared.
+        near = lanes.mask_at_most(lanes.load(squares, 0), epsilon * epsilon)
+        only = lanes.first_lane(near | 1 << WIDTH)
+        if near == 1 << only and squares[only] + clusters.variances[only] <= epsilon * epsilon:
+            return only, n_open
     closest, square = least_square(squares, n_open)
     if closest < 0 or square > epsilon * epsilon:
         return -1, n_open
     n_sampled = min(clusters.sizes[closest], n_samples)
-    upper_square = square + clusters.scatter[closest] / n_sampled
+    upper_square = square + clusters.variances[closest]
     if upper_square <= epsilon * epsilon and not _has_rival(squares, n_open, closest, upper_square):
         return closest, n_open
 
@@ -146,7 +151,7 @@ def _has_rival(squares: Singles, n_open: int, closest: int, limit: float) -> boo
 def _seed(clusters: OpenClusters, slot: int, number: int, point: Singles) -> None:
     clusters.numbers[slot] = number
     clusters.sizes[slot] = 1
-    clusters.scatter[slot] = 0.0
+    clusters.variances[slot] = 0.0
     for feature in range(len(point)):
         clusters.means[slot, feature] = point[feature]
     append_slot(clusters.mean_tiles, slot, point)
@@ -192,14 +197,10 @@ def _move_to_larger_block(clusters: OpenClusters, slot: int, size: int, used_til
 @inline
 def _extend_sample(clusters: OpenClusters, slot: int, size: int, point: Singles) -> None:
     append_slot(clusters.samples, clusters.first_tile[slot] * WIDTH + size, point)
-    share, square = 1 / (size + 1), 0.0
+    share, means, tile = 1 / (size + 1), clusters.means[slot], clusters.mean_tiles[slot >> 4]
     for feature in range(len(point)):
-        gap = point[feature] - clusters.means[slot, feature]
-        mean = clusters.means[slot, feature] + gap * share
-        square += gap * gap
-        clusters.means[slot, feature] = mean
-        clusters.mean_tiles[slot >> 4, feature, slot & 15] = mean
-    clusters.scatter[slot] += square * size * share
+        tile[feature, slot & 15] = means[feature] = means[feature] + (point[feature] - means[feature]) * share
+    clusters.variances[slot] = (1 - share) * (clusters.variances[slot] + share * clusters.squares[slot])
 
 
 @inline
@@ -210,16 +211,16 @@ def _replace_in_sample(clusters: OpenClusters, slot: int, place: int, n_samples:
         write_slot(clusters.mean_tiles, slot, point)
         return
     tile, lane = clusters.first_tile[slot] + (place >> 4), place & 15
-    share, change = 1 / n_samples, 0.0
+    share, change, other_change = 1 / n_samples, 0.0, 0.0  # Two sums, so that neither waits for the other.
     for feature in range(len(point)):
         new, old = np.float64(point[feature]), np.float64(clusters.samples[tile, feature, lane])
         old_mean = clusters.means[slot, feature]
         mean = old_mean + (new - old) * share
-        change += (new - old) * (new - mean + old - old_mean)
+        change, other_change = other_change, change + (new - old) * (new - mean + old - old_mean)
         clusters.means[slot, feature] = mean
         clusters.mean_tiles[slot >> 4, feature, slot & 15] = mean
         clusters.samples[tile, feature, lane] = new
-    clusters.scatter[slot] = max(clusters.scatter[slot] + change, 0.0)
+    clusters.variances[slot] = max(clusters.variances[slot] + (change + other_change) * share, 0.0)
 
 
 @routine
@@ -241,8 +242,8 @@ def _close_smaller_half(clusters: OpenClusters) -> int:
             equal_to_close -= 1
         elif sizes[slot] >= cutoff:
             clusters.numbers[kept], sizes[kept] = clusters.numbers[slot], sizes[slot]
-            clusters.scatter[kept], clusters.first_tile[kept] = (
-                clusters.scatter[slot],
+            clusters.variances[kept], clusters.first_tile[kept] = (
+                clusters.variances[slot],
                 clusters.first_tile[slot],
             )
             for feature in range(clusters.means.shape[1]):

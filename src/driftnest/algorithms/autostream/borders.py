@@ -141,8 +141,9 @@ def _is_direct(network: Network, node: int, rank: int) -> bool:
     least = squares[node, other]
     for nearer in range(rank):
         near = network.neighbors[node, nearer]
-        least = min(least, squares[node, near] + squares[other, near])
-    return least == squares[node, other]
+        if squares[node, near] + squares[other, near] < least:
+            return False
+    return True
 
 
 @routine

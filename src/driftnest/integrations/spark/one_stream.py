@@ -20,6 +20,7 @@ from driftnest.model.learner import PlainLearner
 from driftnest.model.lookahead import Worked, jobs, take_run
 from driftnest.model.stream import Call, Outcome, Stream
 from driftnest.tracking.events import Event, with_profiles
+from driftnest.tracking.summary import Space
 
 _ROWS_IN_A_BLOCK, _VALUES_IN_A_BLOCK = 50_000, 4_000_000
 
@@ -145,8 +146,8 @@ class _Labeler:
         ends = np.where(numbers < plan.middle.start, numbers, ends)
         labels, scores = self.end_labels[ends], self.end_scores[ends]
         for start, worked in plan.work(block):
-            for number, own in enumerate(range(0, len(worked.row_groups), size)):
-                row, (summary, space) = start + own, worked.window(number)
+            for number, summary in enumerate(worked.summaries()):
+                own, row, space = number * size, start + number * size, Space(*worked.spaces[number])
                 here, groups = (
                     slice(row - numbers[0], row - numbers[0] + size),
                     worked.row_groups[own : own + size],

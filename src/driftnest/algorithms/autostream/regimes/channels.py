@@ -146,7 +146,7 @@ def read(row: Floats, origin: Floats, axes: Floats, readings: Floats) -> None:
             for axis in range(n_axes):
                 along[axis] += deviation * parts[axis]
     for axis in range(n_axes):
-        along[axis] = min(max(along[axis], -1e110), 1e110)
+        along[axis] = 1e110 if along[axis] > 1e110 else -1e110 if along[axis] < -1e110 else along[axis]
 
 
 @kernel

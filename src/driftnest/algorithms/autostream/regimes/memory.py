@@ -23,7 +23,7 @@ from driftnest.kernels.arrays import Floats, Ints, Records
 from driftnest.kernels.jit import count, inline, kernel
 from driftnest.kernels.lanes import WIDTH
 from driftnest.kernels.moments import blend_groups, group_moments
-from driftnest.kernels.ranges import FENCE
+from driftnest.kernels.ranges import FENCE, sorted_columns
 from driftnest.kernels.scan import tile_count
 from driftnest.model.engine import Birth
 from driftnest.tracking.catalog import Catalog
@@ -212,12 +212,12 @@ class Regimes:
 
 def _moments(readings: Floats, channels: Channels) -> Floats:
     """Return the mean and the variance of the rows that hold no glitch."""
-    ranges, middle = channels.highs - channels.lows, np.sort(readings, axis=0)[len(readings) // 2]
-    gaps = np.abs(readings - middle)[:, : len(ranges)]
-    fences = FENCE * (ranges + np.sort(gaps, axis=0)[len(gaps) * 3 // 4])
+    ranges, middle = channels.highs - channels.lows, sorted_columns(readings)[:, len(readings) // 2]
+    gaps = np.abs(readings[:, : len(ranges)] - middle[: len(ranges)])
+    fences = FENCE * (ranges + sorted_columns(gaps)[:, len(gaps) * 3 // 4])
     is_glitch = ((gaps > fences) & (ranges > 0)).any(axis=1)
-    gaps = (readings if is_glitch.all() else readings[~is_glitch]) - middle
-    return np.array([middle + gaps.mean(axis=0), gaps.var(axis=0)])
+    groups = is_glitch * (0 if is_glitch.all() else -1)
+    return np.concatenate(group_moments(readings, np.ones(len(readings)), groups, 1)[1:])
 
 
 def _with_room(path: np.ndarray, n_rows: int) -> np.ndarray:

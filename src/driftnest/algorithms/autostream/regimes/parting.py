@@ -4,6 +4,7 @@ import numpy as np
 
 from driftnest.algorithms.autostream.regimes.rules import RegimeRules
 from driftnest.kernels.arrays import Flags, Floats, Ints
+from driftnest.kernels.ranges import sorted_columns
 
 _ROWS_FOR_A_CROSSING = 12
 
@@ -26,10 +27,13 @@ def _cut(readings: Floats, floors: Floats, rules: RegimeRules) -> Flags | None:
     if n_rows < 3 * fewest:
         return None
     values = np.clip((readings - readings[0]) / np.sqrt(floors), -1e9, 1e9)
-    ordered, below = np.sort(values, axis=0), np.arange(fewest, n_rows - fewest + 1)[:, None]
+    values = values[:, np.ptp(values, axis=0) ** 2 > rules.valley]  # The others have no room for a valley.
+    if not values.size:
+        return None
+    ordered, below = sorted_columns(values).T, np.arange(fewest, n_rows - fewest + 1)[:, None]
     sums = (ordered - ordered.mean(axis=0)).cumsum(axis=0)[fewest - 1 : n_rows - fewest]
     between = sums**2 / (below * (n_rows - below))
-    best, channels = between.argmax(axis=0), np.arange(len(floors))
+    best, channels = between.argmax(axis=0), np.arange(values.shape[1])
     gaps = sums[best, channels] * n_rows / (below * (n_rows - below))[best, 0]
     squares = gaps**2 / (1 + np.maximum(ordered.var(axis=0) - between[best, channels], 0))
     sides = values > ordered[fewest - 1 + best, channels]
