@@ -1,4 +1,4 @@
-"""Beside Sesame's Birch, which is C++. It gets the threshold that scores best on each stream."""
+"""Beside Sesame's Birch, which is C++, at its best threshold. We also label every row, and it only learns."""
 
 import contextlib
 import os
@@ -11,7 +11,7 @@ from benchmarks.quality import score_labels
 from benchmarks.speed import DBSCAN_SETTINGS, best_seconds
 from driftnest import ACSC, AutoStream
 
-THRESHOLDS = 0.05, 0.1, 0.2, 0.4, 0.8, 1.6
+THRESHOLDS, SCORED = (0.1, 0.2, 0.4, 0.8, 1.6), (4, 7, 22, 39, 42, 52)
 
 
 @contextlib.contextmanager
@@ -24,40 +24,36 @@ def silenced():
 
 
 def birch_labels(rows, n_classes, threshold):
-    model = Birch(rows.shape[1], n_classes, threshold)
+    """Its prediction takes hundreds of times as long as its learning, so only some windows are labeled."""
+    model, windows = Birch(rows.shape[1], n_classes, threshold), np.split(rows, len(rows) // 1000)
+    learned = (model.partial_fit(window) for window in windows)
     return np.concatenate(
-        [model.partial_fit(part).predict(part) for part in np.split(rows, len(rows) // 1000)]
+        [each.predict(windows[place]) for place, each in enumerate(learned) if place in SCORED]
     )
 
 
 def measure(name, folder):
     rows, classes = load(name, folder, 60_000)
-    n_classes = len(set(classes))
+    n_classes, scored = len(set(classes)), np.isin(np.arange(len(rows)) // 1000, SCORED)
     with silenced():
-        scores = {each: score_labels(classes, birch_labels(rows, n_classes, each))[0] for each in THRESHOLDS}
+        scores = {
+            each: score_labels(classes[scored], birch_labels(rows, n_classes, each))[0] for each in THRESHOLDS
+        }
         best = max(scores, key=scores.get)
-        jobs = [
-            lambda: Birch(rows.shape[1], n_classes, best).partial_fit(rows),
-            lambda: birch_labels(rows, n_classes, best),
-        ]
-        learning, labeling, *ours = best_seconds(
-            [*jobs, *(lambda each=each: each().partial_fit(rows) for each in (ACSC, AutoStream))]
+        ours = [lambda each=each: each().partial_fit(rows) for each in (ACSC, AutoStream)]
+        learning, *seconds = best_seconds(
+            [lambda: Birch(rows.shape[1], n_classes, best).partial_fit(rows), *ours]
         )
     cells = [name, f"{scores[best]:.2f}", f"{len(rows) / learning:,.0f}"]
-    for estimator, seconds in zip((ACSC, AutoStream), ours, strict=True):
-        labels = (estimator(random_state=seed).partial_fit(rows).labels_ for seed in range(3))
-        score = np.mean([score_labels(classes, each)[0] for each in labels])
-        cells += f"{score:.2f}", f"{learning / seconds:.2f}x", f"{labeling / seconds:.1f}x"
+    for estimator, spent in zip((ACSC, AutoStream), seconds, strict=True):
+        labels = (estimator(random_state=seed).partial_fit(rows).labels_[scored] for seed in range(3))
+        cells += (
+            f"{np.mean([score_labels(classes[scored], each)[0] for each in labels]):.2f}",
+            f"{learning / spent:.2f}x",
+        )
     return cells
 
 
 def main(folder):
-    ours = (
-        f"{name}{what}"
-        for name in ("ACSC", "AutoStream")
-        for what in (", ARI", " over learning", " over labeling")
-    )
-    print_table(
-        ("data", "Birch, ARI", "Birch learns, rows/s", *ours),
-        (measure(name, folder) for name in DBSCAN_SETTINGS),
-    )
+    columns = "data", "Birch, ARI", "rows/s", "ACSC, ARI", "speed", "AutoStream, ARI", "speed"
+    print_table(columns, (measure(name, folder) for name in DBSCAN_SETTINGS))

@@ -38,7 +38,7 @@ def models_for(name):
 
 
 def measure(name, folder):
-    rows, _ = load(name, folder)
+    rows, _ = load(name, folder, 60_000)
     epsilon, min_samples = DBSCAN_SETTINGS[name]
 
     def peer():
