@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import tempfile
 
 import numpy as np
 from pysame import Birch
@@ -16,10 +17,14 @@ THRESHOLDS, SCORED = (0.1, 0.2, 0.4, 0.8, 1.6), (4, 7, 22, 39, 42, 52)
 
 @contextlib.contextmanager
 def silenced():
-    """Birch prints from C++ at every prediction."""
+    """Birch prints from C++ at every prediction, and writes a file in the working folder."""
     kept, nowhere = os.dup(1), os.open(os.devnull, os.O_WRONLY)
     os.dup2(nowhere, 1)
-    yield
+    with tempfile.TemporaryDirectory() as folder:
+        start = os.getcwd()
+        os.chdir(folder)
+        yield
+        os.chdir(start)
     os.dup2(kept, 1)
 
 
