@@ -3,6 +3,7 @@
 import contextlib
 import os
 import tempfile
+from pathlib import Path
 
 import numpy as np
 from pysame import Birch
@@ -21,7 +22,7 @@ def silenced():
     kept, nowhere = os.dup(1), os.open(os.devnull, os.O_WRONLY)
     os.dup2(nowhere, 1)
     with tempfile.TemporaryDirectory() as folder:
-        start = os.getcwd()
+        start = Path.cwd()
         os.chdir(folder)
         yield
         os.chdir(start)

@@ -10,11 +10,12 @@ from benchmarks.data import print_table
 from benchmarks.speed import best_seconds
 from driftnest.kernels import lanes
 from driftnest.kernels.blocks import fill_four_rows, nearest_to_each
+from driftnest.kernels.compiler import KernelCompiler
 from driftnest.kernels.jit import inline
 from driftnest.kernels.scan import distance_sum, fill_squares, nearest_allowed
 
 N_SLOTS, N_POINTS, N_TERMS = 400, 400, 2e9
-compiled = numba.njit(error_model="numpy", _nrt=False)
+compiled = numba.njit(error_model="numpy", _nrt=False, pipeline_class=KernelCompiler)
 
 
 @inline

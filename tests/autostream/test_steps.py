@@ -12,11 +12,12 @@ from driftnest.algorithms.autostream.density import find_basins, valley_evidence
 from driftnest.algorithms.autostream.memory import build_index, empty_memory, find_holders
 from driftnest.algorithms.autostream.network import N_NEIGHBORS, link
 from driftnest.algorithms.autostream.rules import Rules
+from driftnest.kernels.compiler import KernelCompiler
 from driftnest.tracking.summary import Space
 from tests.autostream import reference
 
 
-@numba.njit
+@numba.njit(pipeline_class=KernelCompiler)
 def steps(memory, space, points, rules):
     network = link(build_index(memory, space, 1.0))
     return (

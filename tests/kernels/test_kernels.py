@@ -14,6 +14,7 @@ from sklearn.metrics import silhouette_score
 
 import driftnest
 from driftnest.kernels import blocks, scan
+from driftnest.kernels.compiler import KernelCompiler
 from driftnest.kernels.lookup import build_lookup, look_up
 from driftnest.kernels.moments import group_moments
 from driftnest.kernels.silhouette import mean_silhouette
@@ -36,7 +37,7 @@ def test_the_scan_finds_the_nearest(n_centers, n_features, seed):
 
 
 def test_the_scan_compiles_to_vector_arithmetic():
-    nearest = numba.njit(lambda tiles, point: scan.nearest(tiles, 16, point))
+    nearest = numba.njit(lambda tiles, point: scan.nearest(tiles, 16, point), pipeline_class=KernelCompiler)
     nearest(scan.new_tiles(16, 3), np.zeros(3, np.float32))
     assembly = nearest.inspect_asm(nearest.signatures[0])
     assert re.search(r"subps|fsub\S*\s+v\d+\.4s|fsub\.4s", assembly)
@@ -73,7 +74,7 @@ def test_an_edit_to_a_called_file_is_not_hidden_by_the_cache(tmp_path):
     assert run() == ["5.0", "0"]
 
 
-@numba.njit
+@numba.njit(pipeline_class=KernelCompiler)
 def order_of(keys):
     return sorted_order(keys)
 
@@ -84,7 +85,7 @@ def test_the_sort_is_stable(n_rows, n_keys, seed):
     assert order_of(keys).tolist() == np.lexsort(keys.T[::-1]).tolist()
 
 
-@numba.njit
+@numba.njit(pipeline_class=KernelCompiler)
 def nearest_of(tiles, centers, points, features, slots, squares):
     for slot in range(len(centers)):
         scan.append_slot(tiles, slot, centers[slot])

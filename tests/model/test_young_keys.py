@@ -1,6 +1,8 @@
 """A key with too few rows for any label only holds them. That must change no result."""
 
+import copy
 import io
+import weakref
 
 import numpy as np
 import pytest
@@ -58,3 +60,36 @@ def test_a_young_key_expires_and_keeps_its_place_in_the_ids():
         keyed.partial_fit(rows[:n_rows], [key] * n_rows)
     assert list(keyed._models) == ["b"]
     assert keyed.partial_fit(rows, ["a"] * 50).labels_.max() > 0
+
+
+def test_scores_do_not_depend_on_cuts_while_a_key_has_no_cluster():
+    rows = datasets.drifting_rbf(80, seed=1).arrays()[0]
+    whole, cut = (KeyedClusterer(AutoStream(min_cluster_size=60)) for _ in range(2))
+    scores = [cut.partial_fit([row], ["a"]).outlier_scores_[0] for row in rows]
+    assert scores == whole.partial_fit(rows, ["a"] * 80).outlier_scores_.tolist()
+
+
+def test_models_stays_a_live_dict_of_models_and_nothing_else_holds_the_clusterer():
+    keyed = copy.copy(KeyedClusterer(AutoStream())).partial_fit(np.eye(30), ["a"] * 30)
+    models = keyed.models_
+    assert models is keyed.partial_fit(np.eye(30)[:3], ["b"] * 3).models_
+    keyed.partial_fit(np.eye(30)[:2], ["c"] * 2)
+    assert models["c"].n_rows_seen_ == 2
+    watcher = weakref.ref(keyed)
+    del keyed
+    assert watcher() is None
+
+
+def test_a_checkpoint_has_the_names_of_young_keys(tmp_path):
+    (tmp_path / "in.csv").write_text(
+        "site,x\n" + "".join(f"{key},{row}\n" for row, key in enumerate("aab" * 4))
+    )
+    (tmp_path / "names.csv").write_text("key,id,name\nb,0,idle\n")
+    driftnest.run(
+        tmp_path / "in.csv",
+        key="site",
+        features=["x"],
+        names=tmp_path / "names.csv",
+        checkpoint=tmp_path / "state",
+    )
+    assert driftnest.load(tmp_path / "state").models_["b"]._stream.catalog.names() == {0: "idle"}

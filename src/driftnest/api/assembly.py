@@ -19,12 +19,13 @@ from driftnest.io.kafka.sink import KafkaSink
 from driftnest.io.outbox import Outbox
 from driftnest.io.sink import Sink
 from driftnest.io.sources import count_rows, format_of
+from driftnest.io.stamps import are_stamped
 from driftnest.model.learner import Learner, Model, learner_for
 from driftnest.model.parameters import thread_count
 from driftnest.pipeline.alerts import Alerter
 from driftnest.pipeline.batch import Delivery, Position
 from driftnest.pipeline.checkpoint import FILE_NAME, Checkpoint, CheckpointFolder
-from driftnest.pipeline.columns import LABEL, TEXT
+from driftnest.pipeline.columns import LABEL, TEXT, TIME
 from driftnest.pipeline.examples import TypicalRows
 from driftnest.pipeline.features import Encoding
 from driftnest.pipeline.intake import Intake
@@ -33,6 +34,7 @@ from driftnest.pipeline.names import NamesFile
 from driftnest.pipeline.observer import Observer
 from driftnest.pipeline.outputs import ALERTS, ROWS, Outputs
 from driftnest.pipeline.pacing import gathered, read_ahead
+from driftnest.pipeline.parsing import cells_of
 from driftnest.pipeline.passthrough import numeric_columns
 from driftnest.pipeline.runner import Runner
 from driftnest.pipeline.totals import Totals
@@ -118,6 +120,15 @@ class Assembly:
             f"{sample.source} is read as {kind or 'JSON'}.",
         )
         self.notes |= dict.fromkeys([*sample.notes, *encoding.said(leaves_out=True)])
+        text = encoding.with_role(TEXT)
+        if (
+            text
+            and not (loaded or encoding.with_role(TIME))
+            and are_stamped(cells_of(sample.table, text.name, ""))
+        ):
+            self.notes[
+                "The lines begin with dates. To give alerts dates, and to judge rates, add --time text."
+            ] = None
         if sample.is_sparse and self.options.fill_missing is None and not loaded:
             self.notes[
                 "The rows are events with different fields, so a number that is absent counts as 0."
@@ -127,7 +138,7 @@ class Assembly:
         if (
             self.options.is_live
             and len(sample.table) < _FEW_ROWS
-            and not (loaded or self.options.features or encoding.with_role(TEXT))
+            and not (loaded or self.options.features or text)
         ):
             warnings.warn(
                 f"The features were chosen from only {len(sample.table)} row(s): "

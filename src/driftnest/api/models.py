@@ -9,6 +9,7 @@ from driftnest.api.algorithms import DEFAULT_ALGORITHM, TEXT_ALGORITHM, estimato
 from driftnest.api.options import Options
 from driftnest.errors import InputError
 from driftnest.io.chunk import Chunk
+from driftnest.io.stamps import find_stamp_spelling
 from driftnest.io.times import checked_spelling, find_spelling
 from driftnest.model.estimator import StreamClusterer
 from driftnest.model.keyed import KeyedClusterer
@@ -25,7 +26,7 @@ from driftnest.pipeline.columns import (
     folded,
 )
 from driftnest.pipeline.features import Encoding, Wishes
-from driftnest.pipeline.parsing import time_cells
+from driftnest.pipeline.parsing import cells_of, time_cells
 
 # At its usual size, AutoStream would take over 2 GB for 10,000 keys.
 _KEYED_AUTOSTREAM = {"max_micro_clusters": 200, "window_size": 500}
@@ -82,6 +83,8 @@ def time_columns(given: str | None, names: list[str]) -> tuple[str | None, str |
 def plan_model(options: Options, sample: Chunk, loaded: Model | None) -> tuple[Model, Encoding]:
     roles: dict[str, str] = {}
     date, hours = time_columns(options.time, sample.table.column_names)
+    if date == TEXT and TEXT not in map(folded, sample.table.column_names):
+        date = options.text or date
     for name, role in ((options.label, LABEL), (date, TIME), (hours, TIME_OF_DAY), (options.key, KEY)):
         if (
             name
@@ -103,7 +106,7 @@ def plan_model(options: Options, sample: Chunk, loaded: Model | None) -> tuple[M
     if options.fill_missing is not None:
         encoding.plan_filling(options.fill_missing, sample)
     if time := encoding.with_role(TIME):
-        time.partner = next((name for name, role in roles.items() if role == TIME_OF_DAY), None)
+        time.partner = next((name for name, role in roles.items() if role == TIME_OF_DAY), time.partner)
         given = options.time_format or sample.time_formats.get(time.name)
         where = f"{sample.source}, column {time.name!r}"
         time.spelling = checked_spelling(given) if given else _spelling(sample, time, where)
@@ -112,6 +115,8 @@ def plan_model(options: Options, sample: Chunk, loaded: Model | None) -> tuple[M
 
 def _spelling(sample: Chunk, time: Column, where: str) -> str:
     try:
+        if time.is_in_text:
+            return find_stamp_spelling(cells_of(sample.table, time.name, sample.source), where)
         return find_spelling(time_cells(sample, time), where)
     except InputError:
         if not time.spelling:
@@ -171,7 +176,8 @@ def _encoding_of(model: Model, sample: Chunk, roles: dict[str, str], options: Op
     names, time = sample.table.column_names, saved.with_role(TIME)
     if time and learns and TIME not in roles.values():
         roles[find_column(time.name, names, sample.source)] = TIME
-        roles |= {find_column(time.partner, names, sample.source): TIME_OF_DAY} if time.partner else {}
+        if time.partner and not time.is_in_text:
+            roles[find_column(time.partner, names, sample.source)] = TIME_OF_DAY
     if is_keyed != (KEY in roles.values()):
         raise InputError(
             f"The loaded model was made {'with' if is_keyed else 'without'} --key, and must be used so."
@@ -180,6 +186,8 @@ def _encoding_of(model: Model, sample: Chunk, roles: dict[str, str], options: Op
         stream.clock.check(TIME in roles.values())
     used = {find_column(column.name, names, sample.source) for column in saved.features}
     others = [Column(name, roles.get(name, "not in the model")) for name in names if name not in used]
+    if "encoder" in learner.settings:
+        others += [Column(name, TIME, partner=name) for name in used if roles.get(name) == TIME]
     for column in others:
         column.spelling = time.spelling if time and column.kind == TIME else None
     return Encoding([*saved.features, *others])

@@ -21,7 +21,6 @@ if TYPE_CHECKING:
 
 _N_SHOWN = 3
 _COMMON = 0.01  # A cluster with this usual share does not come back, but surges.
-_TEXT_SIZE = 30.0  # A topic with all rows is as severe as a reading that is this many deviations out.
 _CLEAR_SWING = 2.5  # As a ratio to the change from row to row before the episode.
 _AS_FAR = 0.8  # An episode is a worse form of another if it has moved this far in the same way.
 
@@ -78,7 +77,11 @@ def raise_alerts(
             elif happened == incidents.ENDS:
                 alerts += detecting.closings(stream, watch, detector, *raised(start))
         if birth:
-            watch.admit(birth.cluster, birth.ages, limits.leak)
+            tally = watch.admit(birth.cluster, birth.ages, limits.leak)
+            if birth.urgency > (watch.n_rows <= limits.warm_up):
+                tally["end"], tally["end_time"] = raised(start)
+                watch.turn(tally, True, limits)
+                alerts.append(_opening(stream, watch, tally, *raised(start)))
     return list(filter(None, alerts))
 
 
@@ -108,7 +111,7 @@ def _opening(stream: "Stream", watch: Watch, tally: Any, raised_row: int, raised
     )
     shown = np.unique(own[np.linspace(0, len(own) - 1, _N_SHOWN).astype(int)])
     about, share = stream.words_about(cluster), tally["n_rows"] / (watch.n_rows - start)
-    size = float(np.linalg.norm(strengths) if about is None else _TEXT_SIZE * share)
+    size = stream.size_of(cluster, share, strengths)
     is_mixed = stream.engine.is_prompt and stream.engine.episode_limits.is_mixed  # The others cannot tell.
     is_surge = tally["onset_share"] > _COMMON and is_mixed and not is_new
     cause: Cause = "rate" if is_surge else "schedule" if tally["is_regular"] else "state"

@@ -41,6 +41,7 @@ class Birth(NamedTuple):
     ages: Ints  # For each of its rows so far, how many rows before that one it came.
     mean: Floats
     variance: Floats
+    urgency: int = 0  # At 1, its first row opens an episode. At 2, it does so even during the warm-up.
 
 
 @dataclass(kw_only=True)

@@ -2,14 +2,14 @@
 
 import copy
 import hashlib
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from driftnest.kernels.arrays import Floats
 from driftnest.model.estimator import StreamClusterer
-from driftnest.model.stream import Call, Outcome
+from driftnest.model.stream import Call, Outcome, Stream
 from driftnest.tracking.catalog import Note
 
 
@@ -37,15 +37,17 @@ def model_for_key(template: StreamClusterer, key: str) -> StreamClusterer:
 class KeyModels(Mapping[str, StreamClusterer]):
     """To ask for a young key's model builds it from the rows, which changes no result."""
 
-    def __init__(self, start: Callable[[str], StreamClusterer]) -> None:
-        self.start = start
+    def __init__(self, template: StreamClusterer) -> None:
+        self.template = template
+        self.blank: Stream | None = None  # It holds no rows, but knows their columns and the time.
+        self.are_in_view = False  # Whether the user holds `all`, which must then have only models.
         self.all: dict[str, Any] = {}  # In order of first appearance, with None for the young.
         self.young: dict[str, YoungKey] = {}
-        self.notes: dict[str, dict[int, Note]] = {}  # For keys that have no model yet. They are not saved.
+        self.notes: dict[str, dict[int, Note]] = {}  # For keys that are still to come.
 
     def __getitem__(self, key: str) -> StreamClusterer:
         if (model := self.all[key]) is None:
-            (rows, times, metadata, first_id), model = self.young[key], self.start(key)
+            (rows, times, metadata, first_id), model = self.young[key], self._new_model(key)
             stream = model._stream
             stream.metadata, stream.tracker.next_id = metadata, first_id
             if key in self.notes:
@@ -68,7 +70,8 @@ class KeyModels(Mapping[str, StreamClusterer]):
         return len(self.all)
 
     def __copy__(self) -> Self:
-        twin = type(self)(self.start)
+        twin = type(self)(self.template)
+        twin.blank, twin.are_in_view = copy.copy(self.blank), self.are_in_view
         twin.all, twin.young, twin.notes = copy.copy(self.all), copy.copy(self.young), self.notes
         return twin
 
@@ -81,6 +84,14 @@ class KeyModels(Mapping[str, StreamClusterer]):
 
     def metadata_of(self, key: str) -> dict[str, Any]:
         return self.young[key].metadata if key in self.young else self.all[key].metadata_
+
+    def may_wait(self, key: str) -> bool:
+        """Names are saved in a model, so a key that has some needs one."""
+        return key in self.young and not self.are_in_view and key not in self.notes
+
+    def grow(self, keys: Iterable[str]) -> None:
+        for key in list(keys):
+            self[key]
 
     def hold(self, key: str, young: YoungKey) -> None:
         self.all[key], self.young[key] = None, young
@@ -115,3 +126,10 @@ class KeyModels(Mapping[str, StreamClusterer]):
             places[place] if place in places else next(others) for place in range(len(grown) + len(places))
         ]
         self.all = {key: grown.get(key) for key in order}
+
+    def _new_model(self, key: str) -> StreamClusterer:
+        assert self.blank
+        model, blank = model_for_key(self.template, key), self.blank
+        settings = blank.settings | {"random_state": model.random_state}
+        model._stream = model._new_stream(settings, blank.names, blank.window.n_features, blank.clock.timed)
+        return model

@@ -20,7 +20,7 @@ from driftnest.errors import DriftnestWarning, InputError, RowError
 from driftnest.kernels.arrays import Floats, Ints
 from driftnest.model.alerting import with_key
 from driftnest.model.estimator import StreamClusterer
-from driftnest.model.key_models import KeyModels, YoungKey, model_for_key
+from driftnest.model.key_models import KeyModels, YoungKey
 from driftnest.model.notebook import ROWS_SHOWN, html_table
 from driftnest.model.parameters import DURATION, checked_parameters, one_of, positive, thread_count
 from driftnest.model.recovery import savepoint
@@ -39,7 +39,7 @@ MAX_KEYS = 1_000_000
 _EXPIRED_KEYS_KEPT, _ROWS_IN_A_JOB = 100_000, 500
 _IDLE_LIMITS = positive() | DURATION | one_of(None)
 _NO_LABELS = np.empty(0, np.int64)
-_CHANGED = "_models", "_last_seen", "_next_ids", "_blank", "_advice"  # In place, by a call.
+_CHANGED = "_models", "_last_seen", "_next_ids", "_advice"  # In place, by a call.
 # Takes a key's metadata, its rows, and their places in the call. It may change the first two.
 Prepare = Callable[[dict[str, Any], Floats, Ints | slice], None]
 
@@ -82,7 +82,7 @@ class KeyedClusterer:
             raise InputError(f"max_idle must be {_IDLE_LIMITS.description}; got {max_idle!r}.")
         self.model: StreamClusterer = clone(model).set_params(**checked_parameters(model))
         self.max_idle, self.n_jobs = _IDLE_LIMITS.plain(max_idle), n_jobs
-        self._models = KeyModels(self._new_model)
+        self._models = KeyModels(self.model)
         self.metadata_: dict[str, Any] = {}
         self.labels_, self.outlier_scores_ = _NO_LABELS, np.empty(0)
         self.events_: list[Event] = []
@@ -90,7 +90,6 @@ class KeyedClusterer:
         self._next_ids: dict[str, int] = {}  # Of the keys that expired, oldest first.
         self._least_id = 0  # For any other new key, in case it was one of those that are no longer listed.
         self._last_seen: dict[str, float] = {}
-        self._blank: Stream | None = None  # It holds no rows, but knows their columns and the time.
         self._advice: dict[str, str] = {}  # By kind. It is emptied once it has been given.
 
     def partial_fit(self, X: Any, keys: Any, *, timestamps: Any = None) -> Self:
@@ -128,9 +127,13 @@ class KeyedClusterer:
     @property
     def models_(self) -> dict[str, StreamClusterer]:
         """The model of each key. Keys are kept as text."""
-        for key in list(self._models.young):
-            self._models[key]
+        self._models.grow(self._models.young)
+        self._models.are_in_view = True
         return self._models.all
+
+    @property
+    def _blank(self) -> Stream | None:
+        return self._models.blank
 
     @property
     def catalog_(self) -> dict[str, dict[int, CatalogEntry]]:
@@ -187,10 +190,10 @@ class KeyedClusterer:
         keyed.metadata_ = dict(stored["metadata"])
         keyed._next_ids, keyed._least_id = stored["next_ids"], stored["least_id"]
         if layout := stored["layout"]:
-            keyed._blank = keyed.model._start(
+            keyed._models.blank = blank = keyed.model._start(
                 np.empty((0, layout["n_features"])), layout["names"], layout["clock"].timed
             )
-            keyed._blank.clock = layout["clock"]
+            blank.clock = layout["clock"]
         for key, model, last_seen in stored["keys"]:
             shape = model.n_features_in_, model._fitted.clock.timed
             require(shape == (layout["n_features"], layout["clock"].timed), "a key's model takes other rows")
@@ -224,7 +227,7 @@ class KeyedClusterer:
             savepoint(model._stream, n_rows[key]) for key in n_rows if (model := self._models.all.get(key))
         ]
         saved = {name: copy.copy(value) if name in _CHANGED else value for name, value in vars(self).items()}
-        if blank := saved["_blank"]:
+        if blank := saved["_models"].blank:
             blank.clock = copy.copy(blank.clock)
         try:
             change()
@@ -248,7 +251,7 @@ class KeyedClusterer:
             raise InputError(f"There are over {MAX_KEYS:,} keys, which is the limit. Let idle ones expire.")
         n_threads, moments = thread_count(self.n_jobs), np.empty(0)
         if len(rows):
-            self._blank, moments = blank, blank.clock.tick(times, len(rows))
+            self._models.blank, moments = blank, blank.clock.tick(times, len(rows))
         labels, scores, models = np.full(len(rows), -1), np.ones(len(rows)), self._models
         limit = self.max_idle.total_seconds() if isinstance(self.max_idle, timedelta) else self.max_idle
 
@@ -267,7 +270,7 @@ class KeyedClusterer:
                 self._last_seen[key] = moments.item(part.item(-1))
                 if prepare:
                     prepare(models.metadata_of(key), own, part)
-                if (young := models.young.get(key)) and len(young.rows) + len(part) <= most_young:
+                if models.may_wait(key) and len((young := models.young[key]).rows) + len(part) <= most_young:
                     models.hold(key, young.longer(own, own_times))
                     continue
                 stream = models[key]._stream
@@ -328,13 +331,6 @@ class KeyedClusterer:
         if not self._blank:
             return 0
         return min(self._blank.engine.n_unlabeled_rows(self._blank.settings), self._blank.window.size - 1)
-
-    def _new_model(self, key: str) -> StreamClusterer:
-        assert self._blank
-        model, blank = model_for_key(self.model, key), self._blank
-        settings = blank.settings | {"random_state": model.random_state}
-        model._stream = model._new_stream(settings, blank.names, blank.window.n_features, blank.clock.timed)
-        return model
 
     def _expire(self, key: str, limit: float) -> list[Event]:
         time = self._last_seen.pop(key) + limit

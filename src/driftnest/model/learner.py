@@ -231,14 +231,16 @@ class KeyedLearner(Learner):
         return self.model._blank
 
     def begin(self, names: tuple[str, ...] | None, n_features: int, timed: bool) -> Stream:
-        self.model._blank = self.model._start(np.empty((0, n_features)), names, timed)
-        return self.model._blank
+        self.model._models.blank = blank = self.model._start(np.empty((0, n_features)), names, timed)
+        return blank
 
     def learn(
         self, rows: Floats, keys: Any, times: Floats | None, immediate: bool, prepare: Prepare | None
     ) -> Answer:
         model, names = self.model, None if self.notes is None else np.empty(len(rows), object)
         groups = places_by_key(keys, len(rows))
+        if len(self.changed) > 2 * len(model._models):  # With no checkpoint, keys that expire would pile up.
+            self.changed = frozenset(self.changed & model._models.all.keys())
         self.changed |= frozenset(groups)
         places = model._learn(model._blank, rows, groups, times, prepare, names)
         alerts = list(zip(places, model.alerts_, strict=True))
@@ -269,7 +271,9 @@ class KeyedLearner(Learner):
 
     def use_notes(self, notes: dict[Any, dict[int, Note]]) -> None:
         super().use_notes(notes)
-        self.model._models.notes = notes
+        models = self.model._models
+        models.notes = notes
+        models.grow(notes.keys() & models.young.keys())
 
 
 def learner_for(model: Model) -> Learner:

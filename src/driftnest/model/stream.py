@@ -140,7 +140,7 @@ class Stream:
         return (
             labels,
             scores,
-            raise_alerts(self, self.values_of(rows), times, self.evidence(labels, scores, -1)),
+            raise_alerts(self, self.values_of(rows), times, self.evidence(labels, scores, rows)),
         )
 
     def set_alerts(self, wanted: dict[str, Any], is_fixed: bool = False) -> None:
@@ -161,9 +161,12 @@ class Stream:
     def values_of(self, rows: Floats) -> Floats:
         return rows
 
-    def evidence(self, labels: Ints, scores: Floats | None, noise: int = UNSURE) -> Ints:
-        """Return the labels as the episode builder takes them."""
-        return np.where(labels < 0, noise, labels)
+    def evidence(self, labels: Ints, scores: Floats | None, judged: Floats | None = None) -> Ints:
+        """Return the labels for the episode builder. Noise counts only among rows that are ``judged``."""
+        return np.where(labels < 0, UNSURE if judged is None else -1, labels)
+
+    def size_of(self, cluster: int, share: float, strengths: Floats) -> float:
+        return float(np.linalg.norm(strengths))
 
     def words_about(self, cluster: int) -> str | None:
         return None

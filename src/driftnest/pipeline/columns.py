@@ -48,6 +48,11 @@ class Column:
     partner: str | None = None  # The column with the time of day, if this one has only the date.
 
     @property
+    def is_in_text(self) -> bool:
+        """Whether it is the time that each line of the text column begins with."""
+        return self.partner == self.name
+
+    @property
     def is_feature(self) -> bool:
         return self.kind in FEATURE_KINDS
 

@@ -121,16 +121,18 @@ class Encoding:
     @classmethod
     def plan_text(cls, sample: Chunk, wanted: str | None, roles: dict[str, str]) -> Self:
         names = sample.table.column_names
-        if wanted is None and len(others := [name for name in names if name not in roles]) != 1:
+        others = [name for name in names if name not in roles] or [
+            name for name in roles if roles[name] == TIME
+        ]
+        if wanted is None and len(others) != 1:
             raise InputError(f"{sample.source} has several columns. Name the one to read with --text.")
         text = find_column(wanted or others[0], names, sample.source)
-        if text in roles:
+        if roles.get(text, TIME) != TIME:
             raise InputError(f"{text!r} is {roles[text]}, so it cannot also be the text.")
         if not is_text(cells := decoded(sample.table[text])):
             raise InputError(f"{sample.source}: column {text!r} holds {cells.type}, not text.")
-        return cls(
-            [Column(name, TEXT if name == text else roles.get(name, "not asked for")) for name in names]
-        )
+        columns = [Column(name, TEXT if name == text else roles.get(name, "not asked for")) for name in names]
+        return cls([Column(text, TIME, partner=text)] * (text in roles) + columns)
 
     def adjust(self, weights: Mapping[str, float], log: Sequence[str], source: str) -> None:
         for name, weight in weights.items():

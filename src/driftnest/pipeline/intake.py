@@ -98,7 +98,7 @@ class Intake:
                 yield Delivery(None, self.position, lag=chunk.lag)
                 continue
             chunk.table = aligned(chunk, self.names)
-            parsed, n_rows = parse_chunk(chunk, self.encoding.columns), len(chunk.table)
+            parsed, n_rows = parse_chunk(chunk, self.encoding.columns, self._latest(held)), len(chunk.table)
             self._check_geometry(parsed)
             self._check_categories(chunk)
             self._check_fields(chunk, parsed)
@@ -116,6 +116,11 @@ class Intake:
         if held:
             is_provisional = self.ledger is not None
             yield from (replace(each, is_provisional=is_provisional) for each in self._deliver_last(*held))
+
+    def _latest(self, held: tuple[Chunk, Parsed] | None) -> float | None:
+        _, latest, n_rows = self.position.timeline
+        times = [latest] * bool(n_rows) + (self._good_times(held[1], 0)[1][-1:].tolist() if held else [])
+        return max(times, default=None)
 
     def _deliver_last(self, chunk: Chunk, parsed: Parsed) -> Iterator[Delivery]:
         return self._deliver(chunk, parsed, len(chunk.table) - 1, len(chunk.table))

@@ -18,6 +18,7 @@ from driftnest.io.numbers import (
     parse_numbers,
     to_floats,
 )
+from driftnest.io.stamps import parse_stamps
 from driftnest.io.times import NUMBER, parse_times
 from driftnest.kernels.arrays import Flags, Floats
 from driftnest.model.validation import MAX_VALUE
@@ -41,7 +42,8 @@ def cells_of(table: pa.Table, name: str, source: str) -> pa.ChunkedArray:
     return decoded(table[name])
 
 
-def parse_chunk(chunk: Chunk, columns: Sequence[Column]) -> Parsed:
+def parse_chunk(chunk: Chunk, columns: Sequence[Column], latest: float | None = None) -> Parsed:
+    """``latest`` is the time before the rows that are still to do."""
     parsed = Parsed(problems={index: (None, reason) for index, reason in chunk.problems.items()})
     for column in columns:
         if column.kind not in (KEY, TIME, "number", "boolean", "vector"):
@@ -50,6 +52,10 @@ def parse_chunk(chunk: Chunk, columns: Sequence[Column]) -> Parsed:
         if column.kind == KEY:
             parsed.keys = pc.utf8_trim_whitespace(pc.fill_null(cells.cast(pa.string()), ""))
             is_bad = pc.equal(parsed.keys, "").to_numpy()
+        elif column.kind == TIME and column.is_in_text:
+            times = parse_stamps(cells[chunk.n_done :], column.spelling or NUMBER, latest)
+            parsed.times = np.pad(times, (chunk.n_done, 0))
+            is_bad = np.isnan(parsed.times)
         elif column.kind == TIME:
             parsed.times = parse_times(
                 cells := time_cells(chunk, column), column.spelling or NUMBER, chunk.decimal
@@ -155,6 +161,8 @@ def _describe(cell: Any, column: Column) -> str:
     if column.kind == "vector":
         return f"the value is not a list of {column.width} finite numbers"
     shown = repr(cell[:60] if isinstance(cell, str) else cell)
+    if column.is_in_text:
+        return f"{shown} has no time in the spelling of the first lines; see --time-format"
     if column.kind == TIME and column.spelling != NUMBER:
         return f"{shown} is not a time in the spelling of the first rows; see --time-format"
     if column.kind == "boolean":

@@ -21,7 +21,7 @@ _EXACT_INTEGERS = 2.0**53
 def numeric_columns(sample: Chunk, encoding: Encoding) -> dict[str, str]:
     """Return the columns whose text stands for numbers, each with its first type."""
     names = sample.table.column_names
-    kinds = {column.name.casefold(): column.kind for column in encoding.columns}
+    kinds = {column.name.casefold(): column.kind for column in (*encoding.columns, *encoding.features)}
     with_units = {column.name.casefold() for column in encoding.columns if column.unit}
     return {
         name: INTEGER

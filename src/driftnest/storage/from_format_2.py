@@ -69,6 +69,8 @@ def _stream(stream: dict[str, Any]) -> None:
         engine["next_id"] = engine["first_new_id"] = stream["tracker"]["next_id"]
     if engine.get("search") and "micro" in engine:  # Its ladder was of radii, and is now of heights.
         engine["search"]["unit"] /= 0.46 if "graph" in engine else 0.6
+    if "templates" in engine:
+        engine["head"] = ""
     engine.pop("earlier_labels", None)
     bursts = engine.pop("bursts", None)
     alerts = [(key, each["alert"]) for key, each in bursts["episodes"]] if bursts else []

@@ -52,6 +52,10 @@ class TwoViews(Landscape):
     absorbed: dict[int, int] = field(default_factory=dict)
     early: dict[int, int] = field(default_factory=dict)
 
+    def n_unlabeled_rows(self, settings: dict[str, Any]) -> int:
+        """Rows get scores from the first refresh on, even with no cluster."""
+        return self.early_refreshes[0] - 1
+
     @property
     def episode_limits(self) -> Limits:
         """A regime holds the stream, so rows of it that come among others are no episode."""

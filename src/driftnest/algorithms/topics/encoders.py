@@ -8,7 +8,7 @@ import narwhals.stable.v2 as nw
 import numpy as np
 from scipy import sparse
 
-from driftnest.algorithms.topics.masks import masked
+from driftnest.algorithms.topics.logs.masks import from_bytes, masked
 from driftnest.algorithms.topics.terms import terms_of
 from driftnest.errors import InputError, RowError
 from driftnest.kernels.columns import unit_vectors
@@ -27,8 +27,11 @@ def encoded(X: Any, encoder: str | Callable[[], Encode]) -> np.ndarray:
             raise InputError("The log encoder takes lines of text.")
         contents = _contents(X)
         texts = [""] * len(contents)
+    elif encoder == LOG:
+        texts = [from_bytes(text) if text.startswith("[") else text for text in texts]
+        contents = list(map(masked, texts))
     elif isinstance(encoder, str):
-        contents = list(map(masked if encoder == LOG else terms_of, texts))
+        contents = list(map(terms_of, texts))
     else:
         contents = _contents(encoder()(texts)) if texts else []
         if len(contents) != len(texts):

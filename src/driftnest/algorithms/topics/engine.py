@@ -14,6 +14,7 @@ from driftnest.tracking.identities import Identities
 from driftnest.tracking.summary import Space, Summary
 
 N_KEYWORDS, N_EXAMPLES, SHOWN_CHARACTERS = 8, 3, 500
+_FULL_SIZE = 30.0
 _LEAST_WEIGHT = 0.5  # Of `min_cluster_size`. Below it, a topic that gets no rows is dormant.
 
 
@@ -80,6 +81,14 @@ class TextEngine(Engine):
 
     def are_alike(self, contents: list[Any], others: list[Any]) -> Flags:
         return np.zeros((len(contents), len(others)), bool)
+
+    def continued(self, pairs: np.ndarray | None) -> Flags | bool:
+        """Tell which of these rows, or else of those last held, only continue the record before them."""
+        return False
+
+    def size_of(self, cluster: int, share: float) -> float:
+        """Return how far out an episode is, in the standard deviations by which readings are judged."""
+        return _FULL_SIZE * share
 
     def strange_score(self) -> float:
         """Return the score above which a text's label says little."""

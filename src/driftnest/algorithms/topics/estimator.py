@@ -8,9 +8,9 @@ import numpy as np
 
 from driftnest.algorithms.topics.encoders import FUNCTION, LOG, WORDS, Encode, encoded
 from driftnest.algorithms.topics.engine import TextEngine
+from driftnest.algorithms.topics.logs.templates import Templates
 from driftnest.algorithms.topics.sentences import sentence_encoder
 from driftnest.algorithms.topics.stream import TextStream
-from driftnest.algorithms.topics.templates import Templates
 from driftnest.algorithms.topics.topics import Topics
 from driftnest.errors import InputError
 from driftnest.kernels.arrays import Floats

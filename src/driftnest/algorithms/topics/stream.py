@@ -11,7 +11,7 @@ from driftnest.model.geometry import METRICS, Euclidean
 from driftnest.model.profiles import Sitter
 from driftnest.model.strays import Strays
 from driftnest.model.stream import Call, Stream
-from driftnest.tracking.alerts.episodes import UNSURE
+from driftnest.tracking.alerts.episodes import CONTINUED, UNSURE
 from driftnest.tracking.catalog import CatalogEntry
 
 
@@ -55,9 +55,14 @@ class TextStream(Stream):
     def values_of(self, rows: Floats) -> Floats:
         return np.zeros((len(rows), 1))
 
-    def evidence(self, labels: Ints, scores: Floats | None, noise: int = UNSURE) -> Ints:
+    def evidence(self, labels: Ints, scores: Floats | None, judged: Floats | None = None) -> Ints:
         assert scores is not None
-        return np.where(labels < 0, noise, np.where(scores > self.engine.strange_score(), UNSURE, labels))
+        is_weak = (scores > self.engine.strange_score()) & (labels >= 0)
+        found = np.where(is_weak, UNSURE, super().evidence(labels, scores, judged))
+        return np.where(self.engine.continued(judged), CONTINUED, found)
+
+    def size_of(self, cluster: int, share: float, strengths: Floats) -> float:
+        return self.engine.size_of(cluster, share)
 
     def words_about(self, cluster: int) -> str:
         return self.engine.words_about(cluster)[:SHOWN_CHARACTERS]

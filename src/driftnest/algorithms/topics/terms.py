@@ -7,11 +7,11 @@ import unicodedata
 from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
 # These have no spaces between words, so each pair of characters is a term: Chinese, Japanese, Thai and more.
-_UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\U00020000-\U0002ffff"
+UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\U00020000-\U0002ffff"
 # Python does not count vowel signs as parts of a word.
 _MARKS = "\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u0900-\u0963\u0966-\u0dff"
 _EMOJI = "\u2600-\u27bf\U0001f300-\U0001f3fa\U0001f400-\U0001faff"
-_WORD = re.compile(rf"([{_UNSPACED}]+)|((?:[^\W{_UNSPACED}]|[{_MARKS}]){{2,40}}|[{_EMOJI}])")
+_WORD = re.compile(rf"([{UNSPACED}]+)|((?:[^\W{UNSPACED}]|[{_MARKS}]){{2,40}}|[{_EMOJI}])")
 _ASCII_WORD, _ENDING = re.compile(r"\w{2,40}"), re.compile(r"(?<=[a-z]{3})(ing|ed|es|s|e)$")
 # Other languages need no such list, but take longer to learn which words say nothing.
 _FILLERS = (ENGLISH_STOP_WORDS | {"ve", "ll", "did", "does", "don", "didn", "doesn", "isn"}) - {

@@ -49,7 +49,7 @@ _SHARED = {
     "time": TIME,
 }
 TOPICS = Record(**_SHARED, memory=MEMORY, width=Maybe(integer(0, 20_000)))
-TEMPLATES = Record(**_SHARED, templates=Map(ID, _TEXTS), labels=Many(LABEL))
+TEMPLATES = Record(**_SHARED, templates=Map(ID, _TEXTS), labels=Many(LABEL), head=TEXT)
 
 
 @VOCABULARY.rule

@@ -123,7 +123,8 @@ def moves(
 ) -> list[str]:
     """Say what moved, the largest move first."""
     if alert.about is not None:
-        return [f'many texts like "{alert.about}"' if alert.about else "many like rows"]
+        some = "a line" if alert.row == alert.raised_row else "many texts"
+        return [f'{some} like "{alert.about}"' if alert.about else "many like rows"]
     n_rows = alert.raised_row - alert.row
     length = spoken(alert.raised_time - alert.time) if is_dated else _rows(n_rows)
     if alert.cause == "missing" and alert.ratio:

@@ -40,10 +40,12 @@ TALLY = np.dtype([(name, np.int64) for name in _COUNTS] + [(name, np.float64) fo
 PROGRESS = np.dtype([(name, np.int64) for name in ("n_rows", "n_calm", "home")])
 NOTHING, UNKNOWN, OPENS, CLOSES = range(4)
 UNSURE = -2  # The label of a row that counts for no cluster.
+CONTINUED = -3  # That of a row which is no record of its own, such as a line of a stack trace.
 NOBODY = -2
 USUAL_ROWS = 400.0  # The memory of a usual share.
 LONGEST_VISIT = 1000  # A visit counts for no more rows toward the home.
 _ABSENCE, _MOST_WEIGHT = 50, 20_000.0
+_LEAST_SPAN = 20  # An episode that one row opened has no rate yet.
 
 
 class Limits(NamedTuple):
@@ -77,11 +79,13 @@ def scan(
             if tallies[other].lack > limits.ending:
                 return row, CLOSES, other
         label, now = labels[row], state.n_rows
-        if label != UNSURE and (not len(tallies) or tallies[place].cluster != label):
+        if label > UNSURE and (not len(tallies) or tallies[place].cluster != label):
             place = _find(tallies, label)
             if place == len(tallies) or tallies[place].cluster != label:
                 return row, UNKNOWN, place
         state.n_rows += 1
+        if label == CONTINUED:
+            continue
         for other in opened:
             _go_on(tallies[other], label, now, times[row], limits)
         if label == UNSURE:
@@ -136,7 +140,8 @@ def _go_on(tally: Records, label: int, now: int, time: float, limits: Limits) ->
     is_own = label == tally.cluster
     tally.n_rows += is_own
     if tally.held_by == NOBODY:
-        rate = max(tally.n_rows / (tally.end - tally.start + 1) / 3, limits.leak / 2 + 2 * tally.onset_share)
+        span = max(tally.end - tally.start + 1, _LEAST_SPAN)
+        rate = max(tally.n_rows / span / 3, limits.leak / 2 + 2 * tally.onset_share)
         tally.lack = max(tally.lack + min(rate, 0.9) - is_own, 0.0)
     if is_own and not tally.lack:
         tally.end, tally.end_time = now, time

@@ -97,20 +97,21 @@ class Watch:
             if happened == episodes.NOTHING:
                 return
             tally, n_remembered = self.tallies[place], start
-            tally["is_open"], tally["evidence"], tally["lack"] = happened == episodes.OPENS, 0.0, 0.0
-            if tally["is_open"]:
-                self._set_share(tally, tally["onset_share"])  # Its first rows were counted as usual.
-                tally["habit"] = (
-                    tally["habit"] * 2 ** ((tally["habit_row"] - self.n_rows) / limits.habit_rows) + 1
-                )
-                tally["habit_row"] = self.n_rows
-            else:
-                self.tallies["held_by"][self.tallies["held_by"] == tally["cluster"]] = NOBODY
+            self.turn(tally, happened == episodes.OPENS, limits)
             if not tally["is_open"] or tally["habit"] < limits.habit:
                 yield Turn(bool(tally["is_open"]), start, tally)
 
-    def admit(self, cluster: int, ages: Ints, leak: float) -> None:
-        """Count the rows that have just founded a cluster as its own."""
+    def turn(self, tally: Any, opens: bool, limits: episodes.Limits) -> None:
+        tally["is_open"], tally["evidence"], tally["lack"] = opens, 0.0, 0.0
+        if opens:
+            self._set_share(tally, tally["onset_share"])  # Its first rows were counted as usual.
+            fade = 2 ** ((tally["habit_row"] - self.n_rows) / limits.habit_rows)
+            tally["habit"], tally["habit_row"] = tally["habit"] * fade + 1, self.n_rows
+        else:
+            self.tallies["held_by"][self.tallies["held_by"] == tally["cluster"]] = NOBODY
+
+    def admit(self, cluster: int, ages: Ints, leak: float) -> Any:
+        """Count the rows that have just founded a cluster as its own, and return its tally."""
         self.last_birth = self.n_rows
         self.detectors.forget_latest()
         held = len(self.labels) - 1 - ages[ages < len(self.labels)]
@@ -121,6 +122,7 @@ class Watch:
         )
         tally["last_row"], tally["n_rows"] = self.n_rows - 1, len(held)
         tally["evidence"] = max(len(held) - leak * np.ptp(held), 1.0)
+        return tally
 
     def follow(self, shown: Ints, settled: Ints, heirs: dict[int, int]) -> None:
         """Rows that a refresh has moved from one cluster to another are no more news than they were."""

@@ -4,6 +4,7 @@ from driftnest.kernels.arrays import Floats, Records
 from driftnest.kernels.jit import kernel
 from driftnest.tracking.alerts.detectors import rarity
 from driftnest.tracking.alerts.detectors.rarity import DAY, N_LINES, Rows, Rules
+from driftnest.tracking.alerts.episodes import CONTINUED
 
 LAST, COUNT, USUAL, RECENT, RENEWED, FLOOR, VALUE, FIRST_STATISTIC = range(8)
 SIZE = FIRST_STATISTIC + 2 * N_LINES
@@ -15,6 +16,9 @@ _SURGE, _GAP = 3.0, 30.0  # The least that is rare, as a multiple of the usual p
 def scan(rows: Rows, lines: Floats, rules: Rules, surges: Records, gaps: Records) -> None:
     """Both must pass their records by a wide margin, since rows often come in bursts."""
     for row in range(len(gaps)):
+        if rows.labels[row] == CONTINUED:
+            surges[row].level = lines[VALUE, 0]
+            continue
         now, n_rows, usual = rows.times[row], lines[COUNT, 0], lines[USUAL, 0]
         gap = (now - lines[LAST, 0]) * (n_rows > 0)
         counted = min(gap, 100 * usual) if usual and n_rows > rules.youth else gap  # An outage sets no pace.
@@ -38,4 +42,4 @@ def scan(rows: Rows, lines: Floats, rules: Rules, surges: Records, gaps: Records
                 rarity.renew(statistic, lines[FLOOR], 0.0, 0.5, fade, n_rows < 2 * rules.youth, rules)
         if n_rows % _TURN == _TURN - 1:
             lines[RENEWED, 0] = now
-        lines[LAST, 0], lines[COUNT, 0] = now, n_rows + 1
+        lines[LAST, 0], lines[COUNT, 0], lines[VALUE, 0] = now, n_rows + 1, surges[row].level

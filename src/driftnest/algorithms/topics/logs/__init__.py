@@ -1,0 +1,1 @@
+"""Log lines: their variables, their parts, and the templates that they share."""

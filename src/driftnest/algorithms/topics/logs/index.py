@@ -1,0 +1,74 @@
+"""Find the template that a line fits, or those that it differs from in one way."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from driftnest.algorithms.topics.logs.lines import Tokens, header_length, is_word, marks_in
+from driftnest.algorithms.topics.logs.masks import VARIABLE
+from driftnest.algorithms.topics.logs.patterns import MESSAGE, SPAN, differences, fits, parts, shared_ends
+
+Messages = dict[int, Tokens]
+Kin = dict[tuple[int, ...], list[int]]
+
+
+class Keys(NamedTuple):
+    """Both begin with the marks of the header."""
+
+    length: tuple[object, ...]
+    ends: tuple[object, ...]  # The first word and the last.
+
+
+@dataclass
+class Index:
+    messages: dict[tuple[object, ...], Messages] = field(default_factory=dict)  # Under both of their keys.
+    header_lengths: set[int] = field(default_factory=set)
+    found: dict[str, int] = field(default_factory=dict)  # The ids of masked lines.
+
+    def add(self, cluster: int, template: Tokens) -> None:
+        header, message = parts(template)
+        for key in _keys(template)[SPAN in message :]:
+            self.messages.setdefault(key, {})[cluster] = message
+        if header[-1:] and header[-1].endswith(f"[{VARIABLE}]:") and len(header) not in self.header_lengths:
+            self.header_lengths.add(len(header))
+            self.found.clear()
+
+    def remove(self, cluster: int, template: Tokens) -> None:
+        for key in _keys(template):
+            self.messages.get(key, {}).pop(cluster, None)
+        self.found.clear()
+
+    def parted(self, tokens: Tokens) -> Tokens:
+        place = header_length(tokens, self.header_lengths)
+        return *tokens[:place], MESSAGE, *tokens[place:]
+
+    def near(self, template: Tokens) -> Messages:
+        by_length, by_ends = (self.messages.get(key, {}) for key in _keys(template))
+        return by_length | by_ends
+
+    def fitting(self, line: Tokens) -> int:
+        """Return the oldest template that the line fits, or -1."""
+        message = parts(line)[1]
+        return min((cluster for cluster, own in self.near(line).items() if fits(own, message)), default=-1)
+
+    def siblings(self, line: Tokens) -> Kin:
+        """Group the templates of its length by the places at which it differs, which are a third at most."""
+        message, found = parts(line)[1], Kin()
+        most = sum(map(is_word, message)) // 3
+        for cluster, own in sorted(self.messages.get(_keys(line).length, {}).items()):
+            if places := differences(own, message, most):
+                found.setdefault(places, []).append(cluster)
+        return found
+
+    def cousins(self, line: Tokens) -> Kin:
+        """Group templates of any length by how many tokens they share with it at the start and the end."""
+        message, found = parts(line)[1], Kin()
+        for cluster, own in sorted(self.messages.get(_keys(line).ends, {}).items()):
+            if ends := shared_ends(own, message):
+                found.setdefault(ends, []).append(cluster)
+        return found
+
+
+def _keys(template: Tokens) -> Keys:
+    header, message = parts(template)
+    marks, words = marks_in(header), list(filter(is_word, message)) or [""]
+    return Keys((*marks, len(message)), (*marks, words[0], words[-1]))

@@ -1,0 +1,156 @@
+"""The parts of a masked line: its level, its header, and whether it continues the record before it."""
+
+import functools
+import re
+from collections.abc import Collection
+from enum import IntEnum
+from typing import NamedTuple
+
+from driftnest.algorithms.topics.logs.masks import GLUE, INDENT, VARIABLE
+
+Tokens = tuple[str, ...]
+
+
+class Level(IntEnum):
+    NONE = 0
+    INFO = 1
+    WARN = 2
+    ERROR = 3
+    FATAL = 4
+
+
+_LEVELS = {
+    word: level
+    for level, words in (
+        (Level.INFO, "TRACE DEBUG DBG FINE FINER FINEST VERBOSE INFO INF INFORMATION NOTICE"),
+        (Level.WARN, "WARN WRN WARNING"),
+        (Level.ERROR, "ERROR ERR SEVERE"),
+        (Level.FATAL, "FATAL FTL CRIT CRITICAL PANIC ALERT EMERG EMERGENCY"),
+    )
+    for word in words.split()
+}
+_LETTERS = dict.fromkeys("VDI", Level.INFO) | {"W": Level.WARN, "E": Level.ERROR, "F": Level.FATAL}
+_PRIORITIES = (Level.FATAL,) * 3 + (Level.ERROR, Level.WARN) + (Level.INFO,) * 3
+# In lower case, a level is marked as one: level=error, [error], [core:error] or error:.
+_LEVEL = re.compile(
+    r"\W*(?:([A-Z]+)(?:\W*|:\S*)|(?i:(?:log[._]?)?(?:level|lvl|severity)(?:name)?\W+([a-z]+))\W*)"
+    r"|\x1f?(?:[\[<](?:\w+:)?([A-Za-z]+)[\]>]:?|([A-Za-z]+):)"
+)
+_FAILURE = re.compile(
+    r"(?i)(?<![a-z])(?:fail(?:s|ed|ure|ing)?|errors?|denied|refused|rejected|timeout|timed|aborted|crashed|killed"
+    r"|unhealthy|unreachable|unavailable|corrupt(?:ed)?)\W*$|\d"
+)
+_FRAME = re.compile(
+    r"(?:[\w$]+\.)*\w*(?:Error|Exception|Throwable)(?::|$)|Caused by:|During handling of|The above exception"
+    r"|at \S+ ?\(.*\)|File \"|\.\.\. <\*> (?:more|common)"
+    r"|goroutine <\*> \[|created by \S+\.|[\w<*>/]+\.\S+\(.*\)$"
+)
+_UNCAUGHT = re.compile(r"Traceback \(most recent|Exception in thread |Unhandled exception|panic: ")
+_DATED = re.compile(r"(?:[\[(WEF]|<[^ >]*>+)?<\*>")
+_WORD = re.compile(r"[^\W\d]")
+_EARLY, _MOST_HEADER_WORDS = 16, 2  # A level comes within so many tokens, and after so many words.
+
+
+class Bond(IntEnum):
+    """How plainly a line continues a record. Each record takes the lines up to some bond."""
+
+    NONE = 0
+    FRAME = 1
+    INDENTED = 2
+    TRACE = 3  # The start of one, which a healthy record must not hide.
+    UNDATED = 4
+    RECORD = 5
+
+
+class Bonds(NamedTuple):
+    own: Bond
+    takes: Bond
+
+
+@functools.lru_cache(20_000)
+def bonds_of(line: str) -> Bonds:
+    """Outside frames, only a dated warning or error takes a line, so a stray crash keeps its own id."""
+    if not line:
+        return Bonds(Bond.RECORD, Bond.NONE)
+    tokens, text = tokens_of(line), line.removeprefix(INDENT)
+    is_dated, level = bool(_DATED.match(text)), level_of(tokens)
+    if _UNCAUGHT.match(text):
+        return Bonds(Bond.TRACE, Bond.INDENTED)
+    if _FRAME.match(text):
+        return Bonds(Bond.FRAME, Bond.FRAME)
+    if level and (is_dated or level_in(tokens[0])):  # Some programs pad these on the left.
+        own = Bond.RECORD
+    elif line != text:
+        return Bonds(Bond.INDENTED, Bond.FRAME)
+    else:
+        own = Bond.RECORD if is_dated else Bond.UNDATED
+    if level >= Level.WARN or (not level and any(map(is_telling, tokens))):
+        return Bonds(own, Bond.UNDATED if is_dated and level else Bond.TRACE)
+    return Bonds(own, Bond.INDENTED if own == Bond.RECORD else Bond.FRAME)
+
+
+def tokens_of(line: str) -> Tokens:
+    return tuple(line.removeprefix(INDENT).split(" "))
+
+
+@functools.lru_cache(20_000)
+def level_in(token: str) -> Level:
+    if priority := re.match(r"<(\d+)>", token):
+        return _PRIORITIES[int(priority[1]) % 8]
+    if token[1:] == VARIABLE:  # klog
+        return _LETTERS.get(token[0], Level.NONE)
+    match = _LEVEL.fullmatch(token)
+    return _LEVELS.get(match[match.lastindex or 0].upper(), Level.NONE) if match else Level.NONE
+
+
+def level_of(tokens: Tokens) -> Level:
+    """Without a level, a server's error or an uncaught exception is an error too."""
+    if (place := _place_of_level(tokens)) >= 0:
+        return level_in(tokens[place]) or _LETTERS[tokens[place]]
+    line = " ".join(tokens).lstrip()
+    if _UNCAUGHT.search(line) or re.search(r"5\d\d", line):
+        return Level.ERROR
+    return Level.WARN if re.search(r"\d", line) else Level.NONE
+
+
+@functools.lru_cache(20_000)
+def is_telling(token: str) -> bool:
+    """A level, a failure's code or a word for failure is never the value of a variable."""
+    return bool(level_in(token) or _FAILURE.search(token))
+
+
+@functools.lru_cache(20_000)
+def is_word(token: str) -> bool:
+    return bool(_WORD.search(token))
+
+
+def header_length(tokens: Tokens, learned: Collection[int]) -> int:
+    """A header ends with a `program[pid]:`, or with a level and the brackets after it.
+
+    ``learned`` has the lengths of this log's headers of the first kind, which also fit a `program:`.
+    """
+    level = _place_of_level(tokens)
+    ends = [level + 1] * (level >= 0)
+    ends += [place + 1 for place, token in enumerate(tokens[:_EARLY]) if token.endswith(f"[{VARIABLE}]:")]
+    ends += [end for end in learned if end < len(tokens) and tokens[end - 1].endswith(":")]
+    end = min(ends, default=0)
+    before = tokens[: max(end - 1, 0)]
+    is_dated = not before or VARIABLE in "".join(before[:2])
+    if not (end and is_dated and sum(map(is_word, before)) <= _MOST_HEADER_WORDS):
+        return 0
+    while end == level + 1 < len(tokens) and re.fullmatch(rf"{GLUE}?(?:\[\S*\]|[-|])", tokens[end]):
+        end, level = end + 1, level + 1
+    return end if any(map(is_word, tokens[end:])) else 0
+
+
+def marks_in(header: Tokens) -> Tokens:
+    """Return what lines of one template share in their headers: the level and the program."""
+    return tuple(token for token in header if is_telling(token) or token in _LETTERS or token.endswith(":"))
+
+
+def _place_of_level(tokens: Tokens) -> int:
+    for place, token in enumerate(tokens[:_EARLY]):
+        is_letter = token in _LETTERS and place and not any(map(is_word, tokens[:place]))  # logcat
+        if level_in(token) or is_letter:
+            return place
+    return -1

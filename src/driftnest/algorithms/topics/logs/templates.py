@@ -1,0 +1,239 @@
+"""Log templates. Lines that agree once they are masked share one, and so do those that differ in one way."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from driftnest.algorithms.topics.engine import N_EXAMPLES, N_KEYWORDS, SHOWN_CHARACTERS, About, TextEngine
+from driftnest.algorithms.topics.logs.index import Index
+from driftnest.algorithms.topics.logs.lines import Level, Tokens, bonds_of, is_word, level_of, tokens_of
+from driftnest.algorithms.topics.logs.masks import VARIABLE, jointed, masked
+from driftnest.algorithms.topics.logs.patterns import MESSAGE, SPAN, fits, general, name_in, parts, shown
+from driftnest.algorithms.topics.terms import words_of
+from driftnest.kernels.arrays import Flags, Floats, Ints
+from driftnest.model.engine import Birth, Refresh
+from driftnest.storage.schema.topics import TEMPLATES
+
+# A place is a variable if it has many values, or a few of which only one lasts. States such as queued,
+# started and done are few, and all last.
+_MANY_VALUES, _FEW_VALUES, _LASTING_ROWS = 8, 3, 8
+_NAMING = re.compile(r"\b(?:for|by|from|of) (?:user|account|host)$")  # What follows is a name, and no state.
+_MOST_CACHED = 50_000
+# The size of an episode with no rows and with all of them, so that each level outranks those below it.
+_SIZES = {Level.INFO: (0, 2), Level.WARN: (4, 12), Level.ERROR: (30, 100), Level.FATAL: (300, 1000)}
+
+
+@dataclass(kw_only=True)
+class Templates(TextEngine):
+    schema = TEMPLATES
+
+    templates: dict[int, Tokens] = field(default_factory=dict)
+    labels: list[int] = field(default_factory=list)  # Of the open rows, as they came.
+    head: str = ""  # The first line of the latest record.
+    # Of the rows that were last held: the templates that they founded, those that are the first error of
+    # their kind, and which rows continue a record.
+    founded: dict[int, Tokens] = field(default_factory=dict)
+    first_errors: frozenset[int] = frozenset()
+    continues: Flags = field(default_factory=lambda: np.zeros(0, bool))
+
+    @cached_property
+    def index(self) -> Index:
+        index = Index()
+        for cluster, template in self.templates.items():
+            index.add(cluster, template)
+        return index
+
+    def restored(self, state: dict[str, Any]) -> Self:
+        """Format 2 had no headers, and other masks. An example stands in for a template that it has left."""
+        engine, index = super().restored(state), Index()
+        for cluster, tokens in engine.templates.items():
+            if MESSAGE not in tokens:
+                template = index.parted(tokens_of(jointed(" ".join(tokens))))
+                for text in engine.about.get(cluster, About()).texts[:1]:
+                    example = index.parted(tokens_of(masked(text)))
+                    is_whole = len(text) < SHOWN_CHARACTERS
+                    template = (
+                        example if is_whole and not fits(parts(template)[1], parts(example)[1]) else template
+                    )
+                engine.templates[cluster] = template
+                index.add(cluster, template)
+        return engine
+
+    def hold(self, pairs: np.ndarray, weights: Floats) -> None:
+        super().hold(pairs, weights)
+        self.founded, self.first_errors = {}, frozenset()
+        lines, self.continues = _heads(pairs[:, 1].tolist(), self.head)
+        found, self.head = self.index.found, lines[-1]
+        self.labels += [
+            found[line] if line in found else self._take(line, weight > 0)
+            for line, weight in zip(lines, (weights * ~self.continues).tolist(), strict=True)
+        ]
+
+    def learn(
+        self, positions: Floats, times: Floats, weights: Floats, labels: Ints, scores: Floats
+    ) -> list[Birth]:
+        """A line scores 1 until its template has been through a refresh."""
+        labels[:] = self.labels[-len(labels) :]
+        ids, places, own = np.unique(labels, return_index=True, return_inverse=True)
+        scores[:] = np.array([cluster not in self.weights for cluster in ids.tolist()])[own]
+        itself, nowhere = np.zeros(1, np.int64), np.zeros(1)
+        pairs = zip(places.tolist(), ids.tolist(), strict=True)
+        return [
+            Birth(cluster, place, itself, nowhere, nowhere, self._urgency(cluster))
+            for place, cluster in sorted(pairs)
+            if cluster in self.founded
+        ]
+
+    def predict(self, positions: np.ndarray, labels: Ints, scores: Floats) -> None:
+        found = self.index.found
+        lines = _heads(positions[:, 1].tolist(), "")[0]
+        labels[:] = [found[line] if line in found else self._take(line, False) for line in lines]
+        scores[:] = labels < 0
+
+    def settle(self, refresh: Refresh) -> Ints:
+        if refresh.closes:
+            self._join_rare(Counter(self.weights if refresh.window_number else {}))
+        ids, places = np.unique(self.labels, return_inverse=True)
+        labels = np.array([self.heir_of(cluster) for cluster in ids.tolist()], np.int64)[places]
+        for cluster in np.unique(labels[labels >= 0]).tolist():
+            about, template = self.about.get(cluster, About()), shown(self.templates.get(cluster, ()))
+            if about.template != template or len(about.rows) < N_EXAMPLES:
+                first = self.n_rows - len(labels)
+                rows = [
+                    row for row in np.flatnonzero(labels == cluster).tolist() if first + row not in about.rows
+                ]
+                rows = rows[: N_EXAMPLES - len(about.rows)]
+                self.about[cluster] = About(
+                    _keywords(template),
+                    template,
+                    about.texts + tuple(self.texts[row][:SHOWN_CHARACTERS] for row in rows),
+                    about.rows + tuple(first + row for row in rows),
+                )
+        self.labels = [] if refresh.closes else labels.tolist()
+        return labels
+
+    def forget(self, protected: frozenset[int]) -> None:
+        if (n_over := len(self.templates) - self.max_topics) > 0:
+            for cluster in sorted(
+                self.templates.keys() - protected, key=lambda each: (self.weights[each], each)
+            )[:n_over]:
+                del self.templates[cluster]
+        if n_over > 0 or len(self.index.found) > _MOST_CACHED:
+            self.drop_caches()
+
+    def known_ids(self) -> set[int]:
+        return set(self.templates)
+
+    def rename(self, new_ids: dict[int, int]) -> None:
+        self.templates = {new_ids[old]: tokens for old, tokens in self.templates.items() if old in new_ids}
+        self.drop_caches()
+
+    def describe(self, cluster: int, texts: list[str]) -> About:
+        template = shown(self.founded[cluster])
+        return About(_keywords(template), template)
+
+    def continued(self, pairs: np.ndarray | None) -> Flags:
+        return self.continues if pairs is None else _heads(pairs[:, 1].tolist(), "")[1]
+
+    def size_of(self, cluster: int, share: float) -> float:
+        template = self.templates.get(self.heir_of(cluster), ())
+        if not (level := _level(template)):
+            return super().size_of(cluster, share)
+        return float(np.interp(share, [0, 1], _SIZES[level]))
+
+    def before_rows(self) -> Self:
+        own = {
+            "templates": self.templates.copy(),
+            "absorbed": self.absorbed.copy(),
+            "labels": list(self.labels),
+        }
+        return replace(super().before_rows(), **own)  # type: ignore[arg-type]
+
+    def _urgency(self, cluster: int) -> int:
+        level = _level(self.founded[cluster])
+        return (level - Level.WARN) * (cluster in self.first_errors)
+
+    def _take(self, text: str, learns: bool) -> int:
+        if not text:
+            return -1
+        cluster = self.index.fitting(line := self.index.parted(tokens_of(text)))
+        if learns and cluster < 0:
+            return self._place(line)
+        if learns:
+            (own, message), header = parts(self.templates[cluster]), parts(line)[0]
+            if own != header and len(own) == len(header):
+                self.templates[cluster] = *general([own, header]), MESSAGE, *message
+            self.index.found[text] = cluster
+        return cluster
+
+    def _place(self, line: Tokens) -> int:
+        """Make a variable of what parts a new line from some templates, or else let it found one."""
+        message, siblings, cousins = parts(line)[1], self.index.siblings(line), self.index.cousins(line)
+        for places, kin in siblings.items():
+            others = [parts(self.templates[cluster])[1] for cluster in kin]
+            # A word after `name=`, where another line has a variable, needs no further lines.
+            pairs = [(message[place], others[0][place]) for place in places]
+            is_named = all(_NAMING.search(" ".join(message[:place])) for place in places)
+            if len(kin) + 1 >= (_FEW_VALUES if is_named else _MANY_VALUES) or all(
+                VARIABLE in "".join(two) and name_in(*two) for two in pairs
+            ):
+                return self._join(kin[0], general([message, *others]))
+        for (start, end), kin in cousins.items():
+            if len(kin) + 1 >= _MANY_VALUES and len({len(self.templates[cluster]) for cluster in kin}) > 2:
+                return self._join(kin[0], (*message[:start], SPAN, *message[-end:]))
+        cluster, self.next_id = self.next_id, self.next_id + 1
+        self.templates[cluster] = self.founded[cluster] = line
+        self.index.add(cluster, line)
+        if _level(line) >= Level.ERROR and not siblings | cousins:
+            self.first_errors |= {cluster}
+        return cluster
+
+    def _join(self, cluster: int, message: Tokens) -> int:
+        """Give a template a wider message, and let it absorb those that then fit it."""
+        template = *parts(self.templates[cluster])[0], MESSAGE, *message
+        near = self.index.near(self.templates[cluster]) | self.index.near(template)
+        for other in sorted(near):
+            if other == cluster or fits(message, near[other]):
+                self.index.remove(other, self.templates.pop(other))
+                self.absorbed |= {other: cluster} if other != cluster else {}
+        self.templates[cluster] = template
+        self.index.add(cluster, template)
+        return cluster
+
+    def _join_rare(self, counts: Counter[int]) -> None:
+        """Which values last shows only once a window has passed."""
+        counts.update(map(self.heir_of, self.labels) if self.absorbed else self.labels)
+        for cluster in sorted(set(self.labels)):
+            if cluster not in self.templates or counts[cluster] >= _LASTING_ROWS:
+                continue
+            message = parts(self.templates[cluster])[1]
+            first_word = next((place for place, token in enumerate(message) if is_word(token)), 0)
+            for places, kin in self.index.siblings(self.templates[cluster]).items():
+                n_lasting = sum(counts[each] >= _LASTING_ROWS for each in kin)
+                if len(kin) + 1 >= _FEW_VALUES and n_lasting < 2 and first_word not in places:
+                    others = [parts(self.templates[each])[1] for each in kin]
+                    self._join(min(cluster, *kin), general([message, *others]))
+                    break
+
+
+def _heads(lines: list[str], head: str) -> tuple[list[str], Flags]:
+    """Put its record's first line in the place of each line that continues one, and tell which those are."""
+    continues, takes = np.zeros(len(lines), bool), bonds_of(head).takes
+    for row, (own, next_takes) in enumerate(map(bonds_of, lines)):
+        if own <= takes:
+            lines[row], continues[row] = lines[row - 1] if row else head, True
+        else:
+            takes = next_takes
+    return lines, continues
+
+
+def _keywords(template: str) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(words_of(template)))[:N_KEYWORDS]
+
+
+def _level(template: Tokens) -> Level:
+    return level_of(tuple(token for token in template if token != MESSAGE))
