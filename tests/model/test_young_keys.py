@@ -84,7 +84,7 @@ def test_a_checkpoint_has_the_names_of_young_keys(tmp_path):
     (tmp_path / "in.csv").write_text(
         "site,x\n" + "".join(f"{key},{row}\n" for row, key in enumerate("aab" * 4))
     )
-    (tmp_path / "names.csv").write_text("key,id,name\nb,0,idle\n")
+    (tmp_path / "names.csv").write_text("key,cluster,name,muted\nb,0,idle,no\n")
     driftnest.run(
         tmp_path / "in.csv",
         key="site",

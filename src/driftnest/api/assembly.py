@@ -1,5 +1,6 @@
 """Build the parts of a run from its options, afresh or from a checkpoint."""
 
+import math
 import warnings
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -41,6 +42,7 @@ from driftnest.pipeline.totals import Totals
 from driftnest.report.recorder import Recorder
 
 _FEW_ROWS, _STEPS_IN_A_FILE = 20, 10
+_ENCODED_BYTES = 30_000  # A sentence encoder takes about a second for these, and a run can stop after each.
 
 
 class Assembly:
@@ -215,6 +217,7 @@ class Assembly:
     ) -> Iterator[Delivery]:
         options, model = self.options, state.model
         chunks = source.chunks(state, encoding, keeps_envelopes=isinstance(sink, KafkaSink))
+        is_slow = learner_for(model).template._encodes_slowly
         intake = Intake(
             encoding=encoding,
             names=state.names,
@@ -228,13 +231,17 @@ class Assembly:
             keeps_origins=isinstance(sink, KafkaSink),
             has_names=bool(options.names),
             max_row_bytes=sink.max_row_bytes if sink else None,
-            step_bytes=options.roll_limits[0] / _STEPS_IN_A_FILE,
+            step_bytes=min(
+                options.roll_limits[0] / _STEPS_IN_A_FILE, _ENCODED_BYTES if is_slow else math.inf
+            ),
             notes=self.notes,
         )
         deliveries = intake.deliveries(chunks)
         if options.is_live:
             return deliveries
-        deliveries = gathered(deliveries) if options.key and options.roll is None else deliveries
+        deliveries = (
+            gathered(deliveries) if options.key and options.roll is None and not is_slow else deliveries
+        )
         return self.stack.enter_context(closing(read_ahead(deliveries))) if self.n_threads > 1 else deliveries
 
     def _outputs(self, sinks: dict[str, Sink], state: Checkpoint, encoding: Encoding) -> Outputs:

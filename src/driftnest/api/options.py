@@ -79,7 +79,10 @@ class Options:
         "COLUMN", "True classes, used only to score the result.", OF_THE_TABLE, COLUMNS
     )
     time: str | None = option(
-        "COLUMN", "Timestamps, by which old rows fade. DATE,TIME joins two columns.", OF_THE_TABLE, COLUMNS
+        "COLUMN",
+        "Timestamps, by which old rows fade. DATE,TIME joins two columns. text takes a log line's own.",
+        OF_THE_TABLE,
+        COLUMNS,
     )
     time_format: str | None = option(
         "FORMAT", "number, day-first, month-first, or a format such as %d/%m/%Y.", OF_THE_TABLE

@@ -23,7 +23,8 @@ def share_compiling(begun: Any) -> None:
     helper = subprocess.Popen(
         [sys.executable, "-P", "-m", __name__], stdin=silent, stdout=silent, stderr=silent
     )
-    atexit.register(lambda: (helper.kill(), helper.wait()))
+    atexit.register(helper.wait)
+    atexit.register(helper.kill)  # The last one runs first.
     load = cache.load_overload
     cache.load_overload = lambda *wanted: (helper.wait(), load(*wanted))[1]
 

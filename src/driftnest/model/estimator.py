@@ -262,6 +262,11 @@ class StreamClusterer(Results, ClusterMixin, BaseEstimator):
         return model
 
     @property
+    def _encodes_slowly(self) -> bool:
+        """Whether a few hundred rows take seconds to read."""
+        return False
+
+    @property
     def _settings(self) -> dict[str, Any]:
         return self._stream.settings if self.__sklearn_is_fitted__() else self._plain_parameters()
 

@@ -36,6 +36,9 @@ class Labeler:
         n_open, size = self.learner.n_open_rows, self.learner.template.window_size
         n_ready = max((n_open + len(whole)) // size * size - n_open, 0)
         labeled, self.waiting = self._label(whole.cut(0, n_ready)), whole.cut(n_ready)
+        if self.waiting and self.learner.template._encodes_slowly:
+            self._begin(self.waiting)
+            self._rows(self.waiting)  # The encoder remembers them, so the window's end is no long wait.
         if self.looks_ahead:
             raised = labeled.alerts + [each._replace(place=each.place + n_ready) for each in self._ahead()]
             labeled.alerts = [

@@ -45,6 +45,8 @@ def from_format_2(document: Document) -> Document:
         _add_causes((content["last_call"] or {}).get("alerts", ()))
     else:
         content["settings"]["dict"] += [["sensitivity", 1.0], ["timezone", None]]
+        if document.subject == "topicstream":
+            content["settings"]["dict"] += [["prompt", ""], ["encoder_digest", None]]
         if content["stream"]:
             _stream(content["stream"])
     return Document(3, document.subject, content)

@@ -21,6 +21,7 @@ from driftnest.model.parameters import (
     documented,
     half_life_parameter,
     integer,
+    one_of,
     parameter,
     positive,
 )
@@ -34,6 +35,7 @@ _ENCODERS = Allowed(
     lambda value: isinstance(value, str | Path) or callable(value),
     lambda value: str(value) if isinstance(value, Path) else value,
 )
+_TEXTS = Allowed("a text", lambda value: isinstance(value, str), str)
 
 
 @documented
@@ -70,10 +72,21 @@ class TopicStream(StreamClusterer):
     max_topics: int = parameter(1000, integer(1, 5000), "Past this many, the least used are forgotten.")
     half_life: Any = half_life_parameter(HALF_LIFE_ROWS)
     window_size: int = parameter(1000, integer(1, 5000), "The rows between updates of the topics.")
+    prompt: str = parameter(
+        "", _TEXTS, "What a sentence encoder reads before each text, such as e5's 'query: '."
+    )
+    encoder_digest: str | None = parameter(
+        None, _TEXTS | one_of(None), "A sentence encoder with another hash is refused. Saving fills it in."
+    )
+
+    def set_params(self, **parameters: Any) -> Self:
+        if parameters.get("encoder", self.encoder) != self.encoder or "encoder_digest" in parameters:
+            self.__dict__.pop("_digest", None)
+        return super().set_params(**parameters)
 
     def fetch_encoder(self) -> Self:
         """Download the encoder if need be. A model that was loaded from a file does not do so by itself."""
-        if self.encoder not in (WORDS, LOG, FUNCTION) and not callable(self.encoder):
+        if self._encodes_slowly:
             sentence_encoder(str(self.encoder), True)
         self.__dict__.pop("_was_loaded", None)
         return self
@@ -82,6 +95,10 @@ class TopicStream(StreamClusterer):
         tags = super().__sklearn_tags__()
         tags.input_tags.string = tags.input_tags.sparse = True
         return tags
+
+    @property
+    def _encodes_slowly(self) -> bool:
+        return isinstance(self.encoder, str | Path) and self.encoder not in (WORDS, LOG, FUNCTION)
 
     def _as_rows(self, X: Any) -> tuple[Floats, Names]:
         return encoded(X, self.encoder if self.encoder in (WORDS, LOG) else self._encode), None
@@ -93,7 +110,13 @@ class TopicStream(StreamClusterer):
             )
         if callable(self.encoder):
             return self.encoder
-        return sentence_encoder(str(self.encoder), "_was_loaded" not in vars(self))
+        encoder = sentence_encoder(str(self.encoder), "_was_loaded" not in vars(self))
+        if encoder.digest != self.__dict__.setdefault("_digest", self.encoder_digest or encoder.digest):
+            raise InputError(
+                f"The encoder {self.encoder!r} has other weights than this model was made with, which would "
+                "change every label. Put the earlier files back, or start a new model."
+            )
+        return lambda texts: encoder([self.prompt + text for text in texts])
 
     def _check_rows(self, stream: Stream, X: Any) -> Floats:
         assert isinstance(stream, TextStream)
@@ -110,6 +133,10 @@ class TopicStream(StreamClusterer):
 
     def _plain_parameters(self) -> dict[str, Any]:
         return super()._plain_parameters() | ({"encoder": FUNCTION} if callable(self.encoder) else {})
+
+    @property
+    def _settings(self) -> dict[str, Any]:
+        return super()._settings | {"encoder_digest": vars(self).get("_digest", self.encoder_digest)}
 
     @classmethod
     def _from_content(cls, content: Any, scope: Scope) -> Self:

@@ -1,13 +1,13 @@
 """One window's step: group its texts by themselves, merge the groups with the topics, and reassign."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 from scipy.cluster.hierarchy import fcluster, linkage
 from scipy.spatial.distance import squareform
 
-from driftnest.algorithms.topics.vectors import Matrix, products, squared_lengths, sums_by
+from driftnest.algorithms.topics.vectors import Likeness, Matrix, sums_by
 from driftnest.kernels.arrays import Floats, Ints
 
 _NEIGHBORS, _NEAR_COPY, _ESTABLISHED = 5, 0.95, 10
@@ -32,9 +32,7 @@ class Rules(NamedTuple):
 
 
 # Texts on one subject share few of their words, but most of their embedding.
-FOR_TERMS = Rules(
-    link=0.3, join=0.25, keep=0.06, merge=0.2, merge_known=0.6, split=0.8, prior=0.7, n_rounds=3
-)
+FOR_TERMS = Rules(link=0.3, join=0.2, keep=0.06, merge=0.2, merge_known=0.6, split=0.8, prior=0.7, n_rounds=3)
 FOR_EMBEDDINGS = Rules(
     link=0.42, join=0.65, keep=0.25, merge=0.6, merge_known=0.65, split=0.7, prior=8, n_rounds=2
 )
@@ -48,6 +46,7 @@ class Groups:
     sizes: Floats  # The different texts in each sum.
     ids: Ints  # Or -1.
     of_texts: Ints  # Each text's group, or -1.
+    likeness: Likeness = field(default_factory=Likeness)
 
     def with_texts(self, texts: Matrix) -> tuple[Matrix, Floats]:
         counts = np.bincount(self.of_texts + 1, minlength=len(self.ids) + 1)[1:]
@@ -56,9 +55,11 @@ class Groups:
 
 def measure_level(similarities: Floats) -> float:
     """Near copies, and texts with nothing in common with any other, say nothing of it."""
-    others = np.where(similarities > _NEAR_COPY, 0, similarities)
+    others = similarities.astype(np.float32)
+    others *= others <= _NEAR_COPY
+    others.sort()
     n_nearest = min(_NEIGHBORS, max(len(others) // 8, 1))
-    nearest = np.sort(others.astype(np.float32))[:, -n_nearest:].mean(axis=1, dtype=np.float64)
+    nearest = others[:, -n_nearest:].mean(axis=1, dtype=np.float64)
     return float(nearest[nearest > 0].mean()) if (nearest > 0).any() else 0.5
 
 
@@ -76,7 +77,12 @@ def merge_groups(groups: Groups, texts: Matrix, level: float, rules: Rules) -> d
     between two groups is divided by those within them, which estimates the cosine of their true means.
     """
     sums, sizes = groups.with_texts(texts)
-    gram, is_alive, targets, ids = products(sums, sums), sizes > 0, np.arange(len(sizes)), groups.ids
+    gram, is_alive, targets, ids = (
+        groups.likeness.products(sums, sums),
+        sizes > 0,
+        np.arange(len(sizes)),
+        groups.ids,
+    )
     is_known = (ids >= 0) & (groups.sizes >= _ESTABLISHED)
 
     def lengths(squares: Floats, counts: Floats) -> Floats:
@@ -125,7 +131,7 @@ def reassign(groups: Groups, texts: Matrix, is_repeated: np.ndarray, level: floa
     A text does not count toward its own group, or it would never leave a small one.
     """
     sums, sizes = groups.with_texts(texts)
-    dots, squares = products(texts, sums), squared_lengths(sums)
+    dots, squares = groups.likeness.products(texts, sums), groups.likeness.squared_lengths(sums)
     cosines = dots / np.sqrt(squares + 1e-9)
     members = np.flatnonzero(groups.of_texts >= 0)
     own = groups.of_texts[members]

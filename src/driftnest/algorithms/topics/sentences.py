@@ -1,6 +1,7 @@
 """Sentence embeddings through ONNX Runtime."""
 
 import functools
+import hashlib
 import json
 from collections.abc import Sequence
 from importlib import import_module
@@ -15,7 +16,18 @@ from driftnest.kernels.arrays import Singles
 MAX_TOKENS = 256
 _BATCH_TOKENS, _REMEMBERED_TEXTS = 2048, 20_000
 _NETWORKS = "onnx/model.onnx", "model.onnx"
+_EXTERNAL_DATA = (
+    "?data*"  # A large network keeps its weights beside it, in model.onnx_data or model.onnx.data.
+)
 _POOLING = "1_Pooling/config.json"
+_POOLS = {
+    "mean": lambda states: states.mean(axis=1),
+    "mean_sqrt_len_tokens": lambda states: states.mean(axis=1),  # It differs only in length.
+    "cls": lambda states: states[:, 0],
+    "max": lambda states: states.max(axis=1),
+    "lasttoken": lambda states: states[:, -1],
+}
+_OLD_POOLS = {"cls_token": "cls", "mean_tokens": "mean", "max_tokens": "max"}
 
 
 class SentenceEncoder:
@@ -34,11 +46,17 @@ class SentenceEncoder:
             self.tokenizer = _tokenizer(folder / "tokenizer.json")
         except Exception as error:  # Neither library has a narrower class.
             raise InputError(f"The encoder in {folder} cannot be opened: {_first_line(error)}") from None
-        pooling = json.loads((folder / _POOLING).read_bytes()) if (folder / _POOLING).is_file() else {}
-        self.takes_first_token, self.known = pooling.get("pooling_mode_cls_token"), dict[str, Singles]()
+        self.pooling, self.known = _pooling(folder), dict[str, Singles]()
+        self.input_names = [each.name for each in self.session.get_inputs()]
+        if unknown := set(self.input_names) - _inputs(np.zeros((1, 1), np.int64)).keys():
+            raise InputError(f"The encoder in {folder} asks for {min(unknown)}, which a text does not give.")
+        weights = sorted(network.parent.glob(network.name + _EXTERNAL_DATA))
+        self.digest = _digest([network, *weights, folder / "tokenizer.json"], self.pooling)
 
     def __call__(self, texts: Sequence[str]) -> Singles:
-        known = self.known = self.known if len(self.known) < _REMEMBERED_TEXTS else {}
+        if len(self.known) > _REMEMBERED_TEXTS:
+            self.known = dict(list(self.known.items())[-_REMEMBERED_TEXTS // 2 :])
+        known = self.known
         new = [text for text in dict.fromkeys(texts) if text not in known]
         by_length: dict[int, list[tuple[str, list[int]]]] = {}
         for text, encoded in zip(new, self.tokenizer.encode_batch(new), strict=True):
@@ -50,16 +68,14 @@ class SentenceEncoder:
         return np.array([known[text] for text in texts], np.float32)
 
     def _embed(self, tokens: np.ndarray) -> Singles:
-        given = {"input_ids": tokens, "attention_mask": np.ones_like(tokens), "token_type_ids": tokens * 0}
-        states = self.session.run(None, {each.name: given[each.name] for each in self.session.get_inputs()})[
-            0
-        ]
-        return states if states.ndim == 2 else states[:, 0] if self.takes_first_token else states.mean(axis=1)
+        given = _inputs(tokens)
+        states = self.session.run(None, {name: given[name] for name in self.input_names})[0]
+        return states if states.ndim == 2 else _POOLS[self.pooling](states)
 
 
 @functools.lru_cache(2)
 def sentence_encoder(name: str, may_download: bool) -> SentenceEncoder:
-    """``name`` is a folder, or a model on the Hugging Face hub."""
+    """``name`` is a folder, or a model on the Hugging Face hub, which may end in @REVISION."""
     try:
         import huggingface_hub
         import onnxruntime  # noqa: F401
@@ -70,14 +86,15 @@ def sentence_encoder(name: str, may_download: bool) -> SentenceEncoder:
         ) from None
     if Path(name).is_dir():
         return SentenceEncoder(Path(name))
-    if name.count("/") != 1:
+    model, _, revision = name.partition("@")
+    if model.count("/") != 1:
         raise InputError(
             f"The encoder must be words, log, a folder, or a model such as OWNER/NAME; got {name!r}."
         )
-    files = [*_NETWORKS, "tokenizer.json", _POOLING]
+    files = [*_NETWORKS, *(each + _EXTERNAL_DATA for each in _NETWORKS), "tokenizer.json", _POOLING]
     try:
         folder = huggingface_hub.snapshot_download(
-            name, allow_patterns=files, local_files_only=not may_download
+            model, revision=revision or None, allow_patterns=files, local_files_only=not may_download
         )
     except Exception as error:  # The hub's errors come from several libraries.
         advice = f"cannot be fetched: {_first_line(error)}"
@@ -85,6 +102,44 @@ def sentence_encoder(name: str, may_download: bool) -> SentenceEncoder:
             advice = "is not on this machine. To fetch it, give it with --encoder, or call fetch_encoder()."
         raise InputError(f"The encoder {name!r} {advice}") from None
     return SentenceEncoder(Path(folder))
+
+
+def _inputs(tokens: np.ndarray) -> dict[str, np.ndarray]:
+    zeros = np.zeros_like(tokens)
+    return {
+        "input_ids": tokens,
+        "attention_mask": zeros + 1,
+        "token_type_ids": zeros,
+        "position_ids": zeros + np.arange(tokens.shape[1]),
+    }
+
+
+def _pooling(folder: Path) -> str:
+    """Sentence Transformers names it in `pooling_mode`, and did so in one flag for each mode."""
+    try:
+        config = dict(json.loads((folder / _POOLING).read_bytes())) if (folder / _POOLING).is_file() else {}
+    except (ValueError, TypeError) as error:
+        raise InputError(f"{folder / _POOLING} cannot be read: {error}") from None
+    flags = [
+        name.removeprefix("pooling_mode_")
+        for name, is_on in config.items()
+        if is_on and name.startswith("pooling_mode_")
+    ]
+    named = config.get("pooling_mode") or [_OLD_POOLS.get(flag, flag) for flag in flags] or "mean"
+    mode = "+".join(map(str, named)) if isinstance(named, list) else str(named)
+    if mode not in _POOLS:
+        raise InputError(
+            f"The encoder in {folder} pools by {mode}. Only mean, cls, max and lasttoken are known."
+        )
+    return mode
+
+
+def _digest(paths: list[Path], pooling: str) -> str:
+    digest = hashlib.sha256(pooling.encode())
+    for path in paths:
+        with path.open("rb") as file:
+            digest.update(hashlib.file_digest(file, "sha256").digest())
+    return digest.hexdigest()[:16]
 
 
 def _tokenizer(path: Path) -> Any:

@@ -11,6 +11,7 @@ from scipy import sparse
 
 from driftnest.algorithms.topics import grouping, vectors
 from driftnest.algorithms.topics.engine import N_EXAMPLES, N_KEYWORDS, SHOWN_CHARACTERS, About, TextEngine
+from driftnest.algorithms.topics.filler import filler_share
 from driftnest.algorithms.topics.grouping import Groups
 from driftnest.algorithms.topics.terms import stem, terms_of, words_of
 from driftnest.algorithms.topics.vectors import Matrix, Vocabulary
@@ -21,6 +22,9 @@ from driftnest.storage.schema.topics import MEMORY, TOPICS
 from driftnest.tracking.identities import inherited, renumbered
 
 _TERMS_IN_A_TOPIC, _WORDS_COUNTED, _MOST_CANDIDATES = 400, 40, 300
+_TEXTS = ""  # Among the counts of words, that of the texts.
+_WINDOWS_FOR_KEYWORDS = 8  # A topic with many texts has its words counted once in so many.
+_NEARLY_ALL, _FEWEST_FOR_ADVICE = 0.9, 200
 _MOST_TEXTS = 1000  # A sum counts for no more, so that a topic can drift.
 _CENTERING, _LEAST_LEVEL = 0.7, 0.25
 _LEVEL_TEXTS = 20_000
@@ -57,10 +61,16 @@ class Memory:
         columns, ends = sums.indices.astype(np.int64), sums.indptr.astype(np.int64)
         return replace(self, values=sums.data, columns=columns, ends=ends, sizes=sizes, ids=ids)
 
+    @property
+    def likeness(self) -> vectors.Likeness:
+        return vectors.Likeness(
+            None if len(self.mean) or not self.centering else self.vocabulary.common * self.centering**0.5
+        )
+
     def matrix(self, contents: list[Any]) -> Matrix:
         if len(self.mean):
             return vectors.centered(contents, self.centering * self.mean)
-        return self.vocabulary.matrix(contents)
+        return self.vocabulary.matrix(contents, self.centering)
 
 
 @dataclass(kw_only=True)
@@ -101,7 +111,7 @@ class Topics(TextEngine):
     def index(self) -> tuple[Matrix, Ints]:
         chosen = np.flatnonzero(self.memory.ids >= 0)
         sums = self.memory.sums()[chosen]
-        lengths = np.sqrt(vectors.squared_lengths(sums) + 1e-9)
+        lengths = np.sqrt(self.memory.likeness.squared_lengths(sums) + 1e-9)
         return vectors.sums_by(np.arange(len(chosen)), len(chosen), sums, 1 / lengths), self.memory.ids[
             chosen
         ]
@@ -113,7 +123,9 @@ class Topics(TextEngine):
         for start in range(0, len(positions) if len(ids) else 0, 2000):
             part = slice(start, start + 2000)
             # Rounding hides that a dense product's last bits depend on how many rows it has.
-            cosines = vectors.products(self.memory.matrix(positions[part, 1].tolist()), units).round(9)
+            cosines = self.memory.likeness.products(
+                self.memory.matrix(positions[part, 1].tolist()), units
+            ).round(9)
             best = cosines.max(axis=1).clip(0, 1)
             labels[part] = np.where(best >= least, ids[cosines.argmax(axis=1)], -1)
             scores[part] = np.interp(best, [0, least, 1], [1, 0.5, 0])
@@ -130,14 +142,16 @@ class Topics(TextEngine):
             columns = dict.fromkeys(chain.from_iterable(contents + others), 0)
             known, _ = memory.vocabulary.look_up(columns)
             counts = np.append(memory.vocabulary.counts, 0)[known]
-            own = Vocabulary(
-                {term: place for place, term in enumerate(columns)}, counts, memory.vocabulary.n_texts
-            )
+            places = {term: place for place, term in enumerate(columns)}
+            own = Vocabulary(places, counts, memory.vocabulary.n_texts)
+            # The direction has only these terms' part of its length, whatever other texts come along.
+            own.__dict__["common"] = np.append(memory.vocabulary.common, 0)[known]
             memory = replace(memory, vocabulary=own)
         if self.width and not len(memory.mean):
             return super().are_alike(contents, others)
         return (
-            vectors.products(memory.matrix(contents), memory.matrix(others)).round(9) > _ALIKE * memory.level
+            memory.likeness.products(memory.matrix(contents), memory.matrix(others)).round(9)
+            > _ALIKE * memory.level
         )
 
     def settle(self, refresh: Refresh) -> Ints:
@@ -149,7 +163,8 @@ class Topics(TextEngine):
             counts = np.bincount(copies[copies >= 0], weights[copies >= 0]).astype(np.float64)
             own, fits = self._learn(firsts, counts, copies, refresh.shown)
             labels = np.append(own, -1)[copies]
-            self._describe(own, fits, firsts, is_first)
+            self._describe(own, fits, firsts, refresh.window_number)
+            self.advice = self._advice_on(own) if is_first else ""
         if len(unweighted := np.flatnonzero(weights == 0)):
             labels[unweighted] = [self.label_of(self.contents[row]) for row in unweighted.tolist()]
         return labels
@@ -177,7 +192,16 @@ class Topics(TextEngine):
         self.drop_caches()
 
     def describe(self, cluster: int, texts: list[str]) -> About:
-        return About(self._keywords(_word_counts(texts)))
+        return About(_keywords(self._ranked(_word_counts(texts))))
+
+    def _advice_on(self, labels: Ints) -> str:
+        share = np.bincount(labels[labels >= 0], minlength=1).max() / len(labels)
+        if share < _NEARLY_ALL or len(labels) < _FEWEST_FOR_ADVICE:
+            return ""
+        return (
+            f"One topic takes nearly everything: {share:.0%} of {len(labels):,} texts. If they are on "
+            "several subjects, raise granularity, or use a sentence encoder. For a log, use the encoder log."
+        )
 
     def _distinct(self, weights: Floats) -> tuple[list[int], Ints]:
         """Return the first row of each different content, and each row's place among those, or -1."""
@@ -197,15 +221,16 @@ class Topics(TextEngine):
         own = grouping.first_groups(similarities, memory.level, rules)
         n_new = int(own.max()) + 1
         ids = np.pad(memory.ids, (0, n_new), constant_values=-1)
-        groups = Groups(memory.sums(n_new), np.pad(memory.sizes, (0, n_new)), ids, own + len(memory.ids))
+        groups = Groups(
+            memory.sums(n_new), np.pad(memory.sizes, (0, n_new)), ids, own + len(memory.ids), memory.likeness
+        )
         for _ in range(rules.n_rounds):
             if not groups.sizes.any() and groups.of_texts.max() < 0:
                 break
             self.absorbed |= grouping.merge_groups(groups, texts, memory.level, rules)
             cosines = grouping.reassign(groups, texts, counts > 1, memory.level, rules)
-        if sources := grouping.split_groups(
-            groups, similarities, max(self.min_cluster_size, 5), memory.level, rules
-        ):
+        fewest = max(self.min_cluster_size, 5)
+        if sources := grouping.split_groups(groups, similarities, fewest, memory.level, rules):
             cosines = grouping.reassign(groups, texts, counts > 1, memory.level, rules)
         parents = {
             group: int(groups.ids[source]) for group, source in sources.items() if groups.ids[source] >= 0
@@ -238,10 +263,13 @@ class Topics(TextEngine):
             mean = np.array(contents, np.float64).mean(axis=0)
             mean = mean if is_first else memory.mean + share * (mean - memory.mean)
             memory = replace(memory, mean=mean, centering=_CENTERING if is_first else memory.centering)
+        else:
+            measured = filler_share(memory.vocabulary.matrix(contents, 0.0))
+            memory = replace(memory, centering=memory.centering + share * (measured - memory.centering))
         while True:
             texts = memory.matrix(contents)
-            level = grouping.measure_level(similarities := vectors.products(texts, texts))
-            if not (is_first and memory.centering and level < _LEAST_LEVEL):
+            level = grouping.measure_level(similarities := memory.likeness.products(texts, texts))
+            if not (is_first and self.width and memory.centering and level < _LEAST_LEVEL):
                 break
             memory = replace(memory, centering=0.0)  # The common part is all that there is.
         self.memory = replace(memory, level=memory.level + share * (level - memory.level))
@@ -259,33 +287,45 @@ class Topics(TextEngine):
         groups.ids[nameless] = self.next_id + np.arange(len(nameless))
         self.next_id += len(nameless)
 
-    def _describe(self, labels: Ints, fits: Floats, firsts: list[int], is_first: bool) -> None:
+    def _describe(self, labels: Ints, fits: Floats, firsts: list[int], window_number: int) -> None:
         members: dict[int, list[int]] = {}
         for place in np.argsort(-fits, kind="stable").tolist():
             members.setdefault(int(labels[place]), []).append(firsts[place])
         members.pop(-1, None)
         for cluster, rows in members.items():
-            old = self.about.get(cluster, About()) if cluster in self.weights and not is_first else About()
+            old = self.about.get(cluster, About()) if cluster in self.weights and window_number else About()
+            is_settled = len(old.rows) == N_EXAMPLES and old.word_counts.get(_TEXTS, 0) >= _WORDS_COUNTED
+            if is_settled and (window_number + cluster) % _WINDOWS_FOR_KEYWORDS:
+                continue
             counts = _word_counts([self.texts[row] for row in rows])
             counts.update(old.word_counts)
-            shown = rows[: N_EXAMPLES - len(old.rows)]
+            shown, words = rows[: N_EXAMPLES - len(old.rows)], self._ranked(counts)
             self.about[cluster] = About(
-                self._keywords(counts),
+                _keywords(words),
                 None,
                 old.texts + tuple(self.texts[row][:SHOWN_CHARACTERS] for row in shown),
                 old.rows + tuple(self.n_rows - len(self.texts) + row for row in shown),
-                dict(counts.most_common(_WORDS_COUNTED)),
+                {word: counts[word] for word in (_TEXTS, *words[:_WORDS_COUNTED])},
             )
 
-    def _keywords(self, counts: Counter[str]) -> tuple[str, ...]:
-        """Class-based TF-IDF: the words that are common in a topic and rare elsewhere, in one form each."""
-        forms: dict[str, str] = {}
-        for word, _ in counts.most_common(_WORDS_COUNTED):
-            forms.setdefault(stem(word), word)
-        words = list(forms.values())
-        merits = np.sqrt(self.memory.vocabulary.look_up(forms)[1]) * [counts[word] for word in words]
-        return tuple(words[place] for place in np.argsort(-merits, kind="stable")[:N_KEYWORDS].tolist())
+    def _ranked(self, counts: Counter[str]) -> list[str]:
+        """Class-based TF-IDF, less what filler accounts for: common in the topic, and rare elsewhere."""
+        words = sorted(filter(None, counts), key=counts.__getitem__, reverse=True)[:_TERMS_IN_A_TOPIC]
+        own, rarities = (
+            np.array([counts[word] for word in words]),
+            self.memory.vocabulary.look_up(map(stem, words))[1],
+        )
+        expected = self.memory.centering * counts[_TEXTS] * np.exp(-rarities)
+        merits = np.sqrt(rarities) * (own - expected)
+        return [words[place] for place in np.argsort(-merits, kind="stable").tolist()]
+
+
+def _keywords(ranked: list[str]) -> tuple[str, ...]:
+    forms: dict[str, str] = {}
+    for word in ranked[:_WORDS_COUNTED]:
+        forms.setdefault(stem(word), word)
+    return tuple(forms.values())[:N_KEYWORDS]
 
 
 def _word_counts(texts: list[str]) -> Counter[str]:
-    return Counter(chain.from_iterable(dict.fromkeys(words_of(text)) for text in texts))
+    return Counter(chain.from_iterable(dict.fromkeys([_TEXTS, *words_of(text)]) for text in texts))

@@ -3,8 +3,9 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import chain
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
@@ -38,6 +39,12 @@ class Vocabulary:
         columns = {terms[old]: new for new, old in enumerate(kept.tolist())}
         return type(self)(columns, self.counts[kept], self.n_texts), kept
 
+    @cached_property
+    def common(self) -> Floats:
+        """The direction of the mean text."""
+        mean = self.counts * np.log((self.n_texts + 2) / (self.counts + 0.5))
+        return mean / (np.linalg.norm(mean) + 1e-300)
+
     def look_up(self, terms: Iterable[str]) -> tuple[Ints, Floats]:
         """Return each term's column, or -1, and its rarity."""
         get = self.columns.get
@@ -45,13 +52,14 @@ class Vocabulary:
         counts = self.counts[columns] * (columns >= 0) if len(self.counts) else np.zeros(len(columns))
         return columns, np.log((self.n_texts + 2) / (counts + 0.5))
 
-    def matrix(self, contents: Sequence[dict[str, float]]) -> Matrix:
+    def matrix(self, contents: Sequence[dict[str, float]], discount: float) -> Matrix:
         """An unknown term has no column, but counts toward its text's length."""
         columns, values = self.look_up(chain.from_iterable(contents))
         rows = np.repeat(np.arange(len(contents)), list(map(len, contents)))
         values *= np.fromiter(chain.from_iterable(each.values() for each in contents), np.float64, len(rows))
-        values /= np.sqrt(np.bincount(rows, values**2, len(contents)))[rows] + 1e-300
         known = columns >= 0
+        shared = np.bincount(rows[known], values[known] * self.common[columns[known]], len(contents))
+        values /= np.sqrt(np.bincount(rows, values**2, len(contents)) - discount * shared**2)[rows] + 1e-300
         return sparse.csr_array(
             (values[known], (rows[known], columns[known])), (len(contents), len(self.counts))
         )
@@ -63,13 +71,22 @@ def centered(contents: Sequence[np.ndarray], center: Floats) -> Floats:
     return rows / (np.linalg.norm(rows, axis=1, keepdims=True) + 1e-300)
 
 
-def products(left: Matrix, right: Matrix) -> Floats:
-    result = left @ right.T
-    return result.toarray() if sparse.issparse(result) else result
+class Likeness(NamedTuple):
+    """A dot product that discounts what all texts have in common. The vectors of terms stay sparse."""
 
+    common: Floats | None = None
 
-def squared_lengths(matrix: Matrix) -> Floats:
-    return (matrix * matrix).sum(axis=1)
+    def products(self, left: Matrix, right: Matrix) -> Floats:
+        result = left @ right.T
+        if self.common is None:
+            return result.toarray() if sparse.issparse(result) else result
+        result = result.toarray()
+        result -= np.outer(left @ self.common, right @ self.common)
+        return result
+
+    def squared_lengths(self, matrix: Matrix) -> Floats:
+        squares = (matrix * matrix).sum(axis=1)
+        return squares if self.common is None else squares - (matrix @ self.common) ** 2
 
 
 def sums_by(groups: Ints, n_groups: int, matrix: Matrix, factors: Floats | None = None) -> Matrix:

@@ -216,7 +216,7 @@ def _moments(readings: Floats, channels: Channels) -> Floats:
     gaps = np.abs(readings[:, : len(ranges)] - middle[: len(ranges)])
     fences = FENCE * (ranges + sorted_columns(gaps)[:, len(gaps) * 3 // 4])
     is_glitch = ((gaps > fences) & (ranges > 0)).any(axis=1)
-    groups = is_glitch * (0 if is_glitch.all() else -1)
+    groups = np.where(is_glitch, 0 if is_glitch.all() else -1, 0)
     return np.concatenate(group_moments(readings, np.ones(len(readings)), groups, 1)[1:])
 
 
