@@ -92,7 +92,7 @@ def test_a_log_in_a_pipe_raises_an_alert_with_its_template(tmp_path):
         tmp_path / "out.jsonl",
         input="\r\n".join([*lines, ""]) + "\n",
     )
-    assert 'Something new: many texts like \\"<*> ERROR [<*>] disk <*> is full' in done.stdout, done.stderr
+    assert 'Something new: a line like \\"<*> ERROR [<*>] disk <*> is full' in done.stdout, done.stderr
     assert [row["text"] for row in records(tmp_path / "out.jsonl")] == lines
 
 
