@@ -47,33 +47,34 @@ def renumbered(lines, n_lines):
 
 
 def main(folder):
-    """Neither method draws random numbers, so one run is the mean of any seeds."""
-    topics, logs = (sorted((folder.parent / "field" / name).glob("*.parquet")) for name in ("topics", "logs"))
-    rows = [
-        (f"{path.stem}, {name}", measure(path, text="text", encoder=encoder))
-        for name, encoder in (("words", "words"), ("MiniLM", MODEL))
-        for path in topics
-    ]
-    rows.append(
-        (
-            f"mean of {len(logs)} logs",
-            np.mean([measure(path, text="text", encoder="log") for path in logs], 0),
-        )
+    """Neither method has a seed, so one run is the mean of any seeds."""
+    topics, articles, languages, logs, raw_logs = (
+        sorted((folder.parent / "field" / name).glob("*.parquet"))
+        for name in ("topics", "articles", "languages", "logs", "raw_logs")
     )
+    rows = [(f"{path.stem}, words", measure(path, text="text")) for path in (*topics, *articles, *languages)]
+    rows += [(f"{path.stem}, MiniLM", measure(path, text="text", encoder=MODEL)) for path in topics]
+    rows += [
+        (
+            f"mean of {len(paths)} logs, {name}",
+            np.mean([measure(path, text="text", encoder="log") for path in paths], 0),
+        )
+        for name, paths in (("messages", logs), ("whole lines", raw_logs))
+    ]
     print_table(
         ("stream", "AMI", "ARI", "news", "ids"),
         [(name, *(f"{each:.2f}" for each in row[:3]), f"{row[3]:.0f}") for name, row in rows],
     )
 
     texts = (pd.read_parquet(topics[1])["text"].tolist() * 10)[:N_TEXTS]
-    samples = [renumbered(pd.read_parquet(path)["text"].tolist(), N_TEXTS) for path in logs]
+    samples = [renumbered(pd.read_parquet(path)["text"].tolist(), N_TEXTS) for path in raw_logs]
     TopicStream().fit(texts[:3000])
     speeds = {
         "words, over River's TextClust": (
             rate(textclust, texts[:N_FOR_TEXTCLUST]),
             rate(TopicStream().fit, texts),
         ),
-        "log, over Drain3": np.median(
+        "whole log lines, over Drain3": np.median(
             [(rate(drain, each), rate(TopicStream("log").fit, each)) for each in samples], 0
         ),
     }

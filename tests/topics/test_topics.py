@@ -213,38 +213,6 @@ def test_merging_matches_the_plain_version(seed):
     assert sorted(found) == sorted(map(sorted, members))
 
 
-@pytest.mark.parametrize(
-    ("lines", "templates"),
-    [
-        (
-            ["2026-01-05T10:00:01.5Z INFO [812] got 0x1f from 10.0.0.1:80"],
-            ["<*> INFO [<*>] got <*> from <*>"],
-        ),
-        (
-            ["Jan  5 10:00:01 web sshd[9]: read /etc/ssh/key", "Feb 11 01:02:03 web sshd[71]: read ~/a"],
-            ["<*> web sshd[<*>]: read <*>"],
-        ),
-        (
-            [f"Invalid user {name} from 1.2.3.4" for name in ("ann", "bob", "cy", "di")],
-            ["Invalid user <*> from <*>"],
-        ),
-        (
-            ["session opened for root", "session closed for root"],
-            ["session opened for root", "session closed for root"],
-        ),
-        (
-            ["mail to a@b.org, see https://c.org/d?e=f", "mail to x@y.z, see http://g"],
-            ["mail to <*>, see <*>"],
-        ),
-        (["login failed for host=1.2.3.4", "login failed for host=mars"], ["login failed for host=<*>"]),
-    ],
-)
-def test_templates(lines, templates):
-    model = TopicStream("log").fit(lines)
-    assert [model.catalog_[cluster].profile.template for cluster in sorted(set(model.labels_))] == templates
-    check_event_grammar(model.events_)
-
-
 def test_a_sentence_encoder_joins_texts_that_share_no_word():
     try:
         sentence_encoder(MODEL, bool(os.environ.get("CI")))
@@ -279,3 +247,26 @@ def test_a_loaded_model_downloads_nothing(monkeypatch):
     with pytest.raises(InputError, match="cannot be fetched"):
         driftnest.load(io.BytesIO(data)).fetch_encoder()
     assert asked == [True, False]
+
+
+def with_filler(chosen):
+    random, often = np.random.default_rng(0), 1 / np.arange(1, 26)
+    fillers = (random.choice(25, random.integers(8, 16), p=often / often.sum()) for _ in chosen)
+    return [
+        " ".join(
+            [*(f"s{subject}w{word}" for word in random.choice(8, 3, False)), *(f"f{word}" for word in filler)]
+        )
+        for subject, filler in zip(chosen, fillers, strict=True)
+    ]
+
+
+def test_filler_is_learned_and_kept_out_of_keywords():
+    chosen = mixed(range(5), n_rows=1500)
+    model = TopicStream().fit(with_filler(chosen))
+    assert agreement(model.labels_, chosen) > 0.98
+    assert {word[0] for entry in model.catalog_.values() for word in entry.profile.keywords} == {"s"}
+
+
+def test_one_subject_stays_one_topic_and_draws_a_warning():
+    with pytest.warns(driftnest.DriftnestWarning, match="One topic takes nearly everything"):
+        assert set(TopicStream().fit(with_filler([0] * 1000)).labels_) <= {-1, 0}

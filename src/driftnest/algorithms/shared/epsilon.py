@@ -34,7 +34,7 @@ LEAST_WAIT, MOST_WAIT = 16, 256
 SPREAD_CHANGE, SPREAD_GROWTH = 1.4, 3.0  # A move by this factor counts, and growth by this one cannot wait.
 
 _SPREAD_ROWS, _EARLY_WINDOWS = 64, 9
-_ROWS_FOR_A_CLUSTER, _FEW_CLUSTERS = 6, 8  # A finer cut is not scored, unless it has only a few clusters.
+_ROWS_FOR_A_CLUSTER, _FEW_CLUSTERS = 4, 8  # A finer cut is not scored, unless it has only a few clusters.
 _FEWEST_ROWS_FOR_ADVICE = 30
 _RUNGS_PER_DOUBLING = 4
 # The ladder ends this far below the stream's breadth. Without that, a run of rows from one tight
