@@ -70,7 +70,7 @@ DETECTORS = Record(
     spikes=Array(_LINE, "states", 53, "watched"),
     shifts=Array(_LINE, "states", 9, "watched"),
     runs=Array(_LINE, "states", 6, "watched"),
-    absences=Array(_LINE, "states", 7, 1),
+    absences=Array(_LINE, "states", 8, 1),
     paces=Array(_LINE, 39, 1),
     calendar=Maybe(CALENDAR),
 )
