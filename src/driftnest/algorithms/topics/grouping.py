@@ -66,7 +66,9 @@ def measure_level(similarities: Floats) -> float:
 def first_groups(similarities: Floats, level: float, rules: Rules) -> Ints:
     if len(similarities) < 2:
         return np.zeros(len(similarities), np.int64)
-    tree = linkage(np.maximum(1 - squareform(similarities, checks=False), 0), "average")
+    distances = squareform(similarities, checks=False)
+    np.subtract(1, distances, out=distances)
+    tree = linkage(distances.clip(0, out=distances), "average")
     return fcluster(tree, 1 - rules.link * level, "distance").astype(np.int64) - 1
 
 

@@ -4,11 +4,12 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import chain
+from itertools import chain, repeat
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
+from scipy.linalg.blas import dger
 
 from driftnest.kernels.arrays import Floats, Ints
 from driftnest.storage.schema.topics import VOCABULARY
@@ -47,8 +48,7 @@ class Vocabulary:
 
     def look_up(self, terms: Iterable[str]) -> tuple[Ints, Floats]:
         """Return each term's column, or -1, and its rarity."""
-        get = self.columns.get
-        columns = np.array([get(term, -1) for term in terms], np.int64)
+        columns = np.fromiter(map(self.columns.get, terms, repeat(-1)), np.int64)
         counts = self.counts[columns] * (columns >= 0) if len(self.counts) else np.zeros(len(columns))
         return columns, np.log((self.n_texts + 2) / (counts + 0.5))
 
@@ -60,9 +60,8 @@ class Vocabulary:
         known = columns >= 0
         shared = np.bincount(rows[known], values[known] * self.common[columns[known]], len(contents))
         values /= np.sqrt(np.bincount(rows, values**2, len(contents)) - discount * shared**2)[rows] + 1e-300
-        return sparse.csr_array(
-            (values[known], (rows[known], columns[known])), (len(contents), len(self.counts))
-        )
+        ends = np.searchsorted(rows[known], np.arange(len(contents) + 1))
+        return sparse.csr_array((values[known], columns[known], ends), (len(contents), len(self.counts)))
 
 
 def centered(contents: Sequence[np.ndarray], center: Floats) -> Floats:
@@ -80,9 +79,9 @@ class Likeness(NamedTuple):
         result = left @ right.T
         if self.common is None:
             return result.toarray() if sparse.issparse(result) else result
-        result = result.toarray()
-        result -= np.outer(left @ self.common, right @ self.common)
-        return result
+        if not (result := result.toarray()).size:
+            return result
+        return dger(-1.0, right @ self.common, left @ self.common, a=result.T, overwrite_a=True).T
 
     def squared_lengths(self, matrix: Matrix) -> Floats:
         squares = (matrix * matrix).sum(axis=1)
@@ -91,9 +90,10 @@ class Likeness(NamedTuple):
 
 def sums_by(groups: Ints, n_groups: int, matrix: Matrix, factors: Floats | None = None) -> Matrix:
     """Add up the rows of each group. Group -1 is none."""
-    members = np.flatnonzero(groups >= 0)
+    members = np.argsort(groups, kind="stable")[np.count_nonzero(groups < 0) :]
     values = np.ones(len(members)) if factors is None else factors[members]
-    return sparse.csr_array((values, (groups[members], members)), (n_groups, len(groups))) @ matrix
+    ends = np.searchsorted(groups[members], np.arange(n_groups + 1))
+    return sparse.csr_array((values, members, ends), (n_groups, len(groups))) @ matrix
 
 
 def heaviest_terms(matrix: Matrix, most: int) -> Matrix:
