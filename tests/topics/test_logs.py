@@ -82,6 +82,12 @@ def test_templates(lines, templates):
             [f'::1 "GET /a HTTP/1.1" {code} 5 "-" "curl"' for code in (200, 304)],
             '::1 "GET /a HTTP/1.1" 502 5 "-" "curl"',
         ),
+        (["2025-01-05 10:00:01 INFO served"], "java.lang.OutOfMemoryError: Java heap space"),
+        (["2025-01-05 10:00:01 WARN slow query"], "panic: runtime error: nil map"),
+        (['{"level":30,"msg":"synced"}'], '{"level":50,"msg":"synced"}'),
+        (["[INF] GET /a responded 200 in 3 ms"], "[INF] GET /a responded 500 in 3 ms"),
+        (["status=404 then status=200"], "status=404 then status=500"),
+        ([f"job 1 ended with {name}" for name in NAMES], "job 1 ended with OOMKilled"),
         (["backup exited with code 0"], "backup exited with code 137"),
         (["2025-01-05 10:00:01 INFO served"], "Traceback (most recent call last):"),
         (["2025-01-05 10:00:01 INFO served"], "Segmentation fault"),
@@ -131,6 +137,21 @@ def test_a_trace_gets_the_id_of_its_record_across_calls_and_restarts(trace, cut)
     assert [*first.labels_, *rest.labels_] == [0, 1, 1, 1, 1, 1] * 3
 
 
+@pytest.mark.parametrize(
+    ("line", "pages"),
+    [
+        ('{"time": "2025-01-05 10:00:01", "level": "critical", "msg": "db down"}', True),
+        ("2025-01-05T10:00:01Z\terror\tmain.go:12\tdb down", True),
+        ("fail: App.Worker[0]", True),
+        ('INFO: 1.2.3.4:5 - "GET /a HTTP/1.1" 500 Internal Server Error', True),
+        ("2025-01-05 10:00:01 UTC [12] LOG:  statement: SELECT 1 WHERE state = 'FATAL'", False),
+        ("Jan  5 10:00:01 web app[1]: sync finished, error: none", False),
+    ],
+)
+def test_one_line_pages_if_its_own_level_is_an_error(line, pages):
+    assert len(TopicStream("log", alerts=True).partial_fit([*service(600), line]).alerts_) == pages
+
+
 def test_the_lines_of_a_trace_are_no_flood():
     lines = service(3000)
     lines[2000:2000] = [f"{at(2000)} WARN node 1 is slow", *JAVA * 100]
@@ -165,11 +186,13 @@ def test_the_first_error_of_its_kind_pages_once_and_outranks_a_flood_of_info():
         "%m-%d %H:%M:%S.000 1 1 I a",
         "%Y%m%d-%H:%M:%S|a",
         "%d.%m.%Y %H:%M:%S a",
+        "%a %b %d %H:%M:%S CET %Y a",
+        '{"log":"expires 2030-01-01 00:00:00","time":"%Y-%m-%dT%H:%M:%SZ"}',
         'time="%Y-%m-%d %H:%M:%S" level=info',
     ],
 )
 def test_a_line_gives_its_own_time_across_a_new_year(form):
-    lines = pa.chunked_array([[at(5, form), "\tat a.B.c", at(3600, form)]])
+    lines = pa.chunked_array([[at(5, form), "DETAIL: Key (d)=(2031-01-01 00:00:00) exists", at(3600, form)]])
     times = parse_stamps(lines, find_stamp_spelling(lines, "here"), START.timestamp())
     assert (times - START.timestamp()).tolist() == [5, 5, 3600]
 

@@ -13,16 +13,16 @@ from driftnest.io.times import DATE, find_spelling, parse_times
 from driftnest.kernels.arrays import Floats
 
 _MONTH = r"(?i:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]{0,6}"
+# A date in the middle of a message is not the line's. That one comes first, in a bracket, or under a key.
+_BEFORE = r'[^a-zA-Z]{0,60}?[^\w.]|[IWEF]|.*?\b(?i:time|ts|timestamp|asctime)"?[=:] ?"?|\S+ +|.{0,78}?\['
 _STAMP = (
-    r"^(?:\S.{0,78}?[^\d.]|[^\d\s])??"
-    rf"(?:(?P<date>\d{{4}}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{{2,4}}|\d{{8}}"
-    rf"|\d\d?[-/ ]{_MONTH}[-/ ]\d{{4}}|{_MONTH} +\d\d?,? \d{{4}})"
-    rf"|(?P<day>{_MONTH} +\d\d?)|(?P<month>[01]\d)-?(?P<number>[0-3]\d))"
-    r"[T ,:_-]+(?P<clock>\d\d?:\d\d:\d\d(?:[.,]\d+)?(?: ?(?i:[AP]M)\b)?(?: ?(?:Z|UTC|GMT)\b)?"
-    r"(?: ?[+-]\d\d:?\d\d\b)?)(?: (?P<year>(?:19|20)\d\d)\b)?"
+    rf"^(?:{_BEFORE})??(?:(?P<date>\d{{4}}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{{2,4}}|\d{{8}}"
+    rf"|\d\d?[-/ ]{_MONTH}[-/ ]\d{{4}}|{_MONTH} +\d\d?,? \d{{4}})[T ,:_-]+"
+    rf"|(?:[A-Z][a-z]{{2}} )?(?P<day>{_MONTH} +\d\d?) +|(?P<month>[01]\d)-?(?P<number>[0-3]\d) )"
+    r"(?P<clock>\d\d?:\d\d:\d\d(?:[.,]\d+)?(?: ?(?i:[AP]M)\b)?(?: ?(?:Z|UTC|GMT)\b)?"
+    r"(?: ?[+-][01]\d(?::?\d\d)?\b)?)(?: (?:[A-Z]{3,4} )?(?P<year>(?:19|20)\d\d)\b)?"
 )
-_DAY, _LEAP_YEAR = 86_400, 2000
-_LATEST = 30 * _DAY  # A date with no year that is further back than this is in the next year.
+_LEAP_YEAR, _HALF_YEAR = 2000, 183 * 86_400  # A date with no year is the one nearest to that before it.
 
 
 def are_stamped(lines: pa.ChunkedArray) -> bool:
@@ -49,9 +49,9 @@ def parse_stamps(lines: pa.ChunkedArray, spelling: str, latest: float | None) ->
         pa.chunked_array([stamps.in_years(years := np.full(len(lines), _LEAP_YEAR))]), spelling, None
     )
     if len(yearless := np.flatnonzero(stamps.lack_years & np.isfinite(times))):
-        before = datetime.fromtimestamp(time.time() - 364 * _DAY + _LATEST if latest is None else latest, UTC)
+        before = datetime.fromtimestamp(time.time() + 86_400 - _HALF_YEAR if latest is None else latest, UTC)
         steps = np.diff(times[yearless], prepend=before.replace(_LEAP_YEAR).timestamp())
-        years[yearless] = before.year + np.cumsum(1 * (steps < -_LATEST) - (steps > 366 * _DAY - _LATEST))
+        years[yearless] = before.year + np.cumsum(1 * (steps < -_HALF_YEAR) - (steps > _HALF_YEAR))
         times = parse_times(pa.chunked_array([stamps.in_years(years)]), DATE, None)
     known = times[np.isfinite(times)]
     first = latest if latest is not None else known[0] if len(known) else np.nan

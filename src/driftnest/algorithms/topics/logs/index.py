@@ -5,7 +5,15 @@ from typing import NamedTuple
 
 from driftnest.algorithms.topics.logs.lines import Tokens, header_length, is_word, marks_in
 from driftnest.algorithms.topics.logs.masks import VARIABLE
-from driftnest.algorithms.topics.logs.patterns import MESSAGE, SPAN, differences, fits, parts, shared_ends
+from driftnest.algorithms.topics.logs.patterns import (
+    MESSAGE,
+    OPEN,
+    SPAN,
+    differences,
+    fits,
+    parts,
+    shared_ends,
+)
 
 Messages = dict[int, Tokens]
 Kin = dict[tuple[int, ...], list[int]]
@@ -21,11 +29,14 @@ class Keys(NamedTuple):
 @dataclass
 class Index:
     messages: dict[tuple[object, ...], Messages] = field(default_factory=dict)  # Under both of their keys.
+    fixed: dict[int, frozenset[tuple[int, str]]] = field(default_factory=dict)  # To rule most out at once.
     header_lengths: set[int] = field(default_factory=set)
     found: dict[str, int] = field(default_factory=dict)  # The ids of masked lines.
 
     def add(self, cluster: int, template: Tokens) -> None:
         header, message = parts(template)
+        start = message[: message.index(SPAN)] if SPAN in message else message
+        self.fixed[cluster] = frozenset(each for each in enumerate(start) if not each[1].endswith(OPEN))
         for key in _keys(template)[SPAN in message :]:
             self.messages.setdefault(key, {})[cluster] = message
         if header[-1:] and header[-1].endswith(f"[{VARIABLE}]:") and len(header) not in self.header_lengths:
@@ -33,6 +44,7 @@ class Index:
             self.found.clear()
 
     def remove(self, cluster: int, template: Tokens) -> None:
+        del self.fixed[cluster]
         for key in _keys(template):
             self.messages.get(key, {}).pop(cluster, None)
         self.found.clear()
@@ -47,15 +59,18 @@ class Index:
 
     def fitting(self, line: Tokens) -> int:
         """Return the oldest template that the line fits, or -1."""
-        message = parts(line)[1]
-        return min((cluster for cluster, own in self.near(line).items() if fits(own, message)), default=-1)
+        tokens, near = set(enumerate(message := parts(line)[1])), self.near(line)
+        return min(
+            (each for each in near if self.fixed[each] <= tokens and fits(near[each], message)), default=-1
+        )
 
     def siblings(self, line: Tokens) -> Kin:
         """Group the templates of its length by the places at which it differs, which are a third at most."""
         message, found = parts(line)[1], Kin()
         most = sum(map(is_word, message)) // 3
-        for cluster, own in sorted(self.messages.get(_keys(line).length, {}).items()):
-            if places := differences(own, message, most):
+        tokens, peers = set(enumerate(message)), self.messages.get(_keys(line).length, {})
+        for cluster in sorted(each for each in peers if len(self.fixed[each] - tokens) <= most):
+            if places := differences(peers[cluster], message, most):
                 found.setdefault(places, []).append(cluster)
         return found
 

@@ -22,14 +22,16 @@ class Level(IntEnum):
 _LEVELS = {
     word: level
     for level, words in (
-        (Level.INFO, "TRACE DEBUG DBG FINE FINER FINEST VERBOSE INFO INF INFORMATION NOTICE"),
+        (Level.INFO, "TRACE TRCE DEBUG DBUG DBG FINE FINER FINEST VERBOSE INFO INF INFORMATION NOTICE LOG"),
         (Level.WARN, "WARN WRN WARNING"),
-        (Level.ERROR, "ERROR ERR SEVERE"),
+        (Level.ERROR, "ERROR ERR SEVERE FAIL"),
         (Level.FATAL, "FATAL FTL CRIT CRITICAL PANIC ALERT EMERG EMERGENCY"),
     )
     for word in words.split()
 }
-_LETTERS = dict.fromkeys("VDI", Level.INFO) | {"W": Level.WARN, "E": Level.ERROR, "F": Level.FATAL}
+# These are levels only right after the time.
+_SHORT = dict.fromkeys(["V", "D", "I", "debug", "info"], Level.INFO) | {"W": Level.WARN, "warn": Level.WARN}
+_SHORT |= {"E": Level.ERROR, "error": Level.ERROR, "F": Level.FATAL, "fatal": Level.FATAL}
 _PRIORITIES = (Level.FATAL,) * 3 + (Level.ERROR, Level.WARN) + (Level.INFO,) * 3
 # In lower case, a level is marked as one: level=error, [error], [core:error] or error:.
 _LEVEL = re.compile(
@@ -37,16 +39,18 @@ _LEVEL = re.compile(
     r"|\x1f?(?:[\[<](?:\w+:)?([A-Za-z]+)[\]>]:?|([A-Za-z]+):)"
 )
 _FAILURE = re.compile(
-    r"(?i)(?<![a-z])(?:fail(?:s|ed|ure|ing)?|errors?|denied|refused|rejected|timeout|timed|aborted|crashed|killed"
-    r"|unhealthy|unreachable|unavailable|corrupt(?:ed)?)\W*$|\d"
+    r"(?:(?<![a-zA-Z])|(?=[A-Z]))(?i:fail(?:s|ed|ure|ing)?|errors?|exception|denied|refused|rejected|timeout"
+    r"|timed|aborted|crashed|killed|unhealthy|unreachable|unavailable|corrupt(?:ed)?)\W*$|\d"
 )
 _FRAME = re.compile(
-    r"(?:[\w$]+\.)*\w*(?:Error|Exception|Throwable)(?::|$)|Caused by:|During handling of|The above exception"
+    r"Caused by:|During handling of|The above exception"
     r"|at \S+ ?\(.*\)|File \"|\.\.\. <\*> (?:more|common)"
     r"|goroutine <\*> \[|created by \S+\.|[\w<*>/]+\.\S+\(.*\)$"
 )
-_UNCAUGHT = re.compile(r"Traceback \(most recent|Exception in thread |Unhandled exception|panic: ")
-_DATED = re.compile(r"(?:[\[(WEF]|<[^ >]*>+)?<\*>")
+_TRACE = re.compile(r"Traceback \(most recent|(?:[\w$]+\.)*\w*(?:Error|Exception|Throwable)(?::|$)")
+_CRASH = re.compile(r"Exception in thread |Unhandled exception|panic: ")
+_DATED = re.compile(r'(?:[\[(WEF]|<[^ >]*>+)?<\*>|.*\] "[A-Z]+ ')  # Or a request in an access log.
+_HEADER_ALONE = re.compile(r"[a-z]{4}: \S+\[<\*>\]$")  # .NET puts the message on the next line.
 _WORD = re.compile(r"[^\W\d]")
 _EARLY, _MOST_HEADER_WORDS = 16, 2  # A level comes within so many tokens, and after so many words.
 
@@ -70,12 +74,12 @@ class Bonds(NamedTuple):
 @functools.lru_cache(20_000)
 def bonds_of(line: str) -> Bonds:
     """Outside frames, only a dated warning or error takes a line, so a stray crash keeps its own id."""
-    if not line:
+    if not line or _HEADER_ALONE.match(line):
         return Bonds(Bond.RECORD, Bond.NONE)
     tokens, text = tokens_of(line), line.removeprefix(INDENT)
     is_dated, level = bool(_DATED.match(text)), level_of(tokens)
-    if _UNCAUGHT.match(text):
-        return Bonds(Bond.TRACE, Bond.INDENTED)
+    if _TRACE.match(text) or _CRASH.match(text):
+        return Bonds(Bond.RECORD if _CRASH.match(text) else Bond.TRACE, Bond.TRACE)
     if _FRAME.match(text):
         return Bonds(Bond.FRAME, Bond.FRAME)
     if level and (is_dated or level_in(tokens[0])):  # Some programs pad these on the left.
@@ -83,7 +87,7 @@ def bonds_of(line: str) -> Bonds:
     elif line != text:
         return Bonds(Bond.INDENTED, Bond.FRAME)
     else:
-        own = Bond.RECORD if is_dated else Bond.UNDATED
+        own = Bond.RECORD if is_dated or level else Bond.UNDATED
     if level >= Level.WARN or (not level and any(map(is_telling, tokens))):
         return Bonds(own, Bond.UNDATED if is_dated and level else Bond.TRACE)
     return Bonds(own, Bond.INDENTED if own == Bond.RECORD else Bond.FRAME)
@@ -97,20 +101,21 @@ def tokens_of(line: str) -> Tokens:
 def level_in(token: str) -> Level:
     if priority := re.match(r"<(\d+)>", token):
         return _PRIORITIES[int(priority[1]) % 8]
+    if number := re.search(r'"level":([456])0', token):  # pino
+        return Level(int(number[1]) - 2)
     if token[1:] == VARIABLE:  # klog
-        return _LETTERS.get(token[0], Level.NONE)
+        return _SHORT.get(token[0], Level.NONE)
     match = _LEVEL.fullmatch(token)
     return _LEVELS.get(match[match.lastindex or 0].upper(), Level.NONE) if match else Level.NONE
 
 
 def level_of(tokens: Tokens) -> Level:
-    """Without a level, a server's error or an uncaught exception is an error too."""
-    if (place := _place_of_level(tokens)) >= 0:
-        return level_in(tokens[place]) or _LETTERS[tokens[place]]
-    line = " ".join(tokens).lstrip()
-    if _UNCAUGHT.search(line) or re.search(r"5\d\d", line):
-        return Level.ERROR
-    return Level.WARN if re.search(r"\d", line) else Level.NONE
+    """A server's error is an error at any level, and so is an exception that begins a record."""
+    place, line = _place_of_level(tokens), " ".join(tokens).lstrip()
+    level = Level.NONE if place < 0 else level_in(tokens[place]) or _SHORT[tokens[place]]
+    if _TRACE.match(line) or _CRASH.search(line) or re.search(r"\b5\d\d\b", line):
+        return max(level, Level.ERROR)
+    return level or (Level.WARN if re.search(r"\d", line) else Level.NONE)
 
 
 @functools.lru_cache(20_000)
@@ -145,12 +150,15 @@ def header_length(tokens: Tokens, learned: Collection[int]) -> int:
 
 def marks_in(header: Tokens) -> Tokens:
     """Return what lines of one template share in their headers: the level and the program."""
-    return tuple(token for token in header if is_telling(token) or token in _LETTERS or token.endswith(":"))
+    return tuple(token for token in header if is_telling(token) or token in _SHORT or token.endswith(":"))
 
 
 def _place_of_level(tokens: Tokens) -> int:
+    """Further into a message, only a key makes a word a level."""
+    n_words = 0
     for place, token in enumerate(tokens[:_EARLY]):
-        is_letter = token in _LETTERS and place and not any(map(is_word, tokens[:place]))  # logcat
-        if level_in(token) or is_letter:
+        is_in_place = n_words <= _MOST_HEADER_WORDS + 1 or re.search(r'[=:]"?\w', token)
+        if (is_in_place and level_in(token)) or (token in _SHORT and place and not n_words):
             return place
+        n_words += is_word(token)
     return -1

@@ -32,14 +32,16 @@ _CLIENT = re.compile(r'(HTTP/0[.0]*" \S+ \S+) "[^"]*" "[^"]*"')  # An access log
 _RUN = re.compile(r"<\*>(?:[ ,]*<\*>| (?:[kKMGT]i?)?B\b)+")  # The unit of a size varies with it.
 _JOINT = re.compile(rf"(?<=[^ ])(?=[|{UNSPACED}]|[,;][^ ])|(?<=[|,;{UNSPACED}])(?=[^ ])")
 _CODE = re.compile(
-    rb'(?:HTTP/0[.0]*"? |\b(?:status|status_?code|http_?status|response_?code)["=: ]{1,4})'
-    rb"(?P<http>000)(?![\w.])"
+    rb'(?:HTTP/0[.0]*"? |\b(?:status|status_?code|http_?status|response_?code)["=: ]{1,4}'
+    rb"|responded (?=000 in)|Completed (?=000 (?-i:[A-Z]))|^\[GIN\][^|]*\| )(?P<http>000)(?![\w.])"
+    rb'|"level":(?P<level>00)\b'
     rb"|\bexit(?:ed)?[ _,]{1,2}(?:with )?(?:code|status)[=: ]{1,2}(?P<exit>0{1,3})(?![\w.])"
     rb"|^<(?P<priority>0{1,3})>",
     re.IGNORECASE,
 )
 _IS_FAILURE = {
     "http": lambda code: 400 <= code < 600,
+    "level": lambda code: code >= 40,
     "exit": lambda code: code != 0,
     "priority": lambda code: code % 8 <= 4,
 }
@@ -54,11 +56,10 @@ def masked(line: str) -> str:
     """Most lines differ from an earlier one only in their digits, so that form is looked up first."""
     data = line.encode(errors="replace")
     result, codes = _masked(shape := data.translate(_ZEROED))
-    for kind, start, stop in codes:
+    for kind, start, stop in reversed(codes):
         if _IS_FAILURE[kind](int(data[start:stop])):
-            kept = data[start:stop].decode().translate(_HIDDEN).encode()
-            return _masked(shape[:start] + kept + shape[stop:])[0]
-    return result
+            shape = shape[:start] + data[start:stop].decode().translate(_HIDDEN).encode() + shape[stop:]
+    return _masked(shape)[0] if len(shape) > len(data) else result
 
 
 def from_bytes(text: str) -> str:
@@ -79,7 +80,7 @@ def _masked(shape: bytes) -> tuple[str, list[tuple[str, int, int]]]:
     codes = [(str(each.lastgroup), *each.span(each.lastgroup or 0)) for each in _CODE.finditer(shape)]
     text = _COLOR.sub("", shape.decode()).lstrip("\r\n").partition("\n")[0]
     line = _AFTER_A_TIME.sub(r"\1", " ".join(text.split()[:MAX_TOKENS]))
-    line = _CLIENT.sub(r'\1 "0" "0"', line)
+    line = _CLIENT.sub(r'\1 "0" "0"', line).replace('": ', '":')
     line = (
         f"{line[0]}{VARIABLE}{line[5:]}" if line.startswith(("W0000 ", "E0000 ", "F0000 ")) else line
     )  # klog
