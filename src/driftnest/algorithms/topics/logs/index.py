@@ -30,7 +30,7 @@ class Keys(NamedTuple):
 class Index:
     messages: dict[tuple[object, ...], Messages] = field(default_factory=dict)  # Under both of their keys.
     fixed: dict[int, frozenset[tuple[int, str]]] = field(default_factory=dict)  # To rule most out at once.
-    header_lengths: set[int] = field(default_factory=set)
+    header_lengths: frozenset[int] = frozenset()
     found: dict[str, int] = field(default_factory=dict)  # The ids of masked lines.
 
     def add(self, cluster: int, template: Tokens) -> None:
@@ -40,7 +40,7 @@ class Index:
         for key in _keys(template)[SPAN in message :]:
             self.messages.setdefault(key, {})[cluster] = message
         if header[-1:] and header[-1].endswith(f"[{VARIABLE}]:") and len(header) not in self.header_lengths:
-            self.header_lengths.add(len(header))
+            self.header_lengths |= {len(header)}
             self.found.clear()
 
     def remove(self, cluster: int, template: Tokens) -> None:
