@@ -48,7 +48,7 @@ class Rules(NamedTuple):
     growth: float = 8.0  # One excursion raises a bar by no more, so that a glitch hides little.
     record_rows: float = 18_000.0  # The two half-lives of a record.
     record_days: float = 45.0
-    tail: float = 3.3  # Where the tail of peaks ends, in standard deviations of their logarithm.
+    tail: float = 3.2  # Where the tail of peaks ends, in standard deviations of their logarithm.
     tail_peaks: float = 320.0  # With so many peaks, that tail may double the bar.
     caution: float = 0.8  # What a recent incident adds to the next one's bar, times the log of the features.
     youth: float = 100.0  # The rows that a state needs before it is judged.
