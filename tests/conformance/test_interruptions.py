@@ -13,6 +13,7 @@ import pytest
 import driftnest
 from driftnest import ACSC, KeyedClusterer
 from driftnest.datasets import drifting_rbf
+from driftnest.kernels.interrupts import uninterrupted
 from tests.support import saved_bytes, state_of
 
 ROWS = drifting_rbf(900, change_every=100, noise=0.05).arrays()[0]
@@ -110,3 +111,11 @@ def test_ctrl_c_during_a_long_call_on_threads(request):
     assert 1000 < n_rows < len(rows)
     model.partial_fit(rows[n_rows : n_rows + 5000])
     assert state_of(model) == state_of(ACSC(window_size=200).partial_fit(rows[: n_rows + 5000]))
+
+
+def test_ctrl_c_waits_until_a_driver_has_returned(request):
+    before, steps = signal.signal(signal.SIGINT, signal.default_int_handler), []
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
+    with pytest.raises(KeyboardInterrupt):
+        uninterrupted(lambda: (signal.raise_signal(signal.SIGINT), steps.append("returned")))
+    assert (steps, signal.getsignal(signal.SIGINT)) == (["returned"], signal.default_int_handler)

@@ -20,6 +20,7 @@ from numba.core.serialize import dumps
 from numba.extending import register_jitable
 
 from driftnest.kernels.compiler import HelperCompiler, KernelCompiler
+from driftnest.kernels.interrupts import uninterrupted
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -86,7 +87,10 @@ def unchecked(compiled: Function) -> Function:
         if entry_points:
             return entry_points[0](*arguments)
         result = compiled(*arguments)
-        entry_points.extend(built.entry_point for built in getattr(compiled, "overloads", {}).values())
+        for built in getattr(compiled, "overloads", {}).values():
+            is_driver = compiled.targetoptions["_nrt"]  # type: ignore[attr-defined]
+            own = built.entry_point
+            entry_points.append(functools.partial(uninterrupted, own) if is_driver else own)
         return result
 
     call.__wrapped__ = compiled  # type: ignore[attr-defined]
