@@ -232,8 +232,8 @@ def test_codes_rates_and_a_time_in_two_columns():
         ({"sent": np.cumsum(TRUTH + 1)}, "'sent' only rises.*--rate sent"),
         ({"dst_port": np.array([80, 443, 22])[TRUTH]}, "--categories dst_port"),
         ({"class": TRUTH}, "--label class"),
-        ({"value": ROWS[:, 0], "metric": "cpu"}, "--key metric"),
-        ({"wait": np.resize(["5 ms", "2 s"], 600)}, "mixes the units 'ms and s'"),
+        ({"value": ROWS[:, 0], "metric": np.resize(["cpu", "disk"], 600)}, "--key metric"),
+        ({"wait": np.resize(["5 kg", "2 s"], 600)}, "mixes the units 'kg and s'"),
     ],
 )
 def test_a_doubtful_column_gets_a_hint(column, hint):
