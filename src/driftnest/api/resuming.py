@@ -13,7 +13,7 @@ from driftnest.api.options import COLUMNS, FREE, READ, WRITTEN, Options, names_o
 from driftnest.errors import InputError
 from driftnest.io.chunk import ReadOptions
 from driftnest.io.kafka.client import is_kafka
-from driftnest.io.layout import given_delimiter
+from driftnest.io.records import given_delimiter
 from driftnest.io.sinks import output_format_of
 from driftnest.io.sources import format_of
 from driftnest.io.times import checked_spelling

@@ -13,9 +13,10 @@ from pyarrow import csv as arrow_csv
 
 from driftnest.errors import InputError
 from driftnest.io.chunk import Chunk, ReadOptions
-from driftnest.io.layout import WHITESPACE, Layout, find_layout, split_records
+from driftnest.io.layout import Layout, find_layout, first_lines
 from driftnest.io.numbers import is_number
 from driftnest.io.quotes import STRAY, whole_records
+from driftnest.io.records import WHITESPACE, split_records
 from driftnest.io.text import (
     MAX_LINE_CHARACTERS,
     count_lines,
@@ -45,14 +46,16 @@ def read_delimited(blocks: Iterator[str], path: str, options: ReadOptions) -> It
     layout = find_layout(text, source, options)
     if layout is None:
         return
-    text = text[len("".join(itertools.islice(io.StringIO(text, newline=""), layout.lines_above))) :]
+    text = text[len("".join(first_lines(text, layout.lines_above))) :]
     n_rows, n_lines, pending = 0, layout.lines_above, ""
     for more in itertools.chain([text], blocks, [None]):
         if more is None and not pending:
             break
         is_last = more is None or len(pending) > MAX_LINE_CHARACTERS
         text, pending = whole_records(pending + (more or ""), layout, is_last)
-        chunk = _parse(text, layout, source, n_rows, n_lines, options.pads_short_rows)
+        chunk = _parse(
+            layout.without_headings(text), layout, source, n_rows, n_lines, options.pads_short_rows
+        )
         yield chunk
         n_rows, n_lines = n_rows + len(chunk.table), n_lines + count_lines(text)
 

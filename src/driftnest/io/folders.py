@@ -14,6 +14,8 @@ Partitions = dict[str, str | None]
 MAX_FILES = 100_000
 ROTATED = r"(?:[.\-_]\d[\d.\-_:T]*?)?(?:\.(?:gz|zst|bz2|lz4))?"  # What rotation adds to a name.
 _UNFINISHED = ".tmp", ".part", ".partial", ".crdownload"
+# Such a table keeps files whose rows have been deleted, and only its log says which.
+_TABLE_LOGS = {"_delta_log": "a Delta Lake", ".hoodie": "a Hudi", "metadata/*.metadata.json": "an Iceberg"}
 
 
 def files_in(folder: str, may_be_empty: bool = False) -> list[tuple[str, Partitions]]:
@@ -47,6 +49,11 @@ def files_in(folder: str, may_be_empty: bool = False) -> list[tuple[str, Partiti
 def _walk(folder: Path, seen: set[Path]) -> Iterator[Path]:
     """Unlike Arrow's listing, this can stop at the limit, and follows no link to a folder already read."""
     seen.add(folder.resolve())
+    for log, kind in _TABLE_LOGS.items():
+        if any(folder.glob(log)):
+            raise InputError(
+                f"{folder} is {kind} table, whose files may hold deleted rows. Export it to Parquet first."
+            )
     for path in sorted(folder.iterdir()):
         if path.name.startswith((".", "_")):
             continue

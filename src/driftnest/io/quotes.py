@@ -2,8 +2,9 @@
 
 import re
 
-from driftnest.io.layout import WHITESPACE, Layout
+from driftnest.io.layout import Layout
 from driftnest.io.numbers import is_number
+from driftnest.io.records import WHITESPACE
 
 STRAY = "\ufdd0"  # It is no character, so it can mark a line that was set aside.
 _LINE = re.compile(r"[^\r\n]*+(?:\r\n?|\n|\Z)")

@@ -20,8 +20,9 @@ from driftnest.io.json_array import read_json_array
 from driftnest.io.json_lines import read_json_lines
 from driftnest.io.kafka.client import is_kafka
 from driftnest.io.lines import read_lines
+from driftnest.io.prometheus import read_prometheus
 from driftnest.io.spreadsheet import read_spreadsheet
-from driftnest.io.text import JSON_ARRAY, STDIN, UNDECODABLE, display_name, read_blocks
+from driftnest.io.text import JSON_ARRAY, PROMETHEUS, STDIN, UNDECODABLE, display_name, read_blocks
 from driftnest.io.zeek import read_zeek
 
 
@@ -31,21 +32,34 @@ class TextFormat(NamedTuple):
     under: tuple[str, ...] = ()  # The formats whose names it also goes under.
 
 
-def _refuse_libsvm(blocks: Iterator[str], path: str, options: ReadOptions) -> Iterator[Chunk]:
-    raise InputError(
-        f"{display_name(path)} is in libsvm format, which does not say how many features it has. "
-        "Convert it, as with scikit-learn's load_svmlight_file."
-    )
+def _refused(what: str) -> Callable[[Iterator[str], str, ReadOptions], Iterator[Chunk]]:
+    def read(blocks: Iterator[str], path: str, options: ReadOptions) -> Iterator[Chunk]:
+        raise InputError(f"{display_name(path)} is in {what}.")
+
+    return read
 
 
 _TEXT_FORMATS = {
     "zeek": TextFormat(read_zeek, r"\s*#(separator |fields\t)", ("csv",)),
+    "prometheus": TextFormat(read_prometheus, PROMETHEUS, ("jsonl",)),
     "json-array": TextFormat(read_json_array, JSON_ARRAY, ("jsonl",)),
     "jsonl": TextFormat(read_json_lines, r'\s*(\{\s*"|\[\s*[-\d])'),
     "arff": TextFormat(read_arff, r"(?i)(\s*+%.*+)*+\s*+@relation"),
     "libsvm": TextFormat(
-        _refuse_libsvm,
+        _refused(
+            "libsvm format, which does not say how many features it has. "
+            "Convert it, as with scikit-learn's load_svmlight_file"
+        ),
         r"(\s*+#.*+)*+\s*[-+.,\d]+( +qid:\d+)?( +[1-9]?\d*:[-+.\deE]++){2,} *(#|\r?\n|$)",
+        ("csv",),
+    ),
+    "influx": TextFormat(
+        _refused(
+            "InfluxDB's line protocol, which is not read. Export CSV with `influx query --raw`, or have "
+            'Telegraf write data_format = "json". If it is a log, give --format lines'
+        ),
+        r"(\s*+(#|CREATE ).*+)*+\s*(?:\\.|[^\s,=\\])++(,(?:\\.|[^\s,\\])++)*+ "
+        r'((?:\\.|[^\s,=\\])++=("(?:\\.|[^"\\])*+"|[^\s,"]++),?)++( -?\d++)? *(\r?\n|$)',
         ("csv",),
     ),
     "lines": TextFormat(read_lines),
@@ -103,7 +117,9 @@ def read_text(
 
     for chunk in _TEXT_FORMATS[kind].read(watched(), path, options):
         chunk.reading = chunk.reading or kind
-        chunk.is_unfinished = may_grow and kind != "json-array" and bool(last_line.strip())
+        chunk.is_unfinished = (
+            may_grow and kind not in ("json-array", "prometheus") and bool(last_line.strip())
+        )
         yield chunk
 
 

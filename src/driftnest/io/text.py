@@ -26,6 +26,10 @@ TOO_LONG = f"a line of over {MAX_LINE_CHARACTERS:,} characters, which is the lim
 CUT_SHORT = "\udc00"  # It stands for a line that was too long. No decoder gives it.
 _SURROGATE = re.compile("[\udc00\udc80-\udcff]")
 JSON_ARRAY = r"\s*\[\s*(\{|\]?\s*$)"
+PROMETHEUS = (
+    r'\s*(\{\s*("status":\s*"success",[^\[]{0,200}"data":\s*\{\s*)?"resultType":\s*"(matrix|vector)"'
+    r'|\[\s*\{\s*"metric":\s*\{[^\[]*"values?":\s*\[)'
+)
 
 
 def is_live(path: str) -> bool:
@@ -81,10 +85,10 @@ def open_binary(path: str) -> io.BufferedReader:
 
 
 def _file_blocks(file: IO[str], next_line: Callable[[], str]) -> Iterator[str]:
-    """A JSON array may be one line of any length, so its blocks end anywhere."""
+    """A JSON document may be one line of any length, so its blocks end anywhere."""
     with file:
         block = file.read(BLOCK_CHARACTERS)
-        has_lines = not re.match(JSON_ARRAY, block)
+        has_lines = not re.match(f"{JSON_ARRAY}|{PROMETHEUS}", block)
         while block:
             rest = next_line() if has_lines and not block.endswith("\n") else ""
             yield (block[: block.rfind("\n") + 1] if rest.startswith(CUT_SHORT) else block) + rest

@@ -26,6 +26,7 @@ _PARTS = (
     r"(?::(?P<second>[0-6]\d(?:[.,]\d+)?))?[ \x{a0}\x{202f}]*(?P<half>[AP]M)? *(?:Z|UTC|GMT)?"
     r"(?:(?P<sign>[+-])(?P<zone_hours>\d\d):?(?P<zone_minutes>\d\d)?)?)?$"
 )
+_END_OF_DAY = r"(^|[ T])24(:00(?::00(?:\.0+)?)?(?:[^:.\d]|$))"
 _TICKS_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 
 
@@ -79,12 +80,13 @@ def parse_times(cells: pa.ChunkedArray, spelling: str, decimal: str | None) -> F
     if spelling == NUMBER:
         return parse_numbers(cells, decimal)[0] if is_text(cells) else to_floats(cells)
     text = pc.utf8_trim_whitespace(cells.cast(pa.string())).combine_chunks()
-    if spelling not in _DATES:
-        return _parse_each(text, (spelling,))
-    for zone in (None, "UTC"):
+    for zone in (None, "UTC") if spelling in _DATES else ():
         with contextlib.suppress(pa.ArrowInvalid):
             return parse_times(text.cast(pa.timestamp("us", zone)), spelling, decimal)
-    return _parse_parts(text, _DATES[spelling])
+    ends_day = pc.fill_null(pc.match_substring_regex(text, _END_OF_DAY), False).to_numpy(zero_copy_only=False)
+    text = pc.replace_substring_regex(text, _END_OF_DAY, r"\100\2") if ends_day.any() else text
+    times = _parse_parts(text, _DATES[spelling]) if spelling in _DATES else _parse_each(text, (spelling,))
+    return times + 86_400 * ends_day
 
 
 def show_time(seconds: float, spelling: str | None) -> float | str:

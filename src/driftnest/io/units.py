@@ -3,16 +3,48 @@
 import re
 from collections import Counter
 
+import numpy as np
+
 _SYMBOLS = (
-    r"[kMGTmcnuµμh]?(?:Wh?|VAr?|V|Ah?|Hz|Pa|J|N|m|g|s|[Ll]|B|iB|bps|bar|[Ss]v)|dB[mAi]?|ppm|ppb|rpm|psi|mph|kph|"
-    r"lu?x|min|h|K|C|F|in|inHg|mmHg|ft|mi|lbs?|kt|kn|"
+    r"[kKMGTPmcnuµμh]?(?:Wh?|VAr?|V|Ah?|Hz|Pa|J|N|m|g|s|[Ll]|B|iB|bps|bar|[Ss]v)|dB[mAi]?|ppm|ppb|rpm|psi|mph|kph|"
+    r"lu?x|mins?|hours?|days?|h|d|K|C|F|in|inHg|mmHg|ft|mi|lbs?|kt|kn|"
     r"(?i:deg(?:rees?)? ?[CFK]?|volts?|amps?|celsius|percent|sec|bytes)"
 )
 _UNIT = (
     rf"(?:[%‰€$£]|[°º] ?[CFK]?|℃|℉|%? ?RH|(?:{_SYMBOLS})(?:\^?[23²³])?(?:/[A-Za-z]{{1,3}}(?:\^?[23²³])?)?)"
 )
+_PREFIXES = dict(
+    zip("nuµμmchkKMGTP", 10.0 ** np.array([-9, -6, -6, -6, -3, -2, 2, 3, 3, 6, 9, 12, 15]), strict=True)
+)
+_PREFIXES |= {f"{letter}i": 1024.0**power for power, letter in enumerate("KMGTP", 1)}
+_SECONDS = {
+    "sec": 1,
+    "min": 60,
+    "mins": 60,
+    "h": 3600,
+    "hour": 3600,
+    "hours": 3600,
+    "d": 86_400,
+    "day": 86_400,
+    "days": 86_400,
+}
+_MULTIPLES = {name: (float(size), "s") for name, size in _SECONDS.items()} | {"bytes": (1.0, "B")}
 _QUANTITY = re.compile(rf"([+\-\u2212]?\d[\d.,]*)\s*({_UNIT})|([€$£])\s*(-?\d[\d.,]*)")
 _HEADING = re.compile(rf"{_UNIT}|[\[(].{{0,15}}[\])]|-+|TS|RN|(?i:units?|[ymdhs]{{2,4}}[-/:. ][-/:. ymdhs]+)")
+
+
+def factor_between(unit: str, other: str) -> float | None:
+    """Return how many of the other make one unit, if the two differ only in size, as MiB and GiB do."""
+    (size, base), (other_size, other_base) = _in_base_units(unit), _in_base_units(other)
+    return size / other_size if base == other_base else None
+
+
+def _in_base_units(unit: str) -> tuple[float, str]:
+    head, slash, per = unit.partition("/")
+    if head in _MULTIPLES:
+        return _MULTIPLES[head][0], _MULTIPLES[head][1] + slash + per
+    found = re.fullmatch(rf"({'|'.join(_PREFIXES)})(Wh?|VAr?|V|Ah?|Hz|Pa|J|N|m|g|s|[Ll]|B|bps|bar|Sv)", head)
+    return (_PREFIXES[found[1]], found[2] + slash + per) if found else (1.0, unit)
 
 
 def quantity(cell: str) -> tuple[str, str] | None:

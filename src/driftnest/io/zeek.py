@@ -1,5 +1,6 @@
 """Zeek's logs: tabs between cells, no quoting, and a header in lines that start with #."""
 
+import re
 from collections.abc import Iterator
 
 import pyarrow as pa
@@ -10,11 +11,12 @@ from driftnest.io.chunk import Chunk, ReadOptions, clean_names
 from driftnest.io.text import display_name, flaw_of
 
 _NUMBERS = {"count", "int", "double", "interval", "time", "port"}
+_ESCAPE = re.compile(rb"\\x([0-9a-fA-F]{2})|\\\\")
 
 
 def read_zeek(blocks: Iterator[str], path: str, options: ReadOptions) -> Iterator[Chunk]:
     source, n_rows, n_lines = display_name(path), 0, 0
-    header = {"#separator": ["\t"], "#unset_field": ["-"], "#types": []}
+    header = {"#separator": ["\t"], "#unset_field": ["-"], "#empty_field": ["(empty)"], "#types": []}
     for block in blocks:
         rows, numbers = [], []
         for line in block.removesuffix("\n").split("\n") if block else ():
@@ -45,10 +47,21 @@ def _fill(chunk: Chunk, rows: list[list[str]], header: dict[str, list[str]]) -> 
             uneven = f"it has {len(cells)} values, but the table has {len(names)} columns"
             chunk.problems[index] = flaw or uneven
             chunk.raw_rows[index], rows[index] = header["#separator"][0].join(cells), [unset] * len(names)
-    columns = (pa.array(cells, pa.string()) for cells in zip(*rows, strict=True))
-    chunk.table = pa.table(
-        [pc.if_else(pc.equal(cells, unset), None, cells) for cells in columns], names=names
-    )
+    empty, columns = "".join(header["#empty_field"]), zip(*rows, strict=True)
+    chunk.table = pa.table([_values(pa.array(cells, pa.string()), unset, empty) for cells in columns], names)
     chunk.typed = frozenset(
         name for name, kind in zip(names, header["#types"], strict=False) if kind not in _NUMBERS
     )
+
+
+def _values(cells: pa.Array, unset: str, empty: str) -> pa.Array:
+    cells = pc.if_else(pc.equal(cells, unset), None, pc.if_else(pc.equal(cells, empty), "", cells))
+    if not pc.any(pc.match_substring(cells, "\\")).as_py():
+        return cells
+    return pa.array([cell and _unescaped(cell) for cell in cells.to_pylist()], pa.string())
+
+
+def _unescaped(cell: str) -> str:
+    """Bytes that are no UTF-8 keep their escapes."""
+    raw = _ESCAPE.sub(lambda found: bytes.fromhex((found[1] or b"5c").decode()), cell.encode())
+    return raw.decode(errors="backslashreplace")

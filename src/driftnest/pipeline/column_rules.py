@@ -19,6 +19,11 @@ from driftnest.pipeline.parsing import parse_column
 
 _ID = r"(?i:(.*[ _.-])?(id|uuid|guid)|index|row|unnamed: \d+|__index_level_\d+__)|.*[a-z](Id|ID)"
 _TIME = r"(?i)(.*[ _.-])?(time|timestamp|ts|date|datetime|epoch)|t|.*_at"
+_CALENDAR = (
+    r"(?i)#?(year|yr|yy|yyyy|month|mon|mo|week|weekday|day|dy|dd|doy|jday|julian([ _]?day)?|"
+    r"day[ _]?of[ _]?(year|month|week)|hour|hr|hh|hhmm|minute|mn|(yy)?yymmdd)"
+)
+_PACKED_DATE = re.compile(r"(19|20)?\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])")
 _SOURCE_PORT = r"(?i)(.*[ _.])?((src|source|client|orig)[ _.]?(port|p)|sport)"
 _OTHER_PORT = r"(?i)(.*[ _.])?((dst|dest|destination|server|resp)[ _.]?(port|p)|ds?port|port)"
 _ADDRESS = re.compile(
@@ -26,7 +31,9 @@ _ADDRESS = re.compile(
     r"[\da-f:]*::[\da-f:]*|([\da-f]{1,4}:){7}[\da-f]{1,4}"
 )
 _VALUE = r"(?i)_?(state|value|val|reading|measurement)"
-_SERIES = r"(?i)_?(entity|sensor|metric|tag|parameter|variable|field|channel|signal)([ _]?(id|name))?|name"
+_SERIES = (
+    r"(?i)_?(entity|sensor|metric|tag|parameter|variable|field|series|channel|signal)([ _]?(id|name))?|name"
+)
 _WORD = re.compile(r"(?<!\S)[^\W\d]{2,}|[\u3040-\u9fff]{2}")
 
 
@@ -69,6 +76,35 @@ def _is_time(sampled: Sampled) -> bool:
     return bool(sampled.numbers.min() > 1e9 or (sampled.steps.any() and (sampled.steps >= 0).mean() > 0.9))
 
 
+def _is_id(sampled: Sampled) -> bool:
+    """A motor's current on its d axis is called id too."""
+    is_influx_table = sampled.column.name == "table" and "_value" in sampled.chunk.table.column_names
+    is_reading = sampled.is_named("(?i)id|index") and (sampled.numbers % 1).any()
+    return (
+        (sampled.is_named(_ID) and not is_reading)
+        or is_influx_table
+        or sampled.column.name == sampled.chunk.row_names
+    )
+
+
+def _is_calendar(sampled: Sampled) -> bool:
+    """A part of a date runs forward, apart from when it starts over. A car's year does not."""
+    numbers, steps = sampled.numbers, sampled.steps
+    if sampled.words and all(map(_PACKED_DATE.fullmatch, sampled.words)):
+        return sorted(sampled.words) == sampled.words
+    if not len(steps) or (numbers % 1).any() or numbers.min() < 0:
+        return False
+    are_dates = all(_PACKED_DATE.fullmatch(f"{number:06.0f}") for number in np.unique(numbers))
+    is_dated = (
+        are_dates
+        and (steps >= 0).all()
+        and (sampled.is_named(_CALENDAR) or sampled.is_named(_TIME) or steps.max() >= 70)
+    )
+    return bool(
+        is_dated or (sampled.is_named(_CALENDAR) and numbers.max() <= 2400 and (steps >= 0).mean() > 0.7)
+    )
+
+
 def _is_counter(sampled: Sampled) -> bool:
     """A counter may stand still at times, and may be reset."""
     steps = sampled.steps
@@ -81,7 +117,8 @@ def _code(sampled: Sampled) -> str | None:
     for end, rest in (0, values[1:]), (-1, values[:-1]):
         is_far = len(rest) >= 10 and counts[end] >= 3 and abs(rest - values[end]).min() > np.ptp(rest) / 4
         if is_far and re.fullmatch(
-            r"-[1-9]00+|-?99[9.]+|-?3276[78]|-127|65535", code := f"{values[end]:.10g}"
+            r"-[1-9]00+|-?99[9.]+|-\d?99+0*|-8888+|-7777+|-?3276[78]|-127|65535",
+            code := f"{values[end]:.10g}",
         ):
             return code
     return None
@@ -91,7 +128,8 @@ def _series(sampled: Sampled) -> str | None:
     if sampled.has_key or not sampled.is_named(_VALUE) or sampled.column.kind != "number":
         return None
     texts = (name for name in sampled.chunk.table.column_names if is_text(decoded(sampled.chunk.table[name])))
-    return next((name for name in texts if re.fullmatch(_SERIES, name)), None)
+    named = (name for name in texts if re.fullmatch(_SERIES, name))
+    return next((name for name in named if len(sampled.chunk.table[name].unique()) > 1), None)
 
 
 def _mixed_units(sampled: Sampled) -> str | None:
@@ -114,9 +152,15 @@ RULES = (
     Rule(
         "an earlier result", lambda each: each.is_named(r"(cluster|cluster_name|outlier_score)(_\d+)?"), True
     ),
-    Rule("an id", lambda each: each.is_named(_ID) or each.column.name == each.chunk.row_names, True),
+    Rule("an id", _is_id, True),
     Rule("a partition", lambda each: each.column.name in each.chunk.partitions, True),
     Rule("a date or time", _is_time, True),
+    Rule(
+        "a calendar",
+        _is_calendar,
+        True,
+        "Left out {name}, which is part of a date. To use it, name it in --features.",
+    ),
     Rule("a row number", lambda each: len(each.steps) and (each.steps == 1).all(), True),
     Rule(
         "a label",
@@ -156,7 +200,8 @@ RULES = (
         "long form",
         _series,
         False,
-        "{name} seems to hold the readings of several sensors. For a model of each, give --key {found}.",
+        "{name} seems to hold the readings of several sensors. For a feature of each, give --pivot "
+        "{found},{option}, and for a model of each, --key {found}.",
     ),
     Rule(
         "a counter",

@@ -14,12 +14,13 @@ import pyarrow.compute as pc
 
 from driftnest.errors import InputError
 from driftnest.io.numbers import find_decimal_mark, is_missing, is_number, is_text, is_vector
-from driftnest.io.units import quantity, units_in
+from driftnest.io.units import factor_between, quantity, units_in
 from driftnest.storage.schema.runs import COLUMN
 
 SAMPLE_ROWS = 1000
 MOST_SAMPLED_CATEGORIES = 100
 BOOLEAN_WORDS = {"false": 0.0, "true": 1.0, "no": 0.0, "yes": 1.0}
+OUTAGE_WORDS = "unavailable", "unknown"  # Among numbers, as Home Assistant writes them.
 LABEL, TIME, TIME_OF_DAY, KEY = "the label", "the time", "the time of day", "the key"
 TEXT, FREE_TEXT = "text", "free text or an id"
 FEATURE_KINDS = ("number", "boolean", "category", "vector", TEXT)
@@ -136,6 +137,9 @@ def _classify_text(name: str, cells: list[str], is_requested: bool) -> Column:
         return Column(
             name, "vector", statistics.mode(len(cell[1:-1].replace(",", " ").split()) for cell in lists)
         )
+    cells = (
+        [cell for cell in cells if cell.lower() not in OUTAGE_WORDS] if any(map(is_number, cells)) else cells
+    )
     numerals = [cell for cell in cells if is_number(cell)]
     is_code = not is_requested and any(re.fullmatch(r"0\d+|\d{17,}", cell) for cell in numerals)
     distinct = set(map(folded, cells))
@@ -145,9 +149,10 @@ def _classify_text(name: str, cells: list[str], is_requested: bool) -> Column:
         return Column(name, "number")
     if distinct <= BOOLEAN_WORDS.keys():
         return Column(name, "boolean")
-    if len(units := units_in(cells)) == 1 and 2 * units.total() > len(cells):
+    units = units_in(cells)
+    if 2 * units.total() > len(cells) and all(factor_between(unit, next(iter(units))) for unit in units):
         mark = find_decimal_mark([found[0] for found in map(quantity, cells) if found])
-        return Column(name, "number", spelling=mark, unit=next(iter(units)))
+        return Column(name, "number", spelling=mark, unit=units.most_common(1)[0][0])
     if 2 * sum(_DATE.match(cell) is not None for cell in cells) > len(cells):
         return Column(name, "a date or time")
     if len(distinct) > min(MOST_SAMPLED_CATEGORIES, max(len(cells) / 2, 1)) and not is_requested:

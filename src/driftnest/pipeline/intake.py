@@ -24,7 +24,7 @@ from driftnest.pipeline.batch import Batch, Delivery, Position
 from driftnest.pipeline.columns import SAMPLE_ROWS, TEXT, TIME, find_column
 from driftnest.pipeline.features import Encoding
 from driftnest.pipeline.ledger import Ledger
-from driftnest.pipeline.parsing import MISSING, Parsed, cells_of, parse_chunk
+from driftnest.pipeline.parsing import MISSING, NO_READING, Parsed, cells_of, parse_chunk
 from driftnest.pipeline.passthrough import passed_through
 
 _LIVE_SAMPLE_SECONDS, _DAY = 0.5, 86_400.0
@@ -139,14 +139,15 @@ class Intake:
 
     def _deliver(self, chunk: Chunk, parsed: Parsed, start: int, end: int) -> Iterator[Delivery]:
         bad = sorted(index for index in parsed.problems if start <= index < end)
-        stop, kept = bad[0] if bad and not self.skips_bad_rows else end, None
+        fatal = [] if self.skips_bad_rows else [at for at in bad if parsed.problems[at][1] != NO_READING]
+        stop, kept = min(fatal, default=end), None
         if bad or end - start < len(chunk.table):
             kept = np.zeros(len(chunk.table), bool)
             kept[start:stop], kept[bad] = True, False
         types = dict(self.position.types)
         batch = self._batch(chunk, parsed, kept, types, self.position.n_rows - start)
         self._advance(chunk, start, stop, types, batch.times)
-        records = _bad_row_records(chunk, parsed, bad) if self.skips_bad_rows else []
+        records = _bad_row_records(chunk, parsed, [index for index in bad if index < stop])
         yield Delivery(batch, self.position, records, chunk.lag)
         if stop < end:
             raise InputError(_message(chunk, stop, *parsed.problems[stop]))
@@ -276,7 +277,9 @@ def _message(chunk: Chunk, index: int, column: str | None, reason: str) -> str:
 
 
 def _bad_row_records(chunk: Chunk, parsed: Parsed, bad: list[int]) -> list[dict[str, Any]]:
-    records = []
+    records: list[dict[str, Any]] = []
+    if not bad:
+        return records
     for index, values in zip(bad, chunk.table.take(pa.array(bad, pa.int64())).to_pylist(), strict=True):
         column, reason = parsed.problems[index]
         text = chunk.raw_rows.get(index) or (chunk.objects and chunk.objects[index].as_py())

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from driftnest.io.chunk import Chunk
+from driftnest.io.csv_text import as_text
 from driftnest.io.numbers import (
     MISSING_WORDS,
     PLAIN_NUMBER,
@@ -20,11 +22,22 @@ from driftnest.io.numbers import (
 )
 from driftnest.io.stamps import parse_stamps
 from driftnest.io.times import NUMBER, parse_times
+from driftnest.io.units import factor_between
 from driftnest.kernels.arrays import Flags, Floats
 from driftnest.model.validation import MAX_VALUE
-from driftnest.pipeline.columns import BOOLEAN_WORDS, KEY, TIME, Column, decoded, find_column, is_list
+from driftnest.pipeline.columns import (
+    BOOLEAN_WORDS,
+    KEY,
+    OUTAGE_WORDS,
+    TIME,
+    Column,
+    decoded,
+    find_column,
+    is_list,
+)
 
 MISSING = "the value is missing"
+NO_READING = "it holds no reading"  # Such a row is counted as skipped, and never stops a run.
 
 
 @dataclass
@@ -45,6 +58,7 @@ def cells_of(table: pa.Table, name: str, source: str) -> pa.ChunkedArray:
 def parse_chunk(chunk: Chunk, columns: Sequence[Column], latest: float | None = None) -> Parsed:
     """``latest`` is the time before the rows that are still to do."""
     parsed = Parsed(problems={index: (None, reason) for index, reason in chunk.problems.items()})
+    event_rows = cache(partial(_event_rows, chunk, columns))
     for column in columns:
         if column.kind not in (KEY, TIME, "number", "boolean", "vector"):
             continue
@@ -76,8 +90,21 @@ def parse_chunk(chunk: Chunk, columns: Sequence[Column], latest: float | None = 
                 np.flatnonzero(is_bad).tolist(), cells.filter(is_bad).to_pylist(), strict=True
             ):
                 reason = MISSING if is_absent[index] else _describe(cell, column)
+                if column.kind == "number" and is_absent[index]:
+                    is_out = str(cell).strip().lower() in OUTAGE_WORDS
+                    reason = NO_READING if is_out or event_rows()[index] else reason
                 parsed.problems.setdefault(index, (column.name, reason))
     return parsed
+
+
+def _event_rows(chunk: Chunk, columns: Sequence[Column]) -> Flags:
+    """A logger notes its own events in rows in which every reading is left empty."""
+
+    def are_blank(column: Column) -> Flags:
+        text = pc.fill_null(as_text(cells_of(chunk.table, column.name, chunk.source).combine_chunks()), "")
+        return pc.equal(pc.utf8_trim_whitespace(text), "").to_numpy(zero_copy_only=False)
+
+    return np.all([are_blank(each) for each in columns if each.kind == "number"], axis=0)
 
 
 def time_cells(chunk: Chunk, column: Column) -> pa.ChunkedArray:
@@ -120,17 +147,27 @@ def _parse_cells(chunk: Chunk, column: Column) -> tuple[Floats, pa.ChunkedArray 
     if column.kind == "boolean":
         return _parse_booleans(cells), None
     if column.unit:
-        unit = f"\\Q{column.unit}\\E"
-        bare = pc.replace_substring_regex(cells, rf"^\s*{unit}|[\s\x{{a0}}\x{{202f}}]*{unit}\s*$", "")
-        return parse_numbers(bare, column.spelling or chunk.decimal)[0], None
+        return _parse_quantities(cells, column.unit, column.spelling or chunk.decimal), None
     return parse_numbers(cells, chunk.decimal)
+
+
+def _parse_quantities(cells: pa.ChunkedArray, unit: str, decimal: str | None) -> Floats:
+    """Return each value in this unit, whatever prefix its own has."""
+    space = r"[\s\x{a0}\x{202f}]*"
+    parts = rf"^{space}(?:\Q{unit}\E)?(?P<numeral>.*\d\.?){space}(?P<unit>[^\d\s]+[23]?)?{space}$"
+    found = pc.extract_regex(
+        pc.replace_substring_regex(cells, rf"([\d.]){space}\Q{unit}\E{space}$", r"\1"), parts
+    )
+    units = pc.fill_null(pc.struct_field(found, "unit"), "").combine_chunks().dictionary_encode()
+    factors = np.array([factor_between(own or unit, unit) for own in units.dictionary.to_pylist()], float)
+    return parse_numbers(pc.struct_field(found, "numeral"), decimal)[0] * factors[units.indices.to_numpy()]
 
 
 def _are_missing(chunk: Chunk, column: Column) -> Flags:
     cells = cells_of(chunk.table, column.name, chunk.source)
     if is_text(cells):
         words = pc.utf8_lower(pc.utf8_trim_whitespace(pc.fill_null(cells, "")))
-        found = pc.is_in(words, pa.array(MISSING_WORDS + column.missing)).to_numpy()
+        found = pc.is_in(words, pa.array(MISSING_WORDS + OUTAGE_WORDS + column.missing)).to_numpy()
     else:
         found = pc.is_null(cells, nan_is_null=True).to_numpy()
     has_codes = column.missing and column.kind == "number"

@@ -1,0 +1,170 @@
+"""Exports of monitoring tools and loggers give the values that a clean table has."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import driftnest
+from driftnest import DriftnestWarning, InputError
+from driftnest.io import text
+from tests.io.test_field_files import PAIRS, TABLE, TIMES, in_a_new_folder, labels_of, lines  # noqa: F401
+from tests.support import records
+
+pytestmark = pytest.mark.filterwarnings("error::driftnest.DriftnestWarning")
+
+
+def in_parts(head, form, n_rows=170):
+    rows = lines("", form).splitlines(keepends=True)
+    return "".join(head + "".join(rows[start : start + n_rows]) for start in range(0, len(rows), n_rows))
+
+
+ANNOTATED = "\n#group,false,false,false,false\n#datatype,string,long,double,double\n#default,_result,,,\n"
+CALENDAR = TABLE.assign(YR=TIMES.year, DOY=TIMES.dayofyear, hr=TIMES.hour, minute=TIMES.minute)
+SAME_ROWS = {
+    "vmstat": in_parts("procs -----memory----- --io--\n r  heat   load\n", " {n}  {0}  {1}"),
+    "joined, with marks": in_parts("\ufeffat;heat;load\r\n;°C;kW\r\n", "{t};{0};{1}\r"),
+    "influx blocks": in_parts(ANNOTATED + ",table,_time,heat,load\n", ",{n},{t},{0},{1}"),
+    "metadata, apart": lines("latitude,longitude,height\n52.5,13.4,38\n\ntime,heat,load\n", "{t},{0},{1}"),
+    "metadata, wider": lines(
+        "Source,Site,Lat,Lon,Zone\nSAT,7,39.7,-105.2,-7\ntime,heat,load\n", "{t},{0},{1}"
+    ),
+    "metadata, padded": lines("site,height,\nAlp,1200,\ntime,heat,load\n", "{t},{0},{1}"),
+    "calendar": CALENDAR.to_csv(index=False),
+    "packed dates": TABLE.assign(d=np.repeat(["090228", "090301"], 300)).to_csv(index=False),
+    "packed dates as numbers": TABLE.assign(d=np.repeat([20190228, 20190301], 300)).to_csv(index=False),
+}
+
+
+@pytest.mark.parametrize("name", SAME_ROWS)
+def test_an_export_gives_the_clean_result(name, monkeypatch):
+    clean = labels_of(TABLE)[0]
+    monkeypatch.setattr(text, "BLOCK_CHARACTERS", 6001 if "joined" in name else 10**6)
+    labels, result = labels_of(SAME_ROWS[name])
+    assert [name for name, kind in result.columns.items() if kind in ("number", "category")] == [
+        "heat",
+        "load",
+    ]
+    assert labels == clean
+
+
+def test_a_header_inside_a_cell_stays():
+    labels_of(lines("note,heat\n", '"a\nnote,heat\nb",{0}'))
+    assert set(pd.read_parquet("out.parquet")["note"]) == {"a\nnote,heat\nb"}
+
+
+@pytest.mark.parametrize(
+    ("head", "form", "names"),
+    [
+        ("400,410,420\n", "{0},{1},{0}", ["400", "410", "420"]),
+        ("time,25,30\n", "{t},{0},{1}", ["time", "25", "30"]),
+        ("19,20,21\n", "{0},{1},{0}", ["column_1", "column_2", "column_3"]),
+    ],
+)
+def test_a_header_of_numbers_is_no_row(head, form, names):
+    assert list(labels_of(lines(head, form))[1].columns) == names
+
+
+@pytest.mark.parametrize(
+    ("cells", "values"),
+    [
+        (["512 MiB", "512 MiB", "1.5 GiB", "2048 KiB"], [512, 512, 1536, 2]),
+        (["250ms", "250ms", "2s", "1.5 min", "40 µs"], [250, 250, 2000, 90_000, 0.04]),
+        (["3 kB/s", "3 kB/s", "2 MB/s", "500 B/s"], [3, 3, 2000, 0.5]),
+        (["800 W"] * 1100 + ["1.2 kW"], [800] * 1100 + [1200]),
+    ],
+)
+def test_a_prefix_may_change_down_a_column(cells, values):
+    _, result = labels_of(pd.DataFrame({"x": cells, "y": 1}), parameters={"window_size": 5000})
+    np.testing.assert_allclose(result.model._stream.window.recent().values[:, 0], values)
+
+
+def test_another_unit_is_a_bad_row():
+    with pytest.raises(InputError, match=r"row 1101.*'3 kg' is not a number in W"):
+        labels_of(pd.DataFrame({"x": ["800 W"] * 1100 + ["3 kg"], "y": 1}))
+
+
+def test_rows_with_no_reading_are_counted_and_the_run_goes_on():
+    table = TABLE.astype(object).assign(at=TIMES)
+    table.loc[7, "heat"], table.loc[90, "load"], table.loc[200, ["heat", "load"]] = (
+        "unavailable",
+        "Unknown",
+        "",
+    )
+    labels, result = labels_of(table)
+    assert (labels, result.n_skipped) == (labels_of(TABLE.drop([7, 90, 200]))[0], 3)
+    assert labels_of(table, fill_missing="previous")[1].n_skipped == 0
+    table.loc[300, "heat"] = ""
+    with pytest.raises(InputError, match=r"row 301.*the value is missing"):
+        labels_of(table)
+
+
+def test_names_alone_do_not_leave_a_reading_out():
+    year = np.random.default_rng(0).integers(1995, 2020, 600)
+    table = TABLE.rename(columns={"heat": "Id"}).assign(
+        year=year, entity_id="sensor.one", state=TABLE["load"]
+    )
+    assert [labels_of(table)[1].columns[name] for name in ("Id", "year")] == ["number", "number"]
+
+
+@pytest.mark.parametrize("code", [-9900, -7999, -6999, -8888])
+def test_a_loggers_code_is_pointed_out(code):
+    with pytest.warns(DriftnestWarning, match=f"--missing={code}"):
+        labels_of(TABLE.assign(heat=TABLE["heat"].where(TABLE.index % 50 > 0, code)))
+
+
+def test_a_title_above_text_is_skipped():
+    rows = "".join(f"web;my parcel {'is late' if n % 2 else 'was lost'}\n" for n in range(60))
+    assert list(labels_of(f"Tickets;\nchannel;body\n{rows}", text="body")[1].columns) == ["channel", "body"]
+
+
+@pytest.mark.parametrize("spell", [json.dumps, lambda answer: json.dumps(answer["data"]["result"], indent=2)])
+def test_a_prometheus_result_gives_a_row_for_each_sample(spell):
+    result = [
+        {
+            "metric": {"__name__": name, "job": "pump"},
+            "values": [[1.77e9 + n, str(pair[place])] for n, pair in enumerate(PAIRS)],
+        }
+        for place, name in enumerate(TABLE)
+    ]
+    content = spell({"status": "success", "data": {"resultType": "matrix", "result": result}})
+    with pytest.warns(DriftnestWarning, match="--pivot series,value"):
+        labels_of(content, "range.json")
+    assert pd.read_parquet("out.parquet")["value"].tolist() == np.ravel(PAIRS).tolist()
+
+
+@pytest.mark.parametrize("line", ["cpu used={0},n={n}i", r'a\ b,site=x\,y t={0},note="a b, c" 17{n:017}'])
+def test_influx_line_protocol_is_refused_by_name(line):
+    with pytest.raises(InputError, match="InfluxDB's line protocol"):
+        labels_of(lines("# DML\n", line), "dump.lp")
+
+
+@pytest.mark.parametrize(
+    ("log", "name"), [("_delta_log/0.json", "Delta"), ("metadata/v1.metadata.json", "Iceberg")]
+)
+def test_a_table_with_a_log_is_refused_by_name(log, name):
+    Path("lake/sales", log).parent.mkdir(parents=True)
+    Path("lake/sales", log).write_text("{}")
+    TABLE.to_parquet("lake/sales/part-0.parquet")
+    with pytest.raises(InputError, match=name):
+        driftnest.run("lake")
+
+
+def test_zeeks_escapes_are_undone():
+    cells = {r"caf\xc3\xa9\x09x": "café\tx", "(empty)": "", r"\x2d": "-", "-": None, r"a\\b\xff": r"a\b\xff"}
+    Path("in.log").write_text(
+        "#separator \\x09\n#fields\tn\tquery\n" + "".join(f"1\t{cell}\n" for cell in cells)
+    )
+    driftnest.run("in.log", "out.jsonl", features="n")
+    assert [row["query"] for row in records("out.jsonl")] == list(cells.values())
+
+
+@pytest.mark.parametrize(
+    ("cell", "spelling"),
+    [("2026-02-28 24:00:00", None), ("28.02.2026 24:00", None), ("02/28/26 24:00", "%m/%d/%y %H:%M")],
+)
+def test_24_o_clock_is_the_next_midnight(cell, spelling):
+    model = labels_of(f"at,x\n{cell},1\n", time="at", time_format=spelling)[1].model
+    assert model._stream.clock.now == pd.Timestamp("2026-03-01").timestamp()
