@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from driftnest.api.run import RunResult, run
     from driftnest.errors import DriftnestWarning, InputError, ModelFileError, RowError
     from driftnest.model.estimator import StreamClusterer
+    from driftnest.model.fleet.estimator import FleetClusterer
     from driftnest.model.keyed import KeyedClusterer
     from driftnest.tracking.alerts.alert import Alert
     from driftnest.tracking.catalog import CatalogEntry, Profile
@@ -39,6 +40,7 @@ _HOMES = {
     "tracking.alerts.alert": ["Alert"],
     "tracking.catalog": ["CatalogEntry", "Profile"],
     "tracking.events": ["Cluster", "Contrast", "Event"],
+    "model.fleet.estimator": ["FleetClusterer"],
     "model.keyed": ["KeyedClusterer"],
     "tracking.summary": ["MicroClusters", "WindowSummary"],
 }
@@ -57,6 +59,7 @@ __all__ = [
     "DenStream",
     "DriftnestWarning",
     "Event",
+    "FleetClusterer",
     "InputError",
     "KeyedClusterer",
     "MicroClusters",

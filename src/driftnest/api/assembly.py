@@ -10,7 +10,7 @@ from pathlib import Path
 from driftnest.api.algorithms import load, read_saved
 from driftnest.api.checks import check_options
 from driftnest.api.inputs import Input
-from driftnest.api.models import plan_model, ready_encoder
+from driftnest.api.models import PERIODS, period_choices, plan_model, ready_encoder
 from driftnest.api.options import Options
 from driftnest.api.resuming import first_choices, resumed
 from driftnest.api.sinks import open_sinks
@@ -24,7 +24,7 @@ from driftnest.io.stamps import are_stamped
 from driftnest.model.learner import Learner, Model, learner_for
 from driftnest.model.parameters import thread_count
 from driftnest.pipeline.alerts import Alerter
-from driftnest.pipeline.batch import Delivery, Position
+from driftnest.pipeline.batch import Delivery
 from driftnest.pipeline.checkpoint import FILE_NAME, Checkpoint, CheckpointFolder
 from driftnest.pipeline.columns import LABEL, TEXT, TIME
 from driftnest.pipeline.examples import TypicalRows
@@ -37,6 +37,8 @@ from driftnest.pipeline.outputs import ALERTS, ROWS, Outputs
 from driftnest.pipeline.pacing import gathered, read_ahead
 from driftnest.pipeline.parsing import cells_of
 from driftnest.pipeline.passthrough import numeric_columns
+from driftnest.pipeline.periods.periods import OpenPeriods, Periods
+from driftnest.pipeline.periods.summing import HeldReadings
 from driftnest.pipeline.runner import Runner
 from driftnest.pipeline.totals import Totals
 from driftnest.report.recorder import Recorder
@@ -72,7 +74,7 @@ class Assembly:
             sample = source.sample()
             if sample is None and options.stop.is_set():
                 return None
-            state = self._first_state(sample, loaded, source.start)
+            state = self._first_state(sample, loaded, source)
         encoding, learner = Encoding.from_plain(state.columns), learner_for(state.model)
         learner.use_threads(options.jobs)
         ready_encoder(options, learner.template)
@@ -81,9 +83,16 @@ class Assembly:
         labeler = Labeler(
             learner, encoding, options.mode, state.waiting, options.is_live and bool(options.alerts)
         )
+        is_to_topic = isinstance(sinks.get(ROWS), KafkaSink)
+        periods = Periods(state.periods, encoding, options.is_live, is_to_topic) if state.periods else None
+        labeler.choices = {PERIODS: period_choices(periods.plan)} if periods else {}
         for name, observer in observers.items():
             observer.begin(state.totals, state.observers.get(name))
-        deliveries = self._deliveries(source, state, encoding, sinks.get(ROWS))
+        deliveries = (
+            self._deliveries(source, state, periods.plan.encoding, None)
+            if periods
+            else self._deliveries(source, state, encoding, sinks.get(ROWS))
+        )
 
         def save_model() -> None:
             if options.save_model and learner.has_learned:
@@ -91,6 +100,7 @@ class Assembly:
 
         runner = Runner(
             labeler=labeler,
+            periods=periods,
             outputs=outputs,
             observers=observers,
             state=state,
@@ -112,10 +122,10 @@ class Assembly:
         self.notes[f"Resumed after row {state.position.n_rows:,}."] = None
         return state
 
-    def _first_state(self, sample: Chunk | None, loaded: Model | None, start: Position) -> Checkpoint:
+    def _first_state(self, sample: Chunk | None, loaded: Model | None, source: Input) -> Checkpoint:
         if sample is None:
             raise InputError("The input has no rows.")
-        model, encoding = plan_model(self.options, sample, loaded)
+        model, encoding, plan = plan_model(self.options, sample, loaded, source.look_ahead())
         kind = sample.reading or format_of(sample.source, ReadOptions(self.options.format))
         self.encoding, self.reading = (
             encoding,
@@ -131,16 +141,16 @@ class Assembly:
             self.notes[
                 "The lines begin with dates. To give alerts dates, and to judge rates, add --time text."
             ] = None
-        if sample.is_sparse and self.options.fill_missing is None and not loaded:
-            self.notes[
-                "The rows are events with different fields, so a number that is absent counts as 0."
-            ] = None
+        if sample.is_sparse and self.options.fill_missing is None and not (loaded or plan):
+            holds = any(column.fills_with_previous for column in encoding.features)
+            absent = "reading holds its last value" if holds else "number counts as 0"
+            self.notes[f"The rows have different fields, and an absent {absent}."] = None
         for hint in encoding.said(leaves_out=False):
             warnings.warn(hint, DriftnestWarning, stacklevel=2)
         if (
             self.options.is_live
             and len(sample.table) < _FEW_ROWS
-            and not (loaded or self.options.features or text)
+            and not (loaded or self.options.features or text or plan)
         ):
             warnings.warn(
                 f"The features were chosen from only {len(sample.table)} row(s): "
@@ -155,7 +165,10 @@ class Assembly:
             names=sample.table.column_names,
             columns=encoding.to_plain(),
             waiting=None,
-            position=start._replace(types=tuple(numeric_columns(sample, encoding).items())),
+            periods=OpenPeriods(plan, [], HeldReadings.start(len(plan.sums))) if plan else None,
+            position=source.start._replace(
+                types=() if plan else tuple(numeric_columns(sample, encoding).items())
+            ),
             totals=Totals(),
             outputs={},
             observers={},
@@ -169,9 +182,7 @@ class Assembly:
         learner.template.sensitivity = options.sensitivity or learner.template.sensitivity
         learner.template.timezone = options.timezone or learner.template.timezone
         if options.reset_reference:
-            learner.changed = frozenset(learner.models())
-            for model in learner.grown_models().values():
-                model.reset_reference()
+            learner.reset_reference()
         recorder = self._recorder(learner, encoding)
         if options.names:
             observers["names"] = NamesFile(
@@ -222,7 +233,8 @@ class Assembly:
             encoding=encoding,
             names=state.names,
             position=state.position,
-            metric=learner_for(model).template.metric,
+            metric="euclidean" if state.periods else learner_for(model).template.metric,
+            warns_of_new_fields=bool(state.periods),
             skips_bad_rows=options.on_bad_row == "skip",
             ledger=source.ledger,
             as_text=sink is None or sink.is_text,
@@ -240,7 +252,9 @@ class Assembly:
         if options.is_live:
             return deliveries
         deliveries = (
-            gathered(deliveries) if options.key and options.roll is None and not is_slow else deliveries
+            gathered(deliveries)
+            if options.key and not options.fleet and options.roll is None and not (is_slow or state.periods)
+            else deliveries
         )
         return self.stack.enter_context(closing(read_ahead(deliveries))) if self.n_threads > 1 else deliveries
 

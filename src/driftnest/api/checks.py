@@ -2,7 +2,9 @@
 
 from pathlib import Path
 
-from driftnest.api.options import OF_THE_MODEL, WRITTEN, Options, names_of
+from driftnest.api.algorithms import TEXT_ALGORITHM
+from driftnest.api.models import default_algorithm
+from driftnest.api.options import OF_THE_MODEL, WRITTEN, Options, names_of, seconds_of
 from driftnest.api.overwriting import refuse_overwriting
 from driftnest.errors import InputError
 from driftnest.io.kafka.client import Topic, is_kafka
@@ -86,6 +88,30 @@ def _check_combinations(options: Options) -> None:
         (
             options.silence_seconds is not None and not options.silence_seconds > 0,
             "--silence must be seconds, a time such as 90s, 5min or 2h, or never.",
+        ),
+        (options.fleet and not options.key, "--fleet needs --key."),
+        (options.sums_up and not (options.time or options.load_model), "--every and --pivot need --time."),
+        (
+            options.sums_up and default_algorithm(options) == TEXT_ALGORITHM,
+            "--every and --pivot take no text.",
+        ),
+        (
+            options.every is not None and not 1e-6 <= (seconds_of(options.every) or 0) <= 1e10,
+            f"--every must be a time such as 500ms, 10s, 1min, 2h or 1d; got {options.every!r}.",
+        ),
+        (not (seconds_of(options.max_late) or 0) >= 0, "--max-late must be a time such as 30s or 5min."),
+        (
+            options.max_late is not None and not (options.sums_up or options.load_model),
+            "--max-late needs --every or --pivot.",
+        ),
+        (
+            options.sums_up and options.fill_missing not in (None, "previous"),
+            "With --every or --pivot, an absent reading holds its last value. Leave out --fill-missing.",
+        ),
+        (options.pivot and len({*options.pivot}) != 2, "--pivot takes two columns: NAME,VALUE."),
+        (
+            options.pivot and options.categories,
+            "With --pivot, each sensor is a number. Leave out --categories.",
         ),
         (options.max_idle is not None and not options.key, "--max-idle needs --key."),
         (

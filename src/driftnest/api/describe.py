@@ -6,6 +6,7 @@ from typing import Any
 from driftnest.api.algorithms import read_saved
 from driftnest.io.times import show_time
 from driftnest.model.estimator import StreamClusterer
+from driftnest.model.fleet.estimator import FleetClusterer
 from driftnest.model.learner import learner_for
 from driftnest.pipeline.checkpoint import Checkpoint
 from driftnest.pipeline.columns import Column
@@ -27,6 +28,8 @@ def describe(path: Path) -> dict[str, Any]:
         "is_keyed": learner.is_keyed,
         "models": [_model_facts(key, each, columns) for key, each in learner.models().items()],
     }
+    if isinstance(model, FleetClusterer) and learner.has_learned:
+        facts["fleet"] = {"keys": len(model.keys_), "unlike_peers": model.unlike_peers()}
     if isinstance(saved, Checkpoint):
         facts["checkpoint"] = {
             "rows_read": saved.position.n_rows,

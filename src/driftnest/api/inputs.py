@@ -7,7 +7,7 @@ from functools import partial
 
 import numpy as np
 
-from driftnest.api.options import Options
+from driftnest.api.options import Options, seconds_of
 from driftnest.errors import InputError
 from driftnest.io.chunk import Chunk, ReadOptions
 from driftnest.io.kafka.client import Topic, is_kafka
@@ -19,10 +19,13 @@ from driftnest.pipeline.checkpoint import Checkpoint, CheckpointFolder
 from driftnest.pipeline.columns import TIME, Column
 from driftnest.pipeline.features import Encoding
 from driftnest.pipeline.following import Follower
-from driftnest.pipeline.intake import content_of, peek
+from driftnest.pipeline.intake import content_of
 from driftnest.pipeline.ledger import Ledger
 from driftnest.pipeline.parsing import parse_chunk
+from driftnest.pipeline.sampling import Patience, peek, sample_of
 from driftnest.pipeline.stored_files import StoredFiles
+
+_PIVOT_SECONDS, _MOST_SECONDS = 10.0, 60.0  # For which a live input is heard before its sensors are settled.
 
 
 class Input:
@@ -33,24 +36,39 @@ class Input:
         self._topic = Topic(options.inputs[0], options.kafka or {}) if is_kafka(options.inputs[0]) else None
         self._reader: TopicReader | None = None
         self._begun: Iterator[Chunk] | None = None  # The sample and what follows it, if that will do.
+        self._first: list[Chunk] = []
         self.ledger: Ledger | None = None
         self.start = Position()
 
     def sample(self) -> Chunk | None:
+        self._first = self._first_chunks()
+        return sample_of(self._first) if self._first else None
+
+    def look_ahead(self) -> Iterator[Chunk]:
+        """Yield all the rows that can be seen before the run: a file's, or the first of a live input."""
+        if self.options.is_live:
+            yield sample_of(self._first, None)
+        else:
+            yield from read_chunks(self.options.inputs, self._reading)
+
+    def _first_chunks(self) -> list[Chunk]:
         options = self.options
+        seconds = min(seconds_of(options.every) or _PIVOT_SECONDS, _MOST_SECONDS) * options.sums_up
+        patience = Patience(seconds, tuple(options.features), next(iter(options.pivot), None))
         if self._topic:
             self.start = self.folder.start() if self.folder else Position()
             with closing(self._open_topic(self._topic, self.start, self._reading)) as reader:
                 self.start = Position(offsets=tuple(sorted(reader.offsets.items())), topic_ids=reader.ids)
                 if self.folder and not options.dry_run:
                     self.folder.commit_start(self.start)
-                return peek(reader.chunks(), is_live=True)[0]
+                return peek(reader.chunks(), patience)[0]
         if options.follow:
             ledger = Ledger(Position(), partial(content_of, []))
             with closing(Follower(options.inputs, self._reading, ledger).chunks()) as chunks:
-                return peek(chunks, is_live=True)[0]
+                return peek(chunks, patience)[0]
         sample, again = peek(
-            self._closed_at_the_end(read_chunks(options.inputs, self._reading)), options.is_live
+            self._closed_at_the_end(read_chunks(options.inputs, self._reading)),
+            patience if options.is_live else None,
         )
         self._begun = again if options.is_live or not self.folder else None
         return sample

@@ -2,16 +2,20 @@
 
 import dataclasses
 import difflib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
+import pyarrow as pa
+
 from driftnest.api.algorithms import DEFAULT_ALGORITHM, TEXT_ALGORITHM, estimator_class
-from driftnest.api.options import Options
+from driftnest.api.options import Options, seconds_of
+from driftnest.api.periods import input_columns, plan_periods
 from driftnest.errors import InputError
 from driftnest.io.chunk import Chunk
 from driftnest.io.stamps import find_stamp_spelling
 from driftnest.io.times import checked_spelling, find_spelling
 from driftnest.model.estimator import StreamClusterer
+from driftnest.model.fleet.estimator import FleetClusterer
 from driftnest.model.keyed import KeyedClusterer
 from driftnest.model.learner import Model, learner_for
 from driftnest.model.parameters import checked_parameters
@@ -27,7 +31,9 @@ from driftnest.pipeline.columns import (
 )
 from driftnest.pipeline.features import Encoding, Wishes
 from driftnest.pipeline.parsing import cells_of, time_cells
+from driftnest.pipeline.periods.plan import NOTHING, Plan
 
+PERIODS = "periods"  # In the metadata of a model.
 # At its usual size, AutoStream would take over 2 GB for 10,000 keys.
 _KEYED_AUTOSTREAM = {"max_micro_clusters": 200, "window_size": 500}
 
@@ -80,7 +86,54 @@ def time_columns(given: str | None, names: list[str]) -> tuple[str | None, str |
     return date.strip(), hours.strip() or None
 
 
-def plan_model(options: Options, sample: Chunk, loaded: Model | None) -> tuple[Model, Encoding]:
+def plan_model(
+    options: Options, sample: Chunk, loaded: Model | None, all_chunks: Iterable[Chunk]
+) -> tuple[Model, Encoding, Plan | None]:
+    saved = loaded.metadata_.get(PERIODS) if loaded is not None and learner_for(loaded).stream else None
+    if saved:
+        options = _with_saved_periods(options, saved)
+    roles, plan = _roles(options, sample), None
+    if options.sums_up:
+        inputs = _with_spelling(input_columns(options, sample, roles), options, sample, roles)
+        if not inputs.with_role(TIME):
+            raise InputError("--every and --pivot need --time.")
+        plan, encoding = plan_periods(options, sample, inputs, all_chunks, saved)
+        if loaded is not None:
+            names = [column.name for column in encoding.columns if column.is_feature or column.name in roles]
+            summed = Chunk(pa.table(dict.fromkeys(names, pa.nulls(0))), "The summed input", 0)
+            features = _encoding_of(loaded, summed, dict(roles), options).features
+            encoding = Encoding([*features, *(each for each in encoding.columns if not each.is_feature)])
+    else:
+        encoding = _with_spelling(_plan_columns(options, sample, loaded, roles), options, sample, roles)
+    return (new_model(options, encoding) if loaded is None else loaded), encoding, plan
+
+
+def period_choices(plan: Plan) -> dict[str, Any]:
+    """Return what a saved model needs to sum up another input in the same way."""
+    column = plan.encoding.with_role(TIME)
+    assert column
+    time = ",".join(filter(None, (column.name, column.partner)))
+    sums = [list(each) for each in plan.sums if each.how != NOTHING]
+    every = plan.every and (f"{plan.every / plan.second:f}s" if plan.second > 1 else plan.every)
+    return {
+        "every": every or None,
+        "pivot": list(plan.pivot),
+        "time": time,
+        "sums": sums,
+        "counts_rows": plan.counts_rows,
+    }
+
+
+def _with_saved_periods(options: Options, saved: dict[str, Any]) -> Options:
+    if options.every is not None and seconds_of(options.every) != seconds_of(saved["every"]):
+        raise InputError(f"The loaded model was made with --every {saved['every']}, and must be used so.")
+    every = saved["every"] if options.every is None else options.every
+    return dataclasses.replace(
+        options, every=every, pivot=options.pivot or saved["pivot"], time=options.time or saved["time"]
+    )
+
+
+def _roles(options: Options, sample: Chunk) -> dict[str, str]:
     roles: dict[str, str] = {}
     date, hours = time_columns(options.time, sample.table.column_names)
     if date == TEXT and TEXT not in map(folded, sample.table.column_names):
@@ -92,6 +145,10 @@ def plan_model(options: Options, sample: Chunk, loaded: Model | None) -> tuple[M
             != role
         ):
             raise InputError(f"{found!r} cannot be both {roles[found]} and {role}.")
+    return roles
+
+
+def _plan_columns(options: Options, sample: Chunk, loaded: Model | None, roles: dict[str, str]) -> Encoding:
     if loaded is None and default_algorithm(options) == TEXT_ALGORITHM:
         encoding = Encoding.plan_text(sample, options.text, roles)
     elif loaded is None:
@@ -99,18 +156,22 @@ def plan_model(options: Options, sample: Chunk, loaded: Model | None) -> tuple[M
             sample, Wishes._make(getattr(options, name) for name in Wishes._fields), roles
         )
         if sample.is_sparse:
-            encoding.plan_filling(0.0, sample)
+            encoding.plan_absences(sample)
         encoding.adjust(options.weights or {}, options.log, sample.source)
     else:
         encoding = _encoding_of(loaded, sample, roles, options)
     if options.fill_missing is not None:
         encoding.plan_filling(options.fill_missing, sample)
+    return encoding
+
+
+def _with_spelling(encoding: Encoding, options: Options, sample: Chunk, roles: dict[str, str]) -> Encoding:
     if time := encoding.with_role(TIME):
         time.partner = next((name for name, role in roles.items() if role == TIME_OF_DAY), time.partner)
         given = options.time_format or sample.time_formats.get(time.name)
         where = f"{sample.source}, column {time.name!r}"
         time.spelling = checked_spelling(given) if given else _spelling(sample, time, where)
-    return (new_model(options, encoding) if loaded is None else loaded), encoding
+    return encoding
 
 
 def _spelling(sample: Chunk, time: Column, where: str) -> str:
@@ -129,7 +190,9 @@ def new_model(options: Options, encoding: Encoding) -> Model:
     algorithm = options.algorithm or default_algorithm(options)
     if encoding.with_role(TEXT) and estimator_class(algorithm).__name__ != "TopicStream":
         raise InputError(f"Text is clustered by the algorithm topics, not by {algorithm}.")
-    is_keyed_default = options.key and estimator_class(algorithm).__name__ == "AutoStream"
+    is_keyed_default = (
+        options.key and not options.fleet and estimator_class(algorithm).__name__ == "AutoStream"
+    )
     settings = (
         encoding.model_parameters()
         | ({} if options.encoder is None else {"encoder": options.encoder})
@@ -149,13 +212,15 @@ def new_model(options: Options, encoding: Encoding) -> Model:
     if settings.get("metric") == "haversine" and encoding.width != 2:
         raise InputError("haversine needs two features. Name them with --features LATITUDE,LONGITUDE.")
     model = make_estimator(algorithm, settings)
-    return KeyedClusterer(model, max_idle=options.max_idle) if options.key else model
+    if not options.key:
+        return model
+    return (FleetClusterer if options.fleet else KeyedClusterer)(model, max_idle=options.max_idle)
 
 
 def _encoding_of(model: Model, sample: Chunk, roles: dict[str, str], options: Options) -> Encoding:
     """Return the features that a loaded model was made with, and this input's other columns."""
     learner = learner_for(model)
-    is_keyed, stream, learns = learner.is_keyed, learner.stream, options.learn
+    is_keyed, stream, learns = learner.has_keys, learner.stream, options.learn
     if stream is None:
         raise InputError("The loaded model has seen no rows. Give its settings with --set.")
     if "encoder" in learner.settings:
@@ -182,6 +247,8 @@ def _encoding_of(model: Model, sample: Chunk, roles: dict[str, str], options: Op
         raise InputError(
             f"The loaded model was made {'with' if is_keyed else 'without'} --key, and must be used so."
         )
+    if options.fleet and learner.is_keyed:
+        raise InputError("The loaded model was made without --fleet, and must be used so.")
     if learns:
         stream.clock.check(TIME in roles.values())
     used = {find_column(column.name, names, sample.source) for column in saved.features}

@@ -16,6 +16,7 @@ from typing import Any
 from driftnest.api.algorithms import CLASS_NAMES, DEFAULT_ALGORITHM
 
 PathLike = str | os.PathLike[str]
+SECONDS = {"ms": 0.001, "s": 1, "min": 60, "h": 3600, "d": 86_400}
 # The traits of an option.
 OF_THE_MODEL = "a loaded model keeps its own"
 OF_THE_TABLE = "it says how to read a table, so `compare` has it too"
@@ -35,6 +36,14 @@ def option(
 
 def names_of(trait: str) -> list[str]:
     return [each.name for each in fields(Options) if trait in each.metadata["traits"]]
+
+
+def seconds_of(value: Any) -> float | None:
+    """Read a duration such as 90, "5min" or a timedelta. NaN is one that makes no sense."""
+    if value is None or isinstance(value, timedelta):
+        return value.total_seconds() if value is not None else None
+    found = re.fullmatch(rf"(\d{{1,15}}\.?\d*) *({'|'.join(SECONDS)})?", str(value).strip().lower())
+    return float(found[1]) * SECONDS[found[2] or "s"] if found else math.nan
 
 
 _FEATURES, _SPACE = (OF_THE_MODEL, OF_THE_TABLE, COLUMNS), (OF_THE_MODEL, OF_THE_TABLE, WORD)
@@ -88,6 +97,17 @@ class Options:
         "FORMAT", "number, day-first, month-first, or a format such as %d/%m/%Y.", OF_THE_TABLE
     )
     key: str | None = option("COLUMN", "Keep an independent model for each value.", COLUMNS)
+    fleet: bool = option(
+        None, "With --key: let all keys share one catalog of clusters.", default=False, flags=("--fleet",)
+    )
+    every: Any = option("TIME", "Sum rows up into one for each period and key, such as 1min.")
+    pivot: Sequence[str] = option(
+        "NAME,VALUE", "Read a table in long form: each value of NAME becomes a feature.", COLUMNS, default=()
+    )
+    max_late: Any = option(
+        "TIME",
+        "How long a period waits for late rows. Default: one period, up to 1min; for files, as needed.",
+    )
     max_idle: Any = option(
         "TIME", "Drop a key idle for this long: rows, or with --time, such as 2h.", OF_THE_MODEL
     )
@@ -201,6 +221,8 @@ class Options:
             elif WORD in traits and isinstance(value, str):
                 value = value.strip().lower()
             setattr(self, each.name, value)
+        if len(self.pivot) == 1:
+            self.pivot = [name.strip() for name in self.pivot[0].split(",")]
         if self.encoder is not None and not callable(self.encoder):
             name = os.fspath(self.encoder).strip()
             self.encoder = name.lower() if name.lower() in ("words", "log") else name
@@ -220,29 +242,18 @@ class Options:
     @property
     def silence_seconds(self) -> float | None:
         """None is a limit that is learned, and NaN one that makes no sense."""
-        if isinstance(self.silence, timedelta):
-            return self.silence.total_seconds()
-        is_number = isinstance(self.silence, int | float) and not isinstance(self.silence, bool)
-        return (
-            self.silence
-            if is_number or self.silence is None
-            else math.inf
-            if self.silence == "never"
-            else math.nan
-        )
+        return math.inf if self.silence in ("never", math.inf) else seconds_of(self.silence)
+
+    @property
+    def sums_up(self) -> bool:
+        return self.every is not None or bool(self.pivot)
 
     @property
     def roll_limits(self) -> tuple[float, float]:
         """The bytes and the seconds. Either is NaN if it makes no sense."""
-        if isinstance(self.roll, timedelta):
-            return math.inf, self.roll.total_seconds()
-        found = re.fullmatch(
-            r"(\d{1,15}\.?\d*) *(?:([kmgt]?)(i?)b|(s|min|h|d))?", str(self.roll).strip().lower()
-        )
+        found = re.fullmatch(r"(\d{1,15}\.?\d*) *(?:([kmgt]?)(i?)b)?", str(self.roll).strip().lower())
         if not found:
-            return (math.inf if self.roll is None else math.nan), math.inf
-        if found[4]:
-            return math.inf, float(found[1]) * {"s": 1, "min": 60, "h": 3600, "d": 86_400}[found[4]]
+            return math.inf, math.inf if self.roll is None else seconds_of(self.roll) or math.nan
         return float(found[1]) * (1024 if found[3] else 1000) ** " kmgt".index(found[2] or " "), math.inf
 
     @property

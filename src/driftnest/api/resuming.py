@@ -9,7 +9,7 @@ from typing import Any
 
 from driftnest.api.algorithms import estimator_class
 from driftnest.api.models import default_algorithm, new_model, time_columns
-from driftnest.api.options import COLUMNS, FREE, READ, WRITTEN, Options, names_of
+from driftnest.api.options import COLUMNS, FREE, READ, WRITTEN, Options, names_of, seconds_of
 from driftnest.errors import InputError
 from driftnest.io.chunk import ReadOptions
 from driftnest.io.kafka.client import is_kafka
@@ -38,6 +38,7 @@ _MEANINGS: dict[str, Callable[[Any, Options], Any]] = {
     "fill_missing": lambda rule, _: rule if rule in (None, "previous", "median") else float(rule),
     "labels": lambda when, options: when if when == "predict" else replace(options, labels=when).mode,
     "format": lambda name, options: format_of(options.inputs[0], ReadOptions(name)),
+    **dict.fromkeys(("every", "max_late"), lambda span, _: seconds_of(span)),
     "encoding": lambda name, _: codecs.lookup(name).name,
     "delimiter": lambda mark, _: given_delimiter(mark),
     "output_format": lambda name, options: output_format_of(options.output or "", name),
@@ -75,6 +76,8 @@ def _comparisons(options: Options, state: Checkpoint) -> Iterator[tuple[Any, ...
     """Yield the old and the new meaning of all that either run asked for."""
     yield "input", state.choices.get("input"), _kind_of_input(options)
     asked = [name for name in _LASTING if name in state.asked or options.asks_for(name)]
+    sums = state.periods.plan.sums if state.periods else []
+    known = list(dict.fromkeys([*state.names, *(name for each in sums for name in each[:2])]))
     for name in asked:
         if name not in (*_AS_SETTINGS, "parameters", "max_idle"):
             values = (
@@ -90,7 +93,7 @@ def _comparisons(options: Options, state: Checkpoint) -> Iterator[tuple[Any, ...
                     ),
                 )
             elif name in names_of(COLUMNS):
-                yield name, *(_columns(value, state.names) for value in values)
+                yield name, *(_columns(value, known) for value in values)
             else:
                 yield name, *(_meaning(name, value, options) for value in values)
     if options.load_model:

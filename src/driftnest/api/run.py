@@ -92,6 +92,10 @@ def run(
     time: str | None = None,
     time_format: str | None = None,
     key: str | None = None,
+    fleet: bool = False,
+    every: Any = None,
+    pivot: Sequence[str] = (),
+    max_late: Any = None,
     max_idle: Any = None,
     scale: str | None = None,
     metric: str | None = None,
@@ -161,7 +165,7 @@ def run(
                 Totals(),
             )
         runner.run(deliveries)
-        runner.outputs.judge_skipping(is_finished=not options.stop.is_set())
+        runner.outputs.judge_skipping(runner.state.position.n_rows, is_finished=not options.stop.is_set())
     return RunResult(
         runner.labeler.described_model(),
         tuple(assembly.notes),

@@ -55,6 +55,10 @@ def _lines(facts: dict[str, Any]) -> list[str]:
 
     lines = [f"Algorithm: {facts['algorithm']}", f"Parameters: {listed(facts['parameters'])}"]
     lines += [f"Columns: {listed(facts['columns'])}"] if facts["columns"] else []
+    if fleet := facts.get("fleet"):
+        from driftnest.cli.summary import peer_lines
+
+        lines += [f"Fleet: {fleet['keys']:,} keys", *peer_lines(fleet["unlike_peers"])]
     if checkpoint := facts.get("checkpoint"):
         lines.append(
             "Checkpoint: {rows_read:,} rows read, {rows_written:,} written, {rows_skipped:,} skipped".format(

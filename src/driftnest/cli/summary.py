@@ -9,6 +9,7 @@ from rich.text import Text
 
 from driftnest.api.run import RunResult
 from driftnest.cli.session import console, printable, say
+from driftnest.model.fleet.estimator import FleetClusterer
 from driftnest.model.keyed import KeyedClusterer
 from driftnest.model.learner import learner_for
 from driftnest.model.scaling import Scaler
@@ -45,8 +46,9 @@ def print_summary(result: RunResult) -> None:
     name = type(learner.template).__name__
     say(
         f"{name}{radius} labeled {totals.n_rows:,} rows in {result.seconds:.1f} s. "
-        + (f"Keys: {len(learner.models()):,}." if is_keyed else f"Ids used: {totals.n_ids:,}.")
-        + f" Noise: {result.n_noise / totals.n_rows:.1%}."
+        + f"Keys: {len(learner.keys()):,}. " * learner.has_keys
+        + f"Ids used: {totals.n_ids:,}. " * (not is_keyed)
+        + f"Noise: {result.n_noise / totals.n_rows:.1%}."
     )
     if totals.n_skipped:
         say(f"Bad rows skipped: {totals.n_skipped:,}.")
@@ -59,9 +61,17 @@ def print_summary(result: RunResult) -> None:
         console.print(key_table(model))
     elif totals.n_ids:
         console.print(_cluster_table(result))
+    if isinstance(model, FleetClusterer):
+        for line in peer_lines(model.unlike_peers()):
+            say(line)
     if totals.classes:
         console.print(_score_table(totals, is_keyed))
     return None
+
+
+def peer_lines(reasons: dict[str, str]) -> list[str]:
+    lines = [f"  {key} {reason}" for key, reason in list(reasons.items())[:ROWS_SHOWN]]
+    return [f"Keys unlike their peers: {len(reasons) or 'none'}.", *lines]
 
 
 def print_plan(result: RunResult) -> None:
@@ -72,6 +82,7 @@ def print_plan(result: RunResult) -> None:
         became = f"{'feature' if column.is_feature else 'no feature'}: {column.kind}"
         doubt = findings[column.name][0].name if column.is_feature and column.name in findings else None
         details = [
+            *filter(None, [result._encoding.origins.get(column.name)]),
             *_marks(column),
             *[f"missing values become {'the one before' if column.fills_with_previous else column.fill}"]
             * (column.fill is not None),

@@ -6,9 +6,9 @@ from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
+from driftnest.api.options import SECONDS
 from driftnest.errors import InputError
 
-_SECONDS = {"ms": 0.001, "s": 1, "min": 60, "h": 3600, "d": 86_400}
 _WORDS = {"true": True, "false": False, "none": None}
 
 
@@ -58,8 +58,8 @@ def kafka_settings(pairs: list[str] | None, file: str | None) -> dict[str, str]:
 def value(text: str) -> Any:
     if text.lower() in _WORDS:
         return _WORDS[text.lower()]
-    if duration := re.fullmatch(rf"(\d{{1,8}}\.?\d*) *({'|'.join(_SECONDS)})", text.lower()):
-        return timedelta(seconds=float(duration[1]) * _SECONDS[duration[2]])
+    if duration := re.fullmatch(rf"(\d{{1,8}}\.?\d*) *({'|'.join(SECONDS)})", text.lower()):
+        return timedelta(seconds=float(duration[1]) * SECONDS[duration[2]])
     try:
         literal = ast.literal_eval(text)
     except (ValueError, SyntaxError):

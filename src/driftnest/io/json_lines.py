@@ -88,6 +88,18 @@ class JsonRows:
                 new.setdefault(row, []).append(name)
 
 
+def widen(chunk: Chunk, names: Sequence[str]) -> None:
+    """Read a chunk's objects again, with the columns that later rows have shown. Given none, find them."""
+    assert chunk.objects is not None
+    again = JsonRows(chunk.source, names).chunk(chunk.objects.to_pylist())
+    chunk.table, chunk.new_fields, chunk.typed, chunk.is_sparse = (
+        again.table,
+        again.new_fields,
+        again.typed,
+        again.is_sparse,
+    )
+
+
 def read_json_lines(blocks: Iterator[str], path: str, options: ReadOptions) -> Iterator[Chunk]:
     rows, n_lines = JsonRows(display_name(path), options.columns), 0
     lines: list[str] = []
@@ -130,7 +142,10 @@ def _are_events(records: list[dict[str, Any]]) -> bool:
     """Tell whether rows differ in their fields by design, and not because a few lack a value."""
     shapes = Counter(frozenset(name.strip().casefold() for name in record) for record in records)
     usual = shapes.most_common(1)[0][1] if shapes else 0
-    return any(shape & _OF_EVENTS for shape in shapes) or len(records) - usual >= max(len(records) / 10, 3)
+    return (
+        any(shape & _OF_EVENTS for shape in shapes)
+        or len(records) - usual >= min(max(len(records) / 10, 3), len(records) / 3) > 0
+    )
 
 
 def _parse(line: str) -> tuple[dict[str, Any], str]:

@@ -61,7 +61,7 @@ def raise_alerts(
                 first_row + offset,
                 times[offset:stop],
                 watch.incidents,
-                detecting.rules_of(stream, watch),
+                detecting.rules_of(stream, watch.detectors),
             )
             part = slice(start, offset + n_taken)
             for turn in watch.take(values[part], times[part], labels[part], limits):
@@ -129,7 +129,7 @@ def _opening(stream: "Stream", watch: Watch, tally: Any, raised_row: int, raised
             raised_time=raised_time,
             severity=severity("new" if is_new else "back", size),
             summary="",
-            contrasts=_contrasts(levels, strengths, stream.names),
+            contrasts=contrasts_of(levels, strengths, stream.names),
             swings=_swings(watch.values[:n_before], watch.values[own], own, stream.names),
             examples=watch.values[shown],
             example_rows=tuple((first_held + shown).tolist()),
@@ -154,13 +154,17 @@ def _closing(stream: "Stream", watch: Watch, tally: Any, raised_row: int, raised
 
 
 def _against_usual(stream: "Stream", watch: Watch, values: Floats) -> tuple[Floats, Floats]:
-    """Return the level of these rows and of the usual clusters, and their distance on each feature."""
-    catalog, geometry, ids = stream.catalog, stream.geometry, watch.tallies["cluster"]
-    is_known = np.isin(ids, catalog.lives["id"])
+    ids = watch.tallies["cluster"]
+    is_known = np.isin(ids, stream.catalog.lives["id"])
     shares = (watch.shares() + 1e-6 * (ids == watch.home) + 1e-12)[is_known]
     if not len(shares):
         return values[[0, 0]], np.zeros(values.shape[1])
-    places, shares = catalog.lives["id"].searchsorted(ids[is_known]), shares / shares.sum()
+    return distances_from(stream, ids[is_known], shares / shares.sum(), values)
+
+
+def distances_from(stream: "Stream", ids: Ints, shares: Floats, values: Floats) -> tuple[Floats, Floats]:
+    """Return the level of these rows and of a mix of clusters, and their distance on each feature."""
+    catalog, geometry, places = stream.catalog, stream.geometry, stream.catalog.lives["id"].searchsorted(ids)
     usual, positions = shares @ catalog.means[places], geometry.positions(values)
     variance = shares @ (np.maximum(catalog.variances[places], 0) + (catalog.means[places] - usual) ** 2)
     means = np.array([positions.mean(axis=0), usual])
@@ -206,10 +210,10 @@ def _swings(
     steps = np.abs(np.diff(during, axis=0))[is_unbroken], np.abs(np.diff(before, axis=0))
     pair, medians = (np.array([average(each, axis=0) for each in steps]) for average in (np.mean, np.median))
     ratios = medians[0] / (pair[1] + medians[0] / 100 + 1e-300)
-    return _contrasts(pair, ratios * (ratios > _CLEAR_SWING), names)
+    return contrasts_of(pair, ratios * (ratios > _CLEAR_SWING), names)
 
 
-def _contrasts(pair: Floats, strengths: Floats, names: tuple[str, ...] | None) -> tuple[Contrast, ...]:
+def contrasts_of(pair: Floats, strengths: Floats, names: tuple[str, ...] | None) -> tuple[Contrast, ...]:
     return tuple(
         Contrast._make(
             [names[feature] if names else feature, *pair[:, feature].tolist(), float(strengths[feature])]

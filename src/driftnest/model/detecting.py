@@ -40,7 +40,7 @@ def watched_features(stream: "Stream") -> Ints:
     return np.flatnonzero(is_watched)
 
 
-def learn_steps(stream: "Stream", watch: Watch) -> None:
+def learn_steps(stream: "Stream", detectors: bank.Detectors) -> None:
     """A change of one rounding step is never rare."""
     features, values = watched_features(stream), stream.window.recent().values
     if len(features) and len(values):
@@ -50,9 +50,9 @@ def learn_steps(stream: "Stream", watch: Watch) -> None:
         # Whole numbers have a step of 1, unless they have only ever been a flag.
         if len(whole := (sample == np.rint(sample)).all(axis=0).nonzero()[0]):
             own = values.take(features[whole], 1)
-            is_count = (own.min(axis=0) < 0) | (own.max(axis=0) > 1) | (watch.detectors.steps[whole] >= 1)
+            is_count = (own.min(axis=0) < 0) | (own.max(axis=0) > 1) | (detectors.steps[whole] >= 1)
             steps[whole] = np.maximum(steps[whole], is_count)
-        watch.detectors.steps = 1.01 * steps + 1e-9 * np.abs(sample).min(axis=0) + 1e-100
+        detectors.steps = 1.01 * steps + 1e-9 * np.abs(sample).min(axis=0) + 1e-100
 
 
 def find(stream: "Stream", watch: Watch, values: Floats, times: Floats, labels: Ints) -> Records:
@@ -63,7 +63,7 @@ def find(stream: "Stream", watch: Watch, values: Floats, times: Floats, labels: 
         if zone := stream.settings["timezone"]:
             moments = pa.array(clock.astype(np.int64)).cast(pa.timestamp("s", zone))
             clock = pc.local_timestamp(moments).cast(pa.int64()).to_numpy().astype(float)
-    rules = rules_of(stream, watch)
+    rules = rules_of(stream, watch.detectors)
     return watch.detectors.scan(
         values.take(features, 1),
         times,
@@ -76,8 +76,8 @@ def find(stream: "Stream", watch: Watch, values: Floats, times: Floats, labels: 
     )
 
 
-def rules_of(stream: "Stream", watch: Watch) -> Rules:
-    return _scaled(RULES, stream.settings["sensitivity"], len(watch.detectors.steps))
+def rules_of(stream: "Stream", detectors: bank.Detectors) -> Rules:
+    return _scaled(RULES, stream.settings["sensitivity"], len(detectors.steps))
 
 
 def is_date(time: float) -> bool:

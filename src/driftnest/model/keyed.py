@@ -2,7 +2,6 @@
 
 import copy
 import heapq
-import itertools
 import math
 import os
 import warnings
@@ -13,16 +12,16 @@ from functools import partial
 from typing import IO, Any, Self
 
 import numpy as np
-import pyarrow as pa
 from sklearn.base import clone
 
-from driftnest.errors import DriftnestWarning, InputError, RowError
+from driftnest.errors import DriftnestWarning, InputError
 from driftnest.kernels.arrays import Floats, Ints
 from driftnest.model.alerting import with_key
 from driftnest.model.estimator import StreamClusterer
 from driftnest.model.key_models import KeyModels, YoungKey
+from driftnest.model.keys import MAX_KEYS, checked_idle_limit, places_by_key
 from driftnest.model.notebook import ROWS_SHOWN, html_table
-from driftnest.model.parameters import DURATION, checked_parameters, one_of, positive, thread_count
+from driftnest.model.parameters import checked_parameters, thread_count
 from driftnest.model.recovery import savepoint
 from driftnest.model.stream import Call, Outcome, Stream
 from driftnest.model.threads import results_in_order
@@ -35,9 +34,7 @@ from driftnest.tracking.alerts.alert import Alert
 from driftnest.tracking.catalog import CatalogEntry
 from driftnest.tracking.events import Event, altered, with_profiles
 
-MAX_KEYS = 1_000_000
 _EXPIRED_KEYS_KEPT, _ROWS_IN_A_JOB = 100_000, 500
-_IDLE_LIMITS = positive() | DURATION | one_of(None)
 _NO_LABELS = np.empty(0, np.int64)
 _CHANGED = "_models", "_last_seen", "_next_ids", "_advice"  # In place, by a call.
 # Takes a key's metadata, its rows, and their places in the call. It may change the first two.
@@ -78,10 +75,8 @@ class KeyedClusterer:
     """
 
     def __init__(self, model: StreamClusterer, *, max_idle: Any = None, n_jobs: int | None = None) -> None:
-        if not _IDLE_LIMITS.accepts(max_idle):
-            raise InputError(f"max_idle must be {_IDLE_LIMITS.description}; got {max_idle!r}.")
         self.model: StreamClusterer = clone(model).set_params(**checked_parameters(model))
-        self.max_idle, self.n_jobs = _IDLE_LIMITS.plain(max_idle), n_jobs
+        self.max_idle, self.n_jobs = checked_idle_limit(max_idle), n_jobs
         self._models = KeyModels(self.model)
         self.metadata_: dict[str, Any] = {}
         self.labels_, self.outlier_scores_ = _NO_LABELS, np.empty(0)
@@ -375,27 +370,3 @@ def _shares(groups: dict[str, Ints]) -> Iterator[list[tuple[str, Ints]]]:
             yield some
             some, n_rows = [], 0
     yield some
-
-
-def places_by_key(keys: Any, n_rows: int) -> dict[str, Ints]:
-    """Return each key and the places of its rows, in order of first appearance."""
-    try:
-        text = (
-            keys
-            if isinstance(keys, pa.ChunkedArray)
-            else pa.chunked_array([pa.array(keys, from_pandas=True)])
-        ).cast(pa.string())
-    except (pa.ArrowException, TypeError) as error:
-        raise InputError(f"keys must be all text or all numbers ({error}).") from None
-    if len(text) != n_rows or isinstance(keys, str):
-        raise InputError(f"keys must hold one value for each of the {n_rows} rows.")
-    if text.null_count:
-        raise RowError("its key is missing.", text.to_pylist().index(None))
-    encoded = text.combine_chunks().dictionary_encode()
-    numbers = encoded.indices.to_numpy()
-    order = numbers.astype(np.min_scalar_type(len(encoded.dictionary))).argsort(kind="stable")
-    bounds = itertools.pairwise([0, *np.bincount(numbers).cumsum().tolist()])
-    return {
-        key: order[start:stop]
-        for key, (start, stop) in zip(encoded.dictionary.to_pylist(), bounds, strict=True)
-    }

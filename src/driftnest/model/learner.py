@@ -5,7 +5,7 @@ It takes rows that are already checked, and keeps no savepoints: an exception en
 
 import copy
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, ClassVar, NamedTuple
 
@@ -15,14 +15,16 @@ from driftnest.kernels.arrays import Floats, Ints
 from driftnest.model import lookahead
 from driftnest.model.alerting import with_key
 from driftnest.model.estimator import StreamClusterer
-from driftnest.model.keyed import KeyedClusterer, Prepare, places_by_key
+from driftnest.model.fleet.estimator import FleetClusterer
+from driftnest.model.keyed import KeyedClusterer, Prepare
+from driftnest.model.keys import places_by_key
 from driftnest.model.recovery import savepoint
 from driftnest.model.stream import Call, Outcome, Stream
 from driftnest.tracking.alerts.alert import Alert
 from driftnest.tracking.catalog import Note
 from driftnest.tracking.events import Event
 
-Model = StreamClusterer | KeyedClusterer
+Model = StreamClusterer | KeyedClusterer | FleetClusterer
 
 
 class Answer(NamedTuple):
@@ -34,7 +36,8 @@ class Answer(NamedTuple):
 
 
 class Learner(ABC):
-    is_keyed: ClassVar[bool]
+    is_keyed: ClassVar[bool] = False  # Whether each key has a model of its own.
+    has_keys: ClassVar[bool] = False
     model: Any
     template: StreamClusterer  # It holds the parameters.
     notes: dict[Any, dict[int, Note]] | None = None  # By key, as a names file has them.
@@ -100,6 +103,18 @@ class Learner(ABC):
     def n_rows_of(self, key: Any) -> int:
         return self.models()[key].n_rows_seen_
 
+    def keys(self) -> Collection[Any]:
+        return self.models()
+
+    def memories_of(self, keys: Any, n_rows: int) -> Iterator[tuple[dict[str, Any], Ints]] | None:
+        """If keys share a model, yield what is carried for each, and the places of its rows."""
+        return None
+
+    def reset_reference(self) -> None:
+        self.changed = frozenset(self.models())
+        for model in self.grown_models().values():
+            model.reset_reference()
+
     @property
     def settings(self) -> dict[str, Any]:
         return self.template._settings
@@ -164,10 +179,13 @@ class Learner(ABC):
         """Return rows as this model takes them, or refuse them."""
         return self.template._check_rows(self.stream or self.template._fitted, X)
 
+    def _prepared(self, rows: Floats, prepare: Prepare | None) -> Floats:
+        if prepare:
+            prepare(self.model.metadata_, rows, slice(None))
+        return rows
+
 
 class PlainLearner(Learner):
-    is_keyed = False
-
     def __init__(self, model: StreamClusterer) -> None:
         self.model = self.template = model
 
@@ -214,14 +232,9 @@ class PlainLearner(Learner):
     def models(self) -> Mapping[Any, StreamClusterer]:
         return {None: self.model} if self.has_learned else {}
 
-    def _prepared(self, rows: Floats, prepare: Prepare | None) -> Floats:
-        if prepare:
-            prepare(self.model.metadata_, rows, slice(None))
-        return rows
-
 
 class KeyedLearner(Learner):
-    is_keyed = True
+    is_keyed = has_keys = True
 
     def __init__(self, model: KeyedClusterer) -> None:
         self.model, self.template = model, model.model
@@ -276,5 +289,65 @@ class KeyedLearner(Learner):
         models.grow(notes.keys() & models.young.keys())
 
 
+class FleetLearner(Learner):
+    has_keys = True
+    model: FleetClusterer
+
+    def __init__(self, model: FleetClusterer) -> None:
+        self.model, self.template = model, model.model
+
+    @property
+    def stream(self) -> Stream | None:
+        return vars(self.template).get("_stream")
+
+    def begin(self, names: tuple[str, ...] | None, n_features: int, timed: bool) -> Stream:
+        self.model._begin(np.empty((0, n_features)), names, timed)
+        self.template._stream.set_notes((self.notes or {}).get(None, {}))
+        return self.template._stream
+
+    def learn(
+        self, rows: Floats, keys: Any, times: Floats | None, immediate: bool, prepare: Prepare | None
+    ) -> Answer:
+        return self._answer(self._prepared(rows, prepare), keys, times, learns=True)
+
+    def judge(self, rows: Floats, keys: Any, times: Floats | None, prepare: Prepare | None) -> Answer:
+        return self._answer(self._prepared(rows, prepare), keys, times, learns=False)
+
+    def look_up(self, rows: Floats, keys: Any, prepare: Prepare | None) -> tuple[Ints, Floats]:
+        """A new key learns its offset even so."""
+        return self.judge(rows, keys, None, prepare)[:2]
+
+    def flush(self) -> None:
+        self.model.flush()
+
+    def models(self) -> Mapping[Any, StreamClusterer]:
+        return {None: self.template} if self.has_learned else {}
+
+    def n_rows_of(self, key: Any) -> int:
+        return self.model.n_rows_seen_
+
+    def keys(self) -> Collection[Any]:
+        return self.model._driver.members.numbers if self.model._driver else ()
+
+    def metadata_of(self, key: str | None) -> dict[str, Any]:
+        return super().metadata_of(None)
+
+    def memories_of(self, keys: Any, n_rows: int) -> Iterator[tuple[dict[str, Any], Ints]]:
+        for key, places in places_by_key(keys, n_rows).items():
+            yield self.model._fitted.members.memories.setdefault(key, {}), places
+
+    def reset_reference(self) -> None:
+        if self.model._driver:
+            self.model._driver.members.shifts[:] = 0.0
+
+    def _answer(self, rows: Floats, keys: Any, times: Floats | None, learns: bool) -> Answer:
+        call, driver = self.model._feed(rows, keys, times, learns, self.notes is not None), self.model._fitted
+        return Answer(
+            call.labels, call.scores_or_scratch(), driver.stream.outcome.events, driver.alerts, call.names
+        )
+
+
 def learner_for(model: Model) -> Learner:
+    if isinstance(model, FleetClusterer):
+        return FleetLearner(model)
     return KeyedLearner(model) if isinstance(model, KeyedClusterer) else PlainLearner(model)

@@ -1,6 +1,7 @@
 """Drive an algorithm over a stream, so that the result never depends on how rows are cut into calls."""
 
 from bisect import bisect
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -110,6 +111,8 @@ class Stream:
     advice: list[str] = field(default_factory=list)  # Not yet passed on to the user.
     metadata: dict[str, Any] = field(default_factory=dict)
     outcome: Outcome = field(default_factory=Outcome)
+    # It hears each row's immediate label in place of a watch, while a fleet feeds the stream.
+    listener: Callable[[Ints, Sequence[Birth]], None] | None = None
 
     def feed(self, call: Call) -> None:
         window, start = self.window, 0
@@ -156,7 +159,7 @@ class Stream:
             )
         if self.watch and not self.watch.is_primed:
             self.watch.prime(self.catalog.lives, self.window.recent().labels, len(watched_features(self)))
-            learn_steps(self, self.watch)
+            learn_steps(self, self.watch.detectors)
 
     def values_of(self, rows: Floats) -> Floats:
         return rows
@@ -321,7 +324,7 @@ class Stream:
         self.prune_catalog()
         if self.watch:
             self.watch.keep_only(self.catalog.lives["id"])
-            learn_steps(self, self.watch)
+            learn_steps(self, self.watch.detectors)
         if self.watch and closes and not engine.is_prompt:
             rows, times = (array[-n_open:] for array in self.window.recent()[:2])
             self.outcome.alerts += raise_alerts(self, rows, times, self.evidence(labels, None), is_late=True)
@@ -344,7 +347,9 @@ class Stream:
         for birth in births:
             self._admit(birth, place.start + birth.place - birth.ages)
         self.name_rows(piece)
-        if self.watch and self.engine.is_prompt:
+        if self.listener:
+            self.listener(self.evidence(piece.labels, scores), births)
+        elif self.watch and self.engine.is_prompt:
             labels = self.evidence(piece.labels, scores)
             self.outcome.alerts += raise_alerts(self, self.values_of(piece.rows), times, labels, births)
 

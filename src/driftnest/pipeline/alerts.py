@@ -59,10 +59,10 @@ class Alerter(Observer):
             return
         now, learner, alerts = time.monotonic(), labeler.learner, []
         if (batch := delivery.batch) is not None:
-            keys = batch.extras["keys"].unique().to_pylist() if learner.is_keyed else ()
+            keys = batch.extras["keys"].unique().to_pylist() if learner.has_keys else ()
             alerts = [self._over(key, labeler) for key in self.silence.arrive(keys, now, bool(delivery.lag))]
         silent = (
-            self.silence.newly_silent(now, learner.models())
+            self.silence.newly_silent(now, learner.keys())
             if self.min_severity <= _SEVERITY_OF_SILENCE
             else ()
         )
@@ -109,7 +109,14 @@ class Alerter(Observer):
             isinstance(record["time"], str),
             alert.cause == "missing" and alert.cluster < 0 and not alert.ratio,
         )
-        if not is_by_the_clock:
+        silent = [
+            each["feature"] for each in contrasts if examples and examples[-1].get(each["feature"], 0) is None
+        ]
+        if alert.cause == "stuck" and silent:  # Its last reading has only been held.
+            record["summary"] = (
+                f"{silent[0]}{f' at {alert.key}' * (alert.key is not None)} has stopped sending."
+            )
+        elif not is_by_the_clock:
             record["summary"] = sentence(alert, worded, swings, is_dated)
         if self.listener:
             said = [alert.summary] if is_by_the_clock else moves(alert, worded, swings, is_dated)

@@ -14,6 +14,7 @@ from driftnest.errors import InputError
 from driftnest.model.learner import Learner, Model, learner_for
 from driftnest.pipeline.batch import Batch, Position
 from driftnest.pipeline.features import Encoding
+from driftnest.pipeline.periods.periods import OpenPeriods
 from driftnest.pipeline.totals import Totals
 from driftnest.storage import files
 from driftnest.storage.container import Document, Part
@@ -35,6 +36,7 @@ class Checkpoint:
     names: list[str]
     columns: list[dict[str, Any]]
     waiting: Batch | None
+    periods: OpenPeriods | None
     position: Position
     totals: Totals
     outputs: dict[str, Any]

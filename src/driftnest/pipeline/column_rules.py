@@ -14,7 +14,7 @@ from driftnest.io.chunk import Chunk
 from driftnest.io.numbers import is_missing, is_text
 from driftnest.io.units import units_in
 from driftnest.kernels.arrays import Floats
-from driftnest.pipeline.columns import FREE_TEXT, Column, decoded
+from driftnest.pipeline.columns import FREE_TEXT, KEY, Column, decoded
 from driftnest.pipeline.parsing import parse_column
 
 _ID = r"(?i:(.*[ _.-])?(id|uuid|guid)|index|row|unnamed: \d+|__index_level_\d+__)|.*[a-z](Id|ID)"
@@ -24,8 +24,15 @@ _CALENDAR = (
     r"day[ _]?of[ _]?(year|month|week)|hour|hr|hh|hhmm|minute|mn|(yy)?yymmdd)"
 )
 _PACKED_DATE = re.compile(r"(19|20)?\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])")
+_REQUEST = r"(?i)(.*[ _.])?(url|uri|path|method|proto|protocol(_type)?|user|event|action|type)"
 _SOURCE_PORT = r"(?i)(.*[ _.])?((src|source|client|orig)[ _.]?(port|p)|sport)"
 _OTHER_PORT = r"(?i)(.*[ _.])?((dst|dest|destination|server|resp)[ _.]?(port|p)|ds?port|port)"
+_SIZE = (
+    r"(?i)(.*[ _.])?(\w?bytes|octets|\w?pkts|packets|size|length|len|count|amount|tot(pkts|bytes))([ _.].*)?"
+    r"|.*(?-i:Bytes|Pkts|Packets|Size|Length|Count).*"
+)
+_OF_EVENTS = {"event_type", "id.orig_h", "_path"}  # Suricata's and Zeek's.
+COUNTED_KINDS = "an address", "a source port", FREE_TEXT  # For events, how many differ is what matters.
 _ADDRESS = re.compile(
     r"(?i)(\d{1,3}\.){3}\d{1,3}(:\d+)?|([\da-f]{2}[:-]){5}[\da-f]{2}|"
     r"[\da-f:]*::[\da-f:]*|([\da-f]{1,4}:){7}[\da-f]{1,4}"
@@ -68,6 +75,29 @@ class Sampled:
 
     def mostly(self, test: Callable[[str], object]) -> bool:
         return 2 * sum(bool(test(cell)) for cell in self.words) > len(self.words)
+
+
+def is_size(name: str) -> bool:
+    return re.fullmatch(_SIZE, name) is not None
+
+
+def is_port(column: Column) -> bool:
+    return (
+        column.kind == "number"
+        and re.fullmatch(f"(?i){_SOURCE_PORT[4:]}|{_OTHER_PORT[4:]}", column.name) is not None
+    )
+
+
+def are_events(sample: Chunk, columns: list[Column]) -> bool:
+    """Tell rows that each report something that happened, such as a flow, from readings of a level."""
+    for column in columns:
+        addresses = Sampled(Column(column.name, FREE_TEXT), sample, False)
+        is_asked = column.kind not in ("not asked for", "ignored", KEY)
+        is_varied = is_asked and addresses.mostly(_ADDRESS.fullmatch) and len(set(addresses.words)) > 1
+        if column.name in _OF_EVENTS or is_port(column) or column.kind == "a source port" or is_varied:
+            return True
+    numbers = [column.name for column in columns if column.kind == "number"]
+    return any(re.fullmatch(_REQUEST, column.name) for column in columns) and any(map(is_size, numbers))
 
 
 def _is_time(sampled: Sampled) -> bool:

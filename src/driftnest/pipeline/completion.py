@@ -3,6 +3,7 @@
 What they remember is kept with each model, so one key's rows never affect another's.
 """
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -14,11 +15,22 @@ from driftnest.pipeline.categories import Categories
 from driftnest.pipeline.features import Encoding
 from driftnest.pipeline.parsing import cells_of
 
+Series = Iterator[tuple[dict[str, Any], Ints]]
+
 
 class Completion:
     """Completes the rows of one batch."""
 
-    def __init__(self, encoding: Encoding, table: pa.Table, times: Floats | None, may_learn: bool) -> None:
+    def __init__(
+        self,
+        encoding: Encoding,
+        table: pa.Table,
+        times: Floats | None,
+        may_learn: bool,
+        series: Series | None = None,
+    ) -> None:
+        """``series`` yields the memory and the rows of each key, if keys share a model."""
+        self.series = series
         spans, self.times, self.may_learn = list(encoding.spans()), times, may_learn
         self.counters = [(column, span.start) for column, span in spans if column.is_rate]
         self.categories = [
@@ -36,6 +48,14 @@ class Completion:
         for name, span, cells in self.categories:
             named = memory.setdefault("categories", {}).setdefault(name, [])
             rows[:, span] = cells.encode(places, named, self.may_learn)
+        if self.series is None:
+            self._carry(memory, rows, places)
+        elif self.carried or self.counters:
+            for own_memory, own_places in self.series:
+                self._carry(own_memory, own := rows[own_places], own_places)
+                rows[own_places] = own
+
+    def _carry(self, memory: dict[str, Any], rows: Floats, places: Ints | slice) -> None:
         for column, feature in self.carried:
             previous = memory.setdefault("previous", {})
             values = np.append(previous.get(column.name, column.feature_value(column.fill)), rows[:, feature])

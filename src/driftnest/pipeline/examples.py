@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from driftnest.io.json_text import JSON_NUMBER, json_record
 from driftnest.io.widening import concatenated
 from driftnest.kernels.arrays import Ints
-from driftnest.model.keyed import places_by_key
+from driftnest.model.keys import places_by_key
 from driftnest.model.learner import Learner
 from driftnest.pipeline.batch import Batch, Labeled
 from driftnest.pipeline.labeler import Labeler

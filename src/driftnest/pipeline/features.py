@@ -13,7 +13,7 @@ from driftnest.io.chunk import Chunk
 from driftnest.io.numbers import is_text
 from driftnest.model.validation import MAX_FEATURES, MAX_VALUE
 from driftnest.pipeline import categories
-from driftnest.pipeline.column_rules import RULES, Rule, Sampled
+from driftnest.pipeline.column_rules import RULES, Rule, Sampled, are_events, is_size
 from driftnest.pipeline.columns import (
     KEY,
     TEXT,
@@ -42,10 +42,11 @@ class Wishes(NamedTuple):
 class Encoding:
     columns: list[Column]
     findings: dict[str, tuple[Rule, object]] = field(default_factory=dict)  # Only in the run that planned.
+    origins: dict[str, str] = field(default_factory=dict)  # Likewise: what each column of a period sums up.
 
     @classmethod
-    def plan(cls, sample: Chunk, wishes: Wishes, roles: dict[str, str]) -> Self:
-        """Choose the features. ``roles`` names the columns that have another job."""
+    def classified(cls, sample: Chunk, wishes: Wishes, roles: dict[str, str]) -> Self:
+        """Say what each column is. ``roles`` names those that have another job."""
         names, source, encoding = sample.table.column_names, sample.source, cls([])
         only, ignored, codes, rates = (
             dict.fromkeys(find_column(name, names, source) for name in each) for each in wishes[:4]
@@ -69,8 +70,17 @@ class Encoding:
             elif not column.is_feature or (column.is_rate and column.kind != "number"):
                 role = "a rate" if column.is_rate else "a feature"
                 raise InputError(f"{source}: column {name!r} is {column.kind}, so it cannot be {role}.")
-            column.width = categories.WIDTH if column.kind == "category" else column.width
-            encoding.columns.append(column)
+            encoding.add(column)
+        return encoding
+
+    def add(self, column: Column) -> None:
+        column.width = categories.WIDTH if column.kind == "category" else column.width
+        self.columns.append(column)
+
+    @classmethod
+    def plan(cls, sample: Chunk, wishes: Wishes, roles: dict[str, str]) -> Self:
+        """Choose the features, and refuse a table that has none or too many."""
+        encoding, source = cls.classified(sample, wishes, roles), sample.source
         if not 0 < encoding.width <= MAX_FEATURES:
             if (
                 not encoding.width
@@ -159,6 +169,14 @@ class Encoding:
                 median = float(np.median(values)) if len(values) else 0.0
                 column.fill = median if constant is None else constant
                 column.fills_with_previous = rule == "previous"
+
+    def plan_absences(self, sample: Chunk) -> None:
+        """Where rows differ in their fields, an event has none of what it lacks, but a reading holds."""
+        self.plan_filling("previous", sample)
+        of_events = are_events(sample, self.columns)
+        for column in self.features:
+            if column.fills_with_previous and not column.is_rate and (of_events or is_size(column.name)):
+                column.fill, column.fills_with_previous = 0.0, False
 
     @classmethod
     def from_plain(cls, plain: list[dict[str, Any]]) -> Self:

@@ -1,8 +1,6 @@
 """From chunks of input to batches of checked features."""
 
-import itertools
 import shlex
-import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -11,8 +9,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from driftnest.errors import InputError, RowError
+from driftnest.errors import InputError, RowError, warn_now
 from driftnest.io.chunk import Chunk
+from driftnest.io.json_lines import widen
 from driftnest.io.json_text import json_lines
 from driftnest.io.numbers import is_number
 from driftnest.io.sink import Rows
@@ -21,31 +20,16 @@ from driftnest.kernels.arrays import Flags, Floats, Ints
 from driftnest.model.geometry import METRICS
 from driftnest.pipeline import timeline
 from driftnest.pipeline.batch import Batch, Delivery, Position
-from driftnest.pipeline.columns import SAMPLE_ROWS, TEXT, TIME, find_column
+from driftnest.pipeline.columns import TEXT, TIME, find_column
 from driftnest.pipeline.features import Encoding
 from driftnest.pipeline.ledger import Ledger
 from driftnest.pipeline.parsing import MISSING, NO_READING, Parsed, cells_of, parse_chunk
 from driftnest.pipeline.passthrough import passed_through
 
-_LIVE_SAMPLE_SECONDS, _DAY = 0.5, 86_400.0
+_DAY = 86_400.0
+_MOST_NEW_FIELDS = 20
 _MOST_ESCAPING, _OUR_BYTES = 6, 150  # How JSON may lengthen a row, and what our columns and header add.
 OUR_COLUMNS = "cluster", "outlier_score", "cluster_name"  # The last only in a run with names.
-
-
-def peek(chunks: Iterator[Chunk], is_live: bool) -> tuple[Chunk | None, Iterator[Chunk]]:
-    """Return the first rows, if there are any, and all the chunks again."""
-    seen: list[Chunk] = []
-    deadline = np.inf
-    for chunk in chunks:
-        if len(chunk.table):
-            seen.append(chunk)
-            deadline = min(deadline, time.monotonic() + _LIVE_SAMPLE_SECONDS)
-        if sum(len(each.table) for each in seen) >= SAMPLE_ROWS or (is_live and time.monotonic() > deadline):
-            break
-    if not seen:
-        return None, chunks
-    tables = [chunk.table for chunk in seen if chunk.table.schema == seen[0].table.schema]
-    return replace(seen[0], table=pa.concat_tables(tables)[:SAMPLE_ROWS]), itertools.chain(seen, chunks)
 
 
 def aligned(chunk: Chunk, wanted: list[str]) -> pa.Table:
@@ -77,11 +61,13 @@ class Intake:
     as_text: bool  # Whether numbers that came as text go out as text.
     keeps_objects: bool  # Whether JSON rows go out whole.
     refuses_new_fields: bool
+    warns_of_new_fields: bool
     keeps_origins: bool
     has_names: bool
     max_row_bytes: int | None = None
     step_bytes: float = np.inf  # The most input in one delivery.
     notes: dict[str, None] = field(default_factory=dict)
+    _new_fields: set[str] = field(default_factory=set)
 
     def deliveries(self, chunks: Iterator[Chunk]) -> Iterator[Delivery]:
         """Yield every good row. Unless bad rows are skipped, yield the rows before one, and then raise."""
@@ -97,6 +83,8 @@ class Intake:
                 self._pass(None if held else chunk, ended, held[0].mark if held else None)
                 yield Delivery(None, self.position, lag=chunk.lag)
                 continue
+            if chunk.objects is not None and len(self.names) > chunk.table.num_columns:
+                widen(chunk, self.names)
             chunk.table = aligned(chunk, self.names)
             parsed, n_rows = parse_chunk(chunk, self.encoding.columns, self._latest(held)), len(chunk.table)
             self._check_geometry(parsed)
@@ -223,7 +211,13 @@ class Intake:
     def _check_fields(self, chunk: Chunk, parsed: Parsed) -> None:
         for index, names in chunk.new_fields.items():
             for name in names:
-                if self.refuses_new_fields and chunk.is_sparse:
+                if self.warns_of_new_fields and len(self._new_fields) < _MOST_NEW_FIELDS:
+                    if name not in self._new_fields:
+                        warn_now(
+                            f"The field {name!r} came after the features were chosen, so it is left out."
+                        )
+                    self._new_fields.add(name)
+                elif self.refuses_new_fields and chunk.is_sparse:
                     self.notes[
                         f"{chunk.source}: fields that the first rows lack are kept only in JSON output."
                     ] = None

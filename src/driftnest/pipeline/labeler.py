@@ -1,6 +1,6 @@
 """Feed batches to a model, and hand back each row with its label, in input order."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -28,6 +28,7 @@ class Labeler:
     mode: Mode
     waiting: Batch | None = None
     looks_ahead: bool = False  # Whether rows that wait are tried on the model, so that alerts need not wait.
+    choices: dict[str, Any] = field(default_factory=dict)  # Saved with the model, beside the columns.
 
     def push(self, batch: Batch) -> Labeled:
         if self.mode != "settled":
@@ -79,7 +80,7 @@ class Labeler:
     def described_model(self) -> Model:
         """Return the model, with all that a later run needs to encode rows for it."""
         if self.learner.has_learned:
-            self.learner.model.metadata_["columns"] = self.encoding.to_plain()
+            self.learner.model.metadata_.update(self.choices, columns=self.encoding.to_plain())
         return self.learner.model
 
     def _ahead(self) -> list[Raised]:
@@ -105,11 +106,10 @@ class Labeler:
     def _label(self, batch: Batch) -> Labeled:
         if not len(batch):
             return Labeled(batch, np.empty(0, np.int64), np.empty(0), [])
-        learner, complete = (
-            self.learner,
-            Completion(self.encoding, batch.table, batch.times, self.mode != "predict"),
-        )
-        keys = batch.extras["keys"] if learner.is_keyed else None
+        learner = self.learner
+        keys = batch.extras["keys"] if learner.has_keys else None
+        series = learner.memories_of(keys, len(batch))
+        complete = Completion(self.encoding, batch.table, batch.times, self.mode != "predict", series)
 
         def prepare(memory: dict[str, Any], rows: Floats, places: Ints | slice) -> None:
             complete(memory, rows, places)
@@ -117,7 +117,8 @@ class Labeler:
             batch.rows[places] = rows
 
         is_whole = all(
-            column.fill is None and column.kind != "category" and not column.is_rate
+            not (column.fills_with_previous or column.kind == "category" or column.is_rate)
+            and (column.fill is None or learner.template.metric != "haversine")
             for column in self.encoding.features
         )
         needed = None if is_whole else prepare

@@ -42,7 +42,9 @@ class Outputs:
         columns = dict(zip(extras.column_names, extras.columns, strict=True))
         if len(table):
             self.totals.observe(
-                labeled.labels, table[self.label] if self.label else None, columns.get("keys")
+                labeled.labels,
+                table[self.label] if self.label else None,
+                columns.get("keys") if labeler.learner.is_keyed else None,
             )
             if sink := self.sinks.get(ROWS):
                 ours = [pa.array(labeled.labels), pa.array(labeled.scores.round(6))]
@@ -64,8 +66,8 @@ class Outputs:
         if sink := self.sinks.get(BAD_ROWS):
             sink.write_records(list(map(json_record, records)), [None] * len(records))
 
-    def judge_skipping(self, is_finished: bool) -> None:
-        n_good, n_bad = self.totals.n_rows, self.totals.n_skipped
+    def judge_skipping(self, n_read: int, is_finished: bool) -> None:
+        n_good, n_bad = n_read - self.totals.n_skipped, self.totals.n_skipped
         why = "".join(f" The commonest reason: {reason}." for reason, _ in self._reasons.most_common(1))
         if n_bad and not n_good and is_finished:
             raise InputError(f"All {n_bad:,} rows were skipped.{why}")

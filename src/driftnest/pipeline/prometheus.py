@@ -48,7 +48,7 @@ class Metrics(Observer):
             "input_up": ("0 while the input's broker is out of reach.", not np.isnan(unread)),
             "lag_rows": ("Rows that are known to wait for a label.", unread + len(labeler.waiting or ())),
             "clusters": ("Current clusters.", learner.n_clusters()),
-            "models": ("Current keys, or 1 without keys.", len(learner.models())),
+            "models": ("Current keys, or 1 without keys.", len(learner.keys())),
             "noise_share": (
                 f"The share of noise in the last {_RECENT_ROWS} rows.",
                 noise.sum() / max(len(noise), 1),

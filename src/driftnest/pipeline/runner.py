@@ -5,16 +5,18 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from driftnest.errors import InputError
-from driftnest.pipeline.batch import Delivery, Labeled, Position
+from driftnest.pipeline.batch import Batch, Delivery, Labeled, Position
 from driftnest.pipeline.checkpoint import Checkpoint, CheckpointFolder
 from driftnest.pipeline.labeler import Labeler
 from driftnest.pipeline.observer import Observer
 from driftnest.pipeline.outputs import Outputs
+from driftnest.pipeline.periods.periods import Periods
 
 
 @dataclass(kw_only=True)
 class Runner:
     labeler: Labeler
+    periods: Periods | None
     outputs: Outputs
     observers: dict[str, Observer]
     state: Checkpoint  # As the run began.
@@ -43,6 +45,11 @@ class Runner:
                 self._is_past_commits = True
             self._take(delivery)
         if not (self.stop.is_set() and self.folder):  # A checkpoint keeps the waiting rows.
+            if (
+                self.periods and self.folder and self._can_rewind
+            ):  # The input may grow within its last period.
+                self._commit()
+                self._is_past_commits = True
             self._finish(closes_window=not self.stop.is_set())
         self._commit()
         self._close()
@@ -54,16 +61,12 @@ class Runner:
             self.folder.drop_parts()
 
     def _take(self, delivery: Delivery) -> None:
-        batch = delivery.batch
+        batch, late = self.periods.take(delivery) if self.periods else (delivery.batch, [])
         for observer in self.observers.values():
             observer.before(delivery)
-        while batch:
-            limits = [limit for each in self.observers.values() if (limit := each.rows_until_look())]
-            n_rows = self.labeler.rows_to_push(min(limits)) if limits else len(batch)
-            self._emit(self.labeler.push(batch.cut(0, n_rows)))
-            batch = batch.cut(n_rows)
+        self._push(batch)
         if delivery.batch is not None:
-            self.outputs.write_bad_rows(delivery.bad_rows)
+            self.outputs.write_bad_rows(delivery.bad_rows + late)
         self.state.position = delivery.position
         for observer in self.observers.values():
             observer.tick(delivery, self.labeler)
@@ -76,12 +79,24 @@ class Runner:
             self._commit()
         self.progress(delivery.position.n_rows)
 
+    @property
+    def _can_rewind(self) -> bool:
+        return all(sink.can_rewind for sink in self.outputs.sinks.values())
+
+    def _push(self, batch: Batch | None) -> None:
+        while batch:
+            limits = [limit for each in self.observers.values() if (limit := each.rows_until_look())]
+            n_rows = self.labeler.rows_to_push(min(limits)) if limits else len(batch)
+            self._emit(self.labeler.push(batch.cut(0, n_rows)))
+            batch = batch.cut(n_rows)
+
     def _emit(self, labeled: Labeled) -> None:
         self.outputs.write(labeled, self.labeler)
         for observer in self.observers.values():
             observer.observe(labeled, self.labeler)
 
     def _finish(self, closes_window: bool) -> None:
+        self._push(self.periods.finish() if self.periods else None)
         labeled = self.labeler.finish(closes_window)
         if len(labeled.labels) or labeled.events or labeled.alerts:
             self._emit(labeled)
@@ -89,7 +104,7 @@ class Runner:
     def _end_at_bad_input(self) -> None:
         """Rows that wait go out after the last commit, so that a resumed run takes them back."""
         self._commit()
-        if not self.folder or all(sink.can_rewind for sink in self.outputs.sinks.values()):
+        if not self.folder or self._can_rewind:
             self._finish(closes_window=True)
         self._close()
 

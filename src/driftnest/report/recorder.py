@@ -12,7 +12,7 @@ import numpy as np
 
 from driftnest.atomic import atomic_write
 from driftnest.kernels.arrays import Floats, Ints
-from driftnest.model.keyed import places_by_key
+from driftnest.model.keys import places_by_key
 from driftnest.pipeline.batch import Delivery, Labeled
 from driftnest.pipeline.columns import TEXT
 from driftnest.pipeline.features import Encoding
@@ -129,7 +129,7 @@ class Recorder(Observer):
     ) -> list[Newcomer]:
         batch, histories, model = labeled.batch, self.recording.histories, labeler.learner.models().get(key)
         stop = histories[key].open.stop if key in histories else 0
-        start = model.n_rows_seen_ - len(places) if model and labeler.mode != "predict" else stop
+        start = labeler.learner.n_rows_of(key) - len(places) if model and labeler.mode != "predict" else stop
         is_fresh = (
             key not in histories or start != stop
         )  # A key that expires starts afresh, and so does this.

@@ -29,6 +29,7 @@ _TALLY_AMOUNTS = "weight usual onset_share evidence lack start_time end_time hab
 def from_format_2(document: Document) -> Document:
     content = document.content
     if document.subject == "checkpoint":
+        content["periods"] = None
         for _, state in content["observers"]:
             for _, episode in (state or {}).get("alerts", {}).get("episodes", ()):
                 label, episode["cause"] = (

@@ -93,9 +93,10 @@ class TwoViews(Landscape):
         is_settled = slowness > _SLOW or (
             refresh.window_number and dependence > DEPENDENT and self._has_regimes()
         )
-        if not is_settled or not (self.regimes or n_counted):
+        has_no_states = self.sources_are_mixed or not (self.regimes or n_counted)
+        if not is_settled or has_no_states:
             summary, groups = self.refresh_density(refresh, points, slowness)
-            if self._is_mixed(groups, dependence, refresh) or not (self.regimes or n_counted):
+            if self._is_mixed(groups, dependence, refresh) or has_no_states:
                 self.regimes, self.early = None, inherited(refresh.shown, groups, self.first_new_id)
                 return summary, groups
         # A pause within the window must not make noise of the rows before it.

@@ -1,11 +1,13 @@
 """A checkpoint: a run's choices, positions and totals, and the history behind its report."""
 
+import math
 from typing import Any
 
 from driftnest.storage.kinds import (
     FEATURES,
     Array,
     Either,
+    Exactly,
     Free,
     Many,
     Map,
@@ -20,7 +22,7 @@ from driftnest.storage.kinds import (
     require,
 )
 from driftnest.storage.schema.tracking import EVENT
-from driftnest.storage.schema.values import AMOUNT, COUNT, FLAG, ID, LABEL, PLACE, TEXT, TIME
+from driftnest.storage.schema.values import AMOUNT, ANY_REAL, COUNT, FLAG, ID, LABEL, PLACE, TEXT, TIME
 from driftnest.storage.tables import Table
 
 _SINGLE, _SOME = real(dtype="<f4"), integer(1, 10**9)
@@ -153,6 +155,28 @@ WAITING = Record(
     times=Maybe(Array(TIME, "n")),
     extras=Table(),
 )
+SUM = Record(
+    name=TEXT,
+    source=TEXT,
+    how=Exactly(str, "mean", "last", "sum", "distinct", "last cell", "nothing"),
+    first=PLACE,
+    patience=real(0, math.inf),
+)
+PERIOD_PLAN = Record(
+    every=AMOUNT,
+    max_late=AMOUNT,
+    second=real(1),
+    pivot=Many(TEXT, tuple),
+    decimal=Maybe(TEXT),
+    inputs=Many(COLUMN),
+    sums=Many(SUM),
+    counts_rows=FLAG,
+)
+_OR_NONE = Array(Number("<f8", PLACE.low, PLACE.high, may_be_nan=True), "keys", "sums")
+HELD_READINGS = Record(keys=Table(), values=_OR_NONE, starts=_OR_NONE)
+OPEN_PERIODS = Record(
+    plan=PERIOD_PLAN, rows=Many(Table()), readings=HELD_READINGS, latest=ANY_REAL, watermark=ANY_REAL
+)
 PULSE = Record(longest=real(0, 1e12), n_gaps=COUNT, is_silent=FLAG, opened=Maybe(Row(TEXT, COUNT, TIME)))
 ALERTER = Record(table=Table(), keys=Table(), pulses=Map(Maybe(TEXT), PULSE))
 _OUTBOX = Record(waiting=Many(Row(TEXT, Maybe(TEXT))), n_lost=COUNT)
@@ -165,6 +189,7 @@ CHECKPOINT = Record(
     names=Many(TEXT),
     columns=Many(Unbuilt(COLUMN)),
     waiting=Maybe(WAITING),
+    periods=Maybe(OPEN_PERIODS),
     position=POSITION_IN_INPUT,
     totals=TOTALS,
     outputs=Map(TEXT, Maybe(Unbuilt(Either(Either(_FILE, _ROLLED), _OUTBOX)))),
@@ -175,6 +200,12 @@ CHECKPOINT = Record(
 @WAITING.rule
 def _each_waiting_row_has_its_cells(waiting: Any, settings: Any) -> None:
     require(len(waiting.table) == len(waiting.rows), "the rows that wait differ in number")
+
+
+@OPEN_PERIODS.rule
+def _each_key_holds_each_reading(periods: Any, settings: Any) -> None:
+    readings, sums = periods.readings, periods.plan.sums
+    require(readings.values.shape == (len(readings.keys), len(sums)), "readings and keys differ in number")
 
 
 @FRAME.rule

@@ -56,7 +56,7 @@ class Detectors:
         absence.scan(rows, self.absences, rules, findings[ABSENCE])
         if len(self.steps):
             spike.scan(rows, self.spikes, rules, findings[SPIKE])
-            shift.scan(rows, self.shifts, rules, findings[SHIFT])
+            shift.scan(rows, self.shifts, rules, False, findings[SHIFT])
             stuck.scan(rows, self.runs, rules, findings[STUCK])
         if is_timed:
             pace.scan(rows, self.paces, rules, findings[SURGE], findings[GAP])
@@ -65,6 +65,13 @@ class Detectors:
                 self.calendar, values[0, : MOST_SCHEDULED * (len(self.steps) <= MOST_SCHEDULED)], clock
             )
             schedule.scan(rows, self.calendar, rules, findings[SPIKE], findings[SCHEDULE])
+        return findings
+
+    def scan_spikes(self, values: Floats, times: Floats, labels: Ints, first: int, rules: Rules) -> Records:
+        """Judge the mixed rows of a fleet, which has its own warm-up."""
+        places, findings = self._place(labels, first, True), np.zeros(len(times), FINDING)
+        rows = Rows(values, times, times[:0], labels, *places, self.steps, True, spike.FOUNDING_ROWS)
+        spike.scan(rows, self.spikes, rules, findings)
         return findings
 
     def forget(self, clusters: list[int]) -> None:

@@ -15,11 +15,15 @@ _HOME, _LEARNED = 0.5, 0.7  # As shares of the first bar: where it is back, and 
 
 
 @kernel
-def scan(rows: Rows, memory: Floats, rules: Rules, findings: Records) -> None:
-    """Each alert doubles its feature's bar, so wear is told again as it grows."""
-    is_away = _is_away(memory)
+def scan(rows: Rows, memory: Floats, rules: Rules, are_keys: bool, findings: Records) -> None:
+    """Each alert doubles its feature's bar, so wear is told again as it grows. Each key stands alone."""
+    scope = memory[: len(memory) * (not are_keys)]
+    is_away = _is_away(scope)
     for row in range(len(findings)):
         lines, values, finding = memory[rows.states[row]], rows.values[row], findings[row]
+        if are_keys:
+            scope = memory[rows.states[row] : rows.states[row] + 1]
+            is_away = _is_away(scope)
         finding.level = 2.0 * is_away
         if rows.is_mixed and rows.labels[row] < 0:
             continue
@@ -34,7 +38,7 @@ def scan(rows: Rows, memory: Floats, rules: Rules, findings: Records) -> None:
                     rows.times[row],
                     rows.first + row,
                 )
-            is_away = _is_away(memory)
+            is_away = _is_away(scope)
         references, levels, spreads, times = lines[REFERENCE], lines[LEVEL], lines[SPREAD], lines[TIMES]
         for feature in range(len(values)):  # Clipped, so that only most of the latest rows can move it.
             gap, limit = (
@@ -57,7 +61,7 @@ def scan(rows: Rows, memory: Floats, rules: Rules, findings: Records) -> None:
                 times[feature], is_away = 2 * times[feature], True
             elif size < _HOME and times[feature] > 1:
                 times[feature] = 1.0
-                is_away = _is_away(memory)
+                is_away = _is_away(scope)
         finding.level = 2.0 * is_away
 
 

@@ -1,0 +1,185 @@
+"""Plan what --every and --pivot make of a table's columns."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
+
+from driftnest.api.options import Options, seconds_of
+from driftnest.errors import InputError, warn_now
+from driftnest.io.chunk import Chunk, clean_names
+from driftnest.io.times import NUMBER, parse_times, show_time
+from driftnest.pipeline import column_rules
+from driftnest.pipeline.column_rules import COUNTED_KINDS, is_port, is_size
+from driftnest.pipeline.columns import KEY, LABEL, TIME, TIME_OF_DAY, Column, find_column, folded
+from driftnest.pipeline.features import Encoding, Wishes
+from driftnest.pipeline.parsing import time_cells
+from driftnest.pipeline.periods.plan import DISTINCT, LAST, LAST_CELL, MEAN, N_ROWS, NOTHING, TOTAL, Plan, Sum
+from driftnest.pipeline.periods.survey import Survey
+
+_MOST_LATE, _LATE_WITHOUT_PERIODS = 60.0, 1.0  # Seconds.
+_WORDS = {
+    MEAN: "the mean of {}",
+    LAST: "the last value of {}",
+    LAST_CELL: "the last value of {}",
+    TOTAL: "the sum of {}",
+    DISTINCT: "the number of distinct values of {}",
+}
+
+
+def input_columns(options: Options, sample: Chunk, roles: dict[str, str]) -> Encoding:
+    """Say what each of the input's columns is. With --pivot, the options name sensors instead."""
+    names, missing = sample.table.column_names, tuple(str(each).strip().lower() for each in options.missing)
+    if not options.pivot:
+        wishes = Wishes(options.features, options.ignore, options.categories, options.rate, options.missing)
+        return Encoding.classified(sample, wishes, roles)
+    pair = [find_column(name, names, sample.source) for name in options.pivot]
+    if taken := set(pair) & roles.keys():
+        raise InputError(f"{min(taken)!r} is {roles[min(taken)]}, so --pivot cannot also take it.")
+    roles = roles | dict(zip(pair, ("the sensor's name", "the sensor's reading"), strict=True))
+    if KEY not in roles.values():
+        _warn_of_mixed_machines(sample, pair[0], [name for name in names if name not in roles])
+    return Encoding([Column(name, roles.get(name, "not a reading"), missing=missing) for name in names])
+
+
+def plan_periods(
+    options: Options, sample: Chunk, inputs: Encoding, chunks: Iterable[Chunk], saved: dict[str, Any] | None
+) -> tuple[Plan, Encoding]:
+    """Return the plan, and the columns of the rows that it gives. ``chunks`` are what can be seen ahead."""
+    second, every = _second(sample, inputs, options), seconds_of(options.every) or 0.0
+    late = (
+        min(every, _MOST_LATE) or _LATE_WITHOUT_PERIODS
+        if options.max_late is None
+        else seconds_of(options.max_late)
+    )
+    pivot = tuple(find_column(name, sample.table.column_names, sample.source) for name in options.pivot)
+    has_numbers = any(column.kind in ("number", "boolean") for column in inputs.columns)
+    are_events = not pivot and (column_rules.are_events(sample, inputs.columns) or not has_numbers)
+    sums = [] if pivot else _sums_of_columns(inputs, are_events)
+    plan = Plan(every * second, (late or 0.0) * second, second, pivot, sample.decimal, [], sums, are_events)
+    if saved:
+        plan.sums, plan.counts_rows = [Sum(*each) for each in saved["sums"]], saved["counts_rows"]
+    numbers = {folded(each.source) for each in plan.sums if each.how in (MEAN, LAST, TOTAL) and not pivot}
+    plan.inputs = [_as_parsed(column, folded(column.name) in numbers) for column in inputs.columns]
+    survey = Survey.of(chunks, plan)
+    if options.max_late is None and not options.is_live:
+        survey.check_order()
+        plan.max_late = max(plan.max_late, survey.disorder + plan.every)
+    if pivot:
+        own = _sums_of_sensors(options, survey, plan, has_model=bool(saved))
+        known = {folded(each.source) for each in plan.sums}
+        plan.sums += [each for each in own if folded(each.source) not in known]
+    else:
+        plan.sums = [
+            each._replace(source=find_column(each.source, sample.table.column_names, sample.source))
+            for each in plan.sums
+        ]
+    if not saved:
+        _settle(plan, survey, inputs)
+    return plan, _encoding(plan, inputs, options)
+
+
+def _second(sample: Chunk, inputs: Encoding, options: Options) -> float:
+    """Numbers count seconds, unless they are so large that they can only be a finer count from 1970."""
+    time = inputs.with_role(TIME)
+    assert time
+    if time.spelling != NUMBER or not re.search("[a-z:]", str(options.every).lower()):
+        return 1.0
+    first = parse_times(time_cells(sample, time), NUMBER, sample.decimal)[:100]
+    return next((ticks for ticks in (1e9, 1e6, 1e3) if (first > 1e8 * ticks).any()), 1.0)
+
+
+def _as_parsed(column: Column, is_summed: bool) -> Column:
+    if is_summed:
+        kind = column.kind if column.kind == "boolean" else "number"
+        return replace(column, kind=kind, width=1, fill=0.0, fills_with_previous=True, is_rate=False)
+    return replace(column, kind="summed up") if column.is_feature else column
+
+
+def _sums_of_columns(inputs: Encoding, are_events: bool) -> list[Sum]:
+    sums = []
+    for column in inputs.columns:
+        name = column.name
+        if are_events and (column.kind in COUNTED_KINDS or column.kind == "category" or is_port(column)):
+            sums.append(Sum(f"distinct_{name}", name, DISTINCT))
+        elif column.kind == "number" and are_events and is_size(name) and not column.is_rate:
+            sums.append(Sum(f"total_{name}", name, TOTAL))
+        elif column.kind in ("number", "boolean"):
+            sums.append(Sum(name, name, LAST if column.is_rate else MEAN))
+        elif column.kind in ("category", LABEL):
+            sums.append(Sum(name, name, LAST_CELL))
+    return sums
+
+
+def _sums_of_sensors(options: Options, survey: Survey, plan: Plan, has_model: bool) -> list[Sum]:
+    only, ignored, rates = (survey.find(names) for names in (options.features, options.ignore, options.rate))
+    sums = []
+    for key, sensor in sorted(survey.sensors.items()):
+        is_wanted = not has_model and (key in only if only else key not in ignored)
+        is_read = sensor.n_readings > (0 if key in only else sensor.n_others / 10)
+        if is_wanted and not is_read:
+            warn_now(f"The sensor {sensor.name!r} holds no numbers, so it is left out.")
+        how = LAST if sensor.is_switch or key in rates else MEAN
+        sums.append(Sum(sensor.name, sensor.name, how if is_wanted and is_read else NOTHING))
+    return sums
+
+
+def _settle(plan: Plan, survey: Survey, inputs: Encoding) -> None:
+    """Give each sum a name of its own, a first value and its patience."""
+    taken = [column.name for column in inputs.columns if column.kind in (TIME, KEY)] + [N_ROWS]
+    names = clean_names([*taken, *(each.name for each in plan.sums)], "The input")[len(taken) :]
+    for place, (each, name) in enumerate(zip(plan.sums, names, strict=True)):
+        plan.sums[place] = each = each._replace(name=name)
+        if each.is_held and (sensor := survey.sensors.get(folded(each.source))):
+            patience = each.patience if plan.counts_rows else sensor.patience(plan.every)
+            plan.sums[place] = each._replace(first=sensor.first, patience=patience)
+            if sensor.first_time - survey.first_time > patience:
+                moment = show_time(sensor.first_time, inputs.time_spelling)
+                warn_now(
+                    f"{name!r} first comes at {moment}. Until then its cells are empty, and its first "
+                    "readings stand in."
+                )
+
+
+def _encoding(plan: Plan, inputs: Encoding, options: Options) -> Encoding:
+    """Counts and sums span orders of magnitude, so they go on a log scale."""
+    kinds, rates = {column.name: column.kind for column in inputs.columns}, set(map(folded, options.rate))
+    columns = [replace(column, partner=None) for column in inputs.columns if column.kind in (TIME, KEY)]
+    encoding = Encoding(
+        columns, {name: found for name, found in inputs.findings.items() if found[0].name == "a counter"}
+    )
+    for each in plan.sums:
+        kind = (
+            "not asked for"
+            if each.how == NOTHING
+            else kinds[each.source]
+            if each.how == LAST_CELL
+            else "number"
+        )
+        column = Column(
+            each.name, kind, is_log=each.how in (TOTAL, DISTINCT), is_rate=folded(each.source) in rates
+        )
+        encoding.add(column)
+        encoding.origins[each.name] = _WORDS.get(each.how, "").format(each.source)
+    columns.append(Column(N_ROWS, "number" if plan.counts_rows else "a count", is_log=plan.counts_rows))
+    encoding.origins[N_ROWS] = "the number of rows"
+    used = {each.source for each in plan.sums} | {column.name for column in columns}
+    columns += [
+        Column(name, "a vector" if kind == "vector" else kind)
+        for name, kind in kinds.items()
+        if name not in used and kind != TIME_OF_DAY
+    ]
+    if not encoding.width:
+        raise InputError("The input has no reading to sum up.")
+    names = {folded(each.source): each.name for each in plan.sums}
+    weights = {names.get(folded(name), name): weight for name, weight in (options.weights or {}).items()}
+    encoding.adjust(weights, [names.get(folded(name), name) for name in options.log], "The input")
+    return encoding
+
+
+def _warn_of_mixed_machines(sample: Chunk, sensor: str, others: list[str]) -> None:
+    table = sample.table
+    for name in (name for name in others if not table[name].type.num_fields):
+        n_values, n_pairs = len(table[name].unique()), len(table.group_by([sensor, name]).aggregate([]))
+        if n_values < len(table) / 10 and n_pairs >= 1.5 * len(table[sensor].unique()):
+            warn_now(f"Each sensor has several values of {name!r}. If those are machines, give --key {name}.")

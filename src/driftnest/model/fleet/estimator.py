@@ -1,0 +1,202 @@
+"""The public face of a fleet."""
+
+import os
+from datetime import timedelta
+from typing import IO, Any, Self
+
+import numpy as np
+from sklearn.base import clone
+
+from driftnest.errors import InputError
+from driftnest.kernels.arrays import Floats, Ints
+from driftnest.model.estimator import StreamClusterer
+from driftnest.model.fleet.driver import Driver
+from driftnest.model.keys import MAX_KEYS, checked_idle_limit, encoded_keys
+from driftnest.model.parameters import checked_parameters
+from driftnest.model.stream import Call, Outcome
+from driftnest.model.validation import Names, as_times
+from driftnest.storage import files
+from driftnest.storage.container import Document
+from driftnest.storage.kinds import Scope, require
+from driftnest.storage.schema.fleets import FLEET
+from driftnest.tracking.alerts.alert import Alert
+from driftnest.tracking.catalog import CatalogEntry
+from driftnest.tracking.events import Event
+from driftnest.tracking.fleet.offsets import OFFSET
+from driftnest.tracking.fleet.peers import unlike_peers
+
+
+class FleetClusterer:
+    """One model for many keys of one kind, so that an id and its name mean the same on each.
+
+    Each key keeps only its offset from its peers, and its own episodes. Labels are immediate.
+
+    Parameters
+    ----------
+    model : The estimator to copy. Only its parameters are used.
+    max_idle : Forget a key that has had no row for longer than this: in rows of all keys together, or in
+        the unit of the timestamps. Its open alerts end.
+
+    Attributes
+    ----------
+    model : The shared model. Its rows are those of all keys, less their offsets.
+    labels_, outlier_scores_ : For each row of the last call, from the rows before it.
+    alerts_ : The alerts of the last call, if the model has `alerts=True`. Each has a `key`, and its `row`
+        counts that key's rows.
+
+    Examples
+    --------
+    >>> from driftnest import ACSC, FleetClusterer
+    >>> fleet = FleetClusterer(ACSC(1.0)).partial_fit([[0], [9]] * 10, ["north", "south"] * 10)
+    >>> fleet.predict([[0], [0]], ["north", "west"]).tolist()
+    [0, 0]
+    """
+
+    def __init__(self, model: StreamClusterer, *, max_idle: Any = None) -> None:
+        self.model: StreamClusterer = clone(model).set_params(**checked_parameters(model))
+        self.max_idle = checked_idle_limit(max_idle)
+        self.labels_, self.outlier_scores_ = np.empty(0, np.int64), np.empty(0)
+        self.alerts_: list[Alert] = []
+        self._driver: Driver | None = None
+
+    def partial_fit(self, X: Any, keys: Any, *, timestamps: Any = None) -> Self:
+        """Learn the next rows, each under its key. After an interruption, go on from a saved copy."""
+        if self._driver and self._driver.stream.clock.n_rows:
+            rows = self.model._check_rows(self._driver.stream, X)
+            if len(rows):
+                self._driver.stream.clock.check(timestamps is not None)
+        else:
+            rows, names = self.model._as_rows(X)
+            self._begin(rows, names, timestamps is not None)
+        self._feed(rows, keys, None if timestamps is None else as_times(timestamps, len(rows)), learns=True)
+        return self
+
+    def predict(self, X: Any, keys: Any) -> Ints:
+        """Return each row's cluster, or -1. An unknown key has no offset."""
+        return self._look_up(self.model._check_rows(self.model._fitted, X), keys)[0]
+
+    def outlier_score(self, X: Any, keys: Any) -> Floats:
+        return self._look_up(self.model._check_rows(self.model._fitted, X), keys)[1]
+
+    def flush(self) -> Self:
+        """Close the open window, and raise the spikes that still wait for their key's next row."""
+        driver = self._fitted
+        driver.stream.outcome = Outcome()
+        driver.flush()
+        self.labels_, self.outlier_scores_ = self.labels_[:0], self.outlier_scores_[:0]
+        self.alerts_ = [alert for _, alert in driver.alerts]
+        self.model._warn()
+        return self
+
+    def annotate(self, cluster: int, *, name: str | None = None, muted: bool | None = None) -> Self:
+        """Name or mute a cluster, on all keys."""
+        self.model.annotate(cluster, name=name, muted=muted)
+        return self
+
+    def unlike_peers(self) -> dict[str, str]:
+        """Return the keys that are unlike the others, each with the reason."""
+        stream = self._fitted.stream
+        names = stream.names or [f"feature {number}" for number in range(stream.window.n_features)]
+        return unlike_peers(self._fitted.members, names)
+
+    def save(self, file: str | os.PathLike[str] | IO[bytes]) -> None:
+        """Write the model and all keys to one file, which `driftnest.load` opens."""
+        files.write(file, self._document())
+
+    @property
+    def keys_(self) -> list[str]:
+        """The keys, as text, in order of first appearance."""
+        members = self._fitted.members
+        return [
+            name
+            for name, n_rows in zip(members.names, members.keys["n_rows"].tolist(), strict=False)
+            if n_rows
+        ]
+
+    @property
+    def events_(self) -> list[Event]:
+        """The events of the last call. They are those of the whole fleet, and have no key."""
+        return self.model.events_
+
+    @property
+    def catalog_(self) -> dict[int, CatalogEntry]:
+        return self.model.catalog_
+
+    @property
+    def metadata_(self) -> dict[str, Any]:
+        return self.model.metadata_
+
+    @property
+    def n_rows_seen_(self) -> int:
+        return self._driver.members.n_rows if self._driver else 0
+
+    def _repr_html_(self) -> str | None:
+        return self.model._repr_html_()
+
+    @property
+    def _fitted(self) -> Driver:
+        assert self.model._fitted
+        assert self._driver
+        return self._driver
+
+    def _begin(self, rows: Floats, names: Names, timed: bool) -> None:
+        if isinstance(self.max_idle, timedelta) and not timed:
+            raise InputError("A duration as the idle limit needs rows with timestamps.")
+        self.model._stream = self.model._start(rows, names, timed)
+        limit = self.max_idle.total_seconds() if isinstance(self.max_idle, timedelta) else self.max_idle
+        self._driver = Driver.start(self.model._stream, limit)
+
+    def _feed(self, rows: Floats, keys: Any, times: Floats | None, learns: bool, named: bool = False) -> Call:
+        driver, (names, places) = self._fitted, encoded_keys(keys, len(rows))
+        driver.drop_expired_keys()
+        if len(driver.members.names) + len(names) > MAX_KEYS < len({*driver.members.names, *names}):
+            raise InputError(f"There are over {MAX_KEYS:,} keys, which is the limit. Let idle ones expire.")
+        call, stream = Call.of(rows, times, scored=True, immediate=True, named=named), driver.stream
+        stream.settings, stream.outcome = stream.settings | self.model._alert_settings(), Outcome()
+        driver.feed(call, driver.members.enroll(names)[places], learns)
+        self.labels_, self.outlier_scores_ = call.labels, call.scores_or_scratch()
+        self.alerts_ = [alert for _, alert in driver.alerts]
+        self.model._warn()
+        return call
+
+    def _look_up(self, rows: Floats, keys: Any) -> tuple[Ints, Floats]:
+        members, (names, places) = self._fitted.members, encoded_keys(keys, len(rows))
+        numbers = np.array([members.numbers.get(name, -1) for name in names], np.int64)[places]
+        if rows.dtype != object and len(members.names):
+            rows = rows - members.lines[numbers, OFFSET] * (numbers >= 0)[:, None]
+        return self._fitted.stream.look_up(rows)
+
+    def _document(self) -> Document:
+        empty = {
+            "open_rows": np.zeros((2, 0), np.int64),
+            "stray_keys": np.zeros(0, np.int64),
+            "members": None,
+        }
+        content: dict[str, Any] = empty | dict.fromkeys(("stray_rows", "centers"), np.zeros((0, 0)))
+        if driver := self._driver:
+            content = vars(driver) | {"members": driver.members.trimmed()}
+        return Document(
+            files.FORMAT_VERSION,
+            "fleet",
+            FLEET.dump(content | {"model": self.model, "max_idle": self.max_idle}),
+        )
+
+    @classmethod
+    def _from_content(cls, content: Any, scope: Scope) -> Self:
+        stored = FLEET.load(content, scope)
+        fleet = cls(model := stored.pop("model"), max_idle=stored.pop("max_idle"))
+        if members := stored["members"]:
+            stream = model._fitted
+            fleet._begin(stream.window.buffer.values[:0], stream.names, stream.clock.timed)
+            blank = fleet._fitted
+            shapes = [
+                (each.noise.shape, each.shifts.shape[2], len(each.detectors.steps))
+                for each in (members, blank.members)
+            ]
+            require(
+                shapes[0] == shapes[1] and stored["centers"].shape[1] == stream.window.n_features,
+                "the keys take other rows",
+            )
+            require(stored["open_rows"].shape[1] == stream.window.n_open, "the open window has other rows")
+            fleet.model, fleet._driver = model, Driver(stream, max_idle=blank.max_idle, **stored)
+        return fleet

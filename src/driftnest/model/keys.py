@@ -1,0 +1,46 @@
+"""Keys as users give them, and their limits."""
+
+import itertools
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from driftnest.errors import InputError, RowError
+from driftnest.kernels.arrays import Ints
+from driftnest.model.parameters import DURATION, one_of, positive
+
+MAX_KEYS = 1_000_000
+_IDLE_LIMITS = positive() | DURATION | one_of(None)
+
+
+def checked_idle_limit(max_idle: Any) -> Any:
+    if not _IDLE_LIMITS.accepts(max_idle):
+        raise InputError(f"max_idle must be {_IDLE_LIMITS.description}; got {max_idle!r}.")
+    return _IDLE_LIMITS.plain(max_idle)
+
+
+def encoded_keys(keys: Any, n_rows: int) -> tuple[list[str], Ints]:
+    """Return the keys as text, in order of first appearance, and each row's place among them."""
+    try:
+        text = (
+            keys
+            if isinstance(keys, pa.ChunkedArray)
+            else pa.chunked_array([pa.array(keys, from_pandas=True)])
+        ).cast(pa.string())
+    except (pa.ArrowException, TypeError) as error:
+        raise InputError(f"keys must be all text or all numbers ({error}).") from None
+    if len(text) != n_rows or isinstance(keys, str):
+        raise InputError(f"keys must hold one value for each of the {n_rows} rows.")
+    if text.null_count:
+        raise RowError("its key is missing.", text.to_pylist().index(None))
+    encoded = text.combine_chunks().dictionary_encode()
+    return encoded.dictionary.to_numpy(zero_copy_only=False).tolist(), encoded.indices.to_numpy()
+
+
+def places_by_key(keys: Any, n_rows: int) -> dict[str, Ints]:
+    """Return each key and the places of its rows, in order of first appearance."""
+    names, numbers = encoded_keys(keys, n_rows)
+    order = numbers.astype(np.min_scalar_type(len(names))).argsort(kind="stable")
+    bounds = itertools.pairwise([0, *np.bincount(numbers).cumsum().tolist()])
+    return {key: order[start:stop] for key, (start, stop) in zip(names, bounds, strict=True)}

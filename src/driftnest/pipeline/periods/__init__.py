@@ -1,0 +1,1 @@
+"""Sum rows up by the clock, and turn a table in long form into a wide one."""

@@ -1,0 +1,81 @@
+"""What each column of the input becomes in the row of a period."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from driftnest.io.chunk import Chunk
+from driftnest.io.csv_text import as_text
+from driftnest.io.numbers import is_text
+from driftnest.kernels.arrays import Flags, Floats
+from driftnest.pipeline.columns import Column
+from driftnest.pipeline.features import Encoding
+from driftnest.pipeline.parsing import cells_of, parse_column
+from driftnest.storage.schema.runs import PERIOD_PLAN, SUM
+
+N_ROWS = "n_rows"
+MEAN, LAST, TOTAL, DISTINCT, LAST_CELL, NOTHING = "mean", "last", "sum", "distinct", "last cell", "nothing"
+MAX_HELD_ROWS = 30_000_000
+_SWITCH = {"on": 1, "off": 0, "true": 1, "false": 0, "yes": 1, "no": 0, "open": 1, "closed": 0}
+
+
+@SUM.bind
+class Sum(NamedTuple):
+    name: str
+    source: str  # A column, or in long form, a sensor.
+    how: str
+    first: float = 0.0  # It stands in until a key's first reading.
+    patience: float = np.inf  # For how long a reading holds.
+
+    @property
+    def is_held(self) -> bool:
+        return self.how in (MEAN, LAST)
+
+
+@PERIOD_PLAN.bind
+@dataclass
+class Plan:
+    """Times are in the unit of the input's time column, which for dates is the second."""
+
+    every: float  # If 0, each time is a period.
+    max_late: float
+    second: float  # In that unit.
+    pivot: tuple[str, ...]  # The columns of the name and of the value, or none.
+    decimal: str | None
+    inputs: list[Column]
+    sums: list[Sum]
+    counts_rows: bool  # Whether the rows are events, whose number is a feature.
+
+    @cached_property
+    def encoding(self) -> Encoding:
+        """How the input's rows are parsed. An absent number stays NaN."""
+        return Encoding(self.inputs)
+
+    def start_of(self, times: Floats) -> Floats:
+        """Whole microseconds keep 0.3 out of the period that ends there."""
+        return np.floor(np.rint(times * 1e6) / round(self.every * 1e6)) * self.every if self.every else times
+
+    def long_form(self, table: pa.Table) -> tuple[pa.DictionaryArray, Floats, Flags]:
+        """Return each row's sensor, its reading or NaN, and whether that is a word such as on or off."""
+        names, cells = (cells_of(table, name, "The input") for name in self.pivot)
+        sensors = pc.utf8_trim_whitespace(pc.fill_null(as_text(names.combine_chunks()), ""))
+        missing = next(column.missing for column in self.inputs if column.name == self.pivot[1])
+        chunk, column = (
+            Chunk(table, "The input", 0, decimal=self.decimal),
+            Column(self.pivot[1], "number", missing=missing),
+        )
+        values, is_switch = (
+            parse_column(chunk, column)[0],
+            np.full(len(table), pa.types.is_boolean(cells.type)),
+        )
+        if is_text(cells) and np.isnan(values).any():
+            found = pc.index_in(pc.utf8_lower(pc.utf8_trim_whitespace(cells)), pa.array(list(_SWITCH)))
+            is_switch = found.is_valid().to_numpy()
+            values = np.where(
+                is_switch, np.array(list(_SWITCH.values()))[found.fill_null(0).to_numpy()], values
+            )
+        return sensors.dictionary_encode(), np.where(np.abs(values) <= 1e100, values, np.nan), is_switch

@@ -1,0 +1,115 @@
+"""Look through the input before it is summed up: which sensors does it have, and is it in order of time?"""
+
+import contextlib
+import difflib
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from driftnest.errors import InputError
+from driftnest.io.chunk import Chunk
+from driftnest.kernels.arrays import Floats, Ints
+from driftnest.model.validation import MAX_FEATURES
+from driftnest.pipeline.columns import KEY, TIME, folded
+from driftnest.pipeline.parsing import parse_chunk, parse_column
+from driftnest.pipeline.periods.plan import MAX_HELD_ROWS, Plan
+
+_GAPS_OF_PATIENCE = 10
+
+
+@dataclass
+class Sensor:
+    name: str
+    first_time: float = np.inf
+    first: float = 0.0  # The median of its first readings.
+    gap: float = np.inf  # The usual time from one reading of a key to the next.
+    n_readings: int = 0
+    n_others: int = 0  # Cells that are no number.
+    is_switch: bool = False
+
+    def take(self, times: Floats, values: Floats, keys: Ints) -> None:
+        is_read = np.isfinite(values) & np.isfinite(times)
+        times, values, keys = times[is_read], values[is_read], keys[is_read]
+        if len(values) and not self.n_readings:
+            self.first_time, self.first = (
+                float(times.min()),
+                float(np.sort(values[:100])[len(values[:100]) // 2]),
+            )
+        if np.isinf(self.gap):
+            order = np.lexsort((times, keys))
+            gaps = np.diff(times[order])[np.diff(keys[order]) == 0]
+            self.gap = float(np.median(gaps[gaps > 0])) if gaps.any() else np.inf
+        self.n_readings, self.n_others = (
+            self.n_readings + len(values),
+            self.n_others + len(is_read) - len(values),
+        )
+
+    def patience(self, every: float) -> float:
+        """A switch speaks only when it changes, so it is never away."""
+        return np.inf if self.is_switch else _GAPS_OF_PATIENCE * max(self.gap, every)
+
+
+@dataclass
+class Survey:
+    sensors: dict[str, Sensor] = field(default_factory=dict)  # By folded name.
+    first_time: float = np.inf
+    latest: float = -np.inf
+    disorder: float = 0.0  # How far the time goes back, at most.
+    where: str = ""
+    n_rows: int = 0
+
+    @classmethod
+    def of(cls, chunks: Iterable[Chunk], plan: Plan) -> "Survey":
+        survey = cls()
+        with contextlib.suppress(InputError):  # The run meets it again, and keeps what came before.
+            for chunk in chunks:
+                if len(chunk.table) and len(survey.sensors) <= MAX_FEATURES:
+                    survey._take(chunk, plan)
+        if len(survey.sensors) > MAX_FEATURES:
+            raise InputError(f"The input names over {MAX_FEATURES:,} sensors, which is the limit.")
+        return survey
+
+    def find(self, names: Sequence[str]) -> list[str]:
+        for name in (name for name in names if folded(name) not in self.sensors):
+            known = [sensor.name for sensor in self.sensors.values()]
+            close = difflib.get_close_matches(name, known) or known[:20]
+            raise InputError(f"The input has no sensor {name!r}. It has {', '.join(map(repr, close))}.")
+        return list(map(folded, names))
+
+    def check_order(self) -> None:
+        if self.n_rows * self.disorder > MAX_HELD_ROWS * (self.latest - self.first_time) > 0:
+            raise InputError(
+                f"{self.where}: the time goes far back, as in a file that is sorted by sensor or by key. "
+                f"Only {MAX_HELD_ROWS:,} rows can wait for their period, so sort it by time."
+            )
+
+    def _take(self, chunk: Chunk, plan: Plan) -> None:
+        unknown = [column for column in plan.encoding.features if np.isinf(self._sensor(column.name).gap)]
+        roles = (TIME, KEY) if unknown or plan.pivot else (TIME,)
+        parsed = parse_chunk(chunk, [column for column in plan.inputs if column.kind in roles])
+        assert parsed.times is not None
+        times, keys = (
+            np.where(np.isfinite(parsed.times), parsed.times, np.nan),
+            np.zeros(len(chunk.table), np.int64),
+        )
+        if parsed.keys is not None:
+            keys = parsed.keys.combine_chunks().dictionary_encode().indices.to_numpy()
+        clock = np.fmax.accumulate(np.append(self.latest, times))[1:]
+        if (behind := np.nan_to_num(clock - times)).max() > self.disorder:
+            self.disorder, self.where = float(behind.max()), chunk.locate(int(behind.argmax()))
+        self.first_time, self.latest = float(np.fmin.reduce(times, initial=self.first_time)), float(clock[-1])
+        self.n_rows += len(times)
+        for column in unknown:
+            self._sensor(column.name).take(times, parse_column(chunk, column)[0], keys)
+        if plan.pivot:
+            names, values, is_switch = plan.long_form(chunk.table)
+            numbers = names.indices.to_numpy()
+            groups = np.split(numbers.argsort(kind="stable"), np.bincount(numbers).cumsum()[:-1])
+            for name, own in zip(names.dictionary.to_pylist()[: MAX_FEATURES + 2], groups, strict=False):
+                if name:
+                    (sensor := self._sensor(name)).take(times[own], values[own], keys[own])
+                    sensor.is_switch |= bool(is_switch[own].any())
+
+    def _sensor(self, name: str) -> Sensor:
+        return self.sensors.setdefault(folded(name), Sensor(name))

@@ -1,0 +1,46 @@
+"""Say which keys of a fleet are unlike the others."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from driftnest.tracking.fleet import offsets
+from driftnest.tracking.fleet.episodes import OPEN, STATE
+from driftnest.tracking.fleet.members import Members
+
+_FEWEST_ROWS, _FEWEST_KEYS = 20, 3
+_FAR = 4.0  # In robust standard deviations among the keys.
+_OFTEN, _FEW = 0.05, 0.2  # Shares of a key's rows, and of the keys.
+
+
+def unlike_peers(members: Members, features: Sequence[str]) -> dict[str, str]:
+    """Return the reason for each such key: first those that are away now, and then the most often away."""
+    judged = np.flatnonzero(members.keys["n_rows"] > 0)
+    keys, episodes, found = members.keys[judged], members.slots[judged, STATE], dict[int, str]()
+    away = keys["n_away"] / keys["n_rows"]
+    for place in sorted(np.flatnonzero(episodes["phase"] == OPEN).tolist(), key=lambda place: -away[place]):
+        cluster = episodes["cluster"][place]
+        found[place] = (
+            f"is in {f'cluster {cluster}' if cluster >= 0 else 'an unknown state'}, which is unusual"
+        )
+    for place in sorted(
+        np.flatnonzero(away > 2 * np.median(away[:10_000]) + _OFTEN).tolist(), key=lambda place: -away[place]
+    ):
+        found.setdefault(place, f"was in unusual clusters for {away[place]:.0%} of its rows")
+    if len(grown := np.flatnonzero(keys["n_at_home"] >= _FEWEST_ROWS)) >= _FEWEST_KEYS:
+        _, places, counts = np.unique(keys["home"][grown], return_inverse=True, return_counts=True)
+        is_apart = (counts[places] <= max(_FEW * len(grown), 1)) & (2 * counts.max() > len(grown))
+        for place in grown[is_apart].tolist():
+            found.setdefault(place, f"is mostly in cluster {keys['home'][place]}, which few keys are")
+    if len(taught := np.flatnonzero(keys["n_taught"] >= _FEWEST_ROWS)) >= _FEWEST_KEYS:
+        means = members.lines[judged[taught], offsets.MEAN]
+        gaps = means - np.median(means, axis=0)
+        sizes = np.abs(gaps) / (
+            np.hypot(1.48 * np.median(np.abs(gaps), axis=0), members.noise[offsets.NOISE] / 2) + 1e-100
+        )
+        for row in np.flatnonzero(sizes.max(axis=1) > _FAR).tolist():
+            gap, name = gaps[row, feature := sizes[row].argmax()], features[feature]
+            found.setdefault(
+                int(taught[row]), f"has {name} {abs(gap):.3g} {'above' if gap > 0 else 'below'} its peers"
+            )
+    return {members.names[judged[place]]: reason for place, reason in found.items()}
