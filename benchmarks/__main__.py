@@ -8,6 +8,7 @@ NAMES = (
     "limits",
     "pipeline",
     "parallel",
+    "fleets",
     "speed",
     "birch",
     "scans",

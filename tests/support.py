@@ -17,6 +17,7 @@ from pathlib import Path
 from unittest import mock
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.metrics import adjusted_rand_score
 from typer.testing import CliRunner
@@ -202,3 +203,18 @@ def running(*arguments, **options):
         finally:
             stop.set()
             future.result(60)
+
+
+def fleet_readings(n_keys, n_rows, faulty=(1, 3, 4), seed=0):
+    """Machines that differ a little. Those that are faulty have the same fault, one after another."""
+    random = np.random.default_rng(seed)
+    values = random.normal([70, 30, 20], 1, (n_rows, n_keys, 3)) + random.normal(0, 0.5, (n_keys, 3))
+    is_faulty = np.zeros((n_rows, n_keys), bool)
+    for turn, key in enumerate(faulty):
+        is_faulty[(start := int(n_rows * (0.35 + 0.2 * turn))) : start + max(25, n_rows // 10), key] = True
+    values[is_faulty] += [12, -9, 0]
+    return pd.DataFrame(values.reshape(-1, 3).round(3), columns=["heat", "load", "flow"]).assign(
+        time=np.repeat(pd.date_range("2026-03-02", periods=n_rows, freq="min"), n_keys),
+        machine=[f"m{key}" for key in range(n_keys)] * n_rows,
+        is_faulty=is_faulty.ravel(),
+    )

@@ -161,3 +161,13 @@ def test_only_secrets_are_masked_and_a_leader_may_be_away():
     assert topic.describe("127.0.0.1 refused hunter2") == "127.0.0.1 refused ***"
     codes = kafka.KafkaError.LEADER_NOT_AVAILABLE, kafka.KafkaError.TOPIC_AUTHORIZATION_FAILED
     assert [topic.is_passing(kafka.KafkaError(code)) for code in codes] == [True, False]
+
+
+def test_a_topic_is_summed_up_across_a_restart(tmp_path, new_topic):
+    source, output = new_topic(), tmp_path / "out.jsonl"
+    options = {"time": "id", "every": 100, "features": ["x", "y"], "checkpoint": tmp_path / "state"}
+    for numbers in range(1250), range(1250, 3000):
+        send(source, numbers, spread=True)
+        driftnest.run(source, output, stop_at_end=True, **options)
+    means = [[row["x"], row["y"]] for row in map(json.loads, output.read_text().splitlines())]
+    np.testing.assert_allclose(means, np.reshape(ROWS[:3000], (30, 100, 2)).mean(axis=1))

@@ -17,7 +17,7 @@ import pytest
 from pyspark.ml.feature import VectorAssembler
 from pyspark.sql import functions as sql
 
-from driftnest import ACSC, AutoStream, CNDenStream, InputError, KeyedClusterer, datasets
+from driftnest import ACSC, AutoStream, CNDenStream, FleetClusterer, InputError, KeyedClusterer, datasets
 from driftnest.integrations.spark import cluster_by_key, cluster_one_stream
 from driftnest.integrations.spark.streaming import check_versions
 from driftnest.model.learner import PlainLearner
@@ -30,7 +30,7 @@ from tests.integrations.spark_session import (
 )
 from tests.release.make_saved import SAVED
 from tests.release.make_stopped import spark_batch
-from tests.support import needs_program, started, state_of, wait_for
+from tests.support import fleet_readings, needs_program, started, state_of, wait_for
 
 pytestmark = [needs_program("java"), pytest.mark.xdist_group("spark")]
 BY_KEY = {"key": "router", "sequence": "number", "features": ["x", "y"]}
@@ -257,3 +257,31 @@ def test_a_pair_of_versions_that_cannot_stream_is_named():
         check_versions(*pair)
     with pytest.raises(InputError, match=r"Spark 4\.1\.3 with pyarrow 26"):
         check_versions("4.1.3", "26.0.0")
+
+
+@pytest.mark.parametrize("is_streaming", [False, True])
+def test_a_saved_fleet_is_applied_to_each_key(spark, tmp_path, is_streaming):
+    past, features = fleet_readings(6, 900), ["heat", "load", "flow"]
+    fleet = FleetClusterer(AutoStream(alerts=True)).partial_fit(past[features], past.machine)
+    (tmp_path / "names.csv").write_text(f"cluster,name\n{fleet.alerts_[0].cluster},dry pump\n")
+    new = fleet_readings(8, 400, faulty=(7,), seed=1).drop(columns="time").reset_index()
+    write_files(tmp_path, shuffled_parts(new, 1250))
+    frame = spark.read.parquet(str(tmp_path / "in"))
+    if is_streaming:
+        frame = (
+            spark.readStream.schema(frame.schema)
+            .option("maxFilesPerTrigger", 1)
+            .parquet(str(tmp_path / "in"))
+        )
+    options = {"key": "machine", "sequence": "index", "alerts": True, "names": tmp_path / "names.csv"}
+    with pytest.raises(InputError, match="in that order"):
+        cluster_by_key(frame, fleet, features=features[::-1], **options)
+    labeled = cluster_by_key(frame, fleet, features=features, **options)
+    if is_streaming:
+        query = labeled.writeStream.option("checkpointLocation", str(tmp_path / "state"))
+        query.trigger(availableNow=True).start(str(tmp_path / "out")).awaitTermination()
+        labeled = spark.read.parquet(str(tmp_path / "out"))
+    found = labeled.orderBy("index").toArrow()
+    assert np.mean((np.array(found["cluster_name"]) == "dry pump") == new.is_faulty) > 0.99
+    told = [(each["key"], each["kind"], each["name"]) for own in found["alerts"].to_pylist() for each in own]
+    assert told == [("m7", "back", "dry pump"), ("m7", "over", "dry pump")]

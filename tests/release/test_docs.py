@@ -6,6 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -25,6 +26,21 @@ def write_traffic(folder):
     table = pd.read_parquet(SHARED / "field/traffic/kdd_first.parquet").drop(columns="label")
     table[:60_000].to_csv(folder / "past.csv", index=False)
     table[60_000:].to_csv(folder / "new.csv", index=False)
+    random, n_rows = np.random.default_rng(0), 40_000
+    flows = pd.DataFrame(
+        {
+            "ts": 1772409600 + np.sort(random.uniform(0, 14_400, n_rows)).round(3),
+            "id.orig_h": [f"10.0.0.{host}" for host in random.integers(2, 22, n_rows)],
+            "id.resp_h": [f"10.1.0.{host}" for host in random.integers(6, size=n_rows)],
+            "id.resp_p": random.choice([53, 80, 443], n_rows),
+            "orig_bytes": random.lognormal(7, 0.6, n_rows).astype(int),
+        }
+    )
+    scan = flows[30_000:30_400].assign(
+        **{"id.orig_h": "10.0.0.77", "id.resp_p": range(1, 401)}
+    )
+    rows = pd.concat([flows, scan]).sort_values("ts").to_csv(sep="\t", index=False)
+    (folder / "conn.log").write_text("#separator \\x09\n#fields\t" + rows)
 
 
 def write_texts(folder):

@@ -56,7 +56,10 @@ def _check_combinations(options: Options) -> None:
             f"--roll must be a size such as 100MB, or a time such as 15min, 1h or 1d; got {options.roll!r}.",
         ),
         ((options.skip_rows or 0) < 0, "--skip-rows must be 0 or more."),
-        (options.bad_rows and options.on_bad_row != "skip", "--bad-rows needs --on-bad-row skip."),
+        (
+            options.bad_rows and options.on_bad_row != "skip" and not options.sums_up,
+            "--bad-rows needs --on-bad-row skip.",
+        ),
         (not options.checkpoint_every >= 0, "--checkpoint-every must be 0 or more seconds."),
         (not options.learn and not options.load_model, "--no-learn needs --load-model."),
         ("alerts" in (options.parameters or ()), "Turn alerts on with --alerts, which says where they go."),

@@ -1,4 +1,4 @@
-"""The demo's stream: a generated pump whose faults come, go and return."""
+"""The demo's streams: a generated pump whose faults come, go and return, and a fleet of such pumps."""
 
 from pathlib import Path
 
@@ -10,6 +10,7 @@ from driftnest.io.sink import Rows
 from driftnest.io.sinks import open_sink
 
 _N_ROWS, _STAY, _START = 12_000, 800, np.datetime64("2026-03-02T00:00:00")
+_SPIKE, _WEAR = 5250, 7000  # The row of a pressure surge, and that from which the current creeps up.
 _STATES = "normal", "blocked valve", "worn bearing", "running dry"
 # Each reading's usual level, its standard deviation, and the decimals that its sensor gives.
 _READINGS = {
@@ -25,6 +26,8 @@ _READINGS = {
 def write_pump(path: Path) -> None:
     """Write one row for each minute, with the pump's true state in `label`."""
     rows, states = machine(_N_ROWS, stay=_STAY).arrays()
+    rows[_SPIKE, 2] += 14
+    rows[:, 1] += np.clip((np.arange(_N_ROWS) - _WEAR) / (_N_ROWS - _WEAR), 0, 1) * 4
     times = np.char.replace((_START + np.arange(_N_ROWS) * 60).astype(str), "T", " ")
     readings = {
         name: (level + spread * column).round(decimals)
@@ -32,3 +35,24 @@ def write_pump(path: Path) -> None:
     }
     with open_sink(str(path)) as sink:
         sink.write(Rows(pa.table({"time": times, **readings, "label": np.take(_STATES, states)})))
+
+
+def write_fleet(path: Path) -> None:
+    """Write half a day of five pumps, one reading at a time. Two get a blocked valve, for an hour each."""
+    random, names, n_rows = np.random.default_rng(0), list(_READINGS), 86_400
+    seconds, pumps, sensors = (
+        np.arange(n_rows) // 2,
+        random.integers(5, size=n_rows),
+        random.integers(4, size=n_rows),
+    )
+    is_blocked = (pumps == 1) & (seconds // 3600 == 5) | (pumps == 3) & (seconds // 3600 == 9)
+    moves = random.normal(0, 0.5, (5, 4))[pumps, sensors] + is_blocked * np.take([0, 0, 9, -7], sensors)
+    levels, spreads, _ = np.array(list(_READINGS.values()))[sensors].T
+    table = {
+        "time": (_START + seconds).astype(str),
+        "pump": np.char.add("pump-", (pumps + 1).astype(str)),
+        "sensor": np.take(names, sensors),
+        "value": (levels + spreads * random.normal(moves)).round(2),
+    }
+    with open_sink(str(path)) as sink:
+        sink.write(Rows(pa.table(table)))

@@ -13,7 +13,7 @@ def demo(
     ),
 ) -> None:
     """Watch a generated pump whose faults come, go and return, and write its alerts and a report."""
-    from driftnest.api.demo import write_pump
+    from driftnest.api.demo import write_fleet, write_pump
     from driftnest.api.run import run
     from driftnest.cli.session import progress_bar, reporting, say
     from driftnest.cli.summary import print_summary
@@ -21,6 +21,7 @@ def demo(
     with reporting():
         out.mkdir(parents=True, exist_ok=True)
         write_pump(out / "stream.csv")
+        write_fleet(out / "fleet.jsonl")
         say(f"{out / 'stream.csv'} holds eight days of a pump's readings. Only the score uses its `label`.")
         with progress_bar() as progress:
             result = run(

@@ -59,7 +59,7 @@ class Engine(ABC):
 
     epsilon: float = 0.0
     n_distances: int = 0
-    sources_are_mixed: bool = False  # Set by a fleet, in which no state holds the whole stream.
+    sources: Ints | None = None  # In a fleet: the key of each open row.
     advice: str = ""  # Set by a refresh when a setting does not suit the data.
 
     @property

@@ -87,13 +87,17 @@ class TwoViews(Landscape):
         self.drop_caches()
         self.space = refresh.space
         points, n_counted = project_rows(rows, *self.space), np.count_nonzero(weights)
-        own_order = measure_order(points if n_counted == len(rows) else points[weights > 0])
+        in_order = points if n_counted == len(rows) else points[weights > 0]
+        if self.sources is not None:  # No state holds a whole fleet, but each key's rows may be slow.
+            _, firsts, keys = np.unique(self.sources, return_index=True, return_inverse=True)
+            in_order = points[firsts[keys].argsort(kind="stable")]
+        own_order = measure_order(in_order)
         self.order = self.order * _ORDER_MEMORY / (_ORDER_MEMORY + own_order[2]) + own_order
         dependence, slowness = order_scores(self.order)
         is_settled = slowness > _SLOW or (
             refresh.window_number and dependence > DEPENDENT and self._has_regimes()
         )
-        has_no_states = self.sources_are_mixed or not (self.regimes or n_counted)
+        has_no_states = self.sources is not None or not (self.regimes or n_counted)
         if not is_settled or has_no_states:
             summary, groups = self.refresh_density(refresh, points, slowness)
             if self._is_mixed(groups, dependence, refresh) or has_no_states:

@@ -14,17 +14,19 @@ from pyspark.sql import functions as sql
 
 from driftnest.errors import InputError
 from driftnest.integrations.spark.columns import Columns
-from driftnest.integrations.spark.key_learner import NO_SEQUENCE, Job, KeyLearner
+from driftnest.integrations.spark.fleet_key import packed
+from driftnest.integrations.spark.key_learner import NO_SEQUENCE, Job
 from driftnest.integrations.spark.results import LISTS, result_types
 from driftnest.integrations.spark.streaming import label_stream
 from driftnest.model.estimator import StreamClusterer
+from driftnest.model.fleet.estimator import FleetClusterer
 from driftnest.model.keyed import KeyedClusterer
 from driftnest.pipeline.names import read_names
 
 
 def cluster_by_key(
     frame: DataFrame,
-    model: StreamClusterer,
+    model: StreamClusterer | FleetClusterer,
     *,
     key: str,
     sequence: str,
@@ -40,7 +42,8 @@ def cluster_by_key(
     Parameters
     ----------
     frame : A streaming DataFrame, whose models live in Spark's state store, or a batch one.
-    model : The estimator to copy for each key. Only its parameters are used.
+    model : The estimator to copy for each key. Only its parameters are used. Or a `FleetClusterer`
+        that has seen rows, which is applied to each key and learns nothing.
     sequence : A column of integers that rise within a key. A row whose number is not above the last one
         learned is late: it is labeled, but not learned.
     features : Columns of numbers, booleans, arrays of them, or ML vectors.
@@ -54,7 +57,10 @@ def cluster_by_key(
         raise InputError(f"on_bad_row must be error or skip; got {on_bad_row!r}.")
     if max_idle is not None and time is None:
         raise InputError("max_idle needs time, since Spark does not count the rows of all keys together.")
-    columns, keyed = Columns(frame, features), KeyedClusterer(model, max_idle=max_idle)
+    columns, fleet = Columns(frame, features), None
+    if isinstance(model, FleetClusterer):
+        fleet, model = packed(model, columns.features, time is not None, max_idle), model.model
+    keyed = KeyedClusterer(model, max_idle=max_idle)
     job = Job(
         template=keyed.model,
         features=columns.features,
@@ -64,7 +70,8 @@ def cluster_by_key(
         skips_bad_rows=on_bad_row == "skip",
         max_idle=max_idle.total_seconds() if isinstance(max_idle, timedelta) else keyed.max_idle,
         has_alerts=alerts,
-        notes=None if names is None else read_names(os.fspath(names), is_keyed=True)[0],
+        notes=None if names is None else read_names(os.fspath(names), is_keyed=not fleet)[0],
+        fleet=fleet,
     )
     rows = columns.frame.select(
         "*",
@@ -93,6 +100,6 @@ def _label_partition(job: Job, batches: Iterator[pa.RecordBatch]) -> Iterator[pa
         stops, parts = keys.run_ends.to_numpy(), []
         for key, start, stop in zip(keys.values.to_pylist(), np.append(0, stops), stops, strict=False):
             if learner is None or learner.key != key:
-                learner = KeyLearner(job, key)
+                learner = job.learner(key)
             parts.append(learner.label(table[start:stop]))
         yield from pa.concat_tables(parts).combine_chunks().to_batches()

@@ -20,7 +20,7 @@ from driftnest.model.alerting import with_key
 from driftnest.model.estimator import StreamClusterer
 from driftnest.model.key_models import model_for_key
 from driftnest.model.keyed import expiry
-from driftnest.model.learner import PlainLearner
+from driftnest.model.learner import Answer, PlainLearner
 from driftnest.model.parameters import checked_parameters
 from driftnest.model.stream import Outcome
 from driftnest.model.validation import MAX_VALUE
@@ -42,6 +42,12 @@ class Job:
     max_idle: float | None
     has_alerts: bool
     notes: Notes | None
+    fleet: bytes | None = None  # A saved model to apply, in place of the template.
+
+    def learner(self, key: str | None, saved: bytes | None = None) -> "KeyLearner":
+        from driftnest.integrations.spark.fleet_key import FleetKey
+
+        return (FleetKey if self.fleet else KeyLearner)(self, key, saved)
 
     @property
     def tie_breakers(self) -> list[str]:
@@ -124,9 +130,8 @@ class KeyLearner:
         for spell in self._spells(np.flatnonzero(is_good & ~is_late), times):
             self._learn(rows, times, spell, results)
         if is_late.any() and self.last_seen is not None:
-            learner = self._learner()
-            results["cluster"][is_late], results["outlier_score"][is_late] = learner.look_up(rows[is_late])
-            results["cluster_name"][is_late] = learner.names_now(results["cluster"][is_late], None)
+            results["cluster"][is_late], results["outlier_score"][is_late] = self._look_up(rows[is_late])
+            results["cluster_name"][is_late] = self._learner().names_now(results["cluster"][is_late], None)
         table = table.select(job.own)
         for name in result_types(job.has_alerts, job.notes is not None):
             values = results.get(name, is_late)
@@ -158,23 +163,33 @@ class KeyLearner:
                 self.expire()
             yield spell
 
-    def _learn(self, rows: Floats, times: Floats, places: Ints, results: dict[str, Any]) -> None:
+    def _look_up(self, rows: Floats) -> tuple[Ints, Floats]:
+        return self._learner().look_up(rows)
+
+    def _answers(self, rows: Floats, times: Floats | None, places: Ints) -> Iterator[tuple[Ints, Answer]]:
+        """Each call ends with a window, so an event lands on the row that confirmed it."""
         model, learner, job = self.model, self._learner(), self.job
         if self.last_seen is None:
             stream = learner.begin(feature_names(job.features, rows.shape[1]), rows.shape[1], job.is_timed)
             stream.metadata["features"], stream.tracker.next_id = job.features, self.next_id
+        ends = np.arange(model.window_size - model.n_open_rows_, len(places), model.window_size)
+        for part in np.split(places, ends):
+            yield (
+                part,
+                learner.learn(rows[part], None, None if times is None else times[part], immediate=True),
+            )
+
+    def _learn(self, rows: Floats, times: Floats, places: Ints, results: dict[str, Any]) -> None:
         raised: dict[tuple[str, int], list[Any]] = defaultdict(list)
         raised["events", places[0]], self.deaths = self.deaths, []
-        # Each call ends with a window, so an event lands on the row that confirmed it.
-        for part in np.split(
-            places, np.arange(model.window_size - model.n_open_rows_, len(places), model.window_size)
-        ):
-            answer = learner.learn(rows[part], None, times[part] if job.is_timed else None, immediate=True)
+        for part, answer in self._answers(rows, times if self.job.is_timed else None, places):
             results["cluster"][part], results["outlier_score"][part] = answer.labels, answer.scores
             results["cluster_name"][part] = answer.names
             raised["events", part[-1]] += map(event_record, answer.events)
             for place, alert in answer.alerts:
-                raised["alerts", part[place]].append(alert_record(with_key(alert, self.key or "")))
+                raised["alerts", part[place]].append(
+                    alert_record(alert if alert.key else with_key(alert, self.key or ""))
+                )
         for (name, row), records in raised.items():
             results[name][row] = json_record(records) if records else None
 

@@ -18,6 +18,8 @@ from driftnest.tracking.fleet import episodes
 from driftnest.tracking.fleet.members import Members
 
 _MOST_CENTERS, _MOST_STRAYS, _MOST_REPEATS = 16, 100_000, 4
+_REPEATED_WEIGHT = 4.0  # Or a few rows would fade before their key came again.
+_FAR = 4.5  # In standard deviations of one feature.
 
 
 @dataclass
@@ -46,7 +48,7 @@ class Driver:
 
     def feed(self, call: Call, numbers: Ints, learns: bool) -> None:
         stream, members, start, self.alerts = self.stream, self.members, 0, []
-        stream.engine.sources_are_mixed, stream.watch, size = True, None, stream.window.size
+        stream.watch, size = None, stream.window.size
         named = np.array(list(stream.catalog.names()), np.int64)
         members.tallies_of(named)
         members.tallies["is_named"] = np.isin(members.tallies["cluster"], named)
@@ -74,7 +76,7 @@ class Driver:
                     self._repeat_strays()
 
     def flush(self) -> None:
-        self.stream.engine.sources_are_mixed = True
+        self.stream.engine.sources = self.open_rows[0]
         self.stream.flush()
         self._after_refresh()
         self.alerts = []
@@ -108,6 +110,7 @@ class Driver:
     def _learn(self, piece: Call, numbers: Ints) -> None:
         stream = self.stream
         before = stream.n_windows, stream.n_refreshed
+        stream.engine.sources = np.append(self.open_rows[0], numbers)
         try:
             stream.feed(piece)
         finally:
@@ -122,7 +125,7 @@ class Driver:
             return
         recent = stream.window.recent()
         values, settled = recent.values[-len(shown) :], recent.labels[-len(shown) :]
-        self.members.inherit(shown, settled)
+        self.members.inherit(np.where(self._is_far(shown, settled), settled, shown), settled)
         detecting.learn_steps(stream, self.members.detectors)
         sizes = lives["n_rows"] * (lives["merged_into"] < 0)
         largest = (-sizes).argsort(kind="stable")[: min(_MOST_CENTERS, np.count_nonzero(sizes))]
@@ -140,6 +143,19 @@ class Driver:
         self.stray_rows = np.vstack([self.stray_rows, values[is_stray]])[-_MOST_STRAYS:]
         self.open_rows = self.open_rows[:, :0]
 
+    def _is_far(self, shown: Ints, settled: Ints) -> Flags:
+        """Tell which rows have moved to a cluster well apart from the one that they were shown in."""
+        catalog, is_far = self.stream.catalog, np.zeros(len(shown), bool)
+        moved, ids = (
+            np.flatnonzero((shown != settled) & (np.minimum(shown, settled) >= 0)),
+            catalog.lives["id"],
+        )
+        if len(moved) and len(ids) and self.members.progress[0]["is_warm"]:
+            old, new = (ids.searchsorted(each[moved]).clip(max=len(ids) - 1) for each in (shown, settled))
+            widths = np.minimum(catalog.variances[old], catalog.variances[new])
+            is_far[moved] = ((catalog.means[old] - catalog.means[new]) ** 2 > _FAR**2 * widths).any(axis=1)
+        return is_far
+
     def _repeat_strays(self) -> None:
         """In a large fleet, a key's rows come too far apart to found a cluster. Show them again, together."""
         stream, slots = self.stream, self.members.slots[self.stray_keys]
@@ -154,7 +170,10 @@ class Driver:
         for number in ripe.tolist():
             own = rows[keys == number][-(stream.next_refresh() - stream.window.n_open) :]
             times = np.full(len(own), stream.clock.now) if stream.clock.timed else None
-            self._learn(Call.of(own, times, scored=True, immediate=True), np.full(len(own), -1))
+            self._learn(
+                Call.of(own, times, np.full(len(own), _REPEATED_WEIGHT), scored=True, immediate=True),
+                np.full(len(own), -1),
+            )
 
     def _hear(
         self,

@@ -74,6 +74,7 @@ FLEET = Record(
     stray_rows=Array(PLACE, "strays", "width"),
     centers=Array(PLACE, "centers", "width"),
 )
+FLEET_KEY = Record(sequence=integer(-(2**63), 2**63 - 1), members=MEMBERS)  # In Spark's state store.
 
 
 @MEMBERS.rule

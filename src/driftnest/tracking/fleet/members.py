@@ -94,6 +94,14 @@ class Members:
             memories={name: memory for name, memory in self.memories.items() if name in kept},
         )
 
+    def alone(self, name: str) -> Self:
+        """Return a copy for one key that is judged apart from the rest, with its share of their habits."""
+        own = self.only(np.array([self.numbers[name]] if name in self.numbers else [], np.int64))
+        state = own.progress[0]
+        own.tallies["habit"] /= max(state["pace"], 1)
+        own.tallies["n_open"], own.keys["last_row"], state["pace"] = 0, max(own.n_rows - 1, 0), 1.0
+        return own
+
     def trimmed(self) -> Self:
         return replace(self, **{name: getattr(self, name)[: len(self.names)] for name in _OF_EACH_KEY})
 

@@ -76,7 +76,7 @@ def _learn(
             distance = max(distance, may_differ[feature] * abs(gap) / max(floor, reach, 1e-100))
         if distance < least:
             nearest, least = place, distance
-    if nearest < 0:
+    if nearest < 0 or state.n_steps < _SETTLED_ROWS:  # Without the noise, all would seem to be offset.
         return
     key.n_taught += 1
     state.n_settled += key.n_taught == _SETTLED_ROWS

@@ -1,0 +1,139 @@
+"""--every and --pivot, beside pandas."""
+
+import json
+from pathlib import Path
+from subprocess import PIPE
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import driftnest
+from driftnest import DriftnestWarning
+from tests.io.test_field_files import in_a_new_folder  # noqa: F401
+from tests.support import DRIFTNEST, command, records, running, started, wait_for
+
+LONG = {"time": "at", "pivot": "sensor,value", "every": "1min", "key": "machine"}
+
+
+def readings(seed=0, n_rows=6000):
+    random = np.random.default_rng(seed)
+    sensors = random.choice(3, n_rows, p=[0.6, 0.3, 0.1])
+    seconds = np.sort(random.integers(0, 7200, n_rows))
+    return pd.DataFrame(
+        {
+            "at": pd.Timestamp("2026-03-02") + pd.to_timedelta(seconds, "s"),
+            "machine": random.choice(["a", "b"], n_rows),
+            "sensor": np.array(["heat", "load", "flow"])[sensors],
+            "value": (np.array([70, 3, 20])[sensors] + random.normal(size=n_rows)).round(2),
+        }
+    )
+
+
+def summed(table, **options):
+    table.to_csv("in.csv", index=False)
+    result = driftnest.run("in.csv", "out.csv", **options)
+    return pd.read_csv("out.csv"), result
+
+
+@pytest.mark.parametrize("order", ["at", "sensor", "machine"])
+@pytest.mark.parametrize("seed", range(2))
+def test_readings_give_their_mean_and_hold_their_last_value(order, seed):
+    table = readings(seed)
+    found, result = summed(table.sort_values(order, kind="stable"), **LONG)
+    periods = table.assign(at=table["at"].dt.floor("min"))
+    means, lasts = (
+        periods.pivot_table("value", ["machine", "at"], "sensor", how) for how in ("mean", "last")
+    )
+    wanted, found = means.fillna(lasts.groupby("machine").ffill()), found.sort_values(["machine", "at"])
+    np.testing.assert_allclose(found[wanted.columns], wanted, atol=1e-9)
+    assert (found.n_rows.tolist(), result.n_skipped) == (
+        periods.groupby(["machine", "at"]).size().tolist(),
+        0,
+    )
+
+
+def test_flows_give_counts_sums_and_distinct_values():
+    random, table = np.random.default_rng(0), readings()[["at"]]
+    for name, n_values in ("src_ip", 5), ("dst_ip", 40):
+        table[name] = [f"10.0.0.{host}" for host in random.integers(n_values, size=len(table))]
+    table = table.assign(
+        dst_port=random.choice([22, 53, 443], len(table)), bytes=random.integers(40, 9000, len(table))
+    )
+    found = summed(table, time="at", every="1min", key="src_ip")[0].sort_values(["at", "src_ip"])
+    wanted = table.groupby([table["at"].dt.floor("min"), "src_ip"]).agg(
+        n_rows=("bytes", "size"),
+        total_bytes=("bytes", "sum"),
+        distinct_dst_ip=("dst_ip", "nunique"),
+        distinct_dst_port=("dst_port", "nunique"),
+    )
+    np.testing.assert_array_equal(found[wanted.columns], wanted)
+    plan = command("run", "in.csv", "--time", "at", "--every", "1min", "--key", "src_ip", "--dry-run")
+    assert "the number of distinct values of dst_ip" in plan.stdout + plan.stderr
+
+
+def test_a_run_resumes_in_the_middle_of_a_period():
+    table, options = readings(), LONG | {"checkpoint": "state"}
+    whole = summed(table, **LONG)[0]
+    for stop in 2011, 2012, 4500:
+        summed(table[:stop], **options)
+    pd.testing.assert_frame_equal(summed(table, **options)[0], whole)
+
+
+def test_a_row_past_the_stated_lateness_is_counted():
+    table = readings()
+    table = pd.concat([table[:3000], table[100:103], table[2990:2992], table[3000:]])
+    with pytest.warns(DriftnestWarning, match="after their period had closed"):
+        found, result = summed(table, max_late="1min", bad_rows="late.jsonl", **LONG)
+    assert (found.n_rows.sum(), result.n_skipped, len(records(Path("late.jsonl")))) == (6002, 3, 3)
+
+
+def test_sensors_that_come_late_go_away_or_switch():
+    table = readings().astype({"value": object})
+    switch = table[::5].assign(sensor="valve", value=np.where(np.arange(1200) < 600, "ON", "off"))
+    is_absent = (table.sensor == "load") & (table.index < 2000) | (table.sensor == "heat") & (
+        table.index > 5000
+    )
+    with pytest.warns(DriftnestWarning) as said:
+        found, _ = summed(pd.concat([table[~is_absent], switch]).sort_values("at", kind="stable"), **LONG)
+    assert all(
+        words in " ".join(str(each.message) for each in said) for words in ("'load' first", "away too long")
+    )
+    assert found[["load", "heat"]].iloc[[0, -1]].isna().to_numpy().tolist() == [[True, False], [False, True]]
+    assert found.valve.iloc[[5, -1]].tolist() == [1, 0]
+
+
+def test_a_saved_model_sums_up_in_the_same_way():
+    first, _ = summed(readings(), save_model="model.dn", **LONG)
+    second, _ = summed(readings(1), load_model="model.dn", key="machine", learn=False)
+    assert (list(second), len(second)) == (list(first), len(first))
+
+
+def test_an_absent_reading_is_no_zero():
+    table = readings()
+    Path("in.jsonl").write_text(
+        "".join(json.dumps({row.sensor: row.value}) + "\n" for row in table.itertuples())
+    )
+    [cluster] = driftnest.run("in.jsonl", alerts="alerts.jsonl").model.clusters_.values()
+    assert sorted(cluster.center) == pytest.approx([3, 20, 70], abs=0.3)
+
+
+def test_a_live_period_closes_by_the_wall_clock():
+    options = "--time", "at", "--pivot", "sensor,value", "--every", "1s", "-o", "out.jsonl"
+    with started(*DRIFTNEST, "run", "-", *options, stdin=PIPE) as process:
+        for tick in range(300):
+            print(json.dumps({"at": tick / 10, "sensor": "ab"[tick % 2], "value": tick}), file=process.stdin)
+        process.stdin.flush()
+        wait_for(lambda: len(records(Path("out.jsonl"))) == 30)
+    assert {row["n_rows"] for row in records(Path("out.jsonl"))} == {10}
+
+
+def test_a_followed_period_outlasts_a_stop():
+    table, options = readings(), LONG | {"follow": True, "checkpoint": "state", "output": "live.jsonl"}
+    whole = summed(table, **LONG)[0]
+    table[:3011].to_csv("log.csv", index=False)
+    with running("log.csv", **options):
+        wait_for(lambda: len(records(Path("live.jsonl"))) > 100)
+    table[3011:].to_csv("log.csv", index=False, header=False, mode="a")
+    driftnest.run("log.csv", stop_at_end=True, **options)
+    assert [row["n_rows"] for row in records(Path("live.jsonl"))] == whole.n_rows.tolist()

@@ -1,0 +1,113 @@
+"""Many keys that share one catalog."""
+
+import io
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import driftnest
+from driftnest import AutoStream, FleetClusterer, InputError
+from tests.support import agreement, fleet_readings, records
+
+FEATURES = ["heat", "load", "flow"]
+
+
+def fleet(**options):
+    return FleetClusterer(AutoStream(alerts=True), **options)
+
+
+def fed(model, table, size):
+    labels, alerts = [], []
+    for start in range(0, len(table), size):
+        part = table[start : start + size]
+        labels += model.partial_fit(part[FEATURES], part.machine).labels_.tolist()
+        alerts += model.alerts_
+    return labels, alerts
+
+
+@pytest.mark.parametrize(("n_keys", "n_rows"), [(6, 900), (40, 600), (3000, 150)])
+def test_a_fault_is_new_once_and_then_back_under_the_same_id(n_keys, n_rows):
+    table = fleet_readings(n_keys, n_rows)
+    labels, alerts = fed(model := fleet(), table, 50_000)
+    pages = [alert for alert in alerts if alert.kind != "over"]
+    assert [(alert.key, alert.kind) for alert in pages] == [("m1", "new"), ("m3", "back"), ("m4", "back")]
+    assert {alert.cluster for alert in pages} == set(model.catalog_) - {labels[-1]}
+    assert agreement(np.array(labels)[len(table) // 2 :], table.is_faulty[len(table) // 2 :]) > 0.8
+
+
+def test_results_depend_neither_on_calls_nor_on_a_save():
+    table = fleet_readings(8, 600)
+    labels, alerts = fed(fleet(), table, len(table))
+    first = fed(model := fleet(), table[:2345], 77)
+    model.save(file := io.BytesIO())
+    second = fed(driftnest.load(io.BytesIO(file.getvalue())), table[2345:], 1001)
+    assert first[0] + second[0] == labels
+    assert [each.summary for each in first[1] + second[1]] == [each.summary for each in alerts] != []
+
+
+def test_a_new_machine_is_judged_from_its_first_rows():
+    table = fleet_readings(8, 600)
+    _, alerts = fed(model := fleet(), table, len(table))
+    model.annotate(alerts[0].cluster, name="dry pump")
+    [page] = fed(model, table[table.is_faulty][:2].assign(machine="late"), 2)[1]
+    assert (page.key, page.kind, page.name, page.raised_row) == ("late", "back", "dry pump", 0)
+
+
+def test_an_odd_machine_is_named_and_gets_no_cluster():
+    table = fleet_readings(20, 400, faulty=())
+    table.loc[table.machine == "m7", "heat"] += 5
+    _, alerts = fed(model := fleet(), table, 1000)
+    assert alerts == []
+    assert len(model.model.clusters_) == 1
+    [(key, reason)] = model.unlike_peers().items()
+    assert (key, "heat" in reason) == ("m7", True)
+
+
+def test_an_idle_key_is_forgotten_and_its_alert_ends():
+    table = fleet_readings(6, 900, faulty=(1,))
+    stop = table.index[table.is_faulty][40]
+    _, alerts = fed(model := fleet(max_idle=600), table[(table.machine != "m1") | (table.index < stop)], 500)
+    assert ([alert.kind for alert in alerts], "m1" in model.keys_) == (["new", "over"], False)
+
+
+def test_a_run_resumes_exactly_and_its_model_watches_other_machines(tmp_path):
+    table = fleet_readings(6, 900).drop(columns="is_faulty")
+    options = {"key": "machine", "fleet": True, "time": "time"}
+    for name, stops in ("whole", [None]), ("parts", [2000, 4000, None]):
+        paths = {
+            "alerts": tmp_path / f"{name}.jsonl",
+            "checkpoint": tmp_path / name,
+            "report": tmp_path / "r.html",
+        }
+        for stop in stops:
+            table[:stop].to_csv(tmp_path / "in.csv", index=False)
+            driftnest.run(tmp_path / "in.csv", tmp_path / f"{name}.csv", **options, **paths)
+    for kind in "csv", "jsonl":
+        assert (tmp_path / f"whole.{kind}").read_text() == (tmp_path / f"parts.{kind}").read_text() != ""
+    (tmp_path / "names.csv").write_text(f"cluster,name\n{records(paths['alerts'])[0]['cluster']},dry pump\n")
+    others = fleet_readings(5, 400, faulty=(2,), seed=1)
+    others.assign(machine="x" + others.machine).to_csv(tmp_path / "new.csv", index=False)
+    options |= {"load_model": tmp_path / "whole", "learn": False, "names": tmp_path / "names.csv"}
+    driftnest.run(tmp_path / "new.csv", alerts=tmp_path / "a.jsonl", **options)
+    told = [(each["key"], each["kind"], each["name"]) for each in records(tmp_path / "a.jsonl")]
+    assert told == [("xm2", "back", "dry pump"), ("xm2", "over", "dry pump")]
+
+
+def test_hosts_share_one_set_of_templates(tmp_path):
+    forms = "user {} logged in", "job {} is done in 12 ms", "cache holds {} entries"
+    lines = [(f"h{number % 7}", forms[number % 3].format(number)) for number in range(6000)]
+    for host, start in ("h2", 3000), ("h5", 5000):
+        lines[start:start] = [(host, f"ERROR disk {number} failed to write") for number in range(20)]
+    pd.DataFrame(lines, columns=["host", "line"]).to_csv(tmp_path / "in.csv", index=False)
+    options = {"text": "line", "encoder": "log", "key": "host", "fleet": True}
+    model = driftnest.run(tmp_path / "in.csv", alerts=tmp_path / "a.jsonl", **options).model
+    pages = [each for each in records(tmp_path / "a.jsonl") if each["kind"] != "over"]
+    assert [(each["key"], each["kind"]) for each in pages] == [("h2", "new"), ("h5", "back")]
+    assert (len(model.catalog_), len({each["cluster"] for each in pages})) == (4, 1)
+
+
+def test_a_fleet_needs_a_key(tmp_path):
+    fleet_readings(2, 50, faulty=()).to_csv(tmp_path / "in.csv")
+    with pytest.raises(InputError, match="--key"):
+        driftnest.run(tmp_path / "in.csv", fleet=True)
