@@ -10,7 +10,7 @@ from driftnest.io.sink import Rows
 from driftnest.io.sinks import open_sink
 
 _N_ROWS, _STAY, _START = 12_000, 800, np.datetime64("2026-03-02T00:00:00")
-_SPIKE, _WEAR = 5250, 7000  # The row of a pressure surge, and that from which the current creeps up.
+_SPIKE, _WEAR = 5250, 4000  # The row of a knock, and that from which the current creeps up.
 _STATES = "normal", "blocked valve", "worn bearing", "running dry"
 # Each reading's usual level, its standard deviation, and the decimals that its sensor gives.
 _READINGS = {
@@ -26,8 +26,8 @@ _READINGS = {
 def write_pump(path: Path) -> None:
     """Write one row for each minute, with the pump's true state in `label`."""
     rows, states = machine(_N_ROWS, stay=_STAY).arrays()
-    rows[_SPIKE, 2] += 14
-    rows[:, 1] += np.clip((np.arange(_N_ROWS) - _WEAR) / (_N_ROWS - _WEAR), 0, 1) * 4
+    rows[_SPIKE, 4] += 25
+    rows[:, 1] += np.clip((np.arange(_N_ROWS) - _WEAR) / (_N_ROWS - _WEAR), 0, 1) * 6
     times = np.char.replace((_START + np.arange(_N_ROWS) * 60).astype(str), "T", " ")
     readings = {
         name: (level + spread * column).round(decimals)
