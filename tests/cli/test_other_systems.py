@@ -13,7 +13,7 @@ import pytest
 import driftnest
 from driftnest import atomic
 from driftnest.cli import signals
-from driftnest.io import line_sinks
+from driftnest.io.outputs import line_sinks
 from tests.support import blobs
 
 

@@ -19,7 +19,8 @@ import pytest
 
 import driftnest
 from driftnest import DriftnestWarning, InputError, datasets
-from driftnest.io import outbox, text
+from driftnest.io import text
+from driftnest.io.delivery import outbox
 from tests.support import DRIFTNEST, command, free_port, records, started, wait_for, webhook
 
 
@@ -110,9 +111,7 @@ def test_a_dead_receiver_stops_nothing_and_its_alerts_wait_in_the_checkpoint(mon
     assert "s3cret" not in saved + Path("page.html").read_text(encoding="utf-8") + str(
         [each.message for each in caught]
     )
-    hasty = (
-        "from driftnest import cli; from driftnest.io import outbox; outbox.PATIENCE_SECONDS = 1; cli.main()"
-    )
+    hasty = "from driftnest import cli; from driftnest.io.delivery import outbox; outbox.PATIENCE_SECONDS = 1; cli.main()"
     with webhook(itertools.repeat(500)) as (url, _):
         arguments = "run", "in.csv", "--alerts", url, "--alerts", "alerts.jsonl", "--checkpoint", "state"
         done = subprocess.run([sys.executable, "-c", hasty, *arguments], capture_output=True, text=True)

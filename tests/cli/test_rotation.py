@@ -15,8 +15,9 @@ import pytest
 
 import driftnest
 from driftnest import DriftnestWarning, InputError
-from driftnest.io import rolling, text
-from driftnest.pipeline import following
+from driftnest.io import text
+from driftnest.io.outputs import rolling
+from driftnest.pipeline.places import following
 from tests.support import DRIFTNEST, needs_program, records, running, started, wait_for, webhook
 
 HEADER = "id,x\n"

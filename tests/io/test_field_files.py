@@ -279,6 +279,6 @@ def test_a_folder_is_read_once_whatever_links_it_holds_and_refused_past_the_limi
     Path("lake/latest").symlink_to("a")
     assert driftnest.run("lake").n_rows == len(TABLE)
     TABLE.to_parquet("lake/two.parquet", index=False)
-    monkeypatch.setattr("driftnest.io.folders.MAX_FILES", 1)
+    monkeypatch.setattr("driftnest.io.files.folders.MAX_FILES", 1)
     with pytest.raises(InputError, match="more than 1 files"):
         driftnest.run("lake")

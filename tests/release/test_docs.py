@@ -36,9 +36,7 @@ def write_traffic(folder):
             "orig_bytes": random.lognormal(7, 0.6, n_rows).astype(int),
         }
     )
-    scan = flows[30_000:30_400].assign(
-        **{"id.orig_h": "10.0.0.77", "id.resp_p": range(1, 401)}
-    )
+    scan = flows[30_000:30_400].assign(**{"id.orig_h": "10.0.0.77", "id.resp_p": range(1, 401)})
     rows = pd.concat([flows, scan]).sort_values("ts").to_csv(sep="\t", index=False)
     (folder / "conn.log").write_text("#separator \\x09\n#fields\t" + rows)
 

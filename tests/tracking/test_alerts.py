@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 import driftnest
 from driftnest import ACSC, AutoStream, KeyedClusterer, datasets
-from driftnest.pipeline.silence import Silence
+from driftnest.pipeline.outputs.silence import Silence
 from tests.support import blobs, saved_bytes
 
 

@@ -5,10 +5,10 @@ from typing import Any
 
 from driftnest.api.options import Options
 from driftnest.errors import DriftnestWarning
-from driftnest.io.outbox import Outbox
-from driftnest.io.receivers import address_of, is_receiver, sender_for
-from driftnest.io.sink import Sink
-from driftnest.pipeline.outputs import ALERTS
+from driftnest.io.delivery.outbox import Outbox
+from driftnest.io.delivery.receivers import address_of, is_receiver, sender_for
+from driftnest.io.outputs.sink import Sink
+from driftnest.pipeline.outputs.writing import ALERTS
 
 
 def outboxes(options: Options) -> dict[str, Sink]:

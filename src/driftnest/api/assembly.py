@@ -15,32 +15,32 @@ from driftnest.api.options import Options
 from driftnest.api.resuming import first_choices, resumed
 from driftnest.api.sinks import open_sinks
 from driftnest.errors import DriftnestWarning, InputError
+from driftnest.io.cells.stamps import are_stamped
 from driftnest.io.chunk import Chunk, ReadOptions
+from driftnest.io.delivery.outbox import Outbox
 from driftnest.io.kafka.sink import KafkaSink
-from driftnest.io.outbox import Outbox
-from driftnest.io.sink import Sink
+from driftnest.io.outputs.sink import Sink
 from driftnest.io.sources import count_rows, format_of
-from driftnest.io.stamps import are_stamped
 from driftnest.model.learner import Learner, Model, learner_for
 from driftnest.model.parameters import thread_count
-from driftnest.pipeline.alerts import Alerter
 from driftnest.pipeline.batch import Delivery
 from driftnest.pipeline.checkpoint import FILE_NAME, Checkpoint, CheckpointFolder
-from driftnest.pipeline.columns import LABEL, TEXT, TIME
-from driftnest.pipeline.examples import TypicalRows
-from driftnest.pipeline.features import Encoding
+from driftnest.pipeline.features.columns import LABEL, TEXT, TIME
+from driftnest.pipeline.features.encoding import Encoding
+from driftnest.pipeline.features.parsing import cells_of
+from driftnest.pipeline.features.passthrough import numeric_columns
 from driftnest.pipeline.intake import Intake
 from driftnest.pipeline.labeler import Labeler
-from driftnest.pipeline.names import NamesFile
 from driftnest.pipeline.observer import Observer
-from driftnest.pipeline.outputs import ALERTS, ROWS, Outputs
+from driftnest.pipeline.outputs.alerts import Alerter
+from driftnest.pipeline.outputs.examples import TypicalRows
+from driftnest.pipeline.outputs.names import NamesFile
+from driftnest.pipeline.outputs.totals import Totals
+from driftnest.pipeline.outputs.writing import ALERTS, ROWS, Outputs
 from driftnest.pipeline.pacing import gathered, read_ahead
-from driftnest.pipeline.parsing import cells_of
-from driftnest.pipeline.passthrough import numeric_columns
 from driftnest.pipeline.periods.periods import OpenPeriods, Periods
 from driftnest.pipeline.periods.summing import HeldReadings
 from driftnest.pipeline.runner import Runner
-from driftnest.pipeline.totals import Totals
 from driftnest.report.recorder import Recorder
 
 _FEW_ROWS, _STEPS_IN_A_FILE = 20, 10
@@ -214,7 +214,7 @@ class Assembly:
     def _observers(self, n_input_rows: int | None, sinks: dict[str, Sink]) -> dict[str, Observer]:
         observers: dict[str, Observer] = {}
         if self.options.prometheus:
-            from driftnest.pipeline.prometheus import Metrics
+            from driftnest.pipeline.outputs.prometheus import Metrics
 
             observers["prometheus"] = self.stack.enter_context(
                 Metrics(n_input_rows, [sink for sink in sinks.values() if isinstance(sink, Outbox)]).served(

@@ -7,8 +7,8 @@ from driftnest.api.models import default_algorithm
 from driftnest.api.options import OF_THE_MODEL, WRITTEN, Options, names_of, seconds_of
 from driftnest.api.overwriting import refuse_overwriting
 from driftnest.errors import InputError
+from driftnest.io.delivery.receivers import address_of, is_receiver
 from driftnest.io.kafka.client import Topic, is_kafka
-from driftnest.io.receivers import address_of, is_receiver
 from driftnest.io.sources import check_inputs
 from driftnest.io.text import is_live
 from driftnest.model.parameters import TIME_ZONE, thread_count

@@ -6,8 +6,8 @@ import numpy as np
 import pyarrow as pa
 
 from driftnest.datasets import machine
-from driftnest.io.sink import Rows
-from driftnest.io.sinks import open_sink
+from driftnest.io.outputs.sink import Rows
+from driftnest.io.outputs.sinks import open_sink
 
 _N_ROWS, _STAY, _START = 12_000, 800, np.datetime64("2026-03-02T00:00:00")
 _SPIKE, _WEAR = 5250, 4000  # The row of a knock, and that from which the current creeps up.

@@ -4,15 +4,15 @@ from pathlib import Path
 from typing import Any
 
 from driftnest.api.algorithms import read_saved
-from driftnest.io.times import show_time
+from driftnest.io.cells.times import show_time
 from driftnest.model.estimator import StreamClusterer
 from driftnest.model.fleet.estimator import FleetClusterer
 from driftnest.model.learner import learner_for
 from driftnest.pipeline.checkpoint import Checkpoint
-from driftnest.pipeline.columns import Column
-from driftnest.pipeline.event_records import Describer
-from driftnest.pipeline.examples import typical_rows
-from driftnest.pipeline.features import Encoding
+from driftnest.pipeline.features.columns import Column
+from driftnest.pipeline.features.encoding import Encoding
+from driftnest.pipeline.outputs.event_records import Describer
+from driftnest.pipeline.outputs.examples import typical_rows
 from driftnest.tracking.catalog import CatalogEntry
 
 

@@ -16,14 +16,14 @@ from driftnest.io.sources import check_inputs, read_chunks
 from driftnest.kernels.arrays import Floats
 from driftnest.pipeline.batch import Position
 from driftnest.pipeline.checkpoint import Checkpoint, CheckpointFolder
-from driftnest.pipeline.columns import TIME, Column
-from driftnest.pipeline.features import Encoding
-from driftnest.pipeline.following import Follower
+from driftnest.pipeline.features.columns import TIME, Column
+from driftnest.pipeline.features.encoding import Encoding
+from driftnest.pipeline.features.parsing import parse_chunk
+from driftnest.pipeline.features.sampling import Patience, peek, sample_of
 from driftnest.pipeline.intake import content_of
-from driftnest.pipeline.ledger import Ledger
-from driftnest.pipeline.parsing import parse_chunk
-from driftnest.pipeline.sampling import Patience, peek, sample_of
-from driftnest.pipeline.stored_files import StoredFiles
+from driftnest.pipeline.places.following import Follower
+from driftnest.pipeline.places.ledger import Ledger
+from driftnest.pipeline.places.stored_files import StoredFiles
 
 _PIVOT_SECONDS, _MOST_SECONDS = 10.0, 60.0  # For which a live input is heard before its sensors are settled.
 

@@ -11,15 +11,15 @@ from driftnest.api.algorithms import DEFAULT_ALGORITHM, TEXT_ALGORITHM, estimato
 from driftnest.api.options import Options, seconds_of
 from driftnest.api.periods import input_columns, plan_periods
 from driftnest.errors import InputError
+from driftnest.io.cells.stamps import find_stamp_spelling
+from driftnest.io.cells.times import checked_spelling, find_spelling
 from driftnest.io.chunk import Chunk
-from driftnest.io.stamps import find_stamp_spelling
-from driftnest.io.times import checked_spelling, find_spelling
 from driftnest.model.estimator import StreamClusterer
 from driftnest.model.fleet.estimator import FleetClusterer
 from driftnest.model.keyed import KeyedClusterer
 from driftnest.model.learner import Model, learner_for
 from driftnest.model.parameters import checked_parameters
-from driftnest.pipeline.columns import (
+from driftnest.pipeline.features.columns import (
     KEY,
     LABEL,
     TEXT,
@@ -29,8 +29,8 @@ from driftnest.pipeline.columns import (
     find_column,
     folded,
 )
-from driftnest.pipeline.features import Encoding, Wishes
-from driftnest.pipeline.parsing import cells_of, time_cells
+from driftnest.pipeline.features.encoding import Encoding, Wishes
+from driftnest.pipeline.features.parsing import cells_of, time_cells
 from driftnest.pipeline.periods.plan import NOTHING, Plan
 
 PERIODS = "periods"  # In the metadata of a model.

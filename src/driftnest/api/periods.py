@@ -7,13 +7,13 @@ from typing import Any
 
 from driftnest.api.options import Options, seconds_of
 from driftnest.errors import InputError, warn_now
+from driftnest.io.cells.times import NUMBER, parse_times, show_time
 from driftnest.io.chunk import Chunk, clean_names
-from driftnest.io.times import NUMBER, parse_times, show_time
-from driftnest.pipeline import column_rules
-from driftnest.pipeline.column_rules import COUNTED_KINDS, is_port, is_size
-from driftnest.pipeline.columns import KEY, LABEL, TIME, TIME_OF_DAY, Column, find_column, folded
-from driftnest.pipeline.features import Encoding, Wishes
-from driftnest.pipeline.parsing import time_cells
+from driftnest.pipeline.features import column_rules
+from driftnest.pipeline.features.column_rules import COUNTED_KINDS, is_port, is_size
+from driftnest.pipeline.features.columns import KEY, LABEL, TIME, TIME_OF_DAY, Column, find_column, folded
+from driftnest.pipeline.features.encoding import Encoding, Wishes
+from driftnest.pipeline.features.parsing import time_cells
 from driftnest.pipeline.periods.plan import DISTINCT, LAST, LAST_CELL, MEAN, N_ROWS, NOTHING, TOTAL, Plan, Sum
 from driftnest.pipeline.periods.survey import Survey
 

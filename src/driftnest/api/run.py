@@ -12,8 +12,8 @@ from driftnest.api.alerting import warn_of_undelivered
 from driftnest.api.assembly import Assembly
 from driftnest.api.options import Options, PathLike
 from driftnest.model.learner import learner_for
-from driftnest.pipeline.features import Encoding
-from driftnest.pipeline.totals import Totals
+from driftnest.pipeline.features.encoding import Encoding
+from driftnest.pipeline.outputs.totals import Totals
 
 
 @dataclass(frozen=True)

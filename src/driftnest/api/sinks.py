@@ -9,12 +9,12 @@ from typing import Any
 from driftnest.api.alerting import outboxes, warn_of_orphans
 from driftnest.api.options import Options
 from driftnest.errors import InputError
-from driftnest.io.receivers import is_receiver
-from driftnest.io.rolling import RollingSink
-from driftnest.io.sink import Sink
-from driftnest.io.sinks import open_sink
+from driftnest.io.delivery.receivers import is_receiver
+from driftnest.io.outputs.rolling import RollingSink
+from driftnest.io.outputs.sink import Sink
+from driftnest.io.outputs.sinks import open_sink
 from driftnest.pipeline.checkpoint import PARTS, CheckpointFolder
-from driftnest.pipeline.outputs import ALERTS, BAD_ROWS, EVENTS, ROWS
+from driftnest.pipeline.outputs.writing import ALERTS, BAD_ROWS, EVENTS, ROWS
 
 
 def open_sinks(

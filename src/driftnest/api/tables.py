@@ -10,8 +10,8 @@ from driftnest.api.options import Options
 from driftnest.errors import InputError
 from driftnest.kernels.arrays import Floats
 from driftnest.pipeline.batch import Batch, joined
-from driftnest.pipeline.completion import Completion
-from driftnest.pipeline.features import Encoding
+from driftnest.pipeline.features.completion import Completion
+from driftnest.pipeline.features.encoding import Encoding
 
 MAX_VALUES = 200_000_000
 

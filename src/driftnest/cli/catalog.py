@@ -11,8 +11,8 @@ from rich.text import Text
 from driftnest.atomic import atomic_write
 from driftnest.cli.session import printable
 from driftnest.errors import InputError
-from driftnest.io.csv_text import csv_header, csv_rows
-from driftnest.pipeline.names import read_names
+from driftnest.io.cells.csv_text import csv_header, csv_rows
+from driftnest.pipeline.outputs.names import read_names
 from driftnest.tracking.catalog import Note
 
 _COLUMNS = (

@@ -18,7 +18,7 @@ def inspect(
     from driftnest.api.describe import describe
     from driftnest.cli.catalog import write_names
     from driftnest.cli.session import reporting, say
-    from driftnest.io.json_text import json_record
+    from driftnest.io.cells.json_text import json_record
 
     with reporting():
         facts = describe(path)

@@ -13,10 +13,10 @@ from driftnest.model.fleet.estimator import FleetClusterer
 from driftnest.model.keyed import KeyedClusterer
 from driftnest.model.learner import learner_for
 from driftnest.model.scaling import Scaler
-from driftnest.pipeline.columns import Column
-from driftnest.pipeline.event_records import Describer
-from driftnest.pipeline.features import Encoding
-from driftnest.pipeline.totals import SCORE_NAMES, SCORED_ROWS, Totals
+from driftnest.pipeline.features.columns import Column
+from driftnest.pipeline.features.encoding import Encoding
+from driftnest.pipeline.outputs.event_records import Describer
+from driftnest.pipeline.outputs.totals import SCORE_NAMES, SCORED_ROWS, Totals
 
 ROWS_SHOWN = 12
 _NAMES_SHOWN = 6

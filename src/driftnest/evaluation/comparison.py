@@ -20,7 +20,7 @@ from driftnest.evaluation.protocols import Evaluation, evaluate, score_parts
 from driftnest.evaluation.statistics import rank_test, wilcoxon
 from driftnest.kernels.arrays import Floats, Ints
 from driftnest.model.geometry import METRICS
-from driftnest.pipeline.totals import Totals
+from driftnest.pipeline.outputs.totals import Totals
 
 MAX_CANDIDATES = 200
 BASELINE = "one cluster"

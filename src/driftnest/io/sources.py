@@ -11,19 +11,19 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from driftnest.errors import InputError
-from driftnest.io.arff import read_arff
-from driftnest.io.binary import read_arrow, read_npy, read_parquet
 from driftnest.io.chunk import Chunk, ReadOptions
-from driftnest.io.delimited import read_delimited
-from driftnest.io.folders import Partitions, files_in, with_partitions
-from driftnest.io.json_array import read_json_array
-from driftnest.io.json_lines import read_json_lines
+from driftnest.io.files.folders import Partitions, files_in, with_partitions
+from driftnest.io.formats.arff import read_arff
+from driftnest.io.formats.binary import read_arrow, read_npy, read_parquet
+from driftnest.io.formats.delimited import read_delimited
+from driftnest.io.formats.json_array import read_json_array
+from driftnest.io.formats.json_lines import read_json_lines
+from driftnest.io.formats.lines import read_lines
+from driftnest.io.formats.prometheus import read_prometheus
+from driftnest.io.formats.spreadsheet import read_spreadsheet
+from driftnest.io.formats.zeek import read_zeek
 from driftnest.io.kafka.client import is_kafka
-from driftnest.io.lines import read_lines
-from driftnest.io.prometheus import read_prometheus
-from driftnest.io.spreadsheet import read_spreadsheet
 from driftnest.io.text import JSON_ARRAY, PROMETHEUS, STDIN, UNDECODABLE, display_name, read_blocks
-from driftnest.io.zeek import read_zeek
 
 
 class TextFormat(NamedTuple):

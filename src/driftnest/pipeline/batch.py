@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from driftnest.io.widening import concatenated
+from driftnest.io.cells.widening import concatenated
 from driftnest.kernels.arrays import Floats, Ints
 from driftnest.storage.schema.runs import MARK, POSITION_IN_INPUT, WAITING
 from driftnest.tracking.alerts.alert import Alert

@@ -10,21 +10,21 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from driftnest.errors import InputError, RowError, warn_now
+from driftnest.io.cells.json_text import json_lines
+from driftnest.io.cells.numbers import is_number
+from driftnest.io.cells.times import NUMBER
 from driftnest.io.chunk import Chunk
-from driftnest.io.json_lines import widen
-from driftnest.io.json_text import json_lines
-from driftnest.io.numbers import is_number
-from driftnest.io.sink import Rows
-from driftnest.io.times import NUMBER
+from driftnest.io.formats.json_lines import widen
+from driftnest.io.outputs.sink import Rows
 from driftnest.kernels.arrays import Flags, Floats, Ints
 from driftnest.model.geometry import METRICS
-from driftnest.pipeline import timeline
 from driftnest.pipeline.batch import Batch, Delivery, Position
-from driftnest.pipeline.columns import TEXT, TIME, find_column
-from driftnest.pipeline.features import Encoding
-from driftnest.pipeline.ledger import Ledger
-from driftnest.pipeline.parsing import MISSING, NO_READING, Parsed, cells_of, parse_chunk
-from driftnest.pipeline.passthrough import passed_through
+from driftnest.pipeline.features import timeline
+from driftnest.pipeline.features.columns import TEXT, TIME, find_column
+from driftnest.pipeline.features.encoding import Encoding
+from driftnest.pipeline.features.parsing import MISSING, NO_READING, Parsed, cells_of, parse_chunk
+from driftnest.pipeline.features.passthrough import passed_through
+from driftnest.pipeline.places.ledger import Ledger
 
 _DAY = 86_400.0
 _MOST_NEW_FIELDS = 20

@@ -5,16 +5,16 @@ from typing import Any, Literal
 
 import numpy as np
 
-from driftnest.io.csv_text import as_text
+from driftnest.io.cells.csv_text import as_text
 from driftnest.kernels.arrays import Floats, Ints
 from driftnest.model.geometry import METRICS
 from driftnest.model.learner import Learner, Model
 from driftnest.pipeline.batch import Batch, Labeled, Raised, joined, no_rows
-from driftnest.pipeline.columns import TEXT
-from driftnest.pipeline.completion import Completion
-from driftnest.pipeline.event_records import Describer
-from driftnest.pipeline.features import Encoding
-from driftnest.pipeline.parsing import cells_of
+from driftnest.pipeline.features.columns import TEXT
+from driftnest.pipeline.features.completion import Completion
+from driftnest.pipeline.features.encoding import Encoding
+from driftnest.pipeline.features.parsing import cells_of
+from driftnest.pipeline.outputs.event_records import Describer
 
 Mode = Literal["settled", "immediate", "predict"]
 

@@ -9,7 +9,7 @@ from driftnest.pipeline.batch import Batch, Delivery, Labeled, Position
 from driftnest.pipeline.checkpoint import Checkpoint, CheckpointFolder
 from driftnest.pipeline.labeler import Labeler
 from driftnest.pipeline.observer import Observer
-from driftnest.pipeline.outputs import Outputs
+from driftnest.pipeline.outputs.writing import Outputs
 from driftnest.pipeline.periods.periods import Periods
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from driftnest.model.profiles import Contrasts
-from driftnest.pipeline.event_records import Describer
+from driftnest.pipeline.outputs.event_records import Describer
 from driftnest.report.examples import shortened
 from driftnest.report.history import History, about
 from driftnest.report.lives import MOST_GAPS, Card

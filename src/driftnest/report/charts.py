@@ -8,7 +8,7 @@ import numpy as np
 
 from driftnest.kernels.arrays import Floats
 from driftnest.model.estimator import StreamClusterer
-from driftnest.pipeline.event_records import Describer
+from driftnest.pipeline.outputs.event_records import Describer
 from driftnest.plot.projection import Projection, measured, plain_axes
 from driftnest.report.examples import shortened
 from driftnest.report.history import History

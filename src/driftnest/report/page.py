@@ -12,7 +12,7 @@ import jinja2
 from jinja2.utils import htmlsafe_json_dumps
 
 from driftnest.pipeline.labeler import Labeler
-from driftnest.pipeline.totals import Totals
+from driftnest.pipeline.outputs.totals import Totals
 from driftnest.plot import style
 from driftnest.report.alert_log import AlertLog
 from driftnest.report.examples import MOST_CHARACTERS, unpacked_row

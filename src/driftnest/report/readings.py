@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from driftnest.kernels.arrays import Floats, Ints, Singles
-from driftnest.pipeline.features import Encoding
+from driftnest.pipeline.features.encoding import Encoding
 from driftnest.storage.schema.runs import READINGS
 
 

@@ -14,11 +14,11 @@ from driftnest.atomic import atomic_write
 from driftnest.kernels.arrays import Floats, Ints
 from driftnest.model.keys import places_by_key
 from driftnest.pipeline.batch import Delivery, Labeled
-from driftnest.pipeline.columns import TEXT
-from driftnest.pipeline.features import Encoding
+from driftnest.pipeline.features.columns import TEXT
+from driftnest.pipeline.features.encoding import Encoding
 from driftnest.pipeline.labeler import Labeler
 from driftnest.pipeline.observer import Observer
-from driftnest.pipeline.totals import Totals
+from driftnest.pipeline.outputs.totals import Totals
 from driftnest.report.alert_log import AlertLog
 from driftnest.report.examples import packed_row, packed_rows
 from driftnest.report.frames import DETAILED_KEYS, MOST_KEYS, Budget, keys_shown

@@ -7,9 +7,9 @@ from typing import Any
 
 from driftnest.model.estimator import StreamClusterer
 from driftnest.model.learner import Learner, PlainLearner
-from driftnest.pipeline.columns import TEXT
+from driftnest.pipeline.features.columns import TEXT
 from driftnest.pipeline.labeler import Labeler
-from driftnest.pipeline.totals import Totals
+from driftnest.pipeline.outputs.totals import Totals
 from driftnest.report.alert_log import MOST_LISTED_KEYS, AlertLog, Episode
 from driftnest.report.cards import card_facts
 from driftnest.report.charts import map_data, readings_data

@@ -21,7 +21,7 @@ from driftnest.integrations.spark.streaming import label_stream
 from driftnest.model.estimator import StreamClusterer
 from driftnest.model.fleet.estimator import FleetClusterer
 from driftnest.model.keyed import KeyedClusterer
-from driftnest.pipeline.names import read_names
+from driftnest.pipeline.outputs.names import read_names
 
 
 def cluster_by_key(

@@ -13,8 +13,8 @@ from pyspark.sql import functions as sql
 
 from driftnest.errors import InputError
 from driftnest.kernels.arrays import Floats
-from driftnest.pipeline.columns import find_column
-from driftnest.pipeline.outputs import free_name
+from driftnest.pipeline.features.columns import find_column
+from driftnest.pipeline.outputs.writing import free_name
 
 _NUMBERS = types.NumericType | types.BooleanType
 WATERMARK = "spark.watermarkDelayMs"

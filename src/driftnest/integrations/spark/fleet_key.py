@@ -12,8 +12,8 @@ from driftnest.integrations.spark.key_learner import NO_SEQUENCE, Job, KeyLearne
 from driftnest.kernels.arrays import Floats, Ints
 from driftnest.model.fleet.estimator import FleetClusterer
 from driftnest.model.learner import Answer, FleetLearner
-from driftnest.pipeline.columns import Column, folded
-from driftnest.pipeline.features import Encoding
+from driftnest.pipeline.features.columns import Column, folded
+from driftnest.pipeline.features.encoding import Encoding
 from driftnest.storage import files
 from driftnest.storage.container import Document
 from driftnest.storage.kinds import FEATURES, Scope

@@ -6,10 +6,10 @@ from functools import partial
 from typing import Any
 
 from driftnest.errors import warn_now
-from driftnest.io.json_text import json_lines
+from driftnest.io.cells.json_text import json_lines
 from driftnest.io.kafka.client import Topic
 from driftnest.io.kafka.envelopes import addressed
-from driftnest.io.sink import Rows, Sink
+from driftnest.io.outputs.sink import Rows, Sink
 
 _DEFAULT_LIMIT = 1_000_000  # librdkafka's `message.max.bytes`.
 _PATIENT_SECONDS, _HURRIED_SECONDS = 5.0, 3.0  # Before a warning, and once the run has been told to stop.

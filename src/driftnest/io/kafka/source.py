@@ -8,7 +8,7 @@ from typing import Any
 
 from driftnest.errors import warn_now
 from driftnest.io.chunk import Chunk, ReadOptions
-from driftnest.io.json_lines import JsonRows
+from driftnest.io.formats.json_lines import JsonRows
 from driftnest.io.kafka.client import TIMEOUT_SECONDS, Topic
 from driftnest.io.kafka.envelopes import envelopes_of
 from driftnest.io.kafka.merge import Merge

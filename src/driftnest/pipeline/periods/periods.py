@@ -8,14 +8,14 @@ import numpy as np
 import pyarrow as pa
 
 from driftnest.errors import InputError, warn_now
-from driftnest.io.csv_text import as_text
-from driftnest.io.times import NUMBER, show_time
-from driftnest.io.widening import concatenated
+from driftnest.io.cells.csv_text import as_text
+from driftnest.io.cells.times import NUMBER, show_time
+from driftnest.io.cells.widening import concatenated
 from driftnest.kernels.arrays import Flags, Floats
 from driftnest.pipeline.batch import Batch, Delivery
-from driftnest.pipeline.columns import KEY, TIME, folded
-from driftnest.pipeline.features import Encoding
-from driftnest.pipeline.parsing import NO_READING, cells_of
+from driftnest.pipeline.features.columns import KEY, TIME, folded
+from driftnest.pipeline.features.encoding import Encoding
+from driftnest.pipeline.features.parsing import NO_READING, cells_of
 from driftnest.pipeline.periods.plan import DISTINCT, LAST_CELL, MAX_HELD_ROWS, N_ROWS, NOTHING, Plan
 from driftnest.pipeline.periods.summing import Groups, HeldReadings
 from driftnest.storage.schema.runs import OPEN_PERIODS

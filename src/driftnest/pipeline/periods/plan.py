@@ -8,13 +8,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from driftnest.io.cells.csv_text import as_text
+from driftnest.io.cells.numbers import is_text
 from driftnest.io.chunk import Chunk
-from driftnest.io.csv_text import as_text
-from driftnest.io.numbers import is_text
 from driftnest.kernels.arrays import Flags, Floats
-from driftnest.pipeline.columns import Column
-from driftnest.pipeline.features import Encoding
-from driftnest.pipeline.parsing import cells_of, parse_column
+from driftnest.pipeline.features.columns import Column
+from driftnest.pipeline.features.encoding import Encoding
+from driftnest.pipeline.features.parsing import cells_of, parse_column
 from driftnest.storage.schema.runs import PERIOD_PLAN, SUM
 
 N_ROWS = "n_rows"

@@ -11,8 +11,8 @@ from driftnest.errors import InputError
 from driftnest.io.chunk import Chunk
 from driftnest.kernels.arrays import Floats, Ints
 from driftnest.model.validation import MAX_FEATURES
-from driftnest.pipeline.columns import KEY, TIME, folded
-from driftnest.pipeline.parsing import parse_chunk, parse_column
+from driftnest.pipeline.features.columns import KEY, TIME, folded
+from driftnest.pipeline.features.parsing import parse_chunk, parse_column
 from driftnest.pipeline.periods.plan import MAX_HELD_ROWS, Plan
 
 _GAPS_OF_PATIENCE = 10

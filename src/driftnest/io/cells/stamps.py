@@ -1,0 +1,78 @@
+"""The timestamp near the start of a line of a log."""
+
+import re
+import time
+from datetime import UTC, datetime
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from driftnest.errors import InputError
+from driftnest.io.cells.times import DATE, find_spelling, parse_times
+from driftnest.kernels.arrays import Floats
+
+_MONTH = r"(?i:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]{0,6}"
+# A date in the middle of a message is not the line's. That one comes first, in a bracket, or under a key.
+_BEFORE = r'[^a-zA-Z]{0,60}?[^\w.]|[IWEF]|.*?\b(?i:time|ts|timestamp|asctime)"?[=:] ?"?|\S+ +|.{0,78}?\['
+_STAMP = (
+    rf"^(?:{_BEFORE})??(?:(?P<date>\d{{4}}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{{2,4}}|\d{{8}}"
+    rf"|\d\d?[-/ ]{_MONTH}[-/ ]\d{{4}}|{_MONTH} +\d\d?,? \d{{4}})[T ,:_-]+"
+    rf"|(?:[A-Z][a-z]{{2}} )?(?P<day>{_MONTH} +\d\d?) +|(?P<month>[01]\d)-?(?P<number>[0-3]\d) )"
+    r"(?P<clock>\d\d?:\d\d:\d\d(?:[.,]\d+)?(?: ?(?i:[AP]M)\b)?(?: ?(?:Z|UTC|GMT)\b)?"
+    r"(?: ?[+-][01]\d(?::?\d\d)?\b)?)(?: (?:[A-Z]{3,4} )?(?P<year>(?:19|20)\d\d)\b)?"
+)
+_LEAP_YEAR, _HALF_YEAR = 2000, 183 * 86_400  # A date with no year is the one nearest to that before it.
+
+
+def are_stamped(lines: pa.ChunkedArray) -> bool:
+    matches = pc.fill_null(pc.match_substring_regex(lines, _STAMP), False)
+    return bool(3 * pc.sum(matches, min_count=0).as_py() > len(lines))
+
+
+def find_stamp_spelling(lines: pa.ChunkedArray, where: str) -> str:
+    stamps = _Stamps(lines).in_years(np.full(len(lines), _LEAP_YEAR)).drop_null()
+    if not len(stamps):
+        raise InputError(f"{where}: no line has a date and a time of day near its start.")
+    if re.match(r"\d\d?[-/.]\d\d?[-/.]\d\d ", first := stamps[0].as_py()):
+        raise InputError(
+            f"{where}: {first!r} may have the day, the month or the year first. Describe it with "
+            "--time-format, such as '%y/%m/%d %H:%M:%S'."
+        )
+    return find_spelling(pa.chunked_array([stamps]), where)
+
+
+def parse_stamps(lines: pa.ChunkedArray, spelling: str, latest: float | None) -> Floats:
+    """A line with no time takes the latest one. A log with no years began in the last twelve months."""
+    stamps = _Stamps(lines)
+    times = parse_times(
+        pa.chunked_array([stamps.in_years(years := np.full(len(lines), _LEAP_YEAR))]), spelling, None
+    )
+    if len(yearless := np.flatnonzero(stamps.lack_years & np.isfinite(times))):
+        before = datetime.fromtimestamp(time.time() + 86_400 - _HALF_YEAR if latest is None else latest, UTC)
+        steps = np.diff(times[yearless], prepend=before.replace(_LEAP_YEAR).timestamp())
+        years[yearless] = before.year + np.cumsum(1 * (steps < -_HALF_YEAR) - (steps > _HALF_YEAR))
+        times = parse_times(pa.chunked_array([stamps.in_years(years)]), DATE, None)
+    known = times[np.isfinite(times)]
+    first = latest if latest is not None else known[0] if len(known) else np.nan
+    return np.where(stamps.are_absent, np.fmax.accumulate(np.append(first, times))[1:], times)
+
+
+class _Stamps:
+    def __init__(self, lines: pa.ChunkedArray) -> None:
+        found = pc.extract_regex(lines.cast(pa.string()).combine_chunks(), _STAMP)
+        self.parts = dict(zip((field.name for field in found.type), found.flatten(), strict=True))
+        self.are_absent = found.is_null().to_numpy(zero_copy_only=False)
+        self.lack_years = ~(self.are_absent | self._has("date") | (self._has("day") & self._has("year")))
+
+    def in_years(self, years: np.ndarray) -> pa.Array:
+        """Return each as a date and a time, with these years for those that have none."""
+        parts, given = self.parts, pa.array(years).cast(pa.string())
+        year = pc.if_else(self.lack_years, given, parts["year"])
+        named = pc.binary_join_element_wise(parts["day"], year, " ")
+        numbered = pc.binary_join_element_wise(year, parts["month"], parts["number"], "-")
+        date = pc.if_else(self._has("date"), parts["date"], pc.if_else(self._has("day"), named, numbered))
+        return pc.binary_join_element_wise(date, parts["clock"], " ")
+
+    def _has(self, part: str) -> np.ndarray:
+        return pc.fill_null(pc.not_equal(self.parts[part], ""), False).to_numpy(zero_copy_only=False)

@@ -1,0 +1,1 @@
+"""Folders, and files that grow and are rotated."""

@@ -1,0 +1,37 @@
+"""One JSON array of objects, read an element at a time."""
+
+import json
+import re
+from collections.abc import Iterator
+
+from driftnest.errors import InputError
+from driftnest.io.chunk import Chunk, ReadOptions
+from driftnest.io.formats.json_lines import MAX_DEPTH, JsonRows
+from driftnest.io.text import MAX_LINE_CHARACTERS, display_name
+
+_BETWEEN, _DECODER = re.compile(r"[\s,\[\]]*"), json.JSONDecoder()
+
+
+def read_json_array(blocks: Iterator[str], path: str, options: ReadOptions) -> Iterator[Chunk]:
+    """Arrays may follow each other, as pages of an export do."""
+    rows, text, problem, is_closed = JsonRows(display_name(path), options.columns), "", "", False
+    for block in blocks:
+        text, place, elements = text + block, 0, []
+        while gap := _BETWEEN.match(text, place):
+            place, is_closed = gap.end(), gap[0].rstrip().endswith("]") if gap[0].strip() else is_closed
+            try:
+                end = _DECODER.raw_decode(text, place)[1]
+            except (ValueError, RecursionError) as error:  # Most often the rest is in the next block.
+                problem = getattr(error, "msg", f"it is nested over {MAX_DEPTH} levels deep")
+                break
+            elements.append(text[place:end].replace("\n", " ").replace("\r", " "))
+            place, is_closed = end, False
+        text = text[place:]
+        yield rows.chunk(elements)
+        if len(text) > MAX_LINE_CHARACTERS:
+            problem += f"; an element may have up to {MAX_LINE_CHARACTERS:,} characters"
+            break
+    if (text or not is_closed) and not options.stop.is_set():
+        raise InputError(
+            f"{rows.source}, row {rows.n_rows + 1}: the JSON array is cut off or broken here ({problem})."
+        )

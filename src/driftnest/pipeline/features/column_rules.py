@@ -1,0 +1,262 @@
+"""Columns that may not be measurements, as one ordered table. The first rule that fits a column decides.
+
+A rule either leaves the column out, where that is plain, or keeps it and names the option that settles it.
+"""
+
+import re
+from collections.abc import Callable
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from driftnest.io.cells.numbers import is_missing, is_text
+from driftnest.io.cells.units import units_in
+from driftnest.io.chunk import Chunk
+from driftnest.kernels.arrays import Floats
+from driftnest.pipeline.features.columns import FREE_TEXT, KEY, Column, decoded
+from driftnest.pipeline.features.parsing import parse_column
+
+_ID = r"(?i:(.*[ _.-])?(id|uuid|guid)|index|row|unnamed: \d+|__index_level_\d+__)|.*[a-z](Id|ID)"
+_TIME = r"(?i)(.*[ _.-])?(time|timestamp|ts|date|datetime|epoch)|t|.*_at"
+_CALENDAR = (
+    r"(?i)#?(year|yr|yy|yyyy|month|mon|mo|week|weekday|day|dy|dd|doy|jday|julian([ _]?day)?|"
+    r"day[ _]?of[ _]?(year|month|week)|hour|hr|hh|hhmm|minute|mn|(yy)?yymmdd)"
+)
+_PACKED_DATE = re.compile(r"(19|20)?\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])")
+_REQUEST = r"(?i)(.*[ _.])?(url|uri|path|method|proto|protocol(_type)?|user|event|action|type)"
+_SOURCE_PORT = r"(?i)(.*[ _.])?((src|source|client|orig)[ _.]?(port|p)|sport)"
+_OTHER_PORT = r"(?i)(.*[ _.])?((dst|dest|destination|server|resp)[ _.]?(port|p)|ds?port|port)"
+_SIZE = (
+    r"(?i)(.*[ _.])?(\w?bytes|octets|\w?pkts|packets|size|length|len|count|amount|tot(pkts|bytes))([ _.].*)?"
+    r"|.*(?-i:Bytes|Pkts|Packets|Size|Length|Count).*"
+)
+_OF_EVENTS = {"event_type", "id.orig_h", "_path"}  # Suricata's and Zeek's.
+COUNTED_KINDS = "an address", "a source port", FREE_TEXT  # For events, how many differ is what matters.
+_ADDRESS = re.compile(
+    r"(?i)(\d{1,3}\.){3}\d{1,3}(:\d+)?|([\da-f]{2}[:-]){5}[\da-f]{2}|"
+    r"[\da-f:]*::[\da-f:]*|([\da-f]{1,4}:){7}[\da-f]{1,4}"
+)
+_VALUE = r"(?i)_?(state|value|val|reading|measurement)"
+_SERIES = (
+    r"(?i)_?(entity|sensor|metric|tag|parameter|variable|field|series|channel|signal)([ _]?(id|name))?|name"
+)
+_WORD = re.compile(r"(?<!\S)[^\W\d]{2,}|[\u3040-\u9fff]{2}")
+
+
+class Sampled:
+    """A column's first rows."""
+
+    def __init__(self, column: Column, chunk: Chunk, has_key: bool) -> None:
+        self.column, self.chunk, self.has_key = column, chunk, has_key
+
+    def is_named(self, pattern: str) -> bool:
+        return re.fullmatch(pattern, self.column.name) is not None
+
+    @cached_property
+    def numbers(self) -> Floats:
+        values = parse_column(self.chunk, self.column)[0] if self.column.kind == "number" else np.zeros(0)
+        return values[np.abs(values) < 1e300]
+
+    @cached_property
+    def steps(self) -> Floats:
+        """It is empty if there are too few rows to judge."""
+        return np.diff(self.numbers) if len(self.numbers) >= 20 else np.zeros(0)
+
+    @cached_property
+    def words(self) -> list[str]:
+        cells = decoded(self.chunk.table[self.column.name])
+        is_wordy = is_text(cells) and self.column.kind in ("category", FREE_TEXT)
+        return (
+            [cell.strip() for cell in cells.drop_null().to_pylist() if not is_missing(cell)]
+            if is_wordy
+            else []
+        )
+
+    def mostly(self, test: Callable[[str], object]) -> bool:
+        return 2 * sum(bool(test(cell)) for cell in self.words) > len(self.words)
+
+
+def is_size(name: str) -> bool:
+    return re.fullmatch(_SIZE, name) is not None
+
+
+def is_port(column: Column) -> bool:
+    return (
+        column.kind == "number"
+        and re.fullmatch(f"(?i){_SOURCE_PORT[4:]}|{_OTHER_PORT[4:]}", column.name) is not None
+    )
+
+
+def are_events(sample: Chunk, columns: list[Column]) -> bool:
+    """Tell rows that each report something that happened, such as a flow, from readings of a level."""
+    for column in columns:
+        addresses = Sampled(Column(column.name, FREE_TEXT), sample, False)
+        is_asked = column.kind not in ("not asked for", "ignored", KEY)
+        is_varied = is_asked and addresses.mostly(_ADDRESS.fullmatch) and len(set(addresses.words)) > 1
+        if column.name in _OF_EVENTS or is_port(column) or column.kind == "a source port" or is_varied:
+            return True
+    numbers = [column.name for column in columns if column.kind == "number"]
+    return any(re.fullmatch(_REQUEST, column.name) for column in columns) and any(map(is_size, numbers))
+
+
+def _is_time(sampled: Sampled) -> bool:
+    if not (sampled.is_named(_TIME) and len(sampled.numbers)):
+        return False
+    return bool(sampled.numbers.min() > 1e9 or (sampled.steps.any() and (sampled.steps >= 0).mean() > 0.9))
+
+
+def _is_id(sampled: Sampled) -> bool:
+    """A motor's current on its d axis is called id too."""
+    is_influx_table = sampled.column.name == "table" and "_value" in sampled.chunk.table.column_names
+    is_reading = sampled.is_named("(?i)id|index") and (sampled.numbers % 1).any()
+    return (
+        (sampled.is_named(_ID) and not is_reading)
+        or is_influx_table
+        or sampled.column.name == sampled.chunk.row_names
+    )
+
+
+def _is_calendar(sampled: Sampled) -> bool:
+    """A part of a date runs forward, apart from when it starts over. A car's year does not."""
+    numbers, steps = sampled.numbers, sampled.steps
+    if sampled.words and all(map(_PACKED_DATE.fullmatch, sampled.words)):
+        return sorted(sampled.words) == sampled.words
+    if not len(steps) or (numbers % 1).any() or numbers.min() < 0:
+        return False
+    are_dates = all(_PACKED_DATE.fullmatch(f"{number:06.0f}") for number in np.unique(numbers))
+    is_dated = (
+        are_dates
+        and (steps >= 0).all()
+        and (sampled.is_named(_CALENDAR) or sampled.is_named(_TIME) or steps.max() >= 70)
+    )
+    return bool(
+        is_dated or (sampled.is_named(_CALENDAR) and numbers.max() <= 2400 and (steps >= 0).mean() > 0.7)
+    )
+
+
+def _is_counter(sampled: Sampled) -> bool:
+    """A counter may stand still at times, and may be reset."""
+    steps = sampled.steps
+    return len(steps) >= 50 and bool((steps > 0).mean() > 0.3 and (steps < 0).mean() < 0.005)
+
+
+def _code(sampled: Sampled) -> str | None:
+    """Find a value such as -200 or 9999 that repeats, far from all others."""
+    values, counts = np.unique(sampled.numbers, return_counts=True)
+    for end, rest in (0, values[1:]), (-1, values[:-1]):
+        is_far = len(rest) >= 10 and counts[end] >= 3 and abs(rest - values[end]).min() > np.ptp(rest) / 4
+        if is_far and re.fullmatch(
+            r"-[1-9]00+|-?99[9.]+|-\d?99+0*|-8888+|-7777+|-?3276[78]|-127|65535",
+            code := f"{values[end]:.10g}",
+        ):
+            return code
+    return None
+
+
+def _series(sampled: Sampled) -> str | None:
+    if sampled.has_key or not sampled.is_named(_VALUE) or sampled.column.kind != "number":
+        return None
+    texts = (name for name in sampled.chunk.table.column_names if is_text(decoded(sampled.chunk.table[name])))
+    named = (name for name in texts if re.fullmatch(_SERIES, name))
+    return next((name for name in named if len(sampled.chunk.table[name].unique()) > 1), None)
+
+
+def _mixed_units(sampled: Sampled) -> str | None:
+    units = units_in(sampled.words)
+    return (
+        " and ".join(list(units)[:3]) if len(units) > 1 and units.total() > 0.9 * len(sampled.words) else None
+    )
+
+
+class Rule(NamedTuple):
+    name: str
+    fits: Callable[[Sampled], object]  # What it returns may stand in the message.
+    leaves_out: bool
+    message: str = (
+        ""  # It is filled with the column's `name`, that name as an `option`, and what was `found`.
+    )
+
+
+RULES = (
+    Rule(
+        "an earlier result", lambda each: each.is_named(r"(cluster|cluster_name|outlier_score)(_\d+)?"), True
+    ),
+    Rule("an id", _is_id, True),
+    Rule("a partition", lambda each: each.column.name in each.chunk.partitions, True),
+    Rule("a date or time", _is_time, True),
+    Rule(
+        "a calendar",
+        _is_calendar,
+        True,
+        "Left out {name}, which is part of a date. To use it, name it in --features.",
+    ),
+    Rule("a row number", lambda each: len(each.steps) and (each.steps == 1).all(), True),
+    Rule(
+        "a label",
+        lambda each: (
+            each.is_named(r"(?i)(.*[ _.-])?label|attack_(cat|type)|ground_truth") and each.column.is_feature
+        ),
+        True,
+        "{name} looks like the answer, so it is left out. To score against it, give --label {option}.",
+    ),
+    Rule(
+        "an address",
+        lambda each: each.mostly(_ADDRESS.fullmatch),
+        True,
+        "{name} holds addresses, so it is left out. For a model of each one, give --key {option}.",
+    ),
+    Rule(
+        "a source port",
+        lambda each: each.is_named(_SOURCE_PORT) and len(each.numbers) and each.numbers.max() > 1023,
+        True,
+        "{name} holds random source ports, so it is left out. To use it, give --categories {option}.",
+    ),
+    Rule(
+        "a port",
+        lambda each: each.is_named(_OTHER_PORT) and each.steps.any(),
+        False,
+        "{name} is read as a quantity, so port 80 is near 81. For codes, give --categories {option}.",
+    ),
+    Rule(
+        "a class",
+        lambda each: (
+            each.is_named(r"(?i)class|target|anomaly|is_(anomaly|attack|fraud)") and each.column.is_feature
+        ),
+        False,
+        "{name} is used as a feature. If it holds the answer, give --label {option} or --ignore {option}.",
+    ),
+    Rule(
+        "long form",
+        _series,
+        False,
+        "{name} seems to hold the readings of several sensors. For a feature of each, give --pivot "
+        "{found},{option}, and for a model of each, --key {found}.",
+    ),
+    Rule(
+        "a counter",
+        _is_counter,
+        False,
+        "{name} only rises, so its clusters would never last. Give --rate {option}, or --ignore {option}.",
+    ),
+    Rule(
+        "a code for missing",
+        _code,
+        False,
+        "{name} often holds {found}, far from the rest. If it means no value, give --missing={found}.",
+    ),
+    Rule(
+        "mixed units",
+        _mixed_units,
+        False,
+        "{name} mixes the units {found}, so it is no number. Convert it, or give --ignore {option}.",
+    ),
+    Rule(
+        "prose",
+        lambda each: (
+            each.column.kind == FREE_TEXT and each.mostly(lambda cell: len(_WORD.findall(cell)) >= 4)
+        ),
+        False,
+        "{name} holds text, which is left out. To find topics in it, give --text {option}.",
+    ),
+)

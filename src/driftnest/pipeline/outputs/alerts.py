@@ -1,0 +1,160 @@
+"""Turn a run's alerts into records, in the input's own names and units, and hand them to their sinks."""
+
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from driftnest.io.cells.json_text import json_record
+from driftnest.io.cells.times import show_time
+from driftnest.io.outputs.sink import Sink
+from driftnest.pipeline.batch import Delivery, Labeled
+from driftnest.pipeline.labeler import Labeler
+from driftnest.pipeline.observer import Observer
+from driftnest.pipeline.outputs.event_records import Describer
+from driftnest.pipeline.outputs.examples import RecentRows
+from driftnest.pipeline.outputs.silence import Silence
+from driftnest.pipeline.outputs.totals import Totals
+from driftnest.storage.schema.runs import ALERTER
+from driftnest.tracking.alerts.alert import Alert, alert_id, moves, sentence, spoken
+
+_SEVERITY_OF_SILENCE = 0.8
+Listener = Callable[[Alert, dict[str, Any], list[str]], None]  # It gets the record, and what moved.
+
+
+class Alerter(Observer):
+    def __init__(
+        self,
+        sinks: list[Sink],
+        min_severity: float,
+        numeric: frozenset[str],
+        is_live: bool,
+        silence: float | None,
+        listener: Listener | None,
+    ) -> None:
+        self.sinks, self.min_severity, self.numeric = sinks, min_severity, numeric
+        self.is_live, self.silence_seconds, self.listener = is_live, silence, listener
+
+    def begin(self, totals: Totals, state: Any) -> None:
+        stored = state and ALERTER.load(state)
+        self.totals, self.recent = totals, RecentRows(stored, self.numeric)
+        self.silence = Silence(self.silence_seconds, stored["pulses"] if stored else {}, time.monotonic())
+
+    def observe(self, labeled: Labeled, labeler: Labeler) -> None:
+        if labeled.watched:
+            self.recent.add(labeled.watched, labeler.learner.n_rows_behind)
+        records, describers = [], dict[int, Describer]()
+        for place, alert, memory in labeled.alerts:
+            is_gap = alert.cause == "missing" and alert.cluster < 0  # A live run has told of it by the clock.
+            if alert.severity >= self.min_severity and not (is_gap and self.is_live):
+                examples = [] if alert.kind == "over" else self.recent.examples(alert, place)
+                describer = describers.setdefault(id(memory), Describer(labeler.encoding, memory))
+                records.append(self._record(alert, describer, examples))
+        self._send(records)
+
+    def tick(self, delivery: Delivery, labeler: Labeler) -> None:
+        if not self.is_live:
+            return
+        now, learner, alerts = time.monotonic(), labeler.learner, []
+        if (batch := delivery.batch) is not None:
+            keys = batch.extras["keys"].unique().to_pylist() if learner.has_keys else ()
+            alerts = [self._over(key, labeler) for key in self.silence.arrive(keys, now, bool(delivery.lag))]
+        silent = (
+            self.silence.newly_silent(now, learner.keys())
+            if self.min_severity <= _SEVERITY_OF_SILENCE
+            else ()
+        )
+        for key, seconds in silent:
+            alerts.append(alert := _silence(key, seconds, delivery.position.n_rows, labeler))
+            self.silence.pulses[key].opened = alert.id, alert.row, alert.time
+        self._send([self._record(alert, labeler.describer(alert.key), []) for alert in alerts])
+
+    def _over(self, key: str | None, labeler: Labeler) -> Alert:
+        pulse, alert = self.silence.pulses[key], _silence(key, 0.0, 0, labeler)
+        assert pulse.opened
+        (ends, row, moment), pulse.opened = pulse.opened, None
+        alert = replace(
+            alert, id=alert_id("over", ends), kind="over", ends=ends, row=row, time=moment, n_rows=0
+        )
+        summary = f"{'The input' if key is None else key} is sending again."
+        return replace(alert, summary=summary, duration=max(alert.raised_time - moment, 0.0))
+
+    def state(self) -> Any:
+        self.wants_commit = False
+        return ALERTER.dump(self.recent.state() | {"pulses": self.silence.pulses})
+
+    def _send(self, records: list[dict[str, Any]]) -> None:
+        for record in records:
+            self.totals.alerts[record["kind"]] = self.totals.alerts.get(record["kind"], 0) + 1
+        for sink in self.sinks:
+            sink.write_records(list(map(json_record, records)), [record["key"] for record in records])
+        self.wants_commit |= self.is_live and bool(
+            records and self.sinks
+        )  # A pipe cannot give its rows again.
+
+    def _record(self, alert: Alert, describer: Describer, examples: list[dict[str, Any]]) -> dict[str, Any]:
+        contrasts, swings = describer.contrasts(alert.contrasts), describer.swings(alert.swings)
+        spelling = describer.encoding.time_spelling
+        record: dict[str, Any] = vars(alert) | {
+            "contrasts": contrasts,
+            "swings": swings,
+            "examples": examples,
+        }
+        record |= {name: show_time(record[name], spelling) for name in ("time", "raised_time")}
+        del record["example_rows"]
+        worded = [each | {"is_share": each["feature"] in describer.shares} for each in contrasts]
+        is_dated, is_by_the_clock = (
+            isinstance(record["time"], str),
+            alert.cause == "missing" and alert.cluster < 0 and not alert.ratio,
+        )
+        silent = [
+            each["feature"] for each in contrasts if examples and examples[-1].get(each["feature"], 0) is None
+        ]
+        if alert.cause == "stuck" and silent:  # Its last reading has only been held.
+            record["summary"] = (
+                f"{silent[0]}{f' at {alert.key}' * (alert.key is not None)} has stopped sending."
+            )
+        elif not is_by_the_clock:
+            record["summary"] = sentence(alert, worded, swings, is_dated)
+        if self.listener:
+            said = [alert.summary] if is_by_the_clock else moves(alert, worded, swings, is_dated)
+            self.listener(alert, record, said)
+        return record
+
+
+def _silence(key: str | None, seconds: float, n_read: int, labeler: Labeler) -> Alert:
+    """Its row and time are those of the sender's last row."""
+    learner, waiting = labeler.learner, labeler.waiting
+    model = learner.models().get(key)
+    stream = model._stream if model else learner.stream
+    n_rows = (stream.clock.n_rows if stream else 0) + len(waiting or ())
+    moment = float(stream.clock.last_row_time) if stream and stream.clock.n_rows else 0.0
+    if waiting:
+        moment = n_rows - 1.0 if waiting.times is None else float(waiting.times[-1])
+    subject, row = "The input" if key is None else key, max(n_rows - 1, 0)
+    alert = Alert(
+        "",
+        "silence",
+        -1,
+        None,
+        key,
+        row,
+        moment,
+        row,
+        moment,
+        _SEVERITY_OF_SILENCE,
+        "",
+        (),
+        (),
+        np.zeros((0, 0)),
+        (),
+    )
+    return replace(
+        alert,
+        id=alert_id("silence", key, n_rows, moment, n_read * (key is None)),
+        summary=f"{subject} has sent nothing for {spoken(seconds)}.",
+        duration=round(seconds, 1),
+        cause="missing",
+    )

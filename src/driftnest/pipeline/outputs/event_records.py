@@ -1,0 +1,115 @@
+"""Events and clusters as plain records, in the input's own names and units."""
+
+from collections.abc import Iterable
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from driftnest.io.cells.times import show_time
+from driftnest.pipeline.features.columns import TEXT, Column
+from driftnest.pipeline.features.encoding import Encoding
+from driftnest.tracking.alerts.alert import told_apart
+from driftnest.tracking.catalog import Profile
+from driftnest.tracking.events import Cluster, Contrast, Event
+
+
+class Describer:
+    def __init__(self, encoding: Encoding, memory: dict[str, Any]) -> None:
+        self.encoding, self.categories = encoding, memory.get("categories", {})
+
+    def event(self, event: Event) -> dict[str, Any]:
+        record: dict[str, Any] = {} if event.key is None else {"key": event.key}
+        record |= {
+            "kind": event.kind,
+            "cluster": event.cluster,
+            "related": list(event.related),
+            "row": event.row,
+            "time": show_time(event.time, self.encoding.time_spelling),
+        }
+        if (profile := event.profile) and (text := self.encoding.with_role(TEXT)):
+            record |= {
+                "size": profile.weight,
+                "keywords": list(profile.keywords),
+                "template": profile.template,
+            }
+            record["exemplars"] = [{text.name: each} for each in profile.texts]
+            record["exemplar_rows"] = list(profile.exemplar_rows)
+        elif profile:
+            record |= {
+                "size": profile.weight,
+                "center": self.row(profile.center),
+                "exemplars": [self.row(row) for row in profile.exemplars],
+                "exemplar_rows": list(profile.exemplar_rows),
+                "contrasts": self.contrasts(profile.contrasts),
+            }
+        return record
+
+    @cached_property
+    def names(self) -> list[str | None]:
+        """Return each feature's name for people, with None for those that later categories share."""
+        names: list[str | None] = []
+        for name, (column, place) in zip(self._model_names, self.slots, strict=True):
+            named = self.categories.get(column.name, ())
+            if column.kind != "category":
+                names.append(name)
+            else:
+                names.append(f"{column.name}={named[place]}" if place < len(named) else None)
+        return names
+
+    @cached_property
+    def slots(self) -> list[tuple[Column, int]]:
+        return self.encoding.slots()
+
+    @cached_property
+    def _model_names(self) -> list[str]:
+        return self.encoding.feature_names()
+
+    def contrasts(self, contrasts: Iterable[Contrast]) -> list[dict[str, Any]]:
+        known, slots, names = self._model_names, self.slots, self.names
+        records = []
+        for feature, value, elsewhere, strength in contrasts:
+            position = feature if isinstance(feature, int) else known.index(feature)
+            value, elsewhere = slots[position][0].own_value(np.array([value, elsewhere])).tolist()
+            if name := names[position]:
+                records.append(
+                    {"feature": name, "value": value, "elsewhere": elsewhere, "strength": strength}
+                )
+        return records
+
+    def traits(self, profile: Profile | Cluster) -> str:
+        """Say in a few words what sets a cluster apart."""
+        contrasts = self.contrasts(profile.contrasts)[:2]
+        return profile.template or ", ".join(profile.keywords[:6] or map(self._trait, contrasts))
+
+    def _trait(self, contrast: dict[str, Any]) -> str:
+        feature, pair = contrast["feature"], (contrast["value"], contrast["elsewhere"])
+        shown = [f"{abs(share):.0%}" for share in pair] if feature in self.shares else told_apart(*pair)
+        return "{} {} (others {})".format(feature, *shown)
+
+    def swings(self, swings: Iterable[Contrast]) -> list[dict[str, Any]]:
+        """A change of a code or of a logarithm has no unit that a person knows, so it is left out."""
+        plain = {
+            column.name for column in self.encoding.features if column.kind == "number" and not column.is_log
+        }
+        return [each for each in self.contrasts(swings) if each["feature"] in plain]
+
+    @cached_property
+    def shares(self) -> set[str | None]:
+        """Return the names of the features whose mean is a share of rows."""
+        slots = zip(self.names, self.slots, strict=True)
+        return {name for name, (column, _) in slots if column.kind in ("category", "boolean")}
+
+    def row(self, features: np.ndarray) -> dict[str, Any]:
+        """Map features back to columns. A category column gives its commonest named value."""
+        record: dict[str, Any] = {}
+        for column, span in self.encoding.spans():
+            values = column.own_value(features[span])
+            if column.kind == "category":
+                named = self.categories.get(column.name, ())
+                shares = values[: len(named)]
+                is_named = len(shares) and shares.max() >= 1 - shares.sum()
+                record[column.name] = named[int(shares.argmax())] if is_named else None
+            else:
+                record[column.name] = values.tolist() if column.kind == "vector" else float(values[0])
+        return record

@@ -1,0 +1,143 @@
+"""Whole input rows, kept to show what a cluster or an alert is about."""
+
+import json
+import re
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from driftnest.io.cells.json_text import JSON_NUMBER, json_record
+from driftnest.io.cells.widening import concatenated
+from driftnest.kernels.arrays import Ints
+from driftnest.model.keys import places_by_key
+from driftnest.model.learner import Learner
+from driftnest.pipeline.batch import Batch, Labeled
+from driftnest.pipeline.labeler import Labeler
+from driftnest.pipeline.observer import Observer
+from driftnest.storage.files import blamed_on
+from driftnest.storage.schema.runs import TYPICAL_ROWS
+from driftnest.tracking.alerts.alert import Alert
+from driftnest.tracking.alerts.watch import RING_ROWS
+
+N_EXAMPLES = 3
+MAX_CELL_CHARACTERS = 1000
+_RECENT_CELLS = 200_000  # With keys, an alert's rows lie among those of other keys.
+_MOST_PIECES, _KEY = 32, "typical_rows"
+
+
+def whole_rows(table: pa.Table, places: Any, numeric: frozenset[str]) -> list[dict[str, Any]]:
+    columns = [
+        (name, column, name in numeric)
+        for name, column in zip(table.column_names, table.columns, strict=True)
+    ]
+    return [
+        {name: _shown(column[place].as_py(), is_numeric) for name, column, is_numeric in columns}
+        for place in places
+    ]
+
+
+def _shown(cell: Any, is_numeric: bool) -> Any:
+    if isinstance(cell, int | float | None):
+        return cell
+    if len(text := str(cell)) > MAX_CELL_CHARACTERS:
+        return text[:MAX_CELL_CHARACTERS] + "…"
+    return json.loads(text) if is_numeric and re.fullmatch(JSON_NUMBER, text.strip()) else cell
+
+
+class TypicalRows(Observer):
+    """Keeps the rows with the lowest outlier scores of each id, in its model's metadata."""
+
+    def __init__(self, numeric: frozenset[str], learner: Learner) -> None:
+        self.numeric = numeric
+        for metadata in (
+            model.metadata_ for model in learner.grown_models().values() if _KEY in model.metadata_
+        ):
+            with blamed_on("The model"):  # Metadata may hold anything, so loading has not checked it.
+                checked = TYPICAL_ROWS.load(TYPICAL_ROWS.dump(metadata[_KEY]))
+            metadata[_KEY] = {cluster: list(map(list, own)) for cluster, own in checked.items()}
+
+    def observe(self, labeled: Labeled, labeler: Labeler) -> None:
+        if not (batch := labeled.batch) or labeler.mode == "predict":
+            return
+        learner, newcomers = labeler.learner, []
+        groups: dict[Any, Ints] = (
+            places_by_key(batch.extras["keys"], len(batch))
+            if learner.is_keyed
+            else {None: np.arange(len(batch))}
+        )
+        for key, places in groups.items():
+            if labeled.labels[places].max() < 0:
+                continue
+            kept = learner.metadata_of(key).setdefault(_KEY, {})
+            for place in _least_strange(labeled, places, kept).tolist():
+                own, score = kept.setdefault(int(labeled.labels[place]), []), float(labeled.scores[place])
+                if len(own) < N_EXAMPLES or score < own[-1][0]:
+                    example: list[Any] = [score, ""]
+                    newcomers.append((place, example))
+                    own[:] = sorted([*own, example], key=lambda each: each[0])[:N_EXAMPLES]
+            _forget_with_the_catalog(kept, learner, key)
+        if newcomers:
+            rows = whole_rows(batch.table, [place for place, _ in newcomers], self.numeric)
+            for (_, example), row in zip(newcomers, rows, strict=True):
+                example[1] = json_record(row)
+
+
+def typical_rows(metadata: dict[str, Any], cluster: int) -> list[dict[str, Any]]:
+    return [json.loads(text) for _, text in metadata.get(_KEY, {}).get(cluster, ())]
+
+
+def _least_strange(labeled: Labeled, places: Ints, kept: dict[int, list[Any]]) -> Ints:
+    """Return the best few rows of each id. Nearly all others fail one comparison, and are never sorted."""
+    labels, scores = labeled.labels[places], labeled.scores[places]
+    full = sorted(cluster for cluster, own in kept.items() if len(own) == N_EXAMPLES)
+    ids, bars = np.array([*full, -2]), np.array([*(kept[cluster][-1][0] for cluster in full), 0])
+    slots = np.searchsorted(ids[:-1], labels)
+    hopeful = np.flatnonzero((labels >= 0) & ((ids[slots] != labels) | (scores < bars[slots])))
+    order = hopeful[np.lexsort((scores[hopeful], labels[hopeful]))]
+    ranks = np.arange(len(order)) - np.searchsorted(labels[order], labels[order])
+    return places[order[ranks < N_EXAMPLES]]
+
+
+def _forget_with_the_catalog(kept: dict[int, Any], learner: Learner, key: str | None) -> None:
+    if (model := learner.models().get(key)) and len(kept) > len(model._stream.catalog.lives) + 20:
+        known = set(model._stream.catalog.lives["id"].tolist())
+        for cluster in kept.keys() - known:
+            if cluster < model._stream.tracker.next_id:
+                del kept[cluster]
+
+
+class RecentRows:
+    """The rows before the current batch, as far back as an alert's examples are looked for."""
+
+    def __init__(self, state: dict[str, Any] | None, numeric: frozenset[str]) -> None:
+        self.numeric, self.reach, self.n_earlier = numeric, _RECENT_CELLS, 0
+        self.table = state["table"] if state else pa.table({})
+        self.keys = state["keys"] if state else pa.table({})
+
+    def add(self, batch: Batch, n_rows_behind: int) -> None:
+        is_keyed = "keys" in batch.extras.column_names
+        self.reach = max(RING_ROWS + n_rows_behind, _RECENT_CELLS // batch.table.num_columns * is_keyed)
+        self.n_earlier = min(len(self.table), self.reach)
+        self.table = self._extended(self.table, batch.table)
+        if is_keyed:
+            self.keys = self._extended(self.keys, batch.extras.select(["keys"]))
+
+    def examples(self, alert: Alert, place: int) -> list[dict[str, Any]]:
+        """``place`` is that of the row that raised the alert, in the batch that was last added."""
+        last = self.n_earlier + place if place >= 0 else len(self.table) - 1
+        own = np.arange(first := max(last - self.reach, 0), last + 1)
+        if alert.key is not None:
+            own = own[pc.equal(self.keys["keys"][first : last + 1], alert.key).to_numpy()]
+        backs = [back for row in alert.example_rows if (back := alert.raised_row - row) < len(own)]
+        return whole_rows(self.table, [int(own[-1 - back]) for back in backs], self.numeric)
+
+    def state(self) -> dict[str, Any]:
+        return {name: getattr(self, name)[-self.reach :] for name in ("table", "keys")}
+
+    def _extended(self, old: pa.Table, new: pa.Table) -> pa.Table:
+        old = old[-self.reach :]
+        if len(old) and old.column(0).num_chunks > _MOST_PIECES:
+            old = old.combine_chunks()
+        return concatenated([old, new]) if len(old) else new

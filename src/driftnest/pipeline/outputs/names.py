@@ -1,0 +1,128 @@
+"""The table in which people name and mute clusters."""
+
+import re
+import warnings
+from pathlib import Path
+from typing import Any
+
+from driftnest.errors import DriftnestWarning, InputError
+from driftnest.io.cells.csv_text import as_text, unguarded
+from driftnest.io.chunk import Chunk, ReadOptions
+from driftnest.io.sources import read_chunks
+from driftnest.model.learner import Learner
+from driftnest.pipeline.batch import Delivery
+from driftnest.pipeline.features.columns import folded
+from driftnest.pipeline.labeler import Labeler
+from driftnest.pipeline.observer import Observer
+from driftnest.tracking.catalog import MAX_NAME_LENGTH, Note
+
+MAX_BYTES = 200_000_000
+Notes = dict[Any, dict[int, Note]]  # By key, which is None without keys.
+_MUTED = dict.fromkeys(("yes", "y", "true", "1", "1.0", "x"), True)
+_MUTED |= dict.fromkeys(("no", "n", "false", "0", "0.0", ""), False)
+
+
+class NamesFile(Observer):
+    """Keeps a learner's notes in step with the file."""
+
+    def __init__(self, path: str, learner: Learner, is_live: bool, is_resumed: bool) -> None:
+        self.path, self.learner, self.is_live, self._version = path, learner, is_live, _version_of(path)
+        if is_resumed:  # The model has the last good names, so a broken edit need not block a restart.
+            learner.use_notes({})
+            self._reload()
+        else:
+            learner.use_notes(read_names(path, learner.is_keyed)[0])
+
+    def before(self, delivery: Delivery) -> None:
+        if self.is_live and (version := _version_of(self.path)) != self._version:
+            self._version = version
+            self._reload()
+
+    def close(self, labeler: Labeler) -> None:
+        models = self.learner.models()
+        strays = [
+            f"{cluster}" + f" of key {key!r}" * (key is not None)
+            for key, notes in (self.learner.notes or {}).items()
+            for cluster, note in notes.items()
+            if any(note) and (key not in models or cluster not in models[key]._stream.catalog)
+        ]
+        if strays:
+            _warn(
+                f"{self.path} names {len(strays):,} cluster(s) that the model lacks: {', '.join(strays[:5])}."
+            )
+
+    def _reload(self) -> None:
+        try:
+            self.learner.use_notes(read_names(self.path, self.learner.is_keyed)[0])
+        except InputError as error:
+            _warn(f"{error} The last good names stay.")
+
+
+def read_names(path: str, is_keyed: bool) -> tuple[Notes, list[str]]:
+    """Return the notes, and the names of the table's columns."""
+    if not Path(path).is_file():
+        raise InputError(f"There is no file {path}. `driftnest inspect MODEL --names FILE` writes one.")
+    if Path(path).stat().st_size > MAX_BYTES:
+        raise InputError(f"{path} has over {MAX_BYTES:,} bytes, which is the limit for names.")
+    notes: Notes = {}
+    columns: list[str] = []
+    try:
+        for chunk in read_chunks([path], ReadOptions(header=True, pads_short_rows=True)):
+            if chunk.table.num_columns:
+                columns = list(map(folded, chunk.table.column_names))
+                _add_notes(chunk, columns, is_keyed, notes)
+    except InputError as error:  # Its advice would name options that apply to the input alone.
+        raise InputError(re.sub(r"Name its .*", "Save it as CSV UTF-8.", str(error))) from None
+    if not columns:
+        raise InputError(f"{path} is empty. It needs the header cluster,name,muted.")
+    return notes, columns
+
+
+def _add_notes(chunk: Chunk, columns: list[str], is_keyed: bool, notes: Notes) -> None:
+    if "cluster" not in columns or not {"name", "muted"} & set(columns):
+        raise InputError(f"{chunk.source} needs the columns cluster, name and muted; it has {columns[:8]}.")
+    if is_keyed and "key" not in columns:
+        raise InputError(f"{chunk.source} needs a column key, since each key has its own clusters.")
+    cells = {
+        name: as_text(chunk.table.column(columns.index(name)).combine_chunks()).to_pylist()
+        for name in ("key", "cluster", "name", "muted")
+        if name in columns
+    }
+    for index in range(len(chunk.table)):
+        row: dict[str, str] = {
+            name: unguarded((column[index] or "").strip()) for name, column in cells.items()
+        }
+        if index in chunk.problems:
+            raise InputError(f"{chunk.locate(index)}: {chunk.problems[index]}.")
+        if not any(row.values()):
+            continue
+        if problem := _problem(row, is_keyed):
+            raise InputError(f"{chunk.locate(index)}: {problem}.")
+        note = Note(row.get("name") or None, _MUTED[row.get("muted", "").lower()])
+        own = notes.setdefault(row["key"] if is_keyed else None, {})
+        if own.setdefault(cluster := int(row["cluster"].partition(".")[0]), note) != note:
+            raise InputError(f"{chunk.locate(index)}: cluster {cluster} is listed twice, in different ways.")
+
+
+def _problem(row: dict[str, str], is_keyed: bool) -> str | None:
+    if not re.fullmatch(r"[0-9]{1,15}(\.0*)?", row["cluster"]):
+        return f"{row['cluster'][:40]!r} is not the id of a cluster"
+    if row.get("muted", "").lower() not in _MUTED:
+        return f"muted must be yes, no or empty; got {row['muted'][:40]!r}"
+    if len(row.get("name", "")) > MAX_NAME_LENGTH:
+        return f"a name may have up to {MAX_NAME_LENGTH} characters"
+    if bool(row.get("key")) != is_keyed:
+        return "its key is missing" if is_keyed else "it has a key, but the model has none"
+    return None
+
+
+def _version_of(path: str) -> tuple[int, ...] | None:
+    try:
+        status = Path(path).stat()
+    except OSError:
+        return None
+    return status.st_mtime_ns, status.st_size, status.st_ino
+
+
+def _warn(message: str) -> None:
+    warnings.warn(message, DriftnestWarning, stacklevel=2)

@@ -1,0 +1,1 @@
+"""Finding one's place in the input."""
