@@ -39,6 +39,7 @@ def test_each_limit_holds_under_a_cap(tmp_path):
     endless(tmp_path / "element.json.gz", b'[{"x": "')
     for name in "names.csv", "hole.log":
         with (tmp_path / name).open("wb") as file:
+            file.write(b"x")
             file.truncate(3_000_000_000)
     cases = {
         ("deep.jsonl", "100 levels"): {},
