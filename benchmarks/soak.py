@@ -65,6 +65,10 @@ class Service:
         self.output = self.cluster.topic() if is_kafka else "out.jsonl"
         self.stack.callback(self.kill)
         self.log.touch()
+        if not is_kafka:  # As on Kubernetes, the log is given through a link.
+            (folder / "links").mkdir()
+            (source := folder / "links" / "app.jsonl").symlink_to(self.log)
+            self.source = source
 
     def _statuses(self):
         while True:
@@ -169,6 +173,21 @@ class Service:
         shutil.copy(self.log, self._make_room())
         os.truncate(self.log, 0)
 
+    def look_alike(self):
+        """Two files in turn begin with the same banner, which is of bad rows."""
+        for _ in range(2):
+            self.rename()
+            self.write("starting\n" * 20)
+            self.send(5)
+
+    def empty_log(self):
+        """The service stops on an empty log, which is filled and rotated while it is down."""
+        self.rename()
+        time.sleep(1)
+        self.stop()
+        self.send(20)
+        self.rename()
+
     def outage(self):
         self.cluster.call("broker_set_down", 1)
         time.sleep(random.uniform(0.2, 3))
@@ -186,7 +205,11 @@ def soak(folder, kind, is_kafka, n_faults, seed=0):
     rows = list((sensors if kind == "keys" else texts)((n_faults + 1) * ROWS_FOR_A_FAULT))
     options = {"key": "site", "ignore": "id"} if kind == "keys" else {"text": "text"}
     faults = ["kill", "stop", "full_disk", "dead_webhook"]
-    faults += ["outage"] * 2 if is_kafka else ["torn_line", "rename", "copy_and_truncate"]
+    faults += (
+        ["outage"] * 2
+        if is_kafka
+        else ["torn_line", "rename", "copy_and_truncate", "look_alike", "empty_log"]
+    )
     thrown = [fault for _ in range(n_faults) for fault in random.sample(faults, len(faults))][:n_faults]
     service = Service(folder, rows, options, is_kafka)
     with service.stack:

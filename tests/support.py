@@ -163,17 +163,23 @@ def wait_for(condition, seconds=120):
 
 
 @contextlib.contextmanager
-def webhook(statuses=()):
+def webhook(statuses=(), headers=(), heard=None):
     """Answer with these statuses, and then with 200. Yield the URL, and the bodies that were taken."""
     taken, answers = [], itertools.chain(statuses, itertools.repeat(200))
 
     class Handler(http.server.BaseHTTPRequestHandler):
         def do_POST(self):
-            body, status = self.rfile.read(int(self.headers["Content-Length"])), next(answers)
+            body, status = self.rfile.read(int(self.headers["Content-Length"] or 0)), next(answers)
+            if heard is not None:
+                heard.append((time.monotonic(), self.path, self.headers))
             with contextlib.suppress(ValueError, OSError):  # The sender may have been killed.
-                taken.extend([json.loads(body)] * (status == 200))
+                taken.extend([json.loads(body)] if status == 200 else [])
                 self.send_response(status)
+                for name, value in dict(headers).items():
+                    self.send_header(name, value)
                 self.end_headers()
+
+        do_GET = do_POST
 
         def log_message(self, *_):
             pass

@@ -20,6 +20,10 @@ class RowError(InputError):
         return f"Row {self.row}{column}: {self.problem}"
 
 
+class PassingError(InputError, OSError):
+    """The input cannot be had just now, and a later try may work."""
+
+
 class ModelFileError(InputError):
     """A saved model is damaged, is not a model, or comes from a newer version."""
 

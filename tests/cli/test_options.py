@@ -28,7 +28,7 @@ def test_run_takes_exactly_the_declared_options():
     assert [each.name for each in arguments] == list(declared)[1:]
     for each in arguments[:-1]:
         assert each.default == declared[each.name].default
-        assert each.name in ("encoder", "alerts") or each.annotation in (
+        assert each.name in ("encoder", "alerts", "rotated_in") or each.annotation in (
             declared[each.name].type,
             driftnest.api.options.PathLike | None,
         )

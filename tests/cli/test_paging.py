@@ -111,7 +111,8 @@ def test_a_dead_receiver_stops_nothing_and_its_alerts_wait_in_the_checkpoint(mon
     assert "s3cret" not in saved + Path("page.html").read_text(encoding="utf-8") + str(
         [each.message for each in caught]
     )
-    hasty = "from driftnest import cli; from driftnest.io.delivery import outbox; outbox.PATIENCE_SECONDS = 1; cli.main()"
+    hasty = "from driftnest import cli; from driftnest.io.delivery import outbox\n"
+    hasty += "outbox.PATIENCE_SECONDS = 1; cli.main()"
     with webhook(itertools.repeat(500)) as (url, _):
         arguments = "run", "in.csv", "--alerts", url, "--alerts", "alerts.jsonl", "--checkpoint", "state"
         done = subprocess.run([sys.executable, "-c", hasty, *arguments], capture_output=True, text=True)
@@ -122,7 +123,7 @@ def test_a_dead_receiver_stops_nothing_and_its_alerts_wait_in_the_checkpoint(mon
     assert taken == records("alerts.jsonl")
 
 
-@pytest.mark.filterwarnings("ignore:Alerts for")
+@pytest.mark.filterwarnings("ignore:.*Alerts for")
 def test_the_outbox_is_bounded_and_a_refused_alert_holds_up_no_other(monkeypatch):
     day({2000: "flow", 4000: "heat"}).to_csv("in.csv", index=False)
     with webhook([400] * 3) as (url, taken), pytest.warns(DriftnestWarning, match="1 alert"):

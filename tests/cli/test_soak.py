@@ -8,7 +8,7 @@ pytestmark = pytest.mark.skipif(
 )
 
 
-@pytest.mark.parametrize(("kind", "is_kafka", "n_faults"), [("text", False, 7), ("keys", True, 6)])
+@pytest.mark.parametrize(("kind", "is_kafka", "n_faults"), [("text", False, 9), ("keys", True, 6)])
 def test_mixed_faults_change_no_row_event_or_alert(tmp_path, kind, is_kafka, n_faults):
     from benchmarks.soak import soak
 

@@ -6,7 +6,7 @@ from typing import Any
 from driftnest.api.options import Options
 from driftnest.errors import DriftnestWarning
 from driftnest.io.delivery.outbox import Outbox
-from driftnest.io.delivery.receivers import address_of, is_receiver, sender_for
+from driftnest.io.delivery.receivers import address_of, is_receiver, receiver_at
 from driftnest.io.outputs.sink import Sink
 from driftnest.pipeline.outputs.writing import ALERTS
 
@@ -15,10 +15,10 @@ def outboxes(options: Options) -> dict[str, Sink]:
     """A checkpoint knows a receiver only by its place, since a URL is a secret."""
     sinks: dict[str, Sink] = {}
     addresses = [address_of(each) for each in options.alerts if is_receiver(each)]
-    senders = [sender_for(address, options.kafka or {}) for address in addresses]
-    for number, (address, send) in enumerate(zip(addresses, senders, strict=True), 1):
+    receivers = [receiver_at(address, options.kafka or {}) for address in addresses]
+    for number, (address, receiver) in enumerate(zip(addresses, receivers, strict=True), 1):
         scheme = address.partition(":")[0].lower()
-        sinks[f"{ALERTS} to {number}"] = Outbox(f"receiver {number} ({scheme})", send, options.stop)
+        sinks[f"{ALERTS} to {number}"] = Outbox(f"receiver {number} ({scheme})", receiver, options.stop)
     return sinks
 
 

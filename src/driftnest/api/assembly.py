@@ -164,6 +164,7 @@ class Assembly:
             model=model,
             names=sample.table.column_names,
             columns=encoding.to_plain(),
+            layout=sample.layout,
             waiting=None,
             periods=OpenPeriods(plan, [], HeldReadings.start(len(plan.sums))) if plan else None,
             position=source.start._replace(
@@ -227,7 +228,7 @@ class Assembly:
         self, source: Input, state: Checkpoint, encoding: Encoding, sink: Sink | None
     ) -> Iterator[Delivery]:
         options, model = self.options, state.model
-        chunks = source.chunks(state, encoding, keeps_envelopes=isinstance(sink, KafkaSink))
+        steps = source.steps(state, encoding, keeps_envelopes=isinstance(sink, KafkaSink))
         is_slow = learner_for(model).template._encodes_slowly
         intake = Intake(
             encoding=encoding,
@@ -248,7 +249,7 @@ class Assembly:
             ),
             notes=self.notes,
         )
-        deliveries = intake.deliveries(chunks)
+        deliveries = intake.deliveries(steps)
         if options.is_live:
             return deliveries
         deliveries = (

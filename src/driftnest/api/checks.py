@@ -6,7 +6,7 @@ from driftnest.api.algorithms import TEXT_ALGORITHM
 from driftnest.api.models import default_algorithm
 from driftnest.api.options import OF_THE_MODEL, WRITTEN, Options, names_of, seconds_of
 from driftnest.api.overwriting import refuse_overwriting
-from driftnest.errors import InputError
+from driftnest.errors import InputError, warn_now
 from driftnest.io.delivery.receivers import address_of, is_receiver
 from driftnest.io.kafka.client import Topic, is_kafka
 from driftnest.io.sources import check_inputs
@@ -18,7 +18,14 @@ from driftnest.pipeline.checkpoint import FILE_NAME, LOCK, PARTS, START
 def check_options(options: Options) -> None:
     has_begun = options.checkpoint and Path(options.checkpoint, FILE_NAME).is_file()
     # Those that a checkpoint has read may be gone. It says which, once it is open.
-    check_inputs(options.inputs, [Path(path).name for path in options.inputs if has_begun])
+    may_come = options.follow and not (options.stop_at_end or options.dry_run)
+    check_inputs(options.inputs, [Path(path).name for path in options.inputs if has_begun or may_come])
+    for path in (
+        path
+        for path in options.inputs
+        if may_come and "://" not in path and path != "-" and not Path(path).exists()
+    ):
+        warn_now(f"There is no {path} yet. The run waits for it.")
     thread_count(options.jobs)
     _check_combinations(options)
     _check_targets(options)

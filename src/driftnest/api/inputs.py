@@ -1,6 +1,6 @@
 """Open a run's input: first for a sample, from which the columns are planned, and then for its rows."""
 
-from collections.abc import Generator, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, closing
 from dataclasses import replace
 from functools import partial
@@ -13,6 +13,7 @@ from driftnest.io.chunk import Chunk, ReadOptions
 from driftnest.io.kafka.client import Topic, is_kafka
 from driftnest.io.kafka.source import TopicReader
 from driftnest.io.sources import check_inputs, read_chunks
+from driftnest.io.steps import Read, Step
 from driftnest.kernels.arrays import Floats
 from driftnest.pipeline.batch import Position
 from driftnest.pipeline.checkpoint import Checkpoint, CheckpointFolder
@@ -21,7 +22,7 @@ from driftnest.pipeline.features.encoding import Encoding
 from driftnest.pipeline.features.parsing import parse_chunk
 from driftnest.pipeline.features.sampling import Patience, peek, sample_of
 from driftnest.pipeline.intake import content_of
-from driftnest.pipeline.places.following import Follower
+from driftnest.pipeline.places.following import Follower, first_place
 from driftnest.pipeline.places.ledger import Ledger
 from driftnest.pipeline.places.stored_files import StoredFiles
 
@@ -35,7 +36,7 @@ class Input:
         self._reading = ReadOptions(**{name: getattr(options, name) for name in names})
         self._topic = Topic(options.inputs[0], options.kafka or {}) if is_kafka(options.inputs[0]) else None
         self._reader: TopicReader | None = None
-        self._begun: Iterator[Chunk] | None = None  # The sample and what follows it, if that will do.
+        self._begun: Iterator[Step] | None = None  # The sample and what follows it, if that will do.
         self._first: list[Chunk] = []
         self.ledger: Ledger | None = None
         self.start = Position()
@@ -55,42 +56,47 @@ class Input:
         options = self.options
         seconds = min(seconds_of(options.every) or _PIVOT_SECONDS, _MOST_SECONDS) * options.sums_up
         patience = Patience(seconds, tuple(options.features), next(iter(options.pivot), None))
+        self.start = self.folder.start() if self.folder else Position()
         if self._topic:
-            self.start = self.folder.start() if self.folder else Position()
             with closing(self._open_topic(self._topic, self.start, self._reading)) as reader:
-                self.start = Position(offsets=tuple(sorted(reader.offsets.items())), topic_ids=reader.ids)
-                if self.folder and not options.dry_run:
-                    self.folder.commit_start(self.start)
-                return peek(reader.chunks(), patience)[0]
+                self._begin_at(Position(offsets=tuple(sorted(reader.offsets.items())), topic_ids=reader.ids))
+                return peek(reader.steps(), patience)[0]
         if options.follow:
-            ledger = Ledger(Position(), partial(content_of, []))
-            with closing(Follower(options.inputs, self._reading, ledger).chunks()) as chunks:
-                return peek(chunks, patience)[0]
-        sample, again = peek(
-            self._closed_at_the_end(read_chunks(options.inputs, self._reading)),
-            patience if options.is_live else None,
-        )
-        self._begun = again if options.is_live or not self.folder else None
+            self._begin_at(first_place(self.start, options.inputs, self._reading))
+            ledger = Ledger(self.start, partial(content_of, []))
+            with closing(Follower(options.inputs, self._reading, ledger, self.start).steps()) as steps:
+                return peek(steps, patience)[0]
+        sample, again = peek(self._plain(self._reading), patience if options.is_live else None)
+        self._begun, self.start = again if options.is_live or not self.folder else None, Position()
         return sample
 
-    def chunks(self, state: Checkpoint, encoding: Encoding, keeps_envelopes: bool) -> Iterator[Chunk]:
+    def _begin_at(self, position: Position) -> None:
+        self.start = position
+        if self.folder and not self.options.dry_run:
+            self.folder.commit_start(position)
+
+    def steps(self, state: Checkpoint, encoding: Encoding, keeps_envelopes: bool) -> Iterator[Step]:
         options, position = self.options, state.position
-        reading = replace(self._reading, columns=tuple(state.names))
+        reading = replace(self._reading, columns=tuple(state.names), layout=state.layout)
         if self._begun:
             return self._begun
         if self._topic:
             self._reader = self.stack.enter_context(closing(self._open_topic(self._topic, position, reading)))
             column = encoding.with_role(TIME)
-            return self._reader.chunks(keeps_envelopes, partial(_times_of, column) if column else None)
+            return self._reader.steps(keeps_envelopes, partial(_times_of, column) if column else None)
         if options.is_live and not options.follow:
-            return self._closed_at_the_end(read_chunks(options.inputs, reading))
-        self.ledger = Ledger(position, partial(content_of, state.names))
-        check_inputs(options.inputs, {mark.name for mark in position.files})
-        if not options.follow:
-            return self._closed_at_the_end(StoredFiles(options.inputs, reading, self.ledger).after(position))
-        if position.n_rows and not position.files:
+            return self._plain(replace(reading, layout=None))
+        if options.follow and position.n_rows and not position.files:
             raise InputError("This checkpoint does not yet list its files. Run once without --follow.")
-        return self._closed_at_the_end(Follower(options.inputs, reading, self.ledger).chunks())
+        if options.follow:
+            position = state.position = first_place(position, options.inputs, reading)
+        self.ledger = Ledger(position, partial(content_of, state.names))
+        if options.follow:
+            steps = Follower(options.inputs, reading, self.ledger, position).steps()
+        else:
+            check_inputs(options.inputs, {mark.name for mark in position.files})
+            steps = StoredFiles(options.inputs, reading, self.ledger).after(position)
+        return self.stack.enter_context(closing(steps))
 
     def show_progress(self, position: Position) -> None:
         if self._reader:
@@ -99,8 +105,8 @@ class Input:
     def _open_topic(self, topic: Topic, position: Position, reading: ReadOptions) -> TopicReader:
         return TopicReader(topic, dict(position.offsets), position.topic_ids, reading)
 
-    def _closed_at_the_end(self, chunks: Generator[Chunk, None, None]) -> Iterator[Chunk]:
-        return self.stack.enter_context(closing(chunks))
+    def _plain(self, reading: ReadOptions) -> Iterator[Step]:
+        return map(Read, self.stack.enter_context(closing(read_chunks(self.options.inputs, reading))))
 
 
 def _times_of(column: Column, chunk: Chunk) -> Floats:

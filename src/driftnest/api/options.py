@@ -190,6 +190,9 @@ class Options:
         default=False,
         flags=("--follow",),
     )
+    rotated_in: Sequence[str] = option(
+        "DIR", "With --follow: another folder that rotated files move to. Repeatable.", FREE, default=()
+    )
     on_gap: str = option(
         "ACTION", "error or skip, if input is gone that was never read.", FREE, WORD, default="error"
     )

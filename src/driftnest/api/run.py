@@ -130,6 +130,7 @@ def run(
     guard_formulas: bool = True,
     kafka: Mapping[str, Any] | None = None,
     follow: bool = False,
+    rotated_in: PathLike | Sequence[PathLike] = (),
     on_gap: str = "error",
     roll: Any = None,
     stop_at_end: bool = False,

@@ -8,12 +8,13 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+import pyarrow as pa
 import typer
 from numba.core import event
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
-from driftnest.errors import InputError
+from driftnest.errors import InputError, PassingError
 
 # Markup is off, so that a column named "[red]" prints as it is.
 console = Console(stderr=True, markup=False, highlight=False, emoji=False)
@@ -50,13 +51,14 @@ def reporting(needs_every_row: bool = False) -> Iterator[None]:
     gc.freeze()  # What the imports made lives to the end, and scanning it would slow the start and the exit.
     gc.set_threshold(50_000)  # Thousands of keys are millions of objects that last, and hold no cycles.
     gc.enable()
+    pa.enable_signal_handlers(False)  # Or a signal would cancel the parsing of a block, which is no fault.
     with warnings.catch_warnings(), event.install_listener("numba:compile", _CompileNotice()):
         warnings.showwarning = lambda message, *_, **__: say(f"Warning: {message}")
         try:
             yield
         except InputError as error:
             say(f"Error: {error}")
-            raise typer.Exit(2) from None
+            raise typer.Exit(1 if isinstance(error, PassingError) else 2) from None
         except BrokenPipeError:  # The reader has what it wants, as with `| head`.
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             raise typer.Exit(_READER_LEFT if needs_every_row else 0) from None

@@ -2,10 +2,9 @@
 
 import threading
 from collections import Counter
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
-from pathlib import Path
-from typing import NamedTuple, Self
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Self
 
 import pyarrow as pa
 
@@ -13,6 +12,19 @@ from driftnest.errors import InputError, warn_now
 from driftnest.io.text import UNDECODABLE, is_undecodable
 
 MAX_COLUMNS = 20_000
+
+
+@dataclass(frozen=True)
+class Layout:
+    """How a table of text is laid out."""
+
+    delimiter: str
+    names: list[str]
+    lines_above: int  # Lines before the first row of data.
+    decimal: str | None
+    has_row_names: bool
+    heading: tuple[str, ...]  # The lines above the data, which are no rows if they come again.
+    header: tuple[str, ...]  # The lines from the header to the data.
 
 
 @dataclass(frozen=True)
@@ -27,29 +39,24 @@ class ReadOptions:
     skip_rows: int | None = None
     sheet: str | None = None
     columns: tuple[str, ...] = ()  # The fields of JSON rows, if an earlier run chose them.
+    layout: Layout | None = None  # That of the run's first file.
+    may_lack_header: bool = False  # A writer that does not know of a rotation writes no new one.
     pads_short_rows: bool = False  # In a table that is typed by hand, empty last cells are left off.
     stop: threading.Event = field(default_factory=threading.Event)  # Once set, a live input ends.
     follow: bool = False
+    rotated_in: Sequence[str] = ()
     stop_at_end: bool = False
     on_bad_row: str = "error"
     on_gap: str = "error"
+
+    def after(self, chunk: "Chunk") -> Self:
+        return self if self.layout or not len(chunk.table) else replace(self, layout=chunk.layout)
 
     def meet_gap(self, what: str) -> None:
         """Rows are gone that the run never read, or may be."""
         if self.on_gap != "skip":
             raise InputError(f"{what} To go on with what is there, use --on-gap skip.")
         warn_now(f"{what} The run goes on with what is there.")
-
-
-class InputFile(NamedTuple):
-    name: str
-    inode: int
-    modified: float
-
-    @classmethod
-    def at(cls, path: str | Path) -> Self:
-        status = Path(path).stat()
-        return cls(Path(path).name, status.st_ino % 2**62, status.st_mtime)
 
 
 @dataclass
@@ -70,26 +77,22 @@ class Chunk:
     categories: frozenset[str] = frozenset()  # Columns that the file declares to be categories.
     partitions: frozenset[str] = frozenset()  # Columns that come from the names of folders.
     is_unfinished: bool = False  # Whether the last row ends the input with no line break, so it may yet grow.
-    row_names: str | None = None  # A column that the header leaves out.
     is_sparse: bool = False  # Whether rows are events, each of which has only the fields that apply to it.
     reading: str = ""  # How the input was read, for people.
     time_formats: dict[str, str] = field(default_factory=dict)
     objects: pa.Array | None = None  # Each row as it came, if it came as JSON.
     new_fields: dict[int, list[str]] = field(default_factory=dict)  # Those of a JSON row that have no column.
-    offsets: list[tuple[int, int]] | None = None  # Each message's partition and offset.
-    envelopes: pa.Array | None = None
-    reached: dict[int, int] | None = None  # The next offset of each partition, after these messages.
-    topic_ids: tuple[str, str] = "", ""  # Of the cluster, and of the topic.
-    lag: float | None = None  # The messages that wait behind these, or NaN while that is unknown.
-    file: InputFile | None = None
-    ends_file: bool = False  # Whether the file is known to hold no more. Such a chunk has no rows.
-    is_last_of_reader: bool = False  # If so, no row may be held back, since the file may be opened anew.
-    mark: int | None = None  # Its file's number in the checkpoint's ledger.
-    n_done: int = 0  # Its first rows, which an earlier run took.
+    layout: Layout | None = None
+    place_of: Callable[[int], str] | None = None  # Where a row stands, if rows are not simply counted.
+
+    @property
+    def row_names(self) -> str | None:
+        """A column that the header leaves out."""
+        return self.layout.names[0] if self.layout and self.layout.has_row_names else None
 
     def locate(self, index: int) -> str:
-        if self.offsets:
-            return "{}, partition {}, offset {}".format(self.source, *self.offsets[index])
+        if self.place_of:
+            return f"{self.source}, {self.place_of(index)}"
         line = f" (line {self.line_of(index)})" if self.line_of else ""
         return f"{self.source}, row {self.first_row + index + 1}{line}"
 

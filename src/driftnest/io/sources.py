@@ -1,6 +1,8 @@
 """Choose a reader for each input."""
 
+import errno
 import itertools
+import lzma
 import re
 from collections.abc import Callable, Container, Generator, Iterator, Sequence
 from contextlib import contextmanager
@@ -10,7 +12,7 @@ from typing import NamedTuple
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from driftnest.errors import InputError
+from driftnest.errors import InputError, PassingError
 from driftnest.io.chunk import Chunk, ReadOptions
 from driftnest.io.files.folders import Partitions, files_in, with_partitions
 from driftnest.io.formats.arff import read_arff
@@ -74,7 +76,8 @@ _OTHER_NAMES = {
     "pq": "parquet",
     "xlsm": "xlsx",
 }
-_COMPRESSION_SUFFIXES = (".gz", ".zst", ".bz2", ".lz4")
+_COMPRESSION_SUFFIXES = (".gz", ".zst", ".bz2", ".lz4", ".xz")
+_PASSING = errno.EIO, errno.ESTALE, errno.EMFILE, errno.ENFILE, errno.ENOMEM, errno.ETIMEDOUT
 
 
 def format_of(path: str, options: ReadOptions) -> str | None:
@@ -149,7 +152,9 @@ def list_files(paths: Sequence[str], may_be_empty: bool = False) -> list[tuple[s
 def read_chunks(paths: Sequence[str], options: ReadOptions) -> Generator[Chunk, None, None]:
     """Yield the rows of the inputs, one after another."""
     for path, partitions in list_files(paths):
-        yield from read_file(path, partitions, options)
+        for chunk in read_file(path, partitions, options):
+            options = options.after(chunk)
+            yield chunk
 
 
 def read_file(
@@ -171,8 +176,13 @@ def blamed_on(path: str, kind: str | None) -> Iterator[None]:
         yield
     except UnicodeError:
         raise InputError(f"{display_name(path)}: {UNDECODABLE}.") from None
-    except (pa.ArrowException, OSError) as error:
-        raise InputError(f"{display_name(path)} cannot be read as {kind or 'text'}: {error}") from error
+    except (pa.ArrowException, OSError, EOFError, lzma.LZMAError) as error:
+        is_passing = (
+            isinstance(error, pa.ArrowCancelled | MemoryError) or getattr(error, "errno", 0) in _PASSING
+        )
+        raise (PassingError if is_passing else InputError)(
+            f"{display_name(path)} cannot be read as {kind or 'text'}: {error}"
+        ) from error
 
 
 def count_rows(paths: Sequence[str], options: ReadOptions) -> int | None:

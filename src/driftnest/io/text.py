@@ -2,6 +2,7 @@
 
 import codecs
 import io
+import lzma
 import queue
 import re
 import sys
@@ -24,6 +25,7 @@ STDIN = "-"
 UNDECODABLE = "it holds bytes that are not text. Name its encoding with --encoding, such as cp1252 or utf-16"
 TOO_LONG = f"a line of over {MAX_LINE_CHARACTERS:,} characters, which is the limit"
 CUT_SHORT = "\udc00"  # It stands for a line that was too long. No decoder gives it.
+HOLE = "\0"  # A file begins with these if it was emptied under a writer that does not append.
 _SURROGATE = re.compile("[\udc00\udc80-\udcff]")
 JSON_ARRAY = r"\s*\[\s*(\{|\]?\s*$)"
 PROMETHEUS = (
@@ -67,8 +69,8 @@ def display_name(path: str) -> str:
 def read_blocks(path: str, encoding: str, stop: threading.Event, skips_long_lines: bool) -> Iterator[str]:
     """Yield blocks that end at a line break. A silent pipe yields empty ones."""
     name, codec, live = display_name(path), codec_for(encoding), is_live(path)
-    binary = open_binary(path) if live else pa.input_stream(path)
-    file = io.TextIOWrapper(binary, codec, "surrogateescape", newline="")
+    opener = open_binary if live else lzma.open if path.lower().endswith(".xz") else pa.input_stream
+    file = io.TextIOWrapper(opener(path), codec, "surrogateescape", newline="")
     next_line = partial(_rest_of_line, file, name, skips_long_lines)
     try:
         yield from _pipe_blocks(file, next_line, stop) if live else _file_blocks(file, next_line)
@@ -87,7 +89,8 @@ def open_binary(path: str) -> io.BufferedReader:
 def _file_blocks(file: IO[str], next_line: Callable[[], str]) -> Iterator[str]:
     """A JSON document may be one line of any length, so its blocks end anywhere."""
     with file:
-        block = file.read(BLOCK_CHARACTERS)
+        blocks = (block.lstrip(HOLE) for block in iter(partial(file.read, BLOCK_CHARACTERS), ""))
+        block = next(filter(None, blocks), "")
         has_lines = not re.match(f"{JSON_ARRAY}|{PROMETHEUS}", block)
         while block:
             rest = next_line() if has_lines and not block.endswith("\n") else ""

@@ -52,11 +52,14 @@ class Mark(NamedTuple):
 
     name: str
     inode: int
-    modified: float  # When it was first opened.
+    modified: float  # These two as it was last seen.
     n_rows: int = 0
     head: tuple[int, int] = 0, 0  # The length of its first rows as text, and their checksum.
     digest: int = 0  # Of all the rows read.
     is_finished: bool = False
+    log: str = ""  # Its name before rotation, if that is known.
+    is_rotated: bool = False
+    trail: str = ""  # A byte for each of its latest rows, in hexadecimal.
 
 
 @POSITION_IN_INPUT.bind
@@ -76,6 +79,8 @@ class Position(NamedTuple):
     )  # The first time, the latest, and the rows that had one.
     topic_ids: tuple[str, str] = "", ""
     files: tuple[Mark, ...] = ()
+    began: float | None = None  # Rotated files of this time or before are left alone,
+    older_dates: tuple[str, ...] = ()  # as are those with these dates in their names.
 
 
 @dataclass

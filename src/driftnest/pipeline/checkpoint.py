@@ -11,6 +11,7 @@ from typing import Any, Self
 
 from driftnest.atomic import atomic_write
 from driftnest.errors import InputError
+from driftnest.io.chunk import Layout
 from driftnest.model.learner import Learner, Model, learner_for
 from driftnest.pipeline.batch import Batch, Position
 from driftnest.pipeline.features.encoding import Encoding
@@ -18,14 +19,16 @@ from driftnest.pipeline.outputs.totals import Totals
 from driftnest.pipeline.periods.periods import OpenPeriods
 from driftnest.storage import files
 from driftnest.storage.container import Document, Part
+from driftnest.storage.from_format_2 import NEW_IN_A_POSITION
 from driftnest.storage.kinds import FEATURES, Scope, require
 from driftnest.storage.packs import Pack
-from driftnest.storage.schema.runs import CHECKPOINT, POSITION_IN_INPUT
+from driftnest.storage.schema.runs import CHECKPOINT, LAYOUT, POSITION_IN_INPUT
 
 FILE_NAME = "checkpoint.dn"
 LOCK, PARTS, START = "lock", "parts", "start.json"
 _FEW_KEYS = 32  # Up to this many, the checkpoint is one file.
 _COST_FACTOR = 10  # A slow commit lengthens the wait, so that commits take about a tenth of the time at most.
+LAYOUT.bind(Layout)
 
 
 @dataclass
@@ -35,6 +38,7 @@ class Checkpoint:
     model: Model
     names: list[str]
     columns: list[dict[str, Any]]
+    layout: Layout | None
     waiting: Batch | None
     periods: OpenPeriods | None
     position: Position
@@ -98,7 +102,9 @@ class CheckpointFolder:
         if not (path := self.path / START).exists():
             return Position()
         with files.blamed_on(str(path)):
-            position: Position = POSITION_IN_INPUT.load(json.loads(path.read_bytes()), Scope())
+            position: Position = POSITION_IN_INPUT.load(
+                NEW_IN_A_POSITION | json.loads(path.read_bytes()), Scope()
+            )
         return position
 
     def commit_start(self, position: Position) -> None:

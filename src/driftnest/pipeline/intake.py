@@ -3,7 +3,7 @@
 import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -16,6 +16,7 @@ from driftnest.io.cells.times import NUMBER
 from driftnest.io.chunk import Chunk
 from driftnest.io.formats.json_lines import widen
 from driftnest.io.outputs.sink import Rows
+from driftnest.io.steps import FileEnd, InTopic, Read, Step
 from driftnest.kernels.arrays import Flags, Floats, Ints
 from driftnest.model.geometry import METRICS
 from driftnest.pipeline.batch import Batch, Delivery, Position
@@ -50,6 +51,12 @@ def content_of(names: list[str], chunk: Chunk) -> pa.Table:
     return aligned(chunk, names) if names else chunk.table
 
 
+class _Checked(NamedTuple):
+    chunk: Chunk
+    parsed: Parsed
+    read: Read
+
+
 @dataclass(kw_only=True)
 class Intake:
     encoding: Encoding
@@ -69,63 +76,73 @@ class Intake:
     notes: dict[str, None] = field(default_factory=dict)
     _new_fields: set[str] = field(default_factory=set)
 
-    def deliveries(self, chunks: Iterator[Chunk]) -> Iterator[Delivery]:
+    def deliveries(self, steps: Iterator[Step]) -> Iterator[Delivery]:
         """Yield every good row. Unless bad rows are skipped, yield the rows before one, and then raise."""
-        held: tuple[Chunk, Parsed] | None = None  # Its last row is unfinished, or jumps ahead in time.
-        ended: list[int | None] = []  # Files that are finished once that row is out.
-        for chunk in chunks:
-            self.notes |= dict.fromkeys(chunk.notes)
-            if not len(chunk.table):
-                if held and chunk.is_last_of_reader:
-                    yield from self._deliver_last(*held)
+        held: _Checked | None = None  # Its last row is unfinished, or jumps ahead in time.
+        ended: set[int] = set()  # Files that are finished once that row is out.
+        for step in steps:
+            if isinstance(step, FileEnd):
+                if held and step.is_closed:
+                    yield from self._deliver_last(held)
                     held = None
-                ended += [chunk.mark] * (chunk.ends_file and chunk.mark not in ended)
-                self._pass(None if held else chunk, ended, held[0].mark if held else None)
-                yield Delivery(None, self.position, lag=chunk.lag)
+                ended |= {step.mark} if step.is_finished else set()
+                step = Read(None)
+            self.notes |= dict.fromkeys(step.chunk.notes if step.chunk else ())
+            if not (chunk := step.chunk) or not len(chunk.table):
+                self._pass(None if held else step.topic, ended, held)
+                yield Delivery(None, self.position, lag=step.lag)
                 continue
             if chunk.objects is not None and len(self.names) > chunk.table.num_columns:
                 widen(chunk, self.names)
-            chunk.table = aligned(chunk, self.names)
-            parsed, n_rows = parse_chunk(chunk, self.encoding.columns, self._latest(held)), len(chunk.table)
+            chunk.table, n_rows = aligned(chunk, self.names), len(chunk.table)
+            parsed = parse_chunk(chunk, self.encoding.columns, self._latest(held), step.n_done)
             self._check_geometry(parsed)
             self._check_categories(chunk)
             self._check_fields(chunk, parsed)
             self._check_sizes(chunk, parsed)
             if held:
-                self._check_times(held[1], len(held[0].table) - 1, self._good_times(parsed, 0)[1][:1])
-                yield from self._deliver_last(*held)
+                self._check_times(held.parsed, len(held.chunk.table) - 1, self._good_times(parsed, 0)[1][:1])
+                yield from self._deliver_last(held)
                 self._pass(None, ended, None)
-            is_doubtful = self._check_times(parsed, chunk.n_done, np.zeros(0))
-            n_sure = n_rows - (is_doubtful or chunk.is_unfinished)
-            step = int(np.clip(n_rows * self.step_bytes / max(chunk.table.nbytes, 1), 1, n_rows))
-            for start in range(chunk.n_done, n_sure, step):
-                yield from self._deliver(chunk, parsed, start, min(start + step, n_sure))
-            held = (chunk, parsed) if n_sure < n_rows else None
+            is_doubtful = self._check_times(parsed, step.n_done, np.zeros(0))
+            n_sure, checked = n_rows - (is_doubtful or chunk.is_unfinished), _Checked(chunk, parsed, step)
+            stride = int(np.clip(n_rows * self.step_bytes / max(chunk.table.nbytes, 1), 1, n_rows))
+            for start in range(step.n_done, n_sure, stride):
+                yield from self._deliver(checked, start, min(start + stride, n_sure))
+            held = checked if n_sure < n_rows else None
         if held:
             is_provisional = self.ledger is not None
-            yield from (replace(each, is_provisional=is_provisional) for each in self._deliver_last(*held))
+            yield from (replace(each, is_provisional=is_provisional) for each in self._deliver_last(held))
 
-    def _latest(self, held: tuple[Chunk, Parsed] | None) -> float | None:
+    def _latest(self, held: _Checked | None) -> float | None:
         _, latest, n_rows = self.position.timeline
-        times = [latest] * bool(n_rows) + (self._good_times(held[1], 0)[1][-1:].tolist() if held else [])
+        times = [latest] * bool(n_rows) + (self._good_times(held.parsed, 0)[1][-1:].tolist() if held else [])
         return max(times, default=None)
 
-    def _deliver_last(self, chunk: Chunk, parsed: Parsed) -> Iterator[Delivery]:
-        return self._deliver(chunk, parsed, len(chunk.table) - 1, len(chunk.table))
+    def _deliver_last(self, held: _Checked) -> Iterator[Delivery]:
+        return self._deliver(held, len(held.chunk.table) - 1, len(held.chunk.table))
 
-    def _pass(self, chunk: Chunk | None, ended: list[int | None], open_mark: int | None) -> None:
+    def _pass(self, topic: InTopic | None, ended: set[int], held: _Checked | None) -> None:
         """Move past what holds no rows: the ends of files, and a topic's tombstones."""
-        if chunk and chunk.reached is not None:
-            self.position = self.position._replace(
-                offsets=tuple(sorted(chunk.reached.items())), topic_ids=chunk.topic_ids
-            )
-        if self.ledger and ended:
-            for number in set(ended) - {open_mark}:
-                self.ledger.finish(number)
-                ended.remove(number)
-            self.position = self.position._replace(files=tuple(self.ledger.marks.values()))
+        for number in ended - {held and held.read.mark} if self.ledger else ():
+            assert self.ledger
+            self.ledger.finish(number)
+            ended.remove(number)
+        self._note_place(topic, 0)
 
-    def _deliver(self, chunk: Chunk, parsed: Parsed, start: int, end: int) -> Iterator[Delivery]:
+    def _note_place(self, topic: InTopic | None, stop: int) -> None:
+        if ledger := self.ledger:
+            self.position = self.position._replace(
+                checksums=ledger.checksums, files=tuple(ledger.marks.values())
+            )
+        if topic:  # Each partition stands at its first message that is still to come.
+            offsets = topic.reached | dict(reversed(topic.offsets[stop:]))
+            self.position = self.position._replace(
+                offsets=tuple(sorted(offsets.items())), topic_ids=topic.ids
+            )
+
+    def _deliver(self, checked: _Checked, start: int, end: int) -> Iterator[Delivery]:
+        (chunk, parsed, read), before = checked, self.position
         bad = sorted(index for index in parsed.problems if start <= index < end)
         fatal = [] if self.skips_bad_rows else [at for at in bad if parsed.problems[at][1] != NO_READING]
         stop, kept = min(fatal, default=end), None
@@ -133,10 +150,19 @@ class Intake:
             kept = np.zeros(len(chunk.table), bool)
             kept[start:stop], kept[bad] = True, False
         types = dict(self.position.types)
-        batch = self._batch(chunk, parsed, kept, types, self.position.n_rows - start)
-        self._advance(chunk, start, stop, types, batch.times)
+        batch = self._batch(checked, kept, types, before.n_rows - start)
+        self.position = before._replace(
+            n_rows=before.n_rows + stop - start,
+            types=tuple(types.items()),
+            timeline=before.timeline
+            if batch.times is None
+            else timeline.extended(before.timeline, batch.times),
+        )
+        if self.ledger and read.mark is not None:
+            self.ledger.advance(read.mark, chunk, start, stop)
+        self._note_place(read.topic, stop)
         records = _bad_row_records(chunk, parsed, [index for index in bad if index < stop])
-        yield Delivery(batch, self.position, records, chunk.lag)
+        yield Delivery(batch, self.position, records, read.lag)
         if stop < end:
             raise InputError(_message(chunk, stop, *parsed.problems[stop]))
 
@@ -154,26 +180,6 @@ class Intake:
         spikes, is_open = timeline.find_spikes(self.position.timeline, np.append(times, later), least_jump)
         parsed.problems |= dict.fromkeys(places[spikes].tolist(), (column.name, timeline.FAR_AHEAD))
         return is_open and not len(later) and places[-1] == len(parsed.times) - 1
-
-    def _advance(
-        self, chunk: Chunk, start: int, stop: int, types: dict[str, str], times: Floats | None
-    ) -> None:
-        before = self.position
-        self.position = before._replace(
-            n_rows=before.n_rows + stop - start,
-            types=tuple(types.items()),
-            timeline=before.timeline if times is None else timeline.extended(before.timeline, times),
-        )
-        if ledger := self.ledger:
-            ledger.advance(chunk, start, stop)
-            self.position = self.position._replace(
-                checksums=ledger.checksums, files=tuple(ledger.marks.values())
-            )
-        if chunk.reached is not None:  # Each partition stands at its first message that is still to come.
-            offsets = chunk.reached | dict(reversed((chunk.offsets or [])[stop:]))
-            self.position = self.position._replace(
-                offsets=tuple(sorted(offsets.items())), topic_ids=chunk.topic_ids
-            )
 
     def _check_sizes(self, chunk: Chunk, parsed: Parsed) -> None:
         """A row that the output cannot take is refused before the model learns it."""
@@ -229,14 +235,13 @@ class Intake:
                         index, (name, reason + "; JSON output keeps new fields" * self.refuses_new_fields)
                     )
 
-    def _batch(
-        self, chunk: Chunk, parsed: Parsed, kept: Flags | None, types: dict[str, str], first_row: int
-    ) -> Batch:
+    def _batch(self, checked: _Checked, kept: Flags | None, types: dict[str, str], first_row: int) -> Batch:
+        chunk, parsed, topic = checked.chunk, checked.parsed, checked.read.topic
         extras = {"keys": parsed.keys, "objects": chunk.objects if self.keeps_objects else None}
         if self.keeps_origins:
-            origins = [f"{partition}:{offset}" for partition, offset in chunk.offsets or ()]
+            origins = [f"{partition}:{offset}" for partition, offset in (topic.offsets if topic else ())]
             extras["origins"] = pa.array(origins or first_row + np.arange(len(chunk.table))).cast(pa.string())
-            extras["envelopes"] = chunk.envelopes
+            extras["envelopes"] = topic.envelopes if topic else None
         table = pa.table({name: column for name, column in extras.items() if column is not None})
         chosen = slice(None) if kept is None else kept
         return Batch(

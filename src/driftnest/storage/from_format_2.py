@@ -24,12 +24,19 @@ _TALLY_COUNTS = (
     "is_regular",
 )
 _TALLY_AMOUNTS = "weight usual onset_share evidence lack start_time end_time habit habit_row"
+NEW_IN_A_POSITION: dict[str, Any] = {"began": None, "older_dates": []}
 
 
 def from_format_2(document: Document) -> Document:
     content = document.content
     if document.subject == "checkpoint":
-        content["periods"] = None
+        content["periods"] = content["layout"] = None
+        content["position"] |= NEW_IN_A_POSITION
+        for mark in content["position"]["files"]:
+            mark |= {"log": "", "is_rotated": False, "trail": ""}
+        for _, state in content["outputs"]:
+            if state and "n_lost" in state:
+                state["open"] = []
         for _, state in content["observers"]:
             for _, episode in (state or {}).get("alerts", {}).get("episodes", ()):
                 label, episode["cause"] = (

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from driftnest.errors import InputError
+from driftnest.errors import InputError, PassingError
 from driftnest.kernels.arrays import Singles
 
 MAX_TOKENS = 256
@@ -100,7 +100,14 @@ def sentence_encoder(name: str, may_download: bool) -> SentenceEncoder:
         advice = f"cannot be fetched: {_first_line(error)}"
         if not may_download:
             advice = "is not on this machine. To fetch it, give it with --encoder, or call fetch_encoder()."
-        raise InputError(f"The encoder {name!r} {advice}") from None
+        answers = (getattr(each, "response", None) for each in (error, error.__cause__))
+        status = next((answer.status_code for answer in answers if answer is not None), None)
+        is_lasting = (
+            not may_download
+            or status in (401, 403, 404)
+            or (not status and type(error).__name__ == "HFValidationError")
+        )
+        raise (InputError if is_lasting else PassingError)(f"The encoder {name!r} {advice}") from None
     return SentenceEncoder(Path(folder))
 
 

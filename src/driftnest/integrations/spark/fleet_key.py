@@ -48,6 +48,8 @@ def _opened(saved: bytes, notes: str) -> tuple[FleetClusterer, Members]:
 
 
 class FleetKey(KeyLearner):
+    members: Members
+
     def __init__(self, job: Job, key: str | None, saved: bytes | None = None) -> None:
         assert job.fleet
         self.fleet, everyone = _opened(job.fleet, repr(job.notes))

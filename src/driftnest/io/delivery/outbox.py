@@ -1,30 +1,34 @@
 """Alerts that wait for one receiver. A thread sends them in order, so clustering never waits."""
 
+import json
 import threading
 import time
-import warnings
 from collections import deque
 from typing import Any
 
-from driftnest.errors import DriftnestWarning
-from driftnest.io.delivery.receivers import RefusedError, Send
+from driftnest.errors import warn_now
+from driftnest.io.delivery.protocol import DeliveryError, Receiver, episode_of
 from driftnest.io.outputs.sink import Rows, Sink
 
 MAX_ALERTS, MAX_CHARACTERS = 10_000, 50_000_000  # Past either, the oldest are lost.
 PATIENCE_SECONDS = 15.0  # At the end of a run, give up when none has gone out for this long.
+RENEWAL_SECONDS = 60.0  # For a receiver that forgets open alerts.
 _HURRIED_SECONDS = 3.0  # The whole wait, once the run has been told to stop.
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 60.0
 _TRIES_IF_REFUSED = 3  # Then the alert is lost, so that it does not hold up the rest.
+Waiting = tuple[str, str | None]  # An alert as JSON, and its key.
 
 
 class Outbox(Sink):
     can_rewind = True  # A resumed run may send an alert again, under the same id.
 
-    def __init__(self, name: str, send: Send, stop: threading.Event) -> None:
-        self.name, self._send, self._stop = name, send, stop
-        self.waiting: deque[tuple[str, str | None]] = deque()
+    def __init__(self, name: str, receiver: Receiver, stop: threading.Event) -> None:
+        self.name, self._receiver, self._stop = name, receiver, stop
+        self.waiting: deque[Waiting] = deque()
+        self._open: dict[str, str] = {}  # What a receiver that forgets has taken, by episode.
+        self._notices: deque[str] = deque()  # Warnings belong to the run's own thread.
         self.n_lost, self.failure = 0, ""
-        self._size, self._n_sent, self._pause, self._has_warned = 0, 0, _FIRST_PAUSE, False
+        self._size, self._n_sent, self._pause, self._renewal = 0, 0, _FIRST_PAUSE, 0.0
         self._lock, self._has_work = threading.Lock(), threading.Event()
         self._try_now, self._is_released = threading.Event(), False
         threading.Thread(target=self._deliver, daemon=True).start()
@@ -40,11 +44,16 @@ class Outbox(Sink):
         with self._lock:
             self.waiting += zip(lines, keys, strict=True)
             self._size += sum(map(len, lines))
+            n_before = self.n_lost
             while len(self.waiting) > MAX_ALERTS or self._size > MAX_CHARACTERS:
-                self._drop_first(is_lost=True)
+                self._size, self.n_lost = self._size - len(self.waiting.popleft()[0]), self.n_lost + 1
+            if self.n_lost.bit_length() > n_before.bit_length():
+                self._notices.append(
+                    f"{self.n_lost:,} alert(s) for {self.name} are lost, since too many wait."
+                )
             if self.waiting:
                 self._has_work.set()
-        self._warn_once()
+        self._warn()
 
     def commit(self) -> Any:
         """Losses are carried over a crash, but not past the end of a run, which reports them."""
@@ -52,10 +61,11 @@ class Outbox(Sink):
             return {
                 "waiting": list(map(list, self.waiting)),
                 "n_lost": 0 if self._is_released else self.n_lost,
+                "open": list(map(list, self._open.items())),
             }
 
     def resume(self, state: Any) -> None:
-        self.n_lost = state["n_lost"]
+        self.n_lost, self._open = state["n_lost"], dict(state["open"])
         self.write_records([line for line, _ in state["waiting"]], [key for _, key in state["waiting"]])
 
     def close(self) -> None:
@@ -67,6 +77,7 @@ class Outbox(Sink):
             elif n_sent != self._n_sent:
                 n_sent, deadline = self._n_sent, now + PATIENCE_SECONDS
             time.sleep(0.005)
+            self._warn()
         self.release()
 
     def release(self) -> None:
@@ -75,41 +86,81 @@ class Outbox(Sink):
             self._has_work.set()
         self._try_now.set()
 
-    def _warn_once(self) -> None:
-        """Warn once in each outage. Warnings belong to the run's own thread."""
-        if (failure := self.failure) and not self._has_warned:
-            message = f"Alerts for {self.name} are waiting, since {failure}. They will be sent again."
-            warnings.warn(message, DriftnestWarning, stacklevel=2)
-        self._has_warned = bool(failure)
-
-    def _drop_first(self, is_lost: bool) -> None:
-        self._size -= len(self.waiting.popleft()[0])
-        self.n_lost += is_lost
+    def _warn(self) -> None:
+        while self._notices:
+            warn_now(self._notices.popleft())
 
     def _deliver(self) -> None:
-        n_refusals = 0
-        while self._has_work.wait():
+        n_failures = 0
+        while not self._is_released:
             with self._lock:
-                if self._is_released:
-                    return
-                if not self.waiting:
+                if not (first := self.waiting[0] if self.waiting else None):
                     self._has_work.clear()
-                    continue
-                first = self.waiting[0]
-            try:
-                self._send(*first)
-                self.failure, self._n_sent = "", self._n_sent + 1
-            except ConnectionError as error:
-                self.failure, n_refusals = str(error), n_refusals + isinstance(error, RefusedError)
-                if n_refusals < _TRIES_IF_REFUSED:
-                    self._back_off()
-                    continue
-            with self._lock:
-                if not self._is_released and self.waiting and self.waiting[0] is first:
-                    self._drop_first(is_lost=bool(self.failure))
-            n_refusals, self._pause = 0, _FIRST_PAUSE
+            if not first:
+                self._renew()
+                self._has_work.wait(min(RENEWAL_SECONDS, 1))
+                continue
+            error = self._try(first)
+            n_failures = n_failures + 1 if error and error.is_refusal is not False else 0
+            is_refused = n_failures >= _TRIES_IF_REFUSED
+            if error and is_refused and error.is_refusal is None:  # It is, if the service takes another.
+                other = self._another(n_failures)
+                is_refused = bool(other and not self._try(other) and (error := self._try(first)))
+            if error and is_refused:
+                self._notices.append(
+                    f"An alert for {self.name} is lost, since {error}: {json.loads(first[0])['summary']}"
+                )
+                self._remove(first, is_lost=True)
+            elif error:
+                self._back_off(error.wait)
+                continue
+            n_failures, self._pause = 0, _FIRST_PAUSE
 
-    def _back_off(self) -> None:
+    def _another(self, turn: int) -> Waiting | None:
+        """An `over` must not pass the alert that it ends."""
+        with self._lock:
+            firsts = {episode_of(json.loads(each[0])): each for each in reversed(list(self.waiting)[:100])}
+            others = [each for each in firsts.values() if each is not self.waiting[0]]
+        return others[turn % len(others)] if others else None
+
+    def _try(self, waiting: Waiting) -> DeliveryError | None:
+        try:
+            self._receiver.send(*waiting)
+        except Exception as raised:  # Whatever a library raises, the thread must live.
+            error = (
+                raised
+                if isinstance(raised, DeliveryError)
+                else DeliveryError(f"it failed ({type(raised).__name__})", None)
+            )
+            if not self.failure:
+                self._notices.append(
+                    f"Alerts for {self.name} are waiting, since {error}. They will be sent again."
+                )
+            self.failure = str(error)
+            return error
+        self.failure, self._n_sent = "", self._n_sent + 1
+        self._remove(waiting, is_lost=False)
+        return None
+
+    def _remove(self, waiting: Waiting, is_lost: bool) -> None:
+        with self._lock:
+            if self._is_released or waiting not in self.waiting:
+                return
+            self.waiting.remove(waiting)
+            self._size, self.n_lost = self._size - len(waiting[0]), self.n_lost + is_lost
+            if self._receiver.forgets:
+                self._open.pop(episode := episode_of(alert := json.loads(waiting[0])), None)
+                if alert["kind"] != "over" and not is_lost and len(self._open) < MAX_ALERTS:
+                    self._open[episode] = json.dumps(alert | {"examples": []})
+
+    def _renew(self) -> None:
+        if self._open and time.monotonic() >= self._renewal:
+            self._renewal = time.monotonic() + RENEWAL_SECONDS
+            any(self._try((line, None)) or self.waiting for line in list(self._open.values()))
+
+    def _back_off(self, least: float) -> None:
+        """The end of a run cuts our own pause short, but not one that the receiver has asked for."""
         pause, self._pause = self._pause, min(2 * self._pause, _LONGEST_PAUSE)
-        self._try_now.wait(pause)
+        time.sleep(least)
+        self._try_now.wait(max(pause - least, 0))
         self._try_now.clear()

@@ -12,7 +12,7 @@ from driftnest.io.chunk import Chunk
 
 Partitions = dict[str, str | None]
 MAX_FILES = 100_000
-ROTATED = r"(?:[.\-_]\d[\d.\-_:T]*?)?(?:\.(?:gz|zst|bz2|lz4))?"  # What rotation adds to a name.
+ROTATED = r"(?:[.\-_]\d[\d.\-_:T]*?)?(?:\.(?:gz|zst|bz2|lz4|xz))?"  # What rotation adds to a name.
 _UNFINISHED = ".tmp", ".part", ".partial", ".crdownload"
 # Such a table keeps files whose rows have been deleted, and only its log says which.
 _TABLE_LOGS = {"_delta_log": "a Delta Lake", ".hoodie": "a Hudi", "metadata/*.metadata.json": "an Iceberg"}
@@ -81,7 +81,7 @@ def _kind(path: Path) -> str:
 def before_rotation(name: str) -> str:
     """Return app.log for app.log.1, and for app.log-20260301.gz."""
     found = re.fullmatch(rf"(.+?\.[A-Za-z]\w*?){ROTATED}", name, re.IGNORECASE)
-    return found[1] if found else re.sub(r"(\.\d+)+$", "", name)
+    return found[1] if found else re.sub(rf"(?=\.){ROTATED}$", "", name)
 
 
 def in_natural_order(path: Path) -> list[int | str]:

@@ -13,8 +13,8 @@ from pyarrow import csv as arrow_csv
 
 from driftnest.errors import InputError
 from driftnest.io.cells.numbers import is_number
-from driftnest.io.chunk import Chunk, ReadOptions
-from driftnest.io.formats.layout import Layout, find_layout, first_lines
+from driftnest.io.chunk import Chunk, Layout, ReadOptions
+from driftnest.io.formats.layout import find_layout, first_lines, kept_layout, without_headings
 from driftnest.io.formats.quotes import STRAY, whole_records
 from driftnest.io.formats.records import WHITESPACE, split_records
 from driftnest.io.text import (
@@ -43,7 +43,7 @@ def read_delimited(blocks: Iterator[str], path: str, options: ReadOptions) -> It
         raise InputError(
             f"{source} is not {options.encoding} text. Name its --format, or its --encoding, such as utf-16."
         )
-    layout = find_layout(text, source, options)
+    layout, notes = (kept, ()) if (kept := kept_layout(text, options)) else find_layout(text, source, options)
     if layout is None:
         return
     text = text[len("".join(first_lines(text, layout.lines_above))) :]
@@ -54,16 +54,16 @@ def read_delimited(blocks: Iterator[str], path: str, options: ReadOptions) -> It
         is_last = more is None or len(pending) > MAX_LINE_CHARACTERS
         text, pending = whole_records(pending + (more or ""), layout, is_last)
         chunk = _parse(
-            layout.without_headings(text), layout, source, n_rows, n_lines, options.pads_short_rows
+            without_headings(text, layout), layout, source, n_rows, n_lines, options.pads_short_rows
         )
+        chunk.notes = notes
         yield chunk
         n_rows, n_lines = n_rows + len(chunk.table), n_lines + count_lines(text)
 
 
 def _parse(text: str, layout: Layout, source: str, first_row: int, first_line: int, pads: bool) -> Chunk:
     lines = functools.cache(lambda: [record.first_line for record in split_records(text, layout.delimiter)])
-    chunk = Chunk(pa.table({}), source, first_row, decimal=layout.decimal, notes=layout.notes)
-    chunk.row_names = layout.names[0] if layout.has_row_names else None
+    chunk = Chunk(pa.table({}), source, first_row, decimal=layout.decimal, layout=layout)
     chunk.reading = f"csv, with {layout.delimiter!r} between cells, from line {layout.lines_above + 1}"
     chunk.line_of = lambda index: first_line + lines()[index] + 1
     if STRAY not in text:

@@ -3,39 +3,52 @@
 import io
 import itertools
 import re
-from dataclasses import dataclass
+from dataclasses import replace
 
 from driftnest.io.cells.numbers import find_decimal_mark, is_number
-from driftnest.io.chunk import ReadOptions, clean_names
+from driftnest.io.chunk import Layout, ReadOptions, clean_names
 from driftnest.io.formats.layout_rules import RULES, Draft
 from driftnest.io.formats.records import first_records, given_delimiter, usual_width
 
+_FURTHER_TITLES = 20
 _INFLUX_ANNOTATION = r"#(?:group|datatype|default),[^\r\n]*"
 
 
-@dataclass(frozen=True)
-class Layout:
-    delimiter: str
-    names: list[str]
-    lines_above: int  # Lines before the first row of data.
-    decimal: str | None
-    notes: tuple[str, ...]
-    has_row_names: bool
-    heading: tuple[str, ...]  # The lines above the data, which are no rows if they come again.
-
-    def without_headings(self, text: str) -> str:
-        """Empty the lines of a header that comes again, as from vmstat or in files that were joined."""
-        if not any(line in text for line in self.heading):
-            return text
-        lines = "|".join([*map(re.escape, self.heading), _INFLUX_ANNOTATION])
-        parts = re.split(rf"(?:^|(?<=[\r\n]))(\ufeff? *(?:{lines}) *)(?=[\r\n]|\Z)", text)
-        quotes = itertools.accumulate(part.count('"') for part in parts[::2])
-        parts[1::2] = [line * (n_quotes % 2) for line, n_quotes in zip(parts[1::2], quotes, strict=False)]
-        return "".join(parts)
+def without_headings(text: str, layout: Layout) -> str:
+    """Empty the lines of a header that comes again, as from vmstat or in files that were joined."""
+    if not any(line in text for line in layout.heading):
+        return text
+    lines = "|".join([*map(re.escape, layout.heading), _INFLUX_ANNOTATION])
+    parts = re.split(rf"(?:^|(?<=[\r\n]))(\ufeff? *(?:{lines}) *)(?=[\r\n]|\Z)", text)
+    quotes = itertools.accumulate(part.count('"') for part in parts[::2])
+    parts[1::2] = [line * (n_quotes % 2) for line, n_quotes in zip(parts[1::2], quotes, strict=False)]
+    return "".join(parts)
 
 
-def find_layout(text: str, source: str, options: ReadOptions) -> Layout | None:
-    """Return the layout, or None if the text has no rows yet."""
+def kept_layout(text: str, options: ReadOptions) -> Layout | None:
+    """A later file keeps the run's layout if it has the same header, or goes on without one."""
+    if not (known := options.layout) or not text.strip():
+        return None
+    lines = [line.strip() for line in first_lines(text, known.lines_above + _FURTHER_TITLES)]
+    if known.header and known.header[0] in lines:
+        start = lines.index(known.header[0])
+        rest = itertools.takewhile(
+            lambda pair: pair[0] == pair[1], zip(lines[start:], known.header, strict=False)
+        )
+        return replace(known, lines_above=start + len(list(rest)))
+    names, rows = (
+        {name.casefold() for name in known.names},
+        (re.split(r"[,;|\t]", line.casefold()) for line in lines),
+    )
+    has_names = any(
+        2 * len(names & {cell.strip('" ') for cell in [*row, *row[0].split()]}) >= len(names) for row in rows
+    )
+    is_plain = options.may_lack_header and (known.header or not known.lines_above)
+    return replace(known, lines_above=0) if is_plain and not has_names else None
+
+
+def find_layout(text: str, source: str, options: ReadOptions) -> tuple[Layout | None, tuple[str, ...]]:
+    """Return the layout, or None if the text has no rows yet, and what the user should hear of it."""
     delimiter, skipped = given_delimiter(options.delimiter), options.skip_rows or 0
     if not skipped and (declared := re.match(r"sep=(.)\r?\n", text)):  # Excel's own hint.
         delimiter, skipped = delimiter or declared[1], 1
@@ -45,7 +58,7 @@ def find_layout(text: str, source: str, options: ReadOptions) -> Layout | None:
     skipped += is_campbell
     delimiter, records = first_records(text[len("".join(first_lines(text, skipped))) :], delimiter)
     if not records:
-        return None
+        return None, ()
     draft = Draft(source, options, delimiter, records, usual_width(records), 2 * is_campbell)
     notes = [source + rule.note.format(found) for rule in RULES if (found := rule.apply(draft)) and rule.note]
     first, rows = draft.records[0], draft.records[draft.has_header :]
@@ -55,15 +68,16 @@ def find_layout(text: str, source: str, options: ReadOptions) -> Layout | None:
     # In one column of text, a row may well equal the header.
     may_recur = draft.width > 1 or any(is_number(row.cells[0]) for row in rows)
     heading = (line.strip(" \r\n") for line in first_lines(text, n_above * may_recur))
+    header = first_lines(text, n_above)[skipped + first.first_line :]
     return Layout(
         delimiter,
         clean_names(draft.names, source),
         n_above,
         options.decimal or find_decimal_mark([cell for row in draft.records for cell in row.cells]),
-        tuple(notes),
         draft.has_row_names,
         tuple(itertools.islice((line for line in heading if re.search(r"[^\W\d]", line)), 100)),
-    )
+        tuple(map(str.strip, header)),
+    ), tuple(notes)
 
 
 def first_lines(text: str, n_lines: int) -> list[str]:

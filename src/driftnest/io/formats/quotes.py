@@ -3,7 +3,7 @@
 import re
 
 from driftnest.io.cells.numbers import is_number
-from driftnest.io.formats.layout import Layout
+from driftnest.io.chunk import Layout
 from driftnest.io.formats.records import WHITESPACE
 
 STRAY = "\ufdd0"  # It is no character, so it can mark a line that was set aside.

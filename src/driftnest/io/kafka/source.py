@@ -12,6 +12,7 @@ from driftnest.io.formats.json_lines import JsonRows
 from driftnest.io.kafka.client import TIMEOUT_SECONDS, Topic
 from driftnest.io.kafka.envelopes import envelopes_of
 from driftnest.io.kafka.merge import Merge
+from driftnest.io.steps import InTopic, Read
 from driftnest.io.text import PIPE_WAIT_SECONDS
 from driftnest.kernels.arrays import Floats
 
@@ -46,9 +47,9 @@ class TopicReader:
             self.close()
             raise
 
-    def chunks(
+    def steps(
         self, keeps_envelopes: bool = False, times_of: Callable[[Chunk], Floats] | None = None
-    ) -> Generator[Chunk, None, None]:
+    ) -> Generator[Read, None, None]:
         """With ``times_of``, partitions are merged by time."""
         rows, ahead = (JsonRows(self.topic.address, self.options.columns) for _ in range(2))
         messages: list[Any] = []
@@ -64,15 +65,15 @@ class TopicReader:
                 messages += arrived
                 is_last = self.options.stop_at_end and not self._behind
                 if self.options.on_bad_row == "skip" and not is_last and rows.must_wait(_lines(messages)):
-                    yield rows.chunk([])
+                    yield Read(None)
                     continue
                 chunk = rows.chunk(_lines(messages))
-                chunk.offsets = [(message.partition(), message.offset()) for message in messages]
-                chunk.envelopes = envelopes_of(messages) if keeps_envelopes else None
+                offsets = [(message.partition(), message.offset()) for message in messages]
+                chunk.place_of = ["partition {}, offset {}".format(*pair) for pair in offsets].__getitem__
                 waiting = {number: held[0].offset() for number, held in self._merge.waiting.items() if held}
-                chunk.reached, chunk.topic_ids = self.offsets | waiting, self.ids
-                chunk.lag, messages = math.nan if self._down_since else self._lag(chunk.reached), []
-                yield chunk
+                envelopes, messages = envelopes_of(messages) if keeps_envelopes else None, []
+                place = InTopic(offsets, self.offsets | waiting, self.ids, envelopes)
+                yield Read(chunk, topic=place, lag=math.nan if self._down_since else self._lag(place.reached))
 
     def show_progress(self, offsets: Mapping[int, int]) -> None:
         """Tell the broker, for tools that watch a group's lag. Only the checkpoint is read back."""

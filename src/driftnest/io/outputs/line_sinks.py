@@ -29,11 +29,13 @@ class LineSink(Sink):
     def append(self, data: bytes) -> None:
         if self._file is None:
             self._file = self._open()
+        self._check()
         _write_all(self._file, data)
         self.size, self._tail = self.size + len(data), (self._tail + data[-_CHECKED_BYTES:])[-_CHECKED_BYTES:]
 
     def commit(self) -> Any:
         if self.can_rewind and self._file:
+            self._check()
             sync(self._file.fileno())
         return {"size": self.size, "checksum": zlib.crc32(self._tail)} if self.can_rewind else None
 
@@ -56,6 +58,15 @@ class LineSink(Sink):
         if self._file and self.path != STDOUT:
             with contextlib.suppress(OSError):  # A write that failed has already been reported.
                 self._file.close()
+
+    def _check(self) -> None:
+        if self.can_rewind and self._file:
+            own = os.fstat(self._file.fileno())
+            is_there = Path(self.path).exists() and os.path.samestat(own, Path(self.path).stat())
+            if not is_there or own.st_size < self.size:
+                raise OSError(
+                    f"{self.path} was moved, removed or cut short during the run. To rotate it, use --roll."
+                )
 
     def _open(self) -> IO[bytes]:
         if self.path == STDOUT:

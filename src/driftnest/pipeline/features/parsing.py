@@ -55,8 +55,10 @@ def cells_of(table: pa.Table, name: str, source: str) -> pa.ChunkedArray:
     return decoded(table[name])
 
 
-def parse_chunk(chunk: Chunk, columns: Sequence[Column], latest: float | None = None) -> Parsed:
-    """``latest`` is the time before the rows that are still to do."""
+def parse_chunk(
+    chunk: Chunk, columns: Sequence[Column], latest: float | None = None, n_done: int = 0
+) -> Parsed:
+    """``latest`` is the time before the rows that are still to do, which follow the first ``n_done``."""
     parsed = Parsed(problems={index: (None, reason) for index, reason in chunk.problems.items()})
     event_rows = cache(partial(_event_rows, chunk, columns))
     for column in columns:
@@ -67,8 +69,8 @@ def parse_chunk(chunk: Chunk, columns: Sequence[Column], latest: float | None = 
             parsed.keys = pc.utf8_trim_whitespace(pc.fill_null(cells.cast(pa.string()), ""))
             is_bad = pc.equal(parsed.keys, "").to_numpy()
         elif column.kind == TIME and column.is_in_text:
-            times = parse_stamps(cells[chunk.n_done :], column.spelling or NUMBER, latest)
-            parsed.times = np.pad(times, (chunk.n_done, 0))
+            times = parse_stamps(cells[n_done:], column.spelling or NUMBER, latest)
+            parsed.times = np.pad(times, (n_done, 0))
             is_bad = np.isnan(parsed.times)
         elif column.kind == TIME:
             parsed.times = parse_times(

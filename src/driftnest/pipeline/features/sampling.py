@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from driftnest.io.chunk import Chunk
 from driftnest.io.formats.json_lines import widen
+from driftnest.io.steps import Read, Step
 from driftnest.pipeline.features.columns import SAMPLE_ROWS, folded
 
 _LIVE_SECONDS, _BACKLOG_ROWS = 0.5, 100
@@ -24,12 +25,12 @@ class Patience(NamedTuple):
     sensors: str | None = None  # The column that names them.
 
 
-def peek(chunks: Iterator[Chunk], patience: Patience | None) -> tuple[list[Chunk], Iterator[Chunk]]:
-    """Return the first chunks that have rows, and all chunks again. Only a live input has a patience."""
+def peek(steps: Iterator[Step], patience: Patience | None) -> tuple[list[Chunk], Iterator[Step]]:
+    """Return the first chunks that have rows, and all steps again. Only a live input has a patience."""
     seen, n_rows, began, lacking = list[Chunk](), 0, 0.0, set(map(folded, patience.names if patience else ()))
     seconds = max(patience.seconds if patience else 0, _LIVE_SECONDS)
-    for chunk in chunks:
-        if len(chunk.table):
+    for step in steps:
+        if isinstance(step, Read) and (chunk := step.chunk) and len(chunk.table):
             seen.append(chunk)
             n_rows, began = n_rows + len(chunk.table), began or time.monotonic()
             if patience and lacking:  # A table has shown all its columns at once.
@@ -40,7 +41,7 @@ def peek(chunks: Iterator[Chunk], patience: Patience | None) -> tuple[list[Chunk
         is_full = n_rows >= (_LONG_FORM_ROWS if patience and patience.sensors else SAMPLE_ROWS)
         if is_full or (patience and waited > seconds and not lacking):
             break
-    return seen, itertools.chain(seen, chunks)
+    return seen, itertools.chain(map(Read, seen), steps)
 
 
 def sample_of(chunks: list[Chunk], n_rows: int | None = SAMPLE_ROWS) -> Chunk:

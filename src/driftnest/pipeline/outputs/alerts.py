@@ -101,6 +101,7 @@ class Alerter(Observer):
             "contrasts": contrasts,
             "swings": swings,
             "examples": examples,
+            "episode": alert.ends or alert.id,
         }
         record |= {name: show_time(record[name], spelling) for name in ("time", "raised_time")}
         del record["example_rows"]

@@ -27,11 +27,12 @@ class NamesFile(Observer):
 
     def __init__(self, path: str, learner: Learner, is_live: bool, is_resumed: bool) -> None:
         self.path, self.learner, self.is_live, self._version = path, learner, is_live, _version_of(path)
+        self._content = b""  # Of the last good file.
         if is_resumed:  # The model has the last good names, so a broken edit need not block a restart.
             learner.use_notes({})
             self._reload()
         else:
-            learner.use_notes(read_names(path, learner.is_keyed)[0])
+            self._load()
 
     def before(self, delivery: Delivery) -> None:
         if self.is_live and (version := _version_of(self.path)) != self._version:
@@ -53,9 +54,30 @@ class NamesFile(Observer):
 
     def _reload(self) -> None:
         try:
-            self.learner.use_notes(read_names(self.path, self.learner.is_keyed)[0])
+            self._load()
         except InputError as error:
             _warn(f"{error} The last good names stay.")
+
+    def _load(self) -> None:
+        """A file that stops early is not taken at its word, since a writer or a full disk may have cut it."""
+        notes, content = read_names(self.path, self.learner.is_keyed)[0], Path(self.path).read_bytes()
+        known = {key: model._stream.catalog.notes for key, model in self.learner.grown_models().items()}
+        lacks_rows = any(
+            any(note) and cluster not in notes.get(key, ())
+            for key, own in (known | (self.learner.notes or {})).items()
+            for cluster, note in own.items()
+        )
+        is_open = not content.endswith((b"\n", b"\r")) and not content.startswith((b"PK", b"PAR1"))
+        is_start = len(content) < len(self._content.rstrip()) and self._content.startswith(content)
+        if self.learner.notes is not None and (
+            (lacks_rows and is_open) or (is_start and (is_open or lacks_rows))
+        ):
+            raise InputError(
+                f"{self.path} seems cut short. To remove a name, empty its cell, and end the file with a "
+                "line break."
+            )
+        self.learner.use_notes(notes)
+        self._content = content
 
 
 def read_names(path: str, is_keyed: bool) -> tuple[Notes, list[str]]:

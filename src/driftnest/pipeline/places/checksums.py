@@ -23,6 +23,13 @@ def digest(checksums: Checksums) -> int:
     return zlib.crc32(np.array(checksums, "<u4").tobytes())
 
 
+def row_hashes(table: pa.Table) -> bytes:
+    """Return one byte for each row."""
+    cells = [as_text(column.combine_chunks()) for column in table.columns]
+    rows = pc.binary_join_element_wise(*cells, "\t", null_handling="replace").cast(pa.binary())
+    return bytes(zlib.crc32(row) & 255 for row in rows.to_pylist())
+
+
 def _parts(column: pa.Array) -> Iterator[bytes]:
     """Yield where the column is null, the lengths of its cells, and their bytes."""
     yield np.asarray(column.is_null()).tobytes()

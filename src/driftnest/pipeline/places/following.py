@@ -3,250 +3,237 @@
 import contextlib
 import time
 from collections.abc import Generator, Iterator, Sequence
-from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
-import pyarrow as pa
-
 from driftnest.errors import InputError, warn_now
-from driftnest.io.chunk import Chunk, ReadOptions
-from driftnest.io.files.folders import with_partitions
-from driftnest.io.files.growing import Found, Tail, find_files
-from driftnest.io.sources import blamed_on, can_tail, format_of, read_file, read_text
+from driftnest.io.chunk import ReadOptions
+from driftnest.io.files.rotation import Found, find_files
+from driftnest.io.sources import can_tail
+from driftnest.io.steps import FileEnd, Read, Step
 from driftnest.io.text import PIPE_WAIT_SECONDS
+from driftnest.pipeline.batch import Mark, Position
 from driftnest.pipeline.places.ledger import Ledger
+from driftnest.pipeline.places.reader import Reader
 
 SETTLED_SECONDS = 2.0  # A rotated or packed file is whole once it has not changed for this long.
 ABANDONED_SECONDS = 60.0  # So is any file in a folder that holds a later one.
 _MOST_OPEN = 64
 
 
-@dataclass
-class _Reader:
-    found: Found
-    tail: Tail | None
-    chunks: Iterator[Chunk]
-    mark: int = -1
+def list_stably(paths: Sequence[str], options: ReadOptions) -> dict[int, Found]:
+    """Return the files by inode. One may be renamed in the middle of a listing, so two must agree."""
+    before = None
+    while True:
+        with contextlib.suppress(FileNotFoundError):
+            now = {found.inode: found for found in find_files(paths, options.rotated_in)}
+            if before is not None and before.keys() <= now.keys():
+                return now
+            before = now
+        time.sleep(0.001)
 
-    def is_idle(self) -> bool:
-        return self.tail is not None and self.tail.is_idle
 
-    def close(self) -> None:
-        if self.tail:
-            self.tail.close()
+def first_place(position: Position, paths: Sequence[str], options: ReadOptions) -> Position:
+    """Note which rotated files are from before the run, and mark the logs, which may be empty yet."""
+    if position.began is not None:
+        return position
+    files = [found for found in list_stably(paths, options).values() if not found.in_folder]
+    older, marks = [found for found in files if found.is_rotated], position.files
+    began = (
+        min(mark.modified for mark in marks) if marks else max((each.modified for each in older), default=0.0)
+    )
+    logs = (
+        Mark(name := Path(each.path).name, each.inode, each.modified, log=name)
+        for each in files
+        if not each.is_rotated
+    )
+    dates = tuple(each.date for each in older if each.date and each.modified <= began)
+    return position._replace(began=began, older_dates=dates, files=marks or tuple(logs))
 
 
 class Follower:
-    """It looks at the ledger only between chunks, when every row that it gave has been entered there."""
+    """It looks at the ledger only between steps, when every row that it gave has been entered there."""
 
-    def __init__(self, paths: Sequence[str], options: ReadOptions, ledger: Ledger) -> None:
-        self.paths, self.options, self.ledger = paths, options, ledger
-        self._open: dict[int, _Reader] = {}  # By inode.
+    def __init__(self, paths: Sequence[str], options: ReadOptions, ledger: Ledger, start: Position) -> None:
+        self.paths, self.options, self.ledger, self.start = paths, options, ledger, start
+        ledger.keeps_trails = True
+        self._open: dict[int, Reader] = {}  # By inode.
         self._done: dict[int, tuple[Found, int | None]] = {}  # As it was when it was closed, and its mark.
-        self._cut: dict[int, str] = {}  # The marks of files that were emptied, until their copies are found.
-        self._began = min((mark.modified for mark in ledger.marks.values()), default=time.time())
+        self._emptied: set[int] = set()  # The marks of files that this run saw cut short.
         self._waiting: set[str] = set()  # The logs that have a file which cannot be read yet.
+        self._copies: set[str] = set()
 
-    def chunks(self) -> Generator[Chunk, None, None]:
+    def steps(self) -> Generator[Step, None, None]:
         try:
-            self._check_for_gaps()
             while not self.options.stop.is_set():
-                began, n_rows, self._waiting = time.monotonic(), 0, set()
-                for chunk in self._round():
-                    n_rows += len(chunk.table)
-                    yield chunk
-                if not n_rows:
-                    if self.options.stop_at_end and not (self._waiting or self._cut):
+                began, has_rows, self._waiting = time.monotonic(), False, set()
+                for step in self._round():
+                    if isinstance(step, Read) and step.chunk and len(step.chunk.table):
+                        has_rows, self.options = True, self.options.after(step.chunk)
+                    yield step
+                    if self.options.stop.is_set():
+                        return
+                if not has_rows:
+                    yield Read(None)
+                    if self.options.stop_at_end and not self._waiting:
                         return self._warn_of_half_lines()
-                    yield Chunk(pa.table({}), self.paths[0], 0)
                     self.options.stop.wait(max(PIPE_WAIT_SECONDS, min(4 * (time.monotonic() - began), 2)))
         finally:
             for reader in self._open.values():
                 reader.close()
 
-    def _list(self) -> dict[int, Found]:
-        """A file may be renamed in the middle of a listing, so two must agree."""
-        before = None
-        while True:
-            with contextlib.suppress(FileNotFoundError):
-                now = {found.file.inode: found for found in find_files(self.paths)}
-                if before is not None and before.keys() <= now.keys():
-                    return now
-                before = now
-            if self.options.stop.wait(0.001):
-                return {}
+    @property
+    def _claimed(self) -> set[int | None]:
+        return {*(mark for _, mark in self._done.values()), *(each.mark for each in self._open.values())}
 
-    def _check_for_gaps(self) -> None:
-        lost = {number for number, mark in self.ledger.marks.items() if not mark.is_finished}
-        for _ in range(3):  # Rotation may be under way.
-            for found in reversed((files := self._list()).values()):
-                with contextlib.suppress(FileNotFoundError, InputError):
-                    if lost:
-                        reader = self._reader(found)
-                        with contextlib.closing(reader):
-                            head, _ = self.ledger.head_of(reader.chunks, reader.is_idle)
-                        lost -= set(self.ledger.matches(head, found.file, files))
-        for number in sorted(lost) if not self.options.stop.is_set() else ():
-            name = self.ledger.marks[number].name
-            self.options.meet_gap(
-                f"The {name} that the checkpoint was reading is gone, and may have had more rows."
-            )
-            self.ledger.finish(number)
-
-    def _round(self) -> Iterator[Chunk]:
-        files = self._list()
-        self._done = {inode: done for inode, done in self._done.items() if inode in files}
-        for inode, each in list(self._open.items()) if not self.options.stop.is_set() else ():
+    def _round(self) -> Iterator[Step]:
+        files = list_stably(self.paths, self.options)
+        for inode, each in list(self._open.items()):
             if inode not in files or (each.tail and each.tail.is_cut()):
                 yield from self._drain(each, is_ending=inode not in files)
-        if self._cut:
-            files = self._list()
-        last = next(reversed(files), None)
+        if self._waiting:
+            files, self._waiting = list_stably(self.paths, self.options), set()
+        self._done = {
+            inode: done for inode, done in self._done.items() if _is_same(done[0], files.get(inode))
+        }
+        last, claimed = next(reversed(files), None), self._claimed
         for inode, found in files.items():
-            if self.options.stop.is_set():
-                return
-            done, _ = self._done.get(inode, (None, None))
-            is_same = done and (done.size, done.file.modified) == (found.size, found.file.modified)
-            if is_same or found.base in self._waiting:
+            if inode in self._done or found.base in self._waiting:
                 continue
-            is_whole = found.path != found.base and found.age > SETTLED_SECONDS
+            is_whole = found.is_rotated and found.age > SETTLED_SECONDS
             is_whole |= found.in_folder and inode != last and found.age > ABANDONED_SECONDS
-            try:
-                reader = self._open.get(inode) or self._resumed(found, files, is_whole)
-            except FileNotFoundError:
-                self._waiting.add(found.base)
-                return
-            if reader:
-                reader.found = found
+            if reader := self._open.get(inode) or self._placed(found, files, claimed, is_whole):
+                reader.found, self._open[inode] = found, reader
+                claimed.add(reader.mark)
                 yield from self._drain(reader, is_whole)
-                if reader.tail and reader.tail.was_cut:  # Its copy comes before the new rows.
-                    return
-        if self.options.stop.is_set() or self._waiting:
-            return
-        for number in self._cut.keys() & self.ledger.marks.keys():
-            warn_now(
-                f"{self._cut[number]} was emptied, and no copy lies beside it. Any unread rows are lost."
-            )
-            yield Chunk(pa.table({}), self._cut[number], 0, ends_file=True, mark=number)
-        self._cut = {}
-        self.ledger.forget_all_but({mark for _, mark in self._done.values()} | self._open_marks())
+        if not self._waiting:
+            self._account_for_lost_files(claimed)
+            self.ledger.forget_all_but(claimed)
 
-    def _open_marks(self) -> set[int]:
-        return {reader.mark for reader in self._open.values()}
-
-    def _reader(self, found: Found, is_whole: bool = False) -> _Reader:
-        kind = format_of(found.base, self.options)
-        if not can_tail(found.path, replace(self.options, format=kind)):
-            options = replace(self.options, format=kind, follow=False)
-            return _Reader(found, None, self._named(read_file(found.path, found.partitions, options), found))
-        tail = Tail(found, self.options)
-        tail.is_ending = is_whole
-
-        def chunks() -> Iterator[Chunk]:
-            with blamed_on(found.path, kind):
-                for chunk in read_text(tail.blocks(), found.path, kind, self.options, may_grow=False):
-                    yield with_partitions(chunk, found.partitions)
-
-        return _Reader(found, tail, self._named(chunks(), found))
-
-    def _named(self, chunks: Iterator[Chunk], found: Found) -> Iterator[Chunk]:
-        """A writer that does not know of the rotation writes no new header."""
-        unnamed = [f"column_{number}" for number in range(1, len(self.options.columns) + 1)]
-        for chunk in chunks:
-            if unnamed and not found.in_folder and chunk.table.column_names == unnamed:
-                chunk.table = chunk.table.rename_columns(self.options.columns)
-            chunk.file = found.file
-            yield chunk
-
-    def _resumed(self, found: Found, files: dict[int, Found], is_whole: bool) -> _Reader | None:
-        """Open a file after the rows that have been read of it, under any name. None means not now."""
-        reader = self._reader(found, is_whole)
+    def _placed(
+        self, found: Found, files: dict[int, Found], claimed: set[int | None], is_whole: bool
+    ) -> Reader | None:
+        """None means not now."""
+        is_young, is_text = time.time() - found.touched < SETTLED_SECONDS, can_tail(found.path, self.options)
         try:
-            if not reader.tail and found.age < SETTLED_SECONDS:
-                self._waiting.add(found.base)
-            elif self._find_place(reader, files, is_whole):
-                self._open[found.file.inode] = reader
-                return reader
-        except (InputError, FileNotFoundError) as error:
-            is_lasting = reader.tail or (found.age > ABANDONED_SECONDS and Path(found.path).exists())
-            if is_lasting and isinstance(error, InputError):
-                reader.close()
+            if self._is_older(found):
+                self._done[found.inode] = found, None
+                return None
+            if self._is_copy(found, files):
+                return None
+            if is_text or not is_young:
+                open_file = partial(Reader, found, self.options, not is_whole)
+                if (reader := self.ledger.place(open_file, files, claimed)).mark >= 0:
+                    return reader
+                with contextlib.ExitStack() as unless_taken:
+                    unless_taken.callback(reader.close)
+                    if not self._is_rotating(found, files, is_young):
+                        if len(self.paths) == 1 and not (found.in_folder or found.is_rotated):
+                            self._account_for_lost_files(claimed)
+                        unless_taken.pop_all()
+                        return self.ledger.enter(reader)
+        except FileNotFoundError:
+            pass
+        except InputError:
+            if is_text or (found.age > ABANDONED_SECONDS and Path(found.path).exists()):
                 raise
-            self._waiting.add(found.base)  # It may still be being written, or moved.
-        reader.close()
+        self._waiting.add(found.base)  # It may still be being written, or moved.
         return None
 
-    def _find_place(self, reader: _Reader, files: dict[int, Found], is_whole: bool) -> bool:
-        found, ledger = reader.found, self.ledger
-        head, reader.chunks = ledger.head_of(reader.chunks, reader.is_idle)
-        numbers = ledger.matches(head, found.file, files)
-        if self._open_marks() & set(numbers):  # A copy, which matters once the original is emptied or gone.
+    def _is_older(self, found: Found) -> bool:
+        if found.in_folder or not found.is_rotated:
             return False
-        is_older = found.path != found.base and not found.in_folder and found.file.modified <= self._began
-        if (not head and not is_whole) or (not numbers and is_older):
-            if is_older or not found.size:
-                self._done[found.file.inode] = found, None
+        is_marked = any(
+            mark.modified == found.modified and mark.n_rows for mark in self.ledger.marks.values()
+        )
+        is_marked |= any(
+            mark.inode == found.inode and not mark.is_finished for mark in self.ledger.marks.values()
+        )
+        return found.date in self.start.older_dates or (
+            found.modified <= (self.start.began or 0) and not is_marked
+        )
+
+    def _is_copy(self, found: Found, files: dict[int, Found]) -> bool:
+        """A copy matters only once its original has been emptied or removed."""
+        if not found.is_rotated:
             return False
-        for number in numbers:
-            skipped = ledger.skip(reader.chunks, number, reader.is_idle)
-            if skipped.is_same or skipped.is_short:
-                self._cut.pop(number, None)
-            if skipped.is_same:
-                ledger.go_on(number, skipped)
-                reader.chunks, reader.mark = skipped.rest, number
-                return True
-            if skipped.is_short:  # An early copy, or one that is still being made.
-                self._done[found.file.inode] = found, number
-                ledger.finish(number)
-                return False
-            reader.close()
-            vars(reader).update(vars(self._reader(found, is_whole)))
-        if found.age < SETTLED_SECONDS and self._versions(self._list(), found) != self._versions(
-            files, found
-        ):
-            raise FileNotFoundError(found.path)  # It was rotated again, so another file may come first.
-        if numbers:
-            self.options.meet_gap(f"{found.path} begins like a file that was read, but goes on otherwise.")
-        reader.mark = next(ledger.numbers)
+        kin = [each for each in files.values() if each.base == found.base and each != found]
+        if not can_tail(found.path, self.options):
+            return any(
+                each.path == str(Path(found.path).with_suffix("")) and found.modified >= each.modified
+                for each in kin
+            )
+        inodes = {mark.inode for mark in self.ledger.marks.values()}
+        log = next((each for each in kin if not each.is_rotated and each.inode in inodes), None)
+        if not log or found.inode in inodes or not found.is_start_of(log):
+            return False
+        if found.size and found.age > SETTLED_SECONDS and found.path not in self._copies:
+            self._copies.add(found.path)
+            warn_now(f"{found.path} is not read, since {log.path} begins with all that it holds.")
         return True
 
-    def _versions(self, files: dict[int, Found], found: Found) -> set[tuple[int, str]]:
-        return {(inode, each.path) for inode, each in files.items() if each.base == found.base}
+    def _is_rotating(self, found: Found, files: dict[int, Found], is_young: bool) -> bool:
+        """Tell whether another file may come before this one, or yet give up its mark to it."""
+        for inode, reader in self._open.items() if found.is_rotated else ():
+            is_log = inode in files and not files[inode].is_rotated
+            if reader.found.base == found.base and (inode not in files or (is_log and reader.tail)):
+                if reader.tail and is_log:  # It may have been emptied, and filled with the same first rows.
+                    reader.tail.was_cut = True
+                return True
+        if not is_young and len(files) > _MOST_OPEN:  # To list a large folder for each file would take too long.
+            return False
+        old, new = (
+            {
+                (each.inode, each.path, each.inode in self._done and each.size)
+                for each in listed.values()
+                if each.base == found.base
+            }
+            for listed in (files, list_stably(self.paths, self.options))
+        )
+        return old != new
 
-    def _drain(self, reader: _Reader, is_ending: bool) -> Iterator[Chunk]:
+    def _account_for_lost_files(self, claimed: set[int | None]) -> None:
+        for number, mark in list(self.ledger.marks.items()):
+            if number in claimed or mark.is_finished:
+                continue
+            if number in self._emptied:
+                warn_now(f"{mark.name} was emptied, and no copy lies beside it. Any unread rows are lost.")
+            else:
+                self.options.meet_gap(
+                    f"The {mark.name} that the checkpoint was reading is gone, and may have had more rows."
+                )
+            self.ledger.finish(number)
+        self._emptied &= claimed
+
+    def _drain(self, reader: Reader, is_ending: bool) -> Iterator[Step]:
         tail, found = reader.tail, reader.found
         if tail:
-            tail.is_ending = is_ending and tail.age > SETTLED_SECONDS
-        is_over, is_replayed = True, bool(tail and tail.is_idle)
-        for chunk in reader.chunks:
-            chunk.mark, chunk.lag = reader.mark, None if reader.is_idle() else 1
-            yield chunk
-            is_rest = is_replayed and len(chunk.table)  # Chunks that were looked at come first.
-            if self.options.stop.is_set() or (tail and tail.is_idle and not tail.is_ending and not is_rest):
-                is_over = False
-                break
-            is_replayed = False
-        is_caught_up = bool(tail and tail.is_idle and not tail.half_line and not self.options.stop.is_set())
-        if tail and tail.half_line and found.path != found.base and not is_over:
-            self._waiting.add(found.base)
-        is_crowded = len(self._open) > _MOST_OPEN
+            tail.is_ending |= is_ending and tail.age > SETTLED_SECONDS
+        self.ledger.see(reader.mark, found)
+        yield from reader.take()
         if tail and tail.was_cut:
-            self._cut[reader.mark] = found.path
-            yield Chunk(pa.table({}), found.path, 0, mark=reader.mark, is_last_of_reader=True)
-        elif is_over or (is_caught_up and (found.in_folder or found.path != found.base)):
-            is_closing = is_over or is_crowded
-            yield Chunk(
-                pa.table({}), found.path, 0, ends_file=True, mark=reader.mark, is_last_of_reader=is_closing
-            )
+            self._emptied.add(reader.mark)
+            self._waiting.add(found.base)  # Its copy comes before the new rows.
+            yield FileEnd(reader.mark, is_finished=False, is_closed=True)
+        elif tail and tail.half_line and not reader.is_over:
+            self._waiting |= {found.base} if found.is_rotated else set()
+            return
+        elif reader.is_over or found.in_folder or found.is_rotated or is_ending:
+            is_closing = reader.is_over or len(self._open) > _MOST_OPEN
+            yield FileEnd(reader.mark, is_closed=is_closing)
             if not is_closing:
                 return
-            self._done[found.file.inode] = found, reader.mark
+            self._done[found.inode] = found, reader.mark
         else:
             return
-        self._open.pop(found.file.inode).close()
+        self._open.pop(found.inode).close()
         self.ledger.release(reader.mark)
 
     def _warn_of_half_lines(self) -> None:
         for reader in self._open.values():
             if reader.tail and reader.tail.half_line.strip():
                 warn_now(f"The last line of {reader.found.path} has no line break yet, so it was not read.")
+
+
+def _is_same(before: Found, now: Found | None) -> bool:
+    return now is not None and (before.size, before.modified) == (now.size, now.modified)

@@ -1,111 +1,175 @@
-"""How much of each input file has been read. A file is known by its rows, so it may be renamed or packed."""
+"""How much of each input file has been read, and how such a file is known again.
+
+Files may begin alike, or be alike. So one goes on from a mark only if it holds all the rows of that mark,
+its name, inode or time show that it may be that file, and no other file has claimed the mark.
+"""
 
 import itertools
 import zlib
-from collections.abc import Callable, Container, Iterator
+from collections.abc import Callable, Container, Mapping
+from pathlib import Path
 from typing import NamedTuple
 
 import pyarrow as pa
 
 from driftnest.io.cells.csv_text import csv_rows
-from driftnest.io.chunk import Chunk, InputFile
-from driftnest.io.files.folders import before_rotation
+from driftnest.io.chunk import Chunk
+from driftnest.io.files.rotation import Found
 from driftnest.pipeline.batch import Mark, Position
-from driftnest.pipeline.places.checksums import Checksums, digest, extended
+from driftnest.pipeline.places.checksums import Checksums, digest, extended, row_hashes
+from driftnest.pipeline.places.reader import Reader
 
-HEAD_ROWS = 16
-_GONE_FILES_KEPT = 1000
+_HEAD_ROWS, _TRAIL_ROWS, _GONE_FILES_KEPT, _GONE = 16, 4096, 1000, 0
+_FEW_ROWS = 1000  # In doubt, so few are better read twice than lost.
 
 
-class Skipped(NamedTuple):
-    is_same: bool
-    is_short: bool  # Whether the rows ran out first.
-    rest: Iterator[Chunk]
-    checksums: Checksums
-    head: bytes
+class _Tally(NamedTuple):
+    """What is known of a file's first rows."""
+
+    n_rows: int = 0
+    checksums: Checksums = ()
+    head: bytes = b""
+    trail: bytes = b""
+
+    def plus(self, rows: pa.Table, checksums: Checksums, keeps_trail: bool) -> "_Tally":
+        head = self.head + csv_rows(rows[: max(_HEAD_ROWS - self.n_rows, 0)], guard_formulas=False)
+        trail = self.trail + row_hashes(rows[-_TRAIL_ROWS:]) if keeps_trail else b""
+        return _Tally(self.n_rows + len(rows), checksums, head, trail[-_TRAIL_ROWS:])
+
+    def is_start_of(self, mark: Mark) -> bool:
+        """A copy lacks the rows that were written between it and the truncation."""
+        shared = bytes.fromhex(mark.trail)[: self.n_rows - mark.n_rows]
+        return bool(shared) and self.trail.endswith(shared)
 
 
 class Ledger:
     def __init__(self, position: Position, content_of: Callable[[Chunk], pa.Table]) -> None:
         self.marks, self.checksums = dict(enumerate(position.files)), position.checksums
-        self.content_of, self.numbers = content_of, itertools.count(len(self.marks))
-        self._running: dict[int, tuple[Checksums, bytes]] = {}  # Of each file that may yet grow.
-
-    def advance(self, chunk: Chunk, start: int, stop: int) -> None:
-        if chunk.mark is None or not chunk.file or stop <= start:
-            return
-        rows, (own, head) = self.content_of(chunk)[start:stop], self._running.get(chunk.mark, ((), b""))
-        mark = self.marks.get(chunk.mark) or Mark(*chunk.file)
-        self.checksums, own = extended(rows, self.checksums, own)
-        head += _head(rows, mark.n_rows)
-        self._running[chunk.mark] = own, head
-        self.marks[chunk.mark] = mark._replace(
-            inode=chunk.file.inode,
-            n_rows=mark.n_rows + len(rows),
-            head=(len(head), zlib.crc32(head)),
-            digest=digest(own),
-            is_finished=False,
+        self.content_of, self.keeps_trails, self._numbers = (
+            content_of,
+            False,
+            itertools.count(len(self.marks)),
         )
+        self._tallies: dict[int, _Tally] = {}  # Of each file that may yet grow.
 
-    def finish(self, number: int | None) -> None:
-        if number is not None and number in self.marks:
-            self.marks[number] = self.marks[number]._replace(is_finished=True)
+    def enter(self, reader: Reader) -> Reader:
+        reader.mark, found = next(self._numbers), reader.found
+        self.marks[reader.mark] = Mark(Path(found.path).name, found.inode, found.modified)
+        self.see(reader.mark, found)
+        return reader
+
+    def see(self, number: int, found: Found) -> None:
+        if mark := self.marks.get(number):
+            self.marks[number] = mark._replace(
+                inode=found.inode,
+                modified=found.modified,
+                log=Path(found.base).name,
+                is_rotated=found.is_rotated,
+            )
+
+    def advance(self, number: int, chunk: Chunk, start: int, stop: int) -> None:
+        if stop > start:
+            rows, tally = self.content_of(chunk)[start:stop], self._tallies.get(number, _Tally())
+            self.checksums, own = extended(rows, self.checksums, tally.checksums)
+            self._record(number, tally.plus(rows, own, self.keeps_trails))
+
+    def finish(self, number: int) -> None:
+        if mark := self.marks.get(number):
+            self.marks[number] = mark._replace(is_finished=True, trail="")
 
     def release(self, number: int) -> None:
-        self._running.pop(number, None)
+        self._tallies.pop(number, None)
 
     def forget_all_but(self, present: Container[int | None]) -> None:
         gone = [number for number, mark in self.marks.items() if number not in present and mark.is_finished]
-        for number in gone[:-_GONE_FILES_KEPT]:
-            del self.marks[number]
-            self.release(number)
+        for age, number in enumerate(reversed(gone)):
+            if age >= _GONE_FILES_KEPT or not self.marks[number].n_rows:
+                del self.marks[number]
+            else:
+                self.marks[number] = self.marks[number]._replace(inode=_GONE)
 
-    def head_of(self, chunks: Iterator[Chunk], is_idle: Callable[[], bool]) -> tuple[bytes, Iterator[Chunk]]:
-        """Return a file's first rows as text, and all its chunks again."""
-        seen, head, n_rows = [], b"", 0
-        for chunk in chunks:
-            if len(chunk.table):
-                seen.append(chunk)
-                head, n_rows = head + _head(self.content_of(chunk), n_rows), n_rows + len(chunk.table)
-            if n_rows >= HEAD_ROWS or is_idle():
+    def place(
+        self, open_file: Callable[[], Reader], files: Mapping[int, Found], claimed: Container[int | None]
+    ) -> Reader:
+        """Open a file after the rows that have been read of it. If it is a new one, it has no mark yet."""
+        reader = open_file()
+        try:
+            found, head = reader.found, self._read_up_to(reader, _HEAD_ROWS, keeps=True).head
+            numbers = [
+                number
+                for number, mark in self.marks.items()
+                if number not in claimed
+                and zlib.crc32(head[: mark.head[0]]) == mark.head[1]
+                and _may_be(mark, found, files)
+            ]
+            for number in sorted(numbers, key=lambda number: _remoteness(self.marks[number], found)):
+                if self._goes_on(reader, number, files):
+                    return reader
+                reader.close()
+                reader = open_file()
+        except BaseException:
+            reader.close()
+            raise
+        return reader
+
+    def _goes_on(self, reader: Reader, number: int, files: Mapping[int, Found]) -> bool:
+        mark, found = self.marks[number], reader.found
+        tally = self._read_up_to(reader, mark.n_rows, keeps=False)
+        if tally.n_rows < mark.n_rows:
+            was_emptied = mark.inode in files and found.is_rotated and not mark.is_rotated
+            if not (was_emptied and tally.is_start_of(mark)):
+                return False
+        elif digest(tally.checksums) != mark.digest:
+            return False
+        is_sealed = mark.is_rotated and mark.is_finished and mark.n_rows < _FEW_ROWS
+        if is_sealed and mark.inode != found.inode and self._read_up_to(reader, 1, keeps=True).n_rows:
+            return False
+        reader.mark = number
+        self._record(number, tally)
+        self.marks[number] = self.marks[number]._replace(is_finished=mark.is_finished)
+        self.see(number, found)
+        return True
+
+    def _read_up_to(self, reader: Reader, n_rows: int, keeps: bool) -> _Tally:
+        tally, seen = _Tally(), []
+        for read in reader.take() if n_rows else ():
+            if read.chunk and len(read.chunk.table):
+                rows = self.content_of(read.chunk)[read.n_done :][: n_rows - tally.n_rows]
+                tally = tally.plus(rows, extended(rows, tally.checksums)[0], self.keeps_trails)
+                if keeps or len(rows) < len(read.chunk.table):
+                    seen.append(read if keeps else read._replace(n_done=len(rows)))
+            if tally.n_rows == n_rows:
                 break
-        return head, itertools.chain(seen, chunks)
+        reader.ahead.extendleft(reversed(seen))
+        return tally
 
-    def matches(self, head: bytes, file: InputFile, inodes: Container[int]) -> list[int]:
-        """Return the marks that begin like a file, newest first. ``inodes`` are those of all the files."""
-        sums = {size: zlib.crc32(head[:size]) for size in {mark.head[0] for mark in self.marks.values()}}
-        return [
-            number
-            for number, mark in reversed(self.marks.items())
-            if sums[mark.head[0]] == mark.head[1]
-            and (mark.n_rows >= HEAD_ROWS or _is_akin(mark, file, inodes))
-        ]
-
-    def skip(self, chunks: Iterator[Chunk], number: int, is_idle: Callable[[], bool]) -> Skipped:
-        """Read past the rows of a mark, and check them."""
-        mark, checksums, head, n_rows = self.marks[number], Checksums(), b"", 0
-        for chunk in chunks:
-            if len(chunk.table):
-                rows = self.content_of(chunk)[: mark.n_rows - n_rows]
-                [checksums], head = extended(rows, checksums), head + _head(rows, n_rows)
-                n_rows += len(rows)
-                if len(rows) < len(chunk.table):
-                    chunk.n_done, chunks = len(rows), itertools.chain([chunk], chunks)
-            if n_rows == mark.n_rows or (is_idle() and not len(chunk.table)):
-                break
-        is_short = n_rows < mark.n_rows
-        return Skipped(not is_short and digest(checksums) == mark.digest, is_short, chunks, checksums, head)
-
-    def go_on(self, number: int, skipped: Skipped) -> None:
-        self._running[number] = skipped.checksums, skipped.head
+    def _record(self, number: int, tally: _Tally) -> None:
+        self._tallies[number] = tally
+        self.marks[number] = self.marks[number]._replace(
+            n_rows=tally.n_rows,
+            head=(len(tally.head), zlib.crc32(tally.head)),
+            digest=digest(tally.checksums),
+            trail=tally.trail.hex(),
+            is_finished=False,
+        )
 
 
-def _head(rows: pa.Table, n_before: int) -> bytes:
-    return csv_rows(rows[: max(HEAD_ROWS - n_before, 0)], guard_formulas=False)
+def _may_be(mark: Mark, found: Found, files: Mapping[int, Found]) -> bool:
+    """Inodes are used again, and so are names."""
+    is_kin, holder = mark.log in ("", Path(found.base).name), files.get(mark.inode)
+    is_held = holder is not None and holder != found and Path(holder.base).name == mark.log
+    if holder and is_held and (holder.base != found.base or not found.is_rotated):
+        return False
+    if mark.is_rotated and not found.is_rotated and is_kin:
+        return False
+    if mark.inode == found.inode:
+        return is_kin or not mark.is_finished or mark.modified == found.modified
+    if mark.modified == found.modified and mark.n_rows:
+        return True
+    if mark.inode == _GONE:  # One that left under its own name may have been on its way to an archive.
+        return is_kin and found.is_rotated and not mark.is_rotated
+    return is_kin and (found.is_rotated or mark.n_rows > 0)
 
 
-def _is_akin(mark: Mark, file: InputFile, inodes: Container[int]) -> bool:
-    """A few rows may well come twice, so they count only in the same file, or in its rotated copy."""
-    base = before_rotation(file.name)
-    is_successor = file.name == base and mark.is_finished and mark.inode in inodes
-    return mark.inode == file.inode or (base == before_rotation(mark.name) and not is_successor)
+def _remoteness(mark: Mark, found: Found) -> tuple[bool, ...]:
+    return not mark.n_rows, mark.modified != found.modified, mark.inode != found.inode, mark.inode == _GONE

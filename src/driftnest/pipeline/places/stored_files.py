@@ -2,98 +2,101 @@
 
 import itertools
 from collections.abc import Generator, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 
-import pyarrow as pa
-
 from driftnest.errors import InputError
-from driftnest.io.chunk import Chunk, InputFile, ReadOptions
-from driftnest.io.files.folders import Partitions
-from driftnest.io.sources import list_files, read_file
+from driftnest.io.chunk import ReadOptions
+from driftnest.io.files.rotation import Found
+from driftnest.io.sources import list_files
+from driftnest.io.steps import FileEnd, Read, Step
 from driftnest.pipeline.batch import Position
 from driftnest.pipeline.places.ledger import Ledger
+from driftnest.pipeline.places.reader import Reader
 
 
 class StoredFiles:
     def __init__(self, paths: Sequence[str], options: ReadOptions, ledger: Ledger) -> None:
         self.options, self.ledger = options, ledger
-        self.files = list_files([path for path in paths if Path(path).exists()], may_be_empty=True)
+        self.has_folder = any(Path(path).is_dir() for path in paths)
+        listed = list_files([path for path in paths if Path(path).exists()], may_be_empty=True)
+        self.files = [Found.at(Path(path), partitions) for path, partitions in listed]
 
-    def after(self, position: Position) -> Generator[Chunk, None, None]:
+    def after(self, position: Position) -> Generator[Step, None, None]:
         """Changed input is refused before this returns, and so before any output is touched."""
-        rest = self._after_the_same_rows(position) or self._after_each_file(position)
-        return (chunk for chunk in rest)
+        rest = None if self._has_moved_on(position) else self._after_the_same_rows(position)
+        rest = rest or self._after_each_file(position)
+        return (step for step in rest)
 
-    def _read(self, path: str, partitions: Partitions) -> Iterator[Chunk]:
-        file = InputFile.at(path)
-        for chunk in read_file(path, partitions, self.options, may_grow=path == self.files[-1][0]):
-            chunk.file = file
-            yield chunk
+    def _has_moved_on(self, position: Position) -> bool:
+        """If the first file has left, another that begins alike must not pass for it."""
+        logs = [mark.log or mark.name for mark in position.files]
+        if not (logs and self.files) or (first := Path(self.files[0].base).name) == logs[0]:
+            return False
+        return first in logs or (self.has_folder and position.files[0].is_finished)
 
-    def _marked(self, chunks: Iterator[Chunk], number: int) -> Iterator[Chunk]:
-        for chunk in itertools.chain(chunks, [Chunk(pa.table({}), "", 0, ends_file=True)]):
-            chunk.mark = number
-            yield chunk
+    def _open(self, found: Found) -> Reader:
+        return Reader(found, self.options, may_grow=found is self.files[-1])
 
-    def _after_the_same_rows(self, position: Position) -> Iterator[Chunk] | None:
+    def _whole(self, files: list[Found]) -> Iterator[Step]:
+        for found in files:
+            yield from _to_the_end(self.ledger.enter(self._open(found)))
+
+    def _after_the_same_rows(self, position: Position) -> Iterator[Step] | None:
         """The usual case: the input begins with all that was read, however it is cut into files."""
-        fresh, left = Ledger(Position(), self.ledger.content_of), position.n_rows
-        chunks: Iterator[Chunk] = (
-            chunk for file in self.files for chunk in self._marked(self._read(*file), next(fresh.numbers))
-        )
-        for chunk in chunks if left else ():
-            chunk.n_done = min(left, len(chunk.table))
-            fresh.advance(chunk, 0, chunk.n_done)
-            if chunk.ends_file:
-                fresh.finish(chunk.mark)
-            if not (left := left - chunk.n_done):
-                chunks = itertools.chain([chunk] * (chunk.n_done < len(chunk.table)), chunks)
-                break
-        if left or fresh.checksums != position.checksums:
+        ledger, before, left = self.ledger, dict(vars(self.ledger)), position.n_rows
+        vars(ledger).update(vars(Ledger(Position(), ledger.content_of)))
+        steps = self._whole(self.files)
+        for step in steps if left else ():
+            if isinstance(step, FileEnd):
+                ledger.finish(step.mark)
+            elif step.chunk and step.mark is not None:
+                ledger.advance(step.mark, step.chunk, 0, n_done := min(left, len(step.chunk.table)))
+                if not (left := left - n_done):
+                    steps = itertools.chain(
+                        [step._replace(n_done=n_done)] * (n_done < len(step.chunk.table)), steps
+                    )
+                    break
+        if left or ledger.checksums != position.checksums:
+            vars(ledger).update(before)
             return None
-        vars(self.ledger).update(vars(fresh))
-        return chunks
+        return steps
 
-    def _after_each_file(self, position: Position) -> Iterator[Chunk]:
-        ledger, unread, claimed = self.ledger, [], set[int]()
+    def _after_each_file(self, position: Position) -> Iterator[Step]:
+        ledger, unread, claimed = self.ledger, [], dict[int, Iterator[Step]]()
         changed = (
             f"The input's first {position.n_rows:,} rows are not those that the checkpoint read. "
             "An input may only grow. To start again, use a new checkpoint folder."
         )
         if not ledger.marks:
             raise InputError(changed)
-        inodes = {InputFile.at(path).inode for path, _ in self.files}
-        grown: list[Iterator[Chunk]] = []
-        for file in self.files:
-            head, _ = ledger.head_of(self._read(*file), bool)
-            numbers = ledger.matches(head, InputFile.at(file[0]), inodes)
-            for number in (number for number in numbers if number not in claimed):
-                if (skipped := ledger.skip(self._read(*file), number, bool)).is_same:
-                    claimed.add(number)
-                    ledger.go_on(number, skipped)
-                    more = next((chunk for chunk in skipped.rest if len(chunk.table)), None)
-                    if more and number != max(ledger.marks):
-                        self.options.meet_gap(f"{file[0]} has grown, though later files were read. {changed}")
-                    rest = itertools.chain([more], skipped.rest) if more else iter(())
-                    grown.append(self._marked(rest, number))
-                    break
-            else:
-                if set(numbers) - claimed:
-                    self.options.meet_gap(f"{file[0]} has changed. {changed}")
-                unread.append(file)
-        names = {Path(path).name for path, _ in unread}
-        for number, mark in list(ledger.marks.items()):
-            if number not in claimed and mark.name in names and not self._is_reused(number):
+        files = {found.inode: found for found in self.files}
+        for found in self.files:
+            if (reader := ledger.place(partial(self._open, found), files, claimed)).mark < 0:
+                unread.append(found)
+                continue
+            rest = (
+                step
+                for step in _to_the_end(reader)
+                if isinstance(step, FileEnd) or len(step.chunk.table if step.chunk else ())
+            )
+            if isinstance(first := next(rest), Read) and reader.mark != max(ledger.marks):
+                self.options.meet_gap(f"{found.path} has grown, though later files were read. {changed}")
+            claimed[reader.mark] = itertools.chain([first], rest)
+        names, latest = (
+            {Path(found.path).name for found in unread},
+            {mark.name: number for number, mark in ledger.marks.items()},
+        )
+        for number in sorted(ledger.marks.keys() - claimed.keys()):
+            if (mark := ledger.marks[number]).name in names and latest[mark.name] == number and mark.n_rows:
                 self.options.meet_gap(f"{mark.name} has changed. {changed}")
-            elif number not in claimed and not mark.is_finished:
+            elif not mark.is_finished:
                 self.options.meet_gap(f"{mark.name} is gone, but the checkpoint had not read it to its end.")
-            if number not in claimed:
-                ledger.finish(number)
+            ledger.finish(number)
         ledger.forget_all_but(claimed)
-        new = (chunk for file in unread for chunk in self._marked(self._read(*file), next(ledger.numbers)))
-        return itertools.chain(*grown, new)
+        return itertools.chain(*claimed.values(), self._whole(unread))
 
-    def _is_reused(self, number: int) -> bool:
-        """Tell whether a later file had this one's name, as when a log is rotated."""
-        name = self.ledger.marks[number].name
-        return any(later > number and mark.name == name for later, mark in self.ledger.marks.items())
+
+def _to_the_end(reader: Reader) -> Iterator[Step]:
+    yield from reader.take()
+    yield FileEnd(reader.mark)

@@ -124,6 +124,9 @@ MARK = Record(
     head=Row(COUNT, COUNT),
     digest=COUNT,
     is_finished=FLAG,
+    log=TEXT,
+    is_rotated=FLAG,
+    trail=TEXT,
 )
 POSITION_IN_INPUT = Record(
     n_rows=COUNT,
@@ -133,6 +136,17 @@ POSITION_IN_INPUT = Record(
     timeline=Row(TIME, TIME, COUNT),
     topic_ids=Row(TEXT, TEXT),
     files=Many(MARK, tuple),
+    began=Maybe(TIME),
+    older_dates=Many(TEXT, tuple),
+)
+LAYOUT = Record(
+    delimiter=TEXT,
+    names=Many(TEXT),
+    lines_above=COUNT,
+    decimal=Maybe(TEXT),
+    has_row_names=FLAG,
+    heading=Many(TEXT, tuple),
+    header=Many(TEXT, tuple),
 )
 TOTALS = Record(
     n_rows=COUNT,
@@ -179,7 +193,7 @@ OPEN_PERIODS = Record(
 )
 PULSE = Record(longest=real(0, 1e12), n_gaps=COUNT, is_silent=FLAG, opened=Maybe(Row(TEXT, COUNT, TIME)))
 ALERTER = Record(table=Table(), keys=Table(), pulses=Map(Maybe(TEXT), PULSE))
-_OUTBOX = Record(waiting=Many(Row(TEXT, Maybe(TEXT))), n_lost=COUNT)
+_OUTBOX = Record(waiting=Many(Row(TEXT, Maybe(TEXT))), n_lost=COUNT, open=Map(TEXT, TEXT))
 _FILE = Either(Record(size=COUNT, checksum=COUNT), Record(joined=COUNT, parts=Row(COUNT, COUNT)))
 _ROLLED = Record(file=Maybe(_FILE), n_rolled=COUNT, n_bytes=COUNT, began=TIME, is_sealed=FLAG)
 CHECKPOINT = Record(
@@ -188,6 +202,7 @@ CHECKPOINT = Record(
     model=Model(),
     names=Many(TEXT),
     columns=Many(Unbuilt(COLUMN)),
+    layout=Maybe(LAYOUT),
     waiting=Maybe(WAITING),
     periods=Maybe(OPEN_PERIODS),
     position=POSITION_IN_INPUT,

@@ -1,55 +1,16 @@
-"""Files that are still being written: find them after rotation, and read their whole lines as they come."""
+"""Read the whole lines of a file as they come."""
 
 import codecs
 import os
-import re
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
 
-from driftnest.io.chunk import InputFile, ReadOptions
-from driftnest.io.files.folders import ROTATED, Partitions, before_rotation, files_in, in_natural_order
-from driftnest.io.text import BLOCK_CHARACTERS, CUT_SHORT, MAX_LINE_CHARACTERS, codec_for, too_long
+from driftnest.io.chunk import ReadOptions
+from driftnest.io.files.rotation import Found
+from driftnest.io.text import BLOCK_CHARACTERS, CUT_SHORT, HOLE, MAX_LINE_CHARACTERS, codec_for, too_long
 
 _CHECKED_BYTES = 4096
-
-
-class Found(NamedTuple):
-    path: str
-    base: str  # Its path before rotation.
-    partitions: Partitions
-    file: InputFile
-    size: int
-    in_folder: bool
-
-    @property
-    def age(self) -> float:
-        return time.time() - self.file.modified
-
-
-def find_files(paths: Sequence[str]) -> list[Found]:
-    """Return each input's files in order of name, with a file's rotated forms before it, oldest first."""
-    found = []
-    for path in map(Path, paths):
-        if in_folder := path.is_dir():
-            listed = [(Path(file), partitions) for file, partitions in files_in(str(path), may_be_empty=True)]
-        else:
-            dated = rf"{re.escape(path.stem)}[.\-_](?:\d[\-_:.T]?){{8,}}{re.escape(path.suffix)}"
-            family = re.compile(rf"(?:{re.escape(path.name)}|{dated}){ROTATED}")
-            listed = [(file, {}) for file in path.parent.iterdir() if family.fullmatch(file.name)]
-        own = []
-        for file, partitions in listed:
-            base = file.with_name(before_rotation(file.name)) if in_folder else path
-            own.append(
-                Found(str(file), str(base), partitions, InputFile.at(file), file.stat().st_size, in_folder)
-            )
-        own.sort(key=lambda each: in_natural_order(Path(each.path)), reverse=True)  # .2 is older than .1.
-        found += sorted(
-            own,
-            key=lambda each: (in_natural_order(Path(each.base)), each.path == each.base, each.file.modified),
-        )
-    return found
 
 
 class Tail:
@@ -57,7 +18,7 @@ class Tail:
 
     def __init__(self, found: Found, options: ReadOptions) -> None:
         self._file = Path(found.path).open("rb", buffering=0)  # noqa: SIM115
-        if os.fstat(self._file.fileno()).st_ino % 2**62 != found.file.inode:
+        if os.fstat(self._file.fileno()).st_ino % 2**62 != found.inode:
             self.close()
             raise FileNotFoundError(found.path)
         self._decoder = codecs.getincrementaldecoder(codec_for(options.encoding))("surrogateescape")
@@ -71,15 +32,18 @@ class Tail:
 
     def is_cut(self) -> bool:
         self._file.seek(self._place - len(self._last_bytes))
-        return self._file.read(len(self._last_bytes)) != self._last_bytes
+        return self.was_cut or self._file.read(len(self._last_bytes)) != self._last_bytes
 
     def close(self) -> None:
         self._file.close()
 
     def blocks(self) -> Iterator[str]:
         """Yield an empty block when there is nothing new. End once told to, or if the file is cut short."""
+        has_begun = False
         while (data := self._read()) is not None:
             text = self.half_line + self._decoder.decode(data)
+            text = text if has_begun else text.lstrip(HOLE)
+            has_begun |= bool(text)
             if self.half_line == CUT_SHORT:
                 text = CUT_SHORT + (text[text.index("\n") :] if "\n" in text else "")
             end = text.rfind("\n") + 1 or text.rfind("\r", 0, -1) + 1
@@ -98,7 +62,7 @@ class Tail:
         """One read takes the last bytes again too, so a file that was emptied and refilled is noticed."""
         self._file.seek(self._place - len(self._last_bytes))
         data = self._file.read(len(self._last_bytes) + BLOCK_CHARACTERS)
-        if not data.startswith(self._last_bytes):
+        if self.was_cut or not data.startswith(self._last_bytes):
             return None
         new, self._last_bytes = data[len(self._last_bytes) :], data[-_CHECKED_BYTES:]
         self._place += len(new)

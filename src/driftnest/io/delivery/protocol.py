@@ -1,0 +1,60 @@
+"""What a receiver is, and how one is spoken to over HTTP."""
+
+import contextlib
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from driftnest.errors import InputError
+
+CONNECT_SECONDS, ANSWER_SECONDS = 10, 120  # One that is cut off too soon would get the same alert for ever.
+_ABOUT_THE_BODY, _LONGEST_WAIT = (400, 413, 422), 3600.0
+
+
+class Receiver(NamedTuple):
+    send: Callable[[str, str | None], None]  # It takes an alert's JSON and key, or raises a DeliveryError.
+    forgets: bool = False  # Whether an alert stays open only while it is sent again.
+
+
+class DeliveryError(ConnectionError):
+    """Its reason is safe to show. ``is_refusal`` is None if the service does not say whose fault it is."""
+
+    def __init__(self, reason: str, is_refusal: bool | None = False, wait: float = 0.0) -> None:
+        super().__init__(reason)
+        self.is_refusal, self.wait = is_refusal, wait
+
+
+def episode_of(alert: dict[str, Any]) -> str:
+    """An `over` shares this with the alert that it ends."""
+    return str(alert.get("ends") or alert["id"])
+
+
+def checked_url(url: str) -> str:
+    import requests
+
+    try:
+        requests.Request("POST", url).prepare()
+    except ValueError:
+        raise InputError("A URL for --alerts is malformed. It must be like https://HOST/PATH.") from None
+    return url
+
+
+def post(url: str, body: str, **headers: str) -> None:
+    import requests
+    import urllib3
+
+    try:
+        with requests.post(
+            url,
+            body.encode(errors="backslashreplace"),
+            headers={"Content-Type": "application/json", **headers},
+            timeout=(CONNECT_SECONDS, ANSWER_SECONDS),
+            allow_redirects=False,  # A redirect may turn the POST into a GET, which would seem to work.
+            stream=True,
+        ) as response:
+            status, wait = response.status_code, 0.0
+    except (OSError, ValueError) as error:
+        raise DeliveryError(f"it cannot be reached ({type(error).__name__})") from None
+    if not 200 <= status < 300:
+        with contextlib.suppress(urllib3.exceptions.InvalidHeader):
+            wait = urllib3.Retry().parse_retry_after(response.headers.get("Retry-After", "0"))
+        raise DeliveryError(f"it answered {status}", status in _ABOUT_THE_BODY, min(wait, _LONGEST_WAIT))
