@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 import driftnest
 from driftnest import datasets
-from driftnest.report.frames import Sample
+from driftnest.report.frames import sampled
 from tests.support import DRIFTNEST, blobs, started, wait_for
 
 
@@ -103,9 +103,9 @@ def test_a_key_that_expires_is_shown_in_its_latest_life(tmp_path):
 
 
 @given(st.lists(st.tuples(st.integers(-1, 5), st.integers(1, 200)), min_size=1, max_size=10))
-def test_a_sample_holds_the_latest_rows_and_every_cluster(runs):
+def test_a_sample_holds_the_rows_of_lowest_rank_and_every_cluster(runs):
     labels = np.repeat(*np.transpose(runs))
-    chosen = Sample.choose(labels, 60)
+    chosen = sampled(labels, ranks := np.random.default_rng(0).random(len(labels)), 60)
     assert len(set(chosen)) == len(chosen) <= 60
-    assert set(range(len(labels))[-40:]) <= set(chosen)
+    assert set(ranks.argsort()[:45]) <= set(chosen)
     assert set(labels[chosen]) >= set(labels) - {-1}

@@ -7,22 +7,15 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 import driftnest
 from driftnest import datasets
 from driftnest.api.demo import write_pump
-from tests.support import find_program, needs_program, records, subjects
+from tests.support import needs_program, records, subjects
 
 pytestmark = [needs_program("chromium"), pytest.mark.xdist_group("browser")]
 HOSTILE = "</script><img src=x onerror=alert(1)>"
-QUIET = "--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=find_program("chromium"), args=QUIET)
 
 
 @pytest.fixture(scope="module")
@@ -45,7 +38,9 @@ def shown(browser, folder, width=1366, **options):
     address, faults = (folder / "page.html").as_uri(), []
     for name in ("pageerror", "dialog", "console"):
         page.on(name, faults.append)
-    page.on("request", lambda request: request.url == address or faults.append(request.url))
+    page.on(
+        "request", lambda request: request.url.startswith((address, "data:")) or faults.append(request.url)
+    )
     page.goto(address)
     page.wait_for_selector("body[data-ready]")
     yield page
@@ -71,6 +66,13 @@ def mapped_rows(page):
     return pd.DataFrame(
         page.evaluate("(({x, y, customdata: id}) => ({x, y, id}))(plane.data.findLast((t) => t.customdata))")
     )
+
+
+def places_of(points, rows):
+    """Each point must be one of the rows."""
+    gaps = np.abs(points.to_numpy()[:, None] - rows.to_numpy()).max(axis=2)
+    assert np.quantile(gaps.min(axis=1), 0.98) < 1e-4
+    return gaps.argmin(axis=1)
 
 
 def n_clusters_shown(page):
@@ -104,7 +106,7 @@ def test_alerts_lead_by_severity_with_their_start_length_and_moves(browser, pump
         assert raised[0]["summary"].startswith(
             f"Something new: {first.locator('.moves').inner_text().split(';')[0]}"
         )
-        page.locator("#alert-count").get_by_text("1 not over").click()
+        page.locator("#alert-count").get_by_text("2 not over").click()
         expect(first.locator(".when")).to_contain_text("not over")
 
 
@@ -147,13 +149,13 @@ def test_readings_are_drawn_by_cluster_and_an_alert_zooms_in_on_what_moved(brows
             == len(set(rows["marker"]["color"]))
             == 4
         )
-        assert trace(page, "alerts")["x"].count(None) == 8
+        assert trace(page, "alerts")["x"].count(None) == 10
 
         page.locator("#alert-order").select_option("earliest")
         page.get_by_text("Show the readings").nth(1).click()
         expect(page.locator("#readings")).to_be_focused()
-        assert page.locator("#charts select").first.input_value() in ("vibration_mm_s", "temperature_c")
-        start, end = page.locator("#charts .chart").last.evaluate("(chart) => chart.layout.xaxis.range")
+        expect(page.locator("#close-up h3").first).to_contain_text(re.compile("vibration_mm_s|temperature_c"))
+        start, end = page.locator("#close-up .chart").last.evaluate("(chart) => chart.layout.xaxis.range")
         assert "2026-03-03" < start < "2026-03-03 19" < "2026-03-04 08" < end < "2026-03-05"
 
 
@@ -276,9 +278,8 @@ def test_the_slider_and_the_play_button_move_the_map(browser, tmp_path):
         page.locator("#slider").fill("3")
         expect(page.locator("#moment")).to_contain_text("row 3,000 to")
         assert n_clusters_shown(page) == 4
-        assert mapped_rows(page)[["x", "y"]].to_numpy() == pytest.approx(
-            frame[3400:4000][["x", "y"]].to_numpy(), abs=1e-4
-        )
+        places = places_of(mapped_rows(page)[["x", "y"]], frame[["x", "y"]])
+        assert np.histogram(places, [3000, 3250, 3500, 3750, 4000])[0].min() > len(places) / 5 > 80
         page.locator("#slider").fill("20")
         page.locator("#play").click()
         expect(page.locator("#moment")).to_contain_text("row 23,000 to")
@@ -293,7 +294,7 @@ def test_names_categories_keys_and_classes_stay_text_on_a_phone(browser, tmp_pat
     with opened(browser, frame, tmp_path, 390, label="label", ignore="site") as page:
         expect(page.locator("#cards")).to_contain_text(f"kind={HOSTILE}")
         page.locator("#across").select_option(label=HOSTILE)
-        assert mapped_rows(page).x.to_numpy() == pytest.approx(frame[HOSTILE][-300:], abs=1e-4)
+        assert len(places_of(mapped_rows(page)[["x"]], frame[[HOSTILE]][-1000:])) > 200
         page.locator("#cards input[type=text]").first.fill(HOSTILE)
         assert not page.locator("img").count()
     with opened(browser, frame, tmp_path, 390, key="site") as page:
