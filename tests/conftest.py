@@ -38,7 +38,7 @@ SLOW = (
     "integrations/test_spark.py",
     "release/test_docs.py::test_a_pages_commands",
     "release/test_package.py",
-    "report/test_page.py",
+    "report/test_page",
     "storage/test_schema.py::test_any_one_alteration",
 )
 # The tests of `pytest -m quick`, by how their ids begin.

@@ -53,14 +53,14 @@ def write_demo_file(folder):
     write_pump(folder / "driftnest-demo" / "stream.csv")
 
 
-READERS_FILES = {"README": write_demo_file, "guide-traffic": write_traffic, "guide-text": write_texts}
+READERS_FILES = {"README": write_demo_file, "guide-traffic": write_traffic, "text": write_texts}
 SNIPPETS = [
     pytest.param(code, id=f"{page.stem}-{number}")
     for page in PAGES
     for number, (_, code) in enumerate(blocks_of(page, "python"))
 ]
 SESSIONS = [
-    pytest.param(page, id=page.stem, marks=[needs_shared] * (page.stem in ("guide-traffic", "guide-text")))
+    pytest.param(page, id=page.stem, marks=[needs_shared] * (page.stem in ("guide-traffic", "text")))
     for page in PAGES
     if blocks_of(page, "sh")
 ]

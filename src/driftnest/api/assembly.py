@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from pathlib import Path
+from typing import Any
 
 from driftnest.api.algorithms import load, read_saved
 from driftnest.api.checks import check_options
@@ -32,8 +33,9 @@ from driftnest.pipeline.features.passthrough import numeric_columns
 from driftnest.pipeline.intake import Intake
 from driftnest.pipeline.labeler import Labeler
 from driftnest.pipeline.observer import Observer
-from driftnest.pipeline.outputs.alerts import Alerter
+from driftnest.pipeline.outputs.alerts import Alerter, Listener
 from driftnest.pipeline.outputs.examples import TypicalRows
+from driftnest.pipeline.outputs.journal import JOURNAL, Journal
 from driftnest.pipeline.outputs.names import NamesFile
 from driftnest.pipeline.outputs.totals import Totals
 from driftnest.pipeline.outputs.writing import ALERTS, ROWS, Outputs
@@ -68,7 +70,7 @@ class Assembly:
         loaded = load(options.load_model) if options.load_model and not state else None
         sinks = open_sinks(options, self.folder, state.outputs if state else {}, self.stack)
         n_input_rows = count_rows(options.inputs, ReadOptions(options.format))
-        observers = self._observers(n_input_rows, sinks)
+        metrics = self._metrics(n_input_rows, sinks)
         source = Input(options, self.folder, self.stack)
         if state is None:
             sample = source.sample()
@@ -79,7 +81,9 @@ class Assembly:
         learner.use_threads(options.jobs)
         ready_encoder(options, learner.template)
         outputs = self._outputs(sinks, state, encoding)
-        observers |= self._model_observers(learner, encoding, outputs, state)
+        observers = self._model_observers(learner, encoding, outputs, state)
+        if metrics:
+            observers["prometheus"], metrics.journal = metrics, observers[JOURNAL]
         labeler = Labeler(
             learner, encoding, options.mode, state.waiting, options.is_live and bool(options.alerts)
         )
@@ -191,6 +195,10 @@ class Assembly:
             )
         if options.save_model or options.checkpoint:
             observers["examples"] = TypicalRows(outputs.numeric, learner)
+        listeners: list[Listener] = [recorder.hear] if recorder else []
+        if options.checkpoint or options.prometheus:
+            observers[JOURNAL] = journal = Journal(encoding, options.is_live)
+            listeners.append(journal.hear)
         if learner.template.alerts:
             sinks = [sink for name, sink in outputs.sinks.items() if name.startswith(ALERTS)]
             observers[ALERTS] = Alerter(
@@ -199,10 +207,12 @@ class Assembly:
                 outputs.numeric,
                 options.is_live,
                 options.silence_seconds,
-                recorder.hear if recorder else None,
+                listeners,
             )
         else:
             state.observers.pop(ALERTS, None)  # Its recent rows would be stale when alerts come on again.
+            if past := state.observers.get(JOURNAL):  # What was open will never be over.
+                past["episodes"] = [each for each in past["episodes"] if each[1]["end"] is not None]
         return observers | ({"report": recorder} if recorder else {})  # It follows the alerts that it shows.
 
     def _recorder(self, learner: Learner, encoding: Encoding) -> Recorder | None:
@@ -212,17 +222,13 @@ class Assembly:
         title = names[0] + f" and {len(names) - 1:,} more" * (len(names) > 1)
         return Recorder(Path(self.options.report), title, learner.template.window_size, encoding)
 
-    def _observers(self, n_input_rows: int | None, sinks: dict[str, Sink]) -> dict[str, Observer]:
-        observers: dict[str, Observer] = {}
-        if self.options.prometheus:
-            from driftnest.pipeline.outputs.prometheus import Metrics
+    def _metrics(self, n_input_rows: int | None, sinks: dict[str, Sink]) -> Any:
+        if not self.options.prometheus:
+            return None
+        from driftnest.pipeline.outputs.prometheus import Metrics
 
-            observers["prometheus"] = self.stack.enter_context(
-                Metrics(n_input_rows, [sink for sink in sinks.values() if isinstance(sink, Outbox)]).served(
-                    str(self.options.prometheus)
-                )
-            )
-        return observers
+        metrics = Metrics(n_input_rows, [sink for sink in sinks.values() if isinstance(sink, Outbox)])
+        return self.stack.enter_context(metrics.served(str(self.options.prometheus)))
 
     def _deliveries(
         self, source: Input, state: Checkpoint, encoding: Encoding, sink: Sink | None

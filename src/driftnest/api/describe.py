@@ -1,22 +1,27 @@
 """The facts of a saved model or a checkpoint, as plain data."""
 
+import math
 from pathlib import Path
 from typing import Any
 
 from driftnest.api.algorithms import read_saved
+from driftnest.api.options import seconds_of
+from driftnest.errors import InputError
 from driftnest.io.cells.times import show_time
-from driftnest.model.estimator import StreamClusterer
 from driftnest.model.fleet.estimator import FleetClusterer
-from driftnest.model.learner import learner_for
+from driftnest.model.learner import Learner, learner_for
 from driftnest.pipeline.checkpoint import Checkpoint
 from driftnest.pipeline.features.columns import Column
 from driftnest.pipeline.features.encoding import Encoding
 from driftnest.pipeline.outputs.event_records import Describer
 from driftnest.pipeline.outputs.examples import typical_rows
+from driftnest.pipeline.outputs.journal import JOURNAL, Journal
 from driftnest.tracking.catalog import CatalogEntry
 
 
-def describe(path: Path) -> dict[str, Any]:
+def describe(
+    path: Path, since: str | None = None, cluster: int | None = None, key: str | None = None
+) -> dict[str, Any]:
     saved = read_saved(path)
     model = saved.model if isinstance(saved, Checkpoint) else saved
     learner = learner_for(model)
@@ -26,7 +31,9 @@ def describe(path: Path) -> dict[str, Any]:
         "parameters": learner.template.get_params(),
         "columns": {column["name"]: column["kind"] for column in columns},
         "is_keyed": learner.is_keyed,
-        "models": [_model_facts(key, each, columns) for key, each in learner.models().items()],
+        "models": [
+            _model_facts(own, learner) for own in learner.models() if key in (own, None) or own is None
+        ],
     }
     if isinstance(model, FleetClusterer) and learner.has_learned:
         facts["fleet"] = {"keys": len(model.keys_), "unlike_peers": model.unlike_peers()}
@@ -41,17 +48,51 @@ def describe(path: Path) -> dict[str, Any]:
                 name: repr(value) for name, value in saved.choices.items() if value not in (None, [], {})
             },
         }
+        facts |= _journal_facts(saved, since, cluster, key)
+    elif since:
+        raise InputError(
+            "--since and --false-alert need a checkpoint's folder, since a saved model keeps no history."
+        )
     return facts
 
 
-def _model_facts(key: str | None, model: StreamClusterer, columns: list[dict[str, Any]]) -> dict[str, Any]:
-    names = getattr(
-        model, "feature_names_in_", [f"feature {number}" for number in range(model.n_features_in_)]
-    )
-    encoding = (
-        Encoding.from_plain(columns) if columns else Encoding([Column(name, "number") for name in names])
-    )
-    describer = Describer(encoding, model.metadata_)
+def _journal_facts(
+    saved: Checkpoint, since: str | None, cluster: int | None, key: str | None
+) -> dict[str, Any]:
+    journal, learner = Journal(Encoding.from_plain(saved.columns), False), learner_for(saved.model)
+    journal.begin(saved.totals, saved.observers.get(JOURNAL))
+    names = {own: model._stream.catalog.names() for own, model in learner.grown_models().items()}
+    if not (span := math.inf if since is None else seconds_of(since) or 0) > 0:
+        raise InputError(f"--since must be a time such as 12h or 7d, or a number of rows; got {since!r}.")
+    if since and not (journal.is_dated or journal.encoding.time_spelling or since.strip().isdigit()):
+        raise InputError("This run had no --time, so --since takes a number of rows.")
+
+    def chosen(records: list[dict[str, Any]], only: int | None = None) -> list[dict[str, Any]]:
+        return [
+            each | {"name": names.get(each["key"] if learner.is_keyed else None, {}).get(each["cluster"])}
+            for each in records
+            if key in (None, each["key"]) and only in (None, each["cluster"])
+        ]
+
+    now = {"states": chosen(journal.states()), "open_alerts": chosen(journal.open_episodes())}
+    facts: dict[str, Any] = {"now": now | {"has_alerts": learner.template.alerts}}
+    if since or cluster is not None:
+        history = journal.history(span)
+        facts["history"] = history | {name: chosen(history[name], cluster) for name in ("episodes", "visits")}
+    return facts
+
+
+def describer_of(learner: Learner, key: str | None) -> Describer:
+    if columns := learner.model.metadata_.get("columns"):
+        return Describer(Encoding.from_plain(columns), learner.metadata_of(key))
+    stream = learner.stream
+    assert stream
+    names = stream.names or [f"feature {number}" for number in range(stream.window.n_features)]
+    return Describer(Encoding([Column(name, "number") for name in names]), {})
+
+
+def _model_facts(key: str | None, learner: Learner) -> dict[str, Any]:
+    model, describer = learner.models()[key], describer_of(learner, key)
     clusters = [
         {
             "id": each.id,
@@ -67,11 +108,12 @@ def _model_facts(key: str | None, model: StreamClusterer, columns: list[dict[str
         "rows": model.n_rows_seen_,
         "micro_clusters": len(model.micro_clusters_),
         "clusters": clusters,
-        "catalog": [_entry_facts(entry, describer, model.metadata_) for entry in model.catalog_.values()],
+        "notes": {cluster: note._asdict() for cluster, note in model._stream.catalog.notes.items()},
+        "catalog": [entry_facts(entry, describer, model.metadata_) for entry in model.catalog_.values()],
     }
 
 
-def _entry_facts(entry: CatalogEntry, describer: Describer, metadata: dict[str, Any]) -> dict[str, Any]:
+def entry_facts(entry: CatalogEntry, describer: Describer, metadata: dict[str, Any]) -> dict[str, Any]:
     facts, profile = vars(entry).copy(), entry.profile
     del facts["profile"]
     return facts | {

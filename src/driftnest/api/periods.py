@@ -54,9 +54,9 @@ def plan_periods(
     )
     pivot = tuple(find_column(name, sample.table.column_names, sample.source) for name in options.pivot)
     has_numbers = any(column.kind in ("number", "boolean") for column in inputs.columns)
-    are_events = not pivot and (column_rules.are_events(sample, inputs.columns) or not has_numbers)
-    sums = [] if pivot else _sums_of_columns(inputs, are_events)
-    plan = Plan(every * second, (late or 0.0) * second, second, pivot, sample.decimal, [], sums, are_events)
+    are_flows = not pivot and (column_rules.are_flows(sample, inputs.columns) or not has_numbers)
+    sums = [] if pivot else _sums_of_columns(inputs, are_flows)
+    plan = Plan(every * second, (late or 0.0) * second, second, pivot, sample.decimal, [], sums, are_flows)
     if saved:
         plan.sums, plan.counts_rows = [Sum(*each) for each in saved["sums"]], saved["counts_rows"]
     numbers = {folded(each.source) for each in plan.sums if each.how in (MEAN, LAST, TOTAL) and not pivot}
@@ -96,13 +96,13 @@ def _as_parsed(column: Column, is_summed: bool) -> Column:
     return replace(column, kind="summed up") if column.is_feature else column
 
 
-def _sums_of_columns(inputs: Encoding, are_events: bool) -> list[Sum]:
+def _sums_of_columns(inputs: Encoding, are_flows: bool) -> list[Sum]:
     sums = []
     for column in inputs.columns:
         name = column.name
-        if are_events and (column.kind in COUNTED_KINDS or column.kind == "category" or is_port(column)):
+        if are_flows and (column.kind in COUNTED_KINDS or column.kind == "category" or is_port(column)):
             sums.append(Sum(f"distinct_{name}", name, DISTINCT))
-        elif column.kind == "number" and are_events and is_size(name) and not column.is_rate:
+        elif column.kind == "number" and are_flows and is_size(name) and not column.is_rate:
             sums.append(Sum(f"total_{name}", name, TOTAL))
         elif column.kind in ("number", "boolean"):
             sums.append(Sum(name, name, LAST if column.is_rate else MEAN))

@@ -1,16 +1,26 @@
 """Cluster a file, a pipe or a topic from end to end. `driftnest run` is this function."""
 
+import json
 import os
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from time import perf_counter
 from typing import Any
 
+from pyarrow import feather, parquet
+
 from driftnest.api.alerting import warn_of_undelivered
 from driftnest.api.assembly import Assembly
+from driftnest.api.frames import SOURCE, table_of
 from driftnest.api.options import Options, PathLike
+from driftnest.errors import InputError
+from driftnest.io.delivery.receivers import is_receiver
+from driftnest.io.outputs.sinks import output_format_of
+from driftnest.model.frames import is_frame
 from driftnest.model.learner import learner_for
 from driftnest.pipeline.features.encoding import Encoding
 from driftnest.pipeline.outputs.totals import Totals
@@ -36,6 +46,31 @@ class RunResult:
     _encoding: Encoding = field(repr=False)
     _totals: Totals = field(repr=False)
     n_undelivered: int = 0
+    _files: dict[str, Any] = field(default_factory=dict, repr=False)  # Their paths, or what they held.
+
+    def to_frame(self, what: str = "catalog") -> Any:
+        """Return the "catalog", or the run's "rows", "events" or "alerts", as a flat pandas data frame.
+
+        A run on a data frame keeps all four. A run on files reads the last three from those that it wrote.
+        """
+        from driftnest.api import flat
+
+        if what not in ("rows", "events", "alerts"):
+            return flat.of_model(self.model, what)
+        if (content := self._files.get(what)) is None:
+            raise InputError(
+                f"The run kept no {what}. Give it a file for them, as {what.replace('rows', 'output')}=."
+            )
+        pandas = flat.imported_pandas()
+        if what == "rows" and isinstance(content, str):
+            kind = output_format_of(content, None) or "csv"
+            return (
+                pandas.read_json(content, lines=True)
+                if kind == "jsonl"
+                else getattr(pandas, f"read_{kind}")(content)
+            )
+        content = _read(content, what) if isinstance(content, str) else content
+        return content.to_pandas() if what == "rows" else flat.of_records(content, self.model, what)
 
     @property
     def columns(self) -> dict[str, str]:
@@ -74,7 +109,7 @@ class RunResult:
 
 
 def run(
-    input: PathLike | Sequence[PathLike],
+    input: PathLike | Sequence[PathLike] | Any,
     output: PathLike | None = None,
     *,
     algorithm: str | None = None,
@@ -141,12 +176,16 @@ def run(
 ) -> RunResult:
     """Cluster the rows of the input, and write them with their `cluster` and `outlier_score`.
 
+    The input may also be a pandas, Polars or Arrow data frame.
+
     Each argument matches the option of `driftnest run` with the same name. ``parameters`` is ``--set``,
     and ``weights`` is ``--weight``. ``progress`` is called with the rows read so far, and the total if it
     is known. Setting ``stop`` ends the run cleanly, as Ctrl-C does for the command.
     """
     arguments, began = dict(locals()), perf_counter()
     del arguments["input"]
+    if is_frame(input):
+        return _run_on_frame(input, arguments)
     inputs = [os.fspath(path) for path in ([input] if isinstance(input, str | os.PathLike) else input)]
     arguments.update(inputs=inputs, stop=stop or threading.Event())
     options = Options(**arguments)
@@ -175,4 +214,37 @@ def run(
         runner.labeler.encoding,
         runner.outputs.totals,
         warn_of_undelivered(runner.outputs.outboxes, bool(options.checkpoint)),
+        _files_of(options),
     )
+
+
+def _files_of(options: Options) -> dict[str, Any]:
+    alerts = (each for each in options.alerts if not is_receiver(each))
+    paths = {"rows": options.output, "events": options.events, "alerts": next(alerts, None)}
+    return {name: path for name, path in paths.items() if path and Path(path).is_file() and not options.roll}
+
+
+def _run_on_frame(frame: Any, arguments: dict[str, Any]) -> RunResult:
+    """It is read as a file, so the two cannot differ. What has no other place is kept for `to_frame`."""
+    frame = frame.reset_index() if any(getattr(getattr(frame, "index", None), "names", ())) else frame
+    with TemporaryDirectory() as folder:
+        feather.write_feather(table_of(frame), path := Path(folder, "data frame.arrow"), "uncompressed")
+        own: dict[str, Any] = {"output": "rows.parquet", "events": "events.jsonl", "alerts": "alerts.jsonl"}
+        own = {
+            name: str(Path(folder, file))
+            for name, file in own.items()
+            if not (arguments[name] or arguments["checkpoint"])
+        }
+        try:
+            result = run(path, **arguments | own)
+        except InputError as error:
+            raise InputError(str(error).replace(str(path), SOURCE)) from None
+        kept = {name: _read(file, name) for name, file in result._files.items() if file in own.values()}
+    notes = tuple(note.replace(str(path), SOURCE) for note in result.notes)
+    return replace(result, notes=notes, _files=result._files | kept)
+
+
+def _read(path: str, what: str) -> Any:
+    if what == "rows":
+        return parquet.read_table(path)
+    return list(map(json.loads, Path(path).read_bytes().splitlines()))

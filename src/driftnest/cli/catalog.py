@@ -20,6 +20,8 @@ _COLUMNS = (
     "cluster",
     "name",
     "muted",
+    "same_as",
+    "quiet",
     "state",
     "rows",
     "visits",
@@ -49,7 +51,7 @@ def catalog_table(entries: list[dict[str, Any]], n_shown: int) -> Table:
     return table
 
 
-def write_names(path: Path, facts: dict[str, Any]) -> int:
+def write_names(path: Path, facts: dict[str, Any], false_alerts: list[dict[str, Any]]) -> int:
     """Write a line for each cluster, and return how many. An existing file keeps its names."""
     if path.suffix.lower() != ".csv":
         raise InputError(f"The names file {path} must end in .csv. `run` also reads it once saved as xlsx.")
@@ -58,19 +60,31 @@ def write_names(path: Path, facts: dict[str, Any]) -> int:
         raise InputError(f"{path} has a column {others[0]!r}, which would be lost. Choose another name.")
     lines = []
     for model in facts["models"]:
+        stored = {cluster: Note(**note) for cluster, note in model["notes"].items()}
+        notes[model["key"]] = stored | notes.get(model["key"], {})
+    for alert in false_alerts:
+        own = notes.setdefault(alert["key"] if facts["is_keyed"] else None, {})
+        note = own.get(alert["cluster"], Note())
+        own[alert["cluster"]] = note._replace(quiet=tuple(dict.fromkeys([*note.quiet, alert["like"]])))
+    for model in facts["models"]:
         own = notes.get(model["key"], {})
         for entry in sorted(model["catalog"], key=lambda entry: -entry["n_rows"]):
             note = own.pop(entry["id"], Note(entry["name"], entry["muted"]))
             lines.append((model["key"], entry["id"], note, _about(entry)))
     lines += [
-        (key, cluster, note, ("",) * 7)
-        for key, own in notes.items()
-        for cluster, note in own.items()
-        if any(note)
+        (key, cluster, note, ("",) * 7) for key, own in notes.items() for cluster, note in own.items() if note
     ]
     rows = [
-        (key or "", cluster, name or "", "yes" if muted else "no", *about)
-        for key, cluster, (name, muted), about in lines
+        (
+            key or "",
+            cluster,
+            name or "",
+            "yes" if muted else "no",
+            "" if same_as is None else same_as,
+            " | ".join(quiet),
+            *about,
+        )
+        for key, cluster, (name, muted, same_as, quiet), about in lines
     ]
     table = pa.table(
         {

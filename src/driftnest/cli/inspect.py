@@ -5,6 +5,8 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
+from driftnest.errors import InputError
+
 
 def inspect(
     path: Annotated[Path, Argument(help="A saved model, or a checkpoint's folder.")],
@@ -13,38 +15,66 @@ def inspect(
         Path | None,
         Option(metavar="FILE", help="Write a CSV file in which to name clusters. Names already in it stay."),
     ] = None,
+    since: Annotated[
+        str | None,
+        Option(
+            metavar="TIME", help="List the episodes and visits of this time before the last row, such as 7d."
+        ),
+    ] = None,
+    cluster: Annotated[int | None, Option(metavar="ID", help="Say when this cluster was seen.")] = None,
+    key: Annotated[str | None, Option(metavar="VALUE", help="Show only this key.")] = None,
+    false_alert: Annotated[
+        list[str] | None,
+        Option(metavar="ID", help="With --names: keep alerts like this one quiet. Repeatable."),
+    ] = None,
 ) -> None:
-    """Describe a saved model or a checkpoint, and its catalog of clusters."""
+    """Say what is going on in a checkpoint's run, and describe a model and its catalog of clusters."""
     from driftnest.api.describe import describe
     from driftnest.cli.catalog import write_names
+    from driftnest.cli.present import print_present
     from driftnest.cli.session import reporting, say
     from driftnest.io.cells.json_text import json_record
 
     with reporting():
-        facts = describe(path)
+        facts = describe(path, since, cluster, key)
+        if (false_alert and not names) or (names and key):
+            raise InputError(
+                "--false-alert needs --names, and --names writes all keys, so it takes no --key."
+            )
         if names:
-            say(f"Wrote {write_names(names, facts):,} clusters to {names}.")
+            marked = _episodes(describe(path, "9" * 15), false_alert) if false_alert else []
+            say(f"Wrote {write_names(names, facts, marked):,} clusters to {names}.")
         if as_json:
             print(json_record(facts))
         else:
-            _print(facts)
+            print_present(facts)
+            if not since:
+                _print(facts, cluster)
 
 
-def _print(facts: dict[str, Any]) -> None:
+def _episodes(facts: dict[str, Any], ids: list[str]) -> list[dict[str, Any]]:
+    known = {each["id"]: each for each in facts["history"]["episodes"]}
+    if unknown := [each for each in ids if each not in known]:
+        raise InputError(f"The checkpoint knows no alert {unknown[0]}. --since lists them, with their ids.")
+    return [known[each] for each in ids]
+
+
+def _print(facts: dict[str, Any], cluster: int | None) -> None:
     from rich.console import Console
 
     from driftnest.cli.catalog import catalog_table
     from driftnest.cli.session import printable
     from driftnest.cli.summary import ROWS_SHOWN
 
-    print("\n".join(map(printable, _lines(facts))))
+    if cluster is None:
+        print("\n".join(map(printable, _lines(facts))))
     console, models = Console(highlight=False), facts["models"]
     console.width = console.width if console.is_terminal else 200
     for model in models[:ROWS_SHOWN]:
         title = "Model" if model["key"] is None else f"Key {model['key']}"
         print(printable(f"{title}: {model['rows']:,} rows, current clusters: {len(model['clusters'])}"))
-        if model["catalog"]:
-            console.print(catalog_table(model["catalog"], 4 * ROWS_SHOWN // len(models[:ROWS_SHOWN])))
+        if entries := [entry for entry in model["catalog"] if cluster in (None, entry["id"])]:
+            console.print(catalog_table(entries, 4 * ROWS_SHOWN // len(models[:ROWS_SHOWN])))
     if len(models) > ROWS_SHOWN:
         print(f"and {len(models) - ROWS_SHOWN:,} more keys")
 

@@ -24,7 +24,7 @@ def machine(
 
     Parameters
     ----------
-    stay : The mean number of rows in one state.
+    stay : The mean length of a segment, which is a run of rows in one state.
     shift : A fault moves two readings by once to twice this many standard deviations.
     memory : The correlation of a reading with the one before, up to 0.995.
     ramp : The rows over which one state passes into the next.
@@ -42,8 +42,8 @@ def machine(
     jitters, decay = random.uniform(-0.25, 0.25, 997), memory ** np.arange(BLOCK_ROWS)
     spectrum = np.fft.rfft(decay / np.linalg.norm(decay), 2 * BLOCK_ROWS)[:, None]
 
-    def regime_of(stays: Ints) -> Ints:
-        return np.where(stays % 2, 1 + stays // 2 % max(n_regimes - 1, 1), 0) * (n_regimes > 1)
+    def regime_of(segments: Ints) -> Ints:
+        return np.where(segments % 2, 1 + segments // 2 % max(n_regimes - 1, 1), 0) * (n_regimes > 1)
 
     def draw(_: np.random.Generator, numbers: Ints) -> tuple[Floats, Ints]:
         # A block's noise has its own seed, so the next block can go on from it.

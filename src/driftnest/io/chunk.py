@@ -77,7 +77,7 @@ class Chunk:
     categories: frozenset[str] = frozenset()  # Columns that the file declares to be categories.
     partitions: frozenset[str] = frozenset()  # Columns that come from the names of folders.
     is_unfinished: bool = False  # Whether the last row ends the input with no line break, so it may yet grow.
-    is_sparse: bool = False  # Whether rows are events, each of which has only the fields that apply to it.
+    is_sparse: bool = False  # Whether rows are flows, each of which has only the fields that apply to it.
     reading: str = ""  # How the input was read, for people.
     time_formats: dict[str, str] = field(default_factory=dict)
     objects: pa.Array | None = None  # Each row as it came, if it came as JSON.

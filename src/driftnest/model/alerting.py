@@ -36,7 +36,7 @@ def raise_alerts(
     """Watch the next rows. If they come late, their alerts are raised at the last of them."""
     watch, alerts, start = stream.watch, list[Alert | None](), 0
     assert watch
-    first_row = watch.n_rows
+    first_row, joined = watch.n_rows, stream.catalog.joined(labels)  # Detectors keep joined clusters apart.
     limits = stream.engine.episode_limits
     limits = limits._replace(
         warm_up=float(min(limits.warm_up, max(stream.window.size, 100)) * (not watch.is_fixed))
@@ -64,7 +64,7 @@ def raise_alerts(
                 detecting.rules_of(stream, watch.detectors),
             )
             part = slice(start, offset + n_taken)
-            for turn in watch.take(values[part], times[part], labels[part], limits):
+            for turn in watch.take(values[part], times[part], joined[part], limits):
                 if not turn.opens:
                     alerts.append(_closing(stream, watch, turn.tally, *raised(start + turn.n_taken)))
                 elif findings[bank.SCHEDULE, start - offset + turn.n_taken - 1]["is_regular"] and limits.rest:
@@ -115,8 +115,7 @@ def _opening(stream: "Stream", watch: Watch, tally: Any, raised_row: int, raised
     is_mixed = stream.engine.is_prompt and stream.engine.episode_limits.is_mixed  # The others cannot tell.
     is_surge = tally["onset_share"] > _COMMON and is_mixed and not is_new
     cause: Cause = "rate" if is_surge else "schedule" if tally["is_regular"] else "state"
-    watch.last_told = watch.n_rows
-    watch.opened[cluster] = worded(
+    alert = worded(
         Alert(
             id=alert_id(watch.n_rows, float(watch.times[-1]), watch.values[-1].tolist(), about),
             kind="new" if is_new else "back",
@@ -138,7 +137,10 @@ def _opening(stream: "Stream", watch: Watch, tally: Any, raised_row: int, raised
             ratio=float(share / tally["onset_share"]) if is_surge else None,
         )
     )
-    return watch.opened[cluster]
+    if stream.catalog.silences(alert):
+        return None
+    watch.last_told, watch.opened[cluster] = watch.n_rows, alert
+    return alert
 
 
 def _closing(stream: "Stream", watch: Watch, tally: Any, raised_row: int, raised_time: float) -> Alert | None:

@@ -16,7 +16,6 @@ from driftnest.tracking.alerts.detectors.incidents import LONGEST_WAIT
 from driftnest.tracking.alerts.detectors.rarity import Rules
 from driftnest.tracking.alerts.episodes import LONGEST_VISIT
 from driftnest.tracking.alerts.watch import Watch
-from driftnest.tracking.catalog import Note
 from driftnest.tracking.events import Contrast
 
 if TYPE_CHECKING:
@@ -100,9 +99,8 @@ def opening(
         cause, cluster = "missing", int(incident["cluster"])
     elif detector in (bank.SURGE, bank.GAP):
         cluster = -1
-    if stream.catalog.notes.get(cluster, Note()).muted or _is_told_otherwise(
-        stream, watch, detector, cluster
-    ):
+    cluster = stream.catalog.joins().get(cluster, cluster)
+    if _is_told_otherwise(stream, watch, detector, cluster):
         return None
     kind: AlertKind = (
         "silence"
@@ -143,6 +141,8 @@ def opening(
         cause=cause,
         ratio=ratio,
     )
+    if stream.catalog.silences(alert):
+        return None
     watch.told[detector] = [*watch.told.get(detector, ()), alert := worded(alert)]
     watch.last_told = watch.last_told if kind == "silence" else watch.n_rows
     return alert

@@ -7,9 +7,10 @@ from dataclasses import dataclass, replace
 from datetime import timedelta
 from functools import partial
 from numbers import Integral
-from typing import IO, Any, Self
+from typing import IO, Any, ClassVar, Self
 
 import numpy as np
+import pyarrow as pa
 from sklearn.base import BaseEstimator, ClusterMixin
 
 from driftnest.errors import DriftnestWarning, InputError
@@ -18,6 +19,7 @@ from driftnest.model import lookahead, recovery
 from driftnest.model.clock import Clock
 from driftnest.model.detecting import watched_features
 from driftnest.model.engine import Engine
+from driftnest.model.frames import LEFT_OUT, PLANNED, frames, is_frame
 from driftnest.model.geometry import METRICS
 from driftnest.model.one_row import OneRow
 from driftnest.model.parameters import (
@@ -42,13 +44,15 @@ from driftnest.storage import files
 from driftnest.storage.container import Document
 from driftnest.storage.kinds import Scope, require
 from driftnest.storage.schema.models import MODEL
-from driftnest.tracking.catalog import MAX_NAME_LENGTH, Catalog, Note
+from driftnest.tracking.alerts.alert import Alert
+from driftnest.tracking.catalog import MAX_NAME_LENGTH, Catalog, Note, followed, like_of
 from driftnest.tracking.saved import restored_tracker, stored_tracker
 from driftnest.tracking.summary import Space
 from driftnest.tracking.tracker import Tracker
 
 _OF_ALERTS = "alerts", "sensitivity", "timezone"
 _SENSITIVITY, _TIMEZONE = between(0.1, 10), one_of(None) | TIME_ZONE
+_UNSCALED = Allowed("'none'", lambda value: isinstance(value, str) and value == "none", lambda _: None)
 _SEED_SOURCE = Allowed(
     "a NumPy random generator or None",
     lambda value: value is None or isinstance(value, np.random.RandomState | np.random.Generator),
@@ -60,6 +64,8 @@ _SEED_SOURCE = Allowed(
 class StreamClusterer(Results, ClusterMixin, BaseEstimator):
     """What all of driftnest's estimators can do."""
 
+    _plans_frames: ClassVar[bool] = False
+
     metric: str = parameter(
         "euclidean",
         one_of(*METRICS),
@@ -67,10 +73,11 @@ class StreamClusterer(Results, ClusterMixin, BaseEstimator):
     )
     scale: Any = parameter(
         None,
-        one_of(None, "range", "standard", "robust", "auto") | BOUNDS,
+        one_of(None, "range", "standard", "robust", "auto") | _UNSCALED | BOUNDS,
         "Divide each feature by its range, standard deviation or interquartile range, as learned from the "
         "stream, or by the width of fixed bounds. 'auto' is a range without glitches, after compressing "
-        "heavy tails. Results stay in the units of the input.",
+        "heavy tails. Results stay in the units of the input. For AutoStream on a data frame, None is "
+        "'auto', and 'none' takes the columns as they are.",
     )
     feature_weights: Any = parameter(
         None, one_of(None) | sequence_of(positive(1e6)), "A factor for each feature, applied after scaling."
@@ -102,13 +109,12 @@ class StreamClusterer(Results, ClusterMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any = None, *, timestamps: Any = None) -> Self:
         """Start afresh, learn the rows in order, settle every label, and number the ids from 0."""
-        rows, names = self._as_rows(X)
+        stream, rows = self._begin(X, timestamps is not None)
         if not len(rows):
             raise InputError(
                 f"Found array with 0 sample(s) (shape={rows.shape}) while a minimum of 1 is required."
             )
         times = None if timestamps is None else as_times(timestamps, len(rows))
-        stream = self._start(rows, names, times is not None)
         stream.set_alerts(self._alert_settings())
         call = Call.of(rows, times, scored=False, immediate=False)
         lookahead.feed(stream, call, self._n_threads)
@@ -174,9 +180,43 @@ class StreamClusterer(Results, ClusterMixin, BaseEstimator):
                 f"name must be text of up to {MAX_NAME_LENGTH} characters, and muted True or False."
             )
         old = catalog.notes.get(int(cluster), Note())
-        note = Note(old.name if name is None else name or None, old.muted if muted is None else bool(muted))
+        note = old._replace(
+            name=old.name if name is None else name or None, muted=old.muted if muted is None else bool(muted)
+        )
         self._fitted.set_notes(catalog.notes | {int(cluster): note})
         return self
+
+    def merge(self, cluster: int, into: int | None) -> Self:
+        """Show a cluster's rows under another's id from now on, in labels and alerts. None undoes it."""
+        catalog = self.annotate(cluster).annotate(cluster if into is None else into)._fitted.catalog
+        note = catalog.notes.get(int(cluster), Note())._replace(same_as=None if into is None else int(into))
+        if followed(int(cluster), notes := catalog.notes | {int(cluster): note}) is None:
+            raise InputError(f"Cluster {into} is already the same as {cluster}.")
+        self._fitted.set_notes(notes)
+        return self
+
+    def mark_false(self, alert: Alert, *, undo: bool = False) -> Self:
+        """Silence alerts with this one's cluster, cause and feature, unless they are clearly worse."""
+        notes = self._fitted.catalog.notes
+        note, rule = notes.get(alert.cluster, Note()), like_of(alert)
+        quiet = (*(each for each in note.quiet if each != rule), *[rule] * (not undo))
+        self._fitted.set_notes(notes | {alert.cluster: note._replace(quiet=quiet)})
+        return self
+
+    def similar(self, row: Any, n: int = 5) -> dict[int, float]:
+        """Return the ids most like a row or a text, past clusters too, each with a likeness from 0 to 1."""
+        if hasattr(row, "keys") and not is_frame(row):
+            row = pa.table({name: [value] for name, value in dict(row).items()})
+        stream = self._fitted
+        rows = self._check_rows(stream, [row] if not is_frame(row) and np.ndim(row) < 2 else row)
+        if len(rows) != 1:
+            raise InputError(f"similar takes one row or text; got {len(rows):,}.")
+        entries, joins, found = self.catalog_, stream.catalog.joins(), dict[int, float]()
+        for cluster, likeness in sorted(stream.likeness(rows).items(), key=lambda each: -each[1]):
+            entry = entries.get(joins.get(cluster, cluster))
+            if entry and entry.state != "merged" and likeness > 0 and len(found) < n:
+                found.setdefault(entry.id, likeness)
+        return found
 
     def reset_reference(self) -> Self:
         """Accept the next readings as healthy. Shifts are then measured from them, and open ones end."""
@@ -276,8 +316,24 @@ class StreamClusterer(Results, ClusterMixin, BaseEstimator):
             self.__dict__["_parameters_were_set"] = True
         self.__dict__[name] = value
 
-    def _start(self, rows: Floats, names: Names, timed: bool) -> Stream:
-        settings = self._plain_parameters()
+    def _begin(self, X: Any, timed: bool) -> tuple[Stream, Floats]:
+        """A data frame is read as the command reads a table, unless the user has said how to weigh it."""
+        is_free = (
+            self.metric == "euclidean" and self.feature_weights is None and not len(self.unscaled_features)
+        )
+        if not (self._plans_frames and is_frame(X) and len(X) and is_free and str(self.scale) != "none"):
+            rows, names = self._as_rows(X)
+            return self._start(rows, names, timed), rows
+        names, n_features, planned, metadata = frames().plan(X)
+        planned |= {"scale": "auto"} if self.scale is None else {}
+        stream = self._start(np.empty((0, n_features)), names, timed, planned)
+        stream.metadata = metadata | {PLANNED: list(planned)}
+        return stream, self._check_rows(stream, X, learns=True)
+
+    def _start(
+        self, rows: Floats, names: Names, timed: bool, planned: dict[str, Any] | None = None
+    ) -> Stream:
+        settings = self._plain_parameters() | (planned or {})
         settings.pop("n_jobs", None)  # It changes no result, so it may change at any time.
         if settings["scale"] is not None and settings["metric"] != "euclidean":
             raise InputError(
@@ -311,7 +367,9 @@ class StreamClusterer(Results, ClusterMixin, BaseEstimator):
             Catalog.start(n_dimensions),
         )
 
-    def _check_rows(self, stream: Stream, X: Any) -> Floats:
+    def _check_rows(self, stream: Stream, X: Any, learns: bool = False) -> Floats:
+        if "columns" in stream.metadata and is_frame(X):
+            X = frames().encoded(X, stream.metadata, learns)
         rows, _ = as_rows(X, stream.names)
         if rows.shape[1] != (expected := stream.window.n_features):
             raise InputError(
@@ -319,19 +377,19 @@ class StreamClusterer(Results, ClusterMixin, BaseEstimator):
                 f"{expected} features as input."
             )
         METRICS[stream.settings["metric"]].check(rows, stream.names)
-        return rows
+        left_out = stream.metadata.get(LEFT_OUT)
+        return np.where(np.isin(np.arange(expected), left_out), 0.0, rows) if left_out else rows
 
     def _check_call(
         self, X: Any, timestamps: Any, sample_weight: Any
     ) -> tuple[Stream, Floats, Floats | None, Floats | None]:
         stream = self.__dict__.get("_stream")
         if stream is None or not stream.clock.n_rows:
-            rows, names = self._as_rows(X)
-            stream = self._start(rows, names, timestamps is not None)
+            stream, rows = self._begin(X, timestamps is not None)
         else:
             if "_parameters_were_set" in self.__dict__:
                 self._refuse_changed_parameters(stream)
-            rows = self._check_rows(stream, X)
+            rows = self._check_rows(stream, X, learns=True)
             if len(rows):
                 stream.clock.check(timestamps is not None)
         times = None if timestamps is None else as_times(timestamps, len(rows))
@@ -340,7 +398,10 @@ class StreamClusterer(Results, ClusterMixin, BaseEstimator):
     def _refuse_changed_parameters(self, stream: Stream) -> None:
         for name, value in self._plain_parameters().items():
             is_drawn_seed = name == "random_state" and _SEED_SOURCE.accepts(self.random_state)
-            if value != stream.settings.get(name, value) and not is_drawn_seed and name not in _OF_ALERTS:
+            is_planned = not value and name in stream.metadata.get(PLANNED, ())
+            if value != stream.settings.get(name, value) and not (
+                is_drawn_seed or is_planned or name in _OF_ALERTS
+            ):
                 raise InputError(
                     f"{name} changed from {stream.settings[name]!r} to {value!r} in the middle of a stream. "
                     "Set it back, or call fit to start afresh."

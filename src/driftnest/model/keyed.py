@@ -18,6 +18,7 @@ from driftnest.errors import DriftnestWarning, InputError
 from driftnest.kernels.arrays import Floats, Ints
 from driftnest.model.alerting import with_key
 from driftnest.model.estimator import StreamClusterer
+from driftnest.model.frames import Framed, frames, is_frame
 from driftnest.model.key_models import KeyModels, YoungKey
 from driftnest.model.keys import MAX_KEYS, checked_idle_limit, places_by_key
 from driftnest.model.notebook import ROWS_SHOWN, html_table
@@ -49,7 +50,7 @@ def expiry(stream: Stream, key: str | None, time: float) -> tuple[list[Event], i
     return deaths, max(stream.tracker.next_id, stream.engine.early_ids()[1])
 
 
-class KeyedClusterer:
+class KeyedClusterer(Framed):
     """Keep a copy of a model for each key. A key's results depend only on its own rows and the seed.
 
     Parameters
@@ -99,12 +100,12 @@ class KeyedClusterer:
         with_profiles(self.events_)
         return self._warn()
 
-    def predict(self, X: Any, keys: Any) -> Ints:
-        """Return each row's cluster in its key's model, or -1. An unknown key has no clusters."""
-        return self._look_up(self._check(X, timed=True)[0], keys, None)[0]
+    def predict(self, X: Any, keys: Any = None) -> Ints:
+        """Return each row's cluster in its key's model, or -1. A model from `run` finds its key column."""
+        return self._look_up(*self._asked(X, keys))[0]
 
-    def outlier_score(self, X: Any, keys: Any) -> Floats:
-        return self._look_up(self._check(X, timed=True)[0], keys, None)[1]
+    def outlier_score(self, X: Any, keys: Any = None) -> Floats:
+        return self._look_up(*self._asked(X, keys))[1]
 
     def flush(self) -> Self:
         """Close each key's open window, unless it has too few rows for a cluster. Set `events_`."""
@@ -204,6 +205,15 @@ class KeyedClusterer:
         if last_call := stored["last_call"]:
             keyed.labels_, keyed.outlier_scores_, keyed.events_, keyed.alerts_ = last_call.values()
         return keyed
+
+    def _asked(self, X: Any, keys: Any) -> tuple[Floats, Any, Prepare | None]:
+        prepare = None
+        if "columns" in self.metadata_ and is_frame(X):
+            keys = frames().keys_of(X, self.metadata_) if keys is None else keys
+            X, prepare = frames().by_key(X, self.metadata_)
+            if prepare:  # Until then, some values are missing.
+                return X, keys, prepare
+        return self._check(X, timed=True)[0], keys, prepare
 
     def _check(self, X: Any, timed: bool) -> tuple[Floats, Stream]:
         if self._blank:

@@ -22,6 +22,8 @@ def checked_idle_limit(max_idle: Any) -> Any:
 
 def encoded_keys(keys: Any, n_rows: int) -> tuple[list[str], Ints]:
     """Return the keys as text, in order of first appearance, and each row's place among them."""
+    if keys is None:
+        raise InputError("Give the key of each row, in keys.")
     try:
         text = (
             keys

@@ -100,6 +100,9 @@ class Learner(ABC):
         """Leave out the keys that only hold their first rows, since it is costly to ask for their models."""
         return self.models()
 
+    def model_of(self, key: Any) -> StreamClusterer | None:
+        return self.models().get(key if self.is_keyed else None)
+
     def n_rows_of(self, key: Any) -> int:
         return self.models()[key].n_rows_seen_
 
@@ -324,7 +327,8 @@ class FleetLearner(Learner):
         return {None: self.template} if self.has_learned else {}
 
     def n_rows_of(self, key: Any) -> int:
-        return self.model.n_rows_seen_
+        members = self.model._fitted.members
+        return int(members.keys["n_rows"][members.numbers[key]]) if key in members.numbers else 0
 
     def keys(self) -> Collection[Any]:
         return self.model._driver.members.numbers if self.model._driver else ()

@@ -135,6 +135,7 @@ def take_run(stream: Stream, worked: Worked, call: Call) -> None:
         )
     if not call.immediate:
         call.labels[:] = labels
+    stream.name_rows(call)
     weights = None if call.weights is None else call.weights[-size:]
     window.append(call.rows[-size:] if len(call.rows) else None, times[-size:], weights)
     window.close(labels[-size:])

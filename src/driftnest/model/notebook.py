@@ -17,19 +17,29 @@ def html_table(caption: str, headings: Sequence[str], rows: Iterable[Sequence[ob
     return f"<p>{escape(caption)}</p><table>{line('th', headings)}{body}</table>"
 
 
-def clusters_as_html(name: str, n_rows: int, clusters: list[Cluster]) -> str:
+def clusters_as_html(name: str, n_rows: int, clusters: list[Cluster], names: dict[int, str]) -> str:
+    is_text = any(cluster.keywords or cluster.template for cluster in clusters)
     rows = (
         (
-            cluster.id,
+            f"{cluster.id} {names.get(cluster.id, '')}".strip(),
             f"{cluster.weight:,.0f}",
             f"{cluster.age:,.0f}",
-            ", ".join(f"{value:.4g}" for value in cluster.center[:4]) + ", …" * (len(cluster.center) > 4),
-            "; ".join(
-                f"{'feature ' * isinstance(feature, int)}{feature}: {value:.3g} (others {elsewhere:.3g})"
-                for feature, value, elsewhere, _ in cluster.contrasts[:2]
-            ),
+            *(_words if is_text else _numbers)(cluster),
         )
         for cluster in sorted(clusters, key=lambda each: -each.weight)[:ROWS_SHOWN]
     )
     caption = f"{name} has seen {n_rows:,} rows. Clusters: {len(clusters):,}."
-    return html_table(caption, ("id", "weight", "age", "center", "set apart by"), rows, len(clusters))
+    headings = ("keywords", "example") if is_text else ("center", "set apart by")
+    return html_table(caption, ("id", "weight", "age", *headings), rows, len(clusters))
+
+
+def _words(cluster: Cluster) -> tuple[str, str]:
+    return cluster.template or ", ".join(cluster.keywords), "".join(cluster.texts[:1])[:200]
+
+
+def _numbers(cluster: Cluster) -> tuple[str, str]:
+    center = ", ".join(f"{value:.4g}" for value in cluster.center[:4]) + ", …" * (len(cluster.center) > 4)
+    return center, "; ".join(
+        f"{'feature ' * isinstance(feature, int)}{feature}: {value:.3g} (others {elsewhere:.3g})"
+        for feature, value, elsewhere, _ in cluster.contrasts[:2]
+    )

@@ -24,7 +24,7 @@ class OneRow:
         if (label := self.label.item()) < 0 and (stream.tracker.has_past or len(stream.nursery.places)):
             self.label[:], self.score[:] = stream.look_up(self.rows)
             label = self.label.item()
-        return int(label)
+        return int(stream.catalog.joined(self.label).item() if stream.catalog.notes else label)
 
     def learn(
         self, stream: Stream, row: Floats | Sequence[float], timestamp: float | None, weight: float
@@ -44,6 +44,7 @@ class OneRow:
         if (
             place + 1 == stream.next_refresh()
             or stream.watch
+            or (stream.catalog.notes and stream.catalog.joins())
             or place == len(times)
             or stream.engine.may_issue_id
         ):

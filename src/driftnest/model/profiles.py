@@ -20,6 +20,14 @@ if TYPE_CHECKING:
     from driftnest.model.stream import Stream
 
 N_CONTRASTS = 3
+_OF_A_JOIN: dict[str, Any] = {
+    "n_rows": np.add,
+    "n_visits": np.add,
+    "first_row": min,
+    "first_time": min,
+    "last_row": max,
+    "last_time": max,
+}
 
 
 @dataclass(frozen=True)
@@ -135,7 +143,16 @@ def describe_catalog(
     contrasts = Contrasts(catalog.lives["n_rows"] + 1.0, centers, spreads, names)
     entries, given_names, no_examples = {}, catalog.names(), Examples(centers[:0], ())
     changes = dict(tracker.tracks[["id", "change"]].tolist())
-    for place, values in enumerate(catalog.lives.tolist()):
+    lives = catalog.lives.copy()
+    for cluster, target in catalog.joins().items():
+        if cluster in catalog:
+            own, whole = (lives[lives["id"].searchsorted(each)] for each in (cluster, target))
+            own["merged_into"], whole["merged_into"] = target, -1
+            for name, combine in _OF_A_JOIN.items():
+                whole[name] = combine(whole[name], own[name])
+            if changes.get(cluster, DEATH) < DEATH or cluster in in_use:
+                changes[target] = DEATH - 1
+    for place, values in enumerate(lives.tolist()):
         life = dict(zip(catalog.lives.dtype.names or (), values, strict=True))
         cluster, absorber, _ = life["id"], life.pop("merged_into"), life.pop("heir")
         examples = catalog.examples.get(cluster, no_examples)

@@ -6,6 +6,7 @@ import numpy as np
 from sklearn.exceptions import NotFittedError
 
 from driftnest.kernels.arrays import Floats, Ints
+from driftnest.model.frames import Framed
 from driftnest.model.notebook import clusters_as_html
 from driftnest.model.stream import Stream
 from driftnest.tracking.alerts.alert import Alert
@@ -14,7 +15,7 @@ from driftnest.tracking.events import Cluster, Event, with_profiles
 from driftnest.tracking.summary import MicroClusters, Summary
 
 
-class Results:
+class Results(Framed):
     _stream: Stream
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -109,7 +110,9 @@ class Results:
     def _repr_html_(self) -> str | None:
         if not self.__sklearn_is_fitted__():
             return None
-        return clusters_as_html(repr(self), self.n_rows_seen_, list(self.clusters_.values()))
+        return clusters_as_html(
+            repr(self), self.n_rows_seen_, list(self.clusters_.values()), self._fitted.catalog.names()
+        )
 
     def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
         """scikit-learn's own would show only the parameters."""

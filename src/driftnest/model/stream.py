@@ -135,13 +135,13 @@ class Stream:
 
     def judge(self, rows: Floats, timestamps: Floats | None) -> tuple[Ints, Floats, list[Alert]]:
         """Label rows and watch them, but learn nothing. The alerts count rows from the first one judged."""
-        labels, scores = self.look_up(rows)
+        labels, scores = self.look_up_apart(rows)
         assert self.watch
         self.watch.is_timed = timestamps is not None
         times = self.watch.n_rows + np.arange(float(len(rows))) if timestamps is None else timestamps
         times = np.maximum.accumulate(np.append(self.watch.times[-1:], times))[-len(rows) :]
         return (
-            labels,
+            self.catalog.joined(labels),
             scores,
             raise_alerts(self, self.values_of(rows), times, self.evidence(labels, scores, rows)),
         )
@@ -190,13 +190,16 @@ class Stream:
                 self.engine.predict(self.positions(call.rows), settled.copy(), call.scores)
 
     def name_rows(self, call: Call) -> None:
+        """Show joined clusters under one id. The model keeps them apart, so that a join can be undone."""
+        if self.catalog.notes:
+            call.labels[:] = self.catalog.joined(call.labels)
         if call.names is not None:
             self.catalog.name_rows(call.labels, call.names)
 
     def flush(self) -> None:
         """Close the open window early. The outcome takes the settled labels of its rows."""
         if self.window.n_open:
-            self.outcome.labels = self._refresh(closes=True, is_last=True)
+            self.outcome.labels = self.catalog.joined(self._refresh(closes=True, is_last=True))
         self.outcome.events += self.tracker.announce_owed(self.catalog)
 
     def advance(self, time: float) -> None:
@@ -251,15 +254,28 @@ class Stream:
         return new_ids
 
     def set_notes(self, notes: dict[int, Note]) -> None:
-        self.catalog.notes = {cluster: note for cluster, note in notes.items() if any(note)}
+        self.catalog.notes = {cluster: note for cluster, note in notes.items() if note}
         self.tracker.protected = frozenset(self.catalog.protected())
 
     def look_up(self, rows: Floats) -> tuple[Ints, Floats]:
+        labels, scores = self.look_up_apart(rows)
+        return self.catalog.joined(labels), scores
+
+    def look_up_apart(self, rows: Floats) -> tuple[Ints, Floats]:
         """Rows that fit no current cluster are tried on the past ones, and on those that are only forming."""
         positions, labels, scores = self.positions(rows), np.empty(len(rows), np.int64), np.empty(len(rows))
         self.engine.predict(positions, labels, scores)
         self.strays.look_up(positions, labels, scores)
         return labels, scores
+
+    def likeness(self, rows: Floats) -> dict[int, float]:
+        """Return how like one row each cluster is, from 0 to 1. It halves at a usual cluster's radius."""
+        catalog, gain = self.catalog, self.space.gain**2
+        squares = (catalog.means - self.positions(rows)[0]) ** 2 @ gain
+        radius = np.median(np.maximum(catalog.variances, 0) @ gain) if len(squares) else 0.0
+        return dict(
+            zip(catalog.lives["id"].tolist(), (1 / (1 + squares / max(radius, 1e-12))).tolist(), strict=True)
+        )
 
     def positions(self, rows: Floats) -> Floats:
         return self.geometry.positions(rows)
@@ -346,12 +362,12 @@ class Stream:
         buffer.labels[place] = piece.labels
         for birth in births:
             self._admit(birth, place.start + birth.place - birth.ages)
-        self.name_rows(piece)
         if self.listener:
             self.listener(self.evidence(piece.labels, scores), births)
         elif self.watch and self.engine.is_prompt:
             labels = self.evidence(piece.labels, scores)
             self.outcome.alerts += raise_alerts(self, self.values_of(piece.rows), times, labels, births)
+        self.name_rows(piece)
 
     def _admit(self, birth: Birth, places: Ints) -> None:
         """``places`` are those of its rows in the open window. Some may lie before it."""

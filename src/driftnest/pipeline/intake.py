@@ -21,7 +21,7 @@ from driftnest.kernels.arrays import Flags, Floats, Ints
 from driftnest.model.geometry import METRICS
 from driftnest.pipeline.batch import Batch, Delivery, Position
 from driftnest.pipeline.features import timeline
-from driftnest.pipeline.features.columns import TEXT, TIME, find_column
+from driftnest.pipeline.features.columns import TIME, find_column
 from driftnest.pipeline.features.encoding import Encoding
 from driftnest.pipeline.features.parsing import MISSING, NO_READING, Parsed, cells_of, parse_chunk
 from driftnest.pipeline.features.passthrough import passed_through
@@ -246,23 +246,10 @@ class Intake:
         chosen = slice(None) if kept is None else kept
         return Batch(
             passed_through(chunk, parsed, kept, types, self.as_text),
-            self._features(parsed, len(chunk.table))[chosen],
+            self.encoding.features_of(parsed, len(chunk.table))[chosen],
             None if parsed.times is None else parsed.times[chosen],
             table.filter(kept) if kept is not None and table.num_columns else table,
         )
-
-    def _features(self, parsed: Parsed, n_rows: int) -> Floats:
-        """Leave categories, carried values and rates to `Completion`."""
-        features = np.zeros((n_rows, self.encoding.width))
-        for column, span in self.encoding.spans():
-            if column.kind not in ("category", TEXT):
-                values = parsed.values[column.name]
-                if column.fill is not None and not (column.fills_with_previous or column.is_rate):
-                    values = np.where(np.isnan(values), column.fill, values)
-                features[:, span] = (values if column.is_rate else column.feature_value(values)).reshape(
-                    n_rows, column.width
-                )
-        return features
 
 
 def _message(chunk: Chunk, index: int, column: str | None, reason: str) -> str:

@@ -13,6 +13,7 @@ from driftnest.model.learner import PlainLearner
 from driftnest.plot.axes import axes_or_new
 from driftnest.plot.projection import Projection, measured, plain_axes
 from driftnest.plot.style import color_of, marker_of
+from driftnest.plot.topics import topic_map
 
 _MOST_ROWS = 5000
 _MOST_NAMED = 60
@@ -23,7 +24,10 @@ def cluster_map(model: StreamClusterer, X: Any = None, *, features: Features = N
     """Draw the micro-clusters as rings, and up to 5,000 of the rows ``X`` in their predicted clusters.
 
     ``features`` takes two names or positions. Without them, more than two features are projected.
+    For text, each ring is a topic or a template, beside those that share its words.
     """
+    if "encoder" in model._fitted.settings:
+        return topic_map(model, X, axes_or_new(ax))
     rows = np.empty((0, model.n_features_in_)) if X is None else PlainLearner(model).checked(X)
     rows, ax = rows[:: 1 + len(rows) // (_MOST_ROWS + 1)], axes_or_new(ax)
     labels, (places, rings) = model.predict(rows), _flatten(model, rows, features, ax)

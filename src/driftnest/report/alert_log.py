@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from driftnest.report.examples import shortened
 from driftnest.report.lives import Moment
+from driftnest.report.readings import Readings
 from driftnest.storage.schema.runs import ALERT_LOG, EPISODE
 from driftnest.tracking.alerts.alert import Alert
 
@@ -25,7 +26,10 @@ class Episode:
     moves: list[str]
     features: list[str]
     examples: list[str]
+    usual: list[tuple[int, float | None]]  # The features of its close-up, and their usual levels.
     end: Moment | None = None
+    last_row: int | None = None  # At which it was told to be over.
+    close_up: Readings | None = None
 
 
 @ALERT_LOG.bind
@@ -35,7 +39,14 @@ class AlertLog:
     n_episodes: int = 0
     by_key: dict[str, Attention] = field(default_factory=dict)
 
-    def open(self, alert: Alert, moves: list[str], features: list[str], examples: list[str]) -> None:
+    def open(
+        self,
+        alert: Alert,
+        moves: list[str],
+        features: list[str],
+        examples: list[str],
+        usual: list[tuple[int, float | None]],
+    ) -> None:
         self.n_episodes += 1
         self.episodes[alert.id] = Episode(
             alert.kind,
@@ -48,6 +59,7 @@ class AlertLog:
             [shortened(move, 500) for move in moves],
             list(map(shortened, features)),
             examples,
+            usual,
         )
         if len(self.episodes) > 2 * MOST_EPISODES:
             self.episodes = self.worst()
@@ -61,7 +73,7 @@ class AlertLog:
     def close(self, over: Alert) -> None:
         if episode := self.episodes.get(over.ends or ""):
             episode.end = over.row + (over.n_rows or 0), over.time + (over.duration or 0)
-            episode.cluster = over.cluster
+            episode.cluster, episode.last_row = over.cluster, over.raised_row
         if over.key in self.by_key:
             self.by_key[over.key] = 0.0, *self.by_key[over.key][1:]
 

@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from driftnest.model.estimator import StreamClusterer
 from driftnest.model.profiles import Contrasts
 from driftnest.pipeline.outputs.event_records import Describer
-from driftnest.report.examples import shortened
+from driftnest.report.examples import packed_row, shortened
 from driftnest.report.history import History, about
 from driftnest.report.lives import MOST_GAPS, Card
 from driftnest.report.readings import read_features
@@ -46,6 +47,44 @@ def card_facts(
             else [],
             "drift": _drift(card, read, describer),
             "examples": sorted((row, text) for _, row, text in card.examples),
+        }
+
+
+def catalog_cards(
+    history: History, describer: Describer, model: StreamClusterer, is_shared: bool
+) -> Iterator[dict[str, Any]]:
+    """Some clusters label no row of the output: a short one that showed only later, or another key's."""
+    entries = [each for each in model.catalog_.values() if each.id not in history.cards and each.n_rows]
+    entries = [
+        each
+        for each in entries
+        if each.state != "merged" and (is_shared or each.last_row >= history.first_row)
+    ]
+    for entry in sorted(entries, key=lambda each: -each.last_row)[: history.budget.n_cards]:
+        profile, names = entry.profile, describer.encoding.feature_names()
+        contrasts = tuple(
+            each._replace(feature=names.index(each.feature)) if each.feature in names else each
+            for each in profile.contrasts
+        )
+        rows = (
+            {describer.encoding.features[0].name: row} if isinstance(row, str) else describer.row(row)
+            for row in profile.examples
+        )
+        yield {
+            "id": entry.id,
+            "name": entry.name or "",
+            "muted": entry.muted,
+            "state": entry.state,
+            "mergedInto": None,
+            "nRows": entry.n_rows,
+            "visits": []
+            if is_shared
+            else [((entry.first_row, entry.first_time), (entry.last_row, entry.last_time))],
+            "isUnlabeled": True,
+            "about": about(profile),
+            "traits": _traits(contrasts, describer),
+            "drift": None,
+            "examples": [(None, packed_row(row, describer.encoding)) for row in rows],
         }
 
 

@@ -10,9 +10,10 @@ from driftnest.kernels.arrays import Floats
 from driftnest.model.estimator import StreamClusterer
 from driftnest.pipeline.outputs.event_records import Describer
 from driftnest.plot.projection import Projection, measured, plain_axes
+from driftnest.report.alert_log import Episode
 from driftnest.report.examples import shortened
 from driftnest.report.history import History
-from driftnest.report.readings import read_features
+from driftnest.report.readings import Readings, read_features
 
 _LEVELS, _MOST_READINGS, _QUANTILE = 65_535, 64, 0.005
 
@@ -54,17 +55,41 @@ def readings_data(
     values, n_alerts = readings.values + history.origin[features], Counter(moved)
     ranks = _most_telling(values[0], np.unique(readings.labels, return_inverse=True)[1])
     ranks.sort(key=lambda place: -n_alerts[shortened(describer.names[features[place]] or "")])
-    count = min(max(n_values // (3 * len(readings.labels)), 4), _MOST_READINGS)
+    count = min(max(n_values // (5 * len(readings.labels)), 4), _MOST_READINGS)
+    return _slots(readings, [(place, features[place]) for place in ranks[:count]], history, describer) | {
+        "nColumns": len(features)
+    }
+
+
+def close_up_data(episode: Episode, history: History | None, describer: Describer) -> dict[str, Any] | None:
+    if not (history and episode.close_up):
+        return None
+    named = [(place, feature) for place, (feature, _) in enumerate(episode.usual) if describer.names[feature]]
+    data = _slots(episode.close_up, named, history, describer)
+    for axis, (place, feature) in zip(data["axes"], named, strict=True):
+        axis |= {"usual": episode.usual[place][1], "isShare": describer.names[feature] in describer.shares}
+    return data
+
+
+def _slots(
+    readings: Readings, columns: list[tuple[int, int]], history: History, describer: Describer
+) -> dict[str, Any]:
+    """Readings keep their own values, however far out they lie."""
+    axes = [
+        {
+            "name": _title(feature, describer),
+            "origin": float(history.origin[feature]),
+            "values": base64.b64encode(readings.values[:, :, place].astype("<f4").tobytes()).decode(),
+        }
+        for place, feature in columns
+    ]
+    times = describer.encoding.time_spelling and readings.times.tolist()
     return {
         "firstRow": readings.first_row,
         "stride": readings.stride,
         "labels": readings.labels.tolist(),
-        "times": describer.encoding.time_spelling and readings.times.tolist(),
-        "nColumns": len(features),
-        "axes": [
-            _axis(_title(features[place], describer), values[:, :, place].ravel(), _QUANTILE / 5)
-            for place in ranks[:count]
-        ],
+        "times": times,
+        "axes": axes,
     }
 
 
@@ -79,9 +104,9 @@ def _most_telling(values: Floats, labels: np.ndarray) -> list[int]:
     return np.argsort(-between / np.maximum((deviations**2).sum(axis=0), 1e-300), kind="stable").tolist()
 
 
-def _axis(name: str, values: Floats, quantile: float = _QUANTILE) -> dict[str, Any]:
+def _axis(name: str, values: Floats) -> dict[str, Any]:
     """Spikes are drawn at the edge, so that they do not flatten the rest."""
-    low, high = np.quantile(values, [quantile, 1 - quantile]).tolist()
+    low, high = np.quantile(values, [_QUANTILE, 1 - _QUANTILE]).tolist()
     margin = (high - low) / 2 or np.inf
     low, high = max(float(values.min()), low - margin), min(float(values.max()), high + margin)
     span = high - low or 1.0

@@ -47,24 +47,17 @@ class Sample(NamedTuple):
     values: Any
     labels: Ints
 
-    @staticmethod
-    def choose(labels: Ints, most: int) -> Ints:
-        """Return the places of the latest rows, and of a few of each cluster that those would miss."""
-        if len(labels) <= most:
-            return np.arange(len(labels))
-        codes, n_latest = labels + 1, most - most // 3
-        is_rare = np.bincount(codes[-n_latest:], minlength=codes.max() + 1) < _LEAST_ROWS_OF_A_CLUSTER
-        is_rare[0] = False
-        rare = np.flatnonzero(is_rare[codes[:-n_latest]])[::-1]
-        rare = rare[codes[rare].argsort(kind="stable")]
-        ranks = np.arange(len(rare)) - codes[rare].searchsorted(codes[rare])
-        extra = rare[ranks.argsort(kind="stable")[: min(most // 3, np.sum(ranks < _LEAST_ROWS_OF_A_CLUSTER))]]
-        return np.union1d(extra, np.arange(len(labels) - most + len(extra), len(labels)))
 
-    def followed_by(self, later: "Sample", most: int) -> "Sample":
-        values, labels = (np.concatenate(pair) for pair in zip(self, later, strict=True))
-        chosen = Sample.choose(labels, most)
-        return Sample(values[chosen], labels[chosen])
+def sampled(labels: Ints, ranks: Floats, most: int) -> Ints:
+    """Return the places of the rows of lowest rank, and of a few of each cluster that those would miss."""
+    if len(labels) <= most:
+        return np.arange(len(labels))
+    by_rank = ranks.argsort()
+    by_cluster = by_rank[labels[by_rank].argsort(kind="stable")]
+    turns = np.arange(len(labels)) - labels[by_cluster].searchsorted(labels[by_cluster])
+    is_early = turns < _LEAST_ROWS_OF_A_CLUSTER
+    extra = by_cluster[is_early][turns[is_early].argsort(kind="stable")[: most // 4]]
+    return np.union1d(extra, by_rank[: most - most // 4])
 
 
 @FRAME.bind
@@ -74,6 +67,7 @@ class Frame:
     time: float
     counts: dict[int, int]  # Rows by id.
     rows: Sample
+    ranks: Floats  # Of those rows. They are hashes, so the sample is spread over the whole frame.
     micro: Sample  # As they were at its end.
     weights: Singles  # Of the micro-clusters, as shares of the heaviest.
     links: np.ndarray  # Pairs of micro-clusters, and whether each link joins them.
@@ -83,13 +77,29 @@ class Frame:
     def empty(cls, row: int, n_features: int) -> Self:
         none = Sample(np.empty((0, n_features), np.float32), np.empty(0, np.int64))
         return cls(
-            row, 0.0, {}, none, none, np.empty(0, np.float32), np.empty((0, 3), np.uint16), np.zeros(3)
+            row,
+            0.0,
+            {},
+            none,
+            np.zeros(0),
+            none,
+            np.empty(0, np.float32),
+            np.empty((0, 3), np.uint16),
+            np.zeros(3),
         )
 
     def followed_by(self, later: "Frame", n_rows: int) -> "Frame":
         counts = dict(Counter(self.counts) + Counter(later.counts))
-        rows = self.rows.followed_by(later.rows, n_rows)
-        return replace(later, counts=counts, rows=rows, scores=self.scores + later.scores)
+        joined = replace(later, counts=counts, scores=self.scores + later.scores)
+        joined.add_sample(self.rows, self.ranks, n_rows)
+        return joined
+
+    def add_sample(self, rows: Sample, ranks: Floats, most: int) -> None:
+        values, labels = np.vstack([self.rows.values, rows.values]), np.append(self.rows.labels, rows.labels)
+        ranks = np.append(self.ranks, ranks)
+        chosen = sampled(labels, ranks, most)
+        chosen = chosen[ranks[chosen].argsort()]
+        self.rows, self.ranks = Sample(values[chosen], labels[chosen]), ranks[chosen]
 
 
 def micro_sample(model: StreamClusterer, most: int) -> tuple[Sample, Singles, np.ndarray]:

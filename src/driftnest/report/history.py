@@ -8,12 +8,14 @@ import numpy as np
 from driftnest.kernels.arrays import Floats, Ints, Singles
 from driftnest.model.estimator import StreamClusterer
 from driftnest.report.examples import shortened
-from driftnest.report.frames import Budget, Frame, Sample, micro_sample
-from driftnest.report.lives import Card, example_ranks
-from driftnest.report.readings import Readings
+from driftnest.report.frames import Budget, Frame, Sample, micro_sample, sampled
+from driftnest.report.lives import Card, Moment, row_hashes
+from driftnest.report.readings import Readings, RecentRows
 from driftnest.storage.schema.runs import HISTORY
 from driftnest.tracking.catalog import Profile
 from driftnest.tracking.events import Cluster, Event
+
+_MOST_PAUSES = 100
 
 
 @HISTORY.bind
@@ -29,6 +31,8 @@ class History:
     events: list[Event] = field(default_factory=list)
     n_events: int = 0
     readings: Readings | None = None
+    pauses: list[tuple[Moment, Moment]] = field(default_factory=list)  # The longest between two rows.
+    recent: RecentRows | None = None  # For the close-up of the next alert.
 
     @classmethod
     def start(cls, budget: Budget, origin: Floats, first_row: int, first_time: float) -> Self:
@@ -40,7 +44,9 @@ class History:
         """``read`` are the features of the readings. Return each new example's card and place."""
         frame, first_row, counts = self.open, self.open.stop, np.bincount(codes := labels - labels.min())
         order = codes.astype(np.min_scalar_type(len(counts))).argsort(kind="stable")
-        ranks, newcomers = example_ranks(scores, first_row), []
+        hashes, newcomers = row_hashes(first_row, len(labels)), []
+        ranks = hashes * (0.05 + scores) ** 2  # Typical rows rank low, and are spread over a cluster's life.
+        self._note_pauses(first_row, times)
         for places in np.split(order, counts[counts > 0].cumsum()[:-1]):
             cluster = int(labels[places[0]])
             frame.counts[cluster] = frame.counts.get(cluster, 0) + len(places)
@@ -52,13 +58,14 @@ class History:
             card = self.cards[cluster]
             card.add(rows, places, first_row, times)
             newcomers += [(card, place) for place in card.offer(ranks, places, first_row)]
-        chosen = Sample.choose(labels, self.budget.n_rows)
-        latest = Sample(_relative(rows[chosen], self.origin), labels[chosen])
-        frame.rows = frame.rows.followed_by(latest, self.budget.n_rows)
+        chosen = sampled(labels, hashes, self.budget.n_rows)
+        frame.add_sample(
+            Sample(relative(rows[chosen], self.origin), labels[chosen]), hashes[chosen], self.budget.n_rows
+        )
         frame.stop, frame.time = first_row + len(labels), float(times[-1])
         if read:
             self.readings = self.readings or Readings.start(first_row, len(read))
-            values = _relative(rows if len(read) == rows.shape[1] else rows[:, read], self.origin[read])
+            values = relative(rows if len(read) == rows.shape[1] else rows[:, read], self.origin[read])
             self.readings.add(values, labels, times, self.budget.n_slots)
         if len(self.cards) > 4 * self.budget.n_cards:
             self._forget_smallest()
@@ -99,7 +106,7 @@ class History:
             return
         if model and self.budget.n_micro_clusters:
             micro, self.open.weights, self.open.links = micro_sample(model, self.budget.n_micro_clusters)
-            self.open.micro = micro._replace(values=_relative(micro.values, self.origin))
+            self.open.micro = micro._replace(values=relative(micro.values, self.origin))
         self.frames.append(self.open)
         self.open = Frame.empty(self.open.stop, len(self.origin))
 
@@ -108,6 +115,19 @@ class History:
         odd = len(self.frames) % 2
         pairs = zip(self.frames[odd::2], self.frames[odd + 1 :: 2], strict=True)
         self.frames[odd:] = [early.followed_by(late, self.budget.n_rows) for early, late in pairs]
+
+    def _note_pauses(self, first_row: int, times: Floats) -> None:
+        last = self.open.time if self.open.counts else self.frames[-1].time if self.frames else times[0]
+        before = np.append(last, times[:-1])
+        least = (
+            min(end[1] - start[1] for start, end in self.pauses) if len(self.pauses) == _MOST_PAUSES else 0
+        )
+        long = np.flatnonzero(times - before > least)
+        for place in long[(before - times)[long].argsort(kind="stable")[:_MOST_PAUSES]].tolist():
+            self.pauses.append(
+                ((first_row + place - 1, float(before[place])), (first_row + place, float(times[place])))
+            )
+        self.pauses = sorted(self.pauses, key=lambda ends: (ends[0][1] - ends[1][1], ends))[:_MOST_PAUSES]
 
     def _size_of(self, cluster: int) -> int:
         return self.cards[cluster].n_rows if cluster in self.cards else 0
@@ -127,5 +147,5 @@ def about(profile: Profile | Cluster) -> str:
     return shortened(profile.template or ", ".join(profile.keywords), 500)
 
 
-def _relative(values: Floats, origin: Floats) -> Singles:
+def relative(values: Floats, origin: Floats) -> Singles:
     return np.clip(values - origin, -1e38, 1e38).astype(np.float32)

@@ -69,13 +69,12 @@ class Card:
         return list(zip(ends[::2], ends[1::2], strict=True))
 
 
-def example_ranks(scores: Floats, first_row: int) -> Floats:
-    """Typical rows rank low. A hash of the row's number spreads them over the cluster's life."""
-    hashes = np.arange(first_row + 1, first_row + 1 + len(scores), dtype=np.uint64)
+def row_hashes(first_row: int, n_rows: int) -> Floats:
+    hashes = np.arange(first_row + 1, first_row + 1 + n_rows, dtype=np.uint64)
     for _ in range(2):
         hashes *= np.uint64(0x9E3779B97F4A7C15)
         hashes ^= hashes >> np.uint64(31)
-    return hashes / 2.0**64 * (0.05 + scores) ** 2
+    return hashes / 2.0**64
 
 
 def _length(gap: tuple[Moment, Moment]) -> int:

@@ -3,6 +3,7 @@
 Text from the input reaches the page only through Jinja's escaping, and its scripts only ever set it as text.
 """
 
+import base64
 from collections.abc import Iterator
 from functools import cache
 from importlib.resources import files
@@ -20,11 +21,13 @@ from driftnest.report.history import History
 from driftnest.report.views import page_data
 
 MOST_DATA_BYTES = 14_000_000  # With the chart library, the page stays under 20 MB.
+_ROWS_FOR_ALERTS = 200
 _EXAMPLE_SIZES = (3, MOST_CHARACTERS), (3, 600), (1, 600), (1, 100), (0, 0)  # Rows, and characters in each.
 
 
 def render(
     title: str,
+    fingerprint: int,
     histories: dict[str | None, History],
     log: AlertLog,
     labeler: Labeler,
@@ -32,6 +35,7 @@ def render(
     is_running: bool,
 ) -> str:
     learner, data = labeler.learner, page_data(histories, log, labeler, totals)
+    data["fingerprint"] = fingerprint
     data["looks"] = {
         "colors": style.COLORS,
         "darkColors": style.DARK_COLORS,
@@ -45,8 +49,9 @@ def render(
         title=title,
         algorithm=type(learner.template).__name__,
         totals=totals,
-        n_alerts=log.n_episodes if learner.template.alerts else None,
-        n_keys=len(learner.models()) if learner.is_keyed else None,
+        n_alerts=log.n_episodes,
+        is_short=max((each.open.stop for each in histories.values()), default=0) < _ROWS_FOR_ALERTS,
+        n_keys=len(learner.keys()) if learner.has_keys else None,
         is_running=is_running,
         data=text if histories else None,
     )
@@ -88,4 +93,9 @@ def _template() -> jinja2.Template:
         lstrip_blocks=True,
     )
     environment.globals["asset"] = lambda package, path: files(package).joinpath(path).read_text("utf-8")
+    scripts = (each for each in (files("driftnest.report") / "assets").iterdir() if each.name.endswith(".js"))
+    environment.globals["modules"] = {  # So that one file holds them, and they can import each other.
+        f"report/{each.name}": "data:text/javascript;base64," + base64.b64encode(each.read_bytes()).decode()
+        for each in scripts
+    }
     return environment.get_template("page.html")

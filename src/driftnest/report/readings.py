@@ -1,17 +1,24 @@
 """The columns of numbers along a whole stream, in a bounded number of slots of equally many rows."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from driftnest.kernels.arrays import Floats, Ints, Singles
 from driftnest.pipeline.features.encoding import Encoding
-from driftnest.storage.schema.runs import READINGS
+from driftnest.storage.schema.runs import READINGS, RECENT_ROWS
 
 
 def read_features(encoding: Encoding) -> list[int]:
     return [span.start for column, span in encoding.spans() if column.kind == "number"]
+
+
+@RECENT_ROWS.bind
+class RecentRows(NamedTuple):
+    values: Singles
+    labels: Ints
+    times: Floats
 
 
 @READINGS.bind

@@ -3,6 +3,7 @@
 import contextlib
 import copy
 import time
+import zlib
 from collections import defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -19,7 +20,8 @@ from driftnest.pipeline.features.encoding import Encoding
 from driftnest.pipeline.labeler import Labeler
 from driftnest.pipeline.observer import Observer
 from driftnest.pipeline.outputs.totals import Totals
-from driftnest.report.alert_log import AlertLog
+from driftnest.report.alert_log import AlertLog, Episode
+from driftnest.report.close_ups import follow_episodes
 from driftnest.report.examples import packed_row, packed_rows
 from driftnest.report.frames import DETAILED_KEYS, MOST_KEYS, Budget, keys_shown
 from driftnest.report.history import History
@@ -44,6 +46,7 @@ class Recording:
     scored: Floats = field(default_factory=lambda: np.zeros(3))  # The totals that frames already hold.
     histories: dict[str | None, History] = field(default_factory=dict)
     alerts: AlertLog = field(default_factory=AlertLog)
+    fingerprint: int = 0  # Of the first row, so that names typed for other data stay with that.
 
 
 class Recorder(Observer):
@@ -65,15 +68,34 @@ class Recorder(Observer):
             return self.recording.alerts.close(alert)
         moved = sorted(record["contrasts"] + record["swings"], key=lambda each: -each["strength"])
         examples = [packed_row(row, self.encoding) for row in record["examples"]]
-        return self.recording.alerts.open(alert, moves, [each["feature"] for each in moved], examples)
+        names, levels = (
+            self.encoding.feature_names(),
+            {each.feature: each.elsewhere for each in alert.contrasts},
+        )
+        shown = sorted(alert.contrasts + alert.swings, key=lambda each: -each.strength)
+        usual = {
+            each.feature if isinstance(each.feature, int) else names.index(each.feature): levels.get(
+                each.feature
+            )
+            for each in shown
+        }
+        return self.recording.alerts.open(
+            alert, moves, [each["feature"] for each in moved], examples, list(usual.items())[:2]
+        )
 
     def observe(self, labeled: Labeled, labeler: Labeler) -> None:
         recording, scored, events = self.recording, self._scored(), defaultdict(list)
         for event in labeled.events:
             events[event.key].append(event)
-        groups, newcomers = self._groups(labeled, labeler), []
+        groups, newcomers, episodes = self._groups(labeled, labeler), [], defaultdict(list)
+        for episode in recording.alerts.episodes.values():
+            episodes[episode.key].append(episode)
+        if groups and not recording.fingerprint:
+            recording.fingerprint = zlib.crc32(
+                repr(labeled.batch.table[:1].to_pydict()).encode(errors="replace")
+            )
         for key, places in groups.items():
-            newcomers += self._record(key, labeled, places, labeler, events[key])
+            newcomers += self._record(key, labeled, places, labeler, events[key], episodes[key])
         self._fill_in(newcomers, labeled)
         for episode in recording.alerts.episodes.values():
             if episode.key in groups and (
@@ -107,7 +129,7 @@ class Recorder(Observer):
         """Return the places of each key that is followed. One with an alert takes a calmer key's place."""
         if not (n_rows := len(labeled.labels)):
             return {}
-        if not labeler.learner.is_keyed:
+        if not labeler.learner.has_keys:
             return {None: np.arange(n_rows)}
         histories, attention = self.recording.histories, self.recording.alerts.attention
         groups = places_by_key(labeled.batch.extras["keys"], n_rows)
@@ -125,11 +147,20 @@ class Recorder(Observer):
         return {key: places for key, places in groups.items() if key in followed}
 
     def _record(
-        self, key: str | None, labeled: Labeled, places: Ints, labeler: Labeler, events: list[Event]
+        self,
+        key: str | None,
+        labeled: Labeled,
+        places: Ints,
+        labeler: Labeler,
+        events: list[Event],
+        episodes: list[Episode],
     ) -> list[Newcomer]:
-        batch, histories, model = labeled.batch, self.recording.histories, labeler.learner.models().get(key)
+        batch, histories, model = labeled.batch, self.recording.histories, labeler.learner.model_of(key)
         stop = histories[key].open.stop if key in histories else 0
-        start = labeler.learner.n_rows_of(key) - len(places) if model and labeler.mode != "predict" else stop
+        is_counted = model and (
+            labeler.mode != "predict" or labeler.learner.has_keys != labeler.learner.is_keyed
+        )
+        start = labeler.learner.n_rows_of(key) - len(places) if is_counted else stop
         is_fresh = (
             key not in histories or start != stop
         )  # A key that expires starts afresh, and so does this.
@@ -145,6 +176,7 @@ class Recorder(Observer):
         if is_fresh:
             histories[key] = History.start(self._budget(key), rows[0], start, float(times[0]))
         found = histories[key].add_rows(rows, labeled.labels[own], labeled.scores[own], times, self.read)
+        follow_episodes(histories[key], episodes, rows, labeled.labels[own], times)
         return [(card, start + place, int(places[place])) for card, place in found]
 
     def _budget(self, key: str | None) -> Budget:
@@ -163,14 +195,14 @@ class Recorder(Observer):
             card.examples = [(rank, own, text if own == row else old) for rank, own, old in card.examples]
 
     def _close_frames(self, labeler: Labeler) -> None:
-        recording, models = self.recording, labeler.learner.models()
+        recording, learner = self.recording, labeler.learner
         for key, history in recording.histories.items():
-            history.close_frame(models.get(key))
+            history.close_frame(learner.model_of(key))
             if len(history.frames) >= history.budget.n_frames:
                 history.halve()
         recording.n_rows, recording.n_strides = 0, recording.n_strides + 1
         is_full = recording.n_strides >= min(each.budget.n_frames for each in recording.histories.values())
-        if is_full or recording.stride < _ROWS_FOR_A_KEY * len(models) * labeler.learner.is_keyed:
+        if is_full or recording.stride < _ROWS_FOR_A_KEY * len(learner.keys()) * learner.has_keys:
             recording.stride, recording.n_strides = 2 * recording.stride, recording.n_strides // 2
 
     def _write(self, labeler: Labeler, is_running: bool) -> None:
@@ -179,7 +211,15 @@ class Recorder(Observer):
         histories = {
             key: _up_to_date(history, key, labeler) for key, history in self.recording.histories.items()
         }
-        page = render(self.title, histories, self.recording.alerts, labeler, self.totals, is_running)
+        page = render(
+            self.title,
+            self.recording.fingerprint,
+            histories,
+            self.recording.alerts,
+            labeler,
+            self.totals,
+            is_running,
+        )
         with atomic_write(self.path) as file:
             file.write(page.encode(errors="replace"))
         self._has_news = False
@@ -189,7 +229,7 @@ def _up_to_date(history: History, key: str | None, labeler: Labeler) -> History:
     """Return a copy whose last frame ends now. When the page is written never changes the history."""
     history = copy.copy(history)
     history.frames, history.open = list(history.frames), copy.copy(history.open)
-    history.close_frame(labeler.learner.models().get(key))
+    history.close_frame(labeler.learner.model_of(key))
     return history
 
 

@@ -11,8 +11,8 @@ from driftnest.pipeline.features.columns import TEXT
 from driftnest.pipeline.labeler import Labeler
 from driftnest.pipeline.outputs.totals import Totals
 from driftnest.report.alert_log import MOST_LISTED_KEYS, AlertLog, Episode
-from driftnest.report.cards import card_facts
-from driftnest.report.charts import map_data, readings_data
+from driftnest.report.cards import card_facts, catalog_cards
+from driftnest.report.charts import close_up_data, map_data, readings_data
 from driftnest.report.examples import shortened
 from driftnest.report.frames import PAGE_VALUES
 from driftnest.report.history import History
@@ -23,8 +23,8 @@ MOST_NOTES = 20_000
 def page_data(
     histories: dict[str | None, History], log: AlertLog, labeler: Labeler, totals: Totals
 ) -> dict[str, Any]:
-    episodes, moved = list(log.worst().values()), defaultdict[str | None, list[str]](list)
-    for episode in episodes:
+    episodes, moved = log.worst(), defaultdict[str | None, list[str]](list)
+    for episode in episodes.values():
         moved[episode.key] += episode.features[:2]
     views = {
         key: _view(key, histories[key], moved[key], labeler, PAGE_VALUES // len(histories))
@@ -37,9 +37,17 @@ def page_data(
     notes = _notes(labeler.learner)
     return {
         "views": list(views.values()),
-        "alerts": [_alert(episode) for episode in episodes],
+        "alerts": [
+            _alert(episode)
+            | {
+                "id": name,
+                "closeUp": close_up_data(episode, histories.get(episode.key), labeler.describer(episode.key)),
+            }
+            for name, episode in episodes.items()
+        ],
+        "hasOwnIds": labeler.learner.is_keyed,
         "nAlerts": log.n_episodes,
-        "keys": _keys(histories, log, labeler.learner) if labeler.learner.is_keyed else None,
+        "keys": _keys(histories, log, labeler.learner) if labeler.learner.has_keys else None,
         "notes": notes if len(notes) <= MOST_NOTES else None,
         "spelling": labeler.encoding.time_spelling,
         "textColumn": (text := labeler.encoding.with_role(TEXT)) and text.name,
@@ -49,8 +57,10 @@ def page_data(
 def _view(
     key: str | None, history: History, moved: list[str], labeler: Labeler, n_values: int
 ) -> dict[str, Any]:
-    model, describer, frames = labeler.learner.models().get(key), labeler.describer(key), history.frames
+    model, describer, frames = labeler.learner.model_of(key), labeler.describer(key), history.frames
     cards = list(card_facts(history, describer, model.catalog_ if model else {}))
+    if model:
+        cards += catalog_cards(history, describer, model, key is not None and not labeler.learner.is_keyed)
     scores = [
         (frame.scores[:2] / frame.scores[2]).round(3).tolist() if frame.scores[2] else None
         for frame in frames
@@ -60,6 +70,7 @@ def _view(
         "key": key,
         "edges": [history.first_row, *(frame.stop for frame in frames)],
         "times": [history.first_time, *(frame.time for frame in frames)],
+        "pauses": history.pauses if labeler.encoding.time_spelling else [],
         "ids": [card["id"] for card in cards],
         "cards": cards,
         "counts": [[frame.counts.get(card["id"], 0) for frame in frames] for card in cards],
@@ -96,38 +107,36 @@ def _alert(episode: Episode) -> dict[str, Any]:
 
 def _keys(histories: dict[str | None, History], log: AlertLog, learner: Learner) -> list[dict[str, Any]]:
     """List first the keys with an open alert, then by their worst alert, and then by size."""
-    models = learner.models()
+    models, keys = learner.models(), learner.keys()
 
     def n_rows(key: str) -> int:
-        return (
-            histories[key].open.stop if key in histories else learner.n_rows_of(key) if key in models else 0
-        )
+        return histories[key].open.stop if key in histories else learner.n_rows_of(key) if key in keys else 0
 
     def line(key: str) -> dict[str, Any]:
-        stream = models[key]._stream if key in models else None
+        stream, own = models[key]._stream if key in models else None, histories.get(key)
         return dict(zip(("open", "worst", "nAlerts"), log.attention(key), strict=True)) | {
             "key": key if key in histories else shortened(key),
             "nRows": n_rows(key),
-            "nClusters": stream and len(stream.tracker.living),
-            "lastTime": stream and stream.clock.last_row_time,
+            "nClusters": len(stream.tracker.living) if stream else len(own.cards) if own else None,
+            "lastTime": stream.clock.last_row_time if stream else own and own.frames[-1].time,
         }
 
-    known: Any = dict.fromkeys([*histories, *log.by_key, *models])
+    known: Any = dict.fromkeys([*histories, *log.by_key, *keys])
     listed = heapq.nlargest(
         MOST_LISTED_KEYS, known, lambda key: (log.attention(key), key in histories, n_rows(key))
     )
     return list(map(line, listed))
 
 
-def _notes(learner: Learner) -> list[tuple[str | None, int, str, bool]]:
+def _notes(learner: Learner) -> list[tuple[Any, ...]]:
     """The page's names file must keep the names of clusters that it does not show."""
     known = {key: dict(own) for key, own in (learner.notes or {}).items()}
     for key, model in learner.grown_models().items():
         if own := model._stream.catalog.notes:
             known.setdefault(key, {}).update(own)
     return [
-        (key, cluster, note.name or "", note.muted)
+        (key, cluster, note.name or "", note.muted, note.same_as, " | ".join(note.quiet))
         for key, own in known.items()
         for cluster, note in own.items()
-        if any(note)
+        if note
     ]

@@ -38,6 +38,8 @@ def from_format_2(document: Document) -> Document:
             if state and "n_lost" in state:
                 state["open"] = []
         for _, state in content["observers"]:
+            if state and "histories" in state:
+                _recording(state)
             for _, episode in (state or {}).get("alerts", {}).get("episodes", ()):
                 label, episode["cause"] = (
                     episode.pop("label"),
@@ -60,6 +62,16 @@ def from_format_2(document: Document) -> Document:
     return Document(3, document.subject, content)
 
 
+def _recording(state: dict[str, Any]) -> None:
+    state["fingerprint"] = 0
+    for _, episode in state["alerts"]["episodes"]:
+        episode |= {"usual": [], "last_row": 0 if episode["end"] else None, "close_up": None}
+    for _, history in state["histories"]:
+        history |= {"pauses": [], "recent": None}
+        for frame in history["open"], *history["frames"]:
+            frame["ranks"] = np.random.default_rng(frame["stop"]).random(len(frame["rows"]["labels"]))
+
+
 def _add_causes(alerts: Any) -> None:
     for alert in filter(None, alerts):
         alert |= {"cause": "state", "ratio": None}
@@ -68,6 +80,8 @@ def _add_causes(alerts: Any) -> None:
 def _stream(stream: dict[str, Any]) -> None:
     engine, window, old = stream["engine"], stream["window"], stream["watch"]
     labels = np.roll(window["buffer"]["labels"], -window["n_open"])[::-1][: window["n_held"]]  # Latest first.
+    for _, note in stream["catalog"]["notes"]:
+        note |= {"same_as": None, "quiet": []}
     is_prompt = "blur" in engine or "texts" in engine
     if "blur" in engine:
         is_by_order, _ = engine.pop("by_order"), engine.pop("doubts")

@@ -1,18 +1,25 @@
 """Every id that a model remembers, described over its whole life, with what users have said of it."""
 
+import re
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple, Self
+from typing import Any, Literal, NamedTuple, Self, get_args
 
 import numpy as np
 
 from driftnest.kernels.arrays import Floats, Ints, Records
 from driftnest.storage.schema.tracking import CATALOG, EXAMPLES, NOTE
+from driftnest.tracking.alerts.alert import Alert, Cause
 from driftnest.tracking.events import Contrast
 from driftnest.tracking.footprints import is_among
 from driftnest.tracking.lives import LIFE
 
 MAX_ENTRIES = 1000  # Current, named and muted clusters do not count.
 MAX_NAME_LENGTH = 200
+QUIET = re.compile(
+    rf"(?i)(?P<cause>{'|'.join(get_args(Cause))})"
+    r"( of (?P<feature>.+?))?( up to (?P<severity>[01]([.,]\d+)?))?"
+)
+_WORSE = 0.05  # In severity. That is about twice the size.
 _MOST_VALUES = 2_000_000  # Wide rows get fewer entries.
 
 
@@ -46,7 +53,7 @@ class CatalogEntry:
     ----------
     id : The cluster's id.
     state : "active", "dormant" or "merged".
-    merged_into : The id that it merged into, or None.
+    merged_into : The id that it merged into, or that it was said to be the same as. Otherwise None.
     name, muted : As given to `annotate`. An unnamed cluster takes the name of one that merged into it.
     first_row, last_row, first_time, last_time : Where it was first and last seen.
     n_rows : How many rows it has labeled.
@@ -72,6 +79,36 @@ class CatalogEntry:
 class Note(NamedTuple):
     name: str | None = None
     muted: bool = False
+    same_as: int | None = None
+    quiet: tuple[str, ...] = ()  # Kinds of false alert, each as `QUIET` reads it.
+
+    def __bool__(self) -> bool:
+        return self != Note()
+
+    def silences(self, alert: Alert) -> bool:
+        rules = filter(None, map(QUIET.fullmatch, self.quiet))
+        moved = [str(each.feature).casefold() for each in alert.contrasts[:1]]
+        return self.muted or any(
+            rule["cause"].lower() == alert.cause
+            and (not rule["feature"] or rule["feature"].casefold() in moved)
+            and alert.severity <= float((rule["severity"] or "1").replace(",", "."))
+            for rule in rules
+        )
+
+
+def like_of(alert: Alert) -> str:
+    """Return the rule that silences alerts like this one, unless they are clearly worse."""
+    feature = f" of {alert.contrasts[0].feature}" if alert.contrasts and alert.cause != "state" else ""
+    return f"{alert.cause}{feature} up to {min(alert.severity + _WORSE, 1):.2f}"
+
+
+def followed(cluster: int, notes: dict[int, Note]) -> int | None:
+    """Return the end of a chain of `same_as`, or None if it runs in a circle."""
+    for _ in range(len(notes) + 1):
+        if (target := notes.get(cluster, Note()).same_as) is None:
+            return cluster
+        cluster = target
+    return None
 
 
 @EXAMPLES.bind
@@ -150,11 +187,36 @@ class Catalog:
     def names(self) -> dict[int, str]:
         """An unnamed cluster takes the name of the lowest id that merged into it. Muting stays behind."""
         names = {cluster: note.name for cluster, note in sorted(self.notes.items()) if note.name}
-        heirs = dict(self.lives[["id", "heir"]].tolist()) if names else {}
+        heirs = dict(self.lives[["id", "heir"]].tolist()) | self.joins() if names else {}
         for cluster, name in list(names.items()):
             while (cluster := heirs.get(cluster, -1)) >= 0 and cluster not in names:
                 names[cluster] = name
         return names
+
+    def joins(self) -> dict[int, int]:
+        """Return the id under which each cluster is shown, for those that users have joined to another."""
+        joins, merges = {}, dict[int, int]()
+        for cluster in (cluster for cluster, note in self.notes.items() if note.same_as is not None):
+            merges = merges or dict(self.lives[["id", "merged_into"]].tolist())
+            target = followed(cluster, self.notes)
+            if (
+                target is not None
+                and (heir := merges.get(target, -1)) >= 0
+                and followed(heir, self.notes) != target
+            ):
+                target = followed(heir, self.notes)
+            if target is not None and target in merges:
+                joins[cluster] = target
+        return joins
+
+    def joined(self, labels: Ints) -> Ints:
+        shown = labels
+        for cluster, target in self.joins().items() if self.notes else ():
+            shown = np.where(labels == cluster, target, shown)
+        return shown
+
+    def silences(self, alert: Alert) -> bool:
+        return self.notes.get(alert.cluster, Note()).silences(alert)
 
     def name_rows(self, labels: Ints, names: Any) -> None:
         """Write each label's name, or None, into an array of objects."""
@@ -162,7 +224,7 @@ class Catalog:
         names[:] = np.array([known.get(cluster) for cluster in ids.tolist()], object)[places]
 
     def protected(self) -> set[int]:
-        return self.notes.keys() | self.names().keys()
+        return {*self.notes, *self.names(), *self.joins().values()} - {-1}
 
     def _keep(self, places: Ints) -> None:
         self.lives, self.means, self.variances = (

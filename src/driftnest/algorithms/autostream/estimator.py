@@ -52,6 +52,7 @@ class AutoStream(StreamClusterer):
     5
     """
 
+    _plans_frames = True
     _rules: ClassVar[Rules] = Rules()
     _regime_rules: ClassVar[RegimeRules] = RegimeRules()
 

@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from driftnest.algorithms.topics.terms import terms_of
 from driftnest.kernels.arrays import Flags, Floats, Ints
 from driftnest.model.engine import Engine, Refresh
 from driftnest.storage.schema.topics import ABOUT
@@ -78,6 +79,12 @@ class TextEngine(Engine):
     def words_about(self, cluster: int) -> str:
         about = self.about.get(cluster, About())
         return about.template or ", ".join(about.keywords[:5])
+
+    def likeness(self, pairs: np.ndarray) -> dict[int, float]:
+        """Return how like one text each cluster is. Here that is their share of common words."""
+        own = terms_of(pairs[0, 0]).keys()
+        words = {cluster: terms_of(self.words_about(cluster)).keys() for cluster in self.about}
+        return {cluster: len(own & each) / max(len(own | each), 1) for cluster, each in words.items()}
 
     def are_alike(self, contents: list[Any], others: list[Any]) -> Flags:
         return np.zeros((len(contents), len(others)), bool)

@@ -15,6 +15,7 @@ from driftnest.algorithms.topics.topics import Topics
 from driftnest.errors import InputError
 from driftnest.kernels.arrays import Floats
 from driftnest.model.estimator import StreamClusterer
+from driftnest.model.frames import frames, is_frame
 from driftnest.model.parameters import (
     Allowed,
     between,
@@ -118,12 +119,13 @@ class TopicStream(StreamClusterer):
             )
         return lambda texts: encoder([self.prompt + text for text in texts])
 
-    def _check_rows(self, stream: Stream, X: Any) -> Floats:
+    def _check_rows(self, stream: Stream, X: Any, learns: bool = False) -> Floats:
         assert isinstance(stream, TextStream)
+        X = frames().texts(X, stream.metadata) if "columns" in stream.metadata and is_frame(X) else X
         stream.engine.checked_width(rows := self._as_rows(X)[0])
         return rows
 
-    def _start(self, rows: Floats, names: Names, timed: bool) -> Stream:
+    def _start(self, rows: Floats, names: Names, timed: bool, planned: Any = None) -> Stream:
         if self.scale or self.feature_weights or len(self.unscaled_features) or self.metric == "haversine":
             raise InputError("Texts have no features, so a scale, a metric and weights do not apply to them.")
         return super()._start(np.empty((0, 1)), names, timed)

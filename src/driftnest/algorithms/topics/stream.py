@@ -64,6 +64,9 @@ class TextStream(Stream):
     def size_of(self, cluster: int, share: float, strengths: Floats) -> float:
         return self.engine.size_of(cluster, share)
 
+    def likeness(self, rows: Floats) -> dict[int, float]:
+        return self.engine.likeness(rows)
+
     def words_about(self, cluster: int) -> str:
         return self.engine.words_about(cluster)[:SHOWN_CHARACTERS]
 

@@ -130,6 +130,13 @@ class Topics(TextEngine):
             labels[part] = np.where(best >= least, ids[cosines.argmax(axis=1)], -1)
             scores[part] = np.interp(best, [0, least, 1], [1, 0.5, 0])
 
+    def likeness(self, pairs: np.ndarray) -> dict[int, float]:
+        units, ids = self.index
+        cosines = (
+            self.memory.likeness.products(self.memory.matrix([pairs[0, 1]]), units)[0] if len(ids) else ids
+        )
+        return dict(zip(ids.tolist(), cosines.clip(0, 1).tolist(), strict=True))
+
     def strange_score(self) -> float:
         least, fit = (
             share * self.memory.level**0.5 for share in (self.rules.keep, max(self.rules.join, _STRANGE))

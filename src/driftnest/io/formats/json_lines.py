@@ -16,7 +16,7 @@ from driftnest.io.text import display_name, flaw_of
 
 MAX_DEPTH = 100
 _SAMPLE_ROWS = 1000
-_OF_EVENTS = {"event_type", "id.orig_h", "_path"}  # Suricata's and Zeek's, whose other types may come late.
+_OF_FLOWS = {"event_type", "id.orig_h", "_path"}  # Suricata's and Zeek's, whose other types may come late.
 
 
 class _Numeral(str):
@@ -69,7 +69,7 @@ class JsonRows:
                 self._match_fields(record, known, chunk.new_fields, index)
         columns = [[record.get(name) for record in records] for name in self.names]
         if self.typed is None and lines:
-            self.is_sparse = _are_events([record for record in records[:_SAMPLE_ROWS] if record])
+            self.is_sparse = _are_flows([record for record in records[:_SAMPLE_ROWS] if record])
             sampled = zip(self.names, columns, strict=True)
             self.typed = frozenset(name for name, cells in sampled if str in map(type, cells[:_SAMPLE_ROWS]))
         chunk.table = pa.table(list(map(_column, columns)), names=clean_names(self.names, self.source))
@@ -138,12 +138,12 @@ def _check_depth(value: Any) -> None:
         raise RecursionError
 
 
-def _are_events(records: list[dict[str, Any]]) -> bool:
+def _are_flows(records: list[dict[str, Any]]) -> bool:
     """Tell whether rows differ in their fields by design, and not because a few lack a value."""
     shapes = Counter(frozenset(name.strip().casefold() for name in record) for record in records)
     usual = shapes.most_common(1)[0][1] if shapes else 0
     return (
-        any(shape & _OF_EVENTS for shape in shapes)
+        any(shape & _OF_FLOWS for shape in shapes)
         or len(records) - usual >= min(max(len(records) / 10, 3), len(records) / 3) > 0
     )
 

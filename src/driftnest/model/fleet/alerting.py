@@ -7,7 +7,6 @@ from driftnest.model import detecting
 from driftnest.model.alerting import contrasts_of, distances_from
 from driftnest.model.stream import Stream
 from driftnest.tracking.alerts.alert import Alert, AlertKind, Cause, alert_id, severity, worded
-from driftnest.tracking.catalog import Note
 from driftnest.tracking.events import Contrast
 from driftnest.tracking.fleet.episodes import INCIDENT, OF_SPIKE, OF_STATE, OPEN, STATE
 from driftnest.tracking.fleet.members import Members
@@ -28,7 +27,7 @@ def alert_of(
     if slot[1] == STATE and (spike := opened.get((key, INCIDENT))) and spike.cause == "spike":
         opened[slot] = opened.pop((key, INCIDENT))  # It was the start of this.
         return None
-    if turn["is_quiet"] or not stream.settings["alerts"] or stream.catalog.notes.get(cluster, Note()).muted:
+    if turn["is_quiet"] or not stream.settings["alerts"]:
         return None
     kind: AlertKind = "back" if turn["is_back"] else "new"
     start, raised = int(turn["start"]), int(turn["raised"])
@@ -69,7 +68,9 @@ def alert_of(
             cause=_CAUSES[turn["cause"]],
         )
     )
-    return opened[slot]
+    if stream.catalog.silences(opened[slot]):
+        del opened[slot]
+    return opened.get(slot)
 
 
 def _of_state(

@@ -65,9 +65,9 @@ class Driver:
                 stream.listener = hear
                 self._learn(piece._replace(rows=rows), own)
             else:
-                piece.labels[:], piece.scores_or_scratch()[:] = stream.look_up(rows)
-                stream.name_rows(piece)
+                piece.labels[:], piece.scores_or_scratch()[:] = stream.look_up_apart(rows)
                 hear(stream.evidence(piece.labels, piece.scores, rows), ())
+                stream.name_rows(piece)
             start += len(own)
             if len(own) == room and not (learns and stream.window.n_open):
                 members.fade(size, stream.catalog.lives["id"])
@@ -124,7 +124,7 @@ class Driver:
         if not len(shown):
             return
         recent = stream.window.recent()
-        values, settled = recent.values[-len(shown) :], recent.labels[-len(shown) :]
+        values, settled = recent.values[-len(shown) :], stream.catalog.joined(recent.labels[-len(shown) :])
         self.members.inherit(np.where(self._is_far(shown, settled), settled, shown), settled)
         detecting.learn_steps(stream, self.members.detectors)
         sizes = lives["n_rows"] * (lives["merged_into"] < 0)
@@ -192,8 +192,9 @@ class Driver:
             members.n_rows + np.arange(float(len(numbers))) if piece.timestamps is None else piece.timestamps
         )
         standings, turns, n_turns = members.follow(
-            labels, times, numbers, urgencies, stream.settings["sensitivity"]
+            joined := stream.catalog.joined(labels), times, numbers, urgencies, stream.settings["sensitivity"]
         )
+        standings["age"][joined != labels] = -1  # Such rows have another level than their key's home.
         values, corrected = stream.values_of(piece.rows), stream.values_of(corrected)
         if stream.settings["alerts"] and len(features := detecting.watched_features(stream)):
             rules = detecting.rules_of(stream, members.detectors)
@@ -207,7 +208,7 @@ class Driver:
                 rules,
             )
             n_turns = episodes.follow_findings(
-                findings, labels, times, numbers, standings, members.slots, turns, n_turns
+                findings, joined, times, numbers, standings, members.slots, turns, n_turns
             )
         for turn in turns[:n_turns][turns["place"][:n_turns].argsort(kind="stable")] if n_turns else ():
             place = int(turn["place"])

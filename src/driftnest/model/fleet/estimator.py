@@ -11,6 +11,7 @@ from driftnest.errors import InputError
 from driftnest.kernels.arrays import Floats, Ints
 from driftnest.model.estimator import StreamClusterer
 from driftnest.model.fleet.driver import Driver
+from driftnest.model.frames import Framed, frames, is_frame
 from driftnest.model.keys import MAX_KEYS, checked_idle_limit, encoded_keys
 from driftnest.model.parameters import checked_parameters
 from driftnest.model.stream import Call, Outcome
@@ -26,7 +27,7 @@ from driftnest.tracking.fleet.offsets import OFFSET
 from driftnest.tracking.fleet.peers import unlike_peers
 
 
-class FleetClusterer:
+class FleetClusterer(Framed):
     """One model for many keys of one kind, so that an id and its name mean the same on each.
 
     Each key keeps only its offset from its peers, and its own episodes. Labels are immediate.
@@ -71,12 +72,12 @@ class FleetClusterer:
         self._feed(rows, keys, None if timestamps is None else as_times(timestamps, len(rows)), learns=True)
         return self
 
-    def predict(self, X: Any, keys: Any) -> Ints:
+    def predict(self, X: Any, keys: Any = None) -> Ints:
         """Return each row's cluster, or -1. An unknown key has no offset."""
-        return self._look_up(self.model._check_rows(self.model._fitted, X), keys)[0]
+        return self._look_up(*self._asked(X, keys))[0]
 
-    def outlier_score(self, X: Any, keys: Any) -> Floats:
-        return self._look_up(self.model._check_rows(self.model._fitted, X), keys)[1]
+    def outlier_score(self, X: Any, keys: Any = None) -> Floats:
+        return self._look_up(*self._asked(X, keys))[1]
 
     def flush(self) -> Self:
         """Close the open window, and raise the spikes that still wait for their key's next row."""
@@ -158,6 +159,12 @@ class FleetClusterer:
         self.alerts_ = [alert for _, alert in driver.alerts]
         self.model._warn()
         return call
+
+    def _asked(self, X: Any, keys: Any) -> tuple[Floats, Any]:
+        is_named = keys is None and "columns" in self.metadata_ and is_frame(X)
+        return self.model._check_rows(self.model._fitted, X), frames().keys_of(
+            X, self.metadata_
+        ) if is_named else keys
 
     def _look_up(self, rows: Floats, keys: Any) -> tuple[Ints, Floats]:
         members, (names, places) = self._fitted.members, encoded_keys(keys, len(rows))

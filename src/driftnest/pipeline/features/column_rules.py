@@ -31,8 +31,8 @@ _SIZE = (
     r"(?i)(.*[ _.])?(\w?bytes|octets|\w?pkts|packets|size|length|len|count|amount|tot(pkts|bytes))([ _.].*)?"
     r"|.*(?-i:Bytes|Pkts|Packets|Size|Length|Count).*"
 )
-_OF_EVENTS = {"event_type", "id.orig_h", "_path"}  # Suricata's and Zeek's.
-COUNTED_KINDS = "an address", "a source port", FREE_TEXT  # For events, how many differ is what matters.
+_OF_FLOWS = {"event_type", "id.orig_h", "_path"}  # Suricata's and Zeek's.
+COUNTED_KINDS = "an address", "a source port", FREE_TEXT  # For flows, how many differ is what matters.
 _ADDRESS = re.compile(
     r"(?i)(\d{1,3}\.){3}\d{1,3}(:\d+)?|([\da-f]{2}[:-]){5}[\da-f]{2}|"
     r"[\da-f:]*::[\da-f:]*|([\da-f]{1,4}:){7}[\da-f]{1,4}"
@@ -88,13 +88,13 @@ def is_port(column: Column) -> bool:
     )
 
 
-def are_events(sample: Chunk, columns: list[Column]) -> bool:
+def are_flows(sample: Chunk, columns: list[Column]) -> bool:
     """Tell rows that each report something that happened, such as a flow, from readings of a level."""
     for column in columns:
         addresses = Sampled(Column(column.name, FREE_TEXT), sample, False)
         is_asked = column.kind not in ("not asked for", "ignored", KEY)
         is_varied = is_asked and addresses.mostly(_ADDRESS.fullmatch) and len(set(addresses.words)) > 1
-        if column.name in _OF_EVENTS or is_port(column) or column.kind == "a source port" or is_varied:
+        if column.name in _OF_FLOWS or is_port(column) or column.kind == "a source port" or is_varied:
             return True
     numbers = [column.name for column in columns if column.kind == "number"]
     return any(re.fullmatch(_REQUEST, column.name) for column in columns) and any(map(is_size, numbers))

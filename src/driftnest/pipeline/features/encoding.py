@@ -11,9 +11,10 @@ import numpy as np
 from driftnest.errors import InputError
 from driftnest.io.cells.numbers import is_text
 from driftnest.io.chunk import Chunk
+from driftnest.kernels.arrays import Floats
 from driftnest.model.validation import MAX_FEATURES, MAX_VALUE
 from driftnest.pipeline.features import categories
-from driftnest.pipeline.features.column_rules import RULES, Rule, Sampled, are_events, is_size
+from driftnest.pipeline.features.column_rules import RULES, Rule, Sampled, are_flows, is_size
 from driftnest.pipeline.features.columns import (
     KEY,
     TEXT,
@@ -23,7 +24,7 @@ from driftnest.pipeline.features.columns import (
     decoded,
     find_column,
 )
-from driftnest.pipeline.features.parsing import parse_column
+from driftnest.pipeline.features.parsing import Parsed, parse_column
 from driftnest.storage.files import blamed_on
 from driftnest.storage.schema.runs import COLUMN
 
@@ -171,11 +172,11 @@ class Encoding:
                 column.fills_with_previous = rule == "previous"
 
     def plan_absences(self, sample: Chunk) -> None:
-        """Where rows differ in their fields, an event has none of what it lacks, but a reading holds."""
+        """Where rows differ in their fields, a flow has none of what it lacks, but a reading holds."""
         self.plan_filling("previous", sample)
-        of_events = are_events(sample, self.columns)
+        of_flows = are_flows(sample, self.columns)
         for column in self.features:
-            if column.fills_with_previous and not column.is_rate and (of_events or is_size(column.name)):
+            if column.fills_with_previous and not column.is_rate and (of_flows or is_size(column.name)):
                 column.fill, column.fills_with_previous = 0.0, False
 
     @classmethod
@@ -208,6 +209,18 @@ class Encoding:
         for column in self.features:
             yield column, slice(start, start + column.width)
             start += column.width
+
+    def features_of(self, parsed: Parsed, n_rows: int) -> Floats:
+        """Leave categories, carried values and rates to `Completion`."""
+        features = np.zeros((n_rows, self.width))
+        for column, span in self.spans():
+            if column.kind not in ("category", TEXT):
+                values = parsed.values[column.name]
+                if column.fill is not None and not (column.fills_with_previous or column.is_rate):
+                    values = np.where(np.isnan(values), column.fill, values)
+                values = values if column.is_rate else column.feature_value(values)
+                features[:, span] = values.reshape(n_rows, column.width)
+        return features
 
     def slots(self) -> list[tuple[Column, int]]:
         """Return the column behind each feature, and the feature's place within it."""

@@ -60,7 +60,7 @@ def parse_chunk(
 ) -> Parsed:
     """``latest`` is the time before the rows that are still to do, which follow the first ``n_done``."""
     parsed = Parsed(problems={index: (None, reason) for index, reason in chunk.problems.items()})
-    event_rows = cache(partial(_event_rows, chunk, columns))
+    remark_rows = cache(partial(_remark_rows, chunk, columns))
     for column in columns:
         if column.kind not in (KEY, TIME, "number", "boolean", "vector"):
             continue
@@ -94,13 +94,13 @@ def parse_chunk(
                 reason = MISSING if is_absent[index] else _describe(cell, column)
                 if column.kind == "number" and is_absent[index]:
                     is_out = str(cell).strip().lower() in OUTAGE_WORDS
-                    reason = NO_READING if is_out or event_rows()[index] else reason
+                    reason = NO_READING if is_out or remark_rows()[index] else reason
                 parsed.problems.setdefault(index, (column.name, reason))
     return parsed
 
 
-def _event_rows(chunk: Chunk, columns: Sequence[Column]) -> Flags:
-    """A logger notes its own events in rows in which every reading is left empty."""
+def _remark_rows(chunk: Chunk, columns: Sequence[Column]) -> Flags:
+    """A logger writes its own remarks in rows in which every reading is left empty."""
 
     def are_blank(column: Column) -> Flags:
         text = pc.fill_null(as_text(cells_of(chunk.table, column.name, chunk.source).combine_chunks()), "")

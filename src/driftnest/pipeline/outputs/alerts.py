@@ -32,10 +32,10 @@ class Alerter(Observer):
         numeric: frozenset[str],
         is_live: bool,
         silence: float | None,
-        listener: Listener | None,
+        listeners: list[Listener],
     ) -> None:
         self.sinks, self.min_severity, self.numeric = sinks, min_severity, numeric
-        self.is_live, self.silence_seconds, self.listener = is_live, silence, listener
+        self.is_live, self.silence_seconds, self.listeners = is_live, silence, listeners
 
     def begin(self, totals: Totals, state: Any) -> None:
         stored = state and ALERTER.load(state)
@@ -90,9 +90,7 @@ class Alerter(Observer):
             self.totals.alerts[record["kind"]] = self.totals.alerts.get(record["kind"], 0) + 1
         for sink in self.sinks:
             sink.write_records(list(map(json_record, records)), [record["key"] for record in records])
-        self.wants_commit |= self.is_live and bool(
-            records and self.sinks
-        )  # A pipe cannot give its rows again.
+        self.wants_commit |= self.is_live and bool(records)  # A pipe cannot give its rows again.
 
     def _record(self, alert: Alert, describer: Describer, examples: list[dict[str, Any]]) -> dict[str, Any]:
         contrasts, swings = describer.contrasts(alert.contrasts), describer.swings(alert.swings)
@@ -119,9 +117,9 @@ class Alerter(Observer):
             )
         elif not is_by_the_clock:
             record["summary"] = sentence(alert, worded, swings, is_dated)
-        if self.listener:
+        for listener in self.listeners:
             said = [alert.summary] if is_by_the_clock else moves(alert, worded, swings, is_dated)
-            self.listener(alert, record, said)
+            listener(alert, record, said)
         return record
 
 

@@ -14,7 +14,7 @@ from driftnest.pipeline.batch import Delivery
 from driftnest.pipeline.features.columns import folded
 from driftnest.pipeline.labeler import Labeler
 from driftnest.pipeline.observer import Observer
-from driftnest.tracking.catalog import MAX_NAME_LENGTH, Note
+from driftnest.tracking.catalog import MAX_NAME_LENGTH, QUIET, Note, followed
 
 MAX_BYTES = 200_000_000
 Notes = dict[Any, dict[int, Note]]  # By key, which is None without keys.
@@ -45,7 +45,7 @@ class NamesFile(Observer):
             f"{cluster}" + f" of key {key!r}" * (key is not None)
             for key, notes in (self.learner.notes or {}).items()
             for cluster, note in notes.items()
-            if any(note) and (key not in models or cluster not in models[key]._stream.catalog)
+            if note and cluster >= 0 and (key not in models or cluster not in models[key]._stream.catalog)
         ]
         if strays:
             _warn(
@@ -63,7 +63,7 @@ class NamesFile(Observer):
         notes, content = read_names(self.path, self.learner.is_keyed)[0], Path(self.path).read_bytes()
         known = {key: model._stream.catalog.notes for key, model in self.learner.grown_models().items()}
         lacks_rows = any(
-            any(note) and cluster not in notes.get(key, ())
+            note and cluster not in notes.get(key, ())
             for key, own in (known | (self.learner.notes or {})).items()
             for cluster, note in own.items()
         )
@@ -97,17 +97,21 @@ def read_names(path: str, is_keyed: bool) -> tuple[Notes, list[str]]:
         raise InputError(re.sub(r"Name its .*", "Save it as CSV UTF-8.", str(error))) from None
     if not columns:
         raise InputError(f"{path} is empty. It needs the header cluster,name,muted.")
+    for own in notes.values():
+        if circle := [cluster for cluster in own if followed(cluster, own) is None]:
+            raise InputError(f"{path}: same_as leads in a circle from cluster {circle[0]}.")
     return notes, columns
 
 
 def _add_notes(chunk: Chunk, columns: list[str], is_keyed: bool, notes: Notes) -> None:
-    if "cluster" not in columns or not {"name", "muted"} & set(columns):
+    columns[:] = ["same_as" if re.fullmatch(r"same[ _-]?as", name) else name for name in columns]
+    if "cluster" not in columns or not {"name", "muted", "same_as", "quiet"} & set(columns):
         raise InputError(f"{chunk.source} needs the columns cluster, name and muted; it has {columns[:8]}.")
     if is_keyed and "key" not in columns:
         raise InputError(f"{chunk.source} needs a column key, since each key has its own clusters.")
     cells = {
         name: as_text(chunk.table.column(columns.index(name)).combine_chunks()).to_pylist()
-        for name in ("key", "cluster", "name", "muted")
+        for name in ("key", "cluster", "name", "muted", "same_as", "quiet")
         if name in columns
     }
     for index in range(len(chunk.table)):
@@ -120,15 +124,24 @@ def _add_notes(chunk: Chunk, columns: list[str], is_keyed: bool, notes: Notes) -
             continue
         if problem := _problem(row, is_keyed):
             raise InputError(f"{chunk.locate(index)}: {problem}.")
-        note = Note(row.get("name") or None, _MUTED[row.get("muted", "").lower()])
+        same_as = int(row["same_as"].partition(".")[0]) if row.get("same_as") else None
+        note = Note(row.get("name") or None, _MUTED[row.get("muted", "").lower()], same_as, _rules(row))
         own = notes.setdefault(row["key"] if is_keyed else None, {})
         if own.setdefault(cluster := int(row["cluster"].partition(".")[0]), note) != note:
             raise InputError(f"{chunk.locate(index)}: cluster {cluster} is listed twice, in different ways.")
 
 
+def _rules(row: dict[str, str]) -> tuple[str, ...]:
+    return tuple(filter(None, map(str.strip, row.get("quiet", "").split("|"))))
+
+
 def _problem(row: dict[str, str], is_keyed: bool) -> str | None:
-    if not re.fullmatch(r"[0-9]{1,15}(\.0*)?", row["cluster"]):
-        return f"{row['cluster'][:40]!r} is not the id of a cluster"
+    is_of_the_stream = row["cluster"] in ("-1", "-1.0") and not row.get("name") and not row.get("same_as")
+    for cell in [row["cluster"]] * (not is_of_the_stream) + [row.get("same_as") or "0"]:
+        if not re.fullmatch(r"[0-9]{1,15}(\.0*)?", cell):
+            return f"{cell[:40]!r} is not the id of a cluster"
+    if wrong := [rule for rule in _rules(row) if not QUIET.fullmatch(rule)]:
+        return f"quiet must be a cause, as in 'spike' or 'spike of flow up to 0.7'; got {wrong[0][:60]!r}"
     if row.get("muted", "").lower() not in _MUTED:
         return f"muted must be yes, no or empty; got {row['muted'][:40]!r}"
     if len(row.get("name", "")) > MAX_NAME_LENGTH:

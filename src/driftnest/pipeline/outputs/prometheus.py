@@ -1,5 +1,6 @@
 """A run's figures, served for Prometheus."""
 
+import heapq
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,17 +16,22 @@ from driftnest.io.delivery.outbox import Outbox
 from driftnest.pipeline.batch import Delivery, Labeled
 from driftnest.pipeline.labeler import Labeler
 from driftnest.pipeline.observer import Observer
+from driftnest.pipeline.outputs.journal import Journal
 from driftnest.pipeline.outputs.totals import Totals
-from driftnest.tracking.alerts.alert import AlertKind
+from driftnest.tracking.alerts.alert import AlertKind, Cause
 from driftnest.tracking.events import EventKind
 
-_RECENT_ROWS = 1000
+_RECENT_ROWS, _MOST_SERIES, _LONGEST_LABEL = 1000, 100, 100
 
 
 class Metrics(Observer):
     def __init__(self, n_input_rows: int | None, outboxes: list[Outbox]) -> None:
         self.totals, self.n_input_rows, self.outboxes = Totals(), n_input_rows, outboxes
         self.gauges: dict[str, tuple[str, float]] = {}
+        self.journal: Journal | None = None
+        self._sizes: list[tuple[int, str, int, str]] = []  # Rows, key, cluster and name.
+        self._open: list[dict[str, Any]] = []
+        self._next_count = 0.0
         self._recent_noise, self._last_date = np.zeros(0, bool), 0.0
 
     def begin(self, totals: Totals, state: Any) -> None:
@@ -44,6 +50,10 @@ class Metrics(Observer):
             if delivery.lag is None
             else delivery.lag
         )
+        self._open = self.journal.open_episodes() if self.journal else []
+        if (began := time.monotonic()) >= self._next_count:
+            self._sizes = heapq.nlargest(_MOST_SERIES, self._cluster_sizes(labeler))
+            self._next_count = began + 20 * (time.monotonic() - began)
         self.gauges = {
             "input_up": ("0 while the input's broker is out of reach.", not np.isnan(unread)),
             "lag_rows": ("Rows that are known to wait for a label.", unread + len(labeler.waiting or ())),
@@ -55,6 +65,36 @@ class Metrics(Observer):
             ),
         }
 
+    def _cluster_sizes(self, labeler: Labeler) -> Iterator[tuple[int, str, int, str]]:
+        """With a model for each key, only the catalogs count rows, and so only those of closed windows."""
+        for key, model in labeler.learner.grown_models().items():
+            catalog = model._stream.catalog
+            own = ((cluster, self.totals.size_of(cluster)) for cluster in self.totals.counts if cluster >= 0)
+            names, sizes = catalog.names(), own if key is None else catalog.lives[["id", "n_rows"]].tolist()
+            yield from ((size, key or "", cluster, names.get(cluster, "")) for cluster, size in sizes)
+
+    def _of_clusters(self) -> Iterator[Any]:
+        rows = CounterMetricFamily(
+            "driftnest_cluster_rows", "Rows of the largest clusters.", labels=["key", "cluster", "name"]
+        )
+        for size, *labels in self._sizes:
+            rows.add_metric([str(each)[:_LONGEST_LABEL] for each in labels], size)
+        counts = GaugeMetricFamily("driftnest_open_alerts", "Alerts that are not over.", labels=["cause"])
+        for cause in get_args(Cause):
+            counts.add_metric([cause], sum(each["cause"] == cause for each in self._open))
+        worst = GaugeMetricFamily(
+            "driftnest_open_alert_severity",
+            "The most severe open alerts.",
+            labels=["key", "cluster", "cause"],
+        )
+        found = {
+            ((each["key"] or "")[:_LONGEST_LABEL], str(each["cluster"]), each["cause"]): each
+            for each in self._open[:_MOST_SERIES][::-1]
+        }
+        for subject, each in found.items():
+            worst.add_metric(subject, each["severity"])
+        yield from (rows, counts, worst)
+
     def collect(self) -> Iterator[Any]:
         yield CounterMetricFamily("driftnest_rows", "Rows labeled.", self.totals.n_rows)
         yield CounterMetricFamily("driftnest_skipped_rows", "Bad rows skipped.", self.totals.n_skipped)
@@ -65,6 +105,7 @@ class Metrics(Observer):
             for kind in get_args(kinds):
                 counter.add_metric([kind], getattr(self.totals, name).get(kind, 0))
             yield counter
+        yield from self._of_clusters()
         n_waiting, n_lost = (
             sum(len(box.waiting) for box in self.outboxes),
             sum(box.n_lost for box in self.outboxes),

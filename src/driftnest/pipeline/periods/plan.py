@@ -48,7 +48,7 @@ class Plan:
     decimal: str | None
     inputs: list[Column]
     sums: list[Sum]
-    counts_rows: bool  # Whether the rows are events, whose number is a feature.
+    counts_rows: bool  # Whether the rows are flows, whose number is a feature.
 
     @cached_property
     def encoding(self) -> Encoding:

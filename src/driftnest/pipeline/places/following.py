@@ -180,7 +180,9 @@ class Follower:
                 if reader.tail and is_log:  # It may have been emptied, and filled with the same first rows.
                     reader.tail.was_cut = True
                 return True
-        if not is_young and len(files) > _MOST_OPEN:  # To list a large folder for each file would take too long.
+        if (
+            not is_young and len(files) > _MOST_OPEN
+        ):  # To list a large folder for each file would take too long.
             return False
         old, new = (
             {

@@ -1,5 +1,11 @@
 // What happened, and whether it matters.
 
+import { go } from "report/address.js";
+import { exampleRows } from "report/examples.js";
+import { clusterLink } from "report/names.js";
+import { alertsOf, byId, cardOf, data, link, make, pager, percent, spelled, state, viewOf } from "report/shared.js";
+import { placeOf, showLength, showMoment } from "report/times.js";
+
 const pageAlerts = pager("alert-list", "more-alerts", 6, "alert");
 const isMuted = (alert) => Boolean(cardOf(viewOf.get(alert.key), alert.cluster)?.muted);
 const isOpen = (alert) => !alert.end;
@@ -7,10 +13,10 @@ const CAUSES = { spike: "A spike", shift: "A shift", stuck: "A stuck reading", s
 const RETURNS = { schedule: " is back at an odd time", rate: " surges" };
 const rowsOf = (alert) => (alert.end ? alert.end[0] - alert.start[0] : Number.MAX_SAFE_INTEGER);
 // Among alerts that show the same severity, the longer matters more.
-const bySeverity = (a, b) => isMuted(a) - isMuted(b) || b.severity.toFixed(2) - a.severity.toFixed(2) || rowsOf(b) - rowsOf(a);
+const bySeverity = (a, b) => Number(isMuted(a)) - Number(isMuted(b)) || b.severity.toFixed(2) - a.severity.toFixed(2) || rowsOf(b) - rowsOf(a);
 const ALERT_ORDERS = {
   severity: bySeverity,
-  open: (a, b) => isOpen(b) - isOpen(a) || bySeverity(a, b),
+  open: (a, b) => Number(isOpen(b)) - Number(isOpen(a)) || bySeverity(a, b),
   longest: (a, b) => rowsOf(b) - rowsOf(a),
   latest: (a, b) => placeOf(b.start) - placeOf(a.start),
   earliest: (a, b) => placeOf(a.start) - placeOf(b.start),
@@ -18,7 +24,7 @@ const ALERT_ORDERS = {
 
 function headline(alert, view) {
   const cluster = alert.cluster >= 0 && clusterLink(view, alert.cluster);
-  const key = alert.key !== null && [" at ", view ? link(alert.key, () => goToKey(view)) : alert.key];
+  const key = alert.key !== null && [" at ", view ? link(alert.key, () => go(view, { section: "clusters" })) : alert.key];
   if (alert.kind === "back") return [cluster, RETURNS[alert.cause] ?? " is back", key];
   if (alert.kind === "silence") return cluster ? [cluster, " is missing", key] : ["Silence", key];
   if (alert.cause !== "state") return [CAUSES[alert.cause], cluster && [" in ", cluster], key];
@@ -39,22 +45,31 @@ function alertItem(alert) {
     {},
     make("div", { className: "controls" }, make("h3", {}, headline(alert, view)), when),
     make("p", { className: "moves" }, alert.moves.slice(0, 3).join("; ")),
-    make("div", { className: "controls" }, view?.readings && link("Show the readings", () => goToReadings(view, alert)), exampleRows(alert.examples, false)),
+    make("div", { className: "controls" }, (view?.readings || alert.closeUp) && link("Show the readings", () => go(view, { alert: alert.id })), exampleRows(alert.examples, false)),
   );
   return make("li", { className: isMuted(alert) ? "muted" : "" }, make("div", {}, severity), body);
 }
 
-function listAlerts() {
-  const alerts = byId("own-alerts").checked ? alertsOf(state.view) : data.alerts;
-  pageAlerts(alerts.toSorted(ALERT_ORDERS[byId("alert-order").value]), alertItem);
+export function listAlerts() {
+  const { view, hasChosenKey, alertsOf: cluster } = state;
+  const own = byId("own-alerts").checked || cluster !== null ? alertsOf(view) : data.alerts;
+  const alerts = own.filter((alert) => cluster === null || alert.cluster === cluster).toSorted(ALERT_ORDERS[byId("alert-order").value]);
+  const isFirst = (alert) => Number(hasChosenKey && alert.key === view.key);
+  const filter = cluster === null ? [] : ["Only those of ", clusterLink(view, cluster), link("Show all", () => go(view, { section: "alerts" }))];
+  byId("alert-filter").replaceChildren(...filter);
+  pageAlerts(alerts.toSorted((a, b) => isFirst(b) - isFirst(a)), alertItem);
 }
 
-function startAlerts() {
+export function startAlerts() {
   const nOpen = data.alerts.filter(isOpen).length;
   const bound = data.nAlerts > data.alerts.length ? `the ${spelled(data.alerts.length)} most severe of ` : "";
-  const open = link(`${spelled(nOpen)} not over`, () => ((byId("alert-order").value = "open"), listAlerts()));
+  const open = link(`${spelled(nOpen)} not over`, () => {
+    byId("alert-order").value = "open";
+    listAlerts();
+  });
   open.classList.add("alarm");
   if (data.nAlerts) byId("alert-count").append(`${bound}${spelled(data.nAlerts)} · `, nOpen ? open : "none still goes on");
   byId("alert-scope").hidden = !data.keys;
   byId("alert-order").onchange = byId("own-alerts").onchange = listAlerts;
+  addEventListener("mute", listAlerts);
 }

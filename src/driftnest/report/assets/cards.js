@@ -1,15 +1,23 @@
 // What each cluster is.
 
+import { go } from "report/address.js";
+import { exampleRows } from "report/examples.js";
+import { goToMap } from "report/map.js";
+import { clusterLink, edit, nameTag } from "report/names.js";
+import { alertsOf, byId, cardOf, colored, counted, link, make, pager, percent, state } from "report/shared.js";
+import { bandOf, strip } from "report/timeline.js";
+import { edgeOf, showLength, showMoment } from "report/times.js";
+
 const pageCards = pager("cards", "more-cards", 9, "cluster");
-const lastSeen = (card) => card.visits.at(-1)[1];
+const lastSeen = (card) => card.visits.at(-1)?.[1] ?? [-1];
 const worstOf = (card) => Math.max(0, ...card.alerts.map((alert) => alert.severity));
 const CARD_ORDERS = {
-  size: (a, b) => b.nRows - a.nRows,
+  size: (a, b) => Number(!a.visits.length) - Number(!b.visits.length) || b.nRows - a.nRows,
   severity: (a, b) => worstOf(b) - worstOf(a),
   latest: (a, b) => lastSeen(b)[0] - lastSeen(a)[0],
   id: (a, b) => a.id - b.id,
   visits: (a, b) => b.visits.length - a.visits.length,
-  name: (a, b) => !a.name - !b.name || a.name.localeCompare(b.name),
+  name: (a, b) => Number(!a.name) - Number(!b.name) || a.name.localeCompare(b.name),
 };
 
 // A number alone finds the cluster with that id. Otherwise, a card must hold every word.
@@ -31,9 +39,10 @@ function factsOf(view, card) {
     About: card.about && make("b", {}, card.about),
     Traits: card.traits.length > 0 && card.traits.map(trait),
     Drift: card.drift && [make("b", {}, card.drift[0]), ` from ${card.drift[1]} to ${card.drift[2]}`],
-    Size: `${counted(card.nRows, "row")} (${percent(card.nRows / (view.edges.at(-1) - view.edges[0]))})`,
-    Seen: [`${showMoment(card.visits[0][0])} to ${showMoment(lastSeen(card))}`, visitList(card)],
-    Alerts: card.alerts.length > 0 && `${card.alerts.length}, of severity up to ${worstOf(card).toFixed(2)}`,
+    Size: counted(card.nRows, "row") + (card.visits.length ? ` (${percent(card.nRows / (view.edges.at(-1) - view.edges[0]))})` : " of other keys"),
+    Seen: card.visits.length > 0 && [`${showMoment(card.visits[0][0])} to ${showMoment(lastSeen(card))}`, !card.isUnlabeled && visitList(card)],
+    Labels: card.isUnlabeled && card.visits.length > 0 && "It was found after its rows had gone out.",
+    Alerts: card.alerts.length > 0 && link(`${card.alerts.length}, of severity up to ${worstOf(card).toFixed(2)}`, () => go(view, { alertsOf: card.id })),
     Merged: card.mergedInto !== null && ["into ", clusterLink(view, card.mergedInto)],
     Class: card.mainClass && `${card.mainClass[0]} (${percent(card.mainClass[1])})`,
   };
@@ -49,8 +58,8 @@ function cardElement(card) {
   const article = make(
     "article",
     { id: `cluster-${card.id}`, tabIndex: -1, className: card.id === state.picked ? "picked" : "" },
-    make("div", { className: "controls" }, make("h3", {}, nameTag(view, card.id)), view.map && link("Map", () => goToMap(card.id)), make("span", { className: `state ${card.state}` }, card.state)),
-    strip(bandOf(view, card)),
+    make("div", { className: "controls" }, make("h3", { className: "swatch" }, nameTag(view, card.id)), view.map && !card.isUnlabeled && link("Map", () => goToMap(card.id)), make("span", { className: `state ${card.state}` }, card.state)),
+    strip(view, bandOf(view, card)),
     make("dl", {}, factsOf(view, card)),
     make("p", { className: "controls" }, name, make("label", {}, muted, " Mute")),
     exampleRows(card.examples, true),
@@ -58,13 +67,13 @@ function cardElement(card) {
   return colored(article, card.id);
 }
 
-function listCards(needed = null) {
+export function listCards(needed = null) {
   const { view } = state;
   const alerts = alertsOf(view);
   for (const card of view.cards) card.alerts ??= alerts.filter((alert) => alert.cluster === card.id);
   const cards = found(view, byId("search").value).toSorted(CARD_ORDERS[byId("order").value]);
   const nClustered = view.edges.at(-1) - view.edges[0] - view.noise.reduce((a, b) => a + b);
-  const nOthers = nClustered - view.cards.reduce((sum, card) => sum + card.nRows, 0);
+  const nOthers = nClustered - view.cards.reduce((sum, card) => sum + (card.isUnlabeled ? 0 : card.nRows), 0);
   const bound = nOthers > 0 ? `; ${counted(nOthers, "row")} lie in smaller ones that have no card` : "";
   byId("cluster-count").textContent = `${cards.length < view.cards.length ? `${cards.length} of ` : ""}${view.cards.length || "none"}${bound}`;
   byId("partial").textContent = view.edges[0] ? `This page follows the stream from ${showMoment(edgeOf(view, 0))} on.` : "";

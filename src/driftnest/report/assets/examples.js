@@ -1,5 +1,7 @@
 // Whole input rows.
 
+import { data, make, spelled } from "report/shared.js";
+
 const FEW_COLUMNS = 10;
 
 function quoted([row, header, cells]) {
@@ -12,13 +14,13 @@ function quoted([row, header, cells]) {
 // Rows stand side by side, so that any number of columns fits a narrow screen.
 function tabled(examples) {
   const rows = examples.map(([, header, cells]) => new Map(data.headers[header].map((name, place) => [name, cells[place]])));
-  const line = (name, cells) => make("tr", {}, make("th", { scope: "row" }, name), cells.map((cell) => make("td", {}, cell)));
+  const line = (name, cells) => make("tr", {}, make("th", { scope: "row" }, name), cells.map((cell) => make("td", { className: /^[-+\d.,:e TZ]{1,32}$/.test(cell) ? "number" : "" }, cell)));
   const names = [...new Set(rows.flatMap((row) => [...row.keys()]))];
   const numbers = examples[0][0] !== null && line("row", examples.map(([row]) => spelled(row)));
   return make("table", {}, numbers, names.map((name) => line(name, rows.map((row) => row.get(name)))));
 }
 
-function exampleRows(examples, opensIfSmall) {
+export function exampleRows(examples, opensIfSmall) {
   if (!examples.length) return null;
   const open = opensIfSmall && data.headers[examples[0][1]].length <= FEW_COLUMNS;
   return make("details", { open }, make("summary", {}, "Example rows"), data.textColumn === null ? tabled(examples) : examples.map(quoted));

@@ -1,11 +1,15 @@
 // The overview of all keys.
 
+import { go } from "report/address.js";
+import { byId, data, link, make, pager, showSection, spelled, viewOf, views } from "report/shared.js";
+import { isTimed, showPlace } from "report/times.js";
+
 const pageKeys = pager("key-list", "more-keys", 10, "key");
 
 function keyLine({ key, open, worst, nAlerts, nRows, nClusters, lastTime }) {
   const view = viewOf.get(key);
   const cells = [
-    view ? link(key, () => goToKey(view)) : key,
+    view ? link(key, () => go(view, { section: "clusters" })) : key,
     [spelled(nAlerts), open > 0 && make("span", { className: "alarm" }, " not over")],
     nAlerts ? worst.toFixed(2) : "",
     spelled(nRows),
@@ -19,17 +23,17 @@ function listKeys() {
   pageKeys(data.keys.filter(({ key }) => key.toLowerCase().includes(wanted)), keyLine);
 }
 
-function startKeys() {
+export function startKeys() {
   showSection("keys", data.keys);
   byId("key-choice").hidden = !data.keys;
   if (!data.keys) return;
   const nKeys = Math.max(Number(byId("key-bound").dataset.count), data.keys.length);
   const listed = nKeys > data.keys.length ? `This lists ${spelled(data.keys.length)} of ${spelled(nKeys)} keys. ` : "";
   const alone = nKeys > views.length ? `The page can show ${spelled(views.length)} of ${spelled(nKeys)} keys alone, and prefers those with alerts. ` : "";
-  byId("key-bound").textContent = `${listed}${alone}Choose a key to see its clusters and readings. Each key has its own ids and row numbers.`;
+  byId("key-bound").textContent = `${listed}${alone}Choose a key to see its clusters and readings. ${data.hasOwnIds ? "Each key has its own ids and row numbers." : "All keys share their ids and names."}`;
   byId("last-seen").hidden = !isTimed;
   byId("key").replaceChildren(...views.map((view) => new Option(view.key)));
-  byId("key").onchange = ({ target }) => show(views[target.selectedIndex]);
+  byId("key").onchange = ({ target }) => go(views[target.selectedIndex], {});
   byId("key-search").oninput = listKeys;
   listKeys();
 }

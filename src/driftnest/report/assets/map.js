@@ -1,8 +1,18 @@
 // The rows, micro-clusters and links of one frame.
 
+import { leadToClusters } from "report/address.js";
+import { legendOf } from "report/readings.js";
+import { byId, colorOf, draw, indices, plainName, scrollToSection, shapeOf, showSection, state, tint, unpack } from "report/shared.js";
+import { edgeOf, showMoment } from "report/times.js";
+
 const MOST_TAGS = 40;
 const lastFrame = () => state.view.noise.length - 1;
 let player = null;
+
+function readerOf(axis) {
+  axis.levels ??= unpack(axis.values, Uint16Array);
+  return (point) => axis.low + (axis.span * axis.levels[point]) / 65535;
+}
 
 function unpacked(map) {
   if (!map.starts) {
@@ -29,7 +39,8 @@ function middleOf(points, read) {
 }
 
 // Tags for the largest clusters, less any that would cover another.
-function tagsFor(rows, idOf, axes, [readX, readY]) {
+function tagsFor(rows, idOf, axes, readers) {
+  const [readX, readY] = readers;
   const members = new Map();
   for (const point of rows) members.set(idOf(point), [...(members.get(idOf(point)) ?? []), point]);
   members.delete(-1);
@@ -130,13 +141,13 @@ function follow(id, frame) {
   return goToFrame(frame);
 }
 
-async function goToMap(id) {
+export async function goToMap(id) {
   const counts = state.view.counts[state.view.ids.indexOf(id)];
   await follow(id, counts[state.frame] ? state.frame : counts.indexOf(Math.max(...counts)));
   scrollToSection("map");
 }
 
-async function showMap() {
+export async function showMap() {
   const { map } = state.view;
   showSection("map", map);
   if (!map) return;
@@ -150,10 +161,16 @@ async function showMap() {
   await follow(null, lastFrame());
 }
 
-function startMap() {
+export function startMap() {
   byId("play").onclick = () => play(player === null);
-  byId("slider").oninput = ({ target }) => (play(false), goToFrame(Number(target.value)));
-  byId("unfollow").onclick = () => (follow(null, state.frame), byId("up").focus());
+  byId("slider").oninput = ({ target }) => {
+    play(false);
+    goToFrame(Number(target.value));
+  };
+  byId("unfollow").onclick = () => {
+    follow(null, state.frame);
+    byId("up").focus();
+  };
   for (const id of ["across", "up", "rings", "links"]) byId(id).onchange = drawMap;
   if (state.view.map) leadToClusters(byId("plane"));
 }

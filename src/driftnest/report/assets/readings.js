@@ -1,57 +1,40 @@
 // The features that matter, along the stream.
 
+import { leadToClusters } from "report/address.js";
+import { hasCloseUp, showCloseUp } from "report/close-up.js";
+import { clusterLink } from "report/names.js";
+import { drawSeries, spanOf, valuesOf } from "report/series.js";
+import { alertsOf, byId, indices, make, showSection, spelled, state } from "report/shared.js";
+import { extentOf, squeezed, unplotted, unsqueezed } from "report/times.js";
+
 const CHARTS = 4;
 const MOST_IN_LEGEND = 12;
 
-function legendOf(view, ids) {
+export function legendOf(view, ids) {
   return view.ids.filter((id) => ids.has(id)).slice(0, MOST_IN_LEGEND).map((id) => clusterLink(view, id));
 }
 
-function alertShades(view) {
-  const shown = alertsOf(view).filter((alert) => alert.kind !== "silence");
-  const ends = shown.map((alert) => [placeOf(alert.start), alert.end ? placeOf(alert.end) : extentOf(view)[1]].map(plotted));
-  return {
-    name: "alerts",
-    x: ends.flatMap(([start, end]) => [start, start, end, end, start, null]),
-    y: ends.flatMap(() => [0, 1, 1, 0, 0, null]),
-    yaxis: "y2",
-    mode: "lines",
-    fill: "toself",
-    fillcolor: `${tint("alarm")}1c`,
-    line: { width: 0.5, color: `${tint("alarm")}66` },
-    hoverinfo: "skip",
-  };
-}
-
 function drawReading(box) {
-  const { view } = state;
-  const { firstRow, stride, labels, times, axes } = view.readings;
-  const read = readerOf(axes[box.firstChild.selectedIndex]);
-  const x = labels.map((_, slot) => plotted(times ? times[slot] : firstRow + slot * stride));
-  const [y, lows, highs] = indices(0, 3).map((part) => indices(part * labels.length, labels.length).map(read));
-  const edge = { x, mode: "lines", line: { width: 0, shape: "hv" }, hoverinfo: "skip" };
-  const marker = { size: labels.length > 600 ? 3.5 : 5, color: labels.map(colorOf) };
-  const rows = { name: "rows", x, y, mode: "markers", marker, customdata: labels, text: labels.map(plainName), hovertemplate: "%{text}<br>%{x}: %{y:.5~g}<extra></extra>" };
-  return draw(box.lastChild, [{ ...edge, y: lows }, { ...edge, y: highs, fill: "tonexty", fillcolor: `${tint("noise")}66` }, rows, alertShades(view)], {
-    margin: { l: 52, r: 8, t: 4, b: isDated ? 34 : 20 },
-    xaxis: timeAxis(state.range ?? extentOf(view)),
-    yaxis: { fixedrange: true },
-    yaxis2: { overlaying: "y", range: [0, 1], visible: false, fixedrange: true },
-  });
+  const { view, alert, range } = state;
+  const axis = view.readings.axes[box.firstChild.selectedIndex];
+  const alerts = alert ? [alert] : alertsOf(view).filter((each) => each.kind !== "silence");
+  const usual = alert?.closeUp?.axes.find(({ name }) => name === axis.name)?.usual ?? null;
+  return drawSeries(box.lastChild, view.readings, valuesOf(axis), { range: range ?? extentOf(view), alerts, usual, showsAll: Boolean(range) });
 }
 
 function zoom(range) {
   state.range = range;
-  byId("whole-run").hidden = !range;
+  byId("whole-run").hidden = !range && !state.alert;
   return Promise.all([...byId("charts").children].map(drawReading));
 }
 
-async function showReadings() {
+export async function showReadings() {
   const { readings } = state.view;
-  showSection("readings", readings);
   byId("charts").querySelectorAll(".chart").forEach((chart) => Plotly.purge(chart));
   byId("charts").replaceChildren();
+  byId("reading-legend").replaceChildren();
   if (!readings) return;
+  byId("charts").hidden = byId("readings").hidden = false;
   const { axes, stride, nColumns, labels } = readings;
   for (const place of indices(0, Math.min(CHARTS, axes.length))) {
     const choice = make("select", { ariaLabel: `Feature of chart ${place + 1}` }, axes.map(({ name }) => new Option(name)));
@@ -71,14 +54,27 @@ async function showReadings() {
   }
 }
 
-async function goToReadings(view, alert) {
-  await show(view);
+function rangeAround(view, alert) {
   const [first, last] = extentOf(view);
-  const [start, end] = [placeOf(alert.start), alert.end ? placeOf(alert.end) : last];
-  const margin = Math.max(end - start, (20 * (last - first)) / view.readings.labels.length);
+  const [start, end] = spanOf(view, alert);
+  const slot = (squeezed(view, last) - squeezed(view, first)) / view.readings.labels.length;
+  const margin = Math.max(squeezed(view, end) - squeezed(view, start), 5 * slot);
+  const before = alert.cause === "schedule" ? Math.max(3 * 86400, margin) : margin;
+  return [Math.max(unsqueezed(view, squeezed(view, start) - before), first), Math.min(unsqueezed(view, squeezed(view, end) + margin), last)];
+}
+
+// The charts of the whole run give way to a close-up, or else zoom in on what moved.
+export async function focusOn(alert) {
+  const { view } = state;
+  state.alert = alert;
+  showSection("readings", view.readings || alert);
+  byId("charts").hidden = !view.readings || Boolean(alert && hasCloseUp(alert));
+  byId("sampling").hidden = byId("charts").hidden;
+  byId("whole-run").hidden = !alert;
+  await showCloseUp(alert);
+  if (byId("charts").hidden) return;
   const names = view.readings.axes.map(({ name }) => name.replace(/ \(log\)$/, ""));
-  const places = new Set([...alert.features.map((name) => names.indexOf(name)).filter((place) => place >= 0), ...names.keys()]);
-  byId("charts").querySelectorAll("select").forEach((choice, chart) => (choice.selectedIndex = [...places][chart]));
-  await zoom([Math.max(start - margin, first), Math.min(end + margin, last)]);
-  scrollToSection("readings");
+  const places = [...new Set([...(alert?.features ?? []).map((name) => names.indexOf(name)).filter((place) => place >= 0), ...names.keys()])];
+  byId("charts").querySelectorAll("select").forEach((choice, chart) => (choice.selectedIndex = places[chart]));
+  await zoom(alert && rangeAround(view, alert));
 }

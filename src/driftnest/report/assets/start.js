@@ -1,8 +1,15 @@
 // Going from one part of the page to another, and the start.
 
-function showSection(id, isShown) {
-  byId(id).hidden = document.querySelector(`nav [href="#${id}"]`).hidden = !isShown;
-}
+import { currentPlace, go } from "report/address.js";
+import { listAlerts, startAlerts } from "report/alerts.js";
+import { listCards } from "report/cards.js";
+import { startKeys } from "report/keys.js";
+import { showMap, startMap } from "report/map.js";
+import { startNames } from "report/names.js";
+import { focusOn, showReadings } from "report/readings.js";
+import { alertsOf, byId, darkness, data, scrollToSection, state, viewOf, views } from "report/shared.js";
+import { listEvents, showTimeline } from "report/timeline.js";
+import { extentOf, isDated, showPlace } from "report/times.js";
 
 function drawAll() {
   listAlerts();
@@ -11,26 +18,30 @@ function drawAll() {
   return Promise.all([showReadings(), showTimeline(), showMap()]);
 }
 
-async function show(view, isForced = false) {
-  if (view === state.view && !isForced) return;
-  Object.assign(state, { view, picked: null });
+let drawnView = null;
+
+// Make the page match its address.
+async function arrive() {
+  const place = currentPlace();
+  const view = viewOf.get(place.key) ?? views[0];
+  const number = (name) => (name in place ? Number(place[name]) : null);
+  const alert = alertsOf(view).find(({ id }) => id === place.alert) ?? null;
+  const [picked, earlier] = [number("cluster"), state.alert];
+  Object.assign(state, { view, hasChosenKey: "key" in place, picked, alertsOf: number("alertsOf") });
   byId("key").selectedIndex = views.indexOf(view);
   for (const tag of document.querySelectorAll(".of-key")) tag.textContent = view.key === null ? "" : ` of ${view.key}`;
-  await drawAll();
-}
-
-async function goToKey(view) {
-  await show(view);
-  scrollToSection("clusters");
-}
-
-async function goToCluster(view, id) {
-  if (!cardOf(view, id)) return;
-  await show(view);
-  state.picked = id;
-  byId("search").value = "";
-  listCards(id);
-  scrollToSection(`cluster-${id}`);
+  const isNew = view !== drawnView;
+  drawnView = view;
+  if (isNew) {
+    state.alert = null;
+    await drawAll();
+  }
+  if (picked !== null) byId("search").value = "";
+  listAlerts();
+  listCards(picked);
+  if (isNew || alert !== earlier || place.section === "readings") await focusOn(alert);
+  const target = alert ? "readings" : picked !== null ? `cluster-${picked}` : "alertsOf" in place ? "alerts" : place.section;
+  if (byId(target)) scrollToSection(target);
 }
 
 if (isDated) {
@@ -42,9 +53,17 @@ byId("trimmed").hidden = !data.isTrimmed;
 startNames();
 startAlerts();
 startKeys();
-await show(views[0], true);
+let journey = arrive();
+addEventListener("popstate", () => (journey = journey.then(arrive)));
+await journey;
+for (const anchor of document.querySelectorAll("nav a")) {
+  anchor.addEventListener("click", (event) => {
+    event.preventDefault();
+    go(state.hasChosenKey ? state.view : { key: null }, { section: anchor.id.replace("to-", "") });
+  });
+}
 startMap();
 byId("search").oninput = byId("order").onchange = () => listCards();
-byId("whole-run").onclick = () => (zoom(null), scrollToSection("readings"));
-darkness.onchange = drawAll;
+byId("whole-run").onclick = () => go(state.view, { section: "readings" });
+darkness.onchange = () => drawAll().then(() => focusOn(state.alert));
 document.body.dataset.ready = "";

@@ -36,6 +36,7 @@ FRAME = Record(
     time=TIME,
     counts=Map(LABEL, COUNT),
     rows=SAMPLE,
+    ranks=Array(real(0, 1), "sampled"),
     micro=SAMPLE,
     weights=Array(real(0, 1, "<f4"), "n"),
     links=Array(integer(0, 65_535, "<u2"), "links", 3),
@@ -61,6 +62,7 @@ READINGS = Record(
     labels=Array(LABEL, "n"),
     times=Array(TIME, "n"),
 )
+RECENT_ROWS = Record(values=Array(_SINGLE, "n", FEATURES), labels=Array(LABEL, "n"), times=Array(TIME, "n"))
 HISTORY = Record(
     budget=BUDGET,
     origin=Array(PLACE, FEATURES),
@@ -72,6 +74,8 @@ HISTORY = Record(
     events=Many(EVENT),
     n_events=COUNT,
     readings=Maybe(READINGS),
+    pauses=Many(Row(_MOMENT, _MOMENT)),
+    recent=Maybe(RECENT_ROWS),
 )
 EPISODE = Record(
     kind=TEXT,
@@ -84,7 +88,10 @@ EPISODE = Record(
     moves=Many(TEXT),
     features=Many(TEXT),
     examples=Many(TEXT),
+    usual=Many(Row(COUNT, Maybe(PLACE))),
     end=Maybe(_MOMENT),
+    last_row=Maybe(COUNT),
+    close_up=Maybe(READINGS),
 )
 ALERT_LOG = Record(
     episodes=Map(TEXT, EPISODE),
@@ -98,6 +105,7 @@ RECORDING = Record(
     scored=Array(real(), 3),
     histories=Map(Maybe(TEXT), HISTORY),
     alerts=ALERT_LOG,
+    fingerprint=COUNT,
 )
 
 # A model that a run saved has these too, in its metadata.
@@ -193,6 +201,34 @@ OPEN_PERIODS = Record(
 )
 PULSE = Record(longest=real(0, 1e12), n_gaps=COUNT, is_silent=FLAG, opened=Maybe(Row(TEXT, COUNT, TIME)))
 ALERTER = Record(table=Table(), keys=Table(), pulses=Map(Maybe(TEXT), PULSE))
+_VISIT = {
+    "key": COUNT,
+    "cluster": LABEL,
+    "first_row": COUNT,
+    "last_row": COUNT,
+    "n_rows": COUNT,
+    "start": TIME,
+    "end": TIME,
+}
+_TOLD = Record(
+    key=Maybe(TEXT),
+    cluster=LABEL,
+    kind=TEXT,
+    cause=TEXT,
+    severity=real(0, 1),
+    summary=TEXT,
+    start=TIME,
+    end=Maybe(TIME),
+    like=TEXT,
+)
+JOURNAL = Record(
+    keys=Many(TEXT),
+    open_visits=Array(_VISIT, "open"),
+    visits=Array(_VISIT, "ended"),
+    episodes=Map(TEXT, _TOLD),
+    complete_from=ANY_REAL,
+    by_wall_clock=FLAG,
+)
 _OUTBOX = Record(waiting=Many(Row(TEXT, Maybe(TEXT))), n_lost=COUNT, open=Map(TEXT, TEXT))
 _FILE = Either(Record(size=COUNT, checksum=COUNT), Record(joined=COUNT, parts=Row(COUNT, COUNT)))
 _ROLLED = Record(file=Maybe(_FILE), n_rolled=COUNT, n_bytes=COUNT, began=TIME, is_sealed=FLAG)
@@ -208,7 +244,7 @@ CHECKPOINT = Record(
     position=POSITION_IN_INPUT,
     totals=TOTALS,
     outputs=Map(TEXT, Maybe(Unbuilt(Either(Either(_FILE, _ROLLED), _OUTBOX)))),
-    observers=Map(TEXT, Maybe(Unbuilt(Either(ALERTER, RECORDING)))),
+    observers=Map(TEXT, Maybe(Unbuilt(Either(Either(ALERTER, RECORDING), JOURNAL)))),
 )
 
 
@@ -223,8 +259,15 @@ def _each_key_holds_each_reading(periods: Any, settings: Any) -> None:
     require(readings.values.shape == (len(readings.keys), len(sums)), "readings and keys differ in number")
 
 
+@JOURNAL.rule
+def _visits_have_known_keys(journal: Any, settings: Any) -> None:
+    most = max(each["key"].max(initial=0) for each in (journal.visits, journal.open_visits))
+    require(most < max(len(journal.keys), 1), "a key is unknown")
+
+
 @FRAME.rule
 def _links_name_micro_clusters(frame: Any, settings: Any) -> None:
+    require(len(frame.ranks) == len(frame.rows.labels), "ranks and rows differ in number")
     require(len(frame.weights) == len(frame.micro.labels), "weights and micro-clusters differ in number")
     require((frame.links[:, :2] < len(frame.weights)).all(), "a link is out of range")
 

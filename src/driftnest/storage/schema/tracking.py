@@ -123,7 +123,7 @@ def _ids_are_known(tracker: Any, settings: Any) -> None:
 
 
 NURSERY = Record(places=Array(COUNT, "n"), owners=Array(LABEL, "n"))
-NOTE = Record(name=Maybe(TEXT), muted=FLAG)
+NOTE = Record(name=Maybe(TEXT), muted=FLAG, same_as=Maybe(ID), quiet=Many(TEXT, tuple))
 EXAMPLES = Record(values=Array(PLACE, "n", FEATURES), rows=Many(COUNT, tuple))
 _LIFE = {"id": ID, "merged_into": LABEL, "heir": LABEL} | dict.fromkeys(
     ("first_row", "last_row", "n_rows", "n_visits"), COUNT
@@ -132,7 +132,7 @@ CATALOG = Record(
     lives=Array(_LIFE | {"first_time": TIME, "last_time": TIME}, "n"),
     **MOMENTS,
     examples=Map(ID, EXAMPLES),
-    notes=Map(ID, NOTE),
+    notes=Map(LABEL, NOTE),
 )
 
 

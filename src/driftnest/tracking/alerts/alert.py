@@ -93,7 +93,9 @@ def sentence(
     own = subject if alert.name else subject.lower()
     where = "" if alert.key is None else f" at {alert.key}"
     if alert.kind == "over":
-        length = f"{spoken(alert.duration or 0)} and " * is_dated + _rows(alert.n_rows or 0)
+        length = f"{spoken(alert.duration or 0)} and " * (is_dated and bool(alert.duration)) + _rows(
+            alert.n_rows or 0
+        )
         if alert.cause != "state":
             link = "of" if alert.cause == "missing" else "in"
             subject = f"The {_NOUNS[alert.cause]}" + f" {link} {own}" * (alert.cluster >= 0)

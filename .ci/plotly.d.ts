@@ -1,0 +1,1 @@
+declare const Plotly: { react(...given: unknown[]): Promise<any>; purge(chart: unknown): void };
