@@ -74,6 +74,9 @@ def breaks(pinned, now):
     """Return the names at which a program written for the pinned interface could fail."""
 
     def still_works(old, new):
+        new = [
+            bare if (bare := each.partition("=")[0]) in old else each for each in new
+        ]  # It gained a default.
         old_places, new_places = ([each for each in side if not each.startswith("*")] for side in (old, new))
         added = {each.lstrip("*") for each in new} - {each.lstrip("*") for each in old}
         return (
