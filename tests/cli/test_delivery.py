@@ -9,6 +9,7 @@ from pathlib import Path
 from subprocess import DEVNULL
 from urllib.request import urlopen
 
+import numpy as np
 import pytest
 import requests
 
@@ -144,7 +145,7 @@ def test_one_alert_that_always_fails_blocks_no_other(error):
 
     with pytest.warns(DriftnestWarning, match="is lost, since .*: Something new"):
         box = delivered(Receiver(send), alert("a"), alert("b", ends="a"), alert("c"), alert("d", ends="c"))
-    assert (taken, box.n_lost) == (["c", "b", "d"], 1)
+    assert (taken, box.n_lost) == (["c", "d", "b"], 1)
 
 
 def test_an_outage_that_does_not_say_so_loses_nothing(monkeypatch):
@@ -192,6 +193,19 @@ def test_a_slow_receiver_gets_each_alert_once():
     heard = []
     with webhook((time.sleep(11) or 200 for _ in range(2)), heard=heard) as (url, _):
         assert (delivered(receiver_at(url, {}), alert("a"), alert("b")).n_undelivered, len(heard)) == (0, 2)
+
+
+def test_an_incident_is_resolved_when_its_key_expires_or_a_restart_asks_for_less():
+    table = day({2000: "flow"}).assign(pump=np.where(np.arange(6000) < 2200, "a", "b"))
+    table.to_csv("in.csv", index=False)
+    driftnest.run("in.csv", key="pump", max_idle=500, alerts="a.jsonl")
+    for stop, least in (2200, 0.0), (None, 1.0):
+        table[:stop].to_csv("in.csv", index=False)
+        driftnest.run("in.csv", ignore="pump", alerts="b.jsonl", checkpoint="state", min_severity=least)
+    assert [each["kind"] for each in records("a.jsonl") + records("b.jsonl") if each["key"] != "b"] == [
+        "new",
+        "over",
+    ] * 2
 
 
 def test_a_missing_package_is_named(monkeypatch):

@@ -198,6 +198,44 @@ def test_a_link_may_be_turned_to_another_file():
     assert catch_up() == list(range(50))
 
 
+def test_a_link_reads_no_other_log():
+    write("d/node1.log", range(30))
+    Path("app.log").symlink_to("d/node1.log")
+    catch_up()
+    write("d/node2.log", [900])
+    assert catch_up() == list(range(30))
+
+
+def test_rows_above_a_header_that_comes_again_are_rows():
+    rows = [f"{number},1.5\n" for number in range(40)]
+    Path("in.csv").write_text("".join(["id,x\n", *rows[:30]]))
+    catch_up("in.csv")
+    shutil.copy("in.csv", "in.csv.1")
+    Path("in.csv").write_text("".join([*rows[30:35], "id,x\n", *rows[35:]]))
+    assert catch_up("in.csv") == catch_up("in.csv") == list(range(40))
+
+
+def test_half_a_line_that_is_finished_too_late_repeats_no_file():
+    Path("in.csv").write_text("id,x\n" + "".join(f"{number},1.5\n" for number in range(30)) + "30,1")
+    catch_up("in.csv")
+    Path("in.csv").rename("in.csv.1")
+    Path("in.csv").touch()
+    catch_up("in.csv")
+    with Path("in.csv.1").open("a") as file:
+        file.write(".5\n31,1.5\n")
+    with pytest.warns(DriftnestWarning, match="only half of its line"):
+        assert catch_up("in.csv") == list(range(32))
+
+
+def test_a_packed_file_from_the_future_is_read():
+    write("app.log", range(30))
+    catch_up()
+    write("app.log", [30])
+    pack("app.log", "app.log.1.gz")
+    os.utime("app.log.1.gz", (time.time() + 3600,) * 2)
+    assert catch_up() == list(range(31))
+
+
 def test_an_old_log_that_is_packed_later_is_left_alone():
     write(old := "app.log.20260301-101500", [900])
     write("app.log", range(30))

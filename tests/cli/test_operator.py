@@ -37,7 +37,8 @@ def test_inspect_leads_with_a_fault_that_no_window_has_closed_on():
         assert [each["cluster"] for each in history["episodes"]] == clusters
     assert [each["name"] for each in history["visits"]] == ["healthy", None, "healthy", None]
     assert "to 2026-03-03 07:" in command("inspect", "state", "--cluster", 1).stdout
-    assert command("inspect", "state", "--since", "lately").returncode == 2
+    for wrong in ("--since", "lately"), ("--key", "mistyped"), ("--cluster", 99):
+        assert command("inspect", "state", *wrong).returncode == 2
 
 
 @pytest.mark.parametrize("fleet", [False, True])

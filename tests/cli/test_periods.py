@@ -72,6 +72,14 @@ def test_flows_give_counts_sums_and_distinct_values():
     assert "the number of distinct values of dst_ip" in plan.stdout + plan.stderr
 
 
+def test_a_last_period_that_is_cut_short_pages_nobody():
+    random = np.random.default_rng(0)
+    table = pd.DataFrame({"at": np.arange(0, 18_005, 0.1), "dst_port": 443})
+    table["src_ip"] = [f"10.0.0.{host}" for host in random.integers(6, size=len(table))]
+    _, result = summed(table, time="at", every="1min", key="src_ip", fleet=True, alerts="alerts.jsonl")
+    assert result.n_alerts == {}
+
+
 def test_a_run_resumes_in_the_middle_of_a_period():
     table, options = readings(), LONG | {"checkpoint": "state"}
     whole = summed(table, **LONG)[0]

@@ -66,6 +66,13 @@ def test_the_model_of_a_run_predicts_a_frame(options):
         model.predict(new.drop(columns="Dur"))
 
 
+def test_rows_keep_their_index_and_alerts_name_categories():
+    frame = flows().sample(frac=1, random_state=0)
+    assert driftnest.run(frame).to_frame("rows").Dur.equals(frame.Dur)
+    frame = flows().assign(Proto=lambda own: own.Proto.mask(own.index // 200 == 20, "icmp"))
+    assert "Proto=icmp in 100% of rows" in AutoStream(alerts=True).fit(frame).alerts_[0].summary
+
+
 def test_a_bad_frame_is_called_so():
     with pytest.raises(InputError, match=r"^The data frame.*row 3"):
         driftnest.run(flows().assign(Dur=lambda own: own.Dur.mask(own.index == 2)))

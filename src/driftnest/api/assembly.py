@@ -196,6 +196,7 @@ class Assembly:
         if options.save_model or options.checkpoint:
             observers["examples"] = TypicalRows(outputs.numeric, learner)
         listeners: list[Listener] = [recorder.hear] if recorder else []
+        journal = None
         if options.checkpoint or options.prometheus:
             observers[JOURNAL] = journal = Journal(encoding, options.is_live)
             listeners.append(journal.hear)
@@ -208,6 +209,7 @@ class Assembly:
                 options.is_live,
                 options.silence_seconds,
                 listeners,
+                journal,
             )
         else:
             state.observers.pop(ALERTS, None)  # Its recent rows would be stale when alerts come on again.

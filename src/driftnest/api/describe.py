@@ -25,6 +25,14 @@ def describe(
     saved = read_saved(path)
     model = saved.model if isinstance(saved, Checkpoint) else saved
     learner = learner_for(model)
+    if key is not None and key not in (keys := learner.keys()):
+        raise InputError(
+            f"There is no key {key!r}." + "".join(f" One is {each!r}." for each in list(keys)[:1] if each)
+        )
+    if cluster is not None and not any(
+        cluster in each._stream.catalog for each in learner.grown_models().values()
+    ):
+        raise InputError(f"The catalog has no cluster {cluster}.")
     columns = getattr(model, "metadata_", {}).get("columns", [])
     facts = {
         "algorithm": type(learner.template).__name__,
@@ -106,6 +114,7 @@ def _model_facts(key: str | None, learner: Learner) -> dict[str, Any]:
     return {
         "key": key,
         "rows": model.n_rows_seen_,
+        "open_rows": model.n_open_rows_,
         "micro_clusters": len(model.micro_clusters_),
         "clusters": clusters,
         "notes": {cluster: note._asdict() for cluster, note in model._stream.catalog.notes.items()},

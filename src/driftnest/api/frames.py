@@ -2,6 +2,7 @@
 
 import copy
 import warnings
+from dataclasses import replace
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -18,7 +19,10 @@ from driftnest.pipeline.features.columns import KEY, SAMPLE_ROWS, TEXT
 from driftnest.pipeline.features.completion import Completion
 from driftnest.pipeline.features.encoding import Encoding, Wishes
 from driftnest.pipeline.features.parsing import cells_of, parse_chunk
+from driftnest.pipeline.outputs.event_records import Describer
+from driftnest.tracking.alerts.alert import Alert, sentence
 
+_FEW_ROWS = 20
 SOURCE = "The data frame"
 
 
@@ -54,6 +58,11 @@ def plan(X: Any) -> tuple[Names, int, dict[str, Any], dict[str, Any]]:
             stacklevel=6,
         )
     if not is_plain:
+        if len(sample.table) < _FEW_ROWS:
+            message = (
+                f"The columns were judged by only {len(sample.table)} row(s). Begin with a larger frame."
+            )
+            warnings.warn(message, DriftnestWarning, stacklevel=6)
         settings = encoding.model_parameters()
         settings = {name: value and tuple(value) for name, value in settings.items() if value}
         return tuple(encoding.feature_names()), encoding.width, settings, {"columns": encoding.to_plain()}
@@ -94,6 +103,12 @@ def by_key(X: Any, metadata: dict[str, Any], learns: bool = False) -> tuple[Any,
 
     rows = encoding.features_of(parsed, len(chunk.table))
     return rows, prepare
+
+
+def reworded(alerts: list[Alert], metadata: dict[str, Any]) -> list[Alert]:
+    """Speak of categories by their values."""
+    describer = Describer(Encoding.from_plain(metadata["columns"]), metadata)
+    return [replace(alert, summary=sentence(alert, *describer.moved(alert))) for alert in alerts]
 
 
 def texts(X: Any, metadata: dict[str, Any]) -> Any:

@@ -51,7 +51,8 @@ class RunResult:
     def to_frame(self, what: str = "catalog") -> Any:
         """Return the "catalog", or the run's "rows", "events" or "alerts", as a flat pandas data frame.
 
-        A run on a data frame keeps all four. A run on files reads the last three from those that it wrote.
+        A run on a data frame keeps all four, and the rows keep their index unless some were skipped.
+        A run on files reads the last three from those that it wrote.
         """
         from driftnest.api import flat
 
@@ -70,7 +71,12 @@ class RunResult:
                 else getattr(pandas, f"read_{kind}")(content)
             )
         content = _read(content, what) if isinstance(content, str) else content
-        return content.to_pandas() if what == "rows" else flat.of_records(content, self.model, what)
+        if what != "rows":
+            return flat.of_records(content, self.model, what)
+        rows, index = content.to_pandas(), self._files.get("index")
+        return (
+            rows if index is None else rows.drop(columns=list(index.names), errors="ignore").set_axis(index)
+        )
 
     @property
     def columns(self) -> dict[str, str]:
@@ -204,7 +210,11 @@ def run(
                 assembly.encoding or runner.labeler.encoding,
                 Totals(),
             )
-        runner.run(deliveries)
+        try:
+            runner.run(deliveries)
+        except InputError:
+            warn_of_undelivered(runner.outputs.outboxes, bool(options.checkpoint))
+            raise
         runner.outputs.judge_skipping(runner.state.position.n_rows, is_finished=not options.stop.is_set())
     return RunResult(
         runner.labeler.described_model(),
@@ -226,7 +236,8 @@ def _files_of(options: Options) -> dict[str, Any]:
 
 def _run_on_frame(frame: Any, arguments: dict[str, Any]) -> RunResult:
     """It is read as a file, so the two cannot differ. What has no other place is kept for `to_frame`."""
-    frame = frame.reset_index() if any(getattr(getattr(frame, "index", None), "names", ())) else frame
+    index = getattr(frame, "index", None)
+    frame = frame.reset_index(drop=index.name in frame) if index is not None and any(index.names) else frame
     with TemporaryDirectory() as folder:
         feather.write_feather(table_of(frame), path := Path(folder, "data frame.arrow"), "uncompressed")
         own: dict[str, Any] = {"output": "rows.parquet", "events": "events.jsonl", "alerts": "alerts.jsonl"}
@@ -241,6 +252,8 @@ def _run_on_frame(frame: Any, arguments: dict[str, Any]) -> RunResult:
             raise InputError(str(error).replace(str(path), SOURCE)) from None
         kept = {name: _read(file, name) for name, file in result._files.items() if file in own.values()}
     notes = tuple(note.replace(str(path), SOURCE) for note in result.notes)
+    if "rows" in kept and index is not None and not (arguments["every"] or arguments["pivot"]):
+        kept["index"] = index if len(index) == len(kept["rows"]) else None
     return replace(result, notes=notes, _files=result._files | kept)
 
 

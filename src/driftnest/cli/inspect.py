@@ -73,6 +73,8 @@ def _print(facts: dict[str, Any], cluster: int | None) -> None:
     for model in models[:ROWS_SHOWN]:
         title = "Model" if model["key"] is None else f"Key {model['key']}"
         print(printable(f"{title}: {model['rows']:,} rows, current clusters: {len(model['clusters'])}"))
+        if model["open_rows"]:
+            print(f"The table does not yet count the latest {model['open_rows']:,} rows.")
         if entries := [entry for entry in model["catalog"] if cluster in (None, entry["id"])]:
             console.print(catalog_table(entries, 4 * ROWS_SHOWN // len(models[:ROWS_SHOWN])))
     if len(models) > ROWS_SHOWN:

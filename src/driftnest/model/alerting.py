@@ -85,6 +85,13 @@ def raise_alerts(
     return list(filter(None, alerts))
 
 
+def ended_by_expiry(stream: "Stream") -> list[Alert]:
+    """Return an `over` for each open alert of a key that will have no more rows."""
+    watch, last = stream.watch, (stream.clock.n_rows - 1, float(stream.clock.last_row_time))
+    opened = [*watch.opened.values(), *(each for own in watch.told.values() for each in own)] if watch else []
+    return [detecting.over(stream, alert, alert.cluster, *last, *last) for alert in opened]
+
+
 def with_key(alert: Alert, key: str) -> Alert:
     ends = alert.ends and alert_id(key, alert.ends)
     return worded(replace(alert, key=key, id=alert_id(key, alert.id), ends=ends))

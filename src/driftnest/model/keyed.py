@@ -16,7 +16,7 @@ from sklearn.base import clone
 
 from driftnest.errors import DriftnestWarning, InputError
 from driftnest.kernels.arrays import Floats, Ints
-from driftnest.model.alerting import with_key
+from driftnest.model.alerting import ended_by_expiry, with_key
 from driftnest.model.estimator import StreamClusterer
 from driftnest.model.frames import Framed, frames, is_frame
 from driftnest.model.key_models import KeyModels, YoungKey
@@ -264,11 +264,17 @@ class KeyedClusterer(Framed):
 
         most_young, wanted = self._most_young_rows(), self.model._alert_settings()
 
+        def expire(key: str, place: int) -> list[Event]:
+            assert limit
+            for alert in () if key in models.young else ended_by_expiry(models[key]._stream):
+                raised.setdefault(place, []).append(with_key(alert, key))
+            return self._expire(key, limit)
+
         def learn_key(key: str, places: Ints) -> list[Event]:
             events = []
             for part in self._spells(places, moments, limit):
                 if limit and moments[part[0]] - self._last_seen.get(key, math.inf) > limit:
-                    events += self._expire(key, limit)
+                    events += expire(key, int(part[0]))
                 if key not in self._last_seen:
                     models.hold(key, YoungKey(rows[:0], None, {}, self._next_ids.pop(key, self._least_id)))
                 own, own_times = rows.take(part, 0), None if times is None else times[part]
@@ -308,7 +314,7 @@ class KeyedClusterer(Framed):
             models.all = {key: models.all[key] for key in order}
         if limit:
             for key in sorted(key for key, seen in self._last_seen.items() if blank.clock.now - seen > limit):
-                events += self._expire(key, limit)
+                events += expire(key, len(rows) - 1)
                 del models.all[key]
             while len(self._next_ids) > _EXPIRED_KEYS_KEPT:
                 self._least_id = max(self._least_id, self._next_ids.pop(next(iter(self._next_ids))))

@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.exceptions import NotFittedError
 
 from driftnest.kernels.arrays import Floats, Ints
-from driftnest.model.frames import Framed
+from driftnest.model.frames import PLANNED, Framed, frames
 from driftnest.model.notebook import clusters_as_html
 from driftnest.model.stream import Stream
 from driftnest.tracking.alerts.alert import Alert
@@ -42,7 +42,12 @@ class Results(Framed):
     @property
     def alerts_(self) -> list[Alert]:
         """The alerts that the last call raised, with `alerts=True`."""
-        return self._fitted.outcome.alerts
+        alerts, metadata = self._fitted.outcome.alerts, self._fitted.metadata
+        return (
+            frames().reworded(alerts, metadata)
+            if alerts and PLANNED in metadata and "columns" in metadata
+            else alerts
+        )
 
     @property
     def catalog_(self) -> dict[int, CatalogEntry]:

@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from driftnest.errors import warn_now
 from driftnest.io.cells.csv_text import as_text
 from driftnest.kernels.arrays import Floats, Ints
 from driftnest.model.geometry import METRICS
@@ -29,6 +30,7 @@ class Labeler:
     waiting: Batch | None = None
     looks_ahead: bool = False  # Whether rows that wait are tried on the model, so that alerts need not wait.
     choices: dict[str, Any] = field(default_factory=dict)  # Saved with the model, beside the columns.
+    _has_begun: bool = False
 
     def push(self, batch: Batch) -> Labeled:
         if self.mode != "settled":
@@ -90,6 +92,21 @@ class Labeler:
         with self.learner.on_trial():
             return self._label(replace(self.waiting, rows=self.waiting.rows.copy())).alerts
 
+    def _check_clock(self, batch: Batch) -> None:
+        stream, is_first, self._has_begun = self.learner.stream, not self._has_begun, True
+        learns_by_time = batch.times is not None and self.mode != "predict" and not self.learner.is_keyed
+        if (
+            is_first
+            and learns_by_time
+            and stream
+            and stream.clock.n_rows
+            and np.max(np.asarray(batch.times)) < stream.clock.now
+        ):
+            warn_now(
+                "These rows are older than those that the model has learned. They count as coming all at "
+                "once, which spoils alerts. To replay a file, give --no-learn."
+            )
+
     def _begin(self, batch: Batch) -> None:
         if self.learner.stream is None:
             self.learner.begin(
@@ -126,6 +143,7 @@ class Labeler:
             labels, scores = learner.look_up(self._rows(batch), keys, needed)
             return Labeled(batch, labels, scores, [], learner.names_now(labels, keys))
         self._begin(batch)
+        self._check_clock(batch)
         if self.mode == "predict":
             answer = learner.judge(self._rows(batch), keys, batch.times, needed)
         else:

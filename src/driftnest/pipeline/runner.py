@@ -91,6 +91,8 @@ class Runner:
             batch = batch.cut(n_rows)
 
     def _emit(self, labeled: Labeled) -> None:
+        if periods := self.periods:
+            labeled.alerts = [each for each in labeled.alerts if not periods.is_artifact(each.alert)]
         self.outputs.write(labeled, self.labeler)
         for observer in self.observers.values():
             observer.observe(labeled, self.labeler)

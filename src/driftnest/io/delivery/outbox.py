@@ -15,7 +15,7 @@ PATIENCE_SECONDS = 15.0  # At the end of a run, give up when none has gone out f
 RENEWAL_SECONDS = 60.0  # For a receiver that forgets open alerts.
 _HURRIED_SECONDS = 3.0  # The whole wait, once the run has been told to stop.
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 60.0
-_TRIES_IF_REFUSED = 3  # Then the alert is lost, so that it does not hold up the rest.
+_TRIES_IF_REFUSED, _TRIES_IF_PASSED = 3, 12  # Then the alert is lost, so that it does not hold up the rest.
 Waiting = tuple[str, str | None]  # An alert as JSON, and its key.
 
 
@@ -65,7 +65,7 @@ class Outbox(Sink):
             }
 
     def resume(self, state: Any) -> None:
-        self.n_lost, self._open = state["n_lost"], dict(state["open"])
+        self.n_lost, self._open = state["n_lost"], dict(state["open"] * self._receiver.forgets)
         self.write_records([line for line, _ in state["waiting"]], [key for _, key in state["waiting"]])
 
     def close(self) -> None:
@@ -91,7 +91,7 @@ class Outbox(Sink):
             warn_now(self._notices.popleft())
 
     def _deliver(self) -> None:
-        n_failures = 0
+        n_failures, is_passed = 0, False
         while not self._is_released:
             with self._lock:
                 if not (first := self.waiting[0] if self.waiting else None):
@@ -103,9 +103,14 @@ class Outbox(Sink):
             error = self._try(first)
             n_failures = n_failures + 1 if error and error.is_refusal is not False else 0
             is_refused = n_failures >= _TRIES_IF_REFUSED
-            if error and is_refused and error.is_refusal is None:  # It is, if the service takes another.
-                other = self._another(n_failures)
-                is_refused = bool(other and not self._try(other) and (error := self._try(first)))
+            if (
+                error and is_refused and error.is_refusal is None
+            ):  # It is, if the service takes others but never it.
+                if (other := self._another(n_failures)) and not self._try(other):
+                    n_failures = n_failures if is_passed else _TRIES_IF_REFUSED
+                    is_passed, self._pause = True, _FIRST_PAUSE
+                is_refused = is_passed and n_failures >= _TRIES_IF_PASSED
+                self._pause = min(self._pause, 1.0) if is_passed else self._pause
             if error and is_refused:
                 self._notices.append(
                     f"An alert for {self.name} is lost, since {error}: {json.loads(first[0])['summary']}"
@@ -114,7 +119,7 @@ class Outbox(Sink):
             elif error:
                 self._back_off(error.wait)
                 continue
-            n_failures, self._pause = 0, _FIRST_PAUSE
+            n_failures, is_passed, self._pause = 0, False, _FIRST_PAUSE
 
     def _another(self, turn: int) -> Waiting | None:
         """An `over` must not pass the alert that it ends."""

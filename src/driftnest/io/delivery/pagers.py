@@ -3,7 +3,7 @@
 import json
 from datetime import UTC, datetime, timedelta
 from typing import Any
-from urllib.parse import parse_qsl, unquote, urlsplit
+from urllib.parse import SplitResult, parse_qsl, unquote, urlsplit
 
 from driftnest.errors import InputError
 from driftnest.io.delivery.protocol import Receiver, checked_url, episode_of, post
@@ -16,7 +16,7 @@ ALERTS_PATH = "/api/v2/alerts"
 
 def to_pagerduty(address: str) -> Receiver:
     """pagerduty://KEY, or Apprise's longer form. pagerduty+https://KEY@HOST/PATH names another server."""
-    url = urlsplit(address)
+    url = _split(address)
     (key, _, host), settings = url.netloc.partition("@"), dict(parse_qsl(url.query))
     source, _, component = unquote(url.path).strip("/").partition("/")
     endpoint = (
@@ -57,7 +57,7 @@ def to_pagerduty(address: str) -> Receiver:
 
 def to_alertmanager(address: str) -> Receiver:
     """alertmanager://HOST:PORT or alertmanager+https://HOST. A query adds labels, as in ?team=ops."""
-    url = urlsplit(address)
+    url = _split(address)
     scheme, path = url.scheme.removeprefix("alertmanager").lstrip("+") or "http", url.path.rstrip("/")
     endpoint = checked_url(f"{scheme}://{url.netloc}{path.removesuffix(ALERTS_PATH)}{ALERTS_PATH}")
 
@@ -81,6 +81,13 @@ def to_alertmanager(address: str) -> Receiver:
         post(endpoint, json.dumps([record | {"startsAt": start.isoformat(), "endsAt": end.isoformat()}]))
 
     return Receiver(send, forgets=True)
+
+
+def _split(address: str) -> SplitResult:
+    try:
+        return urlsplit(address)
+    except ValueError:  # Its message would show a part of the address.
+        raise InputError("A URL for --alerts is malformed.") from None
 
 
 def _level(alert: dict[str, Any]) -> str:

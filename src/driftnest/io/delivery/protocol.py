@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from driftnest.errors import InputError
 
 CONNECT_SECONDS, ANSWER_SECONDS = 10, 120  # One that is cut off too soon would get the same alert for ever.
-_ABOUT_THE_BODY, _LONGEST_WAIT = (400, 413, 422), 3600.0
+_ABOUT_THE_BODY, _FORBIDDEN, _LONGEST_WAIT = (400, 413, 422), 403, 3600.0
 
 
 class Receiver(NamedTuple):
@@ -57,4 +57,7 @@ def post(url: str, body: str, **headers: str) -> None:
     if not 200 <= status < 300:
         with contextlib.suppress(urllib3.exceptions.InvalidHeader):
             wait = urllib3.Retry().parse_retry_after(response.headers.get("Retry-After", "0"))
-        raise DeliveryError(f"it answered {status}", status in _ABOUT_THE_BODY, min(wait, _LONGEST_WAIT))
+        is_refusal = (
+            None if status == _FORBIDDEN else status in _ABOUT_THE_BODY
+        )  # A firewall may read the body.
+        raise DeliveryError(f"it answered {status}", is_refusal, min(wait, _LONGEST_WAIT))

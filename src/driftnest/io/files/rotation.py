@@ -1,7 +1,9 @@
 """Find a log's files, under whatever names rotation has given them."""
 
 import itertools
+import os
 import re
+import sys
 import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -11,6 +13,11 @@ from driftnest.io.files.folders import ROTATED, Partitions, before_rotation, fil
 
 _ARCHIVE = re.compile(r"(?i)old|old_?logs?|archived?|archives|rotated")
 _ZEEK_DAYS, _DATE_DIGITS, _CHECKED_BYTES = 31, 8, 4096
+
+
+def touched_at(status: os.stat_result) -> float:
+    """Unlike a file's own time, this cannot be set, or lie ahead."""
+    return status.st_mtime if sys.platform == "win32" else status.st_ctime
 
 
 class Found(NamedTuple):
@@ -26,12 +33,12 @@ class Found(NamedTuple):
     @classmethod
     def at(cls, path: Path, partitions: Partitions, log: Path | None = None) -> Self:
         status, base = path.stat(), log or path.with_name(before_rotation(path.name))
-        times = status.st_mtime, max(status.st_mtime, status.st_ctime)
+        times = status.st_mtime, touched_at(status)
         return cls(str(path), str(base), partitions, not log, status.st_ino % 2**62, status.st_size, *times)
 
     @property
     def age(self) -> float:
-        return time.time() - self.modified
+        return time.time() - self.touched
 
     @property
     def is_rotated(self) -> bool:
@@ -87,7 +94,11 @@ def _rotated_forms(log: Path, archives: Sequence[str]) -> Iterator[Path]:
     for place in dict.fromkeys([log, log.resolve()]):
         stem, suffix = re.escape(place.stem), re.escape(place.suffix)
         middle = r"[.\-_](?:\d[\-_:.T]?){8,}|\.\d{1,3}"
-        renumbered = re.sub(r"\d+", r"\\d+", stem) if place.name != log.name else stem
+        renumbered = (
+            re.sub(r"\d+", r"\\d+", stem)
+            if place.name != log.name and re.search(r"^\d+$|(\d\D?){8}", place.stem)
+            else stem
+        )
         family = re.compile(rf"(?:{renumbered}|{stem}(?:{middle})){suffix}{ROTATED}")
         for folder in filter(Path.is_dir, [place.parent, *_archives_near(place), *map(Path, archives)]):
             yield from (file for file in folder.iterdir() if family.fullmatch(file.name) and file.exists())
@@ -95,6 +106,10 @@ def _rotated_forms(log: Path, archives: Sequence[str]) -> Iterator[Path]:
 
 def _archives_near(log: Path) -> list[Path]:
     """zeekctl keeps a folder for each day beside `current`. logrotate's `olddir` has no fixed name."""
-    folder = log.absolute().parent
+    folder, entered = (
+        log.absolute().parent,
+        Path(os.environ.get("PWD", "")),
+    )  # Only the shell knows a link's name.
+    folder = entered if entered.is_absolute() and entered.resolve() == folder else folder
     days = sorted(folder.parent.glob("????-??-??"))[-_ZEEK_DAYS:] if folder.name == "current" else []
     return days + [each for each in folder.glob("[oOaArR]*") if _ARCHIVE.fullmatch(each.name)]

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from driftnest.io.chunk import ReadOptions
-from driftnest.io.files.rotation import Found
+from driftnest.io.files.rotation import Found, touched_at
 from driftnest.io.text import BLOCK_CHARACTERS, CUT_SHORT, HOLE, MAX_LINE_CHARACTERS, codec_for, too_long
 
 _CHECKED_BYTES = 4096
@@ -28,7 +28,7 @@ class Tail:
 
     @property
     def age(self) -> float:
-        return time.time() - os.fstat(self._file.fileno()).st_mtime
+        return time.time() - touched_at(os.fstat(self._file.fileno()))
 
     def is_cut(self) -> bool:
         self._file.seek(self._place - len(self._last_bytes))

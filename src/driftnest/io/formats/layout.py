@@ -8,7 +8,7 @@ from dataclasses import replace
 from driftnest.io.cells.numbers import find_decimal_mark, is_number
 from driftnest.io.chunk import Layout, ReadOptions, clean_names
 from driftnest.io.formats.layout_rules import RULES, Draft
-from driftnest.io.formats.records import first_records, given_delimiter, usual_width
+from driftnest.io.formats.records import first_records, given_delimiter, split_records, usual_width
 
 _FURTHER_TITLES = 20
 _INFLUX_ANNOTATION = r"#(?:group|datatype|default),[^\r\n]*"
@@ -30,21 +30,25 @@ def kept_layout(text: str, options: ReadOptions) -> Layout | None:
     if not (known := options.layout) or not text.strip():
         return None
     lines = [line.strip() for line in first_lines(text, known.lines_above + _FURTHER_TITLES)]
-    if known.header and known.header[0] in lines:
-        start = lines.index(known.header[0])
+    start = lines.index(known.header[0]) if known.header and known.header[0] in lines else None
+    if start is not None:
+        is_usual = start == known.lines_above - len(known.header)
+        if not is_usual and any(_is_row(line, known) for line in lines[:start] if line not in known.heading):
+            return replace(known, lines_above=0) if options.may_lack_header else None
         rest = itertools.takewhile(
             lambda pair: pair[0] == pair[1], zip(lines[start:], known.header, strict=False)
         )
         return replace(known, lines_above=start + len(list(rest)))
-    names, rows = (
-        {name.casefold() for name in known.names},
-        (re.split(r"[,;|\t]", line.casefold()) for line in lines),
-    )
-    has_names = any(
-        2 * len(names & {cell.strip('" ') for cell in [*row, *row[0].split()]}) >= len(names) for row in rows
-    )
+    others = (line.casefold() for line in lines if not _is_row(line, known))
+    names = [rf"(?<!\w){re.escape(name.casefold())}(?!\w)" for name in known.names[:100]]
+    has_names = any(2 * sum(bool(re.search(name, line)) for name in names) > len(names) for line in others)
     is_plain = options.may_lack_header and (known.header or not known.lines_above)
     return replace(known, lines_above=0) if is_plain and not has_names else None
+
+
+def _is_row(line: str, layout: Layout) -> bool:
+    cells = [cell for record in split_records(line, layout.delimiter) for cell in record.cells]
+    return len(cells) == len(layout.names) and any(map(is_number, cells))
 
 
 def find_layout(text: str, source: str, options: ReadOptions) -> tuple[Layout | None, tuple[str, ...]]:

@@ -94,6 +94,20 @@ class FleetClusterer(Framed):
         self.model.annotate(cluster, name=name, muted=muted)
         return self
 
+    def merge(self, cluster: int, into: int | None) -> Self:
+        """Show a cluster under another's id, on all keys. None undoes it."""
+        self.model.merge(cluster, into)
+        return self
+
+    def mark_false(self, alert: Alert, *, undo: bool = False) -> Self:
+        """Silence alerts like this one, on all keys."""
+        self.model.mark_false(alert, undo=undo)
+        return self
+
+    def similar(self, row: Any, n: int = 5) -> dict[int, float]:
+        """Return the ids most like a row or a text, each with a likeness from 0 to 1."""
+        return self.model.similar(row, n)
+
     def unlike_peers(self) -> dict[str, str]:
         """Return the keys that are unlike the others, each with the reason."""
         stream = self._fitted.stream

@@ -1,7 +1,7 @@
 """Turn a run's alerts into records, in the input's own names and units, and hand them to their sinks."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from dataclasses import replace
 from typing import Any
 
@@ -15,6 +15,7 @@ from driftnest.pipeline.labeler import Labeler
 from driftnest.pipeline.observer import Observer
 from driftnest.pipeline.outputs.event_records import Describer
 from driftnest.pipeline.outputs.examples import RecentRows
+from driftnest.pipeline.outputs.journal import Journal
 from driftnest.pipeline.outputs.silence import Silence
 from driftnest.pipeline.outputs.totals import Totals
 from driftnest.storage.schema.runs import ALERTER
@@ -33,9 +34,16 @@ class Alerter(Observer):
         is_live: bool,
         silence: float | None,
         listeners: list[Listener],
+        journal: Journal | None,
     ) -> None:
         self.sinks, self.min_severity, self.numeric = sinks, min_severity, numeric
+        self.journal = journal
         self.is_live, self.silence_seconds, self.listeners = is_live, silence, listeners
+
+    @property
+    def told(self) -> Container[Any]:
+        """An `over` follows its alert, even if a restart has raised the least severity."""
+        return self.journal.episodes if self.journal else ()
 
     def begin(self, totals: Totals, state: Any) -> None:
         stored = state and ALERTER.load(state)
@@ -48,7 +56,8 @@ class Alerter(Observer):
         records, describers = [], dict[int, Describer]()
         for place, alert, memory in labeled.alerts:
             is_gap = alert.cause == "missing" and alert.cluster < 0  # A live run has told of it by the clock.
-            if alert.severity >= self.min_severity and not (is_gap and self.is_live):
+            is_wanted = alert.severity >= self.min_severity or alert.ends in self.told
+            if is_wanted and not (is_gap and self.is_live):
                 examples = [] if alert.kind == "over" else self.recent.examples(alert, place)
                 describer = describers.setdefault(id(memory), Describer(labeler.encoding, memory))
                 records.append(self._record(alert, describer, examples))
@@ -103,7 +112,7 @@ class Alerter(Observer):
         }
         record |= {name: show_time(record[name], spelling) for name in ("time", "raised_time")}
         del record["example_rows"]
-        worded = [each | {"is_share": each["feature"] in describer.shares} for each in contrasts]
+        worded = describer.moved(alert)[0]
         is_dated, is_by_the_clock = (
             isinstance(record["time"], str),
             alert.cause == "missing" and alert.cluster < 0 and not alert.ratio,

@@ -9,7 +9,7 @@ import numpy as np
 from driftnest.io.cells.times import show_time
 from driftnest.pipeline.features.columns import TEXT, Column
 from driftnest.pipeline.features.encoding import Encoding
-from driftnest.tracking.alerts.alert import told_apart
+from driftnest.tracking.alerts.alert import Alert, told_apart
 from driftnest.tracking.catalog import Profile
 from driftnest.tracking.events import Cluster, Contrast, Event
 
@@ -76,6 +76,12 @@ class Describer:
                     {"feature": name, "value": value, "elsewhere": elsewhere, "strength": strength}
                 )
         return records
+
+    def moved(self, alert: Alert) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
+        contrasts = [
+            each | {"is_share": each["feature"] in self.shares} for each in self.contrasts(alert.contrasts)
+        ]
+        return contrasts, self.swings(alert.swings)
 
     def traits(self, profile: Profile | Cluster) -> str:
         """Say in a few words what sets a cluster apart."""

@@ -44,9 +44,23 @@ class NamesFile(Observer):
         strays = [
             f"{cluster}" + f" of key {key!r}" * (key is not None)
             for key, notes in (self.learner.notes or {}).items()
-            for cluster, note in notes.items()
+            for own, note in notes.items()
+            for cluster in (own, -1 if note.same_as is None else note.same_as)
             if note and cluster >= 0 and (key not in models or cluster not in models[key]._stream.catalog)
         ]
+        known = {name.casefold() for name in labeler.encoding.feature_names()}
+        rules = (
+            QUIET.fullmatch(rule)
+            for own in (self.learner.notes or {}).values()
+            for note in own.values()
+            for rule in note.quiet
+        )
+        if unknown := [
+            rule["feature"]
+            for rule in rules
+            if rule and rule["feature"] and rule["feature"].casefold() not in known
+        ]:
+            _warn(f"{self.path} keeps quiet about {unknown[0]!r}, which is no feature.")
         if strays:
             _warn(
                 f"{self.path} names {len(strays):,} cluster(s) that the model lacks: {', '.join(strays[:5])}."

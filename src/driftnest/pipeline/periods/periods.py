@@ -19,6 +19,7 @@ from driftnest.pipeline.features.parsing import NO_READING, cells_of
 from driftnest.pipeline.periods.plan import DISTINCT, LAST_CELL, MAX_HELD_ROWS, N_ROWS, NOTHING, Plan
 from driftnest.pipeline.periods.summing import Groups, HeldReadings
 from driftnest.storage.schema.runs import OPEN_PERIODS
+from driftnest.tracking.alerts.alert import Alert
 
 LATE = "it came after its period had closed; see --max-late"
 _MOST_WARNINGS, _MOST_PIECES = 50, 64
@@ -41,7 +42,7 @@ class Periods:
         self.state, self.plan, self.encoding = state, state.plan, encoding
         self.is_live, self.keeps_origins = is_live, keeps_origins
         self._places = {folded(each.source): place for place, each in enumerate(self.plan.sums)}
-        self._last_arrival, self._said = time.monotonic(), set[str]()
+        self._last_arrival, self._said, self._cut_short = time.monotonic(), set[str](), np.inf
 
     def take(self, delivery: Delivery) -> tuple[Batch | None, list[dict[str, Any]]]:
         """Return the periods that have closed, and a record of each row that none can take."""
@@ -55,9 +56,17 @@ class Periods:
             state.watermark = max(state.watermark, min(due, np.nextafter(last, np.inf)))
         return self._close(), skipped
 
+    def is_artifact(self, alert: Alert) -> bool:
+        """A period that the input's end cut short has low counts, which are no news."""
+        is_low = any(each.value < each.elsewhere for each in alert.contrasts[:1])
+        return is_low and alert.time >= self._cut_short
+
     def finish(self) -> Batch | None:
         if self.state.rows:
-            self.state.watermark = np.nextafter(self.plan.start_of(np.array([self.state.latest]))[0], np.inf)
+            start = float(self.plan.start_of(np.array([self.state.latest]))[0])
+            is_short = self.plan.counts_rows and self.state.latest - start < 0.9 * self.plan.every
+            self._cut_short = start if is_short else np.inf
+            self.state.watermark = np.nextafter(start, np.inf)
         return self._close()
 
     def _hold(self, batch: Batch) -> list[dict[str, Any]]:

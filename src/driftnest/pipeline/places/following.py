@@ -101,7 +101,7 @@ class Follower:
             if inode in self._done or found.base in self._waiting:
                 continue
             is_whole = found.is_rotated and found.age > SETTLED_SECONDS
-            is_whole |= found.in_folder and inode != last and found.age > ABANDONED_SECONDS
+            is_whole |= found.in_folder and inode != last and time.time() - found.modified > ABANDONED_SECONDS
             if reader := self._open.get(inode) or self._placed(found, files, claimed, is_whole):
                 reader.found, self._open[inode] = found, reader
                 claimed.add(reader.mark)
@@ -114,7 +114,7 @@ class Follower:
         self, found: Found, files: dict[int, Found], claimed: set[int | None], is_whole: bool
     ) -> Reader | None:
         """None means not now."""
-        is_young, is_text = time.time() - found.touched < SETTLED_SECONDS, can_tail(found.path, self.options)
+        is_young, is_text = found.age < SETTLED_SECONDS, can_tail(found.path, self.options)
         try:
             if self._is_older(found):
                 self._done[found.inode] = found, None
@@ -135,7 +135,9 @@ class Follower:
         except FileNotFoundError:
             pass
         except InputError:
-            if is_text or (found.age > ABANDONED_SECONDS and Path(found.path).exists()):
+            if is_text or (
+                max(found.age, time.time() - found.modified) > ABANDONED_SECONDS and Path(found.path).exists()
+            ):
                 raise
         self._waiting.add(found.base)  # It may still be being written, or moved.
         return None
@@ -144,14 +146,14 @@ class Follower:
         if found.in_folder or not found.is_rotated:
             return False
         is_marked = any(
-            mark.modified == found.modified and mark.n_rows for mark in self.ledger.marks.values()
+            (
+                found.modified in (mark.modified, mark.modified // 1) and mark.n_rows
+            )  # Some tools keep whole seconds.
+            or (mark.inode == found.inode and not mark.is_finished)
+            for mark in self.ledger.marks.values()
         )
-        is_marked |= any(
-            mark.inode == found.inode and not mark.is_finished for mark in self.ledger.marks.values()
-        )
-        return found.date in self.start.older_dates or (
-            found.modified <= (self.start.began or 0) and not is_marked
-        )
+        is_packed_late = found.date in self.start.older_dates and not can_tail(found.path, self.options)
+        return not is_marked and (is_packed_late or found.modified <= (self.start.began or 0))
 
     def _is_copy(self, found: Found, files: dict[int, Found]) -> bool:
         """A copy matters only once its original has been emptied or removed."""

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
+from driftnest.errors import warn_now
 from driftnest.io.cells.csv_text import csv_rows
 from driftnest.io.chunk import Chunk
 from driftnest.io.files.rotation import Found
@@ -75,7 +76,7 @@ class Ledger:
 
     def finish(self, number: int) -> None:
         if mark := self.marks.get(number):
-            self.marks[number] = mark._replace(is_finished=True, trail="")
+            self.marks[number] = mark._replace(is_finished=True, trail=mark.trail[-4 * _HEAD_ROWS :])
 
     def release(self, number: int) -> None:
         self._tallies.pop(number, None)
@@ -120,7 +121,17 @@ class Ledger:
             if not (was_emptied and tally.is_start_of(mark)):
                 return False
         elif digest(tally.checksums) != mark.digest:
-            return False
+            earlier = bytes.fromhex(mark.trail)[:-1]
+            if not (
+                mark.is_finished
+                and mark.inode == found.inode
+                and len(earlier) >= _HEAD_ROWS
+                and tally.trail[:-1].endswith(earlier)
+            ):
+                return False
+            warn_now(
+                f"{found.path}: row {mark.n_rows:,} was read when only half of its line had been written."
+            )
         is_sealed = mark.is_rotated and mark.is_finished and mark.n_rows < _FEW_ROWS
         if is_sealed and mark.inode != found.inode and self._read_up_to(reader, 1, keeps=True).n_rows:
             return False
@@ -160,14 +171,14 @@ def _may_be(mark: Mark, found: Found, files: Mapping[int, Found]) -> bool:
     is_held = holder is not None and holder != found and Path(holder.base).name == mark.log
     if holder and is_held and (holder.base != found.base or not found.is_rotated):
         return False
-    if mark.is_rotated and not found.is_rotated and is_kin:
+    if mark.is_rotated and not found.is_rotated and is_kin and mark.inode != found.inode:
         return False
     if mark.inode == found.inode:
         return is_kin or not mark.is_finished or mark.modified == found.modified
     if mark.modified == found.modified and mark.n_rows:
         return True
     if mark.inode == _GONE:  # One that left under its own name may have been on its way to an archive.
-        return is_kin and found.is_rotated and not mark.is_rotated
+        return is_kin and found.is_rotated and (not mark.is_rotated or mark.n_rows >= _FEW_ROWS)
     return is_kin and (found.is_rotated or mark.n_rows > 0)
 
 

@@ -151,6 +151,7 @@ def spoken(seconds: float) -> str:
 
 def told_apart(*pair: float) -> list[str]:
     """Write two numbers with three digits, or as many more as it takes for them to differ."""
+    pair = tuple(each if abs(each) > 1e-9 * max(map(abs, pair)) else 0.0 for each in pair)  # Rounding errors.
     digits = next(
         (digits for digits in range(3, 15) if len({f"{each:.{digits - 1}g}" for each in pair}) > 1), 3
     )
