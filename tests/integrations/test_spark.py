@@ -283,5 +283,7 @@ def test_a_saved_fleet_is_applied_to_each_key(spark, tmp_path, is_streaming):
         labeled = spark.read.parquet(str(tmp_path / "out"))
     found = labeled.orderBy("index").toArrow()
     assert np.mean((np.array(found["cluster_name"]) == "dry pump") == new.is_faulty) > 0.99
-    told = [(each["key"], each["kind"], each["name"]) for own in found["alerts"].to_pylist() for each in own]
+    told = [
+        (row["machine"], each["kind"], each["name"]) for row in found.to_pylist() for each in row["alerts"]
+    ]
     assert told == [("m7", "back", "dry pump"), ("m7", "over", "dry pump")]

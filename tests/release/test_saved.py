@@ -10,8 +10,9 @@ import pandas as pd
 import pytest
 
 import driftnest
+from driftnest.api.describe import describe
 from driftnest.storage.files import FORMAT_VERSION
-from tests.release import make_saved, make_stopped, make_watched
+from tests.release import make_fleet, make_saved, make_stopped, make_watched
 from tests.release.make_saved import SAVED
 from tests.support import saved_bytes
 
@@ -92,3 +93,17 @@ def test_a_crashed_run_keeps_its_catalog_and_ends_its_open_alert(folder, name, t
     assert agree(after["labels"], before["labels"])
     assert after["alerts"][0] == before["alerts"][0]
     assert [alert[:2] for alert in after["alerts"]] == [alert[:2] for alert in before["alerts"]]
+
+
+@pytest.mark.filterwarnings("ignore:.*that the model lacks")
+@pytest.mark.parametrize("folder", sorted(SAVED.glob("*/fleet")), ids=lambda folder: folder.parent.name)
+def test_a_crashed_fleet_goes_on_within_its_period_and_its_episode(folder, tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(folder, tmp_path / "copy"))
+    now, expected = describe(Path("state"))["now"], json.loads((folder / "expected.json").read_text())
+    assert ([each["key"] for each in now["open_alerts"]], len(now["states"])) == (["m1"], 5)
+    found = make_fleet.run()
+    assert found["n_rows"] == expected["n_rows"] == [2000]
+    assert found["alerts"][:2] == expected["alerts"][:2]
+    assert [each[:3] for each in found["alerts"][2:]] == [
+        ["m3", kind, "dry pump"] for kind in ("back", "over")
+    ]

@@ -32,12 +32,19 @@ def test_a_short_fault_is_drawn_at_its_value_and_shown_row_by_row(browser, tmp_p
     frame = readings()
     frame.loc[30_000:30_015, "heat"] = 95 + np.arange(16) / 10
     with opened(browser, frame, tmp_path, time="at") as page:
-        assert trace(page, "beyond")["text"][-1] == "96.5"
+        assert page.locator("#charts .chart").first.evaluate("(chart) => chart.layout.yaxis.range[1]") > 96.5
         chart = close_up(page)
         assert sum(value > 94 for value in chart["rows"]["y"]) == 16
         assert chart["y"][0] < 60 < 96.5 < chart["y"][1] < 105
         assert pd.Timestamp(chart["x"][1]) - pd.Timestamp(chart["x"][0]) < pd.Timedelta("4h")
         assert pd.Timestamp(chart["shade"][0]) == frame["at"][30_000]
+
+
+def test_a_glitch_beyond_the_axis_is_marked_with_its_value(browser, tmp_path):
+    frame = readings(4000)[["heat"]]
+    frame.loc[3000, "heat"] = 9999
+    with opened(browser, frame, tmp_path) as page:
+        assert trace(page, "beyond")["text"] == ["9999"]
 
 
 def test_a_category_and_a_topic_are_drawn_as_shares(browser, tmp_path):
@@ -64,7 +71,7 @@ def test_a_long_pause_is_cut_out(browser, tmp_path):
 def test_a_cluster_that_labeled_no_row_has_a_card(browser, tmp_path):
     frame = readings(3000)
     frame.loc[1500:1599, "heat"] += 30
-    options = {"algorithm": "acsc", "parameters": {"epsilon": 3}, "scale": "none", "labels": "immediate"}
+    options = {"algorithm": "acsc", "parameters": {"epsilon": 7}, "scale": "none", "labels": "immediate"}
     with opened(browser, frame, tmp_path, output=tmp_path / "out.csv", **options) as page:
         expect(page.locator("#cluster-1")).to_contain_text("after its rows had gone out")
         page.get_by_label("Name of cluster 1").fill("hot")
@@ -128,7 +135,9 @@ def test_a_short_file_gets_no_all_clear_and_numbers_stay_whole_on_a_phone(browse
 
 
 def test_clusters_of_one_color_differ_in_shape(browser, tmp_path):
-    frame = pd.DataFrame({"x": np.random.default_rng(0).normal(np.tile(np.arange(12) * 50, 300))})
+    frame = pd.DataFrame(
+        {"x": np.random.default_rng(0).normal(np.random.default_rng(1).integers(12, size=3600) * 50)}
+    )
     with opened(browser, frame, tmp_path) as page:
         looks = page.locator("button.lane").evaluate_all("(all) => all.map((each) => each.style.cssText)")
         assert len(set(looks)) == len(looks) == 12

@@ -9,6 +9,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
+import numpy as np
+
 from driftnest.atomic import atomic_write
 from driftnest.errors import InputError
 from driftnest.io.chunk import Layout
@@ -54,10 +56,15 @@ class Checkpoint:
 
     @classmethod
     def _from_content(cls, content: Any, scope: Scope) -> Self:
-        scope.sizes[FEATURES] = width = Encoding.from_plain(content["columns"]).width
+        scope.sizes[FEATURES] = width = (encoding := Encoding.from_plain(content["columns"])).width
         stored = CHECKPOINT.load(content, scope)
         stream = learner_for(stored["model"]).stream
         require(stream is None or stream.window.n_features == width, "the columns do not fit the model")
+        is_whole = [not (column.fills_with_previous or column.is_rate) for column, _ in encoding.slots()]
+        require(
+            not (stored["waiting"] and np.isnan(stored["waiting"].rows[:, is_whole]).any()),
+            "a value is missing",
+        )
         return cls(**stored)
 
 

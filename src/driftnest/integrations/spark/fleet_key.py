@@ -53,7 +53,7 @@ class FleetKey(KeyLearner):
     def __init__(self, job: Job, key: str | None, saved: bytes | None = None) -> None:
         assert job.fleet
         self.fleet, everyone = _opened(job.fleet, repr(job.notes))
-        self.job, self.key, self.model, self.deaths = job, key, self.fleet.model, []
+        self.job, self.key, self.model, self.deaths, self.overs = job, key, self.fleet.model, [], []
         self.sequence, self.members = (
             files.read(io.BytesIO(saved), "Spark's checkpoint", lambda _: self)
             if saved

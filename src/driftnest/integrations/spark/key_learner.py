@@ -16,7 +16,7 @@ from driftnest.integrations.spark.columns import feature_names, matrix_of
 from driftnest.integrations.spark.results import alert_record, event_record, result_types
 from driftnest.io.cells.json_text import json_record
 from driftnest.kernels.arrays import Flags, Floats, Ints
-from driftnest.model.alerting import with_key
+from driftnest.model.alerting import ended_by_expiry, with_key
 from driftnest.model.estimator import StreamClusterer
 from driftnest.model.key_models import model_for_key
 from driftnest.model.keyed import expiry
@@ -75,8 +75,10 @@ class KeyLearner:
     def __init__(self, job: Job, key: str | None, saved: bytes | None = None) -> None:
         self.job, self.key, self.model = job, key, model_for_key(job.template, key or "")
         self.sequence, self.next_id, self.deaths = NO_SEQUENCE, 0, list[dict[str, Any]]()
+        self.overs: list[dict[str, Any]] = []
         if saved and bytes(saved[:1]) == _JSON:
             self.sequence, self.next_id, self.deaths = json.loads(saved)["expired"]
+            self.overs = json.loads(saved).get("overs", [])
         elif saved:
             wanted, self.model = checked_parameters(self.model), load(io.BytesIO(saved))
             before = checked_parameters(self.model) | {"features": self.model.metadata_["features"]}
@@ -97,9 +99,10 @@ class KeyLearner:
         return stream.clock.last_row_time if stream else None
 
     def expire(self) -> None:
-        """The deaths wait for the key's next row, since only a row can carry them."""
+        """The deaths and the ends of its alerts wait for the key's next row, since only a row can carry them."""
         if (stream := PlainLearner(self.model).stream) and self.job.max_idle:
             deaths, self.next_id = expiry(stream, self.key, stream.clock.last_row_time + self.job.max_idle)
+            self.overs = [alert_record(with_key(each, self.key or "")) for each in ended_by_expiry(stream)]
             self.deaths, self.model = (
                 list(map(event_record, deaths)),
                 model_for_key(self.job.template, self.key or ""),
@@ -107,7 +110,7 @@ class KeyLearner:
 
     def saved(self) -> bytes | None:
         if not (stream := PlainLearner(self.model).stream):
-            expired = {"expired": [self.sequence, self.next_id, self.deaths]}
+            expired = {"expired": [self.sequence, self.next_id, self.deaths], "overs": self.overs}
             return None if self.sequence == NO_SEQUENCE else json.dumps(expired).encode()
         stream.outcome = Outcome()  # The last call's labels are no state.
         stream.metadata["sequence"] = self.sequence
@@ -182,6 +185,7 @@ class KeyLearner:
     def _learn(self, rows: Floats, times: Floats, places: Ints, results: dict[str, Any]) -> None:
         raised: dict[tuple[str, int], list[Any]] = defaultdict(list)
         raised["events", places[0]], self.deaths = self.deaths, []
+        raised["alerts", places[0]], self.overs = self.overs, []
         for part, answer in self._answers(rows, times if self.job.is_timed else None, places):
             results["cluster"][part], results["outlier_score"][part] = answer.labels, answer.scores
             results["cluster_name"][part] = answer.names
