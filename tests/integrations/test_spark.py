@@ -231,16 +231,16 @@ def test_ml_vectors_are_features_and_pass_through_with_maps_and_a_watermark(spar
 
 def test_idle_keys_leave_the_state_store_and_alerts_and_names_come_on_request(spark, tmp_path):
     rows = datasets.machine(4000).arrays()[0][:, :2]
-    routers = ["a"] * 2200 + ["b"] * 4000 + ["a"] * 600
-    rows = np.concatenate([rows[:2200], rows, rows[:600]])
-    frame = pd.DataFrame({"router": routers, "number": np.arange(6800), "x": rows[:, 0], "y": rows[:, 1]})
+    routers = ["a"] * 2200 + ["b"] * 4000 + ["a"] * 600 + ["b"]
+    rows = np.concatenate([rows[:2200], rows, rows[:601]])
+    frame = pd.DataFrame({"router": routers, "number": np.arange(6801), "x": rows[:, 0], "y": rows[:, 1]})
     (names := tmp_path / "names.csv").write_text("key,cluster,name\nb,0,steady\n")
     options = {"time": "number", "max_idle": 500, "alerts": True, "names": names}
     write_files(tmp_path, shuffled_parts(frame[:6200], 3100))
     stream_files(spark, tmp_path, AutoStream(), **options)
     state = spark.read.format("statestore").load(str(tmp_path / "checkpoint")).collect()
     assert {row.key.key: len(row.value.groupState.model) < 500 for row in state} == {"a": True, "b": False}
-    write_files(tmp_path, shuffled_parts(frame[6200:], 600))
+    write_files(tmp_path, shuffled_parts(frame[6200:], 601))
     stream_files(spark, tmp_path, AutoStream(), **options)
     found = spark.read.parquet(str(tmp_path / "out")).orderBy("number").collect()
     keyed = KeyedClusterer(AutoStream(alerts=True), max_idle=500).partial_fit(

@@ -131,10 +131,8 @@ class Assembly:
             raise InputError("The input has no rows.")
         model, encoding, plan = plan_model(self.options, sample, loaded, source.look_ahead())
         kind = sample.reading or format_of(sample.source, ReadOptions(self.options.format))
-        self.encoding, self.reading = (
-            encoding,
-            f"{sample.source} is read as {kind or 'JSON'}.",
-        )
+        self.encoding = encoding
+        self.reading = f"{sample.source} is read as {kind or 'JSON'}."
         self.notes |= dict.fromkeys([*sample.notes, *encoding.said(leaves_out=True)])
         text = encoding.with_role(TEXT)
         if (

@@ -40,11 +40,9 @@ def write_pump(path: Path) -> None:
 def write_fleet(path: Path) -> None:
     """Write half a day of five pumps, one reading at a time. Two get a blocked valve, for an hour each."""
     random, names, n_rows = np.random.default_rng(0), list(_READINGS), 86_400
-    seconds, pumps, sensors = (
-        np.arange(n_rows) // 2,
-        random.integers(5, size=n_rows),
-        random.integers(4, size=n_rows),
-    )
+    seconds = np.arange(n_rows) // 2
+    pumps = random.integers(5, size=n_rows)
+    sensors = random.integers(4, size=n_rows)
     is_blocked = (pumps == 1) & (seconds // 3600 == 5) | (pumps == 3) & (seconds // 3600 == 9)
     moves = random.normal(0, 0.5, (5, 4))[pumps, sensors] + is_blocked * np.take([0, 0, 9, -7], sensors)
     levels, spreads, _ = np.array(list(_READINGS.values()))[sensors].T

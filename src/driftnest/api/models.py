@@ -52,10 +52,8 @@ def make_estimator(algorithm: str, parameters: Mapping[str, Any]) -> StreamClust
 
 
 def default_algorithm(options: Options) -> str:
-    parameters, names = (
-        options.parameters or {},
-        ((options.algorithm or "").lower(), (options.format or "").lower()),
-    )
+    parameters = options.parameters or {}
+    names = ((options.algorithm or "").lower(), (options.format or "").lower())
     is_text = (
         options.text
         or options.encoder
@@ -69,10 +67,8 @@ def ready_encoder(options: Options, template: Any) -> None:
     """Naming the encoder is what allows a saved model to fetch it."""
     if options.encoder is None:
         return
-    wanted, own = (
-        "function" if callable(options.encoder) else options.encoder,
-        template._settings.get("encoder"),
-    )
+    wanted = "function" if callable(options.encoder) else options.encoder
+    own = template._settings.get("encoder")
     if wanted != own:
         raise InputError(f"The loaded model's encoder is {own!r}, and it cannot change.")
     template.set_params(encoder=options.encoder).fetch_encoder()

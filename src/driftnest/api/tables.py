@@ -47,9 +47,7 @@ def read_table(inputs: list[str], max_rows: int, **given: Any) -> Table:
                 break
     if not batches:
         raise InputError("The input has no good rows.")
-    whole, notes = (
-        joined(batches),
-        [*assembly.notes, *[f"Bad rows skipped: {n_skipped:,}."] * bool(n_skipped)],
-    )
+    whole = joined(batches)
+    notes = [*assembly.notes, *[f"Bad rows skipped: {n_skipped:,}."] * bool(n_skipped)]
     Completion(encoding, whole.table, whole.times, may_learn=True)({}, whole.rows, slice(None))
     return Table(whole.rows, whole.times, whole.table[label] if label else None, encoding, options, notes)

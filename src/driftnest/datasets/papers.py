@@ -22,10 +22,8 @@ def gaussians(
 
     def draw(random: np.random.Generator, numbers: Ints) -> tuple[Floats, Ints]:
         era = np.random.default_rng([seed, numbers[0] // _GAUSSIAN_ERA, 1])
-        means, spreads = (
-            homes + era.uniform(-0.05, 0.05, homes.shape),
-            era.uniform(0.01, 0.04, (n_clusters, 1)),
-        )
+        means = homes + era.uniform(-0.05, 0.05, homes.shape)
+        spreads = era.uniform(0.01, 0.04, (n_clusters, 1))
         labels = random.integers(n_clusters, size=len(numbers))
         return random.normal(means[labels], spreads[labels]), labels
 

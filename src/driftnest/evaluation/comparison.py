@@ -80,10 +80,8 @@ def compare(
             f"got {measure!r}."
         )
     measures = list(dict.fromkeys([measure, *others, "clusters", "noise"]))
-    points, every = (
-        _scoring_space(table, next(iter(models.values()))),
-        1 + len(table.rows) // window_size // _SCORED_WINDOWS,
-    )
+    points = _scoring_space(table, next(iter(models.values())))
+    every = 1 + len(table.rows) // window_size // _SCORED_WINDOWS
 
     def run(model: Any) -> Evaluation:
         options: dict[str, Any] = {"protocol": protocol, "window_size": window_size, "measures": ()}

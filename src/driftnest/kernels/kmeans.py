@@ -16,11 +16,9 @@ def kmeans(points: Singles, weights: Floats, k: int, n_starts: int, random: Rand
     n_points, n_features = points.shape
     point_tiles, k = raw_tiles(n_points, n_features), min(k, n_points)
     squares = np.empty((2, len(point_tiles) * point_tiles.shape[2]), np.float32)
-    tiles, sums, center = (
-        raw_tiles(k, n_features),
-        np.empty((k, n_features + 1)),
-        np.empty(n_features, np.float32),
-    )
+    tiles = raw_tiles(k, n_features)
+    sums = np.empty((k, n_features + 1))
+    center = np.empty(n_features, np.float32)
     best, least, n_distances = np.zeros(n_points, np.int64), np.inf, 0
     for _ in range(n_starts if k else 0):
         groups = np.full(n_points, -1)

@@ -41,10 +41,8 @@ def near_each_other(
     rows: Floats, others: Floats, known: Floats, origin: Floats, gain: Floats, share: float
 ) -> Flags:
     """Tell which of the others lie within a share of each row's distance from the nearest known place."""
-    is_near, points = (
-        np.empty((len(rows), len(others)), bool),
-        np.empty((len(others) + 1, len(gain)), np.float32),
-    )
+    is_near = np.empty((len(rows), len(others)), bool)
+    points = np.empty((len(others) + 1, len(gain)), np.float32)
     _near_each_other(rows, others, known, origin, gain, share, raw_tiles(*known.shape), points, is_near)
     return is_near
 

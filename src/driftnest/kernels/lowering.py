@@ -41,11 +41,9 @@ class _Lower(Lower):
             or not all(isinstance(each, types.Integer) for each in kinds)
         ):
             return None
-        model, whole, given = (
-            self.context.data_model_manager[kind],
-            self.loadvar(array.name),
-            self.loadvar(index.name),
-        )
+        model = self.context.data_model_manager[kind]
+        whole = self.loadvar(array.name)
+        given = self.loadvar(index.name)
         places, offset = cgutils.unpack_tuple(builder, given) if is_tuple else [given], None
         for axis, (place, own) in enumerate(zip(places, kinds, strict=True)):
             place = self.context.cast(builder, place, own, types.intp)

@@ -350,10 +350,8 @@ class StreamClusterer(Results, ClusterMixin, BaseEstimator):
         half_life = settings.get("half_life", settings.get("horizon"))
         half_life = half_life.total_seconds() if isinstance(half_life, timedelta) else half_life
         n_dimensions = METRICS[settings["metric"]].positions(np.empty((0, n_features))).shape[1]
-        window, scaler = (
-            Window.start(settings["window_size"], n_features),
-            Scaler.start(settings, n_dimensions),
-        )
+        window = Window.start(settings["window_size"], n_features)
+        scaler = Scaler.start(settings, n_dimensions)
         return Stream(
             settings,
             names,

@@ -285,10 +285,8 @@ class KeyedClusterer(Framed):
                     models.hold(key, young.longer(own, own_times))
                     continue
                 stream = models[key]._stream
-                call, n_before = (
-                    Call.of(own, own_times, scored=True, immediate=True, named=names is not None),
-                    stream.clock.n_rows,
-                )
+                call = Call.of(own, own_times, scored=True, immediate=True, named=names is not None)
+                n_before = stream.clock.n_rows
                 stream.outcome = Outcome(_NO_LABELS)
                 stream.set_alerts(wanted)
                 stream.feed(call)

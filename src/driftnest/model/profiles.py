@@ -100,12 +100,10 @@ def others_than(cluster: int, tracker: Tracker) -> tuple[Floats, Floats]:
 
 def describe_clusters(stream: "Stream") -> dict[int, Cluster]:
     """Return the current clusters in order of id."""
-    summary, recent, clock, board = (
-        stream.current(),
-        stream.window.recent(),
-        stream.clock,
-        stream.tracker.board,
-    )
+    summary = stream.current()
+    recent = stream.window.recent()
+    clock = stream.clock
+    board = stream.tracker.board
     ids, groups = numbered(summary.labels)
     weights, means, variances = pooled_moments(
         summary.means, summary.variances, summary.weights, groups, len(ids)
@@ -119,10 +117,8 @@ def describe_clusters(stream: "Stream") -> dict[int, Cluster]:
     for group, cluster in enumerate(ids):
         age = elapsed = 0.0
         if cluster in slots and (track := board.entries[slots[cluster]])["is_track"]:
-            age, elapsed = (
-                float(clock.now - track["birth_time"]),
-                float(track["time"] - track["previous_time"]),
-            )
+            age = float(clock.now - track["birth_time"])
+            elapsed = float(track["time"] - track["previous_time"])
             center, previous = board.centers[slots[cluster]]
             scene.previous_means[group] = previous + (means[group] - center)
         rows = nearest_rows(positions, labels, cluster, means[group], stream.space.gain.copy())

@@ -24,10 +24,8 @@ _LEAST_EXPLAINED = 0.5  # A drift is a straight line that explains this share of
 def card_facts(
     history: History, describer: Describer, catalog: dict[int, CatalogEntry]
 ) -> Iterator[dict[str, Any]]:
-    contrasts, places = (
-        _contrasts(history),
-        {cluster: place for place, cluster in enumerate(sorted(history.cards))},
-    )
+    contrasts = _contrasts(history)
+    places = {cluster: place for place, cluster in enumerate(sorted(history.cards))}
     read = read_features(describer.encoding)
     for cluster in history.main_ids():
         card, entry = history.cards[cluster], catalog.get(cluster)

@@ -34,10 +34,8 @@ def follow_episodes(
             values = np.vstack(
                 [old.values[:, features], relative(rows[:, features], history.origin[features])]
             )
-            part, episode.close_up = (
-                slice(start - first, end - first),
-                own or Readings.start(start, len(features)),
-            )
+            part = slice(start - first, end - first)
+            episode.close_up = own or Readings.start(start, len(features))
             episode.close_up.add(
                 values[part], np.append(old.labels, labels)[part], np.append(old.times, times)[part], _SLOTS
             )

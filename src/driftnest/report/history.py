@@ -92,10 +92,8 @@ class History:
 
     def main_ids(self) -> list[int]:
         """Return the largest clusters, and as many more that an alert was about."""
-        ranked, count = (
-            sorted(self.cards, key=lambda cluster: (-self._size_of(cluster), cluster)),
-            self.budget.n_cards,
-        )
+        ranked = sorted(self.cards, key=lambda cluster: (-self._size_of(cluster), cluster))
+        count = self.budget.n_cards
         return (
             ranked[:count] + [cluster for cluster in ranked[count:] if self.cards[cluster].is_alerted][:count]
         )

@@ -68,10 +68,8 @@ class Recorder(Observer):
             return self.recording.alerts.close(alert)
         moved = sorted(record["contrasts"] + record["swings"], key=lambda each: -each["strength"])
         examples = [packed_row(row, self.encoding) for row in record["examples"]]
-        names, levels = (
-            self.encoding.feature_names(),
-            {each.feature: each.elsewhere for each in alert.contrasts},
-        )
+        names = self.encoding.feature_names()
+        levels = {each.feature: each.elsewhere for each in alert.contrasts}
         shown = sorted(alert.contrasts + alert.swings, key=lambda each: -each.strength)
         usual = {
             each.feature if isinstance(each.feature, int) else names.index(each.feature): levels.get(
@@ -135,10 +133,8 @@ class Recorder(Observer):
         groups = places_by_key(labeled.batch.extras["keys"], n_rows)
         others, room = [key for key in groups if key not in histories], keys_shown(self.encoding.width)
         room = max(room - len(histories), 0)
-        taken, calm = (
-            others[:room],
-            sorted(histories, key=attention, reverse=True)[::-1] if others[room:] else [],
-        )
+        taken = others[:room]
+        calm = sorted(histories, key=attention, reverse=True)[::-1] if others[room:] else []
         for key, leaver in zip(sorted(others[room:], key=attention, reverse=True), calm, strict=False):
             if attention(key)[1] > attention(leaver)[1] + _MARGIN:
                 del histories[leaver]

@@ -41,10 +41,8 @@ def from_format_2(document: Document) -> Document:
             if state and "histories" in state:
                 _recording(state)
             for _, episode in (state or {}).get("alerts", {}).get("episodes", ()):
-                label, episode["cause"] = (
-                    episode.pop("label"),
-                    "missing" if episode["kind"] == "silence" else "state",
-                )
+                label = episode.pop("label")
+                episode["cause"] = "missing" if episode["kind"] == "silence" else "state"
                 episode["cluster"] = (
                     label if episode["cluster"] < 0 and label is not None else episode["cluster"]
                 )
@@ -167,10 +165,8 @@ def _regimes(old: dict[str, Any], open_labels: np.ndarray) -> dict[str, Any]:
     means, variances = _pooled(members * (pieces["weight"] + 1e-300), old["means"], old["variances"])
     is_known = open_labels[:, None] == np.array(ids)
     path = np.where(is_known.any(axis=1), is_known.argmax(axis=1), -1).astype(np.int32)
-    progress, n_channels = (
-        _table(1, ("n_rows", "n_learned", "first", "current"), ("peak",)),
-        len(gauges["mean"]),
-    )
+    progress = _table(1, ("n_rows", "n_learned", "first", "current"), ("peak",))
+    n_channels = len(gauges["mean"])
     progress[0] = len(path), len(path), 0, members[:, old["last"]].argmax(), 0.0
     channels = {name: gauges[name] for name in ("origin", "axes", "mean", "n_rows")}
     channels |= {name: gauges[name][:n_features].copy() for name in ("lows", "highs")}

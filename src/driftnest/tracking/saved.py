@@ -53,11 +53,9 @@ def stored_tracker(tracker: Tracker) -> dict[str, Any]:
 
 
 def restored_tracker(stored: dict[str, Any]) -> Tracker:
-    tracker, tracks, dead = (
-        Tracker.start(stored["patience"], stored["space"].gain),
-        stored["tracks"],
-        stored["graveyard"],
-    )
+    tracker = Tracker.start(stored["patience"], stored["space"].gain)
+    tracks = stored["tracks"]
+    dead = stored["graveyard"]
     ids, state = sorted(tracks.keys() | dead["graves"].keys()), tracker.board.state
     entries, centers = np.zeros(len(ids), ENTRY), np.zeros((len(ids), *tracker.board.space.shape))
     parts: list[tuple[int, Footprints]] = [(CURRENT, stored["footprints"]), (DEAD, dead["footprints"])]

@@ -72,10 +72,8 @@ class Tracker:
             hints += [(matching.REMEMBERED, -1, cluster) for cluster in own.remembered]
             hints += [(matching.ABSORBED, group, cluster) for cluster, group in own.absorbed.items()]
         hints += [(matching.PROTECTED, -1, cluster) for cluster in self.protected]
-        lives, table = (
-            Lives(catalog.lives, catalog.means, catalog.variances),
-            np.array(hints) if hints else _NO_HINTS,
-        )
+        lives = Lives(catalog.lives, catalog.means, catalog.variances)
+        table = np.array(hints) if hints else _NO_HINTS
         board, lives, confirmed, sightings, stop = track_run(
             self.board, lives, run, start, self.next_id, table, catalog.most_entries
         )

@@ -89,10 +89,8 @@ class AntColony(SnapshotEngine, IndependentWindows):
 
     def _trial(self, points: Singles, epsilons: Floats) -> Ints:
         """A row that is a cluster by itself gets -1."""
-        spaces, positions = (
-            np.zeros((len(epsilons), 2, points.shape[1])),
-            np.concatenate([points] * len(epsilons), dtype=float),
-        )
+        spaces = np.zeros((len(epsilons), 2, points.shape[1]))
+        positions = np.concatenate([points] * len(epsilons), dtype=float)
         spaces[:, 1], randoms = 1.0, seeded(self.seed, 0).repeat(len(epsilons))[:, None].copy()
         windows = Windows(positions, np.ones(len(positions)), spaces, epsilons, randoms)
         return cluster_windows(windows, self._rules(max(1, len(points) // 10)), 2.0)[0].row_groups.reshape(

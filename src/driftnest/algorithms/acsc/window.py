@@ -97,11 +97,9 @@ def _cluster_windows(
     size, first, n_distances = len(windows.positions) // len(windows.spaces), 0, 0
     for window in range(len(windows.spaces)):
         start, stop, gain = window * size, (window + 1) * size, windows.spaces[window, 1]
-        positions, weights, holders = (
-            windows.positions[start:stop],
-            windows.weights[start:stop],
-            run.holders[start:stop],
-        )
+        positions = windows.positions[start:stop]
+        weights = windows.weights[start:stop]
+        holders = run.holders[start:stop]
         for row in range(size):
             project(positions[row], windows.spaces[window, 0], gain, work.points[row])
         own_rules = AntRules(

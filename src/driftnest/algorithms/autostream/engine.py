@@ -197,10 +197,8 @@ class TwoViews(Landscape):
         if self.regimes and ids:
             ids = self.regimes.entries["label"][ids].tolist()
         elif not are_states:
-            ids, path = (
-                [ids[np.bincount(path + 1)[1:].argmax()] if ids else -1],
-                np.zeros(len(rows), np.int64),
-            )
+            ids = [ids[np.bincount(path + 1)[1:].argmax()] if ids else -1]
+            path = np.zeros(len(rows), np.int64)
         regimes = Regimes.of(rows, weights, path, channels, self.regime_rules)
         regimes.entries["label"][: len(ids)] = ids
         if not self.regimes and refresh.window_number and are_states:

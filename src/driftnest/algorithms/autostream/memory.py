@@ -170,10 +170,8 @@ def absorb(
 ) -> Memory:
     """Return the micro-clusters with the seeds and the rows added. ``holders`` is brought up to date."""
     grown = with_capacity(memory, len(memory.nodes) + len(seeds))
-    tiles, places = (
-        empty(np.float32, tile_count(len(seeds)), rows.shape[1], WIDTH),
-        empty(np.int64, len(grown.nodes)),
-    )
+    tiles = empty(np.float32, tile_count(len(seeds)), rows.shape[1], WIDTH)
+    places = empty(np.int64, len(grown.nodes))
     for place in range(len(seeds)):
         append_slot(tiles, place, points[seeds[place]])
     found, to_seeds = empty(np.int64, len(rows)), empty(np.float64, len(rows))

@@ -17,11 +17,9 @@ _CROSSING_COST = 100.0
 def thin(memory: Memory, network: Network, budget: int) -> tuple[Memory, Ints]:
     """Merge light, close pairs. Return the micro-clusters, and the new place of each old one."""
     n_nodes = len(memory.nodes)
-    costs, partners, places = (
-        empty(np.float64, n_nodes, 1),
-        empty(np.int64, n_nodes),
-        empty(np.int64, n_nodes),
-    )
+    costs = empty(np.float64, n_nodes, 1)
+    partners = empty(np.int64, n_nodes)
+    places = empty(np.int64, n_nodes)
     if n_nodes > budget:
         _price_merges(memory.nodes, network.neighbors, network.spans, costs, partners)
     order, names = sorted_order(costs[: n_nodes * (n_nodes > budget)]), empty(np.int64, n_nodes)

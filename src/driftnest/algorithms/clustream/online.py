@@ -86,13 +86,11 @@ def learn_rows(
             )
             n_used = max(n_used, slot + 1)
             entry = micro.slots[slot]
-            entry.weight, entry.n_rows, entry.time, entry.time_variance, entry.last_time = (
-                weight,
-                1,
-                time,
-                0.0,
-                time,
-            )
+            entry.weight = weight
+            entry.n_rows = 1
+            entry.time = time
+            entry.time_variance = 0.0
+            entry.last_time = time
             for feature in range(rows.shape[1]):
                 micro.means[slot, feature], micro.variances[slot, feature] = rows[index, feature], 0.0
         _place(micro, slot, origin, gain)

@@ -33,10 +33,8 @@ class ClusTreeEngine(TwoStepEngine):
             self.tree, self.time = new_tree(_FIRST_NODES, rows.shape[1]), float(times[0])
         self.tree.origin[:], self.tree.gain[:] = refresh.space
         ages, self.time = np.diff(times, prepend=self.time) * refresh.fade_rate, float(times[-1])
-        path, random = (
-            np.empty(self.limits.max_height, np.int64),
-            seeded(self.seed, -1 - refresh.window_number),
-        )
+        path = np.empty(self.limits.max_height, np.int64)
+        random = seeded(self.seed, -1 - refresh.window_number)
         done = 0
         while (done := learn_rows(self.tree, self.limits, done, rows, ages, weights, path, random)) < len(
             rows

@@ -121,10 +121,8 @@ class EpsilonSearch:
             return
         baseline = 1.05 * shapeless_silhouette(apart, points.shape[1])  # A sample may beat it by chance.
 
-        rungs, most = (
-            np.arange(bottom + 1, top + 1),
-            max(len(points) // _ROWS_FOR_A_CLUSTER, min(len(points) // 2, _FEW_CLUSTERS)),
-        )
+        rungs = np.arange(bottom + 1, top + 1)
+        most = max(len(points) // _ROWS_FOR_A_CLUSTER, min(len(points) // 2, _FEW_CLUSTERS))
         scores = silhouettes_of_cuts(distances, self._radius(rungs), most) - baseline
         found = {
             rung: score for rung, score in zip(rungs.tolist(), scores.tolist(), strict=True) if score == score

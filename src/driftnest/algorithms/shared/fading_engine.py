@@ -158,10 +158,8 @@ class FadingEngine(Engine):
 
         count = min(len(totals), self.max_micro_clusters)
         self._restart(refresh.space, count, times[-1], refresh.fade_rate)
-        slots, n_potential = (
-            self.micro.slots[:count],
-            min(n_dense, fading.most_potential(self.max_micro_clusters)),
-        )
+        slots = self.micro.slots[:count]
+        n_potential = min(n_dense, fading.most_potential(self.max_micro_clusters))
         slots["weight"], slots["label"] = totals[:count], -1
         slots["kind"] = np.where(np.arange(count) < n_potential, POTENTIAL, OUTLIER)
         self.micro.means[:count], self.micro.variances[:count] = means[:count], variances[:count]

@@ -117,10 +117,8 @@ class TwoStepEngine(SnapshotEngine):
         apart = distances[:32, : len(points)]
         if not apart.any():
             return max(self.last_k, 1)
-        best_k, best = (
-            1,
-            shapeless_silhouette(apart[apart > 0].astype(np.float64), points.shape[1]) + 3 * _MARGIN,
-        )
+        best_k = 1
+        best = shapeless_silhouette(apart[apart > 0].astype(np.float64), points.shape[1]) + 3 * _MARGIN
         for k in range(2, min(MOST_AUTO_CLUSTERS, len(points) // 4) + 1):
             groups, cost = kmeans(points, weights, k, 1, random)
             self.n_distances += cost

@@ -82,11 +82,9 @@ def _contents(X: Any) -> list[Any]:
         raise RowError(
             "a value is missing or infinite.", int(np.searchsorted(matrix.indptr, bad[0], "right")) - 1
         )
-    terms, values, ends = (
-        list(map(str, matrix.indices.tolist())),
-        matrix.data.tolist(),
-        matrix.indptr.tolist(),
-    )
+    terms = list(map(str, matrix.indices.tolist()))
+    values = matrix.data.tolist()
+    ends = matrix.indptr.tolist()
     return [dict(zip(terms[start:stop], values[start:stop], strict=True)) for start, stop in pairwise(ends)]
 
 

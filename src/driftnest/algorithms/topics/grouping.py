@@ -79,22 +79,18 @@ def merge_groups(groups: Groups, texts: Matrix, level: float, rules: Rules) -> d
     between two groups is divided by those within them, which estimates the cosine of their true means.
     """
     sums, sizes = groups.with_texts(texts)
-    gram, is_alive, targets, ids = (
-        groups.likeness.products(sums, sums),
-        sizes > 0,
-        np.arange(len(sizes)),
-        groups.ids,
-    )
+    gram = groups.likeness.products(sums, sums)
+    is_alive = sizes > 0
+    targets = np.arange(len(sizes))
+    ids = groups.ids
     is_known = (ids >= 0) & (groups.sizes >= _ESTABLISHED)
 
     def lengths(squares: Floats, counts: Floats) -> Floats:
         within = (squares - counts + rules.prior * level) / (counts * (counts - 1) + rules.prior)
         return np.sqrt(np.maximum(within, 1e-9)) * np.maximum(counts, 1e-9)
 
-    norms, extra = (
-        np.where(is_alive, lengths(gram.diagonal(), sizes), np.inf),
-        rules.merge_known - rules.merge,
-    )
+    norms = np.where(is_alive, lengths(gram.diagonal(), sizes), np.inf)
+    extra = rules.merge_known - rules.merge
     cosines = gram / norms / norms[:, None] - extra * (is_known & is_known[:, None])
     np.fill_diagonal(cosines, -1)
     best = cosines.max(axis=1)  # Upper bounds, which are mended when they come up.
@@ -174,10 +170,8 @@ def split_groups(
             sources[new] = sources.get(group, group)
             waiting += [group, new]
     if sources:
-        places, n_new = (
-            np.where(np.isin(np.arange(n_before), list(sources.values())), -1, np.arange(n_before)),
-            len(sources),
-        )
+        places = np.where(np.isin(np.arange(n_before), list(sources.values())), -1, np.arange(n_before))
+        n_new = len(sources)
         groups.sums, groups.sizes = (
             sums_by(places, n_before + n_new, groups.sums),
             np.pad(groups.sizes * (places >= 0), (0, n_new)),

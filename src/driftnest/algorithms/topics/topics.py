@@ -261,10 +261,8 @@ class Topics(TextEngine):
         """Learn the terms' weights, the mean and the level. Return the texts' vectors and similarities."""
         contents, memory = [self.contents[row] for row in firsts], self.memory
         terms = [terms_of(self.texts[row]) for row in firsts] if self.width else contents
-        is_first, memory = (
-            not memory.vocabulary.n_texts,
-            replace(memory, vocabulary=memory.vocabulary.extended(terms)),
-        )
+        is_first = not memory.vocabulary.n_texts
+        memory = replace(memory, vocabulary=memory.vocabulary.extended(terms))
         share = len(firsts) / min(memory.vocabulary.n_texts, max(_LEVEL_TEXTS, len(firsts)))
         if self.width:
             mean = np.array(contents, np.float64).mean(axis=0)
@@ -318,10 +316,8 @@ class Topics(TextEngine):
     def _ranked(self, counts: Counter[str]) -> list[str]:
         """Class-based TF-IDF, less what filler accounts for: common in the topic, and rare elsewhere."""
         words = sorted(filter(None, counts), key=counts.__getitem__, reverse=True)[:_TERMS_IN_A_TOPIC]
-        own, rarities = (
-            np.array([counts[word] for word in words]),
-            self.memory.vocabulary.look_up(map(stem, words))[1],
-        )
+        own = np.array([counts[word] for word in words])
+        rarities = self.memory.vocabulary.look_up(map(stem, words))[1]
         expected = self.memory.centering * counts[_TEXTS] * np.exp(-rarities)
         merits = np.sqrt(rarities) * (own - expected)
         return [words[place] for place in np.argsort(-merits, kind="stable").tolist()]

@@ -99,7 +99,7 @@ class KeyLearner:
         return stream.clock.last_row_time if stream else None
 
     def expire(self) -> None:
-        """The deaths and the ends of its alerts wait for the key's next row, since only a row can carry them."""
+        """Its deaths and the ends of its alerts wait for its next row, since only a row can carry them."""
         if (stream := PlainLearner(self.model).stream) and self.job.max_idle:
             deaths, self.next_id = expiry(stream, self.key, stream.clock.last_row_time + self.job.max_idle)
             self.overs = [alert_record(with_key(each, self.key or "")) for each in ended_by_expiry(stream)]
@@ -138,10 +138,8 @@ class KeyLearner:
         table = table.select(job.own)
         for name in result_types(job.has_alerts, job.notes is not None):
             values = results.get(name, is_late)
-            kind, mask = (
-                pa.string() if values.dtype == object else None,
-                None if values is is_late else ~is_good,
-            )
+            kind = pa.string() if values.dtype == object else None
+            mask = None if values is is_late else ~is_good
             table = table.append_column(name, pa.array(values, kind, mask=mask))
         return table
 

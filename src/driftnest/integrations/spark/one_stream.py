@@ -61,10 +61,8 @@ def cluster_one_stream(frame: DataFrame, model: ACSC, *, sequence: str, features
     def label(block: pa.Table) -> pa.Table:
         return labeler.label(block).select([*own, "cluster", "outlier_score"])
 
-    own, schema = (
-        columns.own,
-        columns.schema_with({"cluster": types.LongType(), "outlier_score": types.DoubleType()}),
-    )
+    own = columns.own
+    schema = columns.schema_with({"cluster": types.LongType(), "outlier_score": types.DoubleType()})
     labeled = rows.groupBy("block").applyInArrow(label, schema)
     return OneStream(columns.restored(labeled, ["cluster", "outlier_score"]), events, learned)
 
@@ -148,10 +146,8 @@ class _Labeler:
         for start, worked in plan.work(block):
             for number, summary in enumerate(worked.summaries()):
                 own, row, space = number * size, start + number * size, Space(*worked.spaces[number])
-                here, groups = (
-                    slice(row - numbers[0], row - numbers[0] + size),
-                    worked.row_groups[own : own + size],
-                )
+                here = slice(row - numbers[0], row - numbers[0] + size)
+                groups = worked.row_groups[own : own + size]
                 look_up(summary.lookup(space), worked.positions[own : own + size], labels[here], scores[here])
                 labels[here] = np.where(groups < 0, -1, self.ids[self.starts[row // size - 1] + groups])
         return block.append_column("cluster", pa.array(labels)).append_column(

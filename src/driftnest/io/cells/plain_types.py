@@ -58,9 +58,7 @@ def _plain_type(kind: pa.DataType) -> pa.DataType:
         inner = [_plain_type(each) for each in (kind.key_type, kind.item_type)]
         return kind if inner == [kind.key_type, kind.item_type] else pa.map_(*inner)
     if types.is_nested(kind) or types.is_fixed_size_list(kind):
-        item, is_view = (
-            _plain_type(kind.value_type),
-            types.is_list_view(kind) or types.is_large_list_view(kind),
-        )
+        item = _plain_type(kind.value_type)
+        is_view = types.is_list_view(kind) or types.is_large_list_view(kind)
         return pa.list_(item) if is_view or item != kind.value_type else kind
     return {pa.binary_view(): pa.binary(), pa.float16(): pa.float32()}.get(kind, kind)

@@ -92,12 +92,10 @@ def widen(chunk: Chunk, names: Sequence[str]) -> None:
     """Read a chunk's objects again, with the columns that later rows have shown. Given none, find them."""
     assert chunk.objects is not None
     again = JsonRows(chunk.source, names).chunk(chunk.objects.to_pylist())
-    chunk.table, chunk.new_fields, chunk.typed, chunk.is_sparse = (
-        again.table,
-        again.new_fields,
-        again.typed,
-        again.is_sparse,
-    )
+    chunk.table = again.table
+    chunk.new_fields = again.new_fields
+    chunk.typed = again.typed
+    chunk.is_sparse = again.is_sparse
 
 
 def read_json_lines(blocks: Iterator[str], path: str, options: ReadOptions) -> Iterator[Chunk]:

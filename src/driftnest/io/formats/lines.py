@@ -17,10 +17,8 @@ def read_lines(blocks: Iterator[str], path: str, options: ReadOptions) -> Iterat
     for block in blocks:
         lines = (re.split(r"\r\n?|\n", block) if "\r" in block else block.split("\n")) if block else []
         lines = lines[:-1] if lines and not lines[-1] else lines
-        texts, n_to_skip = (
-            [line for line in lines[n_to_skip:] if line.strip()],
-            max(n_to_skip - len(lines), 0),
-        )
+        texts = [line for line in lines[n_to_skip:] if line.strip()]
+        n_to_skip = max(n_to_skip - len(lines), 0)
         chunk = Chunk(pa.table({}), display_name(path), n_rows, typed=frozenset([COLUMN]))
         for index, text in enumerate(texts if is_undecodable(block) else ()):
             if flaw := flaw_of(text):

@@ -36,10 +36,8 @@ def alert_of(
         contrasts, size = _of_state(stream, members, turn, rows)
     else:
         feature = int(detecting.watched_features(stream)[turn["feature"]])
-        name, size = (
-            stream.names[feature] if stream.names else feature,
-            detecting.RULES.least * float(turn["size"]),
-        )
+        name = stream.names[feature] if stream.names else feature
+        size = detecting.RULES.least * float(turn["size"])
         contrasts = (Contrast(name, float(turn["value"]), float(turn["usual"]), float(turn["size"])),)
     shown = start if turn["cause"] == OF_SPIKE else raised
     if turn["cause"] > OF_SPIKE:  # These know when they began, but not at which of the key's rows.

@@ -25,14 +25,10 @@ def find_spikes(timeline: Timeline, times: Floats, least_jump: float) -> tuple[l
     while start < len(times):
         rest = times[start : start + _USUAL_GAPS]
         first, latest, _ = extended(timeline, rest[:1]) if not timeline[2] else timeline
-        clock, counts = (
-            np.maximum.accumulate(np.append(latest, rest[:-1])),
-            timeline[2] + np.arange(len(rest)),
-        )
-        jumps, limits = (
-            rest - clock,
-            np.maximum(_USUAL_GAPS * (clock - first) / np.maximum(counts, 1), least_jump),
-        )
+        clock = np.maximum.accumulate(np.append(latest, rest[:-1]))
+        counts = timeline[2] + np.arange(len(rest))
+        jumps = rest - clock
+        limits = np.maximum(_USUAL_GAPS * (clock - first) / np.maximum(counts, 1), least_jump)
         far = np.flatnonzero((jumps > limits) & (counts >= _FEWEST_ROWS) & (clock > first))
         place = int(far[0]) if len(far) else len(rest) - 1
         if len(far) and start + place == len(times) - 1:

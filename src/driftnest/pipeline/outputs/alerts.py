@@ -113,10 +113,8 @@ class Alerter(Observer):
         record |= {name: show_time(record[name], spelling) for name in ("time", "raised_time")}
         del record["example_rows"]
         worded = describer.moved(alert)[0]
-        is_dated, is_by_the_clock = (
-            isinstance(record["time"], str),
-            alert.cause == "missing" and alert.cluster < 0 and not alert.ratio,
-        )
+        is_dated = isinstance(record["time"], str)
+        is_by_the_clock = alert.cause == "missing" and alert.cluster < 0 and not alert.ratio
         silent = [
             each["feature"] for each in contrasts if examples and examples[-1].get(each["feature"], 0) is None
         ]

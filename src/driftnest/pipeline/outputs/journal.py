@@ -97,10 +97,8 @@ class Journal(Observer):
 
     def history(self, span: float) -> dict[str, Any]:
         """Return what was there in the last ``span`` before the latest row."""
-        since, visits = (
-            self.open_visits["end"].max(initial=-math.inf) - span,
-            np.append(self.visits, self.open_visits),
-        )
+        since = self.open_visits["end"].max(initial=-math.inf) - span
+        visits = np.append(self.visits, self.open_visits)
         visits = visits[
             (visits["end"] >= since) & (visits["n_rows"] >= _LEAST_ROWS) & (visits["cluster"] >= 0)
         ]

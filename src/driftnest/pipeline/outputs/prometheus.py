@@ -106,10 +106,8 @@ class Metrics(Observer):
                 counter.add_metric([kind], getattr(self.totals, name).get(kind, 0))
             yield counter
         yield from self._of_clusters()
-        n_waiting, n_lost = (
-            sum(len(box.waiting) for box in self.outboxes),
-            sum(box.n_lost for box in self.outboxes),
-        )
+        n_waiting = sum(len(box.waiting) for box in self.outboxes)
+        n_lost = sum(box.n_lost for box in self.outboxes)
         yield GaugeMetricFamily("driftnest_waiting_alerts", "Alerts that wait for a receiver.", n_waiting)
         yield CounterMetricFamily("driftnest_lost_alerts", "Alerts that were given up.", n_lost)
         for name, (meaning, value) in self.gauges.items():

@@ -77,10 +77,8 @@ class Periods:
         state.latest, state.watermark, is_late = float(clock[-1]), float(watermarks[-1]), starts < watermarks
         keys = batch.extras["keys"] if plan.encoding.with_role(KEY) else pa.repeat("", len(batch))
         columns, is_empty = self._long_form(batch) if plan.pivot else self._wide_form(batch)
-        table, is_skipped = (
-            pa.table({"time": times, "start": starts, "key": keys, **columns}),
-            is_late | is_empty,
-        )
+        table = pa.table({"time": times, "start": starts, "key": keys, **columns})
+        is_skipped = is_late | is_empty
         if not is_skipped.all():
             state.rows.append(table.filter(~is_skipped) if is_skipped.any() else table)
         if sum(map(len, state.rows)) > MAX_HELD_ROWS + len(batch):
@@ -154,10 +152,8 @@ class Periods:
         for place, each in enumerate(plan.sums):
             own, is_away = cells.get(place, values[:, place]), None
             if each.is_held:
-                own, is_away = (
-                    np.where(np.isnan(own), held[:, place], own),
-                    ~(ages[:, place] <= each.patience),
-                )
+                own = np.where(np.isnan(own), held[:, place], own)
+                is_away = ~(ages[:, place] <= each.patience)
                 self._warn_if_away(each.name, groups, ages[:, place] > each.patience)
                 own = np.nan_to_num(own, nan=each.first)
             if each.how != NOTHING:

@@ -64,14 +64,10 @@ class Plan:
         names, cells = (cells_of(table, name, "The input") for name in self.pivot)
         sensors = pc.utf8_trim_whitespace(pc.fill_null(as_text(names.combine_chunks()), ""))
         missing = next(column.missing for column in self.inputs if column.name == self.pivot[1])
-        chunk, column = (
-            Chunk(table, "The input", 0, decimal=self.decimal),
-            Column(self.pivot[1], "number", missing=missing),
-        )
-        values, is_switch = (
-            parse_column(chunk, column)[0],
-            np.full(len(table), pa.types.is_boolean(cells.type)),
-        )
+        chunk = Chunk(table, "The input", 0, decimal=self.decimal)
+        column = Column(self.pivot[1], "number", missing=missing)
+        values = parse_column(chunk, column)[0]
+        is_switch = np.full(len(table), pa.types.is_boolean(cells.type))
         if is_text(cells) and np.isnan(values).any():
             found = pc.index_in(pc.utf8_lower(pc.utf8_trim_whitespace(cells)), pa.array(list(_SWITCH)))
             is_switch = found.is_valid().to_numpy()

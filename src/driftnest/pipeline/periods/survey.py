@@ -89,10 +89,8 @@ class Survey:
         roles = (TIME, KEY) if unknown or plan.pivot else (TIME,)
         parsed = parse_chunk(chunk, [column for column in plan.inputs if column.kind in roles])
         assert parsed.times is not None
-        times, keys = (
-            np.where(np.isfinite(parsed.times), parsed.times, np.nan),
-            np.zeros(len(chunk.table), np.int64),
-        )
+        times = np.where(np.isfinite(parsed.times), parsed.times, np.nan)
+        keys = np.zeros(len(chunk.table), np.int64)
         if parsed.keys is not None:
             keys = parsed.keys.combine_chunks().dictionary_encode().indices.to_numpy()
         clock = np.fmax.accumulate(np.append(self.latest, times))[1:]

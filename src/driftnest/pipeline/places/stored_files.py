@@ -83,10 +83,8 @@ class StoredFiles:
             if isinstance(first := next(rest), Read) and reader.mark != max(ledger.marks):
                 self.options.meet_gap(f"{found.path} has grown, though later files were read. {changed}")
             claimed[reader.mark] = itertools.chain([first], rest)
-        names, latest = (
-            {Path(found.path).name for found in unread},
-            {mark.name: number for number, mark in ledger.marks.items()},
-        )
+        names = {Path(found.path).name for found in unread}
+        latest = {mark.name: number for number, mark in ledger.marks.items()}
         for number in sorted(ledger.marks.keys() - claimed.keys()):
             if (mark := ledger.marks[number]).name in names and latest[mark.name] == number and mark.n_rows:
                 self.options.meet_gap(f"{mark.name} has changed. {changed}")

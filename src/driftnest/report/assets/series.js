@@ -18,7 +18,7 @@ function fitted(values, showsAll) {
   const sorted = values.toSorted((a, b) => a - b);
   const tail = Math.floor(sorted.length / 200);
   const [least, low, high, most] = [0, tail, -1 - tail, -1].map((place) => sorted.at(place) ?? 0);
-  const [bottom, top] = showsAll || high === low || most - least <= MOST_STRETCH * (high - low) ? [least, most] : [low, high];
+  const [bottom, top] = showsAll || high === low || most - least <= MOST_STRETCH * (high - low) ? [least, most] : [Math.max(least, 2 * low - high), Math.min(most, 2 * high - low)];
   const margin = (top - bottom) / 10 || Math.abs(top) / 100 || 1;
   return [bottom - margin, top + margin];
 }

@@ -203,10 +203,8 @@ def _links_are_listed(engine: Any, settings: Any) -> None:
     owners, ends = links // k, targets[links]
     require((is_node[owners] & is_node[ends] & (owners != ends)).all(), "a link has no two nodes")
     require(len(np.unique(owners * len(nodes) + ends)) == len(links), "a link is repeated")
-    unlisted, following = (
-        dict(zip(links.tolist(), ends.tolist(), strict=True)),
-        graph.links["next_in"].tolist(),
-    )
+    unlisted = dict(zip(links.tolist(), ends.tolist(), strict=True))
+    following = graph.links["next_in"].tolist()
     for node, link in enumerate(nodes["first_in"].tolist()):
         while link >= 0:
             require(unlisted.pop(link, None) == node, "a list of links is broken")

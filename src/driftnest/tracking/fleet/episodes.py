@@ -105,11 +105,9 @@ def follow_findings(
 ) -> int:
     """Add the spikes, shifts and stuck readings. A spike waits while it may be the start of a state."""
     for row in range(len(labels)):
-        incident, now, standing = (
-            slots[numbers[row], INCIDENT],
-            standings[row].own_row,
-            standings[row].standing,
-        )
+        incident = slots[numbers[row], INCIDENT]
+        now = standings[row].own_row
+        standing = standings[row].standing
         if standing == IN_EPISODE and incident.cause == OF_SPIKE:
             incident.phase = IDLE
         for cause in range(OF_SPIKE, OF_STUCK + 1 if standing < IN_EPISODE else 0):
@@ -117,24 +115,18 @@ def follow_findings(
             # One key's record hides only smaller spikes of the others.
             is_rare = found.rarity > 1 or (cause == OF_SPIKE and found.rarity > 0.5 and found.size > _LARGE)
             if is_rare and (incident.phase == IDLE or (incident.phase == PENDING and cause != OF_SPIKE)):
-                incident.key, incident.cause, incident.phase, incident.cluster = (
-                    numbers[row],
-                    cause,
-                    PENDING,
-                    labels[row],
-                )
-                incident.start, incident.start_time, incident.end, incident.end_time = (
-                    now,
-                    found.since,
-                    now,
-                    times[row],
-                )
-                incident.feature, incident.value, incident.usual, incident.size = (
-                    found.feature,
-                    found.value,
-                    found.usual,
-                    found.size,
-                )
+                incident.key = numbers[row]
+                incident.cause = cause
+                incident.phase = PENDING
+                incident.cluster = labels[row]
+                incident.start = now
+                incident.start_time = found.since
+                incident.end = now
+                incident.end_time = times[row]
+                incident.feature = found.feature
+                incident.value = found.value
+                incident.usual = found.usual
+                incident.size = found.size
         if incident.phase == IDLE:
             continue
         goes_on = findings[incident.cause - 1, row].level > 1

@@ -128,10 +128,8 @@ class Members:
     ) -> tuple[Records, Records, int]:
         """Return each row's standing, and the episodes that open or close, with room for incidents."""
         places = self.tallies_of(labels)
-        standings, turns = (
-            np.empty(len(labels), episodes.STANDING),
-            np.empty(4 * len(labels), episodes.EPISODE),
-        )
+        standings = np.empty(len(labels), episodes.STANDING)
+        turns = np.empty(4 * len(labels), episodes.EPISODE)
         own = self.keys, self.slots, self.tallies, self.progress
         n_turns = episodes.follow_labels(
             labels, times, numbers, places, urgencies, *own, sensitivity, standings, turns
@@ -171,10 +169,8 @@ class Members:
         """Usual rows that a refresh has moved to another cluster are no more news than they were."""
         if not len(moved := np.flatnonzero((shown != settled) & (settled >= 0))):
             return
-        places, state = (
-            self.tallies_of(np.append(shown[moved], settled[moved])).reshape(2, -1),
-            self.progress[0],
-        )
+        places = self.tallies_of(np.append(shown[moved], settled[moved])).reshape(2, -1)
+        state = self.progress[0]
         usual = self.tallies["usual"]
         was_usual = (usual[places[0]] >= USUAL_SHARE * state["n_calm"]) & (
             (places[0] > 0) | (not state["is_warm"])

@@ -84,10 +84,8 @@ def _learn(
         gap = (values[feature] - centers[nearest, feature]) * may_differ[feature]
         mean = own[MEAN, feature] = own[MEAN, feature] + (gap - own[MEAN, feature]) / key.n_taught
         # What chance explains, or could make no cluster, stays. Whole steps keep rounded readings rounded.
-        size, step = (
-            max(abs(mean) - fleet[NOISE, feature] * (0.5 + 2 / np.sqrt(key.n_taught)), 0.0),
-            fleet[STEP, feature],
-        )
+        size = max(abs(mean) - fleet[NOISE, feature] * (0.5 + 2 / np.sqrt(key.n_taught)), 0.0)
+        step = fleet[STEP, feature]
         own[OFFSET, feature] = np.sign(mean) * (np.rint(size / step) * step if step else size)
         if key.n_taught == _SETTLED_ROWS:
             fleet[SQUARES, feature] += (mean * mean - fleet[SQUARES, feature]) / state.n_settled

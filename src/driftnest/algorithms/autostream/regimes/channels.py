@@ -49,10 +49,8 @@ class Channels:
     def after(self, rows: Floats, steps: Floats, muting: Floats, rules: RegimeRules) -> Self:
         """Take in rows. ``muting`` is how many times a low weight raises each feature's floor."""
         lows, highs = sound_extremes(rows, sorted_sample(rows), self.lows, self.highs)
-        sample, n_rows = (
-            rows[:: len(rows) // _SAMPLE_ROWS | 1].copy(),
-            min(self.n_rows, _MEMORY_ROWS) + len(rows),
-        )
+        sample = rows[:: len(rows) // _SAMPLE_ROWS | 1].copy()
+        n_rows = min(self.n_rows, _MEMORY_ROWS) + len(rows)
         mean, deviation, floors = self.mean.copy(), self.deviation.copy(), np.empty(len(self.mean))
         _follow_range(self.lows, self.highs, min(len(rows) / _MEMORY_ROWS / 2, 0.5), lows, highs, sample)
         _follow_moments(self.read(sample), len(rows) / n_rows, mean, deviation, np.zeros((2, len(mean))))

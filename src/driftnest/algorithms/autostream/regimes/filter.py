@@ -167,12 +167,10 @@ def _cost(table: Table, regime: int, rules: RegimeRules) -> float:
 @inline
 def _accumulate(table: Table, regime: int, sums: Singles, rules: RegimeRules) -> float:
     """Add a row to each CUSUM, and return the highest as a share of the limit."""
-    zero, one, most, width = (
-        lanes.splat(0.0),
-        lanes.splat(1.0),
-        lanes.splat(rules.most_evidence),
-        sums.shape[1],
-    )
+    zero = lanes.splat(0.0)
+    one = lanes.splat(1.0)
+    most = lanes.splat(rules.most_evidence)
+    width = sums.shape[1]
     highest = zero
     for start in range(0, width, WIDTH):
         gain = lanes.add_product(

@@ -67,11 +67,9 @@ class Regimes:
         lives, axes = catalog.lives, self.channels.axes
         is_past = (lives["n_rows"] >= self.rules.fewest_rows) & (lives["merged_into"] < 0)
         chosen = np.flatnonzero(is_past & ~np.isin(lives["id"], self.entries["label"]))[-MAX_REGIMES // 2 :]
-        entries, means, variances = (
-            np.zeros(len(chosen), REGIME),
-            catalog.means[chosen],
-            catalog.variances[chosen].clip(0),
-        )
+        entries = np.zeros(len(chosen), REGIME)
+        means = catalog.means[chosen]
+        variances = catalog.variances[chosen].clip(0)
         entries["rows"], entries["label"] = lives["n_rows"][chosen], lives["id"][chosen]
         entries["doubt"], entries["absence"] = self.rules.switch, 1e9
         along = (np.sqrt(variances)[:, :, None] * axes).clip(-1e110, 1e110)
@@ -258,10 +256,8 @@ def _pool(
             place, weight = places[regime], new_weights[regime] if is_new else regimes[regime].weight * fade
             totals[place] += weight
             if weight > 0:
-                mean, variance = (
-                    (new_means if is_new else means)[regime],
-                    (new_variances if is_new else variances)[regime],
-                )
+                mean = (new_means if is_new else means)[regime]
+                variance = (new_variances if is_new else variances)[regime]
                 blend_groups(pooled[0, place], pooled[1, place], mean, variance, weight / totals[place])
 
 
@@ -283,10 +279,8 @@ def _merge(
                 continue
             channel = count(0)
             while channel < len(floors):
-                first, second = (
-                    moments[one, 1, channel] + floors[channel],
-                    moments[other, 1, channel] + floors[channel],
-                )
+                first = moments[one, 1, channel] + floors[channel]
+                second = moments[other, 1, channel] + floors[channel]
                 gap = moments[one, 0, channel] - moments[other, 0, channel]
                 if gap * gap > rules.apart * max(first, second) or np.log(first / second) ** 2 > rules.wider:
                     break

@@ -90,10 +90,8 @@ class Detectors:
             ids[:] = [new_ids.get(int(cluster), min(cluster, -1)) for cluster in ids.tolist()]
 
     def _place(self, labels: Ints, first: int, is_mixed: bool) -> tuple[Ints, Ints]:
-        states, places = (
-            np.full(MOST_STATES, np.array((_FREE, 0, -1), STATE)),
-            np.empty((2, len(labels)), np.int64),
-        )
+        states = np.full(MOST_STATES, np.array((_FREE, 0, -1), STATE))
+        places = np.empty((2, len(labels)), np.int64)
         states[: len(self.states)] = self.states
         n_states = _place(labels, first, is_mixed, states, len(self.states), places[0], places[1])
         if n_more := n_states - len(self.states):
@@ -125,8 +123,6 @@ def _place(
             n_states = max(n_states, place + 1)
         places[row], ages[row] = place, states[place].n_rows
         if labels[row] >= 0 or not is_mixed or states[place].last_row < 0:
-            states[place].n_rows, states[place].last_row = (
-                ages[row] + (labels[row] >= 0 or not is_mixed),
-                first + row,
-            )
+            states[place].n_rows = ages[row] + (labels[row] >= 0 or not is_mixed)
+            states[place].last_row = first + row
     return n_states

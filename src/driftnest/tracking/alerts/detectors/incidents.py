@@ -54,16 +54,12 @@ def advance(
                 incident.is_lasting, incident.level = finding.is_lasting, finding.level
                 incident.end, incident.end_time = first + row, times[row]
             if incident.phase == PENDING and finding.rarity > incident.rarity:
-                incident.rarity, incident.size, incident.feature = (
-                    finding.rarity,
-                    finding.size,
-                    finding.feature,
-                )
-                incident.value, incident.usual, incident.cluster = (
-                    finding.value,
-                    finding.usual,
-                    finding.cluster,
-                )
+                incident.rarity = finding.rarity
+                incident.size = finding.size
+                incident.feature = finding.feature
+                incident.value = finding.value
+                incident.usual = finding.usual
+                incident.cluster = finding.cluster
             if incident.phase != IDLE and (finding.level > 1 or (finding.is_lasting and incident.is_lasting)):
                 incident.end, incident.end_time = first + row, times[row]
     return len(times), NOTHING, count(0)

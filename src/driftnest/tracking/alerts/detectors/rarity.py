@@ -114,10 +114,8 @@ def renew(
             )
             bar = (1 + margin) * record
             if least:
-                reach, trust = (
-                    _tail(statistic, side, feature, ripe, rules),
-                    statistic[N_PEAKS + side, feature] / rules.tail_peaks,
-                )
+                reach = _tail(statistic, side, feature, ripe, rules)
+                trust = statistic[N_PEAKS + side, feature] / rules.tail_peaks
                 bar = max(bar, min(reach, record * (1 + min(trust * trust, _MOST_TAIL))))
             statistic[BAR + side, feature] = NEVER if is_young else max(lowest, bar + floors[feature])
         statistic[LEAST, feature] = NEVER if is_young else lowest

@@ -48,10 +48,8 @@ def with_room(calendar: Calendar | None, first_row: Floats, clock: Floats) -> Ca
     last = max(int(clock.max() // SLOT) - int(calendar.progress[0]["first"]), 0)
     if (n_more := min(1 << last.bit_length(), MOST_SLOTS) - len(calendar.labels)) <= 0:
         return calendar
-    means, labels = (
-        np.pad(calendar.means, ((0, n_more), (0, 0))),
-        np.append(calendar.labels, [EMPTY] * n_more),
-    )
+    means = np.pad(calendar.means, ((0, n_more), (0, 0)))
+    labels = np.append(calendar.labels, [EMPTY] * n_more)
     return calendar._replace(means=means, labels=labels)
 
 
@@ -133,10 +131,8 @@ def _close(calendar: Calendar, steps: Floats, rules: Rules, finding: Records) ->
             continue
         state.n_weekly, state.n_daily = state.n_weekly + is_weekly, state.n_daily + 1 - is_weekly
         for span in range(2):
-            start, smoothed = (
-                FIRST_STATISTIC + (2 * is_weekly + span) * N_LINES,
-                lines[GAPS + 2 * is_weekly + span],
-            )
+            start = FIRST_STATISTIC + (2 * is_weekly + span) * N_LINES
+            smoothed = lines[GAPS + 2 * is_weekly + span]
             statistic = lines[start : start + N_LINES]
             if not n_judged:
                 rarity.restart(statistic)

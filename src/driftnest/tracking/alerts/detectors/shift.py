@@ -41,10 +41,8 @@ def scan(rows: Rows, memory: Floats, rules: Rules, are_keys: bool, findings: Rec
             is_away = _is_away(scope)
         references, levels, spreads, times = lines[REFERENCE], lines[LEVEL], lines[SPREAD], lines[TIMES]
         for feature in range(len(values)):  # Clipped, so that only most of the latest rows can move it.
-            gap, limit = (
-                values[feature] - references[feature],
-                1.5 * rules.shift * spreads[feature] * times[feature],
-            )
+            gap = values[feature] - references[feature]
+            limit = 1.5 * rules.shift * spreads[feature] * times[feature]
             gap = limit if gap > limit else -limit if gap < -limit else gap
             levels[feature] += (gap - levels[feature]) / _LEVEL_ROWS
         if lines[COUNT, 0] < _REFERENCE_ROWS:

@@ -18,12 +18,10 @@ _TURN = 16  # Rows between renewals.
 @kernel
 def scan(rows: Rows, memory: Floats, rules: Rules, findings: Records) -> None:
     for row in range(len(findings)):
-        lines, values, age, finding = (
-            memory[rows.states[row]],
-            rows.values[row],
-            rows.ages[row],
-            findings[row],
-        )
+        lines = memory[rows.states[row]]
+        values = rows.values[row]
+        age = rows.ages[row]
+        finding = findings[row]
         finding.start, finding.since, finding.cluster = rows.first + row, rows.times[row], -1
         if rows.is_mixed and rows.labels[row] < 0:
             finding.cluster = _nearest(values, memory)

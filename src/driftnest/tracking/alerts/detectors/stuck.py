@@ -13,12 +13,10 @@ _TIMES_THE_RECORD = 4.0
 def scan(rows: Rows, memory: Floats, rules: Rules, findings: Records) -> None:
     """A run must last as long as many changes take, so what is constant or coarse by nature never sticks."""
     for row in range(len(findings)):
-        lines, values, age, finding = (
-            memory[rows.states[row]],
-            rows.values[row],
-            rows.ages[row],
-            findings[row],
-        )
+        lines = memory[rows.states[row]]
+        values = rows.values[row]
+        age = rows.ages[row]
+        finding = findings[row]
         if rows.is_mixed and rows.labels[row] < 0:
             continue
         last, runs, records, changes = lines[LAST], lines[RUN], lines[RECORD], lines[CHANGES]
