@@ -201,3 +201,11 @@ def test_the_bar_matches_the_plain_version(seed):
         record = max(0.9 * record, blocks[turn - 1].max() * (turn > 0))
         expected = rarity.NEVER if turn < 2 else 1.1 * record + 0.5
         assert statistic[rarity.BAR, 0] == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("n_rows", [1, 4, 8, 12, 16, 20, 25, 30, 40, 200])
+def test_a_large_fault_of_any_length_pages_once(n_rows):
+    rows = np.random.default_rng(0).normal([60, 3], [1, 0.1], (5000, 2))
+    rows[3500 : 3500 + n_rows, 0] += 35
+    alerts = AutoStream(scale="auto", alerts=True).partial_fit(rows).alerts_
+    assert [(each.kind, each.row) for each in alerts] == [("new", 3500), ("over", 3500)]

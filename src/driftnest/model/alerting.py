@@ -11,7 +11,7 @@ from driftnest.model import detecting
 from driftnest.model.engine import Birth
 from driftnest.tracking.alerts.alert import Alert, Cause, alert_id, severity, worded
 from driftnest.tracking.alerts.detectors import bank, incidents
-from driftnest.tracking.alerts.episodes import NOBODY
+from driftnest.tracking.alerts.episodes import NOBODY, Limits
 from driftnest.tracking.alerts.watch import RING_ROWS, Watch
 from driftnest.tracking.catalog import Note
 from driftnest.tracking.events import Contrast
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 _N_SHOWN = 3
 _COMMON = 0.01  # A cluster with this usual share does not come back, but surges.
 _CLEAR_SWING = 2.5  # As a ratio to the change from row to row before the episode.
+_FAR_OUT = 2.0  # As a multiple of the least spike, so about 12 standard deviations.
 _AS_FAR = 0.8  # An episode is a worse form of another if it has moved this far in the same way.
 
 
@@ -78,11 +79,17 @@ def raise_alerts(
                 alerts += detecting.closings(stream, watch, detector, *raised(start))
         if birth:
             tally = watch.admit(birth.cluster, birth.ages, limits.leak)
-            if birth.urgency > (watch.n_rows <= limits.warm_up):
+            if birth.urgency > (watch.n_rows <= limits.warm_up) or _takes_a_spikes_place(watch, limits):
                 tally["end"], tally["end_time"] = raised(start)
                 watch.turn(tally, True, limits)
                 alerts.append(_opening(stream, watch, tally, *raised(start)))
     return list(filter(None, alerts))
+
+
+def _takes_a_spikes_place(watch: Watch, limits: Limits) -> bool:
+    """Rows far out that found a cluster are no spike any more, and may stop before they make an episode."""
+    spike = watch.incidents[bank.SPIKE]
+    return bool(not limits.is_mixed and spike["phase"] == incidents.PENDING and spike["size"] > _FAR_OUT)
 
 
 def ended_by_expiry(stream: "Stream") -> list[Alert]:
