@@ -52,9 +52,12 @@ def sampled(labels: Ints, ranks: Floats, most: int) -> Ints:
     """Return the places of the rows of lowest rank, and of a few of each cluster that those would miss."""
     if len(labels) <= most:
         return np.arange(len(labels))
-    by_rank = ranks.argsort()
+    is_low = ranks <= 4 * most / len(labels)  # Ranks are uniform, so the others need no sorting.
+    n_low = np.bincount(labels[is_low] + 1, minlength=labels.max() + 2)
+    needed = np.flatnonzero(is_low | (n_low[labels + 1] < _LEAST_ROWS_OF_A_CLUSTER) | (is_low.sum() < most))
+    by_rank = needed[ranks[needed].argsort()]
     by_cluster = by_rank[labels[by_rank].argsort(kind="stable")]
-    turns = np.arange(len(labels)) - labels[by_cluster].searchsorted(labels[by_cluster])
+    turns = np.arange(len(needed)) - labels[by_cluster].searchsorted(labels[by_cluster])
     is_early = turns < _LEAST_ROWS_OF_A_CLUSTER
     extra = by_cluster[is_early][turns[is_early].argsort(kind="stable")[: most // 4]]
     return np.union1d(extra, by_rank[: most - most // 4])
