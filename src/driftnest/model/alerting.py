@@ -79,17 +79,20 @@ def raise_alerts(
                 alerts += detecting.closings(stream, watch, detector, *raised(start))
         if birth:
             tally = watch.admit(birth.cluster, birth.ages, limits.leak)
-            if birth.urgency > (watch.n_rows <= limits.warm_up) or _takes_a_spikes_place(watch, limits):
+            if birth.urgency > (watch.n_rows <= limits.warm_up) or _takes_a_spikes_place(
+                watch, birth, limits
+            ):
                 tally["end"], tally["end_time"] = raised(start)
                 watch.turn(tally, True, limits)
                 alerts.append(_opening(stream, watch, tally, *raised(start)))
     return list(filter(None, alerts))
 
 
-def _takes_a_spikes_place(watch: Watch, limits: Limits) -> bool:
+def _takes_a_spikes_place(watch: Watch, birth: Birth, limits: Limits) -> bool:
     """Rows far out that found a cluster are no spike any more, and may stop before they make an episode."""
     spike = watch.incidents[bank.SPIKE]
-    return bool(not limits.is_mixed and spike["phase"] == incidents.PENDING and spike["size"] > _FAR_OUT)
+    is_unbroken = not limits.is_mixed or np.ptp(birth.ages) < len(birth.ages)
+    return bool(is_unbroken and spike["phase"] == incidents.PENDING and spike["size"] > _FAR_OUT)
 
 
 def ended_by_expiry(stream: "Stream") -> list[Alert]:
