@@ -1,6 +1,8 @@
 """The errors and warnings that driftnest raises on purpose."""
 
+import sys
 import time
+import traceback
 import warnings
 
 
@@ -32,6 +34,13 @@ class DriftnestWarning(UserWarning):
     """A setting does not suit the data. The message says what to try."""
 
 
+def warn(message: str) -> None:
+    """Point at the caller's own line, however deep in the package the cause lies."""
+    modules = [frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_stack(sys._getframe())]
+    outside = (level for level, name in enumerate(modules, 1) if name.partition(".")[0] != "driftnest")
+    warnings.warn(message, DriftnestWarning, stacklevel=next(outside, 1))
+
+
 def warn_now(message: str) -> None:
     """Warn of something that may happen again. Python shows a text only once, so it carries the time."""
-    warnings.warn(f"{time.strftime('%Y-%m-%d %H:%M:%S')}: {message}", DriftnestWarning, stacklevel=2)
+    warn(f"{time.strftime('%Y-%m-%d %H:%M:%S')}: {message}")

@@ -1,10 +1,9 @@
 """Open the destinations of `--alerts`, and account for what they did not get."""
 
-import warnings
 from typing import Any
 
 from driftnest.api.options import Options
-from driftnest.errors import DriftnestWarning
+from driftnest.errors import warn
 from driftnest.io.delivery.outbox import Outbox
 from driftnest.io.delivery.receivers import address_of, is_receiver, receiver_at
 from driftnest.io.outputs.sink import Sink
@@ -24,7 +23,7 @@ def outboxes(options: Options) -> dict[str, Sink]:
 
 def warn_of_orphans(states: dict[str, Any], sinks: dict[str, Sink]) -> None:
     if n_alerts := sum(len((states[name] or {}).get("waiting", ())) for name in states.keys() - sinks.keys()):
-        _warn(f"The checkpoint keeps {n_alerts:,} alert(s) for a receiver that --alerts no longer names.")
+        warn(f"The checkpoint keeps {n_alerts:,} alert(s) for a receiver that --alerts no longer names.")
 
 
 def warn_of_undelivered(outboxes: list[Outbox], has_checkpoint: bool) -> int:
@@ -32,12 +31,8 @@ def warn_of_undelivered(outboxes: list[Outbox], has_checkpoint: bool) -> int:
         if outbox.n_undelivered:
             reason = f", since {outbox.failure}" if outbox.failure else ""
             kept = f" The checkpoint keeps {len(outbox.waiting):,} for the next run."
-            _warn(
+            warn(
                 f"{outbox.n_undelivered:,} alert(s) could not be delivered to {outbox.name}{reason}."
                 + kept * (has_checkpoint and bool(outbox.waiting))
             )
     return sum(outbox.n_undelivered for outbox in outboxes)
-
-
-def _warn(message: str) -> None:
-    warnings.warn(message, DriftnestWarning, stacklevel=4)

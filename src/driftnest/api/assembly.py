@@ -1,7 +1,6 @@
 """Build the parts of a run from its options, afresh or from a checkpoint."""
 
 import math
-import warnings
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
@@ -15,7 +14,7 @@ from driftnest.api.models import PERIODS, period_choices, plan_model, ready_enco
 from driftnest.api.options import Options
 from driftnest.api.resuming import first_choices, resumed
 from driftnest.api.sinks import open_sinks
-from driftnest.errors import DriftnestWarning, InputError
+from driftnest.errors import InputError, warn
 from driftnest.io.cells.stamps import are_stamped
 from driftnest.io.chunk import Chunk, ReadOptions
 from driftnest.io.delivery.outbox import Outbox
@@ -148,18 +147,16 @@ class Assembly:
             absent = "reading holds its last value" if holds else "number counts as 0"
             self.notes[f"The rows have different fields, and an absent {absent}."] = None
         for hint in encoding.said(leaves_out=False):
-            warnings.warn(hint, DriftnestWarning, stacklevel=2)
+            warn(hint)
         if (
             self.options.is_live
             and len(sample.table) < _FEW_ROWS
             and not (loaded or self.options.features or text or plan)
         ):
-            warnings.warn(
+            warn(
                 f"The features were chosen from only {len(sample.table)} row(s): "
                 + ", ".join(column.name for column in encoding.features[:20])
-                + ". To be sure, give --features.",
-                DriftnestWarning,
-                stacklevel=2,
+                + ". To be sure, give --features."
             )
         return Checkpoint(
             *first_choices(self.options, model),

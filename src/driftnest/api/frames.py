@@ -1,7 +1,6 @@
 """Read a data frame as the command reads a table."""
 
 import copy
-import warnings
 from dataclasses import replace
 from typing import Any
 
@@ -9,7 +8,7 @@ import narwhals.stable.v2 as nw
 import numpy as np
 import pyarrow as pa
 
-from driftnest.errors import DriftnestWarning, InputError, RowError
+from driftnest.errors import InputError, RowError, warn
 from driftnest.io.cells.plain_types import plain
 from driftnest.io.chunk import Chunk, clean_names
 from driftnest.model.frames import LEFT_OUT
@@ -52,17 +51,13 @@ def plan(X: Any) -> tuple[Names, int, dict[str, Any], dict[str, Any]]:
         said = ", ".join(
             f"{encoding.columns[place].name!r} ({encoding.columns[place].kind})" for place in left_out[:10]
         )
-        warnings.warn(
-            f"These columns are left out: {said}. To choose, use driftnest.run.",
-            DriftnestWarning,
-            stacklevel=6,
-        )
+        warn(f"These columns are left out: {said}. To choose, use driftnest.run.")
     if not is_plain:
         if len(sample.table) < _FEW_ROWS:
             message = (
                 f"The columns were judged by only {len(sample.table)} row(s). Begin with a larger frame."
             )
-            warnings.warn(message, DriftnestWarning, stacklevel=6)
+            warn(message)
         settings = encoding.model_parameters()
         settings = {name: value and tuple(value) for name, value in settings.items() if value}
         return tuple(encoding.feature_names()), encoding.width, settings, {"columns": encoding.to_plain()}

@@ -113,9 +113,8 @@ def _comparisons(options: Options, state: Checkpoint) -> Iterator[tuple[Any, ...
 
 
 def _meaning(name: str, value: Any, options: Options) -> Any:
-    with contextlib.suppress(
-        AttributeError, LookupError, TypeError, ValueError
-    ):  # A value with no meaning stands for itself.
+    """A value with no meaning stands for itself."""
+    with contextlib.suppress(AttributeError, LookupError, TypeError, ValueError):
         return _MEANINGS[name](value, options)
     return value
 

@@ -1,7 +1,6 @@
 """Use any driftnest estimator where River expects a clusterer."""
 
 import copy
-import warnings
 from collections.abc import Hashable, Iterator, Mapping
 from typing import Any
 
@@ -10,7 +9,7 @@ from river import base
 from sklearn.base import clone
 
 from driftnest.api.algorithms import DEFAULT_ALGORITHM, estimator_class
-from driftnest.errors import DriftnestWarning
+from driftnest.errors import warn
 from driftnest.integrations.river_keys import MAX_WIDTH, Keys
 from driftnest.model.estimator import StreamClusterer
 from driftnest.model.learner import PlainLearner
@@ -125,7 +124,7 @@ class RiverClusterer(base.Clusterer):
         if keys.width != MAX_WIDTH and not self._has_warned and (left_out := x.keys() - keys.places.keys()):
             self._has_warned = True
             message = f"The model has no room for the late feature {left_out.pop()!r}, so it is left out."
-            warnings.warn(message, DriftnestWarning, stacklevel=3)
+            warn(message)
         return keys
 
     def _look_up(self, x: Mapping[Any, Any]) -> tuple[Any, Any]:

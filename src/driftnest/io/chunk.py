@@ -71,9 +71,7 @@ class Chunk:
     line_of: Callable[[int], int] | None = None
     decimal: str | None = None  # The decimal mark in text cells, if it is known.
     notes: tuple[str, ...] = ()
-    typed: frozenset[str] = (
-        frozenset()
-    )  # Columns whose text is meant as text, even if it looks like a number.
+    typed: frozenset[str] = frozenset()  # Columns that are meant as text, even if they look like numbers.
     categories: frozenset[str] = frozenset()  # Columns that the file declares to be categories.
     partitions: frozenset[str] = frozenset()  # Columns that come from the names of folders.
     is_unfinished: bool = False  # Whether the last row ends the input with no line break, so it may yet grow.

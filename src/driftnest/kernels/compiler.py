@@ -41,9 +41,8 @@ class _KernelLibrary(JITCodeLibrary):
         """Numba's first round serves only to prune reference counts, and loops have none."""
         for function in self._final_module.functions:
             if function.linkage == Linkage.linkonce_odr and function.name.startswith("_ZN9driftnest"):
-                function.linkage = (
-                    Linkage.internal
-                )  # So a helper gets only the arrays of a tuple that it reads.
+                # So a helper gets only the arrays of a tuple that it reads.
+                function.linkage = Linkage.internal
                 if not any(b"alwaysinline" in each for each in function.attributes):
                     function.add_function_attribute("noinline")
         passes, builder = self._codegen._module_pass_manager(opt=2)

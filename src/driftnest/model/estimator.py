@@ -2,7 +2,6 @@
 
 import os
 import secrets
-import warnings
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from functools import partial
@@ -13,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 from sklearn.base import BaseEstimator, ClusterMixin
 
-from driftnest.errors import DriftnestWarning, InputError
+from driftnest.errors import InputError, warn
 from driftnest.kernels.arrays import Floats, Ints
 from driftnest.model import lookahead, recovery
 from driftnest.model.clock import Clock
@@ -407,7 +406,7 @@ class StreamClusterer(Results, ClusterMixin, BaseEstimator):
 
     def _warn(self) -> Self:
         while self._stream.advice:
-            warnings.warn(self._stream.advice.pop(0), DriftnestWarning, stacklevel=3)
+            warn(self._stream.advice.pop(0))
         return self
 
     def _look_up(self, X: Any) -> tuple[Ints, Floats]:

@@ -4,7 +4,6 @@ import copy
 import heapq
 import math
 import os
-import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing
 from datetime import timedelta
@@ -14,7 +13,7 @@ from typing import IO, Any, Self
 import numpy as np
 from sklearn.base import clone
 
-from driftnest.errors import DriftnestWarning, InputError
+from driftnest.errors import InputError, warn
 from driftnest.kernels.arrays import Floats, Ints
 from driftnest.model.alerting import ended_by_expiry, with_key
 from driftnest.model.estimator import StreamClusterer
@@ -361,7 +360,7 @@ class KeyedClusterer(Framed):
         for kind, advice in self._advice.items():
             if advice:
                 self._advice[kind] = ""
-                warnings.warn(advice, DriftnestWarning, stacklevel=3)
+                warn(advice)
         return self
 
     def _look_up(self, rows: Floats, keys: Any, prepare: Prepare | None) -> tuple[Ints, Floats]:

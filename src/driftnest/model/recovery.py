@@ -64,10 +64,7 @@ def savepoint(stream: Stream, n_rows: int | None = None) -> Undo:
     ]
     if is_minor:
         changing = ["clock", "watch", *["engine"] * stream.engine.learns_row_by_row]
-        saved["tracker"], saved["catalog"] = (
-            copy.copy(stream.tracker),
-            copy.copy(stream.catalog),
-        )  # For a birth.
+        saved |= {name: copy.copy(saved[name]) for name in ("tracker", "catalog")}  # For a birth.
         saved["engine"] = stream.engine.before_rows()
     saved |= {name: _copied(saved[name]) for name in changing}
     outcome, (labels, events, windows, alerts) = stream.outcome, vars(stream.outcome).values()

@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from driftnest.io.cells.widening import concatenated
 from driftnest.kernels.arrays import Floats, Ints
+from driftnest.pipeline.features.timeline import Timeline
 from driftnest.storage.schema.runs import MARK, POSITION_IN_INPUT, WAITING
 from driftnest.tracking.alerts.alert import Alert
 from driftnest.tracking.events import Event
@@ -69,14 +70,8 @@ class Position(NamedTuple):
     n_rows: int = 0  # Skipped rows count too.
     checksums: tuple[int, ...] = ()
     offsets: tuple[tuple[int, int], ...] = ()  # Each Kafka partition, and its next offset.
-    types: tuple[
-        tuple[str, str], ...
-    ] = ()  # Each numeric text column, and the widest type that it has needed.
-    timeline: tuple[float, float, int] = (
-        0.0,
-        0.0,
-        0,
-    )  # The first time, the latest, and the rows that had one.
+    types: tuple[tuple[str, str], ...] = ()  # Each numeric text column, and its widest type so far.
+    timeline: Timeline = 0.0, 0.0, 0
     topic_ids: tuple[str, str] = "", ""
     files: tuple[Mark, ...] = ()
     began: float | None = None  # Rotated files of this time or before are left alone,

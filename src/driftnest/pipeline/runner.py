@@ -27,7 +27,7 @@ class Runner:
     stop: threading.Event
     is_live: bool
     _committed: Position | None = None
-    _is_past_commits: bool = False  # What follows goes out, but a resumed run takes it back.
+    _is_past_commits: bool = False
 
     def run(self, deliveries: Iterator[Delivery]) -> None:
         """Label every row. If the input turns bad, keep all that came before that point, and then raise."""
@@ -40,24 +40,18 @@ class Runner:
                 raise
             if delivery is None:
                 break
-            if delivery.is_provisional and self.folder:
-                self._commit()
-                self._is_past_commits = True
+            if delivery.is_provisional:
+                self._commit_for_the_last_time()
             self._take(delivery)
         if not (self.stop.is_set() and self.folder):  # A checkpoint keeps the waiting rows.
-            if (
-                self.periods and self.folder and self._can_rewind
-            ):  # The input may grow within its last period.
-                self._commit()
-                self._is_past_commits = True
+            if self.periods and self._can_rewind:  # The input may grow within its last period.
+                self._commit_for_the_last_time()
             self._finish(closes_window=not self.stop.is_set())
         self._commit()
         self._close()
         if self.folder and not self._is_past_commits:
-            if (
-                not self.outputs.commit().items() <= self.state.outputs.items()
-            ):  # Parts joined, or alerts sent.
-                self._commit()
+            if not self.outputs.commit().items() <= self.state.outputs.items():
+                self._commit()  # Closing has joined parts, or sent alerts.
             self.folder.drop_parts()
 
     def _take(self, delivery: Delivery) -> None:
@@ -115,6 +109,12 @@ class Runner:
         for observer in self.observers.values():
             observer.close(self.labeler)
         self.save_model()
+
+    def _commit_for_the_last_time(self) -> None:
+        """What follows goes out, but a resumed run takes it back."""
+        if self.folder:
+            self._commit()
+            self._is_past_commits = True
 
     def _commit(self) -> None:
         if self._is_past_commits:

@@ -157,9 +157,7 @@ class Recorder(Observer):
             labeler.mode != "predict" or labeler.learner.has_keys != labeler.learner.is_keyed
         )
         start = labeler.learner.n_rows_of(key) - len(places) if is_counted else stop
-        is_fresh = (
-            key not in histories or start != stop
-        )  # A key that expires starts afresh, and so does this.
+        is_fresh = key not in histories or start != stop  # As after the key has expired.
         if start < 0:
             places, start = places[-start:], 0
             events[:] = _of_last_life(events, len(places))

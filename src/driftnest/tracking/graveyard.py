@@ -107,9 +107,8 @@ def recognize(board: Board, groups: Records, space: Floats, are_parts: bool) -> 
     n_sources, n_targets = _choose_rivals(board, groups, are_parts, sources, targets)
     if n_sources:
         rivals = as_targets(board, targets[:n_targets], space)
-        _revive(
-            board, groups, find_flows(board, sources[:n_sources], rivals, np.inf)[1]
-        )  # The dead are light.
+        flows = find_flows(board, sources[:n_sources], rivals, np.inf)[1]  # The dead are light.
+        _revive(board, groups, flows)
 
 
 @routine

@@ -41,9 +41,7 @@ class Memory:
     columns: Ints = field(default_factory=lambda: np.zeros(0, np.int64))
     ends: Ints = field(default_factory=lambda: np.zeros(1, np.int64))
     sizes: Floats = field(default_factory=lambda: np.zeros(0))
-    ids: Ints = field(
-        default_factory=lambda: np.zeros(0, np.int64)
-    )  # A candidate, which is too small, has -1.
+    ids: Ints = field(default_factory=lambda: np.zeros(0, np.int64))  # -1 while a topic is too small.
     mean: Floats = field(default_factory=lambda: np.zeros(0))  # Of the embeddings. It is empty for terms.
     centering: float = 0.0
     level: float = 0.5

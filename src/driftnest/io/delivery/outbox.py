@@ -103,9 +103,8 @@ class Outbox(Sink):
             error = self._try(first)
             n_failures = n_failures + 1 if error and error.is_refusal is not False else 0
             is_refused = n_failures >= _TRIES_IF_REFUSED
-            if (
-                error and is_refused and error.is_refusal is None
-            ):  # It is, if the service takes others but never it.
+            # Where the service does not say, an alert is refused if others get through but it never does.
+            if error and is_refused and error.is_refusal is None:
                 if (other := self._another(n_failures)) and not self._try(other):
                     n_failures = n_failures if is_passed else _TRIES_IF_REFUSED
                     is_passed, self._pause = True, _FIRST_PAUSE

@@ -57,7 +57,6 @@ def post(url: str, body: str, **headers: str) -> None:
     if not 200 <= status < 300:
         with contextlib.suppress(urllib3.exceptions.InvalidHeader):
             wait = urllib3.Retry().parse_retry_after(response.headers.get("Retry-After", "0"))
-        is_refusal = (
-            None if status == _FORBIDDEN else status in _ABOUT_THE_BODY
-        )  # A firewall may read the body.
+        # A 403 may be about our rights, or come from a firewall that has read the body.
+        is_refusal = None if status == _FORBIDDEN else status in _ABOUT_THE_BODY
         raise DeliveryError(f"it answered {status}", is_refusal, min(wait, _LONGEST_WAIT))

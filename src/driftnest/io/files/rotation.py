@@ -106,10 +106,8 @@ def _rotated_forms(log: Path, archives: Sequence[str]) -> Iterator[Path]:
 
 def _archives_near(log: Path) -> list[Path]:
     """zeekctl keeps a folder for each day beside `current`. logrotate's `olddir` has no fixed name."""
-    folder, entered = (
-        log.absolute().parent,
-        Path(os.environ.get("PWD", "")),
-    )  # Only the shell knows a link's name.
+    folder = log.absolute().parent
+    entered = Path(os.environ.get("PWD", ""))  # Only the shell knows a link's name.
     folder = entered if entered.is_absolute() and entered.resolve() == folder else folder
     days = sorted(folder.parent.glob("????-??-??"))[-_ZEEK_DAYS:] if folder.name == "current" else []
     return days + [each for each in folder.glob("[oOaArR]*") if _ARCHIVE.fullmatch(each.name)]

@@ -239,10 +239,8 @@ def _is_flawed_data(cells: list[str], numeric: list[int], data: list[Record], wi
 
 def _could_name(cells: list[str], width: int) -> bool:
     n_filled = sum(1 for cell in cells if cell.strip())
-    if (
-        sum(re.fullmatch(r"-+\w+-+", cell) is not None for cell in cells) > 1
-    ):  # Groups of columns, as in vmstat.
-        return False
+    if sum(re.fullmatch(r"-+\w+-+", cell) is not None for cell in cells) > 1:
+        return False  # These are groups of columns, as in vmstat.
     return abs(len(cells) - width) <= 1 and (
         n_filled > max(1, width / 2) or (n_filled == 1 and (width == 1 or not cells[0]))
     )

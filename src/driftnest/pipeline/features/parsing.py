@@ -38,6 +38,7 @@ from driftnest.pipeline.features.columns import (
 
 MISSING = "the value is missing"
 NO_READING = "it holds no reading"  # Such a row is counted as skipped, and never stops a run.
+_MIDNIGHT = r"[ T]00:00(:00(\.0+)?)?Z?$"  # A spreadsheet's date has a time.
 
 
 @dataclass
@@ -117,9 +118,7 @@ def time_cells(chunk: Chunk, column: Column) -> pa.ChunkedArray:
         pc.utf8_trim_whitespace(each.cast(pa.string()))
         for each in (cells, cells_of(chunk.table, column.partner, chunk.source))
     )
-    dates = pc.replace_substring_regex(
-        dates, r"[ T]00:00(:00(\.0+)?)?Z?$", ""
-    )  # A spreadsheet's date has a time.
+    dates = pc.replace_substring_regex(dates, _MIDNIGHT, "")
     return pc.binary_join_element_wise(
         dates, pc.replace_substring_regex(hours, r"^(\d\d?)\.(\d\d)\.", r"\1:\2:"), " "
     )

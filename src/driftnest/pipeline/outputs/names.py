@@ -1,11 +1,10 @@
 """The table in which people name and mute clusters."""
 
 import re
-import warnings
 from pathlib import Path
 from typing import Any
 
-from driftnest.errors import DriftnestWarning, InputError
+from driftnest.errors import InputError, warn
 from driftnest.io.cells.csv_text import as_text, unguarded
 from driftnest.io.chunk import Chunk, ReadOptions
 from driftnest.io.sources import read_chunks
@@ -60,9 +59,9 @@ class NamesFile(Observer):
             for rule in rules
             if rule and rule["feature"] and rule["feature"].casefold() not in known
         ]:
-            _warn(f"{self.path} keeps quiet about {unknown[0]!r}, which is no feature.")
+            warn(f"{self.path} keeps quiet about {unknown[0]!r}, which is no feature.")
         if strays:
-            _warn(
+            warn(
                 f"{self.path} names {len(strays):,} cluster(s) that the model lacks: {', '.join(strays[:5])}."
             )
 
@@ -70,7 +69,7 @@ class NamesFile(Observer):
         try:
             self._load()
         except InputError as error:
-            _warn(f"{error} The last good names stay.")
+            warn(f"{error} The last good names stay.")
 
     def _load(self) -> None:
         """A file that stops early is not taken at its word, since a writer or a full disk may have cut it."""
@@ -171,7 +170,3 @@ def _version_of(path: str) -> tuple[int, ...] | None:
     except OSError:
         return None
     return status.st_mtime_ns, status.st_size, status.st_ino
-
-
-def _warn(message: str) -> None:
-    warnings.warn(message, DriftnestWarning, stacklevel=2)

@@ -1,7 +1,6 @@
 """Everything that receives labeled rows: the sinks and the totals."""
 
 import itertools
-import warnings
 from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -10,7 +9,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from driftnest.errors import DriftnestWarning, InputError, warn_now
+from driftnest.errors import InputError, warn, warn_now
 from driftnest.io.cells.json_text import json_record
 from driftnest.io.delivery.outbox import Outbox
 from driftnest.io.outputs.rolling import RollingSink
@@ -72,11 +71,7 @@ class Outputs:
         if n_bad and not n_good and is_finished:
             raise InputError(f"All {n_bad:,} rows were skipped.{why}")
         if why and n_bad >= max(10, _LARGE_SHARE * (n_good + n_bad)):
-            warnings.warn(
-                f"{n_bad / (n_good + n_bad):.0%} of the rows were skipped.{why}",
-                DriftnestWarning,
-                stacklevel=3,
-            )
+            warn(f"{n_bad / (n_good + n_bad):.0%} of the rows were skipped.{why}")
 
     @property
     def outboxes(self) -> list[Outbox]:

@@ -145,10 +145,8 @@ class Follower:
     def _is_older(self, found: Found) -> bool:
         if found.in_folder or not found.is_rotated:
             return False
-        is_marked = any(
-            (
-                found.modified in (mark.modified, mark.modified // 1) and mark.n_rows
-            )  # Some tools keep whole seconds.
+        is_marked = any(  # Some tools keep only the whole seconds of a time.
+            (found.modified in (mark.modified, mark.modified // 1) and mark.n_rows)
             or (mark.inode == found.inode and not mark.is_finished)
             for mark in self.ledger.marks.values()
         )
@@ -182,10 +180,8 @@ class Follower:
                 if reader.tail and is_log:  # It may have been emptied, and filled with the same first rows.
                     reader.tail.was_cut = True
                 return True
-        if (
-            not is_young and len(files) > _MOST_OPEN
-        ):  # To list a large folder for each file would take too long.
-            return False
+        if not is_young and len(files) > _MOST_OPEN:
+            return False  # To list a large folder for each file would take too long.
         old, new = (
             {
                 (each.inode, each.path, each.inode in self._done and each.size)

@@ -81,9 +81,8 @@ def _masked(shape: bytes) -> tuple[str, list[tuple[str, int, int]]]:
     text = _COLOR.sub("", shape.decode()).lstrip("\r\n").partition("\n")[0]
     line = _AFTER_A_TIME.sub(r"\1", " ".join(text.split()[:MAX_TOKENS]))
     line = _CLIENT.sub(r'\1 "0" "0"', line).replace('": ', '":')
-    line = (
-        f"{line[0]}{VARIABLE}{line[5:]}" if line.startswith(("W0000 ", "E0000 ", "F0000 ")) else line
-    )  # klog
+    if line.startswith(("W0000 ", "E0000 ", "F0000 ")):  # klog's level and date.
+        line = f"{line[0]}{VARIABLE}{line[5:]}"
     line = _VARYING.sub(VARIABLE, line).replace(" () ", f" ({VARIABLE}) ")  # A variable may be empty.
     line = jointed(_RUN.sub(VARIABLE, re.sub("0+", VARIABLE, line) if "0" in line else line))
     return INDENT * (bool(line) and text[0] in " \t") + line.translate(_SHOWN), codes
