@@ -54,6 +54,19 @@ def service(monkeypatch):
         yield urls, taken
 
 
+def test_alerts_wait_for_their_own_receiver_when_another_is_put_before_it(monkeypatch):
+    day({3000: "flow"}).to_csv("in.csv", index=False)
+    monkeypatch.setattr(outbox, "PATIENCE_SECONDS", 0.2)
+    with webhook() as (first, unrelated), webhook() as (second, taken):
+        pager = f"pagerduty+http://key@{second.split('/')[2]}"
+        with pytest.warns(DriftnestWarning, match="could not be delivered"):
+            driftnest.run(
+                "in.csv", alerts=f"pagerduty+http://key@127.0.0.1:{free_port()}", checkpoint="state"
+            )
+        driftnest.run("in.csv", alerts=[first, pager], checkpoint="state")
+    assert (unrelated, [each["event_action"] for each in taken]) == ([], ["trigger", "resolve"])
+
+
 def test_slack_and_discord_get_their_own_json_and_call_on_nobody(service):
     pytest.importorskip("apprise")
     urls, taken = service

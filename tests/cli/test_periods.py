@@ -111,6 +111,74 @@ def test_sensors_that_come_late_go_away_or_switch():
     assert found.valve.iloc[[5, -1]].tolist() == [1, 0]
 
 
+def pages():
+    return [(each["kind"], each["cause"]) for each in records("alerts.jsonl") if each["kind"] != "over"]
+
+
+def minutes(**sensors):
+    table = pd.DataFrame(sensors, pd.date_range("2026-03-02", periods=2400, freq="min", name="at"))
+    return table.melt(var_name="sensor", ignore_index=False).dropna().sort_index(kind="stable").reset_index()
+
+
+ONE_MACHINE = {"time": "at", "pivot": "sensor,value", "every": "1min", "alerts": "alerts.jsonl"}
+HEAT, LOAD = np.random.default_rng(0).normal([[70], [3]], [[1], [0.1]], (2, 2400)).round(2)
+
+
+def test_a_sensor_that_comes_late_is_no_news():
+    with pytest.warns(DriftnestWarning, match="'load' first comes"):
+        found, _ = summed(
+            minutes(heat=HEAT, load=np.where(np.arange(2400) < 1300, np.nan, LOAD)), **ONE_MACHINE
+        )
+    assert (pages(), set(found.cluster) - {-1}) == ([], {0})
+
+
+def test_a_switch_is_a_state_and_no_spike():
+    summed(minutes(heat=HEAT, valve=np.repeat(["off", "on"] * 2, 600)), **ONE_MACHINE)
+    assert pages() == [("new", "state"), ("back", "state")]
+
+
+def test_readings_in_long_form_may_have_units():
+    load = [f"{each} kW" if each >= 3 else f"{each * 1000:.0f} W" for each in LOAD]
+    found, _ = summed(minutes(heat=[f"{each} °C" for each in HEAT], load=load), **ONE_MACHINE)
+    np.testing.assert_allclose(found[["heat", "load"]].T, [HEAT, 1000 * LOAD])
+
+
+def test_a_clock_that_was_reset_makes_one_late_row():
+    table = minutes(heat=HEAT, load=LOAD)
+    table.loc[900, "at"] = pd.Timestamp("1970-01-01")
+    with pytest.warns(DriftnestWarning, match="after their period"):
+        found, result = summed(table, **ONE_MACHINE)
+    assert (len(found), result.n_skipped, pages()) == (2400, 1, [])
+
+
+@pytest.mark.parametrize(
+    ("load", "pivot", "hint"),
+    [
+        (LOAD.cumsum(), "sensor,value", "--rate load"),
+        (np.where(np.arange(2400) % 90, LOAD, -9999), "sensor,value", "--missing=-9999"),
+        (LOAD, (), "--pivot sensor,value"),
+    ],
+)
+def test_sums_hide_no_doubt_about_a_column(load, pivot, hint):
+    with pytest.warns(DriftnestWarning, match=hint):
+        summed(minutes(heat=HEAT, load=load), **ONE_MACHINE | {"pivot": pivot})
+
+
+def test_a_period_may_be_spelled_as_in_other_tools():
+    table, options = minutes(heat=HEAT), ONE_MACHINE | {"alerts": ()}
+    for every in "5m", "5 minutes", "300sec":
+        assert len(summed(table, **options | {"every": every})[0]) == 480
+    with pytest.raises(driftnest.InputError, match="--every must be"):
+        summed(table, **options | {"every": "1M"})
+
+
+@pytest.mark.parametrize(("other", "period"), [("free_bytes", 2), ("battery", 50)])
+def test_a_size_or_a_rare_reading_holds_between_its_messages(other, period):
+    rows = ({"heat": HEAT[n]} if n % period else {other: LOAD[n]} for n in range(2400))
+    Path("in.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    assert driftnest.run("in.jsonl").model._stream.window.recent().values.min() > 2
+
+
 def test_a_saved_model_sums_up_in_the_same_way():
     first, _ = summed(readings(), save_model="model.dn", **LONG)
     second, _ = summed(readings(1), load_model="model.dn", key="machine", learn=False)

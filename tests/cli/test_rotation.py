@@ -205,7 +205,11 @@ def test_a_quiet_output_rolls_by_time(tmp_path, options):
     with running(append(tmp_path / "in.csv", 0, 30), follow=True, roll="0.2s", output=options["output"]):
         wait_for((tmp_path / "out-000001.jsonl").exists)
     assert len(records(tmp_path / "out-000001.jsonl")) == 30
-    for roll, message in ("soon", "must be a size"), ("1h", "needs an output that is a file"):
+    for roll, message in (
+        ("soon", "must be a size"),
+        ("100m", "must be a size"),
+        ("1h", "needs an output that is a file"),
+    ):
         with pytest.raises(InputError, match=message):
             driftnest.run(tmp_path / "in.csv", roll=roll)
 

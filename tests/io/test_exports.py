@@ -1,6 +1,7 @@
 """Exports of monitoring tools and loggers give the values that a clean table has."""
 
 import json
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -22,6 +23,10 @@ def in_parts(head, form, n_rows=170):
 
 
 ANNOTATED = "\n#group,false,false,false,false\n#datatype,string,long,double,double\n#default,_result,,,\n"
+HALF_HOURS, NOAA = (
+    pd.date_range("2026-02-24", periods=len(TABLE), freq="30min"),
+    ("YY", "MM", "DD", "hh", "mm"),
+)
 CALENDAR = TABLE.assign(YR=TIMES.year, DOY=TIMES.dayofyear, hr=TIMES.hour, minute=TIMES.minute)
 SAME_ROWS = {
     "vmstat": in_parts("procs -----memory----- --io--\n r  heat   load\n", " {n}  {0}  {1}"),
@@ -33,6 +38,27 @@ SAME_ROWS = {
     ),
     "metadata, padded": lines("site,height,\nAlp,1200,\ntime,heat,load\n", "{t},{0},{1}"),
     "calendar": CALENDAR.to_csv(index=False),
+    "padded parts": TABLE.assign(
+        **{name: HALF_HOURS.strftime(f"%{part}") for name, part in zip(NOAA, "YmdHM", strict=True)}
+    ).to_csv(index=False),
+    "parts, latest first": TABLE.assign(
+        Jahr=HALF_HOURS.year[::-1], Monat=HALF_HOURS.month[::-1], Tag=HALF_HOURS.day[::-1]
+    ).to_csv(index=False),
+    **{
+        f"packed as {layout}": TABLE.assign(at=HALF_HOURS.strftime(layout)).to_csv(index=False)
+        for layout in ("%Y%m%d%H", "%Y%m%d%H%M", "%d%m%y")
+    },
+    "metadata, as narrow": lines("Serial,12345\nRate,60\nModel,UX100\n\nheat,load\n", "{0},{1}"),
+    "vmstat -t": in_parts(" r  heat  load   UTC\n", " {n}  {0}  {1} {t}"),
+    "joined, with no last line break": in_parts("@heat,load\n", "{0},{1}").replace("\n@", "").lstrip("@"),
+    "joined, with dated titles": "{}".join(
+        in_parts("Saved 2026-03-0@\nheat,load\n", "{0},{1}").split("@")
+    ).format(*range(1, 5)),
+    "sar": "".join(
+        f"Linux 6.1 (web)\n\n06:{n:02}:00 heat load\n{part}"
+        for n, part in enumerate(in_parts("@", "06:59:59 {0} {1}").split("@")[1:])
+    ),
+    "joined, and respelled": in_parts('"Heat",LOAD\n', "{0},{1}").replace('"Heat",LOAD', "heat,load", 1),
     "packed dates": TABLE.assign(d=np.repeat(["090228", "090301"], 300)).to_csv(index=False),
     "packed dates as numbers": TABLE.assign(d=np.repeat([20190228, 20190301], 300)).to_csv(index=False),
 }
@@ -48,6 +74,24 @@ def test_an_export_gives_the_clean_result(name, monkeypatch):
         "load",
     ]
     assert labels == clean
+
+
+@pytest.mark.parametrize("on_bad_row", ["error", "skip"])
+def test_a_header_in_another_order_stops_the_run(on_bad_row):
+    with pytest.raises(InputError, match=r"row 601.*another order"):
+        labels_of(lines("heat,load\n", "{0},{1}") + lines("load,heat\n", "{1},{0}"), on_bad_row=on_bad_row)
+
+
+def test_rainfall_and_a_minimum_after_a_day_are_readings():
+    amounts = np.random.default_rng(0).integers(40, size=len(TABLE))
+    for name in "mm", "min":
+        assert labels_of(TABLE.assign(day=HALF_HOURS.day, **{name: amounts}))[1].columns[name] == "number"
+
+
+@pytest.mark.parametrize("document", [{"data": TABLE.to_dict("records")}, TABLE.to_dict("list")])
+def test_one_json_object_is_pointed_out(document):
+    with pytest.warns(DriftnestWarning, match="one JSON object"):
+        labels_of(json.dumps(document), "in.json")
 
 
 def test_a_header_inside_a_cell_stays():
@@ -73,6 +117,10 @@ def test_a_header_of_numbers_is_no_row(head, form, names):
         (["512 MiB", "512 MiB", "1.5 GiB", "2048 KiB"], [512, 512, 1536, 2]),
         (["250ms", "250ms", "2s", "1.5 min", "40 µs"], [250, 250, 2000, 90_000, 0.04]),
         (["3 kB/s", "3 kB/s", "2 MB/s", "500 B/s"], [3, 3, 2000, 0.5]),
+        (["800 kb/s"] * 40 + ["1.5 Mbit/s"], [800] * 40 + [1500]),
+        ([f"{n}Mi" for n in range(40)] + ["1.5Gi"], [n * 2**20 for n in range(40)] + [1.5 * 2**30]),
+        ([f"{n}.5 K" for n in range(40)] + ["800"], [n * 1000 + 500 for n in range(40)] + [800]),
+        ([f"{n} K" for n in range(280, 360, 2)], range(280, 360, 2)),
         (["800 W"] * 1100 + ["1.2 kW"], [800] * 1100 + [1200]),
     ],
 )
@@ -84,6 +132,20 @@ def test_a_prefix_may_change_down_a_column(cells, values):
 def test_another_unit_is_a_bad_row():
     with pytest.raises(InputError, match=r"row 1101.*'3 kg' is not a number in W"):
         labels_of(pd.DataFrame({"x": ["800 W"] * 1100 + ["3 kg"], "y": 1}))
+
+
+def test_a_bare_number_after_only_thousands_is_a_bad_row():
+    with pytest.raises(InputError, match="row 1101"):
+        labels_of(pd.DataFrame({"x": ["2.5 K"] * 1100 + ["800"], "y": 1}))
+
+
+def test_a_few_names_that_end_like_a_prefix_are_a_category():
+    assert labels_of(TABLE.assign(net=["3G", "4G", "5G"] * 200))[1].columns["net"] == "category"
+
+
+def test_the_idle_time_of_vmstat_is_no_id():
+    table = TABLE.round().astype(int).set_axis(["us", "id"], axis=1)
+    assert [labels_of(each)[1].columns["id"] for each in (table.assign(sy=1), table)] == ["number", "an id"]
 
 
 def test_rows_with_no_reading_are_counted_and_the_run_goes_on():
@@ -120,7 +182,14 @@ def test_a_title_above_text_is_skipped():
     assert list(labels_of(f"Tickets;\nchannel;body\n{rows}", text="body")[1].columns) == ["channel", "body"]
 
 
-@pytest.mark.parametrize("spell", [json.dumps, lambda answer: json.dumps(answer["data"]["result"], indent=2)])
+@pytest.mark.parametrize(
+    "spell",
+    [
+        json.dumps,
+        partial(json.dumps, sort_keys=True),
+        lambda answer: json.dumps(answer["data"]["result"], indent=2),
+    ],
+)
 def test_a_prometheus_result_gives_a_row_for_each_sample(spell):
     result = [
         {

@@ -125,3 +125,16 @@ def test_a_text_model_speaks_in_words(encoder):
     assert word in model.to_frame().set_index("cluster").keywords[cluster]
     notes = [each.get_text() for each in plot.cluster_map(model, texts, ax=Figure().subplots()).texts]
     assert (len(notes), any(word in each for each in notes)) == (3, True)
+
+
+def test_a_lazy_frame_is_refused_as_such():
+    lazy = pytest.importorskip("polars").LazyFrame({"x": [1.0, 2.0]})
+    for call in driftnest.AutoStream().fit, driftnest.ACSC().fit, driftnest.run:
+        with pytest.raises(driftnest.InputError, match="Collect its rows"):
+            call(lazy)
+
+
+def test_a_warning_points_at_the_callers_line():
+    with pytest.warns(driftnest.DriftnestWarning, match="left out") as caught:
+        driftnest.AutoStream().fit(pd.DataFrame({"id": range(50), "x": np.sin(range(50))}))
+    assert caught[0].filename == __file__

@@ -139,6 +139,17 @@ def test_a_plain_step_seldom_has_a_spike_before_it(memory):
     assert counts.count(2) >= 9
 
 
+def test_a_flag_that_switches_between_known_states_is_no_spike():
+    rows = np.column_stack([steady(4800), np.repeat([0, 1] * 3, [1500, 450, 900, 450, 900, 600])])
+    later = [(each.kind, each.cause) for each in alerts_of(rows, AutoStream(scale="auto", alerts=True))][4:]
+    assert later == [("back", "state"), ("over", "state"), ("back", "state")]
+
+
+def test_one_step_of_a_small_count_is_no_spike_on_a_log_scale():
+    counts = np.where(np.arange(4000) % 900 == 899, 1, 2)
+    assert alerts_of(np.column_stack([steady(4000), np.log1p(counts)])) == []
+
+
 def test_a_rare_attack_among_mixed_traffic():
     rows, random = blobs(n_rows=8000)[0], np.random.default_rng(0)
     attack = 4000 + np.flatnonzero(random.random(600) < 0.2)

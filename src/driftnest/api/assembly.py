@@ -148,6 +148,11 @@ class Assembly:
             self.notes[f"The rows have different fields, and an absent {absent}."] = None
         for hint in encoding.said(leaves_out=False):
             warn(hint)
+        if len(sample.table) == 1 and sample.objects is not None and not (loaded or self.options.is_live):
+            warn(
+                f"{sample.source} holds one JSON object, so it is one row. If the rows lie inside it, put "
+                "one on each line, as with jq -c '.data[]'."
+            )
         if (
             self.options.is_live
             and len(sample.table) < _FEW_ROWS

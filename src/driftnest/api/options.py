@@ -16,7 +16,15 @@ from typing import Any
 from driftnest.api.algorithms import CLASS_NAMES, DEFAULT_ALGORITHM
 
 PathLike = str | os.PathLike[str]
-SECONDS = {"ms": 0.001, "s": 1, "min": 60, "h": 3600, "d": 86_400}
+_SPELLINGS = {
+    0.001: "ms",
+    1: "s sec secs second seconds",
+    60: "m min mins minute minutes",
+    3600: "h hr hour hours",
+    86_400: "d day days",
+    604_800: "w week weeks",
+}
+SECONDS = {name: length for length, names in _SPELLINGS.items() for name in names.split()}
 # The traits of an option.
 OF_THE_MODEL = "a loaded model keeps its own"
 OF_THE_TABLE = "it says how to read a table, so `compare` has it too"
@@ -43,7 +51,8 @@ def seconds_of(value: Any) -> float | None:
     if value is None or isinstance(value, timedelta):
         return value.total_seconds() if value is not None else None
     found = re.fullmatch(rf"(\d{{1,15}}\.?\d*) *({'|'.join(SECONDS)})?", str(value).strip().lower())
-    return float(found[1]) * SECONDS[found[2] or "s"] if found else math.nan
+    is_a_month = str(value).rstrip().endswith("M")  # In Grafana and pandas.
+    return float(found[1]) * SECONDS[found[2] or "s"] if found and not is_a_month else math.nan
 
 
 _FEATURES, _SPACE = (OF_THE_MODEL, OF_THE_TABLE, COLUMNS), (OF_THE_MODEL, OF_THE_TABLE, WORD)
@@ -255,6 +264,8 @@ class Options:
     def roll_limits(self) -> tuple[float, float]:
         """The bytes and the seconds. Either is NaN if it makes no sense."""
         found = re.fullmatch(r"(\d{1,15}\.?\d*) *(?:([kmgt]?)(i?)b)?", str(self.roll).strip().lower())
+        if re.search(r"[\d ]m$", str(self.roll).strip().lower()):  # Megabytes, or minutes?
+            return math.nan, math.nan
         if not found:
             return math.inf, math.inf if self.roll is None else seconds_of(self.roll) or math.nan
         return float(found[1]) * (1024 if found[3] else 1000) ** " kmgt".index(found[2] or " "), math.inf

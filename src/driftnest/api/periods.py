@@ -5,12 +5,14 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
+import pyarrow as pa
+
 from driftnest.api.options import Options, seconds_of
 from driftnest.errors import InputError, warn_now
 from driftnest.io.cells.times import NUMBER, parse_times, show_time
 from driftnest.io.chunk import Chunk, clean_names
 from driftnest.pipeline.features import column_rules
-from driftnest.pipeline.features.column_rules import COUNTED_KINDS, is_port, is_size
+from driftnest.pipeline.features.column_rules import COUNTED_KINDS, RULES, Sampled, is_port, is_size
 from driftnest.pipeline.features.columns import KEY, LABEL, TIME, TIME_OF_DAY, Column, find_column, folded
 from driftnest.pipeline.features.encoding import Encoding, Wishes
 from driftnest.pipeline.features.parsing import time_cells
@@ -18,6 +20,7 @@ from driftnest.pipeline.periods.plan import DISTINCT, LAST, LAST_CELL, MEAN, N_R
 from driftnest.pipeline.periods.survey import Survey
 
 _MOST_LATE, _LATE_WITHOUT_PERIODS = 60.0, 1.0  # Seconds.
+_OF_SENSORS = [rule for rule in RULES if rule.outlasts_sums]
 _WORDS = {
     MEAN: "the mean of {}",
     LAST: "the last value of {}",
@@ -76,7 +79,12 @@ def plan_periods(
         ]
     if not saved:
         _settle(plan, survey, inputs)
-    return plan, _encoding(plan, inputs, options)
+    encoding = _encoding(plan, inputs, options)
+    for column in encoding.features if pivot else ():
+        if not column.is_rate and (sensor := survey.sensors.get(folded(column.name))):
+            readings = Chunk(pa.table({column.name: sensor.sample}), sample.source, 0)
+            encoding.apply_rules(Sampled(column, readings, True), _OF_SENSORS)
+    return plan, encoding
 
 
 def _second(sample: Chunk, inputs: Encoding, options: Options) -> float:
@@ -105,7 +113,7 @@ def _sums_of_columns(inputs: Encoding, are_flows: bool) -> list[Sum]:
         elif column.kind == "number" and are_flows and is_size(name) and not column.is_rate:
             sums.append(Sum(f"total_{name}", name, TOTAL))
         elif column.kind in ("number", "boolean"):
-            sums.append(Sum(name, name, LAST if column.is_rate else MEAN))
+            sums.append(Sum(name, name, LAST if column.is_rate else MEAN, is_switch=column.kind == "boolean"))
         elif column.kind in ("category", LABEL):
             sums.append(Sum(name, name, LAST_CELL))
     return sums
@@ -113,14 +121,16 @@ def _sums_of_columns(inputs: Encoding, are_flows: bool) -> list[Sum]:
 
 def _sums_of_sensors(options: Options, survey: Survey, plan: Plan, has_model: bool) -> list[Sum]:
     only, ignored, rates = (survey.find(names) for names in (options.features, options.ignore, options.rate))
-    sums = []
+    sums, unread = [], []
     for key, sensor in sorted(survey.sensors.items()):
         is_wanted = not has_model and (key in only if only else key not in ignored)
         is_read = sensor.n_readings > (0 if key in only else sensor.n_others / 10)
-        if is_wanted and not is_read:
-            warn_now(f"The sensor {sensor.name!r} holds no numbers, so it is left out.")
+        unread += [repr(sensor.name)] * (is_wanted and not is_read)
         how = LAST if sensor.is_switch or key in rates else MEAN
-        sums.append(Sum(sensor.name, sensor.name, how if is_wanted and is_read else NOTHING))
+        how = how if is_wanted and is_read else NOTHING
+        sums.append(Sum(sensor.name, sensor.name, how, is_switch=sensor.is_switch))
+    if unread:
+        warn_now(f"{len(unread):,} sensor(s) hold no numbers, and are left out: {', '.join(unread[:10])}.")
     return sums
 
 
@@ -132,7 +142,8 @@ def _settle(plan: Plan, survey: Survey, inputs: Encoding) -> None:
         plan.sums[place] = each = each._replace(name=name)
         if each.is_held and (sensor := survey.sensors.get(folded(each.source))):
             patience = each.patience if plan.counts_rows else sensor.patience(plan.every)
-            plan.sums[place] = each._replace(first=sensor.first, patience=patience)
+            noise = sensor.noise if each.how == MEAN and not each.is_switch else 0.0
+            plan.sums[place] = each._replace(first=sensor.first, patience=patience, noise=noise)
             if sensor.first_time - survey.first_time > patience:
                 moment = show_time(sensor.first_time, inputs.time_spelling)
                 warn_now(
@@ -146,16 +157,11 @@ def _encoding(plan: Plan, inputs: Encoding, options: Options) -> Encoding:
     kinds, rates = {column.name: column.kind for column in inputs.columns}, set(map(folded, options.rate))
     columns = [replace(column, partner=None) for column in inputs.columns if column.kind in (TIME, KEY)]
     encoding = Encoding(
-        columns, {name: found for name, found in inputs.findings.items() if found[0].name == "a counter"}
+        columns, {name: found for name, found in inputs.findings.items() if found[0].outlasts_sums}
     )
     for each in plan.sums:
-        kind = (
-            "not asked for"
-            if each.how == NOTHING
-            else kinds[each.source]
-            if each.how == LAST_CELL
-            else "number"
-        )
+        other_kinds = {NOTHING: "not asked for", LAST_CELL: kinds.get(each.source, "")}
+        kind = other_kinds.get(each.how, "boolean" if each.is_switch else "number")
         column = Column(
             each.name, kind, is_log=each.how in (TOTAL, DISTINCT), is_rate=folded(each.source) in rates
         )

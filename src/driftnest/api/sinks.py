@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from driftnest.api.alerting import outboxes, warn_of_orphans
+from driftnest.api.alerting import follow_receivers, outboxes, warn_of_orphans
 from driftnest.api.options import Options
 from driftnest.errors import InputError
 from driftnest.io.delivery.receivers import is_receiver
@@ -35,7 +35,8 @@ def open_sinks(
             stack.callback(sinks[name].release)
     if options.roll is not None and not any(isinstance(sink, RollingSink) for sink in sinks.values()):
         raise InputError("--roll needs an output that is a file.")
-    for name, outbox in outboxes(options).items():
+    follow_receivers(states, boxes := outboxes(options))
+    for name, outbox in boxes.items():
         sinks[name] = outbox
         stack.callback(outbox.release)
     for name in sinks.keys() & states.keys():

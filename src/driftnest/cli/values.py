@@ -1,12 +1,11 @@
 """Values as people type them on a command line."""
 
 import ast
-import re
 from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
-from driftnest.api.options import SECONDS
+from driftnest.api.options import seconds_of
 from driftnest.errors import InputError
 
 _WORDS = {"true": True, "false": False, "none": None}
@@ -58,10 +57,10 @@ def kafka_settings(pairs: list[str] | None, file: str | None) -> dict[str, str]:
 def value(text: str) -> Any:
     if text.lower() in _WORDS:
         return _WORDS[text.lower()]
-    if duration := re.fullmatch(rf"(\d{{1,8}}\.?\d*) *({'|'.join(SECONDS)})", text.lower()):
-        return timedelta(seconds=float(duration[1]) * SECONDS[duration[2]])
+    if text[-1:].isalpha() and (seconds := seconds_of(text) or 0) < timedelta.max.total_seconds():
+        return timedelta(seconds=seconds)
     try:
         literal = ast.literal_eval(text)
     except (ValueError, SyntaxError):
-        return text.lower()
+        return text if text[:1].isdigit() else text.lower()
     return int(literal) if isinstance(literal, float) and literal.is_integer() else literal

@@ -30,7 +30,7 @@ _SURROGATE = re.compile("[\udc00\udc80-\udcff]")
 JSON_ARRAY = r"\s*\[\s*(\{|\]?\s*$)"
 PROMETHEUS = (
     r'\s*(\{\s*("status":\s*"success",[^\[]{0,200}"data":\s*\{\s*)?"resultType":\s*"(matrix|vector)"'
-    r'|\[\s*\{\s*"metric":\s*\{[^\[]*"values?":\s*\[)'
+    r'|(\{\s*"data":\s*\{\s*"result":\s*)?\[\s*\{\s*"metric":\s*\{[^\[]*"values?":\s*\[)'
 )
 
 

@@ -27,6 +27,7 @@ _CAUSES: tuple[Cause, ...] = "spike", "shift", "stuck", "schedule", "rate", "mis
 _DATES = 1e8, 1e10  # Seconds from 1970. Times between these are dates.
 _REST = 30  # What is found so few rows after an alert is part of the same incident.
 _USUAL = 0.1  # Only a state with this share, or one that lasts, has a health to lose.
+_LARGEST_LOG = 15.0
 _MOST_OPEN = 20  # For one detector. It tells again of wear as that grows, and of each cluster that stops.
 
 
@@ -51,6 +52,11 @@ def learn_steps(stream: "Stream", detectors: bank.Detectors) -> None:
             own = values.take(features[whole], 1)
             is_count = (own.min(axis=0) < 0) | (own.max(axis=0) > 1) | (detectors.steps[whole] >= 1)
             steps[whole] = np.maximum(steps[whole], is_count)
+        # The logarithm of a small count has large steps.
+        counts = np.expm1(sample.clip(0, _LARGEST_LOG))
+        if len(logged := (np.abs(counts - np.rint(counts)) < 1e-6).all(axis=0).nonzero()[0]):
+            usual = np.median(counts[:, logged], axis=0)
+            steps[logged] = np.maximum(steps[logged], np.log1p(1 / usual.clip(1)) * (usual >= 1))
         detectors.steps = 1.01 * steps + 1e-9 * np.abs(sample).min(axis=0) + 1e-100
 
 

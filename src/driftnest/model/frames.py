@@ -6,12 +6,16 @@ from typing import Any
 
 import narwhals.stable.v2 as nw
 
+from driftnest.errors import InputError
+
 # In a model's metadata: the settings that came from its first frame, and the numbers that are no features.
 PLANNED, LEFT_OUT = "planned", "left_out"
 
 
 def is_frame(X: Any) -> bool:
     arrow = sys.modules.get("pyarrow")
+    if hasattr(type(X), "collect"):
+        raise InputError("This frame is lazy. Collect its rows into a pandas, Polars or Arrow table first.")
     return bool(nw.dependencies.is_into_dataframe(X) or (arrow and isinstance(X, arrow.RecordBatch)))
 
 

@@ -12,6 +12,7 @@ from sklearn.utils import check_array
 from driftnest.errors import InputError, RowError
 from driftnest.kernels.arrays import Floats
 from driftnest.kernels.columns import all_within
+from driftnest.model.frames import is_frame
 
 MAX_FEATURES = 20_000
 # Weighted sums of squares of such values still fit a float64.
@@ -106,7 +107,7 @@ def _describe_bad_number(value: float) -> str:
 def _convert(X: Any, expected_names: Names) -> tuple[np.ndarray, Names]:
     if (arrow := sys.modules.get("pyarrow")) and isinstance(X, arrow.RecordBatch):
         X = arrow.Table.from_batches([X])
-    if nw.dependencies.is_into_dataframe(X):
+    if is_frame(X):
         return _convert_frame(X, expected_names)
     if np.ma.isMaskedArray(X):
         X = np.ma.filled(X.astype(np.float64), np.nan)

@@ -23,7 +23,14 @@ from driftnest.pipeline.batch import Batch, Delivery, Position
 from driftnest.pipeline.features import timeline
 from driftnest.pipeline.features.columns import TIME, find_column
 from driftnest.pipeline.features.encoding import Encoding
-from driftnest.pipeline.features.parsing import MISSING, NO_READING, Parsed, cells_of, parse_chunk
+from driftnest.pipeline.features.parsing import (
+    MISSING,
+    NO_READING,
+    OTHER_HEADER,
+    Parsed,
+    cells_of,
+    parse_chunk,
+)
 from driftnest.pipeline.features.passthrough import passed_through
 from driftnest.pipeline.places.ledger import Ledger
 
@@ -144,7 +151,7 @@ class Intake:
     def _deliver(self, checked: _Checked, start: int, end: int) -> Iterator[Delivery]:
         (chunk, parsed, read), before = checked, self.position
         bad = sorted(index for index in parsed.problems if start <= index < end)
-        fatal = [] if self.skips_bad_rows else [at for at in bad if parsed.problems[at][1] != NO_READING]
+        fatal = [at for at in bad if self._stops_the_run(parsed.problems[at][1], at in chunk.raw_rows)]
         stop, kept = min(fatal, default=end), None
         if bad or end - start < len(chunk.table):
             kept = np.zeros(len(chunk.table), bool)
@@ -165,6 +172,10 @@ class Intake:
         yield Delivery(batch, self.position, records, read.lag)
         if stop < end:
             raise InputError(_message(chunk, stop, *parsed.problems[stop]))
+
+    def _stops_the_run(self, reason: str, is_uneven: bool) -> bool:
+        """Under a header of the same width, the rows would look good, but stand in the wrong columns."""
+        return (reason == OTHER_HEADER and not is_uneven) or not (self.skips_bad_rows or reason == NO_READING)
 
     def _good_times(self, parsed: Parsed, start: int) -> tuple[Ints, Floats]:
         times = np.zeros(0) if parsed.times is None else parsed.times
@@ -253,6 +264,8 @@ class Intake:
 
 
 def _message(chunk: Chunk, index: int, column: str | None, reason: str) -> str:
+    if reason == OTHER_HEADER:
+        return f"{chunk.locate(index)}: {reason}. Give each table as a file of its own."
     advice = "--fill-missing or --on-bad-row skip" if reason == MISSING else "--on-bad-row skip"
     if column and " is not a number" in reason:
         word = shlex.quote(str(cells_of(chunk.table, column, chunk.source)[index]).strip()[:60])

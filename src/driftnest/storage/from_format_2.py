@@ -36,7 +36,7 @@ def from_format_2(document: Document) -> Document:
             mark |= {"log": "", "is_rotated": False, "trail": ""}
         for _, state in content["outputs"]:
             if state and "n_lost" in state:
-                state["open"] = []
+                state |= {"open": [], "tag": ""}
         for _, state in content["observers"]:
             if state and "histories" in state:
                 _recording(state)

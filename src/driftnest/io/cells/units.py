@@ -5,11 +5,15 @@ from collections import Counter
 
 import numpy as np
 
+_BASES = r"Wh?|VAr?|V|Ah?|Hz|Pa|J|N|m|g|s|[Ll]|[Bb]|bps|bar|Sv"
 _SYMBOLS = (
-    r"[kKMGTPmcnuµμh]?(?:Wh?|VAr?|V|Ah?|Hz|Pa|J|N|m|g|s|[Ll]|B|iB|bps|bar|[Ss]v)|dB[mAi]?|ppm|ppb|rpm|psi|mph|kph|"
+    rf"(?:[kKMGTPmcnuµμh]|[KMGTP]i)?(?:{_BASES}|bits?|sv)|dB[mAi]?|ppm|ppb|rpm|psi|mph|kph|"
     r"lu?x|mins?|hours?|days?|h|d|K|C|F|in|inHg|mmHg|ft|mi|lbs?|kt|kn|"
     r"(?i:deg(?:rees?)? ?[CFK]?|volts?|amps?|celsius|percent|sec|bytes)"
 )
+ONES = "ones"  # The unit of a column in which a bare prefix, as in 2.5k or 700Mi, stands for a factor.
+KELVIN = "K"  # Or thousands.
+_BARE_PREFIX = "k|[KMGT]i?"
 _UNIT = (
     rf"(?:[%‰€$£]|[°º] ?[CFK]?|℃|℉|%? ?RH|(?:{_SYMBOLS})(?:\^?[23²³])?(?:/[A-Za-z]{{1,3}}(?:\^?[23²³])?)?)"
 )
@@ -29,7 +33,7 @@ _SECONDS = {
     "days": 86_400,
 }
 _MULTIPLES = {name: (float(size), "s") for name, size in _SECONDS.items()} | {"bytes": (1.0, "B")}
-_QUANTITY = re.compile(rf"([+\-\u2212]?\d[\d.,]*)\s*({_UNIT})|([€$£])\s*(-?\d[\d.,]*)")
+_QUANTITY = re.compile(rf"([+\-\u2212]?\d[\d.,]*)\s*({_UNIT}|{_BARE_PREFIX})|([€$£])\s*(-?\d[\d.,]*)")
 _HEADING = re.compile(rf"{_UNIT}|[\[(].{{0,15}}[\])]|-+|TS|RN|(?i:units?|[ymdhs]{{2,4}}[-/:. ][-/:. ymdhs]+)")
 
 
@@ -39,12 +43,32 @@ def factor_between(unit: str, other: str) -> float | None:
     return size / other_size if base == other_base else None
 
 
+def size_of(unit: str) -> float | None:
+    """Return a unit as a multiple of that without a prefix."""
+    return _in_base_units(unit)[0] if re.fullmatch(_UNIT, unit) and unit != KELVIN else None
+
+
+def common_unit(cells: list[str], n_bare_numbers: int) -> str | None:
+    """Return the unit in which most of these cells can be given, if there is one."""
+    units = units_in(cells)
+    usual = max(units, key=units.__getitem__, default=None)
+    if not usual or not all(factor_between(unit, usual) for unit in units):
+        return None
+    if not factor_between(usual, ONES) or (units.keys() == {KELVIN} and not n_bare_numbers):
+        return usual if 2 * units.total() > len(cells) else None
+    is_varied = len(set(filter(quantity, cells))) >= 10  # 3G, 4G and 5G are names, and a lone 5k a slip.
+    return ONES if is_varied and 2 * (units.total() + n_bare_numbers) > len(cells) else None
+
+
 def _in_base_units(unit: str) -> tuple[float, str]:
     head, slash, per = unit.partition("/")
+    if re.fullmatch(_BARE_PREFIX, unit):
+        return _PREFIXES[unit], ONES
+    head = re.sub("bits?$", "b", head)
     if head in _MULTIPLES:
         return _MULTIPLES[head][0], _MULTIPLES[head][1] + slash + per
-    found = re.fullmatch(rf"({'|'.join(_PREFIXES)})(Wh?|VAr?|V|Ah?|Hz|Pa|J|N|m|g|s|[Ll]|B|bps|bar|Sv)", head)
-    return (_PREFIXES[found[1]], found[2] + slash + per) if found else (1.0, unit)
+    found = re.fullmatch(rf"({'|'.join(_PREFIXES)})({_BASES})", head)
+    return (_PREFIXES[found[1]], found[2] + slash + per) if found else (1.0, head + slash + per)
 
 
 def quantity(cell: str) -> tuple[str, str] | None:

@@ -22,8 +22,8 @@ Waiting = tuple[str, str | None]  # An alert as JSON, and its key.
 class Outbox(Sink):
     can_rewind = True  # A resumed run may send an alert again, under the same id.
 
-    def __init__(self, name: str, receiver: Receiver, stop: threading.Event) -> None:
-        self.name, self._receiver, self._stop = name, receiver, stop
+    def __init__(self, name: str, receiver: Receiver, stop: threading.Event, tag: str = "") -> None:
+        self.name, self._receiver, self._stop, self.tag = name, receiver, stop, tag
         self.waiting: deque[Waiting] = deque()
         self._open: dict[str, str] = {}  # What a receiver that forgets has taken, by episode.
         self._notices: deque[str] = deque()  # Warnings belong to the run's own thread.
@@ -62,6 +62,7 @@ class Outbox(Sink):
                 "waiting": list(map(list, self.waiting)),
                 "n_lost": 0 if self._is_released else self.n_lost,
                 "open": list(map(list, self._open.items())),
+                "tag": self.tag,
             }
 
     def resume(self, state: Any) -> None:

@@ -139,10 +139,11 @@ def _check_depth(value: Any) -> None:
 def _are_flows(records: list[dict[str, Any]]) -> bool:
     """Tell whether rows differ in their fields by design, and not because a few lack a value."""
     shapes = Counter(frozenset(name.strip().casefold() for name in record) for record in records)
-    usual = shapes.most_common(1)[0][1] if shapes else 0
+    [(usual, n_usual)] = shapes.most_common(1) or [(frozenset[str](), 0)]
     return (
         any(shape & _OF_FLOWS for shape in shapes)
-        or len(records) - usual >= min(max(len(records) / 10, 3), len(records) / 3) > 0
+        or any(n_rows >= 3 and shape - usual and usual - shape for shape, n_rows in shapes.items())
+        or len(records) - n_usual >= min(max(len(records) / 10, 3), len(records) / 3) > 0
     )
 
 

@@ -11,15 +11,19 @@ from driftnest.io.formats.layout_rules import RULES, Draft
 from driftnest.io.formats.records import first_records, given_delimiter, split_records, usual_width
 
 _FURTHER_TITLES = 20
+_MOMENT = r"(?:\d+[-/:.]\d+[-/:.]\d+|\d+:\d+)"
 _INFLUX_ANNOTATION = r"#(?:group|datatype|default),[^\r\n]*"
 
 
 def without_headings(text: str, layout: Layout) -> str:
     """Empty the lines of a header that comes again, as from vmstat or in files that were joined."""
-    if not any(line in text for line in layout.heading):
+    if not any(max(re.split(_MOMENT, line), key=len) in text for line in layout.heading):
         return text
-    lines = "|".join([*map(re.escape, layout.heading), _INFLUX_ANNOTATION])
-    parts = re.split(rf"(?:^|(?<=[\r\n]))(\ufeff? *(?:{lines}) *)(?=[\r\n]|\Z)", text)
+    # A title may bear another date. A file that lacks its last line break leaves the next header on a row.
+    lines = [_MOMENT.join(map(re.escape, re.split(_MOMENT, line))) for line in layout.heading]
+    glued = [rf"(?<=\d){re.escape(line)}" for line in layout.header[:1] if layout.delimiter in line]
+    whole = rf"(?:^|(?<=[\r\n]))\ufeff? *(?:{'|'.join([*lines, _INFLUX_ANNOTATION])})"
+    parts = re.split(rf"((?:{'|'.join([whole, *glued])}) *)(?=[\r\n]|\Z)", text)
     quotes = itertools.accumulate(part.count('"') for part in parts[::2])
     parts[1::2] = [line * (n_quotes % 2) for line, n_quotes in zip(parts[1::2], quotes, strict=False)]
     return "".join(parts)

@@ -13,9 +13,10 @@ from driftnest.errors import InputError
 from driftnest.io.cells.numbers import PLAIN_NUMBER, is_missing, is_number
 from driftnest.io.cells.units import is_row_of_units, quantity
 from driftnest.io.chunk import ReadOptions
-from driftnest.io.formats.records import COUNTED_COLUMNS, Record
+from driftnest.io.formats.records import COUNTED_COLUMNS, WHITESPACE, Record
 
 _MOST_METADATA_ROWS, _FEWEST_ROWS = 4, 10
+_TIMESTAMP = r"\d+[-/.]\d+[-/.]\d+ \d+:\d\d\S*"
 
 
 @dataclass
@@ -50,7 +51,8 @@ def _metadata_table(draft: Draft) -> int:
             _could_name(row.cells, width) and 2 * len(set(row.cells)) > width + 1
             for row in records[last + 1 : following]
         )
-        is_apart = records[last + 1].first_line > records[last].last_line + 1 or not any(
+        has_blank_line = any(b.first_line > a.last_line + 1 for a, b in pairwise(records[last:following]))
+        is_apart = has_blank_line or not any(
             len(records[place].cells) == width and all(is_number(records[place].cells[at]) for at in numeric)
             for place in places[:n_rows]
         )
@@ -125,6 +127,15 @@ def _names(draft: Draft) -> int:
     return 0 if draft.has_header else draft.width
 
 
+def _date_and_time(draft: Draft) -> None:
+    """Where spaces part the cells, a timestamp is two of them under one name."""
+    if draft.delimiter == WHITESPACE and len(draft.names) == draft.width - 1 and draft.records[1:]:
+        for place, pair in enumerate(pairwise(draft.records[1].cells[: draft.width])):
+            if re.fullmatch(_TIMESTAMP, " ".join(pair)):
+                draft.names.insert(place + 1, f"{draft.names[place]}_time")
+                return
+
+
 def _spare_delimiter(draft: Draft) -> None:
     names, rows = draft.names, [row.cells for row in draft.records[1:] if len(row.cells) == draft.width]
     if len(names) == draft.width + 1 and not (names[0] and names[-1].strip()):
@@ -166,6 +177,7 @@ RULES = (
         " has a header of numbers. If that is a row, give --no-header.",
     ),
     Rule("names", _names, " has no header, so its columns are named column_1 to column_{}."),
+    Rule("a date and a time under one name", _date_and_time),
     Rule("a spare delimiter", _spare_delimiter),
     Rule("row names", _row_names),
     Rule(
@@ -230,11 +242,8 @@ def _is_flawed_data(cells: list[str], numeric: list[int], data: list[Record], wi
     if any(is_number(cells[position]) or is_missing(cells[position]) for position in numeric):
         return True
     others = [position for position in range(min(width, COUNTED_COLUMNS)) if position not in numeric]
-    return any(
-        len(row.cells) == width and cells[position].strip() and cells[position] == row.cells[position]
-        for row in data
-        for position in others
-    )
+    rows = [row.cells for row in data if len(row.cells) == width and any(map(is_number, row.cells))]
+    return any(cells[at].strip() and cells[at] == row[at] for row in rows for at in others)
 
 
 def _could_name(cells: list[str], width: int) -> bool:

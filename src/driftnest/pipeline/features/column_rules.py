@@ -14,16 +14,13 @@ from driftnest.io.cells.numbers import is_missing, is_text
 from driftnest.io.cells.units import units_in
 from driftnest.io.chunk import Chunk
 from driftnest.kernels.arrays import Floats
-from driftnest.pipeline.features.columns import FREE_TEXT, KEY, Column, decoded
+from driftnest.pipeline.features.calendars import is_calendar
+from driftnest.pipeline.features.columns import FREE_TEXT, KEY, Column, decoded, folded
 from driftnest.pipeline.features.parsing import parse_column
 
+CALENDAR, _FEWEST_ROWS = "a calendar", 20
 _ID = r"(?i:(.*[ _.-])?(id|uuid|guid)|index|row|unnamed: \d+|__index_level_\d+__)|.*[a-z](Id|ID)"
 _TIME = r"(?i)(.*[ _.-])?(time|timestamp|ts|date|datetime|epoch)|t|.*_at"
-_CALENDAR = (
-    r"(?i)#?(year|yr|yy|yyyy|month|mon|mo|week|weekday|day|dy|dd|doy|jday|julian([ _]?day)?|"
-    r"day[ _]?of[ _]?(year|month|week)|hour|hr|hh|hhmm|minute|mn|(yy)?yymmdd)"
-)
-_PACKED_DATE = re.compile(r"(19|20)?\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])")
 _REQUEST = r"(?i)(.*[ _.])?(url|uri|path|method|proto|protocol(_type)?|user|event|action|type)"
 _SOURCE_PORT = r"(?i)(.*[ _.])?((src|source|client|orig)[ _.]?(port|p)|sport)"
 _OTHER_PORT = r"(?i)(.*[ _.])?((dst|dest|destination|server|resp)[ _.]?(port|p)|ds?port|port)"
@@ -47,8 +44,8 @@ _WORD = re.compile(r"(?<!\S)[^\W\d]{2,}|[\u3040-\u9fff]{2}")
 class Sampled:
     """A column's first rows."""
 
-    def __init__(self, column: Column, chunk: Chunk, has_key: bool) -> None:
-        self.column, self.chunk, self.has_key = column, chunk, has_key
+    def __init__(self, column: Column, chunk: Chunk, has_key: bool, before: Column | None = None) -> None:
+        self.column, self.chunk, self.has_key, self.before = column, chunk, has_key, before
 
     def is_named(self, pattern: str) -> bool:
         return re.fullmatch(pattern, self.column.name) is not None
@@ -61,7 +58,7 @@ class Sampled:
     @cached_property
     def steps(self) -> Floats:
         """It is empty if there are too few rows to judge."""
-        return np.diff(self.numbers) if len(self.numbers) >= 20 else np.zeros(0)
+        return np.diff(self.numbers) if len(self.numbers) >= _FEWEST_ROWS else np.zeros(0)
 
     @cached_property
     def words(self) -> list[str]:
@@ -107,9 +104,12 @@ def _is_time(sampled: Sampled) -> bool:
 
 
 def _is_id(sampled: Sampled) -> bool:
-    """A motor's current on its d axis is called id too."""
-    is_influx_table = sampled.column.name == "table" and "_value" in sampled.chunk.table.column_names
-    is_reading = sampled.is_named("(?i)id|index") and (sampled.numbers % 1).any()
+    """A motor's current on its d axis is called id too, and so is the idle time in vmstat."""
+    others, has_fraction = set(map(folded, sampled.chunk.table.column_names)), sampled.numbers % 1 != 0
+    is_influx_table = sampled.column.name == "table" and "_value" in others
+    is_reading = 2 * has_fraction.sum() > len(has_fraction) or (
+        sampled.is_named("(?i)id|index") and (has_fraction.any() or "iq" in others or {"us", "sy"} <= others)
+    )
     return (
         (sampled.is_named(_ID) and not is_reading)
         or is_influx_table
@@ -118,21 +118,12 @@ def _is_id(sampled: Sampled) -> bool:
 
 
 def _is_calendar(sampled: Sampled) -> bool:
-    """A part of a date runs forward, apart from when it starts over. A car's year does not."""
-    numbers, steps = sampled.numbers, sampled.steps
-    if sampled.words and all(map(_PACKED_DATE.fullmatch, sampled.words)):
-        return sorted(sampled.words) == sampled.words
-    if not len(steps) or (numbers % 1).any() or numbers.min() < 0:
-        return False
-    are_dates = all(_PACKED_DATE.fullmatch(f"{number:06.0f}") for number in np.unique(numbers))
-    is_dated = (
-        are_dates
-        and (steps >= 0).all()
-        and (sampled.is_named(_CALENDAR) or sampled.is_named(_TIME) or steps.max() >= 70)
-    )
-    return bool(
-        is_dated or (sampled.is_named(_CALENDAR) and numbers.max() <= 2400 and (steps >= 0).mean() > 0.7)
-    )
+    """Digits with a padding zero have been taken for codes."""
+    is_padded = bool(sampled.words) and all(re.fullmatch("[0-9]{1,14}", word) for word in sampled.words)
+    numbers = np.array(sampled.words, float) if is_padded else sampled.numbers
+    before = sampled.before.name if sampled.before and sampled.before.kind == CALENDAR else None
+    is_hinted = is_padded or sampled.is_named(f"{_TIME}|(yy)?yymmdd")
+    return len(numbers) >= _FEWEST_ROWS and is_calendar(sampled.column.name, numbers, before, is_hinted)
 
 
 def _is_counter(sampled: Sampled) -> bool:
@@ -173,9 +164,8 @@ class Rule(NamedTuple):
     name: str
     fits: Callable[[Sampled], object]  # What it returns may stand in the message.
     leaves_out: bool
-    message: str = (
-        ""  # It is filled with the column's `name`, that name as an `option`, and what was `found`.
-    )
+    message: str = ""  # It takes the column's `name`, that name as an `option`, and what was `found`.
+    outlasts_sums: bool = False  # Whether the doubt remains once rows are summed up by the clock.
 
 
 RULES = (
@@ -186,7 +176,7 @@ RULES = (
     Rule("a partition", lambda each: each.column.name in each.chunk.partitions, True),
     Rule("a date or time", _is_time, True),
     Rule(
-        "a calendar",
+        CALENDAR,
         _is_calendar,
         True,
         "Left out {name}, which is part of a date. To use it, name it in --features.",
@@ -232,24 +222,28 @@ RULES = (
         False,
         "{name} seems to hold the readings of several sensors. For a feature of each, give --pivot "
         "{found},{option}, and for a model of each, --key {found}.",
+        outlasts_sums=True,
     ),
     Rule(
         "a counter",
         _is_counter,
         False,
         "{name} only rises, so its clusters would never last. Give --rate {option}, or --ignore {option}.",
+        outlasts_sums=True,
     ),
     Rule(
         "a code for missing",
         _code,
         False,
         "{name} often holds {found}, far from the rest. If it means no value, give --missing={found}.",
+        outlasts_sums=True,
     ),
     Rule(
         "mixed units",
         _mixed_units,
         False,
         "{name} mixes the units {found}, so it is no number. Convert it, or give --ignore {option}.",
+        outlasts_sums=True,
     ),
     Rule(
         "prose",

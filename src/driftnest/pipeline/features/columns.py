@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 
 from driftnest.errors import InputError
 from driftnest.io.cells.numbers import find_decimal_mark, is_missing, is_number, is_text, is_vector
-from driftnest.io.cells.units import factor_between, quantity, units_in
+from driftnest.io.cells.units import common_unit, quantity
 from driftnest.storage.schema.runs import COLUMN
 
 SAMPLE_ROWS = 1000
@@ -145,14 +145,13 @@ def _classify_text(name: str, cells: list[str], is_requested: bool) -> Column:
     distinct = set(map(folded, cells))
     # A sensor that is out for a while leaves one word among many different numbers.
     has_outage = len(set(numerals)) >= 10 and len(distinct) - len(set(numerals)) <= 2
+    if len(numerals) < len(cells) and (unit := common_unit(cells, len(numerals))):
+        mark = find_decimal_mark([found[0] for found in map(quantity, cells) if found])
+        return Column(name, "number", spelling=mark, unit=unit)
     if (2 * len(numerals) >= len(cells) or has_outage) and not is_code:
         return Column(name, "number")
     if distinct <= BOOLEAN_WORDS.keys():
         return Column(name, "boolean")
-    units = units_in(cells)
-    if 2 * units.total() > len(cells) and all(factor_between(unit, next(iter(units))) for unit in units):
-        mark = find_decimal_mark([found[0] for found in map(quantity, cells) if found])
-        return Column(name, "number", spelling=mark, unit=units.most_common(1)[0][0])
     if 2 * sum(_DATE.match(cell) is not None for cell in cells) > len(cells):
         return Column(name, "a date or time")
     if len(distinct) > min(MOST_SAMPLED_CATEGORIES, max(len(cells) / 2, 1)) and not is_requested:

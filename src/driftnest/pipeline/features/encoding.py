@@ -67,7 +67,7 @@ class Encoding:
             )
             column.missing, column.is_rate = missing, name in rates
             if name not in wanted:
-                encoding._apply_rules(Sampled(column, sample, KEY in roles.values()))
+                encoding.apply_rules(Sampled(column, sample, KEY in roles.values(), *encoding.columns[-1:]))
             elif not column.is_feature or (column.is_rate and column.kind != "number"):
                 role = "a rate" if column.is_rate else "a feature"
                 raise InputError(f"{source}: column {name!r} is {column.kind}, so it cannot be {role}.")
@@ -82,28 +82,20 @@ class Encoding:
     def plan(cls, sample: Chunk, wishes: Wishes, roles: dict[str, str]) -> Self:
         """Choose the features, and refuse a table that has none or too many."""
         encoding, source = cls.classified(sample, wishes, roles), sample.source
-        if not 0 < encoding.width <= MAX_FEATURES:
-            if (
-                not encoding.width
-                and len(encoding.columns) == 1
-                and len(encoding.columns[0].name.split()) > 3
-            ):
-                raise InputError(
-                    f"{source} looks like lines of text, not a table. Give --format lines, and for a log, "
-                    "--encoder log. If its first line is a header, name that with --text."
-                )
-            found = "; ".join(f"{column.name!r} is {column.kind}" for column in encoding.columns[:8])
+        if (width := encoding.width) > MAX_FEATURES:
+            raise InputError(f"{source} gives {width:,} features, and the limit is {MAX_FEATURES:,}.")
+        if width:
+            return encoding
+        if len(encoding.columns) == 1 and len(encoding.columns[0].name.split()) > 3:
             raise InputError(
-                f"{source} gives {encoding.width:,} features, and the limit is {MAX_FEATURES:,}."
-                if encoding.width
-                else " ".join(
-                    [
-                        f"{source} has no column to cluster on: {found}. Name some with --features.",
-                        *encoding.said(False),
-                    ]
-                )
+                f"{source} looks like lines of text, not a table. Give --format lines, and for a log, "
+                "--encoder log. If its first line is a header, name that with --text."
             )
-        return encoding
+        if len(sample.problems) >= len(sample.table) and 0 in sample.problems:
+            raise InputError(f"{sample.locate(0)}: {sample.problems[0]}. No row fits. See --skip-rows.")
+        found = "; ".join(f"{column.name!r} is {column.kind}" for column in encoding.columns[:8])
+        advice = ["Name some with --features.", *encoding.said(False)]
+        raise InputError(f"{source} has no column to cluster on: {found}. {' '.join(advice)}")
 
     def said(self, leaves_out: bool) -> list[str]:
         """Return one message for each rule that fitted: those that left columns out, or the others."""
@@ -122,8 +114,8 @@ class Encoding:
                 )
         return messages
 
-    def _apply_rules(self, sampled: Sampled) -> None:
-        for rule in RULES:
+    def apply_rules(self, sampled: Sampled, rules: Sequence[Rule] = RULES) -> None:
+        for rule in rules:
             if found := rule.fits(sampled):
                 self.findings[sampled.column.name] = rule, found
                 sampled.column.kind = rule.name if rule.leaves_out else sampled.column.kind
@@ -174,9 +166,13 @@ class Encoding:
     def plan_absences(self, sample: Chunk) -> None:
         """Where rows differ in their fields, a flow has none of what it lacks, but a reading holds."""
         self.plan_filling("previous", sample)
+        numbers = [column for column in self.features if column.fills_with_previous and not column.is_rate]
+        n_present = np.sum([np.isfinite(parse_column(sample, column)[0]) for column in numbers], axis=0)
+        if len(numbers) > 1 and np.max(n_present) <= 1:  # Each message carries one reading.
+            return
         of_flows = are_flows(sample, self.columns)
-        for column in self.features:
-            if column.fills_with_previous and not column.is_rate and (of_flows or is_size(column.name)):
+        for column in numbers:
+            if of_flows or is_size(column.name):
                 column.fill, column.fills_with_previous = 0.0, False
 
     @classmethod

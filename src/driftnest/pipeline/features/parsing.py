@@ -21,7 +21,7 @@ from driftnest.io.cells.numbers import (
 )
 from driftnest.io.cells.stamps import parse_stamps
 from driftnest.io.cells.times import NUMBER, parse_times
-from driftnest.io.cells.units import factor_between
+from driftnest.io.cells.units import KELVIN, factor_between, size_of
 from driftnest.io.chunk import Chunk
 from driftnest.kernels.arrays import Flags, Floats
 from driftnest.model.validation import MAX_VALUE
@@ -33,11 +33,13 @@ from driftnest.pipeline.features.columns import (
     Column,
     decoded,
     find_column,
+    folded,
     is_list,
 )
 
 MISSING = "the value is missing"
 NO_READING = "it holds no reading"  # Such a row is counted as skipped, and never stops a run.
+OTHER_HEADER = "a header with other columns, or another order of them, begins here"
 _MIDNIGHT = r"[ T]00:00(:00(\.0+)?)?Z?$"  # A spreadsheet's date has a time.
 
 
@@ -61,7 +63,8 @@ def parse_chunk(
 ) -> Parsed:
     """``latest`` is the time before the rows that are still to do, which follow the first ``n_done``."""
     parsed = Parsed(problems={index: (None, reason) for index, reason in chunk.problems.items()})
-    remark_rows = cache(partial(_remark_rows, chunk, columns))
+    remark_rows, doubtful = cache(partial(_remark_rows, chunk, columns)), set(chunk.raw_rows)
+    names = cache(lambda: set(map(folded, chunk.table.column_names)))
     for column in columns:
         if column.kind not in (KEY, TIME, "number", "boolean", "vector"):
             continue
@@ -97,7 +100,21 @@ def parse_chunk(
                     is_out = str(cell).strip().lower() in OUTAGE_WORDS
                     reason = NO_READING if is_out or remark_rows()[index] else reason
                 parsed.problems.setdefault(index, (column.name, reason))
+                doubtful.update([index] * (isinstance(cell, str) and folded(cell) in names()))
+    parsed.problems |= _headers_among(chunk, doubtful) if chunk.layout else {}
     return parsed
+
+
+def _headers_among(chunk: Chunk, rows: set[int]) -> dict[int, tuple[None, str]]:
+    """A header may come again in another spelling, or with other columns."""
+    assert chunk.layout
+    names, found = list(map(folded, chunk.table.column_names if rows else ())), {}
+    for row in rows:
+        raw = chunk.raw_rows.get(row)
+        own = raw.split(chunk.layout.delimiter) if raw else [str(each[row]) for each in chunk.table.columns]
+        if 2 * len({*names} & {*(cells := list(map(folded, own)))}) > len(names):
+            found[row] = None, NO_READING if cells == names else OTHER_HEADER
+    return found
 
 
 def _remark_rows(chunk: Chunk, columns: Sequence[Column]) -> Flags:
@@ -148,19 +165,22 @@ def _parse_cells(chunk: Chunk, column: Column) -> tuple[Floats, pa.ChunkedArray 
     if column.kind == "boolean":
         return _parse_booleans(cells), None
     if column.unit:
-        return _parse_quantities(cells, column.unit, column.spelling or chunk.decimal), None
+        return parse_quantities(cells, column.unit, column.spelling or chunk.decimal), None
     return parse_numbers(cells, chunk.decimal)
 
 
-def _parse_quantities(cells: pa.ChunkedArray, unit: str, decimal: str | None) -> Floats:
-    """Return each value in this unit, whatever prefix its own has."""
+def parse_quantities(cells: pa.ChunkedArray, unit: str, decimal: str | None) -> Floats:
+    """Return each value in this unit, whatever prefix its own has. Given none, take its prefix off."""
     space = r"[\s\x{a0}\x{202f}]*"
     parts = rf"^{space}(?:\Q{unit}\E)?(?P<numeral>.*\d\.?){space}(?P<unit>[^\d\s]+[23]?)?{space}$"
+    if unit == KELVIN:  # A bare number shows that it stood for thousands after all.
+        cells = pc.if_else(pc.match_substring_regex(cells, rf"[\d.]{space}$"), None, cells)
     found = pc.extract_regex(
         pc.replace_substring_regex(cells, rf"([\d.]){space}\Q{unit}\E{space}$", r"\1"), parts
     )
     units = pc.fill_null(pc.struct_field(found, "unit"), "").combine_chunks().dictionary_encode()
-    factors = np.array([factor_between(own or unit, unit) for own in units.dictionary.to_pylist()], float)
+    names = units.dictionary.to_pylist()
+    factors = np.array([factor_between(own or unit, unit) if unit else size_of(own) for own in names], float)
     return parse_numbers(pc.struct_field(found, "numeral"), decimal)[0] * factors[units.indices.to_numpy()]
 
 

@@ -155,7 +155,8 @@ class Periods:
                 own = np.where(np.isnan(own), held[:, place], own)
                 is_away = ~(ages[:, place] <= each.patience)
                 self._warn_if_away(each.name, groups, ages[:, place] > each.patience)
-                own = np.nan_to_num(own, nan=each.first)
+                is_unread = np.isnan(own)
+                own[is_unread] = each.stand_ins(groups.starts[is_unread])
             if each.how != NOTHING:
                 columns[each.name], features[each.name] = (
                     own if place in cells else pa.array(own, mask=is_away),

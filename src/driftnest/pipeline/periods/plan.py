@@ -1,5 +1,6 @@
 """What each column of the input becomes in the row of a period."""
 
+import random
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -14,7 +15,7 @@ from driftnest.io.chunk import Chunk
 from driftnest.kernels.arrays import Flags, Floats
 from driftnest.pipeline.features.columns import Column
 from driftnest.pipeline.features.encoding import Encoding
-from driftnest.pipeline.features.parsing import cells_of, parse_column
+from driftnest.pipeline.features.parsing import cells_of, parse_column, parse_quantities
 from driftnest.storage.schema.runs import PERIOD_PLAN, SUM
 
 N_ROWS = "n_rows"
@@ -30,6 +31,14 @@ class Sum(NamedTuple):
     how: str
     first: float = 0.0  # It stands in until a key's first reading.
     patience: float = np.inf  # For how long a reading holds.
+    noise: float = 0.0  # The stand-in varies so much, or the first real readings would be news.
+    is_switch: bool = False
+
+    def stand_ins(self, starts: Floats) -> Floats:
+        """They depend only on the period, so a resumed run draws the same."""
+        distinct, places = np.unique(starts, return_inverse=True)
+        draws = np.array([random.Random(f"{self.name} {start}").gauss() for start in distinct.tolist()])
+        return self.first + self.noise * draws[places]
 
     @property
     def is_held(self) -> bool:
@@ -68,7 +77,9 @@ class Plan:
         column = Column(self.pivot[1], "number", missing=missing)
         values = parse_column(chunk, column)[0]
         is_switch = np.full(len(table), pa.types.is_boolean(cells.type))
-        if is_text(cells) and np.isnan(values).any():
+        if is_text(cells) and (is_unread := np.isnan(values)).any():
+            values = values.copy()
+            values[is_unread] = parse_quantities(cells.filter(is_unread), "", self.decimal)
             found = pc.index_in(pc.utf8_lower(pc.utf8_trim_whitespace(cells)), pa.array(list(_SWITCH)))
             is_switch = found.is_valid().to_numpy()
             values = np.where(

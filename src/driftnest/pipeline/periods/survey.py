@@ -11,11 +11,12 @@ from driftnest.errors import InputError
 from driftnest.io.chunk import Chunk
 from driftnest.kernels.arrays import Floats, Ints
 from driftnest.model.validation import MAX_FEATURES
-from driftnest.pipeline.features.columns import KEY, TIME, folded
+from driftnest.pipeline.features.columns import KEY, SAMPLE_ROWS, TIME, folded
 from driftnest.pipeline.features.parsing import parse_chunk, parse_column
 from driftnest.pipeline.periods.plan import MAX_HELD_ROWS, Plan
 
-_GAPS_OF_PATIENCE = 10
+_GAPS_OF_PATIENCE, _FAR_SPANS = 10, 100
+_MEDIAN_STEP = 0.954  # From one Gaussian draw to the next, in standard deviations.
 
 
 @dataclass
@@ -27,23 +28,25 @@ class Sensor:
     n_readings: int = 0
     n_others: int = 0  # Cells that are no number.
     is_switch: bool = False
+    sample: Floats = field(default_factory=lambda: np.zeros(0))  # The first readings of one key.
+    noise: float = 0.0  # The standard deviation of its means for each period.
 
-    def take(self, times: Floats, values: Floats, keys: Ints) -> None:
+    def take(self, times: Floats, values: Floats, keys: Ints, plan: Plan) -> None:
         is_read = np.isfinite(values) & np.isfinite(times)
         times, values, keys = times[is_read], values[is_read], keys[is_read]
         if len(values) and not self.n_readings:
-            self.first_time, self.first = (
-                float(times.min()),
-                float(np.sort(values[:100])[len(values[:100]) // 2]),
-            )
+            self.first_time = float(times.min())
+            self.first = float(np.sort(values[:100])[len(values[:100]) // 2])
+            self.sample = values[own := np.flatnonzero(keys == keys[0])][:SAMPLE_ROWS]
+            periods = np.unique(plan.start_of(times[own]), return_inverse=True)[1]
+            steps = np.abs(np.diff(np.bincount(periods, values[own]) / np.bincount(periods)))
+            self.noise = float(np.median(steps[:100])) / _MEDIAN_STEP if len(steps) else 0.0
         if np.isinf(self.gap):
             order = np.lexsort((times, keys))
             gaps = np.diff(times[order])[np.diff(keys[order]) == 0]
             self.gap = float(np.median(gaps[gaps > 0])) if gaps.any() else np.inf
-        self.n_readings, self.n_others = (
-            self.n_readings + len(values),
-            self.n_others + len(is_read) - len(values),
-        )
+        self.n_readings += len(values)
+        self.n_others += len(is_read) - len(values)
 
     def patience(self, every: float) -> float:
         """A switch speaks only when it changes, so it is never away."""
@@ -89,7 +92,7 @@ class Survey:
         roles = (TIME, KEY) if unknown or plan.pivot else (TIME,)
         parsed = parse_chunk(chunk, [column for column in plan.inputs if column.kind in roles])
         assert parsed.times is not None
-        times = np.where(np.isfinite(parsed.times), parsed.times, np.nan)
+        times = self._without_strays(parsed.times)
         keys = np.zeros(len(chunk.table), np.int64)
         if parsed.keys is not None:
             keys = parsed.keys.combine_chunks().dictionary_encode().indices.to_numpy()
@@ -99,15 +102,24 @@ class Survey:
         self.first_time, self.latest = float(np.fmin.reduce(times, initial=self.first_time)), float(clock[-1])
         self.n_rows += len(times)
         for column in unknown:
-            self._sensor(column.name).take(times, parse_column(chunk, column)[0], keys)
+            self._sensor(column.name).take(times, parse_column(chunk, column)[0], keys, plan)
         if plan.pivot:
             names, values, is_switch = plan.long_form(chunk.table)
             numbers = names.indices.to_numpy()
             groups = np.split(numbers.argsort(kind="stable"), np.bincount(numbers).cumsum()[:-1])
             for name, own in zip(names.dictionary.to_pylist()[: MAX_FEATURES + 2], groups, strict=False):
                 if name:
-                    (sensor := self._sensor(name)).take(times[own], values[own], keys[own])
+                    (sensor := self._sensor(name)).take(times[own], values[own], keys[own], plan)
                     sensor.is_switch |= bool(is_switch[own].any())
+
+    def _without_strays(self, times: Floats) -> Floats:
+        """A clock that was reset gives a few times far from all others. No period waits for those."""
+        times = np.where(np.isfinite(times), times, np.nan)
+        if len(known := times[~np.isnan(times)]):
+            low, high = np.quantile(known, [0.01, 0.99], method="nearest")
+            low, high = min(low, self.first_time), max(high, self.latest)
+            times[np.abs(times - low) > (_FAR_SPANS * (high - low) or np.inf)] = np.nan
+        return times
 
     def _sensor(self, name: str) -> Sensor:
         return self.sensors.setdefault(folded(name), Sensor(name))

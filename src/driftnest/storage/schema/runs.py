@@ -183,6 +183,8 @@ SUM = Record(
     how=Exactly(str, "mean", "last", "sum", "distinct", "last cell", "nothing"),
     first=PLACE,
     patience=real(0, math.inf),
+    noise=real(0),
+    is_switch=FLAG,
 )
 PERIOD_PLAN = Record(
     every=AMOUNT,
@@ -229,7 +231,7 @@ JOURNAL = Record(
     complete_from=ANY_REAL,
     by_wall_clock=FLAG,
 )
-_OUTBOX = Record(waiting=Many(Row(TEXT, Maybe(TEXT))), n_lost=COUNT, open=Map(TEXT, TEXT))
+_OUTBOX = Record(waiting=Many(Row(TEXT, Maybe(TEXT))), n_lost=COUNT, open=Map(TEXT, TEXT), tag=TEXT)
 _FILE = Either(Record(size=COUNT, checksum=COUNT), Record(joined=COUNT, parts=Row(COUNT, COUNT)))
 _ROLLED = Record(file=Maybe(_FILE), n_rolled=COUNT, n_bytes=COUNT, began=TIME, is_sealed=FLAG)
 CHECKPOINT = Record(

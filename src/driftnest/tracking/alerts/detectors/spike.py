@@ -12,6 +12,7 @@ _QUICK_ROWS, _SLOW_ROWS, _MEAN_ROWS = 3.0, 16.0, 1000.0  # The memories of the t
 _STRAY_AGE = 1  # Neither a first row nor the end of a turn.
 _ECHO = 0.1  # A mean is only the echo of a past spike once the row itself is below this share of it.
 FOUNDING_ROWS = 1000  # Until then, a row may be of a source that has no cluster yet.
+_PLAIN = 2.0  # A level that keeps an incident going, but is not glaring.
 _TURN = 16  # Rows between renewals.
 
 
@@ -65,6 +66,8 @@ def scan(rows: Rows, memory: Floats, rules: Rules, findings: Records) -> None:
         finding.level = level
         if rows.is_mixed and finding.rarity > 0:  # A row that any source may have sent is no spike.
             finding.rarity *= finding.start >= FOUNDING_ROWS and not _is_near_any(values, memory, limits)
+        elif level > _PLAIN and _is_near_any(values, memory, limits):
+            finding.level = _PLAIN  # It may be another state's first row, whose label lags, so it can wait.
         least = lines[FIRST_STATISTIC + 2 * N_LINES + LEAST]
         for feature in range(len(values) * (finding.rarity > 0)):  # A small step, or the foot of a ramp.
             finding.is_lasting |= (
