@@ -15,6 +15,7 @@ LOCAL_ENVIRONMENT = {
     "SPARK_LOCAL_IP": "127.0.0.1",
     "SPARK_LOCAL_HOSTNAME": "127.0.0.1",
     "PYSPARK_PYTHON": sys.executable,
+    "JAVA_TOOL_OPTIONS": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC",  # Jobs this short repay no optimizing.
 }
 LOCAL_SETTINGS = {
     "spark.driver.bindAddress": "127.0.0.1",

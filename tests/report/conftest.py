@@ -10,4 +10,6 @@ def browser():
     from playwright.sync_api import sync_playwright
 
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=find_program("chromium"), args=QUIET)
+        yield playwright.chromium.launch(
+            executable_path=find_program("chromium"), args=[*QUIET, "--disable-gpu"]
+        )
