@@ -111,3 +111,46 @@ def test_a_fleet_needs_a_key(tmp_path):
     fleet_readings(2, 50, faulty=()).to_csv(tmp_path / "in.csv")
     with pytest.raises(InputError, match="--key"):
         driftnest.run(tmp_path / "in.csv", fleet=True)
+
+
+def machines_that_rest(seed):
+    """Ten machines that are on and off by turns. One has a fault, and later another has the same."""
+    random, rows = np.random.default_rng(seed), np.arange(3000)[:, None]
+    is_off = (rows + random.integers(400, size=10)) // 200 % 2 == 1
+    is_faulty = np.zeros((3000, 10), bool)
+    is_faulty[900:1300, 1] = is_faulty[2000:2400, 3] = True
+    values = random.normal([60, 3, 2], [0.5, 0.05, 0.1], (3000, 10, 3)) + random.normal(
+        0, [1, 0.08, 0], (10, 3)
+    )
+    values += is_faulty[..., None] * [9, 0, 1.5] - is_off[..., None] * [30, 2.5, 1.8]
+    return pd.DataFrame(values.reshape(-1, 3).round(2), columns=FEATURES).assign(
+        machine=[f"m{key}" for key in range(10)] * 3000, is_faulty=is_faulty.ravel(), is_off=is_off.ravel()
+    )
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_slow_machines_fault_keeps_the_id_that_its_alert_gave(seed):
+    table = machines_that_rest(seed)
+    labels, alerts = fed(model := fleet(), table, len(table))
+    assert {alert.key for alert in alerts} == {"m1", "m3"}
+    assert {alert.cluster for alert in alerts} <= model.catalog_.keys()
+    assert len({(alert.key, alert.cluster, alert.raised_row) for alert in alerts}) == len(alerts)
+    faulty = table.assign(cluster=labels).query("is_faulty and cluster >= 0")
+    assert agreement(faulty.cluster, faulty.is_off) > 0.9
+    assert not any("which few keys are" in reason for reason in model.unlike_peers().values())
+
+
+@pytest.mark.parametrize("n_keys", [12, 20, 33])
+def test_a_first_alert_names_a_cluster_wherever_the_window_ends(n_keys):
+    _, alerts = fed(fleet(), fleet_readings(n_keys, 1000, faulty=(1,)), 10**6)
+    assert (alerts[0].cluster >= 0, alerts[0].raised_row - alerts[0].row < 25) == (True, True)
+
+
+def test_what_only_describes_each_key_does_not_split_the_fleet():
+    table = fleet_readings(6, 900).drop(columns="is_faulty")
+    table["site"] = np.where(table.machine < "m3", "north", "south")
+    result = driftnest.run(table, time="time", key="machine", fleet=True)
+    assert (result.columns["site"], len(result.model.catalog_)) == ("a trait of the key", 2)
+    assert driftnest.run(table, time="time", key="machine").columns["site"] == "category"
+    with pytest.warns(driftnest.DriftnestWarning, match="--ignore mode"):
+        driftnest.run(table.rename(columns={"site": "mode"}), time="time", key="machine", fleet=True)

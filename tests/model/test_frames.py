@@ -138,3 +138,28 @@ def test_a_warning_points_at_the_callers_line():
     with pytest.warns(driftnest.DriftnestWarning, match="left out") as caught:
         driftnest.AutoStream().fit(pd.DataFrame({"id": range(50), "x": np.sin(range(50))}))
     assert caught[0].filename == __file__
+
+
+@pytest.mark.parametrize("columns", [["Dur", "TotBytes"], ["Dur", "TotBytes", "Proto"]])
+@pytest.mark.parametrize("kind", [driftnest.KeyedClusterer, driftnest.FleetClusterer])
+def test_keys_read_a_frame_as_the_command_does(kind, columns):
+    frame, sites, settings = flows()[columns], np.resize(["a", "b"], 6000), {"window_size": 500}
+    is_fleet, settings["max_micro_clusters"] = kind is driftnest.FleetClusterer, 200
+    run = driftnest.run(frame.assign(site=sites), key="site", fleet=is_fleet, parameters=settings)
+    model = kind(AutoStream(**settings)).partial_fit(frame[:3000], sites[:3000])
+    model.save(file := io.BytesIO())
+    rest = driftnest.load(io.BytesIO(file.getvalue())).partial_fit(frame[3000:], sites[3000:]).labels_
+    assert [*model.labels_, *rest] == run.to_frame("rows").cluster.tolist()
+    assert len(run.model.partial_fit(frame[:9], sites[:9]).labels_) == 9
+
+
+def test_a_models_table_and_alerts_name_each_category_once():
+    frame = flows().sort_values("Proto", kind="stable")
+    model = AutoStream(alerts=True).fit(frame)
+    assert ("Proto=udp" in model._repr_html_(), "Proto[" in model._repr_html_()) == (True, False)
+    assert max(alert.summary.count("Proto") for alert in model.alerts_) == 1
+
+
+def test_run_names_what_it_takes():
+    with pytest.raises(InputError, match="paths, or a data frame"):
+        driftnest.run(np.zeros((50, 2)))

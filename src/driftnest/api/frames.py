@@ -8,11 +8,14 @@ import narwhals.stable.v2 as nw
 import numpy as np
 import pyarrow as pa
 
+from driftnest.api.describe import describer_of
 from driftnest.errors import InputError, RowError, warn
 from driftnest.io.cells.plain_types import plain
 from driftnest.io.chunk import Chunk, clean_names
+from driftnest.model.estimator import StreamClusterer
 from driftnest.model.frames import LEFT_OUT
 from driftnest.model.keyed import Prepare
+from driftnest.model.learner import learner_for
 from driftnest.model.validation import Names, as_rows
 from driftnest.pipeline.features.columns import KEY, SAMPLE_ROWS, TEXT
 from driftnest.pipeline.features.completion import Completion
@@ -38,15 +41,17 @@ def table_of(X: Any) -> pa.Table:
     return pa.table([pa.array(each, from_pandas=True) for each in columns], names=list(map(str, X.columns)))
 
 
-def plan(X: Any) -> tuple[Names, int, dict[str, Any], dict[str, Any]]:
+def plan(
+    X: Any, scale: Any, leaves_numbers_out: bool = True
+) -> tuple[Names, int, dict[str, Any], dict[str, Any]]:
     """Return a model's names of features and their number, its settings, and its metadata."""
     chunk = _chunk(X)
     sample = Chunk(chunk.table[:SAMPLE_ROWS], SOURCE, 0, typed=chunk.typed)
     is_plain = all(_is_number(kind) for kind in chunk.table.schema.types)
     encoding = (Encoding.classified if is_plain else Encoding.plan)(sample, Wishes(), {})
-    left_out = [
-        place for place, column in enumerate(encoding.columns) if encoding.width and not column.is_feature
-    ]
+    scaling = {"scale": "auto"} if scale is None else {}
+    may_leave_out = encoding.width and (leaves_numbers_out or not is_plain)
+    left_out = [place for place, each in enumerate(encoding.columns) if may_leave_out and not each.is_feature]
     if left_out:
         said = ", ".join(
             f"{encoding.columns[place].name!r} ({encoding.columns[place].kind})" for place in left_out[:10]
@@ -59,12 +64,12 @@ def plan(X: Any) -> tuple[Names, int, dict[str, Any], dict[str, Any]]:
             )
             warn(message)
         settings = encoding.model_parameters()
-        settings = {name: value and tuple(value) for name, value in settings.items() if value}
+        settings = {name: value and tuple(value) for name, value in settings.items() if value} | scaling
         return tuple(encoding.feature_names()), encoding.width, settings, {"columns": encoding.to_plain()}
     # Each column keeps its place, since programs read centers by position.
     flags = tuple(place for place, column in enumerate(encoding.columns) if column.kind == "boolean")
     rows, names = as_rows(X)
-    return names, rows.shape[1], {"unscaled_features": flags}, {LEFT_OUT: left_out}
+    return names, rows.shape[1], {"unscaled_features": flags} | scaling, {LEFT_OUT: left_out}
 
 
 def encoded(X: Any, metadata: dict[str, Any], learns: bool) -> Any:
@@ -102,8 +107,16 @@ def by_key(X: Any, metadata: dict[str, Any], learns: bool = False) -> tuple[Any,
 
 def reworded(alerts: list[Alert], metadata: dict[str, Any]) -> list[Alert]:
     """Speak of categories by their values."""
-    describer = Describer(Encoding.from_plain(metadata["columns"]), metadata)
-    return [replace(alert, summary=sentence(alert, *describer.moved(alert))) for alert in alerts]
+    own = Describer(Encoding.from_plain(metadata["columns"]), metadata)
+    return [replace(alert, summary=sentence(alert, *own.moved(alert))) for alert in alerts]
+
+
+def describer(model: StreamClusterer) -> Describer:
+    return describer_of(learner_for(model), None)
+
+
+def feature_names(metadata: dict[str, Any]) -> Names:
+    return tuple(Encoding.from_plain(metadata["columns"]).feature_names())
 
 
 def texts(X: Any, metadata: dict[str, Any]) -> Any:

@@ -148,9 +148,7 @@ def _plan_columns(options: Options, sample: Chunk, loaded: Model | None, roles: 
     if loaded is None and default_algorithm(options) == TEXT_ALGORITHM:
         encoding = Encoding.plan_text(sample, options.text, roles)
     elif loaded is None:
-        encoding = Encoding.plan(
-            sample, Wishes._make(getattr(options, name) for name in Wishes._fields), roles
-        )
+        encoding = Encoding.plan(sample, Wishes.of(options), roles)
         if sample.is_sparse:
             encoding.plan_absences(sample)
         encoding.adjust(options.weights or {}, options.log, sample.source)

@@ -34,8 +34,7 @@ def input_columns(options: Options, sample: Chunk, roles: dict[str, str]) -> Enc
     """Say what each of the input's columns is. With --pivot, the options name sensors instead."""
     names, missing = sample.table.column_names, tuple(str(each).strip().lower() for each in options.missing)
     if not options.pivot:
-        wishes = Wishes(options.features, options.ignore, options.categories, options.rate, options.missing)
-        return Encoding.classified(sample, wishes, roles)
+        return Encoding.classified(sample, Wishes.of(options), roles)
     pair = [find_column(name, names, sample.source) for name in options.pivot]
     if taken := set(pair) & roles.keys():
         raise InputError(f"{min(taken)!r} is {roles[min(taken)]}, so --pivot cannot also take it.")
@@ -83,7 +82,7 @@ def plan_periods(
     for column in encoding.features if pivot else ():
         if not column.is_rate and (sensor := survey.sensors.get(folded(column.name))):
             readings = Chunk(pa.table({column.name: sensor.sample}), sample.source, 0)
-            encoding.apply_rules(Sampled(column, readings, True), _OF_SENSORS)
+            encoding.apply_rules(Sampled(column, readings), _OF_SENSORS)
     return plan, encoding
 
 

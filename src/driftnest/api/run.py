@@ -192,7 +192,12 @@ def run(
     del arguments["input"]
     if is_frame(input):
         return _run_on_frame(input, arguments)
-    inputs = [os.fspath(path) for path in ([input] if isinstance(input, str | os.PathLike) else input)]
+    paths = [input] if isinstance(input, str | os.PathLike) else list(input)
+    if not all(isinstance(path, str | os.PathLike) for path in paths):
+        raise InputError(
+            "The input must be one or more paths, or a data frame, as from pandas.DataFrame(rows)."
+        )
+    inputs = [os.fspath(path) for path in paths]
     arguments.update(inputs=inputs, stop=stop or threading.Event())
     options = Options(**arguments)
     with ExitStack() as stack:

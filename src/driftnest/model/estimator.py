@@ -315,16 +315,17 @@ class StreamClusterer(Results, ClusterMixin, BaseEstimator):
             self.__dict__["_parameters_were_set"] = True
         self.__dict__[name] = value
 
-    def _begin(self, X: Any, timed: bool) -> tuple[Stream, Floats]:
+    def _plans(self, X: Any) -> bool:
         """A data frame is read as the command reads a table, unless the user has said how to weigh it."""
-        is_free = (
-            self.metric == "euclidean" and self.feature_weights is None and not len(self.unscaled_features)
-        )
-        if not (self._plans_frames and is_frame(X) and len(X) and is_free and str(self.scale) != "none"):
+        is_weighed = self.feature_weights is not None or len(self.unscaled_features)
+        is_free = self.metric == "euclidean" and not is_weighed and str(self.scale) != "none"
+        return bool(self._plans_frames and is_free and is_frame(X) and len(X))
+
+    def _begin(self, X: Any, timed: bool) -> tuple[Stream, Floats]:
+        if not self._plans(X):
             rows, names = self._as_rows(X)
             return self._start(rows, names, timed), rows
-        names, n_features, planned, metadata = frames().plan(X)
-        planned |= {"scale": "auto"} if self.scale is None else {}
+        names, n_features, planned, metadata = frames().plan(X, self.scale)
         stream = self._start(np.empty((0, n_features)), names, timed, planned)
         stream.metadata = metadata | {PLANNED: list(planned)}
         return stream, self._check_rows(stream, X, learns=True)

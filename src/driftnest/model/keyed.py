@@ -89,13 +89,30 @@ class KeyedClusterer(Framed):
 
     def partial_fit(self, X: Any, keys: Any, *, timestamps: Any = None) -> Self:
         """Learn the next rows, each under its key."""
-        rows, blank = self._check(X, timestamps is not None)
+        template, metadata, prepare = self.model, self.metadata_, None
+        if not self._blank and template._plans(X):
+            _, _, planned, about = frames().plan(X, template.scale, leaves_numbers_out=False)
+            template = clone(template).set_params(**planned)
+            metadata = metadata | {"columns": about["columns"]} if "columns" in about else metadata
+        if "columns" in metadata and is_frame(X):
+            X, prepare = frames().by_key(X, metadata, learns=True)
+        rows, names = (X, frames().feature_names(metadata)) if prepare else self._rows_of(X)
+        blank = self._blank or self._start(template, rows, names, timestamps is not None)
         times = None if timestamps is None else as_times(timestamps, len(rows))
         groups = places_by_key(keys, len(rows))
         if len(rows):
             blank.clock.check(times is not None)
-        sizes = {key: len(places) for key, places in groups.items()}
-        self._wholly(sizes, partial(self._learn, blank, rows, groups, times, None))
+
+        def learn() -> None:
+            self.model = self._models.template = template
+            self.metadata_ = metadata
+            self._learn(blank, rows, groups, times, prepare)
+
+        self._wholly({key: len(places) for key, places in groups.items()}, learn)
+        if prepare:
+            self.alerts_ = [
+                frames().reworded([each], metadata | self._metadata_of(each.key))[0] for each in self.alerts_
+            ]
         with_profiles(self.events_)
         return self._warn()
 
@@ -212,18 +229,20 @@ class KeyedClusterer(Framed):
             X, prepare = frames().by_key(X, self.metadata_)
             if prepare:  # Until then, some values are missing.
                 return X, keys, prepare
-        return self._check(X, timed=True)[0], keys, prepare
+        return self._rows_of(X)[0], keys, prepare
 
-    def _check(self, X: Any, timed: bool) -> tuple[Floats, Stream]:
-        if self._blank:
-            return self.model._check_rows(self._blank, X), self._blank
-        rows, names = self.model._as_rows(X)
-        return rows, self._start(rows, names, timed)
+    def _rows_of(self, X: Any) -> tuple[Floats, Names]:
+        if blank := self._blank:
+            return self.model._check_rows(blank, X), blank.names
+        return self.model._as_rows(X)
 
-    def _start(self, rows: Floats, names: Names, timed: bool) -> Stream:
+    def _metadata_of(self, key: str | None) -> dict[str, Any]:
+        return self._models.metadata_of(key) if key is not None and key in self._models else {}
+
+    def _start(self, template: StreamClusterer, rows: Floats, names: Names, timed: bool) -> Stream:
         if isinstance(self.max_idle, timedelta) and not timed:
             raise InputError("A duration as the idle limit needs rows with timestamps.")
-        return self.model._start(rows, names, timed)
+        return template._start(rows, names, timed)
 
     def _wholly(self, n_rows: Mapping[str, int | None], change: Callable[[], object]) -> None:
         """Make a change to these keys, or none of it."""

@@ -247,7 +247,8 @@ class KeyedLearner(Learner):
         return self.model._blank
 
     def begin(self, names: tuple[str, ...] | None, n_features: int, timed: bool) -> Stream:
-        self.model._models.blank = blank = self.model._start(np.empty((0, n_features)), names, timed)
+        blank = self.model._start(self.template, np.empty((0, n_features)), names, timed)
+        self.model._models.blank = blank
         return blank
 
     def learn(
@@ -283,7 +284,7 @@ class KeyedLearner(Learner):
         return self.model._models.n_rows_of(key)
 
     def metadata_of(self, key: str | None) -> dict[str, Any]:
-        return self.model._models.metadata_of(key) if key in self.model._models else {}
+        return self.model._metadata_of(key)
 
     def use_notes(self, notes: dict[Any, dict[int, Note]]) -> None:
         super().use_notes(notes)
@@ -304,7 +305,7 @@ class FleetLearner(Learner):
         return vars(self.template).get("_stream")
 
     def begin(self, names: tuple[str, ...] | None, n_features: int, timed: bool) -> Stream:
-        self.model._begin(np.empty((0, n_features)), names, timed)
+        self.model._drive(self.template._start(np.empty((0, n_features)), names, timed))
         self.template._stream.set_notes((self.notes or {}).get(None, {}))
         return self.template._stream
 

@@ -2,6 +2,9 @@
 
 from collections.abc import Iterable, Sequence
 from html import escape
+from typing import Any
+
+import numpy as np
 
 from driftnest.tracking.events import Cluster
 
@@ -17,14 +20,16 @@ def html_table(caption: str, headings: Sequence[str], rows: Iterable[Sequence[ob
     return f"<p>{escape(caption)}</p><table>{line('th', headings)}{body}</table>"
 
 
-def clusters_as_html(name: str, n_rows: int, clusters: list[Cluster], names: dict[int, str]) -> str:
+def clusters_as_html(
+    name: str, n_rows: int, clusters: list[Cluster], names: dict[int, str], describer: Any
+) -> str:
     is_text = any(cluster.keywords or cluster.template for cluster in clusters)
     rows = (
         (
             f"{cluster.id} {names.get(cluster.id, '')}".strip(),
             f"{cluster.weight:,.0f}",
             f"{cluster.age:,.0f}",
-            *(_words if is_text else _numbers)(cluster),
+            *(_words(cluster) if is_text else _numbers(cluster, describer)),
         )
         for cluster in sorted(clusters, key=lambda each: -each.weight)[:ROWS_SHOWN]
     )
@@ -37,9 +42,7 @@ def _words(cluster: Cluster) -> tuple[str, str]:
     return cluster.template or ", ".join(cluster.keywords), "".join(cluster.texts[:1])[:200]
 
 
-def _numbers(cluster: Cluster) -> tuple[str, str]:
-    center = ", ".join(f"{value:.4g}" for value in cluster.center[:4]) + ", …" * (len(cluster.center) > 4)
-    return center, "; ".join(
-        f"{'feature ' * isinstance(feature, int)}{feature}: {value:.3g} (others {elsewhere:.3g})"
-        for feature, value, elsewhere, _ in cluster.contrasts[:2]
-    )
+def _numbers(cluster: Cluster, describer: Any) -> tuple[str, str]:
+    cells = [each for cell in describer.row(cluster.center).values() for each in np.ravel(cell).tolist()]
+    center = ", ".join(f"{each:.4g}" if isinstance(each, float) else str(each) for each in cells[:4])
+    return center + ", …" * (len(cells) > 4), describer.traits(cluster)

@@ -115,9 +115,8 @@ class Results(Framed):
     def _repr_html_(self) -> str | None:
         if not self.__sklearn_is_fitted__():
             return None
-        return clusters_as_html(
-            repr(self), self.n_rows_seen_, list(self.clusters_.values()), self._fitted.catalog.names()
-        )
+        clusters, names = list(self.clusters_.values()), self._fitted.catalog.names()
+        return clusters_as_html(repr(self), self.n_rows_seen_, clusters, names, frames().describer(self))
 
     def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
         """scikit-learn's own would show only the parameters."""

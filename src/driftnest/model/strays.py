@@ -38,12 +38,15 @@ class Strays:
         is_counted = stream.window.buffer.weights[first_place + strays] > 0
         if not len(strays := strays[is_counted]):
             return []
+        # In a fleet, one key's rows lie far apart. In its first window, clusters still have many strays.
+        patience = stream.window.size if stream.listener and stream.n_windows else STRETCH
         stream.nursery, found, founded = stream.nursery.after(
             first_place + strays,
             lambda places, others: self.near(self.open_rows(places), self.open_rows(others)),
             max(stream.engine.founding_rows, stream.settings["min_cluster_size"]),
             self.crowding,
             next_id := max(stream.tracker.next_id, stream.engine.early_ids()[1]),
+            patience,
         )
         labels[strays[found >= 0]], scores[strays[found >= 0]] = found[found >= 0], self.claimed_score()
         if founded:

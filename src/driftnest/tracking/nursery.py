@@ -11,7 +11,7 @@ from driftnest.kernels.arrays import Flags, Ints
 from driftnest.kernels.jit import count, kernel, routine
 from driftnest.storage.schema.tracking import NURSERY
 
-STRETCH = 128  # A stray waits for this many rows.
+STRETCH = 128  # A stray waits for this many rows, unless it is told otherwise.
 _NEAR_SHARE = 0.2  # A stray belongs to a new cluster if it is near so many of the founders.
 Nearness = Callable[[Ints, Ints], Flags]  # Tells which of some open rows is near which of some others.
 
@@ -35,7 +35,13 @@ class Nursery:
         return labels
 
     def after(
-        self, strays: Ints, near: Nearness, fewest: float, crowding: float, next_id: int
+        self,
+        strays: Ints,
+        near: Nearness,
+        fewest: float,
+        crowding: float,
+        next_id: int,
+        patience: int = STRETCH,
     ) -> tuple[Self, Ints, list[tuple[int, Ints]]]:
         """Take in strays. Return the new id of each or -1, and each id that was issued, with its founders.
 
@@ -45,20 +51,20 @@ class Nursery:
         waiting, n_needed = np.concatenate([places, strays]), math.ceil(fewest)
         are_sparse = (
             len(waiting) < n_needed
-            or (waiting[n_needed - 1 :] - waiting[: len(waiting) - n_needed + 1]).min() >= STRETCH
+            or (waiting[n_needed - 1 :] - waiting[: len(waiting) - n_needed + 1]).min() >= patience
         )
         if are_sparse and not len(self.founders):
-            waiting, labels[:] = waiting[waiting > strays[-1] - STRETCH], -1
+            waiting, labels[:] = waiting[waiting > strays[-1] - patience], -1
             return type(self)(waiting, np.full(len(waiting), -1)), labels, []
         for start in range(0, len(strays), STRETCH):
             new = strays[start : start + STRETCH]
             places, owners = np.append(places, new), np.append(owners, np.full(len(new), -1))
             first_id = int(owners[owners >= 0].min(initial=next_id))
             votes = np.zeros((2, next_id - first_id + len(new)))
-            limits = float(fewest), crowding, first_id, next_id
+            limits = float(fewest), crowding, patience, first_id, next_id
             n_new = _gather(near(new, places), places, owners, *limits, votes, labels[start:])
             founded += [(cluster, places[owners == cluster]) for cluster in range(next_id, next_id + n_new)]
-            is_kept = (owners >= 0) | ((owners == -1) & (places > new[-1] - STRETCH))
+            is_kept = (owners >= 0) | ((owners == -1) & (places > new[-1] - patience))
             places, owners, next_id = places[is_kept], owners[is_kept], next_id + n_new
         return type(self)(places, owners), labels, founded
 
@@ -73,6 +79,7 @@ def _gather(
     owners: Ints,
     fewest: float,
     crowding: float,
+    patience: int,
     first_id: int,
     next_id: int,
     votes: np.ndarray,
@@ -87,11 +94,11 @@ def _gather(
             owners[own] = -2
             continue
         for other in range(own):
-            is_waiting = owners[other] == -1 and places[other] > places[own] - STRETCH
+            is_waiting = owners[other] == -1 and places[other] > places[own] - patience
             n_waiting, n_near = n_waiting + is_waiting, n_near + (is_waiting and is_near[row, other])
         if n_near >= max(fewest, crowding * n_waiting):
             for other in range(own):
-                if owners[other] == -1 and places[other] > places[own] - STRETCH and is_near[row, other]:
+                if owners[other] == -1 and places[other] > places[own] - patience and is_near[row, other]:
                     owners[other] = next_id + n_new
             owners[own], n_new = next_id + n_new, n_new + 1
     return n_new

@@ -15,7 +15,7 @@ from driftnest.algorithms.autostream.regimes.filter import Recent
 from driftnest.algorithms.autostream.regimes.memory import Regimes
 from driftnest.algorithms.autostream.regimes.rules import RegimeRules
 from driftnest.algorithms.shared.order import DEPENDENT, measure_order, order_scores
-from driftnest.kernels.arrays import Floats, Ints, Records
+from driftnest.kernels.arrays import Floats, Ints, Records, Singles
 from driftnest.kernels.jit import count, kernel
 from driftnest.kernels.moments import numbered, scaled_radii
 from driftnest.kernels.scan import project_rows
@@ -88,9 +88,8 @@ class TwoViews(Landscape):
         self.space = refresh.space
         points, n_counted = project_rows(rows, *self.space), np.count_nonzero(weights)
         in_order = points if n_counted == len(rows) else points[weights > 0]
-        if self.sources is not None:  # No state holds a whole fleet, but each key's rows may be slow.
-            _, firsts, keys = np.unique(self.sources, return_index=True, return_inverse=True)
-            in_order = points[firsts[keys].argsort(kind="stable")]
+        if self.sources is not None:
+            in_order = _residuals_by_key(points, refresh.shown, self.sources)
         own_order = measure_order(in_order)
         self.order = self.order * _ORDER_MEMORY / (_ORDER_MEMORY + own_order[2]) + own_order
         dependence, slowness = order_scores(self.order)
@@ -100,6 +99,8 @@ class TwoViews(Landscape):
         has_no_states = self.sources is not None or not (self.regimes or n_counted)
         if not is_settled or has_no_states:
             summary, groups = self.refresh_density(refresh, points, slowness)
+            if self.sources is not None and refresh.window_number:
+                summary = self.keep_newborn(refresh.shown, self.first_new_id, points, groups)
             if self._is_mixed(groups, dependence, refresh) or has_no_states:
                 self.regimes, self.early = None, inherited(refresh.shown, groups, self.first_new_id)
                 return summary, groups
@@ -247,6 +248,16 @@ def _list_current(regimes: Records, least_weight: float, window_size: int, chose
             regimes[place].weight >= 0.99 * least_weight and regimes[place].absence < n_windows * window_size
         )
     return n_chosen
+
+
+def _residuals_by_key(points: Singles, labels: Ints, sources: Ints) -> Singles:
+    """No state holds a whole fleet, but each key's rows may wander within their cluster."""
+    places = np.unique(labels, return_inverse=True)[1]
+    sums = np.zeros((places.max() + 1, points.shape[1]), np.float32)
+    np.add.at(sums, places, points)
+    residuals = points - (sums / np.bincount(places)[:, None].astype(np.float32))[places]
+    _, firsts, keys = np.unique(sources, return_index=True, return_inverse=True)
+    return residuals[firsts[keys].argsort(kind="stable")]
 
 
 def _mingling(groups: Ints) -> tuple[float, int]:

@@ -146,7 +146,8 @@ class Driver:
     def _is_far(self, shown: Ints, settled: Ints) -> Flags:
         """Tell which rows have moved to a cluster well apart from the one that they were shown in."""
         catalog, is_far = self.stream.catalog, np.zeros(len(shown), bool)
-        moved = np.flatnonzero((shown != settled) & (np.minimum(shown, settled) >= 0))
+        is_kept = np.isin(shown, shown[shown == settled])  # An id that no row keeps has only been replaced.
+        moved = np.flatnonzero((shown != settled) & (np.minimum(shown, settled) >= 0) & is_kept)
         ids = catalog.lives["id"]
         if len(moved) and len(ids) and self.members.progress[0]["is_warm"]:
             old, new = (ids.searchsorted(each[moved]).clip(max=len(ids) - 1) for each in (shown, settled))

@@ -14,8 +14,8 @@ from driftnest.model.fleet.driver import Driver
 from driftnest.model.frames import Framed, frames, is_frame
 from driftnest.model.keys import MAX_KEYS, checked_idle_limit, encoded_keys
 from driftnest.model.parameters import checked_parameters
-from driftnest.model.stream import Call, Outcome
-from driftnest.model.validation import Names, as_times
+from driftnest.model.stream import Call, Outcome, Stream
+from driftnest.model.validation import as_times
 from driftnest.storage import files
 from driftnest.storage.container import Document
 from driftnest.storage.kinds import Scope, require
@@ -63,13 +63,15 @@ class FleetClusterer(Framed):
     def partial_fit(self, X: Any, keys: Any, *, timestamps: Any = None) -> Self:
         """Learn the next rows, each under its key. After an interruption, go on from a saved copy."""
         if self._driver and self._driver.stream.clock.n_rows:
-            rows = self.model._check_rows(self._driver.stream, X)
+            rows = self.model._check_rows(self._driver.stream, X, learns=True)
             if len(rows):
                 self._driver.stream.clock.check(timestamps is not None)
         else:
-            rows, names = self.model._as_rows(X)
-            self._begin(rows, names, timestamps is not None)
+            stream, rows = self.model._begin(X, timestamps is not None)
+            self._drive(stream)
         self._feed(rows, keys, None if timestamps is None else as_times(timestamps, len(rows)), learns=True)
+        if "columns" in self.metadata_ and self.alerts_:
+            self.alerts_ = frames().reworded(self.alerts_, self.metadata_)
         return self
 
     def predict(self, X: Any, keys: Any = None) -> Ints:
@@ -154,12 +156,11 @@ class FleetClusterer(Framed):
         assert self._driver
         return self._driver
 
-    def _begin(self, rows: Floats, names: Names, timed: bool) -> None:
-        if isinstance(self.max_idle, timedelta) and not timed:
+    def _drive(self, stream: Stream) -> None:
+        if isinstance(self.max_idle, timedelta) and not stream.clock.timed:
             raise InputError("A duration as the idle limit needs rows with timestamps.")
-        self.model._stream = self.model._start(rows, names, timed)
         limit = self.max_idle.total_seconds() if isinstance(self.max_idle, timedelta) else self.max_idle
-        self._driver = Driver.start(self.model._stream, limit)
+        self.model._stream, self._driver = stream, Driver.start(stream, limit)
 
     def _feed(self, rows: Floats, keys: Any, times: Floats | None, learns: bool, named: bool = False) -> Call:
         driver, (names, places) = self._fitted, encoded_keys(keys, len(rows))
@@ -176,9 +177,8 @@ class FleetClusterer(Framed):
 
     def _asked(self, X: Any, keys: Any) -> tuple[Floats, Any]:
         is_named = keys is None and "columns" in self.metadata_ and is_frame(X)
-        return self.model._check_rows(self.model._fitted, X), frames().keys_of(
-            X, self.metadata_
-        ) if is_named else keys
+        keys = frames().keys_of(X, self.metadata_) if is_named else keys
+        return self.model._check_rows(self.model._fitted, X), keys
 
     def _look_up(self, rows: Floats, keys: Any) -> tuple[Ints, Floats]:
         members, (names, places) = self._fitted.members, encoded_keys(keys, len(rows))
@@ -207,8 +207,7 @@ class FleetClusterer(Framed):
         stored = FLEET.load(content, scope)
         fleet = cls(model := stored.pop("model"), max_idle=stored.pop("max_idle"))
         if members := stored["members"]:
-            stream = model._fitted
-            fleet._begin(stream.window.buffer.values[:0], stream.names, stream.clock.timed)
+            fleet._drive(stream := model._fitted)
             blank = fleet._fitted
             shapes = [
                 (each.noise.shape, each.shifts.shape[2], len(each.detectors.steps))

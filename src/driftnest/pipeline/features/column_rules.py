@@ -5,6 +5,7 @@ A rule either leaves the column out, where that is plain, or keeps it and names 
 
 import re
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
@@ -28,6 +29,10 @@ _SIZE = (
     r"(?i)(.*[ _.])?(\w?bytes|octets|\w?pkts|packets|size|length|len|count|amount|tot(pkts|bytes))([ _.].*)?"
     r"|.*(?-i:Bytes|Pkts|Packets|Size|Length|Count).*"
 )
+_TRAIT = (
+    r"(?i)(.*[ _.])?(site|location|region|zone|plant|building|room|rack|line|host|name|model|type|vendor|"
+    r"serial|firmware|version|lat|lon|latitude|longitude)([ _.](name|number|no))?|(rated|nominal)[ _].*"
+)
 _OF_FLOWS = {"event_type", "id.orig_h", "_path"}  # Suricata's and Zeek's.
 COUNTED_KINDS = "an address", "a source port", FREE_TEXT  # For flows, how many differ is what matters.
 _ADDRESS = re.compile(
@@ -41,11 +46,15 @@ _SERIES = (
 _WORD = re.compile(r"(?<!\S)[^\W\d]{2,}|[\u3040-\u9fff]{2}")
 
 
+@dataclass
 class Sampled:
     """A column's first rows."""
 
-    def __init__(self, column: Column, chunk: Chunk, has_key: bool, before: Column | None = None) -> None:
-        self.column, self.chunk, self.has_key, self.before = column, chunk, has_key, before
+    column: Column
+    chunk: Chunk
+    key: str | None = None
+    is_fleet: bool = False
+    before: Column | None = None  # The column to its left.
 
     def is_named(self, pattern: str) -> bool:
         return re.fullmatch(pattern, self.column.name) is not None
@@ -88,7 +97,7 @@ def is_port(column: Column) -> bool:
 def are_flows(sample: Chunk, columns: list[Column]) -> bool:
     """Tell rows that each report something that happened, such as a flow, from readings of a level."""
     for column in columns:
-        addresses = Sampled(Column(column.name, FREE_TEXT), sample, False)
+        addresses = Sampled(Column(column.name, FREE_TEXT), sample)
         is_asked = column.kind not in ("not asked for", "ignored", KEY)
         is_varied = is_asked and addresses.mostly(_ADDRESS.fullmatch) and len(set(addresses.words)) > 1
         if column.name in _OF_FLOWS or is_port(column) or column.kind == "a source port" or is_varied:
@@ -146,11 +155,21 @@ def _code(sampled: Sampled) -> str | None:
 
 
 def _series(sampled: Sampled) -> str | None:
-    if sampled.has_key or not sampled.is_named(_VALUE) or sampled.column.kind != "number":
+    if sampled.key or not sampled.is_named(_VALUE) or sampled.column.kind != "number":
         return None
     texts = (name for name in sampled.chunk.table.column_names if is_text(decoded(sampled.chunk.table[name])))
     named = (name for name in texts if re.fullmatch(_SERIES, name))
     return next((name for name in named if len(sampled.chunk.table[name].unique()) > 1), None)
+
+
+def _is_trait(sampled: Sampled) -> bool:
+    """Tell whether a fleet's keys differ in a column, and each keeps its value."""
+    table, name = sampled.chunk.table, sampled.column.name
+    if not (sampled.is_fleet and sampled.key and sampled.column.kind in ("number", "boolean", "category")):
+        return False
+    n_keys = len(table[sampled.key].unique())
+    is_varied = len(table[name].unique()) > 1 and len(table) >= 5 * n_keys
+    return is_varied and len(table.group_by([sampled.key, name]).aggregate([])) == n_keys
 
 
 def _mixed_units(sampled: Sampled) -> str | None:
@@ -201,6 +220,19 @@ RULES = (
         lambda each: each.is_named(_SOURCE_PORT) and len(each.numbers) and each.numbers.max() > 1023,
         True,
         "{name} holds random source ports, so it is left out. To use it, give --categories {option}.",
+    ),
+    Rule(
+        "a trait of the key",
+        lambda each: each.is_named(_TRAIT) and _is_trait(each),
+        True,
+        "{name} only describes each key, so it is left out. To use it, name it in --features.",
+    ),
+    Rule(
+        "fixed for each key",
+        _is_trait,
+        False,
+        "{name} is fixed for each key, so it splits the fleet. If it is no reading, give --ignore {option}.",
+        outlasts_sums=True,
     ),
     Rule(
         "a port",

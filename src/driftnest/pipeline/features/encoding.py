@@ -37,6 +37,11 @@ class Wishes(NamedTuple):
     categories: Sequence[str] = ()
     rate: Sequence[str] = ()
     missing: Sequence[str] = ()
+    fleet: bool = False
+
+    @classmethod
+    def of(cls, options: Any) -> "Wishes":
+        return cls._make(getattr(options, name) for name in cls._fields)
 
 
 @dataclass
@@ -53,6 +58,7 @@ class Encoding:
             dict.fromkeys(find_column(name, names, source) for name in each) for each in wishes[:4]
         )
         wanted, missing = only | codes | rates, tuple(str(each).strip().lower() for each in wishes.missing)
+        key = next((name for name, role in roles.items() if role == KEY), None)
         for name in dict.fromkeys([*only, *names]):
             if name in wanted and (name in roles or name in ignored):
                 raise InputError(f"{name!r} is {roles.get(name, 'ignored')}, so it cannot also be a feature.")
@@ -67,7 +73,7 @@ class Encoding:
             )
             column.missing, column.is_rate = missing, name in rates
             if name not in wanted:
-                encoding.apply_rules(Sampled(column, sample, KEY in roles.values(), *encoding.columns[-1:]))
+                encoding.apply_rules(Sampled(column, sample, key, wishes.fleet, *encoding.columns[-1:]))
             elif not column.is_feature or (column.is_rate and column.kind != "number"):
                 role = "a rate" if column.is_rate else "a feature"
                 raise InputError(f"{source}: column {name!r} is {column.kind}, so it cannot be {role}.")

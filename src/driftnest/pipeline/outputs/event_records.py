@@ -79,14 +79,26 @@ class Describer:
 
     def moved(self, alert: Alert) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
         contrasts = [
-            each | {"is_share": each["feature"] in self.shares} for each in self.contrasts(alert.contrasts)
+            each | {"is_share": each["feature"] in self.shares} for each in self._telling(alert.contrasts)
         ]
         return contrasts, self.swings(alert.swings)
 
     def traits(self, profile: Profile | Cluster) -> str:
         """Say in a few words what sets a cluster apart."""
-        contrasts = self.contrasts(profile.contrasts)[:2]
+        contrasts = self._telling(profile.contrasts)[:2]
         return profile.template or ", ".join(profile.keywords[:6] or map(self._trait, contrasts))
+
+    def _telling(self, contrasts: Iterable[Contrast]) -> list[dict[str, Any]]:
+        """Once one value of a category has risen, it says nothing more that another has fallen."""
+        records, columns = self.contrasts(contrasts), dict(zip(self.names, self.slots, strict=True))
+        rising = {columns[each["feature"]][0].name for each in records if each["value"] > each["elsewhere"]}
+        return [
+            each
+            for each in records
+            if each["value"] > each["elsewhere"]
+            or (column := columns[each["feature"]][0]).kind != "category"
+            or column.name not in rising
+        ]
 
     def _trait(self, contrast: dict[str, Any]) -> str:
         feature, pair = contrast["feature"], (contrast["value"], contrast["elsewhere"])

@@ -36,6 +36,7 @@ _EPISODE = {
     "cause": integer(0, 3),
     "phase": integer(0, 2),
     "cluster": integer(-3),
+    "told": LABEL,
     "home": LABEL,
 }
 _EPISODE |= dict.fromkeys(

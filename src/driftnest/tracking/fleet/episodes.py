@@ -20,8 +20,9 @@ KEY = _table("n_rows n_read n_taught n_away last_row home votes n_at_home", "fir
 TALLY = _table("cluster n_open n_told is_named is_urgent", "usual habit")
 PROGRESS = _table("n_rows n_steps n_settled is_warm next_sweep", "n_calm pace")
 # A key has three, and a copy of one reports that it opens or closes. Rows count within the key.
+# `told` is the cluster that it opened with, and `cluster` the one that it has passed on to.
 EPISODE = _table(
-    "key cause phase cluster home is_back is_quiet start end n_rows raised place feature",
+    "key cause phase cluster told home is_back is_quiet start end n_rows raised place feature",
     "start_time end_time evidence share value usual size",
 )
 # What each row tells the detectors.
@@ -192,7 +193,8 @@ def _open(
     candidate.evidence, candidate.is_back = 0.0, tally.cluster >= 0 and tally.n_told > 0
     tally.n_told, tally.habit = tally.n_told + 1, tally.habit + 1
     is_young = candidate.raised - episode.raised < _REST and not tally.is_named
-    if episode.phase == OPEN and (episode.cluster < 0 or (is_young and not tally.is_urgent)):
+    goes_on = episode.cluster < 0 or tally.cluster == episode.told or (is_young and not tally.is_urgent)
+    if episode.phase == OPEN and goes_on:
         _release(tallies, episode.cluster)
         episode.cluster, tally.n_open = tally.cluster, tally.n_open + 1
         return n_turns
@@ -202,8 +204,8 @@ def _open(
     key.habit, tally.n_open = key.habit + 1, tally.n_open + 1
     is_habit = tally.habit > _FLEET_HABIT * max(state.pace, _HABIT) and not tally.is_named
     candidate.is_quiet = 1 if is_habit else 2 * (key.habit >= _HABIT or tally.n_open > MOST_OPEN)
-    candidate.home, own[STATE] = key.home, own[CANDIDATE]
-    episode.home, episode.phase = key.home, OPEN
+    own[STATE] = own[CANDIDATE]
+    episode.home, episode.told, episode.phase = key.home, tally.cluster, OPEN
     turns[n_turns] = own[STATE]
     return n_turns + 1
 

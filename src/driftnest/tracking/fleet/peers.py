@@ -30,6 +30,10 @@ def unlike_peers(members: Members, features: Sequence[str]) -> dict[str, str]:
     if len(grown := np.flatnonzero(keys["n_at_home"] >= _FEWEST_ROWS)) >= _FEWEST_KEYS:
         _, places, counts = np.unique(keys["home"][grown], return_inverse=True, return_counts=True)
         is_apart = (counts[places] <= max(_FEW * len(grown), 1)) & (2 * counts.max() > len(grown))
+        # Where all keys go on and off, a few are by chance most often in a state that all of them share.
+        shares = members.tallies["usual"] / max(members.progress[0]["n_calm"], 1)
+        is_shared = shares > 2 * max(_FEW, 1 / len(grown))
+        is_apart &= ~np.isin(keys["home"][grown], members.tallies["cluster"][is_shared])
         for place in grown[is_apart].tolist():
             found.setdefault(place, f"is mostly in cluster {keys['home'][place]}, which few keys are")
     if len(taught := np.flatnonzero(keys["n_taught"] >= _FEWEST_ROWS)) >= _FEWEST_KEYS:
