@@ -32,7 +32,8 @@ def test_a_fault_is_new_once_and_then_back_under_the_same_id(n_keys, n_rows):
     labels, alerts = fed(model := fleet(), table, 50_000)
     pages = [alert for alert in alerts if alert.kind != "over"]
     assert [(alert.key, alert.kind) for alert in pages] == [("m1", "new"), ("m3", "back"), ("m4", "back")]
-    assert {alert.cluster for alert in pages} == set(model.catalog_) - {labels[-1]}
+    lasting = {cluster for cluster, entry in model.catalog_.items() if entry.state != "merged"}
+    assert {alert.cluster for alert in pages} == lasting - {labels[-1]}
     assert agreement(np.array(labels)[len(table) // 2 :], table.is_faulty[len(table) // 2 :]) > 0.8
 
 
