@@ -163,6 +163,21 @@ def test_rows_with_no_reading_are_counted_and_the_run_goes_on():
         labels_of(table)
 
 
+def test_a_long_outage_names_the_option_that_keeps_its_rows():
+    table = TABLE.assign(heat=TABLE["heat"].astype(object).where(TABLE.index > 150, "unavailable"))
+    with pytest.warns(DriftnestWarning, match="'unavailable'.*--fill-missing"):
+        labels_of(table)
+
+
+def test_a_second_sensor_is_pointed_out_however_late_it_comes():
+    table = pd.DataFrame(
+        {"entity_id": ["sensor.a"] * 1500 + ["sensor.b"] * 300, "state": [*TABLE["heat"]] * 3}
+    )
+    labels_of(table[:1500])
+    with pytest.warns(DriftnestWarning, match="--key entity_id"):
+        labels_of(table)
+
+
 def test_names_alone_do_not_leave_a_reading_out():
     year = np.random.default_rng(0).integers(1995, 2020, 600)
     table = TABLE.rename(columns={"heat": "Id"}).assign(

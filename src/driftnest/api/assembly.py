@@ -35,6 +35,7 @@ from driftnest.pipeline.observer import Observer
 from driftnest.pipeline.outputs.alerts import Alerter, Listener
 from driftnest.pipeline.outputs.examples import TypicalRows
 from driftnest.pipeline.outputs.journal import JOURNAL, Journal
+from driftnest.pipeline.outputs.late_hints import SecondSensor
 from driftnest.pipeline.outputs.names import NamesFile
 from driftnest.pipeline.outputs.totals import Totals
 from driftnest.pipeline.outputs.writing import ALERTS, ROWS, Outputs
@@ -195,6 +196,8 @@ class Assembly:
             )
         if options.save_model or options.checkpoint:
             observers["examples"] = TypicalRows(outputs.numeric, learner)
+        if self.encoding:
+            observers["hints"] = SecondSensor(self.encoding)
         listeners: list[Listener] = [recorder.hear] if recorder else []
         journal = None
         if options.checkpoint or options.prometheus:

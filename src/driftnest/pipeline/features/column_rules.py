@@ -6,7 +6,7 @@ A rule either leaves the column out, where that is plain, or keeps it and names 
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -154,12 +154,12 @@ def _code(sampled: Sampled) -> str | None:
     return None
 
 
-def _series(sampled: Sampled) -> str | None:
+def _series(n_least: int, sampled: Sampled) -> str | None:
     if sampled.key or not sampled.is_named(_VALUE) or sampled.column.kind != "number":
         return None
     texts = (name for name in sampled.chunk.table.column_names if is_text(decoded(sampled.chunk.table[name])))
     named = (name for name in texts if re.fullmatch(_SERIES, name))
-    return next((name for name in named if len(sampled.chunk.table[name].unique()) > 1), None)
+    return next((name for name in named if len(sampled.chunk.table[name].unique()) >= n_least), None)
 
 
 def _is_trait(sampled: Sampled) -> bool:
@@ -187,6 +187,15 @@ class Rule(NamedTuple):
     outlasts_sums: bool = False  # Whether the doubt remains once rows are summed up by the clock.
 
 
+LONG_FORM = Rule(
+    "long form",
+    partial(_series, 2),
+    False,
+    "{name} seems to hold the readings of several sensors. For a feature of each, give --pivot "
+    "{found},{option}, and for a model of each, --key {found}.",
+    outlasts_sums=True,
+)
+ONE_SENSOR = Rule("the first of several sensors", partial(_series, 1), False, outlasts_sums=True)
 RULES = (
     Rule(
         "an earlier result", lambda each: each.is_named(r"(cluster|cluster_name|outlier_score)(_\d+)?"), True
@@ -248,14 +257,7 @@ RULES = (
         False,
         "{name} is used as a feature. If it holds the answer, give --label {option} or --ignore {option}.",
     ),
-    Rule(
-        "long form",
-        _series,
-        False,
-        "{name} seems to hold the readings of several sensors. For a feature of each, give --pivot "
-        "{found},{option}, and for a model of each, --key {found}.",
-        outlasts_sums=True,
-    ),
+    LONG_FORM,
     Rule(
         "a counter",
         _is_counter,
@@ -285,4 +287,5 @@ RULES = (
         False,
         "{name} holds text, which is left out. To find topics in it, give --text {option}.",
     ),
+    ONE_SENSOR,
 )

@@ -15,6 +15,7 @@ from driftnest.io.delivery.outbox import Outbox
 from driftnest.io.outputs.rolling import RollingSink
 from driftnest.io.outputs.sink import Rows, Sink
 from driftnest.pipeline.batch import Labeled
+from driftnest.pipeline.features.parsing import NO_READING
 from driftnest.pipeline.intake import OUR_COLUMNS
 from driftnest.pipeline.labeler import Labeler
 from driftnest.pipeline.outputs.totals import Totals
@@ -68,6 +69,8 @@ class Outputs:
     def judge_skipping(self, n_read: int, is_finished: bool) -> None:
         n_good, n_bad = n_read - self.totals.n_skipped, self.totals.n_skipped
         why = "".join(f" The commonest reason: {reason}." for reason, _ in self._reasons.most_common(1))
+        if why.endswith(f"{NO_READING}."):
+            why += " A word such as 'unavailable' counts as --missing, so --fill-missing keeps those rows."
         if n_bad and not n_good and is_finished:
             raise InputError(f"All {n_bad:,} rows were skipped.{why}")
         if why and n_bad >= max(10, _LARGE_SHARE * (n_good + n_bad)):
