@@ -253,11 +253,11 @@ def _list_current(regimes: Records, least_weight: float, window_size: int, chose
 def _residuals_by_key(points: Singles, labels: Ints, sources: Ints) -> Singles:
     """No state holds a whole fleet, but each key's rows may wander within their cluster."""
     places = np.unique(labels, return_inverse=True)[1]
-    sums = np.zeros((places.max() + 1, points.shape[1]), np.float32)
+    sums = np.zeros((places.max() + 1, points.shape[1]))
     np.add.at(sums, places, points)
-    residuals = points - (sums / np.bincount(places)[:, None].astype(np.float32))[places]
+    residuals = points - (sums / np.bincount(places)[:, None])[places]
     _, firsts, keys = np.unique(sources, return_index=True, return_inverse=True)
-    return residuals[firsts[keys].argsort(kind="stable")]
+    return residuals[firsts[keys].argsort(kind="stable")].astype(np.float32)
 
 
 def _mingling(groups: Ints) -> tuple[float, int]:
