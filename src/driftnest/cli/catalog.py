@@ -1,5 +1,6 @@
 """A model's catalog as a table to read, and as a names file to edit."""
 
+import heapq
 from pathlib import Path
 from typing import Any
 
@@ -34,9 +35,9 @@ _COLUMNS = (
 
 def catalog_table(entries: list[dict[str, Any]], n_shown: int) -> Table:
     """Named and muted clusters come first, and then the largest."""
-    shown = sorted(entries, key=lambda entry: (not (entry["name"] or entry["muted"]), -entry["n_rows"]))[
-        :n_shown
-    ]
+    shown = heapq.nlargest(
+        n_shown, entries, lambda each: (bool(each["name"] or each["muted"]), each["n_rows"])
+    )
     caption = f"{len(shown)} of {len(entries):,}. --json and --names give all." * (len(entries) > len(shown))
     table = Table(box=box.SIMPLE_HEAD, caption=caption or None, pad_edge=False, collapse_padding=True)
     for heading in "id", "name", "state", "rows", "visits", "seen", "sets it apart":

@@ -1,5 +1,6 @@
 """The summary that ends a run, on standard error."""
 
+import heapq
 from collections import defaultdict
 
 import numpy as np
@@ -141,9 +142,7 @@ def _cluster_table(result: RunResult) -> Table:
     totals, catalog = result._totals, result.model.catalog_
     has_names = any(entry.name for entry in catalog.values())
     describer = Describer(result._encoding, result.model.metadata_)
-    largest = sorted(totals.counts.keys() - {-1}, key=lambda cluster: (-totals.size_of(cluster), cluster))[
-        :ROWS_SHOWN
-    ]
+    largest = heapq.nlargest(ROWS_SHOWN, sorted(totals.counts.keys() - {-1}), key=totals.size_of)
     table = Table(
         box=box.SIMPLE_HEAD,
         caption=f"The {len(largest)} largest of {totals.n_ids:,}" if totals.n_ids > len(largest) else None,

@@ -20,6 +20,18 @@ Flags = NDArray[np.bool_]
 Arrays = TypeVar("Arrays", bound=tuple[Any, ...])
 
 
+def record_type(integers: str, reals: str = "") -> np.dtype:
+    """Return the type of a table with these fields, whose names are parted by spaces."""
+    return np.dtype(
+        [(name, np.int64) for name in integers.split()] + [(name, float) for name in reals.split()]
+    )
+
+
+def carried_forward(values: Floats) -> Floats:
+    """Put the last number before it in place of each NaN."""
+    return values[np.maximum.accumulate(np.where(np.isnan(values), 0, np.arange(len(values))))]
+
+
 def _allocation(dtype: Any, sizes: Any, is_cleared: bool) -> Any:
     """Numba's own `np.empty` and `np.zeros` would be compiled afresh for each type and each rank."""
     kind = types.Array(dtype.dtype, len(sizes), "C")

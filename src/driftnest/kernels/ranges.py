@@ -85,10 +85,8 @@ def widen_ranges(
 ) -> None:
     """Take a window's extremes into the first era, and scale by both. A flat feature keeps its gain."""
     for column in range(len(gain)):
-        lows[0, column], highs[0, column] = (
-            min(lows[0, column], found[0, column]),
-            max(highs[0, column], found[1, column]),
-        )
+        lows[0, column] = min(lows[0, column], found[0, column])
+        highs[0, column] = max(highs[0, column], found[1, column])
         width = max(highs[0, column], highs[1, column]) - min(lows[0, column], lows[1, column])
         if is_learned[column] and max(width, least_widths[column]) > 1e-100:
             gain[column] = 1 / max(width, least_widths[column])

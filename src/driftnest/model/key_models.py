@@ -117,10 +117,8 @@ class KeyModels(Mapping[str, StreamClusterer]):
                 young["keys"], stops, *facts, strict=True
             ):
                 times = None if young["times"] is None else young["times"][stop - size : stop]
-                places[place], self.young[key] = (
-                    key,
-                    YoungKey(young["rows"][stop - size : stop], times, metadata, first_id),
-                )
+                places[place] = key
+                self.young[key] = YoungKey(young["rows"][stop - size : stop], times, metadata, first_id)
         others = iter(grown)
         order = [
             places[place] if place in places else next(others) for place in range(len(grown) + len(places))

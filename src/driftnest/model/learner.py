@@ -67,9 +67,7 @@ class Learner(ABC):
     def judge(self, rows: Floats, keys: Any, times: Floats | None, prepare: Prepare | None) -> Answer:
         """Label rows and raise their alerts, but learn nothing."""
         labels, scores, alerts = np.full(len(rows), -1), np.ones(len(rows)), list[tuple[int, Alert]]()
-        groups: dict[Any, Ints] = (
-            places_by_key(keys, len(rows)) if self.is_keyed else {None: np.arange(len(rows))}
-        )
+        groups = self.places_by_model(keys, len(rows))
         self.changed = self.changed.union(groups)
         for key in (key for key in groups if key in self.models()):
             places, stream = groups[key], self.models()[key]._stream
@@ -99,6 +97,9 @@ class Learner(ABC):
     def grown_models(self) -> Mapping[Any, StreamClusterer]:
         """Leave out the keys that only hold their first rows, since it is costly to ask for their models."""
         return self.models()
+
+    def places_by_model(self, keys: Any, n_rows: int) -> Mapping[Any, Ints]:
+        return places_by_key(keys, n_rows) if self.is_keyed else {None: np.arange(n_rows)}
 
     def model_of(self, key: Any) -> StreamClusterer | None:
         return self.models().get(key if self.is_keyed else None)
@@ -167,7 +168,7 @@ class Learner(ABC):
         if self.notes is None:
             return None
         names, models = np.empty(len(labels), object), self.grown_models()
-        groups: dict[Any, Any] = places_by_key(keys, len(labels)) if self.is_keyed else {None: slice(None)}
+        groups = self.places_by_model(keys, len(labels))
         for key in groups.keys() & models.keys():
             own = names[groups[key]]
             models[key]._stream.catalog.name_rows(labels[groups[key]], own)

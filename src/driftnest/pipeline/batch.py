@@ -25,6 +25,10 @@ class Batch:
     def __len__(self) -> int:
         return len(self.rows)
 
+    @property
+    def keys(self) -> pa.ChunkedArray | None:
+        return self.extras["keys"] if "keys" in self.extras.column_names else None
+
     def cut(self, start: int, stop: int | None = None) -> "Batch":
         part = slice(start, stop)
         times = None if self.times is None else self.times[part]

@@ -123,8 +123,7 @@ class Labeler:
     def _label(self, batch: Batch) -> Labeled:
         if not len(batch):
             return Labeled(batch, np.empty(0, np.int64), np.empty(0), [])
-        learner = self.learner
-        keys = batch.extras["keys"] if learner.has_keys else None
+        learner, keys = self.learner, batch.keys
         series = learner.memories_of(keys, len(batch))
         complete = Completion(self.encoding, batch.table, batch.times, self.mode != "predict", series)
 

@@ -47,10 +47,8 @@ class Readings:
             np.maximum(high, values[:n_filling].max(axis=0), out=high)
         if len(starts := np.arange(n_filling, len(values), self.stride)):
             self.values = np.concatenate([self.values, _slots(values, values, values, starts)], axis=1)
-            self.labels, self.times = (
-                np.append(self.labels, labels[starts]),
-                np.append(self.times, times[starts]),
-            )
+            self.labels = np.append(self.labels, labels[starts])
+            self.times = np.append(self.times, times[starts])
         self.n_rows += len(values)
 
     def _halve(self) -> None:

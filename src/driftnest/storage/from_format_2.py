@@ -155,11 +155,9 @@ def _regimes(old: dict[str, Any], open_labels: np.ndarray) -> dict[str, Any]:
     members = pieces["label"] == np.array(ids)[:, None]
     fields = ("rows", "<f8"), ("doubt", "<f8"), ("entered", "<i8"), ("weight", "<f8"), ("absence", "<f8")
     entries = np.zeros(len(ids), [*fields, ("label", "<i8")])
-    entries["label"], entries["rows"], entries["weight"] = (
-        ids,
-        members @ pieces["rows"],
-        members @ pieces["weight"],
-    )
+    entries["label"] = ids
+    entries["rows"] = members @ pieces["rows"]
+    entries["weight"] = members @ pieces["weight"]
     entries["absence"] = np.where(members, pieces["absence"], np.inf).min(axis=1)
     moments = _pooled(members * pieces["rows"], old["traits"][:, 0], old["traits"][:, 1])
     means, variances = _pooled(members * (pieces["weight"] + 1e-300), old["means"], old["variances"])

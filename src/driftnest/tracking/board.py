@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from driftnest.kernels.arrays import Floats, Ints, Records, copy_rows, empty
+from driftnest.kernels.arrays import Floats, Ints, Records, copy_rows, empty, record_type
 from driftnest.kernels.jit import builder, count, routine
 
 KINDS = "none", "birth", "split", "return", "death", "merge"
@@ -15,16 +15,12 @@ CURRENT, THRIVING, DEAD, INCOMING = 1, 2, 4, 8
 ANYONE = -1
 
 
-def table(integers: str, reals: str) -> np.dtype:
-    return np.dtype(
-        [(name, np.int64) for name in integers.split()] + [(name, float) for name in reals.split()]
-    )
-
-
 # `n_unannounced` counts the rows of flickers, which may make up the share `unannounced` of the stream.
-STATE = table("next_id n_unannounced n_entries n_places n_dead most_dead n_changes", "patience unannounced")
+STATE = record_type(
+    "next_id n_unannounced n_entries n_places n_dead most_dead n_changes", "patience unannounced"
+)
 # An id that is on trial for a return is both a track and a grave.
-ENTRY = table(
+ENTRY = record_type(
     "id is_track is_grave"
     " is_fed is_starving"  # Whether its last window gave it a row, and whether it has thriving places.
     " change other change_row n_held"  # An open change, its parent or absorber, its start, and its length.
@@ -33,11 +29,11 @@ ENTRY = table(
     " group destination claimant is_remembered is_protected is_due",  # These last for one window.
     "birth_time weight time previous_time usual_share change_time grave_birth_time claim",
 )
-PLACE = table("owner role", "reach weight")
+PLACE = record_type("owner role", "reach weight")
 # A confirmed change. Those of one step have been confirmed together.
-CHANGE = table("step kind cluster other row", "time")
+CHANGE = record_type("step kind cluster other row", "time")
 # A cluster of one window. `source` held most of its place, and the labeler may know its `own` or `early` id.
-GROUP = table(
+GROUP = record_type(
     "window id n_rows first_row source own early revived has_own_place is_wanted",
     "weight birth_time time elapsed",
 )

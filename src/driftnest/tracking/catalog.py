@@ -227,11 +227,9 @@ class Catalog:
         return {*self.notes, *self.names(), *self.joins().values()} - {-1}
 
     def _keep(self, places: Ints) -> None:
-        self.lives, self.means, self.variances = (
-            self.lives.take(places),
-            self.means.take(places, 0),
-            self.variances.take(places, 0),
-        )
+        self.lives = self.lives.take(places)
+        self.means = self.means.take(places, 0)
+        self.variances = self.variances.take(places, 0)
 
 
 def _with_gap(array: np.ndarray, place: int) -> np.ndarray:

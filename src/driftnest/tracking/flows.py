@@ -4,17 +4,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from driftnest.kernels.arrays import Floats, Ints, Records, Singles, empty, zeros
+from driftnest.kernels.arrays import Floats, Ints, Records, Singles, empty, record_type, zeros
 from driftnest.kernels.blocks import nearest_to_each
 from driftnest.kernels.jit import builder, count, routine
 from driftnest.kernels.lanes import WIDTH
 from driftnest.kernels.scan import append_slot, project, tile_count
-from driftnest.tracking.board import Board, table
+from driftnest.tracking.board import Board
 
 # A place stands for at most this many times its weight. Without a limit, a burst beside one stray
 # micro-cluster would take the id of the whole cluster that the stray belonged to.
 MOST_GROWTH = 20.0
-FLOW = table("owner target", "weight")
+FLOW = record_type("owner target", "weight")
 
 
 class Targets(NamedTuple):

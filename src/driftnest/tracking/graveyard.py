@@ -31,11 +31,9 @@ def bury(board: Board, slot: int) -> None:
     is_arrival = NO_CHANGE < entry.change <= RETURN
     is_announced = not is_arrival or entry.change == RETURN
     state.n_unannounced += 0 if is_announced else entry.n_rows
-    entry.grave_birth_time, entry.is_announced, entry.grave_rows = (
-        entry.birth_time,
-        is_announced,
-        entry.n_rows,
-    )
+    entry.grave_birth_time = entry.birth_time
+    entry.is_announced = is_announced
+    entry.grave_rows = entry.n_rows
     if not (entry.change == RETURN and entry.is_grave):  # A glimpse must not replace what is known.
         forget(board, slot)
         kept = empty(np.int64, min(len(places), MAX_MICRO_CLUSTERS_EACH))

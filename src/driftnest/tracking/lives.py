@@ -4,13 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from driftnest.kernels.arrays import Floats, Ints, Records, copy_rows, empty
+from driftnest.kernels.arrays import Floats, Ints, Records, copy_rows, empty, record_type
 from driftnest.kernels.jit import builder, count, routine
 from driftnest.kernels.moments import blend_groups
-from driftnest.tracking.board import table
 from driftnest.tracking.summary import Summary
 
-LIFE = table("id merged_into heir first_row last_row n_rows n_visits", "first_time last_time")
+LIFE = record_type("id merged_into heir first_row last_row n_rows n_visits", "first_time last_time")
 SHORTEST_ABSENCE, USUAL_GAPS = 50, 12
 
 

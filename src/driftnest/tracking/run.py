@@ -264,11 +264,9 @@ def _note_wanted(board: Board, groups: Records, previous_centers: Floats) -> flo
         track = board.entries[slot]
         if track.is_owed and not track.is_portrayed and NO_CHANGE < track.change <= RETURN:
             group.is_wanted = track.is_portrayed = 1
-        group.birth_time, group.time, group.elapsed = (
-            track.birth_time,
-            track.time,
-            track.time - track.previous_time,
-        )
+        group.birth_time = track.birth_time
+        group.time = track.time
+        group.elapsed = track.time - track.previous_time
         copy_rows(board.centers[slot], 1, previous_centers, index, 1)
         total, is_any_wanted = total + group.weight, is_any_wanted or group.is_wanted != 0
     return total if is_any_wanted else -1.0

@@ -242,10 +242,8 @@ def _close_smaller_half(clusters: OpenClusters) -> int:
             equal_to_close -= 1
         elif sizes[slot] >= cutoff:
             clusters.numbers[kept], sizes[kept] = clusters.numbers[slot], sizes[slot]
-            clusters.variances[kept], clusters.first_tile[kept] = (
-                clusters.variances[slot],
-                clusters.first_tile[slot],
-            )
+            clusters.variances[kept] = clusters.variances[slot]
+            clusters.first_tile[kept] = clusters.first_tile[slot]
             for feature in range(clusters.means.shape[1]):
                 clusters.means[kept, feature] = clusters.means[slot, feature]
                 clusters.mean_tiles[kept >> 4, feature, kept & 15] = clusters.means[slot, feature]

@@ -67,10 +67,8 @@ def _find_basins(
     for node in range(len(nodes)):
         for lane in range(network.neighbors.shape[1] + 1):
             near = around.nodes[node, lane] = network.neighbors[node, lane - 1] if lane else node
-            around.values[node, _SHARES, lane], around.values[node, _RADII, lane] = (
-                nodes[near].share,
-                nodes[near].square,
-            )
+            around.values[node, _SHARES, lane] = nodes[near].share
+            around.values[node, _RADII, lane] = nodes[near].square
             around.values[node, _DISTANCES, lane] = network.squares[node, near]
     for node in range(len(nodes)):
         _measure(nodes, network, around, rules, blur, sites[node], node)

@@ -19,9 +19,7 @@ class Rules(NamedTuple):
     renewal: float = 0.5  # The share of micro-clusters seeded anew by a window that replaces everything.
     novelty: float = 3.0  # A row this many squared reaches from any micro-cluster starts one.
     wide_penalty: float = 0.45  # The share of its squared radius that counts against a micro-cluster.
-    slow_rows: float = (
-        30.0  # How many rows are one row of evidence, where every row lies near the last dozen.
-    )
+    slow_rows: float = 30.0  # So many rows are one row of evidence, if each lies near the last dozen.
     # Density.
     bandwidth: float = 0.1  # Squared, as a share of the mean squared distance to the neighbors.
     smear: float = 0.7  # The share of its squared radius that widens a micro-cluster's kernel.

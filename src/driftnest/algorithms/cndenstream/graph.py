@@ -8,17 +8,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from driftnest.kernels.arrays import Floats, Ints, Records, Singles
+from driftnest.kernels.arrays import Floats, Ints, Records, Singles, record_type
 from driftnest.kernels.jit import inline, routine
 
 STATE = np.dtype(
     [(name, np.float64) for name in ("longest", "min_cluster_size")]
     + [(name, np.int64) for name in ("k", "mutual", "n_touched", "stamp", "next_id")]
 )
-NODE = np.dtype(
-    [(name, np.int64) for name in ("first_in", "component", "home", "seen", "is_touched", "is_queued")]
-    + [("home_weight", np.float64)]
-)
+NODE = record_type("first_in component home seen is_touched is_queued", "home_weight")
 # A link joins its two nodes into one cluster if it passes the rule for components.
 LINK = np.dtype([("target", np.int64), ("next_in", np.int64), ("joins", np.int64), ("length", np.float64)])
 TOUCHED, QUEUE, CANDIDATES = 0, 1, 2
@@ -152,10 +149,8 @@ def offer(graph: Graph, n_chosen: int, node: int, length: float) -> int:
         return k
     place = min(n_chosen, k - 1)
     while place > 0 and graph.chosen_lengths[place - 1] > length:
-        graph.chosen[place], graph.chosen_lengths[place] = (
-            graph.chosen[place - 1],
-            graph.chosen_lengths[place - 1],
-        )
+        graph.chosen[place] = graph.chosen[place - 1]
+        graph.chosen_lengths[place] = graph.chosen_lengths[place - 1]
         place -= 1
     graph.chosen[place], graph.chosen_lengths[place] = node, length
     return min(n_chosen + 1, k)

@@ -138,11 +138,9 @@ class FadingEngine(Engine):
             min(max(capacity, _FIRST_CAPACITY), self.max_micro_clusters), *space
         )
         state = self.micro.state[0]
-        state["epsilon"], state["least_weight"], state["limit"] = (
-            self.epsilon,
-            self.least_weight,
-            self.max_micro_clusters,
-        )
+        state["epsilon"] = self.epsilon
+        state["least_weight"] = self.least_weight
+        state["limit"] = self.max_micro_clusters
         state["time"], state["fade_rate"] = time, fade_rate
 
     def _first_pass(self, refresh: Refresh) -> None:

@@ -172,10 +172,8 @@ def split_groups(
     if sources:
         places = np.where(np.isin(np.arange(n_before), list(sources.values())), -1, np.arange(n_before))
         n_new = len(sources)
-        groups.sums, groups.sizes = (
-            sums_by(places, n_before + n_new, groups.sums),
-            np.pad(groups.sizes * (places >= 0), (0, n_new)),
-        )
+        groups.sums = sums_by(places, n_before + n_new, groups.sums)
+        groups.sizes = np.pad(groups.sizes * (places >= 0), (0, n_new))
         groups.ids = np.pad(groups.ids, (0, n_new), constant_values=-1)
     return sources
 

@@ -103,10 +103,8 @@ class KeyLearner:
         if (stream := PlainLearner(self.model).stream) and self.job.max_idle:
             deaths, self.next_id = expiry(stream, self.key, stream.clock.last_row_time + self.job.max_idle)
             self.overs = [alert_record(with_key(each, self.key or "")) for each in ended_by_expiry(stream)]
-            self.deaths, self.model = (
-                list(map(event_record, deaths)),
-                model_for_key(self.job.template, self.key or ""),
-            )
+            self.deaths = list(map(event_record, deaths))
+            self.model = model_for_key(self.job.template, self.key or "")
 
     def saved(self) -> bytes | None:
         if not (stream := PlainLearner(self.model).stream):

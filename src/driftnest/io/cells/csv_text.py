@@ -48,6 +48,11 @@ def as_text(column: pa.Array) -> pa.Array:
         )
 
 
+def trimmed(column: pa.ChunkedArray) -> pa.Array:
+    """Return each cell as text with no padding. A missing one is empty."""
+    return pc.utf8_trim_whitespace(pc.fill_null(as_text(column.combine_chunks()), ""))
+
+
 def _bytes_of(text: pa.Array) -> tuple[pa.Buffer, np.ndarray]:
     """Return the bytes of all cells together, and where each cell starts."""
     _, offsets, data = text.buffers()

@@ -16,7 +16,7 @@ from driftnest.io.text import display_name, flaw_of
 
 MAX_DEPTH = 100
 _SAMPLE_ROWS = 1000
-_OF_FLOWS = {"event_type", "id.orig_h", "_path"}  # Suricata's and Zeek's, whose other types may come late.
+FLOW_FIELDS = {"event_type", "id.orig_h", "_path"}  # Suricata's and Zeek's, whose other types may come late.
 
 
 class _Numeral(str):
@@ -141,7 +141,7 @@ def _are_flows(records: list[dict[str, Any]]) -> bool:
     shapes = Counter(frozenset(name.strip().casefold() for name in record) for record in records)
     [(usual, n_usual)] = shapes.most_common(1) or [(frozenset[str](), 0)]
     return (
-        any(shape & _OF_FLOWS for shape in shapes)
+        any(shape & FLOW_FIELDS for shape in shapes)
         or any(n_rows >= 3 and shape - usual and usual - shape for shape, n_rows in shapes.items())
         or len(records) - n_usual >= min(max(len(records) / 10, 3), len(records) / 3) > 0
     )

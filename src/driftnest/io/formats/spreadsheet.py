@@ -34,9 +34,8 @@ def _choose_sheet(sheets: list[Any], path: str, wanted: str | None) -> Any:
     if wanted:
         found = [sheet for sheet in sheets if sheet.title.strip().casefold() == wanted.strip().casefold()]
     else:
-        found = [sheet for sheet in sheets if sheet.sheet_state == "visible" and _has_rows(sheet)] or sheets[
-            :1
-        ]
+        found = [sheet for sheet in sheets if sheet.sheet_state == "visible" and _has_rows(sheet)]
+        found = found or sheets[:1]
     if len(found) != 1:
         titles = ", ".join(repr(sheet.title) for sheet in sheets)
         raise InputError(f"{path} has the sheets {titles}. Name one of them with --sheet.")

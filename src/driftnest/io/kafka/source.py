@@ -31,10 +31,8 @@ class TopicReader:
         self, topic: Topic, offsets: Mapping[int, int], ids: tuple[str, str], options: ReadOptions
     ) -> None:
         self.topic, self.offsets, self.ids, self.options = topic, dict(offsets), ids, options
-        self._consumer, self._admin = (
-            topic.connect("consumer", _DEFAULTS, _FIXED),
-            topic.connect("admin", {}, {}),
-        )
+        self._consumer = topic.connect("consumer", _DEFAULTS, _FIXED)
+        self._admin = topic.connect("admin", {}, {})
         self._assigned: set[int] = set()
         self._behind: set[int] = set()
         self._paused: set[int] = set()

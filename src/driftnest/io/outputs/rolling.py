@@ -51,12 +51,8 @@ class RollingSink(Sink):
             self._n_rolled = max([self._n_rolled, *self._numbers_in_use()])
             self.path.rename(self.path.with_stem(f"{self.path.stem}-{self._n_rolled + 1:06}"))
             sync_folder(self.path.parent)
-        self._file, self._n_rolled, self._n_bytes, self._is_sealed = (
-            self._new_file(),
-            self._n_rolled + 1,
-            0,
-            False,
-        )
+        self._n_rolled += 1
+        self._file, self._n_bytes, self._is_sealed = self._new_file(), 0, False
         return True
 
     def resume(self, state: Any) -> None:

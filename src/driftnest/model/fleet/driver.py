@@ -96,10 +96,8 @@ class Driver:
             numbers = np.full(len(members.keys) + 1, -1)
             numbers[kept] = np.arange(len(kept))
             self.members, self.open_rows[0] = members.only(kept), numbers[self.open_rows[0]]
-            self.stray_rows, self.stray_keys = (
-                self.stray_rows[(own := numbers[self.stray_keys]) >= 0],
-                own[own >= 0],
-            )
+            self.stray_rows = self.stray_rows[(own := numbers[self.stray_keys]) >= 0]
+            self.stray_keys = own[own >= 0]
 
     def _may_differ(self) -> Flags:
         """Codes have no level, and a heavy tail none that a few rows could show."""
@@ -214,7 +212,6 @@ class Driver:
             self._tell(first + place, turn, float(times[place]), np.array([values[place], corrected[place]]))
 
     def _tell(self, place: int, turn: Records, time: float, rows: Floats | None) -> None:
-        if (alert := alert_of(self.stream, self.members, turn, time, rows)) and self.stream.settings[
-            "alerts"
-        ]:
+        alert = alert_of(self.stream, self.members, turn, time, rows)
+        if alert and self.stream.settings["alerts"]:
             self.alerts.append((place, alert))

@@ -8,8 +8,8 @@ import hashlib
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
+from driftnest.io.cells.csv_text import trimmed
 from driftnest.kernels.arrays import Floats, Ints
 from driftnest.pipeline.features.columns import folded
 
@@ -24,8 +24,7 @@ class Categories:
     """One column of a batch. Case and padding do not count, and a missing value is a category too."""
 
     def __init__(self, values: pa.ChunkedArray) -> None:
-        text = pc.utf8_trim_whitespace(pc.fill_null(values.cast(pa.string()), ""))
-        encoded = text.combine_chunks().dictionary_encode()
+        encoded = trimmed(values).dictionary_encode()
         self.numbers, self.names = encoded.indices.to_numpy(), encoded.dictionary.to_pylist()
 
     def encode(self, places: Ints | slice, named: list[str], may_add: bool) -> Floats:

@@ -14,6 +14,7 @@ import numpy as np
 from driftnest.io.cells.numbers import is_missing, is_text
 from driftnest.io.cells.units import units_in
 from driftnest.io.chunk import Chunk
+from driftnest.io.formats.json_lines import FLOW_FIELDS
 from driftnest.kernels.arrays import Floats
 from driftnest.pipeline.features.calendars import is_calendar
 from driftnest.pipeline.features.columns import FREE_TEXT, KEY, Column, decoded, folded
@@ -33,7 +34,6 @@ _TRAIT = (
     r"(?i)(.*[ _.])?(site|location|region|zone|plant|building|room|rack|line|host|name|model|type|vendor|"
     r"serial|firmware|version|lat|lon|latitude|longitude)([ _.](name|number|no))?|(rated|nominal)[ _].*"
 )
-_OF_FLOWS = {"event_type", "id.orig_h", "_path"}  # Suricata's and Zeek's.
 COUNTED_KINDS = "an address", "a source port", FREE_TEXT  # For flows, how many differ is what matters.
 _ADDRESS = re.compile(
     r"(?i)(\d{1,3}\.){3}\d{1,3}(:\d+)?|([\da-f]{2}[:-]){5}[\da-f]{2}|"
@@ -100,7 +100,7 @@ def are_flows(sample: Chunk, columns: list[Column]) -> bool:
         addresses = Sampled(Column(column.name, FREE_TEXT), sample)
         is_asked = column.kind not in ("not asked for", "ignored", KEY)
         is_varied = is_asked and addresses.mostly(_ADDRESS.fullmatch) and len(set(addresses.words)) > 1
-        if column.name in _OF_FLOWS or is_port(column) or column.kind == "a source port" or is_varied:
+        if column.name in FLOW_FIELDS or is_port(column) or column.kind == "a source port" or is_varied:
             return True
     numbers = [column.name for column in columns if column.kind == "number"]
     return any(re.fullmatch(_REQUEST, column.name) for column in columns) and any(map(is_size, numbers))

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from driftnest.kernels.arrays import Floats, Ints
+from driftnest.kernels.arrays import Floats, Ints, carried_forward
 from driftnest.model.validation import MAX_VALUE
 from driftnest.pipeline.features.categories import Categories
 from driftnest.pipeline.features.encoding import Encoding
@@ -59,9 +59,8 @@ class Completion:
         for column, feature in self.carried:
             previous = memory.setdefault("previous", {})
             values = np.append(previous.get(column.name, column.feature_value(column.fill)), rows[:, feature])
-            latest = np.maximum.accumulate(np.where(np.isnan(values), 0, np.arange(len(values))))
-            rows[:, feature] = values[latest[1:]]
-            previous[column.name] = float(values[latest[-1]])
+            rows[:, feature] = (values := carried_forward(values))[1:]
+            previous[column.name] = float(values[-1])
         for column, feature in self.counters:
             times = None if self.times is None else self.times[places]
             rates = _rates(rows[:, feature], times, memory.setdefault("counters", {}), column.name)
@@ -73,7 +72,6 @@ def _rates(counts: Floats, times: Floats | None, memory: dict[str, list[float]],
     count, time, rate = memory.get(name, (np.nan, np.nan, 0.0))
     with np.errstate(all="ignore"):
         rates = np.diff(counts, prepend=count) / (1 if times is None else np.diff(times, prepend=time))
-    rates = np.append(rate, np.where((rates >= 0) & (rates <= MAX_VALUE), rates, np.nan))
-    rates = rates[np.maximum.accumulate(np.where(np.isnan(rates), 0, np.arange(len(rates))))]
+    rates = carried_forward(np.append(rate, np.where((rates >= 0) & (rates <= MAX_VALUE), rates, np.nan)))
     memory[name] = [float(counts[-1]), np.nan if times is None else float(times[-1]), float(rates[-1])]
     return rates[1:]

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from driftnest.io.cells.csv_text import as_text
+from driftnest.io.cells.csv_text import trimmed
 from driftnest.io.cells.numbers import (
     MISSING_WORDS,
     PLAIN_NUMBER,
@@ -120,11 +120,8 @@ def _headers_among(chunk: Chunk, rows: set[int]) -> dict[int, tuple[None, str]]:
 def _remark_rows(chunk: Chunk, columns: Sequence[Column]) -> Flags:
     """A logger writes its own remarks in rows in which every reading is left empty."""
 
-    def are_blank(column: Column) -> Flags:
-        text = pc.fill_null(as_text(cells_of(chunk.table, column.name, chunk.source).combine_chunks()), "")
-        return pc.equal(pc.utf8_trim_whitespace(text), "").to_numpy(zero_copy_only=False)
-
-    return np.all([are_blank(each) for each in columns if each.kind == "number"], axis=0)
+    readings = (cells_of(chunk.table, each.name, chunk.source) for each in columns if each.kind == "number")
+    return np.all([np.asarray(pc.equal(trimmed(cells), "")) for cells in readings], axis=0)
 
 
 def time_cells(chunk: Chunk, column: Column) -> pa.ChunkedArray:

@@ -140,27 +140,22 @@ def _silence(key: str | None, seconds: float, n_read: int, labeler: Labeler) -> 
     if waiting:
         moment = n_rows - 1.0 if waiting.times is None else float(waiting.times[-1])
     subject, row = "The input" if key is None else key, max(n_rows - 1, 0)
-    alert = Alert(
-        "",
-        "silence",
-        -1,
-        None,
-        key,
-        row,
-        moment,
-        row,
-        moment,
-        _SEVERITY_OF_SILENCE,
-        "",
-        (),
-        (),
-        np.zeros((0, 0)),
-        (),
-    )
-    return replace(
-        alert,
+    return Alert(
         id=alert_id("silence", key, n_rows, moment, n_read * (key is None)),
+        kind="silence",
+        cluster=-1,
+        name=None,
+        key=key,
+        row=row,
+        time=moment,
+        raised_row=row,
+        raised_time=moment,
+        severity=_SEVERITY_OF_SILENCE,
         summary=f"{subject} has sent nothing for {spoken(seconds)}.",
+        contrasts=(),
+        swings=(),
+        examples=np.zeros((0, 0)),
+        example_rows=(),
         duration=round(seconds, 1),
         cause="missing",
     )

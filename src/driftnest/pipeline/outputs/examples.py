@@ -11,7 +11,6 @@ import pyarrow.compute as pc
 from driftnest.io.cells.json_text import JSON_NUMBER, json_record
 from driftnest.io.cells.widening import concatenated
 from driftnest.kernels.arrays import Ints
-from driftnest.model.keys import places_by_key
 from driftnest.model.learner import Learner
 from driftnest.pipeline.batch import Batch, Labeled
 from driftnest.pipeline.labeler import Labeler
@@ -62,12 +61,7 @@ class TypicalRows(Observer):
         if not (batch := labeled.batch) or labeler.mode == "predict":
             return
         learner, newcomers = labeler.learner, []
-        groups: dict[Any, Ints] = (
-            places_by_key(batch.extras["keys"], len(batch))
-            if learner.is_keyed
-            else {None: np.arange(len(batch))}
-        )
-        for key, places in groups.items():
+        for key, places in learner.places_by_model(batch.keys, len(batch)).items():
             if labeled.labels[places].max() < 0:
                 continue
             kept = learner.metadata_of(key).setdefault(_KEY, {})

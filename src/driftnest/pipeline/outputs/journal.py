@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from driftnest.io.cells.times import NUMBER, show_time
-from driftnest.kernels.arrays import Ints, Records
+from driftnest.kernels.arrays import Ints, Records, record_type
 from driftnest.model.keys import encoded_keys
 from driftnest.pipeline.batch import Labeled
 from driftnest.pipeline.features.encoding import Encoding
@@ -23,13 +23,7 @@ from driftnest.tracking.lives import SHORTEST_ABSENCE
 JOURNAL = "journal"
 MOST_VISITS, MOST_EPISODES, _MOST_OPEN_VISITS = 20_000, 2000, 500_000
 _LEAST_ROWS, _MOST_PENDING = 5, 200_000  # Fewer rows than the first are a flicker, and no visit.
-_VISIT = np.dtype(
-    [
-        *((name, np.int64) for name in ("key", "cluster", "first_row", "last_row", "n_rows")),
-        ("start", float),
-        ("end", float),
-    ]
-)
+_VISIT = record_type("key cluster first_row last_row n_rows", "start end")
 
 
 class Journal(Observer):
@@ -67,9 +61,8 @@ class Journal(Observer):
         elif episode := self.episodes.get(alert.ends or ""):
             episode |= {"end": end, "cluster": alert.cluster}
         if len(self.episodes) > MOST_EPISODES:  # Those that are over go first.
-            for name in sorted(self.episodes, key=lambda name: self.episodes[name]["end"] is None)[
-                : MOST_EPISODES // 10
-            ]:
+            names = sorted(self.episodes, key=lambda name: self.episodes[name]["end"] is None)
+            for name in names[: MOST_EPISODES // 10]:
                 self.complete_from = max(self.complete_from, self.episodes.pop(name)["start"])
 
     def state(self) -> Any:
@@ -160,10 +153,8 @@ class Journal(Observer):
         visits = _joined(np.concatenate([old, new]))
         is_open = visits["last_row"] + SHORTEST_ABSENCE >= (n_rows + counts)[visits["key"]]
         ended = np.append(self.visits, visits[~is_open & (visits["n_rows"] >= _LEAST_ROWS)])
-        self.visits, self.open_visits = (
-            self._latest(ended, MOST_VISITS),
-            self._latest(visits[is_open], _MOST_OPEN_VISITS),
-        )
+        self.visits = self._latest(ended, MOST_VISITS)
+        self.open_visits = self._latest(visits[is_open], _MOST_OPEN_VISITS)
         if len(self.keys) > 2 * (MOST_VISITS + _MOST_OPEN_VISITS):
             used = np.union1d(self.visits["key"], self.open_visits["key"])
             self.keys = [self.keys[number] for number in used.tolist()]

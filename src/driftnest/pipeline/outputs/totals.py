@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from driftnest.io.cells.csv_text import trimmed
 from driftnest.kernels.arrays import Ints
 from driftnest.metrics.contingency import Contingency, adjusted_rand_of_pairs
 from driftnest.pipeline.features.columns import decoded
@@ -99,8 +100,7 @@ class Totals:
             del self.counts[cluster]
 
     def number_classes(self, truth: pa.ChunkedArray) -> Ints:
-        text = pc.utf8_trim_whitespace(pc.fill_null(decoded(truth).cast(pa.string()), ""))
-        encoded = pc.utf8_lower(text).combine_chunks().dictionary_encode()
+        encoded = pc.utf8_lower(trimmed(decoded(truth))).dictionary_encode()
         for name in encoded.dictionary.to_pylist():
             if len(self.classes) < MAX_CLASSES:
                 self.classes.setdefault(name, len(self.classes))

@@ -158,10 +158,8 @@ class Periods:
                 is_unread = np.isnan(own)
                 own[is_unread] = each.stand_ins(groups.starts[is_unread])
             if each.how != NOTHING:
-                columns[each.name], features[each.name] = (
-                    own if place in cells else pa.array(own, mask=is_away),
-                    own,
-                )
+                columns[each.name] = own if place in cells else pa.array(own, mask=is_away)
+                features[each.name] = own
         rows = np.zeros((len(groups.starts), self.encoding.width))
         for column, span in self.encoding.spans():
             if column.kind != "category":

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from driftnest.io.cells.csv_text import as_text
+from driftnest.io.cells.csv_text import trimmed
 from driftnest.io.cells.numbers import is_text
 from driftnest.io.chunk import Chunk
 from driftnest.kernels.arrays import Flags, Floats
@@ -71,7 +71,7 @@ class Plan:
     def long_form(self, table: pa.Table) -> tuple[pa.DictionaryArray, Floats, Flags]:
         """Return each row's sensor, its reading or NaN, and whether that is a word such as on or off."""
         names, cells = (cells_of(table, name, "The input") for name in self.pivot)
-        sensors = pc.utf8_trim_whitespace(pc.fill_null(as_text(names.combine_chunks()), ""))
+        sensors = trimmed(names)
         missing = next(column.missing for column in self.inputs if column.name == self.pivot[1])
         chunk = Chunk(table, "The input", 0, decimal=self.decimal)
         column = Column(self.pivot[1], "number", missing=missing)

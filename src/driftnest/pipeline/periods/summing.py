@@ -25,10 +25,8 @@ class Groups:
         periods, owners = np.divmod(encoded.dictionary.to_numpy(), len(keys.dictionary))
         order = starts.dictionary.to_numpy()[periods].argsort(kind="stable")
         self.table, self.plan, self.numbers = table, plan, order.argsort()[encoded.indices.to_numpy()]
-        self.starts, self.keys = (
-            starts.dictionary.to_numpy()[periods[order]],
-            keys.dictionary.take(owners[order]),
-        )
+        self.starts = starts.dictionary.to_numpy()[periods[order]]
+        self.keys = keys.dictionary.take(owners[order])
         self.n_rows, self.times = np.bincount(self.numbers), table["time"].to_numpy()
 
     def readings(self) -> tuple[Floats, Floats]:

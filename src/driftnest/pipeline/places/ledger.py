@@ -46,11 +46,8 @@ class _Tally(NamedTuple):
 class Ledger:
     def __init__(self, position: Position, content_of: Callable[[Chunk], pa.Table]) -> None:
         self.marks, self.checksums = dict(enumerate(position.files)), position.checksums
-        self.content_of, self.keeps_trails, self._numbers = (
-            content_of,
-            False,
-            itertools.count(len(self.marks)),
-        )
+        self.content_of, self.keeps_trails = content_of, False
+        self._numbers = itertools.count(len(self.marks))
         self._tallies: dict[int, _Tally] = {}  # Of each file that may yet grow.
 
     def enter(self, reader: Reader) -> Reader:

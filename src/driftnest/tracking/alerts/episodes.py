@@ -9,35 +9,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from driftnest.kernels.arrays import Floats, Ints, Records
+from driftnest.kernels.arrays import Floats, Ints, Records, record_type
 from driftnest.kernels.jit import count, inline, kernel
 
-_COUNTS = (
-    "cluster",
-    "last_row",
-    "visit_rows",
-    "stamp",
-    "start",
-    "n_rows",
-    "end",
-    "is_open",
-    "held_by",
-    "is_regular",
-)
-_AMOUNTS = (
-    "weight",
-    "usual",
-    "onset_share",
-    "evidence",
-    "lack",
-    "start_time",
-    "end_time",
-    "habit",
-    "habit_row",
-)
 # `usual` counts its rows outside episodes, with fading, as of the time when the stream had `stamp` of those.
-TALLY = np.dtype([(name, np.int64) for name in _COUNTS] + [(name, np.float64) for name in _AMOUNTS])
-PROGRESS = np.dtype([(name, np.int64) for name in ("n_rows", "n_calm", "home")])
+TALLY = record_type(
+    "cluster last_row visit_rows stamp start n_rows end is_open held_by is_regular",
+    "weight usual onset_share evidence lack start_time end_time habit habit_row",
+)
+PROGRESS = record_type("n_rows n_calm home")
 NOTHING, UNKNOWN, OPENS, CLOSES = range(4)
 UNSURE = -2  # The label of a row that counts for no cluster.
 CONTINUED = -3  # That of a row which is no record of its own, such as a line of a stack trace.

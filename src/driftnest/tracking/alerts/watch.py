@@ -71,10 +71,8 @@ class Watch:
         for cluster, n_rows, n_visits in lives[["id", "n_rows", "n_visits"]].tolist():
             self.tally_of(cluster)["weight"] = min(n_rows, LONGEST_VISIT * n_visits)
         if len(lives):
-            state["home"], state["n_calm"] = (
-                self.tallies["cluster"][self.tallies["weight"].argmax()],
-                len(labels),
-            )
+            state["home"] = self.tallies["cluster"][self.tallies["weight"].argmax()]
+            state["n_calm"] = len(labels)
         for cluster, n_runs in zip(
             *np.unique(labels[1:][np.diff(labels) != 0], return_counts=True), strict=True
         ):
@@ -116,10 +114,8 @@ class Watch:
         self.detectors.forget_latest()
         held = len(self.labels) - 1 - ages[ages < len(self.labels)]
         tally, self.labels[held] = self.tally_of(cluster), cluster
-        tally["start"], tally["start_time"] = (
-            self.n_rows - len(self.labels) + held.min(),
-            self.times[held.min()],
-        )
+        tally["start"] = self.n_rows - len(self.labels) + held.min()
+        tally["start_time"] = self.times[held.min()]
         tally["last_row"], tally["n_rows"] = self.n_rows - 1, len(held)
         tally["evidence"] = max(len(held) - leak * np.ptp(held), 1.0)
         return tally
@@ -155,10 +151,8 @@ class Watch:
         tallies = self.tallies[np.isin(self.tallies["cluster"], list(new_ids))]
         for name in "cluster", "held_by":
             tallies[name] = [new_ids.get(cluster, NOBODY) for cluster in tallies[name].tolist()]
-        self.tallies, self.progress[0]["home"] = (
-            np.sort(tallies, order="cluster"),
-            new_ids.get(self.home, NOBODY),
-        )
+        self.tallies = np.sort(tallies, order="cluster")
+        self.progress[0]["home"] = new_ids.get(self.home, NOBODY)
         self.detectors.renumber(new_ids)
         self.labels = np.array([new_ids.get(cluster, -1) for cluster in self.labels.tolist()], np.int64)
         self.opened = {new_ids[key]: alert for key, alert in self.opened.items() if key in new_ids}

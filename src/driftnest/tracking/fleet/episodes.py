@@ -5,28 +5,21 @@ A key has one cumulative sum (CUSUM), for the unusual cluster that its latest ro
 
 import numpy as np
 
-from driftnest.kernels.arrays import Floats, Ints, Records
+from driftnest.kernels.arrays import Floats, Ints, Records, record_type
 from driftnest.kernels.jit import count, inline, kernel
 
-
-def _table(counts: str, amounts: str) -> np.dtype:
-    return np.dtype(
-        [(name, np.int64) for name in counts.split()] + [(name, np.float64) for name in amounts.split()]
-    )
-
-
 # `home` is the cluster of most of a key's calm rows, by a running vote.
-KEY = _table("n_rows n_read n_taught n_away last_row home votes n_at_home", "first_time last_time habit")
-TALLY = _table("cluster n_open n_told is_named is_urgent", "usual habit")
-PROGRESS = _table("n_rows n_steps n_settled is_warm next_sweep", "n_calm pace")
+KEY = record_type("n_rows n_read n_taught n_away last_row home votes n_at_home", "first_time last_time habit")
+TALLY = record_type("cluster n_open n_told is_named is_urgent", "usual habit")
+PROGRESS = record_type("n_rows n_steps n_settled is_warm next_sweep", "n_calm pace")
 # A key has three, and a copy of one reports that it opens or closes. Rows count within the key.
 # `told` is the cluster that it opened with, and `cluster` the one that it has passed on to.
-EPISODE = _table(
+EPISODE = record_type(
     "key cause phase cluster told home is_back is_quiet start end n_rows raised place feature",
     "start_time end_time evidence share value usual size",
 )
 # What each row tells the detectors.
-STANDING = _table("own_row standing age", "")
+STANDING = record_type("own_row standing age")
 CANDIDATE, STATE, INCIDENT = range(3)
 IDLE, PENDING, OPEN = range(3)
 CALM, UNUSUAL, IN_EPISODE, WARMING = range(4)
@@ -154,12 +147,10 @@ def _arrive(key: Records, state: Records, time: float) -> None:
         )
     else:
         key.first_time, key.home = time, -1
-    key.n_rows, key.last_row, key.last_time, key.habit = (
-        key.n_rows + 1,
-        state.n_rows,
-        time,
-        key.habit * _HABIT_FADE,
-    )
+    key.n_rows = key.n_rows + 1
+    key.last_row = state.n_rows
+    key.last_time = time
+    key.habit = key.habit * _HABIT_FADE
     state.n_rows += 1
     state.is_warm |= state.n_rows >= (_WARM_ROWS if key.n_rows >= _WARM_KEY_ROWS else _MOST_WARM_ROWS)
 
@@ -175,12 +166,10 @@ def _gather(candidate: Records, label: int, share: float, now: int, time: float)
             candidate.evidence = max(candidate.evidence - 0.5, 0.0)
             return False
         candidate.cluster, candidate.share = label, share
-    candidate.evidence, candidate.n_rows, candidate.end, candidate.end_time = (
-        candidate.evidence + 1,
-        candidate.n_rows + 1,
-        now,
-        time,
-    )
+    candidate.evidence = candidate.evidence + 1
+    candidate.n_rows = candidate.n_rows + 1
+    candidate.end = now
+    candidate.end_time = time
     return label == candidate.cluster
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from driftnest.algorithms.autostream.regimes.channels import Channels, read
 from driftnest.algorithms.autostream.regimes.rules import RegimeRules
 from driftnest.kernels import lanes
-from driftnest.kernels.arrays import Floats, Ints, Records, Singles
+from driftnest.kernels.arrays import Floats, Ints, Records, Singles, record_type
 from driftnest.kernels.jit import count, inline, kernel, routine
 from driftnest.kernels.lanes import WIDTH
 from driftnest.kernels.scan import project, tile_count
@@ -27,9 +27,7 @@ REGIME = np.dtype(
     ]
 )
 # `first` is the row at the start of the path, and `peak` is the highest CUSUM as a share of the limit.
-PROGRESS = np.dtype(
-    [*((name, np.int64) for name in ("n_rows", "n_learned", "first", "current")), ("peak", np.float64)]
-)
+PROGRESS = record_type("n_rows n_learned first current", "peak")
 RING_ROWS = 64
 _BREWING = 0.2
 _BLOCK_ROWS = 8  # Rows are learned so many at a time.

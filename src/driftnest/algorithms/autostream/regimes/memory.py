@@ -199,10 +199,8 @@ class Regimes:
         self._add(np.array([(len(readings), 0.0, state["n_rows"], 0.0, 0.0, -1)], REGIME), moments)
 
     def _add(self, entries: Records, moments: Floats) -> None:
-        self.entries, self.moments = (
-            np.concatenate([self.entries, entries]),
-            np.concatenate([self.moments, moments]),
-        )
+        self.entries = np.concatenate([self.entries, entries])
+        self.moments = np.concatenate([self.moments, moments])
         blank = np.zeros((len(entries), self.means.shape[1]))
         self.means, self.variances = np.vstack([self.means, blank]), np.vstack([self.variances, blank])
         self.drop_caches()

@@ -45,11 +45,9 @@ def scan(rows: Rows, memory: Floats, rules: Rules, findings: Records) -> None:
                 and not finding.rarity
             ):
                 finding.rarity, finding.size, finding.cluster = gap / bar, gap / bar, int(other[CLUSTER])
-                finding.value, finding.usual, finding.start, finding.since = (
-                    gap,
-                    mean,
-                    int(other[ROW]),
-                    other[TIME],
-                )
+                finding.value = gap
+                finding.usual = mean
+                finding.start = int(other[ROW])
+                finding.since = other[TIME]
                 other[IS_MISSING], n_missing = 1.0, n_missing + 1
         finding.level = 2 * n_missing

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from driftnest.kernels.arrays import Floats, Ints, Records
+from driftnest.kernels.arrays import Floats, Ints, Records, record_type
 from driftnest.kernels.jit import count, kernel
 from driftnest.storage.schema.alerts import DETECTORS
 from driftnest.tracking.alerts.detectors import absence, pace, schedule, shift, spike, stuck
@@ -15,7 +15,7 @@ SPIKE, SHIFT, STUCK, SCHEDULE, SURGE, GAP, ABSENCE = range(7)
 N_DETECTORS = 7
 MOST_STATES = 32  # Beyond this, the longest absent is forgotten.
 MOST_FEATURES, MOST_SCHEDULED = 1000, 32
-STATE = np.dtype([(name, np.int64) for name in ("cluster", "n_rows", "last_row")])
+STATE = record_type("cluster n_rows last_row")
 _FREE = -3
 
 

@@ -2,19 +2,12 @@
 
 import numpy as np
 
-from driftnest.kernels.arrays import Floats, Records
+from driftnest.kernels.arrays import Floats, Records, record_type
 from driftnest.kernels.jit import count, inline, kernel
 from driftnest.tracking.alerts.detectors.bank import ABSENCE, SCHEDULE, SHIFT, SPIKE
 from driftnest.tracking.alerts.detectors.rarity import FINDING, Rules
 
-INCIDENT = np.dtype(
-    [
-        *FINDING.descr,
-        *((name, np.int64) for name in ("phase", "found", "end")),
-        ("end_time", np.float64),
-        ("habit", np.float64),
-    ]
-)
+INCIDENT = np.dtype(FINDING.descr + record_type("phase found end", "end_time habit").descr)
 IDLE, PENDING, OPEN = range(3)
 NOTHING, BEGINS, ENDS = range(3)
 # A spike may be the start of a state, and one incident is one alert. So it waits until it is over, or for so

@@ -9,17 +9,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from driftnest.kernels.arrays import Floats, Ints, Records
+from driftnest.kernels.arrays import Floats, Ints, Records, record_type
 from driftnest.kernels.jit import inline, routine
 
 # For each row and detector. It opens an incident if `rarity` is above 1, which goes on while `level` is.
 # It began at row `start` and time `since`, and `size` is a multiple of the least that is rare.
-FINDING = np.dtype(
-    [
-        *((name, np.int64) for name in ("feature", "cluster", "start", "is_regular", "is_lasting")),
-        *((name, np.float64) for name in ("rarity", "level", "size", "value", "usual", "since")),
-    ]
-)
+FINDING = record_type("feature cluster start is_regular is_lasting", "rarity level size value usual since")
 # The lines of a statistic, which has a column for each feature. Each side has the last seven.
 VARIANCE, LEAST, BAR, PEAK, RIPE, RECORD, N_PEAKS, LOG_MEAN, LOG_VARIANCE = range(9)
 N_LINES, _SIDE = 16, 7
@@ -108,10 +103,8 @@ def renew(
             ripe = statistic[RIPE + side, feature]
             ripe = min(ripe, max(rules.growth * statistic[BAR + side, feature], ripe / _MOST_CUT))
             record = statistic[RECORD + side, feature] = max(fade * statistic[RECORD + side, feature], ripe)
-            statistic[RIPE + side, feature], statistic[PEAK + side, feature] = (
-                statistic[PEAK + side, feature],
-                0.0,
-            )
+            statistic[RIPE + side, feature] = statistic[PEAK + side, feature]
+            statistic[PEAK + side, feature] = 0.0
             bar = (1 + margin) * record
             if least:
                 reach = _tail(statistic, side, feature, ripe, rules)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from driftnest.kernels.arrays import Floats, Ints, Records, Singles
+from driftnest.kernels.arrays import Floats, Ints, Records, Singles, record_type
 from driftnest.kernels.jit import inline, kernel, routine
 from driftnest.storage.schema.alerts import CALENDAR
 from driftnest.tracking.alerts.detectors import rarity
@@ -22,10 +22,7 @@ EMPTY = -3  # The label of a slot with no row.
 ORIGIN, SUM, SCALE, FLOOR, USUAL, GAPS = 0, 1, 2, 3, 4, 6
 FIRST_STATISTIC = 10
 SIZE = FIRST_STATISTIC + 4 * N_LINES
-PROGRESS = np.dtype(
-    [(name, np.int64) for name in ("first", "slot", "n_rows", "n_daily", "n_weekly")]
-    + [("level", np.float64)]
-)
+PROGRESS = record_type("first slot n_rows n_daily n_weekly", "level")
 _SMOOTHED_SLOTS, _SMOOTHER = 8.0, 1.8  # A mean of so many slots varies so many times less.
 _RECORD_DAYS = 30.0  # The half-life of a record.
 _TURN = 8  # Slots between renewals.
@@ -141,10 +138,8 @@ def _close(calendar: Calendar, steps: Floats, rules: Rules, finding: Records) ->
                 lines[FLOOR, feature] /= _SMOOTHER
             if rarity.judge(statistic, smoothed, 0.0, finding):
                 origin = lines[ORIGIN, finding.feature]
-                finding.value, finding.usual = (
-                    origin + means[finding.feature],
-                    origin + usual[finding.feature],
-                )
+                finding.value = origin + means[finding.feature]
+                finding.usual = origin + usual[finding.feature]
             if n_judged % _TURN == _TURN - 1:
                 fade = 0.5 ** (_TURN * SLOT / DAY / _RECORD_DAYS)
                 rarity.renew(

@@ -30,14 +30,9 @@ def scan(rows: Rows, memory: Floats, rules: Rules, are_keys: bool, findings: Rec
         if not rows.ages[row] or not lines[COUNT, 0]:
             for feature in range(len(values)):
                 lines[REFERENCE, feature], lines[SPREAD, feature] = values[feature], NEVER
-                lines[VARIANCE, feature] = lines[LEVEL, feature] = lines[COUNT, feature] = lines[
-                    WANDER, feature
-                ] = 0.0
-                lines[TIMES, feature], lines[SINCE, feature], lines[START, feature] = (
-                    1.0,
-                    rows.times[row],
-                    rows.first + row,
-                )
+                lines[VARIANCE, feature] = lines[LEVEL, feature] = lines[WANDER, feature] = 0.0
+                lines[COUNT, feature], lines[TIMES, feature] = 0.0, 1.0
+                lines[SINCE, feature], lines[START, feature] = rows.times[row], rows.first + row
             is_away = _is_away(scope)
         references, levels, spreads, times = lines[REFERENCE], lines[LEVEL], lines[SPREAD], lines[TIMES]
         for feature in range(len(values)):  # Clipped, so that only most of the latest rows can move it.
