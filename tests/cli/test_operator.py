@@ -131,3 +131,17 @@ def test_prometheus_gets_open_alerts_and_each_clusters_rows(key):
         served = wait_for(page)
     assert f'driftnest_open_alert_severity{{cause="state",cluster="1",{labels}}} 0.' in served
     assert f'driftnest_cluster_rows_total{{cluster="0",{labels},name=""}} 2' in served
+
+
+def test_a_run_may_gain_names_and_its_output_keeps_its_columns():
+    table = dated(day({1500: "flow", 3500: "heat", 5000: "heat"}))
+    options = {"time": "at", "alerts": "a.jsonl", "checkpoint": "state"}
+    table[:4500].to_csv("in.csv", index=False)
+    driftnest.run("in.csv", "out.csv", **options)
+    Path("names.csv").write_text("cluster,name,same_as\n1,fault,\n2,,1\n")
+    table.to_csv("in.csv", index=False)
+    driftnest.run("in.csv", "out.csv", names="names.csv", **options)
+    assert list(pd.read_csv("out.csv")) == [*table, "cluster", "outlier_score"]
+    assert [each["name"] for each in records("a.jsonl")] == [None] * 4 + ["fault"] * 2
+    visits = describe(Path("state"), cluster=1)["history"]["visits"]
+    assert [each["name"] for each in visits] == ["fault"] * 3

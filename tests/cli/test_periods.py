@@ -139,8 +139,33 @@ def test_a_switch_is_a_state_and_no_spike():
 
 def test_readings_in_long_form_may_have_units():
     load = [f"{each} kW" if each >= 3 else f"{each * 1000:.0f} W" for each in LOAD]
-    found, _ = summed(minutes(heat=[f"{each} °C" for each in HEAT], load=load), **ONE_MACHINE)
-    np.testing.assert_allclose(found[["heat", "load"]].T, [HEAT, 1000 * LOAD])
+    ks = [f"{each} K" for each in HEAT]
+    found, _ = summed(
+        minutes(heat=[f"{each} °C" for each in HEAT], load=load, temp=ks, hits=ks), **ONE_MACHINE
+    )
+    np.testing.assert_allclose(
+        found[["heat", "load", "temp", "hits"]].T, [HEAT, 1000 * LOAD, HEAT, 1000 * HEAT]
+    )
+
+
+def test_a_fan_that_is_off_or_has_a_speed_is_a_number():
+    _, result = summed(minutes(heat=HEAT, fan=np.repeat(["off", "1200", "1800"], 800)), **ONE_MACHINE)
+    assert result.columns["fan"] == "number"
+
+
+@pytest.mark.parametrize("days", [-60, 60])
+def test_a_few_rows_from_another_month_cost_no_others(days):
+    table = minutes(heat=HEAT, load=LOAD)
+    table.loc[2000:2019, "at"] += pd.Timedelta(days=days)
+    found, result = summed(table, **ONE_MACHINE | {"alerts": ()})
+    assert (found.n_rows.sum(), result.n_skipped) == (len(table), 0)
+
+
+def test_a_flow_with_one_number_has_none_of_the_others():
+    rows = ({"event_type": "flow", "bytes": 9} if n % 2 else {"event_type": "dns", "n": 4} for n in range(99))
+    Path("in.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    model = driftnest.run("in.jsonl", ignore="event_type").model
+    assert set(map(tuple, model._stream.window.recent().values)) == {(4, 0), (0, 9)}
 
 
 def test_a_clock_that_was_reset_makes_one_late_row():

@@ -82,10 +82,21 @@ def test_a_header_in_another_order_stops_the_run(on_bad_row):
         labels_of(lines("heat,load\n", "{0},{1}") + lines("load,heat\n", "{1},{0}"), on_bad_row=on_bad_row)
 
 
-def test_rainfall_and_a_minimum_after_a_day_are_readings():
-    amounts = np.random.default_rng(0).integers(40, size=len(TABLE))
-    for name in "mm", "min":
-        assert labels_of(TABLE.assign(day=HALF_HOURS.day, **{name: amounts}))[1].columns[name] == "number"
+RANDOM = np.random.default_rng(0)
+
+
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [
+        ("mm", RANDOM.integers(40, size=600)),
+        ("min", RANDOM.integers(40, size=600)),
+        ("H", 50 + RANDOM.integers(-1, 2, 600).cumsum() // 4),
+        ("HR", 150 - np.arange(600) // 8),
+        ("pressure", np.repeat([101325, 101225], 300)),
+    ],
+)
+def test_a_reading_beside_a_calendar_stays_one(name, values):
+    assert labels_of(TABLE.assign(hour=HALF_HOURS.hour, **{name: values}))[1].columns[name] == "number"
 
 
 @pytest.mark.parametrize("document", [{"data": TABLE.to_dict("records")}, TABLE.to_dict("list")])
@@ -134,9 +145,18 @@ def test_another_unit_is_a_bad_row():
         labels_of(pd.DataFrame({"x": ["800 W"] * 1100 + ["3 kg"], "y": 1}))
 
 
-def test_a_bare_number_after_only_thousands_is_a_bad_row():
-    with pytest.raises(InputError, match="row 1101"):
-        labels_of(pd.DataFrame({"x": ["2.5 K"] * 1100 + ["800"], "y": 1}))
+@pytest.mark.parametrize(
+    ("name", "cells", "values"),
+    [
+        ("requests", ["2.5 K"] * 1100 + ["800"], [2500] * 1100 + [800]),
+        ("x", ["293.5 K"] * 1100 + ["293"], [293.5] * 1100 + [293]),
+        ("x", ["293"] + ["293.5 K"] * 40, [293] + [293.5] * 40),
+        ("stage_temp", ["4.2 K"] * 40 + ["4.5"], [4.2] * 40 + [4.5]),
+    ],
+)
+def test_k_is_thousands_or_the_kelvin(name, cells, values):
+    _, result = labels_of(pd.DataFrame({name: cells, "y": 1}), parameters={"window_size": 5000})
+    np.testing.assert_allclose(result.model._stream.window.recent().values[:, 0], values)
 
 
 def test_a_few_names_that_end_like_a_prefix_are_a_category():

@@ -190,6 +190,8 @@ class Assembly:
         if options.reset_reference:
             learner.reset_reference()
         recorder = self._recorder(learner, encoding)
+        if options.names and options.output and not state.choices.get("names"):
+            self.notes["The output began without cluster_name, so the names serve only the rest."] = None
         if options.names:
             observers["names"] = NamesFile(
                 options.names, learner, options.is_live, bool(state.position.n_rows)
@@ -253,7 +255,7 @@ class Assembly:
             keeps_objects=bool(sink and sink.takes_objects),
             refuses_new_fields=bool(sink and not sink.takes_objects),
             keeps_origins=isinstance(sink, KafkaSink),
-            has_names=bool(options.names),
+            has_names=bool(state.choices.get("names")),
             max_row_bytes=sink.max_row_bytes if sink else None,
             step_bytes=min(
                 options.roll_limits[0] / _STEPS_IN_A_FILE, _ENCODED_BYTES if is_slow else math.inf
@@ -284,4 +286,5 @@ class Assembly:
             numeric,
             writer,
             self.options.on_bad_row == "skip",
+            has_names=bool(state.choices.get("names")),
         )

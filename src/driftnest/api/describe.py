@@ -69,18 +69,22 @@ def _journal_facts(
 ) -> dict[str, Any]:
     journal, learner = Journal(Encoding.from_plain(saved.columns), False), learner_for(saved.model)
     journal.begin(saved.totals, saved.observers.get(JOURNAL))
-    names = {own: model._stream.catalog.names() for own, model in learner.grown_models().items()}
+    catalogs = {own: model._stream.catalog for own, model in learner.grown_models().items()}
+    names = {own: catalog.names() for own, catalog in catalogs.items()}
+    joins = {own: catalog.joins() for own, catalog in catalogs.items()}
     if not (span := math.inf if since is None else seconds_of(since) or 0) > 0:
         raise InputError(f"--since must be a time such as 12h or 7d, or a number of rows; got {since!r}.")
     if since and not (journal.is_dated or journal.encoding.time_spelling or since.strip().isdigit()):
         raise InputError("This run had no --time, so --since takes a number of rows.")
 
     def chosen(records: list[dict[str, Any]], only: int | None = None) -> list[dict[str, Any]]:
-        return [
-            each | {"name": names.get(each["key"] if learner.is_keyed else None, {}).get(each["cluster"])}
-            for each in records
-            if key in (None, each["key"]) and only in (None, each["cluster"])
-        ]
+        found = []
+        for each in records:
+            own = each["key"] if learner.is_keyed else None
+            shown = joins.get(own, {}).get(each["cluster"], each["cluster"])
+            if key in (None, each["key"]) and only in (None, shown, each["cluster"]):
+                found.append(each | {"cluster": shown, "name": names.get(own, {}).get(shown)})
+        return found
 
     now = {"states": chosen(journal.states()), "open_alerts": chosen(journal.open_episodes())}
     facts: dict[str, Any] = {"now": now | {"has_alerts": learner.template.alerts}}

@@ -38,7 +38,10 @@ def table_of(X: Any) -> pa.Table:
         each.astype("string") if each.dtype == object and each[:SAMPLE_ROWS].map(np.isscalar).any() else each
         for _, each in X.items()
     )
-    return pa.table([pa.array(each, from_pandas=True) for each in columns], names=list(map(str, X.columns)))
+    try:
+        return pa.table([pa.array(each, from_pandas=True) for each in columns], list(map(str, X.columns)))
+    except pa.ArrowException as error:
+        raise InputError(f"{SOURCE} has a column that cannot be read: {error}") from None
 
 
 def plan(

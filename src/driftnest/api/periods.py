@@ -127,7 +127,7 @@ def _sums_of_sensors(options: Options, survey: Survey, plan: Plan, has_model: bo
         unread += [repr(sensor.name)] * (is_wanted and not is_read)
         how = LAST if sensor.is_switch or key in rates else MEAN
         how = how if is_wanted and is_read else NOTHING
-        sums.append(Sum(sensor.name, sensor.name, how, is_switch=sensor.is_switch))
+        sums.append(Sum(sensor.name, sensor.name, how, is_switch=sensor.is_switch and sensor.is_binary))
     if unread:
         warn_now(f"{len(unread):,} sensor(s) hold no numbers, and are left out: {', '.join(unread[:10])}.")
     return sums

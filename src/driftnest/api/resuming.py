@@ -76,6 +76,8 @@ def _comparisons(options: Options, state: Checkpoint) -> Iterator[tuple[Any, ...
     """Yield the old and the new meaning of all that either run asked for."""
     yield "input", state.choices.get("input"), _kind_of_input(options)
     asked = [name for name in _LASTING if name in state.asked or options.asks_for(name)]
+    if not state.choices.get("names"):  # They may come later, but then add no column.
+        asked = [name for name in asked if name != "names"]
     sums = state.periods.plan.sums if state.periods else []
     known = list(dict.fromkeys([*state.names, *(name for each in sums for name in each[:2])]))
     for name in asked:

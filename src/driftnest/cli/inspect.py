@@ -44,6 +44,8 @@ def inspect(
         if names:
             marked = _episodes(describe(path, "9" * 15), false_alert) if false_alert else []
             say(f"Wrote {write_names(names, facts, marked):,} clusters to {names}.")
+            for each in marked:
+                say(f"Cluster {each['cluster']} now keeps quiet about: {each['like']}.")
         if as_json:
             print(json_record(facts))
         else:
@@ -55,7 +57,9 @@ def inspect(
 def _episodes(facts: dict[str, Any], ids: list[str]) -> list[dict[str, Any]]:
     known = {each["id"]: each for each in facts["history"]["episodes"]}
     if unknown := [each for each in ids if each not in known]:
-        raise InputError(f"The checkpoint knows no alert {unknown[0]}. --since lists them, with their ids.")
+        raise InputError(
+            f"The checkpoint knows no alert {unknown[0]}. Give its `episode`, which --since lists as its id."
+        )
     return [known[each] for each in ids]
 
 

@@ -26,6 +26,7 @@ from driftnest.tracking.identities import Identities, inherited, renumbered
 from driftnest.tracking.summary import Space, Summary
 
 _SLOW, _DEPENDENT = 0.2, 0.3  # Scores of the sign test, from 0 for independent rows to 1.
+_SLOW_IN_A_FLEET = 0.05
 _ORDER_MEMORY = 30_000  # Rows.
 _MIXED = 0.03  # A stream with this much `mixing` stays mixed.
 _CYCLING = 0.6  # If this share of rows comes singly, no state lasts, whatever the sign test says.
@@ -93,6 +94,8 @@ class TwoViews(Landscape):
         own_order = measure_order(in_order)
         self.order = self.order * _ORDER_MEMORY / (_ORDER_MEMORY + own_order[2]) + own_order
         dependence, slowness = order_scores(self.order)
+        if self.sources is not None:  # What is left of its offset makes a small lump of each key's rows.
+            slowness = max(slowness, _SLOW_IN_A_FLEET * (1 - len(np.unique(self.sources)) / len(rows)))
         is_settled = slowness > _SLOW or (
             refresh.window_number and dependence > DEPENDENT and self._has_regimes()
         )

@@ -12,7 +12,6 @@ _SYMBOLS = (
     r"(?i:deg(?:rees?)? ?[CFK]?|volts?|amps?|celsius|percent|sec|bytes)"
 )
 ONES = "ones"  # The unit of a column in which a bare prefix, as in 2.5k or 700Mi, stands for a factor.
-KELVIN = "K"  # Or thousands.
 _BARE_PREFIX = "k|[KMGT]i?"
 _UNIT = (
     rf"(?:[%‰€$£]|[°º] ?[CFK]?|℃|℉|%? ?RH|(?:{_SYMBOLS})(?:\^?[23²³])?(?:/[A-Za-z]{{1,3}}(?:\^?[23²³])?)?)"
@@ -45,19 +44,28 @@ def factor_between(unit: str, other: str) -> float | None:
 
 def size_of(unit: str) -> float | None:
     """Return a unit as a multiple of that without a prefix."""
-    return _in_base_units(unit)[0] if re.fullmatch(_UNIT, unit) and unit != KELVIN else None
+    return _in_base_units(unit)[0] if re.fullmatch(f"{_UNIT}|{_BARE_PREFIX}", unit) else None
 
 
-def common_unit(cells: list[str], n_bare_numbers: int) -> str | None:
+def is_temperature(name: str) -> bool:
+    """In such a column K is the kelvin. In others it stands for thousands."""
+    return re.search(r"(?i)temp(?!o|l)|kelvin|cct|colou?r|^t($|[\d_ ])", name) is not None
+
+
+def common_unit(name: str, cells: list[str], n_bare_numbers: int) -> str | None:
     """Return the unit in which most of these cells can be given, if there is one."""
     units = units_in(cells)
     usual = max(units, key=units.__getitem__, default=None)
     if not usual or not all(factor_between(unit, usual) for unit in units):
         return None
-    if not factor_between(usual, ONES) or (units.keys() == {KELVIN} and not n_bare_numbers):
+    # Thousands that mix with smaller numbers would have one or two digits.
+    are_large = all(re.match(r"\d{3}", found[0]) for found in map(quantity, cells) if found)
+    is_kelvin = units.keys() == {"K"} and (are_large or is_temperature(name))
+    if is_kelvin or not factor_between(usual, ONES):
         return usual if 2 * units.total() > len(cells) else None
     is_varied = len(set(filter(quantity, cells))) >= 10  # 3G, 4G and 5G are names, and a lone 5k a slip.
-    return ONES if is_varied and 2 * (units.total() + n_bare_numbers) > len(cells) else None
+    is_plain = is_varied or (units.keys() == {"K"} and 2 * units.total() > len(cells))
+    return ONES if is_plain and 2 * (units.total() + n_bare_numbers) > len(cells) else None
 
 
 def _in_base_units(unit: str) -> tuple[float, str]:

@@ -139,10 +139,12 @@ def _check_depth(value: Any) -> None:
 def _are_flows(records: list[dict[str, Any]]) -> bool:
     """Tell whether rows differ in their fields by design, and not because a few lack a value."""
     shapes = Counter(frozenset(name.strip().casefold() for name in record) for record in records)
-    [(usual, n_usual)] = shapes.most_common(1) or [(frozenset[str](), 0)]
+    n_usual = max(shapes.values(), default=0)
+    readings = Counter(frozenset(name for name in each if type(each[name]) is _Numeral) for each in records)
+    usual = max(readings, key=readings.__getitem__, default=frozenset[str]())
     return (
         any(shape & FLOW_FIELDS for shape in shapes)
-        or any(n_rows >= 3 and shape - usual and usual - shape for shape, n_rows in shapes.items())
+        or any(n_rows >= 3 and own - usual and usual - own for own, n_rows in readings.items())
         or len(records) - n_usual >= min(max(len(records) / 10, 3), len(records) / 3) > 0
     )
 

@@ -64,7 +64,7 @@ def _metadata_table(draft: Draft) -> int:
 
 def _rows_of_units(draft: Draft) -> int:
     records = draft.records
-    is_data = [any(is_number(cell) or quantity(cell) for cell in row.cells) for row in records]
+    is_data = [any(map(_is_reading, row.cells)) for row in records]
     if draft.options.header is False:
         return 0
     if draft.n_unit_rows:
@@ -186,6 +186,10 @@ RULES = (
 )
 
 
+def _is_reading(cell: str) -> bool:
+    return is_number(cell) or quantity(cell) is not None
+
+
 def _plain_value(cell: str) -> float:
     return float(plain) if re.fullmatch(PLAIN_NUMBER, plain := cell.strip().replace(",", ".")) else np.nan
 
@@ -242,7 +246,7 @@ def _is_flawed_data(cells: list[str], numeric: list[int], data: list[Record], wi
     if any(is_number(cells[position]) or is_missing(cells[position]) for position in numeric):
         return True
     others = [position for position in range(min(width, COUNTED_COLUMNS)) if position not in numeric]
-    rows = [row.cells for row in data if len(row.cells) == width and any(map(is_number, row.cells))]
+    rows = [row.cells for row in data if len(row.cells) == width and any(map(_is_reading, row.cells))]
     return any(cells[at].strip() and cells[at] == row[at] for row in rows for at in others)
 
 

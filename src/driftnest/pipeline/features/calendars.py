@@ -21,7 +21,7 @@ _AFTER = {
     f"{_HOUR}|h": f"{_MINUTE}|min|mi|mm",
     f"{_MINUTE}|min|mi|mm": "second|sec|ss|s",
 }
-_TIME_OF_DAY = r"time|h|hhmmss"
+_TIME_OF_DAY = r"time|hhmmss"
 _LAYOUTS = {
     6: ("%y%m%d", "%d%m%y", "%m%d%y"),
     8: ("%Y%m%d", "%d%m%Y", "%m%d%Y"),
@@ -37,25 +37,27 @@ def is_calendar(name: str, numbers: Floats, before: str | None, is_hinted: bool)
     if (numbers % 1).any() or numbers.min() < 0:
         return False
     is_part = re.fullmatch(_PART, name) is not None
-    if _are_packed_dates(numbers):
-        return is_part or is_hinted or np.abs(np.diff(numbers)).max() >= _NEXT_MONTH
-    if before is not None and (re.fullmatch(_TIME_OF_DAY, name, re.I) and numbers.max() <= 240_000):
-        return _runs_one_way(numbers)
-    follows = before and any(
+    if dates := _packed_dates(numbers):
+        is_forward = dates[0] < dates[-1] and np.diff(numbers).max() >= _NEXT_MONTH
+        return bool(is_part or is_hinted or is_forward)
+    follows = before is not None and any(
         re.fullmatch(larger, before, re.I) and re.fullmatch(own, name, re.I) for larger, own in _AFTER.items()
     )
-    if follows and numbers.max() <= 60:
-        return True
-    return is_part and numbers.max() <= 2400 and _runs_one_way(numbers)
+    is_time = before is not None and re.fullmatch(_TIME_OF_DAY, name, re.I)
+    is_pulse = name.lower() == "hr" and 24 < numbers.max() < 250
+    most = 240_000 if is_time else 2400 if is_part else 60 if follows else -1
+    return numbers.max() <= most and not is_pulse and _runs_one_way(numbers)
 
 
 def _runs_one_way(numbers: Floats) -> bool:
     """A part of a date does, apart from when it starts over. A car's year does not."""
     steps = np.diff(numbers)
-    return bool(max((steps >= 0).mean(), (steps <= 0).mean()) > 0.7)
+    signs = np.sign(steps[(steps != 0) & (np.abs(steps) <= np.ptp(numbers) / 2)])
+    return not len(signs) or bool(abs(signs.mean()) > 0.6)
 
 
-def _are_packed_dates(numbers: Floats) -> bool:
+def _packed_dates(numbers: Floats) -> list[datetime]:
+    """Return the dates that these digits spell, if they are in order."""
     changes = numbers[np.diff(numbers, prepend=-1) != 0]
     width = max((len(f"{numbers.max():.0f}") + 1) // 2 * 2, 6)
     for layout in _LAYOUTS.get(width, ()):
@@ -64,5 +66,5 @@ def _are_packed_dates(numbers: Floats) -> bool:
         except ValueError:
             continue
         if sorted(dates) in (dates, dates[::-1]) and min(dates).year >= 1900 and max(dates).year < 2100:
-            return True
-    return False
+            return dates
+    return []

@@ -96,14 +96,21 @@ def is_port(column: Column) -> bool:
 
 def are_flows(sample: Chunk, columns: list[Column]) -> bool:
     """Tell rows that each report something that happened, such as a flow, from readings of a level."""
+    numbers = [column.name for column in columns if column.kind == "number"]
+    are_requests = any(re.fullmatch(_REQUEST, column.name) for column in columns) and any(
+        map(is_size, numbers)
+    )
+    return are_requests or are_connections(sample, columns)
+
+
+def are_connections(sample: Chunk, columns: list[Column]) -> bool:
     for column in columns:
         addresses = Sampled(Column(column.name, FREE_TEXT), sample)
         is_asked = column.kind not in ("not asked for", "ignored", KEY)
         is_varied = is_asked and addresses.mostly(_ADDRESS.fullmatch) and len(set(addresses.words)) > 1
         if column.name in FLOW_FIELDS or is_port(column) or column.kind == "a source port" or is_varied:
             return True
-    numbers = [column.name for column in columns if column.kind == "number"]
-    return any(re.fullmatch(_REQUEST, column.name) for column in columns) and any(map(is_size, numbers))
+    return False
 
 
 def _is_time(sampled: Sampled) -> bool:

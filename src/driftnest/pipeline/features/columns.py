@@ -145,7 +145,7 @@ def _classify_text(name: str, cells: list[str], is_requested: bool) -> Column:
     distinct = set(map(folded, cells))
     # A sensor that is out for a while leaves one word among many different numbers.
     has_outage = len(set(numerals)) >= 10 and len(distinct) - len(set(numerals)) <= 2
-    if len(numerals) < len(cells) and (unit := common_unit(cells, len(numerals))):
+    if len(numerals) < len(cells) and (unit := common_unit(name, cells, len(numerals))):
         mark = find_decimal_mark([found[0] for found in map(quantity, cells) if found])
         return Column(name, "number", spelling=mark, unit=unit)
     if (2 * len(numerals) >= len(cells) or has_outage) and not is_code:

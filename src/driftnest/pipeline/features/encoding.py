@@ -14,7 +14,7 @@ from driftnest.io.chunk import Chunk
 from driftnest.kernels.arrays import Floats
 from driftnest.model.validation import MAX_FEATURES, MAX_VALUE
 from driftnest.pipeline.features import categories
-from driftnest.pipeline.features.column_rules import RULES, Rule, Sampled, are_flows, is_size
+from driftnest.pipeline.features.column_rules import RULES, Rule, Sampled, are_connections, are_flows, is_size
 from driftnest.pipeline.features.columns import (
     KEY,
     TEXT,
@@ -174,8 +174,8 @@ class Encoding:
         self.plan_filling("previous", sample)
         numbers = [column for column in self.features if column.fills_with_previous and not column.is_rate]
         n_present = np.sum([np.isfinite(parse_column(sample, column)[0]) for column in numbers], axis=0)
-        if len(numbers) > 1 and np.max(n_present) <= 1:  # Each message carries one reading.
-            return
+        if len(numbers) > 1 and np.max(n_present) <= 1 and not are_connections(sample, self.columns):
+            return  # Each message carries one reading.
         of_flows = are_flows(sample, self.columns)
         for column in numbers:
             if of_flows or is_size(column.name):

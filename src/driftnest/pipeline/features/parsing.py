@@ -21,7 +21,7 @@ from driftnest.io.cells.numbers import (
 )
 from driftnest.io.cells.stamps import parse_stamps
 from driftnest.io.cells.times import NUMBER, parse_times
-from driftnest.io.cells.units import KELVIN, factor_between, size_of
+from driftnest.io.cells.units import factor_between, size_of
 from driftnest.io.chunk import Chunk
 from driftnest.kernels.arrays import Flags, Floats
 from driftnest.model.validation import MAX_VALUE
@@ -170,8 +170,6 @@ def parse_quantities(cells: pa.ChunkedArray, unit: str, decimal: str | None) -> 
     """Return each value in this unit, whatever prefix its own has. Given none, take its prefix off."""
     space = r"[\s\x{a0}\x{202f}]*"
     parts = rf"^{space}(?:\Q{unit}\E)?(?P<numeral>.*\d\.?){space}(?P<unit>[^\d\s]+[23]?)?{space}$"
-    if unit == KELVIN:  # A bare number shows that it stood for thousands after all.
-        cells = pc.if_else(pc.match_substring_regex(cells, rf"[\d.]{space}$"), None, cells)
     found = pc.extract_regex(
         pc.replace_substring_regex(cells, rf"([\d.]){space}\Q{unit}\E{space}$", r"\1"), parts
     )

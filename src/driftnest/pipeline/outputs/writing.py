@@ -34,6 +34,7 @@ class Outputs:
     numeric: frozenset[str]
     writer: ThreadPoolExecutor | None  # One thread, which writes a batch while the next is clustered.
     skips_bad_rows: bool = False
+    has_names: bool = False
     _reasons: Counter[str] = field(default_factory=Counter)  # For which this run skipped rows.
     _writing: Future[None] | None = None
 
@@ -48,7 +49,11 @@ class Outputs:
             )
             if sink := self.sinks.get(ROWS):
                 ours = [pa.array(labeled.labels), pa.array(labeled.scores.round(6))]
-                ours += [] if labeled.names is None else [pa.array(labeled.names, pa.string())]
+                ours += (
+                    [pa.array(labeled.names, pa.string())]
+                    if self.has_names and labeled.names is not None
+                    else []
+                )
                 for name, values in zip(OUR_COLUMNS, ours, strict=False):
                     table = table.append_column(free_name(name, table.column_names), values)
                 self._in_turn(

@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 
 from driftnest.io.cells.csv_text import trimmed
 from driftnest.io.cells.numbers import is_text
+from driftnest.io.cells.units import is_temperature
 from driftnest.io.chunk import Chunk
 from driftnest.kernels.arrays import Flags, Floats
 from driftnest.pipeline.features.columns import Column
@@ -71,7 +72,7 @@ class Plan:
     def long_form(self, table: pa.Table) -> tuple[pa.DictionaryArray, Floats, Flags]:
         """Return each row's sensor, its reading or NaN, and whether that is a word such as on or off."""
         names, cells = (cells_of(table, name, "The input") for name in self.pivot)
-        sensors = trimmed(names)
+        sensors = trimmed(names).dictionary_encode()
         missing = next(column.missing for column in self.inputs if column.name == self.pivot[1])
         chunk = Chunk(table, "The input", 0, decimal=self.decimal)
         column = Column(self.pivot[1], "number", missing=missing)
@@ -80,9 +81,12 @@ class Plan:
         if is_text(cells) and (is_unread := np.isnan(values)).any():
             values = values.copy()
             values[is_unread] = parse_quantities(cells.filter(is_unread), "", self.decimal)
+            are_temperatures = np.array(list(map(is_temperature, sensors.dictionary.to_pylist())))
+            has_k = np.asarray(pc.match_substring_regex(trimmed(cells), r"[\d\s]K$"))
+            values[has_k & are_temperatures[sensors.indices.to_numpy()]] /= 1000
             found = pc.index_in(pc.utf8_lower(pc.utf8_trim_whitespace(cells)), pa.array(list(_SWITCH)))
             is_switch = found.is_valid().to_numpy()
             values = np.where(
                 is_switch, np.array(list(_SWITCH.values()))[found.fill_null(0).to_numpy()], values
             )
-        return sensors.dictionary_encode(), np.where(np.abs(values) <= 1e100, values, np.nan), is_switch
+        return sensors, np.where(np.abs(values) <= 1e100, values, np.nan), is_switch

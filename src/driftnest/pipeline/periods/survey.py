@@ -15,7 +15,7 @@ from driftnest.pipeline.features.columns import KEY, SAMPLE_ROWS, TIME, folded
 from driftnest.pipeline.features.parsing import parse_chunk, parse_column
 from driftnest.pipeline.periods.plan import MAX_HELD_ROWS, Plan
 
-_GAPS_OF_PATIENCE, _FAR_SPANS = 10, 100
+_GAPS_OF_PATIENCE, _YEAR = 10, 365 * 86_400
 _MEDIAN_STEP = 0.954  # From one Gaussian draw to the next, in standard deviations.
 
 
@@ -27,11 +27,14 @@ class Sensor:
     gap: float = np.inf  # The usual time from one reading of a key to the next.
     n_readings: int = 0
     n_others: int = 0  # Cells that are no number.
-    is_switch: bool = False
+    is_switch: bool = False  # Whether it has said on, off or the like.
+    is_binary: bool = True
     sample: Floats = field(default_factory=lambda: np.zeros(0))  # The first readings of one key.
     noise: float = 0.0  # The standard deviation of its means for each period.
 
     def take(self, times: Floats, values: Floats, keys: Ints, plan: Plan) -> None:
+        self.n_others += int(np.isnan(values).sum())
+        self.is_binary &= bool(np.isin(values[~np.isnan(values)], (0, 1)).all())
         is_read = np.isfinite(values) & np.isfinite(times)
         times, values, keys = times[is_read], values[is_read], keys[is_read]
         if len(values) and not self.n_readings:
@@ -46,7 +49,6 @@ class Sensor:
             gaps = np.diff(times[order])[np.diff(keys[order]) == 0]
             self.gap = float(np.median(gaps[gaps > 0])) if gaps.any() else np.inf
         self.n_readings += len(values)
-        self.n_others += len(is_read) - len(values)
 
     def patience(self, every: float) -> float:
         """A switch speaks only when it changes, so it is never away."""
@@ -92,7 +94,7 @@ class Survey:
         roles = (TIME, KEY) if unknown or plan.pivot else (TIME,)
         parsed = parse_chunk(chunk, [column for column in plan.inputs if column.kind in roles])
         assert parsed.times is not None
-        times = self._without_strays(parsed.times)
+        times = _without_resets(parsed.times, _YEAR * plan.second)
         keys = np.zeros(len(chunk.table), np.int64)
         if parsed.keys is not None:
             keys = parsed.keys.combine_chunks().dictionary_encode().indices.to_numpy()
@@ -112,14 +114,13 @@ class Survey:
                     (sensor := self._sensor(name)).take(times[own], values[own], keys[own], plan)
                     sensor.is_switch |= bool(is_switch[own].any())
 
-    def _without_strays(self, times: Floats) -> Floats:
-        """A clock that was reset gives a few times far from all others. No period waits for those."""
-        times = np.where(np.isfinite(times), times, np.nan)
-        if len(known := times[~np.isnan(times)]):
-            low, high = np.quantile(known, [0.01, 0.99], method="nearest")
-            low, high = min(low, self.first_time), max(high, self.latest)
-            times[np.abs(times - low) > (_FAR_SPANS * (high - low) or np.inf)] = np.nan
-        return times
-
     def _sensor(self, name: str) -> Sensor:
         return self.sensors.setdefault(folded(name), Sensor(name))
+
+
+def _without_resets(times: Floats, year: float) -> Floats:
+    """A clock that was reset gives a few times, years before all others. No period waits for those."""
+    if not len(known := times[np.isfinite(times)]):
+        return np.full(len(times), np.nan)
+    low, high = np.quantile(known, [0.01, 0.99], method="nearest")
+    return np.where(np.isfinite(times) & (times >= low - max(5 * year, 10 * (high - low))), times, np.nan)
