@@ -17,7 +17,7 @@ from driftnest.algorithms.autostream.regimes.rules import RegimeRules
 from driftnest.algorithms.shared.order import DEPENDENT, measure_order, order_scores
 from driftnest.kernels.arrays import Floats, Ints, Records, Singles
 from driftnest.kernels.jit import count, kernel
-from driftnest.kernels.moments import numbered, scaled_radii
+from driftnest.kernels.moments import group_moments, numbered, scaled_radii
 from driftnest.kernels.scan import project_rows
 from driftnest.model.engine import Birth, Refresh
 from driftnest.storage.schema import engines
@@ -255,10 +255,10 @@ def _list_current(regimes: Records, least_weight: float, window_size: int, chose
 
 def _residuals_by_key(points: Singles, labels: Ints, sources: Ints) -> Singles:
     """No state holds a whole fleet, but each key's rows may wander within their cluster."""
-    places = np.unique(labels, return_inverse=True)[1]
-    sums = np.zeros((places.max() + 1, points.shape[1]))
-    np.add.at(sums, places, points)
-    residuals = points - (sums / np.bincount(places)[:, None])[places]
+    ids, places = np.unique(labels, return_inverse=True)
+    residuals = (
+        points - group_moments(points.astype(float), np.ones(len(points)), places, len(ids))[1][places]
+    )
     _, firsts, keys = np.unique(sources, return_index=True, return_inverse=True)
     return residuals[firsts[keys].argsort(kind="stable")].astype(np.float32)
 
