@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 
 import driftnest
 from driftnest import ACSC, AutoStream, DriftnestWarning, InputError, TopicStream, plot
-from tests.support import agreement, blobs, fleet_readings, subjects
+from tests.support import agreement, blobs, fleet_readings, saved_bytes, subjects
 
 
 def flows(n_rows=6000, seed=0):
@@ -52,6 +52,17 @@ def test_numbers_keep_their_places_and_may_be_taken_as_they_are():
     np.testing.assert_array_equal(
         AutoStream(scale="none").fit(frame).labels_, AutoStream().fit(frame.to_numpy()).labels_
     )
+
+
+def test_copies_of_a_model_take_the_columns_as_they_are_too():
+    frame, model = flows(600)[["Dur", "TotBytes"]], AutoStream(scale="none")
+    keys, saved = ["a"] * len(frame), io.BytesIO(saved_bytes(model))
+    copies = (
+        driftnest.KeyedClusterer(model).partial_fit(frame, keys).models_["a"],
+        driftnest.FleetClusterer(model).partial_fit(frame, keys).model,
+        driftnest.load(saved).partial_fit(frame),
+    )
+    assert [each.scale_.tolist() for each in copies] == [[1, 1]] * 3
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,7 @@ from driftnest.cli.session import console, printable, say
 from driftnest.model.fleet.estimator import FleetClusterer
 from driftnest.model.keyed import KeyedClusterer
 from driftnest.model.learner import learner_for
-from driftnest.model.scaling import Scaler
+from driftnest.model.scaling import LEARNED_SCALES, Scaler
 from driftnest.pipeline.features.columns import Column
 from driftnest.pipeline.features.encoding import Encoding
 from driftnest.pipeline.outputs.event_records import Describer
@@ -114,7 +114,7 @@ def print_columns(encoding: Encoding, scale: object) -> None:
         by_kind[column.kind].append(column.name + f" ({', '.join(marks)})" * bool(marks))
     for kind, names in sorted(by_kind.items(), key=lambda item: item[0] not in _FEATURE_HEADINGS):
         heading = _FEATURE_HEADINGS.get(kind, f"Left out ({kind})")
-        if kind == "number" and isinstance(scale, str):
+        if kind == "number" and scale in LEARNED_SCALES:
             heading += ", scaled by range without glitches" if scale == "auto" else f", scaled by {scale}"
         elif kind == "category":
             heading += ", encoded"

@@ -20,6 +20,7 @@ from driftnest.evaluation.protocols import Evaluation, evaluate, score_parts
 from driftnest.evaluation.statistics import rank_test, wilcoxon
 from driftnest.kernels.arrays import Floats, Ints
 from driftnest.model.geometry import METRICS
+from driftnest.model.scaling import UNSCALED
 from driftnest.pipeline.outputs.totals import Totals
 
 MAX_CANDIDATES = 200
@@ -115,7 +116,7 @@ def _classes(table: Table) -> Ints | None:
 def _scoring_space(table: Table, model: Any) -> Floats:
     """Measures that use distance see one space for all candidates: the whole stream's range, if scaled."""
     rows = table.rows.copy()
-    if model.scale is not None:
+    if model._settings["scale"] not in UNSCALED:
         scaled = np.setdiff1d(np.arange(rows.shape[1]), model.unscaled_features)
         rows[:, scaled] = scaled_to_unit(rows[:, scaled])
     return METRICS[model.metric].positions(rows) * (model.feature_weights or 1.0)

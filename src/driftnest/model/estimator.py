@@ -35,7 +35,7 @@ from driftnest.model.parameters import (
     thread_count,
 )
 from driftnest.model.results import Results
-from driftnest.model.scaling import BOUNDS, Scaler
+from driftnest.model.scaling import BOUNDS, LEARNED_SCALES, UNSCALED, Scaler
 from driftnest.model.stream import Call, Stream
 from driftnest.model.validation import Names, as_rows, as_times, as_weights
 from driftnest.model.window import Window
@@ -51,7 +51,6 @@ from driftnest.tracking.tracker import Tracker
 
 _OF_ALERTS = "alerts", "sensitivity", "timezone"
 _SENSITIVITY, _TIMEZONE = between(0.1, 10), one_of(None) | TIME_ZONE
-_UNSCALED = Allowed("'none'", lambda value: isinstance(value, str) and value == "none", lambda _: None)
 _SEED_SOURCE = Allowed(
     "a NumPy random generator or None",
     lambda value: value is None or isinstance(value, np.random.RandomState | np.random.Generator),
@@ -72,7 +71,7 @@ class StreamClusterer(Results, ClusterMixin, BaseEstimator):
     )
     scale: Any = parameter(
         None,
-        one_of(None, "range", "standard", "robust", "auto") | _UNSCALED | BOUNDS,
+        one_of(*UNSCALED, *LEARNED_SCALES) | BOUNDS,
         "Divide each feature by its range, standard deviation or interquartile range, as learned from the "
         "stream, or by the width of fixed bounds. 'auto' is a range without glitches, after compressing "
         "heavy tails. Results stay in the units of the input. For AutoStream on a data frame, None is "
@@ -335,7 +334,7 @@ class StreamClusterer(Results, ClusterMixin, BaseEstimator):
     ) -> Stream:
         settings = self._plain_parameters() | (planned or {})
         settings.pop("n_jobs", None)  # It changes no result, so it may change at any time.
-        if settings["scale"] is not None and settings["metric"] != "euclidean":
+        if settings["scale"] not in UNSCALED and settings["metric"] != "euclidean":
             raise InputError(
                 f"scale must be None with metric={settings['metric']!r}, which sets its own scale."
             )

@@ -27,6 +27,7 @@ from driftnest.model.parameters import Allowed
 from driftnest.storage.schema.models import SCALER
 from driftnest.tracking.summary import Space
 
+UNSCALED, LEARNED_SCALES = (None, "none"), ("range", "standard", "robust", "auto")
 # A range covers this era and the one before, so even a burst of spikes is forgotten in the end.
 ERA_ROWS = 500_000
 # In fewer rows than this, a lone extreme may be a cluster rather than a spike.
@@ -84,7 +85,7 @@ class Scaler:
         is_learned = np.ones(n_features, bool)
         if unscaled:
             is_learned[unscaled], gain[unscaled] = False, 1.0
-        return cls.unlearned(scale if isinstance(scale, str) else "fixed", gain, weights, is_learned)
+        return cls.unlearned(scale if scale in LEARNED_SCALES else "fixed", gain, weights, is_learned)
 
     @classmethod
     def unlearned(cls, method: str, gain: Floats, weights: Floats, is_learned: Flags) -> Self:

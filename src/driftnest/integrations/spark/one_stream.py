@@ -18,6 +18,7 @@ from driftnest.kernels.lookup import look_up
 from driftnest.model.keyed import KeyedClusterer
 from driftnest.model.learner import PlainLearner
 from driftnest.model.lookahead import Worked, jobs, take_run
+from driftnest.model.scaling import LEARNED_SCALES
 from driftnest.model.stream import Call, Outcome, Stream
 from driftnest.tracking.events import Event, with_profiles
 from driftnest.tracking.summary import Space
@@ -46,7 +47,7 @@ def cluster_one_stream(frame: DataFrame, model: ACSC, *, sequence: str, features
     sequence : A column of integers that count the rows with no gap and no repeat.
     features : Columns of numbers, booleans, arrays of them, or ML vectors.
     """
-    if not isinstance(model, ACSC) or model.epsilon == "auto" or isinstance(model.scale, str):
+    if not isinstance(model, ACSC) or model.epsilon == "auto" or str(model.scale) in LEARNED_SCALES:
         raise InputError(
             "One stream needs ACSC with a number for epsilon, and None or fixed bounds for scale."
         )
