@@ -189,6 +189,31 @@ def test_sums_hide_no_doubt_about_a_column(load, pivot, hint):
         summed(minutes(heat=HEAT, load=load), **ONE_MACHINE | {"pivot": pivot})
 
 
+@pytest.mark.parametrize("zone", [None, "Europe/Berlin", "America/New_York", "Asia/Kolkata"])
+@pytest.mark.parametrize(("every", "rule"), [("1d", "1D"), ("1w", "W-MON")])
+def test_days_and_weeks_follow_the_local_clock(zone, every, rule):
+    times = pd.date_range("2026-03-01", "2026-11-10", freq="30min", tz="UTC")
+    table = pd.DataFrame({"at": times, "heat": np.random.default_rng(0).normal(size=len(times))})
+    found, result = summed(table, time="at", every=every, timezone=zone)
+    local = table.set_index(times.tz_convert(zone or "UTC"))["heat"]
+    wanted = local.resample(rule, closed="left", label="left").mean()
+    assert (pd.to_datetime(found["at"]).tolist(), result.n_skipped) == (wanted.index.tolist(), 0)
+    np.testing.assert_allclose(found["heat"], wanted)
+
+
+@pytest.mark.parametrize(("every", "sizes"), [("1h", {60}), ("8h", {420, 480, 540})])
+@pytest.mark.parametrize("as_numbers", [False, True])
+def test_summer_time_changes_a_shift_but_no_hour(every, sizes, as_numbers):
+    for day in "2026-03-28", "2026-10-24":
+        times = pd.date_range(day, periods=4000, freq="1min", tz="Europe/Berlin")
+        at = times.as_unit("ms").asi8 if as_numbers else times
+        table = pd.DataFrame({"at": at, "heat": np.arange(len(times)) % 7})
+        found, result = summed(table, time="at", every=every, timezone="Europe/Berlin")
+        sizes = sizes - set(found.n_rows[:-1])
+        assert (found.n_rows[:-1].max() <= 60 + 480 * (every == "8h"), result.n_skipped) == (True, 0)
+    assert not sizes
+
+
 def test_a_period_may_be_spelled_as_in_other_tools():
     table, options = minutes(heat=HEAT), ONE_MACHINE | {"alerts": ()}
     for every in "5m", "5 minutes", "300sec":

@@ -117,6 +117,7 @@ def period_choices(plan: Plan) -> dict[str, Any]:
         "time": time,
         "sums": sums,
         "counts_rows": plan.counts_rows,
+        "timezone": plan.timezone,
     }
 
 

@@ -146,7 +146,7 @@ class Options:
     min_severity: float = option("LEVEL", "Drop alerts below this severity, from 0 to 1.", FREE, default=0.0)
     sensitivity: float | None = option("X", "Above 1 gives more alerts, and below 1 fewer. Default: 1.", FREE)
     timezone: str | None = option(
-        "ZONE", "Learn daily and weekly patterns in this zone, such as Europe/Berlin, not in UTC.", FREE
+        "ZONE", "Learn schedules, and cut periods, in this zone, such as Europe/Berlin, not in UTC.", FREE
     )
     reset_reference: bool = option(
         None, "Accept the next readings as healthy, and measure shifts from them.", FREE, default=False

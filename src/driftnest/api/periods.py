@@ -59,6 +59,7 @@ def plan_periods(
     are_flows = not pivot and (column_rules.are_flows(sample, inputs.columns) or not has_numbers)
     sums = [] if pivot else _sums_of_columns(inputs, are_flows)
     plan = Plan(every * second, (late or 0.0) * second, second, pivot, sample.decimal, [], sums, are_flows)
+    plan.timezone = saved["timezone"] if saved else options.timezone
     if saved:
         plan.sums, plan.counts_rows = [Sum(*each) for each in saved["sums"]], saved["counts_rows"]
     numbers = {folded(each.source) for each in plan.sums if each.how in (MEAN, LAST, TOTAL) and not pivot}

@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 
 from driftnest.io.cells.csv_text import trimmed
 from driftnest.io.cells.numbers import is_text
+from driftnest.io.cells.times import NUMBER
 from driftnest.io.cells.units import is_temperature
 from driftnest.io.chunk import Chunk
 from driftnest.kernels.arrays import Flags, Floats
@@ -22,6 +23,7 @@ from driftnest.storage.schema.runs import PERIOD_PLAN, SUM
 N_ROWS = "n_rows"
 MEAN, LAST, TOTAL, DISTINCT, LAST_CELL, NOTHING = "mean", "last", "sum", "distinct", "last cell", "nothing"
 MAX_HELD_ROWS = 30_000_000
+_WEEK, _FIRST_MONDAY, _LAST_DATE = 7 * 86_400, 4 * 86_400, 1e10  # In seconds.
 _SWITCH = {"on": 1, "off": 0, "true": 1, "false": 0, "yes": 1, "no": 0, "open": 1, "closed": 0}
 
 
@@ -59,6 +61,7 @@ class Plan:
     inputs: list[Column]
     sums: list[Sum]
     counts_rows: bool  # Whether the rows are flows, whose number is a feature.
+    timezone: str | None = None
 
     @cached_property
     def encoding(self) -> Encoding:
@@ -66,8 +69,26 @@ class Plan:
         return Encoding(self.inputs)
 
     def start_of(self, times: Floats) -> Floats:
+        """Shifts, days and weeks follow the local clock. An hour cannot, since one comes twice in autumn."""
+        hours = self.every / self.second / 3600
+        if not (self.timezone and hours > 1 and hours.is_integer()):
+            return self._floor(times)
+        is_date = np.abs(times) < _LAST_DATE * self.second
+        seconds = np.floor(np.where(is_date, times, 0) / self.second).astype(np.int64)
+        local = pc.local_timestamp(pa.array(seconds, pa.timestamp("s", self.timezone))).cast(pa.int64())
+        starts = (self._floor(local.to_numpy() * self.second) / self.second).astype(np.int64)
+        zoned = pc.assume_timezone(
+            pa.array(starts, pa.timestamp("s")), self.timezone, ambiguous="earliest", nonexistent="latest"
+        )
+        return np.where(is_date, np.asarray(zoned.cast(pa.int64())) * self.second, self._floor(times))
+
+    def _floor(self, times: Floats) -> Floats:
         """Whole microseconds keep 0.3 out of the period that ends there."""
-        return np.floor(np.rint(times * 1e6) / round(self.every * 1e6)) * self.every if self.every else times
+        if not self.every:
+            return times
+        is_weekly = self.encoding.time_spelling != NUMBER and not self.every % _WEEK
+        origin = _FIRST_MONDAY * is_weekly
+        return np.floor(np.rint((times - origin) * 1e6) / round(self.every * 1e6)) * self.every + origin
 
     def long_form(self, table: pa.Table) -> tuple[pa.DictionaryArray, Floats, Flags]:
         """Return each row's sensor, its reading or NaN, and whether that is a word such as on or off."""

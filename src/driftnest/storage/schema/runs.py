@@ -2,6 +2,7 @@
 
 import math
 from typing import Any
+from zoneinfo import available_timezones
 
 from driftnest.storage.kinds import (
     FEATURES,
@@ -195,6 +196,9 @@ PERIOD_PLAN = Record(
     inputs=Many(COLUMN),
     sums=Many(SUM),
     counts_rows=FLAG,
+    timezone=Maybe(TEXT),
+).rule(
+    lambda plan, _: require(not plan.timezone or plan.timezone in available_timezones(), "has no such zone")
 )
 _OR_NONE = Array(Number("<f8", PLACE.low, PLACE.high, may_be_nan=True), "keys", "sums")
 HELD_READINGS = Record(keys=Table(), values=_OR_NONE, starts=_OR_NONE)
