@@ -148,6 +148,19 @@ def test_readings_in_long_form_may_have_units():
     )
 
 
+@pytest.mark.parametrize(("usual", "other"), [("°C", "°F"), ("kW", ""), ("", "MiB")])
+def test_a_sensor_whose_units_cannot_be_converted_is_named(usual, other):
+    cells = [f"{each} {other if place % 50 == 49 else usual}" for place, each in enumerate(HEAT)]
+    with pytest.warns(DriftnestWarning, match=f"'heat' comes both in {usual or 'no unit'} and in {other}"):
+        summed(minutes(heat=cells, load=LOAD), **ONE_MACHINE)
+
+
+@pytest.mark.filterwarnings("error::driftnest.DriftnestWarning")
+@pytest.mark.parametrize("cells", [("0", "2 kW", "900 W"), ("800", "2.5k", "1e3"), ("21", "22 °C", "-3 °C")])
+def test_units_that_are_clear_give_no_warning(cells):
+    assert summed(minutes(heat=HEAT, other=np.resize(cells, len(HEAT))), **ONE_MACHINE)[1].n_skipped == 0
+
+
 def test_a_fan_that_is_off_or_has_a_speed_is_a_number():
     _, result = summed(minutes(heat=HEAT, fan=np.repeat(["off", "1200", "1800"], 800)), **ONE_MACHINE)
     assert result.columns["fan"] == "number"

@@ -47,6 +47,14 @@ def size_of(unit: str) -> float | None:
     return _in_base_units(unit)[0] if re.fullmatch(f"{_UNIT}|{_BARE_PREFIX}", unit) else None
 
 
+def are_comparable(unit: str, other: str) -> bool:
+    """A number with no unit, given as "", is unclear only beside one with a prefix."""
+    if unit and other:
+        return factor_between(unit, other) is not None
+    size, base = _in_base_units(unit or other)
+    return size == 1 or base == ONES
+
+
 def is_temperature(name: str) -> bool:
     """In such a column K is the kelvin. In others it stands for thousands."""
     return re.search(r"(?i)temp(?!o|l)|kelvin|cct|colou?r|^t($|[\d_ ])", name) is not None

@@ -6,10 +6,13 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from driftnest.errors import InputError, warn_now
-from driftnest.io.cells.csv_text import as_text
+from driftnest.io.cells.csv_text import as_text, trimmed
+from driftnest.io.cells.numbers import is_text
 from driftnest.io.cells.times import NUMBER, show_time
+from driftnest.io.cells.units import are_comparable, size_of
 from driftnest.io.cells.widening import concatenated
 from driftnest.kernels.arrays import Flags, Floats
 from driftnest.pipeline.batch import Batch, Delivery
@@ -23,6 +26,7 @@ from driftnest.tracking.alerts.alert import Alert
 
 LATE = "it came after its period had closed; see --max-late"
 _MOST_WARNINGS, _MOST_PIECES = 50, 64
+_NUMERAL = "0123456789+-\u2212.,\xa0\u202f "
 
 
 @OPEN_PERIODS.bind
@@ -43,6 +47,7 @@ class Periods:
         self.is_live, self.keeps_origins = is_live, keeps_origins
         self._places = {folded(each.source): place for place, each in enumerate(self.plan.sums)}
         self._last_arrival, self._said, self._cut_short = time.monotonic(), set[str](), np.inf
+        self._units: dict[str, str] = {}  # The first of each sensor.
 
     def take(self, delivery: Delivery) -> tuple[Batch | None, list[dict[str, Any]]]:
         """Return the periods that have closed, and a record of each row that none can take."""
@@ -115,6 +120,8 @@ class Periods:
                 )
             places.append(-1 if place < 0 or self.plan.sums[place].how == NOTHING else place)
         sensors = np.array(places, np.int64)[names.indices.to_numpy()]
+        cells = cells_of(batch.table, self.plan.pivot[1], "The input")
+        self._warn_of_mixed_units(names, cells, (np.abs(values) > 0) & (sensors >= 0))
         return {"sensor": sensors, "value": values}, np.isnan(values) & (sensors >= 0)
 
     def _wide_form(self, batch: Batch) -> tuple[dict[str, Any], Flags]:
@@ -191,6 +198,21 @@ class Periods:
                 f"{name!r}{where} had been away too long by {moment}. While it is, its cells are empty, and "
                 "rows are judged by its last reading.",
             )
+
+    def _warn_of_mixed_units(self, sensors: pa.Array, cells: pa.ChunkedArray, is_used: Flags) -> None:
+        if not is_text(cells):
+            return
+        pairs = pa.table({"sensor": sensors, "unit": pc.utf8_ltrim(trimmed(cells), _NUMERAL)})
+        distinct = pairs.filter(is_used).group_by(["sensor", "unit"], use_threads=False)
+        for sensor, unit in zip(*distinct.aggregate([]).to_pydict().values(), strict=True):
+            if (not unit or size_of(unit)) and not are_comparable(
+                unit, first := self._units.setdefault(sensor, unit)
+            ):
+                self._warn_once(
+                    f"the unit of {sensor}",
+                    f"{sensor!r} comes both in {first or 'no unit'} and in {unit or 'no unit'}, and these "
+                    "cannot be converted. Give it one unit, or leave it out with --ignore.",
+                )
 
     def _warn_once(self, subject: str, message: str) -> None:
         if subject not in self._said and len(self._said) < _MOST_WARNINGS:
