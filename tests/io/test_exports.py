@@ -105,6 +105,23 @@ def test_one_json_object_is_pointed_out(document):
         labels_of(json.dumps(document), "in.json")
 
 
+@pytest.mark.parametrize("name", ["in.csv", "in.xlsx"])
+@pytest.mark.parametrize("word", ["Total", "GRAND TOTAL", "Average:"])
+@pytest.mark.parametrize(("first", "options"), [(TIMES, {}), (TIMES, {"time": "at"}), (range(600), {})])
+def test_a_line_of_totals_is_no_row(name, word, first, options):
+    table = pd.concat([pd.Series(first, name="at"), TABLE], axis=1)
+    clean, whole = labels_of(table, **options)[0], table.astype({"at": object})
+    whole.loc[600] = [word, *TABLE.sum()]
+    (whole.to_csv if name == "in.csv" else whole.to_excel)(name, index=False)
+    labels, result = labels_of(None, name, **options)
+    assert (labels, result.n_skipped) == (clean, 1)
+
+
+def test_a_total_among_names_is_a_row():
+    table = pd.concat([pd.Series(np.resize(["Shell", "Total", "BP"], 600), name="brand"), TABLE], axis=1)
+    assert labels_of(table)[1].n_rows == 600
+
+
 def test_a_header_inside_a_cell_stays():
     labels_of(lines("note,heat\n", '"a\nnote,heat\nb",{0}'))
     assert set(pd.read_parquet("out.parquet")["note"]) == {"a\nnote,heat\nb"}

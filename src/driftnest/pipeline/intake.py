@@ -27,6 +27,7 @@ from driftnest.pipeline.features.parsing import (
     MISSING,
     NO_READING,
     OTHER_HEADER,
+    SUMMARY,
     Parsed,
     cells_of,
     parse_chunk,
@@ -175,7 +176,8 @@ class Intake:
 
     def _stops_the_run(self, reason: str, is_uneven: bool) -> bool:
         """Under a header of the same width, the rows would look good, but stand in the wrong columns."""
-        return (reason == OTHER_HEADER and not is_uneven) or not (self.skips_bad_rows or reason == NO_READING)
+        is_no_row = reason in (NO_READING, SUMMARY)
+        return (reason == OTHER_HEADER and not is_uneven) or not (self.skips_bad_rows or is_no_row)
 
     def _good_times(self, parsed: Parsed, start: int) -> tuple[Ints, Floats]:
         times = np.zeros(0) if parsed.times is None else parsed.times

@@ -39,8 +39,11 @@ from driftnest.pipeline.features.columns import (
 
 MISSING = "the value is missing"
 NO_READING = "it holds no reading"  # Such a row is counted as skipped, and never stops a run.
+SUMMARY = "it sums up other rows"  # Nor does this.
 OTHER_HEADER = "a header with other columns, or another order of them, begins here"
 _MIDNIGHT = r"[ T]00:00(:00(\.0+)?)?Z?$"  # A spreadsheet's date has a time.
+_ORDERED_KINDS = TIME, "a date or time", "a row number", "number"
+_SUMMARY_WORD = r"(?i)^ *((grand |sub)?totals?|sum|average|mean|summe|gesamt):? *$"
 
 
 @dataclass
@@ -102,6 +105,7 @@ def parse_chunk(
                 parsed.problems.setdefault(index, (column.name, reason))
                 doubtful.update([index] * (isinstance(cell, str) and folded(cell) in names()))
     parsed.problems |= _headers_among(chunk, doubtful) if chunk.layout else {}
+    parsed.problems |= dict.fromkeys(_summary_rows(chunk, columns), (None, SUMMARY))
     return parsed
 
 
@@ -115,6 +119,15 @@ def _headers_among(chunk: Chunk, rows: set[int]) -> dict[int, tuple[None, str]]:
         if 2 * len({*names} & {*(cells := list(map(folded, own)))}) > len(names):
             found[row] = None, NO_READING if cells == names else OTHER_HEADER
     return found
+
+
+def _summary_rows(chunk: Chunk, columns: Sequence[Column]) -> list[int]:
+    """A word such as Total under dates or numbers begins no row of readings. Under names, it may."""
+    ordered = {column.name for column in columns if column.kind in _ORDERED_KINDS and not column.is_in_text}
+    if ordered.isdisjoint(chunk.table.column_names[:1]) or not is_text(cells := decoded(chunk.table[0])):
+        return []
+    is_summary = pc.fill_null(pc.match_substring_regex(cells, _SUMMARY_WORD), False)
+    return list(np.flatnonzero(is_summary.to_numpy()).tolist())
 
 
 def _remark_rows(chunk: Chunk, columns: Sequence[Column]) -> Flags:
