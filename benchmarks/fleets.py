@@ -1,10 +1,13 @@
-"""A fleet of 100,000 keys beside the same rows under one key, and --every beside the same job in Polars."""
+"""How often a fleet's fault is named once, what 100,000 keys cost, and --every beside Polars."""
 
 import tempfile
 from pathlib import Path
 
+import numpy as np
+
 from benchmarks.data import print_table
 from benchmarks.limits import measure
+from driftnest import AutoStream, FleetClusterer
 
 MACHINES = """
 import sys, numpy as np, pyarrow as pa, pyarrow.parquet as pq
@@ -39,7 +42,37 @@ pl.scan_parquet(sys.argv[1]).group_by(pl.col("time").dt.truncate("1m"), "src_ip"
 """
 
 
+def is_named_once(n_keys, size, seed):
+    """Two machines have the same fault for 40 rows, in one of ten readings."""
+    random = np.random.default_rng(seed)
+    rows = random.normal(50, 1, (700, n_keys, 10)) + random.normal(0, 0.5, (n_keys, 10))
+    for key, start in (1, random.integers(150, 300)), (2, random.integers(400, 600)):
+        rows[start : start + 40, key, 0] += size
+    fleet = FleetClusterer(AutoStream(scale="auto", alerts=True))
+    fleet.partial_fit(rows.reshape(-1, 10), np.tile(np.arange(n_keys), len(rows)))
+    pages = [each for each in fleet.alerts_ if each.kind != "over"]
+    is_told = [(each.key, each.kind, each.cause) for each in pages] == [
+        ("1", "new", "state"),
+        ("2", "back", "state"),
+    ]
+    return is_told and pages[0].cluster == pages[1].cluster >= 0
+
+
 def main(_):
+    sizes = 5, 7, 10, 20
+    print_table(
+        ["keys", *(f"{size} standard deviations" for size in sizes)],
+        [
+            (
+                n_keys,
+                *(
+                    f"{np.mean([is_named_once(n_keys, size, seed) for seed in range(20)]):.0%}"
+                    for size in sizes
+                ),
+            )
+            for n_keys in (4, 40, 400)
+        ],
+    )
     with tempfile.TemporaryDirectory() as folder:
         table, summed = Path(folder, "in.parquet"), Path(folder, "summed.parquet")
         run = "-m", "driftnest", "run", "-o", Path(folder, "out.parquet"), "--alerts", Path(folder, "a.jsonl")

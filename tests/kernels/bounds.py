@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from driftnest import AutoStream, KeyedClusterer, datasets
+from driftnest import AutoStream, FleetClusterer, KeyedClusterer, datasets
 from driftnest.kernels import lanes
 from driftnest.kernels.jit import inline, kernel, routine
 
@@ -70,3 +70,11 @@ def test_regimes_and_alerts_stay_in_range(n_features):
     rows = datasets.machine(6001, n_features=n_features, stay=400, tails=0.5, step=0.1).arrays()[0]
     model = AutoStream(scale="auto", alerts=True)
     assert [alert for part in np.split(rows, [1, 2, 1001]) for alert in model.partial_fit(part).alerts_]
+
+
+@pytest.mark.parametrize("n_features", [1, 17])
+def test_a_fleets_excursions_stay_in_range(n_features):
+    rows = np.random.default_rng(0).normal(50, 1, (4000, n_features))
+    rows[1501:2500:4, 0] += np.linspace(15, 60, 250)
+    fleet = FleetClusterer(AutoStream(alerts=True)).partial_fit(rows, np.arange(len(rows)) % 4)
+    assert [(alert.key, alert.cause) for alert in fleet.alerts_[:1]] == [("1", "state")]

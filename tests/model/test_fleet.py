@@ -8,7 +8,7 @@ import pytest
 
 import driftnest
 from driftnest import AutoStream, FleetClusterer, InputError
-from tests.support import agreement, fleet_readings, records
+from tests.support import agreement, fleet_readings, records, saved_bytes
 
 FEATURES = ["heat", "load", "flow"]
 
@@ -155,3 +155,73 @@ def test_what_only_describes_each_key_does_not_split_the_fleet():
     assert driftnest.run(table, time="time", key="machine").columns["site"] == "category"
     with pytest.warns(driftnest.DriftnestWarning, match="--ignore mode"):
         driftnest.run(table.rename(columns={"site": "mode"}), time="time", key="machine", fleet=True)
+
+
+def many_sensors(sizes, n_keys=8, n_rows=1200, seed=0):
+    """Return ten readings for each row and key. From m1 on, each key has a fault in the first."""
+    random = np.random.default_rng(seed)
+    values = random.normal(100, 1, (n_rows, n_keys, 10)) + random.normal(0, 0.5, (n_keys, 10))
+    is_faulty = np.zeros((n_rows, n_keys), bool)
+    for key, size in enumerate(sizes, 1):
+        start = n_rows * key // (len(sizes) + 1) + random.integers(n_rows // 20)
+        is_faulty[start : start + np.size(size) + 39, key] = True
+        values[is_faulty[:, key], key, 0] += np.pad(np.ravel(size), (0, 39), "edge")
+    return values.reshape(-1, 10), [f"m{key}" for key in range(n_keys)] * n_rows, is_faulty.ravel()
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize(
+    ("sizes", "n_keys", "n_rows"),
+    [([10, 10, 10], 8, 1200), ([20, 14, 26], 4, 1200), ([12, 12, 12], 500, 240), ([3000] * 3, 8, 1200)],
+)
+def test_a_fault_in_one_reading_of_ten_is_named_once(sizes, n_keys, n_rows, seed):
+    rows, keys, is_faulty = many_sensors(sizes, n_keys, n_rows, seed)
+    model = FleetClusterer(AutoStream(scale="auto", alerts=True)).partial_fit(rows, keys)
+    pages = [alert for alert in model.alerts_ if alert.kind != "over"]
+    assert [(each.key, each.kind) for each in pages] == [("m1", "new"), ("m2", "back"), ("m3", "back")]
+    [cluster] = {each.cluster for each in pages}
+    assert max(each.raised_row - each.row for each in pages) < 20
+    assert np.mean(model.labels_[is_faulty] == cluster) > 0.9
+    assert np.mean(model.labels_[~is_faulty] == cluster) < 0.001
+    assert model.catalog_[cluster].n_rows == pytest.approx(is_faulty.sum(), abs=10)
+    assert model.predict(rows[is_faulty][-1:], ["late"]).tolist() == [cluster]
+
+
+def test_a_fault_that_grows_keeps_its_id():
+    rows, keys, is_faulty = many_sensors([np.linspace(10, 60, 200)])
+    model = FleetClusterer(AutoStream(scale="auto")).partial_fit(rows, keys)
+    assert len(set(model.labels_[is_faulty][2:]) - {-1}) == 1
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_excursions_depend_neither_on_calls_nor_on_saves_nor_on_alerts(seed):
+    rows, keys, _ = many_sensors([12, np.linspace(-9, -50, 90), 12, 40], 5, 700, seed)
+    whole = FleetClusterer(AutoStream(scale="auto", alerts=True)).partial_fit(rows, keys)
+    model, labels = FleetClusterer(AutoStream(scale="auto")), []
+    for part in np.split(
+        np.arange(len(rows)), np.sort(np.random.default_rng(seed).integers(len(rows), size=60))
+    ):
+        labels += model.partial_fit(rows[part], [keys[place] for place in part]).labels_.tolist()
+        model = driftnest.load(io.BytesIO(saved_bytes(model)))
+    assert labels == whole.labels_.tolist()
+    assert len(set(labels) - {-1}) >= 4
+
+
+def test_heavy_tails_page_no_more_in_a_fleet_than_with_a_model_for_each_key():
+    rows, keys = np.random.default_rng(0).standard_t(5, (24_000, 10)), [f"m{key}" for key in range(12)] * 2000
+    shared, apart = (
+        len(kind(AutoStream(scale="auto", alerts=True)).partial_fit(rows + 50, keys).alerts_)
+        for kind in (FleetClusterer, driftnest.KeyedClusterer)
+    )
+    assert shared <= apart
+
+
+@pytest.mark.parametrize("n_keys", [25, 100, 130, 300])
+def test_a_fault_of_the_whole_fleet_is_one_cluster_and_no_spike(n_keys):
+    rows, keys, _ = many_sensors([], n_keys, 200)
+    rows[100 * n_keys : 150 * n_keys, 0] += 15
+    alerts = FleetClusterer(AutoStream(scale="auto", alerts=True)).partial_fit(rows, keys).alerts_
+    pages = [alert for alert in alerts if alert.kind != "over"]
+    assert len(pages) == len({each.key for each in pages}) == min(n_keys, 100)
+    assert len({(each.cause, each.cluster) for each in pages}) == 1
+    assert pages[0].cause == "state"

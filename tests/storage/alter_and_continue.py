@@ -75,6 +75,20 @@ def model_case(name):
     return saved_bytes(model.partial_fit(rows[:1050], *[each[:1050] for each in keys])), go_on
 
 
+def fleet_case():
+    rows, keys = np.random.default_rng(0).normal(50, 1, (1400, 3)), np.arange(1400) % 4
+    rows[701:1200:4, 0] += 15
+    model = driftnest.FleetClusterer(driftnest.AutoStream(window_size=100, scale="auto", alerts=True))
+
+    def go_on(data):
+        loaded = driftnest.load(io.BytesIO(data))
+        loaded.partial_fit(rows[1050:] + [0, 20, 0] * (keys[1050:, None] == 2), keys[1050:]).flush()
+        loaded.predict(rows, keys)
+        assert None not in (loaded.catalog_, loaded.unlike_peers())
+
+    return saved_bytes(model.partial_fit(rows[:1050], keys[:1050])), go_on
+
+
 def text_case(encoder):
     texts = subjects(np.arange(500) // 7 % 3 + 3 * (np.arange(500) // 310))
     model = driftnest.TopicStream(encoder, window_size=100, alerts=True).partial_fit(texts[:350])
@@ -109,11 +123,8 @@ def checkpoint_case():
 
 def main(name, n_trials, seed):
     warnings.simplefilter("ignore")
-    data, go_on = (
-        checkpoint_case()
-        if name == "checkpoint"
-        else (text_case if name in ("words", "log") else model_case)(name)
-    )
+    case = {"checkpoint": checkpoint_case, "fleet": fleet_case}.get(name)
+    data, go_on = case() if case else (text_case if name in ("words", "log") else model_case)(name)
     document, random, n_refused = read_document(io.BytesIO(data)), np.random.default_rng(seed), 0
     targets = list(places(document.content))
     for trial in range(n_trials):

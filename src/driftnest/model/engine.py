@@ -9,6 +9,7 @@ from driftnest.kernels.arrays import Floats, Ints
 from driftnest.storage.kinds import Record
 from driftnest.tracking.alerts.episodes import Limits
 from driftnest.tracking.catalog import Catalog
+from driftnest.tracking.fleet.excursions import Excursions
 from driftnest.tracking.identities import Identities
 from driftnest.tracking.summary import Space, Summary
 
@@ -53,6 +54,7 @@ class Engine(ABC):
     reports_windows: ClassVar[bool] = False  # Whether users get the summary of each window.
     uses_grain: ClassVar[bool] = False
     is_prompt: ClassVar[bool] = False  # Whether a new cluster gets its id as its rows come.
+    keeps_excursions: ClassVar[bool] = False
     founding_rows: ClassVar[int] = 12  # The strays that must gather for that.
     # The first window is worked out at these numbers of rows, and then at each power of 2.
     early_refreshes: ClassVar[tuple[int, ...]] = 1, 2, 8, 32, 128
@@ -60,6 +62,7 @@ class Engine(ABC):
     epsilon: float = 0.0
     n_distances: int = 0
     sources: Ints | None = None  # In a fleet: the key of each open row.
+    excursions: Excursions | None = None  # In a fleet, if the method keeps them.
     advice: str = ""  # Set by a refresh when a setting does not suit the data.
 
     @property

@@ -181,6 +181,13 @@ class Stream:
     def strays(self) -> Strays:
         return Strays(self)
 
+    def admit(self, cluster: int, places: Ints, mean: Floats, variance: Floats) -> None:
+        """List a new cluster. ``places`` are those of its rows in the open window. Some may lie before it."""
+        places, buffer, n_open = places[places >= 0], self.window.buffer, self.window.n_open
+        buffer.labels[places], first = cluster, int(places.min(initial=n_open))
+        time = float(buffer.times[first]) if len(places) else self.clock.now
+        self.catalog.admit(cluster, self.clock.n_rows - n_open + first, time, mean, variance)
+
     def hand_out(self, call: Call, settled: Ints) -> None:
         """Give the last rows of a window that has just closed their settled labels, if they want them."""
         if not call.immediate:
@@ -361,20 +368,13 @@ class Stream:
             births = self.strays.gather(positions, place.start, piece.labels, scores)
         buffer.labels[place] = piece.labels
         for birth in births:
-            self._admit(birth, place.start + birth.place - birth.ages)
+            self.admit(birth.cluster, place.start + birth.place - birth.ages, birth.mean, birth.variance)
         if self.listener:
             self.listener(self.evidence(piece.labels, scores), births)
         elif self.watch and self.engine.is_prompt:
             labels = self.evidence(piece.labels, scores)
             self.outcome.alerts += raise_alerts(self, self.values_of(piece.rows), times, labels, births)
         self.name_rows(piece)
-
-    def _admit(self, birth: Birth, places: Ints) -> None:
-        """``places`` are those of its rows in the open window. Some may lie before it."""
-        places, buffer = places[places >= 0], self.window.buffer
-        buffer.labels[places], first = birth.cluster, int(places.min())
-        row = self.clock.n_rows - self.window.n_open + first
-        self.catalog.admit(birth.cluster, row, float(buffer.times[first]), birth.mean, birth.variance)
 
     def _follow_rows(self, settled: Ints, ids: Ints) -> None:
         """An id that rows were shown under, but that no group has kept, goes into the one with its rows."""

@@ -84,6 +84,7 @@ def _stream(stream: dict[str, Any]) -> None:
     if "blur" in engine:
         is_by_order, _ = engine.pop("by_order"), engine.pop("doubts")
         engine["mixing"] = float(np.mean(np.diff(labels) != 0)) if len(labels) > 1 else 0.0
+        engine["excursions"] = None
         engine["regime_time"] = engine["regimes"]["time"] if is_by_order else 0.0
         engine["regimes"] = (
             _regimes(engine["regimes"], labels[: window["n_open"]][::-1]) if is_by_order else None

@@ -26,7 +26,7 @@ from driftnest.tracking.identities import Identities, inherited, renumbered
 from driftnest.tracking.summary import Space, Summary
 
 _SLOW, _DEPENDENT = 0.2, 0.3  # Scores of the sign test, from 0 for independent rows to 1.
-_SLOW_IN_A_FLEET = 0.05
+_SLOW_IN_A_FLEET, _CORE_ROWS = 0.05, 256
 _ORDER_MEMORY = 30_000  # Rows.
 _MIXED = 0.03  # A stream with this much `mixing` stays mixed.
 _CYCLING = 0.6  # If this share of rows comes singly, no state lasts, whatever the sign test says.
@@ -38,7 +38,7 @@ _PRESENT_WINDOWS, _LASTING_ROWS = 2, 100  # A regime of so many rows is current 
 @dataclass(kw_only=True)
 class TwoViews(Landscape):
     schema = engines.AUTOSTREAM
-    uses_grain = is_prompt = True
+    uses_grain = is_prompt = keeps_excursions = True
 
     regime_rules: RegimeRules
     window_size: int
@@ -96,14 +96,13 @@ class TwoViews(Landscape):
         dependence, slowness = order_scores(self.order)
         if self.sources is not None:  # What is left of its offset makes a small lump of each key's rows.
             slowness = max(slowness, _SLOW_IN_A_FLEET * (1 - len(np.unique(self.sources)) / len(rows)))
+            return self._refresh_fleet(refresh, points, slowness)
         is_settled = slowness > _SLOW or (
             refresh.window_number and dependence > DEPENDENT and self._has_regimes()
         )
-        has_no_states = self.sources is not None or not (self.regimes or n_counted)
+        has_no_states = not (self.regimes or n_counted)
         if not is_settled or has_no_states:
             summary, groups = self.refresh_density(refresh, points, slowness)
-            if self.sources is not None and refresh.window_number:
-                summary = self.keep_newborn(refresh.shown, self.first_new_id, points, groups)
             if self._is_mixed(groups, dependence, refresh) or has_no_states:
                 self.regimes, self.early = None, inherited(refresh.shown, groups, self.first_new_id)
                 return summary, groups
@@ -136,6 +135,9 @@ class TwoViews(Landscape):
         return self.early, self.next_id
 
     def identities(self) -> Identities | None:
+        if self.excursions and len(ids := self.excursions.labels):
+            own = {group: cluster for group, cluster in self.early.items() if cluster in ids}
+            return Identities(own, {}, set(ids.tolist()))
         if not self.regimes:
             return None
         labels, current = self.regimes.entries["label"].tolist(), self._current().tolist()
@@ -148,7 +150,7 @@ class TwoViews(Landscape):
 
     def current(self) -> Summary:
         if not (regimes := self.regimes):
-            return super().current()
+            return self._with_excursions(super().current())
         chosen = self._current()
         radii = scaled_radii(variances := regimes.variances[chosen], self.space.gain)
         weights, labels = (regimes.entries[name][chosen] for name in ("weight", "label"))
@@ -156,6 +158,8 @@ class TwoViews(Landscape):
 
     def predict(self, positions: Floats, labels: Ints, scores: Floats) -> None:
         (self.regimes.predict if self.regimes else super().predict)(positions, labels, scores)
+        if self.excursions:
+            self.excursions.claim(positions, labels, scores)
 
     def learn(
         self, positions: Floats, times: Floats, weights: Floats, labels: Ints, scores: Floats
@@ -178,6 +182,35 @@ class TwoViews(Landscape):
         super().drop_caches()
         if self.regimes:
             self.regimes.drop_caches()
+
+    def _refresh_fleet(self, refresh: Refresh, points: Singles, slowness: float) -> tuple[Summary, Ints]:
+        """No state holds a whole fleet, so density labels it, but for the rows of excursions."""
+        (rows, times, weights), shown, own = refresh.open_rows(), refresh.shown, self.excursions
+        is_apart = np.isin(shown, own.labels if own else [])
+        fade = 2.0 ** (min(self.time - times[-1], 0) * refresh.fade_rate) * bool(refresh.window_number)
+        rest, others = refresh.weights.copy(), np.where(is_apart, -1, shown)
+        rest[-len(rows) :][is_apart] = 0.0
+        summary, groups = self.refresh_density(refresh._replace(weights=rest), points, slowness)
+        if refresh.window_number:
+            summary = self.keep_newborn(others, self.first_new_id, points, groups)
+        self.early = inherited(others, groups, self.first_new_id)
+        if own and (refresh.window_number or len(rows) >= _CORE_ROWS):
+            own = own.after(rows, weights, shown, fade, np.array(list(refresh.protected), np.int64))
+            is_known = np.isin(own.labels, refresh.catalog.lives["id"][refresh.catalog.lives["n_rows"] > 0])
+            own = own.only(is_known | (own.weights > 0))
+            self.excursions = own.among(summary, refresh.catalog, self.space.gain, len(rows))
+            n_nodes, first = len(summary.labels), int(summary.labels.max(initial=-1)) + 1
+            summary = self._with_excursions(summary)
+            for place, cluster in enumerate(summary.labels[n_nodes:].tolist()):
+                groups[shown == cluster] = summary.labels[n_nodes + place] = first + place
+                self.early[first + place] = cluster
+        return summary, groups
+
+    def _with_excursions(self, summary: Summary) -> Summary:
+        if not (self.excursions and self.excursions.weights.any()):
+            return summary
+        parts = zip(summary, self.excursions.summary(self.space.gain), strict=True)
+        return Summary._make(map(np.concatenate, parts))
 
     def _has_regimes(self) -> bool:
         return bool(self.regimes and np.count_nonzero(self.regimes.entries["rows"] > 2 * _LASTING_ROWS) > 1)

@@ -112,7 +112,7 @@ class Landscape(Engine):
         return Landscape.current(self)
 
     def adopt(self, summary: Summary, space: Space, next_id: int) -> None:
-        self.memory.nodes["label"] = summary.labels
+        self.memory.nodes["label"] = summary.labels[: len(self.memory.nodes)]  # Excursions may follow.
 
     def relabel(self, new_ids: dict[int, int], next_id: int) -> None:
         self.memory.nodes["label"] = renumbered(self.memory.nodes["label"], new_ids)

@@ -6,7 +6,6 @@ import numpy as np
 
 from driftnest.algorithms.topics.engine import N_EXAMPLES, SHOWN_CHARACTERS, About, TextEngine
 from driftnest.kernels.arrays import Flags, Floats, Ints
-from driftnest.model.engine import Birth
 from driftnest.model.geometry import METRICS, Euclidean
 from driftnest.model.profiles import Sitter
 from driftnest.model.strays import Strays
@@ -94,13 +93,13 @@ class TextStream(Stream):
         self.engine.hold(piece.rows, self.window.buffer.weights[place])
         return place
 
-    def _admit(self, birth: Birth, places: Ints) -> None:
-        super()._admit(birth, places)
+    def admit(self, cluster: int, places: Ints, mean: Floats, variance: Floats) -> None:
+        super().admit(cluster, places, mean, variance)
         engine, places = self.engine, np.sort(places[places >= 0])
         texts, first = [engine.texts[place] for place in places.tolist()], engine.n_rows - len(engine.texts)
         shown = tuple(text[:SHOWN_CHARACTERS] for text in texts[:N_EXAMPLES])
-        about = replace(engine.describe(birth.cluster, texts), texts=shown)
-        engine.about[birth.cluster] = replace(about, rows=tuple((first + places[:N_EXAMPLES]).tolist()))
+        about = replace(engine.describe(cluster, texts), texts=shown)
+        engine.about[cluster] = replace(about, rows=tuple((first + places[:N_EXAMPLES]).tolist()))
 
     def _refresh(self, closes: bool, is_last: bool = False) -> Ints:
         engine = self.engine

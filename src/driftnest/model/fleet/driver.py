@@ -11,10 +11,12 @@ from driftnest.kernels.arrays import Flags, Floats, Ints, Records
 from driftnest.model import detecting
 from driftnest.model.engine import Birth
 from driftnest.model.fleet.alerting import alert_of
+from driftnest.model.fleet.founding import rows_before_run, take_run
 from driftnest.model.stream import Call, Stream
 from driftnest.tracking.alerts.alert import Alert
 from driftnest.tracking.alerts.episodes import UNSURE
 from driftnest.tracking.fleet import episodes
+from driftnest.tracking.fleet.excursions import Excursions
 from driftnest.tracking.fleet.members import Members
 
 _MOST_CENTERS, _MOST_STRAYS, _MOST_REPEATS = 16, 100_000, 4
@@ -36,7 +38,9 @@ class Driver:
     @classmethod
     def start(cls, stream: Stream, max_idle: float | None) -> "Driver":
         width = stream.window.n_features
-        members = Members.start(width, len(detecting.watched_features(stream)))
+        members = Members.start(width, n_watched := len(detecting.watched_features(stream)))
+        if n_watched and stream.engine.keeps_excursions and not stream.engine.excursions:
+            stream.engine.excursions = Excursions.start(width)
         return cls(
             stream,
             members,
@@ -60,13 +64,11 @@ class Driver:
                 if (free := self._may_differ()).any()
                 else piece.rows
             )
-            hear = partial(self._hear, piece, rows, own, start)
             if learns:
-                stream.listener = hear
-                self._learn(piece._replace(rows=rows), own)
+                self._learn_runs(piece, rows, own, start)
             else:
                 piece.labels[:], piece.scores_or_scratch()[:] = stream.look_up_apart(rows)
-                hear(stream.evidence(piece.labels, piece.scores, rows), ())
+                self._hear(piece, rows, own, start, None, stream.evidence(piece.labels, piece.scores, rows))
                 stream.name_rows(piece)
             start += len(own)
             if len(own) == room and not (learns and stream.window.n_open):
@@ -104,6 +106,23 @@ class Driver:
         is_level = np.zeros(self.stream.window.n_features, bool)
         is_level[detecting.watched_features(self.stream)] = True
         return is_level & ~self.stream.scaler.is_compressed if is_level.any() else is_level
+
+    def _learn_runs(self, piece: Call, rows: Floats, numbers: Ints, first: int) -> None:
+        """Stop before each row that completes a run, so that it has its new cluster's label."""
+        stream, is_out, start, n_followed = self.stream, np.zeros(len(rows), bool), 0, 0
+        while start < len(rows):
+            rest = slice(n_followed, None)
+            stop = n_followed + rows_before_run(stream, self.members, rows[rest], numbers[rest], is_out[rest])
+            if stop > start:
+                part, here = piece.part(start, stop), slice(start, stop)
+                stream.listener = partial(
+                    self._hear, part, rows[here], numbers[here], first + start, is_out[here]
+                )
+                weights = 1.0 - is_out[here] if is_out[here].any() else None  # Or they would blur a cluster.
+                self._learn(part._replace(rows=rows[here], weights=weights), numbers[here])
+            if stop < len(rows):
+                take_run(stream, self.members, self.open_rows, int(numbers[stop]), rows[stop : stop + 1])
+            start, n_followed = stop, stop + 1
 
     def _learn(self, piece: Call, numbers: Ints) -> None:
         stream = self.stream
@@ -144,9 +163,10 @@ class Driver:
     def _is_far(self, shown: Ints, settled: Ints) -> Flags:
         """Tell which rows have moved to a cluster well apart from the one that they were shown in."""
         catalog, is_far = self.stream.catalog, np.zeros(len(shown), bool)
-        is_kept = np.isin(shown, shown[shown == settled])  # An id that no row keeps has only been replaced.
+        ids, is_old = catalog.lives["id"], catalog.lives["n_rows"] > self.stream.window.size
+        # A young id that no row keeps has only been replaced.
+        is_kept = np.isin(shown, np.append(shown[shown == settled], ids[is_old]))
         moved = np.flatnonzero((shown != settled) & (np.minimum(shown, settled) >= 0) & is_kept)
-        ids = catalog.lives["id"]
         if len(moved) and len(ids) and self.members.progress[0]["is_warm"]:
             old, new = (ids.searchsorted(each[moved]).clip(max=len(ids) - 1) for each in (shown, settled))
             widths = np.minimum(catalog.variances[old], catalog.variances[new])
@@ -178,10 +198,14 @@ class Driver:
         corrected: Floats,
         numbers: Ints,
         first: int,
+        is_out: Flags | None,
         evidence: Ints,
-        births: Sequence[Birth],
+        births: Sequence[Birth] = (),
     ) -> None:
         stream, members, urgencies = self.stream, self.members, np.zeros(len(numbers), np.int64)
+        if is_out is not None and is_out.any():  # Density may have given them to the cluster that they left.
+            piece.labels[is_out] = evidence[is_out] = -1
+            piece.scores_or_scratch()[is_out] = 1.0
         labels = np.where((piece.labels < 0) & (evidence == UNSURE), -1, evidence)  # Here noise counts.
         for birth in births:
             urgencies[birth.place] = birth.urgency
@@ -204,8 +228,9 @@ class Driver:
                 standings,
                 rules,
             )
+            own = members.slots, members.progress, rules.caution
             n_turns = episodes.follow_findings(
-                findings, joined, times, numbers, standings, members.slots, turns, n_turns
+                findings, joined, times, numbers, standings, *own, turns, n_turns
             )
         for turn in turns[:n_turns][turns["place"][:n_turns].argsort(kind="stable")] if n_turns else ():
             place = int(turn["place"])

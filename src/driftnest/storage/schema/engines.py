@@ -17,6 +17,7 @@ from driftnest.storage.schema.values import (
     ID,
     LABEL,
     MOMENTS,
+    PLACE,
     POSITION,
     POSITIVE,
     SPACE,
@@ -87,6 +88,12 @@ REGIMES = Record(
     ),
     **MOMENTS,
 )
+EXCURSIONS = Record(
+    cores=Array(real(_READING.low, _SQUARE.high), "cores", 2, DIMENSIONS),
+    moments=Array(real(_READING.low, _SQUARE.high), "n", 2, DIMENSIONS),
+    labels=Array(ID, "n"),
+    weights=Array(WEIGHT, "n"),
+)
 AUTOSTREAM = ENGINE.extended(
     memory=MEMORY,
     space=SPACE,
@@ -96,11 +103,18 @@ AUTOSTREAM = ENGINE.extended(
     budget=COUNT,
     order=Array(real(-1e9, 1e9), 3),
     regimes=Maybe(REGIMES),
+    excursions=Maybe(EXCURSIONS),
     mixing=real(0, 1),
     regime_time=TIME,
     next_id=ID,
     first_new_id=ID,
 )
+
+
+@EXCURSIONS.rule
+def _are_gaussians(excursions: Any, settings: Any) -> None:
+    for moments in excursions.cores, excursions.moments:
+        require((moments[:, 1] > 0).all() and (moments[:, 0] <= PLACE.high).all(), "a moment is out of range")
 
 
 @REGIMES.rule

@@ -21,8 +21,8 @@ from driftnest.storage.kinds import (
 from driftnest.storage.schema.alerts import ALERT, DETECTORS
 from driftnest.storage.schema.values import AMOUNT, COUNT, LABEL, PLACE, TEXT, TIME
 
-_LINE, _FLAG = real(-1e230, 1e230), integer(0, 1)
-_KEY = dict.fromkeys(("n_rows", "n_read", "n_taught", "n_away", "last_row"), COUNT)
+_LINE, _FLAG, _ROWS = real(-1e230, 1e230), integer(0, 1), real(0, 1e18)
+_KEY = dict.fromkeys(("n_rows", "n_read", "n_taught", "n_away", "n_out", "was_apart", "last_row"), COUNT)
 _KEY |= {
     "home": LABEL,
     "votes": COUNT,
@@ -55,12 +55,12 @@ MEMBERS = Record(
     names=Many(TEXT),
     keys=Array(_KEY, "keys"),
     slots=Array(_EPISODE, "keys", 3),
-    lines=Array(_LINE, "keys", 3, FEATURES),
+    lines=Array(_LINE, "keys", 4, FEATURES),
     shifts=Array(_LINE, "keys", 9, "watched"),
     runs=Array(_LINE, "keys", 6, "watched"),
     noise=Array(real(0, 1e230), 3, FEATURES),
     tallies=Array(_TALLY | {"usual": AMOUNT, "habit": AMOUNT}, "tallies"),
-    progress=Array(_PROGRESS | {"n_calm": AMOUNT, "pace": AMOUNT}, 1),
+    progress=Array(_PROGRESS | dict.fromkeys(("n_calm", "pace", "n_spikes"), _ROWS), 1),
     detectors=DETECTORS,
     opened=Map(Row(TEXT, integer(1, 2)), ALERT),
     memories=Map(TEXT, Free()),
@@ -88,6 +88,8 @@ def _each_key_has_its_place(members: Any, settings: Any) -> None:
         "an index is out of range",
     )
     require((slots["cause"][:, 2] >= (slots["phase"][:, 2] > 0)).all(), "an incident has no cause")
+    last_rows = members.keys["last_row"][members.keys["n_rows"] > 0]
+    require((last_rows < members.progress[0]["n_rows"]).all(), "a row lies in the future")
     clusters = members.tallies["cluster"]
     require(len(clusters) and clusters[0] == -1 and (np.diff(clusters) > 0).all(), "an id is astray")
 

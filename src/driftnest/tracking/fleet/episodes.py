@@ -8,10 +8,14 @@ import numpy as np
 from driftnest.kernels.arrays import Floats, Ints, Records, record_type
 from driftnest.kernels.jit import count, inline, kernel
 
-# `home` is the cluster of most of a key's calm rows, by a running vote.
-KEY = record_type("n_rows n_read n_taught n_away last_row home votes n_at_home", "first_time last_time habit")
+# `home` is the cluster of most of a key's calm rows, by a running vote. `n_out` counts the rows of its
+# run outside all clusters, and `was_apart` tells whether that run began in an excursion.
+KEY = record_type(
+    "n_rows n_read n_taught n_away n_out was_apart last_row home votes n_at_home",
+    "first_time last_time habit",
+)
 TALLY = record_type("cluster n_open n_told is_named is_urgent", "usual habit")
-PROGRESS = record_type("n_rows n_steps n_settled is_warm next_sweep", "n_calm pace")
+PROGRESS = record_type("n_rows n_steps n_settled is_warm next_sweep", "n_calm pace n_spikes")
 # A key has three, and a copy of one reports that it opens or closes. Rows count within the key.
 # `told` is the cluster that it opened with, and `cluster` the one that it has passed on to.
 EPISODE = record_type(
@@ -30,6 +34,7 @@ _UNSURE, _CONTINUED = -2, -3
 _NEEDED, _LEAK, _SURGE, _ENDING, _REST = 14.0, 0.1, 3.0, 12.0, 130
 _WARM_ROWS, _WARM_KEY_ROWS, _MOST_WARM_ROWS = 200, 20, 20_000
 _HABIT, _HABIT_FADE, _FLEET_HABIT = 3.75, 0.5 ** (1 / 600), 2.0  # Episodes for each key that are no news.
+_SPIKE_FADE = 0.5 ** (1 / 10_000)
 _BRIEF, _MOST_VOTES, _NEW_ROWS = 3.0, 500, 3
 _LONGEST_WAIT, _CALM_ROWS, _LARGE = 100, 12, 3.0
 
@@ -94,11 +99,15 @@ def follow_findings(
     numbers: Ints,
     standings: Records,
     slots: Records,
+    progress: Records,
+    caution: float,
     turns: Records,
     n_turns: int,
 ) -> int:
     """Add the spikes, shifts and stuck readings. A spike waits while it may be the start of a state."""
+    state = progress[0]
     for row in range(len(labels)):
+        state.n_spikes *= _SPIKE_FADE
         incident = slots[numbers[row], INCIDENT]
         now = standings[row].own_row
         standing = standings[row].standing
@@ -106,8 +115,9 @@ def follow_findings(
             incident.phase = IDLE
         for cause in range(OF_SPIKE, OF_STUCK + 1 if standing < IN_EPISODE else 0):
             found = findings[cause - 1, row]
-            # One key's record hides only smaller spikes of the others.
-            is_rare = found.rarity > 1 or (cause == OF_SPIKE and found.rarity > 0.5 and found.size > _LARGE)
+            # Recent spikes raise the bar, as in one stream. But a key hides no large spike of another.
+            is_rare = found.rarity > 1 + caution * state.n_spikes * (cause == OF_SPIKE)
+            is_rare |= cause == OF_SPIKE and found.rarity > 0.5 and found.size > _LARGE
             if is_rare and (incident.phase == IDLE or (incident.phase == PENDING and cause != OF_SPIKE)):
                 incident.key = numbers[row]
                 incident.cause = cause
@@ -130,6 +140,7 @@ def follow_findings(
         opens = incident.phase == PENDING and not (may_wait and (goes_on or standing == UNUSUAL))
         if opens or (now - incident.end >= _CALM_ROWS and incident.phase == OPEN):
             incident.phase, incident.place, incident.raised = OPEN if opens else IDLE, row, now
+            state.n_spikes += opens and incident.cause == OF_SPIKE
             if opens:  # The weight of earlier ones fades with the key's rows since the last.
                 incident.evidence = 1 + incident.evidence * _HABIT_FADE ** (now - incident.n_rows)
                 incident.n_rows, incident.is_quiet = now, incident.evidence >= _HABIT

@@ -48,7 +48,7 @@ class Members:
             [],
             np.zeros(0, episodes.KEY),
             np.zeros((0, 3), episodes.EPISODE),
-            np.zeros((0, 3, n_features)),
+            np.zeros((0, 4, n_features)),
             np.zeros((0, shift.SIZE, width)),
             np.zeros((0, stuck.SIZE, width)),
             np.zeros((3, n_features)),

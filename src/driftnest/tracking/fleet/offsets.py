@@ -8,7 +8,7 @@ import numpy as np
 from driftnest.kernels.arrays import Flags, Floats, Ints, Records
 from driftnest.kernels.jit import count, inline, kernel
 
-LAST, MEAN, OFFSET = range(3)  # The lines of a key.
+LAST, MEAN, OFFSET, RUN = range(4)  # The lines of a key. The last is the mean of its run.
 NOISE, STEP, SQUARES = range(3)  # Those of the fleet: within a key, and of the settled offsets.
 LEARNING_ROWS = 100
 # An offset is a difference of up to so many standard deviations within a key, or this share of the level.

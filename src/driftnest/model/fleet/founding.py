@@ -1,0 +1,34 @@
+"""Make a cluster of a key's run of rows outside all others."""
+
+import numpy as np
+
+from driftnest.kernels.arrays import Flags, Floats, Ints
+from driftnest.model.stream import Stream
+from driftnest.tracking.fleet.excursions import RUN_ROWS, follow_runs
+from driftnest.tracking.fleet.members import Members
+from driftnest.tracking.fleet.offsets import RUN
+
+
+def rows_before_run(stream: Stream, members: Members, rows: Floats, numbers: Ints, is_out: Flags) -> int:
+    """Mark the rows of runs, up to the first that completes one."""
+    if not (known := stream.engine.excursions):
+        return len(rows)
+    own = members.keys, members.lines, known.cores, known.moments
+    return follow_runs(stream.positions(rows), numbers, *own, is_out)
+
+
+def take_run(stream: Stream, members: Members, open_rows: Ints, number: int, row: Floats) -> None:
+    """``row`` completes the run, and is still to be learned. ``open_rows`` holds keys and labels."""
+    engine, known, mean = stream.engine, stream.engine.excursions, members.lines[number, RUN].copy()
+    assert known
+    if members.keys["was_apart"][number] and (widened := known.widened(mean)):
+        engine.excursions = widened
+        return
+    # Strays of other keys may have just founded this cluster. If so, it keeps their id.
+    cluster = int(stream.look_up_apart(row)[0][0])
+    if cluster < 0 or cluster not in stream.nursery.owners or cluster in known.labels:
+        cluster = max(stream.tracker.next_id, engine.early_ids()[1])
+        stream.tracker.next_id = cluster + 1
+    engine.excursions = known.with_run(mean, cluster)
+    places = np.flatnonzero(open_rows[0] == number)[1 - RUN_ROWS :]
+    stream.admit(cluster, places[open_rows[1, places] < 0], *engine.excursions.moments[-1])
