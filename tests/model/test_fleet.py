@@ -187,6 +187,21 @@ def test_a_fault_in_one_reading_of_ten_is_named_once(sizes, n_keys, n_rows, seed
     assert model.predict(rows[is_faulty][-1:], ["late"]).tolist() == [cluster]
 
 
+@pytest.mark.parametrize("n_keys", [8, 300])
+def test_a_small_fault_is_named_once_too(n_keys):
+    rows, keys, _ = many_sensors([6, 6], n_keys, 700)
+    alerts = FleetClusterer(AutoStream(scale="auto", alerts=True)).partial_fit(rows, keys).alerts_
+    pages = [(alert.key, alert.kind, alert.cluster) for alert in alerts if alert.kind != "over"]
+    assert pages == [("m1", "new", 1), ("m2", "back", 1)]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_daily_cycle_of_the_whole_fleet_pages_nobody(seed):
+    rows, keys, _ = many_sensors([], 10, 3000, seed)
+    rows[:, :2] += 10 * np.sin(np.arange(len(rows)) // 10 * 2 * np.pi / 1440)[:, None]
+    assert FleetClusterer(AutoStream(scale="auto", alerts=True)).partial_fit(rows, keys).alerts_ == []
+
+
 def test_a_fault_that_grows_keeps_its_id():
     rows, keys, is_faulty = many_sensors([np.linspace(10, 60, 200)])
     model = FleetClusterer(AutoStream(scale="auto")).partial_fit(rows, keys)

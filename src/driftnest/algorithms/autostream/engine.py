@@ -197,7 +197,7 @@ class TwoViews(Landscape):
         if own and (refresh.window_number or len(rows) >= _CORE_ROWS):
             own = own.after(rows, weights, shown, fade, np.array(list(refresh.protected), np.int64))
             is_known = np.isin(own.labels, refresh.catalog.lives["id"][refresh.catalog.lives["n_rows"] > 0])
-            own = own.only(is_known | (own.weights > 0))
+            own = replace(own.only(is_known | (own.weights > 0)), dependence=order_scores(self.order)[0])
             self.excursions = own.among(summary, refresh.catalog, self.space.gain, len(rows))
             n_nodes, first = len(summary.labels), int(summary.labels.max(initial=-1)) + 1
             summary = self._with_excursions(summary)

@@ -11,7 +11,7 @@ from driftnest.kernels.arrays import Flags, Floats, Ints, Records
 from driftnest.model import detecting
 from driftnest.model.engine import Birth
 from driftnest.model.fleet.alerting import alert_of
-from driftnest.model.fleet.founding import rows_before_run, take_run
+from driftnest.model.fleet.founding import level_features, rows_before_run, take_run
 from driftnest.model.stream import Call, Stream
 from driftnest.tracking.alerts.alert import Alert
 from driftnest.tracking.alerts.episodes import UNSURE
@@ -61,7 +61,7 @@ class Driver:
             piece, own = call.part(start, start + room), numbers[start : start + room]
             rows = (
                 members.correct(piece.rows, own, self.centers, free)
-                if (free := self._may_differ()).any()
+                if (free := level_features(stream)).any()
                 else piece.rows
             )
             if learns:
@@ -100,12 +100,6 @@ class Driver:
             self.members, self.open_rows[0] = members.only(kept), numbers[self.open_rows[0]]
             self.stray_rows = self.stray_rows[(own := numbers[self.stray_keys]) >= 0]
             self.stray_keys = own[own >= 0]
-
-    def _may_differ(self) -> Flags:
-        """Codes have no level, and a heavy tail none that a few rows could show."""
-        is_level = np.zeros(self.stream.window.n_features, bool)
-        is_level[detecting.watched_features(self.stream)] = True
-        return is_level & ~self.stream.scaler.is_compressed if is_level.any() else is_level
 
     def _learn_runs(self, piece: Call, rows: Floats, numbers: Ints, first: int) -> None:
         """Stop before each row that completes a run, so that it has its new cluster's label."""
@@ -146,7 +140,7 @@ class Driver:
         detecting.learn_steps(stream, self.members.detectors)
         sizes = lives["n_rows"] * (lives["merged_into"] < 0)
         largest = (-sizes).argsort(kind="stable")[: min(_MOST_CENTERS, np.count_nonzero(sizes))]
-        if self._may_differ().any():
+        if level_features(stream).any():
             self.centers = (
                 stream.geometry.centers(stream.catalog.means[largest])
                 if len(largest)

@@ -3,17 +3,29 @@
 import numpy as np
 
 from driftnest.kernels.arrays import Flags, Floats, Ints
+from driftnest.model.detecting import watched_features
 from driftnest.model.stream import Stream
 from driftnest.tracking.fleet.excursions import RUN_ROWS, follow_runs
 from driftnest.tracking.fleet.members import Members
 from driftnest.tracking.fleet.offsets import RUN
+
+_BOUNDLESS = 1e250
+
+
+def level_features(stream: Stream) -> Flags:
+    """Codes have no level, and a heavy tail none that a few rows could show."""
+    is_level = np.zeros(stream.window.n_features, bool)
+    is_level[watched_features(stream)] = True
+    return is_level & ~stream.scaler.is_compressed if is_level.any() else is_level
 
 
 def rows_before_run(stream: Stream, members: Members, rows: Floats, numbers: Ints, is_out: Flags) -> int:
     """Mark the rows of runs, up to the first that completes one."""
     if not (known := stream.engine.excursions):
         return len(rows)
-    own = members.keys, members.lines, known.cores, known.moments
+    cores = known.cores.copy()
+    cores[:, 1, ~level_features(stream)] = _BOUNDLESS
+    own = members.keys, members.lines, cores, known.moments, *known.limits
     return follow_runs(stream.positions(rows), numbers, *own, is_out)
 
 

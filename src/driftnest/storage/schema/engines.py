@@ -93,6 +93,7 @@ EXCURSIONS = Record(
     moments=Array(real(_READING.low, _SQUARE.high), "n", 2, DIMENSIONS),
     labels=Array(ID, "n"),
     weights=Array(WEIGHT, "n"),
+    dependence=real(0, 1),
 )
 AUTOSTREAM = ENGINE.extended(
     memory=MEMORY,

@@ -34,6 +34,7 @@ _UNSURE, _CONTINUED = -2, -3
 _NEEDED, _LEAK, _SURGE, _ENDING, _REST = 14.0, 0.1, 3.0, 12.0, 130
 _WARM_ROWS, _WARM_KEY_ROWS, _MOST_WARM_ROWS = 200, 20, 20_000
 _HABIT, _HABIT_FADE, _FLEET_HABIT = 3.75, 0.5 ** (1 / 600), 2.0  # Episodes for each key that are no news.
+_PAUSE_ROWS = 2  # A small fault has rows that look healthy.
 _SPIKE_FADE = 0.5 ** (1 / 10_000)
 _BRIEF, _MOST_VOTES, _NEW_ROWS = 3.0, 500, 3
 _LONGEST_WAIT, _CALM_ROWS, _LARGE = 100, 12, 3.0
@@ -134,10 +135,12 @@ def follow_findings(
         if incident.phase == IDLE:
             continue
         goes_on = findings[incident.cause - 1, row].level > 1
+        goes_on |= incident.cause == OF_SPIKE and incident.phase == PENDING and standing == UNUSUAL
         if goes_on:
             incident.end, incident.end_time = now, times[row]
         may_wait = incident.cause == OF_SPIKE and now >= _NEW_ROWS and now - incident.start < _LONGEST_WAIT
-        opens = incident.phase == PENDING and not (may_wait and (goes_on or standing == UNUSUAL))
+        is_pause = now - incident.end <= _PAUSE_ROWS * (incident.end > incident.start)
+        opens = incident.phase == PENDING and not (may_wait and is_pause)
         if opens or (now - incident.end >= _CALM_ROWS and incident.phase == OPEN):
             incident.phase, incident.place, incident.raised = OPEN if opens else IDLE, row, now
             state.n_spikes += opens and incident.cause == OF_SPIKE

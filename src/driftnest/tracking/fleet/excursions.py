@@ -5,6 +5,7 @@ is the evidence, as in the run rules of a control chart. Each is then kept as a 
 """
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -14,13 +15,14 @@ from driftnest.kernels.jit import count, inline, kernel, routine
 from driftnest.kernels.moments import group_moments, numbered, pooled_moments, scaled_radii
 from driftnest.storage.schema.engines import EXCURSIONS
 from driftnest.tracking.catalog import Catalog
-from driftnest.tracking.fleet.offsets import RUN
+from driftnest.tracking.fleet.offsets import LEARNING_ROWS, RUN
 from driftnest.tracking.summary import Summary
 
 RUN_ROWS, _MOST = 8, 64
-# Squared distances on the feature that differs most. A row is outside a core beyond the first, and within
-# an excursion up to the second. A run's mean must lie beyond the third.
-_OUTSIDE, _WITHIN, _APART = 4.0**2, 4.5**2, 5.5**2
+# Distances are squared, in standard deviations, on the feature that differs most.
+_WITHIN = 4.5**2  # Of an excursion.
+# Beyond these, a row and a run's mean are outside a core. Slow rows stay far out by chance, so need more.
+_OUTSIDE, _APART, _DEPENDENCE = (3.0**2, 4.0**2), (3.5**2, 5.5**2), (0.2, 0.5)
 _NEAR, _COVERED = 4 * _WITHIN, 3.5**2  # The same for a run that an excursion takes in: before, and after.
 _SAME = 2.0**2  # And for a core that is the excursion itself.
 _WIDENING = 0.1  # Another machine has the same fault a little more or less, by this share of its size.
@@ -36,6 +38,7 @@ class Excursions:
     moments: Floats
     labels: Ints
     weights: Floats  # 0 for one that had no row in the last window.
+    dependence: float = 1.0  # Of a key's rows on those before them, from 0 to 1.
 
     @classmethod
     def start(cls, n_features: int) -> Self:
@@ -44,7 +47,7 @@ class Excursions:
 
     def claim(self, rows: Floats, labels: Ints, scores: Floats) -> None:
         if len(self.labels):
-            _claim(rows, self.cores, self.moments, self.labels, labels, scores)
+            _claim(rows, self.cores, self.moments, self.limits[0], self.labels, labels, scores)
 
     def widened(self, mean: Floats) -> Self | None:
         """Cover a run that has strayed from an excursion, if it is near. A fault may swing, or grow."""
@@ -73,41 +76,53 @@ class Excursions:
         places = _places_of(shown, self.labels)
         added, means, variances = group_moments(rows, weights, places, len(self.labels))
         moments, is_present = self.moments.copy(), added > 0
-        shares = (added / (added + _MEMORY_ROWS * (fade > 0) + 1e-300))[:, None]
+        taught = added * (added >= RUN_ROWS)  # Fewer may be the tail of a core, which would draw it in.
+        shares = (taught / (taught + _MEMORY_ROWS * (fade > 0) + 1e-300))[:, None]
         moments[:, 0] += shares * (means - moments[:, 0])
         moments[:, 1] += shares * np.maximum(variances - moments[:, 1], 0)
         order = is_present.argsort(kind="stable")
         is_spare = (np.arange(len(order)) < len(order) - _MOST) & ~is_present[order]
         order = order[~is_spare | np.isin(self.labels[order], kept)]
         total = (self.weights * fade + added) * is_present
-        return type(self)(self.cores, moments[order], self.labels[order], total[order])
+        return replace(self, moments=moments, weights=total).only(order)
 
-    def only(self, is_kept: Flags) -> Self:
-        return type(self)(self.cores, self.moments[is_kept], self.labels[is_kept], self.weights[is_kept])
+    def only(self, kept: Flags | Ints) -> Self:
+        return replace(self, moments=self.moments[kept], labels=self.labels[kept], weights=self.weights[kept])
+
+    @cached_property
+    def limits(self) -> tuple[float, float]:
+        outside, apart = (float(np.interp(self.dependence, _DEPENDENCE, each)) for each in (_OUTSIDE, _APART))
+        return outside, apart
 
     def among(self, density: Summary, catalog: Catalog, gain: Floats, n_rows: int) -> Self:
-        """Take new cores. A current cluster is listed twice, since the catalog has all of its drift."""
-        ids, groups = numbered(density.labels)
-        sizes, *current = pooled_moments(density.means, density.variances, density.weights, groups, len(ids))
-        lives, moments = catalog.lives, self.moments.copy()
-        sizes = np.append(
-            sizes, lives["n_rows"] * ((lives["merged_into"] < 0) & ~np.isin(lives["id"], self.labels))
-        )
-        past = catalog.means, np.maximum(catalog.variances, 0)
-        cores = np.concatenate([np.stack(current, axis=1), np.stack(past, axis=1)])
-        # The first rows of many keys may have given density a small cluster in an excursion's place.
-        for (mean, variance), weight in zip(moments, self.weights, strict=True):
-            is_small = sizes < weight + _SMALL_SHARE * n_rows
-            sizes[is_small & ((cores[:, 0] - mean) ** 2 <= _SAME * variance).all(axis=1)] = 0
-        cores = cores[sizes > 0]
+        """Take new cores, and keep each excursion on its own side of them: too hot is not too cold."""
+        cores, moments = self._cores_of(density, catalog, n_rows), self.moments.copy()
         cores[:, 1] += _FLOOR * (cores[:, 1] * gain**2).mean(axis=1, keepdims=True) / gain**2 + 1e-200
-        for mean, variance in moments if len(cores) else ():  # Too hot must not widen to take in too cold.
+        for mean, variance in moments if len(cores) else ():
             core = cores[_nearest(mean, cores)]
             gaps = np.abs(mean - core[0])
             feature = (gaps**2 / core[1]).argmax()
             reach = gaps[feature] + np.sqrt(_WITHIN * core[1, feature])
             variance[feature] = min(variance[feature], reach**2 / _WITHIN)
         return replace(self, cores=cores, moments=moments)
+
+    def _cores_of(self, density: Summary, catalog: Catalog, n_rows: int) -> Floats:
+        """A current cluster is listed twice, since the catalog has all of its drift."""
+        ids, groups = numbered(density.labels)
+        sizes, *current = pooled_moments(density.means, density.variances, density.weights, groups, len(ids))
+        for mean, variance in zip(*current, strict=True) if len(self.cores) else ():
+            before = self.cores[_nearest(mean, self.cores)]  # One that drifts may move as far again.
+            steps = (mean - before[0]) ** 2
+            variance += steps * (steps <= _WITHIN * before[1]).all()
+        is_core = (catalog.lives["merged_into"] < 0) & ~np.isin(catalog.lives["id"], self.labels)
+        sizes = np.append(sizes, catalog.lives["n_rows"] * is_core)
+        past = catalog.means, np.maximum(catalog.variances, 0)
+        cores = np.concatenate([np.stack(current, axis=1), np.stack(past, axis=1)])
+        # The first rows of many keys may have given density a small cluster in an excursion's place.
+        for (mean, variance), weight in zip(self.moments, self.weights, strict=True):
+            is_small = sizes < weight + _SMALL_SHARE * n_rows
+            sizes[is_small & ((cores[:, 0] - mean) ** 2 <= _SAME * variance).all(axis=1)] = 0
+        return cores[sizes > 0]
 
     def summary(self, gain: Floats) -> Summary:
         present = self.only(self.weights > 0)
@@ -125,23 +140,32 @@ def _places_of(shown: Ints, labels: Ints) -> Ints:
 
 @kernel
 def follow_runs(
-    rows: Floats, numbers: Ints, keys: Records, lines: Floats, cores: Floats, moments: Floats, is_out: Flags
+    rows: Floats,
+    numbers: Ints,
+    keys: Records,
+    lines: Floats,
+    cores: Floats,
+    moments: Floats,
+    outside: float,
+    apart: float,
+    is_out: Flags,
 ) -> int:
     """Mark the rows of runs. Return the place of the first that completes one, or the number of rows."""
     for row in range(len(rows) if len(cores) else 0):
         key, mean, values = keys[numbers[row]], lines[numbers[row], RUN], rows[row]
-        is_usual = _is_within_any(values, cores, _OUTSIDE)
+        is_usual = _is_within_any(values, cores, outside)
         if is_usual or _is_within_any(values, moments, _WITHIN):
             key.n_out, key.was_apart = max(key.n_out - 2, 0), not is_usual
             continue
         core, goes_on = cores[_nearest(mean, cores)], key.n_out > 0
         for feature in range(len(values)):
-            limit = 2 * _WITHIN * core[1, feature] + (mean[feature] - core[0, feature]) ** 2 / 4
-            goes_on &= (values[feature] - mean[feature]) ** 2 <= limit
+            most = 2 * _WITHIN * core[1, feature] + (mean[feature] - core[0, feature]) ** 2 / 4
+            goes_on &= (values[feature] - mean[feature]) ** 2 <= most
         key.n_out = min(key.n_out * goes_on + 1, RUN_ROWS)
         for feature in range(len(values)):
             mean[feature] += (values[feature] - mean[feature]) / key.n_out
-        if key.n_out + key.was_apart > 1 and not _is_within_any(mean, cores, _APART):
+        limit = apart if key.n_taught >= LEARNING_ROWS else _APART[1]  # Its offset may not be known yet.
+        if key.n_out + key.was_apart > 1 and not _is_within_any(mean, cores, limit):
             if key.n_out == RUN_ROWS and not _is_within_any(mean, moments, _WITHIN):
                 key.n_out = 0
                 return row
@@ -150,12 +174,14 @@ def follow_runs(
 
 
 @kernel
-def _claim(rows: Floats, cores: Floats, moments: Floats, ids: Ints, labels: Ints, scores: Floats) -> None:
+def _claim(
+    rows: Floats, cores: Floats, moments: Floats, outside: float, ids: Ints, labels: Ints, scores: Floats
+) -> None:
     for row in range(len(rows)):
-        if not _is_within_any(rows[row], cores, _OUTSIDE):
+        if not _is_within_any(rows[row], cores, outside):
             place = _nearest(rows[row], moments)
             square = _largest_square(rows[row], moments[place])
-            if square <= _WITHIN:
+            if square <= _WITHIN and not _is_within_any(rows[row], cores, square):
                 labels[row], scores[row] = ids[place], square / (square + _WITHIN)
 
 
