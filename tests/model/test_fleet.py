@@ -181,6 +181,7 @@ def test_a_fault_in_one_reading_of_ten_is_named_once(sizes, n_keys, n_rows, seed
     assert [(each.key, each.kind) for each in pages] == [("m1", "new"), ("m2", "back"), ("m3", "back")]
     [cluster] = {each.cluster for each in pages}
     assert max(each.raised_row - each.row for each in pages) < 20
+    assert [[moved.feature for moved in each.contrasts] for each in pages] == [[0]] * 3
     assert np.mean(model.labels_[is_faulty] == cluster) > 0.9
     assert np.mean(model.labels_[~is_faulty] == cluster) < 0.001
     assert model.catalog_[cluster].n_rows == pytest.approx(is_faulty.sum(), abs=10)
@@ -240,3 +241,44 @@ def test_a_fault_of_the_whole_fleet_is_one_cluster_and_no_spike(n_keys):
     assert len(pages) == len({each.key for each in pages}) == min(n_keys, 100)
     assert len({(each.cause, each.cluster) for each in pages}) == 1
     assert pages[0].cause == "state"
+
+
+def pages_of(rows, keys, **times):
+    model = FleetClusterer(AutoStream(scale="auto", alerts=True)).partial_fit(rows, keys, **times)
+    return model, [(each.key, each.kind, each.cluster) for each in model.alerts_ if each.kind != "over"]
+
+
+def test_the_first_of_many_faults_is_still_known():
+    rows, keys, _ = many_sensors([], 100, 660)
+    values = rows.reshape(660, 100, 10)
+    for key in range(70):
+        values[120 + 5 * key :, key, key % 10][:25] += 15 * (-1) ** (key // 10) * 3 ** (key // 20)
+    values[600:625, 80, 0] += 15
+    pages = pages_of(rows, keys)[1]
+    assert pages[-1] == ("m80", "back", pages[0][2])
+
+
+def test_a_fault_that_makes_its_reading_heavy_tailed_keeps_its_id_and_its_level():
+    rows, keys, _ = many_sensors([], 20, 150)
+    rows.reshape(150, 20, 10)[15:55, 9, 1] += 3000
+    model, pages = pages_of(rows, keys)
+    assert pages == [("m9", "new", 1)]
+    assert model.catalog_[1].profile.center[1] == pytest.approx(3100, rel=0.01)
+
+
+def test_a_fault_keeps_its_id_through_a_long_pause():
+    rows, keys, _ = many_sensors([], 2, 1500)
+    rows.reshape(1500, 2, 10)[814:964, 0, 3] += 12
+    model, pages = pages_of(rows, keys, timestamps=np.arange(3000) // 2 * 60 + 1e7 * (np.arange(3000) > 1700))
+    assert (pages, model.catalog_[1].n_rows) == ([("m0", "new", 1)], pytest.approx(150, abs=3))
+
+
+def test_an_excursion_of_the_whole_fleet_becomes_its_usual_state():
+    rows, keys, _ = many_sensors([], 6, 3500)
+    values = rows.reshape(3500, 6, 10)
+    values[400:, :, 0] += 100
+    values[2500:2560, 2, 0] += 40
+    values[3000:3060, 3, 0] += 40
+    model, pages = pages_of(rows, keys)
+    assert pages[6:] == [("m2", "new", 2), ("m3", "back", 2)]
+    assert model.catalog_[0].state == "dormant"

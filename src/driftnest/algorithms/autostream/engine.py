@@ -191,11 +191,13 @@ class TwoViews(Landscape):
         rest, others = refresh.weights.copy(), np.where(is_apart, -1, shown)
         rest[-len(rows) :][is_apart] = 0.0
         summary, groups = self.refresh_density(refresh._replace(weights=rest), points, slowness)
+        if is_apart.any() and not rest[-len(rows) :].any():  # The whole fleet has left its other clusters.
+            self.memory.nodes["label"] = summary.labels[:] = groups[:] = -1
         if refresh.window_number:
             summary = self.keep_newborn(others, self.first_new_id, points, groups)
         self.early = inherited(others, groups, self.first_new_id)
         if own and (refresh.window_number or len(rows) >= _CORE_ROWS):
-            own = own.after(rows, weights, shown, fade, np.array(list(refresh.protected), np.int64))
+            own = own.after(rows, weights, shown, fade)
             is_known = np.isin(own.labels, refresh.catalog.lives["id"][refresh.catalog.lives["n_rows"] > 0])
             own = replace(own.only(is_known | (own.weights > 0)), dependence=order_scores(self.order)[0])
             self.excursions = own.among(summary, refresh.catalog, self.space.gain, len(rows))

@@ -12,6 +12,7 @@ from driftnest.tracking.fleet.episodes import INCIDENT, OF_SPIKE, OF_STATE, OPEN
 from driftnest.tracking.fleet.members import Members
 
 _CAUSES: tuple[Cause, ...] = "state", "spike", "shift", "stuck"
+_BEYOND_CHANCE = 3.5  # In standard deviations. An alert is worded from one row, which has its noise.
 
 
 def alert_of(
@@ -85,6 +86,7 @@ def _of_state(
     if home < 0:
         return (), 0.0
     levels, strengths = distances_from(stream, np.array([home]), np.ones(1), rows[1:])
+    strengths *= strengths >= min(strengths.max(), _BEYOND_CHANCE)
     share = turn["n_rows"] / (turn["raised"] + 1 - turn["start"])
     size = stream.size_of(int(turn["cluster"]), float(share), strengths)
     return contrasts_of(levels + rows[0] - rows[1], strengths, stream.names), size

@@ -94,6 +94,7 @@ EXCURSIONS = Record(
     labels=Array(ID, "n"),
     weights=Array(WEIGHT, "n"),
     dependence=real(0, 1),
+    usual=LABEL,
 )
 AUTOSTREAM = ENGINE.extended(
     memory=MEMORY,

@@ -116,7 +116,7 @@ def follow_findings(
             incident.phase = IDLE
         for cause in range(OF_SPIKE, OF_STUCK + 1 if standing < IN_EPISODE else 0):
             found = findings[cause - 1, row]
-            # Recent spikes raise the bar, as in one stream. But a key hides no large spike of another.
+            # Recent spikes raise the bar, as in one stream. But a key hides no glaring spike of another.
             is_rare = found.rarity > 1 + caution * state.n_spikes * (cause == OF_SPIKE)
             is_rare |= cause == OF_SPIKE and found.rarity > 0.5 and found.size > _LARGE
             if is_rare and (incident.phase == IDLE or (incident.phase == PENDING and cause != OF_SPIKE)):

@@ -2,6 +2,7 @@
 
 Density cannot see these: a few rows that are far out on one feature of ten leave no valley. Their order
 is the evidence, as in the run rules of a control chart. Each is then kept as a Gaussian.
+A core is the Gaussian that stands for any other cluster, current or past.
 """
 
 from dataclasses import dataclass, replace
@@ -16,29 +17,32 @@ from driftnest.kernels.moments import group_moments, numbered, pooled_moments, s
 from driftnest.storage.schema.engines import EXCURSIONS
 from driftnest.tracking.catalog import Catalog
 from driftnest.tracking.fleet.offsets import LEARNING_ROWS, RUN
+from driftnest.tracking.identities import renumbered
 from driftnest.tracking.summary import Summary
 
-RUN_ROWS, _MOST = 8, 64
+RUN_ROWS = 8
 # Distances are squared, in standard deviations, on the feature that differs most.
-_WITHIN = 4.5**2  # Of an excursion.
-# Beyond these, a row and a run's mean are outside a core. Slow rows stay far out by chance, so need more.
+_WITHIN = 4.5**2  # A row up to this distance belongs to an excursion.
+# The least distances from a core, of a row and of a run's mean. Each pair goes with that of dependence,
+# since rows that follow each other stay far out by chance.
 _OUTSIDE, _APART, _DEPENDENCE = (3.0**2, 4.0**2), (3.5**2, 5.5**2), (0.2, 0.5)
-_NEAR, _COVERED = 4 * _WITHIN, 3.5**2  # The same for a run that an excursion takes in: before, and after.
-_SAME = 2.0**2  # And for a core that is the excursion itself.
+_NEAR, _COVERED = 4 * _WITHIN, 3.5**2  # An excursion widens for a run within the first, up to the second.
+_SAME = 2.0**2  # A small core so near an excursion is made of the same rows.
 _WIDENING = 0.1  # Another machine has the same fault a little more or less, by this share of its size.
-_MEMORY_ROWS, _FLOOR, _SMALL_SHARE = 200.0, 1e-4, 2 / RUN_ROWS
+_MEMORY_ROWS, _FLOOR, _SMALL_SHARE, _NARROWING = 200.0, 1e-4, 2 / RUN_ROWS, 0.25
 
 
 @EXCURSIONS.bind
 @dataclass(frozen=True)
 class Excursions:
-    """Moments are a mean and a variance for each. The excursion that was seen last comes last."""
+    """Moments are a mean and a variance for each. An excursion is kept as long as the catalog has it."""
 
-    cores: Floats  # The moments of all other clusters, past ones too, as of the last refresh.
+    cores: Floats  # As of the last refresh.
     moments: Floats
     labels: Ints
     weights: Floats  # 0 for one that had no row in the last window.
     dependence: float = 1.0  # Of a key's rows on those before them, from 0 to 1.
+    usual: int = -1  # The one that held most rows of the last window, if any did.
 
     @classmethod
     def start(cls, n_features: int) -> Self:
@@ -54,15 +58,16 @@ class Excursions:
         moments = self.moments.copy()
         squares = (mean - moments[:, 0]) ** 2
         distances = (squares / moments[:, 1]).max(axis=1)
-        if not (distances < _NEAR).any():
+        if not len(near := np.flatnonzero((distances < _NEAR) & (self.labels != self.usual))):
             return None
-        place = distances.argmin()
+        place = near[distances[near].argmin()]
         moments[place, 0] += (mean - moments[place, 0]) / 2
         moments[place, 1] = np.maximum(moments[place, 1], squares[place] / _COVERED)
         return replace(self, moments=moments)
 
     def with_run(self, mean: Floats, cluster: int) -> Self:
-        core = self.cores[_nearest(mean, self.cores)]
+        usual = np.concatenate([self.cores, self.moments[self.labels == self.usual]])
+        core = usual[_nearest(mean, usual)]
         moments = [mean, core[1] + (_WIDENING * (mean - core[0])) ** 2]
         return replace(
             self,
@@ -71,22 +76,23 @@ class Excursions:
             weights=np.append(self.weights, 0.0),
         )
 
-    def after(self, rows: Floats, weights: Floats, shown: Ints, fade: float, kept: Ints) -> Self:
-        """Learn a window's rows. ``kept`` are the ids that must stay, however many there are."""
-        places = _places_of(shown, self.labels)
+    def after(self, rows: Floats, weights: Floats, shown: Ints, fade: float) -> Self:
+        """Learn a window's rows. ``fade`` is 0 in the first window, which is learned afresh each time."""
+        places = renumbered(shown, {label: place for place, label in enumerate(self.labels.tolist())})
         added, means, variances = group_moments(rows, weights, places, len(self.labels))
-        moments, is_present = self.moments.copy(), added > 0
+        moments, is_usual = self.moments.copy(), added > len(rows) / 2
         taught = added * (added >= RUN_ROWS)  # Fewer may be the tail of a core, which would draw it in.
-        shares = (taught / (taught + _MEMORY_ROWS * (fade > 0) + 1e-300))[:, None]
+        # Its own rows lie outside it only if their feature has since been compressed.
+        is_stale = ((means - moments[:, 0]) ** 2 > _WITHIN * moments[:, 1]).any(axis=1) | (not fade)
+        shares = np.where(is_stale, added > 0, taught / (taught + _MEMORY_ROWS))[:, None]
         moments[:, 0] += shares * (means - moments[:, 0])
-        moments[:, 1] += shares * np.maximum(variances - moments[:, 1], 0)
-        order = is_present.argsort(kind="stable")
-        is_spare = (np.arange(len(order)) < len(order) - _MOST) & ~is_present[order]
-        order = order[~is_spare | np.isin(self.labels[order], kept)]
-        total = (self.weights * fade + added) * is_present
-        return replace(self, moments=moments, weights=total).only(order)
+        # It leaves room for other machines' faults, until it holds most of the fleet.
+        least = np.where(is_usual[:, None], _NARROWING * moments[:, 1], moments[:, 1])
+        moments[:, 1] += shares * (np.maximum(variances, least) - moments[:, 1])
+        total = (self.weights * fade + added) * (added > 0)
+        return replace(self, moments=moments, weights=total, usual=int(self.labels[is_usual].max(initial=-1)))
 
-    def only(self, kept: Flags | Ints) -> Self:
+    def only(self, kept: Flags) -> Self:
         return replace(self, moments=self.moments[kept], labels=self.labels[kept], weights=self.weights[kept])
 
     @cached_property
@@ -98,7 +104,7 @@ class Excursions:
         """Take new cores, and keep each excursion on its own side of them: too hot is not too cold."""
         cores, moments = self._cores_of(density, catalog, n_rows), self.moments.copy()
         cores[:, 1] += _FLOOR * (cores[:, 1] * gain**2).mean(axis=1, keepdims=True) / gain**2 + 1e-200
-        for mean, variance in moments if len(cores) else ():
+        for mean, variance in (moments[place] for place in np.flatnonzero(self.weights * len(cores))):
             core = cores[_nearest(mean, cores)]
             gaps = np.abs(mean - core[0])
             feature = (gaps**2 / core[1]).argmax()
@@ -107,7 +113,7 @@ class Excursions:
         return replace(self, cores=cores, moments=moments)
 
     def _cores_of(self, density: Summary, catalog: Catalog, n_rows: int) -> Floats:
-        """A current cluster is listed twice, since the catalog has all of its drift."""
+        """A current cluster has two: one for where it is now, and one from the catalog for its whole life."""
         ids, groups = numbered(density.labels)
         sizes, *current = pooled_moments(density.means, density.variances, density.weights, groups, len(ids))
         for mean, variance in zip(*current, strict=True) if len(self.cores) else ():
@@ -119,23 +125,17 @@ class Excursions:
         past = catalog.means, np.maximum(catalog.variances, 0)
         cores = np.concatenate([np.stack(current, axis=1), np.stack(past, axis=1)])
         # The first rows of many keys may have given density a small cluster in an excursion's place.
-        for (mean, variance), weight in zip(self.moments, self.weights, strict=True):
-            is_small = sizes < weight + _SMALL_SHARE * n_rows
-            sizes[is_small & ((cores[:, 0] - mean) ** 2 <= _SAME * variance).all(axis=1)] = 0
+        most = self.weights + _SMALL_SHARE * n_rows
+        for place in np.flatnonzero((sizes > 0) & (sizes < most.max(initial=0))):
+            is_same = ((cores[place, 0] - self.moments[:, 0]) ** 2 <= _SAME * self.moments[:, 1]).all(axis=1)
+            sizes[place] *= not (is_same & (sizes[place] < most)).any()
         return cores[sizes > 0]
 
     def summary(self, gain: Floats) -> Summary:
         present = self.only(self.weights > 0)
         means, variances = present.moments.transpose(1, 0, 2).copy()
-        radii = scaled_radii(variances, gain)
-        return Summary(present.weights, means, variances, radii, 2 * radii, present.labels)
-
-
-def _places_of(shown: Ints, labels: Ints) -> Ints:
-    places = np.full(len(shown), -1)
-    for place, label in enumerate(labels.tolist()):
-        places[shown == label] = place
-    return places
+        radii = scaled_radii(variances, gain)  # With no reach, it takes no neighbor's id.
+        return Summary(present.weights, means, variances, radii, np.zeros(len(radii)), present.labels)
 
 
 @kernel
@@ -179,10 +179,25 @@ def _claim(
 ) -> None:
     for row in range(len(rows)):
         if not _is_within_any(rows[row], cores, outside):
-            place = _nearest(rows[row], moments)
-            square = _largest_square(rows[row], moments[place])
-            if square <= _WITHIN and not _is_within_any(rows[row], cores, square):
+            place, cost = _likeliest(rows[row], moments, _WITHIN)
+            if place >= 0 and cost < _likeliest(rows[row], cores, _NEAR)[1]:
+                square = _largest_square(rows[row], moments[place])
                 labels[row], scores[row] = ids[place], square / (square + _WITHIN)
+
+
+@routine
+def _likeliest(values: Floats, moments: Floats, limit: float) -> tuple[int, float]:
+    """Of those within a limit, return the one with the least negative log likelihood, and twice that."""
+    best, least = count(-1), np.inf
+    for place in range(len(moments)):
+        if _is_within_any(values, moments[place : place + 1], limit):
+            cost, means, variances = 0.0, moments[place, 0], moments[place, 1]
+            for feature in range(len(values)):
+                gap, variance = values[feature] - means[feature], variances[feature]
+                cost += gap * gap / variance + np.log(variance)
+            if cost < least:
+                best, least = place, cost
+    return best, least
 
 
 @kernel
