@@ -68,7 +68,8 @@ def shuffled_parts(frame, size):
 
 def assert_like_one_process(labeled, frame, model, timestamps=None):
     found = labeled.orderBy("number").toArrow()
-    keyed = KeyedClusterer(model).partial_fit(frame[["x", "y"]], frame.router, timestamps=timestamps)
+    rows = frame[["x", "y"]].to_numpy()
+    keyed = KeyedClusterer(model).partial_fit(rows, frame.router, timestamps=timestamps)
     assert found["number"].to_pylist() == frame.number.tolist()
     np.testing.assert_array_equal(found["cluster"], keyed.labels_)
     np.testing.assert_array_equal(found["outlier_score"], keyed.outlier_scores_)
