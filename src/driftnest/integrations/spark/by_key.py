@@ -37,7 +37,9 @@ def cluster_by_key(
     alerts: bool = False,
     names: str | os.PathLike[str] | None = None,
 ) -> DataFrame:
-    """Return the rows with `cluster`, `outlier_score`, `is_late` and `events`, as `KeyedClusterer` would.
+    """Return the rows with `cluster`, `outlier_score`, `is_late` and `events`.
+
+    They are those that `KeyedClusterer` gives for an array of the features.
 
     Parameters
     ----------
