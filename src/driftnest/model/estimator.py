@@ -71,7 +71,7 @@ class StreamClusterer(Results, ClusterMixin, BaseEstimator):
     )
     scale: Any = parameter(
         None,
-        one_of(*UNSCALED, *LEARNED_SCALES) | BOUNDS,
+        one_of(None, *LEARNED_SCALES, "none") | BOUNDS,
         "Divide each feature by its range, standard deviation or interquartile range, as learned from the "
         "stream, or by the width of fixed bounds. 'auto' is a range without glitches, after compressing "
         "heavy tails. Results stay in the units of the input. For AutoStream on a data frame, None is "
