@@ -54,8 +54,8 @@ class Engine(ABC):
     reports_windows: ClassVar[bool] = False  # Whether users get the summary of each window.
     uses_grain: ClassVar[bool] = False
     is_prompt: ClassVar[bool] = False  # Whether a new cluster gets its id as its rows come.
-    keeps_excursions: ClassVar[bool] = False
     founding_rows: ClassVar[int] = 12  # The strays that must gather for that.
+    keeps_excursions: ClassVar[bool] = False
     # The first window is worked out at these numbers of rows, and then at each power of 2.
     early_refreshes: ClassVar[tuple[int, ...]] = 1, 2, 8, 32, 128
 

@@ -46,7 +46,7 @@ def expiry(stream: Stream, key: str | None, time: float) -> tuple[list[Event], i
     row = stream.clock.n_rows
     time = float(time if stream.clock.timed else row)
     deaths = [Event("death", cluster, (), row, time, key=key) for cluster in stream.tracker.confirmed]
-    return deaths, max(stream.tracker.next_id, stream.engine.early_ids()[1])
+    return deaths, stream.unused_id
 
 
 class KeyedClusterer(Framed):

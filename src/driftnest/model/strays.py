@@ -45,7 +45,7 @@ class Strays:
             lambda places, others: self.near(self.open_rows(places), self.open_rows(others)),
             max(stream.engine.founding_rows, stream.settings["min_cluster_size"]),
             self.crowding,
-            next_id := max(stream.tracker.next_id, stream.engine.early_ids()[1]),
+            next_id := stream.unused_id,
             patience,
         )
         labels[strays[found >= 0]], scores[strays[found >= 0]] = found[found >= 0], self.claimed_score()

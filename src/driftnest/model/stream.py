@@ -178,6 +178,11 @@ class Stream:
         return sitter
 
     @property
+    def unused_id(self) -> int:
+        """The first that neither the tracker nor the engine has issued."""
+        return max(self.tracker.next_id, self.engine.early_ids()[1])
+
+    @property
     def strays(self) -> Strays:
         return Strays(self)
 
@@ -223,7 +228,7 @@ class Stream:
         ]
         if faded:
             self.outcome.events += self.tracker.expire(faded, self.clock.n_rows, self.clock.now, self.catalog)
-            self.tracker.next_id = max(self.tracker.next_id, self.engine.early_ids()[1])
+            self.tracker.next_id = self.unused_id
             self.engine.keep_only(self.tracker.living, self.tracker.next_id)
 
     def renumber(self) -> dict[int, int]:

@@ -26,7 +26,8 @@ from driftnest.tracking.identities import Identities, inherited, renumbered
 from driftnest.tracking.summary import Space, Summary
 
 _SLOW, _DEPENDENT = 0.2, 0.3  # Scores of the sign test, from 0 for independent rows to 1.
-_SLOW_IN_A_FLEET, _CORE_ROWS = 0.05, 256
+_SLOW_IN_A_FLEET = 0.05
+_CORE_ROWS = 256  # Fewer say too little of what lies outside the clusters.
 _ORDER_MEMORY = 30_000  # Rows.
 _MIXED = 0.03  # A stream with this much `mixing` stays mixed.
 _CYCLING = 0.6  # If this share of rows comes singly, no state lasts, whatever the sign test says.
@@ -96,7 +97,7 @@ class TwoViews(Landscape):
         dependence, slowness = order_scores(self.order)
         if self.sources is not None:  # What is left of its offset makes a small lump of each key's rows.
             slowness = max(slowness, _SLOW_IN_A_FLEET * (1 - len(np.unique(self.sources)) / len(rows)))
-            return self._refresh_fleet(refresh, points, slowness)
+            return self._refresh_fleet(refresh, points, dependence, slowness)
         is_settled = slowness > _SLOW or (
             refresh.window_number and dependence > DEPENDENT and self._has_regimes()
         )
@@ -183,7 +184,9 @@ class TwoViews(Landscape):
         if self.regimes:
             self.regimes.drop_caches()
 
-    def _refresh_fleet(self, refresh: Refresh, points: Singles, slowness: float) -> tuple[Summary, Ints]:
+    def _refresh_fleet(
+        self, refresh: Refresh, points: Singles, dependence: float, slowness: float
+    ) -> tuple[Summary, Ints]:
         """No state holds a whole fleet, so density labels it, but for the rows of excursions."""
         (rows, times, weights), shown, own = refresh.open_rows(), refresh.shown, self.excursions
         is_apart = np.isin(shown, own.labels if own else [])
@@ -199,7 +202,7 @@ class TwoViews(Landscape):
         if own and (refresh.window_number or len(rows) >= _CORE_ROWS):
             own = own.after(rows, weights, shown, fade)
             is_known = np.isin(own.labels, refresh.catalog.lives["id"][refresh.catalog.lives["n_rows"] > 0])
-            own = replace(own.only(is_known | (own.weights > 0)), dependence=order_scores(self.order)[0])
+            own = replace(own.only(is_known | (own.weights > 0)), dependence=dependence)
             self.excursions = own.among(summary, refresh.catalog, self.space.gain, len(rows))
             n_nodes, first = len(summary.labels), int(summary.labels.max(initial=-1)) + 1
             summary = self._with_excursions(summary)

@@ -39,7 +39,7 @@ def take_run(stream: Stream, members: Members, open_rows: Ints, number: int, row
     # Strays of other keys may have just founded this cluster. If so, it keeps their id.
     cluster = int(stream.look_up_apart(row)[0][0])
     if cluster < 0 or cluster not in stream.nursery.owners or cluster in known.labels:
-        cluster = max(stream.tracker.next_id, engine.early_ids()[1])
+        cluster = stream.unused_id
         stream.tracker.next_id = cluster + 1
     engine.excursions = known.with_run(mean, cluster)
     places = np.flatnonzero(open_rows[0] == number)[1 - RUN_ROWS :]

@@ -205,9 +205,9 @@ class Periods:
         pairs = pa.table({"sensor": sensors, "unit": pc.utf8_ltrim(trimmed(cells), _NUMERAL)})
         distinct = pairs.filter(is_used).group_by(["sensor", "unit"], use_threads=False)
         for sensor, unit in zip(*distinct.aggregate([]).to_pydict().values(), strict=True):
-            if (not unit or size_of(unit)) and not are_comparable(
-                unit, first := self._units.setdefault(sensor, unit)
-            ):
+            if unit and not size_of(unit):  # An exponent, or a word such as on.
+                continue
+            if not are_comparable(unit, first := self._units.setdefault(sensor, unit)):
                 self._warn_once(
                     f"the unit of {sensor}",
                     f"{sensor!r} comes both in {first or 'no unit'} and in {unit or 'no unit'}, and these "

@@ -104,7 +104,8 @@ class Excursions:
         """Take new cores, and keep each excursion on its own side of them: too hot is not too cold."""
         cores, moments = self._cores_of(density, catalog, n_rows), self.moments.copy()
         cores[:, 1] += _FLOOR * (cores[:, 1] * gain**2).mean(axis=1, keepdims=True) / gain**2 + 1e-200
-        for mean, variance in (moments[place] for place in np.flatnonzero(self.weights * len(cores))):
+        for place in np.flatnonzero(self.weights) if len(cores) else ():
+            mean, variance = moments[place]
             core = cores[_nearest(mean, cores)]
             gaps = np.abs(mean - core[0])
             feature = (gaps**2 / core[1]).argmax()
