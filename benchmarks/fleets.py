@@ -58,21 +58,15 @@ def is_named_once(n_keys, size, seed):
     return is_told and pages[0].cluster == pages[1].cluster >= 0
 
 
-def main(_):
-    sizes = 5, 7, 10, 20
-    print_table(
-        ["keys", *(f"{size} standard deviations" for size in sizes)],
-        [
-            (
-                n_keys,
-                *(
-                    f"{np.mean([is_named_once(n_keys, size, seed) for seed in range(20)]):.0%}"
-                    for size in sizes
-                ),
-            )
-            for n_keys in (4, 40, 400)
-        ],
-    )
+def print_naming():
+    sizes, rows = (5, 7, 10, 20), []
+    for n_keys in 4, 40, 400:
+        shares = (np.mean([is_named_once(n_keys, size, seed) for seed in range(20)]) for size in sizes)
+        rows.append((n_keys, *(f"{share:.0%}" for share in shares)))
+    print_table(["keys", *(f"{size} standard deviations" for size in sizes)], rows)
+
+
+def print_costs():
     with tempfile.TemporaryDirectory() as folder:
         table, summed = Path(folder, "in.parquet"), Path(folder, "summed.parquet")
         run = "-m", "driftnest", "run", "-o", Path(folder, "out.parquet"), "--alerts", Path(folder, "a.jsonl")
@@ -97,3 +91,8 @@ def main(_):
         ["5 million rows, one thread", "seconds", "MB", "speed beside the peer"],
         [(name, f"{own[0]:.1f}", f"{own[2]:.0f}", f"{peer[0] / own[0]:.2f}x") for name, own, peer in rows],
     )
+
+
+def main(_):
+    print_costs()  # First, since a child inherits its parent's peak memory.
+    print_naming()
