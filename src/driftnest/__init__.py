@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from driftnest.model.estimator import StreamClusterer
     from driftnest.model.fleet.estimator import FleetClusterer
     from driftnest.model.keyed import KeyedClusterer
-    from driftnest.tracking.alerts.alert import Alert
+    from driftnest.monitor.alert import Alert
     from driftnest.tracking.catalog import CatalogEntry, Profile
     from driftnest.tracking.events import Cluster, Contrast, Event
     from driftnest.tracking.summary import MicroClusters, WindowSummary
@@ -37,7 +37,7 @@ _HOMES = {
     "api.run": ["RunResult", "run"],
     "errors": ["DriftnestWarning", "InputError", "ModelFileError", "RowError"],
     "model.estimator": ["StreamClusterer"],
-    "tracking.alerts.alert": ["Alert"],
+    "monitor.alert": ["Alert"],
     "tracking.catalog": ["CatalogEntry", "Profile"],
     "tracking.events": ["Cluster", "Contrast", "Event"],
     "model.fleet.estimator": ["FleetClusterer"],

@@ -11,7 +11,6 @@ from hypothesis import strategies as st
 
 import driftnest
 from driftnest import AutoStream, InputError, TopicStream
-from driftnest.tracking.alerts.detectors import rarity
 from tests.support import blobs, command, records, saved_bytes, state_of
 
 DAY, MONDAY = 288, np.datetime64("2026-03-02T00:00:00")  # Rows are five minutes apart.

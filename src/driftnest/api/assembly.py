@@ -38,7 +38,7 @@ from driftnest.pipeline.outputs.journal import JOURNAL, Journal
 from driftnest.pipeline.outputs.late_hints import SecondSensor
 from driftnest.pipeline.outputs.names import NamesFile
 from driftnest.pipeline.outputs.totals import Totals
-from driftnest.pipeline.outputs.writing import ALERTS, ROWS, Outputs
+from driftnest.pipeline.outputs.writing import ALERTS, ROWS, Outputs, our_columns
 from driftnest.pipeline.pacing import gathered, read_ahead
 from driftnest.pipeline.periods.periods import OpenPeriods, Periods
 from driftnest.pipeline.periods.summing import HeldReadings
@@ -87,6 +87,7 @@ class Assembly:
         labeler = Labeler(
             learner, encoding, options.mode, state.waiting, options.is_live and bool(options.alerts)
         )
+        labeler.needs_alert_scores = options.alert_score
         is_to_topic = isinstance(sinks.get(ROWS), KafkaSink)
         periods = Periods(state.periods, encoding, options.is_live, is_to_topic) if state.periods else None
         labeler.choices = {PERIODS: period_choices(periods.plan)} if periods else {}
@@ -184,7 +185,7 @@ class Assembly:
         self, learner: Learner, encoding: Encoding, outputs: Outputs, state: Checkpoint
     ) -> dict[str, Observer]:
         options, observers = self.options, dict[str, Observer]()
-        learner.template.alerts = bool(options.alerts or options.report)
+        learner.template.alerts = bool(options.alerts or options.report or options.alert_score)
         learner.template.sensitivity = options.sensitivity or learner.template.sensitivity
         learner.template.timezone = options.timezone or learner.template.timezone
         if options.reset_reference:
@@ -255,7 +256,7 @@ class Assembly:
             keeps_objects=bool(sink and sink.takes_objects),
             refuses_new_fields=bool(sink and not sink.takes_objects),
             keeps_origins=isinstance(sink, KafkaSink),
-            has_names=bool(state.choices.get("names")),
+            our_columns=_our_columns(state),
             max_row_bytes=sink.max_row_bytes if sink else None,
             step_bytes=min(
                 options.roll_limits[0] / _STEPS_IN_A_FILE, _ENCODED_BYTES if is_slow else math.inf
@@ -286,5 +287,9 @@ class Assembly:
             numeric,
             writer,
             self.options.on_bad_row == "skip",
-            has_names=bool(state.choices.get("names")),
+            our_columns=_our_columns(state),
         )
+
+
+def _our_columns(state: Checkpoint) -> list[str]:
+    return our_columns(bool(state.choices.get("names")), bool(state.choices.get("alert_score")))

@@ -17,12 +17,13 @@ from driftnest.model.frames import LEFT_OUT
 from driftnest.model.keyed import Prepare
 from driftnest.model.learner import learner_for
 from driftnest.model.validation import Names, as_rows
+from driftnest.monitor.alert import Alert
+from driftnest.monitor.wording import sentence
 from driftnest.pipeline.features.columns import KEY, SAMPLE_ROWS, TEXT
 from driftnest.pipeline.features.completion import Completion
 from driftnest.pipeline.features.encoding import Encoding, Wishes
 from driftnest.pipeline.features.parsing import cells_of, parse_chunk
 from driftnest.pipeline.outputs.event_records import Describer
-from driftnest.tracking.alerts.alert import Alert, sentence
 
 _FEW_ROWS = 20
 SOURCE = "The data frame"

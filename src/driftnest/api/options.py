@@ -143,6 +143,7 @@ class Options:
         FREE,
         default=(),
     )
+    alert_score: bool = option(None, "Add the column alert_score. A page opens above 1.", default=False)
     min_severity: float = option("LEVEL", "Drop alerts below this severity, from 0 to 1.", FREE, default=0.0)
     sensitivity: float | None = option("X", "Above 1 gives more alerts, and below 1 fewer. Default: 1.", FREE)
     timezone: str | None = option(

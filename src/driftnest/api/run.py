@@ -148,6 +148,7 @@ def run(
     labels: str | None = None,
     events: PathLike | None = None,
     alerts: PathLike | Sequence[PathLike] = (),
+    alert_score: bool = False,
     min_severity: float = 0.0,
     sensitivity: float | None = None,
     timezone: str | None = None,

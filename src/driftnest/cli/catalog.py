@@ -66,7 +66,9 @@ def write_names(path: Path, facts: dict[str, Any], false_alerts: list[dict[str, 
     for alert in false_alerts:
         own = notes.setdefault(alert["key"] if facts["is_keyed"] else None, {})
         note = own.get(alert["cluster"], Note())
-        own[alert["cluster"]] = note._replace(quiet=tuple(dict.fromkeys([*note.quiet, alert["like"]])))
+        own[alert["cluster"]] = note._replace(
+            quiet=tuple(dict.fromkeys([*note.quiet, *alert["like"].split(" | ")]))
+        )
     for model in facts["models"]:
         own = notes.get(model["key"], {})
         for entry in sorted(model["catalog"], key=lambda entry: -entry["n_rows"]):

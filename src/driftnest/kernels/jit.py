@@ -115,6 +115,12 @@ def inline(function: Function) -> Function:
     return register_jitable(pipeline_class=HelperCompiler, **_OPTIONS | {"forceinline": True})(function)
 
 
+def reduction(function: Function) -> Function:
+    """Compile a loop that sums, or seeks a maximum, in any order. Only then can it use vector instructions."""
+    options = _OPTIONS | {"fastmath": {"reassoc", "nsz", "nnan"}}
+    return register_jitable(pipeline_class=HelperCompiler, **options)(function)
+
+
 @functools.cache
 def source_fingerprint(*folders: Path) -> str:
     """Return a short hash of the Python files in these folders."""

@@ -7,7 +7,6 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 from driftnest.kernels.arrays import Floats, Ints
 from driftnest.storage.kinds import Record
-from driftnest.tracking.alerts.episodes import Limits
 from driftnest.tracking.catalog import Catalog
 from driftnest.tracking.fleet.excursions import Excursions
 from driftnest.tracking.identities import Identities
@@ -42,7 +41,7 @@ class Birth(NamedTuple):
     ages: Ints  # For each of its rows so far, how many rows before that one it came.
     mean: Floats
     variance: Floats
-    urgency: int = 0  # At 1, its first row opens an episode. At 2, it does so even during the warm-up.
+    urgency: int = 0  # At 1, its first row pages. At 2, it does so even in a young stream.
 
 
 @dataclass(kw_only=True)
@@ -66,8 +65,9 @@ class Engine(ABC):
     advice: str = ""  # Set by a refresh when a setting does not suit the data.
 
     @property
-    def episode_limits(self) -> Limits:
-        return Limits()
+    def mixes_clusters(self) -> bool:
+        """Whether the rows of several clusters are known to come among each other."""
+        return self.is_prompt
 
     @property
     def has_strays(self) -> bool:

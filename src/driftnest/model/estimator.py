@@ -16,7 +16,6 @@ from driftnest.errors import InputError, warn
 from driftnest.kernels.arrays import Floats, Ints
 from driftnest.model import lookahead, recovery
 from driftnest.model.clock import Clock
-from driftnest.model.detecting import watched_features
 from driftnest.model.engine import Engine
 from driftnest.model.frames import LEFT_OUT, PLANNED, frames, is_frame
 from driftnest.model.geometry import METRICS
@@ -39,12 +38,13 @@ from driftnest.model.scaling import BOUNDS, LEARNED_SCALES, UNSCALED, Scaler
 from driftnest.model.stream import Call, Stream
 from driftnest.model.validation import Names, as_rows, as_times, as_weights
 from driftnest.model.window import Window
+from driftnest.monitor.alert import Alert
+from driftnest.monitor.quiet import rules_for
 from driftnest.storage import files
 from driftnest.storage.container import Document
 from driftnest.storage.kinds import Scope, require
 from driftnest.storage.schema.models import MODEL
-from driftnest.tracking.alerts.alert import Alert
-from driftnest.tracking.catalog import MAX_NAME_LENGTH, Catalog, Note, followed, like_of
+from driftnest.tracking.catalog import MAX_NAME_LENGTH, Catalog, Note, followed
 from driftnest.tracking.saved import restored_tracker, stored_tracker
 from driftnest.tracking.summary import Space
 from driftnest.tracking.tracker import Tracker
@@ -196,8 +196,11 @@ class StreamClusterer(Results, ClusterMixin, BaseEstimator):
     def mark_false(self, alert: Alert, *, undo: bool = False) -> Self:
         """Silence alerts with this one's cluster, cause and feature, unless they are clearly worse."""
         notes = self._fitted.catalog.notes
-        note, rule = notes.get(alert.cluster, Note()), like_of(alert)
-        quiet = (*(each for each in note.quiet if each != rule), *[rule] * (not undo))
+        note = notes.get(alert.cluster, Note())
+        rules = rules_for(alert)
+        quiet = tuple(each for each in note.quiet if each not in rules)
+        if not undo:
+            quiet += tuple(rules)
         self._fitted.set_notes(notes | {alert.cluster: note._replace(quiet=quiet)})
         return self
 
@@ -218,8 +221,8 @@ class StreamClusterer(Results, ClusterMixin, BaseEstimator):
 
     def reset_reference(self) -> Self:
         """Accept the next readings as healthy. Shifts are then measured from them, and open ones end."""
-        if watch := self._fitted.watch:
-            watch.detectors.shifts[:] = 0.0
+        if self._fitted.monitor:
+            self._fitted.monitor.reset_reference()
         return self
 
     def save(self, file: str | os.PathLike[str] | IO[bytes]) -> None:
@@ -292,11 +295,6 @@ class StreamClusterer(Results, ClusterMixin, BaseEstimator):
             model._stream = replace(
                 new, **stored | {"engine": engine, "tracker": restored_tracker(stored["tracker"])}
             )
-            if watch := stored["watch"]:
-                model._stream.set_alerts(model._alert_settings() | {"alerts": True}, watch.is_fixed)
-                require(
-                    len(watch.detectors.steps) == len(watched_features(new)), "the watch is for other rows"
-                )
         return model
 
     @property

@@ -15,22 +15,23 @@ from sklearn.base import clone
 
 from driftnest.errors import InputError, warn
 from driftnest.kernels.arrays import Floats, Ints
-from driftnest.model.alerting import ended_by_expiry, with_key
 from driftnest.model.estimator import StreamClusterer
 from driftnest.model.frames import Framed, frames, is_frame
 from driftnest.model.key_models import KeyModels, YoungKey
 from driftnest.model.keys import MAX_KEYS, checked_idle_limit, places_by_key
+from driftnest.model.monitoring import ended_by_expiry
 from driftnest.model.notebook import ROWS_SHOWN, html_table
 from driftnest.model.parameters import checked_parameters, thread_count
 from driftnest.model.recovery import savepoint
 from driftnest.model.stream import Call, Outcome, Stream
 from driftnest.model.threads import results_in_order
 from driftnest.model.validation import Names, as_times
+from driftnest.monitor.alert import Alert
+from driftnest.monitor.wording import with_key
 from driftnest.storage import files
 from driftnest.storage.container import Document
 from driftnest.storage.kinds import Scope, require
 from driftnest.storage.schema.models import KEYED
-from driftnest.tracking.alerts.alert import Alert
 from driftnest.tracking.catalog import CatalogEntry
 from driftnest.tracking.events import Event, altered, with_profiles
 
@@ -268,8 +269,9 @@ class KeyedClusterer(Framed):
         times: Floats | None,
         prepare: Prepare | None,
         names: Any = None,
+        alert_scores: Floats | None = None,
     ) -> list[int]:
-        """Fill in ``names``, if given, and return the place of the row that raised each alert."""
+        """Fill in ``names`` and ``alert_scores``, if given, and return the place of the row that raised each alert."""
         if len(self._models) + len(groups.keys() - self._models.all.keys()) > MAX_KEYS:
             raise InputError(f"There are over {MAX_KEYS:,} keys, which is the limit. Let idle ones expire.")
         n_threads, moments = thread_count(self.n_jobs), np.empty(0)
@@ -303,7 +305,14 @@ class KeyedClusterer(Framed):
                     models.hold(key, young.longer(own, own_times))
                     continue
                 stream = models[key]._stream
-                call = Call.of(own, own_times, scored=True, immediate=True, named=names is not None)
+                call = Call.of(
+                    own,
+                    own_times,
+                    scored=True,
+                    immediate=True,
+                    named=names is not None,
+                    monitored=alert_scores is not None,
+                )
                 n_before = stream.clock.n_rows
                 stream.outcome = Outcome(_NO_LABELS)
                 stream.set_alerts(wanted)
@@ -312,6 +321,8 @@ class KeyedClusterer(Framed):
                     raised.setdefault(int(part[alert.raised_row - n_before]), []).append(with_key(alert, key))
                 if names is not None:
                     names[part] = call.names
+                if alert_scores is not None:
+                    alert_scores[part] = call.alert_scores
                 labels[part], scores[part] = call.labels, call.scores
                 stream.engine.drop_caches()
                 events += self._take_events(key, stream)

@@ -12,15 +12,15 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from driftnest.kernels.arrays import Floats, Ints
-from driftnest.model import lookahead
-from driftnest.model.alerting import with_key
+from driftnest.model import lookahead, monitoring
 from driftnest.model.estimator import StreamClusterer
 from driftnest.model.fleet.estimator import FleetClusterer
 from driftnest.model.keyed import KeyedClusterer, Prepare
 from driftnest.model.keys import places_by_key
 from driftnest.model.recovery import savepoint
 from driftnest.model.stream import Call, Outcome, Stream
-from driftnest.tracking.alerts.alert import Alert
+from driftnest.monitor.alert import Alert
+from driftnest.monitor.wording import with_key
 from driftnest.tracking.catalog import Note
 from driftnest.tracking.events import Event
 
@@ -33,6 +33,7 @@ class Answer(NamedTuple):
     events: list[Event]
     alerts: list[tuple[int, Alert]]  # Each after the place of the row that raised it.
     names: Any  # Of each label, if the learner has notes.
+    alert_scores: Floats | None = None  # While alerts are on.
 
 
 class Learner(ABC):
@@ -67,6 +68,7 @@ class Learner(ABC):
     def judge(self, rows: Floats, keys: Any, times: Floats | None, prepare: Prepare | None) -> Answer:
         """Label rows and raise their alerts, but learn nothing."""
         labels, scores, alerts = np.full(len(rows), -1), np.ones(len(rows)), list[tuple[int, Alert]]()
+        alert_scores = np.zeros(len(rows))
         groups = self.places_by_model(keys, len(rows))
         self.changed = self.changed.union(groups)
         for key in (key for key in groups if key in self.models()):
@@ -74,21 +76,34 @@ class Learner(ABC):
             own = rows[places]
             if prepare:
                 prepare(stream.metadata, own, places)
-            stream.set_alerts(self.template._alert_settings(), is_fixed=True)
-            labels[places], scores[places], raised = stream.judge(
+            stream.set_alerts(self.template._alert_settings(), is_fixed=True, is_timed=times is not None)
+            labels[places], scores[places], raised, alert_scores[places] = stream.judge(
                 own, None if times is None else times[places]
             )
-            assert stream.watch
+            assert stream.monitor
             alerts += [
                 (
-                    int(places[alert.raised_row - stream.watch.n_rows]),
+                    int(places[alert.raised_row - stream.monitor.n_judged]),
                     alert if key is None else with_key(alert, key),
                 )
                 for alert in raised
             ]
         return Answer(
-            labels, scores, [], sorted(alerts, key=lambda each: each[0]), self.names_now(labels, keys)
+            labels,
+            scores,
+            [],
+            sorted(alerts, key=lambda each: each[0]),
+            self.names_now(labels, keys),
+            alert_scores,
         )
+
+    def raise_waiting(self) -> list[Alert]:
+        """Raise the pages that wait for more rows, of a model that does not learn."""
+        return [
+            alert if key is None else with_key(alert, key)
+            for key, model in self.grown_models().items()
+            for alert in monitoring.raise_waiting(model._stream)
+        ]
 
     @abstractmethod
     def models(self) -> Mapping[Any, StreamClusterer]:
@@ -211,14 +226,28 @@ class PlainLearner(Learner):
         prepare: Prepare | None = None,
     ) -> Answer:
         stream, rows = self.model._stream, self._prepared(rows, prepare)
-        call = Call.of(rows, times, scored=True, immediate=immediate, named=self.notes is not None)
+        call = Call.of(
+            rows,
+            times,
+            scored=True,
+            immediate=immediate,
+            named=self.notes is not None,
+            monitored=self.model.alerts,
+        )
         stream.outcome = Outcome(call.labels)
         stream.set_alerts(self.model._alert_settings())
         lookahead.feed(stream, call, self.model._n_threads)
         first_row = stream.clock.n_rows - len(rows)
         alerts = [(alert.raised_row - first_row, alert) for alert in stream.outcome.alerts]
         self.model._warn()
-        return Answer(call.labels, call.scores_or_scratch(), stream.outcome.events, alerts, call.names)
+        return Answer(
+            call.labels,
+            call.scores_or_scratch(),
+            stream.outcome.events,
+            alerts,
+            call.names,
+            call.alert_scores,
+        )
 
     def plain_stream(self) -> Stream | None:
         """Return the stream, if valid rows without timestamps can go to it with no further check."""
@@ -260,9 +289,12 @@ class KeyedLearner(Learner):
         if len(self.changed) > 2 * len(model._models):  # With no checkpoint, keys that expire would pile up.
             self.changed = frozenset(self.changed & model._models.all.keys())
         self.changed |= frozenset(groups)
-        places = model._learn(model._blank, rows, groups, times, prepare, names)
+        alert_scores = np.zeros(len(rows)) if self.template.alerts else None
+        places = model._learn(model._blank, rows, groups, times, prepare, names, alert_scores)
         alerts = list(zip(places, model.alerts_, strict=True))
-        answer = Answer(model.labels_, model.outlier_scores_, model._warn().events_, alerts, names)
+        answer = Answer(
+            model.labels_, model.outlier_scores_, model._warn().events_, alerts, names, alert_scores
+        )
         # They are too long to save at each commit.
         model.labels_, model.outlier_scores_ = answer.labels[:0], answer.scores[:0]
         return answer
@@ -328,6 +360,16 @@ class FleetLearner(Learner):
     def models(self) -> Mapping[Any, StreamClusterer]:
         return {None: self.template} if self.has_learned else {}
 
+    @property
+    def n_rows_behind(self) -> int:
+        return 0
+
+    def raise_waiting(self) -> list[Alert]:
+        driver = self.model._fitted
+        driver.alerts = []
+        driver.sweep(-1, is_last=True)
+        return [alert for _, alert in driver.alerts]
+
     def n_rows_of(self, key: Any) -> int:
         members = self.model._fitted.members
         return int(members.keys["n_rows"][members.numbers[key]]) if key in members.numbers else 0
@@ -343,13 +385,18 @@ class FleetLearner(Learner):
             yield self.model._fitted.members.memories.setdefault(key, {}), places
 
     def reset_reference(self) -> None:
-        if self.model._driver:
-            self.model._driver.members.shifts[:] = 0.0
+        if self.model._driver and self.model._driver.monitor:
+            self.model._driver.monitor.reset_reference()
 
     def _answer(self, rows: Floats, keys: Any, times: Floats | None, learns: bool) -> Answer:
         call, driver = self.model._feed(rows, keys, times, learns, self.notes is not None), self.model._fitted
         return Answer(
-            call.labels, call.scores_or_scratch(), driver.stream.outcome.events, driver.alerts, call.names
+            call.labels,
+            call.scores_or_scratch(),
+            driver.stream.outcome.events,
+            driver.alerts,
+            call.names,
+            call.alert_scores,
         )
 
 

@@ -71,7 +71,7 @@ def feed(stream: Stream, call: Call, n_threads: int) -> None:
         last <= first
         or may_bend
         or is_named
-        or stream.watch
+        or stream.monitor
         or not isinstance(stream.engine, IndependentWindows)
     ):
         return stream.feed(call)

@@ -43,7 +43,7 @@ class OneRow:
         )
         if (
             place + 1 == stream.next_refresh()
-            or stream.watch
+            or stream.monitor
             or (stream.catalog.notes and stream.catalog.joins())
             or place == len(times)
             or stream.engine.may_issue_id

@@ -58,12 +58,12 @@ def savepoint(stream: Stream, n_rows: int | None = None) -> Undo:
         "scaler",
         "tracker",
         "catalog",
-        "watch",
+        "monitor",
         "advice_given",
         "advice",
     ]
     if is_minor:
-        changing = ["clock", "watch", *["engine"] * stream.engine.learns_row_by_row]
+        changing = ["clock", "monitor", *["engine"] * stream.engine.learns_row_by_row]
         saved |= {name: copy.copy(saved[name]) for name in ("tracker", "catalog")}  # For a birth.
         saved["engine"] = stream.engine.before_rows()
     saved |= {name: _copied(saved[name]) for name in changing}

@@ -9,7 +9,7 @@ from driftnest.kernels.arrays import Floats, Ints
 from driftnest.model.frames import PLANNED, Framed, frames
 from driftnest.model.notebook import clusters_as_html
 from driftnest.model.stream import Stream
-from driftnest.tracking.alerts.alert import Alert
+from driftnest.monitor.alert import Alert
 from driftnest.tracking.catalog import CatalogEntry
 from driftnest.tracking.events import Cluster, Event, with_profiles
 from driftnest.tracking.summary import MicroClusters, Summary

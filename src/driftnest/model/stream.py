@@ -9,9 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from driftnest.kernels.arrays import Floats, Ints
-from driftnest.model.alerting import raise_alerts, with_ids
+from driftnest.model import monitoring
 from driftnest.model.clock import Clock
-from driftnest.model.detecting import learn_steps, watched_features
 from driftnest.model.engine import Birth, Engine, Refresh
 from driftnest.model.geometry import METRICS, Euclidean
 from driftnest.model.profiles import Sitter, describe_catalog, describe_clusters
@@ -19,10 +18,11 @@ from driftnest.model.scaling import Scaler, advise_on_magnitude
 from driftnest.model.strays import Strays
 from driftnest.model.tracking import track
 from driftnest.model.window import Rows, Window
+from driftnest.monitor.alert import Alert, Basis
+from driftnest.monitor.monitor import Monitor
+from driftnest.monitor.state import UNSURE
+from driftnest.monitor.wording import worded
 from driftnest.storage.schema.models import OUTCOME
-from driftnest.tracking.alerts.alert import Alert
-from driftnest.tracking.alerts.episodes import UNSURE
-from driftnest.tracking.alerts.watch import Watch
 from driftnest.tracking.catalog import Catalog, CatalogEntry, Note
 from driftnest.tracking.events import Cluster, Event, altered, with_id
 from driftnest.tracking.footprints import is_among
@@ -45,6 +45,7 @@ class Call(NamedTuple):
     scores: Floats | None  # From the same moment as the labels.
     names: Any  # An array of objects that takes the name of each label, or None.
     immediate: bool
+    alert_scores: Floats | None = None
 
     @classmethod
     def of(
@@ -56,15 +57,19 @@ class Call(NamedTuple):
         scored: bool,
         immediate: bool,
         named: bool = False,
+        monitored: bool = False,
     ) -> "Call":
         scores = np.empty(len(rows)) if scored else None
         names = np.empty(len(rows), object) if named else None
-        return cls(rows, timestamps, weights, np.empty(len(rows), np.int64), scores, names, immediate)
+        alert_scores = np.zeros(len(rows)) if monitored else None
+        labels = np.empty(len(rows), np.int64)
+        return cls(rows, timestamps, weights, labels, scores, names, immediate, alert_scores)
 
     def part(self, start: int, stop: int) -> "Call":
         if start == 0 and stop >= len(self.rows):
             return self
-        (rows, timestamps, weights, labels, scores, names, immediate), own = self, slice(start, stop)
+        rows, timestamps, weights, labels, scores, names, immediate, alert_scores = self
+        own = slice(start, stop)
         return Call(
             rows[own],
             None if timestamps is None else timestamps[own],
@@ -73,6 +78,7 @@ class Call(NamedTuple):
             None if scores is None else scores[own],
             None if names is None else names[own],
             immediate,
+            None if alert_scores is None else alert_scores[own],
         )
 
     def scores_or_scratch(self) -> Floats:
@@ -103,7 +109,7 @@ class Stream:
     space: Space
     tracker: Tracker
     catalog: Catalog
-    watch: Watch | None = None  # Only while alerts are on.
+    monitor: Monitor | None = None  # Only while alerts are on.
     nursery: Nursery = NO_STRAYS
     n_windows: int = 0
     n_refreshed: int = 0  # Open rows that the tracker has already seen.
@@ -111,7 +117,9 @@ class Stream:
     advice: list[str] = field(default_factory=list)  # Not yet passed on to the user.
     metadata: dict[str, Any] = field(default_factory=dict)
     outcome: Outcome = field(default_factory=Outcome)
-    # It hears each row's immediate label in place of a watch, while a fleet feeds the stream.
+    # Of the last window, if its rows were monitored only when it closed.
+    late_alert_scores: Floats = field(default_factory=lambda: np.zeros(0))
+    # It hears each row's immediate label in place of the monitor, while a fleet feeds the stream.
     listener: Callable[[Ints, Sequence[Birth]], None] | None = None
 
     def feed(self, call: Call) -> None:
@@ -125,7 +133,7 @@ class Stream:
             place = self._hold(piece, times)
             closes = window.n_open == window.size
             engine = self.engine
-            if call.immediate or engine.learns_row_by_row or engine.is_prompt or not closes or self.watch:
+            if call.immediate or engine.learns_row_by_row or engine.is_prompt or not closes or self.monitor:
                 self._label_at_once(piece, times, place)
             if window.n_open == due and (closes or not self._may_skip_refresh()):
                 settled = self._refresh(closes)
@@ -133,46 +141,68 @@ class Stream:
                     self.hand_out(call.part(max(stop - window.size, 0), stop), settled)
             start = stop
 
-    def judge(self, rows: Floats, timestamps: Floats | None) -> tuple[Ints, Floats, list[Alert]]:
-        """Label rows and watch them, but learn nothing. The alerts count rows from the first one judged."""
-        labels, scores = self.look_up_apart(rows)
-        assert self.watch
-        self.watch.is_timed = timestamps is not None
-        times = self.watch.n_rows + np.arange(float(len(rows))) if timestamps is None else timestamps
-        times = np.maximum.accumulate(np.append(self.watch.times[-1:], times))[-len(rows) :]
-        return (
-            self.catalog.joined(labels),
-            scores,
-            raise_alerts(self, self.values_of(rows), times, self.evidence(labels, scores, rows)),
-        )
+    def judge(self, rows: Floats, timestamps: Floats | None) -> tuple[Ints, Floats, list[Alert], Floats]:
+        """Label rows and monitor them, but learn nothing. The alerts count rows from the first one judged.
 
-    def set_alerts(self, wanted: dict[str, Any], is_fixed: bool = False) -> None:
+        Return the labels, the outlier scores, the alerts and the alert scores.
+        """
+        labels, scores = self.look_up_apart(rows)
+        assert self.monitor
+        first_row = self.monitor.n_judged
+        self.monitor.n_judged += len(rows)
+        times = first_row + np.arange(float(len(rows))) if timestamps is None else timestamps
+        keys = self.monitor.state.keys.table
+        times = np.maximum.accumulate(np.append(keys["time"][keys["is_used"] > 0], times))[-len(rows) :]
+        evidence = self.evidence(labels, scores, rows)
+        alerts, alert_scores = monitoring.observe(self, self.values_of(rows), times, evidence, first_row)
+        return self.catalog.joined(labels), scores, alerts, alert_scores
+
+    def set_alerts(
+        self, wanted: dict[str, Any], is_fixed: bool = False, is_timed: bool | None = None
+    ) -> None:
         """They change no label, so their settings may change at any row."""
         if not wanted.items() <= self.settings.items():
             self.settings = self.settings | wanted
         if not wanted["alerts"]:
-            self.watch = None
-        elif not self.watch or self.watch.is_fixed != is_fixed:
-            n_rows = 0 if is_fixed else self.clock.n_rows - self.window.n_open * (not self.engine.is_prompt)
-            self.watch = replace(
-                Watch.start(self.window.n_features, n_rows), is_fixed=is_fixed, is_timed=self.clock.timed
-            )
-        if self.watch and not self.watch.is_primed:
-            self.watch.prime(self.catalog.lives, self.window.recent().labels, len(watched_features(self)))
-            learn_steps(self, self.watch.detectors)
+            self.monitor = None
+            return
+        old = self.monitor
+        is_prepared = old is not None and old.state is not None
+        was_fixed = old.is_fixed if old else False
+        is_timed = self.clock.timed if is_timed is None else is_timed
+        self.monitor = monitor = monitoring.monitor_for(self, old, is_timed, is_fleet=False)
+        is_new = monitor is not old or not is_prepared
+        if is_new:
+            monitoring.learn_latest_rows(self)
+        if is_fixed != was_fixed:
+            monitor.inherited = []
+            monitor.n_judged = 0
+        if is_fixed != was_fixed or (is_new and is_fixed):
+            monitor.restart()
+        monitor.is_fixed = is_fixed
 
     def values_of(self, rows: Floats) -> Floats:
         return rows
 
     def evidence(self, labels: Ints, scores: Floats | None, judged: Floats | None = None) -> Ints:
-        """Return the labels for the episode builder. Noise counts only among rows that are ``judged``."""
+        """Return the labels for the monitor. Noise counts only among rows that are ``judged``."""
         return np.where(labels < 0, UNSURE if judged is None else -1, labels)
 
-    def size_of(self, cluster: int, share: float, strengths: Floats) -> float:
-        return float(np.linalg.norm(strengths))
-
-    def words_about(self, cluster: int) -> str | None:
-        return None
+    def explained(self, alert: Alert) -> Alert:
+        """Add what sets an alert's cluster apart: its categories, or all of it if no single reading stood out."""
+        codes = self.settings["unscaled_features"]
+        has_moves = alert.contrasts or alert.swings
+        if has_moves and not codes:
+            return alert
+        entry = self.entries().get(alert.cluster)
+        added = [each for each in entry.profile.contrasts if each.strength >= 1] if entry else []
+        if has_moves:
+            features = {self.names[code] if self.names else code for code in codes}
+            features -= {each.feature for each in alert.contrasts}
+            added = [each for each in added if each.feature in features and each.value > each.elsewhere]
+        added = added[: 3 - len(alert.contrasts)]
+        basis: Basis = "usual"
+        return replace(alert, contrasts=(*alert.contrasts, *added), bases=alert.bases + (basis,) * len(added))
 
     def with_words(self, sitter: Sitter) -> Sitter:
         return sitter
@@ -198,6 +228,8 @@ class Stream:
         if not call.immediate:
             call.labels[:] = settled[-len(call.rows) :]
             self.name_rows(call)
+            if call.alert_scores is not None and self.monitor and not self.engine.is_prompt:
+                call.alert_scores[:] = self.late_alert_scores[-len(call.rows) :]
             if call.scores is not None:
                 self.engine.predict(self.positions(call.rows), settled.copy(), call.scores)
 
@@ -213,6 +245,7 @@ class Stream:
         if self.window.n_open:
             self.outcome.labels = self.catalog.joined(self._refresh(closes=True, is_last=True))
         self.outcome.events += self.tracker.announce_owed(self.catalog)
+        self.outcome.alerts += monitoring.raise_waiting(self)
 
     def advance(self, time: float) -> None:
         """Let time pass, and end the clusters that fade below the least size."""
@@ -241,13 +274,11 @@ class Stream:
         self.tracker.renumber(new_ids)
         self.catalog.renumber(new_ids)
         self.engine.relabel(new_ids, self.tracker.next_id)
-        if self.watch:
-            self.watch.renumber(new_ids)
-            self.watch.opened = {key: with_ids(alert, new_ids) for key, alert in self.watch.opened.items()}
-            self.watch.told = {
-                key: [with_ids(each, new_ids) for each in own] for key, own in self.watch.told.items()
-            }
-        outcome.alerts = [with_ids(alert, new_ids) for alert in outcome.alerts]
+        if self.monitor:
+            self.monitor.renumber(new_ids, is_whole=True)
+        outcome.alerts = [
+            worded(replace(each, cluster=new_ids.get(each.cluster, -1))) for each in outcome.alerts
+        ]
         self.window.buffer.labels[:] = renumbered(self.window.buffer.labels, new_ids)
         outcome.labels = renumbered(outcome.labels, new_ids)
         outcome.windows = [
@@ -315,7 +346,9 @@ class Stream:
 
     def prune_catalog(self) -> None:
         if self.catalog.may_have_spare_ids:
-            self.catalog.prune([*self.tracker.living, *(each.cluster for each in self._open_alerts())])
+            self.catalog.prune(
+                [*self.tracker.living, *(self.monitor.open_clusters() if self.monitor else ())]
+            )
 
     def _settle(
         self, summary: Summary, groups: Ints, recent: Rows, positions: Floats, closes: bool, is_last: bool
@@ -344,19 +377,28 @@ class Stream:
         self._follow_rows(labels, summary.labels)
         self.n_refreshed = 0 if closes else n_open
         if closes:
-            self._advise(engine.advice)
+            self.advise(engine.advice)
             self.window.close(labels)
             self.n_windows += 1
             if engine.reports_windows:
                 self.outcome.windows.append((run.first_row, n_open, engine.epsilon, summary))
         self.prune_catalog()
-        if self.watch:
-            self.watch.keep_only(self.catalog.lives["id"])
-            learn_steps(self, self.watch.detectors)
-        if self.watch and closes and not engine.is_prompt:
-            rows, times = (array[-n_open:] for array in self.window.recent()[:2])
-            self.outcome.alerts += raise_alerts(self, rows, times, self.evidence(labels, None), is_late=True)
+        if self.monitor and closes and not engine.is_prompt:
+            self._monitor_window(labels)
         return labels
+
+    def _monitor_window(self, labels: Ints) -> None:
+        """These rows got their ids only as their window closed, so their alerts are raised at its last row."""
+        recent = self.window.recent()
+        values = recent.values[-len(labels) :]
+        times = recent.times[-len(labels) :]
+        first_row = self.clock.n_rows - len(labels)
+        alerts, self.late_alert_scores = monitoring.observe(
+            self, values, times, self.evidence(labels, None), first_row
+        )
+        for alert in alerts:
+            late = replace(alert, raised_row=self.clock.n_rows - 1, raised_time=float(times[-1]))
+            self.outcome.alerts.append(worded(late))
 
     def _may_skip_refresh(self) -> bool:
         n_open, engine = self.window.n_open, self.engine
@@ -376,28 +418,32 @@ class Stream:
             self.admit(birth.cluster, place.start + birth.place - birth.ages, birth.mean, birth.variance)
         if self.listener:
             self.listener(self.evidence(piece.labels, scores), births)
-        elif self.watch and self.engine.is_prompt:
+        elif self.monitor and self.engine.is_prompt:
             labels = self.evidence(piece.labels, scores)
-            self.outcome.alerts += raise_alerts(self, self.values_of(piece.rows), times, labels, births)
+            first_row = self.clock.n_rows - len(labels)
+            alerts, alert_scores = monitoring.observe(
+                self, self.values_of(piece.rows), times, labels, first_row, births
+            )
+            self.outcome.alerts += alerts
+            if piece.alert_scores is not None:
+                piece.alert_scores[:] = alert_scores
         self.name_rows(piece)
 
     def _follow_rows(self, settled: Ints, ids: Ints) -> None:
         """An id that rows were shown under, but that no group has kept, goes into the one with its rows."""
-        if not (self.engine.is_prompt or self.watch):
-            return
-        shown, heirs = self.window.buffer.labels[: len(settled)], dict[int, int]()
+        shown = self.window.buffer.labels[: len(settled)]
+        heirs: dict[int, int] = {}
         if self.engine.is_prompt:
-            if lost := set(shown[shown != settled].tolist()).difference(ids.tolist(), [-1]):
+            lost = set(shown[shown != settled].tolist()).difference(ids.tolist(), [-1])
+            if lost:
                 for gone, heir in overlaps(shown, settled, is_among(shown, list(lost)) & (settled >= 0)):
                     heirs.setdefault(gone, heir)
-            for gone in heirs.keys() - self.tracker.known if heirs else ():
-                self.catalog.merge(gone, heirs[gone])
-        if self.watch:
-            self.watch.follow(shown, settled, heirs)
-        shown[:] = settled if self.engine.is_prompt else shown
-
-    def _open_alerts(self) -> list[Alert]:
-        return list(self.watch.opened.values()) if self.watch else []
+                for gone in heirs.keys() - self.tracker.known:
+                    self.catalog.merge(gone, heirs[gone])
+        if self.monitor:
+            self.monitor.follow(shown, settled, heirs, self.catalog)
+        if self.engine.is_prompt:
+            shown[:] = settled
 
     def _refresh(self, closes: bool, is_last: bool = False) -> Ints:
         """Work the clusters out again, and return the labels of the open rows."""
@@ -428,10 +474,10 @@ class Stream:
             )
         )
         if closes and not self.n_windows:
-            self._advise(advise_on_magnitude(positions, self.space.gain))
+            self.advise(advise_on_magnitude(positions, self.space.gain))
         return self._settle(summary, groups, recent, positions, closes, is_last)
 
-    def _advise(self, advice: str) -> None:
+    def advise(self, advice: str) -> None:
         """Give each kind of advice once. Its kind is the text before the colon."""
         kind = advice.partition(":")[0]
         if kind and kind not in self.advice_given:

@@ -8,9 +8,9 @@ import pyarrow as pa
 
 from driftnest.io.cells.widening import concatenated
 from driftnest.kernels.arrays import Floats, Ints
+from driftnest.monitor.alert import Alert
 from driftnest.pipeline.features.timeline import Timeline
 from driftnest.storage.schema.runs import MARK, POSITION_IN_INPUT, WAITING
-from driftnest.tracking.alerts.alert import Alert
 from driftnest.tracking.events import Event
 
 
@@ -108,3 +108,5 @@ class Labeled:
     names: Any = None  # Of each label, in a run with names.
     watched: Batch | None = None  # The rows that alerts have now covered. In a live run they may still wait.
     alerts: list[Raised] = field(default_factory=list)
+    alert_scores: Floats | None = None  # Of the labeled rows.
+    watched_scores: Floats | None = None  # Of the last of the watched rows.

@@ -38,7 +38,6 @@ from driftnest.pipeline.places.ledger import Ledger
 _DAY = 86_400.0
 _MOST_NEW_FIELDS = 20
 _MOST_ESCAPING, _OUR_BYTES = 6, 150  # How JSON may lengthen a row, and what our columns and header add.
-OUR_COLUMNS = "cluster", "outlier_score", "cluster_name"  # The last only in a run with names.
 
 
 def aligned(chunk: Chunk, wanted: list[str]) -> pa.Table:
@@ -78,7 +77,7 @@ class Intake:
     refuses_new_fields: bool
     warns_of_new_fields: bool
     keeps_origins: bool
-    has_names: bool
+    our_columns: list[str]  # Those that the run adds.
     max_row_bytes: int | None = None
     step_bytes: float = np.inf  # The most input in one delivery.
     notes: dict[str, None] = field(default_factory=dict)
@@ -240,9 +239,7 @@ class Intake:
                     self.notes[
                         f"{chunk.source}: fields that the first rows lack are kept only in JSON output."
                     ] = None
-                elif self.refuses_new_fields or (
-                    self.keeps_objects and name in OUR_COLUMNS[: 2 + self.has_names]
-                ):
+                elif self.refuses_new_fields or (self.keeps_objects and name in self.our_columns):
                     reason = "the first rows lack this field, so the output has no place for it"
                     parsed.problems.setdefault(
                         index, (name, reason + "; JSON output keeps new fields" * self.refuses_new_fields)

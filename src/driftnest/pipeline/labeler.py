@@ -5,11 +5,12 @@ from typing import Any, Literal
 
 import numpy as np
 
-from driftnest.errors import warn_now
+from driftnest.errors import InputError, warn_now
 from driftnest.io.cells.csv_text import as_text
 from driftnest.kernels.arrays import Floats, Ints
 from driftnest.model.geometry import METRICS
 from driftnest.model.learner import Learner, Model
+from driftnest.monitor.alert import Alert
 from driftnest.pipeline.batch import Batch, Labeled, Raised, joined, no_rows
 from driftnest.pipeline.features.columns import TEXT
 from driftnest.pipeline.features.completion import Completion
@@ -30,6 +31,7 @@ class Labeler:
     waiting: Batch | None = None
     looks_ahead: bool = False  # Whether rows that wait are tried on the model, so that alerts need not wait.
     choices: dict[str, Any] = field(default_factory=dict)  # Saved with the model, beside the columns.
+    needs_alert_scores: bool = False
     _has_begun: bool = False
 
     def push(self, batch: Batch) -> Labeled:
@@ -43,7 +45,10 @@ class Labeler:
             self._begin(self.waiting)
             self._rows(self.waiting)  # The encoder remembers them, so the window's end is no long wait.
         if self.looks_ahead:
-            raised = labeled.alerts + [each._replace(place=each.place + n_ready) for each in self._ahead()]
+            ahead = self._ahead()
+            raised = labeled.alerts + [each._replace(place=each.place + n_ready) for each in ahead.alerts]
+            if self.waiting:
+                labeled.watched_scores = ahead.alert_scores
             labeled.alerts = [
                 each._replace(place=each.place - n_earlier) for each in raised if each.place >= n_earlier
             ]
@@ -63,17 +68,20 @@ class Labeler:
         labeled = self._label(batch or no_rows())
         if self.looks_ahead:
             labeled.watched, labeled.alerts = None, []
-        if not closes_window or self.mode == "predict" or not learner.has_learned:
+        if not closes_window or not learner.has_learned:
+            return labeled
+        if self.mode == "predict":
+            labeled.alerts += self._at_the_end(learner.raise_waiting() if learner.template.alerts else [])
             return labeled
         learner.flush()
         if batch:
             labeled.labels = learner.model.labels_[-len(labeled.labels) :]
             labeled.scores = learner.look_up(self._rows(labeled.batch), None, None)[1]
             labeled.names = learner.names_now(labeled.labels, None)
+            if labeled.alert_scores is not None and learner.stream and learner.n_rows_behind:
+                labeled.alert_scores = learner.stream.late_alert_scores[-len(labeled.labels) :]
         labeled.events = labeled.events + learner.model.events_
-        labeled.alerts += [
-            Raised(-1, alert, learner.metadata_of(alert.key)) for alert in learner.model.alerts_
-        ]
+        labeled.alerts += self._at_the_end(learner.model.alerts_)
         return labeled
 
     def describer(self, key: str | None) -> Describer:
@@ -85,12 +93,15 @@ class Labeler:
             self.learner.model.metadata_.update(self.choices, columns=self.encoding.to_plain())
         return self.learner.model
 
-    def _ahead(self) -> list[Raised]:
+    def _at_the_end(self, alerts: list[Alert]) -> list[Raised]:
+        return [Raised(-1, alert, self.learner.metadata_of(alert.key)) for alert in alerts]
+
+    def _ahead(self) -> Labeled:
         if not self.waiting:
-            return []
+            return self._label(no_rows())
         self._begin(self.waiting)
         with self.learner.on_trial():
-            return self._label(replace(self.waiting, rows=self.waiting.rows.copy())).alerts
+            return self._label(replace(self.waiting, rows=self.waiting.rows.copy()))
 
     def _check_clock(self, batch: Batch) -> None:
         stream, is_first, self._has_begun = self.learner.stream, not self._has_begun, True
@@ -143,9 +154,24 @@ class Labeler:
             return Labeled(batch, labels, scores, [], learner.names_now(labels, keys))
         self._begin(batch)
         self._check_clock(batch)
+        if self.needs_alert_scores and self.mode == "immediate" and learner.n_rows_behind:
+            raise InputError(
+                "This algorithm judges rows only when their window closes, so --alert-score needs settled "
+                "labels and no --key. The default algorithm has no such limit."
+            )
         if self.mode == "predict":
             answer = learner.judge(self._rows(batch), keys, batch.times, needed)
         else:
             answer = learner.learn(self._rows(batch), keys, batch.times, self.mode == "immediate", needed)
         raised = [Raised(place, alert, learner.metadata_of(alert.key)) for place, alert in answer.alerts]
-        return Labeled(batch, answer.labels, answer.scores, answer.events, answer.names, batch, raised)
+        return Labeled(
+            batch,
+            answer.labels,
+            answer.scores,
+            answer.events,
+            answer.names,
+            batch,
+            raised,
+            answer.alert_scores,
+            answer.alert_scores,
+        )

@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass, field
 
+from driftnest.monitor.alert import Alert
 from driftnest.report.examples import shortened
 from driftnest.report.lives import Moment
 from driftnest.report.readings import Readings
 from driftnest.storage.schema.runs import ALERT_LOG, EPISODE
-from driftnest.tracking.alerts.alert import Alert
 
 MOST_EPISODES, MOST_LISTED_KEYS = 500, 5000
 Attention = tuple[float, float, int]  # The severity of a key's open alert and of its worst, and their count.

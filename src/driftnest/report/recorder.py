@@ -14,6 +14,7 @@ import numpy as np
 from driftnest.atomic import atomic_write
 from driftnest.kernels.arrays import Floats, Ints
 from driftnest.model.keys import places_by_key
+from driftnest.monitor.alert import Alert
 from driftnest.pipeline.batch import Delivery, Labeled
 from driftnest.pipeline.features.columns import TEXT
 from driftnest.pipeline.features.encoding import Encoding
@@ -28,7 +29,6 @@ from driftnest.report.history import History
 from driftnest.report.lives import Card
 from driftnest.report.readings import read_features
 from driftnest.storage.schema.runs import RECORDING
-from driftnest.tracking.alerts.alert import Alert
 from driftnest.tracking.events import Event
 
 _ROWS_FOR_A_KEY = 100  # Each look ends a batch, and with many keys, a batch must be large to be fast.

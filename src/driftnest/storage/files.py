@@ -13,10 +13,11 @@ from driftnest.errors import ModelFileError
 from driftnest.storage.container import Document, Place, read_document, write_document
 from driftnest.storage.from_format_1 import from_format_1
 from driftnest.storage.from_format_2 import from_format_2
+from driftnest.storage.from_format_3 import from_format_3
 from driftnest.storage.kinds import Scope
 
 # Each takes a document of one version, from 1 on, and returns one of the next.
-UPGRADES = [from_format_1, from_format_2]
+UPGRADES = [from_format_1, from_format_2, from_format_3]
 FORMAT_VERSION = len(UPGRADES) + 1
 File = str | os.PathLike[str] | IO[bytes]
 _OF_THE_ZIP = zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError

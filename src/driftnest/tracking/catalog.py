@@ -1,25 +1,18 @@
 """Every id that a model remembers, described over its whole life, with what users have said of it."""
 
-import re
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple, Self, get_args
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 
 from driftnest.kernels.arrays import Floats, Ints, Records
 from driftnest.storage.schema.tracking import CATALOG, EXAMPLES, NOTE
-from driftnest.tracking.alerts.alert import Alert, Cause
 from driftnest.tracking.events import Contrast
 from driftnest.tracking.footprints import is_among
 from driftnest.tracking.lives import LIFE
 
 MAX_ENTRIES = 1000  # Current, named and muted clusters do not count.
 MAX_NAME_LENGTH = 200
-QUIET = re.compile(
-    rf"(?i)(?P<cause>{'|'.join(get_args(Cause))})"
-    r"( of (?P<feature>.+?))?( up to (?P<severity>[01]([.,]\d+)?))?"
-)
-_WORSE = 0.05  # In severity. That is about twice the size.
 _MOST_VALUES = 2_000_000  # Wide rows get fewer entries.
 
 
@@ -80,26 +73,10 @@ class Note(NamedTuple):
     name: str | None = None
     muted: bool = False
     same_as: int | None = None
-    quiet: tuple[str, ...] = ()  # Kinds of false alert, each as `QUIET` reads it.
+    quiet: tuple[str, ...] = ()  # Kinds of false alert, each as `monitor/quiet.py` reads it.
 
     def __bool__(self) -> bool:
         return self != Note()
-
-    def silences(self, alert: Alert) -> bool:
-        rules = filter(None, map(QUIET.fullmatch, self.quiet))
-        moved = [str(each.feature).casefold() for each in alert.contrasts[:1]]
-        return self.muted or any(
-            rule["cause"].lower() == alert.cause
-            and (not rule["feature"] or rule["feature"].casefold() in moved)
-            and alert.severity <= float((rule["severity"] or "1").replace(",", "."))
-            for rule in rules
-        )
-
-
-def like_of(alert: Alert) -> str:
-    """Return the rule that silences alerts like this one, unless they are clearly worse."""
-    feature = f" of {alert.contrasts[0].feature}" if alert.contrasts and alert.cause != "state" else ""
-    return f"{alert.cause}{feature} up to {min(alert.severity + _WORSE, 1):.2f}"
 
 
 def followed(cluster: int, notes: dict[int, Note]) -> int | None:
@@ -214,9 +191,6 @@ class Catalog:
         for cluster, target in self.joins().items() if self.notes else ():
             shown = np.where(labels == cluster, target, shown)
         return shown
-
-    def silences(self, alert: Alert) -> bool:
-        return self.notes.get(alert.cluster, Note()).silences(alert)
 
     def name_rows(self, labels: Ints, names: Any) -> None:
         """Write each label's name, or None, into an array of objects."""

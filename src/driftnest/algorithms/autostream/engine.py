@@ -21,7 +21,6 @@ from driftnest.kernels.moments import group_moments, numbered, scaled_radii
 from driftnest.kernels.scan import project_rows
 from driftnest.model.engine import Birth, Refresh
 from driftnest.storage.schema import engines
-from driftnest.tracking.alerts.episodes import Limits
 from driftnest.tracking.identities import Identities, inherited, renumbered
 from driftnest.tracking.summary import Space, Summary
 
@@ -59,13 +58,8 @@ class TwoViews(Landscape):
         return self.early_refreshes[0] - 1
 
     @property
-    def episode_limits(self) -> Limits:
-        """A regime holds the stream, so rows of it that come among others are no episode."""
-        return (
-            Limits(needed=24.0, ending=40.0, leak=0.25, surge=16.0, rest=130.0, is_mixed=False)
-            if self.regimes
-            else Limits()
-        )
+    def mixes_clusters(self) -> bool:
+        return not self.regimes
 
     @property
     def has_strays(self) -> bool:

@@ -10,12 +10,10 @@ from driftnest.algorithms.topics.terms import terms_of
 from driftnest.kernels.arrays import Flags, Floats, Ints
 from driftnest.model.engine import Engine, Refresh
 from driftnest.storage.schema.topics import ABOUT
-from driftnest.tracking.alerts.episodes import Limits
 from driftnest.tracking.identities import Identities
 from driftnest.tracking.summary import Space, Summary
 
 N_KEYWORDS, N_EXAMPLES, SHOWN_CHARACTERS = 8, 3, 500
-_FULL_SIZE = 30.0
 _LEAST_WEIGHT = 0.5  # Of `min_cluster_size`. Below it, a topic that gets no rows is dormant.
 
 
@@ -50,10 +48,6 @@ class TextEngine(Engine):
     time: float = 0.0
     parents: dict[int, int] = field(default_factory=dict)  # Of the ids that this refresh split off.
     tracked: frozenset[int] = frozenset()  # The ids that the tracker knows, set before each refresh.
-
-    @property
-    def episode_limits(self) -> Limits:
-        return Limits(needed=8.0, ending=3.5, rest=0.0, warm_up=500.0)
 
     @abstractmethod
     def settle(self, refresh: Refresh) -> Ints:
@@ -93,9 +87,9 @@ class TextEngine(Engine):
         """Tell which of these rows, or else of those last held, only continue the record before them."""
         return False
 
-    def size_of(self, cluster: int, share: float) -> float:
-        """Return how far out an episode is, in the standard deviations by which readings are judged."""
-        return _FULL_SIZE * share
+    def least_severity(self, cluster: int) -> float:
+        """Return how severe an alert about this cluster is by its words alone."""
+        return 0.0
 
     def strange_score(self) -> float:
         """Return the score above which a text's label says little."""

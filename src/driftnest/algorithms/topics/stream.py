@@ -10,7 +10,8 @@ from driftnest.model.geometry import METRICS, Euclidean
 from driftnest.model.profiles import Sitter
 from driftnest.model.strays import Strays
 from driftnest.model.stream import Call, Stream
-from driftnest.tracking.alerts.episodes import CONTINUED, UNSURE
+from driftnest.monitor.alert import Alert
+from driftnest.monitor.state import CONTINUED, UNSURE
 from driftnest.tracking.catalog import CatalogEntry
 
 
@@ -60,14 +61,14 @@ class TextStream(Stream):
         found = np.where(is_weak, UNSURE, super().evidence(labels, scores, judged))
         return np.where(self.engine.continued(judged), CONTINUED, found)
 
-    def size_of(self, cluster: int, share: float, strengths: Floats) -> float:
-        return self.engine.size_of(cluster, share)
-
     def likeness(self, rows: Floats) -> dict[int, float]:
         return self.engine.likeness(rows)
 
-    def words_about(self, cluster: int) -> str:
-        return self.engine.words_about(cluster)[:SHOWN_CHARACTERS]
+    def explained(self, alert: Alert) -> Alert:
+        about = self.engine.words_about(alert.cluster)[:SHOWN_CHARACTERS]
+        return replace(
+            alert, about=about, severity=max(alert.severity, self.engine.least_severity(alert.cluster))
+        )
 
     def with_words(self, sitter: Sitter) -> Sitter:
         about = self.engine.about.get(sitter.id, About())

@@ -12,6 +12,7 @@ from driftnest.integrations.spark.key_learner import NO_SEQUENCE, Job, KeyLearne
 from driftnest.kernels.arrays import Floats, Ints
 from driftnest.model.fleet.estimator import FleetClusterer
 from driftnest.model.learner import Answer, FleetLearner
+from driftnest.monitor.monitor import Monitor
 from driftnest.pipeline.features.columns import Column, folded
 from driftnest.pipeline.features.encoding import Encoding
 from driftnest.storage import files
@@ -42,36 +43,44 @@ def _columns(fleet: FleetClusterer) -> list[Column]:
 
 
 @functools.lru_cache(1)
-def _opened(saved: bytes, notes: str) -> tuple[FleetClusterer, Members]:
+def _opened(saved: bytes, notes: str) -> tuple[FleetClusterer, Members, Monitor | None]:
     fleet = load(io.BytesIO(saved))
-    return fleet, fleet._fitted.members
+    return fleet, fleet._fitted.members, fleet._fitted.monitor
 
 
 class FleetKey(KeyLearner):
     members: Members
+    monitor: Monitor | None
 
     def __init__(self, job: Job, key: str | None, saved: bytes | None = None) -> None:
         assert job.fleet
-        self.fleet, everyone = _opened(job.fleet, repr(job.notes))
+        self.fleet, everyone, monitor = _opened(job.fleet, repr(job.notes))
         self.job, self.key, self.model, self.deaths, self.overs = job, key, self.fleet.model, [], []
-        self.sequence, self.members = (
-            files.read(io.BytesIO(saved), "Spark's checkpoint", lambda _: self)
-            if saved
-            else (NO_SEQUENCE, everyone.alone(key or ""))
-        )
+        if saved:
+            self.sequence, self.members, self.monitor = files.read(
+                io.BytesIO(saved), "Spark's checkpoint", lambda _: self
+            )
+            return
+        numbers = np.array([everyone.numbers[key]] if key in everyone.numbers else [], np.int64)
+        self.sequence = NO_SEQUENCE
+        self.members = everyone.alone(numbers)
+        self.monitor = monitor and monitor.only(numbers)
 
     def saved(self) -> bytes | None:
-        content = FLEET_KEY.dump({"sequence": self.sequence, "members": self.members.trimmed()})
+        content = FLEET_KEY.dump(
+            {"sequence": self.sequence, "members": self.members.trimmed(), "monitor": self.monitor}
+        )
         files.write(file := io.BytesIO(), Document(files.FORMAT_VERSION, "fleet key", content))
         return file.getvalue()
 
-    def _from_content(self, content: Any, scope: Scope) -> tuple[int, Members]:
+    def _from_content(self, content: Any, scope: Scope) -> tuple[int, Members, Monitor | None]:
         scope.sizes[FEATURES] = self.model.n_features_in_
         stored = FLEET_KEY.load(content, scope)
-        return stored["sequence"], stored["members"]
+        return stored["sequence"], stored["members"], stored["monitor"]
 
     def _learner(self) -> Any:
         learner, self.fleet._fitted.members = FleetLearner(self.fleet), self.members
+        self.fleet._fitted.monitor = self.monitor
         self.fleet._fitted.max_idle, self.model.alerts = None, self.job.has_alerts
         if self.job.notes is not None:
             learner.use_notes(self.job.notes)
@@ -80,6 +89,7 @@ class FleetKey(KeyLearner):
     def _answers(self, rows: Floats, times: Floats | None, places: Ints) -> Any:
         own, keys = self._features(rows[places]), [self.key] * len(places)
         answer: Answer = self._learner().judge(own, keys, None if times is None else times[places], None)
+        self.monitor = self.fleet._fitted.monitor
         yield places, answer
 
     def _look_up(self, rows: Floats) -> tuple[Ints, Floats]:

@@ -16,14 +16,15 @@ from driftnest.integrations.spark.columns import feature_names, matrix_of
 from driftnest.integrations.spark.results import alert_record, event_record, result_types
 from driftnest.io.cells.json_text import json_record
 from driftnest.kernels.arrays import Flags, Floats, Ints
-from driftnest.model.alerting import ended_by_expiry, with_key
 from driftnest.model.estimator import StreamClusterer
 from driftnest.model.key_models import model_for_key
 from driftnest.model.keyed import expiry
 from driftnest.model.learner import Answer, PlainLearner
+from driftnest.model.monitoring import ended_by_expiry
 from driftnest.model.parameters import checked_parameters
 from driftnest.model.stream import Outcome
 from driftnest.model.validation import MAX_VALUE
+from driftnest.monitor.wording import with_key
 from driftnest.pipeline.outputs.names import Notes
 from driftnest.tracking.catalog import Note
 

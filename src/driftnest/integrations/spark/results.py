@@ -4,7 +4,7 @@ from typing import Any
 
 from pyspark.sql import types
 
-from driftnest.tracking.alerts.alert import Alert
+from driftnest.monitor.alert import Alert
 from driftnest.tracking.events import Event
 
 _CONTRASTS = "array<struct<feature string, value double, elsewhere double, strength double>>"

@@ -7,20 +7,23 @@ from functools import partial
 
 import numpy as np
 
-from driftnest.kernels.arrays import Flags, Floats, Ints, Records
-from driftnest.model import detecting
+from driftnest.kernels.arrays import Flags, Floats, Ints
+from driftnest.model import monitoring
 from driftnest.model.engine import Birth
-from driftnest.model.fleet.alerting import alert_of
-from driftnest.model.fleet.founding import level_features, rows_before_run, take_run
+from driftnest.model.fleet.founding import level_features, measured_features, rows_before_run, take_run
 from driftnest.model.stream import Call, Stream
-from driftnest.tracking.alerts.alert import Alert
-from driftnest.tracking.alerts.episodes import UNSURE
-from driftnest.tracking.fleet import episodes
+from driftnest.monitor.alert import Alert
+from driftnest.monitor.monitor import Monitor
+from driftnest.monitor.state import UNSURE
+from driftnest.monitor.step import Step
 from driftnest.tracking.fleet.excursions import Excursions
 from driftnest.tracking.fleet.members import Members
 
 _MOST_CENTERS, _MOST_STRAYS, _MOST_REPEATS = 16, 100_000, 4
 _REPEATED_WEIGHT = 4.0  # Or a few rows would fade before their key came again.
+_LATE_TURNS = 3  # A page waits no longer for a key that has missed so many turns.
+_GONE_TURNS = 20  # A key that has missed so many has gone, if it had only a few rows.
+_PASSING_ROWS = 30
 _FAR = 4.5  # In standard deviations of one feature.
 
 
@@ -33,13 +36,18 @@ class Driver:
     stray_keys: Ints  # The latest rows of keys that fit no cluster.
     stray_rows: Floats
     centers: Floats  # Of the largest clusters, as of the last refresh.
+    monitor: Monitor | None = None  # Only while alerts are on.
     alerts: list[tuple[int, Alert]] = field(default_factory=list)  # Each after the place of its row.
 
     @classmethod
     def start(cls, stream: Stream, max_idle: float | None) -> "Driver":
         width = stream.window.n_features
-        members = Members.start(width, n_watched := len(detecting.watched_features(stream)))
-        if n_watched and stream.engine.keeps_excursions and not stream.engine.excursions:
+        members = Members.start(width)
+        if (
+            measured_features(stream).any()
+            and stream.engine.keeps_excursions
+            and not stream.engine.excursions
+        ):
             stream.engine.excursions = Excursions.start(width)
         return cls(
             stream,
@@ -52,10 +60,13 @@ class Driver:
 
     def feed(self, call: Call, numbers: Ints, learns: bool) -> None:
         stream, members, start, self.alerts = self.stream, self.members, 0, []
-        stream.watch, size = None, stream.window.size
-        named = np.array(list(stream.catalog.names()), np.int64)
-        members.tallies_of(named)
-        members.tallies["is_named"] = np.isin(members.tallies["cluster"], named)
+        size = stream.window.size
+        if not stream.settings["alerts"]:
+            self.monitor = None
+        elif len(numbers):
+            self.monitor = monitoring.monitor_for(
+                stream, self.monitor, call.timestamps is not None, is_fleet=True
+            )
         while start < len(numbers):
             room = stream.next_refresh() - stream.window.n_open if learns else size - members.n_rows % size
             piece, own = call.part(start, start + room), numbers[start : start + room]
@@ -68,7 +79,7 @@ class Driver:
                 self._learn_runs(piece, rows, own, start)
             else:
                 piece.labels[:], piece.scores_or_scratch()[:] = stream.look_up_apart(rows)
-                self._hear(piece, rows, own, start, None, stream.evidence(piece.labels, piece.scores, rows))
+                self._hear(piece, own, start, None, stream.evidence(piece.labels, piece.scores, rows))
                 stream.name_rows(piece)
             start += len(own)
             if len(own) == room and not (learns and stream.window.n_open):
@@ -85,11 +96,32 @@ class Driver:
         self.sweep(-1, is_last=True)
 
     def sweep(self, place: int, is_last: bool) -> None:
-        keys = self.members.keys
+        """Deal with the keys that have stopped. Their waiting pages are raised, and expired ones forgotten."""
+        members = self.members
+        if not (is_last or members.is_sweep_due()):
+            return
+        keys = members.keys
         oldest = keys["last_time"].max(initial=-math.inf) - self.max_idle if self.max_idle else -math.inf
-        times = keys["last_time"].copy() if self.max_idle else keys["last_time"]
-        for turn in self.members.sweep(oldest, is_last):
-            self._tell(place, turn, float(times[turn["key"]]), None)
+        is_expired = (keys["n_rows"] > 0) & (keys["last_time"] < oldest)
+        expired = np.flatnonzero(is_expired)
+        if self.monitor and self.monitor.state:
+            monitor = self.monitor
+            waiting = monitor.waiting_keys()
+            waiting = waiting[is_last | is_expired[waiting] | (members.turns_missed(waiting) > _LATE_TURNS)]
+            subject = monitoring.subject_of(self.stream, members.names)
+            alerts = monitor.raise_waiting(self._by_last_row(waiting), subject, self.stream.catalog)
+            troubled = np.array(monitor.troubled_keys(), np.int64)
+            has_gone = (keys["n_rows"][troubled] < _PASSING_ROWS) & (
+                members.turns_missed(troubled) > _GONE_TURNS
+            )
+            alerts += monitor.end_incidents(self._by_last_row(troubled[has_gone | is_expired[troubled]]))
+            self.alerts += [(place, monitoring.describe(alert, self.stream)) for alert in alerts]
+            monitor.drop_keys(expired)
+        members.forget(expired)
+
+    def _by_last_row(self, numbers: Ints) -> Ints:
+        """Keys' numbers depend on when expired ones were dropped, so they must not decide an order."""
+        return numbers[self.members.keys["last_row"][numbers].argsort(kind="stable")]
 
     def drop_expired_keys(self) -> None:
         """An expired key is as good as a new one, so when it is dropped changes no result."""
@@ -97,7 +129,9 @@ class Driver:
         if self.max_idle and 2 * len(kept := np.flatnonzero(members.keys["n_rows"])) < len(members.names):
             numbers = np.full(len(members.keys) + 1, -1)
             numbers[kept] = np.arange(len(kept))
-            self.members, self.open_rows[0] = members.only(kept), numbers[self.open_rows[0]]
+            self.members = members.only(kept)
+            self.monitor = self.monitor and self.monitor.only(kept)
+            self.open_rows[0] = numbers[self.open_rows[0]]
             self.stray_rows = self.stray_rows[(own := numbers[self.stray_keys]) >= 0]
             self.stray_keys = own[own >= 0]
 
@@ -109,9 +143,7 @@ class Driver:
             stop = n_followed + rows_before_run(stream, self.members, rows[rest], numbers[rest], is_out[rest])
             if stop > start:
                 part, here = piece.part(start, stop), slice(start, stop)
-                stream.listener = partial(
-                    self._hear, part, rows[here], numbers[here], first + start, is_out[here]
-                )
+                stream.listener = partial(self._hear, part, numbers[here], first + start, is_out[here])
                 weights = 1.0 - is_out[here] if is_out[here].any() else None  # Or they would blur a cluster.
                 self._learn(part._replace(rows=rows[here], weights=weights), numbers[here])
             if stop < len(rows):
@@ -136,8 +168,16 @@ class Driver:
             return
         recent = stream.window.recent()
         values, settled = recent.values[-len(shown) :], stream.catalog.joined(recent.labels[-len(shown) :])
-        self.members.inherit(np.where(self._is_far(shown, settled), settled, shown), settled)
-        detecting.learn_steps(stream, self.members.detectors)
+        is_far = self._is_far(shown, settled)
+        self.members.inherit(np.where(is_far, settled, shown), settled)
+        if self.monitor and self.monitor.state:
+            lost = set(shown.tolist()).difference(settled.tolist())
+            heirs = {
+                gone: heir
+                for gone, heir in lives[["id", "merged_into"]].tolist()
+                if heir >= 0 and gone in lost
+            }
+            self.monitor.follow(np.where(is_far, settled, shown), settled, heirs, stream.catalog)
         sizes = lives["n_rows"] * (lives["merged_into"] < 0)
         largest = (-sizes).argsort(kind="stable")[: min(_MOST_CENTERS, np.count_nonzero(sizes))]
         if level_features(stream).any():
@@ -169,10 +209,9 @@ class Driver:
 
     def _repeat_strays(self) -> None:
         """In a large fleet, a key's rows come too far apart to found a cluster. Show them again, together."""
-        stream, slots = self.stream, self.members.slots[self.stray_keys]
-        candidates, states = slots[:, episodes.CANDIDATE], slots[:, episodes.STATE]
-        is_lost = (candidates["evidence"] > 0.95) & (candidates["cluster"] < 0)
-        is_lost |= (states["phase"] == episodes.OPEN) & (states["cluster"] < 0)
+        stream = self.stream
+        own = self.members.keys[self.stray_keys]
+        is_lost = (own["evidence"] > 0.95) & (own["away"] < 0)
         keys, rows = self.stray_keys[is_lost], self.stray_rows[is_lost]
         present, firsts, counts = np.unique(keys, return_index=True, return_counts=True)
         is_ripe = counts >= max(stream.engine.founding_rows, stream.settings["min_cluster_size"])
@@ -189,48 +228,33 @@ class Driver:
     def _hear(
         self,
         piece: Call,
-        corrected: Floats,
         numbers: Ints,
         first: int,
         is_out: Flags | None,
         evidence: Ints,
         births: Sequence[Birth] = (),
     ) -> None:
-        stream, members, urgencies = self.stream, self.members, np.zeros(len(numbers), np.int64)
+        stream = self.stream
+        members = self.members
         if is_out is not None and is_out.any():  # Density may have given them to the cluster that they left.
             piece.labels[is_out] = evidence[is_out] = -1
             piece.scores_or_scratch()[is_out] = 1.0
         labels = np.where((piece.labels < 0) & (evidence == UNSURE), -1, evidence)  # Here noise counts.
-        for birth in births:
-            urgencies[birth.place] = birth.urgency
-        times = (
-            members.n_rows + np.arange(float(len(numbers))) if piece.timestamps is None else piece.timestamps
+        first_row = members.n_rows
+        times = first_row + np.arange(float(len(numbers))) if piece.timestamps is None else piece.timestamps
+        rows = np.empty(len(numbers), np.int64)
+        members.follow(stream.catalog.joined(labels), times, numbers, rows)
+        if not self.monitor:
+            return
+        step = Step(
+            stream.values_of(piece.rows),
+            times,
+            labels,
+            rows,
+            numbers,
+            np.empty(len(numbers)) if piece.alert_scores is None else piece.alert_scores,
+            monitoring.subject_of(stream, members.names),
+            monitoring.arrivals_of(births, first_row),
         )
-        standings, turns, n_turns = members.follow(
-            joined := stream.catalog.joined(labels), times, numbers, urgencies, stream.settings["sensitivity"]
-        )
-        standings["age"][joined != labels] = -1  # Such rows have another level than their key's home.
-        values, corrected = stream.values_of(piece.rows), stream.values_of(corrected)
-        if stream.settings["alerts"] and len(features := detecting.watched_features(stream)):
-            rules = detecting.rules_of(stream, members.detectors)
-            findings = members.find(
-                values.take(features, 1),
-                corrected.take(features, 1),
-                times,
-                labels,
-                numbers,
-                standings,
-                rules,
-            )
-            own = members.slots, members.progress, rules.caution
-            n_turns = episodes.follow_findings(
-                findings, joined, times, numbers, standings, *own, turns, n_turns
-            )
-        for turn in turns[:n_turns][turns["place"][:n_turns].argsort(kind="stable")] if n_turns else ():
-            place = int(turn["place"])
-            self._tell(first + place, turn, float(times[place]), np.array([values[place], corrected[place]]))
-
-    def _tell(self, place: int, turn: Records, time: float, rows: Floats | None) -> None:
-        alert = alert_of(self.stream, self.members, turn, time, rows)
-        if alert and self.stream.settings["alerts"]:
-            self.alerts.append((place, alert))
+        for place, alert in self.monitor.observe(step, stream.catalog):
+            self.alerts.append((first + place, monitoring.describe(alert, stream)))

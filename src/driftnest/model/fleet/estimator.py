@@ -16,11 +16,11 @@ from driftnest.model.keys import MAX_KEYS, checked_idle_limit, encoded_keys
 from driftnest.model.parameters import checked_parameters
 from driftnest.model.stream import Call, Outcome, Stream
 from driftnest.model.validation import as_times
+from driftnest.monitor.alert import Alert
 from driftnest.storage import files
 from driftnest.storage.container import Document
 from driftnest.storage.kinds import Scope, require
 from driftnest.storage.schema.fleets import FLEET
-from driftnest.tracking.alerts.alert import Alert
 from driftnest.tracking.catalog import CatalogEntry
 from driftnest.tracking.events import Event
 from driftnest.tracking.fleet.offsets import OFFSET
@@ -82,7 +82,7 @@ class FleetClusterer(Framed):
         return self._look_up(*self._asked(X, keys))[1]
 
     def flush(self) -> Self:
-        """Close the open window, and raise the spikes that still wait for their key's next row."""
+        """Close the open window, and raise the pages that still wait for their key's next row."""
         driver = self._fitted
         driver.stream.outcome = Outcome()
         driver.flush()
@@ -167,7 +167,8 @@ class FleetClusterer(Framed):
         driver.drop_expired_keys()
         if len(driver.members.names) + len(names) > MAX_KEYS < len({*driver.members.names, *names}):
             raise InputError(f"There are over {MAX_KEYS:,} keys, which is the limit. Let idle ones expire.")
-        call, stream = Call.of(rows, times, scored=True, immediate=True, named=named), driver.stream
+        call = Call.of(rows, times, scored=True, immediate=True, named=named, monitored=self.model.alerts)
+        stream = driver.stream
         stream.settings, stream.outcome = stream.settings | self.model._alert_settings(), Outcome()
         driver.feed(call, driver.members.enroll(names)[places], learns)
         self.labels_, self.outlier_scores_ = call.labels, call.scores_or_scratch()
@@ -192,10 +193,12 @@ class FleetClusterer(Framed):
             "open_rows": np.zeros((2, 0), np.int64),
             "stray_keys": np.zeros(0, np.int64),
             "members": None,
+            "monitor": None,
         }
         content: dict[str, Any] = empty | dict.fromkeys(("stray_rows", "centers"), np.zeros((0, 0)))
         if driver := self._driver:
-            content = vars(driver) | {"members": driver.members.trimmed()}
+            monitor = driver.monitor and driver.monitor.only(np.arange(len(driver.members.names)))
+            content = vars(driver) | {"members": driver.members.trimmed(), "monitor": monitor}
         return Document(
             files.FORMAT_VERSION,
             "fleet",
@@ -209,14 +212,8 @@ class FleetClusterer(Framed):
         if members := stored["members"]:
             fleet._drive(stream := model._fitted)
             blank = fleet._fitted
-            shapes = [
-                (each.noise.shape, each.shifts.shape[2], len(each.detectors.steps))
-                for each in (members, blank.members)
-            ]
-            require(
-                shapes[0] == shapes[1] and stored["centers"].shape[1] == stream.window.n_features,
-                "the keys take other rows",
-            )
+            widths = {members.noise.shape[1], stored["centers"].shape[1], stream.window.n_features}
+            require(len(widths) == 1, "the keys take other rows")
             require(stored["open_rows"].shape[1] == stream.window.n_open, "the open window has other rows")
             fleet.model, fleet._driver = model, Driver(stream, max_idle=blank.max_idle, **stored)
         return fleet

@@ -3,19 +3,27 @@
 import numpy as np
 
 from driftnest.kernels.arrays import Flags, Floats, Ints
-from driftnest.model.detecting import watched_features
+from driftnest.model.monitoring import has_levels
 from driftnest.model.stream import Stream
 from driftnest.tracking.fleet.excursions import RUN_ROWS, follow_runs
 from driftnest.tracking.fleet.members import Members
 from driftnest.tracking.fleet.offsets import RUN
 
 _BOUNDLESS = 1e250
+_MOST_FEATURES = 1000
+
+
+def measured_features(stream: Stream) -> Flags:
+    """Codes of categories have no level, and very wide rows are not followed feature by feature."""
+    n_features = stream.window.n_features
+    is_measured = np.full(n_features, has_levels(stream) and n_features <= _MOST_FEATURES)
+    is_measured[list(stream.settings["unscaled_features"])] = False
+    return is_measured
 
 
 def level_features(stream: Stream) -> Flags:
-    """Codes have no level, and a heavy tail none that a few rows could show."""
-    is_level = np.zeros(stream.window.n_features, bool)
-    is_level[watched_features(stream)] = True
+    """A heavy tail has no level that a few rows could show."""
+    is_level = measured_features(stream)
     return is_level & ~stream.scaler.is_compressed if is_level.any() else is_level
 
 

@@ -205,7 +205,9 @@ LONG_FORM = Rule(
 ONE_SENSOR = Rule("the first of several sensors", partial(_series, 1), False, outlasts_sums=True)
 RULES = (
     Rule(
-        "an earlier result", lambda each: each.is_named(r"(cluster|cluster_name|outlier_score)(_\d+)?"), True
+        "an earlier result",
+        lambda each: each.is_named(r"(cluster|cluster_name|outlier_score|alert_score)(_\d+)?"),
+        True,
     ),
     Rule("an id", _is_id, True),
     Rule("a partition", lambda each: each.column.name in each.chunk.partitions, True),

@@ -10,6 +10,8 @@ import numpy as np
 from driftnest.io.cells.json_text import json_record
 from driftnest.io.cells.times import show_time
 from driftnest.io.outputs.sink import Sink
+from driftnest.monitor.alert import Alert, alert_id
+from driftnest.monitor.wording import moves, sentence, spoken
 from driftnest.pipeline.batch import Delivery, Labeled
 from driftnest.pipeline.labeler import Labeler
 from driftnest.pipeline.observer import Observer
@@ -19,7 +21,6 @@ from driftnest.pipeline.outputs.journal import Journal
 from driftnest.pipeline.outputs.silence import Silence
 from driftnest.pipeline.outputs.totals import Totals
 from driftnest.storage.schema.runs import ALERTER
-from driftnest.tracking.alerts.alert import Alert, alert_id, moves, sentence, spoken
 
 _SEVERITY_OF_SILENCE = 0.8
 Listener = Callable[[Alert, dict[str, Any], list[str]], None]  # It gets the record, and what moved.
@@ -111,7 +112,7 @@ class Alerter(Observer):
             "episode": alert.ends or alert.id,
         }
         record |= {name: show_time(record[name], spelling) for name in ("time", "raised_time")}
-        del record["example_rows"]
+        del record["example_rows"], record["bases"]
         worded = describer.moved(alert)[0]
         is_dated = isinstance(record["time"], str)
         is_by_the_clock = alert.cause == "missing" and alert.cluster < 0 and not alert.ratio

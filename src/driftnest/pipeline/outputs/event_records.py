@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from driftnest.io.cells.times import show_time
+from driftnest.monitor.alert import Alert
+from driftnest.monitor.wording import told_apart
 from driftnest.pipeline.features.columns import TEXT, Column
 from driftnest.pipeline.features.encoding import Encoding
-from driftnest.tracking.alerts.alert import Alert, told_apart
 from driftnest.tracking.catalog import Profile
 from driftnest.tracking.events import Cluster, Contrast, Event
 
@@ -78,8 +79,14 @@ class Describer:
         return records
 
     def moved(self, alert: Alert) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
+        bases = {
+            record["feature"]: basis
+            for contrast, basis in zip(alert.contrasts, alert.bases, strict=True)
+            for record in self.contrasts([contrast])
+        }
         contrasts = [
-            each | {"is_share": each["feature"] in self.shares} for each in self._telling(alert.contrasts)
+            each | {"is_share": each["feature"] in self.shares, "basis": bases[each["feature"]]}
+            for each in self._telling(alert.contrasts)
         ]
         return contrasts, self.swings(alert.swings)
 

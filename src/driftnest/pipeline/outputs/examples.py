@@ -12,17 +12,18 @@ from driftnest.io.cells.json_text import JSON_NUMBER, json_record
 from driftnest.io.cells.widening import concatenated
 from driftnest.kernels.arrays import Ints
 from driftnest.model.learner import Learner
+from driftnest.monitor.alert import Alert
+from driftnest.monitor.constants import BLOCK_ROWS
 from driftnest.pipeline.batch import Batch, Labeled
 from driftnest.pipeline.labeler import Labeler
 from driftnest.pipeline.observer import Observer
 from driftnest.storage.files import blamed_on
 from driftnest.storage.schema.runs import TYPICAL_ROWS
-from driftnest.tracking.alerts.alert import Alert
-from driftnest.tracking.alerts.watch import RING_ROWS
 
 N_EXAMPLES = 3
 MAX_CELL_CHARACTERS = 1000
 _RECENT_CELLS = 200_000  # With keys, an alert's rows lie among those of other keys.
+_ROWS_BACK = 5 * BLOCK_ROWS  # A record of a log may have several lines.
 _MOST_PIECES, _KEY = 32, "typical_rows"
 
 
@@ -112,7 +113,7 @@ class RecentRows:
 
     def add(self, batch: Batch, n_rows_behind: int) -> None:
         is_keyed = "keys" in batch.extras.column_names
-        self.reach = max(RING_ROWS + n_rows_behind, _RECENT_CELLS // batch.table.num_columns * is_keyed)
+        self.reach = max(_ROWS_BACK + n_rows_behind, _RECENT_CELLS // batch.table.num_columns * is_keyed)
         self.n_earlier = min(len(self.table), self.reach)
         self.table = self._extended(self.table, batch.table)
         if is_keyed:

@@ -10,14 +10,14 @@ import pyarrow as pa
 from driftnest.io.cells.times import NUMBER, show_time
 from driftnest.kernels.arrays import Ints, Records, record_type
 from driftnest.model.keys import encoded_keys
+from driftnest.monitor.alert import Alert
+from driftnest.monitor.quiet import rules_for
 from driftnest.pipeline.batch import Labeled
 from driftnest.pipeline.features.encoding import Encoding
 from driftnest.pipeline.labeler import Labeler
 from driftnest.pipeline.observer import Observer
 from driftnest.pipeline.outputs.totals import Totals
 from driftnest.storage.schema.runs import JOURNAL as STORED
-from driftnest.tracking.alerts.alert import Alert
-from driftnest.tracking.catalog import like_of
 from driftnest.tracking.lives import SHORTEST_ABSENCE
 
 JOURNAL = "journal"
@@ -57,7 +57,11 @@ class Journal(Observer):
         )
         if alert.kind != "over":
             told = {name: record[name] for name in ("key", "cluster", "kind", "cause", "severity", "summary")}
-            self.episodes[alert.id] = told | {"start": start, "end": None, "like": like_of(alert)}
+            self.episodes[alert.id] = told | {
+                "start": start,
+                "end": None,
+                "like": " | ".join(rules_for(alert)),
+            }
         elif episode := self.episodes.get(alert.ends or ""):
             episode |= {"end": end, "cluster": alert.cluster}
         if len(self.episodes) > MOST_EPISODES:  # Those that are over go first.

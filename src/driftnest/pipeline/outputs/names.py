@@ -9,11 +9,12 @@ from driftnest.io.cells.csv_text import as_text, unguarded
 from driftnest.io.chunk import Chunk, ReadOptions
 from driftnest.io.sources import read_chunks
 from driftnest.model.learner import Learner
+from driftnest.monitor.quiet import QUIET
 from driftnest.pipeline.batch import Delivery
 from driftnest.pipeline.features.columns import folded
 from driftnest.pipeline.labeler import Labeler
 from driftnest.pipeline.observer import Observer
-from driftnest.tracking.catalog import MAX_NAME_LENGTH, QUIET, Note, followed
+from driftnest.tracking.catalog import MAX_NAME_LENGTH, Note, followed
 
 MAX_BYTES = 200_000_000
 Notes = dict[Any, dict[int, Note]]  # By key, which is None without keys.

@@ -13,12 +13,13 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from driftnest.errors import InputError
 from driftnest.io.cells.times import NUMBER
 from driftnest.io.delivery.outbox import Outbox
+from driftnest.kernels.arrays import Floats
+from driftnest.monitor.alert import AlertKind, Cause
 from driftnest.pipeline.batch import Delivery, Labeled
 from driftnest.pipeline.labeler import Labeler
 from driftnest.pipeline.observer import Observer
 from driftnest.pipeline.outputs.journal import Journal
 from driftnest.pipeline.outputs.totals import Totals
-from driftnest.tracking.alerts.alert import AlertKind, Cause
 from driftnest.tracking.events import EventKind
 
 _RECENT_ROWS, _MOST_SERIES, _LONGEST_LABEL = 1000, 100, 100
@@ -32,6 +33,7 @@ class Metrics(Observer):
         self._sizes: list[tuple[int, str, int, str]] = []  # Rows, key, cluster and name.
         self._open: list[dict[str, Any]] = []
         self._next_count = 0.0
+        self._alert_scores: dict[str, float] = {}  # Of each key's latest row.
         self._recent_noise, self._last_date = np.zeros(0, bool), 0.0
 
     def begin(self, totals: Totals, state: Any) -> None:
@@ -39,6 +41,8 @@ class Metrics(Observer):
 
     def observe(self, labeled: Labeled, labeler: Labeler) -> None:
         self._recent_noise = np.append(self._recent_noise, labeled.labels[-_RECENT_ROWS:] < 0)[-_RECENT_ROWS:]
+        if labeled.watched and labeled.watched_scores is not None:
+            self._note_scores(labeled.watched.keys, labeled.watched_scores)
         times = labeled.batch.times
         if times is not None and len(times) and labeler.encoding.time_spelling != NUMBER:
             self._last_date = max(self._last_date, float(times.max()))
@@ -64,6 +68,14 @@ class Metrics(Observer):
                 noise.sum() / max(len(noise), 1),
             ),
         }
+
+    def _note_scores(self, keys: Any, scores: Floats) -> None:
+        """Keep the highest of the keys' latest scores."""
+        if keys is None:
+            self._alert_scores = {"": float(scores[-1])}
+            return
+        latest = self._alert_scores | dict(zip(keys.to_pylist(), scores.tolist(), strict=True))
+        self._alert_scores = dict(heapq.nlargest(_MOST_SERIES, latest.items(), key=lambda each: each[1]))
 
     def _cluster_sizes(self, labeler: Labeler) -> Iterator[tuple[int, str, int, str]]:
         """With a model for each key, only the catalogs count rows, and so only those of closed windows."""
@@ -93,7 +105,14 @@ class Metrics(Observer):
         }
         for subject, each in found.items():
             worst.add_metric(subject, each["severity"])
-        yield from (rows, counts, worst)
+        scores = GaugeMetricFamily(
+            "driftnest_alert_score", "The latest alert score. A page opens above 1.", labels=["key"]
+        )
+        for key, score in {
+            key[:_LONGEST_LABEL]: score for key, score in reversed(self._alert_scores.items())
+        }.items():
+            scores.add_metric([key], score)
+        yield from (rows, counts, worst, scores)
 
     def collect(self) -> Iterator[Any]:
         yield CounterMetricFamily("driftnest_rows", "Rows labeled.", self.totals.n_rows)

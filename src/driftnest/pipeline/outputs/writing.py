@@ -16,7 +16,6 @@ from driftnest.io.outputs.rolling import RollingSink
 from driftnest.io.outputs.sink import Rows, Sink
 from driftnest.pipeline.batch import Labeled
 from driftnest.pipeline.features.parsing import NO_READING
-from driftnest.pipeline.intake import OUR_COLUMNS
 from driftnest.pipeline.labeler import Labeler
 from driftnest.pipeline.outputs.totals import Totals
 from driftnest.tracking.events import Event
@@ -33,8 +32,8 @@ class Outputs:
     numerals: frozenset[str]
     numeric: frozenset[str]
     writer: ThreadPoolExecutor | None  # One thread, which writes a batch while the next is clustered.
-    skips_bad_rows: bool = False
-    has_names: bool = False
+    skips_bad_rows: bool
+    our_columns: list[str]  # Those that the run adds.
     _reasons: Counter[str] = field(default_factory=Counter)  # For which this run skipped rows.
     _writing: Future[None] | None = None
 
@@ -48,16 +47,13 @@ class Outputs:
                 columns.get("keys") if labeler.learner.is_keyed else None,
             )
             if sink := self.sinks.get(ROWS):
-                ours = [pa.array(labeled.labels), pa.array(labeled.scores.round(6))]
-                ours += (
-                    [pa.array(labeled.names, pa.string())]
-                    if self.has_names and labeled.names is not None
-                    else []
-                )
-                for name, values in zip(OUR_COLUMNS, ours, strict=False):
-                    table = table.append_column(free_name(name, table.column_names), values)
+                for name in self.our_columns:
+                    table = table.append_column(
+                        free_name(name, table.column_names), _our_column(name, labeled)
+                    )
                 self._in_turn(
-                    sink.write, Rows(table, self.numerals, self.numeric, n_ours=len(ours), **columns)
+                    sink.write,
+                    Rows(table, self.numerals, self.numeric, n_ours=len(self.our_columns), **columns),
                 )
         if len(table) or labeled.events:
             self._write_events(labeled.events, labeler)
@@ -137,6 +133,25 @@ class Outputs:
         if writing := self._writing:
             self._writing = None
             writing.result()
+
+
+def our_columns(has_names: bool, has_alert_scores: bool) -> list[str]:
+    names = ["cluster", "outlier_score"]
+    if has_names:
+        names.append("cluster_name")
+    if has_alert_scores:
+        names.append("alert_score")
+    return names
+
+
+def _our_column(name: str, labeled: Labeled) -> pa.Array:
+    if name == "cluster":
+        return pa.array(labeled.labels)
+    if name == "cluster_name":
+        return pa.array(labeled.names, pa.string())
+    scores = labeled.scores if name == "outlier_score" else labeled.alert_scores
+    assert scores is not None
+    return pa.array(scores.round(6))
 
 
 def free_name(name: str, taken: list[str]) -> str:

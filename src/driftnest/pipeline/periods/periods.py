@@ -15,6 +15,7 @@ from driftnest.io.cells.times import NUMBER, show_time
 from driftnest.io.cells.units import are_comparable, size_of
 from driftnest.io.cells.widening import concatenated
 from driftnest.kernels.arrays import Flags, Floats
+from driftnest.monitor.alert import Alert
 from driftnest.pipeline.batch import Batch, Delivery
 from driftnest.pipeline.features.columns import KEY, TIME, folded
 from driftnest.pipeline.features.encoding import Encoding
@@ -22,7 +23,6 @@ from driftnest.pipeline.features.parsing import NO_READING, cells_of
 from driftnest.pipeline.periods.plan import DISTINCT, LAST_CELL, MAX_HELD_ROWS, N_ROWS, NOTHING, Plan
 from driftnest.pipeline.periods.summing import Groups, HeldReadings
 from driftnest.storage.schema.runs import OPEN_PERIODS
-from driftnest.tracking.alerts.alert import Alert
 
 LATE = "it came after its period had closed; see --max-late"
 _MOST_WARNINGS, _MOST_PIECES = 50, 64

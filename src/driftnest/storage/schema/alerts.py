@@ -1,4 +1,4 @@
-"""Alerts, and the watch that raises them."""
+"""Alerts, and the monitor that raises them."""
 
 from typing import Any
 
@@ -11,6 +11,7 @@ from driftnest.storage.kinds import (
     Many,
     Map,
     Maybe,
+    Number,
     Record,
     integer,
     real,
@@ -39,98 +40,174 @@ ALERT = Record(
     duration=Maybe(AMOUNT),
     n_rows=Maybe(COUNT),
     about=Maybe(TEXT),
-    cause=Exactly(str, "state", "spike", "shift", "stuck", "schedule", "rate", "missing"),
+    cause=Exactly(str, "state", "spike", "shift", "stuck", "relation", "schedule", "rate", "missing"),
     ratio=Maybe(AMOUNT),
-)
-_TALLY = {"cluster": LABEL} | dict.fromkeys(
-    ("last_row", "visit_rows", "stamp", "start", "n_rows", "end"), COUNT
-)
-_TALLY |= {
-    "is_open": integer(0, 1),
-    "held_by": integer(-2),
-    "is_regular": integer(0, 1),
-    "weight": real(0, 1e19),
-    "usual": real(0, 1e4),
-}
-_TALLY |= {"onset_share": real(0, 1), "evidence": real(0, 1e19), "lack": real(0, 1e3)}
-_TALLY |= {"start_time": TIME, "end_time": TIME, "habit": real(0, 1e19), "habit_row": real(0, 1e19)}
-_LINE = real(-1e230, 1e230)
-_CALENDAR_PROGRESS = dict.fromkeys(("first", "slot", "n_rows", "n_daily", "n_weekly"), COUNT) | {
-    "level": AMOUNT
-}
-CALENDAR = Record(
-    progress=Array(_CALENDAR_PROGRESS, 1),
-    lines=Array(_LINE, 74, "scheduled"),
-    means=Array(real(-2e30, 2e30, "<f4"), "slots", "scheduled"),
-    labels=Array(integer(-3), "slots"),
-)
-DETECTORS = Record(
-    steps=Array(real(1e-100, 1e102), "watched"),
-    states=Array({"cluster": integer(-2), "n_rows": COUNT, "last_row": COUNT}, "states"),
-    spikes=Array(_LINE, "states", 53, "watched"),
-    shifts=Array(_LINE, "states", 9, "watched"),
-    runs=Array(_LINE, "states", 6, "watched"),
-    absences=Array(_LINE, "states", 8, 1),
-    paces=Array(_LINE, 39, 1),
-    calendar=Maybe(CALENDAR),
-)
-_INCIDENT = {
-    "feature": COUNT,
-    "cluster": integer(-3),
-    "start": COUNT,
-    "is_regular": COUNT,
-    "is_lasting": COUNT,
-}
-_INCIDENT |= dict.fromkeys(("rarity", "level", "size"), AMOUNT) | dict.fromkeys(("value", "usual"), _LINE)
-_INCIDENT |= {
-    "since": TIME,
-    "phase": integer(0, 2),
-    "found": COUNT,
-    "end": COUNT,
-    "end_time": TIME,
-    "habit": real(0, 1e9),
-}
-WATCH = Record(
-    tallies=Array(_TALLY, "tallies"),
-    progress=Array({"n_rows": COUNT, "n_calm": COUNT, "home": integer(-2)}, 1),
-    values=Array(PLACE, "n", FEATURES),
-    times=Array(TIME, "n"),
-    labels=Array(integer(-3), "n"),
-    opened=Map(LABEL, ALERT),
-    detectors=Maybe(DETECTORS),
-    incidents=Maybe(Array(_INCIDENT, 7)),
-    told=Map(integer(0, 6), Many(ALERT)),
-    last_told=integer(-1000),
-    last_birth=integer(-1000),
-    is_timed=FLAG,
-    is_dated=FLAG,
-    is_primed=FLAG,
-    is_fixed=FLAG,
+    bases=Many(Exactly(str, "usual", "state", "recent", "others", "hour", "stuck"), tuple),
 )
 
-
-@DETECTORS.rule
-def _the_detectors_are_whole(detectors: Any, settings: Any) -> None:
-    require(len(detectors.states) <= 32, "there are too many states")
-    if calendar := detectors.calendar:
-        n_slots, n_watched = len(calendar.labels), len(detectors.steps)
-        require(calendar.means.shape[1] == n_watched * (n_watched <= 32), "the calendar is for other rows")
-        require(n_slots == 1682 or calendar.progress[0]["slot"] < n_slots < 1682, "a slot is out of range")
-        require(calendar.progress[0]["n_rows"], "a slot is empty")
+_N_SPANS, _RING_ROWS, _N_ROW_LINES = 4, 32, 4
+_BIT, _INDEX, _ANY_LABEL = integer(0, 1), integer(-1), integer(-2)
+_REAL, _SIZE = real(-1e300, 1e300), real(0, 1e300)
 
 
-@WATCH.rule
-def _the_tallies_are_in_order(watch: Any, settings: Any) -> None:
-    tallies, (n_rows, n_calm, _) = watch.tallies, watch.progress[0].tolist()
-    require((np.diff(tallies["cluster"]) > 0).all(), "an id is astray")
-    rows = [tallies[name].max(initial=0) for name in ("last_row", "start", "end", "habit_row")]
-    require(max(len(watch.times), *rows) <= n_rows, "a row lies ahead")
-    require(
-        (watch.detectors is not None) == (watch.incidents is not None) == watch.is_primed, "a part is missing"
+def _fields(kind: Number, names: str) -> dict[str, Number]:
+    return dict.fromkeys(names.split(), kind)
+
+
+_KEY = (
+    _fields(_BIT, "is_used")
+    | _fields(COUNT, "n_rows row")
+    | _fields(_INDEX, "profile case state onset")
+    | {"time": TIME, "usual_gap": _SIZE, "onset_time": TIME}
+)
+KEYS = Record(
+    table=Array(_KEY, "keys"),
+    means=Array(_REAL, "keys", _N_SPANS, "lines"),
+    readings=Array(_REAL, "keys", 4, "readings"),
+    labels=Array(_ANY_LABEL, "keys", _RING_ROWS),
+    moments=Array(TIME, "keys", _RING_ROWS, 2),
+)
+_PROFILE = (
+    _fields(_BIT, "is_used")
+    | _fields(
+        COUNT,
+        "n_rows n_keys n_in_block n_blocks n_scored n_related quarter n_in_quarter n_quarters n_varying",
     )
-    if watch.is_primed:
-        require(
-            watch.incidents["feature"].max() < max(len(watch.detectors.steps), 1), "a feature is out of range"
-        )
-        require(watch.incidents["found"].max() < max(n_rows, 1), "a row lies ahead")
-    require((tallies["stamp"] <= n_calm).all(), "a count lies ahead")
+    | _fields(TIME, "block_time first_clock")
+    | _fields(_SIZE, "score_peak usual_score")
+)
+PROFILES = Record(
+    table=Array(_PROFILE, "profiles"),
+    bars=Array(_REAL, "profiles", 10, _N_SPANS, "lines"),
+    n_blocks=Array(COUNT, "profiles", "lines"),
+    moments=Array(_REAL, "profiles", 2, "related"),
+    covariances=Array(_REAL, "profiles", "related", "related"),
+    coefficients=Array(_REAL, "profiles", "related", "related"),
+    calendars=Array(_REAL, "profiles", "slots", 7, "readings"),
+    n_days=Array(COUNT, "profiles", "slots"),
+    quarters=Array(_REAL, "profiles", 6, "readings"),
+)
+_CLUSTER = (
+    {"id": LABEL, "n_rows": COUNT, "n_reference": COUNT, "was_told": _BIT, "pages_at": integer(0, _RING_ROWS)}
+    | _fields(_BIT, "is_urgent is_missing")
+    | _fields(COUNT, "first last n_seen longest last_row")
+    | {"n_usual": real(0, 1e18), "n_surges": real(0, 1e18), "last_time": TIME}
+)
+CLUSTERS = Record(table=Array(_CLUSTER, "clusters"), references=Array(_REAL, "clusters", "readings"))
+_CASE = (
+    {
+        "is_used": _BIT,
+        "began_young": _BIT,
+        "due": _INDEX,
+        "raised": COUNT,
+        "rest": COUNT,
+        "pause": integer(0, 2**31),
+        "line": COUNT,
+        "span": integer(0, _N_SPANS - 1),
+    }
+    | _fields(COUNT, "n_rows first_row worst_row")
+    | {"worst_label": _ANY_LABEL, "n_claims": COUNT, "n_visits": COUNT}
+    | _fields(_SIZE, "score last_score back")
+)
+_CLAIM = (
+    _fields(_BIT, "is_held is_owned")
+    | {"span": integer(0, _N_SPANS - 1), "state": _INDEX, "start": COUNT, "last_out": COUNT}
+    | {"size": _SIZE, "last_time": TIME}
+)
+_VISIT = {"cluster": _ANY_LABEL, "last_out": COUNT, "is_accepted": _BIT, "last_time": TIME}
+CASES = Record(
+    table=Array(_CASE, "cases"),
+    claims=Array(_CLAIM, "cases", "lines"),
+    visits=Array(_VISIT, "cases", "visits"),
+    evidence=Array(_REAL, "cases", 11, "lines"),
+    examples=Array(PLACE, "cases", 2, FEATURES),
+)
+MONITOR_STATE = Record(
+    keys=KEYS,
+    profiles=PROFILES,
+    clusters=CLUSTERS,
+    cases=CASES,
+    totals=Array(
+        {"n_rows": COUNT, "n_usual": real(0, 1e18), "time": TIME, "pause_start": TIME, "pause": _SIZE}, 1
+    ),
+    resolutions=Array(real(5e-324, 1), "readings"),
+)
+INCIDENT = Record(
+    alert=Maybe(ALERT),
+    raised_row=COUNT,
+    last_row=COUNT,
+    last_time=TIME,
+    lines=Many(COUNT),
+    visits=Many(LABEL),
+    missing=Maybe(COUNT),
+    counts=Map(LABEL, integer(-(2**62))),
+)
+INHERITED = Record(alert=ALERT, key=COUNT, cluster=Maybe(LABEL), last_row=COUNT, last_time=TIME)
+MONITOR = Record(
+    is_timed=FLAG,
+    is_fleet=FLAG,
+    is_fixed=FLAG,
+    is_dated=FLAG,
+    sensitivity=real(0.1, 10),
+    timezone=Maybe(TEXT),
+    n_judged=COUNT,
+    state=Maybe(MONITOR_STATE),
+    incidents=Map(COUNT, Many(INCIDENT)),
+    inherited=Many(INHERITED),
+)
+
+
+@ALERT.rule
+def _each_contrast_has_a_basis(alert: Any, settings: Any) -> None:
+    require(len(alert.contrasts) == len(alert.bases), "contrasts and bases differ in number")
+
+
+@MONITOR.rule
+def _the_tables_fit_each_other(monitor: Any, settings: Any) -> None:
+    if not monitor.state:
+        require(not monitor.incidents, "an incident has no key")
+        return
+    keys, profiles, clusters, cases = (
+        getattr(monitor.state, name) for name in ("keys", "profiles", "clusters", "cases")
+    )
+    n_readings = len(monitor.state.resolutions)
+    n_related = n_readings if 2 <= n_readings <= 128 else 0
+    n_lines = _N_ROW_LINES + (4 + monitor.is_timed) * n_readings + n_related
+    require(n_readings in (0, cases.examples.shape[2]), "the monitor is for other rows")
+    require(
+        {each.shape[-1] for each in (keys.means, profiles.bars, cases.claims)} == {n_lines},
+        "a line is missing",
+    )
+    widths = {each.shape[-1] for each in (keys.readings, profiles.quarters, clusters.references)}
+    require(widths == {n_readings} and profiles.moments.shape[2] == n_related, "a reading is missing")
+    require(
+        profiles.n_days.shape[1] == 192 * monitor.is_timed >= monitor.is_dated,
+        "the calendar is for other times",
+    )
+    require(len(profiles.table) >= monitor.is_fleet, "the pooled profile is missing")
+    require((np.diff(clusters.table["id"]) > 0).all(), "an id is astray")
+    used = keys.table[keys.table["is_used"] > 0]
+    require(
+        (used["profile"] < len(profiles.table)).all() and (used["case"] < len(cases.table)).all(),
+        "an index is out of range",
+    )
+    require(monitor.is_fleet or (used["profile"] >= 0).all(), "a key has no profile")
+    open_cases = cases.table["is_used"] > 0
+    n_visits = (cases.visits["cluster"][open_cases] > -2).sum(axis=1)
+    require(
+        (n_visits == cases.table["n_visits"][open_cases]).all() and (n_visits < cases.visits.shape[1]).all(),
+        "a visit is astray",
+    )
+    require((cases.table["line"] < n_lines).all(), "a line is out of range")
+    require(cases.visits.shape[1] > 0, "a visit is astray")
+    spans = cases.evidence[:, 3]
+    require(((spans >= 0) & (spans < _N_SPANS)).all(), "a span is out of range")
+    waiting = cases.table[open_cases & (cases.table["due"] >= 0)]
+    require((waiting["n_rows"] > 0).all(), "a page has no rows")
+    for number, incidents in monitor.incidents.items():
+        require(number < len(keys.table) and keys.table[number]["is_used"], "an incident has no key")
+        for incident in incidents:
+            require(max(incident.lines, default=0) < n_lines, "a line is out of range")
+            require(
+                incident.missing is None or incident.missing in clusters.table["id"], "a cluster is unknown"
+            )

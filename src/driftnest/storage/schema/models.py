@@ -23,7 +23,7 @@ from driftnest.storage.kinds import (
     real,
     require,
 )
-from driftnest.storage.schema.alerts import ALERT, WATCH
+from driftnest.storage.schema.alerts import ALERT, MONITOR
 from driftnest.storage.schema.tracking import CATALOG, CLUSTER, CONTRAST, EVENT, NURSERY, SUMMARY, TRACKER
 from driftnest.storage.schema.values import (
     AMOUNT,
@@ -89,7 +89,7 @@ STREAM = Record(
     space=SPACE,
     tracker=TRACKER,
     catalog=CATALOG,
-    watch=Maybe(WATCH),
+    monitor=Maybe(MONITOR),
     nursery=NURSERY,
     n_windows=COUNT,
     n_refreshed=COUNT,
@@ -163,6 +163,4 @@ def _the_window_is_in_order(stream: Any, settings: Any) -> None:
     require((places < window.n_open).all(), "a stray lies outside the window")
     require((owners < stream.tracker.next_id).all(), "an id was never issued")
     require((owners[owners >= 0] >= stream.tracker.next_id - window.size).all(), "an id is not new")
-    if (watch := stream.watch) and not watch.is_fixed:
-        n_unseen = stream.clock.n_rows - watch.progress[0]["n_rows"]
-        require(n_unseen in (0, window.n_open), "the watch is at another row")
+    require(not (stream.monitor and stream.monitor.is_fleet), "the monitor is that of a fleet")

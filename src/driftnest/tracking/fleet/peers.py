@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from driftnest.tracking.fleet import offsets
-from driftnest.tracking.fleet.episodes import OPEN, STATE
 from driftnest.tracking.fleet.members import Members
+from driftnest.tracking.fleet.standing import AWAY
 
 _FEWEST_ROWS, _FEWEST_KEYS = 20, 3
 _FAR = 4.0  # In robust standard deviations among the keys.
@@ -16,10 +16,11 @@ _OFTEN, _FEW = 0.05, 0.2  # Shares of a key's rows, and of the keys.
 def unlike_peers(members: Members, features: Sequence[str]) -> dict[str, str]:
     """Return the reason for each such key: first those that are away now, and then the most often away."""
     judged = np.flatnonzero(members.keys["n_rows"] > 0)
-    keys, episodes, found = members.keys[judged], members.slots[judged, STATE], dict[int, str]()
+    keys = members.keys[judged]
+    found: dict[int, str] = {}
     away = keys["n_away"] / keys["n_rows"]
-    for place in sorted(np.flatnonzero(episodes["phase"] == OPEN).tolist(), key=lambda place: -away[place]):
-        cluster = episodes["cluster"][place]
+    for place in sorted(np.flatnonzero(keys["evidence"] >= AWAY).tolist(), key=lambda place: -away[place]):
+        cluster = keys["away"][place]
         found[place] = (
             f"is in {f'cluster {cluster}' if cluster >= 0 else 'an unknown state'}, which is unusual"
         )

@@ -24,7 +24,7 @@ _MANY_VALUES, _FEW_VALUES, _LASTING_ROWS = 8, 3, 8
 _NAMING = re.compile(r"\b(?:for|by|from|of) (?:user|account|host)$")  # What follows is a name, and no state.
 _MOST_CACHED = 50_000
 # The size of an episode with no rows and with all of them, so that each level outranks those below it.
-_SIZES = {Level.INFO: (0, 2), Level.WARN: (4, 12), Level.ERROR: (30, 100), Level.FATAL: (300, 1000)}
+_SEVERITIES = {Level.WARN: 0.5, Level.ERROR: 0.7, Level.FATAL: 0.85}
 
 
 @dataclass(kw_only=True)
@@ -139,11 +139,8 @@ class Templates(TextEngine):
     def continued(self, pairs: np.ndarray | None) -> Flags:
         return self.continues if pairs is None else _heads(pairs[:, 1].tolist(), "")[1]
 
-    def size_of(self, cluster: int, share: float) -> float:
-        template = self.templates.get(self.heir_of(cluster), ())
-        if not (level := _level(template)):
-            return super().size_of(cluster, share)
-        return float(np.interp(share, [0, 1], _SIZES[level]))
+    def least_severity(self, cluster: int) -> float:
+        return _SEVERITIES.get(_level(self.templates.get(self.heir_of(cluster), ())), 0.0)
 
     def before_rows(self) -> Self:
         own = {

@@ -1,0 +1,103 @@
+"""What users see of an alert."""
+
+import hashlib
+import math
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+from driftnest.kernels.arrays import Floats
+from driftnest.storage.schema.alerts import ALERT
+from driftnest.tracking.events import Contrast
+
+AlertKind = Literal["new", "back", "over", "silence"]
+Cause = Literal["state", "spike", "shift", "stuck", "relation", "schedule", "rate", "missing"]
+Basis = Literal["usual", "state", "recent", "others", "hour", "stuck"]
+
+_SEVERITY_AT_THE_LIMIT = 0.35
+_SEVERITY_SLOPE = 0.68  # So a score of 2.5 has the severity 0.6, which receivers get as critical.
+
+
+@ALERT.bind
+@dataclass(frozen=True)
+class Alert:
+    """A reason for someone to look. Rows count from 0 in the stream, or in a key's own rows.
+
+    Attributes
+    ----------
+    id : The same on every delivery of this alert.
+    kind : "new", "back", "over" or "silence".
+    cluster : The id that the rows are labeled with. It is -1 if they have none, or for the whole stream.
+    name, key : The cluster's name and the key, or None.
+    row, time : Where the episode began.
+    raised_row, raised_time : The last row that had been read when it was raised.
+    severity : From 0 to 1, by the alert score. An "over" has that of the alert that it ends.
+    summary : One sentence for a person.
+    contrasts : Up to three features whose level moved, each against what it should have been.
+    swings : The same for the change from one row to the next.
+    examples : Up to three rows of the episode.
+    example_rows : Their row numbers.
+    ends, duration, n_rows : For an "over": the id of the alert that it ends, and the episode's length in
+        stream time and in rows. Otherwise None.
+    about : For text: the keywords, or the template. Otherwise None.
+    cause : What was noticed: "state", "spike", "shift", "stuck", "relation", "schedule", "rate" or "missing".
+    ratio : For a rate, how many times the usual one it is. For a gap, how many usual gaps. Otherwise None.
+    bases : For each contrast, where its expected value comes from: the "usual" level, the "state", the
+        "recent" rows, the "others" among the readings, or the "hour". A "stuck" reading has its usual level.
+    """
+
+    id: str
+    kind: AlertKind
+    cluster: int
+    name: str | None
+    key: str | None
+    row: int
+    time: float
+    raised_row: int
+    raised_time: float
+    severity: float
+    summary: str
+    contrasts: tuple[Contrast, ...]
+    swings: tuple[Contrast, ...]
+    examples: Floats = field(compare=False, repr=False)
+    example_rows: tuple[int, ...]
+    ends: str | None = None
+    duration: float | None = None
+    n_rows: int | None = None
+    about: str | None = None
+    cause: Cause = "state"
+    ratio: float | None = None
+    bases: tuple[Basis, ...] = ()
+
+
+def severity_of(score: float) -> float:
+    """Return the severity of an alert score at a sensitivity of 1. It never saturates."""
+    if score < 1:
+        return round(_SEVERITY_AT_THE_LIMIT * score, 3)
+    height = _SEVERITY_SLOPE * math.log(min(score, 1e100))
+    return round(1 - (1 - _SEVERITY_AT_THE_LIMIT) / (1 + height), 3)
+
+
+def score_of(severity: float) -> float:
+    """Undo `severity_of`."""
+    if severity < _SEVERITY_AT_THE_LIMIT:
+        return severity / _SEVERITY_AT_THE_LIMIT
+    height = (1 - _SEVERITY_AT_THE_LIMIT) / max(1 - severity, 0.005) - 1
+    return math.exp(height / _SEVERITY_SLOPE)
+
+
+def alert_id(*parts: object) -> str:
+    return hashlib.blake2b(repr(parts).encode(errors="replace"), digest_size=10).hexdigest()
+
+
+def ending(opened: Alert, last_row: int, last_time: float, raised_row: int, raised_time: float) -> Alert:
+    """Return the `over` of an alert whose episode had this last row."""
+    return replace(
+        opened,
+        id=alert_id("over", opened.id),
+        kind="over",
+        raised_row=raised_row,
+        raised_time=raised_time,
+        ends=opened.id,
+        duration=max(last_time - opened.time, 0.0),
+        n_rows=max(last_row + 1 - opened.row, 1),
+    )

@@ -1,0 +1,134 @@
+"""The one rule for what is rare: each statistic is judged against its own past peaks.
+
+A *statistic* is an exponentially weighted moving mean of a residual (Roberts, 1959). Its *bar* stands on the
+fourth highest of its peaks, which fade. So a heavy tail sets its own bar, and one glitch blinds nothing. A
+statistic's *share* is its distance from its center, on either side, over its bar.
+"""
+
+from driftnest.kernels.arrays import Floats
+from driftnest.kernels.jit import inline
+from driftnest.monitor.constants import (
+    BLOCK_ROWS,
+    DEVIATIONS,
+    HALF_LIFE_ROWS,
+    N_PEAKS,
+    OUTLIER,
+    SPANS,
+    TAIL,
+    WARM_UP_BLOCKS,
+    YOUNG_ROWS,
+)
+from driftnest.monitor.lines import N_ROW_LINES
+from driftnest.monitor.state import (
+    ABSOLUTE_SUM,
+    CENTER,
+    DEVIATION,
+    GAIN,
+    N_SPANS,
+    PEAK_SO_FAR,
+    PEAKS,
+    SUM,
+    Work,
+)
+
+YOUNG_BLOCKS = YOUNG_ROWS // BLOCK_ROWS
+
+
+@inline
+def smooth(residuals: Floats, means: Floats, n_rows: int) -> None:
+    """Add a row to a key's moving means. They begin as plain means."""
+    for span in range(N_SPANS):
+        weight = 1 / min(SPANS[span], n_rows + 1)
+        own = means[span]
+        for line in range(len(residuals)):
+            own[line] = (1 - weight) * own[line] + weight * residuals[line]
+
+
+@inline
+def judge(means: Floats, bars: Floats, n_rows: int, work: Work) -> None:
+    """Write the shares. A mean of fewer rows than its span has none."""
+    tops = work.tops
+    for line in range(len(tops)):
+        tops[line] = 0.0
+    for span in range(N_SPANS):
+        is_full = 1.0 if SPANS[span] <= n_rows + 1 else 0.0
+        own = means[span]
+        centers = bars[CENTER, span]
+        gains = bars[GAIN, span]
+        shares = work.shares[span]
+        for line in range(len(tops)):
+            shares[line] = is_full * abs(own[line] - centers[line]) * gains[line]
+        for line in range(N_ROW_LINES):  # These are news only when they are high.
+            shares[line] = shares[line] if own[line] > centers[line] else 0.0
+        for line in range(len(tops)):
+            tops[line] = shares[line] if shares[line] > tops[line] else tops[line]
+
+
+@inline
+def accumulate(means: Floats, bars: Floats) -> None:
+    """Add a row to the open block."""
+    for span in range(N_SPANS):
+        own = means[span]
+        centers = bars[CENTER, span]
+        sums = bars[SUM, span]
+        absolute_sums = bars[ABSOLUTE_SUM, span]
+        peaks = bars[PEAK_SO_FAR, span]
+        for line in range(len(own)):
+            distance = own[line] - centers[line]
+            size = abs(distance)
+            sums[line] += distance
+            absolute_sums[line] += size
+            peaks[line] = size if size > peaks[line] else peaks[line]
+
+
+@inline
+def rescale_block(bars: Floats, factor: float) -> None:
+    for span in range(N_SPANS):
+        for line in range(bars.shape[2]):
+            bars[SUM, span, line] *= factor
+            bars[ABSOLUTE_SUM, span, line] *= factor
+
+
+@inline
+def prolong_block(statistic: Floats) -> None:
+    """Keep only the block's peak, so that an incident gives one peak however long it lasts."""
+    statistic[SUM] = 0.0
+    statistic[ABSOLUTE_SUM] = 0.0
+
+
+@inline
+def drop_block(statistic: Floats) -> None:
+    prolong_block(statistic)
+    statistic[PEAK_SO_FAR] = 0.0
+
+
+@inline
+def forget_peaks(statistic: Floats) -> None:
+    for place in range(PEAKS, PEAKS + N_PEAKS):
+        statistic[place] = 0.0
+
+
+@inline
+def learn_block(statistic: Floats, n_blocks: int, least: float, fade: float, moves_center: bool) -> float:
+    """Learn a statistic's block, and return its bar. A young bar stands on a higher peak, and is raised."""
+    rank = min(n_blocks // YOUNG_BLOCKS, N_PEAKS - 1)
+    shift = statistic[SUM] / BLOCK_ROWS
+    deviation = statistic[ABSOLUTE_SUM] / BLOCK_ROWS
+    if n_blocks > WARM_UP_BLOCKS:  # One glitch must not drag the center along.
+        reach = 2 * max(statistic[PEAKS + rank], least)
+        shift = min(max(shift, -reach), reach)
+        deviation = min(deviation, reach)
+    # Later blocks weigh more, so that a start-up is soon forgotten.
+    weight = max(3 / (n_blocks + 2), BLOCK_ROWS / HALF_LIFE_ROWS)
+    if moves_center:
+        statistic[CENTER] += weight * shift
+    statistic[DEVIATION] += weight * (deviation - statistic[DEVIATION])
+    peak = statistic[PEAK_SO_FAR]
+    for place in range(PEAKS, PEAKS + N_PEAKS):
+        faded = fade * statistic[place]
+        statistic[place] = max(faded, peak)
+        peak = min(faded, peak)
+    drop_block(statistic)
+    peak = statistic[PEAKS + rank]
+    bar = peak + TAIL * min(statistic[PEAKS], OUTLIER * peak) + DEVIATIONS * statistic[DEVIATION]
+    return max(bar, least) * (1 + WARM_UP_BLOCKS / n_blocks)

@@ -1,0 +1,163 @@
+"""The residuals that come from labels, and the clusters that have stopped coming."""
+
+import numpy as np
+
+from driftnest.kernels.arrays import Floats, Ints, Records
+from driftnest.kernels.jit import count, inline, routine
+from driftnest.monitor.constants import ABSENCE, BLOCK_ROWS, HALF_LIFE_ROWS, OUTLIER, REFERENCE_ROWS
+from driftnest.monitor.lines import LEVEL, SHARE, STATE, first_line
+from driftnest.monitor.state import CENTER, GAIN, NONE, Clusters, Work
+
+
+@inline
+def place_of(table: Records, cluster: int) -> int:
+    """Return where a cluster stands in the table, or NONE."""
+    low = count(0)
+    high = len(table)
+    while low < high:
+        middle = (low + high) // 2
+        if table[middle].id < cluster:
+            low = middle + 1
+        else:
+            high = middle
+    return low if low < len(table) and table[low].id == cluster else NONE
+
+
+@inline
+def count_latest(latest: Ints, n_rows: int, label: int, founders: int) -> int:
+    """Add a label to a key's ring, and return how often it is there.
+
+    A new cluster takes the earlier rows that formed it. Bit i of ``founders`` is the row i before this one.
+    """
+    latest[n_rows % BLOCK_ROWS] = label
+    age = count(1)
+    while founders >> age:
+        if founders >> age & 1 and age <= n_rows:
+            latest[(n_rows - age) % BLOCK_ROWS] = label
+        age += 1
+    n_alike = count(0)
+    for place in range(BLOCK_ROWS):
+        n_alike += latest[place] == label
+    return n_alike
+
+
+@inline
+def latest_noise(latest: Ints, n_rows: int) -> int:
+    """Return the unbroken run of noise before a key's next row, in the form of ``founders``."""
+    founders = count(0)
+    age = count(1)
+    while age < BLOCK_ROWS and latest[(n_rows - age) % BLOCK_ROWS] == -1:
+        founders |= 1 << age
+        age += 1
+    return founders
+
+
+@inline
+def usual_share(cluster: Records, n_latest: int, totals: Records) -> float:
+    """Its latest rows are left out, or a new cluster would be less rare with each of them."""
+    return (max(cluster.n_usual - n_latest, 0.0) + 1) / (totals.n_usual + 1)
+
+
+@inline
+def of_share(n_latest: int, usual: float, work: Work) -> None:
+    """Write this cluster's term in the Kullback-Leibler divergence of the latest labels from the usual ones."""
+    share = n_latest / BLOCK_ROWS
+    work.residuals[SHARE] = share * np.log(share / usual) if share > usual else 0.0
+
+
+@inline
+def of_state(
+    values: Floats, clusters: Clusters, place: int, key: Records, is_held: bool, bars: Floats, work: Work
+) -> None:
+    """Write each reading less its state's reference. A row that has no such state is judged by the nearest.
+
+    A cluster that an incident holds is not judged until its reference is complete.
+    """
+    state = count(NONE)
+    if place != NONE and clusters.table[place].id >= 0:
+        cluster = clusters.table[place]
+        if cluster.n_reference < REFERENCE_ROWS:
+            cluster.n_reference += 1
+            reference = clusters.references[place]
+            for reading in range(len(values)):
+                reference[reading] += (values[reading] - reference[reading]) / cluster.n_reference
+        if cluster.n_reference >= BLOCK_ROWS:
+            state = place
+    if state == NONE:
+        state = _nearest_state(values, clusters, bars[GAIN, 0, first_line(LEVEL, len(values)) :])
+    first = first_line(STATE, len(values))
+    is_judged = state != NONE and not (
+        is_held and state == place and clusters.table[place].n_reference < REFERENCE_ROWS
+    )
+    if state != NONE:
+        key.state = clusters.table[state].id
+    for reading in range(len(values)):
+        center = bars[CENTER, 0, first + reading]
+        expected = clusters.references[state, reading] if is_judged else values[reading] - center
+        work.expected[first + reading] = expected
+        work.residuals[first + reading] = values[reading] - expected
+
+
+@routine
+def _nearest_state(values: Floats, clusters: Clusters, gains: Floats) -> int:
+    nearest = count(NONE)
+    least = np.inf
+    for place in range(len(clusters.table)):
+        if clusters.table[place].n_reference < BLOCK_ROWS:
+            continue
+        distance = 0.0
+        for reading in range(len(values)):
+            distance += abs(values[reading] - clusters.references[place, reading]) * gains[reading]
+        if distance < least:
+            nearest = place
+            least = distance
+    return nearest
+
+
+@inline
+def learn_share(table: Records, place: int, totals: Records, is_in_incident: bool) -> None:
+    """An incident's rows count for little, so that a flood does not become usual by its length."""
+    weight = 1 / OUTLIER if is_in_incident else 1.0
+    table[place].n_rows += 1
+    table[place].n_usual += weight
+    totals.n_usual += weight
+    if totals.n_usual > 2 * HALF_LIFE_ROWS:
+        totals.n_usual /= 2
+        for cluster in table:
+            cluster.n_usual /= 2
+
+
+@inline
+def learn_gap(cluster: Records, totals: Records, key: Records) -> None:
+    """Gaps are counted in rows outside incidents, so a flood or a pause makes nothing missing."""
+    gap = totals.n_rows - cluster.last
+    if not cluster.n_seen or cluster.is_missing:
+        cluster.first = totals.n_rows
+        cluster.longest = 0
+        cluster.n_seen = 1
+    elif gap > 1:
+        cluster.longest = max(cluster.longest, gap)
+        cluster.n_seen += 1
+    cluster.last = totals.n_rows
+    cluster.last_row = key.row
+    cluster.last_time = key.time
+    totals.n_rows += 1
+
+
+@inline
+def overdue(table: Records, totals: Records, limit: float) -> int:
+    """Return the place of a cluster that came steadily among others and has stopped, or NONE."""
+    for place in range(len(table)):
+        cluster = table[place]
+        life = cluster.last - cluster.first
+        gap = totals.n_rows - cluster.last
+        is_known = cluster.id >= 0 and cluster.n_seen >= BLOCK_ROWS and life >= REFERENCE_ROWS
+        is_steady = cluster.longest * cluster.n_seen < OUTLIER * life
+        if (
+            is_known
+            and is_steady
+            and not cluster.is_missing
+            and gap > limit * max(ABSENCE * cluster.longest, BLOCK_ROWS)
+        ):
+            return place
+    return NONE

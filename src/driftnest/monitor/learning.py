@@ -1,0 +1,133 @@
+"""What a profile learns at the end of each block, and what it must not learn."""
+
+import numpy as np
+
+from driftnest.kernels.arrays import Floats, Records
+from driftnest.kernels.jit import inline, routine
+from driftnest.monitor import bars, score
+from driftnest.monitor.bars import YOUNG_BLOCKS
+from driftnest.monitor.calendar import DAY
+from driftnest.monitor.constants import (
+    BLOCK_ROWS,
+    CALENDAR_DAYS,
+    GLANCE_ROWS,
+    HALF_LIFE_ROWS,
+    ONSET_ROWS,
+    OUTLIER,
+    REFERENCE_ROWS,
+    SPANS,
+    WARM_UP_BLOCKS,
+    WEAR,
+    YOUNG_ROWS,
+)
+from driftnest.monitor.lines import HOUR, LEVEL, N_ROW_LINES, RECENT, RELATION, STATE, STEP, first_line
+from driftnest.monitor.residuals import ROUNDING_ERROR
+from driftnest.monitor.state import ABSOLUTE_SUM, CENTER, DEVIATION, GAIN, N_SPANS, NONE, SUM, State
+
+_LONGEST = N_SPANS - 1
+
+
+@inline
+def block_rows(profile: Records) -> int:
+    """A pooled block has several rows of each key, so that what they all do at once gives one peak."""
+    return min(max(BLOCK_ROWS, GLANCE_ROWS * profile.n_keys), 2 * REFERENCE_ROWS)
+
+
+@routine
+def renew(state: State, number: int, key: Records, lines: Records, is_dated: bool, knows_hour: bool) -> None:
+    """Set a profile's bars anew. ``key`` sent the block's last row."""
+    profile = state.profiles.table[number]
+    own = state.profiles.bars[number]
+    n_blocks = state.profiles.n_blocks[number]
+    weeks = abs(key.time - profile.block_time) / DAY / CALENDAR_DAYS if is_dated else np.inf
+    fade = np.exp2(-min(BLOCK_ROWS / HALF_LIFE_ROWS, weeks))
+    surge_fade = np.exp2(-min(BLOCK_ROWS / (2 * YOUNG_ROWS), weeks))
+    for cluster in state.clusters.table:
+        cluster.n_surges *= surge_fade
+    profile.block_time = key.time
+    knows_relations = profile.n_related >= YOUNG_ROWS + BLOCK_ROWS
+    if profile.n_in_block > BLOCK_ROWS:
+        bars.rescale_block(own, BLOCK_ROWS / profile.n_in_block)
+    n_varying = 0
+    for line in range(len(lines)):
+        kind = lines[line].kind
+        if (kind == RELATION and not knows_relations) or (kind == HOUR and not knows_hour):
+            for span in range(N_SPANS):
+                bars.drop_block(own[:, span, line])
+        elif profile.n_rows > YOUNG_ROWS and _is_held(state, key, line, kind):
+            for span in range(N_SPANS):
+                bars.prolong_block(own[:, span, line])
+        elif not n_blocks[line]:
+            _center(own, line)
+            n_blocks[line] = 1
+        else:
+            floor, power = _floor(state, own, lines[line])
+            _learn_line(own, line, lines[line], n_blocks[line], floor, power, fade)
+            n_blocks[line] += 1
+        n_varying += line >= N_ROW_LINES and own[DEVIATION, 0, line] > 0
+    profile.n_varying = max(n_varying, N_ROW_LINES)
+    profile.n_in_block = 0
+    profile.n_blocks += 1
+    score.learn(profile)
+
+
+@inline
+def _is_held(state: State, key: Records, line: int, kind: int) -> bool:
+    """A claimed line keeps its bars, so that its incident ends only when it is back.
+
+    A reading's distance from its recent mean soon learns again, to show later faults at the new level.
+    """
+    if key.case == NONE:
+        return False
+    claim = state.cases.claims[key.case, line]
+    return claim.is_held > 0 and (kind != RECENT or key.row < claim.start + ONSET_ROWS)
+
+
+@inline
+def _center(own: Floats, line: int) -> None:
+    """Take a line's centers from its first block, which teaches nothing else."""
+    center = own[CENTER, 0, line] + own[SUM, 0, line] / BLOCK_ROWS
+    for span in range(N_SPANS):
+        own[CENTER, span, line] = center
+        bars.drop_block(own[:, span, line])
+
+
+@inline
+def _floor(state: State, own: Floats, line: Records) -> tuple[float, float]:
+    """Return a line's least bar, and the power of the span that divides it.
+
+    A change of the last digit is never rare. But a flag or a small count is, if it stays up for long.
+    """
+    if line.reading < 0:
+        return line.floor, line.power
+    level = abs(own[CENTER, 0, first_line(LEVEL, len(state.resolutions)) + line.reading])
+    resolution = max(state.resolutions[line.reading], ROUNDING_ERROR * level)
+    if line.kind == STEP:
+        return np.sqrt(resolution), 0.25
+    if level < OUTLIER * resolution:
+        return resolution, 0.25
+    return 2 * resolution, 0.0
+
+
+@inline
+def _learn_line(
+    own: Floats, line: int, about: Records, n_blocks: int, floor: float, power: float, fade: float
+) -> None:
+    """Bars would get used to slow wear. So a state's longest mean learns only while the reading comes back."""
+    keeps_reference = about.kind == STATE and n_blocks * BLOCK_ROWS > REFERENCE_ROWS
+    stays_on_one_side = abs(own[SUM, _LONGEST, line]) >= own[ABSOLUTE_SUM, _LONGEST, line] > 0
+    # Relations and hours begin late, when the score already trusts its lines.
+    is_judged = n_blocks >= (YOUNG_BLOCKS if about.kind >= RELATION else WARM_UP_BLOCKS)
+    for span in range(N_SPANS):
+        statistic = own[:, span, line]
+        shows_wear = about.kind == STATE and span == _LONGEST
+        if shows_wear and keeps_reference and stays_on_one_side:
+            bars.prolong_block(statistic)
+            continue
+        if shows_wear and n_blocks == 2 * YOUNG_BLOCKS:
+            bars.forget_peaks(statistic)  # They are from rows that came before their states had formed.
+        least = floor / SPANS[span] ** power if power else floor
+        bar = bars.learn_block(statistic, n_blocks, least, fade, not keeps_reference)
+        if shows_wear:
+            bar = max(WEAR * bar, own[DEVIATION, 0, line])
+        statistic[GAIN] = about.weight / bar if is_judged else 0.0

@@ -1,0 +1,328 @@
+"""The monitor: it holds the state and the open incidents, and runs the compiled scan over each step."""
+
+import copy
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple, Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from driftnest.kernels.arrays import Floats, Ints, Records
+from driftnest.kernels.jit import unchecked
+from driftnest.monitor import incidents, memory, scan, tables
+from driftnest.monitor.alert import Alert
+from driftnest.monitor.constants import BLOCK_ROWS, LIMIT, SENSITIVITY_POWER
+from driftnest.monitor.incidents import Incident
+from driftnest.monitor.inherited import Inherited
+from driftnest.monitor.lines import lines_for
+from driftnest.monitor.pages import Pager
+from driftnest.monitor.state import NONE, POOLED, State, clear, grown, new_state, new_work
+from driftnest.monitor.step import Step, Subject
+from driftnest.monitor.view import KeyView
+from driftnest.storage.schema.alerts import MONITOR
+from driftnest.tracking.catalog import Catalog
+
+_DATES = 1e8, 1e10  # Seconds from 1970. Times between these are dates.
+_NO_CLUSTER = 2**40
+_scan = unchecked(scan.scan)
+_gather_first = unchecked(scan.gather_first)
+
+
+class Transition(NamedTuple):
+    """An incident has opened or closed. Its alert has no name and no summary until `describe` gives them."""
+
+    place: int  # Of the row that raised it, in its step.
+    alert: Alert
+
+
+@MONITOR.bind
+@dataclass
+class Monitor:
+    """Decides whether to page, for one stream or for the keys of a fleet.
+
+    Its results do not depend on how the rows are cut into steps.
+    """
+
+    is_timed: bool
+    is_fleet: bool = False
+    is_fixed: bool = False  # Whether it watches a model that does not learn.
+    is_dated: bool = False
+    sensitivity: float = 1.0
+    timezone: str | None = None
+    n_judged: int = 0  # The rows that a fixed model has been shown.
+    state: State = None  # type: ignore[assignment]  # It comes with `prepare`.
+    incidents: dict[int, list[Incident]] = field(default_factory=dict)  # By key.
+    inherited: list[Inherited] = field(default_factory=list)
+
+    def prepare(self, n_features: int, n_readings: int, catalog: Catalog) -> None:
+        """Make the arrays. The readings are all of the features, or none."""
+        state = new_state(n_features, n_readings, len(lines_for(n_readings, self.is_timed)), self.is_timed)
+        if self.is_fleet:
+            state = state._replace(profiles=grown(state.profiles, 1))
+            state.profiles.table["is_used"][POOLED] = True
+        self.state = memory.seeded(
+            state, catalog, [each.cluster for each in self.inherited if each.cluster is not None]
+        )
+
+    @property
+    def lines(self) -> Records:
+        return lines_for(len(self.state.resolutions), self.is_timed)
+
+    @property
+    def _boost(self) -> float:
+        """What the sensitivity multiplies scores by."""
+        return self.sensitivity**SENSITIVITY_POWER
+
+    def observe(self, step: Step, catalog: Catalog) -> list[Transition]:
+        """Take the next rows, write their scores, and return the incidents that open or close."""
+        if not len(step.labels):
+            return []
+        rows = self._rows_of(step, catalog)
+        settings = scan.Settings(
+            LIMIT / self._boost,
+            self.is_timed,
+            self.is_fleet,
+            step.subject.has_lasting_ids and len(step.subject.key_names or "1") == 1,
+        )
+        lines = self.lines
+        work = new_work(len(self.state.resolutions), len(lines))
+        transitions = []
+        start = 0
+        while start < len(step.labels):
+            start, needs = _scan(rows, start, self.state, lines, settings, work)
+            if not needs:
+                break
+            place = start - 1
+            missing = int(work.row["missing"][0])
+            number = int(rows.keys[place])
+            if needs & scan.BEGINS:
+                self.state = tables.with_case(self.state, number)
+            view = self._view(number)
+            pager = Pager(view, catalog, step.subject, self._boost, self.is_fixed, rows.values[place])
+            own = self.incidents.pop(number, [])
+            if needs & scan.ENDS:
+                incidents.release(view, own)
+            if needs & scan.IS_FOUND:
+                incidents.find(view, missing, own)
+            alerts = incidents.close(view, own)
+            if needs & scan.IS_MISSING:
+                alerts += incidents.miss(view, pager, missing, own)
+            if needs & scan.BEGINS:
+                incidents.begin_page(view, work.news, work.shares, float(work.row["limit"][0]))
+                _gather_first(rows, place, self.state, lines, work)
+            if needs & scan.IS_DUE:
+                alerts += self._raise_page(view, pager, own)
+            if own:
+                self.incidents[number] = own
+            transitions += [Transition(place, alert) for alert in alerts]
+        return sorted(
+            self._follow_inherited(step._replace(labels=rows.labels)) + transitions,
+            key=lambda each: each.place,
+        )
+
+    def waiting_keys(self) -> Ints:
+        """Return the keys that have a page that waits for more rows."""
+        keys = self.state.keys.table
+        with_case = np.flatnonzero((keys["is_used"] > 0) & (keys["case"] != NONE))
+        return with_case[self.state.cases.table["due"][keys["case"][with_case]] != NONE]
+
+    def troubled_keys(self) -> list[int]:
+        """Return the keys that have open incidents."""
+        return sorted({*self.incidents, *(each.key for each in self.inherited)})
+
+    def raise_waiting(self, numbers: Ints, subject: Subject, catalog: Catalog) -> list[Alert]:
+        """Raise the pages of these `waiting_keys` now."""
+        alerts = []
+        for number in numbers.tolist():
+            view = self._view(number)
+            pager = Pager(view, catalog, subject, self._boost, self.is_fixed)
+            own = self.incidents.pop(number, [])
+            alerts += self._raise_page(view, pager, own)
+            if own:
+                self.incidents[number] = own
+        return alerts
+
+    def end_incidents(self, numbers: Ints) -> list[Alert]:
+        """Return an `over` for each open alert of these keys, which have stopped."""
+        ended = set(numbers.tolist())
+        alerts = [each.over(each.last_row, each.last_time) for each in self.inherited if each.key in ended]
+        self.inherited = [each for each in self.inherited if each.key not in ended]
+        for number in [number for number in numbers.tolist() if number in self.incidents]:
+            view = self._view(number)
+            own = self.incidents.pop(number)
+            if view.key["case"] != NONE:
+                view.claims["is_held"] = False
+                view.case["n_claims"] = 0
+                incidents.release(view, own, is_last=True)
+            for incident in own:
+                if incident.missing is not None:
+                    incidents.find(
+                        view, int(self.state.clusters.table["id"].searchsorted(incident.missing)), own
+                    )
+            alerts += incidents.close(view, own)
+        return alerts
+
+    def drop_keys(self, numbers: Ints) -> None:
+        """Forget keys whose incidents have ended."""
+        tables.drop_keys(self.state, numbers[numbers < len(self.state.keys.table)])
+
+    def only(self, numbers: Ints) -> Self:
+        """Return a copy of a fleet's monitor with these keys, numbered in this order."""
+        places = {number: place for place, number in enumerate(numbers.tolist())}
+        return replace(
+            self,
+            state=self.state and tables.only_keys(self.state, numbers),
+            incidents={
+                places[key]: copy.deepcopy(own)
+                for key, own in sorted(self.incidents.items())
+                if key in places
+            },
+            inherited=[replace(each, key=places[each.key]) for each in self.inherited if each.key in places],
+        )
+
+    def restart(self) -> None:
+        """Begin one stream again from other rows. What is usual stays known."""
+        clear(self.state.keys, slice(None))
+        clear(self.state.cases, slice(None))
+        for name in "is_used", "quarter", "n_in_quarter":
+            self.state.profiles.table[name] = 0
+        self.state.profiles.quarters[:, 0] = 0.0
+        for name in "is_missing", "n_seen", "is_urgent":
+            self.state.clusters.table[name] = 0
+        self.incidents = {}
+
+    def silence_open(self) -> None:
+        """Keep the open incidents, but tell nobody of their ends."""
+        for own in self.incidents.values():
+            for incident in own:
+                incident.alert = None
+
+    def reset_reference(self) -> None:
+        """Learn every bar and reference afresh. With no bars all lines are back, so open incidents end."""
+        if not self.state:
+            return
+        profiles = self.state.profiles
+        for array in (
+            profiles.bars,
+            profiles.n_blocks,
+            profiles.moments,
+            profiles.covariances,
+            self.state.clusters.references,
+        ):
+            array[:] = 0.0
+        profiles.table["n_related"] = 0
+        clusters = self.state.clusters.table
+        clusters["n_reference"] = 0
+        clusters["n_usual"][np.isin(clusters["id"], self.state.cases.visits["cluster"])] = self.state.totals[
+            "n_usual"
+        ]
+        self.state.cases.claims["state"] = NONE
+        self.state.cases.visits["is_accepted"] = True
+
+    def follow(self, shown: Ints, settled: Ints, heirs: dict[int, int], catalog: Catalog) -> None:
+        """Take note of a refresh, which gave these rows other labels, and merged ids into their ``heirs``."""
+        self.state = memory.with_moved_rows(self.state, catalog.joined(shown), catalog.joined(settled))
+        if heirs:
+            memory.accept_visits(self.state, heirs)
+            self.renumber(heirs)
+        self.state = memory.pruned(self.state, catalog)
+
+    def renumber(self, new_ids: dict[int, int], is_whole: bool = False) -> None:
+        """Replace ids. If the mapping ``is_whole``, those that it lacks get ones that no cluster will have."""
+        if is_whole:
+            known = self.state.clusters.table["id"].tolist()
+            new_ids = {cluster: _NO_CLUSTER + cluster for cluster in known if cluster >= 0} | new_ids
+        self.state = memory.with_new_ids(self.state, new_ids)
+        for own in self.incidents.values():
+            for incident in own:
+                incident.visits = list(
+                    dict.fromkeys(new_ids.get(cluster, cluster) for cluster in incident.visits)
+                )
+                incident.counts = memory.summed_by_new_id(incident.counts, new_ids)
+                if incident.missing is not None:
+                    heir = new_ids.get(incident.missing, incident.missing)
+                    table = self.state.clusters.table
+                    incident.missing = heir if table["is_missing"][table["id"] == heir].any() else None
+                if incident.alert and incident.alert.cluster in new_ids:
+                    incident.alert = replace(incident.alert, cluster=new_ids[incident.alert.cluster])
+
+    def open_clusters(self) -> list[int]:
+        """Return the ids that open alerts name."""
+        alerts = [each.alert for own in self.incidents.values() for each in own] + [
+            each.alert for each in self.inherited
+        ]
+        return [alert.cluster for alert in alerts if alert]
+
+    def _view(self, number: int) -> KeyView:
+        return KeyView(self.state, self.lines, number, self.is_fleet)
+
+    def _raise_page(self, view: KeyView, pager: Pager, own: list[Incident]) -> list[Alert]:
+        inherited = [each for each in self.inherited if each.key == view.number]
+        alerts = incidents.raise_page(view, pager, own)
+        for incident in own if inherited else []:
+            if (
+                incident.alert
+                and incident.alert in alerts
+                and any(each.covers(incident.alert) for each in inherited)
+            ):
+                alerts.remove(incident.alert)
+                incident.alert = None
+        self.state = tables.with_spare_visit(self.state, view.number)
+        memory.mark_paging(self.state, pager.catalog)
+        return alerts
+
+    def _hold_inherited(self, step: Step) -> None:
+        """Begin a visit for each inherited alert at its key's first row, so that its cluster is not learned."""
+        keys = self.state.keys.table
+        for each in self.inherited:
+            if each.cluster is not None and each.key in step.keys and not keys["n_rows"][each.key]:
+                keys["row"][each.key] = each.last_row
+                self.state = tables.with_case(self.state, each.key)
+                incidents.hold(self._view(each.key), each.cluster)
+                self.state = tables.with_spare_visit(self.state, each.key)
+
+    def _follow_inherited(self, step: Step) -> list[Transition]:
+        ends = [each.follow(step) for each in self.inherited]
+        self.inherited = [each for each, end in zip(self.inherited, ends, strict=True) if not end]
+        return [Transition(*end) for end in ends if end]
+
+    def _rows_of(self, step: Step, catalog: Catalog) -> scan.Rows:
+        """Enroll the step's keys and clusters, and return it as the scan takes it."""
+        if not self.state.profiles.table["n_rows"].any():
+            self.is_dated = bool(self.is_timed and _DATES[0] < step.times[0] < _DATES[1])
+        states = np.ascontiguousarray(step.labels, np.int64)
+        labels = catalog.joined(states)
+        changes = np.append(True, states[1:] != states[:-1])
+        self.state = tables.with_clusters(self.state, np.unique([states[changes], labels[changes]]).tolist())
+        self.state = tables.with_keys(self.state, step.keys)
+        self._hold_inherited(step)
+        founders = np.zeros(len(labels), np.int64)
+        clusters = self.state.clusters.table
+        for arrival in step.arrivals:
+            if not self.is_fleet:  # There, the ages count the rows of all keys.
+                founders[arrival.place] = np.bitwise_or.reduce(1 << arrival.ages[arrival.ages < BLOCK_ROWS])
+            if arrival.is_urgent:
+                clusters["is_urgent"][clusters["id"] == arrival.cluster] = True
+        memory.mark_paging(self.state, catalog)
+        return scan.Rows(
+            np.ascontiguousarray(step.values, float),
+            labels,
+            states,
+            founders,
+            np.ascontiguousarray(step.keys, np.int64),
+            np.ascontiguousarray(step.numbers, np.int64),
+            np.ascontiguousarray(step.times, float),
+            self._clock(step.times),
+            step.scores,
+        )
+
+    def _clock(self, times: Floats) -> Floats:
+        """Return the local time of each row in seconds, or nothing if the times are no dates."""
+        if not self.is_dated:
+            return np.zeros(0)
+        clock = times.clip(*_DATES)
+        if not self.timezone:
+            return clock
+        moments = pa.array(clock.astype(np.int64)).cast(pa.timestamp("s", self.timezone))
+        return pc.local_timestamp(moments).cast(pa.int64()).to_numpy().astype(float)

@@ -1,0 +1,116 @@
+"""Each reading less what the others predict, by linear regression.
+
+These are the regression-adjusted variables of Hawkins (1991), "Multivariate quality control based on
+regression-adjusted variables". One inverse of the correlation matrix gives all the regressions.
+"""
+
+import numpy as np
+
+from driftnest.kernels.arrays import Floats, Records
+from driftnest.kernels.jit import inline, routine
+from driftnest.monitor.constants import HALF_LIFE_ROWS, OUTLIER, RIDGE, YOUNG_ROWS
+from driftnest.monitor.lines import LEVEL, RELATION, first_line
+from driftnest.monitor.state import CENTER, GAIN, MEAN, SPREAD, Profiles, Work
+
+_REFIT_ROWS = YOUNG_ROWS // 4
+_MEMORY_ROWS = 4 * HALF_LIFE_ROWS
+
+
+@inline
+def predict(values: Floats, profiles: Profiles, profile: int, work: Work) -> None:
+    moments = profiles.moments[profile]
+    coefficients = profiles.coefficients[profile]
+    n_readings = len(coefficients)
+    expected = work.expected[first_line(RELATION, n_readings) :]
+    residuals = work.residuals[first_line(RELATION, n_readings) :]
+    levels = profiles.bars[profile, :, 0, first_line(LEVEL, n_readings) :]
+    for reading in range(n_readings):
+        # Outliers are cut, so that one glitch spoils no covariance. There is no limit while there is no bar.
+        center = levels[CENTER, reading]
+        reach = OUTLIER / levels[GAIN, reading]
+        work.centered[reading] = (
+            min(max(values[reading], center - reach), center + reach) - moments[MEAN, reading]
+        )
+        expected[reading] = moments[MEAN, reading]
+        residuals[reading] = 0.0
+    if profiles.table[profile].n_related < YOUNG_ROWS:
+        return
+    for other in range(n_readings):
+        weights = coefficients[other]
+        centered = work.centered[other]
+        for reading in range(n_readings):
+            expected[reading] += weights[reading] * centered
+    for reading in range(n_readings):
+        residuals[reading] = values[reading] - expected[reading]
+
+
+@routine
+def leave_out_claimed(values: Floats, profiles: Profiles, profile: int, claims: Records, work: Work) -> None:
+    """Put its prediction in place of each reading that is out, so that it upsets no other."""
+    n_readings = len(values)
+    expected = work.expected[first_line(RELATION, n_readings) :]
+    residuals = work.residuals[first_line(RELATION, n_readings) :]
+    if profiles.table[profile].n_related < YOUNG_ROWS:
+        return
+    for other in range(n_readings):
+        if not claims[first_line(LEVEL, n_readings) + other].is_held:
+            continue
+        change = expected[other] - profiles.moments[profile, MEAN, other] - work.centered[other]
+        work.centered[other] += change
+        for reading in range(n_readings):
+            expected[reading] += profiles.coefficients[profile, other, reading] * change
+    for reading in range(n_readings):
+        residuals[reading] = values[reading] - expected[reading]
+
+
+@inline
+def learn(profiles: Profiles, profile: int, resolutions: Floats, work: Work) -> None:
+    own = profiles.table[profile]
+    moments = profiles.moments[profile]
+    covariances = profiles.covariances[profile]
+    own.n_related += 1
+    share = 1 / min(own.n_related, _MEMORY_ROWS)
+    for reading in range(len(covariances)):
+        moments[MEAN, reading] += share * work.centered[reading]
+        weight = share * work.centered[reading]
+        lower = covariances[reading]
+        for other in range(reading + 1):
+            lower[other] = (1 - share) * (lower[other] + weight * work.centered[other])
+    if own.n_related >= YOUNG_ROWS and own.n_related % _REFIT_ROWS == 0:
+        _refit(covariances, resolutions, moments[SPREAD], profiles.coefficients[profile])
+
+
+@routine
+def _refit(covariances: Floats, resolutions: Floats, spreads: Floats, coefficients: Floats) -> None:
+    n_readings = len(spreads)
+    for reading in range(n_readings):
+        spreads[reading] = np.sqrt(covariances[reading, reading]) + resolutions[reading] / 4
+        for other in range(reading):
+            correlation = covariances[reading, other] / spreads[reading] / spreads[other]
+            coefficients[reading, other] = correlation
+            coefficients[other, reading] = correlation
+        coefficients[reading, reading] = 1 + RIDGE
+    _invert(coefficients)
+    for reading in range(n_readings):
+        factor = -spreads[reading] / coefficients[reading, reading]
+        for other in range(n_readings):
+            coefficients[other, reading] *= factor / spreads[other]
+        coefficients[reading, reading] = 0.0
+
+
+@inline
+def _invert(matrix: Floats) -> None:
+    """Gauss-Jordan elimination in place. A positive definite matrix needs no pivoting."""
+    for pivot in range(len(matrix)):
+        pivots = matrix[pivot]
+        inverse = 1 / pivots[pivot]
+        pivots[pivot] = 1.0
+        for column in range(len(matrix)):
+            pivots[column] *= inverse
+        for row in range(len(matrix)):
+            if row != pivot:
+                entries = matrix[row]
+                factor = entries[pivot]
+                entries[pivot] = 0.0
+                for column in range(len(matrix)):
+                    entries[column] -= factor * pivots[column]

@@ -1,0 +1,74 @@
+"""The residuals that need no model of their own: of a reading against its past, and of the pace of rows."""
+
+import numpy as np
+
+from driftnest.kernels.arrays import Floats, Records
+from driftnest.kernels.jit import inline
+from driftnest.monitor.constants import HALF_LIFE_ROWS, OUTLIER, RECENT_ROWS
+from driftnest.monitor.lines import GAP, LEVEL, PACE, RECENT, STEP, first_line
+from driftnest.monitor.state import CHANGED_ROW, CHANGED_TIME, PREVIOUS, RECENT_MEAN, Work
+
+ROUNDING_ERROR = 1e-9  # Relative to a reading.
+
+
+@inline
+def of_readings(values: Floats, key: Records, past: Floats, resolutions: Floats, work: Work) -> None:
+    """Write each reading's level, its distance from its recent mean, and the root of its step.
+
+    The root gives steps a short upper tail and a long lower one, so that too little noise stands out too.
+    """
+    n_readings = len(values)
+    levels = work.residuals[first_line(LEVEL, n_readings) :]
+    jumps = work.residuals[first_line(RECENT, n_readings) :]
+    steps = work.residuals[first_line(STEP, n_readings) :]
+    expected = work.expected[first_line(RECENT, n_readings) :]
+    for reading in range(n_readings):
+        value = values[reading]
+        if not key.n_rows:
+            past[PREVIOUS, reading] = value
+            past[RECENT_MEAN, reading] = value
+        step = abs(value - past[PREVIOUS, reading])
+        levels[reading] = value
+        expected[reading] = past[RECENT_MEAN, reading]
+        jumps[reading] = value - past[RECENT_MEAN, reading]
+        steps[reading] = np.sqrt(step)
+        past[PREVIOUS, reading] = value
+        past[RECENT_MEAN, reading] += jumps[reading] / RECENT_ROWS
+        if step > 0 or not key.n_rows:
+            past[CHANGED_ROW, reading] = key.row
+            past[CHANGED_TIME, reading] = key.time
+        if ROUNDING_ERROR * abs(value) < step < resolutions[reading]:
+            resolutions[reading] = step
+
+
+@inline
+def gap_before(time: float, key: Records, totals: Records) -> float:
+    """Return the time since a key's last row. A pause of all keys counts only for the first that follows it."""
+    gap = max(time - key.time, 0.0)
+    pause = time - totals.time
+    if key.n_rows and pause > OUTLIER * key.usual_gap > 0:
+        totals.pause_start = totals.time
+        totals.pause = pause
+    elif key.time <= totals.pause_start < time - totals.pause + ROUNDING_ERROR * abs(time):
+        gap = max(gap - totals.pause, key.usual_gap)
+    totals.time = time
+    return gap
+
+
+@inline
+def of_pace(gap: float, key: Records, is_claimed: bool, work: Work) -> None:
+    """Write how fast rows come, as a logarithm, and the latest gap in usual gaps."""
+    ratio = gap / key.usual_gap if key.usual_gap else 1.0
+    ratio = min(ratio, 1 / ROUNDING_ERROR)
+    work.residuals[PACE] = -np.log(ratio + 1 / OUTLIER**2)
+    work.residuals[GAP] = ratio
+    if is_claimed:
+        return
+    counted = min(gap, OUTLIER**2 * key.usual_gap) if key.n_rows > OUTLIER**2 and key.usual_gap else gap
+    key.usual_gap += (counted - key.usual_gap) / min(key.n_rows, HALF_LIFE_ROWS)
+
+
+@inline
+def of_even_pace(work: Work) -> None:
+    work.residuals[PACE] = 0.0
+    work.residuals[GAP] = 1.0

@@ -1,0 +1,295 @@
+"""Take rows through every stage of the monitor, in one compiled loop."""
+
+from typing import NamedTuple
+
+from driftnest.kernels.arrays import Floats, Ints, Records
+from driftnest.kernels.jit import count, inline, kernel, routine
+from driftnest.monitor import bars, calendar, cases, clusters, learning, relations, residuals, score
+from driftnest.monitor.constants import (
+    BLOCK_ROWS,
+    LIMIT,
+    N_PEAKS,
+    NEARLY,
+    RARE_SHARE,
+    VISIT_ROWS,
+    WORSE,
+    YOUNG_ROWS,
+)
+from driftnest.monitor.lines import PACE
+from driftnest.monitor.state import CENTER, CONTINUED, NONE, POOLED, State, Work
+
+# What a row needs from Python. Several may come together.
+BEGINS, IS_DUE, ENDS, IS_MISSING, IS_FOUND = 1, 2, 4, 8, 16
+
+
+class Rows(NamedTuple):
+    values: Floats
+    labels: Ints
+    states: Ints  # The labels, but with joined clusters apart, since each has its own level.
+    founders: Ints  # For a row that completes a new cluster, a bit for each of its earlier rows.
+    keys: Ints
+    numbers: Ints  # Within each row's key.
+    times: Floats
+    clock: Floats  # The local time in seconds. It is empty unless the times are dates.
+    scores: Floats  # These are written. A page opens above 1.
+
+
+class Settings(NamedTuple):
+    limit: float  # On the score.
+    is_timed: bool
+    is_fleet: bool
+    minds_absence: bool
+
+
+class Label(NamedTuple):
+    """What is known of a row's cluster."""
+
+    place: int  # In the table of clusters, or NONE.
+    n_latest: int  # Among its key's latest labels.
+    usual_share: float
+    is_held: bool  # By an incident of its key.
+
+
+@kernel
+def scan(
+    rows: Rows, start: int, state: State, lines: Records, settings: Settings, work: Work
+) -> tuple[int, int]:
+    """Go on from a row, up to the first that needs Python. Return the next row, and what that one needs."""
+    for row in range(start, len(rows.labels)):
+        key = state.keys.table[rows.keys[row]]
+        key.row = rows.numbers[row]
+        if rows.labels[row] == CONTINUED:
+            rows.scores[row] = 0.0
+            continue
+        cases.close_if_idle(state.cases.table, key)
+        label = _read_label(rows, row, state, key, settings)
+        knows_hour = _write_residuals(rows, row, state, key, label, settings, work)
+        raw, plain = _score(rows, row, state, key, settings, work)
+        needs = count(0)
+        if key.case != NONE:
+            needs = _follow_incidents(rows, row, state, key, label, lines, work)
+            n_varying = state.profiles.table[work.row[0].profile].n_varying
+            raw, plain = score.raw_scores(work.news, len(state.resolutions), n_varying)
+        work.row[0].news = raw / work.row[0].limit
+        needs |= _decide(rows, row, state, key, label, lines, work)
+        needs |= _learn_label(state, key, label, settings, work)
+        _learn_row(rows, row, state, key, label, lines, settings, plain, knows_hour, work)
+        if needs:
+            return row + 1, needs
+    return len(rows.labels), count(0)
+
+
+@kernel
+def gather_first(rows: Rows, row: int, state: State, lines: Records, work: Work) -> None:
+    """Add the row that began a page to its evidence, once it has a case."""
+    _gather(rows, row, state, lines, work)
+
+
+@inline
+def _read_label(rows: Rows, row: int, state: State, key: Records, settings: Settings) -> Label:
+    label = rows.labels[row]
+    moments = state.keys.moments[rows.keys[row], key.n_rows % BLOCK_ROWS]
+    moments[0] = key.row
+    moments[1] = rows.times[row]
+    latest = state.keys.labels[rows.keys[row]]
+    place = clusters.place_of(state.clusters.table, label)
+    founders = rows.founders[row]
+    if settings.is_fleet and label >= 0 and not state.clusters.table[place].n_reference:
+        founders = clusters.latest_noise(latest, key.n_rows)
+    n_latest = clusters.count_latest(latest, key.n_rows, label, founders)
+    if place == NONE:
+        return Label(place, n_latest, 1.0, False)
+    usual_share = clusters.usual_share(state.clusters.table[place], n_latest, state.totals[0])
+    is_held = key.case != NONE and cases.is_visiting(state.cases.visits[key.case], label)
+    return Label(place, n_latest, usual_share, is_held)
+
+
+@inline
+def _write_residuals(
+    rows: Rows, row: int, state: State, key: Records, label: Label, settings: Settings, work: Work
+) -> bool:
+    """Tell whether this time of day has a usual level."""
+    values = rows.values[row, : len(state.resolutions)]
+    gap = residuals.gap_before(rows.times[row], key, state.totals[0])
+    key.time = rows.times[row]
+    own = POOLED if key.profile == NONE else key.profile
+    # A young key borrows its bars from the others, if there are others.
+    is_young = key.n_rows < YOUNG_ROWS or (key.case != NONE and state.cases.table[key.case].began_young > 0)
+    borrows = (
+        settings.is_fleet
+        and is_young
+        and state.profiles.table[POOLED].n_rows > 2 * min(key.n_rows, YOUNG_ROWS)
+    )
+    work.row[0].profile = POOLED if borrows else own
+
+    residuals.of_readings(values, key, state.keys.readings[rows.keys[row]], state.resolutions, work)
+    may_surge = (
+        label.place != NONE and not label.is_held and state.clusters.table[label.place].n_surges < N_PEAKS
+    )
+    clusters.of_share(label.n_latest, label.usual_share if may_surge else 1.0, work)
+    place = label.place
+    if rows.states[row] != rows.labels[row]:
+        place = clusters.place_of(state.clusters.table, rows.states[row])
+    clusters.of_state(
+        values, state.clusters, place, key, label.is_held, state.profiles.bars[work.row[0].profile], work
+    )
+    if state.profiles.coefficients.shape[1]:
+        relations.predict(values, state.profiles, own, work)
+        if key.case != NONE:
+            relations.leave_out_claimed(values, state.profiles, own, state.cases.claims[key.case], work)
+    if settings.is_timed and key.n_rows:
+        is_surging = key.case != NONE and state.cases.claims[key.case, PACE].is_held > 0
+        residuals.of_pace(gap, key, is_surging, work)
+    else:
+        residuals.of_even_pace(work)
+    return len(rows.clock) > 0 and calendar.compare(values, rows.clock[row], state.profiles, own, work)
+
+
+@inline
+def _score(
+    rows: Rows, row: int, state: State, key: Records, settings: Settings, work: Work
+) -> tuple[float, float]:
+    """Write the row's shares and its score, and return its `raw_scores`."""
+    means = state.keys.means[rows.keys[row]]
+    profile = state.profiles.table[work.row[0].profile]
+    bars.smooth(work.residuals, means, key.n_rows)
+    bars.judge(means, state.profiles.bars[work.row[0].profile], key.n_rows, work)
+    for line in range(len(work.tops)):
+        work.news[line] = work.tops[line]
+    raw, plain = score.raw_scores(work.tops, len(state.resolutions), profile.n_varying)
+    work.row[0].limit = settings.limit * score.scale_of(profile)
+    rows.scores[row] = raw / work.row[0].limit
+    return raw, plain
+
+
+@routine
+def _follow_incidents(
+    rows: Rows, row: int, state: State, key: Records, label: Label, lines: Records, work: Work
+) -> int:
+    case = state.cases.table[key.case]
+    case.back = work.row[0].limit / 2
+    has_ended = cases.follow_visits(
+        state.cases.visits[key.case], rows.labels[row], label.n_latest, label.usual_share, key
+    )
+    if case.n_claims:
+        means = state.keys.means[rows.keys[row]]
+        centers = state.profiles.bars[work.row[0].profile, CENTER]
+        has_ended |= cases.follow_claims(case, state.cases.claims[key.case], lines, key, means, centers, work)
+    return ENDS if has_ended else 0
+
+
+@inline
+def _decide(
+    rows: Rows, row: int, state: State, key: Records, label: Label, lines: Records, work: Work
+) -> int:
+    """Tell whether a page begins, and whether one is due."""
+    news = work.row[0].news
+    is_visit = False  # To a cluster that pages by itself.
+    is_known = False  # An unusual cluster has just come.
+    if label.place != NONE and not label.is_held:
+        cluster = state.clusters.table[label.place]
+        is_visit = 0 < min(cluster.pages_at, key.n_rows + 1) <= label.n_latest
+        is_unusual = cluster.id >= 0 and (label.usual_share < RARE_SHARE or cluster.was_told > 0)
+        is_known = is_unusual and VISIT_ROWS <= label.n_latest < BLOCK_ROWS
+
+    if key.case != NONE and state.cases.table[key.case].due != NONE:
+        case = state.cases.table[key.case]
+        is_out = _gather(rows, row, state, lines, work)
+        is_ripe = is_known or not is_out or key.row >= case.due
+        may_page = key.row >= case.rest or case.score > WORSE * case.last_score
+        return IS_DUE if is_visit or (is_ripe and may_page) else 0
+
+    if news <= NEARLY and not is_visit:
+        key.onset = NONE
+        return 0
+    if key.onset == NONE:
+        key.onset = key.row
+        key.onset_time = key.time
+    if is_visit or (news > 1 and key.n_rows < VISIT_ROWS and key.case == NONE):  # A new key may send no more.
+        return BEGINS | IS_DUE
+    return BEGINS if news > 1 else 0
+
+
+@routine
+def _gather(rows: Rows, row: int, state: State, lines: Records, work: Work) -> bool:
+    key = state.keys.table[rows.keys[row]]
+    centers = state.profiles.bars[work.row[0].profile, CENTER]
+    return cases.gather(
+        rows.values[row],
+        rows.labels[row],
+        state.cases,
+        key,
+        lines,
+        state.keys.means[rows.keys[row]],
+        centers,
+        work,
+    )
+
+
+@inline
+def _learn_label(state: State, key: Records, label: Label, settings: Settings, work: Work) -> int:
+    """Tell whether a cluster has gone missing, or has been found again."""
+    if label.place == NONE:
+        return 0
+    table = state.clusters.table
+    totals = state.totals[0]
+    is_waiting = key.case != NONE and state.cases.table[key.case].due != NONE
+    clusters.learn_share(table, label.place, totals, label.is_held or is_waiting)
+    table[label.place].n_surges += label.n_latest == BLOCK_ROWS // 2
+    is_counted = not label.is_held and not _is_disturbed(state, key)
+    if is_counted or table[label.place].is_missing:
+        clusters.learn_gap(table[label.place], totals, key)
+    if table[label.place].is_missing:
+        work.row[0].missing = label.place
+        return IS_FOUND
+    if not is_counted or not settings.minds_absence or totals.n_rows % BLOCK_ROWS:
+        return 0
+    work.row[0].missing = clusters.overdue(table, totals, settings.limit / LIMIT)
+    return 0 if work.row[0].missing == NONE else IS_MISSING
+
+
+@inline
+def _learn_row(
+    rows: Rows,
+    row: int,
+    state: State,
+    key: Records,
+    label: Label,
+    lines: Records,
+    settings: Settings,
+    plain: float,
+    knows_hour: bool,
+    work: Work,
+) -> None:
+    """Teach the key's own profile, and the pooled one while the key is young and has no reading out."""
+    own = POOLED if key.profile == NONE else key.profile
+    if state.profiles.coefficients.shape[1] and not _is_disturbed(state, key):
+        relations.learn(state.profiles, own, state.resolutions, work)
+    key.n_rows += 1
+    is_faulty = False
+    if key.case != NONE:
+        case = state.cases.table[key.case]
+        is_usual = rows.labels[row] >= 0 and label.usual_share > RARE_SHARE
+        is_faulty = case.n_claims > 0 or (case.due != NONE and not is_usual)
+    teaches_pool = settings.is_fleet and not is_faulty and (key.profile == NONE or key.n_rows <= YOUNG_ROWS)
+    for number in key.profile, count(POOLED if teaches_pool else NONE):
+        if number == NONE:
+            continue
+        profile = state.profiles.table[number]
+        bars.accumulate(state.keys.means[rows.keys[row]], state.profiles.bars[number])
+        profile.n_rows += 1
+        profile.n_in_block += 1
+        profile.n_keys += key.n_rows == 1
+        if number == work.row[0].profile:
+            profile.score_peak = max(profile.score_peak, plain)
+        if profile.n_in_block >= learning.block_rows(profile):
+            learning.renew(state, number, key, lines, len(rows.clock) > 0, knows_hour)
+
+
+@inline
+def _is_disturbed(state: State, key: Records) -> bool:
+    """Tell whether a key has readings that are out, since not so long ago that this may be its new normal."""
+    if key.case == NONE:
+        return False
+    case = state.cases.table[key.case]
+    return case.n_claims > 0 and key.row < case.raised + 2 * YOUNG_ROWS

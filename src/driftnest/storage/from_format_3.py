@@ -1,0 +1,111 @@
+"""Format 3 to format 4.
+
+Format 3 had a detector for each cause, and a second set for fleets. What they had learned is dropped, and the
+monitor learns it again. Their open alerts become its inherited ones.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from driftnest.storage.container import Document
+
+_BASES = {"stuck": "stuck", "schedule": "hour", "missing": "hour"}
+_STATE, _OPEN = 1, 2  # A fleet's slot for episodes, and the phase of one that goes on.
+_NO_CLUSTER = 2**40  # From here on, ids only told open alerts apart.
+_KEY_COUNTS = "n_rows n_read n_taught n_away n_out was_apart last_row home votes n_at_home away"
+
+
+def from_format_3(document: Document) -> Document:
+    content = document.content
+    if document.subject == "keyed":
+        _add_bases((content["last_call"] or {}).get("alerts", ()))
+    elif document.subject in ("fleet", "fleet key"):
+        content["monitor"] = content["members"] and _members(content["members"])
+    elif document.subject != "checkpoint" and content["stream"]:
+        _stream(content["stream"])
+    return Document(4, document.subject, content)
+
+
+def _add_bases(alerts: Any) -> None:
+    for alert in alerts:
+        alert["bases"] = [_BASES.get(alert["cause"], "usual")] * len(alert["contrasts"])
+
+
+def _stream(stream: dict[str, Any]) -> None:
+    _add_bases(stream["outcome"]["alerts"])
+    watch = stream.pop("watch")
+    stream["monitor"] = None
+    if not watch:
+        return
+    n_rows = int(watch["progress"][0]["n_rows"])
+    last_time = float(watch["times"][-1]) if len(watch["times"]) else None
+    episodes = [(cluster if cluster < _NO_CLUSTER else None, alert) for cluster, alert in watch["opened"]]
+    others = [(None, alert) for _, alerts in watch["told"] for alert in alerts]
+    inherited = [_inherited(alert, 0, cluster, n_rows, last_time) for cluster, alert in episodes + others]
+    stream["monitor"] = _monitor(inherited, watch["is_timed"]) | {
+        "is_fixed": watch["is_fixed"],
+        "n_judged": n_rows if watch["is_fixed"] else 0,
+    }
+
+
+def _members(members: dict[str, Any]) -> dict[str, Any]:
+    """Keep what labels and `unlike_peers` need, and return the monitor."""
+    old = members["keys"]
+    episodes = members.pop("slots")[:, _STATE]
+    numbers = {name: number for number, name in enumerate(members["names"])}
+    inherited = []
+    for (name, slot), alert in members.pop("opened"):
+        number = numbers[name]
+        cluster = max(int(episodes[number]["cluster"]), -1) if slot == _STATE else None
+        key = old[number]
+        inherited.append(_inherited(alert, number, cluster, int(key["n_rows"]), float(key["last_time"])))
+    keys = _columns(old, _KEY_COUNTS, "last_time evidence")
+    keys["away"] = np.maximum(episodes["cluster"], -1)
+    keys["evidence"] = 16.0 * (episodes["phase"] == _OPEN)
+    members["keys"] = keys
+    members["tallies"] = _columns(members["tallies"], "cluster", "usual")
+    members["progress"] = _columns(
+        members["progress"], "n_rows n_steps n_settled is_warm next_sweep", "n_calm pace"
+    )
+    for name in "shifts", "runs", "detectors":
+        del members[name]
+    return _monitor(inherited, is_timed=False) | {"is_fleet": True}
+
+
+def _inherited(
+    alert: dict[str, Any], key: int, cluster: int | None, n_rows: int, time: float | None
+) -> dict[str, Any]:
+    _add_bases([alert])
+    return {
+        "alert": alert,
+        "key": key,
+        "cluster": cluster,
+        "last_row": max(n_rows - 1, 0),
+        "last_time": alert["raised_time"] if time is None else time,
+    }
+
+
+def _monitor(inherited: list[dict[str, Any]], is_timed: bool) -> dict[str, Any]:
+    return {
+        "is_timed": is_timed,
+        "is_fleet": False,
+        "is_fixed": False,
+        "is_dated": False,
+        "sensitivity": 1.0,
+        "timezone": None,
+        "n_judged": 0,
+        "state": None,
+        "incidents": [],
+        "inherited": inherited,
+    }
+
+
+def _columns(old: np.ndarray, counts: str, amounts: str) -> np.ndarray:
+    """Return a table with these columns, filled from the old one where it has them."""
+    table = np.zeros(
+        len(old), [(name, "<i8") for name in counts.split()] + [(name, "<f8") for name in amounts.split()]
+    )
+    for name in set(table.dtype.names or ()).intersection(old.dtype.names or ()):
+        table[name] = old[name]
+    return table
