@@ -14,6 +14,8 @@ NAMES = (
     "scans",
     "growth",
     "raw",
+    "pages",
+    "residuals",
     "alerts",
     "incidents",
     "text",

@@ -116,7 +116,7 @@ def inline(function: Function) -> Function:
 
 
 def reduction(function: Function) -> Function:
-    """Compile a loop that sums, or seeks a maximum, in any order. Only then can it use vector instructions."""
+    """Compile a loop that may sum, or seek a maximum, in any order, and so can use vector instructions."""
     options = _OPTIONS | {"fastmath": {"reassoc", "nsz", "nnan"}}
     return register_jitable(pipeline_class=HelperCompiler, **options)(function)
 

@@ -271,7 +271,7 @@ class KeyedClusterer(Framed):
         names: Any = None,
         alert_scores: Floats | None = None,
     ) -> list[int]:
-        """Fill in ``names`` and ``alert_scores``, if given, and return the place of the row that raised each alert."""
+        """Fill in ``names`` and ``alert_scores``, and return the place of the row that raised each alert."""
         if len(self._models) + len(groups.keys() - self._models.all.keys()) > MAX_KEYS:
             raise InputError(f"There are over {MAX_KEYS:,} keys, which is the limit. Let idle ones expire.")
         n_threads, moments = thread_count(self.n_jobs), np.empty(0)

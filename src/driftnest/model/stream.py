@@ -189,7 +189,7 @@ class Stream:
         return np.where(labels < 0, UNSURE if judged is None else -1, labels)
 
     def explained(self, alert: Alert) -> Alert:
-        """Add what sets an alert's cluster apart: its categories, or all of it if no single reading stood out."""
+        """Add what sets an alert's cluster apart: its categories, or everything if no reading stood out."""
         codes = self.settings["unscaled_features"]
         has_moves = alert.contrasts or alert.swings
         if has_moves and not codes:
@@ -388,7 +388,7 @@ class Stream:
         return labels
 
     def _monitor_window(self, labels: Ints) -> None:
-        """These rows got their ids only as their window closed, so their alerts are raised at its last row."""
+        """These rows got their ids as their window closed, so their alerts are raised at its last row."""
         recent = self.window.recent()
         values = recent.values[-len(labels) :]
         times = recent.times[-len(labels) :]
@@ -441,7 +441,8 @@ class Stream:
                 for gone in heirs.keys() - self.tracker.known:
                     self.catalog.merge(gone, heirs[gone])
         if self.monitor:
-            self.monitor.follow(shown, settled, heirs, self.catalog)
+            values = self.window.buffer.values[: len(settled)]
+            self.monitor.follow(values, shown, settled, heirs, self.catalog)
         if self.engine.is_prompt:
             shown[:] = settled
 

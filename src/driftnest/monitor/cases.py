@@ -6,7 +6,7 @@ further page until they are back, or much worse. All other lines and clusters ar
 
 from driftnest.kernels.arrays import Floats, Records
 from driftnest.kernels.jit import count, inline, routine
-from driftnest.monitor.constants import BLOCK_ROWS, CALM_ROWS, ONSET_ROWS, WORSE
+from driftnest.monitor.constants import BLOCK_ROWS, CALM_ROWS, ONSET_ROWS, SPANS, WORSE
 from driftnest.monitor.lines import N_ROW_LINES, RECENT, STEP
 from driftnest.monitor.state import (
     DISTANCE,
@@ -82,10 +82,9 @@ def follow_claims(
             claim.last_out = key.row
             claim.last_time = key.time
         elif claim.state != NONE and claim.state != key.state:
-            claim.last_out = min(
-                claim.last_out + 1, key.row
-            )  # Only rows in its state can show that it is back.
-        elif key.row - claim.last_out >= CALM_ROWS:
+            # Only rows in its state can show that wear is gone, and they need a whole span to do so.
+            claim.last_out = min(claim.last_out + 1, key.row)
+        elif key.row - claim.last_out >= (CALM_ROWS if claim.state == NONE else SPANS[-1]):
             claim.is_held = False
             case.n_claims -= 1
             has_ended |= claim.is_owned > 0
@@ -168,7 +167,7 @@ def gather(
         if abs(value - expected) >= abs(own[VALUE] - own[EXPECTED]):
             own[VALUE] = value
             own[EXPECTED] = expected
-        # The recent mean follows a step, so only the mean from before it can tell whether the reading is back.
+        # The recent mean follows a step, so only the mean from before it tells if the reading is back.
         distance = value - (own[EXPECTED] if lines[line].kind == RECENT else expected)
         own[IS_BACK] = abs(distance) < abs(own[VALUE] - own[EXPECTED]) / 2
         if work.news[line] > own[PEAK]:

@@ -140,7 +140,7 @@ def visitor(view: KeyView) -> int | None:
 
 
 def absentee(view: KeyView, finding: Finding, present: int) -> int | None:
-    """Return the cluster of a regular job, if the reading is at its usual state's level and not at the job's."""
+    """Return the cluster of a regular job, if the reading should be at that job's level and is not."""
     table, references = view.state.clusters
     is_known = (table["n_reference"] >= BLOCK_ROWS) & (table["id"] >= 0)
     if finding.cause != "schedule" or present < 0 or not is_known.any() or view.usual_share(present) < 0.5:
@@ -171,8 +171,7 @@ def _finding(view: KeyView, reading: int) -> Finding:
         shown = RECENT  # One large step is a jump, and not more noise.
         basis = "recent"
     is_back = evidence[IS_BACK, lines[shown]]
-    is_glaring = view.case["due"] - view.case["first_row"] == VISIT_ROWS  # It is too early to tell.
-    if cause == "shift" and shown != STEP and evidence[SPAN, line] <= SHORT_SPAN and (is_back or is_glaring):
+    if cause == "shift" and shown != STEP and evidence[SPAN, line] <= SHORT_SPAN and is_back:
         cause = "spike"
     value, expected = _values(view, lines[shown], is_brief=cause == "spike")
     return Finding(line, reading, cause, basis, value, expected, share, is_swing=shown == STEP)

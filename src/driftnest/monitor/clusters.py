@@ -4,7 +4,14 @@ import numpy as np
 
 from driftnest.kernels.arrays import Floats, Ints, Records
 from driftnest.kernels.jit import count, inline, routine
-from driftnest.monitor.constants import ABSENCE, BLOCK_ROWS, HALF_LIFE_ROWS, OUTLIER, REFERENCE_ROWS
+from driftnest.monitor.constants import (
+    ABSENCE,
+    BLOCK_ROWS,
+    GLANCE_ROWS,
+    HALF_LIFE_ROWS,
+    OUTLIER,
+    REFERENCE_ROWS,
+)
 from driftnest.monitor.lines import LEVEL, SHARE, STATE, first_line
 from driftnest.monitor.state import CENTER, GAIN, NONE, Clusters, Work
 
@@ -60,19 +67,14 @@ def usual_share(cluster: Records, n_latest: int, totals: Records) -> float:
 
 @inline
 def of_share(n_latest: int, usual: float, work: Work) -> None:
-    """Write this cluster's term in the Kullback-Leibler divergence of the latest labels from the usual ones."""
+    """Write this cluster's term in the Kullback-Leibler divergence of the latest labels from the usual."""
     share = n_latest / BLOCK_ROWS
     work.residuals[SHARE] = share * np.log(share / usual) if share > usual else 0.0
 
 
 @inline
-def of_state(
-    values: Floats, clusters: Clusters, place: int, key: Records, is_held: bool, bars: Floats, work: Work
-) -> None:
-    """Write each reading less its state's reference. A row that has no such state is judged by the nearest.
-
-    A cluster that an incident holds is not judged until its reference is complete.
-    """
+def of_state(values: Floats, clusters: Clusters, place: int, key: Records, bars: Floats, work: Work) -> None:
+    """Write each reading less its state's reference. A row with no such state is judged by the nearest."""
     state = count(NONE)
     if place != NONE and clusters.table[place].id >= 0:
         cluster = clusters.table[place]
@@ -81,19 +83,16 @@ def of_state(
             reference = clusters.references[place]
             for reading in range(len(values)):
                 reference[reading] += (values[reading] - reference[reading]) / cluster.n_reference
-        if cluster.n_reference >= BLOCK_ROWS:
+        if cluster.n_reference >= GLANCE_ROWS:
             state = place
     if state == NONE:
         state = _nearest_state(values, clusters, bars[GAIN, 0, first_line(LEVEL, len(values)) :])
     first = first_line(STATE, len(values))
-    is_judged = state != NONE and not (
-        is_held and state == place and clusters.table[place].n_reference < REFERENCE_ROWS
-    )
     if state != NONE:
         key.state = clusters.table[state].id
     for reading in range(len(values)):
         center = bars[CENTER, 0, first + reading]
-        expected = clusters.references[state, reading] if is_judged else values[reading] - center
+        expected = clusters.references[state, reading] if state != NONE else values[reading] - center
         work.expected[first + reading] = expected
         work.residuals[first + reading] = values[reading] - expected
 
@@ -103,7 +102,7 @@ def _nearest_state(values: Floats, clusters: Clusters, gains: Floats) -> int:
     nearest = count(NONE)
     least = np.inf
     for place in range(len(clusters.table)):
-        if clusters.table[place].n_reference < BLOCK_ROWS:
+        if clusters.table[place].n_reference < GLANCE_ROWS:
             continue
         distance = 0.0
         for reading in range(len(values)):
@@ -116,8 +115,10 @@ def _nearest_state(values: Floats, clusters: Clusters, gains: Floats) -> int:
 
 @inline
 def learn_share(table: Records, place: int, totals: Records, is_in_incident: bool) -> None:
-    """An incident's rows count for little, so that a flood does not become usual by its length."""
-    weight = 1 / OUTLIER if is_in_incident else 1.0
+    """An incident's rows count for little, and for at most half, so that a flood's end is no surprise."""
+    weight = 1.0
+    if is_in_incident:
+        weight = 1 / OUTLIER if 2 * table[place].n_usual < totals.n_usual else 0.0
     table[place].n_rows += 1
     table[place].n_usual += weight
     totals.n_usual += weight

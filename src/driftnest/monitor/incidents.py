@@ -16,8 +16,10 @@ from driftnest.monitor.constants import (
     GLARING,
     LONGEST_PAUSE,
     ONSET_ROWS,
+    RARE_SHARE,
     VISIT_ROWS,
     WAIT_ROWS,
+    WORSE,
 )
 from driftnest.monitor.lines import LEVEL, N_ROW_LINES, RECENT, SHARE, STATE, STEP
 from driftnest.monitor.pages import Pager
@@ -85,7 +87,10 @@ def raise_page(view: KeyView, pager: Pager, incidents: list[Incident]) -> list[A
     visitor = causes.visitor(view)
     now = view.now
     opened = [Incident(pager.about_the_row(each), now.row, *view.onset, [each.line]) for each in of_the_row]
-    is_news = bool(findings) or (visitor is not None and not _is_adopted(view, visitor, incidents))
+    if visitor is None:
+        is_news = bool(findings) and not _are_adopted(view, findings, incidents)
+    else:
+        is_news = bool(findings) or not _is_adopted(view, visitor, incidents)
     if is_news and not _is_a_return(view, findings, visitor):
         incident = Incident(pager.about_readings(findings, visitor), now.row, *view.onset)
         incident.lines = [each.line for each in findings]
@@ -138,6 +143,18 @@ def find(view: KeyView, place: int, incidents: list[Incident]) -> None:
         if incident.missing == cluster["id"]:
             incident.missing = None
             incident.extend(*view.now)
+
+
+def rename(incidents: list[Incident], cluster: int, first_row: int) -> None:
+    """A new cluster takes the rows that formed it, so the incidents of those rows are about it."""
+    for incident in incidents:
+        if (
+            incident.alert
+            and incident.alert.kind != "silence"
+            and first_row - VISIT_ROWS <= incident.alert.row
+        ):
+            incident.alert = replace(incident.alert, cluster=cluster)
+            incident.counts = {}
 
 
 def close(view: KeyView, incidents: list[Incident]) -> list[Alert]:
@@ -193,9 +210,11 @@ def _claim(view: KeyView, findings: list[Finding]) -> None:
     claims["last_out"][is_claimed] = evidence[LAST_OUT, is_claimed]
     claims["last_time"][is_claimed] = evidence[LAST_TIME, is_claimed]
     claims["is_owned"][owned] = True
+    state = int(view.key["state"])
     for line in owned:
-        if view.lines["kind"][line] == STATE and evidence[SPAN, line] > causes.SHORT_SPAN:
-            claims["state"][line] = view.key["state"]  # Wear is not over while the machine rests.
+        is_wear = view.lines["kind"][line] == STATE and evidence[SPAN, line] > causes.SHORT_SPAN
+        if is_wear and state != NONE and view.usual_share(state) > RARE_SHARE:
+            claims["state"][line] = state  # Wear is not over while the machine rests.
     view.case["n_claims"] = np.count_nonzero(claims["is_held"])
 
 
@@ -217,11 +236,12 @@ def _is_a_return(view: KeyView, findings: list[Finding], visitor: int | None) ->
         last_rows = view.visits["last_out"][view.visits["cluster"] != UNSURE] if are_jumps else np.zeros(0)
     elif not findings and visitor is not None and not view.cluster(visitor)["pages_at"]:
         # A cluster has come as claimed readings came back.
-        last_rows = view.claims["last_out"][(view.claims["is_held"] > 0) & (view.lines["kind"] == LEVEL)]
+        was_claimed = (view.claims["is_held"] > 0) | (view.claims["is_owned"] > 0)
+        last_rows = view.claims["last_out"][was_claimed & (view.lines["kind"] == LEVEL)]
         last_rows = last_rows[last_rows < view.now.row - VISIT_ROWS]
     else:
         return False
-    return bool(((last_rows >= view.onset.row - BLOCK_ROWS) & (last_rows < view.now.row)).any())
+    return bool(((last_rows >= view.onset.row - CALM_ROWS - VISIT_ROWS) & (last_rows < view.now.row)).any())
 
 
 def _is_adopted(view: KeyView, cluster: int, incidents: list[Incident]) -> bool:
@@ -230,7 +250,7 @@ def _is_adopted(view: KeyView, cluster: int, incidents: list[Incident]) -> bool:
         return False
     for incident in reversed(incidents):
         has_readings = any(line >= N_ROW_LINES for line in incident.lines)
-        is_young = view.now.row - incident.raised_row < ONSET_ROWS
+        is_young = view.onset.row - incident.raised_row < ONSET_ROWS
         was_its_own = (
             incident.alert is not None
             and incident.alert.cluster == cluster
@@ -240,6 +260,18 @@ def _is_adopted(view: KeyView, cluster: int, incidents: list[Incident]) -> bool:
             incident.visits.append(cluster)
             if incident.alert and cluster >= 0:
                 incident.alert = replace(incident.alert, cluster=cluster)
+            return True
+    return False
+
+
+def _are_adopted(view: KeyView, findings: list[Finding], incidents: list[Incident]) -> bool:
+    """Give readings to the incident that has just told of their cluster, before any of them was out."""
+    if view.case["score"] > WORSE * view.case["last_score"]:
+        return False
+    for incident in incidents:
+        is_young = view.onset.row - incident.raised_row < ONSET_ROWS
+        if incident.alert and is_young and not incident.lines and view.latest.labels[-1] in incident.visits:
+            incident.lines = [each.line for each in findings]
             return True
     return False
 

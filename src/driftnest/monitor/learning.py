@@ -113,7 +113,7 @@ def _floor(state: State, own: Floats, line: Records) -> tuple[float, float]:
 def _learn_line(
     own: Floats, line: int, about: Records, n_blocks: int, floor: float, power: float, fade: float
 ) -> None:
-    """Bars would get used to slow wear. So a state's longest mean learns only while the reading comes back."""
+    """Bars would get used to slow wear, so a state's longest mean learns only near its center."""
     keeps_reference = about.kind == STATE and n_blocks * BLOCK_ROWS > REFERENCE_ROWS
     stays_on_one_side = abs(own[SUM, _LONGEST, line]) >= own[ABSOLUTE_SUM, _LONGEST, line] > 0
     # Relations and hours begin late, when the score already trusts its lines.

@@ -1,11 +1,18 @@
-"""Keep what the monitor knows of clusters in step with the catalog, as ids are named, merged and forgotten."""
+"""Keep the monitor's clusters in step with the catalog, as ids are named, merged and forgotten."""
 
 from collections import Counter
 
 import numpy as np
 
-from driftnest.kernels.arrays import Ints
-from driftnest.monitor.constants import HALF_LIFE_ROWS, OUTLIER, RARE_SHARE, VISIT_ROWS
+from driftnest.kernels.arrays import Floats, Ints
+from driftnest.monitor.constants import (
+    GLANCE_ROWS,
+    HALF_LIFE_ROWS,
+    OUTLIER,
+    RARE_SHARE,
+    REFERENCE_ROWS,
+    VISIT_ROWS,
+)
 from driftnest.monitor.state import NONE, UNSURE, State, taken
 from driftnest.monitor.tables import with_clusters
 from driftnest.tracking.catalog import Catalog
@@ -43,7 +50,7 @@ def mark_paging(state: State, catalog: Catalog) -> None:
     table["pages_at"][is_fault] = VISIT_ROWS if len(state.resolutions) else 1
 
 
-def with_moved_rows(state: State, shown: Ints, settled: Ints) -> State:
+def with_moved_rows(state: State, shown: Ints, settled: Ints, values: Floats) -> State:
     """Rows that a refresh has moved from one cluster to another are no more news than they were."""
     has_moved = (shown != settled) & (shown >= 0)
     if not has_moved.any():
@@ -59,9 +66,20 @@ def with_moved_rows(state: State, shown: Ints, settled: Ints) -> State:
     # A cluster that is redrawn has another level, and may vanish with no change in the rows.
     n_left = np.bincount(sources, minlength=len(table))
     table["n_seen"][n_left > RARE_SHARE * sizes] = 0
-    if np.count_nonzero(has_moved) > 2 * RARE_SHARE * len(shown):
-        table["n_reference"][np.append(sources, targets)] = 0
+    is_redrawn = np.count_nonzero(has_moved) > 2 * RARE_SHARE * len(shown)
+    for place in np.unique([sources, targets]):
+        if is_redrawn or table["n_reference"][place] < GLANCE_ROWS:
+            _take_reference(state, place, values[settled == table["id"][place]])
     return state
+
+
+def _take_reference(state: State, place: int, rows: Floats) -> None:
+    """These rows have been judged already, so later ones like them are judged against them."""
+    cluster = state.clusters.table[place]
+    cluster["n_reference"] = 0
+    if len(rows) and cluster["id"] >= 0:
+        cluster["n_reference"] = min(len(rows), REFERENCE_ROWS)
+        state.clusters.references[place] = rows[:, : len(state.resolutions)].mean(axis=0)
 
 
 def accept_visits(state: State, heirs: dict[int, int]) -> None:

@@ -17,7 +17,7 @@ from driftnest.monitor.incidents import Incident
 from driftnest.monitor.inherited import Inherited
 from driftnest.monitor.lines import lines_for
 from driftnest.monitor.pages import Pager
-from driftnest.monitor.state import NONE, POOLED, State, clear, grown, new_state, new_work
+from driftnest.monitor.state import NONE, POOLED, TOTAL, State, Work, clear, grown, new_state, new_work
 from driftnest.monitor.step import Step, Subject
 from driftnest.monitor.view import KeyView
 from driftnest.storage.schema.alerts import MONITOR
@@ -79,47 +79,25 @@ class Monitor:
         if not len(step.labels):
             return []
         rows = self._rows_of(step, catalog)
-        settings = scan.Settings(
-            LIMIT / self._boost,
-            self.is_timed,
-            self.is_fleet,
-            step.subject.has_lasting_ids and len(step.subject.key_names or "1") == 1,
-        )
-        lines = self.lines
-        work = new_work(len(self.state.resolutions), len(lines))
+        is_one_source = step.subject.key_names is None or len(step.subject.key_names) == 1
+        minds_absence = step.subject.has_lasting_ids and is_one_source
+        settings = scan.Settings(LIMIT / self._boost, self.is_timed, self.is_fleet, minds_absence)
+        work = new_work(len(self.state.resolutions), len(self.lines))
         transitions = []
+        arrivals = [] if self.is_fleet else [each for each in step.arrivals if not each.is_urgent]
         start = 0
         while start < len(step.labels):
-            start, needs = _scan(rows, start, self.state, lines, settings, work)
-            if not needs:
-                break
-            place = start - 1
-            missing = int(work.row["missing"][0])
-            number = int(rows.keys[place])
-            if needs & scan.BEGINS:
-                self.state = tables.with_case(self.state, number)
-            view = self._view(number)
-            pager = Pager(view, catalog, step.subject, self._boost, self.is_fixed, rows.values[place])
-            own = self.incidents.pop(number, [])
-            if needs & scan.ENDS:
-                incidents.release(view, own)
-            if needs & scan.IS_FOUND:
-                incidents.find(view, missing, own)
-            alerts = incidents.close(view, own)
-            if needs & scan.IS_MISSING:
-                alerts += incidents.miss(view, pager, missing, own)
-            if needs & scan.BEGINS:
-                incidents.begin_page(view, work.news, work.shares, float(work.row["limit"][0]))
-                _gather_first(rows, place, self.state, lines, work)
-            if needs & scan.IS_DUE:
-                alerts += self._raise_page(view, pager, own)
-            if own:
-                self.incidents[number] = own
-            transitions += [Transition(place, alert) for alert in alerts]
-        return sorted(
-            self._follow_inherited(step._replace(labels=rows.labels)) + transitions,
-            key=lambda each: each.place,
-        )
+            start, needs = _scan(rows, start, self.state, self.lines, settings, work)
+            while arrivals and arrivals[0].place < start:
+                arrival = arrivals.pop(0)
+                first_row = rows.numbers[arrival.place] - arrival.ages.max()
+                if len(arrival.ages) > arrival.ages.max() / 2:  # Or its rows came among those of others.
+                    incidents.rename(self.incidents.get(0, []), int(rows.labels[arrival.place]), first_row)
+            if needs:
+                alerts = self._attend(needs, rows, start - 1, work, step.subject, catalog)
+                transitions += [Transition(start - 1, alert) for alert in alerts]
+        transitions = self._follow_inherited(step._replace(labels=rows.labels)) + transitions
+        return sorted(transitions, key=lambda each: each.place)
 
     def waiting_keys(self) -> Ints:
         """Return the keys that have a page that waits for more rows."""
@@ -187,7 +165,7 @@ class Monitor:
         clear(self.state.cases, slice(None))
         for name in "is_used", "quarter", "n_in_quarter":
             self.state.profiles.table[name] = 0
-        self.state.profiles.quarters[:, 0] = 0.0
+        self.state.profiles.quarters[:, TOTAL] = 0.0
         for name in "is_missing", "n_seen", "is_urgent":
             self.state.clusters.table[name] = 0
         self.incidents = {}
@@ -214,22 +192,25 @@ class Monitor:
         profiles.table["n_related"] = 0
         clusters = self.state.clusters.table
         clusters["n_reference"] = 0
-        clusters["n_usual"][np.isin(clusters["id"], self.state.cases.visits["cluster"])] = self.state.totals[
-            "n_usual"
-        ]
+        is_visited = np.isin(clusters["id"], self.state.cases.visits["cluster"])
+        clusters["n_usual"][is_visited] = self.state.totals["n_usual"]
         self.state.cases.claims["state"] = NONE
         self.state.cases.visits["is_accepted"] = True
 
-    def follow(self, shown: Ints, settled: Ints, heirs: dict[int, int], catalog: Catalog) -> None:
+    def follow(
+        self, values: Floats, shown: Ints, settled: Ints, heirs: dict[int, int], catalog: Catalog
+    ) -> None:
         """Take note of a refresh, which gave these rows other labels, and merged ids into their ``heirs``."""
-        self.state = memory.with_moved_rows(self.state, catalog.joined(shown), catalog.joined(settled))
+        self.state = memory.with_moved_rows(
+            self.state, catalog.joined(shown), catalog.joined(settled), values
+        )
         if heirs:
             memory.accept_visits(self.state, heirs)
             self.renumber(heirs)
         self.state = memory.pruned(self.state, catalog)
 
     def renumber(self, new_ids: dict[int, int], is_whole: bool = False) -> None:
-        """Replace ids. If the mapping ``is_whole``, those that it lacks get ones that no cluster will have."""
+        """Replace ids. If the mapping ``is_whole``, those that it lacks get ids that no cluster has."""
         if is_whole:
             known = self.state.clusters.table["id"].tolist()
             new_ids = {cluster: _NO_CLUSTER + cluster for cluster in known if cluster >= 0} | new_ids
@@ -249,13 +230,39 @@ class Monitor:
 
     def open_clusters(self) -> list[int]:
         """Return the ids that open alerts name."""
-        alerts = [each.alert for own in self.incidents.values() for each in own] + [
-            each.alert for each in self.inherited
-        ]
+        alerts = [each.alert for own in self.incidents.values() for each in own]
+        alerts += [each.alert for each in self.inherited]
         return [alert.cluster for alert in alerts if alert]
 
     def _view(self, number: int) -> KeyView:
         return KeyView(self.state, self.lines, number, self.is_fleet)
+
+    def _attend(
+        self, needs: int, rows: scan.Rows, place: int, work: Work, subject: Subject, catalog: Catalog
+    ) -> list[Alert]:
+        """Do what the scan has stopped for."""
+        missing = int(work.row["missing"][0])
+        number = int(rows.keys[place])
+        if needs & scan.BEGINS:
+            self.state = tables.with_case(self.state, number)
+        view = self._view(number)
+        pager = Pager(view, catalog, subject, self._boost, self.is_fixed, rows.values[place])
+        own = self.incidents.pop(number, [])
+        if needs & scan.ENDS:
+            incidents.release(view, own)
+        if needs & scan.IS_FOUND:
+            incidents.find(view, missing, own)
+        alerts = incidents.close(view, own)
+        if needs & scan.IS_MISSING:
+            alerts += incidents.miss(view, pager, missing, own)
+        if needs & scan.BEGINS:
+            incidents.begin_page(view, work.news, work.shares, float(work.row["limit"][0]))
+            _gather_first(rows, place, self.state, self.lines, work)
+        if needs & scan.IS_DUE:
+            alerts += self._raise_page(view, pager, own)
+        if own:
+            self.incidents[number] = own
+        return alerts
 
     def _raise_page(self, view: KeyView, pager: Pager, own: list[Incident]) -> list[Alert]:
         inherited = [each for each in self.inherited if each.key == view.number]
@@ -273,7 +280,7 @@ class Monitor:
         return alerts
 
     def _hold_inherited(self, step: Step) -> None:
-        """Begin a visit for each inherited alert at its key's first row, so that its cluster is not learned."""
+        """Begin each inherited alert's visit at its key's first row, so its cluster is not learned."""
         keys = self.state.keys.table
         for each in self.inherited:
             if each.cluster is not None and each.key in step.keys and not keys["n_rows"][each.key]:
@@ -291,7 +298,9 @@ class Monitor:
         """Enroll the step's keys and clusters, and return it as the scan takes it."""
         if not self.state.profiles.table["n_rows"].any():
             self.is_dated = bool(self.is_timed and _DATES[0] < step.times[0] < _DATES[1])
-        states = np.ascontiguousarray(step.labels, np.int64)
+        states = np.array(step.labels, np.int64)
+        for arrival in step.arrivals:  # The row that completes a cluster may still carry the label before.
+            states[arrival.place] = arrival.cluster
         labels = catalog.joined(states)
         changes = np.append(True, states[1:] != states[:-1])
         self.state = tables.with_clusters(self.state, np.unique([states[changes], labels[changes]]).tolist())

@@ -38,9 +38,9 @@ class Pager:
         if not findings:
             return self._unless_quiet(self._with_examples(alert))
         if visitor is not None:
+            of_a_state = ("spike", "shift", "relation") if alert.kind == "back" else ("spike", "shift")
             findings = [
-                each._replace(cause=alert.cause) if each.cause in ("spike", "shift") else each
-                for each in findings
+                each._replace(cause=alert.cause) if each.cause in of_a_state else each for each in findings
             ]
         elif alert.kind == "silence":
             findings = [
@@ -127,7 +127,7 @@ class Pager:
         return alert
 
     def _is_joined_state(self, findings: list[Finding]) -> bool:
-        """Tell whether the readings are only at the level of a cluster that the user has joined to a usual one."""
+        """Tell whether the readings are only at the level of a cluster that is joined to a usual one."""
         are_levels = all(
             each.cause == "shift" and each.basis != "state" and not each.is_swing for each in findings
         )

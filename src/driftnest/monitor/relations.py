@@ -28,6 +28,8 @@ def predict(values: Floats, profiles: Profiles, profile: int, work: Work) -> Non
         # Outliers are cut, so that one glitch spoils no covariance. There is no limit while there is no bar.
         center = levels[CENTER, reading]
         reach = OUTLIER / levels[GAIN, reading]
+        if moments[SPREAD, reading]:
+            reach = min(reach, OUTLIER**2 * moments[SPREAD, reading])
         work.centered[reading] = (
             min(max(values[reading], center - reach), center + reach) - moments[MEAN, reading]
         )

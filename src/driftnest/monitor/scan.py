@@ -130,9 +130,7 @@ def _write_residuals(
     place = label.place
     if rows.states[row] != rows.labels[row]:
         place = clusters.place_of(state.clusters.table, rows.states[row])
-    clusters.of_state(
-        values, state.clusters, place, key, label.is_held, state.profiles.bars[work.row[0].profile], work
-    )
+    clusters.of_state(values, state.clusters, place, key, state.profiles.bars[work.row[0].profile], work)
     if state.profiles.coefficients.shape[1]:
         relations.predict(values, state.profiles, own, work)
         if key.case != NONE:
@@ -266,11 +264,15 @@ def _learn_row(
     if state.profiles.coefficients.shape[1] and not _is_disturbed(state, key):
         relations.learn(state.profiles, own, state.resolutions, work)
     key.n_rows += 1
+    is_suspect = work.row[0].news > 1
     is_faulty = False
     if key.case != NONE:
-        case = state.cases.table[key.case]
-        is_usual = rows.labels[row] >= 0 and label.usual_share > RARE_SHARE
-        is_faulty = case.n_claims > 0 or (case.due != NONE and not is_usual)
+        is_suspect |= state.cases.table[key.case].due != NONE
+        is_faulty = state.cases.table[key.case].n_claims > 0
+    enters_usual_state = (
+        rows.labels[row] >= 0 and label.usual_share > RARE_SHARE and 2 * label.n_latest < BLOCK_ROWS
+    )
+    is_faulty |= is_suspect and not enters_usual_state
     teaches_pool = settings.is_fleet and not is_faulty and (key.profile == NONE or key.n_rows <= YOUNG_ROWS)
     for number in key.profile, count(POOLED if teaches_pool else NONE):
         if number == NONE:

@@ -1,4 +1,4 @@
-"""The arrays that a monitor keeps. Each table's first axis is the key, the profile, the cluster or the case."""
+"""The arrays that a monitor keeps. A table's first axis is the key, profile, cluster or case."""
 
 from typing import Any, NamedTuple, TypeVar
 
@@ -36,7 +36,7 @@ PROFILE = record_type(
     "is_used n_rows n_keys n_in_block n_blocks n_scored n_related quarter n_in_quarter n_quarters n_varying",
     "block_time first_clock score_peak usual_score",
 )
-# The gain is the line's weight over the bar. The next three are of the open block, and the peaks fall in size.
+# The gain is the line's weight over the bar. The next three are of the open block. Peaks fall in size.
 CENTER, DEVIATION, GAIN, SUM, ABSOLUTE_SUM, PEAK_SO_FAR, PEAKS = range(7)
 MEAN, SPREAD = range(2)
 TOTAL, MEDIAN, LOWEST, HIGHEST, WEIGHT, TYPICAL_SPREAD = range(6)
@@ -80,7 +80,8 @@ class Clusters(NamedTuple):
 # `raised` at a row, and the next may come at `rest`, after a `pause`. `back` is half the limit.
 # A key keeps its borrowed bars during a case that `began_young`.
 CASE = record_type(
-    "is_used began_young due raised rest pause line span n_rows first_row worst_row worst_label n_claims n_visits",
+    "is_used began_young due raised rest pause line span n_rows first_row worst_row worst_label "
+    "n_claims n_visits",
     "score last_score back",
 )
 # A claim lasts while its line is out at `span` or a shorter one, or while the key is not in its `state`.
@@ -197,7 +198,8 @@ def taken(tables: Tables, entries: Any) -> Tables:
 
 
 def clear(tables: Tables, entries: Any) -> None:
-    for array in tables:
+    arrays: list[np.ndarray] = list(tables)
+    for array in arrays:
         array[entries] = 0
 
 

@@ -95,7 +95,7 @@ class KeyView:
 
     @property
     def worst_label(self) -> int:
-        """The label of the row with the highest score, of the page that waits. A birth may have changed it."""
+        """The label of the waiting page's worst row. A birth may have changed it."""
         label = self.latest.label_at(self.case["worst_row"])
         return max(int(self.case["worst_label"]) if label is None else label, -1)
 

@@ -58,6 +58,8 @@ def moves(alert: Alert, contrasts: Moves, swings: Moves, is_dated: bool = False)
     """Say what moved, the largest move first."""
     length = spoken(alert.raised_time - alert.time) if is_dated else _rows(alert.raised_row - alert.row)
     if alert.cause == "missing" and alert.ratio:
+        if alert.cluster < 0 and not is_dated:
+            return [f"no row came for {alert.ratio:,.0f} times the usual gap"]
         what = "it has not come" if alert.cluster >= 0 else "no row came"
         return [f"{what} for {length}, which is {alert.ratio:,.0f} times the usual gap"]
     if alert.cause == "rate" and alert.cluster < 0 and alert.ratio:
@@ -86,9 +88,8 @@ def spoken(seconds: float) -> str:
 def told_apart(*pair: float) -> list[str]:
     """Write two numbers with three digits, or as many more as it takes for them to differ."""
     largest = max(map(abs, pair))
-    pair = tuple(
-        each if abs(each) > 1e-9 * largest else 0.0 for each in pair
-    )  # The others are rounding errors.
+    rounding_error = 1e-9 * largest
+    pair = tuple(each if abs(each) > rounding_error else 0.0 for each in pair)
     enough = (digits for digits in range(3, 15) if len({f"{each:.{digits - 1}g}" for each in pair}) > 1)
     digits = next(enough, 3)
     return [f"{each:,.0f}" if 10**digits <= abs(each) < 1e15 else f"{each:.{digits}g}" for each in pair]

@@ -96,7 +96,7 @@ class Driver:
         self.sweep(-1, is_last=True)
 
     def sweep(self, place: int, is_last: bool) -> None:
-        """Deal with the keys that have stopped. Their waiting pages are raised, and expired ones forgotten."""
+        """Raise the waiting pages of keys that have stopped, and forget the expired keys."""
         members = self.members
         if not (is_last or members.is_sweep_due()):
             return
@@ -177,7 +177,7 @@ class Driver:
                 for gone, heir in lives[["id", "merged_into"]].tolist()
                 if heir >= 0 and gone in lost
             }
-            self.monitor.follow(np.where(is_far, settled, shown), settled, heirs, stream.catalog)
+            self.monitor.follow(values, np.where(is_far, settled, shown), settled, heirs, stream.catalog)
         sizes = lives["n_rows"] * (lives["merged_into"] < 0)
         largest = (-sizes).argsort(kind="stable")[: min(_MOST_CENTERS, np.count_nonzero(sizes))]
         if level_features(stream).any():
