@@ -27,7 +27,6 @@ WARM_UP_BLOCKS = 3  # A bar with n blocks is raised by a factor of 1 + this / n,
 BREADTH = 0.6  # The weight of the root mean square of all shares, beside the largest.
 LEAST_SCALE = 0.7  # Scores are divided by their usual peak, but by no less than this.
 LIMIT = 1.94  # At a sensitivity of 1.
-SENSITIVITY_POWER = 0.6  # The limit is divided by the sensitivity to this power.
 
 # Incidents.
 WAIT_ROWS = 24  # How long a page may wait to tell a spike from a shift, and for its rows to get a cluster.

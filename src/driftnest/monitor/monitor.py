@@ -12,7 +12,7 @@ from driftnest.kernels.arrays import Floats, Ints, Records
 from driftnest.kernels.jit import unchecked
 from driftnest.monitor import incidents, memory, scan, tables
 from driftnest.monitor.alert import Alert
-from driftnest.monitor.constants import BLOCK_ROWS, LIMIT, SENSITIVITY_POWER
+from driftnest.monitor.constants import BLOCK_ROWS, LIMIT
 from driftnest.monitor.incidents import Incident
 from driftnest.monitor.inherited import Inherited
 from driftnest.monitor.lines import lines_for
@@ -71,8 +71,8 @@ class Monitor:
 
     @property
     def _boost(self) -> float:
-        """What the sensitivity multiplies scores by."""
-        return self.sensitivity**SENSITIVITY_POWER
+        """What the sensitivity multiplies scores by. It divides the limit's height above the usual peak."""
+        return LIMIT / (1 + (LIMIT - 1) / self.sensitivity)
 
     def observe(self, step: Step, catalog: Catalog) -> list[Transition]:
         """Take the next rows, write their scores, and return the incidents that open or close."""
