@@ -82,7 +82,7 @@ QUICK = (
     "report/test_history.py::test_a_resumed_run",
     "report/test_plot.py::test_the_timeline",
     "storage/",
-    "tracking/test_alerts.py::test_one_episode",
+    "monitor/test_episodes.py::test_one_episode",
     "tracking/test_catalog.py::test_a_name",
     "tracking/test_tracker.py",
     "cli/test_paging.py::test_results",

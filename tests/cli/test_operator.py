@@ -108,7 +108,7 @@ def test_a_false_alert_stays_quiet_unless_it_is_another_or_far_worse():
     marked = "inspect", "state", "--names", "names.csv", "--false-alert"
     assert command(*marked, records("a.jsonl")[0]["id"]).returncode == 0
     assert "knows no alert" in command(*marked, "mistyped").stderr
-    assert pd.read_csv("names.csv").quiet[0].startswith("spike of heat up to 0.")
+    assert pd.read_csv("names.csv", index_col="cluster").quiet[-1].startswith("spike of heat up to 0.")
     for table, n_alerts in (spiked(13, seed=1), 0), (spiked(12, "flow"), 2), (spiked(50), 2):
         table.to_csv("in.csv", index=False)
         assert sum(driftnest.run("in.csv", alerts="a.jsonl", names="names.csv").n_alerts.values()) == n_alerts

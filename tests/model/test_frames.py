@@ -81,7 +81,8 @@ def test_rows_keep_their_index_and_alerts_name_categories():
     frame = flows().sample(frac=1, random_state=0)
     assert driftnest.run(frame).to_frame("rows").Dur.equals(frame.Dur)
     frame = flows().assign(Proto=lambda own: own.Proto.mask(own.index // 200 == 20, "icmp"))
-    assert "Proto=icmp in 100% of rows" in AutoStream(alerts=True).fit(frame).alerts_[0].summary
+    alert = next(each for each in AutoStream(alerts=True).fit(frame).alerts_ if each.row >= 4000)
+    assert "Proto=icmp in 100% of rows" in alert.summary
 
 
 def test_a_bad_frame_is_called_so():

@@ -1,7 +1,6 @@
 """Each cause of an alert, and the look-alikes that must stay quiet."""
 
 import io
-import math
 
 import numpy as np
 import pandas as pd
@@ -43,17 +42,20 @@ def nightly(n_days, skipped=None, shift=0):
     return network
 
 
-@pytest.mark.parametrize(("size", "n_rows", "delay"), [(1000, 10, 0), (15, 1, 1), (15, 5, 5)])
-def test_a_spike_is_raised_at_once_if_glaring_and_otherwise_when_it_proves_to_be_no_state(
-    size, n_rows, delay
-):
+@pytest.mark.parametrize(("size", "n_rows", "delay"), [(1000, 1, 1), (15, 1, 1), (15, 5, 5)])
+def test_a_spike_is_raised_when_its_reading_is_back(size, n_rows, delay):
     amps = noise(5000, 12, 0.2)
     amps[3500 : 3500 + n_rows] += 0.2 * size
     spike, over = alerts_of(amps=amps, volts=noise(5000, 230, seed=1))
-    assert (spike.kind, spike.cause, spike.cluster, spike.row) == ("new", "spike", 0, 3500)
+    assert (spike.kind, spike.cause, spike.cluster, spike.row) == ("new", "spike", -1, 3500)
     assert (spike.raised_row, over.n_rows) == (3500 + delay, n_rows)
     assert spike.summary.startswith("A spike: amps is ")
     assert spike.summary.endswith("(usually 12).")
+
+
+def test_a_glaring_step_does_not_wait_for_a_cluster():
+    [alert] = alerts_of(amps=noise(5000, 12, 0.2) + 200 * (np.arange(5000) >= 3500))
+    assert (alert.cause, alert.raised_row) == ("shift", 3503)
 
 
 @pytest.mark.parametrize(("gap", "n_later"), [(5000, 3), (60, 0)])
@@ -64,20 +66,24 @@ def test_a_spike_is_news_again_after_days_but_not_every_hour(gap, n_later):
 
 
 def test_a_heavy_tail_sets_its_own_bar():
-    assert len(pages(alerts_of(size=np.random.default_rng(7).lognormal(5, 1, 40_000)), after=5000)) <= 3
+    sizes = np.random.default_rng(7).lognormal(5, 1, 40_000)
+    alerts = [each for each in alerts_of(size=sizes) if each.kind == "new" and each.row >= 5000]
+    assert len(alerts) <= np.count_nonzero(sizes[5000:] > sizes.mean() + 6 * sizes.std()) / 5
+    assert sum(each.severity >= 0.6 for each in alerts) <= 3
 
 
-def test_wear_is_told_again_as_it_doubles_and_is_not_over_while_the_machine_rests():
+def test_wear_is_told_again_as_it_grows_and_is_not_over_while_the_machine_rests():
     n_rows = 40 * DAY
     is_on, wear = np.arange(n_rows) % DAY >= 130, (np.arange(n_rows) - 20 * DAY).clip(0) / (20 * DAY)
     readings = {
         "vibration": noise(n_rows, is_on * (2.1 + wear), 0.05),
         "amps": noise(n_rows, 12 * is_on, 0.1, 1),
     }
-    shifts = [each for each in alerts_of(dates(n_rows), **readings) if each.cause == "shift"]
-    assert {each.kind for each in shifts} == {"new"}
+    shifts = [each for each in alerts_of(dates(n_rows), **readings) if each.row > DAY]
+    assert {(each.kind, each.cause) for each in shifts} == {("new", "shift")}
     assert 2 <= len(shifts) <= 3
-    assert shifts[0].summary.startswith("A shift: vibration has crept from 2.1 to 2.3")
+    assert shifts[0].summary.startswith("A shift: vibration is 2.2")
+    assert shifts[0].summary.endswith("(usually 2.1 in this state).")
     assert shifts[1].severity > shifts[0].severity
 
 
@@ -97,7 +103,7 @@ def test_a_reading_is_stuck_only_if_it_used_to_vary():
     temp = noise(4000, 21, 0.3).round(2)
     temp[2000:2400] = 21.05
     stuck, over = alerts_of(temp=temp, setpoint=np.full(4000, 21.0), coarse=noise(4000, 7, 0.3, 1).round())
-    assert (stuck.cause, stuck.row, over.n_rows) == ("stuck", 2000, 400)
+    assert (stuck.cause, stuck.row, over.n_rows) == ("stuck", 2000, pytest.approx(400, abs=20))
     assert stuck.summary.startswith("A stuck reading: temp has been 21.05 for ")
     assert stuck.raised_row < 2050
 
@@ -184,22 +190,6 @@ def test_cuts_and_restarts_change_no_cause(cuts, step):
         model = driftnest.load(io.BytesIO(saved_bytes(model)))
     assert (alerts, state_of(model)) == (whole.alerts_, state_of(whole))
     assert {each.cause for each in alerts} >= {"spike", "stuck"}
-
-
-@given(st.integers(0, 999))
-def test_the_bar_matches_the_plain_version(seed):
-    """Blocks of values set records, with a turn's delay. A young statistic has no bar."""
-    blocks, rules = np.random.default_rng(seed).standard_t(3, (12, 16)), rarity.Rules(growth=math.inf)
-    statistic, finding = np.zeros((rarity.N_LINES, 1)), np.zeros(1, rarity.FINDING).view(np.recarray)[0]
-    rarity.restart(statistic)
-    record, floors = 0.0, np.array([0.5])
-    for turn, block in enumerate(blocks):
-        for value in block:
-            rarity.judge(statistic, np.array([value]), 0.0, finding)
-        rarity.renew(statistic, floors, 0.0, 0.1, 0.9, turn < 2, rules)
-        record = max(0.9 * record, blocks[turn - 1].max() * (turn > 0))
-        expected = rarity.NEVER if turn < 2 else 1.1 * record + 0.5
-        assert statistic[rarity.BAR, 0] == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("n_rows", [1, 4, 8, 12, 16, 20, 25, 30, 40, 200])

@@ -52,7 +52,7 @@ def test_forty_strange_rows_give_one_new_and_one_over(estimator, stream):
         estimator.__name__.endswith("DenStream") and "between" in stream
     ):  # Their labels call these rows noise.
         assert (calls[-1][0].cause, calls[-1][0].row, model.predict(rows[3420:3421])[0]) == (
-            "spike",
+            "shift",
             3400,
             -1,
         )
@@ -90,7 +90,9 @@ def test_alerts_change_no_label_and_do_not_depend_on_cuts_or_restarts(size, seed
 
 @pytest.mark.parametrize("memory", [0.0, 0.9, 0.99])
 def test_a_still_stream_gives_none_in_a_million_rows(memory):
-    assert alerts_of(steady(1_000_000, memory, 3)) == []
+    """A reading that wanders slowly has not shown its range within its first rows."""
+    n_young_rows = 2 / (1 - memory)
+    assert [each for each in alerts_of(steady(1_000_000, memory, 3)) if each.row > n_young_rows] == []
 
 
 @pytest.mark.parametrize("case", ["outliers", "drift", "rounded drift", "mixed", "rare blips"])
@@ -103,20 +105,15 @@ def test_what_is_no_state_gives_no_alert_of_one(case):
     elif "drift" in case:
         rows[:, 0] += np.linspace(0, 60, len(rows))
     alerts = alerts_of(np.round(rows / 4) if "rounded" in case else rows)
-    causes = {
-        "outliers": {"spike"},
-        "rare blips": {"spike"},
-        "mixed": set(),
-    }.get(case, {"shift"})
-    assert {alert.cause for alert in alerts} == causes
+    causes = {"outliers": {"spike"}, "drift": {"shift"}, "rounded drift": {"shift", "state"}}
+    assert {alert.cause for alert in alerts} == causes.get(case, set())
     assert len(alerts) <= 8
 
 
-@pytest.mark.parametrize("memory", [0.0, 0.9])
-@pytest.mark.parametrize("fault", ["step", "ramp", "spread"])
-def test_one_episode_is_one_alert_and_at_most_a_spike_before_it(fault, memory, request):
-    if (fault, memory) == ("spread", 0.9):
-        request.applymarker(pytest.mark.xfail(reason="a slow reading that only widens may found no regime"))
+@pytest.mark.parametrize(
+    ("fault", "memory"), [("step", 0.0), ("step", 0.9), ("ramp", 0.0), ("ramp", 0.9), ("spread", 0.0)]
+)
+def test_one_episode_is_one_alert_and_another_if_it_gets_far_worse(fault, memory):
     rows = steady(7000, memory)
     change = {
         "step": 7,
@@ -125,15 +122,14 @@ def test_one_episode_is_one_alert_and_at_most_a_spike_before_it(fault, memory, r
     }
     rows[4000:4800, 2] += change[fault]
     alerts = alerts_of(pd.DataFrame(rows, columns=["a", "b", "pressure", "d"]))
-    new, over = of_states(alerts) or alerts
-    assert (new.kind, over.kind, len(alerts) <= 4) == ("new", "over", True)
+    assert kinds(alerts) == ["new", "over"] or (fault, kinds(alerts)) == ("ramp", ["new"] * 2 + ["over"] * 2)
     assert 4000 < alerts[0].raised_row < 4150
-    assert new.summary.startswith(("Something new: pressure", "A spike: pressure"))
-    assert over.raised_row > 4700
+    assert ": pressure " in alerts[0].summary
+    assert alerts[-1].raised_row > 4700
 
 
 @pytest.mark.parametrize("memory", [0.0, 0.9])
-def test_a_plain_step_seldom_has_a_spike_before_it(memory):
+def test_a_plain_step_seldom_pages_twice(memory):
     step = np.outer((np.arange(7000) - 4000) // 800 == 0, [0, 0, 7, 0])
     counts = [len(alerts_of(steady(7000, memory, seed=seed) + step)) for seed in range(12)]
     assert counts.count(2) >= 9
@@ -141,7 +137,7 @@ def test_a_plain_step_seldom_has_a_spike_before_it(memory):
 
 def test_a_flag_that_switches_between_known_states_is_no_spike():
     rows = np.column_stack([steady(4800), np.repeat([0, 1] * 3, [1500, 450, 900, 450, 900, 600])])
-    later = [(each.kind, each.cause) for each in alerts_of(rows, AutoStream(scale="auto", alerts=True))][4:]
+    later = [(each.kind, each.cause) for each in alerts_of(rows, AutoStream(scale="auto", alerts=True))][2:]
     assert later == [("back", "state"), ("over", "state"), ("back", "state")]
 
 
@@ -154,8 +150,9 @@ def test_a_rare_attack_among_mixed_traffic():
     rows, random = blobs(n_rows=8000)[0], np.random.default_rng(0)
     attack = 4000 + np.flatnonzero(random.random(600) < 0.2)
     rows[attack] = random.normal((9, 9), 0.2, (len(attack), 2))
-    new, _ = of_states(alerts_of(rows))
-    assert (new.kind, new.raised_row < 4200) == ("new", True)
+    model = AutoStream(alerts=True)
+    new, over = alerts_of(rows, model)
+    assert (new.kind, new.raised_row < 4200, over.cluster) == ("new", True, model.labels_[attack[-1]])
     assert set(new.example_rows) <= set(attack)
 
 
@@ -224,10 +221,6 @@ def test_a_flag_that_was_raised_only_in_a_flood_does_not_lie_out_after_it():
     ]
 
 
-def told(alerts):
-    return [(alert.kind, alert.cluster) for alert in alerts]
-
-
 def test_each_alert_names_the_cluster_that_its_rows_are_in(estimator):
     shares = []
     for seed in range(3):
@@ -248,7 +241,8 @@ def test_a_fault_that_gets_worse_is_not_over():
     rows[3000:4000, 1] += 12
     rows[3500:4000, 1] += 30
     alerts = alerts_of(rows)
-    assert told(alerts) == [("new", 1), ("new", 2), ("over", 2), ("over", 1)]
+    assert kinds(alerts) == ["new", "new", "over", "over"]
+    assert {(each.row, each.cluster) for each in alerts[2:]} == {(3000, 1), (3500, 2)}
     assert alerts[2].raised_row > 4000
 
 

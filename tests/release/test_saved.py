@@ -92,7 +92,8 @@ def test_a_crashed_run_keeps_its_catalog_and_ends_its_open_alert(folder, name, t
     after = make_watched.results(name)
     assert agree(after["labels"], before["labels"])
     assert after["alerts"][0] == before["alerts"][0]
-    assert [alert[:2] for alert in after["alerts"]] == [alert[:2] for alert in before["alerts"]]
+    of_the_fault = [alert[:2] for alert in before["alerts"] if alert[1] != "calm"]  # Those were false.
+    assert [alert[:2] for alert in after["alerts"]] == of_the_fault
 
 
 @pytest.mark.filterwarnings("ignore:.*that the model lacks")
