@@ -119,3 +119,15 @@ def test_ctrl_c_waits_until_a_driver_has_returned(request):
     with pytest.raises(KeyboardInterrupt):
         uninterrupted(lambda: (signal.raise_signal(signal.SIGINT), steps.append("returned")))
     assert (steps, signal.getsignal(signal.SIGINT)) == (["returned"], signal.default_int_handler)
+
+
+def test_any_handler_waits_until_a_driver_has_returned(request):
+    def time_out(*_):
+        raise TimeoutError
+
+    before = signal.signal(signal.SIGALRM, time_out)
+    request.addfinalizer(lambda: signal.signal(signal.SIGALRM, before))
+    steps = []
+    with pytest.raises(TimeoutError):
+        uninterrupted(lambda: (signal.raise_signal(signal.SIGALRM), steps.append("returned")))
+    assert (steps, signal.getsignal(signal.SIGALRM)) == (["returned"], time_out)

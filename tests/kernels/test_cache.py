@@ -68,3 +68,8 @@ def test_a_full_disk_ends_no_run_and_leaves_no_wrong_code(tmp_path, run, room):
     assert run("1.25", room) == "2.5 compiled"
     # A new index may now point from floats to the old code for integers.
     assert [run("1.25"), run("1.25")] == ["2.5 compiled", "2.5 loaded"]
+
+
+def test_kernels_are_compiled_even_where_numba_is_switched_off(run, monkeypatch):
+    monkeypatch.setenv("NUMBA_DISABLE_JIT", "1")
+    assert run() == "42 compiled"

@@ -4,15 +4,19 @@ It optimizes each helper and makes machine code of it, and then does both again 
 """
 
 import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from llvmlite.binding import Linkage
+from numba.core import config
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler, Flags
 from numba.core.typed_passes import NativeLowering
 
 from driftnest.kernels.lowering import KernelLowering
 
+_OUR_SYMBOLS = "_ZN9driftnest"
 # They serve closures, `with` blocks, array expressions and literal arguments, which kernels do without.
 _NEEDLESS_PASSES = {
     "with_lifting",
@@ -28,6 +32,17 @@ _NEEDLESS_PASSES = {
 }
 
 
+@contextmanager
+def jit_enabled() -> Iterator[None]:
+    """Kernels use vector instructions, which Python cannot run. So NUMBA_DISABLE_JIT is not for them."""
+    was_disabled = config.DISABLE_JIT  # type: ignore[attr-defined]
+    config.DISABLE_JIT = False  # type: ignore[attr-defined]
+    try:
+        yield
+    finally:
+        config.DISABLE_JIT = was_disabled  # type: ignore[attr-defined]
+
+
 class _KernelLibrary(JITCodeLibrary):
     def add_linking_library(self, library: Any) -> None:
         for each in library, *getattr(library, "callees", ()):
@@ -40,11 +55,9 @@ class _KernelLibrary(JITCodeLibrary):
     def _optimize_final_module(self) -> None:
         """Numba's first round serves only to prune reference counts, and loops have none."""
         for function in self._final_module.functions:
-            if function.linkage == Linkage.linkonce_odr and function.name.startswith("_ZN9driftnest"):
+            if function.linkage == Linkage.linkonce_odr and function.name.startswith(_OUR_SYMBOLS):
                 # So a helper gets only the arrays of a tuple that it reads.
                 function.linkage = Linkage.internal
-                if not any(b"alwaysinline" in each for each in function.attributes):
-                    function.add_function_attribute("noinline")
         passes, builder = self._codegen._module_pass_manager(opt=2)
         passes.run(self._final_module, builder)
 
@@ -68,6 +81,13 @@ class _HelperLibrary(_KernelLibrary):
     def add_linking_library(self, library: Any) -> None:
         """The kernel links each callee once. Here, each would be copied into every caller above it."""
         self.callees = tuple(dict.fromkeys([*self.callees, library, *getattr(library, "callees", ())]))
+
+    def add_ir_module(self, module: Any) -> None:
+        for function in module.functions:
+            is_ours = function.name.startswith(_OUR_SYMBOLS) and not function.is_declaration
+            if is_ours and "alwaysinline" not in function.attributes:
+                function.attributes.add("noinline")
+        super().add_ir_module(module)
 
     @property
     def codegen(self) -> Any:
@@ -114,7 +134,8 @@ class KernelCompiler(Compiler):
         was_collecting = gc.isenabled()
         gc.disable()  # Compiling makes millions of objects, and nearly all of them last.
         try:
-            return super().compile_extra(function)
+            with jit_enabled():
+                return super().compile_extra(function)
         finally:
             if was_collecting:
                 gc.enable()

@@ -19,7 +19,7 @@ from numba.core.caching import IndexDataCacheFile
 from numba.core.serialize import dumps
 from numba.extending import register_jitable
 
-from driftnest.kernels.compiler import HelperCompiler, KernelCompiler
+from driftnest.kernels.compiler import HelperCompiler, KernelCompiler, jit_enabled
 from driftnest.kernels.interrupts import uninterrupted
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -69,7 +69,8 @@ def _entry_point(function: Function, options: dict[str, Any]) -> Function:
     # A name that changes with every file the kernel can call rules out stale code.
     folders = Path(__file__).parent, Path(function.__code__.co_filename).parent
     function.__qualname__ += "_" + source_fingerprint(*folders)
-    compiled = numba.njit(nogil=True, pipeline_class=KernelCompiler, **options)(function)
+    with jit_enabled():
+        compiled = numba.njit(nogil=True, pipeline_class=KernelCompiler, **options)(function)
     with contextlib.suppress(RuntimeError):  # No writable folder: compile in each process.
         compiled.enable_caching()
         compiled._cache._cache_file.__class__ = _CheckedFiles  # Numba has no hook for this.
@@ -84,14 +85,12 @@ def unchecked(compiled: Function) -> Function:
     entry_points: list[Any] = []
 
     def call(*arguments: Any) -> Any:
-        if entry_points:
-            return entry_points[0](*arguments)
-        result = compiled(*arguments)
-        for built in getattr(compiled, "overloads", {}).values():
-            is_driver = compiled.targetoptions["_nrt"]  # type: ignore[attr-defined]
-            own = built.entry_point
-            entry_points.append(functools.partial(uninterrupted, own) if is_driver else own)
-        return result
+        if not entry_points:
+            dispatcher: Any = compiled
+            entry_point = dispatcher.compile(tuple(map(dispatcher.typeof_pyval, arguments)))
+            is_driver = dispatcher.targetoptions["_nrt"]
+            entry_points.append(functools.partial(uninterrupted, entry_point) if is_driver else entry_point)
+        return entry_points[0](*arguments)
 
     call.__wrapped__ = compiled  # type: ignore[attr-defined]
     return call  # type: ignore[return-value]
