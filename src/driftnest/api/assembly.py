@@ -10,8 +10,9 @@ from typing import Any
 from driftnest.api.algorithms import load, read_saved
 from driftnest.api.checks import check_options
 from driftnest.api.inputs import Input
-from driftnest.api.models import PERIODS, period_choices, plan_model, ready_encoder
+from driftnest.api.models import PERIODS, late_sensor_model, period_choices, plan_model, ready_encoder
 from driftnest.api.options import Options
+from driftnest.api.periods import wait_for_later_files
 from driftnest.api.resuming import first_choices, resumed
 from driftnest.api.sinks import open_sinks
 from driftnest.errors import InputError, warn
@@ -37,6 +38,7 @@ from driftnest.pipeline.outputs.examples import TypicalRows
 from driftnest.pipeline.outputs.journal import JOURNAL, Journal
 from driftnest.pipeline.outputs.late_hints import SecondSensor
 from driftnest.pipeline.outputs.names import NamesFile
+from driftnest.pipeline.outputs.provisional import ProvisionalPages
 from driftnest.pipeline.outputs.totals import Totals
 from driftnest.pipeline.outputs.writing import ALERTS, ROWS, Outputs, our_columns
 from driftnest.pipeline.pacing import gathered, read_ahead
@@ -77,6 +79,8 @@ class Assembly:
             if sample is None and options.stop.is_set():
                 return None
             state = self._first_state(sample, loaded, source)
+        elif state.periods:
+            wait_for_later_files(options, state.periods.plan, source.unread(state))
         encoding, learner = Encoding.from_plain(state.columns), learner_for(state.model)
         learner.use_threads(options.jobs)
         ready_encoder(options, learner.template)
@@ -90,6 +94,8 @@ class Assembly:
         labeler.needs_alert_scores = options.alert_score
         is_to_topic = isinstance(sinks.get(ROWS), KafkaSink)
         periods = Periods(state.periods, encoding, options.is_live, is_to_topic) if state.periods else None
+        if periods and learner.template.alerts:
+            periods.late_template = late_sensor_model(learner.template)
         labeler.choices = {PERIODS: period_choices(periods.plan)} if periods else {}
         for name, observer in observers.items():
             observer.begin(state.totals, state.observers.get(name))
@@ -208,6 +214,11 @@ class Assembly:
             listeners.append(journal.hear)
         if learner.template.alerts:
             sinks = [sink for name, sink in outputs.sinks.items() if name.startswith(ALERTS)]
+            provisional = None
+            receivers: list[Sink] = [sink for sink in sinks if isinstance(sink, Outbox)]
+            if self.folder and receivers:
+                provisional = ProvisionalPages(self.folder.path, receivers)
+                listeners.append(provisional.hear)
             observers[ALERTS] = Alerter(
                 sinks,
                 options.min_severity,
@@ -217,6 +228,8 @@ class Assembly:
                 listeners,
                 journal,
             )
+            if provisional:  # It must hear the alerts of some rows before it sees those rows.
+                observers["provisional"] = provisional
         else:
             state.observers.pop(ALERTS, None)  # Its recent rows would be stale when alerts come on again.
             if past := state.observers.get(JOURNAL):  # What was open will never be over.
@@ -256,6 +269,7 @@ class Assembly:
             keeps_objects=bool(sink and sink.takes_objects),
             refuses_new_fields=bool(sink and not sink.takes_objects),
             keeps_origins=isinstance(sink, KafkaSink),
+            needs_time_order=options.learn and not (options.is_live or options.key or state.periods),
             our_columns=_our_columns(state),
             max_row_bytes=sink.max_row_bytes if sink else None,
             step_bytes=min(

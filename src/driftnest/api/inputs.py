@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, closing
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 
@@ -51,6 +52,15 @@ class Input:
             yield sample_of(self._first, None)
         else:
             yield from read_chunks(self.options.inputs, self._reading)
+
+    def unread(self, state: Checkpoint) -> Iterator[Chunk]:
+        """Yield the rows of the stored files that have changed, or are new, since a checkpoint."""
+        read = {(mark.name, mark.modified) for mark in state.position.files}
+        paths = [path for path in self.options.inputs if Path(path).exists()]
+        paths = [path for path in paths if (path, Path(path).stat().st_mtime) not in read]
+        reading = replace(self._reading, columns=tuple(state.names), layout=state.layout)
+        if paths:
+            yield from read_chunks(paths, reading)
 
     def _first_chunks(self) -> list[Chunk]:
         options = self.options

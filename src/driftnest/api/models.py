@@ -12,7 +12,15 @@ from driftnest.api.options import Options, seconds_of
 from driftnest.api.periods import input_columns, plan_periods
 from driftnest.errors import InputError
 from driftnest.io.cells.stamps import find_stamp_spelling
-from driftnest.io.cells.times import checked_spelling, find_spelling
+from driftnest.io.cells.times import (
+    NUMBER,
+    SPREADSHEET,
+    are_spreadsheet_dates,
+    checked_spelling,
+    find_spelling,
+    in_zone,
+    parse_times,
+)
 from driftnest.io.chunk import Chunk
 from driftnest.model.estimator import StreamClusterer
 from driftnest.model.fleet.estimator import FleetClusterer
@@ -31,6 +39,7 @@ from driftnest.pipeline.features.columns import (
 )
 from driftnest.pipeline.features.encoding import Encoding, Wishes
 from driftnest.pipeline.features.parsing import cells_of, time_cells
+from driftnest.pipeline.features.timeline import check_direction
 from driftnest.pipeline.periods.plan import NOTHING, Plan
 
 PERIODS = "periods"  # In the metadata of a model.
@@ -88,7 +97,10 @@ def plan_model(
     saved = loaded.metadata_.get(PERIODS) if loaded is not None and learner_for(loaded).stream else None
     if saved:
         options = _with_saved_periods(options, saved)
-    roles, plan = _roles(options, sample), None
+    if loaded is not None and not options.timezone:
+        options = dataclasses.replace(options, timezone=learner_for(loaded).template.timezone)
+    roles = _roles(options, sample)
+    plan = None
     if options.sums_up:
         inputs = _with_spelling(input_columns(options, sample, roles), options, sample, roles)
         if not inputs.with_role(TIME):
@@ -101,7 +113,14 @@ def plan_model(
             encoding = Encoding([*features, *(each for each in encoding.columns if not each.is_feature)])
     else:
         encoding = _with_spelling(_plan_columns(options, sample, loaded, roles), options, sample, roles)
+        if options.learn or options.alerts or options.report:
+            check_direction(sample, encoding)
     return (new_model(options, encoding) if loaded is None else loaded), encoding, plan
+
+
+def late_sensor_model(template: Any) -> StreamClusterer:
+    of_alerts = {"alerts": True, "sensitivity": template.sensitivity, "timezone": template.timezone}
+    return make_estimator(DEFAULT_ALGORITHM, _KEYED_AUTOSTREAM | of_alerts | {"scale": "auto"})
 
 
 def period_choices(plan: Plan) -> dict[str, Any]:
@@ -118,6 +137,7 @@ def period_choices(plan: Plan) -> dict[str, Any]:
         "sums": sums,
         "counts_rows": plan.counts_rows,
         "timezone": plan.timezone,
+        "series": list(plan.series),
     }
 
 
@@ -165,7 +185,8 @@ def _with_spelling(encoding: Encoding, options: Options, sample: Chunk, roles: d
         time.partner = next((name for name, role in roles.items() if role == TIME_OF_DAY), time.partner)
         given = options.time_format or sample.time_formats.get(time.name)
         where = f"{sample.source}, column {time.name!r}"
-        time.spelling = checked_spelling(given) if given else _spelling(sample, time, where)
+        spelling = checked_spelling(given) if given else _spelling(sample, time, where)
+        time.spelling = in_zone(spelling, options.timezone)
     return encoding
 
 
@@ -173,7 +194,12 @@ def _spelling(sample: Chunk, time: Column, where: str) -> str:
     try:
         if time.is_in_text:
             return find_stamp_spelling(cells_of(sample.table, time.name, sample.source), where)
-        return find_spelling(time_cells(sample, time), where)
+        cells = time_cells(sample, time)
+        spelling = find_spelling(cells, where)
+        if spelling == NUMBER and time.spelling != NUMBER:  # A loaded model goes on as it began.
+            numbers = parse_times(cells, NUMBER, sample.decimal)
+            return SPREADSHEET if are_spreadsheet_dates(numbers, time.name) else NUMBER
+        return spelling
     except InputError:
         if not time.spelling:
             raise

@@ -103,7 +103,7 @@ class Options:
         COLUMNS,
     )
     time_format: str | None = option(
-        "FORMAT", "number, day-first, month-first, or a format such as %d/%m/%Y.", OF_THE_TABLE
+        "FORMAT", "number, day-first, month-first, spreadsheet, or a format such as %d/%m/%Y.", OF_THE_TABLE
     )
     key: str | None = option("COLUMN", "Keep an independent model for each value.", COLUMNS)
     fleet: bool = option(
@@ -147,7 +147,7 @@ class Options:
     min_severity: float = option("LEVEL", "Drop alerts below this severity, from 0 to 1.", FREE, default=0.0)
     sensitivity: float | None = option("X", "Above 1 gives more alerts, and below 1 fewer. Default: 1.", FREE)
     timezone: str | None = option(
-        "ZONE", "Learn schedules, and cut periods, in this zone, such as Europe/Berlin, not in UTC.", FREE
+        "ZONE", "The zone of schedules, of periods, and of times that name none, such as Europe/Berlin.", FREE
     )
     reset_reference: bool = option(
         None, "Accept the next readings as healthy, and measure shifts from them.", FREE, default=False

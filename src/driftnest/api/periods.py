@@ -8,20 +8,50 @@ from typing import Any
 import pyarrow as pa
 
 from driftnest.api.options import Options, seconds_of
+from driftnest.api.series import series_columns
 from driftnest.errors import InputError, warn_now
 from driftnest.io.cells.times import NUMBER, parse_times, show_time
 from driftnest.io.chunk import Chunk, clean_names
+from driftnest.kernels.arrays import Floats
 from driftnest.pipeline.features import column_rules
-from driftnest.pipeline.features.column_rules import COUNTED_KINDS, RULES, Sampled, is_port, is_size
-from driftnest.pipeline.features.columns import KEY, LABEL, TIME, TIME_OF_DAY, Column, find_column, folded
+from driftnest.pipeline.features.column_rules import COUNTED_KINDS, RULES, Sampled, is_angle, is_port, is_size
+from driftnest.pipeline.features.columns import (
+    KEY,
+    LABEL,
+    TIME,
+    TIME_OF_DAY,
+    Column,
+    Spellings,
+    find_column,
+    folded,
+)
 from driftnest.pipeline.features.encoding import Encoding, Wishes
-from driftnest.pipeline.features.parsing import time_cells
-from driftnest.pipeline.periods.plan import DISTINCT, LAST, LAST_CELL, MEAN, N_ROWS, NOTHING, TOTAL, Plan, Sum
+from driftnest.pipeline.features.parsing import parse_column, time_cells
+from driftnest.pipeline.periods.plan import (
+    ANGLE,
+    DISTINCT,
+    LAST,
+    LAST_CELL,
+    MEAN,
+    N_ROWS,
+    NOTHING,
+    TOTAL,
+    Plan,
+    Sum,
+)
 from driftnest.pipeline.periods.survey import Survey
 
 _MOST_LATE, _LATE_WITHOUT_PERIODS = 60.0, 1.0  # Seconds.
 _OF_SENSORS = [rule for rule in RULES if rule.outlasts_sums]
+_OF_NUMBERS = MEAN, ANGLE, LAST, TOTAL
+_LEFT_OUT_AS = {
+    "vector": "a vector",
+    "category": "the series",
+    "number": "a reading of each series",
+    "boolean": "a reading of each series",
+}
 _WORDS = {
+    ANGLE: "the mean direction of {}",
     MEAN: "the mean of {}",
     LAST: "the last value of {}",
     LAST_CELL: "the last value of {}",
@@ -57,21 +87,30 @@ def plan_periods(
     pivot = tuple(find_column(name, sample.table.column_names, sample.source) for name in options.pivot)
     has_numbers = any(column.kind in ("number", "boolean") for column in inputs.columns)
     are_flows = not pivot and (column_rules.are_flows(sample, inputs.columns) or not has_numbers)
-    sums = [] if pivot else _sums_of_columns(inputs, are_flows)
+    sums = [] if pivot else _sums_of_columns(inputs, sample, are_flows)
     plan = Plan(every * second, (late or 0.0) * second, second, pivot, sample.decimal, [], sums, are_flows)
     plan.timezone = saved["timezone"] if saved else options.timezone
+    summed = {each.source for each in sums if each.how in _OF_NUMBERS}
     if saved:
-        plan.sums, plan.counts_rows = [Sum(*each) for each in saved["sums"]], saved["counts_rows"]
-    numbers = {folded(each.source) for each in plan.sums if each.how in (MEAN, LAST, TOTAL) and not pivot}
+        plan.sums = [Sum(*each) for each in saved["sums"]]
+        plan.counts_rows = saved["counts_rows"]
+        plan.series = tuple(saved.get("series", ()))
+    elif not (pivot or are_flows):
+        plan.series = series_columns(sample, inputs)
+        plan.sums = [] if plan.series else sums
+    if not plan.is_long:
+        summed = {each.source for each in plan.sums if each.how in _OF_NUMBERS}
+    numbers = set(map(folded, summed))
     plan.inputs = [_as_parsed(column, folded(column.name) in numbers) for column in inputs.columns]
     survey = Survey.of(chunks, plan)
     if options.max_late is None and not options.is_live:
-        survey.check_order()
-        plan.max_late = max(plan.max_late, survey.disorder + plan.every)
-    if pivot:
-        own = _sums_of_sensors(options, survey, plan, has_model=bool(saved))
-        known = {folded(each.source) for each in plan.sums}
-        plan.sums += [each for each in own if folded(each.source) not in known]
+        survey.wait_for_late_rows(plan)
+    if plan.series:
+        options = _for_each_series(options, list(survey.sensors))
+    if plan.is_long:
+        own = _sums_of_sensors(options, survey, has_model=bool(saved))
+        known = Spellings(each.source for each in plan.sums)
+        plan.sums += [each for each in own if known.place_of(each.source) is None]
     else:
         plan.sums = [
             each._replace(source=find_column(each.source, sample.table.column_names, sample.source))
@@ -80,11 +119,34 @@ def plan_periods(
     if not saved:
         _settle(plan, survey, inputs)
     encoding = _encoding(plan, inputs, options)
-    for column in encoding.features if pivot else ():
-        if not column.is_rate and (sensor := survey.sensors.get(folded(column.name))):
+    for column in encoding.features:
+        sensor = survey.get(column.name)
+        if plan.is_long and sensor and not column.is_rate:
             readings = Chunk(pa.table({column.name: sensor.sample}), sample.source, 0)
             encoding.apply_rules(Sampled(column, readings), _OF_SENSORS)
     return plan, encoding
+
+
+def wait_for_later_files(options: Options, plan: Plan, chunks: Iterable[Chunk]) -> None:
+    """The files of a resumed run may be in another order than its first ones."""
+    if options.max_late is None and not options.is_live:
+        Survey.of(chunks, plan).wait_for_late_rows(plan)
+
+
+def _for_each_series(options: Options, sensors: list[str]) -> Options:
+    """The options name the input's columns, and each of those has become several sensors."""
+
+    def of(name: str) -> list[str]:
+        return [sensor for sensor in sensors if f" {folded(sensor)}".endswith(f" {folded(name)}")]
+
+    return replace(
+        options,
+        features=(),
+        ignore=(),
+        rate=[sensor for name in options.rate for sensor in of(name)],
+        log=[sensor for name in options.log for sensor in of(name)],
+        weights={sensor: weight for name, weight in (options.weights or {}).items() for sensor in of(name)},
+    )
 
 
 def _second(sample: Chunk, inputs: Encoding, options: Options) -> float:
@@ -104,31 +166,42 @@ def _as_parsed(column: Column, is_summed: bool) -> Column:
     return replace(column, kind="summed up") if column.is_feature else column
 
 
-def _sums_of_columns(inputs: Encoding, are_flows: bool) -> list[Sum]:
+def _sums_of_columns(inputs: Encoding, sample: Chunk, are_flows: bool) -> list[Sum]:
     sums = []
     for column in inputs.columns:
         name = column.name
-        if are_flows and (column.kind in COUNTED_KINDS or column.kind == "category" or is_port(column)):
+        is_code = column.kind in (*COUNTED_KINDS, "category") or is_port(column, sample)
+        if are_flows and is_code:
             sums.append(Sum(f"distinct_{name}", name, DISTINCT))
         elif column.kind == "number" and are_flows and is_size(name) and not column.is_rate:
             sums.append(Sum(f"total_{name}", name, TOTAL))
         elif column.kind in ("number", "boolean"):
-            sums.append(Sum(name, name, LAST if column.is_rate else MEAN, is_switch=column.kind == "boolean"))
+            how = LAST if column.is_rate else _kind_of_mean(name, parse_column(sample, column)[0])
+            sums.append(Sum(name, name, how, is_switch=column.kind == "boolean"))
         elif column.kind in ("category", LABEL):
             sums.append(Sum(name, name, LAST_CELL))
     return sums
 
 
-def _sums_of_sensors(options: Options, survey: Survey, plan: Plan, has_model: bool) -> list[Sum]:
-    only, ignored, rates = (survey.find(names) for names in (options.features, options.ignore, options.rate))
-    sums, unread = [], []
-    for key, sensor in sorted(survey.sensors.items()):
-        is_wanted = not has_model and (key in only if only else key not in ignored)
-        is_read = sensor.n_readings > (0 if key in only else sensor.n_others / 10)
-        unread += [repr(sensor.name)] * (is_wanted and not is_read)
-        how = LAST if sensor.is_switch or key in rates else MEAN
+def _kind_of_mean(name: str, values: Floats) -> str:
+    return ANGLE if is_angle(name, values) else MEAN
+
+
+def _sums_of_sensors(options: Options, survey: Survey, has_model: bool) -> list[Sum]:
+    only = {survey.find(name).name for name in options.features}
+    ignored = {survey.find(name).name for name in options.ignore}
+    rates = {survey.find(name).name for name in options.rate}
+    sums = []
+    unread = []
+    for name in sorted(survey.sensors, key=lambda name: (folded(name), name)):
+        sensor = survey.sensors[name]
+        is_wanted = not has_model and (name in only if only else name not in ignored)
+        is_read = sensor.n_readings > (0 if name in only else sensor.n_others / 10)
+        if is_wanted and not is_read:
+            unread.append(repr(name))
+        how = LAST if sensor.is_switch or name in rates else _kind_of_mean(name, sensor.sample)
         how = how if is_wanted and is_read else NOTHING
-        sums.append(Sum(sensor.name, sensor.name, how, is_switch=sensor.is_switch and sensor.is_binary))
+        sums.append(Sum(name, name, how, is_switch=sensor.is_switch and sensor.is_binary))
     if unread:
         warn_now(f"{len(unread):,} sensor(s) hold no numbers, and are left out: {', '.join(unread[:10])}.")
     return sums
@@ -140,9 +213,10 @@ def _settle(plan: Plan, survey: Survey, inputs: Encoding) -> None:
     names = clean_names([*taken, *(each.name for each in plan.sums)], "The input")[len(taken) :]
     for place, (each, name) in enumerate(zip(plan.sums, names, strict=True)):
         plan.sums[place] = each = each._replace(name=name)
-        if each.is_held and (sensor := survey.sensors.get(folded(each.source))):
+        sensor = survey.get(each.source)
+        if each.is_held and sensor:
             patience = each.patience if plan.counts_rows else sensor.patience(plan.every)
-            noise = sensor.noise if each.how == MEAN and not each.is_switch else 0.0
+            noise = sensor.noise if each.how != LAST and not each.is_switch else 0.0
             plan.sums[place] = each._replace(first=sensor.first, patience=patience, noise=noise)
             if sensor.first_time - survey.first_time > patience:
                 moment = show_time(sensor.first_time, inputs.time_spelling)
@@ -154,7 +228,14 @@ def _settle(plan: Plan, survey: Survey, inputs: Encoding) -> None:
 
 def _encoding(plan: Plan, inputs: Encoding, options: Options) -> Encoding:
     """Counts and sums span orders of magnitude, so they go on a log scale."""
-    kinds, rates = {column.name: column.kind for column in inputs.columns}, set(map(folded, options.rate))
+    kinds = {column.name: column.kind for column in inputs.columns}
+    sources = Spellings(each.source for each in plan.sums)
+
+    def summed(name: str) -> str:
+        place = sources.place_of(name)
+        return name if place is None else plan.sums[place].name
+
+    rates = set(map(summed, options.rate))
     columns = [replace(column, partner=None) for column in inputs.columns if column.kind in (TIME, KEY)]
     encoding = Encoding(
         columns, {name: found for name, found in inputs.findings.items() if found[0].outlasts_sums}
@@ -162,24 +243,21 @@ def _encoding(plan: Plan, inputs: Encoding, options: Options) -> Encoding:
     for each in plan.sums:
         other_kinds = {NOTHING: "not asked for", LAST_CELL: kinds.get(each.source, "")}
         kind = other_kinds.get(each.how, "boolean" if each.is_switch else "number")
-        column = Column(
-            each.name, kind, is_log=each.how in (TOTAL, DISTINCT), is_rate=folded(each.source) in rates
-        )
+        column = Column(each.name, kind, is_log=each.how in (TOTAL, DISTINCT), is_rate=each.name in rates)
         encoding.add(column)
         encoding.origins[each.name] = _WORDS.get(each.how, "").format(each.source)
     columns.append(Column(N_ROWS, "number" if plan.counts_rows else "a count", is_log=plan.counts_rows))
     encoding.origins[N_ROWS] = "the number of rows"
     used = {each.source for each in plan.sums} | {column.name for column in columns}
     columns += [
-        Column(name, "a vector" if kind == "vector" else kind)
+        Column(name, _LEFT_OUT_AS.get(kind, kind))
         for name, kind in kinds.items()
         if name not in used and kind != TIME_OF_DAY
     ]
     if not encoding.width:
         raise InputError("The input has no reading to sum up.")
-    names = {folded(each.source): each.name for each in plan.sums}
-    weights = {names.get(folded(name), name): weight for name, weight in (options.weights or {}).items()}
-    encoding.adjust(weights, [names.get(folded(name), name) for name in options.log], "The input")
+    weights = {summed(name): weight for name, weight in (options.weights or {}).items()}
+    encoding.adjust(weights, list(map(summed, options.log)), "The input")
     return encoding
 
 

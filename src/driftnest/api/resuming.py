@@ -10,8 +10,8 @@ from typing import Any
 from driftnest.api.algorithms import estimator_class
 from driftnest.api.models import default_algorithm, new_model, time_columns
 from driftnest.api.options import COLUMNS, FREE, READ, WRITTEN, Options, names_of, seconds_of
-from driftnest.errors import InputError
-from driftnest.io.cells.times import checked_spelling
+from driftnest.errors import InputError, warn
+from driftnest.io.cells.times import NUMBER, checked_spelling, zone_of
 from driftnest.io.chunk import ReadOptions
 from driftnest.io.formats.records import given_delimiter
 from driftnest.io.kafka.client import is_kafka
@@ -68,6 +68,14 @@ def resumed(options: Options, state: Checkpoint) -> Options:
                 f"The checkpoint in {options.checkpoint} was made with other settings: {name} was {before}, "
                 f"and is now {now}. Set it back, or use a new folder."
             )
+    columns = state.periods.plan.inputs if state.periods else Encoding.from_plain(state.columns).columns
+    spelling = Encoding(columns).time_spelling
+    zone = zone_of(spelling)
+    if options.timezone and spelling not in (None, NUMBER) and zone != options.timezone:
+        warn(
+            f"The checkpoint reads times that name no zone as {zone or 'UTC'}, as it began. If yours are in "
+            f"{options.timezone}, use a new folder, with --load-model {options.checkpoint}."
+        )
     kept = {name: state.choices[name] for name in _KEPT if isinstance(state.choices.get(name), _KEPT[name])}
     return replace(options, **kept)
 

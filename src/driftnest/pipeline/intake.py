@@ -77,6 +77,7 @@ class Intake:
     refuses_new_fields: bool
     warns_of_new_fields: bool
     keeps_origins: bool
+    needs_time_order: bool
     our_columns: list[str]  # Those that the run adds.
     max_row_bytes: int | None = None
     step_bytes: float = np.inf  # The most input in one delivery.
@@ -103,6 +104,7 @@ class Intake:
                 widen(chunk, self.names)
             chunk.table, n_rows = aligned(chunk, self.names), len(chunk.table)
             parsed = parse_chunk(chunk, self.encoding.columns, self._latest(held), step.n_done)
+            self._check_file_order(chunk, parsed, step)
             self._check_geometry(parsed)
             self._check_categories(chunk)
             self._check_fields(chunk, parsed)
@@ -192,6 +194,15 @@ class Intake:
         spikes, is_open = timeline.find_spikes(self.position.timeline, np.append(times, later), least_jump)
         parsed.problems |= dict.fromkeys(places[spikes].tolist(), (column.name, timeline.FAR_AHEAD))
         return is_open and not len(later) and places[-1] == len(parsed.times) - 1
+
+    def _check_file_order(self, chunk: Chunk, parsed: Parsed, step: Read) -> None:
+        if not self.needs_time_order or chunk.first_row or step.n_done:
+            return
+        if timeline.is_before_all(self.position.timeline, self._good_times(parsed, 0)[1]):
+            raise InputError(
+                f"{chunk.source} is older than all rows before it. Give the files in order of time, oldest "
+                "first."
+            )
 
     def _check_sizes(self, chunk: Chunk, parsed: Parsed) -> None:
         """A row that the output cannot take is refused before the model learns it."""

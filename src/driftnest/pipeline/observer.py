@@ -29,5 +29,8 @@ class Observer:
     def state(self) -> Any:
         """Return what a checkpoint keeps under this observer's name."""
 
+    def after_last_commit(self) -> None:
+        """Hear that a resumed run will take back all that follows."""
+
     def close(self, labeler: Labeler) -> None:
         pass

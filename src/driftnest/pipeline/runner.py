@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from driftnest.errors import InputError
-from driftnest.pipeline.batch import Batch, Delivery, Labeled, Position
+from driftnest.pipeline.batch import Batch, Delivery, Labeled, Position, Raised
 from driftnest.pipeline.checkpoint import Checkpoint, CheckpointFolder
 from driftnest.pipeline.labeler import Labeler
 from driftnest.pipeline.observer import Observer
@@ -55,10 +55,11 @@ class Runner:
             self.folder.drop_parts()
 
     def _take(self, delivery: Delivery) -> None:
-        batch, late = self.periods.take(delivery) if self.periods else (delivery.batch, [])
+        batches, late = self.periods.take(delivery) if self.periods else ([delivery.batch], [])
         for observer in self.observers.values():
             observer.before(delivery)
-        self._push(batch)
+        for batch in batches:
+            self._push(batch)
         if delivery.batch is not None:
             self.outputs.write_bad_rows(delivery.bad_rows + late)
         self.state.position = delivery.position
@@ -85,21 +86,23 @@ class Runner:
             batch = batch.cut(n_rows)
 
     def _emit(self, labeled: Labeled) -> None:
-        if periods := self.periods:
-            labeled.alerts = [each for each in labeled.alerts if not periods.is_artifact(each.alert)]
+        if self.periods:
+            labeled.alerts = [each for each in labeled.alerts if not self.periods.is_artifact(each.alert)]
+            labeled.alerts += [Raised(-1, alert, {}) for alert in self.periods.take_late_alerts()]
         self.outputs.write(labeled, self.labeler)
         for observer in self.observers.values():
             observer.observe(labeled, self.labeler)
 
     def _finish(self, closes_window: bool) -> None:
-        self._push(self.periods.finish() if self.periods else None)
+        for batch in self.periods.finish() if self.periods else ():
+            self._push(batch)
         labeled = self.labeler.finish(closes_window)
         if len(labeled.labels) or labeled.events or labeled.alerts:
             self._emit(labeled)
 
     def _end_at_bad_input(self) -> None:
         """Rows that wait go out after the last commit, so that a resumed run takes them back."""
-        self._commit()
+        self._commit_for_the_last_time()
         if not self.folder or self._can_rewind:
             self._finish(closes_window=True)
         self._close()
@@ -112,9 +115,11 @@ class Runner:
 
     def _commit_for_the_last_time(self) -> None:
         """What follows goes out, but a resumed run takes it back."""
+        self._commit()
         if self.folder:
-            self._commit()
             self._is_past_commits = True
+            for observer in self.observers.values():
+                observer.after_last_commit()
 
     def _commit(self) -> None:
         if self._is_past_commits:

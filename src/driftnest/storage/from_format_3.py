@@ -4,6 +4,7 @@ Format 3 had a detector for each cause, and a second set for fleets. What they h
 monitor learns it again. Their open alerts become its inherited ones.
 """
 
+import json
 from typing import Any
 
 import numpy as np
@@ -24,7 +25,33 @@ def from_format_3(document: Document) -> Document:
         content["monitor"] = content["members"] and _members(content["members"])
     elif document.subject != "checkpoint" and content["stream"]:
         _stream(content["stream"])
+    if document.subject == "checkpoint" and content["periods"]:
+        _periods(content["periods"])
+    if document.subject == "checkpoint":
+        for _, state in content["outputs"]:
+            if state and "n_lost" in state:
+                _outbox(state)
     return Document(4, document.subject, content)
+
+
+def _periods(periods: dict[str, Any]) -> None:
+    periods["plan"]["series"] = []
+    periods["readings"]["times"] = periods["readings"].pop("starts")
+    periods["leaders"] = _columns(np.zeros(8), "key n_rows idle", "time step reached")
+    periods["late_sensors"] = {"model": None, "names": []}
+
+
+def _outbox(state: dict[str, Any]) -> None:
+    """Alerts that have waited since format 2 have no cause."""
+    state["waiting"] = [[_with_cause(line), key] for line, key in state["waiting"]]
+    state["open"] = [[episode, _with_cause(line)] for episode, line in state["open"]]
+
+
+def _with_cause(line: str) -> str:
+    alert = json.loads(line)
+    if "cause" in alert:
+        return line
+    return json.dumps(alert | {"cause": "missing" if alert["kind"] == "silence" else "state"})
 
 
 def _add_bases(alerts: Any) -> None:

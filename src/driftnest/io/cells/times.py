@@ -1,4 +1,4 @@
-"""Timestamps as people write them. Dates become seconds since 1970, and one with no zone is in UTC."""
+"""Timestamps as people write them. Dates become seconds since 1970."""
 
 import contextlib
 import re
@@ -10,10 +10,17 @@ import pyarrow.compute as pc
 
 from driftnest.errors import InputError
 from driftnest.io.cells.numbers import is_missing, is_number, is_text, parse_numbers, to_floats
+from driftnest.io.cells.zones import from_local, lack_zones
 from driftnest.kernels.arrays import Floats
 
-# A spelling is one of these four, or a format for strptime.
+# A spelling is one of these, or a format for strptime. After `_IN`, it may name the zone of dates that have
+# none. Otherwise those are in UTC.
 NUMBER, DATE, DAY_FIRST, MONTH_FIRST = "number", "date", "day-first", "month-first"
+SPREADSHEET = "spreadsheet"  # Days since the end of 1899.
+_IN = " @ "
+_DAY = 86_400
+_DAYS_TO_1970 = 25_569
+_SPREADSHEET_DAYS = 32_874, 73_051  # From 1990 to 2100.
 
 _CLEAR_DATES = "%Y %m %d", "%d %b %Y", "%d %B %Y", "%d %b %y", "%b %d %Y", "%B %d %Y", "%a %d %b %Y", "%Y%m%d"
 _DATES = {
@@ -28,6 +35,27 @@ _PARTS = (
 )
 _END_OF_DAY = r"(^|[ T])24(:00(?::00(?:\.0+)?)?(?:[^:.\d]|$))"
 _TICKS_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
+
+
+def in_zone(spelling: str, zone: str | None) -> str:
+    plain = spelling.partition(_IN)[0]
+    return f"{plain}{_IN}{zone}" if zone and plain != NUMBER else plain
+
+
+def zone_of(spelling: str | None) -> str | None:
+    return (spelling or "").partition(_IN)[2] or None
+
+
+def are_spreadsheet_dates(numbers: Floats, name: str) -> bool:
+    """They step by whole seconds, which as parts of a day are no round numbers. Whole days need a name."""
+    numbers = np.unique(numbers[np.isfinite(numbers)])
+    if len(numbers) < 2 or numbers[0] < _SPREADSHEET_DAYS[0] or numbers[-1] > _SPREADSHEET_DAYS[1]:
+        return False
+    if re.search(r"(?i)dat(e|um|a)|day|tag|jour|fecha", name):
+        return True
+    step = float(np.median(np.diff(numbers)))
+    is_round = abs(step * 100 - round(step * 100)) < 1e-4 or abs(np.log10(step) % 1 - 0.5) > 0.4999
+    return step < 1 and not is_round and abs(step * _DAY - round(step * _DAY)) < 0.1 + step * _DAY / 100
 
 
 def find_spelling(sample: pa.ChunkedArray, where: str) -> str:
@@ -60,16 +88,24 @@ def find_spelling(sample: pa.ChunkedArray, where: str) -> str:
 
 
 def checked_spelling(given: str) -> str:
-    if "%" not in given and given.lower() not in (NUMBER, *_DATES):
+    if "%" not in given and given.lower() not in (NUMBER, SPREADSHEET, *_DATES):
         raise InputError(
-            f"--time-format must be {NUMBER}, {DAY_FIRST}, {MONTH_FIRST} or a format such as "
+            f"--time-format must be {NUMBER}, {DAY_FIRST}, {MONTH_FIRST}, {SPREADSHEET} or a format such as "
             f"'%d/%m/%Y %H:%M'; got {given!r}."
         )
     return given if "%" in given else given.lower()
 
 
-def parse_times(cells: pa.ChunkedArray, spelling: str, decimal: str | None) -> Floats:
-    """Return each time as a number, or NaN where there is none."""
+def parse_times(
+    cells: pa.ChunkedArray, spelling: str, decimal: str | None, latest: float | None = None
+) -> Floats:
+    """Return each time as a number, or NaN where there is none. ``latest`` is the time before these."""
+    plain, _, zone = spelling.partition(_IN)
+    times = _parse_as_utc(cells, plain, decimal)
+    return np.where(lack_zones(cells), from_local(times, zone, latest), times) if zone else times
+
+
+def _parse_as_utc(cells: pa.ChunkedArray, spelling: str, decimal: str | None) -> Floats:
     if pa.types.is_date(cells.type):
         cells = cells.cast(pa.timestamp("ms"))
     elif pa.types.is_time(cells.type) or pa.types.is_duration(cells.type):
@@ -79,10 +115,12 @@ def parse_times(cells: pa.ChunkedArray, spelling: str, decimal: str | None) -> F
         return to_floats(micro.cast(pa.int64())) / 1e6
     if spelling == NUMBER:
         return parse_numbers(cells, decimal)[0] if is_text(cells) else to_floats(cells)
+    if spelling == SPREADSHEET:
+        return np.rint((_parse_as_utc(cells, NUMBER, decimal) - _DAYS_TO_1970) * _DAY)
     text = pc.utf8_trim_whitespace(cells.cast(pa.string())).combine_chunks()
     for zone in (None, "UTC") if spelling in _DATES else ():
         with contextlib.suppress(pa.ArrowInvalid):
-            return parse_times(text.cast(pa.timestamp("us", zone)), spelling, decimal)
+            return _parse_as_utc(text.cast(pa.timestamp("us", zone)), spelling, decimal)
     ends_day = pc.fill_null(pc.match_substring_regex(text, _END_OF_DAY), False).to_numpy(zero_copy_only=False)
     text = pc.replace_substring_regex(text, _END_OF_DAY, r"\100\2") if ends_day.any() else text
     times = _parse_parts(text, _DATES[spelling]) if spelling in _DATES else _parse_each(text, (spelling,))

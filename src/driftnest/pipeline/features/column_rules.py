@@ -10,15 +10,17 @@ from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
+from driftnest.io.cells.csv_text import trimmed
 from driftnest.io.cells.numbers import is_missing, is_text
 from driftnest.io.cells.units import units_in
 from driftnest.io.chunk import Chunk
 from driftnest.io.formats.json_lines import FLOW_FIELDS
 from driftnest.kernels.arrays import Floats
 from driftnest.pipeline.features.calendars import is_calendar
-from driftnest.pipeline.features.columns import FREE_TEXT, KEY, Column, decoded, folded
-from driftnest.pipeline.features.parsing import parse_column
+from driftnest.pipeline.features.columns import FREE_TEXT, KEY, TIME, Column, decoded, folded
+from driftnest.pipeline.features.parsing import cells_of, parse_chunk, parse_column
 
 CALENDAR, _FEWEST_ROWS = "a calendar", 20
 _ID = r"(?i:(.*[ _.-])?(id|uuid|guid)|index|row|unnamed: \d+|__index_level_\d+__)|.*[a-z](Id|ID)"
@@ -28,7 +30,12 @@ _SOURCE_PORT = r"(?i)(.*[ _.])?((src|source|client|orig)[ _.]?(port|p)|sport)"
 _OTHER_PORT = r"(?i)(.*[ _.])?((dst|dest|destination|server|resp)[ _.]?(port|p)|ds?port|port)"
 _SIZE = (
     r"(?i)(.*[ _.])?(\w?bytes|octets|\w?pkts|packets|size|length|len|count|amount|tot(pkts|bytes))([ _.].*)?"
+    r"|[io]?(pkt|byt)"
     r"|.*(?-i:Bytes|Pkts|Packets|Size|Length|Count).*"
+)
+_ANGLE = (
+    r"(?i)(.*[ _.-])?((wind[ _.-]?)?dir(ection)?|wdir|heading|azimuth|yaw|course|windrichtung)"
+    r"([ _.(\[-].*)?"
 )
 _TRAIT = (
     r"(?i)(.*[ _.])?(site|location|region|zone|plant|building|room|rack|line|host|name|model|type|vendor|"
@@ -54,6 +61,7 @@ class Sampled:
     chunk: Chunk
     key: str | None = None
     is_fleet: bool = False
+    has_time: bool = False  # Whether another column is the time.
     before: Column | None = None  # The column to its left.
 
     def is_named(self, pattern: str) -> bool:
@@ -87,20 +95,57 @@ def is_size(name: str) -> bool:
     return re.fullmatch(_SIZE, name) is not None
 
 
-def is_port(column: Column) -> bool:
-    return (
-        column.kind == "number"
-        and re.fullmatch(f"(?i){_SOURCE_PORT[4:]}|{_OTHER_PORT[4:]}", column.name) is not None
-    )
+def is_port(column: Column, sample: Chunk) -> bool:
+    is_named = re.fullmatch(f"(?i){_SOURCE_PORT[4:]}|{_OTHER_PORT[4:]}", column.name) is not None
+    return column.kind == "number" and (is_named or _is_short_port(column.name, sample))
+
+
+def _is_short_port(name: str, sample: Chunk) -> bool:
+    """Without addresses beside them, sp may be a set point, and dp a difference in pressure."""
+    names = set(map(folded, sample.table.column_names))
+    has_addresses = {"sa", "da"} <= names or {"src", "dst"} <= names
+    return has_addresses and folded(name) in ("sp", "dp", "spt", "dpt")
+
+
+def is_angle(name: str, values: Floats) -> bool:
+    """Tell whether these are degrees on a circle: by their name, or since they pass from 360 to 0."""
+    values = values[np.isfinite(values)]
+    if not len(values) or values.min() < -180 or values.max() > 360:
+        return False
+    steps = np.abs(np.diff(values))
+    wraps = np.count_nonzero(steps > 330) >= 3 and not np.any((steps > 90) & (steps < 270))
+    return bool((wraps and len(np.unique(values)) > _FEWEST_ROWS) or re.fullmatch(_ANGLE, name))
 
 
 def are_flows(sample: Chunk, columns: list[Column]) -> bool:
     """Tell rows that each report something that happened, such as a flow, from readings of a level."""
-    numbers = [column.name for column in columns if column.kind == "number"]
-    are_requests = any(re.fullmatch(_REQUEST, column.name) for column in columns) and any(
-        map(is_size, numbers)
-    )
+    has_sizes = any(is_size(column.name) for column in columns if column.kind == "number")
+    kinds = [column.name for column in columns if re.fullmatch(_REQUEST, column.name)]
+    are_requests = has_sizes and bool(kinds) and not _are_polled(sample, columns, kinds)
     return are_requests or are_connections(sample, columns)
+
+
+def _are_polled(sample: Chunk, columns: list[Column], kinds: list[str]) -> bool:
+    """Gauges of each kind report at a steady pace, and requests come when they will."""
+    clocks = [
+        column
+        for column in columns
+        if column.kind in (TIME, KEY) and column.name in sample.table.schema.names
+    ]
+    parsed = parse_chunk(sample, clocks)
+    if parsed.times is None:
+        return False
+    series = {name: trimmed(cells_of(sample.table, name, sample.source)) for name in kinds}
+    if parsed.keys is not None:
+        series[KEY] = parsed.keys
+    grouped = pa.table(series | {TIME: parsed.times}).group_by(list(series)).aggregate([(TIME, "list")])
+    gaps = np.concatenate([np.diff(np.unique(times)) for times in grouped[f"{TIME}_list"].to_pylist()])
+    if len(gaps) < _FEWEST_ROWS:
+        return False
+    is_steady = np.abs(gaps / np.median(gaps) - 1) < 0.2
+    # A busy log also has rows in every second, but not the same number in each.
+    counts = np.unique(parsed.times, return_counts=True)[1]
+    return bool(is_steady.mean() > 0.9 and np.mean(counts == np.median(counts)) > 0.7)
 
 
 def are_connections(sample: Chunk, columns: list[Column]) -> bool:
@@ -108,15 +153,32 @@ def are_connections(sample: Chunk, columns: list[Column]) -> bool:
         addresses = Sampled(Column(column.name, FREE_TEXT), sample)
         is_asked = column.kind not in ("not asked for", "ignored", KEY)
         is_varied = is_asked and addresses.mostly(_ADDRESS.fullmatch) and len(set(addresses.words)) > 1
-        if column.name in FLOW_FIELDS or is_port(column) or column.kind == "a source port" or is_varied:
+        if (
+            column.name in FLOW_FIELDS
+            or is_port(column, sample)
+            or column.kind == "a source port"
+            or is_varied
+        ):
             return True
     return False
 
 
 def _is_time(sampled: Sampled) -> bool:
+    """A time nearly always rises when it changes. A temperature called T does so only as it warms up."""
     if not (sampled.is_named(_TIME) and len(sampled.numbers)):
         return False
-    return bool(sampled.numbers.min() > 1e9 or (sampled.steps.any() and (sampled.steps >= 0).mean() > 0.9))
+    if sampled.numbers.min() > 1e9:
+        return True
+    n_rises = np.count_nonzero(sampled.steps > 0)
+    n_falls = np.count_nonzero(sampled.steps < 0)
+    if sampled.has_time:
+        return sampled.column.name != "T" and n_rises >= _FEWEST_ROWS / 2 and n_falls <= n_rises / 100
+    return bool(n_rises >= 3 and n_falls <= n_rises / 9)
+
+
+def _is_port_of(sampled: Sampled, pattern: str, initial: str) -> bool:
+    name = sampled.column.name
+    return sampled.is_named(pattern) or (_is_short_port(name, sampled.chunk) and folded(name)[0] == initial)
 
 
 def _is_id(sampled: Sampled) -> bool:
@@ -235,7 +297,7 @@ RULES = (
     ),
     Rule(
         "a source port",
-        lambda each: each.is_named(_SOURCE_PORT) and len(each.numbers) and each.numbers.max() > 1023,
+        lambda each: _is_port_of(each, _SOURCE_PORT, "s") and len(each.numbers) and each.numbers.max() > 1023,
         True,
         "{name} holds random source ports, so it is left out. To use it, give --categories {option}.",
     ),
@@ -254,7 +316,7 @@ RULES = (
     ),
     Rule(
         "a port",
-        lambda each: each.is_named(_OTHER_PORT) and each.steps.any(),
+        lambda each: _is_port_of(each, _OTHER_PORT, "d") and each.steps.any(),
         False,
         "{name} is read as a quantity, so port 80 is near 81. For codes, give --categories {option}.",
     ),

@@ -4,7 +4,7 @@ import difflib
 import re
 import statistics
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -68,6 +68,17 @@ class Column:
 def folded(text: str) -> str:
     """Return what spellings of one name share, whatever their padding, letter case or Unicode form."""
     return unicodedata.normalize("NFKC", text).strip().casefold()
+
+
+class Spellings:
+    """Finds a name among many. Letter case and padding matter only if they tell names apart."""
+
+    def __init__(self, names: Iterable[str]) -> None:
+        places = {name: place for place, name in enumerate(names)}
+        self._places = {folded(name): place for name, place in places.items()} | places
+
+    def place_of(self, name: str) -> int | None:
+        return self._places.get(name, self._places.get(folded(name)))
 
 
 def find_column(wanted: str, names: Sequence[str], source: str) -> str:

@@ -70,8 +70,15 @@ class Completion:
 def _rates(counts: Floats, times: Floats | None, memory: dict[str, list[float]], name: str) -> Floats:
     """Where there is no rate, as after a reset or a missing value, the one before stands. The first is 0."""
     count, time, rate = memory.get(name, (np.nan, np.nan, 0.0))
+    is_read = ~np.isnan(counts)
+    read = np.append(count, counts[is_read])
+    moments = np.append(time, np.full(len(read) - 1, np.nan) if times is None else times[is_read])
+    rates = np.full(len(counts), np.nan)
     with np.errstate(all="ignore"):
-        rates = np.diff(counts, prepend=count) / (1 if times is None else np.diff(times, prepend=time))
+        if times is None:
+            rates = np.diff(counts, prepend=count)
+        else:
+            rates[is_read] = np.diff(read) / np.diff(moments)
     rates = carried_forward(np.append(rate, np.where((rates >= 0) & (rates <= MAX_VALUE), rates, np.nan)))
-    memory[name] = [float(counts[-1]), np.nan if times is None else float(times[-1]), float(rates[-1])]
+    memory[name] = [float(counts[-1] if times is None else read[-1]), float(moments[-1]), float(rates[-1])]
     return rates[1:]

@@ -73,7 +73,9 @@ class Encoding:
             )
             column.missing, column.is_rate = missing, name in rates
             if name not in wanted:
-                encoding.apply_rules(Sampled(column, sample, key, wishes.fleet, *encoding.columns[-1:]))
+                has_time = TIME in roles.values()
+                sampled = Sampled(column, sample, key, wishes.fleet, has_time, *encoding.columns[-1:])
+                encoding.apply_rules(sampled)
             elif not column.is_feature or (column.is_rate and column.kind != "number"):
                 role = "a rate" if column.is_rate else "a feature"
                 raise InputError(f"{source}: column {name!r} is {column.kind}, so it cannot be {role}.")

@@ -22,7 +22,10 @@ from driftnest.io.cells.numbers import (
 from driftnest.io.cells.stamps import parse_stamps
 from driftnest.io.cells.times import NUMBER, parse_times
 from driftnest.io.cells.units import factor_between, size_of
+from driftnest.io.chunk import NO_READING as NO_READING
+from driftnest.io.chunk import SUMMARY as SUMMARY
 from driftnest.io.chunk import Chunk
+from driftnest.io.formats.footers import SUMMARY_WORD
 from driftnest.kernels.arrays import Flags, Floats
 from driftnest.model.validation import MAX_VALUE
 from driftnest.pipeline.features.columns import (
@@ -38,12 +41,10 @@ from driftnest.pipeline.features.columns import (
 )
 
 MISSING = "the value is missing"
-NO_READING = "it holds no reading"  # Such a row is counted as skipped, and never stops a run.
-SUMMARY = "it sums up other rows"  # Nor does this.
 OTHER_HEADER = "a header with other columns, or another order of them, begins here"
 _MIDNIGHT = r"[ T]00:00(:00(\.0+)?)?Z?$"  # A spreadsheet's date has a time.
 _ORDERED_KINDS = TIME, "a date or time", "a row number", "number"
-_SUMMARY_WORD = r"(?i)^ *((grand |sub)?totals?|sum|average|mean|summe|gesamt):? *$"
+_MOST_BLANK_SAMPLES = 10
 
 
 @dataclass
@@ -80,9 +81,9 @@ def parse_chunk(
             parsed.times = np.pad(times, (n_done, 0))
             is_bad = np.isnan(parsed.times)
         elif column.kind == TIME:
-            parsed.times = parse_times(
-                cells := time_cells(chunk, column), column.spelling or NUMBER, chunk.decimal
-            )
+            cells = time_cells(chunk, column)
+            before = None if n_done else latest
+            parsed.times = parse_times(cells, column.spelling or NUMBER, chunk.decimal, before)
             is_bad = ~(np.abs(parsed.times) <= MAX_VALUE)
         else:
             values, numerals = parse_column(chunk, column)
@@ -95,18 +96,25 @@ def parse_chunk(
                 is_bad &= ~_are_missing(chunk, column)
         if is_bad.any():
             is_absent = _are_missing(chunk, column)
+            n_blank = _count_blank_samples(chunk, is_absent)
             for index, cell in zip(
                 np.flatnonzero(is_bad).tolist(), cells.filter(is_bad).to_pylist(), strict=True
             ):
                 reason = MISSING if is_absent[index] else _describe(cell, column)
                 if column.kind == "number" and is_absent[index]:
                     is_out = str(cell).strip().lower() in OUTAGE_WORDS
-                    reason = NO_READING if is_out or remark_rows()[index] else reason
+                    reason = NO_READING if is_out or index < n_blank or remark_rows()[index] else reason
                 parsed.problems.setdefault(index, (column.name, reason))
                 doubtful.update([index] * (isinstance(cell, str) and folded(cell) in names()))
     parsed.problems |= _headers_among(chunk, doubtful) if chunk.layout else {}
     parsed.problems |= dict.fromkeys(_summary_rows(chunk, columns), (None, SUMMARY))
     return parsed
+
+
+def _count_blank_samples(chunk: Chunk, is_absent: Flags) -> int:
+    """A rate or a mean has no value in the first samples of a file."""
+    n_blank = len(is_absent) if is_absent.all() else int(is_absent.argmin())
+    return n_blank if chunk.begins_file and n_blank <= _MOST_BLANK_SAMPLES else 0
 
 
 def _headers_among(chunk: Chunk, rows: set[int]) -> dict[int, tuple[None, str]]:
@@ -126,7 +134,7 @@ def _summary_rows(chunk: Chunk, columns: Sequence[Column]) -> list[int]:
     ordered = {column.name for column in columns if column.kind in _ORDERED_KINDS and not column.is_in_text}
     if ordered.isdisjoint(chunk.table.column_names[:1]) or not is_text(cells := decoded(chunk.table[0])):
         return []
-    is_summary = pc.fill_null(pc.match_substring_regex(cells, _SUMMARY_WORD), False)
+    is_summary = pc.fill_null(pc.match_substring_regex(cells, SUMMARY_WORD), False)
     return list(np.flatnonzero(is_summary.to_numpy()).tolist())
 
 

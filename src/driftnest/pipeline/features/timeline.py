@@ -1,14 +1,20 @@
-"""Find a timestamp that lies far in the future, which would stop the clock for good.
+"""Find the times that would stop the clock for good: those that run backward, or lie far in the future.
 
 After a real gap, the next row goes on from the new time. After a wrong timestamp, it falls back.
 """
 
 import numpy as np
 
+from driftnest.errors import InputError
+from driftnest.io.chunk import Chunk
 from driftnest.kernels.arrays import Floats
+from driftnest.pipeline.features.columns import KEY, TIME
+from driftnest.pipeline.features.encoding import Encoding
+from driftnest.pipeline.features.parsing import parse_chunk
 
 FAR_AHEAD = "the time is far ahead of the rows around it"
 _USUAL_GAPS, _FEWEST_ROWS = 10_000, 20
+_FEWEST_FALLS = 5
 Timeline = tuple[float, float, int]  # The first time, the latest, and how many there were.
 
 
@@ -17,6 +23,29 @@ def extended(timeline: Timeline, times: Floats) -> Timeline:
         timeline if timeline[2] or not len(times) else (float(times[0]), float(times[0]), 0)
     )
     return first, float(times.max(initial=latest)), n_rows + len(times)
+
+
+def check_direction(sample: Chunk, encoding: Encoding) -> None:
+    """Read backward, a fault would be the usual state, and its start a recovery."""
+    parsed = parse_chunk(sample, [column for column in encoding.columns if column.kind in (TIME, KEY)])
+    if parsed.times is None:
+        return
+    keys = np.zeros(len(parsed.times))
+    if parsed.keys is not None:
+        keys = parsed.keys.combine_chunks().dictionary_encode().indices.to_numpy()
+    order = keys.argsort(kind="stable")
+    steps = np.diff(parsed.times[order])[np.diff(keys[order]) == 0]
+    n_falls = np.count_nonzero(steps < 0)
+    if n_falls >= _FEWEST_FALLS and n_falls > 4 * np.count_nonzero(steps > 0):
+        raise InputError(
+            f"{sample.source}: the time runs backward, with the newest row first. Sort the rows by time, "
+            "oldest first. Or give --every, which takes them in any order."
+        )
+
+
+def is_before_all(timeline: Timeline, times: Floats) -> bool:
+    first, _, n_rows = timeline
+    return min(n_rows, len(times)) >= _FEWEST_ROWS and times.min() < times.max() < first
 
 
 def find_spikes(timeline: Timeline, times: Floats, least_jump: float) -> tuple[list[int], bool]:

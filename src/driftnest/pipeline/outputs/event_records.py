@@ -70,9 +70,12 @@ class Describer:
         known, slots, names = self._model_names, self.slots, self.names
         records = []
         for feature, value, elsewhere, strength in contrasts:
-            position = feature if isinstance(feature, int) else known.index(feature)
-            value, elsewhere = slots[position][0].own_value(np.array([value, elsewhere])).tolist()
-            if name := names[position]:
+            name = feature if isinstance(feature, str) else None  # A late sensor is no feature of the model.
+            if isinstance(feature, int) or feature in known:
+                position = feature if isinstance(feature, int) else known.index(feature)
+                value, elsewhere = slots[position][0].own_value(np.array([value, elsewhere])).tolist()
+                name = names[position]
+            if name:
                 records.append(
                     {"feature": name, "value": value, "elsewhere": elsewhere, "strength": strength}
                 )
@@ -97,14 +100,14 @@ class Describer:
 
     def _telling(self, contrasts: Iterable[Contrast]) -> list[dict[str, Any]]:
         """Once one value of a category has risen, it says nothing more that another has fallen."""
-        records, columns = self.contrasts(contrasts), dict(zip(self.names, self.slots, strict=True))
-        rising = {columns[each["feature"]][0].name for each in records if each["value"] > each["elsewhere"]}
+        records = self.contrasts(contrasts)
+        slots = zip(self.names, self.slots, strict=True)
+        categories = {name: column.name for name, (column, _) in slots if column.kind == "category"}
+        rising = {categories.get(each["feature"]) for each in records if each["value"] > each["elsewhere"]}
         return [
             each
             for each in records
-            if each["value"] > each["elsewhere"]
-            or (column := columns[each["feature"]][0]).kind != "category"
-            or column.name not in rising
+            if each["value"] > each["elsewhere"] or categories.get(each["feature"], "") not in rising
         ]
 
     def _trait(self, contrast: dict[str, Any]) -> str:
@@ -114,10 +117,9 @@ class Describer:
 
     def swings(self, swings: Iterable[Contrast]) -> list[dict[str, Any]]:
         """A change of a code or of a logarithm has no unit that a person knows, so it is left out."""
-        plain = {
-            column.name for column in self.encoding.features if column.kind == "number" and not column.is_log
-        }
-        return [each for each in self.contrasts(swings) if each["feature"] in plain]
+        slots = zip(self.names, self.slots, strict=True)
+        unitless = {name for name, (column, _) in slots if column.kind != "number" or column.is_log}
+        return [each for each in self.contrasts(swings) if each["feature"] not in unitless]
 
     @cached_property
     def shares(self) -> set[str | None]:

@@ -1,7 +1,9 @@
 """Rows wait here until later rows close their period, or on a live input, until the wall clock does."""
 
 import time
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -14,18 +16,23 @@ from driftnest.io.cells.numbers import is_text
 from driftnest.io.cells.times import NUMBER, show_time
 from driftnest.io.cells.units import are_comparable, size_of
 from driftnest.io.cells.widening import concatenated
-from driftnest.kernels.arrays import Flags, Floats
+from driftnest.kernels.arrays import Flags, Floats, Records
 from driftnest.monitor.alert import Alert
+from driftnest.monitor.wording import spoken
 from driftnest.pipeline.batch import Batch, Delivery
-from driftnest.pipeline.features.columns import KEY, TIME, folded
+from driftnest.pipeline.features.columns import KEY, TIME, Spellings
 from driftnest.pipeline.features.encoding import Encoding
 from driftnest.pipeline.features.parsing import NO_READING, cells_of
+from driftnest.pipeline.periods import clock
+from driftnest.pipeline.periods.late_sensors import MOST_LATE_SENSORS, LateSensors
 from driftnest.pipeline.periods.plan import DISTINCT, LAST_CELL, MAX_HELD_ROWS, N_ROWS, NOTHING, Plan
-from driftnest.pipeline.periods.summing import Groups, HeldReadings
+from driftnest.pipeline.periods.summing import Groups, Held, HeldReadings, Reduced
 from driftnest.storage.schema.runs import OPEN_PERIODS
 
 LATE = "it came after its period had closed; see --max-late"
 _MOST_WARNINGS, _MOST_PIECES = 50, 64
+_MOST_CELLS = 2_000_000  # Of the periods that are summed up at one time.
+_SURE_ROWS = 10  # So many rows in a row show that a key's clock is ahead.
 _NUMERAL = "0123456789+-\u2212.,\xa0\u202f "
 
 
@@ -35,7 +42,9 @@ class OpenPeriods:
     plan: Plan
     rows: list[pa.Table]  # As `Groups` takes them.
     readings: HeldReadings
-    latest: float = -np.inf
+    leaders: Records = field(default_factory=clock.new_leaders)
+    late_sensors: LateSensors = field(default_factory=lambda: LateSensors(None))
+    latest: float = -np.inf  # The time that the input has reached.
     watermark: float = -np.inf  # The periods that start before it are closed.
 
 
@@ -45,59 +54,85 @@ class Periods:
     def __init__(self, state: OpenPeriods, encoding: Encoding, is_live: bool, keeps_origins: bool) -> None:
         self.state, self.plan, self.encoding = state, state.plan, encoding
         self.is_live, self.keeps_origins = is_live, keeps_origins
-        self._places = {folded(each.source): place for place, each in enumerate(self.plan.sums)}
-        self._last_arrival, self._said, self._cut_short = time.monotonic(), set[str](), np.inf
+        self.late_template: Any = None  # The estimator that watches late sensors, in a run with alerts.
+        self._spellings = Spellings([*(each.source for each in self.plan.sums), *state.late_sensors.names])
+        self._last_arrival = time.monotonic()
+        self._said: set[str] = set()
+        self._cut_short = np.inf
         self._units: dict[str, str] = {}  # The first of each sensor.
+        self._n_ahead: Counter[str] = Counter()  # Each key's latest rows that lay ahead of the input.
+        self._late_alerts: list[Alert] = []
 
-    def take(self, delivery: Delivery) -> tuple[Batch | None, list[dict[str, Any]]]:
+    def take(self, delivery: Delivery) -> tuple[Iterator[Batch], list[dict[str, Any]]]:
         """Return the periods that have closed, and a record of each row that none can take."""
-        state, plan, skipped = self.state, self.plan, []
+        state = self.state
+        plan = self.plan
+        skipped = []
+        now = state.latest + (time.monotonic() - self._last_arrival) * plan.second
         if delivery.batch:
-            skipped, self._last_arrival = self._hold(delivery.batch), time.monotonic()
+            skipped = self._hold(delivery.batch, now if self.is_live and not delivery.lag else -np.inf)
+            self._last_arrival = time.monotonic()
         elif self.is_live and state.rows and not delivery.lag:
+            if np.isinf(state.latest):  # There is only one row, and none to doubt it by.
+                state.latest = float(state.rows[0]["time"][0].as_py())
+                return self.take(delivery)
             # Only the periods that are open close so. Rows that were held up will have later ones.
-            now = state.latest + (time.monotonic() - self._last_arrival) * plan.second
             due, last = plan.start_of(np.array([now - plan.max_late, state.latest]))
             state.watermark = max(state.watermark, min(due, np.nextafter(last, np.inf)))
-        return self._close(), skipped
+        return self._close(state.watermark), skipped
+
+    def take_late_alerts(self) -> list[Alert]:
+        alerts = self._late_alerts
+        self._late_alerts = []
+        return alerts
 
     def is_artifact(self, alert: Alert) -> bool:
         """A period that the input's end cut short has low counts, which are no news."""
         is_low = any(each.value < each.elsewhere for each in alert.contrasts[:1])
         return is_low and alert.time >= self._cut_short
 
-    def finish(self) -> Batch | None:
-        if self.state.rows:
-            start = float(self.plan.start_of(np.array([self.state.latest]))[0])
-            is_short = self.plan.counts_rows and self.state.latest - start < 0.9 * self.plan.every
+    def finish(self) -> Iterator[Batch]:
+        state = self.state
+        if state.rows:
+            newest = max(pc.max(table["time"]).as_py() for table in state.rows)
+            start, reached = self.plan.start_of(np.array([newest, state.latest]))
+            is_short = self.plan.counts_rows and newest - start < 0.9 * self.plan.every
             self._cut_short = start if is_short else np.inf
-            self.state.watermark = np.nextafter(start, np.inf)
-        return self._close()
+            state.watermark = max(state.watermark, np.nextafter(reached, np.inf))
+        return self._close(np.inf)
 
-    def _hold(self, batch: Batch) -> list[dict[str, Any]]:
-        state, plan, times = self.state, self.plan, batch.times
+    def _hold(self, batch: Batch, now: float) -> list[dict[str, Any]]:
+        """``now`` is the input's time by the wall clock, which a key that has stopped cannot hold up."""
+        state = self.state
+        plan = self.plan
+        times = batch.times
         assert times is not None
-        clock, starts = np.maximum.accumulate(np.append(state.latest, times))[1:], plan.start_of(times)
-        watermarks = np.maximum(plan.start_of(clock - plan.max_late), state.watermark)
-        state.latest, state.watermark, is_late = float(clock[-1]), float(watermarks[-1]), starts < watermarks
         keys = batch.extras["keys"] if plan.encoding.with_role(KEY) else pa.repeat("", len(batch))
-        columns, is_empty = self._long_form(batch) if plan.pivot else self._wide_form(batch)
-        table = pa.table({"time": times, "start": starts, "key": keys, **columns})
-        is_skipped = is_late | is_empty
-        if not is_skipped.all():
-            state.rows.append(table.filter(~is_skipped) if is_skipped.any() else table)
-        if sum(map(len, state.rows)) > MAX_HELD_ROWS + len(batch):
+        keys = pa.chunked_array([keys] if isinstance(keys, pa.Array) else keys).combine_chunks()
+        reached = np.empty(len(times))
+        clock.follow(np.array(times), clock.key_numbers(keys), state.leaders, state.latest, reached)
+        starts = plan.start_of(times)
+        is_late = starts < np.maximum(plan.start_of(reached - plan.max_late), state.watermark)
+        state.latest = max(float(reached[-1]), min(now, float(times.max())))
+        due = plan.start_of(np.array([state.latest - plan.max_late]))[0]
+        state.watermark = max(state.watermark, float(due))
+
+        table = pa.table({"time": times, "start": starts, "key": keys})
+        if plan.is_long:
+            table, is_empty = self._long_form(batch, table, is_late)
+        else:
+            table = self._wide_form(batch, table, is_late)
+            is_empty = np.zeros(len(batch), bool)
+        if len(table):
+            state.rows.append(table)
+        if sum(map(len, state.rows)) > MAX_HELD_ROWS + len(table):
             raise InputError(
                 f"Over {MAX_HELD_ROWS:,} rows wait for their period, which is the limit. Lower --every or "
                 "--max-late."
             )
-        if is_late.any():
-            self._warn_once(
-                "",
-                "Some rows came after their period had closed, and are skipped. Raise --max-late, or sort "
-                "the input by time.",
-            )
-        places, spelling = np.flatnonzero(is_skipped), plan.encoding.time_spelling
+        self._warn_of_clocks(keys, times - state.latest, is_late)
+        places = np.flatnonzero(is_late | is_empty)
+        spelling = plan.encoding.time_spelling
         return [
             {
                 "where": f"at {show_time(times[place], spelling)}",
@@ -108,49 +143,96 @@ class Periods:
             for place, row in zip(places, batch.table.take(places).to_pylist(), strict=True)
         ]
 
-    def _long_form(self, batch: Batch) -> tuple[dict[str, Any], Flags]:
-        names, values, _ = self.plan.long_form(batch.table)
-        places = []
-        for name in names.dictionary.to_pylist():
-            if (place := self._places.get(folded(name), -1)) < 0:
-                self._warn_once(
-                    name,
-                    f"The sensor {name!r} came after the features were chosen, so it is left out. To use "
-                    "it, start again, and name all sensors in --features.",
-                )
-            places.append(-1 if place < 0 or self.plan.sums[place].how == NOTHING else place)
+    def _long_form(self, batch: Batch, moments: pa.Table, is_late: Flags) -> tuple[pa.Table, Flags]:
+        """Return the readings to hold, and which rows have none."""
+        rows, names, values, _ = self.plan.long_form(batch.table)
+        places = [self._place_of(name) for name in names.dictionary.to_pylist()]
         sensors = np.array(places, np.int64)[names.indices.to_numpy()]
-        cells = cells_of(batch.table, self.plan.pivot[1], "The input")
-        self._warn_of_mixed_units(names, cells, (np.abs(values) > 0) & (sensors >= 0))
-        return {"sensor": sensors, "value": values}, np.isnan(values) & (sensors >= 0)
+        if self.plan.pivot:
+            cells = cells_of(batch.table, self.plan.pivot[1], "The input")
+            self._warn_of_mixed_units(names, cells, (np.abs(values) > 0) & (sensors >= 0))
+        else:
+            moments = moments.take(rows)
+        is_read = ~np.isnan(values) | (sensors < 0)
+        table = moments.append_column("sensor", pa.array(sensors)).append_column("value", pa.array(values))
+        is_empty = np.bincount(rows[is_read], minlength=len(batch)) == 0
+        return _without(table, is_late[rows] | ~is_read), is_empty
 
-    def _wide_form(self, batch: Batch) -> tuple[dict[str, Any], Flags]:
+    def _place_of(self, name: str) -> int:
+        """Return a sensor's place among the sums and then the late sensors, or -1 if it is left out."""
+        sums = self.plan.sums
+        late = self.state.late_sensors.names
+        place = self._spellings.place_of(name)
+        if place is not None:
+            return -1 if place < len(sums) and sums[place].how == NOTHING else place
+        is_watched = bool(name and self.late_template and len(late) < MOST_LATE_SENSORS)
+        self._warn_once(
+            name,
+            f"The sensor {name!r} came after the features were chosen, so it is left out of the clusters"
+            f"{', and is watched by itself' if is_watched else ''}. To cluster on it, start again, and name "
+            "all sensors in --features.",
+        )
+        if not is_watched:
+            return -1
+        late.append(name)
+        self._spellings = Spellings([*(each.source for each in sums), *late])
+        return len(sums) + len(late) - 1
+
+    def _wide_form(self, batch: Batch, table: pa.Table, is_late: Flags) -> pa.Table:
         numbers = {column.name: batch.rows[:, span.start] for column, span in self.plan.encoding.spans()}
-        columns = {
-            str(place): as_text(cells_of(batch.table, each.source, "The input").combine_chunks())
-            if each.how in (DISTINCT, LAST_CELL)
-            else numbers[each.source]
-            for place, each in enumerate(self.plan.sums)
-        }
-        return columns, np.zeros(len(batch), bool)
+        for place, each in enumerate(self.plan.sums):
+            if each.how in (DISTINCT, LAST_CELL):
+                cells = as_text(cells_of(batch.table, each.source, "The input").combine_chunks())
+            else:
+                cells = pa.array(numbers[each.source])
+            table = table.append_column(str(place), cells)
+        return _without(table, is_late)
 
-    def _close(self) -> Batch | None:
-        state, closed, waiting = self.state, [], []
+    def _close(self, watermark: float) -> Iterator[Batch]:
+        """Sum up the periods before this time. Many sensors make each row wide, so few come at once."""
+        state = self.state
+        closed = []
+        waiting = []
         for table in state.rows:
-            is_closed = table["start"].to_numpy() < state.watermark
-            closed += [table if is_closed.all() else table.filter(is_closed)] if is_closed.any() else []
-            waiting += [] if is_closed.all() else [table.filter(~is_closed) if is_closed.any() else table]
+            is_closed = table["start"].to_numpy() < watermark
+            if is_closed.any():
+                closed.append(_without(table, ~is_closed))
+            if not is_closed.all():
+                waiting.append(_without(table, is_closed))
         is_scattered = len(waiting) > _MOST_PIECES and self.is_live
         state.rows = [concatenated(waiting).combine_chunks()] if is_scattered else waiting
-        return self._summed(Groups(concatenated(closed), self.plan)) if closed else None
+        if not closed:
+            return
+        groups = Groups(concatenated(closed), self.plan)
+        most_groups = max(_MOST_CELLS // max(len(self.plan.sums), 1), 1)
+        if len(groups.starts) <= most_groups:
+            yield self._summed(groups)
+            return
+        pieces = groups.numbers // most_groups
+        table = groups.table.combine_chunks()
+        for rows in np.split(pieces.argsort(kind="stable"), np.bincount(pieces).cumsum()[:-1]):
+            yield self._summed(Groups(table.take(rows), self.plan))
+
+    def _watch_late_sensors(self, groups: Groups) -> None:
+        numbers, sensors, means = groups.late_readings()
+        if len(means):
+            keys = groups.keys.take(numbers).to_pylist()
+            self._late_alerts += self.state.late_sensors.watch(
+                self.late_template, keys, sensors.tolist(), groups.starts[numbers], means
+            )
 
     def _summed(self, groups: Groups) -> Batch:
-        plan, (values, last), cells = self.plan, groups.readings(), groups.cells()
-        held, ages = (
-            self.state.readings.carry(groups, last)
-            if any(each.is_held for each in plan.sums)
-            else (last, last)
-        )
+        plan = self.plan
+        reduced = groups.readings()
+        values = reduced.values
+        cells = groups.cells()
+        held = before = Held(reduced.last, reduced.times)
+        if any(each.is_held for each in plan.sums):
+            held, before = self.state.readings.carry(groups, reduced)
+        if self.state.late_sensors.names and self.late_template:
+            self._watch_late_sensors(groups)
+        ages = groups.starts[:, None] - held.times
+        rates = {column.name for column in self.encoding.features if column.is_rate}
         roles = {column.kind: column.name for column in self.encoding.columns}
         columns = {roles[TIME]: self._shown(groups.starts)} | (
             {roles[KEY]: groups.keys} if KEY in roles else {}
@@ -159,7 +241,7 @@ class Periods:
         for place, each in enumerate(plan.sums):
             own, is_away = cells.get(place, values[:, place]), None
             if each.is_held:
-                own = np.where(np.isnan(own), held[:, place], own)
+                own = np.where(np.isnan(own), held.values[:, place], own)
                 is_away = ~(ages[:, place] <= each.patience)
                 self._warn_if_away(each.name, groups, ages[:, place] > each.patience)
                 is_unread = np.isnan(own)
@@ -167,6 +249,8 @@ class Periods:
             if each.how != NOTHING:
                 columns[each.name] = own if place in cells else pa.array(own, mask=is_away)
                 features[each.name] = own
+            if each.name in rates:
+                features[each.name] = _counter_at(groups.starts, reduced, before, place)
         rows = np.zeros((len(groups.starts), self.encoding.width))
         for column, span in self.encoding.spans():
             if column.kind != "category":
@@ -187,6 +271,29 @@ class Periods:
             return pa.array(starts)
         unit, ticks = ("s", 1) if self.plan.every >= 1 and self.plan.every.is_integer() else ("us", 1e6)
         return pa.array(np.rint(starts * ticks).astype(np.int64), pa.timestamp(unit, "UTC"))
+
+    def _warn_of_clocks(self, keys: pa.Array, leads: Floats, is_late: Flags) -> None:
+        """``leads`` is how far each row lies ahead of the time that the input has reached."""
+        plan = self.plan
+        for key in keys.filter(is_late).unique()[:_MOST_WARNINGS].to_pylist():
+            self._warn_once(
+                f"late at {key}",
+                f"Some rows{f' of {key}' if key else ''} came after their period had closed, and are "
+                "skipped. Raise --max-late, or sort the input by time.",
+            )
+        if not self.is_live:
+            return
+        is_ahead = leads > plan.every + plan.max_late
+        ahead = Counter(keys.filter(is_ahead).to_pylist())
+        absent = self._n_ahead.keys() - set(keys.unique().to_pylist()) if self._n_ahead else set()
+        self._n_ahead = Counter({key: self._n_ahead[key] + ahead[key] for key in absent | ahead.keys()})
+        for key, n_rows in self._n_ahead.most_common(1):
+            if key and n_rows >= _SURE_ROWS and key in ahead:
+                lead = spoken(leads[is_ahead].max() / plan.second)
+                self._warn_once(
+                    f"ahead at {key}",
+                    f"The clock of {key} is about {lead} ahead of the others, so its rows wait for theirs.",
+                )
 
     def _warn_if_away(self, name: str, groups: Groups, is_away: Flags) -> None:
         if is_away.any():
@@ -218,3 +325,18 @@ class Periods:
         if subject not in self._said and len(self._said) < _MOST_WARNINGS:
             self._said.add(subject)
             warn_now(message)
+
+
+def _without(table: pa.Table, is_dropped: Flags) -> pa.Table:
+    return table.filter(~is_dropped) if is_dropped.any() else table
+
+
+def _counter_at(starts: Floats, reduced: Reduced, before: Held, place: int) -> Floats:
+    """Return a counter at each period's start, between its readings. It is NaN where none came.
+
+    Rates come from the differences of these, so they do not depend on when in a period a meter reports.
+    """
+    last = reduced.last[:, place]
+    times = reduced.times[:, place]
+    rates = (last - before.values[:, place]) / (times - before.times[:, place])
+    return np.where(rates < 0, last, last - rates * (times - starts))

@@ -1,6 +1,7 @@
 """What each column of the input becomes in the row of a period."""
 
 import random
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -14,7 +15,7 @@ from driftnest.io.cells.numbers import is_text
 from driftnest.io.cells.times import NUMBER
 from driftnest.io.cells.units import is_temperature
 from driftnest.io.chunk import Chunk
-from driftnest.kernels.arrays import Flags, Floats
+from driftnest.kernels.arrays import Flags, Floats, Ints
 from driftnest.pipeline.features.columns import Column
 from driftnest.pipeline.features.encoding import Encoding
 from driftnest.pipeline.features.parsing import cells_of, parse_column, parse_quantities
@@ -22,8 +23,10 @@ from driftnest.storage.schema.runs import PERIOD_PLAN, SUM
 
 N_ROWS = "n_rows"
 MEAN, LAST, TOTAL, DISTINCT, LAST_CELL, NOTHING = "mean", "last", "sum", "distinct", "last cell", "nothing"
+ANGLE = "angle"
 MAX_HELD_ROWS = 30_000_000
 _WEEK, _FIRST_MONDAY, _LAST_DATE = 7 * 86_400, 4 * 86_400, 1e10  # In seconds.
+_FIRST_DATE = 1e8  # Smaller numbers count from some other start than 1970.
 _SWITCH = {"on": 1, "off": 0, "true": 1, "false": 0, "yes": 1, "no": 0, "open": 1, "closed": 0}
 
 
@@ -45,7 +48,16 @@ class Sum(NamedTuple):
 
     @property
     def is_held(self) -> bool:
-        return self.how in (MEAN, LAST)
+        return self.how in (MEAN, ANGLE, LAST)
+
+
+class Readings(NamedTuple):
+    """Some rows, as one reading of one sensor each."""
+
+    rows: Ints
+    sensors: pa.DictionaryArray
+    values: Floats  # NaN where there is no number.
+    is_switch: Flags  # Whether it was a word such as on or off.
 
 
 @PERIOD_PLAN.bind
@@ -62,6 +74,12 @@ class Plan:
     sums: list[Sum]
     counts_rows: bool  # Whether the rows are flows, whose number is a feature.
     timezone: str | None = None
+    series: tuple[str, ...] = ()  # The columns that tell apart the things whose readings a row holds.
+
+    @property
+    def is_long(self) -> bool:
+        """Whether the sums are of sensors that the rows name."""
+        return bool(self.pivot or self.series)
 
     @cached_property
     def encoding(self) -> Encoding:
@@ -86,12 +104,33 @@ class Plan:
         """Whole microseconds keep 0.3 out of the period that ends there."""
         if not self.every:
             return times
-        is_weekly = self.encoding.time_spelling != NUMBER and not self.every % _WEEK
-        origin = _FIRST_MONDAY * is_weekly
+        origin = np.zeros(len(times))
+        if not self.every % (_WEEK * self.second):
+            is_date = (times > _FIRST_DATE * self.second) | (self.encoding.time_spelling != NUMBER)
+            origin[is_date] = _FIRST_MONDAY * self.second
         return np.floor(np.rint((times - origin) * 1e6) / round(self.every * 1e6)) * self.every + origin
 
-    def long_form(self, table: pa.Table) -> tuple[pa.DictionaryArray, Floats, Flags]:
-        """Return each row's sensor, its reading or NaN, and whether that is a word such as on or off."""
+    def long_form(self, table: pa.Table) -> Readings:
+        return self._pivoted(table) if self.pivot else self._melted(table)
+
+    def _melted(self, table: pa.Table) -> Readings:
+        series = series_of(table, self.series)
+        chunk = Chunk(table, "The input", 0, decimal=self.decimal)
+        parts = []
+        for column in self.encoding.features:
+            values = parse_column(chunk, column)[0]
+            rows = np.flatnonzero(np.abs(values) <= 1e100)
+            names = pc.utf8_ltrim_whitespace(pc.binary_join_element_wise(series.take(rows), column.name, " "))
+            parts.append((rows, names, values[rows], np.full(len(rows), column.kind == "boolean")))
+        all_rows, all_names, all_values, are_switches = zip(*parts, strict=True)
+        return Readings(
+            np.concatenate(all_rows),
+            pa.concat_arrays(all_names).dictionary_encode(),
+            np.concatenate(all_values),
+            np.concatenate(are_switches),
+        )
+
+    def _pivoted(self, table: pa.Table) -> Readings:
         names, cells = (cells_of(table, name, "The input") for name in self.pivot)
         sensors = trimmed(names).dictionary_encode()
         missing = next(column.missing for column in self.inputs if column.name == self.pivot[1])
@@ -110,4 +149,12 @@ class Plan:
             values = np.where(
                 is_switch, np.array(list(_SWITCH.values()))[found.fill_null(0).to_numpy()], values
             )
-        return sensors, np.where(np.abs(values) <= 1e100, values, np.nan), is_switch
+        values = np.where(np.abs(values) <= 1e100, values, np.nan)
+        return Readings(np.arange(len(table)), sensors, values, is_switch)
+
+
+def series_of(table: pa.Table, names: Sequence[str]) -> pa.Array:
+    """Return the words that each row has in these columns."""
+    cells = [trimmed(cells_of(table, name, "The input")) for name in names]
+    joined = pc.binary_join_element_wise(*cells, " ")
+    return pc.utf8_trim_whitespace(pc.replace_substring_regex(joined, " +", " "))

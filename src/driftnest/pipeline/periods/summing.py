@@ -1,14 +1,22 @@
 """From the rows of closed periods to one row for each period and key."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from driftnest.kernels.arrays import Floats, Ints
-from driftnest.pipeline.periods.plan import DISTINCT, LAST, LAST_CELL, MEAN, TOTAL, Plan
+from driftnest.pipeline.periods.plan import ANGLE, DISTINCT, LAST, LAST_CELL, MEAN, TOTAL, Plan
 from driftnest.storage.schema.runs import HELD_READINGS
+
+
+class Reduced(NamedTuple):
+    """For each group and sum. There is NaN where it has no reading."""
+
+    values: Floats
+    last: Floats  # The latest reading,
+    times: Floats  # and its time.
 
 
 class Groups:
@@ -29,74 +37,116 @@ class Groups:
         self.keys = keys.dictionary.take(owners[order])
         self.n_rows, self.times = np.bincount(self.numbers), table["time"].to_numpy()
 
-    def readings(self) -> tuple[Floats, Floats]:
-        """Return the value of each sum of numbers, and its last reading. Each is NaN where there is none."""
+    def readings(self) -> Reduced:
         hows = np.array([each.how for each in self.plan.sums])
-        counts, totals, last = np.zeros((3, len(self.starts), len(hows)))
-        if self.plan.pivot:
-            sensors, values = self.table["sensor"].to_numpy(), self.table["value"].to_numpy()
-            cells, values = self.numbers * len(hows) + sensors, np.where(sensors < 0, np.nan, values)
-            counts, totals, last = (
-                each.reshape(counts.shape) for each in self._reduced(cells, values, counts.size)
-            )
-        for place in () if self.plan.pivot else np.flatnonzero(np.isin(hows, (MEAN, LAST, TOTAL))):
-            found = self._reduced(self.numbers, self.table[str(place)].to_numpy(), len(counts))
-            counts[:, place], totals[:, place], last[:, place] = found
-        last[:, (hows != MEAN) & (hows != LAST)] = np.nan
-        means = np.where(hows == MEAN, totals / np.where(counts, counts, np.nan), last)
-        return np.where(hows == TOTAL, totals, means), last
+        shape = len(self.starts), len(hows)
+        if self.plan.is_long:
+            sensors = self.table["sensor"].to_numpy()
+            is_known = (sensors >= 0) & (sensors < len(hows))
+            sensors = np.where(is_known, sensors, 0)
+            values = np.where(is_known, self.table["value"].to_numpy(), np.nan)
+            flat = self._reduced(self.numbers * len(hows) + sensors, values, np.tile(hows, shape[0]))
+            return Reduced(*(each.reshape(shape) for each in flat))
+        found = np.full((3, *shape), np.nan)
+        for place in np.flatnonzero(np.isin(hows, (MEAN, ANGLE, LAST, TOTAL))):
+            values = self.table[str(place)].to_numpy()
+            found[:, :, place] = self._reduced(self.numbers, values, hows[place : place + 1])
+        return Reduced(*found)
+
+    def late_readings(self) -> tuple[Ints, Ints, Floats]:
+        """Return the group, the sensor and the mean, for the sensors that follow the plan's sums."""
+        sensors = self.table["sensor"].to_numpy() - len(self.plan.sums)
+        values = self.table["value"].to_numpy()
+        is_late = (sensors >= 0) & ~np.isnan(values)
+        pairs = np.column_stack([self.numbers[is_late], sensors[is_late]])
+        distinct, cells = np.unique(pairs, axis=0, return_inverse=True)
+        means = np.bincount(cells.ravel(), values[is_late]) / np.bincount(cells.ravel())
+        return distinct[:, 0], distinct[:, 1], means
 
     def cells(self) -> dict[int, pa.Array]:
         """Return the columns that are made from cells of any kind, by their place."""
         ways, found = {DISTINCT: "count_distinct", LAST_CELL: "last"}, {}
         wanted = {place: ways[each.how] for place, each in enumerate(self.plan.sums) if each.how in ways}
         if wanted:
-            grouped = self.table.append_column("group", pa.array(self.numbers)).group_by(
-                "group", use_threads=False
-            )
+            numbered = self.table.append_column("group", pa.array(self.numbers))
+            if "last" in wanted.values() and (np.diff(self.times) < 0).any():
+                numbered = numbered.sort_by("time")
+            grouped = numbered.group_by("group", use_threads=False)
             table = grouped.aggregate([(str(place), way) for place, way in wanted.items()]).sort_by("group")
             found = {place: table[f"{place}_{way}"].combine_chunks() for place, way in wanted.items()}
         return found
 
-    def _reduced(self, cells: Ints, values: Floats, size: int) -> tuple[Any, Any, Any]:
-        is_read, latest, last = ~np.isnan(values), np.full(size, -np.inf), np.full(size, np.nan)
+    def _reduced(self, cells: Ints, values: Floats, hows: np.ndarray) -> Reduced:
+        """``hows`` says how each cell is summed up, or how all are."""
+        size = max(len(hows), len(self.starts))
         times = self.times
+        is_read = ~np.isnan(values)
         if not is_read.all():
-            cells, values, times = cells[is_read], values[is_read], times[is_read]
+            cells = cells[is_read]
+            values = values[is_read]
+            times = times[is_read]
+        latest = np.full(size, -np.inf)
         np.maximum.at(latest, cells, times)
         is_last = times == latest[cells]
+        last = np.full(size, np.nan)
         last[cells[is_last]] = values[is_last]
-        return np.bincount(cells, minlength=size), np.bincount(cells, values, size), last
+        counts = np.bincount(cells, minlength=size)
+        totals = np.bincount(cells, values, size)
+        found = np.where(hows == LAST, last, totals / np.where(counts, counts, np.nan))
+        if (hows == ANGLE).any():
+            found = np.where(hows == ANGLE, _mean_directions(cells, values, counts), found)
+        return Reduced(np.where(hows == TOTAL, totals, found), last, np.where(counts, latest, np.nan))
+
+
+def _mean_directions(cells: Ints, degrees: Floats, counts: Ints) -> Floats:
+    """They run from 0 to 360, or from -180 to 180 where a reading is negative."""
+    radians = np.radians(degrees)
+    north = np.bincount(cells, np.cos(radians), len(counts))
+    east = np.bincount(cells, np.sin(radians), len(counts))
+    means = np.where(counts, np.degrees(np.arctan2(east, north)).round(9), np.nan)
+    return np.where(np.bincount(cells, degrees < 0, len(counts)) > 0, means, means % 360)
+
+
+class Held(NamedTuple):
+    """For each group and sum: the latest reading and its time. Before the first, both are NaN."""
+
+    values: Floats
+    times: Floats
 
 
 @HELD_READINGS.bind
 @dataclass
 class HeldReadings:
-    """Each key's last reading of each sum, and the period that it came in."""
+    """Each key's last reading of each sum, and its time."""
 
     keys: pa.Table
     values: Floats
-    starts: Floats
+    times: Floats
 
     @classmethod
     def start(cls, n_sums: int) -> "HeldReadings":
         return cls(pa.table({"key": pa.array([], pa.string())}), *np.zeros((2, 0, n_sums)))
 
-    def carry(self, groups: Groups, last: Floats) -> tuple[Floats, Floats]:
-        """Return the latest reading as of each group, and how old it is. Before the first, both are NaN."""
+    def carry(self, groups: Groups, reduced: Reduced) -> tuple[Held, Held]:
+        """Return the latest readings as each group ends, and as it begins."""
         encoded = pa.concat_arrays([self.keys["key"].combine_chunks(), groups.keys]).dictionary_encode()
         numbers = encoded.indices.to_numpy()[len(self.keys) :]
-        room = np.full((len(encoded.dictionary) - len(self.keys), last.shape[1]), np.nan)
+        room = np.full((len(encoded.dictionary) - len(self.keys), reduced.last.shape[1]), np.nan)
         self.keys = pa.table({"key": encoded.dictionary})
-        self.values, self.starts = np.vstack([self.values, room]), np.vstack([self.starts, room])
+        self.values = np.vstack([self.values, room])
+        self.times = np.vstack([self.times, room])
         # Each key's earlier reading goes before its new rows, so that one pass fills all forward.
         present = np.unique(numbers)
         order = np.append(present, numbers).argsort(kind="stable")
-        values = np.vstack([self.values[present], last])[order]
-        starts = np.vstack([self.starts[present], np.broadcast_to(groups.starts[:, None], last.shape)])[order]
-        is_source = ~np.isnan(values) | (is_earlier := order < len(present))[:, None]
+        values = np.vstack([self.values[present], reduced.last])[order]
+        times = np.vstack([self.times[present], reduced.times])[order]
+        is_earlier = order < len(present)
+        is_source = ~np.isnan(values) | is_earlier[:, None]
         sources = np.maximum.accumulate(is_source * np.arange(len(order))[:, None], axis=0)
-        values, starts = (np.take_along_axis(each, sources, 0) for each in (values, starts))
-        ends, own = np.append(is_earlier[1:], True), order.argsort()[len(present) :]
-        self.values[present], self.starts[present] = values[ends], starts[ends]
-        return values[own], groups.starts[:, None] - starts[own]
+        values = np.take_along_axis(values, sources, 0)
+        times = np.take_along_axis(times, sources, 0)
+        ends = np.append(is_earlier[1:], True)
+        self.values[present] = values[ends]
+        self.times[present] = times[ends]
+        own = order.argsort()[len(present) :]
+        return Held(values[own], times[own]), Held(values[own - 1], times[own - 1])

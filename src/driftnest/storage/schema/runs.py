@@ -181,7 +181,7 @@ WAITING = Record(
 SUM = Record(
     name=TEXT,
     source=TEXT,
-    how=Exactly(str, "mean", "last", "sum", "distinct", "last cell", "nothing"),
+    how=Exactly(str, "mean", "angle", "last", "sum", "distinct", "last cell", "nothing"),
     first=PLACE,
     patience=real(0, math.inf),
     noise=real(0),
@@ -197,13 +197,22 @@ PERIOD_PLAN = Record(
     sums=Many(SUM),
     counts_rows=FLAG,
     timezone=Maybe(TEXT),
+    series=Many(TEXT, tuple),
 ).rule(
     lambda plan, _: require(not plan.timezone or plan.timezone in available_timezones(), "has no such zone")
 )
 _OR_NONE = Array(Number("<f8", PLACE.low, PLACE.high, may_be_nan=True), "keys", "sums")
-HELD_READINGS = Record(keys=Table(), values=_OR_NONE, starts=_OR_NONE)
+HELD_READINGS = Record(keys=Table(), values=_OR_NONE, times=_OR_NONE)
+LATE_SENSORS = Record(model=Maybe(Model()), names=Many(TEXT))
+_LEADER = {"key": COUNT, "n_rows": COUNT, "idle": COUNT, "time": TIME, "step": ANY_REAL, "reached": TIME}
 OPEN_PERIODS = Record(
-    plan=PERIOD_PLAN, rows=Many(Table()), readings=HELD_READINGS, latest=ANY_REAL, watermark=ANY_REAL
+    plan=PERIOD_PLAN,
+    rows=Many(Table()),
+    readings=HELD_READINGS,
+    leaders=Array(_LEADER, 8),
+    late_sensors=LATE_SENSORS,
+    latest=ANY_REAL,
+    watermark=ANY_REAL,
 )
 PULSE = Record(longest=real(0, 1e12), n_gaps=COUNT, is_silent=FLAG, opened=Maybe(Row(TEXT, COUNT, TIME)))
 ALERTER = Record(table=Table(), keys=Table(), pulses=Map(Maybe(TEXT), PULSE))
