@@ -47,11 +47,22 @@ class Found(NamedTuple):
     @property
     def date(self) -> str:
         """The digits that rotation has put in its name, if they are enough for a date."""
-        path, stem = Path(self.path), Path(self.base).stem
-        folder = path.parent.name if re.fullmatch(r"\d{4}-\d\d-\d\d", path.parent.name) else ""
-        name = re.sub(r"\.[A-Za-z]\w*", "", path.name.removeprefix(stem))
-        digits = re.sub(r"\D", "", folder + name)
+        digits = re.sub(r"\D", "", self._addition)
         return digits if self.is_rotated and len(digits) >= _DATE_DIGITS else ""
+
+    @property
+    def place_by_date(self) -> tuple[int, ...]:
+        """The day, and then each later number by its value, so that a day's part 2 comes before part 10."""
+        if not self.date:
+            return ()
+        rest = re.sub(rf"^(?:\D*\d){{{_DATE_DIGITS}}}", "", self._addition)
+        return int(self.date[:_DATE_DIGITS]), *map(int, re.findall(r"\d+", rest))
+
+    @property
+    def _addition(self) -> str:
+        path = Path(self.path)
+        folder = path.parent.name if re.fullmatch(r"\d{4}-\d\d-\d\d", path.parent.name) else ""
+        return folder + re.sub(r"\.[A-Za-z]\w*", "", path.name.removeprefix(Path(self.base).stem))
 
     def is_start_of(self, other: "Found") -> bool:
         """Tell whether another file has this one's first and last bytes, at the same places."""
@@ -81,11 +92,12 @@ def find_files(paths: Sequence[str], archives: Sequence[str] = ()) -> list[Found
 
 def _oldest_first(forms: list[Found]) -> list[Found]:
     """Packing may give a file a new time, so a date in its name counts for more."""
-    dated = sorted((each for each in forms if each.date), key=lambda each: each.date, reverse=True)
+    dated = sorted((each for each in forms if each.date), key=lambda each: each.place_by_date, reverse=True)
     times = itertools.accumulate((each.modified for each in dated), min)
     earliest = dict(zip((each.path for each in dated), times, strict=True))
     return sorted(
-        forms, key=lambda each: (not each.is_rotated, earliest.get(each.path, each.modified), each.date)
+        forms,
+        key=lambda each: (not each.is_rotated, earliest.get(each.path, each.modified), each.place_by_date),
     )
 
 
