@@ -8,10 +8,12 @@ from typing import Self
 
 import pyarrow as pa
 
-from driftnest.errors import InputError, warn_now
+from driftnest.errors import InputError, warn, warn_now
 from driftnest.io.text import UNDECODABLE, is_undecodable
 
 MAX_COLUMNS = 20_000
+NO_READING = "it holds no reading"  # Such a row is counted as skipped, and never stops a run.
+SUMMARY = "it sums up other rows"  # Nor does this.
 
 
 @dataclass(frozen=True)
@@ -38,7 +40,7 @@ class ReadOptions:
     header: bool | None = None
     skip_rows: int | None = None
     sheet: str | None = None
-    columns: tuple[str, ...] = ()  # The fields of JSON rows, if an earlier run chose them.
+    columns: tuple[str, ...] = ()  # Those of JSON rows or of series, if earlier rows chose them.
     layout: Layout | None = None  # That of the run's first file.
     may_lack_header: bool = False  # A writer that does not know of a rotation writes no new one.
     pads_short_rows: bool = False  # In a table that is typed by hand, empty last cells are left off.
@@ -50,7 +52,12 @@ class ReadOptions:
     on_gap: str = "error"
 
     def after(self, chunk: "Chunk") -> Self:
-        return self if self.layout or not len(chunk.table) else replace(self, layout=chunk.layout)
+        if self.layout or not len(chunk.table):
+            return self
+        columns = self.columns
+        if chunk.has_tags and not columns:
+            columns = tuple(chunk.table.column_names)
+        return replace(self, layout=chunk.layout, columns=columns)
 
     def meet_gap(self, what: str) -> None:
         """Rows are gone that the run never read, or may be."""
@@ -76,12 +83,18 @@ class Chunk:
     partitions: frozenset[str] = frozenset()  # Columns that come from the names of folders.
     is_unfinished: bool = False  # Whether the last row ends the input with no line break, so it may yet grow.
     is_sparse: bool = False  # Whether rows are flows, each of which has only the fields that apply to it.
+    has_tags: bool = False  # Whether its series have tags or labels, which differ from file to file.
     reading: str = ""  # How the input was read, for people.
     time_formats: dict[str, str] = field(default_factory=dict)
     objects: pa.Array | None = None  # Each row as it came, if it came as JSON.
     new_fields: dict[int, list[str]] = field(default_factory=dict)  # Those of a JSON row that have no column.
     layout: Layout | None = None
     place_of: Callable[[int], str] | None = None  # Where a row stands, if rows are not simply counted.
+
+    @property
+    def begins_file(self) -> bool:
+        """Rows from a data frame or a topic come with no word on how they were read."""
+        return self.first_row == 0 and bool(self.reading)
 
     @property
     def row_names(self) -> str | None:
@@ -93,6 +106,27 @@ class Chunk:
             return f"{self.source}, {self.place_of(index)}"
         line = f" (line {self.line_of(index)})" if self.line_of else ""
         return f"{self.source}, row {self.first_row + index + 1}{line}"
+
+
+def with_first_tags(chunk: Chunk, names: Sequence[str]) -> Chunk:
+    """Give a later file of series the columns of the first."""
+    table = chunk.table
+    if not (chunk.has_tags and names) or table.column_names == list(names):
+        return chunk
+    if "series" not in table.column_names:  # That column holds every label.
+        for name in table.column_names:
+            if name not in names:
+                warn_of_late_tag(name)
+    empty = pa.nulls(len(table), pa.string())
+    chunk.table = pa.table({name: table[name] if name in table.column_names else empty for name in names})
+    return chunk
+
+
+def warn_of_late_tag(name: str) -> None:
+    warn(
+        f"The tag or field {name!r} came after the columns were chosen, so it is left out. "
+        "To keep it, give all the series in one stored file."
+    )
 
 
 def clean_names(names: Iterable[str], source: str) -> list[str]:

@@ -13,8 +13,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from driftnest.errors import InputError, PassingError
-from driftnest.io.chunk import Chunk, ReadOptions
+from driftnest.io.chunk import Chunk, ReadOptions, with_first_tags
 from driftnest.io.files.folders import Partitions, files_in, with_partitions
+from driftnest.io.formats import influx
 from driftnest.io.formats.arff import read_arff
 from driftnest.io.formats.binary import read_arrow, read_npy, read_parquet
 from driftnest.io.formats.delimited import read_delimited
@@ -44,6 +45,29 @@ def _refused(what: str) -> Callable[[Iterator[str], str, ReadOptions], Iterator[
 _TEXT_FORMATS = {
     "zeek": TextFormat(read_zeek, r"\s*#(separator |fields\t)", ("csv",)),
     "prometheus": TextFormat(read_prometheus, PROMETHEUS, ("jsonl",)),
+    "cloudwatch": TextFormat(
+        _refused(
+            "CloudWatch's JSON, which is not read. Convert it to one row on each line: for get-metric-data, "
+            "with jq -c '[.MetricDataResults[] | .Label as $series | [.Timestamps, .Values] | transpose[] "
+            "| {time: .[0], series: $series, value: .[1]}] | sort_by(.time)[]'; for get-metric-statistics, "
+            "with jq -c '.Datapoints | sort_by(.Timestamp)[]'; and for logs, with jq -c '.events[]'"
+        ),
+        r'\s*\{(\s*"(Messages|NextToken|Label)":\s*("[^"]*"|\[[^\]]*\]),)*'
+        r'\s*"((MetricDataResults|Datapoints)":\s*\[|events":\s*\[\s*\{[^\0]{0,5000}?"ingestionTime")',
+        ("jsonl",),
+    ),
+    "opentelemetry": TextFormat(
+        _refused(
+            "OpenTelemetry's JSON, which is not read. Convert it to one row on each line: for metrics, with "
+            "jq -c '.resourceMetrics[] | .resource as $resource | .scopeMetrics[].metrics[] | .name as $name "
+            "| (.gauge // .sum).dataPoints[]? | {time: (.timeUnixNano | tonumber / 1e9), series: ([$name, "
+            '($resource, . | .attributes[]?.value[] | tostring)] | join(" ")), value: (.asDouble // .asInt '
+            "// 0 | tonumber)}'; for logs, with jq -c '.resourceLogs[].scopeLogs[].logRecords[]'; and for "
+            "traces, with jq -c '.resourceSpans[].scopeSpans[].spans[]'"
+        ),
+        r'\s*\{\s*"resource(Metrics|Logs|Spans|_metrics|_logs|_spans)":\s*\[',
+        ("jsonl",),
+    ),
     "json-array": TextFormat(read_json_array, JSON_ARRAY, ("jsonl",)),
     "jsonl": TextFormat(read_json_lines, r'\s*(\{\s*"|\[\s*[-\d])'),
     "arff": TextFormat(read_arff, r"(?i)(\s*+%.*+)*+\s*+@relation"),
@@ -55,6 +79,7 @@ _TEXT_FORMATS = {
         r"(\s*+#.*+)*+\s*[-+.,\d]+( +qid:\d+)?( +[1-9]?\d*:[-+.\deE]++){2,} *(#|\r?\n|$)",
         ("csv",),
     ),
+    "influx-csv": TextFormat(influx.read_influx, influx.BEGINS, ("csv",)),
     "influx": TextFormat(
         _refused(
             "InfluxDB's line protocol, which is not read. Export CSV with `influx query --raw`, or have "
@@ -167,7 +192,9 @@ def read_file(
         else:
             blocks = read_blocks(path, options.encoding, options.stop, options.on_bad_row == "skip")
             chunks = read_text(blocks, path, kind, options, may_grow)
-        yield from (with_partitions(chunk, partitions) for chunk in chunks)
+        for chunk in chunks:
+            chunk.reading = chunk.reading or kind or ""
+            yield with_first_tags(with_partitions(chunk, partitions), options.columns)
 
 
 @contextmanager

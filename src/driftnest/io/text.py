@@ -28,8 +28,16 @@ CUT_SHORT = "\udc00"  # It stands for a line that was too long. No decoder gives
 HOLE = "\0"  # A file begins with these if it was emptied under a writer that does not append.
 _SURROGATE = re.compile("[\udc00\udc80-\udcff]")
 JSON_ARRAY = r"\s*\[\s*(\{|\]?\s*$)"
+_STRING = r'"(?:[^"\\]|\\.)*+"'
+_STRINGS = rf"\[(?:\s*{_STRING},?)*+\s*\]"
 PROMETHEUS = (
-    r'\s*(\{\s*("status":\s*"success",[^\[]{0,200}"data":\s*\{\s*)?"resultType":\s*"(matrix|vector)"'
+    r'\s*(\{\s*("status":\s*"(success|error)",'
+    rf'([^\[]{{0,200}}?"(warnings|infos)":\s*{_STRINGS}){{0,2}}[^\[]{{0,200}}"data":\s*\{{\s*)?'
+    r'"resultType":\s*"(matrix|vector)"'
+    r'|\{\s*"data":\s*\{\s*"result":\s*\[\s*\],\s*"resultType"'
+    # An error stands alone, unlike a line of a log with the same fields.
+    r'|\{(?=[^\0]{0,5000}?"status":\s*"error")(?=[^\0]{0,5000}?"errorType")'
+    rf'(\s*"(status|errorType|error|warnings|infos|data)":\s*({_STRING}|{_STRINGS}|null),?)++\s*\}}\s*\Z'
     r'|(\{\s*"data":\s*\{\s*"result":\s*)?\[\s*\{\s*"metric":\s*\{[^\[]*"values?":\s*\[)'
 )
 

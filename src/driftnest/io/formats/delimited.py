@@ -14,6 +14,8 @@ from pyarrow import csv as arrow_csv
 from driftnest.errors import InputError
 from driftnest.io.cells.numbers import is_number
 from driftnest.io.chunk import Chunk, Layout, ReadOptions
+from driftnest.io.formats.first_rows import FirstRows
+from driftnest.io.formats.footers import UNEVEN, Footers
 from driftnest.io.formats.layout import find_layout, first_lines, kept_layout, without_headings
 from driftnest.io.formats.quotes import STRAY, whole_records
 from driftnest.io.formats.records import WHITESPACE, split_records
@@ -48,20 +50,26 @@ def read_delimited(blocks: Iterator[str], path: str, options: ReadOptions) -> It
         return
     text = text[len("".join(first_lines(text, layout.lines_above))) :]
     n_rows, n_lines, pending = 0, layout.lines_above, ""
+    first_rows = FirstRows(layout)
+    footers = Footers(layout, first_rows)
     for more in itertools.chain([text], blocks, [None]):
         if more is None and not pending:
             break
         is_last = more is None or len(pending) > MAX_LINE_CHARACTERS
         text, pending = whole_records(pending + (more or ""), layout, is_last)
-        chunk = _parse(
-            without_headings(text, layout), layout, source, n_rows, n_lines, options.pads_short_rows
-        )
+        rows = without_headings(text, layout)
+        first_rows.add(rows)
+        least_width = 0 if options.pads_short_rows else first_rows.least_width
+        chunk = _parse(rows, layout, source, n_rows, n_lines, least_width)
+        footers.mark(chunk, rows, n_lines)
         chunk.notes = notes
         yield chunk
         n_rows, n_lines = n_rows + len(chunk.table), n_lines + count_lines(text)
 
 
-def _parse(text: str, layout: Layout, source: str, first_row: int, first_line: int, pads: bool) -> Chunk:
+def _parse(
+    text: str, layout: Layout, source: str, first_row: int, first_line: int, least_width: int
+) -> Chunk:
     lines = functools.cache(lambda: [record.first_line for record in split_records(text, layout.delimiter)])
     chunk = Chunk(pa.table({}), source, first_row, decimal=layout.decimal, layout=layout)
     chunk.reading = f"csv, with {layout.delimiter!r} between cells, from line {layout.lines_above + 1}"
@@ -70,7 +78,7 @@ def _parse(text: str, layout: Layout, source: str, first_row: int, first_line: i
         with contextlib.suppress(pa.ArrowInvalid, UnicodeEncodeError):
             chunk.table = _parse_even_rows(text, layout)
             return chunk
-    chunk.table = _parse_any_rows(text, layout, chunk, pads)
+    chunk.table = _parse_any_rows(text, layout, chunk, least_width)
     return chunk
 
 
@@ -102,11 +110,13 @@ def _parse_even_rows(text: str, layout: Layout) -> pa.Table:
     return table.filter(pc.invert(blank))
 
 
-def _parse_any_rows(text: str, layout: Layout, chunk: Chunk, pads: bool) -> pa.Table:
+def _parse_any_rows(text: str, layout: Layout, chunk: Chunk, least_width: int) -> pa.Table:
     width = len(layout.names)
     rows: list[list[str] | list[None]] = []
     for record in split_records(text, layout.delimiter):
-        cells = record.cells + [""] * (width - len(record.cells)) * pads
+        cells = record.cells
+        if len(cells) >= least_width:
+            cells = cells + [""] * (width - len(cells))
         line = layout.delimiter.join(record.cells)
         if flaw := "a quote opens here and never closes" if line.startswith(STRAY) else flaw_of(line):
             chunk.problems[len(rows)] = flaw
@@ -115,7 +125,7 @@ def _parse_any_rows(text: str, layout: Layout, chunk: Chunk, pads: bool) -> pa.T
         elif len(cells) >= width and not any(cell.strip() for cell in cells[width:]):
             rows.append(cells[:width])
         else:
-            chunk.problems[len(rows)] = f"it has {len(cells)} values, but the table has {width} columns"
+            chunk.problems[len(rows)] = f"{UNEVEN} {len(cells)} values, but the table has {width} columns"
             chunk.raw_rows[len(rows)] = line
             rows.append([None] * width)
     columns = zip(*rows, strict=True) if rows else [[]] * width

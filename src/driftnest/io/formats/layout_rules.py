@@ -62,6 +62,25 @@ def _metadata_table(draft: Draft) -> int:
     return 0
 
 
+def _short_rows(draft: Draft) -> None:
+    """A logger may leave off the empty cells at the end of a row, so that the header is the widest line."""
+    records = draft.records
+    start = next((place for place, row in enumerate(records) if any(map(is_number, row.cells))), 0)
+    if draft.delimiter == WHITESPACE or draft.options.header is False or not start:
+        return
+    names = records[start - 1].cells
+    is_wider = len(names) > draft.width > 1 and len(records[start].cells) >= draft.width
+    are_names = all(name.strip() and not name.startswith(" ") for name in names)
+    has_other_header = any(_could_name(row.cells, draft.width) for row in records[: start - 1])
+    # A lone # opens a comment, unless it names the numbers of the rows.
+    firsts = np.array([_plain_value(row.cells[0]) for row in records[start : start + 3]])
+    is_comment = names[0] == "#" and not (np.diff(firsts) == 1).all()
+    if is_wider and are_names and not has_other_header and not is_comment:
+        draft.width = len(names)
+        for row in records[start:]:
+            row.cells.extend([""] * (draft.width - len(row.cells)))
+
+
 def _rows_of_units(draft: Draft) -> int:
     records = draft.records
     is_data = [any(map(_is_reading, row.cells)) for row in records]
@@ -167,6 +186,7 @@ class Rule(NamedTuple):
 
 RULES = (
     Rule("a table of metadata", _metadata_table),
+    Rule("short rows", _short_rows),
     Rule("rows of units", _rows_of_units, ": skipped {} line(s) of units under the header."),
     Rule("titles", _titles, ": skipped {} line(s) above the table."),
     Rule("one column with decimal commas", _lone_decimal_commas),

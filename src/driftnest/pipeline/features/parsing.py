@@ -96,7 +96,7 @@ def parse_chunk(
                 is_bad &= ~_are_missing(chunk, column)
         if is_bad.any():
             is_absent = _are_missing(chunk, column)
-            n_blank = _count_blank_samples(chunk, is_absent)
+            n_blank = _count_blank_samples(chunk, cells) if column.kind == "number" else 0
             for index, cell in zip(
                 np.flatnonzero(is_bad).tolist(), cells.filter(is_bad).to_pylist(), strict=True
             ):
@@ -111,9 +111,11 @@ def parse_chunk(
     return parsed
 
 
-def _count_blank_samples(chunk: Chunk, is_absent: Flags) -> int:
-    """A rate or a mean has no value in the first samples of a file."""
-    n_blank = len(is_absent) if is_absent.all() else int(is_absent.argmin())
+def _count_blank_samples(chunk: Chunk, cells: pa.ChunkedArray) -> int:
+    """A rate or a mean has no value yet in the first samples of a file."""
+    first = cells[: _MOST_BLANK_SAMPLES + 1].to_pylist()
+    filled = (place for place, cell in enumerate(first) if cell is not None and str(cell).strip())
+    n_blank = next(filled, len(first))
     return n_blank if chunk.begins_file and n_blank <= _MOST_BLANK_SAMPLES else 0
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from driftnest.io.chunk import Chunk, ReadOptions
+from driftnest.io.chunk import Chunk, ReadOptions, with_first_tags
 from driftnest.io.files.folders import with_partitions
 from driftnest.io.files.rotation import Found
 from driftnest.io.files.tail import Tail
@@ -50,4 +50,4 @@ class Reader:
     def _tailed(self, tail: Tail, options: ReadOptions) -> Iterator[Chunk]:
         with blamed_on(path := self.found.path, options.format):
             for chunk in read_text(tail.blocks(), path, options.format, options, may_grow=False):
-                yield with_partitions(chunk, self.found.partitions)
+                yield with_first_tags(with_partitions(chunk, self.found.partitions), options.columns)
