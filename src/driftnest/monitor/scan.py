@@ -60,6 +60,8 @@ def scan(
         key.row = rows.numbers[row]
         if rows.labels[row] == CONTINUED:
             rows.scores[row] = 0.0
+            key.time = rows.times[row]  # The input is not silent while a record goes on.
+            state.totals[0].time = key.time
             continue
         cases.close_if_idle(state.cases.table, key)
         label = _read_label(rows, row, state, key, settings)

@@ -8,7 +8,8 @@ import narwhals.stable.v2 as nw
 import numpy as np
 from scipy import sparse
 
-from driftnest.algorithms.topics.logs.masks import from_bytes, masked
+from driftnest.algorithms.topics.logs.masks import from_bytes
+from driftnest.algorithms.topics.logs.prefixes import masked_record
 from driftnest.algorithms.topics.terms import terms_of
 from driftnest.errors import InputError, RowError
 from driftnest.kernels.columns import unit_vectors
@@ -29,7 +30,7 @@ def encoded(X: Any, encoder: str | Callable[[], Encode]) -> np.ndarray:
         texts = [""] * len(contents)
     elif encoder == LOG:
         texts = [from_bytes(text) if text.startswith("[") else text for text in texts]
-        contents = list(map(masked, texts))
+        contents = list(map(masked_record, texts))
     elif isinstance(encoder, str):
         contents = list(map(terms_of, texts))
     else:

@@ -9,31 +9,43 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from driftnest.errors import InputError
-from driftnest.io.cells.times import DATE, find_spelling, parse_times
+from driftnest.io.cells.numbers import to_floats
+from driftnest.io.cells.times import DATE, NUMBER, find_spelling, in_zone, parse_times, zone_of
 from driftnest.kernels.arrays import Floats
 
 _MONTH = r"(?i:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]{0,6}"
 # A date in the middle of a message is not the line's. That one comes first, in a bracket, or under a key.
 _BEFORE = r'[^a-zA-Z]{0,60}?[^\w.]|[IWEF]|.*?\b(?i:time|ts|timestamp|asctime)"?[=:] ?"?|\S+ +|.{0,78}?\['
+_SERVICE = r"(?:[\w.-]+ +\| )??"  # Docker Compose puts it first.
 _STAMP = (
-    rf"^(?:{_BEFORE})??(?:(?P<date>\d{{4}}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{{2,4}}|\d{{8}}"
+    rf"^{_SERVICE}(?:{_BEFORE})??(?:(?P<date>\d{{4}}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{{2,4}}|\d{{8}}"
     rf"|\d\d?[-/ ]{_MONTH}[-/ ]\d{{4}}|{_MONTH} +\d\d?,? \d{{4}})[T ,:_-]+"
     rf"|(?:[A-Z][a-z]{{2}} )?(?P<day>{_MONTH} +\d\d?) +|(?P<month>[01]\d)-?(?P<number>[0-3]\d) )"
     r"(?P<clock>\d\d?:\d\d:\d\d(?:[.,]\d+)?(?: ?(?i:[AP]M)\b)?(?: ?(?:Z|UTC|GMT)\b)?"
     r"(?: ?[+-][01]\d(?::?\d\d)?\b)?)(?: (?:[A-Z]{3,4} )?(?P<year>(?:19|20)\d\d)\b)?"
 )
+EPOCH = "epoch"  # The spelling of seconds since 1970, or of thousandths of them, or smaller parts.
+_BEFORE_EPOCH = r'[^\w.]*|.*?(?:\b|REALTIME_)(?i:time|ts|timestamp)"? ?[=:] ?"?|.{0,78}?(?:\[|audit\()'
+_EPOCH_STAMP = (
+    rf"^{_SERVICE}(?:{_BEFORE_EPOCH})??(?P<seconds>1\d{{9}})(?P<part>\.\d+|(?:\d{{3}}){{0,3}})(?:[^\w.]|$)"
+)
 _LEAP_YEAR, _HALF_YEAR = 2000, 183 * 86_400  # A date with no year is the one nearest to that before it.
 
 
 def are_stamped(lines: pa.ChunkedArray) -> bool:
-    matches = pc.fill_null(pc.match_substring_regex(lines, _STAMP), False)
-    return bool(3 * pc.sum(matches, min_count=0).as_py() > len(lines))
+    return 3 * max(_count(lines, _STAMP), _count(lines, _EPOCH_STAMP)) > len(lines)
+
+
+def _count(lines: pa.ChunkedArray, pattern: str) -> int:
+    return int(pc.sum(pc.match_substring_regex(lines.cast(pa.string()), pattern), min_count=0).as_py())
 
 
 def find_stamp_spelling(lines: pa.ChunkedArray, where: str) -> str:
+    if _count(lines, _EPOCH_STAMP) > _count(lines, _STAMP):
+        return EPOCH
     stamps = _Stamps(lines).in_years(np.full(len(lines), _LEAP_YEAR)).drop_null()
     if not len(stamps):
-        raise InputError(f"{where}: no line has a date and a time of day near its start.")
+        raise InputError(f"{where}: no line has a date and a time of day, or an epoch time, near its start.")
     if re.match(r"\d\d?[-/.]\d\d?[-/.]\d\d ", first := stamps[0].as_py()):
         raise InputError(
             f"{where}: {first!r} may have the day, the month or the year first. Describe it with "
@@ -43,19 +55,35 @@ def find_stamp_spelling(lines: pa.ChunkedArray, where: str) -> str:
 
 
 def parse_stamps(lines: pa.ChunkedArray, spelling: str, latest: float | None) -> Floats:
-    """A line with no time takes the latest one. A log with no years began in the last twelve months."""
-    stamps = _Stamps(lines)
-    times = parse_times(
-        pa.chunked_array([stamps.in_years(years := np.full(len(lines), _LEAP_YEAR))]), spelling, None
-    )
+    """A line with no time takes the latest one."""
+    if in_zone(spelling, None) in (EPOCH, NUMBER):
+        times = _parse_epochs(lines)
+        are_absent = np.isnan(times)
+    else:
+        stamps = _Stamps(lines)
+        times = _parse_dates(stamps, spelling, latest)
+        are_absent = stamps.are_absent
+    known = times[np.isfinite(times)]
+    first = latest if latest is not None else known[0] if len(known) else np.nan
+    return np.where(are_absent, np.fmax.accumulate(np.append(first, times))[1:], times)
+
+
+def _parse_epochs(lines: pa.ChunkedArray) -> Floats:
+    seconds, part = pc.extract_regex(lines.cast(pa.string()).combine_chunks(), _EPOCH_STAMP).flatten()
+    return to_floats(pc.binary_join_element_wise(seconds, pc.utf8_ltrim(part, "."), "."))
+
+
+def _parse_dates(stamps: "_Stamps", spelling: str, latest: float | None) -> Floats:
+    """A log with no years began in the last twelve months."""
+    years = np.full(len(stamps.are_absent), _LEAP_YEAR)
+    times = parse_times(pa.chunked_array([stamps.in_years(years)]), spelling, None, latest)
     if len(yearless := np.flatnonzero(stamps.lack_years & np.isfinite(times))):
         before = datetime.fromtimestamp(time.time() + 86_400 - _HALF_YEAR if latest is None else latest, UTC)
         steps = np.diff(times[yearless], prepend=before.replace(_LEAP_YEAR).timestamp())
         years[yearless] = before.year + np.cumsum(1 * (steps < -_HALF_YEAR) - (steps > _HALF_YEAR))
-        times = parse_times(pa.chunked_array([stamps.in_years(years)]), DATE, None)
-    known = times[np.isfinite(times)]
-    first = latest if latest is not None else known[0] if len(known) else np.nan
-    return np.where(stamps.are_absent, np.fmax.accumulate(np.append(first, times))[1:], times)
+        with_years = pa.chunked_array([stamps.in_years(years)])
+        times = parse_times(with_years, in_zone(DATE, zone_of(spelling)), None, latest)
+    return times
 
 
 class _Stamps:

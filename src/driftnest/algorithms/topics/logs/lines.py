@@ -76,6 +76,8 @@ def bonds_of(line: str) -> Bonds:
     """Outside frames, only a dated warning or error takes a line, so a stray crash keeps its own id."""
     if not line or _HEADER_ALONE.match(line):
         return Bonds(Bond.RECORD, Bond.NONE)
+    if line == INDENT:  # It was blank, behind a prefix.
+        return Bonds(Bond.FRAME, Bond.NONE)
     tokens, text = tokens_of(line), line.removeprefix(INDENT)
     is_dated, level = bool(_DATED.match(text)), level_of(tokens)
     if _TRACE.match(text) or _CRASH.match(text):
@@ -91,6 +93,11 @@ def bonds_of(line: str) -> Bonds:
     if level >= Level.WARN or (not level and any(map(is_telling, tokens))):
         return Bonds(own, Bond.UNDATED if is_dated and level else Bond.TRACE)
     return Bonds(own, Bond.INDENTED if own == Bond.RECORD else Bond.FRAME)
+
+
+@functools.lru_cache(20_000)
+def is_part_of_trace(line: str) -> bool:
+    return bonds_of(line).own <= Bond.TRACE or _CRASH.match(line) is not None
 
 
 def tokens_of(line: str) -> Tokens:

@@ -11,8 +11,9 @@ import numpy as np
 from driftnest.algorithms.topics.engine import N_EXAMPLES, N_KEYWORDS, SHOWN_CHARACTERS, About, TextEngine
 from driftnest.algorithms.topics.logs.index import Index
 from driftnest.algorithms.topics.logs.lines import Level, Tokens, bonds_of, is_word, level_of, tokens_of
-from driftnest.algorithms.topics.logs.masks import VARIABLE, jointed, masked
+from driftnest.algorithms.topics.logs.masks import INDENT, VARIABLE, jointed, masked
 from driftnest.algorithms.topics.logs.patterns import MESSAGE, SPAN, fits, general, name_in, parts, shown
+from driftnest.algorithms.topics.logs.prefixes import without_old_prefix
 from driftnest.algorithms.topics.terms import words_of
 from driftnest.kernels.arrays import Flags, Floats, Ints
 from driftnest.model.engine import Birth, Refresh
@@ -61,6 +62,12 @@ class Templates(TextEngine):
                     )
                 engine.templates[cluster] = template
                 index.add(cluster, template)
+        for cluster, template in engine.templates.items():
+            tokens = tuple(token for token in template if token != MESSAGE)
+            for text in engine.about.get(cluster, About()).texts[:1]:
+                bare = without_old_prefix(tokens, text)
+                if bare != tokens:
+                    engine.templates[cluster] = index.parted(bare)
         return engine
 
     def hold(self, pairs: np.ndarray, weights: Floats) -> None:
@@ -155,7 +162,7 @@ class Templates(TextEngine):
         return (level - Level.WARN) * (cluster in self.first_errors)
 
     def _take(self, text: str, learns: bool) -> int:
-        if not text:
+        if text in ("", INDENT):
             return -1
         cluster = self.index.fitting(line := self.index.parted(tokens_of(text)))
         if learns and cluster < 0:
