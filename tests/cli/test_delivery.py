@@ -88,7 +88,7 @@ def test_opsgenie_and_splunk_close_the_right_incident_after_a_restart(service):
     assert [each["alias"] for each in taken[:2]] == ["a", "b"]
     assert urls[2] == "https://api.opsgenie.com/v2/alerts/a/close?identifierType=alias"
     told = [(each["entity_id"], each["message_type"]) for each in taken[3:]]
-    assert told == [("a", "WARNING"), ("b", "WARNING"), ("a", "RECOVERY")]
+    assert told == [("a", "CRITICAL"), ("b", "CRITICAL"), ("a", "RECOVERY")]
 
 
 @pytest.mark.parametrize("address", ["pagerduty://s3cret", "pagerduty://s3cret@apikey/?region=us"])
@@ -113,7 +113,9 @@ def test_an_alert_stays_open_in_alertmanager_until_it_is_over(monkeypatch):
     monkeypatch.setattr(outbox, "RENEWAL_SECONDS", 0.2)
     address, table = f"127.0.0.1:{free_port()}", day({2000: "flow"})
     Path("am.yml").write_text(
-        "global: {resolve_timeout: 1s}\nroute: {receiver: none}\nreceivers: [{name: none}]\n"
+        "global: {resolve_timeout: 1s}\n"
+        "route: {receiver: none, group_wait: 1s, group_interval: 1s}\n"
+        "receivers: [{name: none}]\n"
     )
     flags = (
         "--config.file=am.yml",
