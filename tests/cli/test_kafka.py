@@ -13,6 +13,7 @@ import pytest
 
 import driftnest
 from driftnest import datasets
+from driftnest.io.delivery.receivers import receiver_at
 from driftnest.io.kafka.client import Topic
 from tests.kafka_mock import receive
 from tests.support import DRIFTNEST, command, free_port, started, wait_for
@@ -171,3 +172,11 @@ def test_a_topic_is_summed_up_across_a_restart(tmp_path, new_topic):
         driftnest.run(source, output, stop_at_end=True, **options)
     means = [[row["x"], row["y"]] for row in map(json.loads, output.read_text().splitlines())]
     np.testing.assert_allclose(means, np.reshape(ROWS[:3000], (30, 100, 2)).mean(axis=1))
+
+
+@pytest.mark.parametrize("name", ["linger.ms", "producer.linger.ms", "queue.buffering.max.ms"])
+def test_a_long_linger_holds_up_no_alert(new_topic, name):
+    receiver = receiver_at(new_topic(), {name: 60_000})
+    began = time.monotonic()
+    receiver.send('{"id": "a"}', None)  # It returns once the broker has the alert.
+    assert time.monotonic() - began < 30

@@ -7,12 +7,12 @@ from collections import deque
 from typing import Any
 
 from driftnest.errors import warn_now
-from driftnest.io.delivery.protocol import DeliveryError, Receiver, episode_of
+from driftnest.io.delivery.protocol import MAX_ALERTS, DeliveryError, Receiver, episode_of
 from driftnest.io.outputs.sink import Rows, Sink
 
-MAX_ALERTS, MAX_CHARACTERS = 10_000, 50_000_000  # Past either, the oldest are lost.
+MAX_CHARACTERS = 50_000_000  # Past this or MAX_ALERTS, the oldest are lost.
 PATIENCE_SECONDS = 15.0  # At the end of a run, give up when none has gone out for this long.
-RENEWAL_SECONDS = 60.0  # For a receiver that forgets open alerts.
+RENEWAL_SECONDS = 60.0  # For a receiver that forgets alerts.
 _HURRIED_SECONDS = 3.0  # The whole wait, once the run has been told to stop.
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 60.0
 _TRIES_IF_REFUSED, _TRIES_IF_PASSED = 3, 12  # Then the alert is lost, so that it does not hold up the rest.
@@ -25,7 +25,7 @@ class Outbox(Sink):
     def __init__(self, name: str, receiver: Receiver, stop: threading.Event, tag: str = "") -> None:
         self.name, self._receiver, self._stop, self.tag = name, receiver, stop, tag
         self.waiting: deque[Waiting] = deque()
-        self._open: dict[str, str] = {}  # What a receiver that forgets has taken, by episode.
+        self._reminders = {} if receiver.reminders is None else receiver.reminders
         self._notices: deque[str] = deque()  # Warnings belong to the run's own thread.
         self.n_lost, self.failure = 0, ""
         self._size, self._n_sent, self._pause, self._renewal = 0, 0, _FIRST_PAUSE, 0.0
@@ -61,12 +61,14 @@ class Outbox(Sink):
             return {
                 "waiting": list(map(list, self.waiting)),
                 "n_lost": 0 if self._is_released else self.n_lost,
-                "open": list(map(list, self._open.items())),
+                "open": list(map(list, self._reminders.copy().items())),
                 "tag": self.tag,
             }
 
     def resume(self, state: Any) -> None:
-        self.n_lost, self._open = state["n_lost"], dict(state["open"] * self._receiver.forgets)
+        self.n_lost = state["n_lost"]
+        if self._receiver.reminders is not None:
+            self._reminders.update(state["open"])
         self.write_records([line for line, _ in state["waiting"]], [key for _, key in state["waiting"]])
 
     def close(self) -> None:
@@ -93,6 +95,7 @@ class Outbox(Sink):
 
     def _deliver(self) -> None:
         n_failures, is_passed = 0, False
+        is_brief = False
         while not self._is_released:
             with self._lock:
                 if not (first := self.waiting[0] if self.waiting else None):
@@ -101,9 +104,11 @@ class Outbox(Sink):
                 self._renew()
                 self._has_work.wait(min(RENEWAL_SECONDS, 1))
                 continue
-            error = self._try(first)
+            error = self._try(first, is_brief)
             n_failures = n_failures + 1 if error and error.is_refusal is not False else 0
             is_refused = n_failures >= _TRIES_IF_REFUSED
+            # An alert may be refused for its size, so its last try goes without its rows.
+            is_brief = bool(error and error.is_refusal) and n_failures == _TRIES_IF_REFUSED - 1
             # Where the service does not say, an alert is refused if others get through but it never does.
             if error and is_refused and error.is_refusal is None:
                 if (other := self._another(n_failures)) and not self._try(other):
@@ -128,9 +133,12 @@ class Outbox(Sink):
             others = [each for each in firsts.values() if each is not self.waiting[0]]
         return others[turn % len(others)] if others else None
 
-    def _try(self, waiting: Waiting) -> DeliveryError | None:
+    def _try(self, waiting: Waiting, is_brief: bool = False) -> DeliveryError | None:
+        line, key = waiting
+        if is_brief:
+            line = json.dumps(json.loads(line) | {"examples": []})
         try:
-            self._receiver.send(*waiting)
+            self._receiver.send(line, key)
         except Exception as raised:  # Whatever a library raises, the thread must live.
             error = (
                 raised
@@ -153,15 +161,13 @@ class Outbox(Sink):
                 return
             self.waiting.remove(waiting)
             self._size, self.n_lost = self._size - len(waiting[0]), self.n_lost + is_lost
-            if self._receiver.forgets:
-                self._open.pop(episode := episode_of(alert := json.loads(waiting[0])), None)
-                if alert["kind"] != "over" and not is_lost and len(self._open) < MAX_ALERTS:
-                    self._open[episode] = json.dumps(alert | {"examples": []})
+            if is_lost:  # An alert whose `over` is lost must not be kept open for ever.
+                self._reminders.pop(episode_of(json.loads(waiting[0])), None)
 
     def _renew(self) -> None:
-        if self._open and time.monotonic() >= self._renewal:
+        if self._reminders and time.monotonic() >= self._renewal:
             self._renewal = time.monotonic() + RENEWAL_SECONDS
-            any(self._try((line, None)) or self.waiting for line in list(self._open.values()))
+            any(self._try((line, None)) or self.waiting for line in list(self._reminders.values()))
 
     def _back_off(self, least: float) -> None:
         """The end of a run cuts our own pause short, but not one that the receiver has asked for."""

@@ -1,36 +1,45 @@
-"""PagerDuty's Events API v2, and Alertmanager's API v2. In both, an `over` resolves its incident."""
+"""PagerDuty's Events API v2, in which an `over` resolves its incident."""
 
 import json
-from datetime import UTC, datetime, timedelta
 from typing import Any
-from urllib.parse import SplitResult, parse_qsl, unquote, urlsplit
+from urllib.parse import parse_qsl, unquote
 
 from driftnest.errors import InputError
-from driftnest.io.delivery.protocol import Receiver, checked_url, episode_of, post
+from driftnest.io.delivery.protocol import Receiver, checked_url, episode_of, level_of, post, split_url
 
-_OPEN_FOR = timedelta(days=30)  # After its last sending, so that an alert outlasts a run that is down.
-_CLOCK_SKEW = timedelta(minutes=5)  # An end that lies in the server's future would resolve nothing.
 _DETAILS = "kind", "cause", "cluster", "name", "key", "time", "severity", "contrasts", "examples"
-ALERTS_PATH = "/api/v2/alerts"
+_FIXED = "source", "component", "group", "class"
+_SEVERITIES = "critical", "error", "warning", "info"
+_HOSTS = {"us": "events.pagerduty.com", "eu": "events.eu.pagerduty.com"}
+_LONGEST_SUMMARY = 1024
+_LONGEST_SOURCE = 255
+_MOST_DETAIL_BYTES = 480_000  # A whole event may have 512,000.
 
 
 def to_pagerduty(address: str) -> Receiver:
     """pagerduty://KEY, or Apprise's longer form. pagerduty+https://KEY@HOST/PATH names another server."""
-    url = _split(address)
-    (key, _, host), settings = url.netloc.partition("@"), dict(parse_qsl(url.query))
-    source, _, component = unquote(url.path).strip("/").partition("/")
-    endpoint = (
-        f"https://events{'.eu' * (settings.get('region', '').lower() == 'eu')}.pagerduty.com/v2/enqueue"
-    )
-    if scheme := url.scheme.partition("+")[2]:
-        endpoint, source, component = checked_url(f"{scheme}://{host}{url.path or '/v2/enqueue'}"), "", ""
-    if not (key := settings.get("integrationkey") or unquote(key)):
+    url = split_url(address)
+    settings = dict(parse_qsl(url.query))
+    key, _, host = url.netloc.partition("@")
+    key = settings.get("integrationkey") or unquote(key)
+    if not key:
         raise InputError("A PagerDuty address must be pagerduty://INTEGRATION_KEY.")
-    fixed = {
-        name: settings[name]
-        for name in ("severity", "source", "component", "group", "class")
-        if name in settings
-    }
+    region = settings.get("region", "us").lower()
+    if region not in _HOSTS:
+        raise InputError("PagerDuty's ?region= must be us or eu.")
+    fixed = {name: value for name, value in settings.items() if name in _FIXED}
+    if "severity" in settings:
+        fixed["severity"] = _severity(settings["severity"])
+    scheme = url.scheme.partition("+")[2]
+    if scheme:
+        endpoint = checked_url(f"{scheme}://{host}{url.path or '/v2/enqueue'}")
+    else:
+        endpoint = f"https://{_HOSTS[region]}/v2/enqueue"
+        source, _, component = unquote(url.path).strip("/").partition("/")
+        if source:
+            fixed.setdefault("source", source)
+        if component:
+            fixed.setdefault("component", component)
 
     def send(line: str, _: str | None) -> None:
         alert = json.loads(line)
@@ -41,54 +50,29 @@ def to_pagerduty(address: str) -> Receiver:
         }
         if alert["kind"] != "over":
             payload = {
-                "summary": alert["summary"][:1024],
-                "source": source or alert["key"] or "driftnest",
-                "severity": _level(alert),
-                "custom_details": {name: alert.get(name) for name in _DETAILS},
+                "summary": alert["summary"][:_LONGEST_SUMMARY],
+                "source": (alert["key"] or "driftnest")[:_LONGEST_SOURCE],
+                "severity": level_of(alert),
+                "custom_details": _details(alert),
             }
-            event |= {
-                "event_action": "trigger",
-                "payload": payload | ({"component": component} if component else {}) | fixed,
-            }
+            event |= {"event_action": "trigger", "payload": payload | fixed}
         post(endpoint, json.dumps(event))
 
     return Receiver(send)
 
 
-def to_alertmanager(address: str) -> Receiver:
-    """alertmanager://HOST:PORT or alertmanager+https://HOST. A query adds labels, as in ?team=ops."""
-    url = _split(address)
-    scheme, path = url.scheme.removeprefix("alertmanager").lstrip("+") or "http", url.path.rstrip("/")
-    endpoint = checked_url(f"{scheme}://{url.netloc}{path.removesuffix(ALERTS_PATH)}{ALERTS_PATH}")
-
-    def send(line: str, _: str | None) -> None:
-        """Labels identify an alert, so they hold only what its `over` has too."""
-        alert, now = json.loads(line), datetime.now(UTC)
-        start, end = (now - _CLOCK_SKEW,) * 2 if alert["kind"] == "over" else (now, now + _OPEN_FOR)
-        labels = {
-            "alertname": "driftnest",
-            "severity": _level(alert),
-            "key": alert["key"],
-            "cause": alert.get("cause", "state"),
-        }
-        labels |= dict(parse_qsl(url.query)) | {"episode": episode_of(alert)}
-        notes = {
-            name: str(alert[name])
-            for name in ("summary", "cluster", "name", "time")
-            if alert[name] is not None
-        }
-        record = {"labels": {name: value for name, value in labels.items() if value}, "annotations": notes}
-        post(endpoint, json.dumps([record | {"startsAt": start.isoformat(), "endsAt": end.isoformat()}]))
-
-    return Receiver(send, forgets=True)
+def _severity(given: str) -> str:
+    """As in Apprise, the start of a name will do."""
+    for severity in _SEVERITIES:
+        if severity.startswith(given.lower()):
+            return severity
+    raise InputError("PagerDuty's ?severity= must be critical, error, warning or info.")
 
 
-def _split(address: str) -> SplitResult:
-    try:
-        return urlsplit(address)
-    except ValueError:  # Its message would show a part of the address.
-        raise InputError("A URL for --alerts is malformed.") from None
-
-
-def _level(alert: dict[str, Any]) -> str:
-    return "critical" if alert["severity"] >= 0.6 else "warning"
+def _details(alert: dict[str, Any]) -> dict[str, Any]:
+    """Halve the largest detail until all fit. Only lists and texts can be large."""
+    details = {name: alert[name] for name in _DETAILS if name in alert}
+    while len(json.dumps(details)) > _MOST_DETAIL_BYTES:
+        largest = max(details, key=lambda name: len(json.dumps(details[name])))
+        details[largest] = details[largest][: len(details[largest]) // 2]
+    return details

@@ -3,16 +3,20 @@
 import contextlib
 from collections.abc import Callable
 from typing import Any, NamedTuple
+from urllib.parse import SplitResult, urlsplit
 
 from driftnest.errors import InputError
 
 CONNECT_SECONDS, ANSWER_SECONDS = 10, 120  # One that is cut off too soon would get the same alert for ever.
+MAX_ALERTS = 10_000  # The most that are kept for one receiver.
+_CRITICAL_SEVERITY = 0.6
 _ABOUT_THE_BODY, _FORBIDDEN, _LONGEST_WAIT = (400, 413, 422), 403, 3600.0
 
 
 class Receiver(NamedTuple):
     send: Callable[[str, str | None], None]  # It takes an alert's JSON and key, or raises a DeliveryError.
-    forgets: bool = False  # Whether an alert stays open only while it is sent again.
+    # What a receiver that forgets must be sent again, by episode. `send` keeps it, and a checkpoint saves it.
+    reminders: dict[str, str] | None = None
 
 
 class DeliveryError(ConnectionError):
@@ -26,6 +30,17 @@ class DeliveryError(ConnectionError):
 def episode_of(alert: dict[str, Any]) -> str:
     """An `over` shares this with the alert that it ends."""
     return str(alert.get("ends") or alert["id"])
+
+
+def level_of(alert: dict[str, Any]) -> str:
+    return "critical" if alert["severity"] >= _CRITICAL_SEVERITY else "warning"
+
+
+def split_url(address: str) -> SplitResult:
+    try:
+        return urlsplit(address)
+    except ValueError:  # Its message would show a part of the address.
+        raise InputError("A URL for --alerts is malformed.") from None
 
 
 def checked_url(url: str) -> str:
