@@ -69,6 +69,7 @@ def _journal_facts(
 ) -> dict[str, Any]:
     journal, learner = Journal(Encoding.from_plain(saved.columns), False), learner_for(saved.model)
     journal.begin(saved.totals, saved.observers.get(JOURNAL))
+    journal.forget_all_but(learner.keys())
     catalogs = {own: model._stream.catalog for own, model in learner.grown_models().items()}
     names = {own: catalog.names() for own, catalog in catalogs.items()}
     joins = {own: catalog.joins() for own, catalog in catalogs.items()}

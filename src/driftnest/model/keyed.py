@@ -373,7 +373,8 @@ class KeyedClusterer(Framed):
     def _expire(self, key: str, limit: float) -> list[Event]:
         time = self._last_seen.pop(key) + limit
         if young := self._models.young.pop(key, None):
-            self._next_ids[key] = young.first_id
+            if young.first_id:  # A key that has never had an id leaves nothing to remember.
+                self._next_ids[key] = young.first_id
             return []
         deaths, self._next_ids[key] = expiry(self._models[key]._stream, key, time)
         return deaths

@@ -23,6 +23,7 @@ from driftnest.monitor.alert import Alert
 from driftnest.monitor.wording import with_key
 from driftnest.tracking.catalog import Note
 from driftnest.tracking.events import Event
+from driftnest.tracking.fleet.members import Members
 
 Model = StreamClusterer | KeyedClusterer | FleetClusterer
 
@@ -326,6 +327,23 @@ class KeyedLearner(Learner):
         models.grow(notes.keys() & models.young.keys())
 
 
+class _CurrentKeys(Collection[str]):
+    """A fleet's expired keys keep their numbers for a while, with no rows."""
+
+    def __init__(self, members: Members) -> None:
+        self._numbers = members.numbers
+        self._n_rows = members.keys["n_rows"]
+
+    def __contains__(self, key: Any) -> bool:
+        return key in self._numbers and bool(self._n_rows[self._numbers[key]])
+
+    def __iter__(self) -> Iterator[str]:
+        return (key for key in self._numbers if key in self)
+
+    def __len__(self) -> int:
+        return int(np.count_nonzero(self._n_rows))
+
+
 class FleetLearner(Learner):
     has_keys = True
     model: FleetClusterer
@@ -375,7 +393,7 @@ class FleetLearner(Learner):
         return int(members.keys["n_rows"][members.numbers[key]]) if key in members.numbers else 0
 
     def keys(self) -> Collection[Any]:
-        return self.model._driver.members.numbers if self.model._driver else ()
+        return _CurrentKeys(self.model._driver.members) if self.model._driver else ()
 
     def metadata_of(self, key: str | None) -> dict[str, Any]:
         return super().metadata_of(None)

@@ -164,13 +164,13 @@ class FleetClusterer(Framed):
 
     def _feed(self, rows: Floats, keys: Any, times: Floats | None, learns: bool, named: bool = False) -> Call:
         driver, (names, places) = self._fitted, encoded_keys(keys, len(rows))
-        driver.drop_expired_keys()
         if len(driver.members.names) + len(names) > MAX_KEYS < len({*driver.members.names, *names}):
             raise InputError(f"There are over {MAX_KEYS:,} keys, which is the limit. Let idle ones expire.")
         call = Call.of(rows, times, scored=True, immediate=True, named=named, monitored=self.model.alerts)
         stream = driver.stream
         stream.settings, stream.outcome = stream.settings | self.model._alert_settings(), Outcome()
         driver.feed(call, driver.members.enroll(names)[places], learns)
+        driver.drop_expired_keys()
         self.labels_, self.outlier_scores_ = call.labels, call.scores_or_scratch()
         self.alerts_ = [alert for _, alert in driver.alerts]
         self.model._warn()

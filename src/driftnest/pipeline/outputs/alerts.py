@@ -70,25 +70,28 @@ class Alerter(Observer):
         now, learner, alerts = time.monotonic(), labeler.learner, []
         if (batch := delivery.batch) is not None:
             keys = batch.extras["keys"].unique().to_pylist() if learner.has_keys else ()
-            alerts = [self._over(key, labeler) for key in self.silence.arrive(keys, now, bool(delivery.lag))]
-        silent = (
-            self.silence.newly_silent(now, learner.keys())
-            if self.min_severity <= _SEVERITY_OF_SILENCE
-            else ()
-        )
+            returned = self.silence.arrive(keys, now, bool(delivery.lag))
+            alerts = [self._over(key, "is sending again", labeler) for key in returned]
+        # A model that does not learn lacks some keys, though they have not expired.
+        if learner.has_keys and learner.model.max_idle and labeler.mode != "predict":
+            for expired in self.silence.expired(learner.keys()):
+                alerts.append(self._over(expired, "has expired, and is no longer watched", labeler))
+        silent = self.silence.newly_silent(now, learner.keys())  # It also forgets the expired keys.
+        if self.min_severity > _SEVERITY_OF_SILENCE:
+            silent = []
         for key, seconds in silent:
             alerts.append(alert := _silence(key, seconds, delivery.position.n_rows, labeler))
             self.silence.pulses[key].opened = alert.id, alert.row, alert.time
         self._send([self._record(alert, labeler.describer(alert.key), []) for alert in alerts])
 
-    def _over(self, key: str | None, labeler: Labeler) -> Alert:
+    def _over(self, key: str | None, reason: str, labeler: Labeler) -> Alert:
         pulse, alert = self.silence.pulses[key], _silence(key, 0.0, 0, labeler)
         assert pulse.opened
         (ends, row, moment), pulse.opened = pulse.opened, None
         alert = replace(
             alert, id=alert_id("over", ends), kind="over", ends=ends, row=row, time=moment, n_rows=0
         )
-        summary = f"{'The input' if key is None else key} is sending again."
+        summary = f"{'The input' if key is None else key} {reason}."
         return replace(alert, summary=summary, duration=max(alert.raised_time - moment, 0.0))
 
     def state(self) -> Any:

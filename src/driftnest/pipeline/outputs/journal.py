@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections.abc import Container
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ import pyarrow as pa
 from driftnest.io.cells.times import NUMBER, show_time
 from driftnest.kernels.arrays import Ints, Records, record_type
 from driftnest.model.keys import encoded_keys
+from driftnest.model.learner import Learner
 from driftnest.monitor.alert import Alert
 from driftnest.monitor.quiet import rules_for
 from driftnest.pipeline.batch import Labeled
@@ -37,12 +39,14 @@ class Journal(Observer):
         self.complete_from = -math.inf  # Some of what came before has been dropped.
         self._pending: list[tuple[Any, Ints, Any]] = []
         self._n_pending = 0
+        self._learner: Learner | None = None
 
     def begin(self, totals: Totals, state: Any) -> None:
         vars(self).update(STORED.load(state) if state else {})
         self._n_before = totals.n_rows * (not state)
 
     def observe(self, labeled: Labeled, labeler: Labeler) -> None:
+        self._learner = labeler.learner
         if n_rows := len(labeled.labels):
             keys = labeled.batch.extras["keys"].chunks if labeler.learner.has_keys else None
             times = np.full(n_rows, time.time()) if self.by_wall_clock else labeled.batch.times
@@ -72,6 +76,17 @@ class Journal(Observer):
     def state(self) -> Any:
         self._fold()
         return STORED.dump(vars(self))
+
+    def forget_all_but(self, current_keys: Container[str]) -> None:
+        """End the visits of keys that have expired, and keep only the keys that a visit names."""
+        if not self.keys:
+            return
+        is_current = np.array([key in current_keys for key in self.keys])
+        self._end_visits(is_open=is_current[self.open_visits["key"]])
+        used = np.union1d(self.visits["key"], self.open_visits["key"])
+        self.keys = [self.keys[number] for number in used.tolist()]
+        for each in self.visits, self.open_visits:
+            each["key"] = used.searchsorted(each["key"])
 
     @property
     def is_dated(self) -> bool:
@@ -154,16 +169,16 @@ class Journal(Observer):
         new["first_row"][order] = np.arange(len(new)) + np.repeat(n_rows - counts.cumsum() + counts, counts)
         new["last_row"], new["n_rows"], new["cluster"] = new["first_row"], 1, np.concatenate(labels)
         new["start"] = new["end"] = new["first_row"] if times[0] is None else np.concatenate(times)
-        visits = _joined(np.concatenate([old, new]))
-        is_open = visits["last_row"] + SHORTEST_ABSENCE >= (n_rows + counts)[visits["key"]]
+        self.open_visits = visits = _joined(np.concatenate([old, new]))
+        self._end_visits(is_open=visits["last_row"] + SHORTEST_ABSENCE >= (n_rows + counts)[visits["key"]])
+        assert self._learner
+        self.forget_all_but(self._learner.keys())
+
+    def _end_visits(self, is_open: np.ndarray) -> None:
+        visits = self.open_visits
         ended = np.append(self.visits, visits[~is_open & (visits["n_rows"] >= _LEAST_ROWS)])
         self.visits = self._latest(ended, MOST_VISITS)
         self.open_visits = self._latest(visits[is_open], _MOST_OPEN_VISITS)
-        if len(self.keys) > 2 * (MOST_VISITS + _MOST_OPEN_VISITS):
-            used = np.union1d(self.visits["key"], self.open_visits["key"])
-            self.keys = [self.keys[number] for number in used.tolist()]
-            for each in self.visits, self.open_visits:
-                each["key"] = used.searchsorted(each["key"])
 
     def _latest(self, visits: Records, most: int) -> Records:
         if len(visits) <= most:

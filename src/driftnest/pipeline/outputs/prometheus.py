@@ -1,8 +1,9 @@
 """A run's figures, served for Prometheus."""
 
+import hashlib
 import heapq
 import time
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import contextmanager
 from typing import Any, get_args
 
@@ -42,7 +43,7 @@ class Metrics(Observer):
     def observe(self, labeled: Labeled, labeler: Labeler) -> None:
         self._recent_noise = np.append(self._recent_noise, labeled.labels[-_RECENT_ROWS:] < 0)[-_RECENT_ROWS:]
         if labeled.watched and labeled.watched_scores is not None:
-            self._note_scores(labeled.watched.keys, labeled.watched_scores)
+            self._note_scores(labeled.watched.keys, labeled.watched_scores, labeler.learner.keys())
         times = labeled.batch.times
         if times is not None and len(times) and labeler.encoding.time_spelling != NUMBER:
             self._last_date = max(self._last_date, float(times.max()))
@@ -69,13 +70,14 @@ class Metrics(Observer):
             ),
         }
 
-    def _note_scores(self, keys: Any, scores: Floats) -> None:
+    def _note_scores(self, keys: Any, scores: Floats, current_keys: Container[str]) -> None:
         """Keep the highest of the keys' latest scores."""
         if keys is None:
             self._alert_scores = {"": float(scores[-1])}
             return
         latest = self._alert_scores | dict(zip(keys.to_pylist(), scores.tolist(), strict=True))
-        self._alert_scores = dict(heapq.nlargest(_MOST_SERIES, latest.items(), key=lambda each: each[1]))
+        current = [(key, score) for key, score in latest.items() if key in current_keys]
+        self._alert_scores = dict(heapq.nlargest(_MOST_SERIES, current, key=lambda each: each[1]))
 
     def _cluster_sizes(self, labeler: Labeler) -> Iterator[tuple[int, str, int, str]]:
         """With a model for each key, only the catalogs count rows, and so only those of closed windows."""
@@ -90,7 +92,7 @@ class Metrics(Observer):
             "driftnest_cluster_rows", "Rows of the largest clusters.", labels=["key", "cluster", "name"]
         )
         for size, *labels in self._sizes:
-            rows.add_metric([str(each)[:_LONGEST_LABEL] for each in labels], size)
+            rows.add_metric([_label(str(each)) for each in labels], size)
         counts = GaugeMetricFamily("driftnest_open_alerts", "Alerts that are not over.", labels=["cause"])
         for cause in get_args(Cause):
             counts.add_metric([cause], sum(each["cause"] == cause for each in self._open))
@@ -100,7 +102,7 @@ class Metrics(Observer):
             labels=["key", "cluster", "cause"],
         )
         found = {
-            ((each["key"] or "")[:_LONGEST_LABEL], str(each["cluster"]), each["cause"]): each
+            (_label(each["key"] or ""), str(each["cluster"]), each["cause"]): each
             for each in self._open[:_MOST_SERIES][::-1]
         }
         for subject, each in found.items():
@@ -108,10 +110,8 @@ class Metrics(Observer):
         scores = GaugeMetricFamily(
             "driftnest_alert_score", "The latest alert score. A page opens above 1.", labels=["key"]
         )
-        for key, score in {
-            key[:_LONGEST_LABEL]: score for key, score in reversed(self._alert_scores.items())
-        }.items():
-            scores.add_metric([key], score)
+        for key, score in self._alert_scores.items():
+            scores.add_metric([_label(key)], score)
         yield from (rows, counts, worst, scores)
 
     def collect(self) -> Iterator[Any]:
@@ -152,3 +152,11 @@ class Metrics(Observer):
         finally:
             server.shutdown()
             server.server_close()
+
+
+def _label(text: str) -> str:
+    """A long text ends in a digest of the whole, so that two which begin alike stay two series."""
+    if len(text) <= _LONGEST_LABEL:
+        return text
+    digest = hashlib.blake2b(text.encode(errors="surrogatepass"), digest_size=6).hexdigest()
+    return f"{text[: _LONGEST_LABEL - len(digest) - 1]}~{digest}"

@@ -52,10 +52,17 @@ class Silence:
             ended += [key] * bool(pulse.opened)
         return ended
 
+    def expired(self, current_keys: Container[str]) -> list[str]:
+        """Return the keys that have expired while their silence is announced."""
+        if not self._is_round_due:
+            return []
+        announced = [key for key, pulse in self.pulses.items() if pulse.opened and key is not None]
+        return [key for key in announced if key not in current_keys]
+
     def newly_silent(self, now: float, current_keys: Container[str]) -> list[tuple[str | None, float]]:
         """Return each sender that has just passed its limit, with its gap. The source is None."""
         gaps: dict[str | None, float] = {None: now - self._last_arrival} if self.pulses else {}
-        if self._flow >= self._next_round:
+        if self._is_round_due:
             self._next_round = self._flow + 0.2
             gaps |= {key: self._flow - seen for key, seen in self._seen.items() if key is not None}
         found = []
@@ -72,6 +79,10 @@ class Silence:
             ):
                 del self.pulses[key], self._seen[key]
         return found
+
+    @property
+    def _is_round_due(self) -> bool:
+        return self._flow >= self._next_round
 
     def _limit(self, pulse: Pulse) -> float:
         return self.seconds or pulse.limit()
