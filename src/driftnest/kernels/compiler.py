@@ -35,12 +35,12 @@ _NEEDLESS_PASSES = {
 @contextmanager
 def jit_enabled() -> Iterator[None]:
     """Kernels use vector instructions, which Python cannot run. So NUMBA_DISABLE_JIT is not for them."""
-    was_disabled = config.DISABLE_JIT  # type: ignore[attr-defined]
-    config.DISABLE_JIT = False  # type: ignore[attr-defined]
+    was_disabled = config.DISABLE_JIT
+    config.DISABLE_JIT = False
     try:
         yield
     finally:
-        config.DISABLE_JIT = was_disabled  # type: ignore[attr-defined]
+        config.DISABLE_JIT = was_disabled
 
 
 class _KernelLibrary(JITCodeLibrary):

@@ -187,9 +187,11 @@ def grown(tables: Tables, n_entries: int) -> Tables:
         return tables
     room = max(n_entries, len(tables.table) * 5 // 4)
     arrays: list[np.ndarray] = list(tables)
-    larger = [np.zeros((room, *array.shape[1:]), array.dtype) for array in arrays]
-    for new, old in zip(larger, arrays, strict=True):
+    larger: list[np.ndarray] = []
+    for old in arrays:
+        new = np.zeros((room, *old.shape[1:]), old.dtype)
         new[: len(old)] = old
+        larger.append(new)
     return type(tables)(*larger)
 
 
@@ -198,8 +200,7 @@ def taken(tables: Tables, entries: Any) -> Tables:
 
 
 def clear(tables: Tables, entries: Any) -> None:
-    arrays: list[np.ndarray] = list(tables)
-    for array in arrays:
+    for array in tables:
         array[entries] = 0
 
 

@@ -172,7 +172,7 @@ def _is_time(sampled: Sampled) -> bool:
     n_rises = np.count_nonzero(sampled.steps > 0)
     n_falls = np.count_nonzero(sampled.steps < 0)
     if sampled.has_time:
-        return sampled.column.name != "T" and n_rises >= _FEWEST_ROWS / 2 and n_falls <= n_rises / 100
+        return bool(sampled.column.name != "T" and n_rises >= _FEWEST_ROWS / 2 and n_falls <= n_rises / 100)
     return bool(n_rises >= 3 and n_falls <= n_rises / 9)
 
 

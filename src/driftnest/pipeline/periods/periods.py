@@ -237,7 +237,7 @@ class Periods:
         columns = {roles[TIME]: self._shown(groups.starts)} | (
             {roles[KEY]: groups.keys} if KEY in roles else {}
         )
-        features = {N_ROWS: groups.n_rows}
+        features: dict[str, Any] = {N_ROWS: groups.n_rows}
         for place, each in enumerate(plan.sums):
             own, is_away = cells.get(place, values[:, place]), None
             if each.is_held:
