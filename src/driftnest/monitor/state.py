@@ -186,13 +186,13 @@ def grown(tables: Tables, n_entries: int) -> Tables:
     if n_entries <= len(tables.table):
         return tables
     room = max(n_entries, len(tables.table) * 5 // 4)
-    arrays: list[np.ndarray] = list(tables)
-    larger: list[np.ndarray] = []
-    for old in arrays:
-        new = np.zeros((room, *old.shape[1:]), old.dtype)
-        new[: len(old)] = old
-        larger.append(new)
-    return type(tables)(*larger)
+    return type(tables)(*(_with_room(array, room) for array in tables))
+
+
+def _with_room(array: np.ndarray, n_entries: int) -> np.ndarray:
+    larger = np.zeros((n_entries, *array.shape[1:]), array.dtype)
+    larger[: len(array)] = array
+    return larger
 
 
 def taken(tables: Tables, entries: Any) -> Tables:
