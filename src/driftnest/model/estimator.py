@@ -290,6 +290,7 @@ class StreamClusterer(Results, ClusterMixin, BaseEstimator):
             scope.settings = scope.settings | {
                 "last_row_time": stored["clock"].last_row_time,
                 "n_open": stored["window"].n_open,
+                "next_id": stored["tracker"]["next_id"],
             }
             engine = new.engine.restored(new.engine.schema.load(stored["engine"], scope))
             model._stream = replace(

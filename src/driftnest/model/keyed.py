@@ -19,7 +19,6 @@ from driftnest.model.estimator import StreamClusterer
 from driftnest.model.frames import Framed, frames, is_frame
 from driftnest.model.key_models import KeyModels, YoungKey
 from driftnest.model.keys import MAX_KEYS, checked_idle_limit, places_by_key
-from driftnest.model.monitoring import ended_by_expiry
 from driftnest.model.notebook import ROWS_SHOWN, html_table
 from driftnest.model.parameters import checked_parameters, thread_count
 from driftnest.model.recovery import savepoint
@@ -286,7 +285,7 @@ class KeyedClusterer(Framed):
 
         def expire(key: str, place: int) -> list[Event]:
             assert limit
-            for alert in () if key in models.young else ended_by_expiry(models[key]._stream):
+            for alert in () if key in models.young else models[key]._stream.last_alerts():
                 raised.setdefault(place, []).append(with_key(alert, key))
             return self._expire(key, limit)
 

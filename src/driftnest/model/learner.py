@@ -12,7 +12,7 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from driftnest.kernels.arrays import Floats, Ints
-from driftnest.model import lookahead, monitoring
+from driftnest.model import lookahead
 from driftnest.model.estimator import StreamClusterer
 from driftnest.model.fleet.estimator import FleetClusterer
 from driftnest.model.keyed import KeyedClusterer, Prepare
@@ -103,7 +103,7 @@ class Learner(ABC):
         return [
             alert if key is None else with_key(alert, key)
             for key, model in self.grown_models().items()
-            for alert in monitoring.raise_waiting(model._stream)
+            for alert in model._stream.raise_waiting()
         ]
 
     @abstractmethod

@@ -12,7 +12,6 @@ from driftnest.kernels.columns import typical_rows
 from driftnest.model.engine import Engine
 from driftnest.model.stream import Call, Stream
 from driftnest.model.threads import results_in_order
-from driftnest.model.tracking import track
 from driftnest.tracking.run import Run
 from driftnest.tracking.summary import Space, Summary
 
@@ -124,7 +123,7 @@ def take_run(stream: Stream, worked: Worked, call: Call) -> None:
     first_rows = range(first_row, first_row + len(times), size)
     stream.outcome.windows += zip(first_rows, repeat(size), worked.epsilons.tolist(), summaries)
     while start < len(summaries):
-        start = track(stream, run, call.rows, start)
+        start = stream.track(run, call.rows, start)
         stream.prune_catalog()
     needs_each = call.immediate or call.scores is not None or stream.clock.timed
     for number in range(0 if needs_each else len(summaries) - 1, len(summaries)):
@@ -146,6 +145,7 @@ def take_run(stream: Stream, worked: Worked, call: Call) -> None:
 def _label(stream: Stream, summary: Summary, positions: Floats, settled: Ints, call: Call) -> None:
     if call.immediate:
         stream.engine.predict(positions, call.labels, call.scores_or_scratch())
-    stream.engine.adopt(summary, stream.space, stream.tracker.next_id)
+    stream.engine.adopt(summary, stream.space)
+    stream.tracker.ids.settle()
     if call.scores is not None and not call.immediate:
         stream.engine.predict(positions, settled.copy(), call.scores)

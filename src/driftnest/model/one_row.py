@@ -60,7 +60,12 @@ class OneRow:
 
         try:
             stream.engine.learn(
-                stream.geometry.positions(self.rows), self.time, self.weight, label, self.score
+                stream.geometry.positions(self.rows),
+                self.time,
+                self.weight,
+                label,
+                self.score,
+                stream.tracker.ids,
             )
             if label[0] < 0 and stream.engine.has_strays:
                 return False

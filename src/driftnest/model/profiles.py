@@ -1,23 +1,24 @@
 """Describe clusters in the user's units. This runs only when someone asks, or for an event."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from driftnest.kernels.arrays import Floats
 from driftnest.kernels.moments import group_moments, numbered, pooled_moments
 from driftnest.kernels.traits import nearest_rows, strongest_contrasts
+from driftnest.model.clock import Clock
 from driftnest.model.geometry import Euclidean
+from driftnest.model.window import Rows
 from driftnest.tracking.board import CURRENT, DEAD, DEATH
 from driftnest.tracking.catalog import Catalog, CatalogEntry, Examples, Note, Profile
 from driftnest.tracking.events import Cluster, Contrast
 from driftnest.tracking.run import ALONE
+from driftnest.tracking.summary import Space, Summary
 from driftnest.tracking.tracker import Tracker
-
-if TYPE_CHECKING:
-    from driftnest.model.stream import Stream
 
 N_CONTRASTS = 3
 _OF_A_JOIN: dict[str, Any] = {
@@ -61,6 +62,16 @@ class Sitter(NamedTuple):
     words: dict[str, Any] | None = None  # The fields of a topic.
 
 
+class Backdrop(NamedTuple):
+    """What it takes to describe a stream's clusters in the user's terms."""
+
+    clock: Clock
+    geometry: Euclidean
+    names: tuple[str, ...] | None
+    n_features: int
+    with_words: Callable[[Sitter], Sitter]
+
+
 def portray(scene: Scene, sitter: Sitter, is_confirmed: bool) -> Cluster:
     geometry, contrasts, group = scene.geometry, scene.contrasts, sitter.group
     center, spread = contrasts.centers[group].copy(), contrasts.spreads[group].copy()
@@ -98,21 +109,21 @@ def others_than(cluster: int, tracker: Tracker) -> tuple[Floats, Floats]:
     return group_moments(known.centers, known.weights, groups, len(ids))[1:]
 
 
-def describe_clusters(stream: "Stream") -> dict[int, Cluster]:
+def describe_clusters(
+    summary: Summary, recent: Rows, tracker: Tracker, space: Space, backdrop: Backdrop
+) -> dict[int, Cluster]:
     """Return the current clusters in order of id."""
-    summary = stream.current()
-    recent = stream.window.recent()
-    clock = stream.clock
-    board = stream.tracker.board
+    clock = backdrop.clock
+    board = tracker.board
     ids, groups = numbered(summary.labels)
     weights, means, variances = pooled_moments(
         summary.means, summary.variances, summary.weights, groups, len(ids)
     )
     scene = Scene(
-        weights, means, variances, means.copy(), stream.geometry, stream.names, clock.silence_factor
+        weights, means, variances, means.copy(), backdrop.geometry, backdrop.names, clock.silence_factor
     )
-    slots = {cluster: slot for slot, cluster in enumerate(stream.tracker.known)}
-    positions, confirmed = np.array(stream.positions(recent.values)), set(stream.tracker.confirmed)
+    slots = {cluster: slot for slot, cluster in enumerate(tracker.known)}
+    positions, confirmed = np.array(backdrop.geometry.positions(recent.values)), set(tracker.confirmed)
     clusters, labels, first_row = {}, recent.labels.copy(), clock.n_rows - len(recent.labels)
     for group, cluster in enumerate(ids):
         age = elapsed = 0.0
@@ -121,12 +132,12 @@ def describe_clusters(stream: "Stream") -> dict[int, Cluster]:
             elapsed = float(track["time"] - track["previous_time"])
             center, previous = board.centers[slots[cluster]]
             scene.previous_means[group] = previous + (means[group] - center)
-        rows = nearest_rows(positions, labels, cluster, means[group], stream.space.gain.copy())
-        others = others_than(cluster, stream.tracker) if weights[group] > ALONE * weights.sum() else None
+        rows = nearest_rows(positions, labels, cluster, means[group], space.gain.copy())
+        others = others_than(cluster, tracker) if weights[group] > ALONE * weights.sum() else None
         sitter = Sitter(
             cluster, group, age, elapsed, recent.values[rows], tuple((first_row + rows).tolist()), others
         )
-        clusters[cluster] = portray(scene, stream.with_words(sitter), cluster in confirmed)
+        clusters[cluster] = portray(scene, backdrop.with_words(sitter), cluster in confirmed)
     return clusters
 
 

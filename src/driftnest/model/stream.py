@@ -1,145 +1,55 @@
-"""Drive an algorithm over a stream, so that the result never depends on how rows are cut into calls."""
+"""One stream: its clustering, and the monitor that takes each step of that. Begin with `feed`."""
 
-from bisect import bisect
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from driftnest.kernels.arrays import Floats, Ints
-from driftnest.model import monitoring
-from driftnest.model.clock import Clock
-from driftnest.model.engine import Birth, Engine, Refresh
-from driftnest.model.geometry import METRICS, Euclidean
-from driftnest.model.profiles import Sitter, describe_catalog, describe_clusters
-from driftnest.model.scaling import Scaler, advise_on_magnitude
-from driftnest.model.strays import Strays
-from driftnest.model.tracking import track
-from driftnest.model.window import Rows, Window
+from driftnest.model.clustering import Clustering
+from driftnest.model.engine import Birth
+from driftnest.model.steps import Call, Labeled, Outcome, Settled
 from driftnest.monitor.alert import Alert, Basis
+from driftnest.monitor.constants import MOST_READINGS, MOST_RELATED_READINGS, YOUNG_ROWS
 from driftnest.monitor.monitor import Monitor
 from driftnest.monitor.state import UNSURE
+from driftnest.monitor.step import Arrival, Step, Subject
 from driftnest.monitor.wording import worded
-from driftnest.storage.schema.models import OUTCOME
-from driftnest.tracking.catalog import Catalog, CatalogEntry, Note
-from driftnest.tracking.events import Cluster, Event, altered, with_id
-from driftnest.tracking.footprints import is_among
-from driftnest.tracking.identities import overlaps, renumbered
-from driftnest.tracking.nursery import NO_STRAYS, Nursery
-from driftnest.tracking.run import Run
-from driftnest.tracking.summary import Space, Summary, empty_summary
-from driftnest.tracking.tracker import Tracker
 
-_SURE_ROWS = 256  # From here on, no refresh of the first window is left out.
-
-
-class Call(NamedTuple):
-    """Checked rows, and the arrays that take their labels and outlier scores."""
-
-    rows: Floats
-    timestamps: Floats | None
-    weights: Floats | None
-    labels: Ints
-    scores: Floats | None  # From the same moment as the labels.
-    names: Any  # An array of objects that takes the name of each label, or None.
-    immediate: bool
-    alert_scores: Floats | None = None
-
-    @classmethod
-    def of(
-        cls,
-        rows: Floats,
-        timestamps: Floats | None,
-        weights: Floats | None = None,
-        *,
-        scored: bool,
-        immediate: bool,
-        named: bool = False,
-        monitored: bool = False,
-    ) -> "Call":
-        scores = np.empty(len(rows)) if scored else None
-        names = np.empty(len(rows), object) if named else None
-        alert_scores = np.zeros(len(rows)) if monitored else None
-        labels = np.empty(len(rows), np.int64)
-        return cls(rows, timestamps, weights, labels, scores, names, immediate, alert_scores)
-
-    def part(self, start: int, stop: int) -> "Call":
-        if start == 0 and stop >= len(self.rows):
-            return self
-        rows, timestamps, weights, labels, scores, names, immediate, alert_scores = self
-        own = slice(start, stop)
-        return Call(
-            rows[own],
-            None if timestamps is None else timestamps[own],
-            None if weights is None else weights[own],
-            labels[own],
-            None if scores is None else scores[own],
-            None if names is None else names[own],
-            immediate,
-            None if alert_scores is None else alert_scores[own],
-        )
-
-    def scores_or_scratch(self) -> Floats:
-        return np.empty(len(self.rows)) if self.scores is None else self.scores
-
-
-@OUTCOME.bind
-@dataclass
-class Outcome:
-    """What the last call saw."""
-
-    labels: Ints = field(default_factory=lambda: np.empty(0, np.int64))
-    events: list[Event] = field(default_factory=list)
-    windows: list[tuple[int, int, float, Summary]] = field(default_factory=list)  # First row, rows, epsilon.
-    alerts: list[Alert] = field(default_factory=list)
+__all__ = ["Call", "Outcome", "Stream"]
+_ONE_KEY = np.zeros(1, np.int64)
 
 
 @dataclass
-class Stream:
-    """All that a model has learned. Its steps add to `outcome`, which the caller clears."""
+class Stream(Clustering):
+    """All that a model has learned. Alerts go to `outcome`, as events do."""
 
-    settings: dict[str, Any]
-    names: tuple[str, ...] | None
-    engine: Engine
-    window: Window
-    clock: Clock
-    scaler: Scaler
-    space: Space
-    tracker: Tracker
-    catalog: Catalog
     monitor: Monitor | None = None  # Only while alerts are on.
-    nursery: Nursery = NO_STRAYS
-    n_windows: int = 0
-    n_refreshed: int = 0  # Open rows that the tracker has already seen.
-    advice_given: list[str] = field(default_factory=list)
-    advice: list[str] = field(default_factory=list)  # Not yet passed on to the user.
-    metadata: dict[str, Any] = field(default_factory=dict)
-    outcome: Outcome = field(default_factory=Outcome)
     # Of the last window, if its rows were monitored only when it closed.
     late_alert_scores: Floats = field(default_factory=lambda: np.zeros(0))
-    # It hears each row's immediate label in place of the monitor, while a fleet feeds the stream.
-    listener: Callable[[Ints, Sequence[Birth]], None] | None = None
 
     def feed(self, call: Call) -> None:
-        window, start = self.window, 0
-        window.make_room(window.n_open + len(call.rows))
-        while start < len(call.rows):
-            due = self.next_refresh()
-            stop = min(len(call.rows), start + due - window.n_open)
-            piece = call.part(start, stop)
-            times = self.clock.tick(piece.timestamps, stop - start)
-            place = self._hold(piece, times)
-            closes = window.n_open == window.size
-            engine = self.engine
-            if call.immediate or engine.learns_row_by_row or engine.is_prompt or not closes or self.monitor:
-                self._label_at_once(piece, times, place)
-            if window.n_open == due and (closes or not self._may_skip_refresh()):
-                settled = self._refresh(closes)
-                if closes:
-                    self.hand_out(call.part(max(stop - window.size, 0), stop), settled)
-            start = stop
+        """Learn rows, and write their labels and scores into the call."""
+        first_row = self.clock.n_rows
+        for step in self.steps(call):
+            if not self.monitor:
+                continue
+            if isinstance(step, Labeled):
+                self._take_labeled(step)
+                continue
+            self._take_settled(step)
+            is_late = step.closes and not (self.engine.is_prompt or call.immediate)
+            if is_late and call.alert_scores is not None:
+                own = call.alert_scores[max(step.first_row - first_row, 0) : self.clock.n_rows - first_row]
+                own[:] = self.late_alert_scores[-len(own) :]
+
+    def flush(self) -> None:
+        """Close the open window early. The outcome takes the settled labels of its rows."""
+        for step in self.last_steps():
+            if self.monitor and isinstance(step, Settled):
+                self._take_settled(step)
+        self.outcome.alerts += self.raise_waiting()
 
     def judge(self, rows: Floats, timestamps: Floats | None) -> tuple[Ints, Floats, list[Alert], Floats]:
         """Label rows and monitor them, but learn nothing. The alerts count rows from the first one judged.
@@ -154,7 +64,7 @@ class Stream:
         keys = self.monitor.state.keys.table
         times = np.maximum.accumulate(np.append(keys["time"][keys["is_used"] > 0], times))[-len(rows) :]
         evidence = self.evidence(labels, scores, rows)
-        alerts, alert_scores = monitoring.observe(self, self.values_of(rows), times, evidence, first_row)
+        alerts, alert_scores = self._observe(self.values_of(rows), times, evidence, first_row)
         return self.catalog.joined(labels), scores, alerts, alert_scores
 
     def set_alerts(
@@ -170,10 +80,11 @@ class Stream:
         is_prepared = old is not None and old.state is not None
         was_fixed = old.is_fixed if old else False
         is_timed = self.clock.timed if is_timed is None else is_timed
-        self.monitor = monitor = monitoring.monitor_for(self, old, is_timed, is_fleet=False)
+        monitor = self.monitor_for(old, is_timed, is_fleet=False)
+        self.monitor = monitor
         is_new = monitor is not old or not is_prepared
         if is_new:
-            monitoring.learn_latest_rows(self)
+            self._monitor_latest_rows(monitor)
         if is_fixed != was_fixed:
             monitor.inherited = []
             monitor.n_judged = 0
@@ -181,12 +92,70 @@ class Stream:
             monitor.restart()
         monitor.is_fixed = is_fixed
 
+    def monitor_for(self, old: Monitor | None, is_timed: bool, is_fleet: bool) -> Monitor:
+        """Return a monitor with today's settings: the old one, if it was made for such rows."""
+        monitor = old or Monitor(is_timed, is_fleet)
+        if monitor.state and monitor.is_timed != is_timed:
+            monitor = Monitor(is_timed, is_fleet)
+        monitor.sensitivity = self.settings["sensitivity"]
+        monitor.timezone = self.settings["timezone"]
+        if not monitor.state:
+            n_features = self.window.n_features
+            n_readings = n_features if self.has_levels and n_features <= MOST_READINGS else 0
+            monitor.is_timed = is_timed
+            monitor.prepare(n_features, n_readings, self.catalog)
+            if self.has_levels:
+                self.advise(_advice_on_width(n_features))
+        return monitor
+
+    def raise_waiting(self) -> list[Alert]:
+        """Raise the page that waits for more rows, if there is one."""
+        if not self.monitor or not self.monitor.state:
+            return []
+        alerts = self.monitor.raise_waiting(self.monitor.waiting_keys(), self.subject(), self.catalog)
+        return list(map(self.describe, alerts))
+
+    def last_alerts(self) -> list[Alert]:
+        """Return the alerts of a stream that will have no more rows: each open one gets its `over`."""
+        if not self.monitor:
+            return []
+        return self.raise_waiting() + list(map(self.describe, self.monitor.end_incidents(_ONE_KEY)))
+
+    def renumber(self) -> dict[int, int]:
+        new_ids = super().renumber()
+        if self.monitor:
+            self.monitor.renumber(new_ids, is_whole=True)
+        self.outcome.alerts = [
+            worded(replace(each, cluster=new_ids.get(each.cluster, -1))) for each in self.outcome.alerts
+        ]
+        return new_ids
+
+    @property
+    def unused_id(self) -> int:
+        return self.tracker.ids.next_id
+
+    @property
+    def has_levels(self) -> bool:
+        """The parts of an embedding, of a direction or of a place have no level of their own."""
+        return self.settings["metric"] == "euclidean" and "encoder" not in self.settings
+
+    def subject(self, key_names: Sequence[str] | None = None) -> Subject:
+        is_mixed = self.engine.mixes_clusters and key_names is None  # A fleet mixes keys, and not states.
+        return Subject(self.window.n_features, self.names, key_names, self.engine.is_prompt, is_mixed)
+
     def values_of(self, rows: Floats) -> Floats:
         return rows
 
     def evidence(self, labels: Ints, scores: Floats | None, judged: Floats | None = None) -> Ints:
         """Return the labels for the monitor. Noise counts only among rows that are ``judged``."""
         return np.where(labels < 0, UNSURE if judged is None else -1, labels)
+
+    def describe(self, alert: Alert) -> Alert:
+        """Give an alert its cluster's name and words, and its summary."""
+        alert = replace(alert, name=self.catalog.names().get(alert.cluster))
+        if alert.cause in ("state", "rate") and alert.cluster >= 0:
+            alert = self.explained(alert)
+        return worded(alert)
 
     def explained(self, alert: Alert) -> Alert:
         """Add what sets an alert's cluster apart: its categories, or everything if no reading stood out."""
@@ -204,283 +173,84 @@ class Stream:
         basis: Basis = "usual"
         return replace(alert, contrasts=(*alert.contrasts, *added), bases=alert.bases + (basis,) * len(added))
 
-    def with_words(self, sitter: Sitter) -> Sitter:
-        return sitter
+    def _ids_in_use(self) -> list[int]:
+        return super()._ids_in_use() + (self.monitor.open_clusters() if self.monitor else [])
 
-    @property
-    def unused_id(self) -> int:
-        """The first that neither the tracker nor the engine has issued."""
-        return max(self.tracker.next_id, self.engine.early_ids()[1])
-
-    @property
-    def strays(self) -> Strays:
-        return Strays(self)
-
-    def admit(self, cluster: int, places: Ints, mean: Floats, variance: Floats) -> None:
-        """List a new cluster. ``places`` are those of its rows in the open window. Some may lie before it."""
-        places, buffer, n_open = places[places >= 0], self.window.buffer, self.window.n_open
-        buffer.labels[places], first = cluster, int(places.min(initial=n_open))
-        time = float(buffer.times[first]) if len(places) else self.clock.now
-        self.catalog.admit(cluster, self.clock.n_rows - n_open + first, time, mean, variance)
-
-    def hand_out(self, call: Call, settled: Ints) -> None:
-        """Give the last rows of a window that has just closed their settled labels, if they want them."""
-        if not call.immediate:
-            call.labels[:] = settled[-len(call.rows) :]
-            self.name_rows(call)
-            if call.alert_scores is not None and self.monitor and not self.engine.is_prompt:
-                call.alert_scores[:] = self.late_alert_scores[-len(call.rows) :]
-            if call.scores is not None:
-                self.engine.predict(self.positions(call.rows), settled.copy(), call.scores)
-
-    def name_rows(self, call: Call) -> None:
-        """Show joined clusters under one id. The model keeps them apart, so that a join can be undone."""
-        if self.catalog.notes:
-            call.labels[:] = self.catalog.joined(call.labels)
-        if call.names is not None:
-            self.catalog.name_rows(call.labels, call.names)
-
-    def flush(self) -> None:
-        """Close the open window early. The outcome takes the settled labels of its rows."""
-        if self.window.n_open:
-            self.outcome.labels = self.catalog.joined(self._refresh(closes=True, is_last=True))
-        self.outcome.events += self.tracker.announce_owed(self.catalog)
-        self.outcome.alerts += monitoring.raise_waiting(self)
-
-    def advance(self, time: float) -> None:
-        """Let time pass, and end the clusters that fade below the least size."""
-        self.clock.now = max(self.clock.now, time)
-        if (factor := self.clock.silence_factor) == 1:
+    def _take_labeled(self, step: Labeled) -> None:
+        if not self.engine.is_prompt:
             return
-        buffer, since = self.window.buffer, slice(self.n_refreshed, self.window.n_open)
-        faded = [
-            cluster
-            for cluster, weight in self.tracker.tracks[["id", "weight"]].tolist()
-            if (weight + buffer.weights[since][buffer.labels[since] == cluster].sum()) * factor
-            < self.settings["min_cluster_size"]
-        ]
-        if faded:
-            self.outcome.events += self.tracker.expire(faded, self.clock.n_rows, self.clock.now, self.catalog)
-            self.tracker.next_id = self.unused_id
-            self.engine.keep_only(self.tracker.living, self.tracker.next_id)
-
-    def renumber(self) -> dict[int, int]:
-        """Number ids from 0 with no gaps: first those that label a row, then the rest."""
-        outcome = self.outcome
-        labeling = set(np.unique(outcome.labels).tolist()) - {-1}
-        others = {cluster for event in outcome.events for cluster in (event.cluster, *event.related)}
-        others |= {*self.tracker.known, *self.catalog.lives["id"].tolist()}
-        new_ids = {old: new for new, old in enumerate(sorted(labeling) + sorted(others - labeling))}
-        self.tracker.renumber(new_ids)
-        self.catalog.renumber(new_ids)
-        self.engine.relabel(new_ids, self.tracker.next_id)
-        if self.monitor:
-            self.monitor.renumber(new_ids, is_whole=True)
-        outcome.alerts = [
-            worded(replace(each, cluster=new_ids.get(each.cluster, -1))) for each in outcome.alerts
-        ]
-        self.window.buffer.labels[:] = renumbered(self.window.buffer.labels, new_ids)
-        outcome.labels = renumbered(outcome.labels, new_ids)
-        outcome.windows = [
-            (*about, summary._replace(labels=renumbered(summary.labels, new_ids)))  # type: ignore[misc]
-            for *about, summary in outcome.windows
-        ]
-        outcome.events = [
-            altered(
-                event,
-                cluster=new_ids[event.cluster],
-                related=tuple(sorted(new_ids[cluster] for cluster in event.related)),
-                profile=partial(with_id, vars(event)["profile"], new_ids[event.cluster]),
-            )
-            for event in outcome.events
-        ]
-        return new_ids
-
-    def set_notes(self, notes: dict[int, Note]) -> None:
-        self.catalog.notes = {cluster: note for cluster, note in notes.items() if note}
-        self.tracker.protected = frozenset(self.catalog.protected())
-
-    def look_up(self, rows: Floats) -> tuple[Ints, Floats]:
-        labels, scores = self.look_up_apart(rows)
-        return self.catalog.joined(labels), scores
-
-    def look_up_apart(self, rows: Floats) -> tuple[Ints, Floats]:
-        """Rows that fit no current cluster are tried on the past ones, and on those that are only forming."""
-        positions, labels, scores = self.positions(rows), np.empty(len(rows), np.int64), np.empty(len(rows))
-        self.engine.predict(positions, labels, scores)
-        self.strays.look_up(positions, labels, scores)
-        return labels, scores
-
-    def likeness(self, rows: Floats) -> dict[int, float]:
-        """Return how like one row each cluster is, from 0 to 1. It halves at a usual cluster's radius."""
-        catalog, gain = self.catalog, self.space.gain**2
-        squares = (catalog.means - self.positions(rows)[0]) ** 2 @ gain
-        radius = np.median(np.maximum(catalog.variances, 0) @ gain) if len(squares) else 0.0
-        return dict(
-            zip(catalog.lives["id"].tolist(), (1 / (1 + squares / max(radius, 1e-12))).tolist(), strict=True)
+        piece = step.piece
+        labels = self.evidence(piece.labels, step.scores)
+        alerts, scores = self._observe(
+            self.values_of(piece.rows), step.times, labels, step.first_row, step.births
         )
+        self.outcome.alerts += alerts
+        if piece.alert_scores is not None:
+            piece.alert_scores[:] = scores
 
-    def positions(self, rows: Floats) -> Floats:
-        return self.geometry.positions(rows)
+    def _take_settled(self, step: Settled) -> None:
+        """Rows that get their ids only as their window closes raise their alerts at its last row."""
+        assert self.monitor
+        if self.engine.is_prompt:
+            self.monitor.follow(step.values, step.shown, step.labels, step.heirs, self.catalog)
+        elif step.closes:
+            self.monitor.forget_clusters(self.catalog)
+            labels = self.evidence(step.labels, None)
+            alerts, self.late_alert_scores = self._observe(step.values, step.times, labels, step.first_row)
+            for alert in alerts:
+                late = replace(alert, raised_row=self.clock.n_rows - 1, raised_time=float(step.times[-1]))
+                self.outcome.alerts.append(worded(late))
 
-    @property
-    def geometry(self) -> Euclidean:
-        return self.scaler.compression or METRICS[self.settings["metric"]]
-
-    def current(self) -> Summary:
-        return self.engine.current() or empty_summary(len(self.space.gain))
-
-    def clusters(self) -> dict[int, Cluster]:
-        return describe_clusters(self)
-
-    def entries(self) -> dict[int, CatalogEntry]:
-        in_use = set(self.window.buffer.labels[self.n_refreshed : self.window.n_open].tolist())
-        return describe_catalog(self.catalog, self.tracker, in_use, self.geometry, self.names)
-
-    def next_refresh(self) -> int:
-        """Return the count of open rows at which to refresh."""
-        size, n_open, early = self.window.size, self.window.n_open, self.engine.early_refreshes
-        if self.n_windows:
-            return size
-        return min(size, early[bisect(early, n_open)] if n_open < early[-1] else 1 << n_open.bit_length())
-
-    def prune_catalog(self) -> None:
-        if self.catalog.may_have_spare_ids:
-            self.catalog.prune(
-                [*self.tracker.living, *(self.monitor.open_clusters() if self.monitor else ())]
-            )
-
-    def _settle(
-        self, summary: Summary, groups: Ints, recent: Rows, positions: Floats, closes: bool, is_last: bool
-    ) -> Ints:
-        """Give a refresh's groups their lasting ids, and return the labels of the open rows."""
-        n_open, engine, n_micro = self.window.n_open, self.engine, len(summary.labels)
-        run = Run(
-            summary,
-            np.array([0, n_micro]),
-            np.array([self.space]),
-            groups[-n_open:],
-            recent.times[-n_open:],
-            positions,
-            recent.labels.copy(),
-            np.empty(n_micro, np.int64),
-            self.clock.n_rows - n_open,
-            n_open - self.n_refreshed,
-            closes,
-            is_last,
-            engine.reports_windows,
+    def _observe(
+        self, values: Floats, times: Floats, labels: Ints, first_row: int, births: Sequence[Birth] = ()
+    ) -> tuple[list[Alert], Floats]:
+        """Return the alerts and the alert scores of the next rows."""
+        assert self.monitor
+        n_rows = len(labels)
+        numbers = np.arange(first_row, first_row + n_rows)
+        keys = np.zeros(n_rows, np.int64)
+        scores = np.empty(n_rows)
+        step = Step(
+            values, times, labels, numbers, keys, scores, self.subject(), arrivals_of(births, first_row)
         )
-        track(self, run, recent.values, 0)
-        summary, labels = Summary(*summary[:-1], run.micro_labels), run.labels[-n_open:]
-        engine.adopt(summary, self.space, self.tracker.next_id)
-        self.nursery = NO_STRAYS
-        self._follow_rows(labels, summary.labels)
-        self.n_refreshed = 0 if closes else n_open
-        if closes:
-            self.advise(engine.advice)
-            self.window.close(labels)
-            self.n_windows += 1
-            if engine.reports_windows:
-                self.outcome.windows.append((run.first_row, n_open, engine.epsilon, summary))
-        self.prune_catalog()
-        if self.monitor and closes and not engine.is_prompt:
-            self._monitor_window(labels)
-        return labels
+        transitions = self.monitor.observe(step, self.catalog)
+        return [self.describe(each.alert) for each in transitions], scores
 
-    def _monitor_window(self, labels: Ints) -> None:
-        """These rows got their ids as their window closed, so their alerts are raised at its last row."""
+    def _monitor_latest_rows(self, monitor: Monitor) -> None:
+        """Give a new monitor a start from the rows that the model still holds. They raise nothing.
+
+        Rows from within an open alert would teach the fault as usual.
+        """
         recent = self.window.recent()
-        values = recent.values[-len(labels) :]
-        times = recent.times[-len(labels) :]
+        n_unlabeled = 0 if self.engine.is_prompt else self.window.n_open
+        n_rows = len(recent.times) - n_unlabeled
+        if n_rows <= 0 or monitor.inherited or (monitor.is_timed and not self.clock.timed):
+            return
+        labels = np.where(recent.labels < 0, UNSURE, recent.labels)
         first_row = self.clock.n_rows - len(labels)
-        alerts, self.late_alert_scores = monitoring.observe(
-            self, values, times, self.evidence(labels, None), first_row
+        self._observe(recent.values[:n_rows], recent.times[:n_rows], labels[:n_rows], first_row)
+        self.raise_waiting()
+        monitor.silence_open()
+
+
+def arrivals_of(births: Sequence[Birth], first_row: int) -> list[Arrival]:
+    """Among a stream's first rows every error is the first of its kind, so only a fatal one is urgent."""
+    arrivals = []
+    for birth in births:
+        is_young = first_row + birth.place < YOUNG_ROWS
+        arrivals.append(Arrival(birth.cluster, birth.place, birth.ages, birth.urgency > is_young))
+    return arrivals
+
+
+def _advice_on_width(n_features: int) -> str:
+    if n_features > MOST_READINGS:
+        return (
+            f"Alerts on wide rows: with over {MOST_READINGS:,} features, alerts come only from clusters and "
+            "from the pace of rows, and not from single readings."
         )
-        for alert in alerts:
-            late = replace(alert, raised_row=self.clock.n_rows - 1, raised_time=float(times[-1]))
-            self.outcome.alerts.append(worded(late))
-
-    def _may_skip_refresh(self) -> bool:
-        n_open, engine = self.window.n_open, self.engine
-        is_early = self.n_refreshed and n_open < _SURE_ROWS
-        return bool(is_early and engine.is_doing_well(self.window.buffer.labels[self.n_refreshed : n_open]))
-
-    def _hold(self, piece: Call, times: Floats) -> slice:
-        return self.window.append(piece.rows, times, piece.weights)
-
-    def _label_at_once(self, piece: Call, times: Floats, place: slice) -> None:
-        buffer, positions, scores = self.window.buffer, self.positions(piece.rows), piece.scores_or_scratch()
-        births = self.engine.learn(positions, times, buffer.weights[place], piece.labels, scores) or []
-        if self.engine.has_strays:
-            births = self.strays.gather(positions, place.start, piece.labels, scores)
-        buffer.labels[place] = piece.labels
-        for birth in births:
-            self.admit(birth.cluster, place.start + birth.place - birth.ages, birth.mean, birth.variance)
-        if self.listener:
-            self.listener(self.evidence(piece.labels, scores), births)
-        elif self.monitor and self.engine.is_prompt:
-            labels = self.evidence(piece.labels, scores)
-            first_row = self.clock.n_rows - len(labels)
-            alerts, alert_scores = monitoring.observe(
-                self, self.values_of(piece.rows), times, labels, first_row, births
-            )
-            self.outcome.alerts += alerts
-            if piece.alert_scores is not None:
-                piece.alert_scores[:] = alert_scores
-        self.name_rows(piece)
-
-    def _follow_rows(self, settled: Ints, ids: Ints) -> None:
-        """An id that rows were shown under, but that no group has kept, goes into the one with its rows."""
-        shown = self.window.buffer.labels[: len(settled)]
-        heirs: dict[int, int] = {}
-        if self.engine.is_prompt:
-            lost = set(shown[shown != settled].tolist()).difference(ids.tolist(), [-1])
-            if lost:
-                for gone, heir in overlaps(shown, settled, is_among(shown, list(lost)) & (settled >= 0)):
-                    heirs.setdefault(gone, heir)
-                for gone in heirs.keys() - self.tracker.known:
-                    self.catalog.merge(gone, heirs[gone])
-        if self.monitor:
-            values = self.window.buffer.values[: len(settled)]
-            self.monitor.follow(values, shown, settled, heirs, self.catalog)
-        if self.engine.is_prompt:
-            shown[:] = settled
-
-    def _refresh(self, closes: bool, is_last: bool = False) -> Ints:
-        """Work the clusters out again, and return the labels of the open rows."""
-        recent, n_open = self.window.recent(), self.window.n_open
-        if not self.n_windows:
-            self.scaler = self.scaler.afresh()
-            self.clock.paces = []
-        self.clock.learn_pace(recent.times)
-        sample = self.scaler.inspect(
-            recent.values, self.engine.uses_grain and self.settings["metric"] == "euclidean"
+    if n_features > MOST_RELATED_READINGS:
+        return (
+            f"Alerts on wide rows: with over {MOST_RELATED_READINGS} features, no reading is compared with "
+            "what the others predict."
         )
-        positions, rate = self.positions(recent.values), self.clock.fade_rate
-        grain = self.scaler.grain(positions[-n_open:])
-        self.space = self.scaler.learn(positions, n_open, sample)
-        summary, groups = self.engine.refresh(
-            Refresh(
-                positions,
-                *recent[1:3],
-                n_open,
-                self.space,
-                self.n_windows,
-                closes,
-                rate,
-                grain,
-                self.tracker.protected,
-                self.window.buffer.labels[:n_open],
-                self.catalog,
-            )
-        )
-        if closes and not self.n_windows:
-            self.advise(advise_on_magnitude(positions, self.space.gain))
-        return self._settle(summary, groups, recent, positions, closes, is_last)
-
-    def advise(self, advice: str) -> None:
-        """Give each kind of advice once. Its kind is the text before the colon."""
-        kind = advice.partition(":")[0]
-        if kind and kind not in self.advice_given:
-            self.advice_given.append(kind)
-            self.advice.append(advice)
+    return ""

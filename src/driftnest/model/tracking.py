@@ -3,49 +3,53 @@
 from bisect import bisect_left, bisect_right
 from functools import partial
 from operator import itemgetter
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from driftnest.kernels.arrays import Floats
-from driftnest.model.profiles import Scene, Sitter, others_than, portray
-from driftnest.tracking.board import GROUP, MERGE
-from driftnest.tracking.catalog import Examples
-from driftnest.tracking.events import Portrait
+from driftnest.model.engine import Engine
+from driftnest.model.profiles import Backdrop, Scene, Sitter, others_than, portray
+from driftnest.tracking.board import GROUP
+from driftnest.tracking.catalog import Catalog, Examples
+from driftnest.tracking.events import Event, Portrait
 from driftnest.tracking.run import ALONE, CENTER, PREVIOUS_CENTER, VARIANCE, Run, Sightings
-
-if TYPE_CHECKING:
-    from driftnest.model.stream import Stream
+from driftnest.tracking.tracker import Tracker
 
 _FACTS = itemgetter(
     *map((GROUP.names or ()).index, ("window", "id", "weight", "birth_time", "time", "elapsed"))
 )
 
 
-def track(stream: "Stream", run: Run, values: Floats, start: int) -> int:
-    """Go on from a window, and return the one at which the catalog must be pruned, or the run ends."""
-    tracker, catalog, (early_ids, next_id) = stream.tracker, stream.catalog, stream.engine.early_ids()
-    tracker.next_id, own = max(tracker.next_id, next_id), stream.engine.identities()
-    changes, sightings, stop = tracker.update(catalog, run, start, early_ids, own)
-    for gone, group in own.absorbed.items() if own else ():
-        catalog.merge(gone, int(sightings.groups[group]["id"]) if group >= 0 else -1)
-    portraits = _portraits(stream, run, values, sightings)
-    if portraits or len(changes):
-        stream.outcome.events += tracker.events_of(changes, portraits)
-        if catalog.notes and MERGE in changes["kind"]:
-            stream.set_notes(catalog.notes)
-    return stop
+def track(
+    engine: Engine,
+    tracker: Tracker,
+    catalog: Catalog,
+    backdrop: Backdrop,
+    run: Run,
+    values: Floats,
+    start: int,
+) -> tuple[list[Event], int]:
+    """Go on from a window. Return the events, and the window at which the catalog must be pruned."""
+    own = engine.identities()
+    changes, sightings, stop = tracker.update(catalog, run, start, engine.early_ids(), own)
+    if own:
+        for gone, group in own.absorbed.items():
+            catalog.merge(gone, int(sightings.groups[group]["id"]) if group >= 0 else -1)
+    portraits = _portraits(tracker, catalog, backdrop, run, values, sightings)
+    events = tracker.events_of(changes, portraits) if portraits or len(changes) else []
+    return events, stop
 
 
-def _portraits(stream: "Stream", run: Run, values: Floats, seen: Sightings) -> dict[int, dict[int, Portrait]]:
+def _portraits(
+    tracker: Tracker, catalog: Catalog, backdrop: Backdrop, run: Run, values: Floats, seen: Sightings
+) -> dict[int, dict[int, Portrait]]:
     """Keep what the profiles of new clusters need, by window. Few are ever asked for."""
-    groups, clock, catalog = seen.groups, stream.clock, stream.catalog
+    groups = seen.groups
+    clock = backdrop.clock
     if not len(wanted := groups["is_wanted"].nonzero()[0]):
         return {}
     places, windows = seen.exemplars.take(wanted, 0), groups["window"].tolist()
-    exemplars = (
-        values.take(places, 0) if len(values) else np.zeros((len(places), 0, stream.window.n_features))
-    )
+    exemplars = values.take(places, 0) if len(values) else np.zeros((len(places), 0, backdrop.n_features))
     first_row, silence = run.first_row + len(run.times) - len(run.labels), clock.now - clock.last_row_time
     facts = map(_FACTS, groups.take(wanted).tolist())
     portraits: dict[int, dict[int, Portrait]] = {}
@@ -59,17 +63,17 @@ def _portraits(stream: "Stream", run: Run, values: Floats, seen: Sightings) -> d
                 moments[CENTER],
                 moments[VARIANCE],
                 moments[PREVIOUS_CENTER],
-                stream.geometry,
-                stream.names,
+                backdrop.geometry,
+                backdrop.names,
                 clock.silence_factor,
             )
             portraits[window], most = {}, ALONE * sum(weights.tolist())
         rows = tuple([first_row + place for place in rows if place >= 0])
-        others = others_than(cluster, stream.tracker) if weight > most else None
+        others = others_than(cluster, tracker) if weight > most else None
         sitter = Sitter(
             cluster, index - first, time + silence - birth_time, elapsed, own[: len(rows)], rows, others
         )
-        sitter = stream.with_words(sitter)
+        sitter = backdrop.with_words(sitter)
         if sitter.exemplar_rows and cluster not in catalog.examples:
             catalog.examples[cluster] = Examples(sitter.exemplars.copy(), sitter.exemplar_rows)
         portraits[window][cluster] = partial(portray, scene, sitter, True)

@@ -61,6 +61,7 @@ def _add_bases(alerts: Any) -> None:
 
 def _stream(stream: dict[str, Any]) -> None:
     _add_bases(stream["outcome"]["alerts"])
+    _ids(stream["tracker"], stream["engine"])
     watch = stream.pop("watch")
     stream["monitor"] = None
     if not watch:
@@ -74,6 +75,15 @@ def _stream(stream: dict[str, Any]) -> None:
         "is_fixed": watch["is_fixed"],
         "n_judged": n_rows if watch["is_fixed"] else 0,
     }
+
+
+def _ids(tracker: dict[str, Any], engine: dict[str, Any]) -> None:
+    """Engines counted ids by themselves, and the tracker caught up at each refresh."""
+    tracker["first_new_id"] = engine.pop("first_new_id", engine.pop("first_early_id", tracker["next_id"]))
+    counts = [tracker["next_id"], tracker["first_new_id"], engine.pop("next_id", 0)]
+    if "graph" in engine:
+        counts.append(int(engine["graph"]["state"]["next_id"][0]))
+    tracker["next_id"] = max(counts)
 
 
 def _members(members: dict[str, Any]) -> dict[str, Any]:

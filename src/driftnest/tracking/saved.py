@@ -8,6 +8,7 @@ import numpy as np
 from driftnest.tracking.board import CURRENT, DEAD, DEATH, ENTRY, KINDS, PLACE, THRIVING, Board
 from driftnest.tracking.events import developed, with_id
 from driftnest.tracking.footprints import Footprints
+from driftnest.tracking.ids import IdAllocator
 from driftnest.tracking.summary import Space
 from driftnest.tracking.tracker import Tracker
 
@@ -43,7 +44,8 @@ def stored_tracker(tracker: Tracker) -> dict[str, Any]:
         "footprints": tracker.places(CURRENT),
         "graveyard": {"footprints": tracker.places(DEAD), "graves": graves, "protected": tracker.protected},
         "tracks": tracks,
-        "next_id": tracker.next_id,
+        "next_id": tracker.ids.next_id,
+        "first_new_id": tracker.ids.first_new_id,
         "space": Space(*board.space),
         "n_unannounced": board.state[0]["n_unannounced"],
         "latest": {
@@ -84,7 +86,8 @@ def restored_tracker(stored: dict[str, Any]) -> Tracker:
     state["n_entries"], state["n_places"], state["n_dead"] = len(ids), len(places), np.sum(roles == DEAD)
     state["n_unannounced"] = stored["n_unannounced"]
     board = Board(state, entries, centers, places, positions, np.array(stored["space"]))
-    return Tracker(board, stored["next_id"], dead["protected"], tracker.portraits, stored["latest"])
+    allocator = IdAllocator(stored["next_id"], stored["first_new_id"])
+    return Tracker(board, allocator, dead["protected"], tracker.portraits, stored["latest"])
 
 
 def _picked(entry: dict[str, Any], names: dict[str, str]) -> dict[str, Any]:

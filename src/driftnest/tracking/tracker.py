@@ -1,7 +1,7 @@
 """Lasting ids and events, from one summary after another. `run.py` does the work, on a `Board`."""
 
 from collections.abc import Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import NamedTuple, Self
 
@@ -27,6 +27,7 @@ from driftnest.tracking.catalog import Catalog
 from driftnest.tracking.events import Event, Portrait, with_id
 from driftnest.tracking.footprints import Footprints, is_among
 from driftnest.tracking.identities import Identities, renumbered
+from driftnest.tracking.ids import IdAllocator
 from driftnest.tracking.lives import Lives
 from driftnest.tracking.run import N_STEPS, Run, Sightings, track_run
 from driftnest.tracking.summary import empty_summary
@@ -42,10 +43,10 @@ class Tracked(NamedTuple):
 
 @dataclass
 class Tracker:
-    """Its board is never changed in place, so a shallow copy can undo a step."""
+    """Its board is never changed in place, so a copy is cheap, and can undo a step."""
 
     board: Board
-    next_id: int = 0
+    ids: IdAllocator = field(default_factory=IdAllocator)
     protected: frozenset[int] = frozenset()  # Named or muted, so never forgotten.
     portraits: dict[int, Portrait] = field(default_factory=dict)  # For the events that are owed.
     latest: dict[int, tuple[int, float]] = field(default_factory=dict)  # Of each id's last event.
@@ -59,6 +60,17 @@ class Tracker:
         space = np.zeros((2, len(gain)))
         space[1] = gain
         return cls(Board(state, np.zeros(0, ENTRY), space[None][:0], np.zeros(0, PLACE), space[:0], space))
+
+    def __copy__(self) -> Self:
+        return replace(self, ids=replace(self.ids))
+
+    @property
+    def next_id(self) -> int:
+        return self.ids.next_id
+
+    @next_id.setter
+    def next_id(self, next_id: int) -> None:
+        self.ids.skip_to(next_id)
 
     def update(
         self, catalog: Catalog, run: Run, start: int, early_ids: dict[int, int], own: Identities | None
@@ -75,7 +87,7 @@ class Tracker:
         lives = Lives(catalog.lives, catalog.means, catalog.variances)
         table = np.array(hints) if hints else _NO_HINTS
         board, lives, confirmed, sightings, stop = track_run(
-            self.board, lives, run, start, self.next_id, table, catalog.most_entries
+            self.board, lives, run, start, self.ids.next_id, table, catalog.most_entries
         )
         self._take(board)
         catalog.lives, catalog.means, catalog.variances = lives
@@ -140,6 +152,7 @@ class Tracker:
         for column in entries["id"], entries["other"], places["owner"]:
             column[:] = renumbered(column, new_ids)
         order, state["next_id"] = entries["id"].argsort(), len(new_ids)
+        self.ids = IdAllocator(len(new_ids), len(new_ids))
         self._take(Board(state, entries[order], centers[order], places, positions, space))
         self.latest = {new_ids[cluster]: when for cluster, when in self.latest.items() if cluster in new_ids}
         self.portraits = {
@@ -204,5 +217,6 @@ class Tracker:
         return self.events_of(self.update(catalog, run, 0, {}, None).changes, {})
 
     def _take(self, board: Board) -> None:
-        self.board, self.next_id = board, board.state.item()[0]
+        self.board = board
+        self.ids.skip_to(board.state.item()[0])
         self.__dict__.pop("has_past", None)

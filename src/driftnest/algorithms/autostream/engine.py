@@ -20,8 +20,10 @@ from driftnest.kernels.jit import count, kernel
 from driftnest.kernels.moments import group_moments, numbered, scaled_radii
 from driftnest.kernels.scan import project_rows
 from driftnest.model.engine import Birth, Refresh
+from driftnest.model.fleet.engine import KeepsExcursions
 from driftnest.storage.schema import engines
 from driftnest.tracking.identities import Identities, inherited, renumbered
+from driftnest.tracking.ids import IdAllocator
 from driftnest.tracking.summary import Space, Summary
 
 _SLOW, _DEPENDENT = 0.2, 0.3  # Scores of the sign test, from 0 for independent rows to 1.
@@ -36,9 +38,10 @@ _PRESENT_WINDOWS, _LASTING_ROWS = 2, 100  # A regime of so many rows is current 
 
 
 @dataclass(kw_only=True)
-class TwoViews(Landscape):
+class TwoViews(Landscape, KeepsExcursions):
     schema = engines.AUTOSTREAM
-    uses_grain = is_prompt = keeps_excursions = True
+    uses_grain = True
+    is_prompt = True
 
     regime_rules: RegimeRules
     window_size: int
@@ -47,8 +50,6 @@ class TwoViews(Landscape):
     regimes: Regimes | None = None  # Only while they give the labels.
     mixing: float = 0.0  # The share of rows that have come singly among those of a larger cluster.
     regime_time: float = 0.0
-    next_id: int = 0
-    first_new_id: int = 0  # Those from here on have been issued since the last refresh.
     # From a refresh, until its ids are adopted.
     absorbed: dict[int, int] = field(default_factory=dict)
     early: dict[int, int] = field(default_factory=dict)
@@ -84,13 +85,13 @@ class TwoViews(Landscape):
         self.space = refresh.space
         points, n_counted = project_rows(rows, *self.space), np.count_nonzero(weights)
         in_order = points if n_counted == len(rows) else points[weights > 0]
-        if self.sources is not None:
-            in_order = _residuals_by_key(points, refresh.shown, self.sources)
+        if refresh.sources is not None:
+            in_order = _residuals_by_key(points, refresh.shown, refresh.sources)
         own_order = measure_order(in_order)
         self.order = self.order * _ORDER_MEMORY / (_ORDER_MEMORY + own_order[2]) + own_order
         dependence, slowness = order_scores(self.order)
-        if self.sources is not None:  # What is left of its offset makes a small lump of each key's rows.
-            slowness = max(slowness, _SLOW_IN_A_FLEET * (1 - len(np.unique(self.sources)) / len(rows)))
+        if refresh.sources is not None:  # What is left of its offset makes a small lump of each key's rows.
+            slowness = max(slowness, _SLOW_IN_A_FLEET * (1 - len(np.unique(refresh.sources)) / len(rows)))
             return self._refresh_fleet(refresh, points, dependence, slowness)
         is_settled = slowness > _SLOW or (
             refresh.window_number and dependence > DEPENDENT and self._has_regimes()
@@ -99,35 +100,33 @@ class TwoViews(Landscape):
         if not is_settled or has_no_states:
             summary, groups = self.refresh_density(refresh, points, slowness)
             if self._is_mixed(groups, dependence, refresh) or has_no_states:
-                self.regimes, self.early = None, inherited(refresh.shown, groups, self.first_new_id)
+                self.regimes, self.early = None, inherited(refresh.shown, groups, refresh.ids.first_new_id)
                 return summary, groups
         # A pause within the window must not make noise of the rows before it.
         faded = weights * np.exp2(np.maximum((times - times[-1]) * refresh.fade_rate, -1))
         return self._close_regimes(refresh, rows, faded)
 
-    def adopt(self, summary: Summary, space: Space, next_id: int) -> None:
+    def adopt(self, summary: Summary, space: Space) -> None:
         if self.regimes:
             self.regimes.entries["label"][self._current()] = summary.labels
         else:
-            super().adopt(summary, space, next_id)
-        self.next_id = self.first_new_id = next_id
+            super().adopt(summary, space)
         self.absorbed, self.early = {}, {}
 
-    def relabel(self, new_ids: dict[int, int], next_id: int) -> None:
-        super().relabel(new_ids, next_id)
-        self.next_id = self.first_new_id = next_id
+    def relabel(self, new_ids: dict[int, int]) -> None:
+        super().relabel(new_ids)
         if self.regimes:
             self.regimes.entries["label"] = renumbered(self.regimes.entries["label"], new_ids)
 
-    def keep_only(self, living: list[int], next_id: int) -> None:
+    def keep_only(self, living: list[int]) -> None:
         if self.regimes:
             entries = self.regimes.entries
             entries["weight"][~np.isin(entries["label"], living)] = 0.0
         else:
-            super().relabel({cluster: cluster for cluster in living}, next_id)
+            super().relabel({cluster: cluster for cluster in living})
 
-    def early_ids(self) -> tuple[dict[int, int], int]:
-        return self.early, self.next_id
+    def early_ids(self) -> dict[int, int]:
+        return self.early
 
     def identities(self) -> Identities | None:
         if self.excursions and len(ids := self.excursions.labels):
@@ -157,13 +156,11 @@ class TwoViews(Landscape):
             self.excursions.claim(positions, labels, scores)
 
     def learn(
-        self, positions: Floats, times: Floats, weights: Floats, labels: Ints, scores: Floats
-    ) -> list[Birth] | None:
+        self, rows: Floats, times: Floats, weights: Floats, labels: Ints, scores: Floats, ids: IdAllocator
+    ) -> list[Birth]:
         if not self.regimes:
-            return super().learn(positions, times, weights, labels, scores)
-        births = self.regimes.learn(positions, weights, labels, scores, self.next_id, self.min_cluster_size)
-        self.next_id += len(births)
-        return births
+            return super().learn(rows, times, weights, labels, scores, ids)
+        return self.regimes.learn(rows, weights, labels, scores, ids, self.min_cluster_size)
 
     def before_rows(self) -> Self:
         return replace(self, regimes=self.regimes.copy()) if self.regimes else self
@@ -190,9 +187,7 @@ class TwoViews(Landscape):
         summary, groups = self.refresh_density(refresh._replace(weights=rest), points, slowness)
         if is_apart.any() and not rest[-len(rows) :].any():  # The whole fleet has left its other clusters.
             self.memory.nodes["label"] = summary.labels[:] = groups[:] = -1
-        if refresh.window_number:
-            summary = self.keep_newborn(others, self.first_new_id, points, groups)
-        self.early = inherited(others, groups, self.first_new_id)
+        self.early = inherited(others, groups, refresh.ids.first_new_id)
         if own and (refresh.window_number or len(rows) >= _CORE_ROWS):
             own = own.after(rows, weights, shown, fade)
             is_known = np.isin(own.labels, refresh.catalog.lives["id"][refresh.catalog.lives["n_rows"] > 0])
@@ -262,7 +257,9 @@ class TwoViews(Landscape):
         summary, groups = self.current(), np.full(len(regimes.entries) + 1, -1)
         groups[self._current()] = np.arange(len(summary.labels))
         labels = summary.labels.tolist()
-        self.early = {group: cluster for group, cluster in enumerate(labels) if cluster >= self.first_new_id}
+        self.early = {
+            group: cluster for group, cluster in enumerate(labels) if cluster >= refresh.ids.first_new_id
+        }
         return summary._replace(labels=np.arange(len(labels))), groups[path]
 
     def _current(self) -> Ints:

@@ -5,7 +5,6 @@ from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
-from scipy.spatial.distance import cdist
 
 from driftnest.algorithms.autostream.memory import Index, Memory
 from driftnest.algorithms.autostream.noise import index_to_judge, judge_rows
@@ -22,7 +21,7 @@ from driftnest.tracking.identities import renumbered
 from driftnest.tracking.summary import Space, Summary
 
 _NODES_FOR_A_CLUSTER = 8
-_BLUR_MEMORY, _NEWBORN_SPARSITY = 0.9, 0.5
+_BLUR_MEMORY = 0.9
 _FAINT = 1e-12  # A row this light beside the heaviest is only labeled.
 _MOST_ROWS = 1e30  # Of evidence, so that the share of one more row is still a number.
 
@@ -96,25 +95,10 @@ class Landscape(Engine):
         )
         return summary, row_groups
 
-    def keep_newborn(self, shown: Ints, first_new_id: int, points: Singles, groups: Ints) -> Summary:
-        """Give a group to each new id whose rows have settled as noise, since an alert may name it.
-
-        One machine's slow rows are too little evidence for a valley, however far out they lie.
-        """
-        nodes, means, _ = self.memory
-        for cluster in np.unique(shown[shown >= first_new_id]).tolist() if len(nodes) else ():
-            own = np.flatnonzero((shown == cluster) & (groups < 0))
-            if 2 * len(own) > np.count_nonzero(shown == cluster):
-                nearest = cdist(points[own], project_rows(means, *self.space)).argmin(axis=1)
-                is_free = nodes["label"][nearest] < 0
-                groups[own[is_free]] = nodes["label"][nearest[is_free]] = nodes["label"].max() + 1
-                nodes["sparsity"][nearest[is_free]] = _NEWBORN_SPARSITY
-        return Landscape.current(self)
-
-    def adopt(self, summary: Summary, space: Space, next_id: int) -> None:
+    def adopt(self, summary: Summary, space: Space) -> None:
         self.memory.nodes["label"] = summary.labels[: len(self.memory.nodes)]  # Excursions may follow.
 
-    def relabel(self, new_ids: dict[int, int], next_id: int) -> None:
+    def relabel(self, new_ids: dict[int, int]) -> None:
         self.memory.nodes["label"] = renumbered(self.memory.nodes["label"], new_ids)
 
     def current(self) -> Summary:

@@ -11,8 +11,9 @@ from driftnest.algorithms.cndenstream.online import RELINK, learn_rows
 from driftnest.algorithms.shared.fading_engine import FadingEngine
 from driftnest.kernels.arrays import Floats, Ints, copied_into
 from driftnest.kernels.fading import POTENTIAL
-from driftnest.model.engine import Refresh
+from driftnest.model.engine import Birth, Refresh
 from driftnest.storage.schema import engines
+from driftnest.tracking.ids import IdAllocator
 from driftnest.tracking.summary import Summary
 
 
@@ -23,28 +24,37 @@ class NetworkEngine(FadingEngine):
     graph: Graph
     mutual: int  # 0 if any link may join.
     max_link_length: float | None
-    first_early_id: int = 0
     early: dict[int, int] | None = None
 
+    def learn(
+        self, rows: Floats, times: Floats, weights: Floats, labels: Ints, scores: Floats, ids: IdAllocator
+    ) -> list[Birth]:
+        """A component gets its id from the kernel, as soon as it is heavy enough."""
+        self.graph.state["next_id"] = ids.next_id
+        try:
+            return super().learn(rows, times, weights, labels, scores, ids)
+        finally:
+            ids.skip_to(self.graph.state["next_id"].item())
+
     def refresh(self, refresh: Refresh) -> tuple[Summary, Ints]:
-        shown_ids = int(self.graph.state["next_id"][0])
+        ids = refresh.ids
         # Ids that the refresh itself would issue have labeled no row, so the tracker names those clusters.
         self.graph.state["min_cluster_size"] = math.inf
         shown = None if refresh.window_number else self.current()
         summary, groups = super().refresh(refresh)
         self.early = {}
-        if shown_ids > self.first_early_id:
+        if ids.next_id > ids.first_new_id:
             homes = self.graph.nodes["home"][self._used()]
             if shown:  # The first window starts the network afresh.
                 homes = shown.label(summary.means, refresh.space)
-            is_early = (homes >= self.first_early_id) & (summary.labels >= 0)
+            is_early = (homes >= ids.first_new_id) & (summary.labels >= 0)
             for group, home in zip(summary.labels[is_early].tolist(), homes[is_early].tolist(), strict=True):
                 if home not in self.early.values():
                     self.early.setdefault(group, home)
         return summary, groups
 
-    def early_ids(self) -> tuple[dict[int, int], int]:
-        return self.early or {}, int(self.graph.state["next_id"][0])
+    def early_ids(self) -> dict[int, int]:
+        return self.early or {}
 
     def restored(self, state: dict[str, Any]) -> Self:
         graph = self._new_graph(len(state["graph"]["nodes"]))._replace(**state["graph"])
@@ -59,13 +69,13 @@ class NetworkEngine(FadingEngine):
         groups = _ranks(self.graph.nodes["component"][used])
         return np.where(self.micro.slots["kind"][used] == POTENTIAL, groups, -1)
 
-    def _set_labels(self, labels: Ints, next_id: int) -> None:
-        super()._set_labels(labels, next_id)
+    def _set_labels(self, labels: Ints) -> None:
+        super()._set_labels(labels)
         used, groups = self._used(), _ranks(labels)
         self.graph.nodes["home"][used] = labels
         self.graph.nodes["home_weight"][used] = np.bincount(groups, self.micro.slots["weight"][used])[groups]
-        self.graph.state["next_id"], self.graph.state["min_cluster_size"] = next_id, self.min_cluster_size
-        self.first_early_id, self.early = next_id, None
+        self.graph.state["min_cluster_size"] = self.min_cluster_size
+        self.early = None
 
     def _slots_replaced(self) -> None:
         self.graph = self._new_graph(len(self.micro.slots))._replace(state=self.graph.state.copy())

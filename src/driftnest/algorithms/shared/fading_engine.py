@@ -13,8 +13,9 @@ from driftnest.kernels.dbscan import dense_neighborhoods
 from driftnest.kernels.fading import OUTLIER, POTENTIAL, FadingSet
 from driftnest.kernels.moments import group_moments, number_heavy_groups
 from driftnest.kernels.scan import project_rows
-from driftnest.model.engine import Engine, Refresh
+from driftnest.model.engine import Birth, Engine, Refresh
 from driftnest.tracking.identities import renumbered
+from driftnest.tracking.ids import IdAllocator
 from driftnest.tracking.summary import Space, Summary
 
 # The first pass compares all pairs, so it takes this many rows at most. The rest are learned one by one.
@@ -51,7 +52,15 @@ class FadingEngine(Engine):
     def _distances_changed(self) -> None:
         """Follow a change of scale or of epsilon."""
 
-    def learn(self, positions: Floats, times: Floats, weights: Floats, labels: Ints, scores: Floats) -> None:
+    def learn(
+        self, rows: Floats, times: Floats, weights: Floats, labels: Ints, scores: Floats, ids: IdAllocator
+    ) -> list[Birth]:
+        self._learn_all(rows, times, weights, labels, scores)
+        return []
+
+    def _learn_all(
+        self, positions: Floats, times: Floats, weights: Floats, labels: Ints, scores: Floats
+    ) -> None:
         done = self._learn_from(0, positions, times, weights, labels, scores)
         while done < len(positions):
             capacity = min(2 * len(self.micro.slots), self.max_micro_clusters)
@@ -84,11 +93,11 @@ class FadingEngine(Engine):
         summary = summary._replace(labels=groups[:-1])
         return summary, summary.label(refresh.positions[-refresh.n_new :], refresh.space)
 
-    def adopt(self, summary: Summary, space: Space, next_id: int) -> None:
-        self._set_labels(summary.labels, next_id)
+    def adopt(self, summary: Summary, space: Space) -> None:
+        self._set_labels(summary.labels)
 
-    def relabel(self, new_ids: dict[int, int], next_id: int) -> None:
-        self._set_labels(renumbered(self.micro.slots["label"][self._used()], new_ids), next_id)
+    def relabel(self, new_ids: dict[int, int]) -> None:
+        self._set_labels(renumbered(self.micro.slots["label"][self._used()], new_ids))
 
     def current(self) -> Summary:
         return self._summary()[1]
@@ -108,7 +117,7 @@ class FadingEngine(Engine):
         larger = fading.new_fading_set(capacity, self.micro.origin, self.micro.gain)
         return {"micro": copied_into(larger, self.micro)}
 
-    def _set_labels(self, labels: Ints, next_id: int) -> None:
+    def _set_labels(self, labels: Ints) -> None:
         self.micro.slots["label"][self._used()] = labels
         fading.rebuild(self.micro)
 
@@ -175,4 +184,4 @@ class FadingEngine(Engine):
             )
 
     def _learn_unlabeled(self, positions: Floats, times: Floats, weights: Floats) -> None:
-        self.learn(positions, times, weights, np.empty(len(times), np.int64), np.empty(len(times)))
+        self._learn_all(positions, times, weights, np.empty(len(times), np.int64), np.empty(len(times)))

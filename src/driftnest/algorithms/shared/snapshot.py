@@ -17,15 +17,13 @@ class SnapshotEngine(Engine):
     summary: Summary | None = None
     space: Space | None = None
 
-    def adopt(self, summary: Summary, space: Space, next_id: int) -> None:
+    def adopt(self, summary: Summary, space: Space) -> None:
         self.summary, self.space = summary, space
         self.drop_caches()
 
-    def relabel(self, new_ids: dict[int, int], next_id: int) -> None:
+    def relabel(self, new_ids: dict[int, int]) -> None:
         if self.summary and self.space:
-            self.adopt(
-                self.summary._replace(labels=renumbered(self.summary.labels, new_ids)), self.space, next_id
-            )
+            self.adopt(self.summary._replace(labels=renumbered(self.summary.labels, new_ids)), self.space)
 
     @cached_property
     def lookup(self) -> Lookup | None:

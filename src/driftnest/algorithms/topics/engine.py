@@ -11,6 +11,7 @@ from driftnest.kernels.arrays import Flags, Floats, Ints
 from driftnest.model.engine import Engine, Refresh
 from driftnest.storage.schema.topics import ABOUT
 from driftnest.tracking.identities import Identities
+from driftnest.tracking.ids import IdAllocator
 from driftnest.tracking.summary import Space, Summary
 
 N_KEYWORDS, N_EXAMPLES, SHOWN_CHARACTERS = 8, 3, 500
@@ -44,7 +45,6 @@ class TextEngine(Engine):
     about: dict[int, About] = field(default_factory=dict)
     current_ids: list[int] = field(default_factory=list)
     absorbed: dict[int, int] = field(default_factory=dict)  # Since the last refresh.
-    next_id: int = 0
     time: float = 0.0
     parents: dict[int, int] = field(default_factory=dict)  # Of the ids that this refresh split off.
     tracked: frozenset[int] = frozenset()  # The ids that the tracker knows, set before each refresh.
@@ -99,7 +99,7 @@ class TextEngine(Engine):
         """Refuse contents of another kind than the earlier ones."""
         return None
 
-    def hold(self, pairs: np.ndarray, weights: Floats) -> None:
+    def hold(self, pairs: np.ndarray, weights: Floats, ids: IdAllocator) -> None:
         self.texts += pairs[:, 0].tolist()
         self.contents += pairs[:, 1].tolist()
         self.n_rows += len(pairs)
@@ -146,10 +146,10 @@ class TextEngine(Engine):
         sources = {groups[part]: parent for part, parent in self.parents.items() if part in groups}
         return Identities(dict(enumerate(self.current_ids)), absorbed, {*self.tracked, *groups}, sources)
 
-    def early_ids(self) -> tuple[dict[int, int], int]:
-        return dict(enumerate(self.current_ids)), self.next_id
+    def early_ids(self) -> dict[int, int]:
+        return dict(enumerate(self.current_ids))
 
-    def adopt(self, summary: Summary, space: Space, next_id: int) -> None:
+    def adopt(self, summary: Summary, space: Space) -> None:
         self.absorbed, self.parents = {}, {}
 
     def label_of(self, content: Any) -> int:
@@ -158,13 +158,13 @@ class TextEngine(Engine):
         self.predict(pair, label, score := np.empty(1))
         return int(label[0]) if score[0] <= 0.5 else -1
 
-    def relabel(self, new_ids: dict[int, int], next_id: int) -> None:
+    def relabel(self, new_ids: dict[int, int]) -> None:
         self.rename(new_ids)
         self.weights = {new_ids[old]: weight for old, weight in self.weights.items() if old in new_ids}
         self.about = {new_ids[old]: about for old, about in self.about.items() if old in new_ids}
-        self.current_ids, self.next_id = sorted(new_ids[old] for old in self.current_ids), next_id
+        self.current_ids = sorted(new_ids[old] for old in self.current_ids)
 
-    def keep_only(self, living: list[int], next_id: int) -> None:
+    def keep_only(self, living: list[int]) -> None:
         self.current_ids = sorted(set(self.current_ids).intersection(living))
 
     def before_rows(self) -> Self:

@@ -8,8 +8,9 @@ from driftnest.algorithms.topics.engine import N_EXAMPLES, SHOWN_CHARACTERS, Abo
 from driftnest.kernels.arrays import Flags, Floats, Ints
 from driftnest.model.geometry import METRICS, Euclidean
 from driftnest.model.profiles import Sitter
+from driftnest.model.steps import Call, Settled
 from driftnest.model.strays import Strays
-from driftnest.model.stream import Call, Stream
+from driftnest.model.stream import Stream
 from driftnest.monitor.alert import Alert
 from driftnest.monitor.state import CONTINUED, UNSURE
 from driftnest.tracking.catalog import CatalogEntry
@@ -18,23 +19,23 @@ from driftnest.tracking.catalog import CatalogEntry
 class StrayTexts(Strays):
     """A text strays if it fits its topic only weakly, since nearly any text is a little like some topic."""
 
-    stream: "TextStream"
+    engine: TextEngine
     crowding = 0.12
 
     def among(self, positions: Floats, labels: Ints, scores: Floats) -> Ints:
-        return np.flatnonzero(scores > self.stream.engine.strange_score())
+        return np.flatnonzero(scores > self.engine.strange_score())
 
     def open_rows(self, places: Ints) -> Floats:
         pairs = np.empty((len(places), 2), object)
         for row, place in enumerate(places.tolist()):
-            pairs[row, 1] = self.stream.engine.contents[place]
+            pairs[row, 1] = self.engine.contents[place]
         return pairs
 
     def near(self, positions: Floats, others: Floats) -> Flags:
-        return self.stream.engine.are_alike(positions[:, 1].tolist(), others[:, 1].tolist())
+        return self.engine.are_alike(positions[:, 1].tolist(), others[:, 1].tolist())
 
     def claimed_score(self) -> float:
-        return min(self.stream.engine.strange_score(), 0.5)
+        return min(self.engine.strange_score(), 0.5)
 
     def moments(self, places: Ints) -> tuple[Floats, Floats]:
         return np.zeros(1), np.zeros(1)
@@ -50,7 +51,7 @@ class TextStream(Stream):
 
     @property
     def strays(self) -> Strays:
-        return StrayTexts(self)
+        return StrayTexts(self.engine, self.window, self.tracker, self.nursery, self.space, self.geometry)
 
     def values_of(self, rows: Floats) -> Floats:
         return np.zeros((len(rows), 1))
@@ -89,9 +90,7 @@ class TextStream(Stream):
 
     def _hold(self, piece: Call, times: Floats) -> slice:
         place = self.window.append(None, times, piece.weights)
-        if not self.window.n_open - len(times):
-            self.engine.next_id = max(self.engine.next_id, self.tracker.next_id)
-        self.engine.hold(piece.rows, self.window.buffer.weights[place])
+        self.engine.hold(piece.rows, self.window.buffer.weights[place], self.tracker.ids)
         return place
 
     def admit(self, cluster: int, places: Ints, mean: Floats, variance: Floats) -> None:
@@ -102,11 +101,10 @@ class TextStream(Stream):
         about = replace(engine.describe(cluster, texts), texts=shown)
         engine.about[cluster] = replace(about, rows=tuple((first + places[:N_EXAMPLES]).tolist()))
 
-    def _refresh(self, closes: bool, is_last: bool = False) -> Ints:
+    def _refresh(self, closes: bool, sources: Ints | None, is_last: bool = False) -> Settled:
         engine = self.engine
-        engine.next_id = max(engine.next_id, self.tracker.next_id)
         engine.tracked = frozenset(self.tracker.known)
-        labels = super()._refresh(closes, is_last)
+        settled = super()._refresh(closes, sources, is_last)
         remembered = engine.known_ids().union(self.catalog.lives["id"].tolist())
         engine.about = {cluster: about for cluster, about in engine.about.items() if cluster in remembered}
-        return labels
+        return settled

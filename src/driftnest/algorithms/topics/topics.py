@@ -20,6 +20,7 @@ from driftnest.kernels.arrays import Flags, Floats, Ints
 from driftnest.model.engine import Refresh
 from driftnest.storage.schema.topics import MEMORY, TOPICS
 from driftnest.tracking.identities import inherited, renumbered
+from driftnest.tracking.ids import IdAllocator
 
 _TERMS_IN_A_TOPIC, _WORDS_COUNTED, _MOST_CANDIDATES = 400, 40, 300
 _TEXTS = ""  # Among the counts of words, that of the texts.
@@ -89,9 +90,9 @@ class Topics(TextEngine):
             self.granularity
         )
 
-    def hold(self, pairs: np.ndarray, weights: Floats) -> None:
+    def hold(self, pairs: np.ndarray, weights: Floats, ids: IdAllocator) -> None:
         self.width = self.checked_width(pairs)
-        super().hold(pairs, weights)
+        super().hold(pairs, weights, ids)
 
     def checked_width(self, pairs: np.ndarray) -> int | None:
         width = self.width if not len(pairs) else 0 if isinstance(pairs[0, 1], dict) else len(pairs[0, 1])
@@ -166,7 +167,7 @@ class Topics(TextEngine):
         self.drop_caches()
         if len(firsts):
             counts = np.bincount(copies[copies >= 0], weights[copies >= 0]).astype(np.float64)
-            own, fits = self._learn(firsts, counts, copies, refresh.shown)
+            own, fits = self._learn(firsts, counts, copies, refresh)
             labels = np.append(own, -1)[copies]
             self._describe(own, fits, firsts, refresh.window_number)
             self.advice = self._advice_on(own) if is_first else ""
@@ -219,7 +220,9 @@ class Topics(TextEngine):
                 firsts += [row] * (place == len(firsts))
         return firsts, copies
 
-    def _learn(self, firsts: list[int], counts: Floats, copies: Ints, shown: Ints) -> tuple[Ints, Floats]:
+    def _learn(
+        self, firsts: list[int], counts: Floats, copies: Ints, refresh: Refresh
+    ) -> tuple[Ints, Floats]:
         """Return each different text's id, and its cosine with that topic."""
         texts, similarities = self._place(firsts)
         memory, rules = self.memory, self.rules
@@ -243,7 +246,7 @@ class Topics(TextEngine):
         sums, sizes = groups.with_texts(texts)
         n_rows = groups.sizes + np.bincount(groups.of_texts + 1, counts, len(sizes) + 1)[1:]
         self._issue_ids(
-            groups, np.flatnonzero((groups.ids < 0) & (n_rows >= self.min_cluster_size)), copies, shown
+            groups, np.flatnonzero((groups.ids < 0) & (n_rows >= self.min_cluster_size)), copies, refresh
         )
         self.parents = {int(groups.ids[group]): parent for group, parent in parents.items()}
         shrunk = np.minimum(sizes, _MOST_TEXTS)
@@ -278,8 +281,9 @@ class Topics(TextEngine):
         self.memory = replace(memory, level=memory.level + share * (level - memory.level))
         return texts, similarities
 
-    def _issue_ids(self, groups: Groups, newcomers: Ints, copies: Ints, shown: Ints) -> None:
+    def _issue_ids(self, groups: Groups, newcomers: Ints, copies: Ints, refresh: Refresh) -> None:
         """A new group takes the id that its rows have been shown under, if no topic has that."""
+        shown = refresh.shown
         of_rows = np.append(groups.of_texts, -1)[copies]
         is_free = np.isin(of_rows, newcomers) & ~np.isin(
             shown, [*self.memory.ids, *groups.ids, *self.absorbed]
@@ -287,8 +291,7 @@ class Topics(TextEngine):
         for group, cluster in inherited(shown, np.where(is_free, of_rows, -1)).items():
             groups.ids[group] = cluster
         nameless = newcomers[groups.ids[newcomers] < 0]
-        groups.ids[nameless] = self.next_id + np.arange(len(nameless))
-        self.next_id += len(nameless)
+        groups.ids[nameless] = refresh.ids.issue(len(nameless)) + np.arange(len(nameless))
 
     def _describe(self, labels: Ints, fits: Floats, firsts: list[int], window_number: int) -> None:
         members: dict[int, list[int]] = {}

@@ -20,7 +20,6 @@ from driftnest.model.estimator import StreamClusterer
 from driftnest.model.key_models import model_for_key
 from driftnest.model.keyed import expiry
 from driftnest.model.learner import Answer, PlainLearner
-from driftnest.model.monitoring import ended_by_expiry
 from driftnest.model.parameters import checked_parameters
 from driftnest.model.stream import Outcome
 from driftnest.model.validation import MAX_VALUE
@@ -103,7 +102,7 @@ class KeyLearner:
         """Its deaths and the ends of its alerts wait for its next row, since only a row can carry them."""
         if (stream := PlainLearner(self.model).stream) and self.job.max_idle:
             deaths, self.next_id = expiry(stream, self.key, stream.clock.last_row_time + self.job.max_idle)
-            self.overs = [alert_record(with_key(each, self.key or "")) for each in ended_by_expiry(stream)]
+            self.overs = [alert_record(with_key(each, self.key or "")) for each in stream.last_alerts()]
             self.deaths = list(map(event_record, deaths))
             self.model = model_for_key(self.job.template, self.key or "")
 

@@ -1,17 +1,17 @@
 """Feed the rows of all keys to one stream. The result never depends on how they are cut into calls."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import partial
 
 import numpy as np
 
 from driftnest.kernels.arrays import Flags, Floats, Ints
-from driftnest.model import monitoring
 from driftnest.model.engine import Birth
+from driftnest.model.fleet.engine import KeepsExcursions
 from driftnest.model.fleet.founding import level_features, measured_features, rows_before_run, take_run
-from driftnest.model.stream import Call, Stream
+from driftnest.model.steps import Call, Labeled, Settled
+from driftnest.model.stream import Stream, arrivals_of
 from driftnest.monitor.alert import Alert
 from driftnest.monitor.monitor import Monitor
 from driftnest.monitor.state import UNSURE
@@ -43,12 +43,9 @@ class Driver:
     def start(cls, stream: Stream, max_idle: float | None) -> "Driver":
         width = stream.window.n_features
         members = Members.start(width)
-        if (
-            measured_features(stream).any()
-            and stream.engine.keeps_excursions
-            and not stream.engine.excursions
-        ):
-            stream.engine.excursions = Excursions.start(width)
+        engine = stream.engine
+        if isinstance(engine, KeepsExcursions) and measured_features(stream).any() and not engine.excursions:
+            engine.excursions = Excursions.start(width)
         return cls(
             stream,
             members,
@@ -64,9 +61,7 @@ class Driver:
         if not stream.settings["alerts"]:
             self.monitor = None
         elif len(numbers):
-            self.monitor = monitoring.monitor_for(
-                stream, self.monitor, call.timestamps is not None, is_fleet=True
-            )
+            self.monitor = stream.monitor_for(self.monitor, call.timestamps is not None, is_fleet=True)
         while start < len(numbers):
             room = stream.next_refresh() - stream.window.n_open if learns else size - members.n_rows % size
             piece, own = call.part(start, start + room), numbers[start : start + room]
@@ -89,9 +84,9 @@ class Driver:
                     self._repeat_strays()
 
     def flush(self) -> None:
-        self.stream.engine.sources = self.open_rows[0]
-        self.stream.flush()
-        self._after_refresh()
+        for step in self.stream.last_steps(self.open_rows[0]):
+            assert isinstance(step, Settled)
+            self._after_refresh(step)
         self.alerts = []
         self.sweep(-1, is_last=True)
 
@@ -108,14 +103,14 @@ class Driver:
             monitor = self.monitor
             waiting = monitor.waiting_keys()
             waiting = waiting[is_last | is_expired[waiting] | (members.turns_missed(waiting) > _LATE_TURNS)]
-            subject = monitoring.subject_of(self.stream, members.names)
+            subject = self.stream.subject(members.names)
             alerts = monitor.raise_waiting(self._by_last_row(waiting), subject, self.stream.catalog)
             troubled = np.array(monitor.troubled_keys(), np.int64)
             has_gone = (keys["n_rows"][troubled] < _PASSING_ROWS) & (
                 members.turns_missed(troubled) > _GONE_TURNS
             )
             alerts += monitor.end_incidents(self._by_last_row(troubled[has_gone | is_expired[troubled]]))
-            self.alerts += [(place, monitoring.describe(alert, self.stream)) for alert in alerts]
+            self.alerts += [(place, self.stream.describe(alert)) for alert in alerts]
             monitor.drop_keys(expired)
         members.forget(expired)
 
@@ -142,32 +137,34 @@ class Driver:
             rest = slice(n_followed, None)
             stop = n_followed + rows_before_run(stream, self.members, rows[rest], numbers[rest], is_out[rest])
             if stop > start:
-                part, here = piece.part(start, stop), slice(start, stop)
-                stream.listener = partial(self._hear, part, numbers[here], first + start, is_out[here])
+                part = piece.part(start, stop)
+                here = slice(start, stop)
                 weights = 1.0 - is_out[here] if is_out[here].any() else None  # Or they would blur a cluster.
-                self._learn(part._replace(rows=rows[here], weights=weights), numbers[here])
+                for step in self._steps(part._replace(rows=rows[here], weights=weights), numbers[here]):
+                    evidence = stream.evidence(part.labels, step.scores)
+                    self._hear(part, numbers[here], first + start, is_out[here], evidence, step.births)
             if stop < len(rows):
                 take_run(stream, self.members, self.open_rows, int(numbers[stop]), rows[stop : stop + 1])
             start, n_followed = stop, stop + 1
 
-    def _learn(self, piece: Call, numbers: Ints) -> None:
-        stream = self.stream
-        before = stream.n_windows, stream.n_refreshed
-        stream.engine.sources = np.append(self.open_rows[0], numbers)
-        try:
-            stream.feed(piece)
-        finally:
-            stream.listener = None
+    def _steps(self, piece: Call, numbers: Ints) -> Iterator[Labeled]:
+        """Learn rows that end at the next refresh or before it."""
+        settled = None
+        for step in self.stream.steps(piece, np.append(self.open_rows[0], numbers)):
+            if isinstance(step, Labeled):
+                yield step
+            else:
+                settled = step
         self.open_rows = np.hstack([self.open_rows, [numbers, piece.labels]])
-        if before != (stream.n_windows, stream.n_refreshed):
-            self._after_refresh()
+        if settled:
+            self._after_refresh(settled)
 
-    def _after_refresh(self) -> None:
-        stream, (numbers, shown), lives = self.stream, self.open_rows, self.stream.catalog.lives
-        if not len(shown):
-            return
-        recent = stream.window.recent()
-        values, settled = recent.values[-len(shown) :], stream.catalog.joined(recent.labels[-len(shown) :])
+    def _after_refresh(self, step: Settled) -> None:
+        stream = self.stream
+        numbers, shown = self.open_rows
+        lives = stream.catalog.lives
+        values = step.values
+        settled = stream.catalog.joined(step.labels)
         is_far = self._is_far(shown, settled)
         self.members.inherit(np.where(is_far, settled, shown), settled)
         if self.monitor and self.monitor.state:
@@ -220,10 +217,9 @@ class Driver:
         for number in ripe.tolist():
             own = rows[keys == number][-(stream.next_refresh() - stream.window.n_open) :]
             times = np.full(len(own), stream.clock.now) if stream.clock.timed else None
-            self._learn(
-                Call.of(own, times, np.full(len(own), _REPEATED_WEIGHT), scored=True, immediate=True),
-                np.full(len(own), -1),
-            )
+            call = Call.of(own, times, np.full(len(own), _REPEATED_WEIGHT), scored=True, immediate=True)
+            for _ in self._steps(call, np.full(len(own), -1)):
+                pass  # The monitor has seen these rows.
 
     def _hear(
         self,
@@ -253,8 +249,8 @@ class Driver:
             rows,
             numbers,
             np.empty(len(numbers)) if piece.alert_scores is None else piece.alert_scores,
-            monitoring.subject_of(stream, members.names),
-            monitoring.arrivals_of(births, first_row),
+            stream.subject(members.names),
+            arrivals_of(births, first_row),
         )
         for place, alert in self.monitor.observe(step, stream.catalog):
-            self.alerts.append((first + place, monitoring.describe(alert, stream)))
+            self.alerts.append((first + place, stream.describe(alert)))

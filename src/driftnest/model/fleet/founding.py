@@ -3,7 +3,7 @@
 import numpy as np
 
 from driftnest.kernels.arrays import Flags, Floats, Ints
-from driftnest.model.monitoring import has_levels
+from driftnest.model.fleet.engine import KeepsExcursions
 from driftnest.model.stream import Stream
 from driftnest.tracking.fleet.excursions import RUN_ROWS, follow_runs
 from driftnest.tracking.fleet.members import Members
@@ -16,7 +16,7 @@ _MOST_FEATURES = 1000
 def measured_features(stream: Stream) -> Flags:
     """Codes of categories have no level, and very wide rows are not followed feature by feature."""
     n_features = stream.window.n_features
-    is_measured = np.full(n_features, has_levels(stream) and n_features <= _MOST_FEATURES)
+    is_measured = np.full(n_features, stream.has_levels and n_features <= _MOST_FEATURES)
     is_measured[list(stream.settings["unscaled_features"])] = False
     return is_measured
 
@@ -29,7 +29,8 @@ def level_features(stream: Stream) -> Flags:
 
 def rows_before_run(stream: Stream, members: Members, rows: Floats, numbers: Ints, is_out: Flags) -> int:
     """Mark the rows of runs, up to the first that completes one."""
-    if not (known := stream.engine.excursions):
+    known = stream.engine.excursions if isinstance(stream.engine, KeepsExcursions) else None
+    if not known:
         return len(rows)
     cores = known.cores.copy()
     cores[:, 1, ~level_features(stream)] = _BOUNDLESS
@@ -39,7 +40,10 @@ def rows_before_run(stream: Stream, members: Members, rows: Floats, numbers: Int
 
 def take_run(stream: Stream, members: Members, open_rows: Ints, number: int, row: Floats) -> None:
     """``row`` completes the run, and is still to be learned. ``open_rows`` holds keys and labels."""
-    engine, known, mean = stream.engine, stream.engine.excursions, members.lines[number, RUN].copy()
+    engine = stream.engine
+    assert isinstance(engine, KeepsExcursions)
+    known = engine.excursions
+    mean = members.lines[number, RUN].copy()
     assert known
     if members.keys["was_apart"][number] and (widened := known.widened(mean)):
         engine.excursions = widened
@@ -47,8 +51,7 @@ def take_run(stream: Stream, members: Members, open_rows: Ints, number: int, row
     # Strays of other keys may have just founded this cluster. If so, it keeps their id.
     cluster = int(stream.look_up_apart(row)[0][0])
     if cluster < 0 or cluster not in stream.nursery.owners or cluster in known.labels:
-        cluster = stream.unused_id
-        stream.tracker.next_id = cluster + 1
+        cluster = stream.tracker.ids.issue()
     engine.excursions = known.with_run(mean, cluster)
     places = np.flatnonzero(open_rows[0] == number)[1 - RUN_ROWS :]
     stream.admit(cluster, places[open_rows[1, places] < 0], *engine.excursions.moments[-1])

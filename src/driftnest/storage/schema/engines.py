@@ -108,8 +108,6 @@ AUTOSTREAM = ENGINE.extended(
     excursions=Maybe(EXCURSIONS),
     mixing=real(0, 1),
     regime_time=TIME,
-    next_id=ID,
-    first_new_id=ID,
 )
 
 
@@ -145,7 +143,7 @@ def _the_views_are_whole(engine: Any, settings: Any) -> None:
     is_empty = not len(engine.memory.nodes)
     require(20 * (not is_empty) <= engine.budget <= 3000, "the budget is wrong")
     highest = engine.regimes.entries["label"].max() if engine.regimes else -1
-    require(highest < engine.next_id >= engine.first_new_id, "an id was never issued")
+    require(highest < settings["next_id"], "an id was never issued")
 
 
 @MEMORY.rule
@@ -182,7 +180,7 @@ GRAPH = Record(
     links=Array({"target": _INDEX, "next_in": _INDEX, "joins": _BIT, "length": AMOUNT}, "links"),
     anchors=Array(real(-1e16, 1e16, "<f4"), "n", DIMENSIONS),
 )
-CNDENSTREAM = DENSTREAM.extended(graph=GRAPH, first_early_id=ID)
+CNDENSTREAM = DENSTREAM.extended(graph=GRAPH)
 
 
 @FADING_SET.rule

@@ -45,7 +45,6 @@ _SHARED = {
     "about": Map(ID, ABOUT),
     "current_ids": Many(ID),
     "absorbed": Map(ID, ID),
-    "next_id": ID,
     "time": TIME,
 }
 TOPICS = Record(**_SHARED, memory=MEMORY, width=Maybe(integer(0, 20_000)))
@@ -77,7 +76,7 @@ def _check_shared(engine: Any, settings: Any, ids: set[int], kind: Any, width: i
     )
     require(engine.n_rows >= len(engine.texts), "too many texts are open")
     require(engine.current_ids == sorted(set(engine.current_ids)), "the ids are out of order")
-    require(max([*ids, *engine.current_ids], default=-1) < engine.next_id, "an id was never issued")
+    require(max([*ids, *engine.current_ids], default=-1) < settings["next_id"], "an id was never issued")
     for content in engine.contents:
         require(type(content) is kind and (not width or len(content) == width), "a text is of another kind")
 

@@ -101,6 +101,7 @@ TRACKER = Record(
     graveyard=GRAVEYARD,
     tracks=Map(ID, TRACK),
     next_id=ID,
+    first_new_id=ID,
     space=SPACE,
     n_unannounced=integer(-(2**62)),
     latest=Map(ID, Row(COUNT, TIME)),
@@ -111,6 +112,7 @@ TRACKER = Record(
 def _ids_are_known(tracker: Any, settings: Any) -> None:
     dead = tracker.graveyard
     require(max([*tracker.tracks, *dead.graves], default=-1) < tracker.next_id, "an id was never issued")
+    require(tracker.first_new_id <= tracker.next_id, "an id was never issued")
     require(set(tracker.footprints.owners.tolist()) <= {-1, *tracker.tracks}, "a footprint has no cluster")
     require(set(dead.footprints.owners.tolist()) <= set(dead.graves), "a grave has no cluster")
     for cluster, track in tracker.tracks.items():

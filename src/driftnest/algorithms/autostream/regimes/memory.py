@@ -27,6 +27,7 @@ from driftnest.kernels.ranges import FENCE, sorted_columns
 from driftnest.kernels.scan import tile_count
 from driftnest.model.engine import Birth
 from driftnest.tracking.catalog import Catalog
+from driftnest.tracking.ids import IdAllocator
 
 MAX_REGIMES = 256  # Beyond this, the longest absent are forgotten.
 
@@ -98,7 +99,7 @@ class Regimes:
         judge(rows, self.entries.copy(), table, self.rules, np.empty(len(table.gain)), labels, scores)
 
     def learn(
-        self, rows: Floats, weights: Floats, labels: Ints, scores: Floats, next_id: int, least_rows: float
+        self, rows: Floats, weights: Floats, labels: Ints, scores: Floats, ids: IdAllocator, least_rows: float
     ) -> list[Birth]:
         """A regime with fewer founding rows than ``least_rows`` must wait for its id."""
         state, start, births = self.recent.progress[0], 0, list[Birth]()
@@ -108,7 +109,8 @@ class Regimes:
             own = self.entries, self.moments, self.table, self.recent, self.rules
             start += follow(rows[start:], weights[start:], *own, labels[start:], scores[start:])
             if state["peak"] > 1 and len(ages := self._depart()) >= least_rows:
-                self.entries["label"][-1] = cluster = next_id + len(births)
+                cluster = ids.issue()
+                self.entries["label"][-1] = cluster
                 births.append(Birth(cluster, start - 1, ages, *self.moments[-1, :, : rows.shape[1]].copy()))
         return births
 

@@ -18,6 +18,7 @@ from driftnest.algorithms.topics.terms import words_of
 from driftnest.kernels.arrays import Flags, Floats, Ints
 from driftnest.model.engine import Birth, Refresh
 from driftnest.storage.schema.topics import TEMPLATES
+from driftnest.tracking.ids import IdAllocator
 
 # A place is a variable if it has many values, or a few of which only one lasts. States such as queued,
 # started and done are few, and all last.
@@ -70,25 +71,25 @@ class Templates(TextEngine):
                     engine.templates[cluster] = index.parted(bare)
         return engine
 
-    def hold(self, pairs: np.ndarray, weights: Floats) -> None:
-        super().hold(pairs, weights)
+    def hold(self, pairs: np.ndarray, weights: Floats, ids: IdAllocator) -> None:
+        super().hold(pairs, weights, ids)
         self.founded, self.first_errors = {}, frozenset()
         lines, self.continues = _heads(pairs[:, 1].tolist(), self.head)
         found, self.head = self.index.found, lines[-1]
         self.labels += [
-            found[line] if line in found else self._take(line, weight > 0)
+            found[line] if line in found else self._take(line, ids if weight > 0 else None)
             for line, weight in zip(lines, (weights * ~self.continues).tolist(), strict=True)
         ]
 
     def learn(
-        self, positions: Floats, times: Floats, weights: Floats, labels: Ints, scores: Floats
+        self, rows: Floats, times: Floats, weights: Floats, labels: Ints, scores: Floats, ids: IdAllocator
     ) -> list[Birth]:
         """A line scores 1 until its template has been through a refresh."""
         labels[:] = self.labels[-len(labels) :]
-        ids, places, own = np.unique(labels, return_index=True, return_inverse=True)
-        scores[:] = np.array([cluster not in self.weights for cluster in ids.tolist()])[own]
+        clusters, places, own = np.unique(labels, return_index=True, return_inverse=True)
+        scores[:] = np.array([cluster not in self.weights for cluster in clusters.tolist()])[own]
         itself, nowhere = np.zeros(1, np.int64), np.zeros(1)
-        pairs = zip(places.tolist(), ids.tolist(), strict=True)
+        pairs = zip(places.tolist(), clusters.tolist(), strict=True)
         return [
             Birth(cluster, place, itself, nowhere, nowhere, self._urgency(cluster))
             for place, cluster in sorted(pairs)
@@ -98,7 +99,7 @@ class Templates(TextEngine):
     def predict(self, positions: np.ndarray, labels: Ints, scores: Floats) -> None:
         found = self.index.found
         lines = _heads(positions[:, 1].tolist(), "")[0]
-        labels[:] = [found[line] if line in found else self._take(line, False) for line in lines]
+        labels[:] = [found[line] if line in found else self._take(line, None) for line in lines]
         scores[:] = labels < 0
 
     def settle(self, refresh: Refresh) -> Ints:
@@ -161,20 +162,21 @@ class Templates(TextEngine):
         level = _level(self.founded[cluster])
         return (level - Level.WARN) * (cluster in self.first_errors)
 
-    def _take(self, text: str, learns: bool) -> int:
+    def _take(self, text: str, ids: IdAllocator | None) -> int:
+        """Without ``ids``, nothing is learned."""
         if text in ("", INDENT):
             return -1
         cluster = self.index.fitting(line := self.index.parted(tokens_of(text)))
-        if learns and cluster < 0:
-            return self._place(line)
-        if learns:
+        if ids and cluster < 0:
+            return self._place(line, ids)
+        if ids:
             (own, message), header = parts(self.templates[cluster]), parts(line)[0]
             if own != header and len(own) == len(header):
                 self.templates[cluster] = *general([own, header]), MESSAGE, *message
             self.index.found[text] = cluster
         return cluster
 
-    def _place(self, line: Tokens) -> int:
+    def _place(self, line: Tokens, ids: IdAllocator) -> int:
         """Make a variable of what parts a new line from some templates, or else let it found one."""
         message, siblings, cousins = parts(line)[1], self.index.siblings(line), self.index.cousins(line)
         for places, kin in siblings.items():
@@ -189,7 +191,7 @@ class Templates(TextEngine):
         for (start, end), kin in cousins.items():
             if len(kin) + 1 >= _MANY_VALUES and len({len(self.templates[cluster]) for cluster in kin}) > 2:
                 return self._join(kin[0], (*message[:start], SPAN, *message[-end:]))
-        cluster, self.next_id = self.next_id, self.next_id + 1
+        cluster = ids.issue()
         self.templates[cluster] = self.founded[cluster] = line
         self.index.add(cluster, line)
         if _level(line) >= Level.ERROR and not siblings | cousins:

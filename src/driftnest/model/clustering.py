@@ -1,0 +1,357 @@
+"""From rows to labels and events: cut them into windows, cluster those, and give the clusters lasting ids.
+
+The result never depends on how rows are cut into calls.
+"""
+
+from bisect import bisect
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from driftnest.kernels.arrays import Floats, Ints
+from driftnest.model.clock import Clock
+from driftnest.model.engine import Engine, Refresh
+from driftnest.model.geometry import METRICS, Euclidean
+from driftnest.model.profiles import Backdrop, Sitter, describe_catalog, describe_clusters
+from driftnest.model.scaling import Scaler, advise_on_magnitude
+from driftnest.model.steps import Call, Labeled, Outcome, Settled, Step
+from driftnest.model.strays import Strays
+from driftnest.model.tracking import track
+from driftnest.model.window import Rows, Window
+from driftnest.tracking.catalog import Catalog, CatalogEntry, Note
+from driftnest.tracking.events import Cluster, altered, with_id
+from driftnest.tracking.footprints import is_among
+from driftnest.tracking.identities import overlaps, renumbered
+from driftnest.tracking.nursery import NO_STRAYS, STRETCH, Nursery
+from driftnest.tracking.run import Run
+from driftnest.tracking.summary import Space, Summary, empty_summary
+from driftnest.tracking.tracker import Tracker
+
+_SURE_ROWS = 256  # From here on, no refresh of the first window is left out.
+
+
+@dataclass
+class Clustering:
+    """All that a model has learned of its clusters. Events go to `outcome`, which the caller clears."""
+
+    settings: dict[str, Any]
+    names: tuple[str, ...] | None
+    engine: Engine
+    window: Window
+    clock: Clock
+    scaler: Scaler
+    space: Space
+    tracker: Tracker
+    catalog: Catalog
+    nursery: Nursery = NO_STRAYS
+    n_windows: int = 0
+    n_refreshed: int = 0  # Open rows that the tracker has already seen.
+    advice_given: list[str] = field(default_factory=list)
+    advice: list[str] = field(default_factory=list)  # Not yet passed on to the user.
+    metadata: dict[str, Any] = field(default_factory=dict)
+    outcome: Outcome = field(default_factory=Outcome)
+
+    def steps(self, call: Call, sources: Ints | None = None) -> Iterator[Step]:
+        """Learn rows, write their labels into the call, and yield what became of them.
+
+        ``sources`` says where each open row and each of these came from. They must not pass a refresh.
+        """
+        window = self.window
+        engine = self.engine
+        window.make_room(window.n_open + len(call.rows))
+        start = 0
+        while start < len(call.rows):
+            due = self.next_refresh()
+            stop = min(len(call.rows), start + due - window.n_open)
+            piece = call.part(start, stop)
+            times = self.clock.tick(piece.timestamps, stop - start)
+            place = self._hold(piece, times)
+            closes = window.n_open == window.size
+            needs_labels_now = call.immediate or engine.learns_row_by_row or engine.is_prompt or not closes
+            if needs_labels_now:
+                yield self._label_at_once(piece, times, place, is_shared=sources is not None)
+                self.name_rows(piece)
+            if window.n_open == due and (closes or not self._may_skip_refresh()):
+                settled = self._refresh(closes, sources)
+                yield settled
+                self.prune_catalog()
+                if closes:
+                    self._hand_out(call.part(max(stop - window.size, 0), stop), settled.labels)
+            start = stop
+
+    def last_steps(self, sources: Ints | None = None) -> Iterator[Step]:
+        """Close the open window early. The outcome takes the settled labels of its rows."""
+        if self.window.n_open:
+            settled = self._refresh(True, sources, is_last=True)
+            yield settled
+            self.prune_catalog()
+            self.outcome.labels = self.catalog.joined(settled.labels)
+        self.outcome.events += self.tracker.announce_owed(self.catalog)
+
+    def with_words(self, sitter: Sitter) -> Sitter:
+        return sitter
+
+    @property
+    def strays(self) -> Strays:
+        return Strays(self.engine, self.window, self.tracker, self.nursery, self.space, self.geometry)
+
+    @property
+    def backdrop(self) -> Backdrop:
+        return Backdrop(self.clock, self.geometry, self.names, self.window.n_features, self.with_words)
+
+    def track(self, run: Run, values: Floats, start: int) -> int:
+        """Go on from a window, and return the one at which the catalog must be pruned, or the run ends."""
+        events, stop = track(self.engine, self.tracker, self.catalog, self.backdrop, run, values, start)
+        self.outcome.events += events
+        if self.catalog.notes and any(event.kind == "merge" for event in events):
+            self.set_notes(self.catalog.notes)
+        return stop
+
+    def admit(self, cluster: int, places: Ints, mean: Floats, variance: Floats) -> None:
+        """List a new cluster. ``places`` are those of its rows in the open window. Some may lie before it."""
+        places, buffer, n_open = places[places >= 0], self.window.buffer, self.window.n_open
+        buffer.labels[places], first = cluster, int(places.min(initial=n_open))
+        time = float(buffer.times[first]) if len(places) else self.clock.now
+        self.catalog.admit(cluster, self.clock.n_rows - n_open + first, time, mean, variance)
+
+    def name_rows(self, call: Call) -> None:
+        """Show joined clusters under one id. The model keeps them apart, so that a join can be undone."""
+        if self.catalog.notes:
+            call.labels[:] = self.catalog.joined(call.labels)
+        if call.names is not None:
+            self.catalog.name_rows(call.labels, call.names)
+
+    def advance(self, time: float) -> None:
+        """Let time pass, and end the clusters that fade below the least size."""
+        self.clock.now = max(self.clock.now, time)
+        if (factor := self.clock.silence_factor) == 1:
+            return
+        buffer, since = self.window.buffer, slice(self.n_refreshed, self.window.n_open)
+        faded = [
+            cluster
+            for cluster, weight in self.tracker.tracks[["id", "weight"]].tolist()
+            if (weight + buffer.weights[since][buffer.labels[since] == cluster].sum()) * factor
+            < self.settings["min_cluster_size"]
+        ]
+        if faded:
+            self.outcome.events += self.tracker.expire(faded, self.clock.n_rows, self.clock.now, self.catalog)
+            self.engine.keep_only(self.tracker.living)
+
+    def renumber(self) -> dict[int, int]:
+        """Number ids from 0 with no gaps: first those that label a row, then the rest."""
+        outcome = self.outcome
+        labeling = set(np.unique(outcome.labels).tolist()) - {-1}
+        others = {cluster for event in outcome.events for cluster in (event.cluster, *event.related)}
+        others |= {*self.tracker.known, *self.catalog.lives["id"].tolist()}
+        new_ids = {old: new for new, old in enumerate(sorted(labeling) + sorted(others - labeling))}
+        self.tracker.renumber(new_ids)
+        self.catalog.renumber(new_ids)
+        self.engine.relabel(new_ids)
+        self.window.buffer.labels[:] = renumbered(self.window.buffer.labels, new_ids)
+        outcome.labels = renumbered(outcome.labels, new_ids)
+        outcome.windows = [
+            (*about, summary._replace(labels=renumbered(summary.labels, new_ids)))  # type: ignore[misc]
+            for *about, summary in outcome.windows
+        ]
+        outcome.events = [
+            altered(
+                event,
+                cluster=new_ids[event.cluster],
+                related=tuple(sorted(new_ids[cluster] for cluster in event.related)),
+                profile=partial(with_id, vars(event)["profile"], new_ids[event.cluster]),
+            )
+            for event in outcome.events
+        ]
+        return new_ids
+
+    def set_notes(self, notes: dict[int, Note]) -> None:
+        self.catalog.notes = {cluster: note for cluster, note in notes.items() if note}
+        self.tracker.protected = frozenset(self.catalog.protected())
+
+    def look_up(self, rows: Floats) -> tuple[Ints, Floats]:
+        labels, scores = self.look_up_apart(rows)
+        return self.catalog.joined(labels), scores
+
+    def look_up_apart(self, rows: Floats) -> tuple[Ints, Floats]:
+        """Rows that fit no current cluster are tried on the past ones, and on those that are only forming."""
+        positions, labels, scores = self.positions(rows), np.empty(len(rows), np.int64), np.empty(len(rows))
+        self.engine.predict(positions, labels, scores)
+        self.strays.look_up(positions, labels, scores)
+        return labels, scores
+
+    def likeness(self, rows: Floats) -> dict[int, float]:
+        """Return how like one row each cluster is, from 0 to 1. It halves at a usual cluster's radius."""
+        catalog, gain = self.catalog, self.space.gain**2
+        squares = (catalog.means - self.positions(rows)[0]) ** 2 @ gain
+        radius = np.median(np.maximum(catalog.variances, 0) @ gain) if len(squares) else 0.0
+        return dict(
+            zip(catalog.lives["id"].tolist(), (1 / (1 + squares / max(radius, 1e-12))).tolist(), strict=True)
+        )
+
+    def positions(self, rows: Floats) -> Floats:
+        return self.geometry.positions(rows)
+
+    @property
+    def geometry(self) -> Euclidean:
+        return self.scaler.compression or METRICS[self.settings["metric"]]
+
+    def current(self) -> Summary:
+        return self.engine.current() or empty_summary(len(self.space.gain))
+
+    def clusters(self) -> dict[int, Cluster]:
+        return describe_clusters(
+            self.current(), self.window.recent(), self.tracker, self.space, self.backdrop
+        )
+
+    def entries(self) -> dict[int, CatalogEntry]:
+        in_use = set(self.window.buffer.labels[self.n_refreshed : self.window.n_open].tolist())
+        return describe_catalog(self.catalog, self.tracker, in_use, self.geometry, self.names)
+
+    def next_refresh(self) -> int:
+        """Return the count of open rows at which to refresh."""
+        size, n_open, early = self.window.size, self.window.n_open, self.engine.early_refreshes
+        if self.n_windows:
+            return size
+        return min(size, early[bisect(early, n_open)] if n_open < early[-1] else 1 << n_open.bit_length())
+
+    def prune_catalog(self) -> None:
+        if self.catalog.may_have_spare_ids:
+            self.catalog.prune(self._ids_in_use())
+
+    def advise(self, advice: str) -> None:
+        """Give each kind of advice once. Its kind is the text before the colon."""
+        kind = advice.partition(":")[0]
+        if kind and kind not in self.advice_given:
+            self.advice_given.append(kind)
+            self.advice.append(advice)
+
+    def _ids_in_use(self) -> list[int]:
+        return self.tracker.living
+
+    def _may_skip_refresh(self) -> bool:
+        n_open, engine = self.window.n_open, self.engine
+        is_early = self.n_refreshed and n_open < _SURE_ROWS
+        return bool(is_early and engine.is_doing_well(self.window.buffer.labels[self.n_refreshed : n_open]))
+
+    def _hold(self, piece: Call, times: Floats) -> slice:
+        return self.window.append(piece.rows, times, piece.weights)
+
+    def _label_at_once(self, piece: Call, times: Floats, place: slice, is_shared: bool) -> Labeled:
+        buffer = self.window.buffer
+        positions = self.positions(piece.rows)
+        scores = piece.scores_or_scratch()
+        births = self.engine.learn(
+            positions, times, buffer.weights[place], piece.labels, scores, self.tracker.ids
+        )
+        if self.engine.has_strays:
+            # Among many sources, the rows of one lie far apart. In the first window, outliers are common.
+            patience = self.window.size if is_shared and self.n_windows else STRETCH
+            fewest = max(self.engine.founding_rows, self.settings["min_cluster_size"])
+            self.nursery, births = self.strays.gather(
+                positions, place.start, piece.labels, scores, fewest, patience
+            )
+        buffer.labels[place] = piece.labels
+        for birth in births:
+            self.admit(birth.cluster, place.start + birth.place - birth.ages, birth.mean, birth.variance)
+        return Labeled(piece, self.clock.n_rows - len(times), times, scores, births)
+
+    def _refresh(self, closes: bool, sources: Ints | None, is_last: bool = False) -> Settled:
+        """Work the clusters out again."""
+        recent = self.window.recent()
+        n_open = self.window.n_open
+        if not self.n_windows:
+            self.scaler = self.scaler.afresh()
+            self.clock.paces = []
+        self.clock.learn_pace(recent.times)
+        needs_steps = self.engine.uses_grain and self.settings["metric"] == "euclidean"
+        sample = self.scaler.inspect(recent.values, needs_steps)
+        positions = self.positions(recent.values)
+        grain = self.scaler.grain(positions[-n_open:])
+        self.space = self.scaler.learn(positions, n_open, sample)
+        refresh = Refresh(
+            positions=positions,
+            times=recent.times,
+            weights=recent.weights,
+            n_new=n_open,
+            space=self.space,
+            window_number=self.n_windows,
+            closes=closes,
+            fade_rate=self.clock.fade_rate,
+            grain=grain,
+            protected=self.tracker.protected,
+            shown=self.window.buffer.labels[:n_open],
+            catalog=self.catalog,
+            ids=self.tracker.ids,
+            sources=sources,
+        )
+        summary, groups = self.engine.refresh(refresh)
+        if closes and not self.n_windows:
+            self.advise(advise_on_magnitude(positions, self.space.gain))
+        return self._settle(summary, groups, recent, positions, closes, is_last)
+
+    def _settle(
+        self, summary: Summary, groups: Ints, recent: Rows, positions: Floats, closes: bool, is_last: bool
+    ) -> Settled:
+        """Give a refresh's groups their lasting ids."""
+        engine = self.engine
+        n_open = self.window.n_open
+        n_micro = len(summary.labels)
+        first_row = self.clock.n_rows - n_open
+        times = recent.times[-n_open:]
+        run = Run(
+            summary,
+            np.array([0, n_micro]),
+            np.array([self.space]),
+            groups[-n_open:],
+            times,
+            positions,
+            recent.labels.copy(),
+            np.empty(n_micro, np.int64),
+            first_row,
+            n_open - self.n_refreshed,
+            closes,
+            is_last,
+            engine.reports_windows,
+        )
+        self.track(run, recent.values, 0)
+        summary = summary._replace(labels=run.micro_labels)
+        labels = run.labels[-n_open:]
+        engine.adopt(summary, self.space)
+        self.tracker.ids.settle()
+        self.nursery = NO_STRAYS
+        shown = self.window.buffer.labels[:n_open].copy()
+        heirs = {}
+        if engine.is_prompt:
+            heirs = self._merge_lost_ids(shown, labels, summary.labels)
+            self.window.buffer.labels[:n_open] = labels
+        self.n_refreshed = 0 if closes else n_open
+        if closes:
+            self.advise(engine.advice)
+            self.window.close(labels)
+            self.n_windows += 1
+            if engine.reports_windows:
+                self.outcome.windows.append((first_row, n_open, engine.epsilon, summary))
+        return Settled(recent.values[-n_open:], first_row, times, shown, labels, heirs, closes)
+
+    def _merge_lost_ids(self, shown: Ints, settled: Ints, kept: Ints) -> dict[int, int]:
+        """An id that rows were shown under, but that no group has kept, goes into the one with its rows."""
+        heirs: dict[int, int] = {}
+        lost = set(shown[shown != settled].tolist()).difference(kept.tolist(), [-1])
+        if lost:
+            for gone, heir in overlaps(shown, settled, is_among(shown, list(lost)) & (settled >= 0)):
+                heirs.setdefault(gone, heir)
+            for gone in heirs.keys() - self.tracker.known:
+                self.catalog.merge(gone, heirs[gone])
+        return heirs
+
+    def _hand_out(self, call: Call, settled: Ints) -> None:
+        """Give the last rows of a window that has just closed their settled labels, if they want them."""
+        if call.immediate:
+            return
+        call.labels[:] = settled[-len(call.rows) :]
+        self.name_rows(call)
+        if call.scores is not None:
+            self.engine.predict(self.positions(call.rows), settled.copy(), call.scores)
