@@ -198,3 +198,27 @@ def test_a_large_fault_of_any_length_pages_once(n_rows):
     rows[3500 : 3500 + n_rows, 0] += 35
     alerts = AutoStream(scale="auto", alerts=True).partial_fit(rows).alerts_
     assert [(each.kind, each.row) for each in alerts] == [("new", 3500), ("over", 3500)]
+
+
+def test_hourly_rows_have_a_schedule_within_two_weeks():
+    hours = np.arange(24 * 20)
+    load = noise(len(hours), np.where((hours % 24 > 8) & (hours % 24 < 18), 80, 20), 0.4)
+    load[15 * 24 + 1 : 15 * 24 + 4] += 60
+    alerts = alerts_of(MONDAY + hours * np.timedelta64(1, "h"), load=load)
+    assert [each.row for each in alerts if each.row > 7 * 24] == [15 * 24 + 1] * 2
+
+
+def test_a_page_after_many_glitches_gives_a_value_that_occurred():
+    heat = noise(6000, 60)
+    heat[1000:3000:500] = -999
+    heat[4000:4010] += 60
+    [page] = [each for each in alerts_of(heat=heat) if each.kind != "over" and each.row > 3500]
+    assert page.contrasts[0].value == pytest.approx(120, abs=4)
+
+
+def test_a_fault_is_compared_with_the_healthy_level_and_not_with_an_earlier_fault():
+    heat = noise(7000, 60, 0.3)
+    heat[2000:2500] += 15
+    heat[5000:5500] += 9
+    alerts = [each for each in alerts_of(heat=heat) if each.kind != "over"]
+    assert [each.contrasts[0].elsewhere for each in alerts] == pytest.approx([60, 60], abs=0.5)

@@ -77,3 +77,11 @@ def test_a_run_says_when_rows_are_too_wide_for_relations():
     rows = np.random.default_rng(0).normal(size=(1100, MOST_RELATED_READINGS + 1))
     with pytest.warns(DriftnestWarning, match="what the others predict"):
         AutoStream(alerts=True).partial_fit(rows)
+
+
+def test_the_score_is_below_1_once_a_glitch_is_over(tmp_path):
+    table = pd.DataFrame(related(3000), columns=["load", "amps", "heat"])
+    table.loc[2000, "heat"] = 1e6
+    result = driftnest.run(table, alerts=tmp_path / "alerts.jsonl", alert_score=True)
+    _, over = records(tmp_path / "alerts.jsonl")
+    assert result.to_frame("rows")["alert_score"][over["raised_row"] + 1 :].max() < 1

@@ -54,10 +54,11 @@ class Clustering:
     metadata: dict[str, Any] = field(default_factory=dict)
     outcome: Outcome = field(default_factory=Outcome)
 
-    def steps(self, call: Call, sources: Ints | None = None) -> Iterator[Step]:
+    def steps(self, call: Call, sources: Ints | None = None, labels_all: bool = False) -> Iterator[Step]:
         """Learn rows, write their labels into the call, and yield what became of them.
 
         ``sources`` says where each open row and each of these came from. They must not pass a refresh.
+        Rows that close a window skip their immediate labels where that is faster, unless it ``labels_all``.
         """
         window = self.window
         engine = self.engine
@@ -71,7 +72,7 @@ class Clustering:
             place = self._hold(piece, times)
             closes = window.n_open == window.size
             needs_labels_now = call.immediate or engine.learns_row_by_row or engine.is_prompt or not closes
-            if needs_labels_now:
+            if needs_labels_now or labels_all:
                 yield self._label_at_once(piece, times, place, is_shared=sources is not None)
                 self.name_rows(piece)
             if window.n_open == due and (closes or not self._may_skip_refresh()):

@@ -32,7 +32,7 @@ class Stream(Clustering):
     def feed(self, call: Call) -> None:
         """Learn rows, and write their labels and scores into the call."""
         first_row = self.clock.n_rows
-        for step in self.steps(call):
+        for step in self.steps(call, labels_all=self.monitor is not None):
             if not self.monitor:
                 continue
             if isinstance(step, Labeled):
@@ -191,10 +191,8 @@ class Stream(Clustering):
     def _take_settled(self, step: Settled) -> None:
         """Rows that get their ids only as their window closes raise their alerts at its last row."""
         assert self.monitor
-        if self.engine.is_prompt:
-            self.monitor.follow(step.values, step.shown, step.labels, step.heirs, self.catalog)
-        elif step.closes:
-            self.monitor.forget_clusters(self.catalog)
+        self.monitor.follow(step.values, step.shown, step.labels, step.heirs, self.catalog)
+        if step.closes and not self.engine.is_prompt:
             labels = self.evidence(step.labels, None)
             alerts, self.late_alert_scores = self._observe(step.values, step.times, labels, step.first_row)
             for alert in alerts:

@@ -41,6 +41,16 @@ def close_if_idle(table: Records, key: Records) -> None:
 
 
 @inline
+def has_open_incident(cases: Cases, key: Records) -> bool:
+    if cases.table[key.case].n_visits:
+        return True
+    n_owned = count(0)
+    for claim in cases.claims[key.case]:
+        n_owned += claim.is_held and claim.is_owned
+    return n_owned > 0
+
+
+@inline
 def is_visiting(visits: Records, label: int) -> bool:
     n_visits = count(0)
     for visit in visits:

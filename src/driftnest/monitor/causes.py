@@ -13,6 +13,7 @@ from driftnest.monitor.constants import (
     GLANCE_ROWS,
     N_PEAKS,
     NEARLY,
+    OUTLIER,
     VISIT_ROWS,
     WAIT_ROWS,
 )
@@ -165,16 +166,25 @@ def _finding(view: KeyView, reading: int) -> Finding:
     line = lines[kind]
     cause, basis = OF_A_READING[kind]
     shown = kind
-    if kind == LEVEL and peaks[lines[STATE]] >= NEARLY * peaks[line]:
+    if kind == LEVEL and peaks[lines[STATE]] >= NEARLY * peaks[line] and view.is_in_a_healthy_state:
         shown = STATE  # It says best what the reading should have been.
     elif kind == STEP and evidence[SPAN, line] == 0:
         shown = RECENT  # One large step is a jump, and not more noise.
         basis = "recent"
     is_back = evidence[IS_BACK, lines[shown]]
-    if cause == "shift" and shown != STEP and evidence[SPAN, line] <= SHORT_SPAN and is_back:
+    is_wear = kind == STATE and evidence[SPAN, line] > SHORT_SPAN
+    if cause == "shift" and shown != STEP and is_back and _is_sudden(view, line) and not is_wear:
         cause = "spike"
     value, expected = _values(view, lines[shown], is_brief=cause == "spike")
     return Finding(line, reading, cause, basis, value, expected, share, is_swing=shown == STEP)
+
+
+def _is_sudden(view: KeyView, line: int) -> bool:
+    """Tell whether single rows were far out. Where glitches are usual, only a long mean pages for them."""
+    own = view.evidence[:, line]
+    is_far = abs(own[VALUE] - own[EXPECTED]) > OUTLIER * view.deviation_of(line)
+    is_of_a_level = view.lines["kind"][line] != STEP
+    return bool(own[SPAN] <= SHORT_SPAN or (is_far and is_of_a_level))
 
 
 def _values(view: KeyView, line: int, is_brief: bool = False) -> tuple[float, float]:
@@ -183,7 +193,7 @@ def _values(view: KeyView, line: int, is_brief: bool = False) -> tuple[float, fl
     value = own[VALUE_SUM] / view.case["n_rows"]
     expected = own[EXPECTED_SUM] / view.case["n_rows"]
     is_uneven = abs(value - expected) < NEARLY * abs(own[VALUE] - own[EXPECTED])
-    if is_brief or (own[SPAN] <= SHORT_SPAN and is_uneven):
+    if is_brief or (_is_sudden(view, line) and is_uneven):
         return float(own[VALUE]), float(own[EXPECTED])
     if view.lines["kind"][line] in (LEVEL, STATE, RELATION) and (value - expected) / (own[DISTANCE] or 1) < 1:
         value = expected + own[DISTANCE]  # A long mean has moved further than these few rows show.

@@ -62,7 +62,8 @@ def renew(state: State, number: int, key: Records, lines: Records, is_dated: boo
             n_blocks[line] = 1
         else:
             floor, power = _floor(state, own, lines[line])
-            _learn_line(own, line, lines[line], n_blocks[line], floor, power, fade)
+            is_judged = _is_judged(kind, n_blocks[line], weeks)
+            _learn_line(own, line, lines[line], n_blocks[line], floor, power, fade, is_judged)
             n_blocks[line] += 1
         n_varying += line >= N_ROW_LINES and own[DEVIATION, 0, line] > 0
     profile.n_varying = max(n_varying, N_ROW_LINES)
@@ -81,6 +82,17 @@ def _is_held(state: State, key: Records, line: int, kind: int) -> bool:
         return False
     claim = state.cases.claims[key.case, line]
     return claim.is_held > 0 and (kind != RECENT or key.row < claim.start + ONSET_ROWS)
+
+
+@inline
+def _is_judged(kind: int, n_blocks: int, weeks_in_a_block: float) -> bool:
+    """Relations and hours begin late, when the score already trusts its lines, so they learn for longer.
+
+    Where rows are few, half a week has to do for the hours.
+    """
+    if kind < RELATION or (kind == HOUR and n_blocks * weeks_in_a_block >= 0.5):
+        return n_blocks >= WARM_UP_BLOCKS
+    return n_blocks >= YOUNG_BLOCKS
 
 
 @inline
@@ -111,13 +123,18 @@ def _floor(state: State, own: Floats, line: Records) -> tuple[float, float]:
 
 @inline
 def _learn_line(
-    own: Floats, line: int, about: Records, n_blocks: int, floor: float, power: float, fade: float
+    own: Floats,
+    line: int,
+    about: Records,
+    n_blocks: int,
+    floor: float,
+    power: float,
+    fade: float,
+    is_judged: bool,
 ) -> None:
     """Bars would get used to slow wear, so a state's longest mean learns only near its center."""
     keeps_reference = about.kind == STATE and n_blocks * BLOCK_ROWS > REFERENCE_ROWS
     stays_on_one_side = abs(own[SUM, _LONGEST, line]) >= own[ABSOLUTE_SUM, _LONGEST, line] > 0
-    # Relations and hours begin late, when the score already trusts its lines.
-    is_judged = n_blocks >= (YOUNG_BLOCKS if about.kind >= RELATION else WARM_UP_BLOCKS)
     for span in range(N_SPANS):
         statistic = own[:, span, line]
         shows_wear = about.kind == STATE and span == _LONGEST

@@ -207,10 +207,6 @@ class Monitor:
         if heirs:
             memory.accept_visits(self.state, heirs)
             self.renumber(heirs)
-        self.forget_clusters(catalog)
-
-    def forget_clusters(self, catalog: Catalog) -> None:
-        """Drop those that the catalog has dropped."""
         self.state = memory.pruned(self.state, catalog)
 
     def renumber(self, new_ids: dict[int, int], is_whole: bool = False) -> None:

@@ -1,4 +1,14 @@
-"""Take rows through every stage of the monitor, in one compiled loop."""
+"""Take rows through every stage of the monitor, in one compiled loop.
+
+The words used here:
+
+line     One residual of one reading, such as its distance from its recent mean.
+share    A line's moving mean, divided by its bar. (A cluster's *usual share* is its part of the rows.)
+profile  The bars and all else that is usual, for one key or for a fleet's young keys.
+case     What is open for one key: the page that waits, and the claims and visits of its incidents.
+claim    A line that an incident accounts for. A *visit* is the same for a cluster.
+news     The shares, and their score, without the claimed lines. Only news can begin a page.
+"""
 
 from typing import NamedTuple
 
@@ -72,6 +82,8 @@ def scan(
             needs = _follow_incidents(rows, row, state, key, label, lines, work)
             n_varying = state.profiles.table[work.row[0].profile].n_varying
             raw, plain = score.raw_scores(work.news, len(state.resolutions), n_varying)
+            if not cases.has_open_incident(state.cases, key):
+                rows.scores[row] = raw / work.row[0].limit  # Long means may still show one that is over.
         work.row[0].news = raw / work.row[0].limit
         needs |= _decide(rows, row, state, key, label, lines, work)
         needs |= _learn_label(state, key, label, settings, work)
@@ -188,7 +200,8 @@ def _decide(
     is_known = False  # An unusual cluster has just come.
     if label.place != NONE and not label.is_held:
         cluster = state.clusters.table[label.place]
-        is_visit = 0 < min(cluster.pages_at, key.n_rows + 1) <= label.n_latest
+        n_needed = min(cluster.pages_at, key.n_rows + 1)  # A new key has had few rows.
+        is_visit = n_needed > 0 and label.n_latest >= n_needed
         is_unusual = cluster.id >= 0 and (label.usual_share < RARE_SHARE or cluster.was_told > 0)
         is_known = is_unusual and VISIT_ROWS <= label.n_latest < BLOCK_ROWS
 

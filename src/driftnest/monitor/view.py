@@ -9,7 +9,7 @@ import numpy as np
 
 from driftnest.kernels.arrays import Floats, Records
 from driftnest.monitor.constants import BLOCK_ROWS
-from driftnest.monitor.state import NONE, State
+from driftnest.monitor.state import DEVIATION, NONE, POOLED, State
 
 
 class Moment(NamedTuple):
@@ -98,6 +98,16 @@ class KeyView:
         """The label of the waiting page's worst row. A birth may have changed it."""
         label = self.latest.label_at(self.case["worst_row"])
         return max(int(self.case["worst_label"]) if label is None else label, -1)
+
+    @property
+    def is_in_a_healthy_state(self) -> bool:
+        state = int(self.key["state"])
+        return state == NONE or not self.cluster(state)["was_told"] or self.usual_share(state) > 0.5
+
+    def deviation_of(self, line: int) -> float:
+        """Return how far a line's single rows usually lie from its center."""
+        profile = POOLED if self.key["profile"] == NONE else self.key["profile"]
+        return float(self.state.profiles.bars[profile, DEVIATION, 0, line])
 
     def counts_before(self, row: int) -> dict[int, int]:
         """Return how many rows each cluster had before one of the latest. It is empty if keys share them."""
