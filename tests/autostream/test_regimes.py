@@ -80,7 +80,9 @@ def test_a_fault_that_a_young_regime_took_in_is_parted_from_it():
 @pytest.mark.parametrize("seed", range(2))
 def test_each_regime_has_one_id_for_good(traits, seed, request):
     if traits == {"tails": 0.7} and not seed:
-        request.applymarker(pytest.mark.xfail(reason="heavy tails found a fifth regime, which merges later"))
+        request.applymarker(
+            pytest.mark.xfail(strict=True, reason="heavy tails found a fifth regime, which merges later")
+        )
     rows, truth = datasets.machine(**traits, seed=seed).arrays()
     model = fitted(rows)
     assert agreement(model.labels_, truth) > 0.95

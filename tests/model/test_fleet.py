@@ -283,3 +283,16 @@ def test_an_excursion_of_the_whole_fleet_becomes_its_usual_state():
     model, pages = pages_of(rows, keys)
     assert pages[6:] == [("m2", "new", 2), ("m3", "back", 2)]
     assert model.catalog_[0].state == "dormant"
+
+
+def test_a_fault_in_a_category_of_a_large_fleet_gets_a_cluster():
+    """A key's rows lie a window apart, so only showing them again together can form a cluster."""
+    n_keys = 1000
+    rows, keys, _ = many_sensors([], n_keys, 60)
+    is_faulty = (np.array(keys) == "m7") & (np.arange(len(keys)) > 20 * n_keys)
+    table = pd.DataFrame(rows[:, :2], columns=["a", "b"]).assign(
+        mode=np.where(is_faulty, "jammed", "running")
+    )
+    labels = FleetClusterer(AutoStream()).partial_fit(table, keys).labels_
+    assert labels[is_faulty][-1] >= 0
+    assert np.mean(labels[~is_faulty] == labels[is_faulty][-1]) < 0.001

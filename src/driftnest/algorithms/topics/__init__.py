@@ -1,1 +1,5 @@
-"""TopicStream: topics in texts, and templates in logs."""
+"""TopicStream: topics in texts, and templates in logs.
+
+An encoder turns texts into terms or vectors. `topics.py` groups those, and `logs/` finds templates. Read
+`engine.py` first, which has what the two share.
+"""

@@ -1,1 +1,4 @@
-"""What a fleet keeps for each key: its offset from its peers, and its episodes."""
+"""What a fleet keeps for each key: its offset from its peers, and how it stands among them.
+
+`excursions.py` has the clusters that the rows of a single key form. Read `members.py` first.
+"""
