@@ -266,6 +266,8 @@ def test_a_saved_fleet_is_applied_to_each_key(spark, tmp_path, is_streaming):
     fleet = FleetClusterer(AutoStream(alerts=True)).partial_fit(past[features], past.machine)
     (tmp_path / "names.csv").write_text(f"cluster,name\n{fleet.alerts_[0].cluster},dry pump\n")
     new = fleet_readings(8, 400, faulty=(7,), seed=1).drop(columns="time").reset_index()
+    changes = new.groupby("machine")[features].median() - past.groupby("machine")[features].median()
+    new[features] -= changes.fillna(0).loc[new.machine].to_numpy()  # A known machine keeps its levels.
     write_files(tmp_path, shuffled_parts(new, 1250))
     frame = spark.read.parquet(str(tmp_path / "in"))
     if is_streaming:

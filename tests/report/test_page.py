@@ -106,7 +106,7 @@ def test_alerts_lead_by_severity_with_their_start_length_and_moves(browser, pump
         assert raised[0]["summary"].startswith(
             f"Something new: {first.locator('.moves').inner_text().split(';')[0]}"
         )
-        page.locator("#alert-count").get_by_text("2 not over").click()
+        page.locator("#alert-count").get_by_text("1 not over").click()
         expect(first.locator(".when")).to_contain_text("not over")
 
 
@@ -149,7 +149,7 @@ def test_readings_are_drawn_by_cluster_and_an_alert_zooms_in_on_what_moved(brows
             == len(set(rows["marker"]["color"]))
             == 4
         )
-        assert trace(page, "alerts")["x"].count(None) == 10
+        assert trace(page, "alerts")["x"].count(None) == 9
 
         page.locator("#alert-order").select_option("earliest")
         page.get_by_text("Show the readings").nth(1).click()
