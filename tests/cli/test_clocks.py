@@ -7,7 +7,7 @@ import pytest
 
 import driftnest
 from driftnest import DriftnestWarning, InputError
-from driftnest.io.cells.times import DATE, in_zone, parse_times
+from driftnest.table.cells.times import DATE, in_zone, parse_times
 from tests.support import records, webhook
 
 LIVE = {"time": "time", "every": "1min", "follow": True, "stop_at_end": True}

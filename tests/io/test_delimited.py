@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 import driftnest
 from driftnest import InputError
 from driftnest.io import text
-from driftnest.io.chunk import ReadOptions
+from driftnest.io.read_options import ReadOptions
 from driftnest.io.sources import read_chunks
 from tests.support import blobs
 

@@ -14,8 +14,8 @@ import pytest
 import driftnest
 from driftnest import DriftnestWarning, InputError
 from driftnest.io import text
-from driftnest.io.chunk import ReadOptions
 from driftnest.io.files.rotation import find_files
+from driftnest.io.read_options import ReadOptions
 from driftnest.io.sources import read_chunks
 from tests.io.test_field_files import PAIRS, TABLE, TIMES, in_a_new_folder, labels_of, lines  # noqa: F401
 from tests.support import records

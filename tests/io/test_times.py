@@ -7,7 +7,7 @@ import pyarrow as pa
 import pytest
 
 import driftnest
-from driftnest.io.cells.times import find_spelling, parse_times
+from driftnest.table.cells.times import find_spelling, parse_times
 from tests.support import blobs, command
 
 MOMENTS = [datetime(2030, 3, 12, 23, 5, 9) + timedelta(hours=hours) for hours in (0, 1, 13, 700)]

@@ -9,7 +9,7 @@ import driftnest
 from driftnest import TopicStream
 from driftnest.algorithms.topics import encoders
 from driftnest.algorithms.topics.logs.masks import masked
-from driftnest.io.cells.stamps import find_stamp_spelling, parse_stamps
+from driftnest.table.cells.stamps import find_stamp_spelling, parse_stamps
 from tests.support import records
 
 STAMP = "2026-03-01T10:00:00.123456789Z"

@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 import driftnest
 from driftnest import InputError, TopicStream
 from driftnest.io import text
-from driftnest.io.cells.stamps import find_stamp_spelling, parse_stamps
+from driftnest.table.cells.stamps import find_stamp_spelling, parse_stamps
 from tests.support import agreement, check_event_grammar, records, saved_bytes
 
 START = datetime(2025, 12, 31, 23, 30, tzinfo=UTC)

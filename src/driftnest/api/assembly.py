@@ -16,20 +16,15 @@ from driftnest.api.periods import wait_for_later_files
 from driftnest.api.resuming import first_choices, resumed
 from driftnest.api.sinks import open_sinks
 from driftnest.errors import InputError, warn
-from driftnest.io.cells.stamps import are_stamped
-from driftnest.io.chunk import Chunk, ReadOptions
 from driftnest.io.delivery.outbox import Outbox
 from driftnest.io.kafka.sink import KafkaSink
 from driftnest.io.outputs.sink import Sink
+from driftnest.io.read_options import ReadOptions
 from driftnest.io.sources import count_rows, format_of
 from driftnest.model.learner import Learner, Model, learner_for
 from driftnest.model.parameters import thread_count
 from driftnest.pipeline.batch import Delivery
 from driftnest.pipeline.checkpoint import FILE_NAME, Checkpoint, CheckpointFolder
-from driftnest.pipeline.features.columns import LABEL, TEXT, TIME
-from driftnest.pipeline.features.encoding import Encoding
-from driftnest.pipeline.features.parsing import cells_of
-from driftnest.pipeline.features.passthrough import numeric_columns
 from driftnest.pipeline.intake import Intake
 from driftnest.pipeline.labeler import Labeler
 from driftnest.pipeline.observer import Observer
@@ -42,10 +37,16 @@ from driftnest.pipeline.outputs.provisional import ProvisionalPages
 from driftnest.pipeline.outputs.totals import Totals
 from driftnest.pipeline.outputs.writing import ALERTS, ROWS, Outputs, our_columns
 from driftnest.pipeline.pacing import gathered, read_ahead
+from driftnest.pipeline.passthrough import numeric_columns
 from driftnest.pipeline.periods.periods import OpenPeriods, Periods
 from driftnest.pipeline.periods.summing import HeldReadings
 from driftnest.pipeline.runner import Runner
 from driftnest.report.recorder import Recorder
+from driftnest.table.cells.stamps import are_stamped
+from driftnest.table.chunk import Chunk
+from driftnest.table.columns import LABEL, TEXT, TIME
+from driftnest.table.encoding import Encoding
+from driftnest.table.parsing import cells_of
 
 _FEW_ROWS, _STEPS_IN_A_FILE = 20, 10
 _ENCODED_BYTES = 30_000  # A sentence encoder takes about a second for these, and a run can stop after each.

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from driftnest.api.algorithms import TEXT_ALGORITHM
 from driftnest.api.models import default_algorithm
-from driftnest.api.options import OF_THE_MODEL, WRITTEN, Options, names_of, seconds_of
+from driftnest.api.options import OF_THE_MODEL, WRITTEN, Options, names_of
 from driftnest.api.overwriting import refuse_overwriting
 from driftnest.errors import InputError, warn_now
 from driftnest.io.delivery.receivers import address_of, is_receiver
@@ -13,6 +13,7 @@ from driftnest.io.sources import check_inputs
 from driftnest.io.text import is_live
 from driftnest.model.parameters import TIME_ZONE, thread_count
 from driftnest.pipeline.checkpoint import FILE_NAME, LOCK, PARTS, START
+from driftnest.table.cells.durations import seconds_of
 
 
 def check_options(options: Options) -> None:

@@ -5,17 +5,15 @@ from pathlib import Path
 from typing import Any
 
 from driftnest.api.algorithms import read_saved
-from driftnest.api.options import seconds_of
 from driftnest.errors import InputError
-from driftnest.io.cells.times import show_time
 from driftnest.model.fleet.estimator import FleetClusterer
 from driftnest.model.learner import Learner, learner_for
 from driftnest.pipeline.checkpoint import Checkpoint
-from driftnest.pipeline.features.columns import Column
-from driftnest.pipeline.features.encoding import Encoding
-from driftnest.pipeline.outputs.event_records import Describer
 from driftnest.pipeline.outputs.examples import typical_rows
 from driftnest.pipeline.outputs.journal import JOURNAL, Journal
+from driftnest.table.cells.durations import seconds_of
+from driftnest.table.describer import Describer
+from driftnest.table.encoding import Encoding
 from driftnest.tracking.catalog import CatalogEntry
 
 
@@ -95,17 +93,11 @@ def _journal_facts(
     return facts
 
 
-def describer_of(learner: Learner, key: str | None) -> Describer:
-    if columns := learner.model.metadata_.get("columns"):
-        return Describer(Encoding.from_plain(columns), learner.metadata_of(key))
+def _model_facts(key: str | None, learner: Learner) -> dict[str, Any]:
+    model = learner.models()[key]
     stream = learner.stream
     assert stream
-    names = stream.names or [f"feature {number}" for number in range(stream.window.n_features)]
-    return Describer(Encoding([Column(name, "number") for name in names]), {})
-
-
-def _model_facts(key: str | None, learner: Learner) -> dict[str, Any]:
-    model, describer = learner.models()[key], describer_of(learner, key)
+    describer = Describer.of(learner.model.metadata_ | model.metadata_, stream.names, model.n_features_in_)
     clusters = [
         {
             "id": each.id,
@@ -123,23 +115,11 @@ def _model_facts(key: str | None, learner: Learner) -> dict[str, Any]:
         "micro_clusters": len(model.micro_clusters_),
         "clusters": clusters,
         "notes": {cluster: note._asdict() for cluster, note in model._stream.catalog.notes.items()},
-        "catalog": [entry_facts(entry, describer, model.metadata_) for entry in model.catalog_.values()],
+        "catalog": [_entry_facts(entry, describer, model.metadata_) for entry in model.catalog_.values()],
     }
 
 
-def entry_facts(entry: CatalogEntry, describer: Describer, metadata: dict[str, Any]) -> dict[str, Any]:
-    facts, profile = vars(entry).copy(), entry.profile
-    del facts["profile"]
-    return facts | {
-        **{
-            name: show_time(facts[name], describer.encoding.time_spelling)
-            for name in ("first_time", "last_time")
-        },
-        "center": describer.row(profile.center),
-        "contrasts": describer.contrasts(profile.contrasts),
-        "description": describer.traits(profile),
-        "keywords": list(profile.keywords),
-        "template": profile.template,
-        "examples": typical_rows(metadata, entry.id)
-        or [{"text": row} if isinstance(row, str) else describer.row(row) for row in profile.examples],
-    }
+def _entry_facts(entry: CatalogEntry, describer: Describer, metadata: dict[str, Any]) -> dict[str, Any]:
+    facts = describer.entry(entry)
+    facts["examples"] = typical_rows(metadata, entry.id) or facts["examples"]
+    return facts

@@ -10,10 +10,10 @@ import pyarrow as pa
 
 from driftnest import datasets
 from driftnest.errors import InputError
-from driftnest.io.cells.json_text import json_record
+from driftnest.io.outputs.json_text import json_record
 from driftnest.io.outputs.sink import Rows
 from driftnest.io.outputs.sinks import open_sink
-from driftnest.model.validation import MAX_FEATURES
+from driftnest.table.limits import MAX_FEATURES
 
 GENERATORS: dict[str, Callable[..., datasets.GeneratedStream]] = {
     function.__name__.replace("_", "-"): function

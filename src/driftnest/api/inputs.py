@@ -8,24 +8,26 @@ from pathlib import Path
 
 import numpy as np
 
-from driftnest.api.options import Options, seconds_of
+from driftnest.api.options import Options
 from driftnest.errors import InputError
-from driftnest.io.chunk import Chunk, ReadOptions
 from driftnest.io.kafka.client import Topic, is_kafka
 from driftnest.io.kafka.source import TopicReader
+from driftnest.io.read_options import ReadOptions
 from driftnest.io.sources import check_inputs, read_chunks
 from driftnest.io.steps import Read, Step
 from driftnest.kernels.arrays import Floats
 from driftnest.pipeline.batch import Position
 from driftnest.pipeline.checkpoint import Checkpoint, CheckpointFolder
-from driftnest.pipeline.features.columns import TIME, Column
-from driftnest.pipeline.features.encoding import Encoding
-from driftnest.pipeline.features.parsing import parse_chunk
-from driftnest.pipeline.features.sampling import Patience, peek, sample_of
 from driftnest.pipeline.intake import content_of
 from driftnest.pipeline.places.following import Follower, first_place
 from driftnest.pipeline.places.ledger import Ledger
 from driftnest.pipeline.places.stored_files import StoredFiles
+from driftnest.pipeline.sampling import Patience, peek, sample_of
+from driftnest.table.cells.durations import seconds_of
+from driftnest.table.chunk import Chunk
+from driftnest.table.columns import TIME, Column
+from driftnest.table.encoding import Encoding
+from driftnest.table.parsing import parse_chunk
 
 _PIVOT_SECONDS, _MOST_SECONDS = 10.0, 60.0  # For which a live input is heard before its sensors are settled.
 

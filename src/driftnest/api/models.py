@@ -8,11 +8,19 @@ from typing import Any
 import pyarrow as pa
 
 from driftnest.api.algorithms import DEFAULT_ALGORITHM, TEXT_ALGORITHM, estimator_class
-from driftnest.api.options import Options, seconds_of
+from driftnest.api.options import Options
 from driftnest.api.periods import input_columns, plan_periods
 from driftnest.errors import InputError
-from driftnest.io.cells.stamps import find_stamp_spelling
-from driftnest.io.cells.times import (
+from driftnest.model.estimator import StreamClusterer
+from driftnest.model.fleet.estimator import FleetClusterer
+from driftnest.model.keyed import KeyedClusterer
+from driftnest.model.learner import Model, learner_for
+from driftnest.model.parameters import checked_parameters
+from driftnest.pipeline.periods.plan import NOTHING, Plan
+from driftnest.pipeline.timeline import check_direction
+from driftnest.table.cells.durations import seconds_of
+from driftnest.table.cells.stamps import find_stamp_spelling
+from driftnest.table.cells.times import (
     NUMBER,
     SPREADSHEET,
     are_spreadsheet_dates,
@@ -21,13 +29,8 @@ from driftnest.io.cells.times import (
     in_zone,
     parse_times,
 )
-from driftnest.io.chunk import Chunk
-from driftnest.model.estimator import StreamClusterer
-from driftnest.model.fleet.estimator import FleetClusterer
-from driftnest.model.keyed import KeyedClusterer
-from driftnest.model.learner import Model, learner_for
-from driftnest.model.parameters import checked_parameters
-from driftnest.pipeline.features.columns import (
+from driftnest.table.chunk import Chunk
+from driftnest.table.columns import (
     KEY,
     LABEL,
     TEXT,
@@ -37,10 +40,8 @@ from driftnest.pipeline.features.columns import (
     find_column,
     folded,
 )
-from driftnest.pipeline.features.encoding import Encoding, Wishes
-from driftnest.pipeline.features.parsing import cells_of, time_cells
-from driftnest.pipeline.features.timeline import check_direction
-from driftnest.pipeline.periods.plan import NOTHING, Plan
+from driftnest.table.encoding import Encoding, Wishes
+from driftnest.table.parsing import cells_of, time_cells
 
 PERIODS = "periods"  # In the metadata of a model.
 # At its usual size, AutoStream would take over 2 GB for 10,000 keys.

@@ -10,21 +10,12 @@ import re
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
-from datetime import timedelta
 from typing import Any
 
 from driftnest.api.algorithms import CLASS_NAMES, DEFAULT_ALGORITHM
+from driftnest.table.cells.durations import seconds_of
 
 PathLike = str | os.PathLike[str]
-_SPELLINGS = {
-    0.001: "ms",
-    1: "s sec secs second seconds",
-    60: "m min mins minute minutes",
-    3600: "h hr hour hours",
-    86_400: "d day days",
-    604_800: "w week weeks",
-}
-SECONDS = {name: length for length, names in _SPELLINGS.items() for name in names.split()}
 # The traits of an option.
 OF_THE_MODEL = "a loaded model keeps its own"
 OF_THE_TABLE = "it says how to read a table, so `compare` has it too"
@@ -44,15 +35,6 @@ def option(
 
 def names_of(trait: str) -> list[str]:
     return [each.name for each in fields(Options) if trait in each.metadata["traits"]]
-
-
-def seconds_of(value: Any) -> float | None:
-    """Read a duration such as 90, "5min" or a timedelta. NaN is one that makes no sense."""
-    if value is None or isinstance(value, timedelta):
-        return value.total_seconds() if value is not None else None
-    found = re.fullmatch(rf"(\d{{1,15}}\.?\d*) *({'|'.join(SECONDS)})?", str(value).strip().lower())
-    is_a_month = str(value).rstrip().endswith("M")  # In Grafana and pandas.
-    return float(found[1]) * SECONDS[found[2] or "s"] if found and not is_a_month else math.nan
 
 
 _FEATURES, _SPACE = (OF_THE_MODEL, OF_THE_TABLE, COLUMNS), (OF_THE_MODEL, OF_THE_TABLE, WORD)

@@ -7,26 +7,10 @@ from typing import Any
 
 import pyarrow as pa
 
-from driftnest.api.options import Options, seconds_of
+from driftnest.api.options import Options
 from driftnest.api.series import series_columns
 from driftnest.errors import InputError, warn_now
-from driftnest.io.cells.times import NUMBER, parse_times, show_time
-from driftnest.io.chunk import Chunk, clean_names
 from driftnest.kernels.arrays import Floats
-from driftnest.pipeline.features import column_rules
-from driftnest.pipeline.features.column_rules import COUNTED_KINDS, RULES, Sampled, is_angle, is_port, is_size
-from driftnest.pipeline.features.columns import (
-    KEY,
-    LABEL,
-    TIME,
-    TIME_OF_DAY,
-    Column,
-    Spellings,
-    find_column,
-    folded,
-)
-from driftnest.pipeline.features.encoding import Encoding, Wishes
-from driftnest.pipeline.features.parsing import parse_column, time_cells
 from driftnest.pipeline.periods.plan import (
     ANGLE,
     DISTINCT,
@@ -40,6 +24,23 @@ from driftnest.pipeline.periods.plan import (
     Sum,
 )
 from driftnest.pipeline.periods.survey import Survey
+from driftnest.table import column_rules
+from driftnest.table.cells.durations import seconds_of
+from driftnest.table.cells.times import NUMBER, parse_times, show_time
+from driftnest.table.chunk import Chunk, clean_names
+from driftnest.table.column_rules import COUNTED_KINDS, RULES, Sampled, is_angle, is_port, is_size
+from driftnest.table.columns import (
+    KEY,
+    LABEL,
+    TIME,
+    TIME_OF_DAY,
+    Column,
+    Spellings,
+    find_column,
+    folded,
+)
+from driftnest.table.encoding import Encoding, Wishes
+from driftnest.table.parsing import parse_column, time_cells
 
 _MOST_LATE, _LATE_WITHOUT_PERIODS = 60.0, 1.0  # Seconds.
 _OF_SENSORS = [rule for rule in RULES if rule.outlasts_sums]

@@ -9,18 +9,19 @@ from typing import Any
 
 from driftnest.api.algorithms import estimator_class
 from driftnest.api.models import default_algorithm, new_model, time_columns
-from driftnest.api.options import COLUMNS, FREE, READ, WRITTEN, Options, names_of, seconds_of
+from driftnest.api.options import COLUMNS, FREE, READ, WRITTEN, Options, names_of
 from driftnest.errors import InputError, warn
-from driftnest.io.cells.times import NUMBER, checked_spelling, zone_of
-from driftnest.io.chunk import ReadOptions
 from driftnest.io.formats.records import given_delimiter
 from driftnest.io.kafka.client import is_kafka
 from driftnest.io.outputs.sinks import output_format_of
+from driftnest.io.read_options import ReadOptions
 from driftnest.io.sources import format_of
 from driftnest.model.learner import Model, learner_for
 from driftnest.pipeline.checkpoint import Checkpoint
-from driftnest.pipeline.features.columns import find_column
-from driftnest.pipeline.features.encoding import Encoding
+from driftnest.table.cells.durations import seconds_of
+from driftnest.table.cells.times import NUMBER, checked_spelling, zone_of
+from driftnest.table.columns import find_column
+from driftnest.table.encoding import Encoding
 
 _LASTING = [each.name for each in fields(Options) if each.name not in names_of(FREE)]
 # The other defaults follow from the input, or else the model and the columns hold their result.

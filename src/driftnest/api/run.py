@@ -15,15 +15,15 @@ from pyarrow import feather, parquet
 
 from driftnest.api.alerting import warn_of_undelivered
 from driftnest.api.assembly import Assembly
-from driftnest.api.frames import SOURCE, table_of
 from driftnest.api.options import Options, PathLike
 from driftnest.errors import InputError
 from driftnest.io.delivery.receivers import is_receiver
 from driftnest.io.outputs.sinks import output_format_of
-from driftnest.model.frames import is_frame
 from driftnest.model.learner import learner_for
-from driftnest.pipeline.features.encoding import Encoding
 from driftnest.pipeline.outputs.totals import Totals
+from driftnest.table import flat
+from driftnest.table.encoding import Encoding
+from driftnest.table.frames import SOURCE, is_frame, table_of
 
 
 @dataclass(frozen=True)
@@ -54,10 +54,8 @@ class RunResult:
         A run on a data frame keeps all four, and the rows keep their index unless some were skipped.
         A run on files reads the last three from those that it wrote.
         """
-        from driftnest.api import flat
-
         if what not in ("rows", "events", "alerts"):
-            return flat.of_model(self.model, what)
+            return self.model.to_frame(what)
         if (content := self._files.get(what)) is None:
             raise InputError(
                 f"The run kept no {what}. Give it a file for them, as {what.replace('rows', 'output')}=."
@@ -72,7 +70,10 @@ class RunResult:
             )
         content = _read(content, what) if isinstance(content, str) else content
         if what != "rows":
-            return flat.of_records(content, self.model, what)
+            learner = learner_for(self.model)
+            shows_key = learner.has_keys if what == "alerts" else learner.is_keyed
+            is_text = "encoder" in learner.settings
+            return flat.frame_of(what, content, learner.grown_models(), shows_key=shows_key, is_text=is_text)
         rows, index = content.to_pandas(), self._files.get("index")
         return (
             rows if index is None else rows.drop(columns=list(index.names), errors="ignore").set_axis(index)

@@ -6,12 +6,12 @@ Telegraf's `used_percent` is such a field: memory and each disk have one, and th
 import numpy as np
 import pyarrow as pa
 
-from driftnest.io.chunk import Chunk
 from driftnest.kernels.arrays import Floats, Ints
-from driftnest.pipeline.features.columns import KEY, TIME
-from driftnest.pipeline.features.encoding import Encoding
-from driftnest.pipeline.features.parsing import parse_chunk, parse_column
 from driftnest.pipeline.periods.plan import series_of
+from driftnest.table.chunk import Chunk
+from driftnest.table.columns import KEY, TIME
+from driftnest.table.encoding import Encoding
+from driftnest.table.parsing import parse_chunk, parse_column
 
 _MOST_SERIES = 200
 _FEWEST_ROWS = 3

@@ -10,8 +10,8 @@ from driftnest.api.options import Options
 from driftnest.errors import InputError
 from driftnest.kernels.arrays import Floats
 from driftnest.pipeline.batch import Batch, joined
-from driftnest.pipeline.features.completion import Completion
-from driftnest.pipeline.features.encoding import Encoding
+from driftnest.table.completion import Completion, Session
+from driftnest.table.encoding import Encoding
 
 MAX_VALUES = 200_000_000
 
@@ -49,5 +49,6 @@ def read_table(inputs: list[str], max_rows: int, **given: Any) -> Table:
         raise InputError("The input has no good rows.")
     whole = joined(batches)
     notes = [*assembly.notes, *[f"Bad rows skipped: {n_skipped:,}."] * bool(n_skipped)]
-    Completion(encoding, whole.table, whole.times, may_learn=True)({}, whole.rows, slice(None))
+    completion = Completion(encoding, whole.table, whole.times, may_learn=True)
+    completion.apply(whole.rows, [Session(None, slice(None), {})])
     return Table(whole.rows, whole.times, whole.table[label] if label else None, encoding, options, notes)

@@ -12,8 +12,8 @@ from rich.text import Text
 from driftnest.atomic import atomic_write
 from driftnest.cli.session import printable
 from driftnest.errors import InputError
-from driftnest.io.cells.csv_text import csv_header, csv_rows
 from driftnest.pipeline.outputs.names import read_names
+from driftnest.table.cells.csv_text import csv_header, csv_rows
 from driftnest.tracking.catalog import Note
 
 _COLUMNS = (

@@ -33,7 +33,7 @@ def inspect(
     from driftnest.cli.catalog import write_names
     from driftnest.cli.present import print_present
     from driftnest.cli.session import reporting, say
-    from driftnest.io.cells.json_text import json_record
+    from driftnest.io.outputs.json_text import json_record
 
     with reporting():
         facts = describe(path, since, cluster, key)

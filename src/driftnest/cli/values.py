@@ -5,8 +5,8 @@ from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
-from driftnest.api.options import seconds_of
 from driftnest.errors import InputError
+from driftnest.table.cells.durations import seconds_of
 
 _WORDS = {"true": True, "false": False, "none": None}
 

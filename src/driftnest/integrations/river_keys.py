@@ -6,7 +6,8 @@ from collections.abc import Hashable, Iterable, Mapping
 from typing import Any
 
 from driftnest.errors import InputError
-from driftnest.model.validation import MAX_VALUE, as_rows
+from driftnest.model.validation import as_rows
+from driftnest.table.limits import MAX_VALUE
 
 MAX_WIDTH = 1024  # Of a vector that has to grow. Past it, keys share places.
 _SPARE = "(spare {})"

@@ -13,7 +13,6 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from driftnest.errors import InputError, PassingError
-from driftnest.io.chunk import Chunk, ReadOptions, with_first_tags
 from driftnest.io.files.folders import Partitions, files_in, with_partitions
 from driftnest.io.formats import influx
 from driftnest.io.formats.arff import read_arff
@@ -26,7 +25,10 @@ from driftnest.io.formats.prometheus import read_prometheus
 from driftnest.io.formats.spreadsheet import read_spreadsheet
 from driftnest.io.formats.zeek import read_zeek
 from driftnest.io.kafka.client import is_kafka
-from driftnest.io.text import JSON_ARRAY, PROMETHEUS, STDIN, UNDECODABLE, display_name, read_blocks
+from driftnest.io.read_options import ReadOptions
+from driftnest.io.text import JSON_ARRAY, PROMETHEUS, STDIN, display_name, read_blocks
+from driftnest.table.cells.undecodable import UNDECODABLE
+from driftnest.table.chunk import Chunk, with_first_tags
 
 
 class TextFormat(NamedTuple):

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
-from driftnest.io.chunk import Chunk
+from driftnest.table.chunk import Chunk
 
 
 class InTopic(NamedTuple):

@@ -16,17 +16,16 @@ from typing import IO
 import pyarrow as pa
 
 from driftnest.errors import InputError
+from driftnest.table.cells.undecodable import UNDECODABLE, is_undecodable
 
 BLOCK_CHARACTERS = 1 << 22
 MAX_LINE_CHARACTERS = 1 << 24
 # How long a line from a pipe may wait for others to share its block.
 PIPE_WAIT_SECONDS = 0.2
 STDIN = "-"
-UNDECODABLE = "it holds bytes that are not text. Name its encoding with --encoding, such as cp1252 or utf-16"
 TOO_LONG = f"a line of over {MAX_LINE_CHARACTERS:,} characters, which is the limit"
 CUT_SHORT = "\udc00"  # It stands for a line that was too long. No decoder gives it.
 HOLE = "\0"  # A file begins with these if it was emptied under a writer that does not append.
-_SURROGATE = re.compile("[\udc00\udc80-\udcff]")
 JSON_ARRAY = r"\s*\[\s*(\{|\]?\s*$)"
 _STRING = r'"(?:[^"\\]|\\.)*+"'
 _STRINGS = rf"\[(?:\s*{_STRING},?)*+\s*\]"
@@ -45,11 +44,6 @@ PROMETHEUS = (
 def is_live(path: str) -> bool:
     """Tell whether rows arrive over time, so that they must not wait for later ones."""
     return path == STDIN or Path(path).is_fifo() or Path(path).is_char_device()
-
-
-def is_undecodable(text: str) -> bool:
-    """The decoder turns each byte that it cannot read into a lone surrogate."""
-    return not text.isascii() and _SURROGATE.search(text) is not None
 
 
 def flaw_of(line: str) -> str | None:

@@ -9,7 +9,6 @@ from numbers import Integral
 from typing import IO, Any, ClassVar, Self
 
 import numpy as np
-import pyarrow as pa
 from sklearn.base import BaseEstimator, ClusterMixin
 
 from driftnest.errors import InputError, warn
@@ -17,7 +16,6 @@ from driftnest.kernels.arrays import Floats, Ints
 from driftnest.model import lookahead, recovery
 from driftnest.model.clock import Clock
 from driftnest.model.engine import Engine
-from driftnest.model.frames import LEFT_OUT, PLANNED, frames, is_frame
 from driftnest.model.geometry import METRICS
 from driftnest.model.one_row import OneRow
 from driftnest.model.parameters import (
@@ -33,10 +31,10 @@ from driftnest.model.parameters import (
     sequence_of,
     thread_count,
 )
-from driftnest.model.results import Results
+from driftnest.model.results import PLANNED, Results
 from driftnest.model.scaling import BOUNDS, LEARNED_SCALES, UNSCALED, Scaler
 from driftnest.model.stream import Call, Stream
-from driftnest.model.validation import Names, as_rows, as_times, as_weights
+from driftnest.model.validation import Names, as_rows, as_times, as_weights, timestamps_of
 from driftnest.model.window import Window
 from driftnest.monitor.alert import Alert
 from driftnest.monitor.quiet import rules_for
@@ -44,6 +42,8 @@ from driftnest.storage import files
 from driftnest.storage.container import Document
 from driftnest.storage.kinds import Scope, require
 from driftnest.storage.schema.models import MODEL
+from driftnest.table import frames
+from driftnest.table.frames import is_frame
 from driftnest.tracking.catalog import MAX_NAME_LENGTH, Catalog, Note, followed
 from driftnest.tracking.saved import restored_tracker, stored_tracker
 from driftnest.tracking.summary import Space
@@ -107,6 +107,7 @@ class StreamClusterer(Results, ClusterMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any = None, *, timestamps: Any = None) -> Self:
         """Start afresh, learn the rows in order, settle every label, and number the ids from 0."""
+        timestamps = timestamps_of(X, timestamps, None)
         stream, rows = self._begin(X, timestamps is not None)
         if not len(rows):
             raise InputError(
@@ -133,6 +134,7 @@ class StreamClusterer(Results, ClusterMixin, BaseEstimator):
         X : A NumPy array, or a pandas, Polars or Arrow table. Named columns may come in any order.
         y : Ignored.
         timestamps : Numbers or dates, one for each row. Give them in every call or in none.
+            By default they are the `DatetimeIndex` of a pandas frame.
         sample_weight : How many rows each row counts for. A row of weight 0 is only labeled.
         """
         self._learn(X, timestamps, sample_weight, immediate=False)
@@ -206,8 +208,7 @@ class StreamClusterer(Results, ClusterMixin, BaseEstimator):
 
     def similar(self, row: Any, n: int = 5) -> dict[int, float]:
         """Return the ids most like a row or a text, past clusters too, each with a likeness from 0 to 1."""
-        if hasattr(row, "keys") and not is_frame(row):
-            row = pa.table({name: [value] for name, value in dict(row).items()})
+        row = frames.as_frame(row)
         stream = self._fitted
         rows = self._check_rows(stream, [row] if not is_frame(row) and np.ndim(row) < 2 else row)
         if len(rows) != 1:
@@ -323,10 +324,20 @@ class StreamClusterer(Results, ClusterMixin, BaseEstimator):
         if not self._plans(X):
             rows, names = self._as_rows(X)
             return self._start(rows, names, timed), rows
-        names, n_features, planned, metadata = frames().plan(X, self.scale)
-        stream = self._start(np.empty((0, n_features)), names, timed, planned)
+        planned, metadata = self._plan(X)
+        rows, names = self._as_rows(frames.encoded(X, metadata, learns=True))
+        if "columns" in metadata:
+            names = frames.feature_names(metadata)
+        stream = self._start(rows, names, timed, planned)
         stream.metadata = metadata | {PLANNED: list(planned)}
-        return stream, self._check_rows(stream, X, learns=True)
+        return stream, rows
+
+    def _plan(self, X: Any) -> tuple[dict[str, Any], dict[str, Any]]:
+        """Return the settings and the metadata that a first frame calls for."""
+        planned, metadata = frames.plan(X)
+        if self.scale is None:
+            planned["scale"] = "auto"
+        return planned, metadata
 
     def _start(
         self, rows: Floats, names: Names, timed: bool, planned: dict[str, Any] | None = None
@@ -364,22 +375,20 @@ class StreamClusterer(Results, ClusterMixin, BaseEstimator):
         )
 
     def _check_rows(self, stream: Stream, X: Any, learns: bool = False) -> Floats:
-        if "columns" in stream.metadata and is_frame(X):
-            X = frames().encoded(X, stream.metadata, learns)
-        rows, _ = as_rows(X, stream.names)
+        rows, _ = as_rows(frames.encoded(X, stream.metadata, learns), stream.names)
         if rows.shape[1] != (expected := stream.window.n_features):
             raise InputError(
                 f"X has {rows.shape[1]} features, but {type(self).__name__} is expecting "
                 f"{expected} features as input."
             )
         METRICS[stream.settings["metric"]].check(rows, stream.names)
-        left_out = stream.metadata.get(LEFT_OUT)
-        return np.where(np.isin(np.arange(expected), left_out), 0.0, rows) if left_out else rows
+        return rows
 
     def _check_call(
         self, X: Any, timestamps: Any, sample_weight: Any
     ) -> tuple[Stream, Floats, Floats | None, Floats | None]:
         stream = self.__dict__.get("_stream")
+        timestamps = timestamps_of(X, timestamps, stream.clock if stream else None)
         if stream is None or not stream.clock.n_rows:
             stream, rows = self._begin(X, timestamps is not None)
         else:

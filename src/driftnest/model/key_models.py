@@ -19,11 +19,11 @@ class YoungKey(NamedTuple):
     metadata: dict[str, Any]
     first_id: int
 
-    def longer(self, rows: Floats, times: Floats | None) -> "YoungKey":
+    def longer(self, rows: Floats, times: Floats | None, metadata: dict[str, Any]) -> "YoungKey":
         if not len(self.rows):
-            return YoungKey(rows, times, self.metadata, self.first_id)
+            return YoungKey(rows, times, metadata, self.first_id)
         times = None if times is None or self.times is None else np.concatenate([self.times, times])
-        return YoungKey(np.concatenate([self.rows, rows]), times, self.metadata, self.first_id)
+        return YoungKey(np.concatenate([self.rows, rows]), times, metadata, self.first_id)
 
 
 def model_for_key(template: StreamClusterer, key: str) -> StreamClusterer:

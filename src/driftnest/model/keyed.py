@@ -4,8 +4,8 @@ import copy
 import heapq
 import math
 import os
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import closing
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager
 from datetime import timedelta
 from functools import partial
 from typing import IO, Any, Self
@@ -16,29 +16,29 @@ from sklearn.base import clone
 from driftnest.errors import InputError, warn
 from driftnest.kernels.arrays import Floats, Ints
 from driftnest.model.estimator import StreamClusterer
-from driftnest.model.frames import Framed, frames, is_frame
 from driftnest.model.key_models import KeyModels, YoungKey
-from driftnest.model.keys import MAX_KEYS, checked_idle_limit, places_by_key
+from driftnest.model.keys import MAX_KEYS, checked_idle_limit, idle_limit, places_by_key
 from driftnest.model.notebook import ROWS_SHOWN, html_table
 from driftnest.model.parameters import checked_parameters, thread_count
 from driftnest.model.recovery import savepoint
 from driftnest.model.stream import Call, Outcome, Stream
 from driftnest.model.threads import results_in_order
-from driftnest.model.validation import Names, as_times
+from driftnest.model.validation import Names, as_times, timestamps_of
 from driftnest.monitor.alert import Alert
 from driftnest.monitor.wording import with_key
 from driftnest.storage import files
 from driftnest.storage.container import Document
 from driftnest.storage.kinds import Scope, require
 from driftnest.storage.schema.models import KEYED
+from driftnest.table import flat, frames
+from driftnest.table.completion import Session
+from driftnest.table.describer import Describer
 from driftnest.tracking.catalog import CatalogEntry
 from driftnest.tracking.events import Event, altered, with_profiles
 
 _EXPIRED_KEYS_KEPT, _ROWS_IN_A_JOB = 100_000, 500
 _NO_LABELS = np.empty(0, np.int64)
 _CHANGED = "_models", "_last_seen", "_next_ids", "_advice"  # In place, by a call.
-# Takes a key's metadata, its rows, and their places in the call. It may change the first two.
-Prepare = Callable[[dict[str, Any], Floats, Ints | slice], None]
 
 
 def expiry(stream: Stream, key: str | None, time: float) -> tuple[list[Event], int]:
@@ -49,14 +49,15 @@ def expiry(stream: Stream, key: str | None, time: float) -> tuple[list[Event], i
     return deaths, stream.unused_id
 
 
-class KeyedClusterer(Framed):
+class KeyedClusterer:
     """Keep a copy of a model for each key. A key's results depend only on its own rows and the seed.
 
     Parameters
     ----------
     model : The estimator to copy. Only its parameters are used.
     max_idle : A key expires when it has had no row for longer than this: in rows of all keys together, or
-        in the unit of the timestamps. Its clusters die, and if it comes back, it starts afresh, with new ids.
+        in the unit of the timestamps, or as a duration such as "10min". Its clusters die, and if it comes
+        back, it starts afresh, with new ids.
     n_jobs : The threads that share the keys, or -1 for all cores.
 
     Attributes
@@ -89,30 +90,35 @@ class KeyedClusterer(Framed):
 
     def partial_fit(self, X: Any, keys: Any, *, timestamps: Any = None) -> Self:
         """Learn the next rows, each under its key."""
-        template, metadata, prepare = self.model, self.metadata_, None
+        template = self.model
+        metadata = self.metadata_
         if not self._blank and template._plans(X):
-            _, _, planned, about = frames().plan(X, template.scale, leaves_numbers_out=False)
+            planned, about_columns = template._plan(X)
             template = clone(template).set_params(**planned)
-            metadata = metadata | {"columns": about["columns"]} if "columns" in about else metadata
-        if "columns" in metadata and is_frame(X):
-            X, prepare = frames().by_key(X, metadata, learns=True)
-        rows, names = (X, frames().feature_names(metadata)) if prepare else self._rows_of(X)
+            metadata = metadata | about_columns
+        timestamps = timestamps_of(X, timestamps, self._blank.clock if self._blank else None)
+        rows, completion = frames.parsed(X, metadata, learns=True)
+        if completion:
+            names: Names = frames.feature_names(metadata)
+        else:
+            rows, names = self._rows_of(rows)
         blank = self._blank or self._start(template, rows, names, timestamps is not None)
         times = None if timestamps is None else as_times(timestamps, len(rows))
         groups = places_by_key(keys, len(rows))
         if len(rows):
             blank.clock.check(times is not None)
+        sessions = self._sessions(blank, groups, times)
+        if completion:
+            # The keys take these copies only if the call succeeds.
+            sessions = [each._replace(memory=copy.deepcopy(each.memory)) for each in sessions]
+            completion.apply(rows, sessions)
 
-        def learn() -> None:
+        with self._wholly({key: len(places) for key, places in groups.items()}):
             self.model = self._models.template = template
             self.metadata_ = metadata
-            self._learn(blank, rows, groups, times, prepare)
-
-        self._wholly({key: len(places) for key, places in groups.items()}, learn)
-        if prepare:
-            self.alerts_ = [
-                frames().reworded([each], metadata | self._metadata_of(each.key))[0] for each in self.alerts_
-            ]
+            self._learn(blank, rows, sessions, times)
+        if completion:
+            self.alerts_ = [self._describer(alert.key).reworded(alert) for alert in self.alerts_]
         with_profiles(self.events_)
         return self._warn()
 
@@ -125,16 +131,44 @@ class KeyedClusterer(Framed):
 
     def flush(self) -> Self:
         """Close each key's open window, unless it has too few rows for a cluster. Set `events_`."""
-        self._wholly(dict.fromkeys(self._models), self._flush)
+        with self._wholly(dict.fromkeys(self._models)):
+            self._flush()
         with_profiles(self.events_)
         return self._warn()
 
     def annotate(self, key: str, cluster: int, *, name: str | None = None, muted: bool | None = None) -> Self:
         """Name or mute a cluster of one key."""
-        if str(key) not in self._models:
-            raise InputError(f"There is no key {key!r}.")
-        self._models[str(key)].annotate(cluster, name=name, muted=muted)
+        self._model_of(key).annotate(cluster, name=name, muted=muted)
         return self
+
+    def merge(self, key: str, cluster: int, into: int | None) -> Self:
+        """Show a cluster of one key under another's id from now on. None undoes it."""
+        self._model_of(key).merge(cluster, into)
+        return self
+
+    def mark_false(self, alert: Alert, *, undo: bool = False) -> Self:
+        """Silence alerts like this one, on its key alone."""
+        self._model_of(alert.key).mark_false(alert, undo=undo)
+        return self
+
+    def similar(self, key: str, row: Any, n: int = 5) -> dict[int, float]:
+        """Return the ids of one key that are most like a row or a text, each with a likeness from 0 to 1."""
+        model = self._model_of(key)
+        row = frames.encoded(frames.as_frame(row), self.metadata_ | model.metadata_, learns=False)
+        return model.similar(row, n)
+
+    def to_frame(self, what: str = "catalog") -> Any:
+        """Return the "catalog", or the last call's "events" or "alerts", as a flat pandas data frame."""
+        models = self._models.grown
+        records = flat.records_of(what, models, self.events_, self.alerts_, self._describer)
+        return flat.frame_of(
+            what, records, models, shows_key=True, is_text="encoder" in self.model.get_params()
+        )
+
+    @property
+    def n_clusters_(self) -> int:
+        """How many current clusters there are, of all keys together."""
+        return sum(model.n_clusters_ for model in self._models.grown.values())
 
     @property
     def models_(self) -> dict[str, StreamClusterer]:
@@ -222,14 +256,30 @@ class KeyedClusterer(Framed):
             keyed.labels_, keyed.outlier_scores_, keyed.events_, keyed.alerts_ = last_call.values()
         return keyed
 
-    def _asked(self, X: Any, keys: Any) -> tuple[Floats, Any, Prepare | None]:
-        prepare = None
-        if "columns" in self.metadata_ and is_frame(X):
-            keys = frames().keys_of(X, self.metadata_) if keys is None else keys
-            X, prepare = frames().by_key(X, self.metadata_)
-            if prepare:  # Until then, some values are missing.
-                return X, keys, prepare
-        return self._rows_of(X)[0], keys, prepare
+    def _model_of(self, key: Any) -> StreamClusterer:
+        if str(key) not in self._models:
+            raise InputError(f"There is no key {key!r}.")
+        return self._models[str(key)]
+
+    def _describer(self, key: str | None) -> Describer:
+        blank = self._blank
+        assert blank
+        return Describer.of(self.metadata_ | self._metadata_of(key), blank.names, blank.window.n_features)
+
+    def _asked(self, X: Any, keys: Any) -> tuple[Floats, dict[str, Ints]]:
+        """Return the rows to look up, and the places of each key's."""
+        if keys is None:
+            keys = frames.keys_of(X, self.metadata_)
+        rows, completion = frames.parsed(X, self.metadata_, learns=False)
+        if not completion:
+            rows, _ = self._rows_of(rows)
+        groups = places_by_key(keys, len(rows))
+        if completion:
+            sessions = [
+                Session(key, places, copy.deepcopy(self._metadata_of(key))) for key, places in groups.items()
+            ]
+            completion.apply(rows, sessions)
+        return rows, groups
 
     def _rows_of(self, X: Any) -> tuple[Floats, Names]:
         if blank := self._blank:
@@ -244,7 +294,8 @@ class KeyedClusterer(Framed):
             raise InputError("A duration as the idle limit needs rows with timestamps.")
         return template._start(rows, names, timed)
 
-    def _wholly(self, n_rows: Mapping[str, int | None], change: Callable[[], object]) -> None:
+    @contextmanager
+    def _wholly(self, n_rows: Mapping[str, int | None]) -> Iterator[None]:
         """Make a change to these keys, or none of it."""
         undos = [
             savepoint(model._stream, n_rows[key]) for key in n_rows if (model := self._models.all.get(key))
@@ -253,88 +304,108 @@ class KeyedClusterer(Framed):
         if blank := saved["_models"].blank:
             blank.clock = copy.copy(blank.clock)
         try:
-            change()
+            yield
         except BaseException:
             vars(self).update(saved)
             for undo in undos:
                 undo()
             raise
 
+    def _sessions(self, blank: Stream, groups: dict[str, Ints], times: Floats | None) -> list[Session]:
+        """Cut each key's rows wherever it will expire, and lose its memory. This changes nothing."""
+        limit = idle_limit(self.max_idle)
+        if not limit or not groups:
+            return [Session(key, places, self._metadata_of(key)) for key, places in groups.items()]
+        moments = copy.copy(blank.clock).tick(times, sum(map(len, groups.values())))
+        sessions = []
+        for key, places in groups.items():
+            first, *later = np.split(places, np.flatnonzero(np.diff(moments[places]) > limit) + 1)
+            memory = {} if self._has_expired(key, moments[first[0]]) else self._metadata_of(key)
+            sessions.append(Session(key, first, memory))
+            sessions += [Session(key, part, {}) for part in later]
+        return sessions
+
+    def _has_expired(self, key: str, now: float) -> bool:
+        limit = idle_limit(self.max_idle)
+        return limit is not None and now - self._last_seen.get(key, math.inf) > limit
+
     def _learn(
         self,
         blank: Stream,
         rows: Floats,
-        groups: dict[str, Ints],
+        sessions: list[Session],
         times: Floats | None,
-        prepare: Prepare | None,
         names: Any = None,
         alert_scores: Floats | None = None,
     ) -> list[int]:
         """Fill in ``names`` and ``alert_scores``, and return the place of the row that raised each alert."""
-        if len(self._models) + len(groups.keys() - self._models.all.keys()) > MAX_KEYS:
+        models = self._models
+        keys: list[Any] = [session.key for session in sessions]
+        if len(models) + len(set(keys).difference(models.all)) > MAX_KEYS:
             raise InputError(f"There are over {MAX_KEYS:,} keys, which is the limit. Let idle ones expire.")
-        n_threads, moments = thread_count(self.n_jobs), np.empty(0)
+        moments = np.empty(0)
         if len(rows):
-            self._models.blank, moments = blank, blank.clock.tick(times, len(rows))
-        labels, scores, models = np.full(len(rows), -1), np.ones(len(rows)), self._models
-        limit = self.max_idle.total_seconds() if isinstance(self.max_idle, timedelta) else self.max_idle
-
+            models.blank = blank
+            moments = blank.clock.tick(times, len(rows))
+        labels = np.full(len(rows), -1)
+        scores = np.ones(len(rows))
         raised: dict[int, list[Alert]] = {}
-
-        most_young, wanted = self._most_young_rows(), self.model._alert_settings()
+        limit = idle_limit(self.max_idle)
+        most_young = self._most_young_rows()
+        alert_settings = self.model._alert_settings()
 
         def expire(key: str, place: int) -> list[Event]:
             assert limit
-            for alert in () if key in models.young else models[key]._stream.last_alerts():
-                raised.setdefault(place, []).append(with_key(alert, key))
+            if key not in models.young:
+                for alert in models[key]._stream.last_alerts():
+                    raised.setdefault(place, []).append(with_key(alert, key))
             return self._expire(key, limit)
 
-        def learn_key(key: str, places: Ints) -> list[Event]:
+        def learn_session(key: str, places: Ints, memory: dict[str, Any]) -> list[Event]:
             events = []
-            for part in self._spells(places, moments, limit):
-                if limit and moments[part[0]] - self._last_seen.get(key, math.inf) > limit:
-                    events += expire(key, int(part[0]))
-                if key not in self._last_seen:
-                    models.hold(key, YoungKey(rows[:0], None, {}, self._next_ids.pop(key, self._least_id)))
-                own, own_times = rows.take(part, 0), None if times is None else times[part]
-                self._last_seen[key] = moments.item(part.item(-1))
-                if prepare:
-                    prepare(models.metadata_of(key), own, part)
-                if models.may_wait(key) and len((young := models.young[key]).rows) + len(part) <= most_young:
-                    models.hold(key, young.longer(own, own_times))
-                    continue
-                stream = models[key]._stream
-                call = Call.of(
-                    own,
-                    own_times,
-                    scored=True,
-                    immediate=True,
-                    named=names is not None,
-                    monitored=alert_scores is not None,
-                )
-                n_before = stream.clock.n_rows
-                stream.outcome = Outcome(_NO_LABELS)
-                stream.set_alerts(wanted)
-                stream.feed(call)
-                for alert in stream.outcome.alerts:
-                    raised.setdefault(int(part[alert.raised_row - n_before]), []).append(with_key(alert, key))
-                if names is not None:
-                    names[part] = call.names
-                if alert_scores is not None:
-                    alert_scores[part] = call.alert_scores
-                labels[part], scores[part] = call.labels, call.scores
-                stream.engine.drop_caches()
-                events += self._take_events(key, stream)
-            return events
+            if limit and self._has_expired(key, moments[places[0]]):
+                events += expire(key, int(places[0]))
+            if key not in self._last_seen:
+                models.hold(key, YoungKey(rows[:0], None, memory, self._next_ids.pop(key, self._least_id)))
+            self._last_seen[key] = moments.item(places.item(-1))
+            key_rows = rows.take(places, 0)
+            key_times = None if times is None else times[places]
+            if models.may_wait(key) and models.n_rows_of(key) + len(places) <= most_young:
+                models.hold(key, models.young[key].longer(key_rows, key_times, memory))
+                return events
+            stream = models[key]._stream
+            stream.metadata = memory
+            call = Call.of(
+                key_rows,
+                key_times,
+                scored=True,
+                immediate=True,
+                named=names is not None,
+                monitored=alert_scores is not None,
+            )
+            n_before = stream.clock.n_rows
+            stream.outcome = Outcome(_NO_LABELS)
+            stream.set_alerts(alert_settings)
+            stream.feed(call)
+            for alert in stream.outcome.alerts:
+                raised.setdefault(int(places[alert.raised_row - n_before]), []).append(with_key(alert, key))
+            if names is not None:
+                names[places] = call.names
+            if alert_scores is not None:
+                alert_scores[places] = call.alert_scores
+            labels[places] = call.labels
+            scores[places] = call.scores
+            stream.engine.drop_caches()
+            return events + self._take_events(key, stream)
 
-        def learn_keys(some: list[tuple[str, Ints]]) -> list[Event]:
-            return [event for key, places in some for event in learn_key(key, places)]
+        def learn_job(job: list[Any]) -> list[Event]:
+            return [event for session in job for event in learn_session(*session)]
 
-        order = [*models, *groups] if n_threads > 1 else None
+        n_threads = thread_count(self.n_jobs)
+        order = [*models, *keys] if n_threads > 1 else None
+        jobs = (partial(learn_job, job) for job in _jobs(sessions))
         # Closing waits for the threads, which must not outlast an exception.
-        with closing(
-            results_in_order((partial(learn_keys, some) for some in _shares(groups)), n_threads)
-        ) as results:
+        with closing(results_in_order(jobs, n_threads)) as results:
             events = [event for result in results for event in result]
         if order:  # Threads add keys in any order.
             models.all = {key: models.all[key] for key in order}
@@ -344,7 +415,9 @@ class KeyedClusterer(Framed):
                 del models.all[key]
             while len(self._next_ids) > _EXPIRED_KEYS_KEPT:
                 self._least_id = max(self._least_id, self._next_ids.pop(next(iter(self._next_ids))))
-        self.labels_, self.outlier_scores_, self.events_ = labels, scores, events
+        self.labels_ = labels
+        self.outlier_scores_ = scores
+        self.events_ = events
         self.alerts_ = [alert for place in sorted(raised) for alert in raised[place]]
         return [place for place in sorted(raised) for _ in raised[place]]
 
@@ -358,10 +431,6 @@ class KeyedClusterer(Framed):
             model._stream.flush()
             self.alerts_ += [with_key(alert, key) for alert in model._stream.outcome.alerts]
             self.events_ += self._take_events(key, model._stream)
-
-    def _spells(self, places: Ints, moments: Floats, limit: float | None) -> list[Ints]:
-        """Cut a key's rows wherever it was idle for too long."""
-        return np.split(places, np.flatnonzero(np.diff(moments[places]) > limit) + 1) if limit else [places]
 
     def _most_young_rows(self) -> int:
         """Return how many rows a key can take before one of them could get a label, or raise anything."""
@@ -393,23 +462,24 @@ class KeyedClusterer(Framed):
                 warn(advice)
         return self
 
-    def _look_up(self, rows: Floats, keys: Any, prepare: Prepare | None) -> tuple[Ints, Floats]:
-        labels, scores = np.full(len(rows), -1), np.ones(len(rows))
-        for key, places in places_by_key(keys, len(rows)).items():
-            if key not in self._models.young and (model := self._models.get(key)):
-                own = rows[places]
-                if prepare:
-                    prepare(model.metadata_, own, places)
-                labels[places], scores[places] = model._stream.look_up(own)
+    def _look_up(self, rows: Floats, groups: dict[str, Ints]) -> tuple[Ints, Floats]:
+        labels = np.full(len(rows), -1)
+        scores = np.ones(len(rows))
+        for key, places in groups.items():
+            if key in self._models and key not in self._models.young:
+                labels[places], scores[places] = self._models[key]._stream.look_up(rows[places])
         return labels, scores
 
 
-def _shares(groups: dict[str, Ints]) -> Iterator[list[tuple[str, Ints]]]:
-    """Keys with little to do share one job."""
-    some, n_rows = [], 0
-    for group in groups.items():
-        some.append(group)
-        if (n_rows := n_rows + len(group[1])) >= _ROWS_IN_A_JOB:
-            yield some
-            some, n_rows = [], 0
-    yield some
+def _jobs(sessions: list[Any]) -> Iterator[list[Session]]:
+    """Keys with little to do share one job. The sessions of one key stay in one, to keep their order."""
+    job: list[Session] = []
+    n_rows = 0
+    for session in sessions:
+        if n_rows >= _ROWS_IN_A_JOB and session.key != job[-1].key:
+            yield job
+            job = []
+            n_rows = 0
+        job.append(session)
+        n_rows += len(session.places)
+    yield job

@@ -1,6 +1,7 @@
 """Keys as users give them, and their limits."""
 
 import itertools
+from datetime import timedelta
 from typing import Any
 
 import numpy as np
@@ -9,15 +10,26 @@ import pyarrow as pa
 from driftnest.errors import InputError, RowError
 from driftnest.kernels.arrays import Ints
 from driftnest.model.parameters import DURATION, one_of, positive
+from driftnest.table.cells.durations import seconds_of
 
 MAX_KEYS = 1_000_000
 _IDLE_LIMITS = positive() | DURATION | one_of(None)
 
 
 def checked_idle_limit(max_idle: Any) -> Any:
+    if isinstance(max_idle, str):
+        seconds = seconds_of(max_idle) or 0.0
+        if not 0 < seconds < timedelta.max.total_seconds() or not max_idle.strip()[-1].isalpha():
+            raise InputError(f"max_idle must be a number, or a duration such as '10min'; got {max_idle!r}.")
+        return timedelta(seconds=seconds)
     if not _IDLE_LIMITS.accepts(max_idle):
         raise InputError(f"max_idle must be {_IDLE_LIMITS.description}; got {max_idle!r}.")
     return _IDLE_LIMITS.plain(max_idle)
+
+
+def idle_limit(max_idle: timedelta | float | None) -> float | None:
+    """Return a checked limit in the unit of the clock."""
+    return max_idle.total_seconds() if isinstance(max_idle, timedelta) else max_idle
 
 
 def encoded_keys(keys: Any, n_rows: int) -> tuple[list[str], Ints]:

@@ -5,7 +5,7 @@ It takes rows that are already checked, and keeps no savepoints: an exception en
 
 import copy
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, ClassVar, NamedTuple
 
@@ -15,12 +15,13 @@ from driftnest.kernels.arrays import Floats, Ints
 from driftnest.model import lookahead
 from driftnest.model.estimator import StreamClusterer
 from driftnest.model.fleet.estimator import FleetClusterer
-from driftnest.model.keyed import KeyedClusterer, Prepare
+from driftnest.model.keyed import KeyedClusterer
 from driftnest.model.keys import places_by_key
 from driftnest.model.recovery import savepoint
 from driftnest.model.stream import Call, Outcome, Stream
 from driftnest.monitor.alert import Alert
 from driftnest.monitor.wording import with_key
+from driftnest.table.completion import Session
 from driftnest.tracking.catalog import Note
 from driftnest.tracking.events import Event
 from driftnest.tracking.fleet.members import Members
@@ -56,17 +57,22 @@ class Learner(ABC):
 
     @abstractmethod
     def learn(
-        self, rows: Floats, keys: Any, times: Floats | None, immediate: bool, prepare: Prepare | None
+        self,
+        rows: Floats,
+        keys: Any,
+        times: Floats | None,
+        immediate: bool,
+        sessions: Iterable[Session] | None = None,
     ) -> Answer:
-        """With keys, labels are always immediate."""
+        """With keys, labels are always immediate. ``sessions`` are those that the rows were encoded with."""
 
     @abstractmethod
-    def look_up(self, rows: Floats, keys: Any, prepare: Prepare | None) -> tuple[Ints, Floats]: ...
+    def look_up(self, rows: Floats, keys: Any) -> tuple[Ints, Floats]: ...
 
     @abstractmethod
     def flush(self) -> None: ...
 
-    def judge(self, rows: Floats, keys: Any, times: Floats | None, prepare: Prepare | None) -> Answer:
+    def judge(self, rows: Floats, keys: Any, times: Floats | None) -> Answer:
         """Label rows and raise their alerts, but learn nothing."""
         labels, scores, alerts = np.full(len(rows), -1), np.ones(len(rows)), list[tuple[int, Alert]]()
         alert_scores = np.zeros(len(rows))
@@ -75,8 +81,6 @@ class Learner(ABC):
         for key in (key for key in groups if key in self.models()):
             places, stream = groups[key], self.models()[key]._stream
             own = rows[places]
-            if prepare:
-                prepare(stream.metadata, own, places)
             stream.set_alerts(self.template._alert_settings(), is_fixed=True, is_timed=times is not None)
             labels[places], scores[places], raised, alert_scores[places] = stream.judge(
                 own, None if times is None else times[places]
@@ -126,9 +130,9 @@ class Learner(ABC):
     def keys(self) -> Collection[Any]:
         return self.models()
 
-    def memories_of(self, keys: Any, n_rows: int) -> Iterator[tuple[dict[str, Any], Ints]] | None:
-        """If keys share a model, yield what is carried for each, and the places of its rows."""
-        return None
+    def sessions(self, keys: Any, times: Floats | None, n_rows: int, learns: bool) -> Iterable[Session]:
+        """Split the next rows by the memory that encodes them, such as a key's categories and counters."""
+        return [Session(None, slice(None), self.model.metadata_)]
 
     def reset_reference(self) -> None:
         self.changed = frozenset(self.models())
@@ -199,11 +203,6 @@ class Learner(ABC):
         """Return rows as this model takes them, or refuse them."""
         return self.template._check_rows(self.stream or self.template._fitted, X)
 
-    def _prepared(self, rows: Floats, prepare: Prepare | None) -> Floats:
-        if prepare:
-            prepare(self.model.metadata_, rows, slice(None))
-        return rows
-
 
 class PlainLearner(Learner):
     def __init__(self, model: StreamClusterer) -> None:
@@ -224,9 +223,9 @@ class PlainLearner(Learner):
         keys: Any = None,
         times: Floats | None = None,
         immediate: bool = False,
-        prepare: Prepare | None = None,
+        sessions: Iterable[Session] | None = None,
     ) -> Answer:
-        stream, rows = self.model._stream, self._prepared(rows, prepare)
+        stream = self.model._stream
         call = Call.of(
             rows,
             times,
@@ -257,8 +256,8 @@ class PlainLearner(Learner):
         is_plain = stream and not stream.clock.timed and model["metric"] != "haversine"
         return stream if is_plain and "_parameters_were_set" not in model else None
 
-    def look_up(self, rows: Floats, keys: Any = None, prepare: Prepare | None = None) -> tuple[Ints, Floats]:
-        return self.model._stream.look_up(self._prepared(rows, prepare))
+    def look_up(self, rows: Floats, keys: Any = None) -> tuple[Ints, Floats]:
+        return self.model._stream.look_up(rows)
 
     def flush(self) -> None:
         self.model.flush()
@@ -283,15 +282,20 @@ class KeyedLearner(Learner):
         return blank
 
     def learn(
-        self, rows: Floats, keys: Any, times: Floats | None, immediate: bool, prepare: Prepare | None
+        self,
+        rows: Floats,
+        keys: Any,
+        times: Floats | None,
+        immediate: bool,
+        sessions: Iterable[Session] | None = None,
     ) -> Answer:
         model, names = self.model, None if self.notes is None else np.empty(len(rows), object)
-        groups = places_by_key(keys, len(rows))
+        sessions = list(sessions or self.sessions(keys, times, len(rows), learns=True))
         if len(self.changed) > 2 * len(model._models):  # With no checkpoint, keys that expire would pile up.
             self.changed = frozenset(self.changed & model._models.all.keys())
-        self.changed |= frozenset(groups)
+        self.changed |= frozenset(str(session.key) for session in sessions)
         alert_scores = np.zeros(len(rows)) if self.template.alerts else None
-        places = model._learn(model._blank, rows, groups, times, prepare, names, alert_scores)
+        places = model._learn(model._blank, rows, sessions, times, names, alert_scores)
         alerts = list(zip(places, model.alerts_, strict=True))
         answer = Answer(
             model.labels_, model.outlier_scores_, model._warn().events_, alerts, names, alert_scores
@@ -300,8 +304,14 @@ class KeyedLearner(Learner):
         model.labels_, model.outlier_scores_ = answer.labels[:0], answer.scores[:0]
         return answer
 
-    def look_up(self, rows: Floats, keys: Any, prepare: Prepare | None) -> tuple[Ints, Floats]:
-        return self.model._look_up(rows, keys, prepare)
+    def look_up(self, rows: Floats, keys: Any) -> tuple[Ints, Floats]:
+        return self.model._look_up(rows, places_by_key(keys, len(rows)))
+
+    def sessions(self, keys: Any, times: Floats | None, n_rows: int, learns: bool) -> Iterable[Session]:
+        groups = places_by_key(keys, n_rows)
+        if learns:
+            return self.model._sessions(self.stream, groups, times)
+        return [Session(key, places, self.metadata_of(key)) for key, places in groups.items()]
 
     def flush(self) -> None:
         self.changed = frozenset(self.models())
@@ -361,16 +371,21 @@ class FleetLearner(Learner):
         return self.template._stream
 
     def learn(
-        self, rows: Floats, keys: Any, times: Floats | None, immediate: bool, prepare: Prepare | None
+        self,
+        rows: Floats,
+        keys: Any,
+        times: Floats | None,
+        immediate: bool,
+        sessions: Iterable[Session] | None = None,
     ) -> Answer:
-        return self._answer(self._prepared(rows, prepare), keys, times, learns=True)
+        return self._answer(rows, keys, times, learns=True)
 
-    def judge(self, rows: Floats, keys: Any, times: Floats | None, prepare: Prepare | None) -> Answer:
-        return self._answer(self._prepared(rows, prepare), keys, times, learns=False)
+    def judge(self, rows: Floats, keys: Any, times: Floats | None) -> Answer:
+        return self._answer(rows, keys, times, learns=False)
 
-    def look_up(self, rows: Floats, keys: Any, prepare: Prepare | None) -> tuple[Ints, Floats]:
+    def look_up(self, rows: Floats, keys: Any) -> tuple[Ints, Floats]:
         """A new key learns its offset even so."""
-        return self.judge(rows, keys, None, prepare)[:2]
+        return self.judge(rows, keys, None)[:2]
 
     def flush(self) -> None:
         self.model.flush()
@@ -398,9 +413,10 @@ class FleetLearner(Learner):
     def metadata_of(self, key: str | None) -> dict[str, Any]:
         return super().metadata_of(None)
 
-    def memories_of(self, keys: Any, n_rows: int) -> Iterator[tuple[dict[str, Any], Ints]]:
+    def sessions(self, keys: Any, times: Floats | None, n_rows: int, learns: bool) -> Iterable[Session]:
+        """A key gets a memory only when someone reads its session, since most encodings need none."""
         for key, places in places_by_key(keys, n_rows).items():
-            yield self.model._fitted.members.memories.setdefault(key, {}), places
+            yield Session(key, places, self.model._fitted.members.memories.setdefault(key, {}))
 
     def reset_reference(self) -> None:
         if self.model._driver and self.model._driver.monitor:

@@ -66,7 +66,7 @@ def savepoint(stream: Stream, n_rows: int | None = None) -> Undo:
         changing = ["clock", "monitor", *["engine"] * stream.engine.learns_row_by_row]
         saved |= {name: copy.copy(saved[name]) for name in ("tracker", "catalog")}  # For a birth.
         saved["engine"] = stream.engine.before_rows()
-    saved |= {name: _copied(saved[name]) for name in changing}
+    saved |= {name: copied(saved[name]) for name in changing}
     outcome, (labels, events, windows, alerts) = stream.outcome, vars(stream.outcome).values()
     n_events, n_windows, counts = len(events), len(windows), (window.n_open, window.n_held)
     n_alerts = len(alerts)
@@ -86,7 +86,7 @@ def savepoint(stream: Stream, n_rows: int | None = None) -> Undo:
     return undo
 
 
-def _copied(value: Any) -> Any:
+def copied(value: Any) -> Any:
     """Several times as fast as `copy.deepcopy`."""
     copier = _copier(type(value))
     return copier(value) if copier else value
@@ -108,7 +108,7 @@ def _new_copier(kind: Any) -> Callable[[Any], Any] | None:
     if kind is dict:
         return copy_dict
     if kind is list or (hasattr(kind, "_make") and kind not in _NEVER_CHANGED_IN_PLACE):
-        return lambda items: getattr(kind, "_make", list)(map(_copied, items))
+        return lambda items: getattr(kind, "_make", list)(map(copied, items))
     return copy_object if dataclasses.is_dataclass(kind) and not kind.__dataclass_params__.frozen else None  # type: ignore[union-attr]
 
 

@@ -6,16 +6,23 @@ import numpy as np
 from sklearn.exceptions import NotFittedError
 
 from driftnest.kernels.arrays import Floats, Ints
-from driftnest.model.frames import PLANNED, Framed, frames
 from driftnest.model.notebook import clusters_as_html
 from driftnest.model.stream import Stream
 from driftnest.monitor.alert import Alert
+from driftnest.table import flat
+from driftnest.table.describer import Describer
 from driftnest.tracking.catalog import CatalogEntry
 from driftnest.tracking.events import Cluster, Event, with_profiles
 from driftnest.tracking.summary import MicroClusters, Summary
 
+PLANNED = "planned"  # In a model's metadata: the settings that came from its first frame.
 
-class Results(Framed):
+
+def describer_for(stream: Stream) -> Describer:
+    return Describer.of(stream.metadata, stream.names, stream.window.n_features)
+
+
+class Results:
     _stream: Stream
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -42,12 +49,11 @@ class Results(Framed):
     @property
     def alerts_(self) -> list[Alert]:
         """The alerts that the last call raised, with `alerts=True`."""
-        alerts, metadata = self._fitted.outcome.alerts, self._fitted.metadata
-        return (
-            frames().reworded(alerts, metadata)
-            if alerts and PLANNED in metadata and "columns" in metadata
-            else alerts
-        )
+        stream = self._fitted
+        alerts = stream.outcome.alerts
+        if alerts and PLANNED in stream.metadata and "columns" in stream.metadata:
+            return list(map(describer_for(stream).reworded, alerts))
+        return alerts
 
     @property
     def catalog_(self) -> dict[int, CatalogEntry]:
@@ -58,6 +64,11 @@ class Results(Framed):
     def clusters_(self) -> dict[int, Cluster]:
         """The current clusters, in order of id."""
         return self._fitted.clusters()
+
+    @property
+    def n_clusters_(self) -> int:
+        """How many current clusters there are."""
+        return len(self.clusters_)
 
     @property
     def cluster_centers_(self) -> Floats:
@@ -112,11 +123,18 @@ class Results(Framed):
         """Plain data that is saved with the model. `driftnest run` keeps its encoding of columns here."""
         return self._fitted.metadata
 
+    def to_frame(self, what: str = "catalog") -> Any:
+        """Return the "catalog", or the last call's "events" or "alerts", as a flat pandas data frame."""
+        stream = self._fitted
+        models = {None: self}
+        records = flat.records_of(what, models, self.events_, self.alerts_, lambda _: describer_for(stream))
+        return flat.frame_of(what, records, models, shows_key=False, is_text="encoder" in stream.settings)
+
     def _repr_html_(self) -> str | None:
         if not self.__sklearn_is_fitted__():
             return None
         clusters, names = list(self.clusters_.values()), self._fitted.catalog.names()
-        return clusters_as_html(repr(self), self.n_rows_seen_, clusters, names, frames().describer(self))
+        return clusters_as_html(repr(self), self.n_rows_seen_, clusters, names, describer_for(self._fitted))
 
     def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
         """scikit-learn's own would show only the parameters."""

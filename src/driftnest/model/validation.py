@@ -1,22 +1,21 @@
 """Turn what users pass into checked float64 arrays. Nothing here changes a model."""
 
-import sys
 from collections import Counter
 from datetime import UTC, date, datetime
 from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
+import pyarrow as pa
 from sklearn.utils import check_array
 
 from driftnest.errors import InputError, RowError
 from driftnest.kernels.arrays import Floats
 from driftnest.kernels.columns import all_within
-from driftnest.model.frames import is_frame
+from driftnest.model.clock import Clock
+from driftnest.table.frames import is_frame, time_index
+from driftnest.table.limits import MAX_FEATURES, MAX_VALUE
 
-MAX_FEATURES = 20_000
-# Weighted sums of squares of such values still fit a float64.
-MAX_VALUE = 1e100
 MAX_WEIGHT = 1e30
 
 Names = tuple[str, ...] | None
@@ -46,6 +45,15 @@ def as_weights(sample_weight: Any, n_rows: int) -> Floats:
     if len(bad):
         raise RowError(f"sample_weight must be from 0 to {MAX_WEIGHT:g}; got {weights[bad[0]]}.", int(bad[0]))
     return weights
+
+
+def timestamps_of(X: Any, timestamps: Any, clock: Clock | None) -> Any:
+    """A `DatetimeIndex` stands in for timestamps, unless the stream has begun without any."""
+    began_untimed = clock is not None and clock.n_rows > 0 and not clock.timed
+    if timestamps is not None or began_untimed:
+        return timestamps
+    index = time_index(X)
+    return None if index is None else index.values  # These are in UTC.
 
 
 def as_times(timestamps: Any, n_rows: int) -> Floats:
@@ -105,8 +113,8 @@ def _describe_bad_number(value: float) -> str:
 
 
 def _convert(X: Any, expected_names: Names) -> tuple[np.ndarray, Names]:
-    if (arrow := sys.modules.get("pyarrow")) and isinstance(X, arrow.RecordBatch):
-        X = arrow.Table.from_batches([X])
+    if isinstance(X, pa.RecordBatch):
+        X = pa.Table.from_batches([X])
     if is_frame(X):
         return _convert_frame(X, expected_names)
     if np.ma.isMaskedArray(X):

@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from driftnest.io.cells.widening import concatenated
 from driftnest.kernels.arrays import Floats, Ints
 from driftnest.monitor.alert import Alert
-from driftnest.pipeline.features.timeline import Timeline
+from driftnest.pipeline.timeline import Timeline
 from driftnest.storage.schema.runs import MARK, POSITION_IN_INPUT, WAITING
+from driftnest.table.cells.widening import concatenated
 from driftnest.tracking.events import Event
 
 

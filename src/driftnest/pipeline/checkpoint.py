@@ -13,10 +13,8 @@ import numpy as np
 
 from driftnest.atomic import atomic_write
 from driftnest.errors import InputError
-from driftnest.io.chunk import Layout
 from driftnest.model.learner import Learner, Model, learner_for
 from driftnest.pipeline.batch import Batch, Position
-from driftnest.pipeline.features.encoding import Encoding
 from driftnest.pipeline.outputs.totals import Totals
 from driftnest.pipeline.periods.periods import OpenPeriods
 from driftnest.storage import files
@@ -25,6 +23,8 @@ from driftnest.storage.from_format_2 import NEW_IN_A_POSITION
 from driftnest.storage.kinds import FEATURES, Scope, require
 from driftnest.storage.packs import Pack
 from driftnest.storage.schema.runs import CHECKPOINT, LAYOUT, POSITION_IN_INPUT
+from driftnest.table.chunk import Layout
+from driftnest.table.encoding import Encoding
 
 FILE_NAME = "checkpoint.dn"
 LOCK, PARTS, START = "lock", "parts", "start.json"

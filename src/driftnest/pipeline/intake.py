@@ -10,20 +10,22 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from driftnest.errors import InputError, RowError, warn_now
-from driftnest.io.cells.json_text import json_lines
-from driftnest.io.cells.numbers import is_number
-from driftnest.io.cells.times import NUMBER
-from driftnest.io.chunk import Chunk
 from driftnest.io.formats.json_lines import widen
+from driftnest.io.outputs.json_text import json_lines
 from driftnest.io.outputs.sink import Rows
 from driftnest.io.steps import FileEnd, InTopic, Read, Step
 from driftnest.kernels.arrays import Flags, Floats, Ints
 from driftnest.model.geometry import METRICS
+from driftnest.pipeline import timeline
 from driftnest.pipeline.batch import Batch, Delivery, Position
-from driftnest.pipeline.features import timeline
-from driftnest.pipeline.features.columns import TIME, find_column
-from driftnest.pipeline.features.encoding import Encoding
-from driftnest.pipeline.features.parsing import (
+from driftnest.pipeline.passthrough import passed_through
+from driftnest.pipeline.places.ledger import Ledger
+from driftnest.table.cells.numbers import is_number
+from driftnest.table.cells.times import NUMBER
+from driftnest.table.chunk import Chunk
+from driftnest.table.columns import TIME, find_column
+from driftnest.table.encoding import Encoding
+from driftnest.table.parsing import (
     MISSING,
     NO_READING,
     OTHER_HEADER,
@@ -32,8 +34,6 @@ from driftnest.pipeline.features.parsing import (
     cells_of,
     parse_chunk,
 )
-from driftnest.pipeline.features.passthrough import passed_through
-from driftnest.pipeline.places.ledger import Ledger
 
 _DAY = 86_400.0
 _MOST_NEW_FIELDS = 20

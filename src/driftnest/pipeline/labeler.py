@@ -1,22 +1,23 @@
 """Feed batches to a model, and hand back each row with its label, in input order."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 import numpy as np
 
 from driftnest.errors import InputError, warn_now
-from driftnest.io.cells.csv_text import as_text
-from driftnest.kernels.arrays import Floats, Ints
+from driftnest.kernels.arrays import Floats
 from driftnest.model.geometry import METRICS
 from driftnest.model.learner import Learner, Model
 from driftnest.monitor.alert import Alert
 from driftnest.pipeline.batch import Batch, Labeled, Raised, joined, no_rows
-from driftnest.pipeline.features.columns import TEXT
-from driftnest.pipeline.features.completion import Completion
-from driftnest.pipeline.features.encoding import Encoding
-from driftnest.pipeline.features.parsing import cells_of
-from driftnest.pipeline.outputs.event_records import Describer
+from driftnest.table.cells.csv_text import as_text
+from driftnest.table.columns import TEXT
+from driftnest.table.completion import Completion, Session
+from driftnest.table.describer import Describer
+from driftnest.table.encoding import Encoding
+from driftnest.table.parsing import cells_of
 
 Mode = Literal["settled", "immediate", "predict"]
 
@@ -76,7 +77,7 @@ class Labeler:
         learner.flush()
         if batch:
             labeled.labels = learner.model.labels_[-len(labeled.labels) :]
-            labeled.scores = learner.look_up(self._rows(labeled.batch), None, None)[1]
+            labeled.scores = learner.look_up(self._rows(labeled.batch), None)[1]
             labeled.names = learner.names_now(labeled.labels, None)
             if labeled.alert_scores is not None and learner.stream and learner.n_rows_behind:
                 labeled.alert_scores = learner.stream.late_alert_scores[-len(labeled.labels) :]
@@ -131,26 +132,24 @@ class Labeler:
             )
         return batch.rows
 
+    def _complete(self, batch: Batch) -> Iterable[Session]:
+        """Add the features that depend on earlier rows. Return the sessions whose memories took these."""
+        learner = self.learner
+        learns = self.mode != "predict"
+        sessions = learner.sessions(batch.keys, batch.times, len(batch), learns)
+        shared = None if learner.is_keyed else learner.model.metadata_
+        Completion(self.encoding, batch.table, batch.times, learns).apply(batch.rows, sessions, shared)
+        METRICS[learner.template.metric].check(batch.rows, None)  # A filled value may be out of range.
+        return sessions
+
     def _label(self, batch: Batch) -> Labeled:
         if not len(batch):
             return Labeled(batch, np.empty(0, np.int64), np.empty(0), [])
-        learner, keys = self.learner, batch.keys
-        series = learner.memories_of(keys, len(batch))
-        complete = Completion(self.encoding, batch.table, batch.times, self.mode != "predict", series)
-
-        def prepare(memory: dict[str, Any], rows: Floats, places: Ints | slice) -> None:
-            complete(memory, rows, places)
-            METRICS[learner.template.metric].check(rows, None)  # A filled value may be out of range.
-            batch.rows[places] = rows
-
-        is_whole = all(
-            not (column.fills_with_previous or column.kind == "category" or column.is_rate)
-            and (column.fill is None or learner.template.metric != "haversine")
-            for column in self.encoding.features
-        )
-        needed = None if is_whole else prepare
+        learner = self.learner
+        keys = batch.keys
         if self.mode == "predict" and not learner.template.alerts:
-            labels, scores = learner.look_up(self._rows(batch), keys, needed)
+            self._complete(batch)
+            labels, scores = learner.look_up(self._rows(batch), keys)
             return Labeled(batch, labels, scores, [], learner.names_now(labels, keys))
         self._begin(batch)
         self._check_clock(batch)
@@ -159,10 +158,11 @@ class Labeler:
                 "This algorithm judges rows only when their window closes, so --alert-score needs settled "
                 "labels and no --key. The default algorithm has no such limit."
             )
+        sessions = self._complete(batch)
         if self.mode == "predict":
-            answer = learner.judge(self._rows(batch), keys, batch.times, needed)
+            answer = learner.judge(self._rows(batch), keys, batch.times)
         else:
-            answer = learner.learn(self._rows(batch), keys, batch.times, self.mode == "immediate", needed)
+            answer = learner.learn(self._rows(batch), keys, batch.times, self.mode == "immediate", sessions)
         raised = [Raised(place, alert, learner.metadata_of(alert.key)) for place, alert in answer.alerts]
         return Labeled(
             batch,

@@ -8,11 +8,11 @@ import numpy as np
 
 from driftnest.model.estimator import StreamClusterer
 from driftnest.model.profiles import Contrasts
-from driftnest.pipeline.outputs.event_records import Describer
 from driftnest.report.examples import packed_row, shortened
 from driftnest.report.history import History, about
 from driftnest.report.lives import MOST_GAPS, Card
 from driftnest.report.readings import read_features
+from driftnest.table.describer import Describer
 from driftnest.tracking.catalog import CatalogEntry
 from driftnest.tracking.events import Contrast
 

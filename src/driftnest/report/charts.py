@@ -8,12 +8,12 @@ import numpy as np
 
 from driftnest.kernels.arrays import Floats
 from driftnest.model.estimator import StreamClusterer
-from driftnest.pipeline.outputs.event_records import Describer
 from driftnest.plot.projection import Projection, measured, plain_axes
 from driftnest.report.alert_log import Episode
 from driftnest.report.examples import shortened
 from driftnest.report.history import History
 from driftnest.report.readings import Readings, read_features
+from driftnest.table.describer import Describer
 
 _LEVELS, _MOST_READINGS, _QUANTILE = 65_535, 64, 0.005
 

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from driftnest.pipeline.features.encoding import Encoding
 from driftnest.pipeline.outputs.examples import whole_rows
+from driftnest.table.encoding import Encoding
 
 MOST_COLUMNS, MOST_CHARACTERS = 200, 4000
 _SEPARATOR = "\x1f"

@@ -6,8 +6,8 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from driftnest.kernels.arrays import Floats, Ints, Singles
-from driftnest.pipeline.features.encoding import Encoding
 from driftnest.storage.schema.runs import READINGS, RECENT_ROWS
+from driftnest.table.encoding import Encoding
 
 
 def read_features(encoding: Encoding) -> list[int]:

@@ -16,8 +16,6 @@ from driftnest.kernels.arrays import Floats, Ints
 from driftnest.model.keys import places_by_key
 from driftnest.monitor.alert import Alert
 from driftnest.pipeline.batch import Delivery, Labeled
-from driftnest.pipeline.features.columns import TEXT
-from driftnest.pipeline.features.encoding import Encoding
 from driftnest.pipeline.labeler import Labeler
 from driftnest.pipeline.observer import Observer
 from driftnest.pipeline.outputs.totals import Totals
@@ -29,6 +27,8 @@ from driftnest.report.history import History
 from driftnest.report.lives import Card
 from driftnest.report.readings import read_features
 from driftnest.storage.schema.runs import RECORDING
+from driftnest.table.columns import TEXT
+from driftnest.table.encoding import Encoding
 from driftnest.tracking.events import Event
 
 _ROWS_FOR_A_KEY = 100  # Each look ends a batch, and with many keys, a batch must be large to be fast.

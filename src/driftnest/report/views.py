@@ -7,7 +7,6 @@ from typing import Any
 
 from driftnest.model.estimator import StreamClusterer
 from driftnest.model.learner import Learner, PlainLearner
-from driftnest.pipeline.features.columns import TEXT
 from driftnest.pipeline.labeler import Labeler
 from driftnest.pipeline.outputs.totals import Totals
 from driftnest.report.alert_log import MOST_LISTED_KEYS, AlertLog, Episode
@@ -16,6 +15,7 @@ from driftnest.report.charts import close_up_data, map_data, readings_data
 from driftnest.report.examples import shortened
 from driftnest.report.frames import PAGE_VALUES
 from driftnest.report.history import History
+from driftnest.table.columns import TEXT
 
 MOST_NOTES = 20_000
 

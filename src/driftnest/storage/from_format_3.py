@@ -14,6 +14,18 @@ from driftnest.storage.container import Document
 _BASES = {"stuck": "stuck", "schedule": "hour", "missing": "hour"}
 _STATE, _OPEN = 1, 2  # A fleet's slot for episodes, and the phase of one that goes on.
 _NO_CLUSTER = 2**40  # From here on, ids only told open alerts apart.
+_COLUMN: dict[str, Any] = {
+    "width": 1,
+    "spelling": None,
+    "weight": 1.0,
+    "is_log": False,
+    "fill": None,
+    "fills_with_previous": False,
+    "unit": None,
+    "missing": [],
+    "is_rate": False,
+    "partner": None,
+}
 _KEY_COUNTS = "n_rows n_read n_taught n_away n_out was_apart last_row home votes n_at_home away"
 
 
@@ -59,9 +71,26 @@ def _add_bases(alerts: Any) -> None:
         alert["bases"] = [_BASES.get(alert["cause"], "usual")] * len(alert["contrasts"])
 
 
+def _left_out_columns(stream: dict[str, Any]) -> None:
+    """In a frame of numbers, a column that was left out kept its feature, which was always 0."""
+    metadata = {key: value for key, value in stream["metadata"]["dict"] if isinstance(key, str)}
+    left_out = metadata.get("left_out")
+    entries = [entry for entry in stream["metadata"]["dict"] if entry[0] != "left_out"]
+    if left_out and "columns" not in metadata:
+        n_features = stream["window"]["buffer"]["values"].shape[1]
+        names = stream["names"] or [str(position) for position in range(n_features)]
+        columns = []
+        for position, name in enumerate(names):
+            column = _COLUMN | {"name": name, "kind": "always 0" if position in left_out else "number"}
+            columns.append({"dict": [list(entry) for entry in column.items()]})
+        entries.append(["columns", columns])
+    stream["metadata"] = {"dict": entries}
+
+
 def _stream(stream: dict[str, Any]) -> None:
     _add_bases(stream["outcome"]["alerts"])
     _ids(stream["tracker"], stream["engine"])
+    _left_out_columns(stream)
     watch = stream.pop("watch")
     stream["monitor"] = None
     if not watch:

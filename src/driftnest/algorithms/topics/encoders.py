@@ -13,7 +13,8 @@ from driftnest.algorithms.topics.logs.prefixes import masked_record
 from driftnest.algorithms.topics.terms import terms_of
 from driftnest.errors import InputError, RowError
 from driftnest.kernels.columns import unit_vectors
-from driftnest.model.validation import MAX_VALUE, as_rows
+from driftnest.model.validation import as_rows
+from driftnest.table.limits import MAX_VALUE
 
 MAX_CHARACTERS = 5000  # The rest of a text is not read.
 WORDS, LOG, FUNCTION = "words", "log", "function"

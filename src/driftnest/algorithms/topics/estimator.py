@@ -15,7 +15,6 @@ from driftnest.algorithms.topics.topics import Topics
 from driftnest.errors import InputError
 from driftnest.kernels.arrays import Floats
 from driftnest.model.estimator import StreamClusterer
-from driftnest.model.frames import frames, is_frame
 from driftnest.model.parameters import (
     Allowed,
     between,
@@ -29,6 +28,7 @@ from driftnest.model.parameters import (
 from driftnest.model.stream import Stream
 from driftnest.model.validation import Names
 from driftnest.storage.kinds import Scope
+from driftnest.table import frames
 
 HALF_LIFE_ROWS = 2000
 _ENCODERS = Allowed(
@@ -121,7 +121,7 @@ class TopicStream(StreamClusterer):
 
     def _check_rows(self, stream: Stream, X: Any, learns: bool = False) -> Floats:
         assert isinstance(stream, TextStream)
-        X = frames().texts(X, stream.metadata) if "columns" in stream.metadata and is_frame(X) else X
+        X = frames.texts(X, stream.metadata) if "columns" in stream.metadata and frames.is_frame(X) else X
         stream.engine.checked_width(rows := self._as_rows(X)[0])
         return rows
 

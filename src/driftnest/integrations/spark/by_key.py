@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from datetime import timedelta
 from functools import partial
 from typing import Any
 
@@ -21,6 +20,7 @@ from driftnest.integrations.spark.streaming import label_stream
 from driftnest.model.estimator import StreamClusterer
 from driftnest.model.fleet.estimator import FleetClusterer
 from driftnest.model.keyed import KeyedClusterer
+from driftnest.model.keys import idle_limit
 from driftnest.pipeline.outputs.names import read_names
 
 
@@ -70,7 +70,7 @@ def cluster_by_key(
         own=columns.own,
         is_timed=time is not None,
         skips_bad_rows=on_bad_row == "skip",
-        max_idle=max_idle.total_seconds() if isinstance(max_idle, timedelta) else keyed.max_idle,
+        max_idle=idle_limit(keyed.max_idle),
         has_alerts=alerts,
         notes=None if names is None else read_names(os.fspath(names), is_keyed=not fleet)[0],
         fleet=fleet,

@@ -13,8 +13,8 @@ from pyspark.sql import functions as sql
 
 from driftnest.errors import InputError
 from driftnest.kernels.arrays import Floats
-from driftnest.pipeline.features.columns import find_column
 from driftnest.pipeline.outputs.writing import free_name
+from driftnest.table.columns import find_column
 
 _NUMBERS = types.NumericType | types.BooleanType
 WATERMARK = "spark.watermarkDelayMs"

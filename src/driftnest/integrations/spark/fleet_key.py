@@ -13,12 +13,12 @@ from driftnest.kernels.arrays import Floats, Ints
 from driftnest.model.fleet.estimator import FleetClusterer
 from driftnest.model.learner import Answer, FleetLearner
 from driftnest.monitor.monitor import Monitor
-from driftnest.pipeline.features.columns import Column, folded
-from driftnest.pipeline.features.encoding import Encoding
 from driftnest.storage import files
 from driftnest.storage.container import Document
 from driftnest.storage.kinds import FEATURES, Scope
 from driftnest.storage.schema.fleets import FLEET_KEY
+from driftnest.table.columns import Column, folded
+from driftnest.table.encoding import Encoding
 from driftnest.tracking.fleet.members import Members
 
 
@@ -88,7 +88,7 @@ class FleetKey(KeyLearner):
 
     def _answers(self, rows: Floats, times: Floats | None, places: Ints) -> Any:
         own, keys = self._features(rows[places]), [self.key] * len(places)
-        answer: Answer = self._learner().judge(own, keys, None if times is None else times[places], None)
+        answer: Answer = self._learner().judge(own, keys, None if times is None else times[places])
         self.monitor = self.fleet._fitted.monitor
         yield places, answer
 

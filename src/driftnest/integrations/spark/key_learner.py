@@ -14,7 +14,7 @@ from driftnest.api.algorithms import load
 from driftnest.errors import InputError
 from driftnest.integrations.spark.columns import feature_names, matrix_of
 from driftnest.integrations.spark.results import alert_record, event_record, result_types
-from driftnest.io.cells.json_text import json_record
+from driftnest.io.outputs.json_text import json_record
 from driftnest.kernels.arrays import Flags, Floats, Ints
 from driftnest.model.estimator import StreamClusterer
 from driftnest.model.key_models import model_for_key
@@ -22,9 +22,9 @@ from driftnest.model.keyed import expiry
 from driftnest.model.learner import Answer, PlainLearner
 from driftnest.model.parameters import checked_parameters
 from driftnest.model.stream import Outcome
-from driftnest.model.validation import MAX_VALUE
 from driftnest.monitor.wording import with_key
 from driftnest.pipeline.outputs.names import Notes
+from driftnest.table.limits import MAX_VALUE
 from driftnest.tracking.catalog import Note
 
 NO_SEQUENCE = -(2**63)  # A null would turn the whole column into floats.

@@ -8,7 +8,7 @@ from pathlib import Path
 import pyarrow as pa
 
 from driftnest.errors import InputError
-from driftnest.io.chunk import Chunk
+from driftnest.table.chunk import Chunk
 
 Partitions = dict[str, str | None]
 MAX_FILES = 100_000

@@ -6,8 +6,8 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from driftnest.io.chunk import ReadOptions
 from driftnest.io.files.rotation import Found, touched_at
+from driftnest.io.read_options import ReadOptions
 from driftnest.io.text import BLOCK_CHARACTERS, CUT_SHORT, HOLE, MAX_LINE_CHARACTERS, codec_for, too_long
 
 _CHECKED_BYTES = 4096

@@ -11,9 +11,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from driftnest.errors import InputError
-from driftnest.io.chunk import Chunk, ReadOptions, clean_names
 from driftnest.io.formats.delimited import text_table
+from driftnest.io.read_options import ReadOptions
 from driftnest.io.text import display_name
+from driftnest.table.chunk import Chunk, clean_names
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
 _TOKEN = re.compile(rf"""{_QUOTED}|%.*|[{{}},]|[^\s{{}},'"%][^\s{{}},%]*|['"]""")

@@ -7,9 +7,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from driftnest.errors import InputError
-from driftnest.io.cells.plain_types import plain
-from driftnest.io.chunk import Chunk, ReadOptions, clean_names
+from driftnest.io.read_options import ReadOptions
 from driftnest.io.text import display_name, open_binary
+from driftnest.table.cells.plain_types import plain
+from driftnest.table.chunk import Chunk, clean_names
 
 _VALUES_PER_CHUNK = 1_000_000
 

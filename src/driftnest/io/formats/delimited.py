@@ -12,13 +12,12 @@ import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
 from driftnest.errors import InputError
-from driftnest.io.cells.numbers import is_number
-from driftnest.io.chunk import Chunk, Layout, ReadOptions
 from driftnest.io.formats.first_rows import FirstRows
 from driftnest.io.formats.footers import UNEVEN, Footers
 from driftnest.io.formats.layout import find_layout, first_lines, kept_layout, without_headings
 from driftnest.io.formats.quotes import STRAY, whole_records
 from driftnest.io.formats.records import WHITESPACE, split_records
+from driftnest.io.read_options import ReadOptions
 from driftnest.io.text import (
     MAX_LINE_CHARACTERS,
     count_lines,
@@ -26,6 +25,8 @@ from driftnest.io.text import (
     flaw_of,
     is_live,
 )
+from driftnest.table.cells.numbers import is_number
+from driftnest.table.chunk import Chunk, Layout
 
 
 def read_delimited(blocks: Iterator[str], path: str, options: ReadOptions) -> Iterator[Chunk]:

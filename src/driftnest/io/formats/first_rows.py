@@ -3,9 +3,9 @@
 import itertools
 from dataclasses import dataclass, field
 
-from driftnest.io.cells.numbers import is_number
-from driftnest.io.chunk import Layout
 from driftnest.io.formats.records import COUNTED_COLUMNS, WHITESPACE, split_records
+from driftnest.table.cells.numbers import is_number
+from driftnest.table.chunk import Layout
 
 _MOST_ROWS = 50
 _FEWEST_ROWS = 3

@@ -7,22 +7,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from driftnest.io.cells.numbers import is_missing
-from driftnest.io.chunk import NO_READING, SUMMARY, Chunk, Layout
 from driftnest.io.formats.first_rows import FirstRows, filled_part
+from driftnest.table.cells.numbers import is_missing
+from driftnest.table.cells.summary_words import STATISTIC, TOTAL
+from driftnest.table.chunk import NO_READING, SUMMARY, Chunk, Layout
 
 # These patterns serve both Arrow and `re`.
-_TOTAL = (
-    r"(?:grand |sub)?totals?|totaal|total[eti]|totales|sum|summe|summa|suma|soma|somme|gesamt(?:summe)?"
-    r"|razem|celkem|toplam|yhteensä|итого|всего|合计|总计|合計|합계"
-    r"|summary|zusammenfassung|résumé|resumen|resumo|riepilogo|samenvatting"
-)
-_STATISTIC = r"average|avg|mean|median|min|max|minimum|maximum|count|mittelwert|moyenne|promedio|平均"
-SUMMARY_WORD = rf"(?i)^ *(?:{_TOTAL}|{_STATISTIC}):? *$"
 _MARK = r"^ *\$[A-Z]+_[A-Z]+\$ *$"  # A panel's own, such as WinCC's $RT_COUNT$ and $RT_OFF$.
-_TITLE = rf"(?i)^ *(?:{_TOTAL}):? *$"
+_TITLE = rf"(?i)^ *(?:{TOTAL}):? *$"
 _ROW_COUNT = r"(?i)[\s(]*\d+ (?:rows?|row\(s\)|records?|lines?|zeilen?|lignes?|filas?)\b[^,;|\t]*$"
-_OPENING = rf"(?i)[\s#*=-]*(?:{_TOTAL}|{_STATISTIC}|end of|rows|records)\b"
+_OPENING = rf"(?i)[\s#*=-]*(?:{TOTAL}|{STATISTIC}|end of|rows|records)\b"
 _MOST_LINES = 30
 UNEVEN = "it has"  # So begins the problem of a row with too many or too few cells.
 

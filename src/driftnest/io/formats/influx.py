@@ -7,9 +7,10 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from driftnest.errors import InputError
-from driftnest.io.chunk import Chunk, ReadOptions, warn_of_late_tag
 from driftnest.io.formats.delimited import read_delimited
+from driftnest.io.read_options import ReadOptions
 from driftnest.io.text import MAX_LINE_CHARACTERS, display_name, is_live, read_blocks
+from driftnest.table.chunk import Chunk, warn_of_late_tag
 
 _ANNOTATION = r"#(?:group|datatype|default),"
 BEGINS = rf"\s*(?:{_ANNOTATION}|(?:,result,table,.*|,error,reference\r?)\n,)"

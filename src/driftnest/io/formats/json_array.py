@@ -5,9 +5,10 @@ import re
 from collections.abc import Iterator
 
 from driftnest.errors import InputError
-from driftnest.io.chunk import Chunk, ReadOptions
 from driftnest.io.formats.json_lines import MAX_DEPTH, JsonRows
+from driftnest.io.read_options import ReadOptions
 from driftnest.io.text import MAX_LINE_CHARACTERS, display_name
+from driftnest.table.chunk import Chunk
 
 _BETWEEN, _DECODER = re.compile(r"[\s,\[\]]*"), json.JSONDecoder()
 

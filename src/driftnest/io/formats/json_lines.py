@@ -11,12 +11,12 @@ from typing import Any
 import pyarrow as pa
 
 from driftnest.errors import InputError
-from driftnest.io.chunk import Chunk, ReadOptions, clean_names
+from driftnest.io.read_options import ReadOptions
 from driftnest.io.text import display_name, flaw_of
+from driftnest.table.chunk import FLOW_FIELDS, Chunk, clean_names
 
 MAX_DEPTH = 100
 _SAMPLE_ROWS = 1000
-FLOW_FIELDS = {"event_type", "id.orig_h", "_path"}  # Suricata's and Zeek's, whose other types may come late.
 
 
 class _Numeral(str):

@@ -5,10 +5,11 @@ import itertools
 import re
 from dataclasses import replace
 
-from driftnest.io.cells.numbers import find_decimal_mark, is_number
-from driftnest.io.chunk import Layout, ReadOptions, clean_names
 from driftnest.io.formats.layout_rules import RULES, Draft
 from driftnest.io.formats.records import first_records, given_delimiter, split_records, usual_width
+from driftnest.io.read_options import ReadOptions
+from driftnest.table.cells.numbers import find_decimal_mark, is_number
+from driftnest.table.chunk import Layout, clean_names
 
 _FURTHER_TITLES = 20
 _MOMENT = r"(?:\d+[-/:.]\d+[-/:.]\d+|\d+:\d+)"

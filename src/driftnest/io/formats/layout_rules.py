@@ -10,10 +10,10 @@ from typing import NamedTuple
 import numpy as np
 
 from driftnest.errors import InputError
-from driftnest.io.cells.numbers import PLAIN_NUMBER, is_missing, is_number
-from driftnest.io.cells.units import is_row_of_units, quantity
-from driftnest.io.chunk import ReadOptions
 from driftnest.io.formats.records import COUNTED_COLUMNS, WHITESPACE, Record
+from driftnest.io.read_options import ReadOptions
+from driftnest.table.cells.numbers import PLAIN_NUMBER, is_missing, is_number
+from driftnest.table.cells.units import is_row_of_units, quantity
 
 _MOST_METADATA_ROWS, _FEWEST_ROWS = 4, 10
 _TIMESTAMP = r"\d+[-/.]\d+[-/.]\d+ \d+:\d\d\S*"

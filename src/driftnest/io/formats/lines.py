@@ -5,8 +5,10 @@ from collections.abc import Iterator
 
 import pyarrow as pa
 
-from driftnest.io.chunk import Chunk, ReadOptions
-from driftnest.io.text import display_name, flaw_of, is_undecodable
+from driftnest.io.read_options import ReadOptions
+from driftnest.io.text import display_name, flaw_of
+from driftnest.table.cells.undecodable import is_undecodable
+from driftnest.table.chunk import Chunk
 
 COLUMN = "text"
 

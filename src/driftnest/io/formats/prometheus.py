@@ -7,8 +7,9 @@ from typing import Any
 import pyarrow as pa
 
 from driftnest.errors import InputError, warn
-from driftnest.io.chunk import Chunk, ReadOptions, clean_names
+from driftnest.io.read_options import ReadOptions
 from driftnest.io.text import display_name
+from driftnest.table.chunk import Chunk, clean_names
 
 MAX_CHARACTERS = 200_000_000
 _ROWS_IN_A_CHUNK = 100_000

@@ -2,9 +2,9 @@
 
 import re
 
-from driftnest.io.cells.numbers import is_number
-from driftnest.io.chunk import Layout
 from driftnest.io.formats.records import WHITESPACE
+from driftnest.table.cells.numbers import is_number
+from driftnest.table.chunk import Layout
 
 STRAY = "\ufdd0"  # It is no character, so it can mark a line that was set aside.
 _LINE = re.compile(r"[^\r\n]*+(?:\r\n?|\n|\Z)")

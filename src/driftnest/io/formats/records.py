@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from driftnest.errors import InputError
-from driftnest.io.cells.numbers import is_number, is_vector
-from driftnest.io.cells.units import quantity
 from driftnest.io.text import MAX_LINE_CHARACTERS
+from driftnest.table.cells.numbers import is_number, is_vector
+from driftnest.table.cells.units import quantity
 
 WHITESPACE, COUNTED_COLUMNS = " ", 200
 _DELIMITERS = (",", "\t", ";", "|", WHITESPACE)

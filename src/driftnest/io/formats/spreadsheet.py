@@ -9,8 +9,9 @@ from dataclasses import replace
 from typing import Any
 
 from driftnest.errors import InputError
-from driftnest.io.chunk import Chunk, ReadOptions
 from driftnest.io.formats.delimited import read_delimited
+from driftnest.io.read_options import ReadOptions
+from driftnest.table.chunk import Chunk
 
 _ROWS_PER_BLOCK = 5000
 

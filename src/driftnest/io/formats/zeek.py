@@ -7,8 +7,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from driftnest.errors import InputError
-from driftnest.io.chunk import Chunk, ReadOptions, clean_names
+from driftnest.io.read_options import ReadOptions
 from driftnest.io.text import display_name, flaw_of
+from driftnest.table.chunk import Chunk, clean_names
 
 _NUMBERS = {"count", "int", "double", "interval", "time", "port"}
 _ESCAPE = re.compile(rb"\\x([0-9a-fA-F]{2})|\\\\")

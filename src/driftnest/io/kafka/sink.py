@@ -6,9 +6,9 @@ from functools import partial
 from typing import Any
 
 from driftnest.errors import warn_now
-from driftnest.io.cells.json_text import json_lines
 from driftnest.io.kafka.client import Topic
 from driftnest.io.kafka.envelopes import addressed
+from driftnest.io.outputs.json_text import json_lines
 from driftnest.io.outputs.sink import Rows, Sink
 
 _DEFAULT_LIMIT = 1_000_000  # librdkafka's `message.max.bytes`.

@@ -7,14 +7,15 @@ from collections.abc import Callable, Generator, Iterator, Mapping
 from typing import Any
 
 from driftnest.errors import warn_now
-from driftnest.io.chunk import Chunk, ReadOptions
 from driftnest.io.formats.json_lines import JsonRows
 from driftnest.io.kafka.client import TIMEOUT_SECONDS, Topic
 from driftnest.io.kafka.envelopes import envelopes_of
 from driftnest.io.kafka.merge import Merge
+from driftnest.io.read_options import ReadOptions
 from driftnest.io.steps import InTopic, Read
 from driftnest.io.text import PIPE_WAIT_SECONDS
 from driftnest.kernels.arrays import Floats
+from driftnest.table.chunk import Chunk
 
 OUTAGE_SECONDS = 30.0  # A run that is to stop at the end gives up after this long.
 _MESSAGES_PER_CHUNK, _MOST_WAITING = 5000, 20_000  # The second for each partition, while it is ahead in time.

@@ -10,9 +10,9 @@ from typing import IO, Any
 
 from driftnest.atomic import sync
 from driftnest.errors import InputError
-from driftnest.io.cells.csv_text import csv_header, csv_rows, joined_bytes
-from driftnest.io.cells.json_text import json_lines
+from driftnest.io.outputs.json_text import json_lines
 from driftnest.io.outputs.sink import Rows, Sink
+from driftnest.table.cells.csv_text import csv_header, csv_rows, joined_bytes
 
 STDOUT = "-"
 _CHECKED_BYTES = 4096

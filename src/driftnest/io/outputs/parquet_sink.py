@@ -12,8 +12,8 @@ import pyarrow.parquet as pq
 
 from driftnest.atomic import atomic_write, replace, sync
 from driftnest.errors import InputError
-from driftnest.io.cells.widening import widened, widest_schema
 from driftnest.io.outputs.sink import Rows, Sink
+from driftnest.table.cells.widening import widened, widest_schema
 
 _GROUP_BYTES = 8_000_000
 

@@ -1,6 +1,8 @@
 """The public face of a fleet."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import timedelta
 from typing import IO, Any, Self
 
@@ -11,23 +13,25 @@ from driftnest.errors import InputError
 from driftnest.kernels.arrays import Floats, Ints
 from driftnest.model.estimator import StreamClusterer
 from driftnest.model.fleet.driver import Driver
-from driftnest.model.frames import Framed, frames, is_frame
-from driftnest.model.keys import MAX_KEYS, checked_idle_limit, encoded_keys
+from driftnest.model.keys import MAX_KEYS, checked_idle_limit, encoded_keys, idle_limit
 from driftnest.model.parameters import checked_parameters
+from driftnest.model.recovery import copied, savepoint
+from driftnest.model.results import describer_for
 from driftnest.model.stream import Call, Outcome, Stream
-from driftnest.model.validation import as_times
+from driftnest.model.validation import as_times, timestamps_of
 from driftnest.monitor.alert import Alert
 from driftnest.storage import files
 from driftnest.storage.container import Document
 from driftnest.storage.kinds import Scope, require
 from driftnest.storage.schema.fleets import FLEET
+from driftnest.table import flat, frames
 from driftnest.tracking.catalog import CatalogEntry
 from driftnest.tracking.events import Event
 from driftnest.tracking.fleet.offsets import OFFSET
 from driftnest.tracking.fleet.peers import unlike_peers
 
 
-class FleetClusterer(Framed):
+class FleetClusterer:
     """One model for many keys of one kind, so that an id and its name mean the same on each.
 
     Each key keeps only its offset from its peers, and its own episodes. Labels are immediate.
@@ -36,7 +40,7 @@ class FleetClusterer(Framed):
     ----------
     model : The estimator to copy. Only its parameters are used.
     max_idle : Forget a key that has had no row for longer than this: in rows of all keys together, or in
-        the unit of the timestamps. Its open alerts end.
+        the unit of the timestamps, or as a duration such as "10min". Its open alerts end.
 
     Attributes
     ----------
@@ -61,17 +65,21 @@ class FleetClusterer(Framed):
         self._driver: Driver | None = None
 
     def partial_fit(self, X: Any, keys: Any, *, timestamps: Any = None) -> Self:
-        """Learn the next rows, each under its key. After an interruption, go on from a saved copy."""
-        if self._driver and self._driver.stream.clock.n_rows:
-            rows = self.model._check_rows(self._driver.stream, X, learns=True)
-            if len(rows):
-                self._driver.stream.clock.check(timestamps is not None)
-        else:
-            stream, rows = self.model._begin(X, timestamps is not None)
-            self._drive(stream)
-        self._feed(rows, keys, None if timestamps is None else as_times(timestamps, len(rows)), learns=True)
-        if "columns" in self.metadata_ and self.alerts_:
-            self.alerts_ = frames().reworded(self.alerts_, self.metadata_)
+        """Learn the next rows, each under its key. A call that ends in an exception changes nothing."""
+        stream = self._driver.stream if self._driver else None
+        timestamps = timestamps_of(X, timestamps, stream.clock if stream else None)
+        with self._wholly():
+            if stream and stream.clock.n_rows:
+                rows = self.model._check_rows(stream, X, learns=True)
+                if len(rows):
+                    stream.clock.check(timestamps is not None)
+            else:
+                stream, rows = self.model._begin(X, timestamps is not None)
+                self._drive(stream)
+            times = None if timestamps is None else as_times(timestamps, len(rows))
+            self._feed(rows, keys, times, learns=True)
+            if "columns" in stream.metadata and self.alerts_:
+                self.alerts_ = list(map(describer_for(stream).reworded, self.alerts_))
         return self
 
     def predict(self, X: Any, keys: Any = None) -> Ints:
@@ -84,10 +92,12 @@ class FleetClusterer(Framed):
     def flush(self) -> Self:
         """Close the open window, and raise the pages that still wait for their key's next row."""
         driver = self._fitted
-        driver.stream.outcome = Outcome()
-        driver.flush()
-        self.labels_, self.outlier_scores_ = self.labels_[:0], self.outlier_scores_[:0]
-        self.alerts_ = [alert for _, alert in driver.alerts]
+        with self._wholly():
+            driver.stream.outcome = Outcome()
+            driver.flush()
+            self.labels_ = self.labels_[:0]
+            self.outlier_scores_ = self.outlier_scores_[:0]
+            self.alerts_ = [alert for _, alert in driver.alerts]
         self.model._warn()
         return self
 
@@ -109,6 +119,15 @@ class FleetClusterer(Framed):
     def similar(self, row: Any, n: int = 5) -> dict[int, float]:
         """Return the ids most like a row or a text, each with a likeness from 0 to 1."""
         return self.model.similar(row, n)
+
+    def to_frame(self, what: str = "catalog") -> Any:
+        """Return the "catalog", or the last call's "events" or "alerts", as a flat pandas data frame."""
+        stream = self._fitted.stream
+        models = {None: self.model}
+        records = flat.records_of(what, models, self.events_, self.alerts_, lambda _: describer_for(stream))
+        return flat.frame_of(
+            what, records, models, shows_key=what == "alerts", is_text="encoder" in stream.settings
+        )
 
     def unlike_peers(self) -> dict[str, str]:
         """Return the keys that are unlike the others, each with the reason."""
@@ -140,6 +159,10 @@ class FleetClusterer(Framed):
         return self.model.catalog_
 
     @property
+    def n_clusters_(self) -> int:
+        return self.model.n_clusters_
+
+    @property
     def metadata_(self) -> dict[str, Any]:
         return self.model.metadata_
 
@@ -156,11 +179,34 @@ class FleetClusterer(Framed):
         assert self._driver
         return self._driver
 
+    @contextmanager
+    def _wholly(self) -> Iterator[None]:
+        """Make the changes of a block, or none of them."""
+        of_fleet = vars(self).copy()
+        of_model = vars(self.model).copy()
+        driver = self._driver
+        if driver:
+            stream = driver.stream
+            undo = savepoint(stream)
+            metadata = copied(stream.metadata)
+            of_driver = {name: copied(part) for name, part in vars(driver).items() if part is not stream}
+        try:
+            yield
+        except BaseException:
+            self.__dict__ = of_fleet
+            vars(self.model).pop("_stream", None)
+            vars(self.model).update(of_model)
+            if driver:
+                undo()
+                stream.metadata = metadata
+                vars(driver).update(of_driver)
+            raise
+
     def _drive(self, stream: Stream) -> None:
         if isinstance(self.max_idle, timedelta) and not stream.clock.timed:
             raise InputError("A duration as the idle limit needs rows with timestamps.")
-        limit = self.max_idle.total_seconds() if isinstance(self.max_idle, timedelta) else self.max_idle
-        self.model._stream, self._driver = stream, Driver.start(stream, limit)
+        self.model._stream = stream
+        self._driver = Driver.start(stream, idle_limit(self.max_idle))
 
     def _feed(self, rows: Floats, keys: Any, times: Floats | None, learns: bool, named: bool = False) -> Call:
         driver, (names, places) = self._fitted, encoded_keys(keys, len(rows))
@@ -177,8 +223,8 @@ class FleetClusterer(Framed):
         return call
 
     def _asked(self, X: Any, keys: Any) -> tuple[Floats, Any]:
-        is_named = keys is None and "columns" in self.metadata_ and is_frame(X)
-        keys = frames().keys_of(X, self.metadata_) if is_named else keys
+        if keys is None:
+            keys = frames.keys_of(X, self.metadata_)
         return self.model._check_rows(self.model._fitted, X), keys
 
     def _look_up(self, rows: Floats, keys: Any) -> tuple[Ints, Floats]:

@@ -7,20 +7,20 @@ from typing import Any
 
 import numpy as np
 
-from driftnest.io.cells.json_text import json_record
-from driftnest.io.cells.times import show_time
+from driftnest.io.outputs.json_text import json_record
 from driftnest.io.outputs.sink import Sink
 from driftnest.monitor.alert import Alert, alert_id
 from driftnest.monitor.wording import moves, sentence, spoken
 from driftnest.pipeline.batch import Delivery, Labeled
 from driftnest.pipeline.labeler import Labeler
 from driftnest.pipeline.observer import Observer
-from driftnest.pipeline.outputs.event_records import Describer
 from driftnest.pipeline.outputs.examples import RecentRows
 from driftnest.pipeline.outputs.journal import Journal
 from driftnest.pipeline.outputs.silence import Silence
 from driftnest.pipeline.outputs.totals import Totals
 from driftnest.storage.schema.runs import ALERTER
+from driftnest.table.cells.times import show_time
+from driftnest.table.describer import Describer
 
 _SEVERITY_OF_SILENCE = 0.8
 Listener = Callable[[Alert, dict[str, Any], list[str]], None]  # It gets the record, and what moved.

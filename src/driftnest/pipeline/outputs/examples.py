@@ -8,8 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from driftnest.io.cells.json_text import JSON_NUMBER, json_record
-from driftnest.io.cells.widening import concatenated
+from driftnest.io.outputs.json_text import JSON_NUMBER, json_record
 from driftnest.kernels.arrays import Ints
 from driftnest.model.learner import Learner
 from driftnest.monitor.alert import Alert
@@ -19,6 +18,7 @@ from driftnest.pipeline.labeler import Labeler
 from driftnest.pipeline.observer import Observer
 from driftnest.storage.files import blamed_on
 from driftnest.storage.schema.runs import TYPICAL_ROWS
+from driftnest.table.cells.widening import concatenated
 
 N_EXAMPLES = 3
 MAX_CELL_CHARACTERS = 1000

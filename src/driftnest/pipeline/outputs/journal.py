@@ -8,18 +8,18 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from driftnest.io.cells.times import NUMBER, show_time
 from driftnest.kernels.arrays import Ints, Records, record_type
 from driftnest.model.keys import encoded_keys
 from driftnest.model.learner import Learner
 from driftnest.monitor.alert import Alert
 from driftnest.monitor.quiet import rules_for
 from driftnest.pipeline.batch import Labeled
-from driftnest.pipeline.features.encoding import Encoding
 from driftnest.pipeline.labeler import Labeler
 from driftnest.pipeline.observer import Observer
 from driftnest.pipeline.outputs.totals import Totals
 from driftnest.storage.schema.runs import JOURNAL as STORED
+from driftnest.table.cells.times import NUMBER, show_time
+from driftnest.table.encoding import Encoding
 from driftnest.tracking.lives import SHORTEST_ABSENCE
 
 JOURNAL = "journal"

@@ -2,9 +2,9 @@
 
 from driftnest.errors import warn
 from driftnest.pipeline.batch import Delivery
-from driftnest.pipeline.features.column_rules import LONG_FORM, ONE_SENSOR
-from driftnest.pipeline.features.encoding import Encoding
 from driftnest.pipeline.observer import Observer
+from driftnest.table.column_rules import LONG_FORM, ONE_SENSOR
+from driftnest.table.encoding import Encoding
 
 
 class SecondSensor(Observer):

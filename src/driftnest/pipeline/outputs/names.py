@@ -5,15 +5,16 @@ from pathlib import Path
 from typing import Any
 
 from driftnest.errors import InputError, warn
-from driftnest.io.cells.csv_text import as_text, unguarded
-from driftnest.io.chunk import Chunk, ReadOptions
+from driftnest.io.read_options import ReadOptions
 from driftnest.io.sources import read_chunks
 from driftnest.model.learner import Learner
 from driftnest.monitor.quiet import QUIET
 from driftnest.pipeline.batch import Delivery
-from driftnest.pipeline.features.columns import folded
 from driftnest.pipeline.labeler import Labeler
 from driftnest.pipeline.observer import Observer
+from driftnest.table.cells.csv_text import as_text, unguarded
+from driftnest.table.chunk import Chunk
+from driftnest.table.columns import folded
 from driftnest.tracking.catalog import MAX_NAME_LENGTH, Note, followed
 
 MAX_BYTES = 200_000_000

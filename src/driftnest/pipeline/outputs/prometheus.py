@@ -12,7 +12,6 @@ from prometheus_client import CollectorRegistry, start_http_server
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 
 from driftnest.errors import InputError
-from driftnest.io.cells.times import NUMBER
 from driftnest.io.delivery.outbox import Outbox
 from driftnest.kernels.arrays import Floats
 from driftnest.monitor.alert import AlertKind, Cause
@@ -21,6 +20,7 @@ from driftnest.pipeline.labeler import Labeler
 from driftnest.pipeline.observer import Observer
 from driftnest.pipeline.outputs.journal import Journal
 from driftnest.pipeline.outputs.totals import Totals
+from driftnest.table.cells.times import NUMBER
 from driftnest.tracking.events import EventKind
 
 _RECENT_ROWS, _MOST_SERIES, _LONGEST_LABEL = 1000, 100, 100

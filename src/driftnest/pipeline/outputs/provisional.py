@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from driftnest.atomic import atomic_write
-from driftnest.io.cells.json_text import json_record
+from driftnest.io.outputs.json_text import json_record
 from driftnest.io.outputs.sink import Sink
 from driftnest.monitor.alert import Alert, alert_id
 from driftnest.pipeline.batch import Labeled

@@ -7,11 +7,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from driftnest.io.cells.csv_text import trimmed
 from driftnest.kernels.arrays import Ints
 from driftnest.metrics.contingency import Contingency, adjusted_rand_of_pairs
-from driftnest.pipeline.features.columns import decoded
 from driftnest.storage.schema.runs import TOTALS
+from driftnest.table.cells.csv_text import trimmed
+from driftnest.table.columns import decoded
 
 MAX_COUNTED_IDS = 20_000
 MAX_CLASSES = 10_000

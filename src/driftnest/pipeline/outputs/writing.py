@@ -10,14 +10,14 @@ from typing import Any
 import pyarrow as pa
 
 from driftnest.errors import InputError, warn, warn_now
-from driftnest.io.cells.json_text import json_record
 from driftnest.io.delivery.outbox import Outbox
+from driftnest.io.outputs.json_text import json_record
 from driftnest.io.outputs.rolling import RollingSink
 from driftnest.io.outputs.sink import Rows, Sink
 from driftnest.pipeline.batch import Labeled
-from driftnest.pipeline.features.parsing import NO_READING
 from driftnest.pipeline.labeler import Labeler
 from driftnest.pipeline.outputs.totals import Totals
+from driftnest.table.parsing import NO_READING
 from driftnest.tracking.events import Event
 
 ROWS, EVENTS, BAD_ROWS, ALERTS = "rows", "events", "bad_rows", "alerts"

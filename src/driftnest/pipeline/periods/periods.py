@@ -11,23 +11,23 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from driftnest.errors import InputError, warn_now
-from driftnest.io.cells.csv_text import as_text, trimmed
-from driftnest.io.cells.numbers import is_text
-from driftnest.io.cells.times import NUMBER, show_time
-from driftnest.io.cells.units import are_comparable, size_of
-from driftnest.io.cells.widening import concatenated
 from driftnest.kernels.arrays import Flags, Floats, Records
 from driftnest.monitor.alert import Alert
 from driftnest.monitor.wording import spoken
 from driftnest.pipeline.batch import Batch, Delivery
-from driftnest.pipeline.features.columns import KEY, TIME, Spellings
-from driftnest.pipeline.features.encoding import Encoding
-from driftnest.pipeline.features.parsing import NO_READING, cells_of
 from driftnest.pipeline.periods import clock
 from driftnest.pipeline.periods.late_sensors import MOST_LATE_SENSORS, LateSensors
 from driftnest.pipeline.periods.plan import DISTINCT, LAST_CELL, MAX_HELD_ROWS, N_ROWS, NOTHING, Plan
 from driftnest.pipeline.periods.summing import Groups, Held, HeldReadings, Reduced
 from driftnest.storage.schema.runs import OPEN_PERIODS
+from driftnest.table.cells.csv_text import as_text, trimmed
+from driftnest.table.cells.numbers import is_text
+from driftnest.table.cells.times import NUMBER, show_time
+from driftnest.table.cells.units import are_comparable, size_of
+from driftnest.table.cells.widening import concatenated
+from driftnest.table.columns import KEY, TIME, Spellings
+from driftnest.table.encoding import Encoding
+from driftnest.table.parsing import NO_READING, cells_of
 
 LATE = "it came after its period had closed; see --max-late"
 _MOST_WARNINGS, _MOST_PIECES = 50, 64

@@ -10,16 +10,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from driftnest.io.cells.csv_text import trimmed
-from driftnest.io.cells.numbers import is_text
-from driftnest.io.cells.times import NUMBER
-from driftnest.io.cells.units import is_temperature
-from driftnest.io.chunk import Chunk
 from driftnest.kernels.arrays import Flags, Floats, Ints
-from driftnest.pipeline.features.columns import Column
-from driftnest.pipeline.features.encoding import Encoding
-from driftnest.pipeline.features.parsing import cells_of, parse_column, parse_quantities
 from driftnest.storage.schema.runs import PERIOD_PLAN, SUM
+from driftnest.table.cells.csv_text import trimmed
+from driftnest.table.cells.numbers import is_text
+from driftnest.table.cells.times import NUMBER
+from driftnest.table.cells.units import is_temperature
+from driftnest.table.chunk import Chunk
+from driftnest.table.columns import Column
+from driftnest.table.encoding import Encoding
+from driftnest.table.parsing import cells_of, parse_column, parse_quantities
 
 N_ROWS = "n_rows"
 MEAN, LAST, TOTAL, DISTINCT, LAST_CELL, NOTHING = "mean", "last", "sum", "distinct", "last cell", "nothing"

@@ -8,12 +8,12 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from driftnest.errors import InputError
-from driftnest.io.chunk import Chunk
 from driftnest.kernels.arrays import Floats, Ints
-from driftnest.model.validation import MAX_FEATURES
-from driftnest.pipeline.features.columns import KEY, SAMPLE_ROWS, TIME, folded
-from driftnest.pipeline.features.parsing import parse_chunk, parse_column
 from driftnest.pipeline.periods.plan import MAX_HELD_ROWS, Plan
+from driftnest.table.chunk import Chunk
+from driftnest.table.columns import KEY, SAMPLE_ROWS, TIME, folded
+from driftnest.table.limits import MAX_FEATURES
+from driftnest.table.parsing import parse_chunk, parse_column
 
 _GAPS_OF_PATIENCE, _YEAR = 10, 365 * 86_400
 _FEWEST_READINGS = 10

@@ -8,8 +8,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from driftnest.io.cells.csv_text import as_text, joined_bytes
-from driftnest.io.cells.numbers import to_floats
+from driftnest.table.cells.csv_text import as_text, joined_bytes
+from driftnest.table.cells.numbers import to_floats
 
 Checksums = tuple[int, ...]
 

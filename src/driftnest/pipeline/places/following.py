@@ -7,8 +7,8 @@ from functools import partial
 from pathlib import Path
 
 from driftnest.errors import InputError, warn_now
-from driftnest.io.chunk import ReadOptions
 from driftnest.io.files.rotation import Found, find_files
+from driftnest.io.read_options import ReadOptions
 from driftnest.io.sources import can_tail
 from driftnest.io.steps import FileEnd, Read, Step
 from driftnest.io.text import PIPE_WAIT_SECONDS

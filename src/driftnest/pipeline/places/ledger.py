@@ -13,12 +13,12 @@ from typing import NamedTuple
 import pyarrow as pa
 
 from driftnest.errors import warn_now
-from driftnest.io.cells.csv_text import csv_rows
-from driftnest.io.chunk import Chunk
 from driftnest.io.files.rotation import Found
 from driftnest.pipeline.batch import Mark, Position
 from driftnest.pipeline.places.checksums import Checksums, digest, extended, row_hashes
 from driftnest.pipeline.places.reader import Reader
+from driftnest.table.cells.csv_text import csv_rows
+from driftnest.table.chunk import Chunk
 
 _HEAD_ROWS, _TRAIL_ROWS, _GONE_FILES_KEPT, _GONE = 16, 4096, 1000, 0
 _FEW_ROWS = 1000  # In doubt, so few are better read twice than lost.

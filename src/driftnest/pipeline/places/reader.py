@@ -5,12 +5,13 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from driftnest.io.chunk import Chunk, ReadOptions, with_first_tags
 from driftnest.io.files.folders import with_partitions
 from driftnest.io.files.rotation import Found
 from driftnest.io.files.tail import Tail
+from driftnest.io.read_options import ReadOptions
 from driftnest.io.sources import blamed_on, can_tail, format_of, read_file, read_text
 from driftnest.io.steps import Read
+from driftnest.table.chunk import Chunk, with_first_tags
 
 
 class Reader:

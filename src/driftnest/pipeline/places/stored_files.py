@@ -6,8 +6,8 @@ from functools import partial
 from pathlib import Path
 
 from driftnest.errors import InputError
-from driftnest.io.chunk import ReadOptions
 from driftnest.io.files.rotation import Found
+from driftnest.io.read_options import ReadOptions
 from driftnest.io.sources import list_files
 from driftnest.io.steps import FileEnd, Read, Step
 from driftnest.pipeline.batch import Position

@@ -12,15 +12,14 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from driftnest.io.cells.csv_text import trimmed
-from driftnest.io.cells.numbers import is_missing, is_text
-from driftnest.io.cells.units import units_in
-from driftnest.io.chunk import Chunk
-from driftnest.io.formats.json_lines import FLOW_FIELDS
 from driftnest.kernels.arrays import Floats
-from driftnest.pipeline.features.calendars import is_calendar
-from driftnest.pipeline.features.columns import FREE_TEXT, KEY, TIME, Column, decoded, folded
-from driftnest.pipeline.features.parsing import cells_of, parse_chunk, parse_column
+from driftnest.table.calendars import is_calendar
+from driftnest.table.cells.csv_text import trimmed
+from driftnest.table.cells.numbers import is_missing, is_text
+from driftnest.table.cells.units import units_in
+from driftnest.table.chunk import FLOW_FIELDS, Chunk
+from driftnest.table.columns import FREE_TEXT, KEY, TIME, Column, decoded, folded
+from driftnest.table.parsing import cells_of, parse_chunk, parse_column
 
 CALENDAR, _FEWEST_ROWS = "a calendar", 20
 _ID = r"(?i:(.*[ _.-])?(id|uuid|guid)|index|row|unnamed: \d+|__index_level_\d+__)|.*[a-z](Id|ID)"

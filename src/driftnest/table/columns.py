@@ -13,9 +13,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from driftnest.errors import InputError
-from driftnest.io.cells.numbers import find_decimal_mark, is_missing, is_number, is_text, is_vector
-from driftnest.io.cells.units import common_unit, quantity
 from driftnest.storage.schema.runs import COLUMN
+from driftnest.table.cells.numbers import find_decimal_mark, is_missing, is_number, is_text, is_vector
+from driftnest.table.cells.units import common_unit, quantity
 
 SAMPLE_ROWS = 1000
 MOST_SAMPLED_CATEGORIES = 100
@@ -23,7 +23,8 @@ BOOLEAN_WORDS = {"false": 0.0, "true": 1.0, "no": 0.0, "yes": 1.0}
 OUTAGE_WORDS = "unavailable", "unknown"  # Among numbers, as Home Assistant writes them.
 LABEL, TIME, TIME_OF_DAY, KEY = "the label", "the time", "the time of day", "the key"
 TEXT, FREE_TEXT = "text", "free text or an id"
-FEATURE_KINDS = ("number", "boolean", "category", "vector", TEXT)
+ZERO = "always 0"  # The column has a feature, but its cells are not read.
+FEATURE_KINDS = ("number", "boolean", "category", "vector", TEXT, ZERO)
 
 _DATE = re.compile(
     r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{2,4}(\s|$)|\d\d?:\d\d|"

@@ -9,9 +9,9 @@ import hashlib
 import numpy as np
 import pyarrow as pa
 
-from driftnest.io.cells.csv_text import trimmed
 from driftnest.kernels.arrays import Floats, Ints
-from driftnest.pipeline.features.columns import folded
+from driftnest.table.cells.csv_text import trimmed
+from driftnest.table.columns import folded
 
 N_NAMED = 12
 N_SHARED = 8

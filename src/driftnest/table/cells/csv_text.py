@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from driftnest.io.cells.numbers import PLAIN_NUMBER
+from driftnest.table.cells.numbers import PLAIN_NUMBER
 
 _FORMULA_STARTS = np.frombuffer(b"=+-@\t\r", np.uint8)
 

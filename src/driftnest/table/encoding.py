@@ -9,24 +9,25 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from driftnest.errors import InputError
-from driftnest.io.cells.numbers import is_text
-from driftnest.io.chunk import Chunk
 from driftnest.kernels.arrays import Floats
-from driftnest.model.validation import MAX_FEATURES, MAX_VALUE
-from driftnest.pipeline.features import categories
-from driftnest.pipeline.features.column_rules import RULES, Rule, Sampled, are_connections, are_flows, is_size
-from driftnest.pipeline.features.columns import (
+from driftnest.storage.files import blamed_on
+from driftnest.storage.schema.runs import COLUMN
+from driftnest.table import categories
+from driftnest.table.cells.numbers import is_text
+from driftnest.table.chunk import Chunk
+from driftnest.table.column_rules import RULES, Rule, Sampled, are_connections, are_flows, is_size
+from driftnest.table.columns import (
     KEY,
     TEXT,
     TIME,
+    ZERO,
     Column,
     classify,
     decoded,
     find_column,
 )
-from driftnest.pipeline.features.parsing import Parsed, parse_column
-from driftnest.storage.files import blamed_on
-from driftnest.storage.schema.runs import COLUMN
+from driftnest.table.limits import MAX_FEATURES, MAX_VALUE
+from driftnest.table.parsing import Parsed, parse_column
 
 
 class Wishes(NamedTuple):
@@ -218,7 +219,7 @@ class Encoding:
         """Leave categories, carried values and rates to `Completion`."""
         features = np.zeros((n_rows, self.width))
         for column, span in self.spans():
-            if column.kind not in ("category", TEXT):
+            if column.kind not in ("category", TEXT, ZERO):
                 values = parsed.values[column.name]
                 if column.fill is not None and not (column.fills_with_previous or column.is_rate):
                     values = np.where(np.isnan(values), column.fill, values)

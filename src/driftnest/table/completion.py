@@ -3,35 +3,34 @@
 What they remember is kept with each model, so one key's rows never affect another's.
 """
 
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterable
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from driftnest.kernels.arrays import Floats, Ints, carried_forward
-from driftnest.model.validation import MAX_VALUE
-from driftnest.pipeline.features.categories import Categories
-from driftnest.pipeline.features.encoding import Encoding
-from driftnest.pipeline.features.parsing import cells_of
+from driftnest.table.categories import Categories
+from driftnest.table.encoding import Encoding
+from driftnest.table.limits import MAX_VALUE
+from driftnest.table.parsing import cells_of
 
-Series = Iterator[tuple[dict[str, Any], Ints]]
+
+class Session(NamedTuple):
+    """The rows of a batch that share one memory: all of them, or those of a key until it expires."""
+
+    key: str | None
+    places: Ints | slice
+    memory: dict[str, Any]
 
 
 class Completion:
     """Completes the rows of one batch."""
 
-    def __init__(
-        self,
-        encoding: Encoding,
-        table: pa.Table,
-        times: Floats | None,
-        may_learn: bool,
-        series: Series | None = None,
-    ) -> None:
-        """``series`` yields the memory and the rows of each key, if keys share a model."""
-        self.series = series
-        spans, self.times, self.may_learn = list(encoding.spans()), times, may_learn
+    def __init__(self, encoding: Encoding, table: pa.Table, times: Floats | None, may_learn: bool) -> None:
+        self.times = times
+        self.may_learn = may_learn
+        spans = list(encoding.spans())
         self.counters = [(column, span.start) for column, span in spans if column.is_rate]
         self.categories = [
             (column.name, span, Categories(cells_of(table, column.name, "The input")))
@@ -44,27 +43,36 @@ class Completion:
             if column.fills_with_previous and not column.is_rate
         ]
 
-    def __call__(self, memory: dict[str, Any], rows: Floats, places: Ints | slice) -> None:
+    def apply(self, rows: Floats, sessions: Iterable[Session], shared: dict[str, Any] | None = None) -> None:
+        """Change the rows in place. ``shared`` holds the categories, if all sessions feed one model."""
+        if not len(rows):
+            return
+        if shared is not None:
+            self._encode_categories(rows, slice(None), shared)
+        has_own_categories = self.categories and shared is None
+        if not (has_own_categories or self.carried or self.counters):
+            return
+        for _, places, memory in sessions:
+            if has_own_categories:
+                self._encode_categories(rows, places, memory)
+            self._carry(rows, places, memory)
+
+    def _encode_categories(self, rows: Floats, places: Ints | slice, memory: dict[str, Any]) -> None:
         for name, span, cells in self.categories:
             named = memory.setdefault("categories", {}).setdefault(name, [])
-            rows[:, span] = cells.encode(places, named, self.may_learn)
-        if self.series is None:
-            self._carry(memory, rows, places)
-        elif self.carried or self.counters:
-            for own_memory, own_places in self.series:
-                self._carry(own_memory, own := rows[own_places], own_places)
-                rows[own_places] = own
+            rows[places, span] = cells.encode(places, named, self.may_learn)
 
-    def _carry(self, memory: dict[str, Any], rows: Floats, places: Ints | slice) -> None:
+    def _carry(self, rows: Floats, places: Ints | slice, memory: dict[str, Any]) -> None:
         for column, feature in self.carried:
             previous = memory.setdefault("previous", {})
-            values = np.append(previous.get(column.name, column.feature_value(column.fill)), rows[:, feature])
-            rows[:, feature] = (values := carried_forward(values))[1:]
+            before = previous.get(column.name, column.feature_value(column.fill))
+            values = carried_forward(np.append(before, rows[places, feature]))
+            rows[places, feature] = values[1:]
             previous[column.name] = float(values[-1])
         for column, feature in self.counters:
             times = None if self.times is None else self.times[places]
-            rates = _rates(rows[:, feature], times, memory.setdefault("counters", {}), column.name)
-            rows[:, feature] = column.feature_value(rates)
+            rates = _rates(rows[places, feature], times, memory.setdefault("counters", {}), column.name)
+            rows[places, feature] = column.feature_value(rates)
 
 
 def _rates(counts: Floats, times: Floats | None, memory: dict[str, list[float]], name: str) -> Floats:

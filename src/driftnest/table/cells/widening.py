@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import pyarrow as pa
 
-from driftnest.io.cells.csv_text import as_text
+from driftnest.table.cells.csv_text import as_text
 
 
 def widest_schema(schemas: Iterable[pa.Schema]) -> pa.Schema:

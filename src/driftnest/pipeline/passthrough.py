@@ -6,12 +6,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from driftnest.io.cells.numbers import PLAIN_NUMBER, is_text
-from driftnest.io.chunk import Chunk
 from driftnest.kernels.arrays import Flags
-from driftnest.pipeline.features.columns import KEY, find_column, holds_numerals
-from driftnest.pipeline.features.encoding import Encoding
-from driftnest.pipeline.features.parsing import Parsed
+from driftnest.table.cells.numbers import PLAIN_NUMBER, is_text
+from driftnest.table.chunk import Chunk
+from driftnest.table.columns import KEY, find_column, holds_numerals
+from driftnest.table.encoding import Encoding
+from driftnest.table.parsing import Parsed
 
 # From narrow to wide. A column starts at the narrowest, and widens when a cell does not fit.
 INTEGER, FLOAT, TEXT = "integer", "float", "text"

@@ -1,23 +1,57 @@
 """Events and clusters as plain records, in the input's own names and units."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from driftnest.io.cells.times import show_time
 from driftnest.monitor.alert import Alert
-from driftnest.monitor.wording import told_apart
-from driftnest.pipeline.features.columns import TEXT, Column
-from driftnest.pipeline.features.encoding import Encoding
-from driftnest.tracking.catalog import Profile
+from driftnest.monitor.wording import sentence, told_apart
+from driftnest.table.cells.times import show_time
+from driftnest.table.columns import TEXT, Column
+from driftnest.table.encoding import Encoding
+from driftnest.tracking.catalog import CatalogEntry, Profile
 from driftnest.tracking.events import Cluster, Contrast, Event
 
 
 class Describer:
     def __init__(self, encoding: Encoding, memory: dict[str, Any]) -> None:
-        self.encoding, self.categories = encoding, memory.get("categories", {})
+        self.encoding = encoding
+        self.categories = memory.get("categories", {})
+
+    @classmethod
+    def of(cls, metadata: dict[str, Any], names: Sequence[str] | None, n_features: int) -> "Describer":
+        """Describe a model's results. Without columns in its metadata, each feature is a number."""
+        if metadata.get("columns"):
+            return cls(Encoding.from_plain(metadata["columns"]), metadata)
+        names = names or [f"feature {number}" for number in range(n_features)]
+        return cls(Encoding([Column(name, "number") for name in names]), {})
+
+    def reworded(self, alert: Alert) -> Alert:
+        """Speak of categories by their values."""
+        return replace(alert, summary=sentence(alert, *self.moved(alert)))
+
+    def time(self, time: float) -> Any:
+        return show_time(time, self.encoding.time_spelling)
+
+    def entry(self, entry: CatalogEntry) -> dict[str, Any]:
+        profile = entry.profile
+        facts = vars(entry).copy()
+        del facts["profile"]
+        return facts | {
+            "first_time": self.time(entry.first_time),
+            "last_time": self.time(entry.last_time),
+            "center": self.row(profile.center),
+            "contrasts": self.contrasts(profile.contrasts),
+            "description": self.traits(profile),
+            "keywords": list(profile.keywords),
+            "template": profile.template,
+            "examples": [
+                {"text": row} if isinstance(row, str) else self.row(row) for row in profile.examples
+            ],
+        }
 
     def event(self, event: Event) -> dict[str, Any]:
         record: dict[str, Any] = {} if event.key is None else {"key": event.key}
@@ -26,7 +60,7 @@ class Describer:
             "cluster": event.cluster,
             "related": list(event.related),
             "row": event.row,
-            "time": show_time(event.time, self.encoding.time_spelling),
+            "time": self.time(event.time),
         }
         if (profile := event.profile) and (text := self.encoding.with_role(TEXT)):
             record |= {

@@ -10,8 +10,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from driftnest.io.cells.csv_text import trimmed
-from driftnest.io.cells.numbers import (
+from driftnest.kernels.arrays import Flags, Floats
+from driftnest.table.cells.csv_text import trimmed
+from driftnest.table.cells.numbers import (
     MISSING_WORDS,
     PLAIN_NUMBER,
     is_number,
@@ -19,16 +20,14 @@ from driftnest.io.cells.numbers import (
     parse_numbers,
     to_floats,
 )
-from driftnest.io.cells.stamps import parse_stamps
-from driftnest.io.cells.times import NUMBER, parse_times
-from driftnest.io.cells.units import factor_between, size_of
-from driftnest.io.chunk import NO_READING as NO_READING
-from driftnest.io.chunk import SUMMARY as SUMMARY
-from driftnest.io.chunk import Chunk
-from driftnest.io.formats.footers import SUMMARY_WORD
-from driftnest.kernels.arrays import Flags, Floats
-from driftnest.model.validation import MAX_VALUE
-from driftnest.pipeline.features.columns import (
+from driftnest.table.cells.stamps import parse_stamps
+from driftnest.table.cells.summary_words import SUMMARY_WORD
+from driftnest.table.cells.times import NUMBER, parse_times
+from driftnest.table.cells.units import factor_between, size_of
+from driftnest.table.chunk import NO_READING as NO_READING
+from driftnest.table.chunk import SUMMARY as SUMMARY
+from driftnest.table.chunk import Chunk
+from driftnest.table.columns import (
     BOOLEAN_WORDS,
     KEY,
     OUTAGE_WORDS,
@@ -39,6 +38,7 @@ from driftnest.pipeline.features.columns import (
     folded,
     is_list,
 )
+from driftnest.table.limits import MAX_VALUE
 
 MISSING = "the value is missing"
 OTHER_HEADER = "a header with other columns, or another order of them, begins here"

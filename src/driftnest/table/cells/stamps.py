@@ -9,9 +9,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from driftnest.errors import InputError
-from driftnest.io.cells.numbers import to_floats
-from driftnest.io.cells.times import DATE, NUMBER, find_spelling, in_zone, parse_times, zone_of
 from driftnest.kernels.arrays import Floats
+from driftnest.table.cells.numbers import to_floats
+from driftnest.table.cells.times import DATE, NUMBER, find_spelling, in_zone, parse_times, zone_of
 
 _MONTH = r"(?i:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]{0,6}"
 # A date in the middle of a message is not the line's. That one comes first, in a bracket, or under a key.

@@ -6,11 +6,11 @@ After a real gap, the next row goes on from the new time. After a wrong timestam
 import numpy as np
 
 from driftnest.errors import InputError
-from driftnest.io.chunk import Chunk
 from driftnest.kernels.arrays import Floats
-from driftnest.pipeline.features.columns import KEY, TIME
-from driftnest.pipeline.features.encoding import Encoding
-from driftnest.pipeline.features.parsing import parse_chunk
+from driftnest.table.chunk import Chunk
+from driftnest.table.columns import KEY, TIME
+from driftnest.table.encoding import Encoding
+from driftnest.table.parsing import parse_chunk
 
 FAR_AHEAD = "the time is far ahead of the rows around it"
 _USUAL_GAPS, _FEWEST_ROWS = 10_000, 20

@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
-from driftnest.io.chunk import Chunk
 from driftnest.io.formats.json_lines import widen
 from driftnest.io.steps import Read, Step
-from driftnest.pipeline.features.columns import SAMPLE_ROWS, folded
+from driftnest.table.chunk import Chunk
+from driftnest.table.columns import SAMPLE_ROWS, folded
 
 _LIVE_SECONDS, _BACKLOG_ROWS = 0.5, 100
 _LONG_FORM_ROWS = 100_000

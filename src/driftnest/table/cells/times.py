@@ -9,9 +9,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from driftnest.errors import InputError
-from driftnest.io.cells.numbers import is_missing, is_number, is_text, parse_numbers, to_floats
-from driftnest.io.cells.zones import from_local, lack_zones
 from driftnest.kernels.arrays import Floats
+from driftnest.table.cells.numbers import is_missing, is_number, is_text, parse_numbers, to_floats
+from driftnest.table.cells.zones import from_local, lack_zones
 
 # A spelling is one of these, or a format for strptime. After `_IN`, it may name the zone of dates that have
 # none. Otherwise those are in UTC.
