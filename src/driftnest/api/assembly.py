@@ -9,6 +9,7 @@ from typing import Any
 
 from driftnest.api.algorithms import load, read_saved
 from driftnest.api.checks import check_options
+from driftnest.api.frames import in_python
 from driftnest.api.inputs import Input
 from driftnest.api.models import PERIODS, late_sensor_model, period_choices, plan_model, ready_encoder
 from driftnest.api.options import Options
@@ -156,7 +157,7 @@ class Assembly:
             absent = "reading holds its last value" if holds else "number counts as 0"
             self.notes[f"The rows have different fields, and an absent {absent}."] = None
         for hint in encoding.said(leaves_out=False):
-            warn(hint)
+            warn(in_python(hint, self.options.frame.columns) if self.options.frame else hint)
         if len(sample.table) == 1 and sample.objects is not None and not (loaded or self.options.is_live):
             warn(
                 f"{sample.source} holds one JSON object, so it is one row. If the rows lie inside it, put "

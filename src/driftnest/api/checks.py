@@ -76,7 +76,8 @@ def _check_combinations(options: Options) -> None:
             "--sensitivity must be from 0.1 to 10.",
         ),
         (
-            options.timezone is not None and not (options.time or options.load_model or options.checkpoint),
+            options.timezone is not None
+            and not (options.has_time or options.load_model or options.checkpoint),
             "--timezone needs --time.",
         ),
         (
@@ -101,7 +102,10 @@ def _check_combinations(options: Options) -> None:
             "--silence must be seconds, a time such as 90s, 5min or 2h, or never.",
         ),
         (options.fleet and not options.key, "--fleet needs --key."),
-        (options.sums_up and not (options.time or options.load_model), "--every and --pivot need --time."),
+        (
+            options.sums_up and not (options.has_time or options.load_model),
+            "--every and --pivot need --time.",
+        ),
         (
             options.sums_up and default_algorithm(options) == TEXT_ALGORITHM,
             "--every and --pivot take no text.",

@@ -8,7 +8,7 @@ from typing import Any
 import pyarrow as pa
 
 from driftnest.api.algorithms import DEFAULT_ALGORITHM, TEXT_ALGORITHM, estimator_class
-from driftnest.api.options import Options
+from driftnest.api.options import Frame, Options
 from driftnest.api.periods import input_columns, plan_periods
 from driftnest.errors import InputError
 from driftnest.model.estimator import StreamClusterer
@@ -101,6 +101,8 @@ def plan_model(
     if loaded is not None and not options.timezone:
         options = dataclasses.replace(options, timezone=learner_for(loaded).template.timezone)
     roles = _roles(options, sample)
+    if options.frame:
+        roles = _index_roles(options, options.frame, roles, loaded) | roles
     plan = None
     if options.sums_up:
         inputs = _with_spelling(input_columns(options, sample, roles), options, sample, roles)
@@ -164,6 +166,23 @@ def _roles(options: Options, sample: Chunk) -> dict[str, str]:
         ):
             raise InputError(f"{found!r} cannot be both {roles[found]} and {role}.")
     return roles
+
+
+def _index_roles(
+    options: Options, frame: Frame, roles: dict[str, str], loaded: Model | None
+) -> dict[str, str]:
+    """An index of dates is the time, and one of integers is no feature, unless an option says otherwise."""
+    named = {*options.features, *options.ignore, *options.categories, *options.rate, *options.pivot}
+    named |= {*options.log, *(options.weights or ())}
+    named = set(map(folded, named))
+    found = {}
+    if loaded is None:
+        found = {name: "an id" for name in frame.ids if folded(name) not in named}
+    stream = None if loaded is None else learner_for(loaded).stream
+    takes_time = TIME not in roles.values() and (stream is None or stream.clock.timed)
+    if frame.time and takes_time and folded(frame.time) not in named:
+        found[frame.time] = TIME
+    return found
 
 
 def _plan_columns(options: Options, sample: Chunk, loaded: Model | None, roles: dict[str, str]) -> Encoding:

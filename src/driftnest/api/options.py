@@ -10,7 +10,7 @@ import re
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
-from typing import Any
+from typing import Any, NamedTuple
 
 from driftnest.api.algorithms import CLASS_NAMES, DEFAULT_ALGORITHM
 from driftnest.table.cells.durations import seconds_of
@@ -41,9 +41,19 @@ _FEATURES, _SPACE = (OF_THE_MODEL, OF_THE_TABLE, COLUMNS), (OF_THE_MODEL, OF_THE
 _NO_FLAG = {"traits": (FREE,)}
 
 
+class Frame(NamedTuple):
+    """The names in a data frame that a run reads as a file."""
+
+    columns: tuple[str, ...]
+    from_index: tuple[str, ...] = ()  # The columns that were made from its index.
+    ids: tuple[str, ...] = ()  # Those among them that hold integers.
+    time: str | None = None  # The column with the dates of a `DatetimeIndex`.
+
+
 @dataclass(kw_only=True)
 class Options:
     inputs: list[str] = field(metadata=_NO_FLAG)
+    frame: Frame | None = field(default=None, metadata=_NO_FLAG)  # If the input is a data frame.
     output: str | None = option(
         "FILE",
         "A .csv, .jsonl or .parquet file, a Kafka topic, or - for CSV on standard output.",
@@ -238,6 +248,10 @@ class Options:
     def silence_seconds(self) -> float | None:
         """None is a limit that is learned, and NaN one that makes no sense."""
         return math.inf if self.silence in ("never", math.inf) else seconds_of(self.silence)
+
+    @property
+    def has_time(self) -> bool:
+        return bool(self.time or (self.frame and self.frame.time))
 
     @property
     def sums_up(self) -> bool:

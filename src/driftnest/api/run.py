@@ -15,6 +15,7 @@ from pyarrow import feather, parquet
 
 from driftnest.api.alerting import warn_of_undelivered
 from driftnest.api.assembly import Assembly
+from driftnest.api.frames import in_python, with_index
 from driftnest.api.options import Options, PathLike
 from driftnest.errors import InputError
 from driftnest.io.delivery.receivers import is_receiver
@@ -23,7 +24,7 @@ from driftnest.model.learner import learner_for
 from driftnest.pipeline.outputs.totals import Totals
 from driftnest.table import flat
 from driftnest.table.encoding import Encoding
-from driftnest.table.frames import SOURCE, is_frame, table_of
+from driftnest.table.frames import SOURCE, is_frame
 
 
 @dataclass(frozen=True)
@@ -74,10 +75,9 @@ class RunResult:
             shows_key = learner.has_keys if what == "alerts" else learner.is_keyed
             is_text = "encoder" in learner.settings
             return flat.frame_of(what, content, learner.grown_models(), shows_key=shows_key, is_text=is_text)
-        rows, index = content.to_pandas(), self._files.get("index")
-        return (
-            rows if index is None else rows.drop(columns=list(index.names), errors="ignore").set_axis(index)
-        )
+        rows = content.to_pandas()
+        index = self._files.get("index")
+        return rows if index is None else rows.set_axis(index)
 
     @property
     def columns(self) -> dict[str, str]:
@@ -148,7 +148,7 @@ def run(
     fill_missing: str | float | None = None,
     labels: str | None = None,
     events: PathLike | None = None,
-    alerts: PathLike | Sequence[PathLike] = (),
+    alerts: PathLike | Sequence[PathLike] | bool = (),
     alert_score: bool = False,
     min_severity: float = 0.0,
     sensitivity: float | None = None,
@@ -184,14 +184,22 @@ def run(
 ) -> RunResult:
     """Cluster the rows of the input, and write them with their `cluster` and `outlier_score`.
 
-    The input may also be a pandas, Polars or Arrow data frame.
+    The input may also be a pandas, Polars or Arrow data frame. A `DatetimeIndex` is then the time, and
+    ``alerts=True`` keeps the alerts for `to_frame`.
 
     Each argument matches the option of `driftnest run` with the same name. ``parameters`` is ``--set``,
     and ``weights`` is ``--weight``. ``progress`` is called with the rows read so far, and the total if it
     is known. Setting ``stop`` ends the run cleanly, as Ctrl-C does for the command.
     """
-    arguments, began = dict(locals()), perf_counter()
+    arguments = dict(locals())
     del arguments["input"]
+    arguments["stop"] = stop or threading.Event()
+    if alerts is True and (checkpoint or not is_frame(input)):
+        raise InputError(
+            "alerts=True needs a data frame and no checkpoint. Give a file, as alerts='alerts.jsonl'."
+        )
+    if isinstance(alerts, bool):
+        arguments["alerts"] = ()
     if is_frame(input):
         return _run_on_frame(input, arguments)
     paths = [input] if isinstance(input, str | os.PathLike) else list(input)
@@ -199,9 +207,11 @@ def run(
         raise InputError(
             "The input must be one or more paths, or a data frame, as from pandas.DataFrame(rows)."
         )
-    inputs = [os.fspath(path) for path in paths]
-    arguments.update(inputs=inputs, stop=stop or threading.Event())
-    options = Options(**arguments)
+    return _run(Options(inputs=[os.fspath(path) for path in paths], **arguments))
+
+
+def _run(options: Options) -> RunResult:
+    began = perf_counter()
     with ExitStack() as stack:
         assembly = Assembly(options, stack)
         if not (built := assembly.build()):
@@ -243,25 +253,33 @@ def _files_of(options: Options) -> dict[str, Any]:
 
 def _run_on_frame(frame: Any, arguments: dict[str, Any]) -> RunResult:
     """It is read as a file, so the two cannot differ. What has no other place is kept for `to_frame`."""
-    index = getattr(frame, "index", None)
-    frame = frame.reset_index(drop=index.name in frame) if index is not None and any(index.names) else frame
+    table, names = with_index(frame)
     with TemporaryDirectory() as folder:
-        feather.write_feather(table_of(frame), path := Path(folder, "data frame.arrow"), "uncompressed")
-        own: dict[str, Any] = {"output": "rows.parquet", "events": "events.jsonl", "alerts": "alerts.jsonl"}
-        own = {
+        path = str(Path(folder, "data frame.arrow"))
+        feather.write_feather(table, path, "uncompressed")
+        files = {"output": "rows.parquet", "events": "events.jsonl", "alerts": "alerts.jsonl"}
+        temporary: dict[str, Any] = {
             name: str(Path(folder, file))
-            for name, file in own.items()
+            for name, file in files.items()
             if not (arguments[name] or arguments["checkpoint"])
         }
+
+        def reworded(message: str) -> str:
+            return in_python(message.replace(path, SOURCE), names.columns)
+
         try:
-            result = run(path, **arguments | own)
+            result = _run(Options(inputs=[path], frame=names, **arguments | temporary))
         except InputError as error:
-            raise InputError(str(error).replace(str(path), SOURCE)) from None
-        kept = {name: _read(file, name) for name, file in result._files.items() if file in own.values()}
-    notes = tuple(note.replace(str(path), SOURCE) for note in result.notes)
-    if "rows" in kept and index is not None and not (arguments["every"] or arguments["pivot"]):
-        kept["index"] = index if len(index) == len(kept["rows"]) else None
-    return replace(result, notes=notes, _files=result._files | kept)
+            raise InputError(reworded(str(error))) from None
+        kept = {name: _read(file, name) for name, file in result._files.items() if file in temporary.values()}
+    index = getattr(frame, "index", None)
+    sums_up = arguments["every"] or arguments["pivot"]
+    if "rows" in kept and index is not None and not sums_up and len(index) == len(kept["rows"]):
+        kept["index"] = index
+        kept["rows"] = kept["rows"].drop_columns(
+            [name for name in names.from_index if name in kept["rows"].column_names]
+        )
+    return replace(result, notes=tuple(map(reworded, result.notes)), _files=result._files | kept)
 
 
 def _read(path: str, what: str) -> Any:

@@ -53,7 +53,9 @@ def timestamps_of(X: Any, timestamps: Any, clock: Clock | None) -> Any:
     if timestamps is not None or began_untimed:
         return timestamps
     index = time_index(X)
-    return None if index is None else index.values  # These are in UTC.
+    if index is None:
+        return None
+    return index.tz_convert(None) if index.tz else index
 
 
 def as_times(timestamps: Any, n_rows: int) -> Floats:

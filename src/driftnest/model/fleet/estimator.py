@@ -194,8 +194,8 @@ class FleetClusterer:
             yield
         except BaseException:
             self.__dict__ = of_fleet
-            vars(self.model).pop("_stream", None)
-            vars(self.model).update(of_model)
+            self.model.__dict__.clear()
+            self.model.__dict__.update(of_model)
             if driver:
                 undo()
                 stream.metadata = metadata
