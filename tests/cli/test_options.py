@@ -25,7 +25,7 @@ def resume(tmp_path, monkeypatch):
 def test_run_takes_exactly_the_declared_options():
     declared = {each.name: each for each in dataclasses.fields(Options)}
     _, *arguments = inspect.signature(driftnest.run).parameters.values()
-    assert [each.name for each in arguments] == list(declared)[1:]
+    assert ["inputs", "frame", *(each.name for each in arguments)] == list(declared)
     for each in arguments[:-1]:
         assert each.default == declared[each.name].default
         assert each.name in ("encoder", "alerts", "rotated_in") or each.annotation in (

@@ -55,11 +55,11 @@ def test_a_frame_gives_the_labels_of_its_file(tmp_path, columns, kind):
     assert labels.nunique() >= 3
 
 
-def test_numbers_keep_their_places_and_may_be_taken_as_they_are():
+def test_numbers_lose_their_id_and_may_be_taken_as_they_are():
     frame = flows()[["Dur", "TotBytes"]]
     with pytest.warns(DriftnestWarning, match="left out: 'id'"):
         model = AutoStream().fit(frame.assign(id=range(len(frame))))
-    assert model.cluster_centers_.shape[1] == 3
+    assert model.cluster_centers_.shape[1] == 2
     assert agreement(model.labels_, AutoStream().fit(frame).labels_) > 0.98
     np.testing.assert_array_equal(
         AutoStream(scale="none").fit(frame).labels_, AutoStream().fit(frame.to_numpy()).labels_
