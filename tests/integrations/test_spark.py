@@ -160,7 +160,7 @@ def test_one_large_stream_gives_the_results_of_one_process(spark, tmp_path, n_ro
     found = result.rows.orderBy("number").toArrow()
     np.testing.assert_array_equal(found["cluster"], labels)
     (learner := PlainLearner(ACSC(**settings))).begin(("x", "y"), 2, timed=False)
-    scores = learner.learn(np.ascontiguousarray(frame[["x", "y"]])).scores
+    scores = learner.feed(np.ascontiguousarray(frame[["x", "y"]])).scores
     np.testing.assert_array_equal(
         found["outlier_score"][: n_rows // 1000 * 1000], scores[: n_rows // 1000 * 1000]
     )

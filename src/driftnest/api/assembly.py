@@ -84,7 +84,8 @@ class Assembly:
         elif state.periods:
             wait_for_later_files(options, state.periods.plan, source.unread(state))
         encoding, learner = Encoding.from_plain(state.columns), learner_for(state.model)
-        learner.use_threads(options.jobs)
+        if options.jobs and hasattr(learner.model, "n_jobs"):
+            learner.model.n_jobs = options.jobs
         ready_encoder(options, learner.template)
         outputs = self._outputs(sinks, state, encoding)
         observers = self._model_observers(learner, encoding, outputs, state)

@@ -124,10 +124,10 @@ class KeyedClusterer:
 
     def predict(self, X: Any, keys: Any = None) -> Ints:
         """Return each row's cluster in its key's model, or -1. A model from `run` finds its key column."""
-        return self._look_up(*self._asked(X, keys))[0]
+        return self._look_up(X, keys)[0]
 
     def outlier_score(self, X: Any, keys: Any = None) -> Floats:
-        return self._look_up(*self._asked(X, keys))[1]
+        return self._look_up(X, keys)[1]
 
     def flush(self) -> Self:
         """Close each key's open window, unless it has too few rows for a cluster. Set `events_`."""
@@ -462,7 +462,8 @@ class KeyedClusterer:
                 warn(advice)
         return self
 
-    def _look_up(self, rows: Floats, groups: dict[str, Ints]) -> tuple[Ints, Floats]:
+    def _look_up(self, X: Any, keys: Any) -> tuple[Ints, Floats]:
+        rows, groups = self._asked(X, keys)
         labels = np.full(len(rows), -1)
         scores = np.ones(len(rows))
         for key, places in groups.items():

@@ -3,10 +3,8 @@
 It takes rows that are already checked, and keeps no savepoints: an exception ends a run.
 """
 
-import copy
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from contextlib import contextmanager
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -17,7 +15,6 @@ from driftnest.model.estimator import StreamClusterer
 from driftnest.model.fleet.estimator import FleetClusterer
 from driftnest.model.keyed import KeyedClusterer
 from driftnest.model.keys import places_by_key
-from driftnest.model.recovery import savepoint
 from driftnest.model.stream import Call, Outcome, Stream
 from driftnest.monitor.alert import Alert
 from driftnest.monitor.wording import with_key
@@ -56,59 +53,28 @@ class Learner(ABC):
         """Start afresh, for rows that will come as plain arrays."""
 
     @abstractmethod
-    def learn(
+    def feed(
         self,
         rows: Floats,
-        keys: Any,
-        times: Floats | None,
-        immediate: bool,
+        keys: Any = None,
+        times: Floats | None = None,
+        *,
+        learn: bool = True,
+        immediate: bool = False,
         sessions: Iterable[Session] | None = None,
     ) -> Answer:
-        """With keys, labels are always immediate. ``sessions`` are those that the rows were encoded with."""
+        """Label rows and raise their alerts. With keys, labels are always immediate.
+
+        ``sessions`` are those that the rows were encoded with, if they needed any.
+        """
 
     @abstractmethod
-    def look_up(self, rows: Floats, keys: Any) -> tuple[Ints, Floats]: ...
+    def flush(self, *, learn: bool = True) -> Answer:
+        """End the input: raise the alerts that wait for more rows, and if learning, close the window.
 
-    @abstractmethod
-    def flush(self) -> None: ...
-
-    def judge(self, rows: Floats, keys: Any, times: Floats | None) -> Answer:
-        """Label rows and raise their alerts, but learn nothing."""
-        labels, scores, alerts = np.full(len(rows), -1), np.ones(len(rows)), list[tuple[int, Alert]]()
-        alert_scores = np.zeros(len(rows))
-        groups = self.places_by_model(keys, len(rows))
-        self.changed = self.changed.union(groups)
-        for key in (key for key in groups if key in self.models()):
-            places, stream = groups[key], self.models()[key]._stream
-            own = rows[places]
-            stream.set_alerts(self.template._alert_settings(), is_fixed=True, is_timed=times is not None)
-            labels[places], scores[places], raised, alert_scores[places] = stream.judge(
-                own, None if times is None else times[places]
-            )
-            assert stream.monitor
-            alerts += [
-                (
-                    int(places[alert.raised_row - stream.monitor.n_judged]),
-                    alert if key is None else with_key(alert, key),
-                )
-                for alert in raised
-            ]
-        return Answer(
-            labels,
-            scores,
-            [],
-            sorted(alerts, key=lambda each: each[0]),
-            self.names_now(labels, keys),
-            alert_scores,
-        )
-
-    def raise_waiting(self) -> list[Alert]:
-        """Raise the pages that wait for more rows, of a model that does not learn."""
-        return [
-            alert if key is None else with_key(alert, key)
-            for key, model in self.grown_models().items()
-            for alert in model._stream.raise_waiting()
-        ]
+        Without keys, the labels are the settled ones of that window. No row raised these alerts, so their
+        place is -1.
+        """
 
     @abstractmethod
     def models(self) -> Mapping[Any, StreamClusterer]:
@@ -148,35 +114,18 @@ class Learner(ABC):
         return self.stream is not None and self.stream.clock.n_rows > 0
 
     @property
-    def n_open_rows(self) -> int:
-        return self.stream.window.n_open if self.stream else 0
-
-    @property
     def n_rows_behind(self) -> int:
         """How many rows an alert may wait for its window."""
         return self.stream.window.size if self.stream and not self.stream.engine.is_prompt else 0
 
-    def n_clusters(self) -> int:
-        return sum(len(model._stream.tracker.living) for model in self.grown_models().values())
-
     def metadata_of(self, key: str | None) -> dict[str, Any]:
-        return model.metadata_ if (model := self.models().get(key)) else {}
-
-    @contextmanager
-    def on_trial(self) -> Iterator[None]:
-        """Take back all that a model without keys learns in the block."""
-        stream = self.stream
-        assert stream
-        assert not self.is_keyed
-        undo, stream.metadata = savepoint(stream), copy.deepcopy(stream.metadata)
-        try:
-            yield
-        finally:
-            undo()
+        model = self.models().get(key)
+        return model.metadata_ if model else {}
 
     def use_notes(self, notes: dict[Any, dict[int, Note]]) -> None:
         """Replace the notes that were last given here. The model keeps its others."""
-        old, self.notes = self.notes or {}, notes
+        old = self.notes or {}
+        self.notes = notes
         self.changed = self.changed.union(old, notes)
         for key in (old.keys() | notes.keys()) & self.grown_models().keys():
             stream = self.models()[key]._stream
@@ -185,28 +134,76 @@ class Learner(ABC):
             )
 
     def names_now(self, labels: Ints, keys: Any) -> Any:
+        """Return the name of each label, or None if the learner has no notes."""
         if self.notes is None:
             return None
-        names, models = np.empty(len(labels), object), self.grown_models()
-        groups = self.places_by_model(keys, len(labels))
-        for key in groups.keys() & models.keys():
-            own = names[groups[key]]
-            models[key]._stream.catalog.name_rows(labels[groups[key]], own)
-            names[groups[key]] = own
+        names = np.empty(len(labels), object)
+        models = self.grown_models()
+        for key, places in self.places_by_model(keys, len(labels)).items():
+            if key in models:
+                of_key = names[places]
+                models[key]._stream.catalog.name_rows(labels[places], of_key)
+                names[places] = of_key
         return names
-
-    def use_threads(self, n_jobs: int | None) -> None:
-        if n_jobs and hasattr(self.model, "n_jobs"):
-            self.model.n_jobs = n_jobs
 
     def checked(self, X: Any) -> Floats:
         """Return rows as this model takes them, or refuse them."""
         return self.template._check_rows(self.stream or self.template._fitted, X)
 
 
+def _judged(learner: Learner, rows: Floats, keys: Any, times: Floats | None) -> Answer:
+    """Label each key's rows by its own model, and raise their alerts, but learn nothing."""
+    has_alerts = learner.template.alerts
+    labels = np.full(len(rows), -1)
+    scores = np.ones(len(rows))
+    alert_scores = np.zeros(len(rows))
+    alerts = []
+    groups = learner.places_by_model(keys, len(rows))
+    # A young key gives no label, but its rows can still be monitored.
+    models = learner.models() if has_alerts else learner.grown_models()
+    if has_alerts:
+        learner.changed = learner.changed.union(groups)
+    for key, places in groups.items():
+        if key not in models:
+            continue
+        stream = models[key]._stream
+        if has_alerts:
+            key_times = None if times is None else times[places]
+            stream.set_alerts(learner.template._alert_settings(), is_fixed=True, is_timed=times is not None)
+            labels[places], scores[places], raised, alert_scores[places] = stream.judge(
+                rows[places], key_times
+            )
+            assert stream.monitor
+            for alert in raised:
+                place = int(places[alert.raised_row - stream.monitor.n_judged])
+                alerts.append((place, alert if key is None else with_key(alert, key)))
+        else:
+            labels[places], scores[places] = stream.look_up(rows[places])
+    alerts.sort(key=lambda each: each[0])
+    return Answer(
+        labels, scores, [], alerts, learner.names_now(labels, keys), alert_scores if has_alerts else None
+    )
+
+
+def _waiting_alerts(learner: Learner) -> list[Alert]:
+    """Raise the alerts that wait for more rows, of models that do not learn."""
+    if not learner.template.alerts:
+        return []
+    return [
+        alert if key is None else with_key(alert, key)
+        for key, model in learner.grown_models().items()
+        for alert in model._stream.raise_waiting()
+    ]
+
+
+def _at_the_end(events: list[Event], alerts: list[Alert]) -> Answer:
+    return Answer(np.empty(0, np.int64), np.empty(0), events, [(-1, alert) for alert in alerts], None)
+
+
 class PlainLearner(Learner):
     def __init__(self, model: StreamClusterer) -> None:
-        self.model = self.template = model
+        self.model = model
+        self.template = model
 
     @property
     def stream(self) -> Stream | None:
@@ -217,14 +214,18 @@ class PlainLearner(Learner):
         self.model._stream.set_notes((self.notes or {}).get(None, {}))
         return self.model._stream
 
-    def learn(
+    def feed(
         self,
         rows: Floats,
         keys: Any = None,
         times: Floats | None = None,
+        *,
+        learn: bool = True,
         immediate: bool = False,
         sessions: Iterable[Session] | None = None,
     ) -> Answer:
+        if not learn:
+            return _judged(self, rows, keys, times)
         stream = self.model._stream
         call = Call.of(
             rows,
@@ -256,11 +257,16 @@ class PlainLearner(Learner):
         is_plain = stream and not stream.clock.timed and model["metric"] != "haversine"
         return stream if is_plain and "_parameters_were_set" not in model else None
 
-    def look_up(self, rows: Floats, keys: Any = None) -> tuple[Ints, Floats]:
+    def look_up(self, rows: Floats) -> tuple[Ints, Floats]:
+        """Return labels and outlier scores, and show the rows to no monitor."""
         return self.model._stream.look_up(rows)
 
-    def flush(self) -> None:
-        self.model.flush()
+    def flush(self, *, learn: bool = True) -> Answer:
+        if not learn:
+            return _at_the_end([], _waiting_alerts(self))
+        model = self.model.flush()
+        names = self.names_now(model.labels_, None)
+        return _at_the_end(model.events_, model.alerts_)._replace(labels=model.labels_, names=names)
 
     def models(self) -> Mapping[Any, StreamClusterer]:
         return {None: self.model} if self.has_learned else {}
@@ -270,7 +276,8 @@ class KeyedLearner(Learner):
     is_keyed = has_keys = True
 
     def __init__(self, model: KeyedClusterer) -> None:
-        self.model, self.template = model, model.model
+        self.model = model
+        self.template = model.model
 
     @property
     def stream(self) -> Stream | None:
@@ -281,15 +288,20 @@ class KeyedLearner(Learner):
         self.model._models.blank = blank
         return blank
 
-    def learn(
+    def feed(
         self,
         rows: Floats,
-        keys: Any,
-        times: Floats | None,
-        immediate: bool,
+        keys: Any = None,
+        times: Floats | None = None,
+        *,
+        learn: bool = True,
+        immediate: bool = False,
         sessions: Iterable[Session] | None = None,
     ) -> Answer:
-        model, names = self.model, None if self.notes is None else np.empty(len(rows), object)
+        if not learn:
+            return _judged(self, rows, keys, times)
+        model = self.model
+        names = None if self.notes is None else np.empty(len(rows), object)
         sessions = list(sessions or self.sessions(keys, times, len(rows), learns=True))
         if len(self.changed) > 2 * len(model._models):  # With no checkpoint, keys that expire would pile up.
             self.changed = frozenset(self.changed & model._models.all.keys())
@@ -304,19 +316,19 @@ class KeyedLearner(Learner):
         model.labels_, model.outlier_scores_ = answer.labels[:0], answer.scores[:0]
         return answer
 
-    def look_up(self, rows: Floats, keys: Any) -> tuple[Ints, Floats]:
-        return self.model._look_up(rows, places_by_key(keys, len(rows)))
-
     def sessions(self, keys: Any, times: Floats | None, n_rows: int, learns: bool) -> Iterable[Session]:
         groups = places_by_key(keys, n_rows)
         if learns:
             return self.model._sessions(self.stream, groups, times)
         return [Session(key, places, self.metadata_of(key)) for key, places in groups.items()]
 
-    def flush(self) -> None:
+    def flush(self, *, learn: bool = True) -> Answer:
+        if not learn:
+            return _at_the_end([], _waiting_alerts(self))
         self.changed = frozenset(self.models())
         self.model._flush()
         self.model._warn()
+        return _at_the_end(self.model.events_, self.model.alerts_)
 
     def models(self) -> Mapping[Any, StreamClusterer]:
         return self.model._models
@@ -359,7 +371,8 @@ class FleetLearner(Learner):
     model: FleetClusterer
 
     def __init__(self, model: FleetClusterer) -> None:
-        self.model, self.template = model, model.model
+        self.model = model
+        self.template = model.model
 
     @property
     def stream(self) -> Stream | None:
@@ -370,25 +383,33 @@ class FleetLearner(Learner):
         self.template._stream.set_notes((self.notes or {}).get(None, {}))
         return self.template._stream
 
-    def learn(
+    def feed(
         self,
         rows: Floats,
-        keys: Any,
-        times: Floats | None,
-        immediate: bool,
+        keys: Any = None,
+        times: Floats | None = None,
+        *,
+        learn: bool = True,
+        immediate: bool = False,
         sessions: Iterable[Session] | None = None,
     ) -> Answer:
-        return self._answer(rows, keys, times, learns=True)
+        """Even without ``learn``, a new key learns its offset."""
+        call = self.model._feed(rows, keys, times, learn, self.notes is not None)
+        driver = self.model._fitted
+        events = driver.stream.outcome.events
+        return Answer(
+            call.labels, call.scores_or_scratch(), events, driver.alerts, call.names, call.alert_scores
+        )
 
-    def judge(self, rows: Floats, keys: Any, times: Floats | None) -> Answer:
-        return self._answer(rows, keys, times, learns=False)
-
-    def look_up(self, rows: Floats, keys: Any) -> tuple[Ints, Floats]:
-        """A new key learns its offset even so."""
-        return self.judge(rows, keys, None)[:2]
-
-    def flush(self) -> None:
-        self.model.flush()
+    def flush(self, *, learn: bool = True) -> Answer:
+        if learn:
+            self.model.flush()
+            return _at_the_end(self.model.events_, self.model.alerts_)
+        driver = self.model._fitted
+        driver.alerts = []
+        if self.template.alerts:
+            driver.sweep(-1, is_last=True)
+        return _at_the_end([], [alert for _, alert in driver.alerts])
 
     def models(self) -> Mapping[Any, StreamClusterer]:
         return {None: self.template} if self.has_learned else {}
@@ -396,12 +417,6 @@ class FleetLearner(Learner):
     @property
     def n_rows_behind(self) -> int:
         return 0
-
-    def raise_waiting(self) -> list[Alert]:
-        driver = self.model._fitted
-        driver.alerts = []
-        driver.sweep(-1, is_last=True)
-        return [alert for _, alert in driver.alerts]
 
     def n_rows_of(self, key: Any) -> int:
         members = self.model._fitted.members
@@ -421,17 +436,6 @@ class FleetLearner(Learner):
     def reset_reference(self) -> None:
         if self.model._driver and self.model._driver.monitor:
             self.model._driver.monitor.reset_reference()
-
-    def _answer(self, rows: Floats, keys: Any, times: Floats | None, learns: bool) -> Answer:
-        call, driver = self.model._feed(rows, keys, times, learns, self.notes is not None), self.model._fitted
-        return Answer(
-            call.labels,
-            call.scores_or_scratch(),
-            driver.stream.outcome.events,
-            driver.alerts,
-            call.names,
-            call.alert_scores,
-        )
 
 
 def learner_for(model: Model) -> Learner:

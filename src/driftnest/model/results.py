@@ -68,7 +68,8 @@ class Results:
     @property
     def n_clusters_(self) -> int:
         """How many current clusters there are."""
-        return len(self.clusters_)
+        labels = self._fitted.current().labels
+        return len(np.unique(labels[labels >= 0]))
 
     @property
     def cluster_centers_(self) -> Floats:

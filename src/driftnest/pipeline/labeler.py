@@ -1,5 +1,6 @@
 """Feed batches to a model, and hand back each row with its label, in input order."""
 
+import copy
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
@@ -9,8 +10,8 @@ import numpy as np
 from driftnest.errors import InputError, warn_now
 from driftnest.kernels.arrays import Floats
 from driftnest.model.geometry import METRICS
-from driftnest.model.learner import Learner, Model
-from driftnest.monitor.alert import Alert
+from driftnest.model.learner import Answer, Learner, Model
+from driftnest.model.recovery import savepoint
 from driftnest.pipeline.batch import Batch, Labeled, Raised, joined, no_rows
 from driftnest.table.cells.csv_text import as_text
 from driftnest.table.columns import TEXT
@@ -39,7 +40,8 @@ class Labeler:
         if self.mode != "settled":
             return self._label(batch)
         whole, n_earlier = joined([self.waiting, batch]) if self.waiting else batch, len(self.waiting or ())
-        n_open, size = self.learner.n_open_rows, self.learner.template.window_size
+        n_open = self._n_open_rows
+        size = self.learner.template.window_size
         n_ready = max((n_open + len(whole)) // size * size - n_open, 0)
         labeled, self.waiting = self._label(whole.cut(0, n_ready)), whole.cut(n_ready)
         if self.waiting and self.learner.template._encodes_slowly:
@@ -60,7 +62,8 @@ class Labeler:
         """Return the fewest rows that bring this many labels."""
         if self.mode != "settled":
             return n_wanted
-        n_open, size = self.learner.n_open_rows, self.learner.template.window_size
+        n_open = self._n_open_rows
+        size = self.learner.template.window_size
         return -(-(n_open + n_wanted) // size) * size - n_open - len(self.waiting or ())
 
     def finish(self, closes_window: bool) -> Labeled:
@@ -71,18 +74,17 @@ class Labeler:
             labeled.watched, labeled.alerts = None, []
         if not closes_window or not learner.has_learned:
             return labeled
-        if self.mode == "predict":
-            labeled.alerts += self._at_the_end(learner.raise_waiting() if learner.template.alerts else [])
-            return labeled
-        learner.flush()
-        if batch:
-            labeled.labels = learner.model.labels_[-len(labeled.labels) :]
-            labeled.scores = learner.look_up(self._rows(labeled.batch), None)[1]
-            labeled.names = learner.names_now(labeled.labels, None)
-            if labeled.alert_scores is not None and learner.stream and learner.n_rows_behind:
-                labeled.alert_scores = learner.stream.late_alert_scores[-len(labeled.labels) :]
-        labeled.events = labeled.events + learner.model.events_
-        labeled.alerts += self._at_the_end(learner.model.alerts_)
+        last = learner.flush(learn=self.mode != "predict")
+        stream = learner.stream
+        if batch and stream:
+            n_rows = len(batch)
+            labeled.labels = last.labels[-n_rows:]
+            labeled.scores = stream.look_up(self._rows(batch))[1]
+            labeled.names = None if last.names is None else last.names[-n_rows:]
+            if labeled.alert_scores is not None and learner.n_rows_behind:
+                labeled.alert_scores = stream.late_alert_scores[-n_rows:]
+        labeled.events = labeled.events + last.events
+        labeled.alerts += self._raised(last)
         return labeled
 
     def describer(self, key: str | None) -> Describer:
@@ -94,15 +96,27 @@ class Labeler:
             self.learner.model.metadata_.update(self.choices, columns=self.encoding.to_plain())
         return self.learner.model
 
-    def _at_the_end(self, alerts: list[Alert]) -> list[Raised]:
-        return [Raised(-1, alert, self.learner.metadata_of(alert.key)) for alert in alerts]
+    @property
+    def _n_open_rows(self) -> int:
+        stream = self.learner.stream
+        return stream.window.n_open if stream else 0
+
+    def _raised(self, answer: Answer) -> list[Raised]:
+        return [Raised(place, alert, self.learner.metadata_of(alert.key)) for place, alert in answer.alerts]
 
     def _ahead(self) -> Labeled:
+        """Try the waiting rows on the model, and take back all that it learns from them."""
         if not self.waiting:
             return self._label(no_rows())
         self._begin(self.waiting)
-        with self.learner.on_trial():
+        stream = self.learner.stream
+        assert stream
+        undo = savepoint(stream)
+        stream.metadata = copy.deepcopy(stream.metadata)
+        try:
             return self._label(replace(self.waiting, rows=self.waiting.rows.copy()))
+        finally:
+            undo()
 
     def _check_clock(self, batch: Batch) -> None:
         stream, is_first, self._has_begun = self.learner.stream, not self._has_begun, True
@@ -146,11 +160,11 @@ class Labeler:
         if not len(batch):
             return Labeled(batch, np.empty(0, np.int64), np.empty(0), [])
         learner = self.learner
-        keys = batch.keys
-        if self.mode == "predict" and not learner.template.alerts:
+        learn = self.mode != "predict"
+        if not learn and not learner.template.alerts:
             self._complete(batch)
-            labels, scores = learner.look_up(self._rows(batch), keys)
-            return Labeled(batch, labels, scores, [], learner.names_now(labels, keys))
+            answer = learner.feed(self._rows(batch), batch.keys, learn=False)
+            return Labeled(batch, answer.labels, answer.scores, [], answer.names)
         self._begin(batch)
         self._check_clock(batch)
         if self.needs_alert_scores and self.mode == "immediate" and learner.n_rows_behind:
@@ -159,11 +173,14 @@ class Labeler:
                 "labels and no --key. The default algorithm has no such limit."
             )
         sessions = self._complete(batch)
-        if self.mode == "predict":
-            answer = learner.judge(self._rows(batch), keys, batch.times)
-        else:
-            answer = learner.learn(self._rows(batch), keys, batch.times, self.mode == "immediate", sessions)
-        raised = [Raised(place, alert, learner.metadata_of(alert.key)) for place, alert in answer.alerts]
+        answer = learner.feed(
+            self._rows(batch),
+            batch.keys,
+            batch.times,
+            learn=learn,
+            immediate=self.mode == "immediate",
+            sessions=sessions,
+        )
         return Labeled(
             batch,
             answer.labels,
@@ -171,7 +188,7 @@ class Labeler:
             answer.events,
             answer.names,
             batch,
-            raised,
+            self._raised(answer),
             answer.alert_scores,
             answer.alert_scores,
         )

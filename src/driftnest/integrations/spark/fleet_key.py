@@ -88,7 +88,9 @@ class FleetKey(KeyLearner):
 
     def _answers(self, rows: Floats, times: Floats | None, places: Ints) -> Any:
         own, keys = self._features(rows[places]), [self.key] * len(places)
-        answer: Answer = self._learner().judge(own, keys, None if times is None else times[places])
+        answer: Answer = self._learner().feed(
+            own, keys, None if times is None else times[places], learn=False
+        )
         self.monitor = self.fleet._fitted.monitor
         yield places, answer
 

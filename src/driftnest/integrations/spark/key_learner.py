@@ -175,7 +175,7 @@ class KeyLearner:
         for part in np.split(places, ends):
             yield (
                 part,
-                learner.learn(rows[part], None, None if times is None else times[part], immediate=True),
+                learner.feed(rows[part], None, None if times is None else times[part], immediate=True),
             )
 
     def _learn(self, rows: Floats, times: Floats, places: Ints, results: dict[str, Any]) -> None:

@@ -164,7 +164,7 @@ def _track(rows: DataFrame, plan: _Plan) -> tuple[_Labeler, list[Event], ACSC]:
 
     def learn(table: pa.Table, start: int, stop: int) -> tuple[Ints, Floats]:
         values = plan.checked(table, start, stop, learner)
-        labels, scores, raised, *_ = learner.learn(values)
+        labels, scores, raised, *_ = learner.feed(values)
         events.extend(raised)
         if n_open := model.n_open_rows_:
             labels[-n_open:], scores[-n_open:] = model.flush().labels_, model.outlier_score(values[-n_open:])

@@ -59,10 +59,11 @@ class Metrics(Observer):
         if (began := time.monotonic()) >= self._next_count:
             self._sizes = heapq.nlargest(_MOST_SERIES, self._cluster_sizes(labeler))
             self._next_count = began + 20 * (time.monotonic() - began)
+        n_clusters = sum(len(model._stream.tracker.living) for model in learner.grown_models().values())
         self.gauges = {
             "input_up": ("0 while the input's broker is out of reach.", not np.isnan(unread)),
             "lag_rows": ("Rows that are known to wait for a label.", unread + len(labeler.waiting or ())),
-            "clusters": ("Current clusters.", learner.n_clusters()),
+            "clusters": ("Current clusters.", n_clusters),
             "models": ("Current keys, or 1 without keys.", len(learner.keys())),
             "noise_share": (
                 f"The share of noise in the last {_RECENT_ROWS} rows.",
