@@ -153,7 +153,7 @@ def test_what_only_describes_each_key_does_not_split_the_fleet():
     result = driftnest.run(table, time="time", key="machine", fleet=True)
     assert (result.columns["site"], len(result.model.catalog_)) == ("a trait of the key", 2)
     assert driftnest.run(table, time="time", key="machine").columns["site"] == "category"
-    with pytest.warns(driftnest.DriftnestWarning, match="--ignore mode"):
+    with pytest.warns(driftnest.DriftnestWarning, match="ignore='mode'"):
         driftnest.run(table.rename(columns={"site": "mode"}), time="time", key="machine", fleet=True)
 
 
