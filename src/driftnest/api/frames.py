@@ -55,7 +55,7 @@ def in_python(message: str, columns: Collection[str]) -> str:
         if all(each in columns for each in names):
             takes_several = COLUMNS in traits[name] and len(names) > 1
             return f"{name}={names if takes_several else value!r}"
-        if space == "=" or value in _CHOICES:
+        if value in _CHOICES or (value and name == "missing"):
             return f"{name}={value!r}"
         return f"{name}={space}{word}"
 
