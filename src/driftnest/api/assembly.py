@@ -9,6 +9,7 @@ from typing import Any
 
 from driftnest.api.algorithms import load, read_saved
 from driftnest.api.checks import check_options
+from driftnest.api.frames import in_python
 from driftnest.api.inputs import Input
 from driftnest.api.models import PERIODS, late_sensor_model, period_choices, plan_model, ready_encoder
 from driftnest.api.options import Options
@@ -16,20 +17,15 @@ from driftnest.api.periods import wait_for_later_files
 from driftnest.api.resuming import first_choices, resumed
 from driftnest.api.sinks import open_sinks
 from driftnest.errors import InputError, warn
-from driftnest.io.cells.stamps import are_stamped
-from driftnest.io.chunk import Chunk, ReadOptions
 from driftnest.io.delivery.outbox import Outbox
 from driftnest.io.kafka.sink import KafkaSink
 from driftnest.io.outputs.sink import Sink
+from driftnest.io.read_options import ReadOptions
 from driftnest.io.sources import count_rows, format_of
 from driftnest.model.learner import Learner, Model, learner_for
 from driftnest.model.parameters import thread_count
 from driftnest.pipeline.batch import Delivery
 from driftnest.pipeline.checkpoint import FILE_NAME, Checkpoint, CheckpointFolder
-from driftnest.pipeline.features.columns import LABEL, TEXT, TIME
-from driftnest.pipeline.features.encoding import Encoding
-from driftnest.pipeline.features.parsing import cells_of
-from driftnest.pipeline.features.passthrough import numeric_columns
 from driftnest.pipeline.intake import Intake
 from driftnest.pipeline.labeler import Labeler
 from driftnest.pipeline.observer import Observer
@@ -42,10 +38,16 @@ from driftnest.pipeline.outputs.provisional import ProvisionalPages
 from driftnest.pipeline.outputs.totals import Totals
 from driftnest.pipeline.outputs.writing import ALERTS, ROWS, Outputs, our_columns
 from driftnest.pipeline.pacing import gathered, read_ahead
+from driftnest.pipeline.passthrough import numeric_columns
 from driftnest.pipeline.periods.periods import OpenPeriods, Periods
 from driftnest.pipeline.periods.summing import HeldReadings
 from driftnest.pipeline.runner import Runner
 from driftnest.report.recorder import Recorder
+from driftnest.table.cells.stamps import are_stamped
+from driftnest.table.chunk import Chunk
+from driftnest.table.columns import LABEL, TEXT, TIME
+from driftnest.table.encoding import Encoding
+from driftnest.table.parsing import cells_of
 
 _FEW_ROWS, _STEPS_IN_A_FILE = 20, 10
 _ENCODED_BYTES = 30_000  # A sentence encoder takes about a second for these, and a run can stop after each.
@@ -82,7 +84,8 @@ class Assembly:
         elif state.periods:
             wait_for_later_files(options, state.periods.plan, source.unread(state))
         encoding, learner = Encoding.from_plain(state.columns), learner_for(state.model)
-        learner.use_threads(options.jobs)
+        if options.jobs and hasattr(learner.model, "n_jobs"):
+            learner.model.n_jobs = options.jobs
         ready_encoder(options, learner.template)
         outputs = self._outputs(sinks, state, encoding)
         observers = self._model_observers(learner, encoding, outputs, state)
@@ -155,7 +158,7 @@ class Assembly:
             absent = "reading holds its last value" if holds else "number counts as 0"
             self.notes[f"The rows have different fields, and an absent {absent}."] = None
         for hint in encoding.said(leaves_out=False):
-            warn(hint)
+            warn(in_python(hint, self.options.frame.columns) if self.options.frame else hint)
         if len(sample.table) == 1 and sample.objects is not None and not (loaded or self.options.is_live):
             warn(
                 f"{sample.source} holds one JSON object, so it is one row. If the rows lie inside it, put "

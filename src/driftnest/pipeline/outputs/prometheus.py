@@ -12,7 +12,6 @@ from prometheus_client import CollectorRegistry, start_http_server
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 
 from driftnest.errors import InputError
-from driftnest.io.cells.times import NUMBER
 from driftnest.io.delivery.outbox import Outbox
 from driftnest.kernels.arrays import Floats
 from driftnest.monitor.alert import AlertKind, Cause
@@ -21,6 +20,7 @@ from driftnest.pipeline.labeler import Labeler
 from driftnest.pipeline.observer import Observer
 from driftnest.pipeline.outputs.journal import Journal
 from driftnest.pipeline.outputs.totals import Totals
+from driftnest.table.cells.times import NUMBER
 from driftnest.tracking.events import EventKind
 
 _RECENT_ROWS, _MOST_SERIES, _LONGEST_LABEL = 1000, 100, 100
@@ -59,10 +59,11 @@ class Metrics(Observer):
         if (began := time.monotonic()) >= self._next_count:
             self._sizes = heapq.nlargest(_MOST_SERIES, self._cluster_sizes(labeler))
             self._next_count = began + 20 * (time.monotonic() - began)
+        n_clusters = sum(len(model._stream.tracker.living) for model in learner.grown_models().values())
         self.gauges = {
             "input_up": ("0 while the input's broker is out of reach.", not np.isnan(unread)),
             "lag_rows": ("Rows that are known to wait for a label.", unread + len(labeler.waiting or ())),
-            "clusters": ("Current clusters.", learner.n_clusters()),
+            "clusters": ("Current clusters.", n_clusters),
             "models": ("Current keys, or 1 without keys.", len(learner.keys())),
             "noise_share": (
                 f"The share of noise in the last {_RECENT_ROWS} rows.",
