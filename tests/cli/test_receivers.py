@@ -217,7 +217,8 @@ def test_a_file_for_alerts_may_have_a_colon_in_its_name(name):
 def test_an_old_alert_in_an_outbox_gets_its_cause_in_the_upgrade():
     old = json.dumps({"id": "a", "kind": "new"})
     state = {"waiting": [[old, None], [alert("b"), "pump"]], "open": [["a", old]], "n_lost": 0, "tag": ""}
-    content = {"outputs": [["rows", None], ["alerts to 1", state]], "periods": None, "observers": []}
+    outputs = [["rows", None], ["alerts to 1", state]]
+    content = {"outputs": outputs, "periods": None, "observers": [], "names": []}
     upgraded = dict(from_format_3(Document(3, "checkpoint", content)).content["outputs"])["alerts to 1"]
     assert [json.loads(line)["cause"] for line, _ in upgraded["waiting"]] == ["state", "spike"]
     assert json.loads(upgraded["open"][0][1])["cause"] == "state"

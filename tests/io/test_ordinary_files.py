@@ -222,7 +222,7 @@ def test_series_that_differ_in_the_name_of_a_label_stay_apart():
 
 def test_a_run_that_began_with_short_keys_keeps_them():
     Path("in.json").write_text(reply({"job": "node", "host": "web"}, {"job": "node", "host": "db"}))
-    options = ReadOptions(columns=("time", "value", "series", "job", "host"))
+    options = ReadOptions(columns=("time", "value", "series", "job", "host"), has_short_series_keys=True)
     with pytest.warns(DriftnestWarning, match="new checkpoint"):
         table = next(read_chunks(["in.json"], options)).table
     assert tuple(table.column_names) == options.columns

@@ -10,7 +10,8 @@ import pytest
 import driftnest
 from driftnest import algorithms
 from driftnest.api.algorithms import CLASS_NAMES
-from driftnest.storage.container import read_document, write_document
+from driftnest.storage.container import Document, read_document, write_document
+from driftnest.storage.from_format_3 import from_format_3
 from driftnest.storage.kinds import Record, integer
 from tests.support import blobs, saved_bytes
 
@@ -133,3 +134,11 @@ def test_a_keyed_model_keeps_its_last_call():
     np.testing.assert_array_equal(
         [loaded.labels_, loaded.outlier_scores_], [keyed.labels_, keyed.outlier_scores_]
     )
+
+
+@pytest.mark.parametrize(
+    ("names", "is_short"), [(["time", "value", "series", "job"], True), (["time", "value", "host"], False)]
+)
+def test_an_old_checkpoint_of_prometheus_series_keeps_its_short_keys(names, is_short):
+    content = {"outputs": [], "periods": None, "observers": [], "names": names}
+    assert from_format_3(Document(3, "checkpoint", content)).content["has_short_series_keys"] is is_short

@@ -60,9 +60,17 @@ class Input:
         read = {(mark.name, mark.modified) for mark in state.position.files}
         paths = [path for path in self.options.inputs if Path(path).exists()]
         paths = [path for path in paths if (path, Path(path).stat().st_mtime) not in read]
-        reading = replace(self._reading, columns=tuple(state.names), layout=state.layout)
+        reading = self._reading_as_in(state)
         if paths:
             yield from read_chunks(paths, reading)
+
+    def _reading_as_in(self, state: Checkpoint) -> ReadOptions:
+        return replace(
+            self._reading,
+            columns=tuple(state.names),
+            layout=state.layout,
+            has_short_series_keys=state.has_short_series_keys,
+        )
 
     def _first_chunks(self) -> list[Chunk]:
         options = self.options
@@ -89,7 +97,7 @@ class Input:
 
     def steps(self, state: Checkpoint, encoding: Encoding, keeps_envelopes: bool) -> Iterator[Step]:
         options, position = self.options, state.position
-        reading = replace(self._reading, columns=tuple(state.names), layout=state.layout)
+        reading = self._reading_as_in(state)
         if self._begun:
             return self._begun
         if self._topic:

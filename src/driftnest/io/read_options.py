@@ -22,6 +22,7 @@ class ReadOptions:
     sheet: str | None = None
     columns: tuple[str, ...] = ()  # Those of JSON rows or of series, if earlier rows chose them.
     layout: Layout | None = None  # That of the run's first file.
+    has_short_series_keys: bool = False  # Whether a Prometheus series is named only by the labels that vary.
     may_lack_header: bool = False  # A writer that does not know of a rotation writes no new one.
     pads_short_rows: bool = False  # In a table that is typed by hand, empty last cells are left off.
     stop: threading.Event = field(default_factory=threading.Event)  # Once set, a live input ends.

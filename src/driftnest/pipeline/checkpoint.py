@@ -1,6 +1,5 @@
 """A folder that holds the model, the input's position and the outputs' positions, committed together."""
 
-import json
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -19,10 +18,10 @@ from driftnest.pipeline.outputs.totals import Totals
 from driftnest.pipeline.periods.periods import OpenPeriods
 from driftnest.storage import files
 from driftnest.storage.container import Document, Part
-from driftnest.storage.from_format_2 import NEW_IN_A_POSITION
 from driftnest.storage.kinds import FEATURES, Scope, require
 from driftnest.storage.packs import Pack
-from driftnest.storage.schema.runs import CHECKPOINT, LAYOUT, POSITION_IN_INPUT
+from driftnest.storage.schema.runs import CHECKPOINT, LAYOUT
+from driftnest.storage.unversioned import dump_start, load_start
 from driftnest.table.chunk import Layout
 from driftnest.table.encoding import Encoding
 
@@ -47,6 +46,7 @@ class Checkpoint:
     totals: Totals
     outputs: dict[str, Any]
     observers: dict[str, Any]
+    has_short_series_keys: bool = False  # As in `ReadOptions`.
 
     def _document(self, packed: dict[str, Any] | None = None) -> Document:
         content = vars(self) | {"waiting": self.waiting or None}
@@ -106,17 +106,16 @@ class CheckpointFolder:
 
     def start(self) -> Position:
         """Where a run began that was stopped before its first row, and so before it had a model."""
-        if not (path := self.path / START).exists():
+        path = self.path / START
+        if not path.exists():
             return Position()
         with files.blamed_on(str(path)):
-            position: Position = POSITION_IN_INPUT.load(
-                NEW_IN_A_POSITION | json.loads(path.read_bytes()), Scope()
-            )
+            position: Position = load_start(path.read_bytes())
         return position
 
     def commit_start(self, position: Position) -> None:
         with atomic_write(self.path / START) as file:
-            file.write(json.dumps(POSITION_IN_INPUT.dump(position)).encode())
+            file.write(dump_start(position))
 
     def drop_parts(self) -> None:
         """Call it once a commit says that the output holds all of them."""

@@ -37,13 +37,19 @@ def from_format_3(document: Document) -> Document:
         content["monitor"] = content["members"] and _members(content["members"])
     elif document.subject != "checkpoint" and content["stream"]:
         _stream(content["stream"])
-    if document.subject == "checkpoint" and content["periods"]:
-        _periods(content["periods"])
     if document.subject == "checkpoint":
-        for _, state in content["outputs"]:
-            if state and "n_lost" in state:
-                _outbox(state)
+        _checkpoint(content)
     return Document(4, document.subject, content)
+
+
+def _checkpoint(checkpoint: dict[str, Any]) -> None:
+    if checkpoint["periods"]:
+        _periods(checkpoint["periods"])
+    for _, state in checkpoint["outputs"]:
+        if state and "n_lost" in state:
+            _outbox(state)
+    # Format 3 read Prometheus' answers into these columns, and its models know the series by short keys.
+    checkpoint["has_short_series_keys"] = checkpoint["names"][:3] == ["time", "value", "series"]
 
 
 def _periods(periods: dict[str, Any]) -> None:

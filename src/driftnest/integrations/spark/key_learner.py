@@ -1,7 +1,6 @@
 """One key's model on an executor. Nothing here needs a Spark session."""
 
 import io
-import json
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -24,11 +23,12 @@ from driftnest.model.parameters import checked_parameters
 from driftnest.model.stream import Outcome
 from driftnest.monitor.wording import with_key
 from driftnest.pipeline.outputs.names import Notes
+from driftnest.storage.unversioned import ExpiredKey, dump_expired_key, is_same_setting, load_expired_key
 from driftnest.table.limits import MAX_VALUE
 from driftnest.tracking.catalog import Note
 
 NO_SEQUENCE = -(2**63)  # A null would turn the whole column into floats.
-_JSON = b"{"
+_FREE_PARAMETERS = "n_jobs", "alerts"  # A query may change these when it resumes.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -73,25 +73,35 @@ class KeyLearner:
     """A key that has expired keeps only a line of JSON, so that its ids and numbers are not used again."""
 
     def __init__(self, job: Job, key: str | None, saved: bytes | None = None) -> None:
-        self.job, self.key, self.model = job, key, model_for_key(job.template, key or "")
-        self.sequence, self.next_id, self.deaths = NO_SEQUENCE, 0, list[dict[str, Any]]()
+        self.job = job
+        self.key = key
+        self.model = model_for_key(job.template, key or "")
+        self.sequence = NO_SEQUENCE
+        self.next_id = 0
+        self.deaths: list[dict[str, Any]] = []
         self.overs: list[dict[str, Any]] = []
-        if saved and bytes(saved[:1]) == _JSON:
-            self.sequence, self.next_id, self.deaths = json.loads(saved)["expired"]
-            self.overs = json.loads(saved).get("overs", [])
-        elif saved:
-            wanted, self.model = checked_parameters(self.model), load(io.BytesIO(saved))
-            before = checked_parameters(self.model) | {"features": self.model.metadata_["features"]}
-            for name, value in (wanted | {"features": job.features}).items():
-                # A query that is older than `growth_limit` keeps the size that it began with.
-                is_free = name in ("n_jobs", "alerts") or (name, value) == ("growth_limit", "auto")
-                if before[name] != value and not is_free:
-                    raise InputError(
-                        f"Spark's checkpoint was made with other settings: {name} differs. "
-                        "Set it back, or use a new checkpoint."
-                    )
-            self.sequence = self.model.metadata_["sequence"]
-            self.model._stream.set_notes(self._notes)
+        if not saved:
+            return
+        expired = load_expired_key(saved)
+        if expired:
+            self.sequence, self.next_id, self.deaths, self.overs = expired
+        else:
+            self._resume(load(io.BytesIO(saved)))
+
+    def _resume(self, saved: StreamClusterer) -> None:
+        wanted = checked_parameters(self.model) | {"features": self.job.features}
+        before = checked_parameters(saved) | {"features": saved.metadata_["features"]}
+        for name, value in wanted.items():
+            if name not in _FREE_PARAMETERS and not is_same_setting(name, before[name], value):
+                raise InputError(
+                    f"Spark's checkpoint was made with other settings: {name} differs. "
+                    "Set it back, or use a new checkpoint."
+                )
+        self.model = saved
+        self.sequence = saved.metadata_["sequence"]
+        stream = PlainLearner(saved).stream
+        assert stream
+        stream.set_notes(self._notes)
 
     @property
     def last_seen(self) -> float | None:
@@ -107,12 +117,15 @@ class KeyLearner:
             self.model = model_for_key(self.job.template, self.key or "")
 
     def saved(self) -> bytes | None:
-        if not (stream := PlainLearner(self.model).stream):
-            expired = {"expired": [self.sequence, self.next_id, self.deaths], "overs": self.overs}
-            return None if self.sequence == NO_SEQUENCE else json.dumps(expired).encode()
+        stream = PlainLearner(self.model).stream
+        if not stream:
+            if self.sequence == NO_SEQUENCE:
+                return None
+            return dump_expired_key(ExpiredKey(self.sequence, self.next_id, self.deaths, self.overs))
         stream.outcome = Outcome()  # The last call's labels are no state.
         stream.metadata["sequence"] = self.sequence
-        self.model.save(file := io.BytesIO())
+        file = io.BytesIO()
+        self.model.save(file)
         return file.getvalue()
 
     def label(self, table: pa.Table) -> pa.Table:

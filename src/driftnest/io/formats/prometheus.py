@@ -1,7 +1,7 @@
 """The answer to one of Prometheus' queries, as a row for each sample, in order of time."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
 import pyarrow as pa
@@ -27,7 +27,7 @@ def read_prometheus(blocks: Iterator[str], path: str, options: ReadOptions) -> I
         answer = json.loads("".join(parts))
         answer = {"result": answer} if isinstance(answer, list) else answer
         notes = _heed(answer, source)
-        table = _samples(answer.get("data", answer)["result"], source, options.columns)
+        table = _samples(answer.get("data", answer)["result"], source, options.has_short_series_keys)
     except InputError:
         raise
     except (ValueError, LookupError, TypeError, AttributeError) as error:
@@ -50,14 +50,13 @@ def _heed(answer: dict[str, Any], source: str) -> tuple[str, ...]:
     )
 
 
-def _samples(all_series: list[dict[str, Any]], source: str, columns: Sequence[str]) -> pa.Table:
+def _samples(all_series: list[dict[str, Any]], source: str, has_short_keys: bool) -> pa.Table:
     labels = [series["metric"] for series in all_series]
     samples = [series["values"] if "values" in series else [series["value"]] for series in all_series]
     owners = pa.array([number for number, own in enumerate(samples) for _ in own], pa.int64())
     names = list(dict.fromkeys(name for own in labels for name in own))
     keys = list(map(_key, labels))
-    # Only a checkpoint of format 3 or earlier has `series` after `value`, and its models know short keys.
-    if tuple(columns[:3]) == ("time", "value", "series"):
+    if has_short_keys:
         warn(
             "This checkpoint names each series by the labels that vary within a file, so a name changes "
             "when series come or go. For names that last, start with a new checkpoint folder."

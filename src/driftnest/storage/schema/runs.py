@@ -260,6 +260,7 @@ CHECKPOINT = Record(
     totals=TOTALS,
     outputs=Map(TEXT, Maybe(Unbuilt(Either(Either(_FILE, _ROLLED), _OUTBOX)))),
     observers=Map(TEXT, Maybe(Unbuilt(Either(Either(ALERTER, RECORDING), JOURNAL)))),
+    has_short_series_keys=FLAG,
 )
 
 
