@@ -2,6 +2,7 @@
 
 import itertools
 import json
+from dataclasses import replace
 from pathlib import Path
 from urllib.request import urlopen
 
@@ -13,7 +14,7 @@ import driftnest
 from driftnest import AutoStream, InputError
 from driftnest.api.describe import describe
 from driftnest.io import text
-from driftnest.pipeline.outputs import journal
+from driftnest.pipeline.outputs import alert_log, journal, visit_log
 from tests.cli.test_paging import day, in_a_new_folder  # noqa: F401
 from tests.support import command, fleet_readings, free_port, records, running, wait_for
 
@@ -66,12 +67,23 @@ def test_visits_match_a_plain_count_however_the_run_is_cut(monkeypatch, fleet):
 
 
 def test_the_history_admits_its_bound(monkeypatch):
-    monkeypatch.setattr(journal, "MOST_VISITS", 3)
+    monkeypatch.setattr(visit_log, "MOST_VISITS", 3)
     day(dict(zip(range(1000, 5500, 900), itertools.cycle(["flow", "heat"])))).to_csv("in.csv", index=False)
     driftnest.run("in.csv", checkpoint="state")
     assert [
         describe(Path("state"), since)["history"]["complete_from"] is None for since in ("500", "6000")
     ] == [True, False]
+
+
+def test_the_alert_log_keeps_the_latest_and_the_worst(monkeypatch):
+    for name, value in ("N_LATEST", 2), ("N_WORST", 2), ("_SLACK", 0):
+        monkeypatch.setattr(alert_log, name, value)
+    [alert, over] = AutoStream(alerts=True).partial_fit(day({2000: "flow"}, 3000)).alerts_
+    log = alert_log.AlertLog()
+    for number, severity in enumerate([0.5, 0.9, 0.5, 0.5, 0.5]):
+        log.open(replace(alert, id=str(number), time=float(number), severity=severity), "", None)
+        log.close(replace(over, ends=str(number)), None)
+    assert (list(log.episodes), log.complete_from) == (["1", "3", "4"], 2.0)
 
 
 @pytest.mark.parametrize("options", [{}, {"learn": False}, {"labels": "immediate"}])

@@ -96,6 +96,16 @@ def test_a_crashed_run_keeps_its_catalog_and_ends_its_open_alert(folder, name, t
     assert [alert[:2] for alert in after["alerts"]] == of_the_fault
 
 
+@pytest.mark.parametrize("folder", sorted(SAVED.glob("*/watched")), ids=lambda folder: folder.parent.name)
+def test_inspect_and_the_page_share_an_alert_from_before_the_upgrade(folder, tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(folder, tmp_path / "copy"))
+    [before] = describe(Path("readings"))["now"]["open_alerts"]
+    make_watched.run("readings")
+    after = describe(Path("readings"), "9999")["history"]["episodes"][0]
+    assert (after["id"], after["start"], after["end"]) == (before["id"], 800, 1099)
+    assert before["id"] in Path("report.html").read_text(encoding="utf-8")
+
+
 @pytest.mark.filterwarnings("ignore:.*that the model lacks")
 @pytest.mark.parametrize("folder", sorted(SAVED.glob("*/fleet")), ids=lambda folder: folder.parent.name)
 def test_a_crashed_fleet_goes_on_within_its_period_and_its_episode(folder, tmp_path, monkeypatch):

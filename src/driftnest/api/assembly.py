@@ -199,7 +199,13 @@ class Assembly:
         learner.template.timezone = options.timezone or learner.template.timezone
         if options.reset_reference:
             learner.reset_reference()
-        recorder = self._recorder(learner, encoding)
+        journal = Journal(
+            encoding,
+            is_live=options.is_live,
+            has_alerts=learner.template.alerts,
+            keeps_visits=bool(options.checkpoint),
+        )
+        recorder = self._recorder(learner, encoding, journal)
         if options.names and options.output and not state.choices.get("names"):
             self.notes["The output began without cluster_name, so the names serve only the rest."] = None
         if options.names:
@@ -211,10 +217,7 @@ class Assembly:
         if self.encoding:
             observers["hints"] = SecondSensor(self.encoding)
         listeners: list[Listener] = [recorder.hear] if recorder else []
-        journal = None
-        if options.checkpoint or options.prometheus:
-            observers[JOURNAL] = journal = Journal(encoding, options.is_live)
-            listeners.append(journal.hear)
+        observers[JOURNAL] = journal
         if learner.template.alerts:
             sinks = [sink for name, sink in outputs.sinks.items() if name.startswith(ALERTS)]
             provisional = None
@@ -235,16 +238,14 @@ class Assembly:
                 observers["provisional"] = provisional
         else:
             state.observers.pop(ALERTS, None)  # Its recent rows would be stale when alerts come on again.
-            if past := state.observers.get(JOURNAL):  # What was open will never be over.
-                past["episodes"] = [each for each in past["episodes"] if each[1]["end"] is not None]
         return observers | ({"report": recorder} if recorder else {})  # It follows the alerts that it shows.
 
-    def _recorder(self, learner: Learner, encoding: Encoding) -> Recorder | None:
+    def _recorder(self, learner: Learner, encoding: Encoding, journal: Journal) -> Recorder | None:
         if not self.options.report:
             return None
         names = [Path(path).name if path != "-" else "Standard input" for path in self.options.inputs]
         title = names[0] + f" and {len(names) - 1:,} more" * (len(names) > 1)
-        return Recorder(Path(self.options.report), title, learner.template.window_size, encoding)
+        return Recorder(Path(self.options.report), title, learner.template.window_size, encoding, journal)
 
     def _metrics(self, n_input_rows: int | None, sinks: dict[str, Sink]) -> Any:
         if not self.options.prometheus:

@@ -65,9 +65,10 @@ def describe(
 def _journal_facts(
     saved: Checkpoint, since: str | None, cluster: int | None, key: str | None
 ) -> dict[str, Any]:
-    journal, learner = Journal(Encoding.from_plain(saved.columns), False), learner_for(saved.model)
+    learner = learner_for(saved.model)
+    journal = Journal(Encoding.from_plain(saved.columns))
     journal.begin(saved.totals, saved.observers.get(JOURNAL))
-    journal.forget_all_but(learner.keys())
+    journal.visits.forget_all_but(learner.keys())
     catalogs = {own: model._stream.catalog for own, model in learner.grown_models().items()}
     names = {own: catalog.names() for own, catalog in catalogs.items()}
     joins = {own: catalog.joins() for own, catalog in catalogs.items()}
@@ -85,7 +86,7 @@ def _journal_facts(
                 found.append(each | {"cluster": shown, "name": names.get(own, {}).get(shown)})
         return found
 
-    now = {"states": chosen(journal.states()), "open_alerts": chosen(journal.open_episodes())}
+    now = {"states": chosen(journal.states()), "open_alerts": chosen(journal.open_alerts())}
     facts: dict[str, Any] = {"now": now | {"has_alerts": learner.template.alerts}}
     if since or cluster is not None:
         history = journal.history(span)

@@ -9,10 +9,10 @@ import numpy as np
 from driftnest.kernels.arrays import Floats
 from driftnest.model.estimator import StreamClusterer
 from driftnest.plot.projection import Projection, measured, plain_axes
-from driftnest.report.alert_log import Episode
 from driftnest.report.examples import shortened
 from driftnest.report.history import History
 from driftnest.report.readings import Readings, read_features
+from driftnest.report.shown_alerts import Details
 from driftnest.table.describer import Describer
 
 _LEVELS, _MOST_READINGS, _QUANTILE = 65_535, 64, 0.005
@@ -61,13 +61,13 @@ def readings_data(
     }
 
 
-def close_up_data(episode: Episode, history: History | None, describer: Describer) -> dict[str, Any] | None:
-    if not (history and episode.close_up):
+def close_up_data(details: Details, history: History | None, describer: Describer) -> dict[str, Any] | None:
+    if not (history and details.close_up):
         return None
-    named = [(place, feature) for place, (feature, _) in enumerate(episode.usual) if describer.names[feature]]
-    data = _slots(episode.close_up, named, history, describer)
+    named = [(place, feature) for place, (feature, _) in enumerate(details.usual) if describer.names[feature]]
+    data = _slots(details.close_up, named, history, describer)
     for axis, (place, feature) in zip(data["axes"], named, strict=True):
-        axis |= {"usual": episode.usual[place][1], "isShare": describer.names[feature] in describer.shares}
+        axis |= {"usual": details.usual[place][1], "isShare": describer.names[feature] in describer.shares}
     return data
 
 

@@ -1,45 +1,43 @@
 """The rows around each alert, in finer detail than the readings of a whole run have."""
 
-from typing import Any
-
 import numpy as np
 
 from driftnest.kernels.arrays import Floats, Ints
-from driftnest.report.alert_log import Episode
 from driftnest.report.history import History, relative
 from driftnest.report.readings import Readings, RecentRows
+from driftnest.report.shown_alerts import ShownAlert
 
-_SLOTS, _ROWS_BEFORE, _MOST_RECENT = 256, 60, 200
+_SLOTS = 256
+_ROWS_BEFORE = 60
+_MOST_RECENT = 200
 
 
-def follow_episodes(
-    history: History, episodes: list[Episode], rows: Floats, labels: Ints, times: Floats
+def extend_close_ups(
+    history: History, alerts: list[ShownAlert], rows: Floats, labels: Ints, times: Floats
 ) -> None:
-    """Take the rows that the history has just taken. A close-up runs until its alert is told to be over."""
-    stop, n_kept = history.open.stop, min(_MOST_RECENT, history.budget.n_slots // 2)
+    """Take the rows that the history has just taken. A close-up runs until the row of its alert's `over`."""
+    n_kept = min(_MOST_RECENT, history.budget.n_slots // 2)
     old = history.recent or RecentRows(relative(rows[:0], history.origin), labels[:0], times[:0])
-    first = stop - len(labels) - len(old.labels)
-    for episode in episodes:
-        own, features = episode.close_up, [feature for feature, _ in episode.usual]
-        start = (
-            own.first_row + own.n_rows
-            if own
-            else max(episode.start[0] - _ROWS_BEFORE, episode.raised_row - n_kept + 1, history.first_row)
+    first_row = history.open.stop - len(labels) - len(old.labels)
+    for _, episode, details in alerts:
+        if details.close_up:
+            start = details.close_up.first_row + details.close_up.n_rows
+        else:
+            start = max(episode.start[0] - _ROWS_BEFORE, episode.raised_row - n_kept + 1, history.first_row)
+        stop = history.open.stop
+        if episode.over_row is not None:
+            stop = min(stop, episode.over_row + 1)
+        if not first_row <= start < stop:
+            continue
+        features = [feature for feature, _ in details.usual]
+        values = np.vstack([old.values[:, features], relative(rows[:, features], history.origin[features])])
+        part = slice(start - first_row, stop - first_row)
+        details.close_up = details.close_up or Readings.start(start, len(features))
+        details.close_up.add(
+            values[part], np.append(old.labels, labels)[part], np.append(old.times, times)[part], _SLOTS
         )
-        if (
-            first
-            <= start
-            < (end := min(stop, episode.last_row + 1 if episode.last_row is not None else stop))
-        ):
-            values = np.vstack(
-                [old.values[:, features], relative(rows[:, features], history.origin[features])]
-            )
-            part = slice(start - first, end - first)
-            episode.close_up = own or Readings.start(start, len(features))
-            episode.close_up.add(
-                values[part], np.append(old.labels, labels)[part], np.append(old.times, times)[part], _SLOTS
-            )
-    new: Any = relative(rows[-n_kept:], history.origin), labels[-n_kept:], times[-n_kept:]
-    history.recent = RecentRows._make(
-        np.concatenate(pair)[-n_kept:] for pair in zip(list[Any](old), new, strict=True)
+    history.recent = RecentRows(
+        values=np.concatenate([old.values, relative(rows[-n_kept:], history.origin)])[-n_kept:],
+        labels=np.concatenate([old.labels, labels[-n_kept:]])[-n_kept:],
+        times=np.concatenate([old.times, times[-n_kept:]])[-n_kept:],
     )

@@ -7,9 +7,10 @@ import numpy as np
 
 from driftnest.kernels.arrays import Floats, Ints, Singles
 from driftnest.model.estimator import StreamClusterer
+from driftnest.pipeline.outputs.alert_log import Moment
 from driftnest.report.examples import shortened
 from driftnest.report.frames import Budget, Frame, Sample, micro_sample, sampled
-from driftnest.report.lives import Card, Moment, row_hashes
+from driftnest.report.lives import Card, row_hashes
 from driftnest.report.readings import Readings, RecentRows
 from driftnest.storage.schema.runs import HISTORY
 from driftnest.tracking.catalog import Profile

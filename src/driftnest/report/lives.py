@@ -10,10 +10,10 @@ import numpy as np
 
 from driftnest.kernels.arrays import Floats, Ints
 from driftnest.kernels.jit import kernel
+from driftnest.pipeline.outputs.alert_log import Moment
 from driftnest.storage.schema.runs import CARD
 from driftnest.tracking.lives import SHORTEST_ABSENCE, USUAL_GAPS
 
-Moment = tuple[int, float]  # A row, and its time.
 N_EXAMPLES, MOST_GAPS = 3, 60
 
 

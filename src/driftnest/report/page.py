@@ -13,11 +13,12 @@ import jinja2
 from jinja2.utils import htmlsafe_json_dumps
 
 from driftnest.pipeline.labeler import Labeler
+from driftnest.pipeline.outputs.alert_log import AlertLog
 from driftnest.pipeline.outputs.totals import Totals
 from driftnest.plot import style
-from driftnest.report.alert_log import AlertLog
 from driftnest.report.examples import MOST_CHARACTERS, unpacked_row
 from driftnest.report.history import History
+from driftnest.report.shown_alerts import ShownAlerts
 from driftnest.report.views import page_data
 
 MOST_DATA_BYTES = 14_000_000  # With the chart library, the page stays under 20 MB.
@@ -29,12 +30,14 @@ def render(
     title: str,
     fingerprint: int,
     histories: dict[str | None, History],
+    shown: ShownAlerts,
     log: AlertLog,
     labeler: Labeler,
     totals: Totals,
     is_running: bool,
 ) -> str:
-    learner, data = labeler.learner, page_data(histories, log, labeler, totals)
+    learner = labeler.learner
+    data = page_data(histories, shown, log, labeler, totals)
     data["fingerprint"] = fingerprint
     data["looks"] = {
         "colors": style.COLORS,
@@ -49,7 +52,7 @@ def render(
         title=title,
         algorithm=type(learner.template).__name__,
         totals=totals,
-        n_alerts=log.n_episodes,
+        n_alerts=shown.n_alerts,
         is_short=max((each.open.stop for each in histories.values()), default=0) < _ROWS_FOR_ALERTS,
         n_keys=len(learner.keys()) if learner.has_keys else None,
         is_running=is_running,

@@ -18,14 +18,15 @@ from driftnest.monitor.alert import Alert
 from driftnest.pipeline.batch import Delivery, Labeled
 from driftnest.pipeline.labeler import Labeler
 from driftnest.pipeline.observer import Observer
+from driftnest.pipeline.outputs.journal import Journal
 from driftnest.pipeline.outputs.totals import Totals
-from driftnest.report.alert_log import AlertLog, Episode
-from driftnest.report.close_ups import follow_episodes
-from driftnest.report.examples import packed_row, packed_rows
+from driftnest.report.close_ups import extend_close_ups
+from driftnest.report.examples import packed_row, packed_rows, shortened
 from driftnest.report.frames import DETAILED_KEYS, MOST_KEYS, Budget, keys_shown
 from driftnest.report.history import History
 from driftnest.report.lives import Card
 from driftnest.report.readings import read_features
+from driftnest.report.shown_alerts import Details, ShownAlert, ShownAlerts
 from driftnest.storage.schema.runs import RECORDING
 from driftnest.table.columns import TEXT
 from driftnest.table.encoding import Encoding
@@ -45,15 +46,23 @@ class Recording:
     n_strides: int = 0
     scored: Floats = field(default_factory=lambda: np.zeros(3))  # The totals that frames already hold.
     histories: dict[str | None, History] = field(default_factory=dict)
-    alerts: AlertLog = field(default_factory=AlertLog)
+    alerts: ShownAlerts = field(default_factory=ShownAlerts)
     fingerprint: int = 0  # Of the first row, so that names typed for other data stay with that.
 
 
 class Recorder(Observer):
-    def __init__(self, path: Path, title: str, window_size: int, encoding: Encoding) -> None:
-        self.path, self.title, self.encoding, self.read = path, title, encoding, read_features(encoding)
-        self.recording, self.totals = Recording(window_size), Totals()
-        self._due, self._has_news = time.monotonic() + _FIRST_WAIT, False
+    def __init__(
+        self, path: Path, title: str, window_size: int, encoding: Encoding, journal: Journal
+    ) -> None:
+        self.path = path
+        self.title = title
+        self.encoding = encoding
+        self.journal = journal
+        self.read = read_features(encoding)
+        self.recording = Recording(window_size)
+        self.totals = Totals()
+        self._due = time.monotonic() + _FIRST_WAIT
+        self._has_news = False
 
     def begin(self, totals: Totals, state: Any) -> None:
         self.totals, self.recording = totals, RECORDING.load(state) if state else self.recording
@@ -65,41 +74,49 @@ class Recorder(Observer):
     def hear(self, alert: Alert, record: dict[str, Any], moves: list[str]) -> None:
         self._has_news = True
         if alert.kind == "over":
-            return self.recording.alerts.close(alert)
+            self.recording.alerts.close(alert)
+            return
         moved = sorted(record["contrasts"] + record["swings"], key=lambda each: -each["strength"])
-        examples = [packed_row(row, self.encoding) for row in record["examples"]]
+        details = Details(
+            moves=[shortened(move, 500) for move in moves],
+            features=[shortened(each["feature"]) for each in moved],
+            examples=[packed_row(row, self.encoding) for row in record["examples"]],
+            usual=self._usual_levels(alert),
+        )
+        self.recording.alerts.open(alert, details, self.journal.alerts)
+
+    def _usual_levels(self, alert: Alert) -> list[tuple[int, float | None]]:
+        """Return the two features that moved most, each with its usual level if the alert has one."""
         names = self.encoding.feature_names()
         levels = {each.feature: each.elsewhere for each in alert.contrasts}
-        shown = sorted(alert.contrasts + alert.swings, key=lambda each: -each.strength)
-        usual = {
-            each.feature if isinstance(each.feature, int) else names.index(each.feature): levels.get(
-                each.feature
-            )
-            for each in shown
-        }
-        return self.recording.alerts.open(
-            alert, moves, [each["feature"] for each in moved], examples, list(usual.items())[:2]
-        )
+        usual = {}
+        for each in sorted(alert.contrasts + alert.swings, key=lambda each: -each.strength):
+            index = each.feature if isinstance(each.feature, int) else names.index(each.feature)
+            usual[index] = levels.get(each.feature)
+        return list(usual.items())[:2]
 
     def observe(self, labeled: Labeled, labeler: Labeler) -> None:
-        recording, scored, events = self.recording, self._scored(), defaultdict(list)
+        recording = self.recording
+        scored = self._scored()
+        events = defaultdict(list)
         for event in labeled.events:
             events[event.key].append(event)
-        groups, newcomers, episodes = self._groups(labeled, labeler), [], defaultdict(list)
-        for episode in recording.alerts.episodes.values():
-            episodes[episode.key].append(episode)
+        alerts = defaultdict(list)
+        for alert in recording.alerts.all(self.journal.alerts):
+            alerts[alert.episode.key].append(alert)
+        groups = self._groups(labeled, labeler)
         if groups and not recording.fingerprint:
             recording.fingerprint = zlib.crc32(
                 repr(labeled.batch.table[:1].to_pydict()).encode(errors="replace")
             )
+        newcomers = []
         for key, places in groups.items():
-            newcomers += self._record(key, labeled, places, labeler, events[key], episodes[key])
+            newcomers += self._record(key, labeled, places, labeler, events[key], alerts[key])
+            cards = recording.histories[key].cards
+            for alert in alerts[key]:
+                if alert.episode.cluster in cards:
+                    cards[alert.episode.cluster].is_alerted = True
         self._fill_in(newcomers, labeled)
-        for episode in recording.alerts.episodes.values():
-            if episode.key in groups and (
-                card := recording.histories[episode.key].cards.get(episode.cluster)
-            ):
-                card.is_alerted = True
         for key, history in recording.histories.items():
             history.add_events(events[key])
             history.open.scores += scored - recording.scored
@@ -149,7 +166,7 @@ class Recorder(Observer):
         places: Ints,
         labeler: Labeler,
         events: list[Event],
-        episodes: list[Episode],
+        alerts: list[ShownAlert],
     ) -> list[Newcomer]:
         batch, histories, model = labeled.batch, self.recording.histories, labeler.learner.model_of(key)
         stop = histories[key].open.stop if key in histories else 0
@@ -170,7 +187,7 @@ class Recorder(Observer):
         if is_fresh:
             histories[key] = History.start(self._budget(key), rows[0], start, float(times[0]))
         found = histories[key].add_rows(rows, labeled.labels[own], labeled.scores[own], times, self.read)
-        follow_episodes(histories[key], episodes, rows, labeled.labels[own], times)
+        extend_close_ups(histories[key], alerts, rows, labeled.labels[own], times)
         return [(card, start + place, int(places[place])) for card, place in found]
 
     def _budget(self, key: str | None) -> Budget:
@@ -210,6 +227,7 @@ class Recorder(Observer):
             self.recording.fingerprint,
             histories,
             self.recording.alerts,
+            self.journal.alerts,
             labeler,
             self.totals,
             is_running,

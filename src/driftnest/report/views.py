@@ -8,27 +8,29 @@ from typing import Any
 from driftnest.model.estimator import StreamClusterer
 from driftnest.model.learner import Learner, PlainLearner
 from driftnest.pipeline.labeler import Labeler
+from driftnest.pipeline.outputs.alert_log import AlertLog
 from driftnest.pipeline.outputs.totals import Totals
-from driftnest.report.alert_log import MOST_LISTED_KEYS, AlertLog, Episode
 from driftnest.report.cards import card_facts, catalog_cards
 from driftnest.report.charts import close_up_data, map_data, readings_data
 from driftnest.report.examples import shortened
 from driftnest.report.frames import PAGE_VALUES
 from driftnest.report.history import History
+from driftnest.report.shown_alerts import MOST_LISTED_KEYS, ShownAlert, ShownAlerts
 from driftnest.table.columns import TEXT
 
 MOST_NOTES = 20_000
 
 
 def page_data(
-    histories: dict[str | None, History], log: AlertLog, labeler: Labeler, totals: Totals
+    histories: dict[str | None, History], shown: ShownAlerts, log: AlertLog, labeler: Labeler, totals: Totals
 ) -> dict[str, Any]:
-    episodes, moved = log.worst(), defaultdict[str | None, list[str]](list)
-    for episode in episodes.values():
-        moved[episode.key] += episode.features[:2]
+    alerts = shown.worst(log)
+    moved: dict[str | None, list[str]] = defaultdict(list)
+    for alert in alerts:
+        moved[alert.episode.key] += alert.details.features[:2]
     views = {
         key: _view(key, histories[key], moved[key], labeler, PAGE_VALUES // len(histories))
-        for key in sorted(histories, key=log.attention, reverse=True)
+        for key in sorted(histories, key=shown.attention, reverse=True)
     }
     for card in views[None]["cards"] if totals.classes and None in views else ():
         if card["id"] in totals.counts:
@@ -37,17 +39,10 @@ def page_data(
     notes = _notes(labeler.learner)
     return {
         "views": list(views.values()),
-        "alerts": [
-            _alert(episode)
-            | {
-                "id": name,
-                "closeUp": close_up_data(episode, histories.get(episode.key), labeler.describer(episode.key)),
-            }
-            for name, episode in episodes.items()
-        ],
+        "alerts": [_alert(alert, histories, labeler) for alert in alerts],
         "hasOwnIds": labeler.learner.is_keyed,
-        "nAlerts": log.n_episodes,
-        "keys": _keys(histories, log, labeler.learner) if labeler.learner.has_keys else None,
+        "nAlerts": shown.n_alerts,
+        "keys": _keys(histories, shown, labeler.learner) if labeler.learner.has_keys else None,
         "notes": notes if len(notes) <= MOST_NOTES else None,
         "spelling": labeler.encoding.time_spelling,
         "textColumn": (text := labeler.encoding.with_role(TEXT)) and text.name,
@@ -98,14 +93,26 @@ def _blank(labeler: Labeler) -> StreamClusterer:
     return model
 
 
-def _alert(episode: Episode) -> dict[str, Any]:
-    names = "kind", "cause", "key", "cluster", "start", "end", "severity", "moves", "features"
-    return {name: getattr(episode, name) for name in names} | {
-        "examples": [(None, text) for text in episode.examples]
+def _alert(alert: ShownAlert, histories: dict[str | None, History], labeler: Labeler) -> dict[str, Any]:
+    episode = alert.episode
+    details = alert.details
+    return {
+        "kind": episode.kind,
+        "cause": episode.cause,
+        "key": episode.key,
+        "cluster": episode.cluster,
+        "start": episode.start,
+        "end": episode.end,
+        "severity": episode.severity,
+        "moves": details.moves,
+        "features": details.features,
+        "examples": [(None, text) for text in details.examples],
+        "id": alert.id,
+        "closeUp": close_up_data(details, histories.get(episode.key), labeler.describer(episode.key)),
     }
 
 
-def _keys(histories: dict[str | None, History], log: AlertLog, learner: Learner) -> list[dict[str, Any]]:
+def _keys(histories: dict[str | None, History], shown: ShownAlerts, learner: Learner) -> list[dict[str, Any]]:
     """List first the keys with an open alert, then by their worst alert, and then by size."""
     models, keys = learner.models(), learner.keys()
 
@@ -114,16 +121,16 @@ def _keys(histories: dict[str | None, History], log: AlertLog, learner: Learner)
 
     def line(key: str) -> dict[str, Any]:
         stream, own = models[key]._stream if key in models else None, histories.get(key)
-        return dict(zip(("open", "worst", "nAlerts"), log.attention(key), strict=True)) | {
+        return dict(zip(("open", "worst", "nAlerts"), shown.attention(key), strict=True)) | {
             "key": key if key in histories else shortened(key),
             "nRows": n_rows(key),
             "nClusters": len(stream.tracker.living) if stream else len(own.cards) if own else None,
             "lastTime": stream.clock.last_row_time if stream else own and own.frames[-1].time,
         }
 
-    known: Any = dict.fromkeys([*histories, *log.by_key, *keys])
+    known: Any = dict.fromkeys([*histories, *shown.by_key, *keys])
     listed = heapq.nlargest(
-        MOST_LISTED_KEYS, known, lambda key: (log.attention(key), key in histories, n_rows(key))
+        MOST_LISTED_KEYS, known, lambda key: (shown.attention(key), key in histories, n_rows(key))
     )
     return list(map(line, listed))
 

@@ -2,6 +2,8 @@
 
 Format 3 had a detector for each cause, and a second set for fleets. What they had learned is dropped, and the
 monitor learns it again. Their open alerts become its inherited ones.
+
+Its journal and its report each had a log of alerts. They become one, in the journal.
 """
 
 import json
@@ -48,8 +50,90 @@ def _checkpoint(checkpoint: dict[str, Any]) -> None:
     for _, state in checkpoint["outputs"]:
         if state and "n_lost" in state:
             _outbox(state)
+    observers = dict(checkpoint["observers"])
+    if observers.get("journal") or observers.get("report"):
+        observers["journal"] = _journal(observers.get("journal"), observers.get("report"))
+        checkpoint["observers"] = [[name, state] for name, state in observers.items()]
     # Format 3 read Prometheus' answers into these columns, and its models know the series by short keys.
     checkpoint["has_short_series_keys"] = checkpoint["names"][:3] == ["time", "value", "series"]
+
+
+def _journal(old: dict[str, Any] | None, report: dict[str, Any] | None) -> dict[str, Any]:
+    """Return the new journal, and leave in the report only what the page adds to it."""
+    shown = dict(report["alerts"]["episodes"]) if report else {}
+    if report:
+        report["alerts"] = _shown_alerts(report["alerts"])
+    if old:
+        # An open alert that the journal has dropped will get no `over`, since alerts were off for a while.
+        logged = dict(old["episodes"])
+        only_shown = [name for name, each in shown.items() if name not in logged and each["end"]]
+    else:
+        old = _empty_journal()
+        logged = {}
+        only_shown = list(shown)
+    episodes = [[name, _shown_episode(shown[name])] for name in only_shown]
+    for name, episode in logged.items():
+        episodes.append([name, _logged_episode(episode, shown.get(name), old["by_wall_clock"])])
+    return {
+        "alerts": {"episodes": episodes, "complete_from": old["complete_from"]},
+        "visits": {
+            "keys": old["keys"],
+            "open": old["open_visits"],
+            "ended": old["visits"],
+            "complete_from": old["complete_from"],
+        },
+        "by_wall_clock": old["by_wall_clock"],
+    }
+
+
+def _empty_journal() -> dict[str, Any]:
+    """Before format 3 there was no journal."""
+    no_visits = _columns(np.zeros(0), "key cluster first_row last_row n_rows", "start end")
+    return {
+        "keys": [],
+        "open_visits": no_visits,
+        "visits": no_visits.copy(),
+        "complete_from": {"float": "-inf"},
+        "by_wall_clock": False,
+    }
+
+
+def _shown_alerts(log: dict[str, Any]) -> dict[str, Any]:
+    fields = "moves", "features", "examples", "usual", "close_up"
+    details = [[name, {field: episode[field] for field in fields}] for name, episode in log["episodes"]]
+    return {"details": details, "n_alerts": log["n_episodes"], "by_key": log["by_key"]}
+
+
+def _shown_episode(shown: dict[str, Any]) -> dict[str, Any]:
+    """The report kept no summary and no quiet rules, so these come from what it showed."""
+    limit = f"up to {min(shown['severity'] + 0.005, 1):.2f}"
+    features = [] if shown["cause"] == "state" else shown["features"]
+    rules = [f"{shown['cause']} of {feature} {limit}" for feature in features]
+    fields = "key", "cluster", "kind", "cause", "severity", "start", "raised_row", "end"
+    return {field: shown[field] for field in fields} | {
+        "summary": "; ".join(shown["moves"]),
+        "like": " | ".join(rules) or f"{shown['cause']} {limit}",
+        "over_row": shown["last_row"],
+        "wall_start": None,
+        "wall_end": None,
+    }
+
+
+def _logged_episode(
+    logged: dict[str, Any], shown: dict[str, Any] | None, by_wall_clock: bool
+) -> dict[str, Any]:
+    """The journal kept no rows. Only the page reads them, so they may be 0 where the report has none."""
+    if shown:
+        episode = _shown_episode(shown)
+    else:
+        episode = {"start": [0, logged["start"]], "raised_row": 0, "end": None, "over_row": None}
+    if logged["end"] is not None and episode["end"] is None:
+        episode["end"] = [episode["raised_row"], logged["end"]]
+        episode["over_row"] = episode["raised_row"]
+    episode["wall_start"] = logged["start"] if by_wall_clock else None
+    episode["wall_end"] = logged["end"] if by_wall_clock else None
+    fields = "key", "cluster", "kind", "cause", "severity", "summary", "like"
+    return episode | {field: logged[field] for field in fields}
 
 
 def _periods(periods: dict[str, Any]) -> None:

@@ -1,7 +1,7 @@
 """Turn a run's alerts into records, in the input's own names and units, and hand them to their sinks."""
 
 import time
-from collections.abc import Callable, Container
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -35,16 +35,15 @@ class Alerter(Observer):
         is_live: bool,
         silence: float | None,
         listeners: list[Listener],
-        journal: Journal | None,
+        journal: Journal,
     ) -> None:
-        self.sinks, self.min_severity, self.numeric = sinks, min_severity, numeric
+        self.sinks = sinks
+        self.min_severity = min_severity
+        self.numeric = numeric
+        self.is_live = is_live
+        self.silence_seconds = silence
+        self.listeners = listeners
         self.journal = journal
-        self.is_live, self.silence_seconds, self.listeners = is_live, silence, listeners
-
-    @property
-    def told(self) -> Container[Any]:
-        """An `over` follows its alert, even if a restart has raised the least severity."""
-        return self.journal.episodes if self.journal else ()
 
     def begin(self, totals: Totals, state: Any) -> None:
         stored = state and ALERTER.load(state)
@@ -57,7 +56,8 @@ class Alerter(Observer):
         records, describers = [], dict[int, Describer]()
         for place, alert, memory in labeled.alerts:
             is_gap = alert.cause == "missing" and alert.cluster < 0  # A live run has told of it by the clock.
-            is_wanted = alert.severity >= self.min_severity or alert.ends in self.told
+            # An `over` follows its alert, even if a restart has raised the least severity.
+            is_wanted = alert.severity >= self.min_severity or alert.ends in self.journal.alerts.episodes
             if is_wanted and not (is_gap and self.is_live):
                 examples = [] if alert.kind == "over" else self.recent.examples(alert, place)
                 describer = describers.setdefault(id(memory), Describer(labeler.encoding, memory))
@@ -128,6 +128,7 @@ class Alerter(Observer):
             )
         elif not is_by_the_clock:
             record["summary"] = sentence(alert, worded, swings, is_dated)
+        self.journal.add_alert(alert, record["summary"])
         for listener in self.listeners:
             said = [alert.summary] if is_by_the_clock else moves(alert, worded, swings, is_dated)
             listener(alert, record, said)

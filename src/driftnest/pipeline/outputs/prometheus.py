@@ -18,6 +18,7 @@ from driftnest.monitor.alert import AlertKind, Cause
 from driftnest.pipeline.batch import Delivery, Labeled
 from driftnest.pipeline.labeler import Labeler
 from driftnest.pipeline.observer import Observer
+from driftnest.pipeline.outputs.alert_log import Episode
 from driftnest.pipeline.outputs.journal import Journal
 from driftnest.pipeline.outputs.totals import Totals
 from driftnest.table.cells.times import NUMBER
@@ -32,7 +33,7 @@ class Metrics(Observer):
         self.gauges: dict[str, tuple[str, float]] = {}
         self.journal: Journal | None = None
         self._sizes: list[tuple[int, str, int, str]] = []  # Rows, key, cluster and name.
-        self._open: list[dict[str, Any]] = []
+        self._open: list[Episode] = []
         self._next_count = 0.0
         self._alert_scores: dict[str, float] = {}  # Of each key's latest row.
         self._recent_noise, self._last_date = np.zeros(0, bool), 0.0
@@ -55,7 +56,7 @@ class Metrics(Observer):
             if delivery.lag is None
             else delivery.lag
         )
-        self._open = self.journal.open_episodes() if self.journal else []
+        self._open = list(self.journal.alerts.open_episodes().values()) if self.journal else []
         if (began := time.monotonic()) >= self._next_count:
             self._sizes = heapq.nlargest(_MOST_SERIES, self._cluster_sizes(labeler))
             self._next_count = began + 20 * (time.monotonic() - began)
@@ -96,18 +97,18 @@ class Metrics(Observer):
             rows.add_metric([_label(str(each)) for each in labels], size)
         counts = GaugeMetricFamily("driftnest_open_alerts", "Alerts that are not over.", labels=["cause"])
         for cause in get_args(Cause):
-            counts.add_metric([cause], sum(each["cause"] == cause for each in self._open))
+            counts.add_metric([cause], sum(each.cause == cause for each in self._open))
         worst = GaugeMetricFamily(
             "driftnest_open_alert_severity",
             "The most severe open alerts.",
             labels=["key", "cluster", "cause"],
         )
         found = {
-            (_label(each["key"] or ""), str(each["cluster"]), each["cause"]): each
+            (_label(each.key or ""), str(each.cluster), each.cause): each
             for each in self._open[:_MOST_SERIES][::-1]
         }
         for subject, each in found.items():
-            worst.add_metric(subject, each["severity"])
+            worst.add_metric(subject, each.severity)
         scores = GaugeMetricFamily(
             "driftnest_alert_score", "The latest alert score. A page opens above 1.", labels=["key"]
         )

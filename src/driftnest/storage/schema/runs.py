@@ -78,25 +78,16 @@ HISTORY = Record(
     pauses=Many(Row(_MOMENT, _MOMENT)),
     recent=Maybe(RECENT_ROWS),
 )
-EPISODE = Record(
-    kind=TEXT,
-    cause=TEXT,
-    key=Maybe(TEXT),
-    cluster=LABEL,
-    start=_MOMENT,
-    raised_row=COUNT,
-    severity=real(0, 1),
+ALERT_DETAILS = Record(
     moves=Many(TEXT),
     features=Many(TEXT),
     examples=Many(TEXT),
     usual=Many(Row(COUNT, Maybe(PLACE))),
-    end=Maybe(_MOMENT),
-    last_row=Maybe(COUNT),
     close_up=Maybe(READINGS),
 )
-ALERT_LOG = Record(
-    episodes=Map(TEXT, EPISODE),
-    n_episodes=COUNT,
+SHOWN_ALERTS = Record(
+    details=Map(TEXT, ALERT_DETAILS),
+    n_alerts=COUNT,
     by_key=Map(TEXT, Row(real(0, 1), real(0, 1), COUNT)),
 )
 RECORDING = Record(
@@ -105,7 +96,7 @@ RECORDING = Record(
     n_strides=COUNT,
     scored=Array(real(), 3),
     histories=Map(Maybe(TEXT), HISTORY),
-    alerts=ALERT_LOG,
+    alerts=SHOWN_ALERTS,
     fingerprint=COUNT,
 )
 
@@ -225,25 +216,26 @@ _VISIT = {
     "start": TIME,
     "end": TIME,
 }
-_TOLD = Record(
+VISIT_LOG = Record(
+    keys=Many(TEXT), open=Array(_VISIT, "open"), ended=Array(_VISIT, "ended"), complete_from=ANY_REAL
+)
+EPISODE = Record(
     key=Maybe(TEXT),
     cluster=LABEL,
     kind=TEXT,
     cause=TEXT,
     severity=real(0, 1),
     summary=TEXT,
-    start=TIME,
-    end=Maybe(TIME),
     like=TEXT,
+    start=_MOMENT,
+    raised_row=COUNT,
+    wall_start=Maybe(TIME),
+    end=Maybe(_MOMENT),
+    over_row=Maybe(COUNT),
+    wall_end=Maybe(TIME),
 )
-JOURNAL = Record(
-    keys=Many(TEXT),
-    open_visits=Array(_VISIT, "open"),
-    visits=Array(_VISIT, "ended"),
-    episodes=Map(TEXT, _TOLD),
-    complete_from=ANY_REAL,
-    by_wall_clock=FLAG,
-)
+ALERT_LOG = Record(episodes=Map(TEXT, EPISODE), complete_from=ANY_REAL)
+JOURNAL = Record(alerts=ALERT_LOG, visits=VISIT_LOG, by_wall_clock=FLAG)
 _OUTBOX = Record(waiting=Many(Row(TEXT, Maybe(TEXT))), n_lost=COUNT, open=Map(TEXT, TEXT), tag=TEXT)
 _FILE = Either(Record(size=COUNT, checksum=COUNT), Record(joined=COUNT, parts=Row(COUNT, COUNT)))
 _ROLLED = Record(file=Maybe(_FILE), n_rolled=COUNT, n_bytes=COUNT, began=TIME, is_sealed=FLAG)
@@ -275,10 +267,10 @@ def _each_key_holds_each_reading(periods: Any, settings: Any) -> None:
     require(readings.values.shape == (len(readings.keys), len(sums)), "readings and keys differ in number")
 
 
-@JOURNAL.rule
-def _visits_have_known_keys(journal: Any, settings: Any) -> None:
-    most = max(each["key"].max(initial=0) for each in (journal.visits, journal.open_visits))
-    require(most < max(len(journal.keys), 1), "a key is unknown")
+@VISIT_LOG.rule
+def _visits_have_known_keys(log: Any, settings: Any) -> None:
+    most = max(visits["key"].max(initial=0) for visits in (log.ended, log.open))
+    require(most < max(len(log.keys), 1), "a key is unknown")
 
 
 @FRAME.rule

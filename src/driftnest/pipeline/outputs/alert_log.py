@@ -1,0 +1,105 @@
+"""The one log of a run's alerts. The report, `inspect` and Prometheus all read it."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from driftnest.monitor.alert import Alert
+from driftnest.monitor.quiet import rules_for
+from driftnest.storage.schema.runs import ALERT_LOG, EPISODE
+
+N_LATEST = 2000  # The log keeps these for `inspect`,
+N_WORST = 500  # and these for the report, however old they are.
+_SLACK = 200  # So that it is not sorted for every alert.
+Moment = tuple[int, float]  # A row, and its time.
+
+
+@EPISODE.bind
+@dataclass
+class Episode:
+    """An alert, joined with the `over` that ends it."""
+
+    key: str | None
+    cluster: int
+    kind: str
+    cause: str
+    severity: float
+    summary: str
+    like: str  # The quiet rules that would silence such alerts.
+    start: Moment
+    raised_row: int
+    wall_start: float | None  # Only if the run goes by the wall clock.
+    end: Moment | None = None
+    over_row: int | None = None  # The row that raised its `over`.
+    wall_end: float | None = None
+
+    @property
+    def is_open(self) -> bool:
+        return self.end is None
+
+    @property
+    def start_time(self) -> float:
+        return self.start[1] if self.wall_start is None else self.wall_start
+
+    @property
+    def end_time(self) -> float | None:
+        if self.end is None:
+            return None
+        return self.end[1] if self.wall_end is None else self.wall_end
+
+
+@ALERT_LOG.bind
+@dataclass
+class AlertLog:
+    episodes: dict[str, Episode] = field(default_factory=dict)  # By the alert's id, the oldest first.
+    complete_from: float = -math.inf  # Some episodes up to this time have been dropped.
+
+    def open(self, alert: Alert, summary: str, wall_time: float | None) -> None:
+        self.episodes[alert.id] = Episode(
+            key=alert.key,
+            cluster=alert.cluster,
+            kind=alert.kind,
+            cause=alert.cause,
+            severity=alert.severity,
+            summary=summary,
+            like=" | ".join(rules_for(alert)),
+            start=(alert.row, alert.time),
+            raised_row=alert.raised_row,
+            wall_start=wall_time,
+        )
+        if len(self.episodes) > N_LATEST + N_WORST + _SLACK:
+            self._drop_oldest()
+
+    def close(self, over: Alert, wall_time: float | None) -> None:
+        episode = self.episodes.get(over.ends or "")
+        if episode is None:
+            return
+        episode.cluster = over.cluster
+        episode.end = (over.row + (over.n_rows or 0), over.time + (over.duration or 0))
+        episode.over_row = over.raised_row
+        episode.wall_end = wall_time
+
+    def open_episodes(self) -> dict[str, Episode]:
+        """Return those that are not over, the most severe first."""
+        ids = [alert_id for alert_id, episode in self.episodes.items() if episode.is_open]
+        return {alert_id: self.episodes[alert_id] for alert_id in self._ranked(ids)}
+
+    def worst(self, among: Iterable[str]) -> dict[str, Episode]:
+        """Return the most severe of these episodes. Open ones come before all others."""
+        ids = [alert_id for alert_id in among if alert_id in self.episodes]
+        return {alert_id: self.episodes[alert_id] for alert_id in self._ranked(ids)[:N_WORST]}
+
+    def drop_open(self) -> None:
+        self.episodes = {alert_id: each for alert_id, each in self.episodes.items() if not each.is_open}
+
+    def _ranked(self, ids: list[str]) -> list[str]:
+        return sorted(ids, key=lambda each: (not self.episodes[each].is_open, -self.episodes[each].severity))
+
+    def _drop_oldest(self) -> None:
+        """Those that are over go first."""
+        worst = self.worst(self.episodes)
+        ids = sorted(self.episodes, key=lambda each: self.episodes[each].is_open)
+        for alert_id in ids[:-N_LATEST]:
+            if alert_id not in worst:
+                dropped = self.episodes.pop(alert_id)
+                self.complete_from = max(self.complete_from, dropped.start_time)
