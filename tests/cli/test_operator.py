@@ -78,7 +78,8 @@ def test_the_history_admits_its_bound(monkeypatch):
 def test_the_alert_log_keeps_the_latest_and_the_worst(monkeypatch):
     for name, value in ("N_LATEST", 2), ("N_WORST", 2), ("_SLACK", 0):
         monkeypatch.setattr(alert_log, name, value)
-    [alert, over] = AutoStream(alerts=True).partial_fit(day({2000: "flow"}, 3000)).alerts_
+    rows = day({2000: "flow"}, 3000).drop(columns="ticket")
+    [alert, over] = AutoStream(alerts=True).partial_fit(rows).alerts_
     log = alert_log.AlertLog()
     for number, severity in enumerate([0.5, 0.9, 0.5, 0.5, 0.5]):
         log.open(replace(alert, id=str(number), time=float(number), severity=severity), "", None)
