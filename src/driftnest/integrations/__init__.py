@@ -1,1 +1,5 @@
-"""Adapters to other libraries. Each needs that library installed."""
+"""Adapters to other libraries. Each needs that library installed.
+
+`river.py` makes any estimator a River clusterer, and is the shorter one to read first. `spark/` clusters
+Spark DataFrames.
+"""

@@ -1,1 +1,6 @@
-"""What becomes of labeled rows."""
+"""What becomes of labeled rows, events and alerts.
+
+Read `writing.py` first, which hands rows and events to their sinks. Most other files hold an observer, which
+the runner shows each labeled batch. `alerts.py` words and sends the alerts. `journal.py` is the run's
+history: its alert log serves the report, `inspect` and Prometheus, and its visit log serves `inspect`.
+"""
