@@ -17,7 +17,7 @@ from driftnest.errors import InputError, warn
 from driftnest.kernels.arrays import Floats, Ints
 from driftnest.model.estimator import StreamClusterer
 from driftnest.model.key_models import KeyModels, YoungKey
-from driftnest.model.keys import MAX_KEYS, checked_idle_limit, idle_limit, places_by_key
+from driftnest.model.keys import MAX_KEYS, checked_idle_limit, idle_limit, places_by_key, split_at_idle_gaps
 from driftnest.model.notebook import ROWS_SHOWN, html_table
 from driftnest.model.parameters import checked_parameters, thread_count
 from driftnest.model.recovery import savepoint
@@ -319,7 +319,7 @@ class KeyedClusterer:
         moments = copy.copy(blank.clock).tick(times, sum(map(len, groups.values())))
         sessions = []
         for key, places in groups.items():
-            first, *later = np.split(places, np.flatnonzero(np.diff(moments[places]) > limit) + 1)
+            first, *later = split_at_idle_gaps(places, moments, limit)
             memory = {} if self._has_expired(key, moments[first[0]]) else self._metadata_of(key)
             sessions.append(Session(key, first, memory))
             sessions += [Session(key, part, {}) for part in later]

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from driftnest.errors import InputError, RowError
-from driftnest.kernels.arrays import Ints
+from driftnest.kernels.arrays import Floats, Ints
 from driftnest.model.parameters import DURATION, one_of, positive
 from driftnest.table.cells.durations import seconds_of
 
@@ -30,6 +30,11 @@ def checked_idle_limit(max_idle: Any) -> Any:
 def idle_limit(max_idle: timedelta | float | None) -> float | None:
     """Return a checked limit in the unit of the clock."""
     return max_idle.total_seconds() if isinstance(max_idle, timedelta) else max_idle
+
+
+def split_at_idle_gaps(indices: Ints, times: Floats, limit: float) -> list[Ints]:
+    """Cut one key's rows wherever it was idle for longer than the limit, and so expires."""
+    return np.split(indices, np.flatnonzero(np.diff(times[indices]) > limit) + 1)
 
 
 def encoded_keys(keys: Any, n_rows: int) -> tuple[list[str], Ints]:

@@ -12,6 +12,7 @@ import numpy as np
 from driftnest.kernels.arrays import Floats, Ints
 from driftnest.model import lookahead
 from driftnest.model.estimator import StreamClusterer
+from driftnest.model.fleet.driver import Driver
 from driftnest.model.fleet.estimator import FleetClusterer
 from driftnest.model.keyed import KeyedClusterer
 from driftnest.model.keys import places_by_key
@@ -89,6 +90,10 @@ class Learner(ABC):
 
     def model_of(self, key: Any) -> StreamClusterer | None:
         return self.models().get(key if self.is_keyed else None)
+
+    def stream_of(self, key: Any) -> Stream:
+        """Return the stream of one of `models`, for its catalog and its clock."""
+        return self.models()[key]._stream
 
     def n_rows_of(self, key: Any) -> int:
         return self.models()[key].n_rows_seen_
@@ -377,6 +382,10 @@ class FleetLearner(Learner):
     @property
     def stream(self) -> Stream | None:
         return vars(self.template).get("_stream")
+
+    @property
+    def driver(self) -> Driver:
+        return self.model._fitted
 
     def begin(self, names: tuple[str, ...] | None, n_features: int, timed: bool) -> Stream:
         self.model._drive(self.template._start(np.empty((0, n_features)), names, timed))

@@ -1,20 +1,18 @@
 """A model for each key, over a streaming or a batch DataFrame."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
-import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as sql
 
 from driftnest.errors import InputError
 from driftnest.integrations.spark.columns import Columns
+from driftnest.integrations.spark.executor import label_partition
 from driftnest.integrations.spark.fleet_key import packed
-from driftnest.integrations.spark.key_learner import NO_SEQUENCE, Job
+from driftnest.integrations.spark.job import NO_SEQUENCE, Job
 from driftnest.integrations.spark.results import LISTS, result_types
 from driftnest.integrations.spark.streaming import label_stream
 from driftnest.model.estimator import StreamClusterer
@@ -87,21 +85,8 @@ def cluster_by_key(
         labeled = label_stream(rows, job, columns.schema_with(added), time and columns.own_name(time))
     else:
         ordered = rows.repartition("key").sortWithinPartitions("key", "sequence", *job.tie_breakers)
-        labeled = ordered.mapInArrow(partial(_label_partition, job), columns.schema_with(added))
+        labeled = ordered.mapInArrow(partial(label_partition, job), columns.schema_with(added))
     for name in added.keys() & LISTS.keys():
         parsed = sql.when(sql.isnull(name), sql.array().cast(LISTS[name]))
         labeled = labeled.withColumn(name, parsed.otherwise(sql.from_json(name, LISTS[name])))
     return columns.restored(labeled, list(added))
-
-
-def _label_partition(job: Job, batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-    """Rows come sorted by key, so one model and one batch are all that is held."""
-    learner = None
-    for batch in filter(len, batches):
-        table, keys = pa.Table.from_batches([batch]), pc.run_end_encode(batch["key"])
-        stops, parts = keys.run_ends.to_numpy(), []
-        for key, start, stop in zip(keys.values.to_pylist(), np.append(0, stops), stops, strict=False):
-            if learner is None or learner.key != key:
-                learner = job.learner(key)
-            parts.append(learner.label(table[start:stop]))
-        yield from pa.concat_tables(parts).combine_chunks().to_batches()

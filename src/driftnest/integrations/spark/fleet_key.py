@@ -1,17 +1,21 @@
 """One key of a saved fleet on an executor. The model is shared, and a key stores only its own state."""
 
+import copy
 import functools
 import io
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from driftnest.api.algorithms import load
 from driftnest.errors import InputError
-from driftnest.integrations.spark.key_learner import NO_SEQUENCE, Job, KeyLearner
+from driftnest.integrations.spark.job import Job
+from driftnest.integrations.spark.key_learner import Answered, KeyLearner
 from driftnest.kernels.arrays import Floats, Ints
+from driftnest.model.fleet.driver import Driver
 from driftnest.model.fleet.estimator import FleetClusterer
-from driftnest.model.learner import Answer, FleetLearner
+from driftnest.model.learner import FleetLearner
 from driftnest.monitor.monitor import Monitor
 from driftnest.storage import files
 from driftnest.storage.container import Document
@@ -28,13 +32,16 @@ def packed(fleet: FleetClusterer, features: list[str], is_timed: bool, max_idle:
         raise InputError(
             "On Spark a fleet cannot learn or expire. Give one that has seen rows, and no max_idle."
         )
-    columns, stream = _columns(fleet), fleet.model._stream
+    columns = _columns(fleet)
+    stream = FleetLearner(fleet).stream
+    assert stream
     if others := [each.name for each in columns if each.kind not in ("number", "boolean") or each.is_rate]:
         raise InputError(f"On Spark a fleet takes only plain numbers, and {others[0]!r} is none.")
     if len(features) > 1 and stream.names and [*map(folded, features)] != [*map(folded, stream.names)]:
         raise InputError(f"The fleet takes the features {', '.join(stream.names)}, in that order.")
     stream.clock.check(is_timed)
-    fleet.save(file := io.BytesIO())
+    file = io.BytesIO()
+    fleet.save(file)
     return file.getvalue()
 
 
@@ -43,62 +50,72 @@ def _columns(fleet: FleetClusterer) -> list[Column]:
 
 
 @functools.lru_cache(1)
-def _opened(saved: bytes, notes: str) -> tuple[FleetClusterer, Members, Monitor | None]:
+def _opened(saved: bytes, notes: str) -> tuple[FleetClusterer, Driver]:
+    """Return the fleet, and a copy of its driver that keeps the state of all keys.
+
+    Notes change the fleet, so other notes need another copy of it.
+    """
     fleet = load(io.BytesIO(saved))
-    return fleet, fleet._fitted.members, fleet._fitted.monitor
+    return fleet, copy.copy(FleetLearner(fleet).driver)
 
 
 class FleetKey(KeyLearner):
     members: Members
     monitor: Monitor | None
 
-    def __init__(self, job: Job, key: str | None, saved: bytes | None = None) -> None:
+    def __init__(self, job: Job, key: str | None, saved: bytes | None) -> None:
+        super().__init__(job, key)
         assert job.fleet
-        self.fleet, everyone, monitor = _opened(job.fleet, repr(job.notes))
-        self.job, self.key, self.model, self.deaths, self.overs = job, key, self.fleet.model, [], []
+        self.fleet, everyone = _opened(job.fleet, repr(job.notes))
         if saved:
-            self.sequence, self.members, self.monitor = files.read(
-                io.BytesIO(saved), "Spark's checkpoint", lambda _: self
-            )
+            stored = files.read(io.BytesIO(saved), "Spark's checkpoint", lambda _: self)
+            self.sequence = stored["sequence"]
+            self.members = stored["members"]
+            self.monitor = stored["monitor"]
             return
-        numbers = np.array([everyone.numbers[key]] if key in everyone.numbers else [], np.int64)
-        self.sequence = NO_SEQUENCE
-        self.members = everyone.alone(numbers)
-        self.monitor = monitor and monitor.only(numbers)
+        known = everyone.members.numbers
+        numbers = np.array([known[key]] if key in known else [], np.int64)
+        self.members = everyone.members.alone(numbers)
+        self.monitor = everyone.monitor and everyone.monitor.only(numbers)
+
+    @property
+    def learner(self) -> FleetLearner:
+        """Keys take turns with one fleet, so each puts its own state in first."""
+        learner = FleetLearner(self.fleet)
+        learner.template.alerts = self.job.has_alerts
+        learner.driver.members = self.members
+        learner.driver.monitor = self.monitor
+        learner.driver.max_idle = None
+        if self.job.notes is not None:
+            learner.use_notes(self.job.notes)
+        return learner
+
+    def feed(self, rows: Floats, times: Floats | None) -> Iterator[Answered]:
+        learner = self.learner
+        answer = learner.feed(self._features(rows, learner), [self.key] * len(rows), times, learn=False)
+        self.monitor = learner.driver.monitor
+        yield Answered(np.arange(len(rows)), answer)
+
+    def look_up(self, rows: Floats) -> tuple[Ints, Floats]:
+        return self.fleet._look_up(self._features(rows, self.learner), [self.key] * len(rows))
+
+    def expire(self) -> None:
+        """On Spark, the keys of a fleet do not expire."""
 
     def saved(self) -> bytes | None:
         content = FLEET_KEY.dump(
             {"sequence": self.sequence, "members": self.members.trimmed(), "monitor": self.monitor}
         )
-        files.write(file := io.BytesIO(), Document(files.FORMAT_VERSION, "fleet key", content))
+        file = io.BytesIO()
+        files.write(file, Document(files.FORMAT_VERSION, "fleet key", content))
         return file.getvalue()
 
-    def _from_content(self, content: Any, scope: Scope) -> tuple[int, Members, Monitor | None]:
-        scope.sizes[FEATURES] = self.model.n_features_in_
-        stored = FLEET_KEY.load(content, scope)
-        return stored["sequence"], stored["members"], stored["monitor"]
+    def _from_content(self, content: Any, scope: Scope) -> Any:
+        scope.sizes[FEATURES] = self.fleet.model.n_features_in_
+        return FLEET_KEY.load(content, scope)
 
-    def _learner(self) -> Any:
-        learner, self.fleet._fitted.members = FleetLearner(self.fleet), self.members
-        self.fleet._fitted.monitor = self.monitor
-        self.fleet._fitted.max_idle, self.model.alerts = None, self.job.has_alerts
-        if self.job.notes is not None:
-            learner.use_notes(self.job.notes)
-        return learner
-
-    def _answers(self, rows: Floats, times: Floats | None, places: Ints) -> Any:
-        own, keys = self._features(rows[places]), [self.key] * len(places)
-        answer: Answer = self._learner().feed(
-            own, keys, None if times is None else times[places], learn=False
-        )
-        self.monitor = self.fleet._fitted.monitor
-        yield places, answer
-
-    def _look_up(self, rows: Floats) -> tuple[Ints, Floats]:
-        return self._learner().model._look_up(self._features(rows), [self.key] * len(rows))
-
-    def _features(self, rows: Floats) -> Floats:
+    def _features(self, rows: Floats, learner: FleetLearner) -> Floats:
         values = [
             column.feature_value(cells) for column, cells in zip(_columns(self.fleet), rows.T, strict=False)
         ]
-        return self._learner().checked(np.column_stack(values) if values else rows)
+        return learner.checked(np.column_stack(values) if values else rows)

@@ -18,7 +18,8 @@ from pyspark.sql import functions as sql
 
 from driftnest.errors import InputError
 from driftnest.integrations.spark.columns import WATERMARK
-from driftnest.integrations.spark.key_learner import Job
+from driftnest.integrations.spark.executor import learner_for_key
+from driftnest.integrations.spark.job import Job
 from driftnest.storage.tables import table_bytes
 
 _PARCELS = pa.schema({"key": pa.string(), "parcel": pa.binary(), "tick": pa.int64()})
@@ -91,7 +92,8 @@ def _label_micro_batch(
     parcels = [parcel for frame in frames for parcel in frame["parcel"].dropna()]
     if not parcels and not state.hasTimedOut:
         return
-    learner = job.learner(key[0] if isinstance(key[0], str) else None, state.get[0] if state.exists else None)
+    name = key[0] if isinstance(key[0], str) else None
+    learner = learner_for_key(job, name, state.get[0] if state.exists else None)
     labeled = learner.label(job.in_order(_opened(parcels))) if parcels else pa.table({})
     if state.hasTimedOut:
         learner.expire()
