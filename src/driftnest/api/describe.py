@@ -28,7 +28,7 @@ def describe(
             f"There is no key {key!r}." + "".join(f" One is {each!r}." for each in list(keys)[:1] if each)
         )
     if cluster is not None and not any(
-        cluster in each._stream.catalog for each in learner.grown_models().values()
+        cluster in learner.stream_of(own).catalog for own in learner.grown_models()
     ):
         raise InputError(f"The catalog has no cluster {cluster}.")
     columns = getattr(model, "metadata_", {}).get("columns", [])
@@ -69,7 +69,7 @@ def _journal_facts(
     journal = Journal(Encoding.from_plain(saved.columns))
     journal.begin(saved.totals, saved.observers.get(JOURNAL))
     journal.visits.forget_all_but(learner.keys())
-    catalogs = {own: model._stream.catalog for own, model in learner.grown_models().items()}
+    catalogs = {own: learner.stream_of(own).catalog for own in learner.grown_models()}
     names = {own: catalog.names() for own, catalog in catalogs.items()}
     joins = {own: catalog.joins() for own, catalog in catalogs.items()}
     if not (span := math.inf if since is None else seconds_of(since) or 0) > 0:
@@ -115,7 +115,7 @@ def _model_facts(key: str | None, learner: Learner) -> dict[str, Any]:
         "open_rows": model.n_open_rows_,
         "micro_clusters": len(model.micro_clusters_),
         "clusters": clusters,
-        "notes": {cluster: note._asdict() for cluster, note in model._stream.catalog.notes.items()},
+        "notes": {cluster: note._asdict() for cluster, note in learner.stream_of(key).catalog.notes.items()},
         "catalog": [_entry_facts(entry, describer, model.metadata_) for entry in model.catalog_.values()],
     }
 

@@ -120,7 +120,8 @@ def _keys(histories: dict[str | None, History], shown: ShownAlerts, learner: Lea
         return histories[key].open.stop if key in histories else learner.n_rows_of(key) if key in keys else 0
 
     def line(key: str) -> dict[str, Any]:
-        stream, own = models[key]._stream if key in models else None, histories.get(key)
+        stream = learner.stream_of(key) if key in models else None
+        own = histories.get(key)
         return dict(zip(("open", "worst", "nAlerts"), shown.attention(key), strict=True)) | {
             "key": key if key in histories else shortened(key),
             "nRows": n_rows(key),
@@ -138,9 +139,10 @@ def _keys(histories: dict[str | None, History], shown: ShownAlerts, learner: Lea
 def _notes(learner: Learner) -> list[tuple[Any, ...]]:
     """The page's names file must keep the names of clusters that it does not show."""
     known = {key: dict(own) for key, own in (learner.notes or {}).items()}
-    for key, model in learner.grown_models().items():
-        if own := model._stream.catalog.notes:
-            known.setdefault(key, {}).update(own)
+    for key in learner.grown_models():
+        notes = learner.stream_of(key).catalog.notes
+        if notes:
+            known.setdefault(key, {}).update(notes)
     return [
         (key, cluster, note.name or "", note.muted, note.same_as, " | ".join(note.quiet))
         for key, own in known.items()

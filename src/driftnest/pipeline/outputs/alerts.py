@@ -138,8 +138,7 @@ class Alerter(Observer):
 def _silence(key: str | None, seconds: float, n_read: int, labeler: Labeler) -> Alert:
     """Its row and time are those of the sender's last row."""
     learner, waiting = labeler.learner, labeler.waiting
-    model = learner.models().get(key)
-    stream = model._stream if model else learner.stream
+    stream = learner.stream_of(key) if key in learner.models() else learner.stream
     n_rows = (stream.clock.n_rows if stream else 0) + len(waiting or ())
     moment = float(stream.clock.last_row_time) if stream and stream.clock.n_rows else 0.0
     if waiting:

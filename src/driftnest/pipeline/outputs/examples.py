@@ -96,11 +96,15 @@ def _least_strange(labeled: Labeled, places: Ints, kept: dict[int, list[Any]]) -
 
 
 def _forget_with_the_catalog(kept: dict[int, Any], learner: Learner, key: str | None) -> None:
-    if (model := learner.models().get(key)) and len(kept) > len(model._stream.catalog.lives) + 20:
-        known = set(model._stream.catalog.lives["id"].tolist())
-        for cluster in kept.keys() - known:
-            if cluster < model._stream.tracker.next_id:
-                del kept[cluster]
+    if key not in learner.models():
+        return
+    stream = learner.stream_of(key)
+    if len(kept) <= len(stream.catalog.lives) + 20:
+        return
+    known = set(stream.catalog.lives["id"].tolist())
+    for cluster in kept.keys() - known:
+        if cluster < stream.tracker.next_id:
+            del kept[cluster]
 
 
 class RecentRows:

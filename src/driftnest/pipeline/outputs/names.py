@@ -47,7 +47,9 @@ class NamesFile(Observer):
             for key, notes in (self.learner.notes or {}).items()
             for own, note in notes.items()
             for cluster in (own, -1 if note.same_as is None else note.same_as)
-            if note and cluster >= 0 and (key not in models or cluster not in models[key]._stream.catalog)
+            if note
+            and cluster >= 0
+            and (key not in models or cluster not in self.learner.stream_of(key).catalog)
         ]
         known = {name.casefold() for name in labeler.encoding.feature_names()}
         rules = (
@@ -76,7 +78,7 @@ class NamesFile(Observer):
     def _load(self) -> None:
         """A file that stops early is not taken at its word, since a writer or a full disk may have cut it."""
         notes, content = read_names(self.path, self.learner.is_keyed)[0], Path(self.path).read_bytes()
-        known = {key: model._stream.catalog.notes for key, model in self.learner.grown_models().items()}
+        known = {key: self.learner.stream_of(key).catalog.notes for key in self.learner.grown_models()}
         lacks_rows = any(
             note and cluster not in notes.get(key, ())
             for key, own in (known | (self.learner.notes or {})).items()

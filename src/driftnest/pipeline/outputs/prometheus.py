@@ -83,11 +83,17 @@ class Metrics(Observer):
 
     def _cluster_sizes(self, labeler: Labeler) -> Iterator[tuple[int, str, int, str]]:
         """With a model for each key, only the catalogs count rows, and so only those of closed windows."""
-        for key, model in labeler.learner.grown_models().items():
-            catalog = model._stream.catalog
-            own = ((cluster, self.totals.size_of(cluster)) for cluster in self.totals.counts if cluster >= 0)
-            names, sizes = catalog.names(), own if key is None else catalog.lives[["id", "n_rows"]].tolist()
-            yield from ((size, key or "", cluster, names.get(cluster, "")) for cluster, size in sizes)
+        for key in labeler.learner.grown_models():
+            catalog = labeler.learner.stream_of(key).catalog
+            if key is None:
+                sizes = [
+                    (cluster, self.totals.size_of(cluster)) for cluster in self.totals.counts if cluster >= 0
+                ]
+            else:
+                sizes = catalog.lives[["id", "n_rows"]].tolist()
+            names = catalog.names()
+            for cluster, size in sizes:
+                yield size, key or "", cluster, names.get(cluster, "")
 
     def _of_clusters(self) -> Iterator[Any]:
         rows = CounterMetricFamily(
