@@ -184,7 +184,7 @@ def test_the_compiled_tracker_matches_the_plain_one(seed, monkeypatch):
         early, own = {}, None
         if len(summaries) == 1 and seed % 4 > 1:
             early, own = random_word(random, plain, summaries[0].labels.max(initial=-1) + 1)
-            tracker.next_id = plain.next_id = plain.next_id + 2
+            tracker.ids.next_id = plain.next_id = plain.next_id + 2
         tracker.protected = plain.graveyard.protected = frozenset([0, 3])
         ids, events = track(tracker, catalog, first_row, summaries, groups, gains, early, own)
         expected = []

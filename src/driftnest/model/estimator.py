@@ -33,7 +33,8 @@ from driftnest.model.parameters import (
 )
 from driftnest.model.results import PLANNED, Results
 from driftnest.model.scaling import BOUNDS, LEARNED_SCALES, UNSCALED, Scaler
-from driftnest.model.stream import Call, Stream
+from driftnest.model.steps import Call
+from driftnest.model.stream import Stream
 from driftnest.model.validation import Names, as_rows, as_times, as_weights, timestamps_of
 from driftnest.model.window import Window
 from driftnest.monitor.alert import Alert

@@ -9,7 +9,8 @@ import numpy as np
 
 from driftnest.kernels.arrays import Floats
 from driftnest.model.estimator import StreamClusterer
-from driftnest.model.stream import Call, Outcome, Stream
+from driftnest.model.steps import Call, Outcome
+from driftnest.model.stream import Stream
 from driftnest.tracking.catalog import Note
 
 
@@ -49,7 +50,7 @@ class KeyModels(Mapping[str, StreamClusterer]):
         if (model := self.all[key]) is None:
             (rows, times, metadata, first_id), model = self.young[key], self._new_model(key)
             stream = model._stream
-            stream.metadata, stream.tracker.next_id = metadata, first_id
+            stream.metadata, stream.tracker.ids.next_id = metadata, first_id
             if key in self.notes:
                 stream.set_notes(self.notes[key])
             if len(rows):

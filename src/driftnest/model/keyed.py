@@ -21,7 +21,8 @@ from driftnest.model.keys import MAX_KEYS, checked_idle_limit, idle_limit, place
 from driftnest.model.notebook import ROWS_SHOWN, html_table
 from driftnest.model.parameters import checked_parameters, thread_count
 from driftnest.model.recovery import savepoint
-from driftnest.model.stream import Call, Outcome, Stream
+from driftnest.model.steps import Call, Outcome
+from driftnest.model.stream import Stream
 from driftnest.model.threads import results_in_order
 from driftnest.model.validation import Names, as_times, timestamps_of
 from driftnest.monitor.alert import Alert
@@ -46,7 +47,7 @@ def expiry(stream: Stream, key: str | None, time: float) -> tuple[list[Event], i
     row = stream.clock.n_rows
     time = float(time if stream.clock.timed else row)
     deaths = [Event("death", cluster, (), row, time, key=key) for cluster in stream.tracker.confirmed]
-    return deaths, stream.unused_id
+    return deaths, stream.tracker.ids.next_id
 
 
 class KeyedClusterer:

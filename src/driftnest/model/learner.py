@@ -16,7 +16,8 @@ from driftnest.model.fleet.driver import Driver
 from driftnest.model.fleet.estimator import FleetClusterer
 from driftnest.model.keyed import KeyedClusterer
 from driftnest.model.keys import places_by_key
-from driftnest.model.stream import Call, Outcome, Stream
+from driftnest.model.steps import Call, Outcome
+from driftnest.model.stream import Stream
 from driftnest.monitor.alert import Alert
 from driftnest.monitor.wording import with_key
 from driftnest.table.completion import Session

@@ -10,7 +10,8 @@ import numpy as np
 from driftnest.kernels.arrays import Floats, Ints
 from driftnest.kernels.columns import typical_rows
 from driftnest.model.engine import Engine
-from driftnest.model.stream import Call, Stream
+from driftnest.model.steps import Call
+from driftnest.model.stream import Stream
 from driftnest.model.threads import results_in_order
 from driftnest.tracking.run import Run
 from driftnest.tracking.summary import Space, Summary

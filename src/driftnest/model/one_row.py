@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from driftnest.kernels.arrays import Floats
-from driftnest.model.stream import Outcome, Stream
+from driftnest.model.steps import Outcome
+from driftnest.model.stream import Stream
 
 _UNLABELED = np.array([-2])
 

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from driftnest.model import lookahead
-from driftnest.model.stream import Call, Outcome, Stream
+from driftnest.model.steps import Call, Outcome
+from driftnest.model.stream import Stream
 from driftnest.tracking.board import Board
 from driftnest.tracking.footprints import Footprints
 from driftnest.tracking.summary import Space, Summary

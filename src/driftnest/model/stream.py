@@ -9,7 +9,7 @@ import numpy as np
 from driftnest.kernels.arrays import Floats, Ints
 from driftnest.model.clustering import Clustering
 from driftnest.model.engine import Birth
-from driftnest.model.steps import Call, Labeled, Outcome, Settled
+from driftnest.model.steps import Call, Labeled, Settled
 from driftnest.monitor.alert import Alert, Basis
 from driftnest.monitor.constants import MOST_READINGS, MOST_RELATED_READINGS, YOUNG_ROWS
 from driftnest.monitor.monitor import Monitor
@@ -17,7 +17,6 @@ from driftnest.monitor.state import UNSURE
 from driftnest.monitor.step import Arrival, Step, Subject
 from driftnest.monitor.wording import worded
 
-__all__ = ["Call", "Outcome", "Stream"]
 _ONE_KEY = np.zeros(1, np.int64)
 
 
@@ -129,10 +128,6 @@ class Stream(Clustering):
             worded(replace(each, cluster=new_ids.get(each.cluster, -1))) for each in self.outcome.alerts
         ]
         return new_ids
-
-    @property
-    def unused_id(self) -> int:
-        return self.tracker.ids.next_id
 
     @property
     def has_levels(self) -> bool:

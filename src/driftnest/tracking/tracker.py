@@ -64,14 +64,6 @@ class Tracker:
     def __copy__(self) -> Self:
         return replace(self, ids=replace(self.ids))
 
-    @property
-    def next_id(self) -> int:
-        return self.ids.next_id
-
-    @next_id.setter
-    def next_id(self, next_id: int) -> None:
-        self.ids.skip_to(next_id)
-
     def update(
         self, catalog: Catalog, run: Run, start: int, early_ids: dict[int, int], own: Identities | None
     ) -> Tracked:

@@ -19,7 +19,8 @@ from driftnest.model.keyed import KeyedClusterer
 from driftnest.model.learner import PlainLearner
 from driftnest.model.lookahead import Worked, jobs, take_run
 from driftnest.model.scaling import LEARNED_SCALES
-from driftnest.model.stream import Call, Outcome, Stream
+from driftnest.model.steps import Call, Outcome
+from driftnest.model.stream import Stream
 from driftnest.tracking.events import Event, with_profiles
 from driftnest.tracking.summary import Space
 

@@ -19,7 +19,7 @@ from driftnest.model.keyed import expiry
 from driftnest.model.keys import split_at_idle_gaps
 from driftnest.model.learner import PlainLearner
 from driftnest.model.parameters import checked_parameters
-from driftnest.model.stream import Outcome
+from driftnest.model.steps import Outcome
 from driftnest.monitor.wording import with_key
 from driftnest.storage.unversioned import ExpiredKey, dump_expired_key, is_same_setting, load_expired_key
 from driftnest.tracking.catalog import Note
@@ -116,7 +116,7 @@ class OwnModel(KeyLearner):
         if not learner.stream:
             stream = learner.begin(feature_names(job.features, rows.shape[1]), rows.shape[1], job.is_timed)
             stream.metadata["features"] = job.features
-            stream.tracker.next_id = self.next_id
+            stream.tracker.ids.next_id = self.next_id
         window_ends = np.arange(model.window_size - model.n_open_rows_, len(session), model.window_size)
         for part in np.split(session, window_ends):
             answer = learner.feed(rows[part], None, None if times is None else times[part], immediate=True)

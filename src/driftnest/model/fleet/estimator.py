@@ -17,7 +17,8 @@ from driftnest.model.keys import MAX_KEYS, checked_idle_limit, encoded_keys, idl
 from driftnest.model.parameters import checked_parameters
 from driftnest.model.recovery import copied, savepoint
 from driftnest.model.results import describer_for
-from driftnest.model.stream import Call, Outcome, Stream
+from driftnest.model.steps import Call, Outcome
+from driftnest.model.stream import Stream
 from driftnest.model.validation import as_times, timestamps_of
 from driftnest.monitor.alert import Alert
 from driftnest.storage import files

@@ -103,7 +103,7 @@ def _forget_with_the_catalog(kept: dict[int, Any], learner: Learner, key: str | 
         return
     known = set(stream.catalog.lives["id"].tolist())
     for cluster in kept.keys() - known:
-        if cluster < stream.tracker.next_id:
+        if cluster < stream.tracker.ids.next_id:
             del kept[cluster]
 
 
