@@ -15,7 +15,9 @@ class RowError(InputError):
 
     def __init__(self, problem: str, row: int, column: str | int | None = None) -> None:
         super().__init__(problem, row, column)
-        self.problem, self.row, self.column = problem, row, column
+        self.problem = problem
+        self.row = row
+        self.column = column
 
     def __str__(self) -> str:
         column = "" if self.column is None else f", column {self.column!r}"

@@ -37,7 +37,8 @@ def follow_receivers(states: dict[str, Any], boxes: dict[str, Outbox]) -> None:
 
 
 def warn_of_orphans(states: dict[str, Any], sinks: dict[str, Sink]) -> None:
-    if n_alerts := sum(len((states[name] or {}).get("waiting", ())) for name in states.keys() - sinks.keys()):
+    n_alerts = sum(len((states[name] or {}).get("waiting", ())) for name in states.keys() - sinks.keys())
+    if n_alerts:
         warn(f"The checkpoint keeps {n_alerts:,} alert(s) for a receiver that --alerts no longer names.")
 
 

@@ -15,7 +15,9 @@ CLASS_NAMES = {
     "clustream": "CluStream",
     "clustree": "ClusTree",
 }
-DEFAULT_ALGORITHM, TEXT_ALGORITHM = "auto", "topics"  # The table has only those that take numbers.
+# The table has only those that take numbers.
+DEFAULT_ALGORITHM = "auto"
+TEXT_ALGORITHM = "topics"
 
 
 def estimator_class(name: str) -> Any:

@@ -49,7 +49,8 @@ from driftnest.table.columns import LABEL, TEXT, TIME
 from driftnest.table.encoding import Encoding
 from driftnest.table.parsing import cells_of
 
-_FEW_ROWS, _STEPS_IN_A_FILE = 20, 10
+_FEW_ROWS = 20
+_STEPS_IN_A_FILE = 10
 _ENCODED_BYTES = 30_000  # A sentence encoder takes about a second for these, and a run can stop after each.
 
 
@@ -58,9 +59,12 @@ class Assembly:
 
     def __init__(self, options: Options, stack: ExitStack) -> None:
         check_options(options)
-        self.options, self.stack, self.notes = options, stack, dict[str, None]()
+        self.options = options
+        self.stack = stack
+        self.notes = dict[str, None]()
         self.n_threads = thread_count(options.jobs)
-        self.folder, self.reading = None, ""
+        self.folder = None
+        self.reading = ""
         self.encoding: Encoding | None = None  # With its findings, if this run planned it.
         if options.checkpoint and not (options.dry_run and not Path(options.checkpoint).exists()):
             self.folder = stack.enter_context(
@@ -83,7 +87,8 @@ class Assembly:
             state = self._first_state(sample, loaded, source)
         elif state.periods:
             wait_for_later_files(options, state.periods.plan, source.unread(state))
-        encoding, learner = Encoding.from_plain(state.columns), learner_for(state.model)
+        encoding = Encoding.from_plain(state.columns)
+        learner = learner_for(state.model)
         if options.jobs and hasattr(learner.model, "n_jobs"):
             learner.model.n_jobs = options.jobs
         ready_encoder(options, learner.template)
@@ -193,7 +198,8 @@ class Assembly:
     def _model_observers(
         self, learner: Learner, encoding: Encoding, outputs: Outputs, state: Checkpoint
     ) -> dict[str, Observer]:
-        options, observers = self.options, dict[str, Observer]()
+        options = self.options
+        observers = dict[str, Observer]()
         learner.template.alerts = bool(options.alerts or options.report or options.alert_score)
         learner.template.sensitivity = options.sensitivity or learner.template.sensitivity
         learner.template.timezone = options.timezone or learner.template.timezone
@@ -258,7 +264,8 @@ class Assembly:
     def _deliveries(
         self, source: Input, state: Checkpoint, encoding: Encoding, sink: Sink | None
     ) -> Iterator[Delivery]:
-        options, model = self.options, state.model
+        options = self.options
+        model = state.model
         steps = source.steps(state, encoding, keeps_envelopes=isinstance(sink, KafkaSink))
         is_slow = learner_for(model).template._encodes_slowly
         intake = Intake(
@@ -292,7 +299,8 @@ class Assembly:
         return self.stack.enter_context(closing(read_ahead(deliveries))) if self.n_threads > 1 else deliveries
 
     def _outputs(self, sinks: dict[str, Sink], state: Checkpoint, encoding: Encoding) -> Outputs:
-        label, numeric = encoding.with_role(LABEL), frozenset(dict(state.position.types))
+        label = encoding.with_role(LABEL)
+        numeric = frozenset(dict(state.position.types))
         is_whole = {
             column.name for column in encoding.features if column.kind == "number" and column.fill is None
         }

@@ -173,7 +173,8 @@ def _check_targets(options: Options) -> None:
         else []
     )
     refuse_overwriting([*files, options.names], [*state, *targets])
-    if loaded := options.load_model:  # Only a model may replace it.
+    loaded = options.load_model
+    if loaded:  # Only a model may replace it.
         others = list(targets)
         if options.save_model and not Path(loaded).is_dir():
             others.remove(options.save_model)

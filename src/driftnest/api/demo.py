@@ -9,8 +9,12 @@ from driftnest.datasets import machine
 from driftnest.io.outputs.sink import Rows
 from driftnest.io.outputs.sinks import open_sink
 
-_N_ROWS, _STAY, _START = 12_000, 800, np.datetime64("2026-03-02T00:00:00")
-_SPIKE, _WEAR = 5250, 4000  # The row of a knock, and that from which the current creeps up.
+_N_ROWS = 12_000
+_STAY = 800
+_START = np.datetime64("2026-03-02T00:00:00")
+# The row of a knock, and that from which the current creeps up.
+_SPIKE = 5250
+_WEAR = 4000
 _STATES = "normal", "blocked valve", "worn bearing", "running dry"
 # Each reading's usual level, its standard deviation, and the decimals that its sensor gives.
 _READINGS = {
@@ -39,7 +43,9 @@ def write_pump(path: Path) -> None:
 
 def write_fleet(path: Path) -> None:
     """Write half a day of five pumps, one reading at a time. Two get a blocked valve, for an hour each."""
-    random, names, n_rows = np.random.default_rng(0), list(_READINGS), 86_400
+    random = np.random.default_rng(0)
+    names = list(_READINGS)
+    n_rows = 86_400
     seconds = np.arange(n_rows) // 2
     pumps = random.integers(5, size=n_rows)
     sensors = random.integers(4, size=n_rows)

@@ -72,7 +72,8 @@ def _journal_facts(
     catalogs = {own: learner.stream_of(own).catalog for own in learner.grown_models()}
     names = {own: catalog.names() for own, catalog in catalogs.items()}
     joins = {own: catalog.joins() for own, catalog in catalogs.items()}
-    if not (span := math.inf if since is None else seconds_of(since) or 0) > 0:
+    span = math.inf if since is None else seconds_of(since) or 0
+    if not span > 0:
         raise InputError(f"--since must be a time such as 12h or 7d, or a number of rows; got {since!r}.")
     if since and not (journal.is_dated or journal.encoding.time_spelling or since.strip().isdigit()):
         raise InputError("This run had no --time, so --since takes a number of rows.")

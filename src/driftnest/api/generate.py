@@ -31,7 +31,8 @@ GENERATORS: dict[str, Callable[..., datasets.GeneratedStream]] = {
 
 def make_stream(name: str, settings: dict[str, Any]) -> datasets.GeneratedStream:
     name = name.strip().lower().replace("_", "-")
-    if code := re.fullmatch(r"b(\d+)c(\d+)d(\d+)", name):
+    code = re.fullmatch(r"b(\d+)c(\d+)d(\d+)", name)
+    if code:
         hundred_thousands, n_clusters, n_features = map(int, code.groups())
         name = "gaussians"
         settings = {

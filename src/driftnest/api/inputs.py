@@ -29,12 +29,16 @@ from driftnest.table.columns import TIME, Column
 from driftnest.table.encoding import Encoding
 from driftnest.table.parsing import parse_chunk
 
-_PIVOT_SECONDS, _MOST_SECONDS = 10.0, 60.0  # For which a live input is heard before its sensors are settled.
+# For which a live input is heard before its sensors are settled.
+_PIVOT_SECONDS = 10.0
+_MOST_SECONDS = 60.0
 
 
 class Input:
     def __init__(self, options: Options, folder: CheckpointFolder | None, stack: ExitStack) -> None:
-        self.options, self.folder, self.stack = options, folder, stack
+        self.options = options
+        self.folder = folder
+        self.stack = stack
         names = vars(options).keys() & ReadOptions.__dataclass_fields__
         self._reading = ReadOptions(**{name: getattr(options, name) for name in names})
         self._topic = Topic(options.inputs[0], options.kafka or {}) if is_kafka(options.inputs[0]) else None
@@ -87,7 +91,8 @@ class Input:
             with closing(Follower(options.inputs, self._reading, ledger, self.start).steps()) as steps:
                 return peek(steps, patience)[0]
         sample, again = peek(self._plain(self._reading), patience if options.is_live else None)
-        self._begun, self.start = again if options.is_live or not self.folder else None, Position()
+        self._begun = again if options.is_live or not self.folder else None
+        self.start = Position()
         return sample
 
     def _begin_at(self, position: Position) -> None:
@@ -96,7 +101,8 @@ class Input:
             self.folder.commit_start(position)
 
     def steps(self, state: Checkpoint, encoding: Encoding, keeps_envelopes: bool) -> Iterator[Step]:
-        options, position = self.options, state.position
+        options = self.options
+        position = state.position
         reading = self._reading_as_in(state)
         if self._begun:
             return self._begun

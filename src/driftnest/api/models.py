@@ -201,7 +201,8 @@ def _plan_columns(options: Options, sample: Chunk, loaded: Model | None, roles: 
 
 
 def _with_spelling(encoding: Encoding, options: Options, sample: Chunk, roles: dict[str, str]) -> Encoding:
-    if time := encoding.with_role(TIME):
+    time = encoding.with_role(TIME)
+    if time:
         time.partner = next((name for name, role in roles.items() if role == TIME_OF_DAY), time.partner)
         given = options.time_format or sample.time_formats.get(time.name)
         where = f"{sample.source}, column {time.name!r}"
@@ -261,7 +262,9 @@ def new_model(options: Options, encoding: Encoding) -> Model:
 def _encoding_of(model: Model, sample: Chunk, roles: dict[str, str], options: Options) -> Encoding:
     """Return the features that a loaded model was made with, and this input's other columns."""
     learner = learner_for(model)
-    is_keyed, stream, learns = learner.has_keys, learner.stream, options.learn
+    is_keyed = learner.has_keys
+    stream = learner.stream
+    learns = options.learn
     if stream is None:
         raise InputError("The loaded model has seen no rows. Give its settings with --set.")
     if "encoder" in learner.settings:
@@ -277,9 +280,11 @@ def _encoding_of(model: Model, sample: Chunk, roles: dict[str, str], options: Op
         saved = Encoding.from_plain(model.metadata_["columns"])
     else:
         saved = Encoding.plan(sample, Wishes(stream.names or ()), roles)
-    if saved.width != (width := stream.window.n_features):
+    width = stream.window.n_features
+    if saved.width != width:
         raise InputError(f"{sample.source} gives {saved.width} features, but the model takes {width}.")
-    names, time = sample.table.column_names, saved.with_role(TIME)
+    names = sample.table.column_names
+    time = saved.with_role(TIME)
     if time and learns and TIME not in roles.values():
         roles[find_column(time.name, names, sample.source)] = TIME
         if time.partner and not time.is_in_text:

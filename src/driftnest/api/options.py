@@ -20,7 +20,8 @@ PathLike = str | os.PathLike[str]
 OF_THE_MODEL = "a loaded model keeps its own"
 OF_THE_TABLE = "it says how to read a table, so `compare` has it too"
 FREE = "it changes no row that was already written, so a resumed run may change it"
-WRITTEN, READ = "a file to write", "a file or folder to read"
+WRITTEN = "a file to write"
+READ = "a file or folder to read"
 WORD = "letter case and padding do not count"
 COLUMNS = "it names columns"
 
@@ -37,7 +38,8 @@ def names_of(trait: str) -> list[str]:
     return [each.name for each in fields(Options) if trait in each.metadata["traits"]]
 
 
-_FEATURES, _SPACE = (OF_THE_MODEL, OF_THE_TABLE, COLUMNS), (OF_THE_MODEL, OF_THE_TABLE, WORD)
+_FEATURES = (OF_THE_MODEL, OF_THE_TABLE, COLUMNS)
+_SPACE = (OF_THE_MODEL, OF_THE_TABLE, WORD)
 _NO_FLAG = {"traits": (FREE,)}
 
 
@@ -217,7 +219,8 @@ class Options:
 
     def __post_init__(self) -> None:
         for each in fields(self):
-            value, traits = getattr(self, each.name), each.metadata["traits"]
+            value = getattr(self, each.name)
+            traits = each.metadata["traits"]
             if WRITTEN in traits or READ in traits:
                 value = value and os.fspath(value)
             elif each.type == Sequence[str]:

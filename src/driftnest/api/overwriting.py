@@ -18,7 +18,8 @@ def refuse_overwriting(read: Iterable[str | Path | None], written: Iterable[str 
     folders = [Path(path).resolve() for path in sources if path != _STANDARD and Path(path).is_dir()]
     taken = {_identity(path, sys.stdin) for path in sources}
     for path in (str(path) for path in written if path and "://" not in str(path)):
-        if (identity := _identity(path, sys.stdout)) and identity in taken:
+        identity = _identity(path, sys.stdout)
+        if identity and identity in taken:
             name = "Standard output" if path == _STANDARD else path
             raise InputError(f"{name} is also an input or another output. Choose another name.")
         if path != _STANDARD and any(Path(path).resolve().is_relative_to(folder) for folder in folders):

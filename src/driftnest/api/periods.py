@@ -42,7 +42,9 @@ from driftnest.table.columns import (
 from driftnest.table.encoding import Encoding, Wishes
 from driftnest.table.parsing import parse_column, time_cells
 
-_MOST_LATE, _LATE_WITHOUT_PERIODS = 60.0, 1.0  # Seconds.
+# Seconds.
+_MOST_LATE = 60.0
+_LATE_WITHOUT_PERIODS = 1.0
 _OF_SENSORS = [rule for rule in RULES if rule.outlasts_sums]
 _OF_NUMBERS = MEAN, ANGLE, LAST, TOTAL
 _LEFT_OUT_AS = {
@@ -63,11 +65,13 @@ _WORDS = {
 
 def input_columns(options: Options, sample: Chunk, roles: dict[str, str]) -> Encoding:
     """Say what each of the input's columns is. With --pivot, the options name sensors instead."""
-    names, missing = sample.table.column_names, tuple(str(each).strip().lower() for each in options.missing)
+    names = sample.table.column_names
+    missing = tuple(str(each).strip().lower() for each in options.missing)
     if not options.pivot:
         return Encoding.classified(sample, Wishes.of(options), roles)
     pair = [find_column(name, names, sample.source) for name in options.pivot]
-    if taken := set(pair) & roles.keys():
+    taken = set(pair) & roles.keys()
+    if taken:
         raise InputError(f"{min(taken)!r} is {roles[min(taken)]}, so --pivot cannot also take it.")
     roles = roles | dict(zip(pair, ("the sensor's name", "the sensor's reading"), strict=True))
     if KEY not in roles.values():
@@ -79,7 +83,8 @@ def plan_periods(
     options: Options, sample: Chunk, inputs: Encoding, chunks: Iterable[Chunk], saved: dict[str, Any] | None
 ) -> tuple[Plan, Encoding]:
     """Return the plan, and the columns of the rows that it gives. ``chunks`` are what can be seen ahead."""
-    second, every = _second(sample, inputs, options), seconds_of(options.every) or 0.0
+    second = _second(sample, inputs, options)
+    every = seconds_of(options.every) or 0.0
     late = (
         min(every, _MOST_LATE) or _LATE_WITHOUT_PERIODS
         if options.max_late is None
@@ -265,6 +270,7 @@ def _encoding(plan: Plan, inputs: Encoding, options: Options) -> Encoding:
 def _warn_of_mixed_machines(sample: Chunk, sensor: str, others: list[str]) -> None:
     table = sample.table
     for name in (name for name in others if not table[name].type.num_fields):
-        n_values, n_pairs = len(table[name].unique()), len(table.group_by([sensor, name]).aggregate([]))
+        n_values = len(table[name].unique())
+        n_pairs = len(table.group_by([sensor, name]).aggregate([]))
         if n_values < len(table) / 10 and n_pairs >= 1.5 * len(table[sensor].unique()):
             warn_now(f"Each sensor has several values of {name!r}. If those are machines, give --key {name}.")

@@ -50,7 +50,8 @@ _MEANINGS: dict[str, Callable[[Any, Options], Any]] = {
 
 def first_choices(options: Options, model: Model) -> tuple[dict[str, Any], list[str]]:
     """Return what each lasting option came to, and the names of those that were asked for."""
-    learner, choices = learner_for(model), {name: getattr(options, name) for name in _LASTING}
+    learner = learner_for(model)
+    choices = {name: getattr(options, name) for name in _LASTING}
     choices |= {
         name: _meaning(name, choices[name], options)
         for name in ("algorithm", "labels", "output", "events", "load_model", "names")

@@ -57,7 +57,8 @@ class RunResult:
         """
         if what not in ("rows", "events", "alerts"):
             return self.model.to_frame(what)
-        if (content := self._files.get(what)) is None:
+        content = self._files.get(what)
+        if content is None:
             raise InputError(
                 f"The run kept no {what}. Give it a file for them, as {what.replace('rows', 'output')}=."
             )
@@ -214,7 +215,8 @@ def _run(options: Options) -> RunResult:
     began = perf_counter()
     with ExitStack() as stack:
         assembly = Assembly(options, stack)
-        if not (built := assembly.build()):
+        built = assembly.build()
+        if not built:
             return RunResult(None, (), perf_counter() - began, True, Encoding([]), Totals())
         runner, deliveries = built
         if options.dry_run:

@@ -24,7 +24,8 @@ def open_sinks(
     for file in (each for each in options.alerts if not is_receiver(each)):
         name = f"{ALERTS} in {Path(file).name}"
         paths[name + " again" * sum(other.startswith(name) for other in paths)] = file
-    parts, sinks = folder.path / PARTS if folder else None, dict[str, Sink]()
+    parts = folder.path / PARTS if folder else None
+    sinks = dict[str, Sink]()
     for name, path in paths.items():
         if path:
             kind = options.output_format if name == ROWS else "jsonl"
@@ -35,7 +36,8 @@ def open_sinks(
             stack.callback(sinks[name].release)
     if options.roll is not None and not any(isinstance(sink, RollingSink) for sink in sinks.values()):
         raise InputError("--roll needs an output that is a file.")
-    follow_receivers(states, boxes := outboxes(options))
+    boxes = outboxes(options)
+    follow_receivers(states, boxes)
     for name, outbox in boxes.items():
         sinks[name] = outbox
         stack.callback(outbox.release)

@@ -27,15 +27,20 @@ class Table(NamedTuple):
 
 def read_table(inputs: list[str], max_rows: int, **given: Any) -> Table:
     """``given`` holds arguments of `run`."""
-    options, batches, n_rows = Options(inputs=inputs, stop_at_end=True, **given), list[Batch](), 0
+    options = Options(inputs=inputs, stop_at_end=True, **given)
+    batches = list[Batch]()
+    n_rows = 0
     with ExitStack() as stack:
         assembly = Assembly(options, stack)
         built = assembly.build()
         assert built
-        encoding, label, n_skipped = built[0].labeler.encoding, built[0].outputs.label, 0
+        encoding = built[0].labeler.encoding
+        label = built[0].outputs.label
+        n_skipped = 0
         for delivery in built[1]:
             n_skipped += len(delivery.bad_rows)
-            if batch := delivery.batch:
+            batch = delivery.batch
+            if batch:
                 batches.append(batch.cut(0, max_rows - n_rows))
                 n_rows += len(batch)
             if min(n_rows, max_rows) * encoding.width > MAX_VALUES:

@@ -57,7 +57,8 @@ def write_names(path: Path, facts: dict[str, Any], false_alerts: list[dict[str, 
     if path.suffix.lower() != ".csv":
         raise InputError(f"The names file {path} must end in .csv. `run` also reads it once saved as xlsx.")
     notes, columns = read_names(str(path), facts["is_keyed"]) if path.exists() else ({}, [])
-    if others := [name for name in columns if name not in _COLUMNS]:
+    others = [name for name in columns if name not in _COLUMNS]
+    if others:
         raise InputError(f"{path} has a column {others[0]!r}, which would be lost. Choose another name.")
     lines = []
     for model in facts["models"]:

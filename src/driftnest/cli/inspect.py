@@ -56,7 +56,8 @@ def inspect(
 
 def _episodes(facts: dict[str, Any], ids: list[str]) -> list[dict[str, Any]]:
     known = {each["id"]: each for each in facts["history"]["episodes"]}
-    if unknown := [each for each in ids if each not in known]:
+    unknown = [each for each in ids if each not in known]
+    if unknown:
         raise InputError(
             f"The checkpoint knows no alert {unknown[0]}. Give its `episode`, which --since lists as its id."
         )
@@ -72,14 +73,16 @@ def _print(facts: dict[str, Any], cluster: int | None) -> None:
 
     if cluster is None:
         print("\n".join(map(printable, _lines(facts))))
-    console, models = Console(highlight=False), facts["models"]
+    console = Console(highlight=False)
+    models = facts["models"]
     console.width = console.width if console.is_terminal else 200
     for model in models[:ROWS_SHOWN]:
         title = "Model" if model["key"] is None else f"Key {model['key']}"
         print(printable(f"{title}: {model['rows']:,} rows, current clusters: {len(model['clusters'])}"))
         if model["open_rows"]:
             print(f"The table does not yet count the latest {model['open_rows']:,} rows.")
-        if entries := [entry for entry in model["catalog"] if cluster in (None, entry["id"])]:
+        entries = [entry for entry in model["catalog"] if cluster in (None, entry["id"])]
+        if entries:
             console.print(catalog_table(entries, 4 * ROWS_SHOWN // len(models[:ROWS_SHOWN])))
     if len(models) > ROWS_SHOWN:
         print(f"and {len(models) - ROWS_SHOWN:,} more keys")
@@ -91,11 +94,13 @@ def _lines(facts: dict[str, Any]) -> list[str]:
 
     lines = [f"Algorithm: {facts['algorithm']}", f"Parameters: {listed(facts['parameters'])}"]
     lines += [f"Columns: {listed(facts['columns'])}"] if facts["columns"] else []
-    if fleet := facts.get("fleet"):
+    fleet = facts.get("fleet")
+    if fleet:
         from driftnest.cli.summary import peer_lines
 
         lines += [f"Fleet: {fleet['keys']:,} keys", *peer_lines(fleet["unlike_peers"])]
-    if checkpoint := facts.get("checkpoint"):
+    checkpoint = facts.get("checkpoint")
+    if checkpoint:
         lines.append(
             "Checkpoint: {rows_read:,} rows read, {rows_written:,} written, {rows_skipped:,} skipped".format(
                 **checkpoint

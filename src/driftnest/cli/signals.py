@@ -9,7 +9,8 @@ _SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGBREAK") 
 
 class Interruption:
     def __init__(self) -> None:
-        self.stop, self.number = threading.Event(), 0
+        self.stop = threading.Event()
+        self.number = 0
 
     def __enter__(self) -> Self:
         self._handlers = [signal.signal(number, self._handle) for number in _SIGNALS]

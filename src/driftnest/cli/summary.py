@@ -31,7 +31,8 @@ _FEATURE_HEADINGS = {
 
 
 def print_summary(result: RunResult) -> None:
-    totals, model = result._totals, result.model
+    totals = result._totals
+    model = result.model
     for note in result.notes:
         say(note)
     if not result.is_complete:
@@ -77,7 +78,8 @@ def peer_lines(reasons: dict[str, str]) -> list[str]:
 
 def print_plan(result: RunResult) -> None:
     """The answer of a dry run is its output, so it goes to standard output."""
-    lines, findings = list(result.notes), result._encoding.findings
+    lines = list(result.notes)
+    findings = result._encoding.findings
     width = min(max((len(name) for name in result.columns), default=0), 40)
     for column in result._encoding.columns:
         became = f"{'feature' if column.is_feature else 'no feature'}: {column.kind}"
@@ -99,7 +101,8 @@ def _marks(column: Column) -> list[str]:
 
 
 def key_table(keyed: KeyedClusterer) -> Table:
-    busiest, n_keys = keyed._busiest(), len(keyed._models)
+    busiest = keyed._busiest()
+    n_keys = len(keyed._models)
     caption = f"The {len(busiest)} busiest of {n_keys:,}" if n_keys > len(busiest) else None
     table = Table("key", "rows", "clusters", box=box.SIMPLE_HEAD, caption=caption)
     for key, n_rows, n_clusters in busiest:
@@ -129,7 +132,8 @@ def _print_scaling(encoding: Encoding, scalers: list[Scaler]) -> None:
         "Only a few steps wide, so given less weight": np.any([each.is_coarse for each in scalers], axis=0),
     }
     for heading, flags in findings.items():
-        if names := [encoding.feature_names()[feature] for feature in np.flatnonzero(flags)]:
+        names = [encoding.feature_names()[feature] for feature in np.flatnonzero(flags)]
+        if names:
             _say_names(heading, names)
 
 
@@ -139,7 +143,8 @@ def _say_names(heading: str, names: list[str]) -> None:
 
 
 def _cluster_table(result: RunResult) -> Table:
-    totals, catalog = result._totals, result.model.catalog_
+    totals = result._totals
+    catalog = result.model.catalog_
     has_names = any(entry.name for entry in catalog.values())
     describer = Describer(result._encoding, result.model.metadata_)
     largest = heapq.nlargest(ROWS_SHOWN, sorted(totals.counts.keys() - {-1}), key=totals.size_of)

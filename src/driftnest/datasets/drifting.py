@@ -39,7 +39,8 @@ class _Script:
     """Lays out where each source is, and when. Drift is added later, and moves all sources together."""
 
     def __init__(self, n_features: int, n_clusters: int, random: np.random.Generator) -> None:
-        self.random, self.n_features = random, n_features
+        self.random = random
+        self.n_features = n_features
         self.sources: list[_Source] = []
         self.events: list[TrueEvent] = []
         self.dead: list[tuple[int, _Source]] = []
@@ -69,7 +70,8 @@ class _Script:
         self.events.append(TrueEvent("birth", label, (), row))
 
     def split(self, row: int, travel: int) -> None:
-        parent, label = max(self._living(), key=lambda source: source.weight), len(self.sources)
+        parent = max(self._living(), key=lambda source: source.weight)
+        label = len(self.sources)
         parted = row + travel // 3
         child = _Source(
             0.6 * parent.weight, [(0, parent.place)], [(0, -1), (row, parent.label), (parted, label)]
@@ -92,7 +94,8 @@ class _Script:
         lighter.spells += [(met, heavier.label), (row + travel, -1)]
 
     def death(self, row: int, travel: int) -> None:
-        if len(living := self._living()) > 1:
+        living = self._living()
+        if len(living) > 1:
             source = living[self.random.integers(len(living))]
             self.events.append(TrueEvent("death", source.label, (), row))
             self.dead.append((source.label, source))
@@ -128,7 +131,8 @@ def drifting_rbf(
     change_every : The rows between changes.
     noise : The share of rows that are uniform noise.
     """
-    if unknown := set(changes) - set(KINDS):
+    unknown = set(changes) - set(KINDS)
+    if unknown:
         raise InputError(f"changes may hold {', '.join(KINDS)}; got {unknown.pop()!r}.")
     if min(n_clusters, n_features, change_every) < 1:
         raise InputError("n_clusters, n_features and change_every must be at least 1.")

@@ -33,13 +33,15 @@ def machine(
     """
     if not (0 <= memory <= 0.995 and n_regimes >= 1 and stay >= 2 and 0 <= ramp <= stay / 2):
         raise InputError("machine needs memory up to 0.995, a regime, and a stay of at least two ramps.")
-    random, width = np.random.default_rng(seed), max(n_features, 1)
+    random = np.random.default_rng(seed)
+    width = max(n_features, 1)
     levels = np.zeros((n_regimes, width))
     for regime in range(1, n_regimes):
         moved = (2 * regime + np.arange(2)) % width
         signs = np.where([(2 * regime - 2) // width % 2, regime % 2], -1, 1)
         levels[regime, moved] = signs * shift * random.uniform(1, 2, 2)
-    jitters, decay = random.uniform(-0.25, 0.25, 997), memory ** np.arange(BLOCK_ROWS)
+    jitters = random.uniform(-0.25, 0.25, 997)
+    decay = memory ** np.arange(BLOCK_ROWS)
     spectrum = np.fft.rfft(decay / np.linalg.norm(decay), 2 * BLOCK_ROWS)[:, None]
 
     def regime_of(segments: Ints) -> Ints:
@@ -54,7 +56,8 @@ def machine(
         noise = np.fft.irfft(np.fft.rfft(np.vstack(white), axis=0) * spectrum, axis=0)[BLOCK_ROWS:]
         nearest = np.rint(numbers / stay).astype(np.int64)
         since = numbers - (nearest + jitters[nearest % len(jitters)]) * stay
-        before, after = regime_of(np.maximum(nearest - 1, 0)), regime_of(nearest)
+        before = regime_of(np.maximum(nearest - 1, 0))
+        after = regime_of(nearest)
         progress = np.clip(0.5 + since / max(ramp, 1e-9), 0, 1)[:, None]
         rows = noise + (1 - progress) * levels[before] + progress * levels[after]
         if tails:

@@ -43,10 +43,12 @@ def random_rbf(
 
     Each moves by ``step`` in its own direction, and bounces off the walls, so clusters may cross.
     """
-    homes, random = _homes(n_clusters, n_features, seed), np.random.default_rng([seed, 0, 2])
+    homes = _homes(n_clusters, n_features, seed)
+    random = np.random.default_rng([seed, 0, 2])
     headings = random.normal(size=homes.shape)
     headings *= step / np.linalg.norm(headings, axis=1, keepdims=True)
-    shares, spreads = random.dirichlet(np.full(n_clusters, 5.0)), random.uniform(0.02, 0.04, (n_clusters, 1))
+    shares = random.dirichlet(np.full(n_clusters, 5.0))
+    spreads = random.uniform(0.02, 0.04, (n_clusters, 1))
 
     def draw(random: np.random.Generator, numbers: Ints) -> tuple[Floats, Ints]:
         labels = random.choice(n_clusters, len(numbers), p=shares)

@@ -129,7 +129,8 @@ def _download(name: str, cache: Path) -> Floats:
         return values
     with urllib.request.urlopen(address, timeout=60) as response:
         data = response.read()
-    if (values := checked(data)) is None:
+    values = checked(data)
+    if values is None:
         raise OSError(f"{address} does not hold the expected values")
     cache.mkdir(exist_ok=True)
     with atomic_write(path) as file:

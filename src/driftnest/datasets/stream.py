@@ -53,13 +53,15 @@ class GeneratedStream:
         n_held = n_drawn = 0
         for block in self:
             held.append(block)
-            n_held, n_drawn = n_held + len(block[1]), n_drawn + len(block[1])
+            n_held = n_held + len(block[1])
+            n_drawn = n_drawn + len(block[1])
             if n_held >= size or n_drawn == self.n_rows:
                 rows, labels = (np.concatenate(parts) for parts in zip(*held, strict=True))
                 n_ready = n_held if n_drawn == self.n_rows else n_held // size * size
                 for start in range(0, n_ready, size):
                     yield rows[start : start + size], labels[start : start + size]
-                held, n_held = [(rows[n_ready:], labels[n_ready:])], n_held - n_ready
+                held = [(rows[n_ready:], labels[n_ready:])]
+                n_held = n_held - n_ready
 
     def arrays(self) -> tuple[Floats, Ints]:
         """Return all rows and labels at once."""

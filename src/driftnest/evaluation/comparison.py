@@ -44,7 +44,8 @@ def candidates(
 ) -> Iterator[tuple[str, Any]]:
     """Yield each algorithm at each point of the grid. A parameter applies to the algorithms that have it."""
     classes = list(dict.fromkeys(map(estimator_class, algorithms or CLASS_NAMES)))
-    if unknown := [name for name in grid if not any(name in each.__dataclass_fields__ for each in classes)]:
+    unknown = [name for name in grid if not any(name in each.__dataclass_fields__ for each in classes)]
+    if unknown:
         raise InputError(f"None of these algorithms has a parameter {unknown[0]!r}.")
     for estimator in classes:
         names = [name for name in grid if name in estimator.__dataclass_fields__]
@@ -131,7 +132,8 @@ def _write(
         name: [part.mean() for part in np.array_split(each.windows[measure], n_blocks)]
         for name, each in results.items()
     }
-    ranking, rows = rank_test(blocks), []
+    ranking = rank_test(blocks)
+    rows = []
     for name, result in results.items():
         row: dict[str, Any] = {
             "candidate": name,

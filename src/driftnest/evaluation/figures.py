@@ -41,7 +41,8 @@ def save_lines(
 def save_ranking(path: Path, title: str, ranking: Ranking) -> None:
     """Draw a critical-difference diagram. A bar joins candidates that the test cannot tell apart."""
     figure = Figure((8, 1.8 + 0.16 * len(ranking.ranks)), layout="constrained")
-    ax, names = figure.add_subplot(), list(ranking.ranks)
+    ax = figure.add_subplot()
+    names = list(ranking.ranks)
     scikit_posthocs.critical_difference_diagram(
         ranking.ranks, pd.DataFrame(ranking.pair_p_values, names, names), ax=ax
     )

@@ -14,7 +14,8 @@ from driftnest.io.outputs.sinks import open_sink
 
 class Findings:
     def __init__(self, folder: Path, show: Callable[[str], None]) -> None:
-        self.folder, self.show = folder, show
+        self.folder = folder
+        self.show = show
         self.claims: list[tuple[str, str, str, str]] = []
         self._page: list[str] = []
         self._can_draw = bool(find_spec("matplotlib") and find_spec("scikit_posthocs"))

@@ -89,7 +89,8 @@ def evaluate(
     measures : Any of ari, ami, purity, f, rand and cmm, which need ``y``, and silhouette, clusters and noise.
     score_every : Score only one in this many windows.
     """
-    rows, truth = as_rows(X)[0], None if y is None else np.asarray(y)
+    rows = as_rows(X)[0]
+    truth = None if y is None else np.asarray(y)
     measures = [measures] if isinstance(measures, str) else measures
     if measures is None:
         measures = (
@@ -99,7 +100,9 @@ def evaluate(
     times = None if timestamps is None else as_times(timestamps, len(rows))
     parts = [slice(start, start + window_size) for start in range(0, len(rows), window_size)]
     looks = set(np.linspace(len(parts) - 1, 0, _SIZE_SAMPLES, dtype=int).tolist())
-    labels, sizes, seconds = np.empty(len(rows), np.int64), [], 0.0
+    labels = np.empty(len(rows), np.int64)
+    sizes = []
+    seconds = 0.0
     for number, part in enumerate(parts):
         step = _step(
             model, rows[part], None if times is None else times[part], protocol == "window", number == 0

@@ -47,7 +47,8 @@ def rank_test(scores: Mapping[str, ArrayLike], *, alpha: float = 0.05) -> Rankin
     ):
         raise InputError("A ranking needs at least two candidates, each with one score for each block.")
     ranks = stats.rankdata(-np.column_stack(columns), axis=1)
-    (n_blocks, k), means = ranks.shape, ranks.mean(axis=0)
+    n_blocks, k = ranks.shape
+    means = ranks.mean(axis=0)
     # This form of Friedman's statistic corrects for ties, and also takes two candidates.
     variance = ((ranks - (k + 1) / 2) ** 2).sum() / (k - 1)
     statistic = n_blocks**2 * ((means - (k + 1) / 2) ** 2).sum() / variance if variance else 0.0

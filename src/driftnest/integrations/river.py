@@ -38,7 +38,8 @@ class RiverClusterer(base.Clusterer):
     """
 
     def __init__(self, model: StreamClusterer) -> None:
-        self.model, self._has_warned = model, False
+        self.model = model
+        self._has_warned = False
         self._use(Keys(getattr(model, "feature_names_in_", ())))
 
     @property
@@ -51,7 +52,8 @@ class RiverClusterer(base.Clusterer):
 
     def learn_one(self, x: Mapping[Any, Any], t: Any = None, w: float = 1.0) -> None:
         """Learn one row, with an optional timestamp and weight."""
-        keys, learner = self._keys, self._learner
+        keys = self._keys
+        learner = self._learner
         if not x.keys() <= keys.places.keys():
             keys = self._with_new_keys(x)
         stream = (
@@ -106,7 +108,8 @@ class RiverClusterer(base.Clusterer):
         yield {"model": estimator_class(DEFAULT_ALGORITHM)()}
 
     def _use(self, keys: Keys) -> None:
-        self._keys, self._one = keys, OneRow(keys.width)
+        self._keys = keys
+        self._one = OneRow(keys.width)
 
     def _with_new_keys(self, x: Mapping[Any, Any]) -> Keys:
         """The first window's rows are all still held, so until it closes, the model can start again wider."""
@@ -114,7 +117,8 @@ class RiverClusterer(base.Clusterer):
         keys = self._keys.with_room_for(x, may_widen=not (stream and stream.n_windows))
         if stream and self._keys.width and keys.width > self._keys.width:
             keys.row(x)  # A bad row changes nothing.
-            held, is_timed = stream.window.recent(), stream.clock.timed
+            held = stream.window.recent()
+            is_timed = stream.clock.timed
             self._learner.begin(keys.names, keys.width, is_timed)
             wider = np.pad(held.values, [(0, 0), (0, keys.width - self._keys.width)])
             self.model.partial_fit(

@@ -26,7 +26,8 @@ class Keys:
 
     def with_room_for(self, keys: Iterable[Hashable], may_widen: bool) -> "Keys":
         """Keys that vary get as many places again, for those still to come."""
-        wanted, grown = list(dict.fromkeys([*self.places, *keys])), Keys()
+        wanted = list(dict.fromkeys([*self.places, *keys]))
+        grown = Keys()
         grown.width = self.width or len(wanted)
         if may_widen and 2 * len(wanted) > grown.width and self.width:
             grown.width = max(min(3 * len(wanted), MAX_WIDTH), self.width)

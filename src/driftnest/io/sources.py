@@ -128,7 +128,8 @@ def read_text(
 ) -> Iterator[Chunk]:
     first = ""
     for block in blocks:
-        if (first := first + block).strip():
+        first = first + block
+        if first.strip():
             break
         yield Chunk(pa.table({}), display_name(path), 0)
     fitting = (

@@ -70,7 +70,9 @@ def display_name(path: str) -> str:
 
 def read_blocks(path: str, encoding: str, stop: threading.Event, skips_long_lines: bool) -> Iterator[str]:
     """Yield blocks that end at a line break. A silent pipe yields empty ones."""
-    name, codec, live = display_name(path), codec_for(encoding), is_live(path)
+    name = display_name(path)
+    codec = codec_for(encoding)
+    live = is_live(path)
     opener = open_binary if live else lzma.open if path.lower().endswith(".xz") else pa.input_stream
     file = io.TextIOWrapper(opener(path), codec, "surrogateescape", newline="")
     next_line = partial(_rest_of_line, file, name, skips_long_lines)
@@ -139,7 +141,8 @@ def _pipe_blocks(file: IO[str], next_line: Callable[[], str], stop: threading.Ev
     while not is_last:
         is_last = stop.is_set()  # One more round takes the lines that were already read.
         lines: list[str] = []
-        size, deadline = 0, time.monotonic() + PIPE_WAIT_SECONDS
+        size = 0
+        deadline = time.monotonic() + PIPE_WAIT_SECONDS
         has_room.set()
         while size < BLOCK_CHARACTERS and (left := deadline - time.monotonic()) > 0:
             try:

@@ -23,7 +23,9 @@ def list_varying(tiles: Singles, n_slots: int, features: Ints) -> int:
 
     Codes of rare categories are mostly the same throughout, and need no scan. The first marks empty slots.
     """
-    width, n_varying, zero = tiles.shape[1], count(0), lanes.splat(0.0)
+    width = tiles.shape[1]
+    n_varying = count(0)
+    zero = lanes.splat(0.0)
     for feature in range(width):
         varies = feature == 0 or n_slots == 0
         for tile in range(0 if varies else tile_count(n_slots)):
@@ -96,14 +98,17 @@ def _nearest_on(
     squares: Floats,
 ) -> None:
     for row in range(0, n_points, 4):
-        rows, here = _four_rows(row, n_points), lanes.counting()
+        rows = _four_rows(row, n_points)
+        here = lanes.counting()
         first = second = third = fourth = lanes.splat(2 * EMPTY), lanes.splat(0.0)
         for tile in range(tile_count(n_slots)):
             found = _four_squares(
                 tiles, tile, points, rows, features, n_varying, lanes.load(bars, tile * WIDTH)
             )
-            first, second = _keep_least(first, found[0], here), _keep_least(second, found[1], here)
-            third, fourth = _keep_least(third, found[2], here), _keep_least(fourth, found[3], here)
+            first = _keep_least(first, found[0], here)
+            second = _keep_least(second, found[1], here)
+            third = _keep_least(third, found[2], here)
+            fourth = _keep_least(fourth, found[3], here)
             here = lanes.add(here, lanes.splat(WIDTH))
         slots[rows[0]], squares[rows[0]] = first_least(*first)
         slots[rows[1]], squares[rows[1]] = first_least(*second)
@@ -114,7 +119,8 @@ def _nearest_on(
 @routine
 def fill_four_rows(tiles: Singles, points: Singles, row: int, varying: Ints, squares: Singles) -> None:
     """Do `fill_squares` for up to four points that the tiles hold, each into its row of ``squares``."""
-    rows, width = _four_rows(row, len(points)), squares.shape[1]
+    rows = _four_rows(row, len(points))
+    width = squares.shape[1]
     for tile in range(len(tiles)):
         found = _four_squares(tiles, tile, points, rows, varying, len(varying), lanes.splat(0.0))
         lanes.store(squares, rows[0] * width + tile * WIDTH, found[0])

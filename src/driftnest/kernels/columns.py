@@ -28,13 +28,16 @@ def _typical_rows(rows: Floats, typical: Floats) -> None:
     for window in range(len(typical)):
         own = rows[window * size : (window + 1) * size]
         for feature in range(rows.shape[1]):
-            first, middle, last = own[0, feature], own[size // 2, feature], own[-1, feature]
+            first = own[0, feature]
+            middle = own[size // 2, feature]
+            last = own[-1, feature]
             typical[window, feature] = max(min(first, middle), min(max(first, middle), last))
 
 
 def column_extremes(rows: Floats) -> tuple[Floats, Floats]:
     """Return the three lowest and the three highest values of each column, most extreme first."""
-    lows, highs = np.full((3, rows.shape[1]), np.inf), np.full((3, rows.shape[1]), -np.inf)
+    lows = np.full((3, rows.shape[1]), np.inf)
+    highs = np.full((3, rows.shape[1]), -np.inf)
     _column_extremes(rows, lows, highs)
     return lows, highs
 
@@ -56,7 +59,8 @@ def _column_extremes(rows: Floats, lows: Floats, highs: Floats) -> None:
 
 def compressed(rows: Floats, knees: Floats) -> Floats:
     """Leave values up to their column's knee as they are, and go on from there as a logarithm."""
-    _compress(positions := rows.copy(), knees)
+    positions = rows.copy()
+    _compress(positions, knees)
     return positions
 
 
@@ -64,7 +68,8 @@ def compressed(rows: Floats, knees: Floats) -> Floats:
 def _compress(rows: Floats, knees: Floats) -> None:
     for index in range(len(rows)):
         for feature in range(len(knees)):
-            value, knee = rows[index, feature], knees[feature]
+            value = rows[index, feature]
+            knee = knees[feature]
             if abs(value) > knee:
                 rows[index, feature] = np.copysign(knee * (1 + np.log(abs(value) / knee)), value)
 
@@ -101,7 +106,8 @@ def globe_positions(degrees: Floats, radius: float) -> Floats:
 @kernel
 def _globe_positions(degrees: Floats, radius: float, positions: Floats) -> None:
     for index in range(len(degrees)):
-        latitude, longitude = np.radians(degrees[index, 0]), np.radians(degrees[index, 1])
+        latitude = np.radians(degrees[index, 0])
+        longitude = np.radians(degrees[index, 1])
         positions[index, 0] = radius * np.cos(latitude) * np.cos(longitude)
         positions[index, 1] = radius * np.cos(latitude) * np.sin(longitude)
         positions[index, 2] = radius * np.sin(latitude)

@@ -11,7 +11,8 @@ from driftnest.kernels.scan import append_slot, raw_tiles, tile_squares
 
 def dbscan(points: Singles, weights: Floats, radius: float, core_weight: float) -> tuple[Ints, int]:
     """Return each point's cluster or -1, and the number of distances computed."""
-    groups, scratch = np.full(len(points), -1), np.empty((2, len(points)), np.int64)
+    groups = np.full(len(points), -1)
+    scratch = np.empty((2, len(points)), np.int64)
     is_seen = np.zeros(len(points), np.bool_)
     _dbscan(
         points,
@@ -32,7 +33,8 @@ def dense_neighborhoods(
 ) -> tuple[Ints, int]:
     """DenStream's first pass: each heavy enough neighborhood of unclaimed points becomes one group."""
     groups = np.full(len(points), -1)
-    tiles, near = raw_tiles(*points.shape), np.empty(len(points), np.int64)
+    tiles = raw_tiles(*points.shape)
+    near = np.empty(len(points), np.int64)
     return groups, _dense_neighborhoods(points, weights, radius, core_weight, tiles, near, groups)
 
 
@@ -66,7 +68,9 @@ def _dbscan(
     for seed in range(len(points)):
         if is_seen[seed]:
             continue
-        is_seen[seed], stack[0], depth = True, seed, 1
+        is_seen[seed] = True
+        stack[0] = seed
+        depth = 1
         while depth:
             depth -= 1
             n_near = _find_neighbors(tiles, points[stack[depth]], radius, near)
@@ -78,7 +82,8 @@ def _dbscan(
                 if groups[other] < 0:
                     groups[other] = n_groups
                 if not is_seen[other]:
-                    is_seen[other], stack[depth] = True, other
+                    is_seen[other] = True
+                    stack[depth] = other
                     depth += 1
         n_groups += groups[seed] == n_groups
 
@@ -101,7 +106,8 @@ def _dense_neighborhoods(
             continue
         n_near = _find_neighbors(tiles, points[seed], radius, near)
         n_distances += len(points)
-        weight, n_free = 0.0, 0
+        weight = 0.0
+        n_free = 0
         for place in range(n_near):
             if groups[near[place]] < 0:
                 weight += weights[near[place]]

@@ -23,9 +23,13 @@ from driftnest.kernels.scan import (
     write_slot,
 )
 
-FREE, OUTLIER, POTENTIAL = 0, 1, 2
+FREE = 0
+OUTLIER = 1
+POTENTIAL = 2
 # The rows of `bars`: which slots a scan for each kind may return.
-AS_POTENTIAL, AS_OUTLIER, AS_LABELED = 0, 1, 2
+AS_POTENTIAL = 0
+AS_OUTLIER = 1
+AS_LABELED = 2
 # Half-lives between prunes. The papers prune every 100 rows, with a half-life of 400.
 PRUNE_INTERVAL = 0.25
 
@@ -123,12 +127,15 @@ def copy_used(
     micro: FadingSet, used: Ints, labels: Ints, values: Floats, means: Floats, variances: Floats
 ) -> None:
     """List the slots in use. The rows of ``values`` take their true weights, radii and reach."""
-    state, place = micro.state[0], 0
+    state = micro.state[0]
+    place = 0
     for slot in range(state.n_slots):
         entry = micro.slots[slot]
         if entry.kind != FREE:
-            used[place], labels[place] = slot, entry.label
-            values[0, place], values[1, place] = entry.weight / state.growth, np.sqrt(entry.square)
+            used[place] = slot
+            labels[place] = entry.label
+            values[0, place] = entry.weight / state.growth
+            values[1, place] = np.sqrt(entry.square)
             values[2, place] = values[1, place] + state.epsilon
             for feature in range(len(micro.gain)):
                 means[place, feature] = micro.means[slot, feature]
@@ -157,7 +164,8 @@ def pass_time(micro: FadingSet, time: float) -> bool:
     state.time = time
     state.unpruned += step
     if step != state.step:  # Rows often come at even steps, and exp2 costs as much as a short scan.
-        state.step, state.step_growth = step, np.exp2(min(step, 1.0))
+        state.step = step
+        state.step_growth = np.exp2(min(step, 1.0))
     state.growth *= state.step_growth
     return step >= PRUNE_INTERVAL
 
@@ -171,14 +179,16 @@ def is_prune_due(micro: FadingSet) -> bool:
 def settle_weights(micro: FadingSet) -> None:
     """Apply the fading since the last prune, and drop the outliers that have not grown."""
     state = micro.state[0]
-    factor, least = np.exp2(-state.unpruned), state.least_weight
+    factor = np.exp2(-state.unpruned)
+    least = state.least_weight
     for slot in range(state.n_slots):
         entry = micro.slots[slot]
         entry.weight *= factor
         entry.age += state.unpruned
         if entry.kind == OUTLIER and entry.weight < _least_outlier_weight(least, entry.age):
             release(micro, slot)
-    state.growth, state.unpruned = 1.0, 0.0
+    state.growth = 1.0
+    state.unpruned = 0.0
 
 
 @inline
@@ -261,14 +271,16 @@ def most_potential(limit: int) -> int:
 
 @routine
 def _start_outlier(micro: FadingSet, row: Floats, weight: float) -> int:
-    state, slots = micro.state[0], micro.slots
+    state = micro.state[0]
+    slots = micro.slots
     slot = state.n_slots
     if state.n_used == state.limit:
         state.n_refused += 1
         lightest = np.inf
         for other in range(state.n_slots):
             if slots[other].kind == OUTLIER and slots[other].weight < lightest:
-                slot, lightest = other, slots[other].weight
+                slot = other
+                lightest = slots[other].weight
     else:
         if state.n_used < state.n_slots:
             slot = 0
@@ -276,9 +288,12 @@ def _start_outlier(micro: FadingSet, row: Floats, weight: float) -> int:
                 slot += 1
         state.n_used += 1
         state.n_slots = max(state.n_slots, slot + 1)
-    slots[slot].weight, slots[slot].square, slots[slot].age = weight, 0.0, -state.unpruned
+    slots[slot].weight = weight
+    slots[slot].square = 0.0
+    slots[slot].age = -state.unpruned
     for feature in range(len(row)):
-        micro.means[slot, feature], micro.variances[slot, feature] = row[feature], 0.0
+        micro.means[slot, feature] = row[feature]
+        micro.variances[slot, feature] = 0.0
     _place(micro, slot)
     _set_kind(micro, slot, OUTLIER, -1)
     return slot

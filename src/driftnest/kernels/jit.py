@@ -41,7 +41,8 @@ class _CheckedFiles(IndexDataCacheFile):
 
     def load(self, key: Any) -> Any:
         with contextlib.suppress(Exception):  # A damaged pickle can raise anything.
-            if (entry := super().load(key)) is None:
+            entry = super().load(key)
+            if entry is None:
                 return None
             checksum, payload = entry
             if checksum == zlib.crc32(payload):  # Damaged machine code would load, and then crash.

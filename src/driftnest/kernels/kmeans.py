@@ -14,19 +14,23 @@ _CANDIDATES = 4
 def kmeans(points: Singles, weights: Floats, k: int, n_starts: int, random: RandomState) -> tuple[Ints, int]:
     """Return each point's group in the best of several starts, and the number of distances computed."""
     n_points, n_features = points.shape
-    point_tiles, k = raw_tiles(n_points, n_features), min(k, n_points)
+    point_tiles = raw_tiles(n_points, n_features)
+    k = min(k, n_points)
     squares = np.empty((2, len(point_tiles) * point_tiles.shape[2]), np.float32)
     tiles = raw_tiles(k, n_features)
     sums = np.empty((k, n_features + 1))
     center = np.empty(n_features, np.float32)
-    best, least, n_distances = np.zeros(n_points, np.int64), np.inf, 0
+    best = np.zeros(n_points, np.int64)
+    least = np.inf
+    n_distances = 0
     for _ in range(n_starts if k else 0):
         groups = np.full(n_points, -1)
         n_centers = _seed_centers(points, weights, k, random, point_tiles, squares[0], squares[1], tiles)
         cost, n_rounds = _lloyd(points, weights, tiles, sums[:n_centers], center, groups)
         n_distances += (n_rounds + _CANDIDATES + 1) * n_centers * n_points
         if cost < least:
-            best, least = groups, cost
+            best = groups
+            least = cost
     return best, n_distances
 
 
@@ -42,13 +46,15 @@ def _seed_centers(
     tiles: Singles,
 ) -> int:
     """Place up to k centers, and return how many. Repeated points may need fewer."""
-    n_points, total = len(points), 0.0
+    n_points = len(points)
+    total = 0.0
     for index in range(n_points):
         append_slot(point_tiles, index, points[index])
         least[index] = 1.0
         total += weights[index]
     for n_placed in range(k):
-        chosen, least_total = count(0), np.inf
+        chosen = count(0)
+        least_total = np.inf
         for _ in range(_CANDIDATES if n_placed else 1):
             candidate = _draw(weights, least, total * uniform(random))
             fill_squares(point_tiles, n_points, points[candidate], squares)
@@ -58,7 +64,8 @@ def _seed_centers(
                     min(squares[index], least[index]) if n_placed else squares[index]
                 )
             if new_total < least_total:
-                chosen, least_total = candidate, new_total
+                chosen = candidate
+                least_total = new_total
         append_slot(tiles, n_placed, points[chosen])
         fill_squares(point_tiles, n_points, points[chosen], squares)
         for index in range(n_points):
@@ -83,10 +90,15 @@ def _lloyd(
     points: Singles, weights: Floats, tiles: Singles, sums: Floats, center: Singles, groups: Ints
 ) -> tuple[float, int]:
     """Return the weighted sum of squared distances, and the rounds taken."""
-    k, n_features = len(sums), points.shape[1]
-    cost, n_rounds, n_moved = 0.0, 0, 1
+    k = len(sums)
+    n_features = points.shape[1]
+    cost = 0.0
+    n_rounds = 0
+    n_moved = 1
     while n_moved and n_rounds < _MOST_ROUNDS:
-        cost, n_moved, n_rounds = 0.0, 0, n_rounds + 1
+        cost = 0.0
+        n_moved = 0
+        n_rounds = n_rounds + 1
         for group in range(k):
             for feature in range(n_features + 1):
                 sums[group, feature] = 0.0

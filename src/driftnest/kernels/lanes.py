@@ -98,7 +98,8 @@ def gather(typing: Any, array: Any, offset: Any, places: Any) -> Any:
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         start = builder.gep(context.make_array(array)(context, builder, args[0]).data, [args[1]])
-        steps, vector = context.make_array(places)(context, builder, args[2]).data, _VECTOR(None)
+        steps = context.make_array(places)(context, builder, args[2]).data
+        vector = _VECTOR(None)
         for lane in range(WIDTH):
             value = builder.load(builder.gep(start, [builder.load(builder.gep(steps, [_INDEX(lane)]))]))
             vector = builder.insert_element(vector, value, _INDEX(lane))

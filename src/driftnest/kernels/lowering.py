@@ -15,7 +15,8 @@ from numba.np.arrayobj import load_item, store_item
 
 class _Lower(Lower):
     def lower_getitem(self, resty: Any, expr: Any, value: Any, index: Any, signature: Any) -> Any:
-        if (pointer := self._item_pointer(value, index)) is None:
+        pointer = self._item_pointer(value, index)
+        if pointer is None:
             return super().lower_getitem(resty, expr, value, index, signature)
         kind = self.typeof(value.name)
         return self.context.cast(
@@ -23,7 +24,8 @@ class _Lower(Lower):
         )
 
     def lower_setitem(self, target: Any, index: Any, value: Any, signature: Any) -> Any:
-        if (pointer := self._item_pointer(target, index)) is None:
+        pointer = self._item_pointer(target, index)
+        if pointer is None:
             return super().lower_setitem(target, index, value, signature)
         kind = self.typeof(target.name)
         item = self.context.cast(self.builder, self.loadvar(value.name), self.typeof(value.name), kind.dtype)
@@ -31,7 +33,9 @@ class _Lower(Lower):
 
     def _item_pointer(self, array: Any, index: Any) -> Any:
         """Return None unless it is one item of a contiguous array, and no bounds are to be checked."""
-        kind, index_kind, builder = self.typeof(array.name), self.typeof(index.name), self.builder
+        kind = self.typeof(array.name)
+        index_kind = self.typeof(index.name)
+        builder = self.builder
         is_tuple = isinstance(index_kind, types.BaseTuple)
         kinds = list(index_kind) if is_tuple else [index_kind]
         is_item = isinstance(kind, types.Array) and (kind.layout, kind.ndim) == ("C", len(kinds))
@@ -44,7 +48,8 @@ class _Lower(Lower):
         model = self.context.data_model_manager[kind]
         whole = self.loadvar(array.name)
         given = self.loadvar(index.name)
-        places, offset = cgutils.unpack_tuple(builder, given) if is_tuple else [given], None
+        places = cgutils.unpack_tuple(builder, given) if is_tuple else [given]
+        offset = None
         for axis, (place, own) in enumerate(zip(places, kinds, strict=True)):
             place = self.context.cast(builder, place, own, types.intp)
             size = builder.extract_value(whole, [model.get_field_position("shape"), axis])

@@ -42,7 +42,9 @@ def group_moments(
 ) -> tuple[Floats, Floats, Floats]:
     """Return each group's weight, mean and variance by feature. Rows of group -1 are left out."""
     shape = n_groups, rows.shape[1]
-    totals, means, variances = np.zeros(n_groups), np.zeros(shape), np.zeros(shape)
+    totals = np.zeros(n_groups)
+    means = np.zeros(shape)
+    variances = np.zeros(shape)
     group_moments_into(rows, weights, groups, np.empty(n_groups, np.int64), totals, means, variances)
     return totals, means, variances
 
@@ -68,13 +70,17 @@ def group_moments_into(
 ) -> None:
     # Sums are taken about a member of the group, which keeps them small.
     for index in range(len(rows)):
-        group, weight = groups[index], weights[index]
+        group = groups[index]
+        weight = weights[index]
         if group < 0:
             continue
         if totals[group] == 0:
             anchors[group] = index
         totals[group] += weight
-        row, anchor, sums, squares = rows[index], rows[anchors[group]], means[group], variances[group]
+        row = rows[index]
+        anchor = rows[anchors[group]]
+        sums = means[group]
+        squares = variances[group]
         for feature in range(len(row)):
             deviation = row[feature] - anchor[feature]
             sums[feature] += weight * deviation
@@ -119,7 +125,8 @@ def number_heavy_groups(groups: Ints, weights: Floats, least_weight: float) -> I
 def number_heavy_groups_into(
     groups: Ints, weights: Floats, least_weight: float, scratch: Floats, numbered: Ints
 ) -> None:
-    totals, numbers = scratch[0], scratch[1]
+    totals = scratch[0]
+    numbers = scratch[1]
     for index in range(len(groups)):
         if groups[index] >= 0:
             totals[groups[index]] += weights[index]

@@ -38,7 +38,8 @@ def _digest(seed: int, stream: int) -> int:
 
 def stratified(n_rows: int, n_chosen: int, random: RandomState) -> Ints:
     """Draw one row from each of so many equal stretches."""
-    _stratify(n_rows, random, chosen := np.empty(n_chosen, np.int64))
+    chosen = np.empty(n_chosen, np.int64)
+    _stratify(n_rows, random, chosen)
     return chosen
 
 

@@ -8,7 +8,8 @@ from driftnest.kernels.jit import count, inline, kernel
 FENCE = 3.0  # A few values this many ranges beyond the rest are glitches.
 _CODE_GAP = 20.0  # One value this many ranges beyond the rest is a fault code, however often it comes.
 _SAMPLE_ROWS = 256
-_FEW_POINTS, _FEWEST_SIZES = 12, 20
+_FEW_POINTS = 12
+_FEWEST_SIZES = 20
 
 
 def sorted_columns(rows: Floats) -> Floats:
@@ -39,7 +40,8 @@ def _sound_extremes(
     rows: Floats, sample: Floats, lows: Floats, highs: Floats, fences: Floats, extremes: Floats
 ) -> None:
     for column in range(len(sample)):
-        low, high = min(lows[0, column], lows[-1, column]), max(highs[0, column], highs[-1, column])
+        low = min(lows[0, column], lows[-1, column])
+        high = max(highs[0, column], highs[-1, column])
         low, high = _bulk(sample[column], low, high)
         margin = FENCE * (high - low)
         if not margin:  # Mostly one value. A few others are glitches, but more are all that it says.
@@ -49,12 +51,20 @@ def _sound_extremes(
                 if n_others > 2:
                     break
             margin = np.inf if n_others > min(2, len(rows) // 15) else 0.0
-        fences[0, column], fences[1, column] = low - margin, high + margin
-        extremes[0, column], extremes[1, column] = np.inf, -np.inf
+        fences[0, column] = low - margin
+        fences[1, column] = high + margin
+        extremes[0, column] = np.inf
+        extremes[1, column] = -np.inf
     for row in range(len(rows)):
-        values, least, most, lowest, highest = rows[row], fences[0], fences[1], extremes[0], extremes[1]
+        values = rows[row]
+        least = fences[0]
+        most = fences[1]
+        lowest = extremes[0]
+        highest = extremes[1]
         for column in range(len(values)):
-            value, low, high = values[column], lowest[column], highest[column]
+            value = values[column]
+            low = lowest[column]
+            high = highest[column]
             is_sound = (value >= least[column]) & (value <= most[column])
             lowest[column] = value if is_sound & (value < low) else low
             highest[column] = value if is_sound & (value > high) else high
@@ -63,16 +73,23 @@ def _sound_extremes(
 @inline
 def _bulk(values: Floats, known_low: float, known_high: float) -> tuple[float, float]:
     """Return the span of the known range and the middle 90% of sorted values, less a code at either end."""
-    first, last = 0, len(values) - 1
+    first = 0
+    last = len(values) - 1
     for is_top in range(2):
-        code, start, stop = values[last if is_top else first], first, last
+        code = values[last if is_top else first]
+        start = first
+        stop = last
         while start <= stop and values[stop if is_top else start] == code:
-            start, stop = start + 1 - is_top, stop - is_top
-        low, high = known_low, known_high
+            start = start + 1 - is_top
+            stop = stop - is_top
+        low = known_low
+        high = known_high
         if start <= stop:
-            low, high = min(low, values[start]), max(high, values[stop])
+            low = min(low, values[start])
+            high = max(high, values[stop])
         if low < high and max(code - high, low - code) > _CODE_GAP * (high - low):
-            first, last = start, stop
+            first = start
+            last = stop
         if first > last:
             return known_low, known_high
     trim = (last - first + 1) // 20
@@ -99,14 +116,18 @@ def find_knees(ordered: Floats, knees: Floats) -> None:
     Only a knee of 0 is still to be found, and it stays so while its column is all 0.
     """
     for column in range(len(ordered)):
-        values, n_sizes = ordered[column], count(0)
+        values = ordered[column]
+        n_sizes = count(0)
         if knees[column] or not (values[0] or values[-1]):
             continue
         for value in values:
             n_sizes += value > 0
-        first, n_steps = len(values) - max(n_sizes, 1), max(n_sizes - 1, 0)
-        low, quartile = values[first + int(0.1 * n_steps)], values[first + int(0.25 * n_steps)]
-        median, top = values[first + int(0.5 * n_steps)], values[first + int(0.99 * n_steps)]
+        first = len(values) - max(n_sizes, 1)
+        n_steps = max(n_sizes - 1, 0)
+        low = values[first + int(0.1 * n_steps)]
+        quartile = values[first + int(0.25 * n_steps)]
+        median = values[first + int(0.5 * n_steps)]
+        top = values[first + int(0.99 * n_steps)]
         is_skewed = top > 100 * low or (top - median > 12 * (median - quartile) and top > 4 * quartile)
         # With too few sizes to tell: what is nearly always 0 comes in bursts of any size.
         is_heavy = 4 * n_sizes < len(values) if n_sizes < _FEWEST_SIZES else is_skewed
@@ -133,7 +154,8 @@ def _are_few_points(rows: np.ndarray, seen: Ints) -> bool:
             for column in range(0 if is_seen else rows.shape[1]):
                 differences |= rows[row, column] ^ rows[seen[place], column]
             is_seen = not differences
-        seen[n_seen], n_seen = row, n_seen + (not is_seen)
+        seen[n_seen] = row
+        n_seen = n_seen + (not is_seen)
         if n_seen > _FEW_POINTS:
             return False
     return len(rows) >= 4 * n_seen
@@ -142,11 +164,15 @@ def _are_few_points(rows: np.ndarray, seen: Ints) -> bool:
 @kernel
 def _find_steps(sample: Floats, are_few: bool, steps: Floats) -> None:
     for column in range(len(sample)):
-        values, step, n_gaps, n_tied = sample[column], np.inf, 0, 0
+        values = sample[column]
+        step = np.inf
+        n_gaps = 0
+        n_tied = 0
         for row in range(1, len(values)):
             gap = values[row] - values[row - 1]
             if gap > 1e-9 * min(abs(values[row]), values[-1] - values[0]) + 1e-15 * abs(values[row]):
-                step, n_gaps = min(step, gap), n_gaps + 1
+                step = min(step, gap)
+                n_gaps = n_gaps + 1
             else:
                 n_tied += row == 1 or values[row - 2] != values[row]
         if not n_gaps:
@@ -166,7 +192,8 @@ def _find_steps(sample: Floats, are_few: bool, steps: Floats) -> None:
 @kernel
 def last_digit(value: float) -> float:
     """Return the unit of a value's last digit if it has three to six, as a reading does, or else 0."""
-    size, n_digits = abs(value), count(0)
+    size = abs(value)
+    n_digits = count(0)
     first = np.floor(np.log10(max(size, 1e-100)))
     while n_digits < 6 and size:
         units = size / 10.0 ** (first - n_digits)

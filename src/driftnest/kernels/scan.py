@@ -114,7 +114,8 @@ def first_least(least: Any, slots: Any) -> tuple[int, float]:
 @inline
 def nearest(tiles: Singles, n_slots: int, point: Singles) -> tuple[int, float]:
     """Return the first nearest slot and its squared distance. The slot is -1 if all are empty."""
-    least, slots = lanes.splat(2 * EMPTY), lanes.splat(0.0)
+    least = lanes.splat(2 * EMPTY)
+    slots = lanes.splat(0.0)
     here = lanes.counting()
     for tile in range(tile_count(n_slots)):
         squares = tile_squares(tiles, tile, point)
@@ -127,7 +128,8 @@ def nearest(tiles: Singles, n_slots: int, point: Singles) -> tuple[int, float]:
 @inline
 def nearest_allowed(tiles: Singles, n_slots: int, point: Singles, bars: Singles) -> tuple[int, float]:
     """Like `nearest`, among the slots whose bar is 0. The others have BARRED."""
-    least, slots = lanes.splat(2 * EMPTY), lanes.splat(0.0)
+    least = lanes.splat(2 * EMPTY)
+    slots = lanes.splat(0.0)
     here = lanes.counting()
     for tile in range(tile_count(n_slots)):
         squares = lanes.add(tile_squares(tiles, tile, point), lanes.load(bars, tile * WIDTH))
@@ -140,7 +142,8 @@ def nearest_allowed(tiles: Singles, n_slots: int, point: Singles, bars: Singles)
 @inline
 def least_allowed(squares: Singles, n_slots: int, bars: Singles) -> tuple[int, float]:
     """Like `nearest_allowed`, over the output of `fill_squares`."""
-    least, slots = lanes.splat(2 * EMPTY), lanes.splat(0.0)
+    least = lanes.splat(2 * EMPTY)
+    slots = lanes.splat(0.0)
     here = lanes.counting()
     for tile in range(tile_count(n_slots)):
         values = lanes.add(lanes.load(squares, tile * WIDTH), lanes.load(bars, tile * WIDTH))
@@ -185,7 +188,8 @@ def squared_distance(left: Singles, right: Singles) -> float:
             gap = left[feature] - right[feature]
             square += gap * gap
         return square  # type: ignore[return-value]
-    zero, last = lanes.splat(0.0), len(left) - WIDTH
+    zero = lanes.splat(0.0)
+    last = len(left) - WIDTH
     sums = lanes.add_squared_gap(zero, lanes.load(left, last), lanes.load(right, last))
     sums = lanes.where_less(lanes.counting(), lanes.splat(-last & 15), zero, sums)  # The loop covers these.
     for offset in range(0, last, WIDTH):

@@ -32,7 +32,8 @@ def _silhouette_sum(distances: Singles, groups: Ints, weights: Floats, sizes: Fl
         own = groups[index]
         if own < 0 or sizes[own] <= 1:
             continue
-        within, between = sums[own, index] / (sizes[own] - 1), np.inf
+        within = sums[own, index] / (sizes[own] - 1)
+        between = np.inf
         for group in range(len(sizes)):
             if group != own and sums[group, index] < between * sizes[group]:
                 between = sums[group, index] / sizes[group]

@@ -16,21 +16,29 @@ def sorted_order(keys: Floats) -> Ints:
 @routine
 def _merge_sort(keys: Floats, orders: Ints) -> int:
     """Merge runs from one row of ``orders`` to the other, and return the row that holds the result."""
-    n_keys, width, side = len(keys), count(1), count(0)
+    n_keys = len(keys)
+    width = count(1)
+    side = count(0)
     for place in range(n_keys):
         orders[0, place] = place
     while width < n_keys:
         for start in range(0, n_keys, 2 * width):
-            middle, stop = min(start + width, n_keys), min(start + 2 * width, n_keys)
-            left, right = start, middle
+            middle = min(start + width, n_keys)
+            stop = min(start + 2 * width, n_keys)
+            left = start
+            right = middle
             for place in range(start, stop):
                 takes_right = left == middle
                 if left < middle and right < stop:
-                    one, other, column = orders[side, left], orders[side, right], count(0)
+                    one = orders[side, left]
+                    other = orders[side, right]
+                    column = count(0)
                     while column + 1 < keys.shape[1] and keys[one, column] == keys[other, column]:
                         column += 1
                     takes_right = keys[other, column] < keys[one, column]
                 orders[1 - side, place] = orders[side, right if takes_right else left]
-                left, right = left + 1 - takes_right, right + takes_right
-        width, side = 2 * width, 1 - side
+                left = left + 1 - takes_right
+                right = right + takes_right
+        width = 2 * width
+        side = 1 - side
     return side

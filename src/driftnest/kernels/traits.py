@@ -26,10 +26,12 @@ def strongest_contrasts(
     Write each feature's mean ``elsewhere``, and keep the strongest. ``strengths`` start at 0.
     """
     for feature in range(len(sums)):
-        deviation, own = centers[group, feature] - centers[0, feature], variances[group, feature]
+        deviation = centers[group, feature] - centers[0, feature]
+        own = variances[group, feature]
         mean = (sums[feature] - weights[group] * deviation) / rest
         variance = (squares[feature] - weights[group] * (deviation * deviation + own)) / rest - mean * mean
-        gap, elsewhere[feature] = abs(deviation - mean), centers[0, feature] + mean
+        gap = abs(deviation - mean)
+        elsewhere[feature] = centers[0, feature] + mean
         # The floor keeps the strength finite, at most 100, for a feature that is constant on both sides.
         pooled = max(np.sqrt((max(variance, 0.0) + own) / 2), gap / 100)
         if gap > 1e-9 * abs(centers[group, feature]) and pooled > 0:
@@ -56,7 +58,8 @@ def keep_nearest_rows(
 ) -> None:
     """If there are too few, the last of ``rows`` become -1."""
     for place in range(len(rows)):
-        rows[place], scores[place] = -1, -np.inf
+        rows[place] = -1
+        scores[place] = -np.inf
     for row in range(len(positions)):
         if labels[row] == label:
             square = 0.0
@@ -75,5 +78,6 @@ def _keep_if_high(item: int, score: float, items: Ints, scores: Floats) -> None:
         if score > scores[place]:
             for later in range(len(items) - 1, place, -1):
                 items[later], scores[later] = items[later - 1], scores[later - 1]
-            items[place], scores[place] = item, score
+            items[place] = item
+            scores[place] = score
             return

@@ -20,7 +20,8 @@ class Contingency:
     @classmethod
     def of(cls, truth: ArrayLike, found: ArrayLike, noise: NoiseRule = "singletons") -> Self:
         """Count rows. Noise (-1 in ``found``) is a cluster for each row, or one more cluster."""
-        truth, found = np.asarray(truth), np.asarray(found)
+        truth = np.asarray(truth)
+        found = np.asarray(found)
         if truth.ndim != 1 or truth.shape != found.shape or not len(truth):
             raise ValueError(
                 f"truth and found must be flat, not empty and of one length; got {truth.shape} "

@@ -37,7 +37,9 @@ def cmm_parts(
     X: ArrayLike, truth: ArrayLike, found: ArrayLike, sample_weight: ArrayLike | None = None
 ) -> CmmParts:
     """Return `cmm`, with its parts for missed rows, misplaced rows, and noise in clusters."""
-    points, classes, clusters = np.asarray(X, np.float64), np.asarray(truth), np.asarray(found)
+    points = np.asarray(X, np.float64)
+    classes = np.asarray(truth)
+    clusters = np.asarray(found)
     weights = np.ones(len(points)) if sample_weight is None else np.asarray(sample_weight, np.float64)
     if (
         points.ndim != 2
@@ -47,15 +49,19 @@ def cmm_parts(
         raise ValueError("X must be a table with rows, and the other arguments need one value for each row.")
     if not (np.isfinite(points).all() and np.isfinite(weights).all() and (weights >= 0).all()):
         raise ValueError("X must be finite, and sample_weight must be finite and not negative.")
-    is_noise, is_left_out = classes == -1, clusters == -1
+    is_noise = classes == -1
+    is_left_out = clusters == -1
     classes = np.where(is_noise, -1, np.unique(classes, return_inverse=True)[1])
     mapped = np.where(is_left_out, -1, _majority_classes(classes, clusters))
 
-    own, to_mapped = np.ones(len(points)), np.zeros(len(points))
+    own = np.ones(len(points))
+    to_mapped = np.zeros(len(points))
     for kind in np.unique(classes[~is_noise]):
-        members, guests = classes == kind, (mapped == kind) & (classes != kind)
+        members = classes == kind
+        guests = (mapped == kind) & (classes != kind)
         own[members], to_mapped[guests] = _connectivities(points[members], points[guests])
-    is_missed, is_foreign = is_left_out & ~is_noise, ~is_left_out & ((mapped != classes) | is_noise)
+    is_missed = is_left_out & ~is_noise
+    is_foreign = ~is_left_out & ((mapped != classes) | is_noise)
     costs = weights * own * (is_missed * (1 - 1 / np.e) + is_foreign * (1 - to_mapped))
 
     def score(faults: np.ndarray, among: np.ndarray) -> float:
@@ -73,7 +79,8 @@ def cmm_parts(
 
 def _majority_classes(classes: np.ndarray, clusters: np.ndarray) -> np.ndarray:
     """Return the commonest class in each row's cluster, or -1 if it holds only noise."""
-    clusters, n_classes = np.unique(clusters, return_inverse=True)[1], max(classes.max() + 1, 1)
+    clusters = np.unique(clusters, return_inverse=True)[1]
+    n_classes = max(classes.max() + 1, 1)
     cells, counts = np.unique((clusters * n_classes + classes)[classes >= 0], return_counts=True)
     cells = cells[np.argsort(-counts, kind="stable")]
     owners, first = np.unique(cells // n_classes, return_index=True)
@@ -90,7 +97,8 @@ def _connectivities(members: Floats, guests: Floats) -> tuple[Floats, Floats]:
         ranks = list(range(first_rank, min(first_rank + _NEIGHBORS, len(members) + 1)))
         return tree.query(rows, ranks)[0].mean(axis=1) if ranks and len(rows) else np.zeros(len(rows))
 
-    own, others = distances(members, 2), distances(guests, 1)
+    own = distances(members, 2)
+    others = distances(guests, 1)
     usual = own.mean() + own.std()
     own, others = (
         np.divide(usual, each, out=np.ones(len(each)), where=each > usual) for each in (own, others)

@@ -22,7 +22,8 @@ def silhouette(X: ArrayLike, found: ArrayLike) -> float:
     """
     from sklearn.metrics import silhouette_samples
 
-    points, labels = np.asarray(X, np.float64), np.asarray(found)
+    points = np.asarray(X, np.float64)
+    labels = np.asarray(found)
     if len(points) != len(labels):
         raise ValueError(f"X has {len(points)} rows, but found has {len(labels)}.")
     chosen = np.random.default_rng(0).permutation(len(labels))[:_SILHOUETTE_ROWS]
@@ -37,13 +38,15 @@ def id_stability(truth: ArrayLike, found: ArrayLike, window_size: int = 1000) ->
 
     A class whose rows are all noise counts as having lost its id. With fewer than two windows, it is NaN.
     """
-    classes, labels = np.asarray(truth), np.asarray(found)
+    classes = np.asarray(truth)
+    labels = np.asarray(found)
     if classes.shape != labels.shape or classes.ndim != 1 or window_size < 1:
         raise ValueError("truth and found must be flat and of one length, and window_size at least 1.")
     last_ids: dict[object, object] = {}
     n_kept = n_rows = 0
     for start in range(0, len(labels), window_size):
-        own_classes, own_labels = classes[start : start + window_size], labels[start : start + window_size]
+        own_classes = classes[start : start + window_size]
+        own_labels = labels[start : start + window_size]
         for kind in np.unique(own_classes[own_classes != -1]).tolist():
             members = own_labels[own_classes == kind]
             ids, counts = np.unique(members[members != -1], return_counts=True)

@@ -113,8 +113,11 @@ class Clustering:
 
     def admit(self, cluster: int, places: Ints, mean: Floats, variance: Floats) -> None:
         """List a new cluster. ``places`` are those of its rows in the open window. Some may lie before it."""
-        places, buffer, n_open = places[places >= 0], self.window.buffer, self.window.n_open
-        buffer.labels[places], first = cluster, int(places.min(initial=n_open))
+        places = places[places >= 0]
+        buffer = self.window.buffer
+        n_open = self.window.n_open
+        buffer.labels[places] = cluster
+        first = int(places.min(initial=n_open))
         time = float(buffer.times[first]) if len(places) else self.clock.now
         self.catalog.admit(cluster, self.clock.n_rows - n_open + first, time, mean, variance)
 
@@ -128,9 +131,11 @@ class Clustering:
     def advance(self, time: float) -> None:
         """Let time pass, and end the clusters that fade below the least size."""
         self.clock.now = max(self.clock.now, time)
-        if (factor := self.clock.silence_factor) == 1:
+        factor = self.clock.silence_factor
+        if factor == 1:
             return
-        buffer, since = self.window.buffer, slice(self.n_refreshed, self.window.n_open)
+        buffer = self.window.buffer
+        since = slice(self.n_refreshed, self.window.n_open)
         faded = [
             cluster
             for cluster, weight in self.tracker.tracks[["id", "weight"]].tolist()
@@ -178,14 +183,17 @@ class Clustering:
 
     def look_up_apart(self, rows: Floats) -> tuple[Ints, Floats]:
         """Rows that fit no current cluster are tried on the past ones, and on those that are only forming."""
-        positions, labels, scores = self.positions(rows), np.empty(len(rows), np.int64), np.empty(len(rows))
+        positions = self.positions(rows)
+        labels = np.empty(len(rows), np.int64)
+        scores = np.empty(len(rows))
         self.engine.predict(positions, labels, scores)
         self.strays.look_up(positions, labels, scores)
         return labels, scores
 
     def likeness(self, rows: Floats) -> dict[int, float]:
         """Return how like one row each cluster is, from 0 to 1. It halves at a usual cluster's radius."""
-        catalog, gain = self.catalog, self.space.gain**2
+        catalog = self.catalog
+        gain = self.space.gain**2
         squares = (catalog.means - self.positions(rows)[0]) ** 2 @ gain
         radius = np.median(np.maximum(catalog.variances, 0) @ gain) if len(squares) else 0.0
         return dict(
@@ -213,7 +221,9 @@ class Clustering:
 
     def next_refresh(self) -> int:
         """Return the count of open rows at which to refresh."""
-        size, n_open, early = self.window.size, self.window.n_open, self.engine.early_refreshes
+        size = self.window.size
+        n_open = self.window.n_open
+        early = self.engine.early_refreshes
         if self.n_windows:
             return size
         return min(size, early[bisect(early, n_open)] if n_open < early[-1] else 1 << n_open.bit_length())
@@ -233,7 +243,8 @@ class Clustering:
         return self.tracker.living
 
     def _may_skip_refresh(self) -> bool:
-        n_open, engine = self.window.n_open, self.engine
+        n_open = self.window.n_open
+        engine = self.engine
         is_early = self.n_refreshed and n_open < _SURE_ROWS
         return bool(is_early and engine.is_doing_well(self.window.buffer.labels[self.n_refreshed : n_open]))
 

@@ -51,7 +51,8 @@ from driftnest.tracking.summary import Space
 from driftnest.tracking.tracker import Tracker
 
 _OF_ALERTS = "alerts", "sensitivity", "timezone"
-_SENSITIVITY, _TIMEZONE = between(0.1, 10), one_of(None) | TIME_ZONE
+_SENSITIVITY = between(0.1, 10)
+_TIMEZONE = one_of(None) | TIME_ZONE
 _SEED_SOURCE = Allowed(
     "a NumPy random generator or None",
     lambda value: value is None or isinstance(value, np.random.RandomState | np.random.Generator),
@@ -214,7 +215,9 @@ class StreamClusterer(Results, ClusterMixin, BaseEstimator):
         rows = self._check_rows(stream, [row] if not is_frame(row) and np.ndim(row) < 2 else row)
         if len(rows) != 1:
             raise InputError(f"similar takes one row or text; got {len(rows):,}.")
-        entries, joins, found = self.catalog_, stream.catalog.joins(), dict[int, float]()
+        entries = self.catalog_
+        joins = stream.catalog.joins()
+        found = dict[int, float]()
         for cluster, likeness in sorted(stream.likeness(rows).items(), key=lambda each: -each[1]):
             entry = entries.get(joins.get(cluster, cluster))
             if entry and entry.state != "merged" and likeness > 0 and len(found) < n:
@@ -237,8 +240,10 @@ class StreamClusterer(Results, ClusterMixin, BaseEstimator):
         self.__dict__["_stream"] = stream
         stream.set_alerts(self._alert_settings())
         if len(rows) == 1 and rows.dtype != object:  # Texts have no such short cut.
-            time, weight = None if times is None else float(times[0]), 1.0 if weights is None else weights[0]
-            if (one := OneRow(rows.shape[1])).learn(stream, rows[0], time, weight):
+            time = None if times is None else float(times[0])
+            weight = 1.0 if weights is None else weights[0]
+            one = OneRow(rows.shape[1])
+            if one.learn(stream, rows[0], time, weight):
                 return one.score
         call = Call.of(rows, times, weights, scored=immediate, immediate=immediate)
         recovery.learn(stream, call, self._n_threads)
@@ -272,7 +277,8 @@ class StreamClusterer(Results, ClusterMixin, BaseEstimator):
     def _document(self) -> Document:
         ours = next(base for base in type(self).__mro__ if base.__module__.startswith("driftnest."))
         content = {"settings": self._settings, "stream": None}
-        if stream := self.__dict__.get("_stream"):
+        stream = self.__dict__.get("_stream")
+        if stream:
             content["stream"] = vars(stream) | {
                 "engine": stream.engine.schema.dump(stream.engine),
                 "tracker": stored_tracker(stream.tracker),
@@ -285,7 +291,8 @@ class StreamClusterer(Results, ClusterMixin, BaseEstimator):
         model = cls(**settings)
         scope.settings = checked_parameters(model)
         require(scope.settings.keys() - settings.keys() <= {"n_jobs"}, "a setting is missing")
-        if stored := MODEL.load(content, scope)["stream"]:
+        stored = MODEL.load(content, scope)["stream"]
+        if stored:
             new = model._start(stored["window"].buffer.values[:0], stored["names"], stored["clock"].timed)
             sizes = [(each["window"].size, len(each["space"].gain)) for each in (stored, vars(new))]
             require(sizes[0] == sizes[1], "the arrays do not fit the settings")
@@ -377,7 +384,8 @@ class StreamClusterer(Results, ClusterMixin, BaseEstimator):
 
     def _check_rows(self, stream: Stream, X: Any, learns: bool = False) -> Floats:
         rows, _ = as_rows(frames.encoded(X, stream.metadata, learns), stream.names)
-        if rows.shape[1] != (expected := stream.window.n_features):
+        expected = stream.window.n_features
+        if rows.shape[1] != expected:
             raise InputError(
                 f"X has {rows.shape[1]} features, but {type(self).__name__} is expecting "
                 f"{expected} features as input."

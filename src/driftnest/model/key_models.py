@@ -47,10 +47,13 @@ class KeyModels(Mapping[str, StreamClusterer]):
         self.notes: dict[str, dict[int, Note]] = {}  # For keys that are still to come.
 
     def __getitem__(self, key: str) -> StreamClusterer:
-        if (model := self.all[key]) is None:
-            (rows, times, metadata, first_id), model = self.young[key], self._new_model(key)
+        model = self.all[key]
+        if model is None:
+            rows, times, metadata, first_id = self.young[key]
+            model = self._new_model(key)
             stream = model._stream
-            stream.metadata, stream.tracker.ids.next_id = metadata, first_id
+            stream.metadata = metadata
+            stream.tracker.ids.next_id = first_id
             if key in self.notes:
                 stream.set_notes(self.notes[key])
             if len(rows):
@@ -72,8 +75,11 @@ class KeyModels(Mapping[str, StreamClusterer]):
 
     def __copy__(self) -> Self:
         twin = type(self)(self.template)
-        twin.blank, twin.are_in_view = copy.copy(self.blank), self.are_in_view
-        twin.all, twin.young, twin.notes = copy.copy(self.all), copy.copy(self.young), self.notes
+        twin.blank = copy.copy(self.blank)
+        twin.are_in_view = self.are_in_view
+        twin.all = copy.copy(self.all)
+        twin.young = copy.copy(self.young)
+        twin.notes = self.notes
         return twin
 
     @property
@@ -95,7 +101,8 @@ class KeyModels(Mapping[str, StreamClusterer]):
             self[key]
 
     def hold(self, key: str, young: YoungKey) -> None:
-        self.all[key], self.young[key] = None, young
+        self.all[key] = None
+        self.young[key] = young
 
     def stored_young(self, is_timed: bool) -> dict[str, Any]:
         """Return all young keys as one table."""
@@ -128,7 +135,8 @@ class KeyModels(Mapping[str, StreamClusterer]):
 
     def _new_model(self, key: str) -> StreamClusterer:
         assert self.blank
-        model, blank = model_for_key(self.template, key), self.blank
+        model = model_for_key(self.template, key)
+        blank = self.blank
         settings = blank.settings | {"random_state": model.random_state}
         model._stream = model._new_stream(settings, blank.names, blank.window.n_features, blank.clock.timed)
         return model

@@ -37,7 +37,8 @@ from driftnest.table.describer import Describer
 from driftnest.tracking.catalog import CatalogEntry
 from driftnest.tracking.events import Event, altered, with_profiles
 
-_EXPIRED_KEYS_KEPT, _ROWS_IN_A_JOB = 100_000, 500
+_EXPIRED_KEYS_KEPT = 100_000
+_ROWS_IN_A_JOB = 500
 _NO_LABELS = np.empty(0, np.int64)
 _CHANGED = "_models", "_last_seen", "_next_ids", "_advice"  # In place, by a call.
 
@@ -78,10 +79,12 @@ class KeyedClusterer:
 
     def __init__(self, model: StreamClusterer, *, max_idle: Any = None, n_jobs: int | None = None) -> None:
         self.model: StreamClusterer = clone(model).set_params(**checked_parameters(model))
-        self.max_idle, self.n_jobs = checked_idle_limit(max_idle), n_jobs
+        self.max_idle = checked_idle_limit(max_idle)
+        self.n_jobs = n_jobs
         self._models = KeyModels(self.model)
         self.metadata_: dict[str, Any] = {}
-        self.labels_, self.outlier_scores_ = _NO_LABELS, np.empty(0)
+        self.labels_ = _NO_LABELS
+        self.outlier_scores_ = np.empty(0)
         self.events_: list[Event] = []
         self.alerts_: list[Alert] = []
         self._next_ids: dict[str, int] = {}  # Of the keys that expired, oldest first.
@@ -208,7 +211,8 @@ class KeyedClusterer:
         return html_table(caption, ("key", "rows", "clusters"), self._busiest(), len(self._models))
 
     def _document(self, packed: Mapping[str, Any] | None = None) -> Document:
-        blank, models = self._blank, self._models
+        blank = self._blank
+        models = self._models
         young = models.stored_young(blank.clock.timed) if blank and models.young else None
         content = {
             "template": self.model,
@@ -235,8 +239,10 @@ class KeyedClusterer:
         stored = KEYED.load(content, scope)
         keyed = cls(stored["template"], max_idle=stored["max_idle"])
         keyed.metadata_ = dict(stored["metadata"])
-        keyed._next_ids, keyed._least_id = stored["next_ids"], stored["least_id"]
-        if layout := stored["layout"]:
+        keyed._next_ids = stored["next_ids"]
+        keyed._least_id = stored["least_id"]
+        layout = stored["layout"]
+        if layout:
             keyed._models.blank = blank = keyed.model._start(
                 np.empty((0, layout["n_features"])), layout["names"], layout["clock"].timed
             )
@@ -245,7 +251,8 @@ class KeyedClusterer:
             shape = model.n_features_in_, model._fitted.clock.timed
             require(shape == (layout["n_features"], layout["clock"].timed), "a key's model takes other rows")
             keyed._last_seen[key] = last_seen
-        if young := stored["young"]:
+        young = stored["young"]
+        if young:
             shape = young["rows"].shape[1], young["times"] is not None
             require(shape == (layout["n_features"], layout["clock"].timed), "a key holds other rows")
             require(young["sizes"].max() <= keyed._most_young_rows(), "a key holds too many rows")
@@ -253,7 +260,8 @@ class KeyedClusterer:
                 (key for key, _ in young["keys"]), young["last_seen"].tolist(), strict=True
             )
         keyed._models.restore({key: model for key, model, _ in stored["keys"]}, young)
-        if last_call := stored["last_call"]:
+        last_call = stored["last_call"]
+        if last_call:
             keyed.labels_, keyed.outlier_scores_, keyed.events_, keyed.alerts_ = last_call.values()
         return keyed
 
@@ -283,7 +291,8 @@ class KeyedClusterer:
         return rows, groups
 
     def _rows_of(self, X: Any) -> tuple[Floats, Names]:
-        if blank := self._blank:
+        blank = self._blank
+        if blank:
             return self.model._check_rows(blank, X), blank.names
         return self.model._as_rows(X)
 
@@ -302,7 +311,8 @@ class KeyedClusterer:
             savepoint(model._stream, n_rows[key]) for key in n_rows if (model := self._models.all.get(key))
         ]
         saved = {name: copy.copy(value) if name in _CHANGED else value for name, value in vars(self).items()}
-        if blank := saved["_models"].blank:
+        blank = saved["_models"].blank
+        if blank:
             blank.clock = copy.copy(blank.clock)
         try:
             yield
@@ -423,7 +433,9 @@ class KeyedClusterer:
         return [place for place in sorted(raised) for _ in raised[place]]
 
     def _flush(self) -> None:
-        self.labels_, self.outlier_scores_, self.events_ = _NO_LABELS, np.empty(0), []
+        self.labels_ = _NO_LABELS
+        self.outlier_scores_ = np.empty(0)
+        self.events_ = []
         self.alerts_ = []
         fewest = self.model._settings["min_cluster_size"] * (self._most_young_rows() > 0)
         for key in [key for key in self._models if self._models.n_rows_of(key) >= fewest]:
@@ -441,7 +453,8 @@ class KeyedClusterer:
 
     def _expire(self, key: str, limit: float) -> list[Event]:
         time = self._last_seen.pop(key) + limit
-        if young := self._models.young.pop(key, None):
+        young = self._models.young.pop(key, None)
+        if young:
             if young.first_id:  # A key that has never had an id leaves nothing to remember.
                 self._next_ids[key] = young.first_id
             return []
@@ -453,7 +466,8 @@ class KeyedClusterer:
         while stream.advice:
             advice = stream.advice.pop(0)
             self._advice.setdefault(advice.partition(":")[0], f"Key {key!r}: {advice}")
-        events, stream.outcome = stream.outcome.events, Outcome(_NO_LABELS)
+        events = stream.outcome.events
+        stream.outcome = Outcome(_NO_LABELS)
         return [altered(event, key=key) for event in events]
 
     def _warn(self) -> Self:

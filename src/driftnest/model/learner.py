@@ -319,7 +319,8 @@ class KeyedLearner(Learner):
             model.labels_, model.outlier_scores_, model._warn().events_, alerts, names, alert_scores
         )
         # They are too long to save at each commit.
-        model.labels_, model.outlier_scores_ = answer.labels[:0], answer.scores[:0]
+        model.labels_ = answer.labels[:0]
+        model.outlier_scores_ = answer.scores[:0]
         return answer
 
     def sessions(self, keys: Any, times: Floats | None, n_rows: int, learns: bool) -> Iterable[Session]:

@@ -16,7 +16,8 @@ from driftnest.model.threads import results_in_order
 from driftnest.tracking.run import Run
 from driftnest.tracking.summary import Space, Summary
 
-_WINDOWS_IN_A_JOB, _VALUES_IN_A_JOB = 16, 1_000_000
+_WINDOWS_IN_A_JOB = 16
+_VALUES_IN_A_JOB = 1_000_000
 _WINDOWS_IN_A_LONE_JOB = 64  # With one thread, there is nothing to share.
 _JOBS_FOR_A_THREAD = 8
 
@@ -61,7 +62,8 @@ def windows_at_once(stream: Stream, n_threads: int) -> int:
 
 def feed(stream: Stream, call: Call, n_threads: int) -> None:
     """Do what `Stream.feed` does, with the same results."""
-    size, n_open = stream.window.size, stream.window.n_open
+    size = stream.window.size
+    n_open = stream.window.n_open
     first = size - n_open if n_open or not stream.n_windows else 0
     last = first + (len(call.rows) - first) // size * size
     # A knee that is set ahead of its turn leaves the zeros before it as they are, but not immediate labels.
@@ -90,7 +92,8 @@ def jobs(
 ) -> Iterator[Job]:
     """Yield the work on runs of whole windows. Scale and epsilon need only raw rows, so they go first."""
     assert isinstance(stream.engine, IndependentWindows)
-    size, most = stream.window.size, _WINDOWS_IN_A_JOB if n_threads > 1 else _WINDOWS_IN_A_LONE_JOB
+    size = stream.window.size
+    most = _WINDOWS_IN_A_JOB if n_threads > 1 else _WINDOWS_IN_A_LONE_JOB
     step = size * max(1, min(most, _VALUES_IN_A_JOB // (size * rows.shape[1])))
     for start in range(0, len(rows), step):
         positions, spaces = _scaled(stream, rows[start : start + step])
@@ -100,13 +103,16 @@ def jobs(
 
 def _scaled(stream: Stream, rows: Floats) -> tuple[Floats, Floats]:
     """Return the positions of whole windows, and the origin and gain of each."""
-    scaler, size = stream.scaler, stream.window.size
+    scaler = stream.scaler
+    size = stream.window.size
     if scaler.method == "fixed":
         positions = stream.positions(rows)
         spaces = np.empty((len(rows) // size, 2, positions.shape[1]))
-        spaces[:, 0], spaces[:, 1] = typical_rows(positions, len(spaces)), scaler.gain * scaler.weights
+        spaces[:, 0] = typical_rows(positions, len(spaces))
+        spaces[:, 1] = scaler.gain * scaler.weights
         return positions, spaces
-    parts, own = [], []
+    parts = []
+    own = []
     for window in rows.reshape(-1, size, rows.shape[1]):
         sample = scaler.inspect(window, needs_steps=False)
         parts.append(stream.positions(window))
@@ -116,11 +122,15 @@ def _scaled(stream: Stream, rows: Floats) -> tuple[Floats, Floats]:
 
 def take_run(stream: Stream, worked: Worked, call: Call) -> None:
     """Close whole windows with the result of their job. The call may lack its rows."""
-    window, size, first_row = stream.window, stream.window.size, stream.clock.n_rows
+    window = stream.window
+    size = stream.window.size
+    first_row = stream.clock.n_rows
     times = stream.clock.tick(call.timestamps, len(worked.row_groups))
-    labels, ids = np.empty(len(times), np.int64), np.empty(len(worked.summary.labels), np.int64)
+    labels = np.empty(len(times), np.int64)
+    ids = np.empty(len(worked.summary.labels), np.int64)
     run = Run(*worked[:4], times, worked.positions, labels, ids, first_row, size, True, False, True)
-    summaries, start = worked._replace(summary=Summary(*worked.summary[:-1], ids)).summaries(), 0
+    summaries = worked._replace(summary=Summary(*worked.summary[:-1], ids)).summaries()
+    start = 0
     first_rows = range(first_row, first_row + len(times), size)
     stream.outcome.windows += zip(first_rows, repeat(size), worked.epsilons.tolist(), summaries)
     while start < len(summaries):
@@ -128,7 +138,8 @@ def take_run(stream: Stream, worked: Worked, call: Call) -> None:
         stream.prune_catalog()
     needs_each = call.immediate or call.scores is not None or stream.clock.timed
     for number in range(0 if needs_each else len(summaries) - 1, len(summaries)):
-        here, stream.space = slice(number * size, (number + 1) * size), Space(*worked.spaces[number])
+        here = slice(number * size, (number + 1) * size)
+        stream.space = Space(*worked.spaces[number])
         stream.clock.learn_pace(times[here])
         _label(
             stream, summaries[number], worked.positions[here], labels[here], call.part(here.start, here.stop)

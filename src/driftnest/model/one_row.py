@@ -15,14 +15,18 @@ class OneRow:
     """It holds the arrays that kernels need, so that a caller who keeps it allocates none."""
 
     def __init__(self, n_features: int) -> None:
-        self.rows, self.label = np.empty((1, n_features)), _UNLABELED.copy()
-        self.time, self.weight, self.score = np.empty(1), np.empty(1), np.empty(1)
+        self.rows = np.empty((1, n_features))
+        self.label = _UNLABELED.copy()
+        self.time = np.empty(1)
+        self.weight = np.empty(1)
+        self.score = np.empty(1)
 
     def look_up(self, stream: Stream, row: Sequence[float]) -> int:
         """Return the label, and leave the outlier score in `score`."""
         self.rows[0] = row
         stream.engine.predict(stream.geometry.positions(self.rows), self.label, self.score)
-        if (label := self.label.item()) < 0 and (stream.tracker.has_past or len(stream.nursery.places)):
+        label = self.label.item()
+        if label < 0 and (stream.tracker.has_past or len(stream.nursery.places)):
             self.label[:], self.score[:] = stream.look_up(self.rows)
             label = self.label.item()
         return int(stream.catalog.joined(self.label).item() if stream.catalog.notes else label)
@@ -35,13 +39,13 @@ class OneRow:
         Return False, having done nothing, if a refresh is due, the window must grow, alerts are on, or
         the row may help to found a cluster.
         """
-        window, clock, label = stream.window, stream.clock, _UNLABELED.copy()
-        place, n_held, n_rows, (values, times, weights, labels) = (
-            window.n_open,
-            window.n_held,
-            clock.n_rows,
-            window.buffer,
-        )
+        window = stream.window
+        clock = stream.clock
+        label = _UNLABELED.copy()
+        place = window.n_open
+        n_held = window.n_held
+        n_rows = clock.n_rows
+        values, times, weights, labels = window.buffer
         if (
             place + 1 == stream.next_refresh()
             or stream.monitor
@@ -50,13 +54,20 @@ class OneRow:
             or stream.engine.may_issue_id
         ):
             return False
-        self.rows[0], self.weight[0] = row, weight
+        self.rows[0] = row
+        self.weight[0] = weight
         self.time[0] = time = clock.next_time(timestamp)
 
         def count_it() -> None:
-            values[place], times[place], weights[place], labels[place] = self.rows, time, weight, label.item()
-            window.n_open, window.n_held = place + 1, n_held + (n_held < window.size)
-            clock.n_rows, clock.now, clock.last_row_time = n_rows + 1, time, time
+            values[place] = self.rows
+            times[place] = time
+            weights[place] = weight
+            labels[place] = label.item()
+            window.n_held = n_held + (n_held < window.size)
+            window.n_open = place + 1
+            clock.n_rows = n_rows + 1
+            clock.now = time
+            clock.last_row_time = time
             stream.outcome = Outcome(label, [], [], [])
 
         try:

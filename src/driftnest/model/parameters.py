@@ -120,7 +120,8 @@ def checked_parameters(estimator: Any) -> dict[str, Any]:
     """Return the estimator's parameters as plain values, or refuse the first bad one."""
     values = {}
     for field in dataclasses.fields(estimator):
-        value, allowed = getattr(estimator, field.name), field.metadata["allowed"]
+        value = getattr(estimator, field.name)
+        allowed = field.metadata["allowed"]
         if not allowed.accepts(value):
             raise InputError(f"{field.name} must be {allowed.description}; got {value!r}.")
         values[field.name] = allowed.plain(value)

@@ -73,8 +73,11 @@ class Backdrop(NamedTuple):
 
 
 def portray(scene: Scene, sitter: Sitter, is_confirmed: bool) -> Cluster:
-    geometry, contrasts, group = scene.geometry, scene.contrasts, sitter.group
-    center, spread = contrasts.centers[group].copy(), contrasts.spreads[group].copy()
+    geometry = scene.geometry
+    contrasts = scene.contrasts
+    group = sitter.group
+    center = contrasts.centers[group].copy()
+    spread = contrasts.spreads[group].copy()
     velocity = np.zeros(len(center))
     if sitter.elapsed > 0:
         velocity = (
@@ -83,7 +86,8 @@ def portray(scene: Scene, sitter: Sitter, is_confirmed: bool) -> Cluster:
     if sitter.others:
         centers = np.vstack([center, geometry.centers(sitter.others[0])])
         spreads = np.vstack([spread, geometry.spreads(*sitter.others)])
-        contrasts, group = Contrasts(np.ones(len(centers)), centers, spreads, scene.names), 0
+        contrasts = Contrasts(np.ones(len(centers)), centers, spreads, scene.names)
+        group = 0
     return Cluster(
         id=sitter.id,
         weight=float(scene.weights[sitter.group]) * scene.fade,
@@ -123,8 +127,11 @@ def describe_clusters(
         weights, means, variances, means.copy(), backdrop.geometry, backdrop.names, clock.silence_factor
     )
     slots = {cluster: slot for slot, cluster in enumerate(tracker.known)}
-    positions, confirmed = np.array(backdrop.geometry.positions(recent.values)), set(tracker.confirmed)
-    clusters, labels, first_row = {}, recent.labels.copy(), clock.n_rows - len(recent.labels)
+    positions = np.array(backdrop.geometry.positions(recent.values))
+    confirmed = set(tracker.confirmed)
+    clusters = {}
+    labels = recent.labels.copy()
+    first_row = clock.n_rows - len(recent.labels)
     for group, cluster in enumerate(ids):
         age = elapsed = 0.0
         if cluster in slots and (track := board.entries[slots[cluster]])["is_track"]:
@@ -148,20 +155,25 @@ def describe_catalog(
     centers = geometry.centers(catalog.means)
     spreads = geometry.spreads(catalog.means, np.maximum(catalog.variances, 0))
     contrasts = Contrasts(catalog.lives["n_rows"] + 1.0, centers, spreads, names)
-    entries, given_names, no_examples = {}, catalog.names(), Examples(centers[:0], ())
+    entries = {}
+    given_names = catalog.names()
+    no_examples = Examples(centers[:0], ())
     changes = dict(tracker.tracks[["id", "change"]].tolist())
     lives = catalog.lives.copy()
     for cluster, target in catalog.joins().items():
         if cluster in catalog:
             own, whole = (lives[lives["id"].searchsorted(each)] for each in (cluster, target))
-            own["merged_into"], whole["merged_into"] = target, -1
+            own["merged_into"] = target
+            whole["merged_into"] = -1
             for name, combine in _OF_A_JOIN.items():
                 whole[name] = combine(whole[name], own[name])
             if changes.get(cluster, DEATH) < DEATH or cluster in in_use:
                 changes[target] = DEATH - 1
     for place, values in enumerate(lives.tolist()):
         life = dict(zip(catalog.lives.dtype.names or (), values, strict=True))
-        cluster, absorber, _ = life["id"], life.pop("merged_into"), life.pop("heir")
+        cluster = life["id"]
+        absorber = life.pop("merged_into")
+        _ = life.pop("heir")
         examples = catalog.examples.get(cluster, no_examples)
         is_active = changes[cluster] < DEATH if cluster in changes else cluster in in_use
         entries[cluster] = CatalogEntry(
@@ -186,15 +198,23 @@ class Contrasts:
         weights, centers, spreads = (
             np.ascontiguousarray(each, float) for each in (weights, centers, spreads)
         )
-        self.weights, self.centers, self.variances, self.names = weights, centers, spreads * spreads, names
+        self.weights = weights
+        self.centers = centers
+        self.variances = spreads * spreads
+        self.names = names
         self.spreads = spreads
-        deviations, self.total = centers - centers[:1], float(weights.sum())
-        self.sums, self.squares = weights @ deviations, weights @ (deviations * deviations + self.variances)
+        deviations = centers - centers[:1]
+        self.total = float(weights.sum())
+        self.squares = weights @ (deviations * deviations + self.variances)
+        self.sums = weights @ deviations
 
     def of(self, group: int, most: int = N_CONTRASTS) -> tuple[Contrast, ...]:
-        if (rest := self.total - self.weights.item(group)) <= 1e-9 * self.total:
+        rest = self.total - self.weights.item(group)
+        if rest <= 1e-9 * self.total:
             return ()
-        elsewhere, features, strengths = np.empty(len(self.sums)), np.zeros(most, np.int64), np.zeros(most)
+        elsewhere = np.empty(len(self.sums))
+        features = np.zeros(most, np.int64)
+        strengths = np.zeros(most)
         moments = self.weights, self.centers, self.variances, self.sums, self.squares
         strongest_contrasts(group, *moments, rest, elsewhere, features, strengths)
         return tuple(

@@ -23,7 +23,8 @@ Undo = Callable[[], None]
 def learn(stream: Stream, call: Call, n_threads: int) -> None:
     """Learn in steps. After an exception, the outcome covers exactly the rows that were kept."""
     outcome = stream.outcome = Outcome(call.labels[:0])
-    size, start = stream.window.size, 0
+    size = stream.window.size
+    start = 0
     step = size * max(_WINDOWS_IN_A_STEP, lookahead.windows_at_once(stream, n_threads))
     while start < len(call.rows):
         stop = min(start + step - stream.window.n_open, len(call.rows))
@@ -50,7 +51,8 @@ def wholly(stream: Stream, change: Callable[[], None]) -> None:
 
 def savepoint(stream: Stream, n_rows: int | None = None) -> Undo:
     """Copy what the next rows can change, or everything, and return the function that puts it back."""
-    window, saved = stream.window, vars(stream).copy()
+    window = stream.window
+    saved = vars(stream).copy()
     is_minor = n_rows is not None and window.n_open + n_rows < stream.next_refresh()
     changing = [
         "engine",
@@ -68,18 +70,25 @@ def savepoint(stream: Stream, n_rows: int | None = None) -> Undo:
         saved |= {name: copy.copy(saved[name]) for name in ("tracker", "catalog")}  # For a birth.
         saved["engine"] = stream.engine.before_rows()
     saved |= {name: copied(saved[name]) for name in changing}
-    outcome, (labels, events, windows, alerts) = stream.outcome, vars(stream.outcome).values()
-    n_events, n_windows, counts = len(events), len(windows), (window.n_open, window.n_held)
+    outcome = stream.outcome
+    labels, events, windows, alerts = vars(stream.outcome).values()
+    n_events = len(events)
+    n_windows = len(windows)
+    counts = (window.n_open, window.n_held)
     n_alerts = len(alerts)
     place = slice(window.n_open, window.n_open + (n_rows or 0) * is_minor)
-    buffer, overwritten = window.buffer, [array[place].copy() for array in window.buffer]
+    buffer = window.buffer
+    overwritten = [array[place].copy() for array in window.buffer]
     shown = buffer.labels[: window.n_open * is_minor].copy()
 
     def undo() -> None:
         vars(stream).update(saved)
-        outcome.labels, outcome.events, outcome.windows = labels, events[:n_events], windows[:n_windows]
+        outcome.labels = labels
+        outcome.events = events[:n_events]
+        outcome.windows = windows[:n_windows]
         outcome.alerts = alerts[:n_alerts]
-        window.buffer, (window.n_open, window.n_held) = buffer, counts
+        window.buffer = buffer
+        window.n_open, window.n_held = counts
         for array, before in zip(window.buffer, overwritten, strict=True):
             array[place] = before
         buffer.labels[: len(shown)] = shown

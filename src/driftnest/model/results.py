@@ -134,7 +134,8 @@ class Results:
     def _repr_html_(self) -> str | None:
         if not self.__sklearn_is_fitted__():
             return None
-        clusters, names = list(self.clusters_.values()), self._fitted.catalog.names()
+        clusters = list(self.clusters_.values())
+        names = self._fitted.catalog.names()
         return clusters_as_html(repr(self), self.n_rows_seen_, clusters, names, describer_for(self._fitted))
 
     def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:

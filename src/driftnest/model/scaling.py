@@ -27,7 +27,8 @@ from driftnest.model.parameters import Allowed
 from driftnest.storage.schema.models import SCALER
 from driftnest.tracking.summary import Space
 
-UNSCALED, LEARNED_SCALES = (None, "none"), ("range", "standard", "robust", "auto")
+UNSCALED = (None, "none")
+LEARNED_SCALES = ("range", "standard", "robust", "auto")
 # A range covers this era and the one before, so even a burst of spikes is forgotten in the end.
 ERA_ROWS = 500_000
 # In fewer rows than this, a lone extreme may be a cluster rather than a spike.
@@ -73,7 +74,8 @@ class Scaler:
 
     @classmethod
     def start(cls, settings: dict[str, Any], n_features: int) -> Self:
-        scale, gain = settings["scale"], np.ones(n_features)
+        scale = settings["scale"]
+        gain = np.ones(n_features)
         if isinstance(scale, tuple):
             gain /= _per_feature(np.subtract(scale[1], scale[0]), n_features, "scale")
         weights = _per_feature(settings["feature_weights"] or 1.0, n_features, "feature_weights")
@@ -84,7 +86,8 @@ class Scaler:
             )
         is_learned = np.ones(n_features, bool)
         if unscaled:
-            is_learned[unscaled], gain[unscaled] = False, 1.0
+            is_learned[unscaled] = False
+            gain[unscaled] = 1.0
         return cls.unlearned(scale if scale in LEARNED_SCALES else "fixed", gain, weights, is_learned)
 
     @classmethod
@@ -134,7 +137,8 @@ class Scaler:
         """Learn from a window's raw rows what must be known before they have positions. Return any sample."""
         if not (needs_steps or self.method == "auto"):
             return None
-        find_steps(rows, sample := sorted_sample(rows), self.steps)
+        sample = sorted_sample(rows)
+        find_steps(rows, sample, self.steps)
         if np.count_nonzero(self.knees) < len(self.knees):
             is_whole = sample.shape[1] == len(rows)
             if is_whole or np.count_nonzero(rows[:, self.knees == 0]):
@@ -213,7 +217,8 @@ def _range_without_spikes(positions: Floats) -> tuple[Floats, Floats]:
 
 def advise_on_magnitude(positions: Floats, gain: Floats) -> str:
     """Warn if squared distances would not fit the float32 numbers that scans use."""
-    ordered, trim = sorted_sample(positions), min(len(positions), 256) // 20
+    ordered = sorted_sample(positions)
+    trim = min(len(positions), 256) // 20
     width = max(((ordered[:, -1 - trim] - ordered[:, trim]) * gain).tolist())
     if width > LIMIT / 10 or 0 < width < 10 / LIMIT:
         return (

@@ -32,11 +32,13 @@ class Strays:
 
     def look_up(self, positions: Floats, labels: Ints, scores: Floats) -> None:
         """Mend the labels and scores that the engine gave, and change nothing else."""
-        strays, nursery = self.among(positions, labels, scores), self.nursery
+        strays = self.among(positions, labels, scores)
+        nursery = self.nursery
         for start in range(0, len(strays) if len(nursery.founders) else 0, 16 * STRETCH):
             part = strays[start : start + 16 * STRETCH]
             found = nursery.claim(self.near(positions[part], self.open_rows(nursery.founders)))
-            labels[part[found >= 0]], scores[part[found >= 0]] = found[found >= 0], self.claimed_score()
+            labels[part[found >= 0]] = found[found >= 0]
+            scores[part[found >= 0]] = self.claimed_score()
 
     def gather(
         self, positions: Floats, first_place: int, labels: Ints, scores: Floats, fewest: float, patience: int
@@ -75,14 +77,16 @@ class Strays:
     def past(self) -> Footprints:
         """A method that is prompt also remembers the clusters that were too brief for an event."""
         engine = self.engine
-        remembered = own.remembered if (own := engine.identities()) else set()
+        own = engine.identities()
+        remembered = own.remembered if own else set()
         return self.tracker.past(remembered, engine.founding_rows if engine.is_prompt else np.inf)
 
     def open_rows(self, places: Ints) -> Floats:
         return self.geometry.positions(self.window.buffer.values[places])
 
     def near(self, positions: Floats, others: Floats) -> Flags:
-        space, known = self.space, self.tracker.places(CURRENT)
+        space = self.space
+        known = self.tracker.places(CURRENT)
         known = known.joined(self.past()) if self.tracker.has_past else known
         return near_each_other(positions, others, known.centers, *space, _NEAR)
 

@@ -46,18 +46,23 @@ def _portraits(
     """Keep what the profiles of new clusters need, by window. Few are ever asked for."""
     groups = seen.groups
     clock = backdrop.clock
-    if not len(wanted := groups["is_wanted"].nonzero()[0]):
+    wanted = groups["is_wanted"].nonzero()[0]
+    if not len(wanted):
         return {}
-    places, windows = seen.exemplars.take(wanted, 0), groups["window"].tolist()
+    places = seen.exemplars.take(wanted, 0)
+    windows = groups["window"].tolist()
     exemplars = values.take(places, 0) if len(values) else np.zeros((len(places), 0, backdrop.n_features))
-    first_row, silence = run.first_row + len(run.times) - len(run.labels), clock.now - clock.last_row_time
+    first_row = run.first_row + len(run.times) - len(run.labels)
+    silence = clock.now - clock.last_row_time
     facts = map(_FACTS, groups.take(wanted).tolist())
     portraits: dict[int, dict[int, Portrait]] = {}
     for index, own, rows, fact in zip(wanted.tolist(), exemplars, places.tolist(), facts, strict=True):
         window, cluster, weight, birth_time, time, elapsed = fact
         if window not in portraits:
-            first, last = bisect_left(windows, window), bisect_right(windows, window)
-            weights, moments = groups["weight"][first:last].copy(), seen.moments[:, first:last].copy()
+            first = bisect_left(windows, window)
+            last = bisect_right(windows, window)
+            weights = groups["weight"][first:last].copy()
+            moments = seen.moments[:, first:last].copy()
             scene = Scene(
                 weights,
                 moments[CENTER],
@@ -67,7 +72,8 @@ def _portraits(
                 backdrop.names,
                 clock.silence_factor,
             )
-            portraits[window], most = {}, ALONE * sum(weights.tolist())
+            portraits[window] = {}
+            most = ALONE * sum(weights.tolist())
         rows = tuple([first_row + place for place in rows if place >= 0])
         others = others_than(cluster, tracker) if weight > most else None
         sitter = Sitter(

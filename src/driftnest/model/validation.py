@@ -131,7 +131,8 @@ def _convert(X: Any, expected_names: Names) -> tuple[np.ndarray, Names]:
 
 def _convert_frame(native: Any, expected_names: Names) -> tuple[np.ndarray, Names]:
     labels = list(getattr(native, "column_names", None) or native.columns)
-    if repeated := [label for label, count in Counter(labels).items() if count > 1]:
+    repeated = [label for label, count in Counter(labels).items() if count > 1]
+    if repeated:
         raise InputError(f"The column name {repeated[0]!r} is used more than once.")
     frame = nw.from_native(native, eager_only=True)
     for name, dtype in frame.schema.items():
@@ -140,7 +141,8 @@ def _convert_frame(native: Any, expected_names: Names) -> tuple[np.ndarray, Name
     names = tuple(labels) if all(isinstance(label, str) for label in labels) else None
     if names and expected_names and names != expected_names:
         require_same_columns(names, expected_names)
-        frame, names = frame.select(list(expected_names)), expected_names
+        frame = frame.select(list(expected_names))
+        names = expected_names
     values = frame.to_numpy()
     if values.dtype.kind == "O":  # Mixed or nullable columns.
         values = np.column_stack([column.cast(nw.Float64).to_numpy() for column in frame.iter_columns()])
@@ -148,7 +150,8 @@ def _convert_frame(native: Any, expected_names: Names) -> tuple[np.ndarray, Name
 
 
 def require_same_columns(names: tuple[Any, ...], expected: tuple[Any, ...]) -> None:
-    missing, unseen = sorted(set(expected) - set(names), key=str), sorted(set(names) - set(expected), key=str)
+    missing = sorted(set(expected) - set(names), key=str)
+    unseen = sorted(set(names) - set(expected), key=str)
     if missing or unseen:
         parts = [
             f"{kind}: {', '.join(map(repr, found[:10]))}"

@@ -86,7 +86,8 @@ def _blank(n_rows: int, n_features: int) -> Rows:
 
 
 def _placed(rows: Rows, start: int, n_rows: int) -> Rows:
-    larger, stop = _blank(n_rows, rows.values.shape[1]), start + len(rows.times)
+    larger = _blank(n_rows, rows.values.shape[1])
+    stop = start + len(rows.times)
     for array, old in zip(larger, rows, strict=True) if stop else ():
         array[start:stop] = old
     return larger

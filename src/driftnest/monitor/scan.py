@@ -29,7 +29,11 @@ from driftnest.monitor.lines import PACE
 from driftnest.monitor.state import CENTER, CONTINUED, NONE, POOLED, State, Work
 
 # What a row needs from Python. Several may come together.
-BEGINS, IS_DUE, ENDS, IS_MISSING, IS_FOUND = 1, 2, 4, 8, 16
+BEGINS = 1
+IS_DUE = 2
+ENDS = 4
+IS_MISSING = 8
+IS_FOUND = 16
 
 
 class Rows(NamedTuple):

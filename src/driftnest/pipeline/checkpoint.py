@@ -26,7 +26,9 @@ from driftnest.table.chunk import Layout
 from driftnest.table.encoding import Encoding
 
 FILE_NAME = "checkpoint.dn"
-LOCK, PARTS, START = "lock", "parts", "start.json"
+LOCK = "lock"
+PARTS = "parts"
+START = "start.json"
 _FEW_KEYS = 32  # Up to this many, the checkpoint is one file.
 _COST_FACTOR = 10  # A slow commit lengthens the wait, so that commits take about a tenth of the time at most.
 LAYOUT.bind(Layout)
@@ -56,7 +58,8 @@ class Checkpoint:
 
     @classmethod
     def _from_content(cls, content: Any, scope: Scope) -> Self:
-        scope.sizes[FEATURES] = width = (encoding := Encoding.from_plain(content["columns"])).width
+        encoding = Encoding.from_plain(content["columns"])
+        scope.sizes[FEATURES] = width = encoding.width
         stored = CHECKPOINT.load(content, scope)
         stream = learner_for(stored["model"]).stream
         require(stream is None or stream.window.n_features == width, "the columns do not fit the model")
@@ -70,7 +73,9 @@ class Checkpoint:
 
 class CheckpointFolder:
     def __init__(self, path: Path, seconds: float) -> None:
-        self.path, self.seconds, self._due = path, seconds, 0.0
+        self.path = path
+        self.seconds = seconds
+        self._due = 0.0
         self._pack = Pack(path)
 
     @contextmanager
@@ -95,7 +100,8 @@ class CheckpointFolder:
         return time.monotonic() >= self._due
 
     def commit(self, checkpoint: Checkpoint, learner: Learner) -> None:
-        began, models = time.monotonic(), learner.grown_models()
+        began = time.monotonic()
+        models = learner.grown_models()
         packed = self._pack.store(models, learner.changed) if len(models) > _FEW_KEYS else None
         files.write(self.path / FILE_NAME, checkpoint._document(packed))
         self._pack.drop_unused(is_in_use=bool(packed))

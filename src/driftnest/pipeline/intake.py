@@ -37,7 +37,9 @@ from driftnest.table.parsing import (
 
 _DAY = 86_400.0
 _MOST_NEW_FIELDS = 20
-_MOST_ESCAPING, _OUR_BYTES = 6, 150  # How JSON may lengthen a row, and what our columns and header add.
+# How JSON may lengthen a row, and what our columns and header add.
+_MOST_ESCAPING = 6
+_OUR_BYTES = 150
 
 
 def aligned(chunk: Chunk, wanted: list[str]) -> pa.Table:
@@ -46,7 +48,8 @@ def aligned(chunk: Chunk, wanted: list[str]) -> pa.Table:
     if names == wanted:
         return chunk.table
     found = [find_column(name, names, chunk.source) for name in wanted]
-    if extra := [name for name in names if name not in found]:
+    extra = [name for name in names if name not in found]
+    if extra:
         raise InputError(f"{chunk.source} has a column {extra[0]!r} that the first input lacks.")
     return chunk.table.select(found).rename_columns(wanted)
 
@@ -96,7 +99,8 @@ class Intake:
                 ended |= {step.mark} if step.is_finished else set()
                 step = Read(None)
             self.notes |= dict.fromkeys(step.chunk.notes if step.chunk else ())
-            if not (chunk := step.chunk) or not len(chunk.table):
+            chunk = step.chunk
+            if not chunk or not len(chunk.table):
                 self._pass(None if held else step.topic, ended, held)
                 yield Delivery(None, self.position, lag=step.lag)
                 continue
@@ -114,7 +118,8 @@ class Intake:
                 yield from self._deliver_last(held)
                 self._pass(None, ended, None)
             is_doubtful = self._check_times(parsed, step.n_done, np.zeros(0))
-            n_sure, checked = n_rows - (is_doubtful or chunk.is_unfinished), _Checked(chunk, parsed, step)
+            n_sure = n_rows - (is_doubtful or chunk.is_unfinished)
+            checked = _Checked(chunk, parsed, step)
             stride = int(np.clip(n_rows * self.step_bytes / max(chunk.table.nbytes, 1), 1, n_rows))
             for start in range(step.n_done, n_sure, stride):
                 yield from self._deliver(checked, start, min(start + stride, n_sure))
@@ -140,7 +145,8 @@ class Intake:
         self._note_place(topic, 0)
 
     def _note_place(self, topic: InTopic | None, stop: int) -> None:
-        if ledger := self.ledger:
+        ledger = self.ledger
+        if ledger:
             self.position = self.position._replace(
                 checksums=ledger.checksums, files=tuple(ledger.marks.values())
             )
@@ -151,13 +157,16 @@ class Intake:
             )
 
     def _deliver(self, checked: _Checked, start: int, end: int) -> Iterator[Delivery]:
-        (chunk, parsed, read), before = checked, self.position
+        chunk, parsed, read = checked
+        before = self.position
         bad = sorted(index for index in parsed.problems if start <= index < end)
         fatal = [at for at in bad if self._stops_the_run(parsed.problems[at][1], at in chunk.raw_rows)]
-        stop, kept = min(fatal, default=end), None
+        stop = min(fatal, default=end)
+        kept = None
         if bad or end - start < len(chunk.table):
             kept = np.zeros(len(chunk.table), bool)
-            kept[start:stop], kept[bad] = True, False
+            kept[start:stop] = True
+            kept[bad] = False
         types = dict(self.position.types)
         batch = self._batch(checked, kept, types, before.n_rows - start)
         self.position = before._replace(
@@ -216,7 +225,8 @@ class Intake:
     def _check_geometry(self, parsed: Parsed) -> None:
         if self.metric != "haversine":
             return
-        rows, names = np.column_stack(list(parsed.values.values())), tuple(self.encoding.feature_names())
+        rows = np.column_stack(list(parsed.values.values()))
+        names = tuple(self.encoding.feature_names())
         METRICS[self.metric].check(rows[:0], names)
         for index in np.flatnonzero((np.abs(rows) > [90, 360]).any(axis=1)).tolist():
             try:
@@ -257,7 +267,9 @@ class Intake:
                     )
 
     def _batch(self, checked: _Checked, kept: Flags | None, types: dict[str, str], first_row: int) -> Batch:
-        chunk, parsed, topic = checked.chunk, checked.parsed, checked.read.topic
+        chunk = checked.chunk
+        parsed = checked.parsed
+        topic = checked.read.topic
         extras = {"keys": parsed.keys, "objects": chunk.objects if self.keeps_objects else None}
         if self.keeps_origins:
             origins = [f"{partition}:{offset}" for partition, offset in (topic.offsets if topic else ())]

@@ -39,11 +39,13 @@ class Labeler:
     def push(self, batch: Batch) -> Labeled:
         if self.mode != "settled":
             return self._label(batch)
-        whole, n_earlier = joined([self.waiting, batch]) if self.waiting else batch, len(self.waiting or ())
+        whole = joined([self.waiting, batch]) if self.waiting else batch
+        n_earlier = len(self.waiting or ())
         n_open = self._n_open_rows
         size = self.learner.template.window_size
         n_ready = max((n_open + len(whole)) // size * size - n_open, 0)
-        labeled, self.waiting = self._label(whole.cut(0, n_ready)), whole.cut(n_ready)
+        labeled = self._label(whole.cut(0, n_ready))
+        self.waiting = whole.cut(n_ready)
         if self.waiting and self.learner.template._encodes_slowly:
             self._begin(self.waiting)
             self._rows(self.waiting)  # The encoder remembers them, so the window's end is no long wait.
@@ -68,10 +70,13 @@ class Labeler:
 
     def finish(self, closes_window: bool) -> Labeled:
         """Label the rows that still wait, and return them with what closing the window brings."""
-        learner, batch, self.waiting = self.learner, self.waiting, None
+        learner = self.learner
+        batch = self.waiting
+        self.waiting = None
         labeled = self._label(batch or no_rows())
         if self.looks_ahead:
-            labeled.watched, labeled.alerts = None, []
+            labeled.watched = None
+            labeled.alerts = []
         if not closes_window or not learner.has_learned:
             return labeled
         last = learner.flush(learn=self.mode != "predict")
@@ -119,7 +124,9 @@ class Labeler:
             undo()
 
     def _check_clock(self, batch: Batch) -> None:
-        stream, is_first, self._has_begun = self.learner.stream, not self._has_begun, True
+        stream = self.learner.stream
+        is_first = not self._has_begun
+        self._has_begun = True
         learns_by_time = batch.times is not None and self.mode != "predict" and not self.learner.is_keyed
         if (
             is_first
@@ -140,7 +147,8 @@ class Labeler:
             )
 
     def _rows(self, batch: Batch) -> Floats:
-        if text := self.encoding.with_role(TEXT):
+        text = self.encoding.with_role(TEXT)
+        if text:
             return self.learner.checked(
                 as_text(cells_of(batch.table, text.name, "The input").combine_chunks())
             )

@@ -14,7 +14,9 @@ from driftnest.table.encoding import Encoding
 from driftnest.table.parsing import Parsed
 
 # From narrow to wide. A column starts at the narrowest, and widens when a cell does not fit.
-INTEGER, FLOAT, TEXT = "integer", "float", "text"
+INTEGER = "integer"
+FLOAT = "float"
+TEXT = "text"
 _EXACT_INTEGERS = 2.0**53
 
 

@@ -131,7 +131,8 @@ class Runner:
             return
         state = self.state
         state.outputs |= self.outputs.commit()
-        state.model, state.waiting = self.labeler.described_model(), self.labeler.waiting or None
+        state.model = self.labeler.described_model()
+        state.waiting = self.labeler.waiting or None
         state.observers |= {name: observer.state() for name, observer in self.observers.items()}
         self.folder.commit(state, self.labeler.learner)
         self._committed = state.position

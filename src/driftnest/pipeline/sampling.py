@@ -13,7 +13,8 @@ from driftnest.io.steps import Read, Step
 from driftnest.table.chunk import Chunk
 from driftnest.table.columns import SAMPLE_ROWS, folded
 
-_LIVE_SECONDS, _BACKLOG_ROWS = 0.5, 100
+_LIVE_SECONDS = 0.5
+_BACKLOG_ROWS = 100
 _LONG_FORM_ROWS = 100_000
 
 
@@ -27,12 +28,16 @@ class Patience(NamedTuple):
 
 def peek(steps: Iterator[Step], patience: Patience | None) -> tuple[list[Chunk], Iterator[Step]]:
     """Return the first chunks that have rows, and all steps again. Only a live input has a patience."""
-    seen, n_rows, began, lacking = list[Chunk](), 0, 0.0, set(map(folded, patience.names if patience else ()))
+    seen = list[Chunk]()
+    n_rows = 0
+    began = 0.0
+    lacking = set(map(folded, patience.names if patience else ()))
     seconds = max(patience.seconds if patience else 0, _LIVE_SECONDS)
     for step in steps:
         if isinstance(step, Read) and (chunk := step.chunk) and len(chunk.table):
             seen.append(chunk)
-            n_rows, began = n_rows + len(chunk.table), began or time.monotonic()
+            n_rows = n_rows + len(chunk.table)
+            began = began or time.monotonic()
             if patience and lacking:  # A table has shown all its columns at once.
                 may_grow = patience.sensors or chunk.objects is not None
                 lacking = lacking - _names_in(chunk, patience.sensors) if may_grow else set()

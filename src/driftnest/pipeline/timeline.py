@@ -13,7 +13,8 @@ from driftnest.table.encoding import Encoding
 from driftnest.table.parsing import parse_chunk
 
 FAR_AHEAD = "the time is far ahead of the rows around it"
-_USUAL_GAPS, _FEWEST_ROWS = 10_000, 20
+_USUAL_GAPS = 10_000
+_FEWEST_ROWS = 20
 _FEWEST_FALLS = 5
 Timeline = tuple[float, float, int]  # The first time, the latest, and how many there were.
 
@@ -50,7 +51,8 @@ def is_before_all(timeline: Timeline, times: Floats) -> bool:
 
 def find_spikes(timeline: Timeline, times: Floats, least_jump: float) -> tuple[list[int], bool]:
     """Return the places of wrong times, and whether the last is a jump that only a later row can judge."""
-    spikes, start = list[int](), 0
+    spikes = list[int]()
+    start = 0
     while start < len(times):
         rest = times[start : start + _USUAL_GAPS]
         first, latest, _ = extended(timeline, rest[:1]) if not timeline[2] else timeline
@@ -64,5 +66,6 @@ def find_spikes(timeline: Timeline, times: Floats, least_jump: float) -> tuple[l
             return spikes, True
         is_spike = bool(len(far)) and times[start + place + 1] - clock[place] < jumps[place] / 2
         spikes += [start + place] * bool(is_spike)
-        timeline, start = extended(timeline, rest[: place + (not is_spike)]), start + place + 1
+        timeline = extended(timeline, rest[: place + (not is_spike)])
+        start = start + place + 1
     return spikes, False

@@ -11,7 +11,8 @@ from driftnest.plot.axes import axes_or_new
 from driftnest.plot.style import EVENT_SHAPES, color_of
 from driftnest.tracking.events import Event
 
-_STEPS, _LEAST_ROWS_IN_A_STEP = 120, 20
+_STEPS = 120
+_LEAST_ROWS_IN_A_STEP = 20
 
 
 def timeline(
@@ -28,7 +29,8 @@ def timeline(
     largest = [cluster for cluster in ids[np.argsort(-sizes, kind="stable")].tolist() if cluster >= 0]
     lanes = {cluster: lane for lane, cluster in enumerate([*sorted(largest[:max_clusters]), -1])}
     n_steps = min(_STEPS, max(len(found) // _LEAST_ROWS_IN_A_STEP, 1))
-    edges, ax = np.linspace(0, len(found), n_steps + 1).astype(int), axes_or_new(ax)
+    edges = np.linspace(0, len(found), n_steps + 1).astype(int)
+    ax = axes_or_new(ax)
     shares = np.array(
         [np.add.reduceat(found == cluster, edges[:-1], dtype=int) for cluster in lanes]
     ) / np.diff(edges)
@@ -46,7 +48,8 @@ def _mark(events: list[Event], lanes: dict[int, int], ax: Any) -> None:
         for other in lanes.keys() & set(event.related):
             ax.plot([event.row] * 2, [lanes[event.cluster], lanes[other]], color="black", linewidth=0.8)
     for kind, (_, marker) in EVENT_SHAPES.items():
-        if places := [(event.row, lanes[event.cluster]) for event in events if event.kind == kind]:
+        places = [(event.row, lanes[event.cluster]) for event in events if event.kind == kind]
+        if places:
             style = {"color": "white", "edgecolors": "black", "zorder": 3, "clip_on": False}
             ax.scatter(*np.transpose(places), marker=marker, label=kind, **style)
     if events:

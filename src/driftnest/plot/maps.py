@@ -29,8 +29,10 @@ def cluster_map(model: StreamClusterer, X: Any = None, *, features: Features = N
     if "encoder" in model._fitted.settings:
         return topic_map(model, X, axes_or_new(ax))
     rows = np.empty((0, model.n_features_in_)) if X is None else PlainLearner(model).checked(X)
-    rows, ax = rows[:: 1 + len(rows) // (_MOST_ROWS + 1)], axes_or_new(ax)
-    labels, (places, rings) = model.predict(rows), _flatten(model, rows, features, ax)
+    rows = rows[:: 1 + len(rows) // (_MOST_ROWS + 1)]
+    ax = axes_or_new(ax)
+    labels = model.predict(rows)
+    places, rings = _flatten(model, rows, features, ax)
     for cluster in np.unique(labels).tolist():
         style = {"color": color_of(cluster), "marker": marker_of(cluster), "alpha": 0.6, "linewidths": 0}
         ax.scatter(*places[labels == cluster].T, s=9, **style)
@@ -43,7 +45,8 @@ def network(model: StreamClusterer, *, features: Features = None, ax: Any = None
     from matplotlib.collections import LineCollection
 
     check_is_fitted(model)
-    if not (graph := getattr(model, "network_", None)):
+    graph = getattr(model, "network_", None)
+    if not graph:
         raise InputError(f"{type(model).__name__} has no network. Use CNDenStream, or draw a cluster_map.")
     ax = axes_or_new(ax)
     rings = _flatten(model, np.empty((0, model.n_features_in_)), features, ax)[1]

@@ -32,7 +32,8 @@ class Projection(NamedTuple):
     @classmethod
     def fit(cls, points: Floats, labels: Ints) -> Self:
         step = 1 + points.size // _MOST_VALUES
-        points, labels = points[::step], labels[::step]
+        points = points[::step]
+        labels = labels[::step]
         points = np.clip(points, *np.quantile(points, [0.002, 0.998], axis=0))  # Spikes must not turn it.
         ids, groups, counts = np.unique(labels, return_inverse=True, return_counts=True)
         centers = np.zeros((len(ids), points.shape[1]))

@@ -16,7 +16,8 @@ from driftnest.table.describer import Describer
 from driftnest.tracking.catalog import CatalogEntry
 from driftnest.tracking.events import Contrast
 
-_N_TRAITS, _N_CANDIDATES = 5, 60
+_N_TRAITS = 5
+_N_CANDIDATES = 60
 _LEAST_STRENGTHS = 0.5, 1.5  # In standard deviations. Beside a strong trait, weak ones only distract.
 _LEAST_EXPLAINED = 0.5  # A drift is a straight line that explains this share of a feature's variance.
 
@@ -28,7 +29,8 @@ def card_facts(
     places = {cluster: place for place, cluster in enumerate(sorted(history.cards))}
     read = read_features(describer.encoding)
     for cluster in history.main_ids():
-        card, entry = history.cards[cluster], catalog.get(cluster)
+        card = history.cards[cluster]
+        entry = catalog.get(cluster)
         visits = card.visits()
         yield {
             "id": cluster,
@@ -59,7 +61,8 @@ def catalog_cards(
         if each.state != "merged" and (is_shared or each.last_row >= history.first_row)
     ]
     for entry in sorted(entries, key=lambda each: -each.last_row)[: history.budget.n_cards]:
-        profile, names = entry.profile, describer.encoding.feature_names()
+        profile = entry.profile
+        names = describer.encoding.feature_names()
         contrasts = tuple(
             each._replace(feature=names.index(each.feature)) if each.feature in names else each
             for each in profile.contrasts
@@ -88,7 +91,8 @@ def catalog_cards(
 
 def _contrasts(history: History) -> Contrasts:
     """Compare each cluster with all others of the stream, and not just those that lived beside it."""
-    cards, shape = [history.cards[cluster] for cluster in sorted(history.cards)], (-1, len(history.origin))
+    cards = [history.cards[cluster] for cluster in sorted(history.cards)]
+    shape = (-1, len(history.origin))
     weights = np.array([card.tally[0] for card in cards])
     centers, squares = (np.reshape([card.moments[line] for card in cards], shape) for line in (0, 1))
     return Contrasts(weights, centers, np.sqrt(np.abs(squares) / np.maximum(weights, 1)[:, None]), None)
@@ -96,7 +100,8 @@ def _contrasts(history: History) -> Contrasts:
 
 def _traits(contrasts: tuple[Contrast, ...], describer: Describer) -> list[list[str]]:
     """A column of categories gives one trait: the value that the cluster has, and not those that it lacks."""
-    slots, traits = describer.slots, dict[str, list[str]]()
+    slots = describer.slots
+    traits = dict[str, list[str]]()
     least = np.clip(contrasts[0].strength / 3 if contrasts else 0, *_LEAST_STRENGTHS)
     for rank, contrast in enumerate(contrasts):
         column = slots[int(contrast.feature)][0]
@@ -123,7 +128,8 @@ def _drift(card: Card, features: list[int], describer: Describer) -> list[str] |
     means, squares, products = card.moments[:, features]
     slopes = products / row_squares
     explained = np.divide(slopes * products, squares, out=0 * squares, where=squares > 0)
-    if explained[best := int(explained.argmax())] < _LEAST_EXPLAINED:
+    best = int(explained.argmax())
+    if explained[best] < _LEAST_EXPLAINED:
         return None
     reach = math.sqrt(3 * row_squares / count)  # A stray early row must not stretch the line.
     ends = np.clip([card.first[0] - middle, card.last[0] - middle], -reach, reach)
@@ -134,7 +140,8 @@ def _drift(card: Card, features: list[int], describer: Describer) -> list[str] |
 
 def _apart(one: float, other: float) -> list[str]:
     """Show enough digits to tell two values apart, and hide the rounding error of a zero."""
-    shown, distance = [], abs(one - other)
+    shown = []
+    distance = abs(one - other)
     for value in one, other:
         gap = min(distance, abs(value)) or distance or 1.0
         decimals = min(max(1 - math.floor(math.log10(max(gap, distance / 100))), 0), 12)

@@ -15,7 +15,9 @@ from driftnest.report.readings import Readings, read_features
 from driftnest.report.shown_alerts import Details
 from driftnest.table.describer import Describer
 
-_LEVELS, _MOST_READINGS, _QUANTILE = 65_535, 64, 0.005
+_LEVELS = 65_535
+_MOST_READINGS = 64
+_QUANTILE = 0.005
 
 
 def map_data(history: History, model: StreamClusterer, describer: Describer, n_values: int) -> dict[str, Any]:
@@ -23,7 +25,8 @@ def map_data(history: History, model: StreamClusterer, describer: Describer, n_v
     samples = [sample for frame in history.frames for sample in (frame.rows, frame.micro)]
     values = np.concatenate([sample.values for sample in samples]) + history.origin
     ids, labels = np.unique(np.concatenate([sample.labels for sample in samples]), return_inverse=True)
-    features, axes = plain_axes(model), []
+    features = plain_axes(model)
+    axes = []
     if features is None:
         points = measured(model, values)
         flat = Projection.fit(points, ids[labels])(points)
@@ -49,10 +52,12 @@ def readings_data(
     history: History, describer: Describer, moved: list[str], n_values: int
 ) -> dict[str, Any] | None:
     """Offer first the features that ``moved`` in alerts, and then those that tell the clusters apart."""
-    if not (readings := history.readings):
+    readings = history.readings
+    if not readings:
         return None
     features = read_features(describer.encoding)
-    values, n_alerts = readings.values + history.origin[features], Counter(moved)
+    values = readings.values + history.origin[features]
+    n_alerts = Counter(moved)
     ranks = _most_telling(values[0], np.unique(readings.labels, return_inverse=True)[1])
     ranks.sort(key=lambda place: -n_alerts[shortened(describer.names[features[place]] or "")])
     count = min(max(n_values // (5 * len(readings.labels)), 4), _MOST_READINGS)
@@ -99,7 +104,8 @@ def _title(feature: int, describer: Describer) -> str:
 
 def _most_telling(values: Floats, labels: np.ndarray) -> list[int]:
     """Rank the features by the share of their variance that lies between the clusters."""
-    deviations, sizes = values - values.mean(axis=0), np.bincount(labels)
+    deviations = values - values.mean(axis=0)
+    sizes = np.bincount(labels)
     between = np.array([np.sum(np.bincount(labels, column) ** 2 / sizes) for column in deviations.T])
     return np.argsort(-between / np.maximum((deviations**2).sum(axis=0), 1e-300), kind="stable").tolist()
 
@@ -108,7 +114,8 @@ def _axis(name: str, values: Floats) -> dict[str, Any]:
     """Spikes are drawn at the edge, so that they do not flatten the rest."""
     low, high = np.quantile(values, [_QUANTILE, 1 - _QUANTILE]).tolist()
     margin = (high - low) / 2 or np.inf
-    low, high = max(float(values.min()), low - margin), min(float(values.max()), high + margin)
+    low = max(float(values.min()), low - margin)
+    high = min(float(values.max()), high + margin)
     span = high - low or 1.0
     return {
         "name": name,

@@ -8,7 +8,8 @@ import pyarrow as pa
 from driftnest.pipeline.outputs.examples import whole_rows
 from driftnest.table.encoding import Encoding
 
-MOST_COLUMNS, MOST_CHARACTERS = 200, 4000
+MOST_COLUMNS = 200
+MOST_CHARACTERS = 4000
 _SEPARATOR = "\x1f"
 
 

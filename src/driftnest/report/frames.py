@@ -11,7 +11,8 @@ from driftnest.model.estimator import StreamClusterer
 from driftnest.storage.schema.runs import BUDGET, FRAME, SAMPLE
 
 PAGE_VALUES = 1_100_000  # For the maps of one page.
-DETAILED_KEYS, MOST_KEYS = 8, 256
+DETAILED_KEYS = 8
+MOST_KEYS = 256
 _KEPT_VALUES = 4_000_000
 _LEAST_ROWS_OF_A_CLUSTER = 8
 
@@ -27,7 +28,8 @@ class Budget(NamedTuple):
 
     @classmethod
     def of(cls, n_features: int, n_histories: int) -> Self:
-        kept, n_frames = _KEPT_VALUES // (n_histories * n_features), 128 if n_histories == 1 else 32
+        kept = _KEPT_VALUES // (n_histories * n_features)
+        n_frames = 128 if n_histories == 1 else 32
         n_slots = min(max(kept // 6, 32), 2048 if n_histories == 1 else 1024)
         if n_histories > DETAILED_KEYS:
             return cls(12, min(max(kept // 20, 10), 50), 0, 12, 30, min(n_slots, 256))
@@ -98,18 +100,22 @@ class Frame:
         return joined
 
     def add_sample(self, rows: Sample, ranks: Floats, most: int) -> None:
-        values, labels = np.vstack([self.rows.values, rows.values]), np.append(self.rows.labels, rows.labels)
+        values = np.vstack([self.rows.values, rows.values])
+        labels = np.append(self.rows.labels, rows.labels)
         ranks = np.append(self.ranks, ranks)
         chosen = sampled(labels, ranks, most)
         chosen = chosen[ranks[chosen].argsort()]
-        self.rows, self.ranks = Sample(values[chosen], labels[chosen]), ranks[chosen]
+        self.rows = Sample(values[chosen], labels[chosen])
+        self.ranks = ranks[chosen]
 
 
 def micro_sample(model: StreamClusterer, most: int) -> tuple[Sample, Singles, np.ndarray]:
     """Return the heaviest micro-clusters, their weights, and the links among them."""
     micro = model.micro_clusters_
-    chosen, links = np.argsort(-micro.weights, kind="stable")[:most], np.empty((0, 3), np.int64)
-    if network := getattr(model, "network_", None):
+    chosen = np.argsort(-micro.weights, kind="stable")[:most]
+    links = np.empty((0, 3), np.int64)
+    network = getattr(model, "network_", None)
+    if network:
         places = np.full(len(micro), -1)
         places[chosen] = np.arange(len(chosen))
         links = np.unique(np.column_stack([np.sort(places[network.links]), network.joins]), axis=0)

@@ -43,9 +43,13 @@ class History:
         self, rows: Floats, labels: Ints, scores: Floats, times: Floats, read: list[int]
     ) -> list[tuple[Card, int]]:
         """``read`` are the features of the readings. Return each new example's card and place."""
-        frame, first_row, counts = self.open, self.open.stop, np.bincount(codes := labels - labels.min())
+        frame = self.open
+        first_row = self.open.stop
+        codes = labels - labels.min()
+        counts = np.bincount(codes)
         order = codes.astype(np.min_scalar_type(len(counts))).argsort(kind="stable")
-        hashes, newcomers = row_hashes(first_row, len(labels)), []
+        hashes = row_hashes(first_row, len(labels))
+        newcomers = []
         ranks = hashes * (0.05 + scores) ** 2  # Typical rows rank low, and are spread over a cluster's life.
         self._note_pauses(first_row, times)
         for places in np.split(order, counts[counts > 0].cumsum()[:-1]):
@@ -63,7 +67,8 @@ class History:
         frame.add_sample(
             Sample(relative(rows[chosen], self.origin), labels[chosen]), hashes[chosen], self.budget.n_rows
         )
-        frame.stop, frame.time = first_row + len(labels), float(times[-1])
+        frame.stop = first_row + len(labels)
+        frame.time = float(times[-1])
         if read:
             self.readings = self.readings or Readings.start(first_row, len(read))
             values = relative(rows if len(read) == rows.shape[1] else rows[:, read], self.origin[read])

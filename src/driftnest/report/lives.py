@@ -14,7 +14,8 @@ from driftnest.pipeline.outputs.alert_log import Moment
 from driftnest.storage.schema.runs import CARD
 from driftnest.tracking.lives import SHORTEST_ABSENCE, USUAL_GAPS
 
-N_EXAMPLES, MOST_GAPS = 3, 60
+N_EXAMPLES = 3
+MOST_GAPS = 60
 
 
 @CARD.bind
@@ -44,7 +45,8 @@ class Card:
         lengths = np.diff(places, prepend=self.last[0] - first_row)
         long = np.flatnonzero(lengths > SHORTEST_ABSENCE)
         longest = np.sort(long[np.argsort(-lengths[long], kind="stable")[:MOST_GAPS]])
-        if gaps := [(moment(index - 1), moment(index)) for index in longest.tolist()]:
+        gaps = [(moment(index - 1), moment(index)) for index in longest.tolist()]
+        if gaps:
             self.gaps = sorted(sorted(self.gaps + gaps, key=_length, reverse=True)[:MOST_GAPS])
         self.last, self.n_rows = moment(len(places) - 1), self.n_rows + len(places)
 
@@ -59,7 +61,8 @@ class Card:
 
     def visits(self) -> list[tuple[Moment, Moment]]:
         """An absence is a gap that is long for this cluster. A rare cluster has long gaps all the time."""
-        span, n_short = self.last[0] - self.first[0], self.n_rows - 1 - len(self.gaps)
+        span = self.last[0] - self.first[0]
+        n_short = self.n_rows - 1 - len(self.gaps)
         if n_short > len(self.gaps):
             usual = (span - sum(map(_length, self.gaps))) / n_short
         else:
@@ -87,7 +90,8 @@ def _sum_up(rows: Floats, places: Ints, first_row: int, tally: Floats, moments: 
     for index in range(len(places)):
         place = places[index]
         tally[0] += 1
-        share, ahead = 1 / tally[0], first_row + place - tally[1]
+        share = 1 / tally[0]
+        ahead = first_row + place - tally[1]
         tally[1] += share * ahead
         tally[2] += (1 - share) * ahead * ahead
         for feature in range(min(rows.shape[1], moments.shape[1])):

@@ -45,7 +45,8 @@ class Readings:
             _, low, high = self.values[:, -1]
             np.minimum(low, values[:n_filling].min(axis=0), out=low)
             np.maximum(high, values[:n_filling].max(axis=0), out=high)
-        if len(starts := np.arange(n_filling, len(values), self.stride)):
+        starts = np.arange(n_filling, len(values), self.stride)
+        if len(starts):
             self.values = np.concatenate([self.values, _slots(values, values, values, starts)], axis=1)
             self.labels = np.append(self.labels, labels[starts])
             self.times = np.append(self.times, times[starts])

@@ -33,7 +33,9 @@ from driftnest.table.encoding import Encoding
 from driftnest.tracking.events import Event
 
 _ROWS_FOR_A_KEY = 100  # Each look ends a batch, and with many keys, a batch must be large to be fast.
-_FIRST_WAIT, _LEAST_WAIT, _COST_FACTOR = 3.0, 10.0, 40
+_FIRST_WAIT = 3.0
+_LEAST_WAIT = 10.0
+_COST_FACTOR = 40
 _MARGIN = 0.1  # In severity. Without it, keys would take each other's place all the time.
 Newcomer = tuple[Card, int, int]  # An example's card, its row, and its place in the batch.
 
@@ -120,7 +122,8 @@ class Recorder(Observer):
         for key, history in recording.histories.items():
             history.add_events(events[key])
             history.open.scores += scored - recording.scored
-        recording.scored, self._has_news = scored, True
+        recording.scored = scored
+        self._has_news = True
         recording.n_rows += len(labeled.labels)
         if recording.n_rows >= recording.stride:
             self._close_frames(labeler)
@@ -142,13 +145,16 @@ class Recorder(Observer):
 
     def _groups(self, labeled: Labeled, labeler: Labeler) -> dict[str | None, Ints]:
         """Return the places of each key that is followed. One with an alert takes a calmer key's place."""
-        if not (n_rows := len(labeled.labels)):
+        n_rows = len(labeled.labels)
+        if not n_rows:
             return {}
         if not labeler.learner.has_keys:
             return {None: np.arange(n_rows)}
-        histories, attention = self.recording.histories, self.recording.alerts.attention
+        histories = self.recording.histories
+        attention = self.recording.alerts.attention
         groups = places_by_key(labeled.batch.extras["keys"], n_rows)
-        others, room = [key for key in groups if key not in histories], keys_shown(self.encoding.width)
+        others = [key for key in groups if key not in histories]
+        room = keys_shown(self.encoding.width)
         room = max(room - len(histories), 0)
         taken = others[:room]
         calm = sorted(histories, key=attention, reverse=True)[::-1] if others[room:] else []
@@ -168,7 +174,9 @@ class Recorder(Observer):
         events: list[Event],
         alerts: list[ShownAlert],
     ) -> list[Newcomer]:
-        batch, histories, model = labeled.batch, self.recording.histories, labeler.learner.model_of(key)
+        batch = labeled.batch
+        histories = self.recording.histories
+        model = labeler.learner.model_of(key)
         stop = histories[key].open.stop if key in histories else 0
         is_counted = model and (
             labeler.mode != "predict" or labeler.learner.has_keys != labeler.learner.is_keyed
@@ -176,7 +184,8 @@ class Recorder(Observer):
         start = labeler.learner.n_rows_of(key) - len(places) if is_counted else stop
         is_fresh = key not in histories or start != stop  # As after the key has expired.
         if start < 0:
-            places, start = places[-start:], 0
+            places = places[-start:]
+            start = 0
             events[:] = _of_last_life(events, len(places))
         own = slice(None) if key is None else places
         rows = np.require(batch.rows[own], requirements=("C", "W"))
@@ -206,12 +215,14 @@ class Recorder(Observer):
             card.examples = [(rank, own, text if own == row else old) for rank, own, old in card.examples]
 
     def _close_frames(self, labeler: Labeler) -> None:
-        recording, learner = self.recording, labeler.learner
+        recording = self.recording
+        learner = labeler.learner
         for key, history in recording.histories.items():
             history.close_frame(learner.model_of(key))
             if len(history.frames) >= history.budget.n_frames:
                 history.halve()
-        recording.n_rows, recording.n_strides = 0, recording.n_strides + 1
+        recording.n_strides = recording.n_strides + 1
+        recording.n_rows = 0
         is_full = recording.n_strides >= min(each.budget.n_frames for each in recording.histories.values())
         if is_full or recording.stride < _ROWS_FOR_A_KEY * len(learner.keys()) * learner.has_keys:
             recording.stride, recording.n_strides = 2 * recording.stride, recording.n_strides // 2

@@ -52,7 +52,9 @@ def page_data(
 def _view(
     key: str | None, history: History, moved: list[str], labeler: Labeler, n_values: int
 ) -> dict[str, Any]:
-    model, describer, frames = labeler.learner.model_of(key), labeler.describer(key), history.frames
+    model = labeler.learner.model_of(key)
+    describer = labeler.describer(key)
+    frames = history.frames
     cards = list(card_facts(history, describer, model.catalog_ if model else {}))
     if model:
         cards += catalog_cards(history, describer, model, key is not None and not labeler.learner.is_keyed)
@@ -114,7 +116,8 @@ def _alert(alert: ShownAlert, histories: dict[str | None, History], labeler: Lab
 
 def _keys(histories: dict[str | None, History], shown: ShownAlerts, learner: Learner) -> list[dict[str, Any]]:
     """List first the keys with an open alert, then by their worst alert, and then by size."""
-    models, keys = learner.models(), learner.keys()
+    models = learner.models()
+    keys = learner.keys()
 
     def n_rows(key: str) -> int:
         return histories[key].open.stop if key in histories else learner.n_rows_of(key) if key in keys else 0

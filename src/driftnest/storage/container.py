@@ -11,7 +11,8 @@ from typing import IO, Any, NamedTuple
 import numpy as np
 
 FORMAT = "driftnest-model"
-_TEXT, _ARRAYS = "model.json", "arrays.bin"
+_TEXT = "model.json"
+_ARRAYS = "arrays.bin"
 _SMALL_BYTES = 200_000
 Place = tuple[int, int, int]  # A pack's number, and an offset and a length within it.
 
@@ -47,7 +48,8 @@ def write_document(file: IO[bytes], document: Document) -> None:
         archive.writestr(zipfile.ZipInfo(_TEXT), text, zipfile.ZIP_DEFLATED, 1)
         _write_arrays(archive, arrays)
         for number, part in enumerate(parts):
-            write_document(inner := io.BytesIO(), part.document())
+            inner = io.BytesIO()
+            write_document(inner, part.document())
             archive.writestr(zipfile.ZipInfo(f"{number}.dn"), inner.getvalue())
 
 

@@ -51,7 +51,8 @@ def _model(old: dict[str, Any]) -> dict[str, Any]:
     if "stream" not in old:
         return {"settings": old["settings"], "stream": None}
     stream = old["stream"] | {"outcome": old["outcome"]}
-    tracker, zeros = stream["tracker"], np.zeros(len(stream["space"]["gain"]))
+    tracker = stream["tracker"]
+    zeros = np.zeros(len(stream["space"]["gain"]))
     stream["scaler"] |= {"knees": zeros + np.inf, "steps": zeros}
     tracker |= {"space": stream["space"], "n_unannounced": 0, "latest": []}
     for _, track in tracker["tracks"]:
@@ -96,7 +97,8 @@ def _catalog(tracker: dict[str, Any], clock: dict[str, Any]) -> dict[str, Any]:
     lives = np.zeros(len(ids), [*whole, ("first_time", "<f8"), ("last_time", "<f8")])
     means, variances = np.zeros((2, len(ids), centers.shape[1]))
     for place, cluster in enumerate(ids):
-        own, row = owners == cluster, 0 if clock["timed"] else int(born[cluster])
+        own = owners == cluster
+        row = 0 if clock["timed"] else int(born[cluster])
         shares = weights[own] + 1e-300
         means[place] = np.average(centers[own], 0, shares)
         within = np.nan_to_num(reach[own]).clip(0, 1e50).mean() / 2 / tracker["space"]["gain"]
@@ -119,7 +121,8 @@ def _catalog(tracker: dict[str, Any], clock: dict[str, Any]) -> dict[str, Any]:
 
 def _keyed(old: dict[str, Any]) -> dict[str, Any]:
     """The last call of a keyed model was not saved."""
-    blank, last_seen = old["blank"], dict(old["last_seen"])
+    blank = old["blank"]
+    last_seen = dict(old["last_seen"])
     _extend_columns(old["metadata"])
     return {
         "template": old["model"],
@@ -179,11 +182,13 @@ def _gaps(cluster: int, frames: list[dict[str, Any]]) -> list[Any]:
 
 def _card(old: dict[str, Any], origin: np.ndarray, gaps: list[Any]) -> dict[str, Any]:
     """The cluster's last center and spread stand for its rows so far."""
-    n_summed, moments = old["n_rows"] * (old["moments"] is not None), np.zeros((3, len(origin)))
+    n_summed = old["n_rows"] * (old["moments"] is not None)
+    moments = np.zeros((3, len(origin)))
     if n_summed:
         _, center, spread = old["moments"].astype(np.float64)
         moments[:2] = center + origin, n_summed * spread**2
-    middle, span = (old["first_row"] + old["last_row"]) / 2, old["last_row"] - old["first_row"]
+    middle = (old["first_row"] + old["last_row"]) / 2
+    span = old["last_row"] - old["first_row"]
     return {
         "first": [old["first_row"], old["first_time"]],
         "last": [old["last_row"], old["last_time"]],
@@ -201,7 +206,8 @@ def _option(name: str, text: str) -> Any:
     """Read an option back from its `repr`. The model has the values of parameters, so names are enough."""
     if name == "parameters":
         return dict.fromkeys(re.findall(r"(?:^\{|, )'(\w+)': ", text))
-    if span := re.fullmatch(r"datetime\.timedelta\((.*)\)", text):
+    span = re.fullmatch(r"datetime\.timedelta\((.*)\)", text)
+    if span:
         return timedelta(**{unit: int(count) for unit, count in re.findall(r"(\w+)=(\d+)", span[1])})
     try:
         return ast.literal_eval(re.sub(r"np\.(?:float|int|str_)\d*\((.*?)\)(?=[,:\]}]|$)", r"\1", text))

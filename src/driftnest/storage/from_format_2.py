@@ -10,7 +10,8 @@ import numpy as np
 
 from driftnest.storage.container import Document
 
-_RING_ROWS, _VECTOR = 64, 16
+_RING_ROWS = 64
+_VECTOR = 16
 _TALLY_COUNTS = (
     "cluster",
     "last_row",
@@ -76,13 +77,16 @@ def _add_causes(alerts: Any) -> None:
 
 
 def _stream(stream: dict[str, Any]) -> None:
-    engine, window, old = stream["engine"], stream["window"], stream["watch"]
+    engine = stream["engine"]
+    window = stream["window"]
+    old = stream["watch"]
     labels = np.roll(window["buffer"]["labels"], -window["n_open"])[::-1][: window["n_held"]]  # Latest first.
     for _, note in stream["catalog"]["notes"]:
         note |= {"same_as": None, "quiet": []}
     is_prompt = "blur" in engine or "texts" in engine
     if "blur" in engine:
-        is_by_order, _ = engine.pop("by_order"), engine.pop("doubts")
+        is_by_order = engine.pop("by_order")
+        _ = engine.pop("doubts")
         engine["mixing"] = float(np.mean(np.diff(labels) != 0)) if len(labels) > 1 else 0.0
         engine["excursions"] = None
         engine["regime_time"] = engine["regimes"]["time"] if is_by_order else 0.0
@@ -106,7 +110,8 @@ def _stream(stream: dict[str, Any]) -> None:
 
 def _by_cluster(alerts: list[Any], labels: np.ndarray, stream: dict[str, Any]) -> dict[int, Any]:
     """An alert with no cluster takes the latest rows' id if that is new. Any other ends when rows go on."""
-    lives, opened = stream["catalog"]["lives"], dict[int, Any]()
+    lives = stream["catalog"]["lives"]
+    opened = dict[int, Any]()
     ids, counts = np.unique(labels[:30], return_counts=True)
     for cluster, alert in sorted((each for each in alerts if each[1]), key=lambda each: -each[0]):
         if cluster < 0 and len(ids):
@@ -124,9 +129,14 @@ def _watch(stream: dict[str, Any], opened: dict[int, Any], n_rows: int) -> dict[
     tallies = _table(len(opened), _TALLY_COUNTS, _TALLY_AMOUNTS.split())
     last = max(n_rows - 1, 0)
     for tally, (cluster, alert) in zip(tallies, sorted(opened.items()), strict=True):
-        tally["cluster"], tally["is_open"], tally["held_by"] = cluster, 1, -2
-        tally["start"], tally["start_time"] = min(alert["row"], last), alert["time"]
-        tally["end"], tally["last_row"], tally["end_time"] = last, last, stream["clock"]["last_row_time"]
+        tally["cluster"] = cluster
+        tally["is_open"] = 1
+        tally["held_by"] = -2
+        tally["start"] = min(alert["row"], last)
+        tally["start_time"] = alert["time"]
+        tally["end"] = last
+        tally["last_row"] = last
+        tally["end_time"] = stream["clock"]["last_row_time"]
         tally["n_rows"] = (n_rows - tally["start"]) // 2
     progress = _table(1, ("n_rows", "n_calm", "home"), ())
     progress[0] = n_rows, 0, -2
@@ -151,7 +161,9 @@ def _watch(stream: dict[str, Any], opened: dict[int, Any], n_rows: int) -> dict[
 
 def _regimes(old: dict[str, Any], open_labels: np.ndarray) -> dict[str, Any]:
     """The pieces that shared an id become one regime."""
-    pieces, gauges, n_features = old["entries"], old["gauges"], len(old["gauges"]["origin"])
+    pieces = old["entries"]
+    gauges = old["gauges"]
+    n_features = len(old["gauges"]["origin"])
     ids = sorted(set(pieces["label"].tolist()) - {-1}) or [-1]
     members = pieces["label"] == np.array(ids)[:, None]
     fields = ("rows", "<f8"), ("doubt", "<f8"), ("entered", "<i8"), ("weight", "<f8"), ("absence", "<f8")

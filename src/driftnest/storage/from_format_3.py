@@ -14,7 +14,9 @@ import numpy as np
 from driftnest.storage.container import Document
 
 _BASES = {"stuck": "stuck", "schedule": "hour", "missing": "hour"}
-_STATE, _OPEN = 1, 2  # A fleet's slot for episodes, and the phase of one that goes on.
+# A fleet's slot for episodes, and the phase of one that goes on.
+_STATE = 1
+_OPEN = 2
 _NO_CLUSTER = 2**40  # From here on, ids only told open alerts apart.
 _COLUMN: dict[str, Any] = {
     "width": 1,

@@ -18,7 +18,8 @@ from driftnest.storage.container import Document, Part
 
 Class = TypeVar("Class", bound=type)
 # These sizes are the same throughout a document. Any other holds within one record.
-FEATURES, DIMENSIONS = "features", "dimensions"
+FEATURES = "features"
+DIMENSIONS = "dimensions"
 
 
 class MismatchError(ValueError):
@@ -89,7 +90,8 @@ class Exactly(Kind):
     """A value of one type, and if choices are given, one of those."""
 
     def __init__(self, kind: type, *choices: Any) -> None:
-        self.kind, self.choices = kind, choices
+        self.kind = kind
+        self.choices = choices
 
     def dump(self, value: Any) -> Any:
         return self.kind(value)
@@ -104,7 +106,8 @@ class Array(Kind):
     """A dict of numbers declares a table. A name in the shape stands for one size wherever it appears."""
 
     def __init__(self, entry: Number | dict[str, Number], *shape: int | str) -> None:
-        self.entry, self.shape = entry, shape
+        self.entry = entry
+        self.shape = shape
         self.dtype = np.dtype(
             [(name, each.dtype) for name, each in entry.items()] if isinstance(entry, dict) else entry.dtype
         )
@@ -139,7 +142,8 @@ class Either(Kind):
     """The first of several kinds that fits. The working value must already be plain."""
 
     def __init__(self, first: Kind, second: Kind) -> None:
-        self.first, self.second = first, second
+        self.first = first
+        self.second = second
 
     def check(self, plain: Any, scope: Scope) -> Any:
         try:
@@ -217,7 +221,8 @@ class Record(Kind):
     """Named fields. It loads as the class that is bound to it, or else as a dict."""
 
     def __init__(self, **fields: Kind) -> None:
-        self.fields, self.rules = fields, list[Callable[[Any, Any], None]]()
+        self.fields = fields
+        self.rules = list[Callable[[Any, Any], None]]()
         self.build: Callable[..., Any] = dict
         self.attributes = {name: name for name in fields}
 
@@ -234,9 +239,9 @@ class Record(Kind):
     def bind(self, working: Class, **renamed: str) -> Class:
         """Store a dataclass or a named tuple as this record. ``renamed`` maps a field to its attribute."""
         self.attributes |= renamed
-        if (own := set(getattr(working, "_fields", None) or working.__dataclass_fields__)) != (  # type: ignore[attr-defined]
-            declared := set(self.attributes.values())
-        ):
+        own = set(getattr(working, "_fields", None) or working.__dataclass_fields__)  # type: ignore[attr-defined]
+        declared = set(self.attributes.values())
+        if own != declared:
             raise TypeError(f"{working.__name__} and the saved format differ in {sorted(own ^ declared)}.")
         self.build = working
         return working
@@ -247,11 +252,13 @@ class Record(Kind):
 
     def check(self, plain: Any, scope: Scope) -> Any:
         require(type(plain) is dict and plain.keys() == self.fields.keys(), "has the wrong fields")
-        outer, scope.sizes = scope.sizes, _lasting(scope.sizes)
+        outer = scope.sizes
+        scope.sizes = _lasting(scope.sizes)
         checked = _Checked(
             **{name: _at(name, kind.check, plain[name], scope) for name, kind in self.fields.items()}
         )
-        checked._record, scope.sizes = self, outer | _lasting(scope.sizes)
+        checked._record = self
+        scope.sizes = outer | _lasting(scope.sizes)
         for rule in self.rules:
             rule(checked, scope.settings)
         return checked

@@ -11,33 +11,41 @@ from driftnest.atomic import sync, sync_folder
 from driftnest.storage.container import Place, write_document
 from driftnest.storage.kinds import require
 
-_NAME, _MOST_GROWTH = "keys-{}.bin", 3
+_NAME = "keys-{}.bin"
+_MOST_GROWTH = 3
 
 
 class Pack:
     def __init__(self, folder: Path) -> None:
-        self.folder, self._number, self._size = folder, 0, 0
+        self.folder = folder
+        self._number = 0
+        self._size = 0
         self._places: dict[str, Place] = {}
 
     def store(self, models: Mapping[str, Any], changed: Collection[str]) -> dict[str, Any]:
         """Return what stands for each model in a document. A pack that is mostly stale is begun anew."""
         places = {key: place for key, place in self._places.items() if key in models and key not in changed}
         if not self._size or self._size > _MOST_GROWTH * sum(length for *_, length in self._places.values()):
-            self._number, self._size, places = max(self._numbers(), default=0) + 1, 0, {}
+            self._number = max(self._numbers(), default=0) + 1
+            self._size = 0
+            places = {}
         with (self.folder / _NAME.format(self._number)).open("ab") as file:
             for key in (key for key in models if key not in places):
-                write_document(packed := io.BytesIO(), models[key]._document())
+                packed = io.BytesIO()
+                write_document(packed, models[key]._document())
                 places[key] = self._number, file.tell(), file.write(packed.getvalue())
             file.flush()
             sync(file.fileno())
-            self._places, self._size = places, file.tell()
+            self._places = places
+            self._size = file.tell()
         sync_folder(self.folder)
         return {key: {"packed": places[key]} for key in models}
 
     def drop_unused(self, is_in_use: bool) -> None:
         """Call it after each commit."""
         if not is_in_use:
-            self._number, self._size = 0, 0
+            self._number = 0
+            self._size = 0
         for number in set(self._numbers()) - {self._number}:
             (self.folder / _NAME.format(number)).unlink()
 

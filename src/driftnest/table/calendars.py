@@ -37,7 +37,8 @@ def is_calendar(name: str, numbers: Floats, before: str | None, is_hinted: bool)
     if (numbers % 1).any() or numbers.min() < 0:
         return False
     is_part = re.fullmatch(_PART, name) is not None
-    if dates := _packed_dates(numbers):
+    dates = _packed_dates(numbers)
+    if dates:
         is_forward = dates[0] < dates[-1] and np.diff(numbers).max() >= _NEXT_MONTH
         return bool(is_part or is_hinted or is_forward)
     follows = before is not None and any(

@@ -25,12 +25,14 @@ class Categories:
 
     def __init__(self, values: pa.ChunkedArray) -> None:
         encoded = trimmed(values).dictionary_encode()
-        self.numbers, self.names = encoded.indices.to_numpy(), encoded.dictionary.to_pylist()
+        self.numbers = encoded.indices.to_numpy()
+        self.names = encoded.dictionary.to_pylist()
 
     def encode(self, places: Ints | slice, named: list[str], may_add: bool) -> Floats:
         """Return the codes of some rows. New categories join ``named`` while it has room."""
         present, first, numbers = np.unique(self.numbers[places], return_index=True, return_inverse=True)
-        codes, keys = np.zeros((len(present), WIDTH)), [folded(name) for name in named]
+        codes = np.zeros((len(present), WIDTH))
+        keys = [folded(name) for name in named]
         for place in first.argsort().tolist():
             name = self.names[present[place]]
             key = folded(name)

@@ -98,7 +98,8 @@ def clean_names(names: Iterable[str], source: str) -> list[str]:
         raise InputError(f"{source}, the header: {UNDECODABLE}.")
     if len(cleaned) > MAX_COLUMNS:
         raise InputError(f"{source} has {len(cleaned):,} columns; the limit is {MAX_COLUMNS:,}.")
-    taken, counts = set(cleaned), Counter[str]()
+    taken = set(cleaned)
+    counts = Counter[str]()
     for place, name in enumerate(cleaned):
         counts[name] += 1
         while counts[name] > 1 and f"{name}_{counts[name]}" in taken:

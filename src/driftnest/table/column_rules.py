@@ -21,7 +21,8 @@ from driftnest.table.chunk import FLOW_FIELDS, Chunk
 from driftnest.table.columns import FREE_TEXT, KEY, TIME, Column, decoded, folded
 from driftnest.table.parsing import cells_of, parse_chunk, parse_column
 
-CALENDAR, _FEWEST_ROWS = "a calendar", 20
+CALENDAR = "a calendar"
+_FEWEST_ROWS = 20
 _ID = r"(?i:(.*[ _.-])?(id|uuid|guid)|index|row|unnamed: \d+|__index_level_\d+__)|.*[a-z](Id|ID)"
 _TIME = r"(?i)(.*[ _.-])?(time|timestamp|ts|date|datetime|epoch)|t|.*_at"
 _REQUEST = r"(?i)(.*[ _.])?(url|uri|path|method|proto|protocol(_type)?|user|event|action|type)"
@@ -182,7 +183,8 @@ def _is_port_of(sampled: Sampled, pattern: str, initial: str) -> bool:
 
 def _is_id(sampled: Sampled) -> bool:
     """A motor's current on its d axis is called id too, and so is the idle time in vmstat."""
-    others, has_fraction = set(map(folded, sampled.chunk.table.column_names)), sampled.numbers % 1 != 0
+    others = set(map(folded, sampled.chunk.table.column_names))
+    has_fraction = sampled.numbers % 1 != 0
     is_influx_table = sampled.column.name == "table" and "_value" in others
     is_reading = 2 * has_fraction.sum() > len(has_fraction) or (
         sampled.is_named("(?i)id|index") and (has_fraction.any() or "iq" in others or {"us", "sy"} <= others)
@@ -232,7 +234,8 @@ def _series(n_least: int, sampled: Sampled) -> str | None:
 
 def _is_trait(sampled: Sampled) -> bool:
     """Tell whether a fleet's keys differ in a column, and each keeps its value."""
-    table, name = sampled.chunk.table, sampled.column.name
+    table = sampled.chunk.table
+    name = sampled.column.name
     if not (sampled.is_fleet and sampled.key and sampled.column.kind in ("number", "boolean", "category")):
         return False
     n_keys = len(table[sampled.key].unique())

@@ -21,8 +21,12 @@ SAMPLE_ROWS = 1000
 MOST_SAMPLED_CATEGORIES = 100
 BOOLEAN_WORDS = {"false": 0.0, "true": 1.0, "no": 0.0, "yes": 1.0}
 OUTAGE_WORDS = "unavailable", "unknown"  # Among numbers, as Home Assistant writes them.
-LABEL, TIME, TIME_OF_DAY, KEY = "the label", "the time", "the time of day", "the key"
-TEXT, FREE_TEXT = "text", "free text or an id"
+LABEL = "the label"
+TIME = "the time"
+TIME_OF_DAY = "the time of day"
+KEY = "the key"
+TEXT = "text"
+FREE_TEXT = "free text or an id"
 ZERO = "always 0"  # The column has a feature, but its cells are not read.
 FEATURE_KINDS = ("number", "boolean", "category", "vector", TEXT, ZERO)
 
@@ -145,7 +149,8 @@ def _is_numeric(kind: pa.DataType) -> bool:
 def _classify_text(name: str, cells: list[str], is_requested: bool) -> Column:
     if not cells:
         return Column(name, "number" if is_requested else "empty")
-    if 2 * len(lists := [cell for cell in cells if is_vector(cell)]) > len(cells):
+    lists = [cell for cell in cells if is_vector(cell)]
+    if 2 * len(lists) > len(cells):
         return Column(
             name, "vector", statistics.mode(len(cell[1:-1].replace(",", " ").split()) for cell in lists)
         )

@@ -62,7 +62,8 @@ class Describer:
             "row": event.row,
             "time": self.time(event.time),
         }
-        if (profile := event.profile) and (text := self.encoding.with_role(TEXT)):
+        profile = event.profile
+        if profile and (text := self.encoding.with_role(TEXT)):
             record |= {
                 "size": profile.weight,
                 "keywords": list(profile.keywords),
@@ -101,7 +102,9 @@ class Describer:
         return self.encoding.feature_names()
 
     def contrasts(self, contrasts: Iterable[Contrast]) -> list[dict[str, Any]]:
-        known, slots, names = self._model_names, self.slots, self.names
+        known = self._model_names
+        slots = self.slots
+        names = self.names
         records = []
         for feature, value, elsewhere, strength in contrasts:
             name = feature if isinstance(feature, str) else None  # A late sensor is no feature of the model.
@@ -145,7 +148,8 @@ class Describer:
         ]
 
     def _trait(self, contrast: dict[str, Any]) -> str:
-        feature, pair = contrast["feature"], (contrast["value"], contrast["elsewhere"])
+        feature = contrast["feature"]
+        pair = (contrast["value"], contrast["elsewhere"])
         shown = [f"{abs(share):.0%}" for share in pair] if feature in self.shares else told_apart(*pair)
         return "{} {} (others {})".format(feature, *shown)
 

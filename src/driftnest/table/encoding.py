@@ -54,11 +54,14 @@ class Encoding:
     @classmethod
     def classified(cls, sample: Chunk, wishes: Wishes, roles: dict[str, str]) -> Self:
         """Say what each column is. ``roles`` names those that have another job."""
-        names, source, encoding = sample.table.column_names, sample.source, cls([])
+        names = sample.table.column_names
+        source = sample.source
+        encoding = cls([])
         only, ignored, codes, rates = (
             dict.fromkeys(find_column(name, names, source) for name in each) for each in wishes[:4]
         )
-        wanted, missing = only | codes | rates, tuple(str(each).strip().lower() for each in wishes.missing)
+        wanted = only | codes | rates
+        missing = tuple(str(each).strip().lower() for each in wishes.missing)
         key = next((name for name, role in roles.items() if role == KEY), None)
         for name in dict.fromkeys([*only, *names]):
             if name in wanted and (name in roles or name in ignored):
@@ -72,7 +75,8 @@ class Encoding:
                 if is_category
                 else classify(name, sample.table[name], name in wanted, missing)
             )
-            column.missing, column.is_rate = missing, name in rates
+            column.missing = missing
+            column.is_rate = name in rates
             if name not in wanted:
                 has_time = TIME in roles.values()
                 sampled = Sampled(column, sample, key, wishes.fleet, has_time, *encoding.columns[-1:])
@@ -90,8 +94,10 @@ class Encoding:
     @classmethod
     def plan(cls, sample: Chunk, wishes: Wishes, roles: dict[str, str]) -> Self:
         """Choose the features, and refuse a table that has none or too many."""
-        encoding, source = cls.classified(sample, wishes, roles), sample.source
-        if (width := encoding.width) > MAX_FEATURES:
+        encoding = cls.classified(sample, wishes, roles)
+        source = sample.source
+        width = encoding.width
+        if width > MAX_FEATURES:
             raise InputError(f"{source} gives {width:,} features, and the limit is {MAX_FEATURES:,}.")
         if width:
             return encoding
@@ -110,8 +116,10 @@ class Encoding:
         """Return one message for each rule that fitted: those that left columns out, or the others."""
         messages = []
         for rule in (rule for rule in RULES if rule.message and rule.leaves_out == leaves_out):
-            if fitted := [(name, found) for name, (each, found) in self.findings.items() if each is rule]:
-                names, found = [name for name, _ in fitted], shlex.quote(str(fitted[0][1]))
+            fitted = [(name, found) for name, (each, found) in self.findings.items() if each is rule]
+            if fitted:
+                names = [name for name, _ in fitted]
+                found = shlex.quote(str(fitted[0][1]))
                 together = (
                     names[:20] if "--rate" in rule.message or "--categories" in rule.message else names[:1]
                 )
@@ -125,7 +133,8 @@ class Encoding:
 
     def apply_rules(self, sampled: Sampled, rules: Sequence[Rule] = RULES) -> None:
         for rule in rules:
-            if found := rule.fits(sampled):
+            found = rule.fits(sampled)
+            if found:
                 self.findings[sampled.column.name] = rule, found
                 sampled.column.kind = rule.name if rule.leaves_out else sampled.column.kind
                 return
@@ -141,7 +150,8 @@ class Encoding:
         text = find_column(wanted or others[0], names, sample.source)
         if roles.get(text, TIME) != TIME:
             raise InputError(f"{text!r} is {roles[text]}, so it cannot also be the text.")
-        if not is_text(cells := decoded(sample.table[text])):
+        cells = decoded(sample.table[text])
+        if not is_text(cells):
             raise InputError(f"{sample.source}: column {text!r} holds {cells.type}, not text.")
         columns = [Column(name, TEXT if name == text else roles.get(name, "not asked for")) for name in names]
         return cls([Column(text, TIME, partner=text)] * (text in roles) + columns)
@@ -182,7 +192,8 @@ class Encoding:
         of_flows = are_flows(sample, self.columns)
         for column in numbers:
             if of_flows or is_size(column.name):
-                column.fill, column.fills_with_previous = 0.0, False
+                column.fill = 0.0
+                column.fills_with_previous = False
 
     @classmethod
     def from_plain(cls, plain: list[dict[str, Any]]) -> Self:

@@ -67,7 +67,8 @@ def parse_chunk(
 ) -> Parsed:
     """``latest`` is the time before the rows that are still to do, which follow the first ``n_done``."""
     parsed = Parsed(problems={index: (None, reason) for index, reason in chunk.problems.items()})
-    remark_rows, doubtful = cache(partial(_remark_rows, chunk, columns)), set(chunk.raw_rows)
+    remark_rows = cache(partial(_remark_rows, chunk, columns))
+    doubtful = set(chunk.raw_rows)
     names = cache(lambda: set(map(folded, chunk.table.column_names)))
     for column in columns:
         if column.kind not in (KEY, TIME, "number", "boolean", "vector"):
@@ -122,7 +123,8 @@ def _count_blank_samples(chunk: Chunk, cells: pa.ChunkedArray) -> int:
 def _headers_among(chunk: Chunk, rows: set[int]) -> dict[int, tuple[None, str]]:
     """A header may come again in another spelling, or with other columns."""
     assert chunk.layout
-    names, found = list(map(folded, chunk.table.column_names if rows else ())), {}
+    names = list(map(folded, chunk.table.column_names if rows else ()))
+    found = {}
     for row in rows:
         raw = chunk.raw_rows.get(row)
         own = raw.split(chunk.layout.delimiter) if raw else [str(each[row]) for each in chunk.table.columns]

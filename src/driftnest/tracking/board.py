@@ -11,7 +11,10 @@ KINDS = "none", "birth", "split", "return", "death", "merge"
 NO_CHANGE, BIRTH, SPLIT, RETURN, DEATH, MERGE = range(6)  # Arrivals come before departures.
 # The roles of a place, as bits. Thriving is where a cluster lay before it began to starve: its remains
 # spread into the noise, so they are not buried. Incoming places are owned by groups, and the rest by ids.
-CURRENT, THRIVING, DEAD, INCOMING = 1, 2, 4, 8
+CURRENT = 1
+THRIVING = 2
+DEAD = 4
+INCOMING = 8
 ANYONE = -1
 
 
@@ -53,7 +56,9 @@ class Board(NamedTuple):
 def tidied(board: Board, n_more_entries: int, n_more_places: int) -> Board:
     """Return a copy without what has been dropped, and with room for more."""
     n_entries, n_places = _count_kept(board)
-    n_entries, n_places, width = n_entries + n_more_entries, n_places + n_more_places, board.space.shape[1]
+    n_entries = n_entries + n_more_entries
+    n_places = n_places + n_more_places
+    width = board.space.shape[1]
     copy = Board(
         empty(STATE, 1),
         empty(ENTRY, n_entries),
@@ -97,7 +102,8 @@ def _copy_kept(board: Board, copy: Board) -> None:
 @routine
 def slot_for(board: Board, cluster: int) -> int:
     """Return where an id is, or would be."""
-    low, high = count(0), board.state[0].n_entries
+    low = count(0)
+    high = board.state[0].n_entries
     while low < high:
         middle = (low + high) >> 1
         if board.entries[middle].id < cluster:
@@ -119,7 +125,8 @@ def copy_place(board: Board, source: int, role: int) -> int:
     place = board.state[0].n_places
     copy_rows(board.places, source, board.places, place, 1)
     copy_rows(board.positions, source, board.positions, place, 1)
-    board.places[place].role, board.state[0].n_places = role, place + 1
+    board.places[place].role = role
+    board.state[0].n_places = place + 1
     return place
 
 

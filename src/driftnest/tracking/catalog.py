@@ -82,7 +82,8 @@ class Note(NamedTuple):
 def followed(cluster: int, notes: dict[int, Note]) -> int | None:
     """Return the end of a chain of `same_as`, or None if it runs in a circle."""
     for _ in range(len(notes) + 1):
-        if (target := notes.get(cluster, Note()).same_as) is None:
+        target = notes.get(cluster, Note()).same_as
+        if target is None:
             return cluster
         cluster = target
     return None
@@ -123,7 +124,8 @@ class Catalog:
                 _with_gap(array, place) for array in (self.lives, self.means, self.variances)
             )
             self.lives[place] = cluster, -1, -1, row, row, 0, 0, time, time
-            self.means[place], self.variances[place] = mean, variance
+            self.means[place] = mean
+            self.variances[place] = variance
 
     def merge(self, gone: int, into: int) -> None:
         """Note a merge that passes the name on."""
@@ -136,9 +138,11 @@ class Catalog:
 
     def prune(self, living: list[int]) -> None:
         """Forget ids that labeled nothing. Past the bound, forget those with no event, then the oldest."""
-        most, lives = self.most_entries, self.lives
+        most = self.most_entries
+        lives = self.lives
         if len(lives) <= most * 9 // 10:
-            if unused := set(lives["id"][lives["n_rows"] == 0].tolist()).difference(living):
+            unused = set(lives["id"][lives["n_rows"] == 0].tolist()).difference(living)
+            if unused:
                 unused -= self.protected()
                 self._keep((~is_among(lives["id"], list(unused))).nonzero()[0])
                 self.examples = {
@@ -172,7 +176,8 @@ class Catalog:
 
     def joins(self) -> dict[int, int]:
         """Return the id under which each cluster is shown, for those that users have joined to another."""
-        joins, merges = {}, dict[int, int]()
+        joins = {}
+        merges = dict[int, int]()
         for cluster in (cluster for cluster, note in self.notes.items() if note.same_as is not None):
             merges = merges or dict(self.lives[["id", "merged_into"]].tolist())
             target = followed(cluster, self.notes)
@@ -194,7 +199,8 @@ class Catalog:
 
     def name_rows(self, labels: Ints, names: Any) -> None:
         """Write each label's name, or None, into an array of objects."""
-        known, (ids, places) = self.names(), np.unique(labels, return_inverse=True)
+        known = self.names()
+        ids, places = np.unique(labels, return_inverse=True)
         names[:] = np.array([known.get(cluster) for cluster in ids.tolist()], object)[places]
 
     def protected(self) -> set[int]:

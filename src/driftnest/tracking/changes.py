@@ -44,16 +44,20 @@ def continue_tracks(board: Board, groups: Records, centers: Floats, times: Float
                 group.source = -1
             n_unmatched += 1
             continue
-        slot, share = find(board, group.id), group.n_rows / len(times)
+        slot = find(board, group.id)
+        share = group.n_rows / len(times)
         track = board.entries[slot]
         is_starving = share < _STARVING * track.usual_share
         for other in range(board.state[0].n_places if is_starving != track.is_starving else 0):
             place = board.places[other]
             if place.owner == track.id and place.role & (CURRENT | THRIVING):
                 place.role = place.role | THRIVING if is_starving else place.role & ~THRIVING
-        track.is_fed, track.is_starving = share > 0, is_starving
+        track.is_fed = share > 0
+        track.is_starving = is_starving
         track.usual_share = max(share, _USUAL_MEMORY * track.usual_share)
-        track.previous_time, track.time, track.weight = track.time, times[-1], group.weight
+        track.previous_time = track.time
+        track.time = times[-1]
+        track.weight = group.weight
         track.change = NO_CHANGE if track.change >= DEATH else track.change
         copy_rows(board.centers[slot], 0, board.centers[slot], 1, 1)
         copy_rows(centers, index, board.centers[slot], 0, 1)
@@ -90,13 +94,21 @@ def _start_tracks(
             copy_rows(blank, 0, board.entries, slot, 1)
             state.n_entries += 1
         end_track(board, slot)
-        track, is_revived = board.entries[slot], group.revived >= 0
+        track = board.entries[slot]
+        is_revived = group.revived >= 0
         is_back = is_revived and track.is_announced != 0
-        track.id, track.group, track.weight = group.id, index, group.weight
-        track.is_track, track.is_fed, track.is_portrayed, track.usual_share = 1, 1, 0, 0.0
+        track.id = group.id
+        track.group = index
+        track.weight = group.weight
+        track.is_track = 1
+        track.is_fed = 1
+        track.is_portrayed = 0
+        track.usual_share = 0.0
         track.change = RETURN if is_back else SPLIT if group.source >= 0 else BIRTH
-        track.other, track.n_held = group.source, 0
-        track.change_row, track.change_time = first_row + group.first_row, times[group.first_row]
+        track.other = group.source
+        track.n_held = 0
+        track.change_row = first_row + group.first_row
+        track.change_time = times[group.first_row]
         track.birth_time = track.grave_birth_time if is_revived else track.change_time
         track.time = track.previous_time = times[-1]
         track.n_rows = track.grave_rows if is_revived else 0
@@ -112,7 +124,8 @@ def note_absence(board: Board, slot: int, groups: Records, new: Targets, row: in
         bury(board, slot)
         return
     if track.destination == NO_DESTINATION and track.is_fed:
-        ahead, n_places = places_of(board, count(CURRENT), track.id), board.state[0].n_places
+        ahead = places_of(board, count(CURRENT), track.id)
+        n_places = board.state[0].n_places
         _move_ahead(board, slot, ahead)
         flows = find_flows(board, ahead, new, MOST_GROWTH)[1]
         board.state[0].n_places = n_places
@@ -121,7 +134,9 @@ def note_absence(board: Board, slot: int, groups: Records, new: Targets, row: in
                 flows[index].target if flows[index].weight > track.weight / 2 else track.destination
             )
     if track.change == NO_CHANGE:
-        track.change_row, track.change_time, track.n_held = row, time, 0
+        track.change_row = row
+        track.change_time = time
+        track.n_held = 0
     # If a neighbor takes in the remains of a starved cluster, that is still a death.
     track.other = groups[track.destination].id if track.is_fed and track.destination >= 0 else -1
     track.change = MERGE if track.other >= 0 else DEATH
@@ -157,16 +172,23 @@ def _confirm_until_a_death(board: Board, start: int, step: int, log: Records) ->
         if track.is_due == SILENTLY:
             track.is_due = 0
             return slot
-        kind, other, track.is_due = track.change, find(board, track.other), 0
+        kind = track.change
+        other = find(board, track.other)
+        track.is_due = 0
         if kind == SPLIT and (
             other < 0 or not board.entries[other].is_track or board.entries[other].change >= DEATH
         ):
             kind = BIRTH
         if kind == MERGE and _is_arriving(board, other) and not board.entries[other].is_due:
             continue  # No event may name an id before its birth.
-        change, state.n_changes = log[state.n_changes], state.n_changes + 1
-        change.step, change.kind, change.cluster, change.other = step, kind, track.id, track.other
-        change.row, change.time = track.change_row, track.change_time
+        change = log[state.n_changes]
+        state.n_changes = state.n_changes + 1
+        change.step = step
+        change.kind = kind
+        change.cluster = track.id
+        change.other = track.other
+        change.row = track.change_row
+        change.time = track.change_time
         track.change = track.n_rows = track.is_owed = track.is_portrayed = 0
         forget(board, slot)
         if kind == DEATH:
@@ -196,7 +218,8 @@ def mark_owed(board: Board, n_rows: int) -> None:
     """Choose the open arrivals that get an event even if they do not last. The smallest need none."""
     pending = empty(np.float64, board.state[0].n_entries, 2)
     pending = pending[: _list_pending(board, pending)]
-    order, spare = sorted_order(pending), board.state[0].unannounced * n_rows - board.state[0].n_unannounced
+    order = sorted_order(pending)
+    spare = board.state[0].unannounced * n_rows - board.state[0].n_unannounced
     for index in range(len(order)):
         track = board.entries[int(pending[order[index], 1])]
         spare -= 0 if track.change == RETURN else track.n_rows
@@ -209,7 +232,8 @@ def _list_pending(board: Board, pending: Floats) -> int:
     for slot in range(len(pending)):
         track = board.entries[slot]
         if track.is_track and track.n_rows and not track.is_owed:
-            pending[n_pending, 0], pending[n_pending, 1] = track.n_rows, slot
+            pending[n_pending, 0] = track.n_rows
+            pending[n_pending, 1] = slot
             n_pending += 1
     return n_pending
 

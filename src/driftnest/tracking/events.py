@@ -104,7 +104,8 @@ def developed(profile: Cluster | Portrait | None) -> Cluster | None:
 
 def with_id(profile: Cluster | Portrait | None, cluster: int) -> Cluster | None:
     """Return the profile as an event shows it."""
-    return (own := developed(profile)) and replace(own, id=cluster, confirmed=True)
+    own = developed(profile)
+    return own and replace(own, id=cluster, confirmed=True)
 
 
 def altered(event: Event, **fields: Any) -> Event:

@@ -44,7 +44,8 @@ def _pack(positions: Floats, targets: Targets, point: Singles) -> None:
 def nearest_targets(board: Board, sources: Ints, targets: Targets) -> tuple[Ints, Floats]:
     """Return the nearest slot among the targets for each source, and its squared distance."""
     points = empty(np.float32, len(sources), targets.space.shape[1])
-    slots, squares = empty(np.int64, len(sources)), empty(np.float64, len(sources))
+    slots = empty(np.int64, len(sources))
+    squares = empty(np.float64, len(sources))
     bars = zeros(np.float32, len(targets.tiles) * WIDTH)
     _project(board.positions, sources, targets.space, points)
     nearest_to_each(
@@ -73,7 +74,8 @@ def find_flows(board: Board, sources: Ints, targets: Targets, most_growth: float
     Return that owner (or -1) for each, and the weight that is sent between each pair of owners.
     """
     slots, squares = nearest_targets(board, sources, targets)
-    flows, hashed = empty(FLOW, len(sources)), zeros(np.int64, 2 * len(sources) + 1)
+    flows = empty(FLOW, len(sources))
+    hashed = zeros(np.int64, 2 * len(sources) + 1)
     room = empty(np.float64, len(targets.places))
     n_flows = _send(board.places, sources, targets.places, most_growth, slots, squares, room, hashed, flows)
     return slots, flows[:n_flows]
@@ -96,19 +98,24 @@ def _send(
     for slot in range(len(targets)):
         room[slot] = most_growth * places[targets[slot]].weight if most_growth < np.inf else np.inf
     for index in range(len(sources)):
-        slot, slots[index] = slots[index], -1
+        slot = slots[index]
+        slots[index] = -1
         if slot < 0:
             continue
-        own, other = places[sources[index]], places[targets[slot]]
+        own = places[sources[index]]
+        other = places[targets[slot]]
         if np.sqrt(squares[index]) > max(own.reach, other.reach):
             continue
-        slots[index], cell = other.owner, (own.owner * 40503 + other.owner * 2654435761) % len(hashed)
+        slots[index] = other.owner
+        cell = (own.owner * 40503 + other.owner * 2654435761) % len(hashed)
         while hashed[cell]:
             if flows[hashed[cell] - 1].owner == own.owner and flows[hashed[cell] - 1].target == other.owner:
                 break
             cell = (cell + 1) % len(hashed)
         if not hashed[cell]:
-            flows[n_flows].owner, flows[n_flows].target, flows[n_flows].weight = own.owner, other.owner, 0.0
+            flows[n_flows].weight = 0.0
+            flows[n_flows].target = other.owner
+            flows[n_flows].owner = own.owner
             hashed[cell] = n_flows = n_flows + 1
         weight = min(own.weight, room[slot])
         room[slot] -= weight

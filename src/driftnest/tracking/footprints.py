@@ -24,7 +24,8 @@ class Footprints(NamedTuple):
 
     def look_up(self, positions: Floats, space: Space) -> tuple[Ints, Floats]:
         """Return the owner of each position, or -1, and its outlier score."""
-        labels, scores = np.empty(len(positions), np.int64), np.empty(len(positions))
+        labels = np.empty(len(positions), np.int64)
+        scores = np.empty(len(positions))
         look_up(build_lookup(self.centers, self.reach, self.owners, *space), positions, labels, scores)
         return labels, scores
 

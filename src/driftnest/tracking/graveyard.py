@@ -26,7 +26,8 @@ MAX_MICRO_CLUSTERS_EACH = 48
 @builder
 def bury(board: Board, slot: int) -> None:
     """End a track. A flicker keeps its id too, in case it is here to stay."""
-    entry, state = board.entries[slot], board.state[0]
+    entry = board.entries[slot]
+    state = board.state[0]
     places = places_of(board, count(THRIVING if entry.is_starving else CURRENT), entry.id)
     is_arrival = NO_CHANGE < entry.change <= RETURN
     is_announced = not is_arrival or entry.change == RETURN
@@ -43,7 +44,8 @@ def bury(board: Board, slot: int) -> None:
             _stand_in(
                 board, kept, places, nearest_targets(board, places, as_targets(board, kept, board.space))[0]
             )
-        entry.is_grave, state.n_dead = len(kept) > 0, state.n_dead + len(kept)
+        entry.is_grave = len(kept) > 0
+        state.n_dead = state.n_dead + len(kept)
         _make_room(board)
     end_track(board, slot)
 
@@ -69,7 +71,9 @@ def _stand_in(board: Board, kept: Ints, places: Ints, nearest: Ints) -> None:
     for index in range(len(kept)):
         board.places[kept[index]].weight = 0.0
     for index in range(len(places)):
-        own, heir, square = places[index], kept[nearest[index]], 0.0
+        own = places[index]
+        heir = kept[nearest[index]]
+        square = 0.0
         for feature in range(board.space.shape[1]):
             gap = abs(board.positions[own, feature] - board.positions[heir, feature])
             square += min(gap * board.space[1, feature], 1e100) ** 2
@@ -101,7 +105,8 @@ def recognize(board: Board, groups: Records, space: Floats, are_parts: bool) -> 
 
     A cluster that came back may have been taken for a part of its neighbor, so parts do not count the living.
     """
-    sources, targets = empty(np.int64, board.state[0].n_places), empty(np.int64, board.state[0].n_places)
+    sources = empty(np.int64, board.state[0].n_places)
+    targets = empty(np.int64, board.state[0].n_places)
     n_sources, n_targets = _choose_rivals(board, groups, are_parts, sources, targets)
     if n_sources:
         rivals = as_targets(board, targets[:n_targets], space)
@@ -119,10 +124,13 @@ def _choose_rivals(
         if place.role & INCOMING:
             group = groups[place.owner]
             if group.id < 0 and group.revived < 0 and (group.source >= 0 or not are_parts):
-                sources[n_sources], n_sources = index, n_sources + 1
+                sources[n_sources] = index
+                n_sources = n_sources + 1
         elif place.role & CURRENT and not are_parts:
-            targets[n_targets], n_targets = index, n_targets + 1
-    owner, is_free = count(-1), False
+            targets[n_targets] = index
+            n_targets = n_targets + 1
+    owner = count(-1)
+    is_free = False
     for index in range(len(targets) if n_sources else 0):
         if board.places[index].role & DEAD:
             if board.places[index].owner != owner:
@@ -130,16 +138,20 @@ def _choose_rivals(
                 entry = board.entries[find(board, owner)]
                 is_free = not (entry.is_track or entry.is_remembered) and entry.claimant < 0
             if is_free:
-                targets[n_targets], n_targets = index, n_targets + 1
+                targets[n_targets] = index
+                n_targets = n_targets + 1
     return n_sources, n_targets
 
 
 @routine
 def _revive(board: Board, groups: Records, flows: Records) -> None:
     for index in range(len(flows)):
-        flow, entry = flows[index], board.entries[find(board, flows[index].target)]
+        flow = flows[index]
+        entry = board.entries[find(board, flows[index].target)]
         is_best = entry.claimant < 0 or flow.weight > entry.claim
         if flow.weight > groups[flow.owner].weight / 2 and not entry.is_track and is_best:
             if entry.claimant >= 0:
                 groups[entry.claimant].revived = -1
-            groups[flow.owner].revived, entry.claimant, entry.claim = entry.id, flow.owner, flow.weight
+            groups[flow.owner].revived = entry.id
+            entry.claimant = flow.owner
+            entry.claim = flow.weight

@@ -20,7 +20,8 @@ class Identities(NamedTuple):
 def inherited(shown: Ints, groups: Ints, least_id: int = 0) -> dict[int, int]:
     """Pair groups with the ids that their rows were shown under, those with most rows in common first."""
     ids: dict[int, int] = {}
-    if not np.count_nonzero(is_new := shown >= least_id):
+    is_new = shown >= least_id
+    if not np.count_nonzero(is_new):
         return ids
     for cluster, group in overlaps(shown, groups, is_new & (groups >= 0)):
         if group not in ids and cluster not in ids.values():

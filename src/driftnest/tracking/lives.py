@@ -10,7 +10,8 @@ from driftnest.kernels.moments import blend_groups
 from driftnest.tracking.summary import Summary
 
 LIFE = record_type("id merged_into heir first_row last_row n_rows n_visits", "first_time last_time")
-SHORTEST_ABSENCE, USUAL_GAPS = 50, 12
+SHORTEST_ABSENCE = 50
+USUAL_GAPS = 12
 
 
 class Lives(NamedTuple):
@@ -22,7 +23,8 @@ class Lives(NamedTuple):
 @routine
 def life_for(lives: Records, cluster: int) -> int:
     """Return where an id is, or would be."""
-    low, high = count(0), len(lives)
+    low = count(0)
+    high = len(lives)
     while low < high:
         middle = (low + high) >> 1
         if lives[middle].id < cluster:
@@ -66,8 +68,11 @@ def _start_lives(lives: Lives, n_lives: int, groups: Records, row: int, time: fl
         if not has_life(lives.table[:n_lives], groups[group].id):
             place = life_for(lives.table[:n_lives], groups[group].id)
             _move(lives, place, lives, place + 1, n_lives - place)
-            life, n_lives = lives.table[place], n_lives + 1
-            life.id, life.n_rows, life.n_visits = groups[group].id, 0, 0
+            life = lives.table[place]
+            n_lives = n_lives + 1
+            life.id = groups[group].id
+            life.n_rows = 0
+            life.n_visits = 0
             life.first_row = life.last_row = row
             life.first_time = life.last_time = time
             for feature in range(lives.means.shape[1]):
@@ -79,7 +84,8 @@ def extend_lives(
     lives: Lives, summary: Summary, groups: Records, row_groups: Ints, first_row: int, times: Floats
 ) -> None:
     """``row_groups`` is empty unless the refresh settles its rows."""
-    slots, held = empty(np.int64, len(groups)), empty(np.float64, len(groups))
+    slots = empty(np.int64, len(groups))
+    held = empty(np.float64, len(groups))
     _blend_moments(lives, summary, groups, len(row_groups) > 0, slots, held)
     _count_visits(lives.table, groups, slots, row_groups, first_row, times)
 
@@ -92,11 +98,14 @@ def _blend_moments(
     for group in range(len(groups)):
         slots[group] = life_for(lives.table, groups[group].id)
         life = lives.table[slots[group]]
-        held[group], life.merged_into, life.heir = life.n_rows, -1, -1
+        held[group] = life.n_rows
+        life.merged_into = -1
+        life.heir = -1
     for node in range(len(summary.labels)):
         group = summary.labels[node]
         if group >= 0 and summary.weights[node] > 0:
-            slot, n_settled = slots[group], groups[group].n_rows * closes
+            slot = slots[group]
+            n_settled = groups[group].n_rows * closes
             n_settled = n_settled if lives.table[slot].n_rows else max(n_settled, 1)
             n_rows = summary.weights[node] / groups[group].weight * n_settled
             held[group] += n_rows
@@ -114,12 +123,16 @@ def _count_visits(
             life = lives[slots[row_groups[row]]]
             gap = first_row + row - life.last_row
             if not life.n_rows:
-                life.first_row, life.first_time, life.n_visits = first_row + row, times[row], 1
+                life.first_row = first_row + row
+                life.first_time = times[row]
+                life.n_visits = 1
             elif gap > SHORTEST_ABSENCE and gap * groups[row_groups[row]].n_rows > USUAL_GAPS * len(
                 row_groups
             ):
                 life.n_visits += 1
-            life.last_row, life.last_time, life.n_rows = first_row + row, times[row], life.n_rows + 1
+            life.n_rows = life.n_rows + 1
+            life.last_time = times[row]
+            life.last_row = first_row + row
 
 
 @routine
@@ -132,8 +145,10 @@ def note_merge(
     """
     if not has_life(lives.table, gone):
         return
-    slot, limit = life_for(lives.table, gone), 0.0
-    lives.table[slot].merged_into, lives.table[slot].heir = into, -1
+    slot = life_for(lives.table, gone)
+    limit = 0.0
+    lives.table[slot].merged_into = into
+    lives.table[slot].heir = -1
     for feature in range(len(gain)):
         limit += 4 * lives.variances[slot, feature] * gain[feature] ** 2
     for row in range(len(places)):

@@ -46,9 +46,11 @@ def _is_one_to_one(board: Board, groups: Records, back: Records) -> bool:
         if back[index].weight > groups[back[index].owner].weight / 2:
             groups[back[index].owner].source = back[index].target
             entry = board.entries[find(board, back[index].target)]
-            n_sources, entry.claimant = n_sources + (entry.claimant < 0), back[index].owner
+            n_sources = n_sources + (entry.claimant < 0)
+            entry.claimant = back[index].owner
     for slot in range(board.state[0].n_entries):
-        n_tracks, board.entries[slot].claimant = n_tracks + board.entries[slot].is_track, -1
+        n_tracks = n_tracks + board.entries[slot].is_track
+        board.entries[slot].claimant = -1
     if n_sources != len(groups) or n_sources != n_tracks:
         return False
     for group in range(len(groups)):
@@ -63,13 +65,16 @@ def _list_pairs(board: Board, groups: Records, back: Records, forth: Records, pa
         is_forth = index >= len(back)
         flow = forth[index - len(back)] if is_forth else back[index]
         slot = find(board, flow.owner if is_forth else flow.target)
-        entry, group = board.entries[slot], flow.target if is_forth else flow.owner
+        entry = board.entries[slot]
+        group = flow.target if is_forth else flow.owner
         if is_forth and flow.weight > entry.weight / 2:
             entry.destination = group
         smaller = min(entry.weight, groups[group].weight)
         if flow.weight >= _LEAST_SHARE * smaller:
-            pairs[n_pairs, 0], pairs[n_pairs, 1] = -min(flow.weight, smaller), -flow.weight
-            pairs[n_pairs, 2], pairs[n_pairs, 3] = slot, group
+            pairs[n_pairs, 0] = -min(flow.weight, smaller)
+            pairs[n_pairs, 1] = -flow.weight
+            pairs[n_pairs, 2] = slot
+            pairs[n_pairs, 3] = group
             n_pairs += 1
     return n_pairs
 
@@ -77,9 +82,11 @@ def _list_pairs(board: Board, groups: Records, back: Records, forth: Records, pa
 @routine
 def _take_pairs(board: Board, groups: Records, pairs: Floats, order: Ints) -> None:
     for index in range(len(order)):
-        entry, group = board.entries[int(pairs[order[index], 2])], int(pairs[order[index], 3])
+        entry = board.entries[int(pairs[order[index], 2])]
+        group = int(pairs[order[index], 3])
         if groups[group].id < 0 and entry.group < 0:
-            groups[group].id, entry.group = entry.id, group
+            groups[group].id = entry.id
+            entry.group = group
 
 
 @routine
@@ -87,7 +94,9 @@ def start_window(board: Board, hints: Ints) -> None:
     for slot in range(board.state[0].n_entries):
         entry = board.entries[slot]
         entry.group = entry.claimant = -1
-        entry.destination, entry.is_remembered, entry.is_protected = NO_DESTINATION, 0, 0
+        entry.destination = NO_DESTINATION
+        entry.is_remembered = 0
+        entry.is_protected = 0
     for index in range(len(hints)):
         slot = find(board, hints[index, 2])
         if slot >= 0:
@@ -101,11 +110,14 @@ def take_hints(board: Board, groups: Records, hints: Ints) -> None:
     overrules = len(hints) > 0 and hints[0, 0] == OVERRULES
     for slot in range(board.state[0].n_entries):
         entry = board.entries[slot]
-        entry.group, entry.destination = -1, -1 if entry.is_remembered else entry.destination
+        entry.destination = -1 if entry.is_remembered else entry.destination
+        entry.group = -1
     for group in range(len(groups) if overrules else 0):
         groups[group].source = -1
     for index in range(len(hints)):
-        hint, group, cluster = hints[index, 0], hints[index, 1], hints[index, 2]
+        hint = hints[index, 0]
+        group = hints[index, 1]
+        cluster = hints[index, 2]
         if hint == OWN:
             groups[group].own = cluster
         elif hint == SOURCE:
@@ -115,7 +127,8 @@ def take_hints(board: Board, groups: Records, hints: Ints) -> None:
         elif hint == ABSORBED and find(board, cluster) >= 0:
             board.entries[find(board, cluster)].destination = group
     for group in range(len(groups)):
-        new, own = groups[group], find(board, groups[group].own)
+        new = groups[group]
+        own = find(board, groups[group].own)
         if new.id >= 0:
             entry = board.entries[find(board, new.id)]
             # The labeler has let go of what is departing.

@@ -30,7 +30,8 @@ class Nursery:
 
     def claim(self, is_near: Flags) -> Ints:
         """Return the new id of each stray, or -1, from which of the founders it is near."""
-        labels, owners = np.empty(len(is_near), np.int64), self.owners[self.owners >= 0]
+        labels = np.empty(len(is_near), np.int64)
+        owners = self.owners[self.owners >= 0]
         _claim_all(is_near, owners, np.zeros((2, np.ptp(owners) + 1)), labels)
         return labels
 
@@ -47,25 +48,33 @@ class Nursery:
 
         Those must number ``fewest``, and make up the share ``crowding`` of the strays that wait.
         """
-        places, owners, labels, founded = self.places, self.owners, np.empty(len(strays), np.int64), []
-        waiting, n_needed = np.concatenate([places, strays]), math.ceil(fewest)
+        places = self.places
+        owners = self.owners
+        labels = np.empty(len(strays), np.int64)
+        founded = []
+        waiting = np.concatenate([places, strays])
+        n_needed = math.ceil(fewest)
         are_sparse = (
             len(waiting) < n_needed
             or (waiting[n_needed - 1 :] - waiting[: len(waiting) - n_needed + 1]).min() >= patience
         )
         if are_sparse and not len(self.founders):
-            waiting, labels[:] = waiting[waiting > strays[-1] - patience], -1
+            waiting = waiting[waiting > strays[-1] - patience]
+            labels[:] = -1
             return type(self)(waiting, np.full(len(waiting), -1)), labels, []
         for start in range(0, len(strays), STRETCH):
             new = strays[start : start + STRETCH]
-            places, owners = np.append(places, new), np.append(owners, np.full(len(new), -1))
+            places = np.append(places, new)
+            owners = np.append(owners, np.full(len(new), -1))
             first_id = int(owners[owners >= 0].min(initial=next_id))
             votes = np.zeros((2, next_id - first_id + len(new)))
             limits = float(fewest), crowding, patience, first_id, next_id
             n_new = _gather(near(new, places), places, owners, *limits, votes, labels[start:])
             founded += [(cluster, places[owners == cluster]) for cluster in range(next_id, next_id + n_new)]
             is_kept = (owners >= 0) | ((owners == -1) & (places > new[-1] - patience))
-            places, owners, next_id = places[is_kept], owners[is_kept], next_id + n_new
+            places = places[is_kept]
+            owners = owners[is_kept]
+            next_id = next_id + n_new
         return type(self)(places, owners), labels, founded
 
 
@@ -88,19 +97,23 @@ def _gather(
     """The new strays come last. One that joins a cluster need not be kept, and gets the owner -2."""
     n_new = count(0)
     for row in range(len(is_near)):
-        own, n_waiting, n_near = len(places) - len(is_near) + row, 1, 1
+        own = len(places) - len(is_near) + row
+        n_waiting = 1
+        n_near = 1
         labels[row] = _vote(is_near[row], owners[:own], first_id, votes)
         if labels[row] >= 0:
             owners[own] = -2
             continue
         for other in range(own):
             is_waiting = owners[other] == -1 and places[other] > places[own] - patience
-            n_waiting, n_near = n_waiting + is_waiting, n_near + (is_waiting and is_near[row, other])
+            n_waiting = n_waiting + is_waiting
+            n_near = n_near + (is_waiting and is_near[row, other])
         if n_near >= max(fewest, crowding * n_waiting):
             for other in range(own):
                 if owners[other] == -1 and places[other] > places[own] - patience and is_near[row, other]:
                     owners[other] = next_id + n_new
-            owners[own], n_new = next_id + n_new, n_new + 1
+            owners[own] = next_id + n_new
+            n_new = n_new + 1
     return n_new
 
 
@@ -119,9 +132,11 @@ def _vote(is_near: Flags, owners: Ints, first_id: int, votes: np.ndarray) -> int
         if owners[other] >= 0:
             votes[0, owners[other] - first_id] += is_near[other]
             votes[1, owners[other] - first_id] += 1
-    best, most = count(-1), _NEAR_SHARE
+    best = count(-1)
+    most = _NEAR_SHARE
     for place in range(votes.shape[1]):
         if votes[0, place] > most * votes[1, place]:
-            best, most = first_id + place, votes[0, place] / votes[1, place]
+            best = first_id + place
+            most = votes[0, place] / votes[1, place]
         votes[0, place] = votes[1, place] = 0
     return best

@@ -25,8 +25,10 @@ def add_incoming(board: Board, summary: Summary) -> None:
     for node in range(len(summary.labels)):
         if summary.labels[node] >= 0:
             place = board.places[state.n_places]
-            place.owner, place.role = summary.labels[node], INCOMING
-            place.reach, place.weight = summary.reach[node], summary.weights[node]
+            place.owner = summary.labels[node]
+            place.role = INCOMING
+            place.reach = summary.reach[node]
+            place.weight = summary.weights[node]
             copy_rows(summary.means, node, board.positions, state.n_places, 1)
             state.n_places += 1
 
@@ -86,10 +88,13 @@ def _stretch(board: Board, places: Ints, space: Floats, is_done: Ints) -> None:
         mean = square = 0.0
         for index in range(len(places)):
             gap = board.positions[places[index], feature] - board.positions[places[0], feature]
-            mean, square = mean + gap / len(places), square + gap * gap / len(places)
+            mean = mean + gap / len(places)
+            square = square + gap * gap / len(places)
         gain = board.space[1, feature]
         share = min(np.sqrt(max(square - mean * mean, 0.0)) * gain, 1e50) ** 2 + 1e-100
-        before, after = before + share, after + share * min(space[1, feature] / gain, 1e50) ** 2
+        before = before + share
+        after = after + share * min(space[1, feature] / gain, 1e50) ** 2
     for index in range(len(places)):
-        place, is_done[places[index]] = board.places[places[index]], 1
+        place = board.places[places[index]]
+        is_done[places[index]] = 1
         place.reach = min(place.reach, 1e100) * np.sqrt(after / before)

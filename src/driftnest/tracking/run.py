@@ -78,7 +78,10 @@ def track_run(
 ) -> tuple[Board, Lives, Records, Sightings, int]:
     """Confirm the changes that are marked as due, and go on from a window. Return the window reached."""
     sizes = _count_groups(run, start)
-    n_groups, width, n_seen, window = sizes[-1], board.space.shape[1], count(0), start
+    n_groups = sizes[-1]
+    width = board.space.shape[1]
+    n_seen = count(0)
+    window = start
     seen = Sightings(
         zeros(GROUP, n_groups), zeros(np.float64, 3, n_groups, width), empty(np.int64, n_groups, N_EXEMPLARS)
     )
@@ -94,13 +97,15 @@ def track_run(
             announce(board, count(0), log)
             break
         part = slice(n_seen, n_seen + sizes[window])
-        groups, n_logged = seen.groups[part], state.n_changes
+        groups = seen.groups[part]
+        n_logged = state.n_changes
         lives = _track_window(
             board, lives, run, window, window == start, groups, seen.moments[CENTER][part], hints, log
         )
         changes = log[n_logged : state.n_changes]
         is_interrupted = _describe(board, lives, run, window, changes, seen, n_seen, len(groups))
-        n_seen, window = n_seen + len(groups), window + 1
+        n_seen = n_seen + len(groups)
+        window = window + 1
         is_interrupted |= window == len(run.spaces) or _needs_python(lives.table, most_lives, changes, hints)
     seen = Sightings(seen.groups[:n_seen], seen.moments, seen.exemplars)
     return tidied(board, count(0), count(0)), lives, log[: board.state[0].n_changes], seen, window
@@ -126,7 +131,8 @@ def _n_groups(labels: Ints) -> int:
 
 @builder
 def _summary_of(run: Run, window: int) -> Summary:
-    whole, part = run.summary, slice(run.bounds[window], run.bounds[window + 1])
+    whole = run.summary
+    part = slice(run.bounds[window], run.bounds[window + 1])
     return Summary(
         whole.weights[part],
         whole.means[part],
@@ -149,9 +155,14 @@ def _track_window(
     hints: Ints,
     log: Records,
 ) -> Lives:
-    size, summary, space = len(run.times) // len(run.spaces), _summary_of(run, window), run.spaces[window]
-    part, first_row = slice(window * size, (window + 1) * size), run.first_row + window * size
-    times, row_groups, totals = run.times[part], run.row_groups[part], zeros(np.float64, len(groups))
+    size = len(run.times) // len(run.spaces)
+    summary = _summary_of(run, window)
+    space = run.spaces[window]
+    part = slice(window * size, (window + 1) * size)
+    first_row = run.first_row + window * size
+    times = run.times[part]
+    row_groups = run.row_groups[part]
+    totals = zeros(np.float64, len(groups))
     scratch = empty(np.int64, len(groups)), totals, centers, zeros(np.float64, len(groups), centers.shape[1])
     group_moments_into(summary.means, summary.weights, summary.labels, *scratch)
     _start_groups(groups, window, totals, row_groups)
@@ -190,7 +201,8 @@ def _start_groups(groups: Records, window: int, weights: Floats, row_groups: Int
     for index in range(len(groups)):
         group = groups[index]
         group.id = group.source = group.own = group.early = group.revived = -1
-        group.window, group.weight = window, weights[index]
+        group.window = window
+        group.weight = weights[index]
     for row in range(len(row_groups) - 1, -1, -1):
         if row_groups[row] >= 0:
             groups[row_groups[row]].n_rows += 1
@@ -204,7 +216,9 @@ def _list_absent(board: Board, groups: Records, closes: bool, absent: Ints) -> i
     for slot in range(len(absent)):
         track = board.entries[slot]
         if track.is_track and track.group < 0:
-            absent[n_absent], n_absent, track.is_due = slot, n_absent + 1, track.is_owed
+            absent[n_absent] = slot
+            n_absent = n_absent + 1
+            track.is_due = track.is_owed
         elif track.is_track and track.change and closes:
             track.n_rows += groups[track.group].n_rows
     return n_absent
@@ -228,14 +242,21 @@ def _describe(
     n_groups: int,
 ) -> bool:
     """Note what profiles and merges need of a window. Return whether a wanted cluster is alone in it."""
-    size, summary, gain = len(run.times) // len(run.spaces), _summary_of(run, window), run.spaces[window, 1]
+    size = len(run.times) // len(run.spaces)
+    summary = _summary_of(run, window)
+    gain = run.spaces[window, 1]
     recent = slice(window * size, len(run.labels) - len(run.times) + (window + 1) * size)
-    positions, labels, part = run.positions[recent], run.labels[recent], slice(first, first + n_groups)
+    positions = run.positions[recent]
+    labels = run.labels[recent]
+    part = slice(first, first + n_groups)
     places = summary.means if run.stands_alone else positions
     owners = run.micro_labels[run.bounds[window] :] if run.stands_alone else labels
-    groups, centers, is_alone = seen.groups[part], seen.moments[CENTER][part], False
+    groups = seen.groups[part]
+    centers = seen.moments[CENTER][part]
+    is_alone = False
     for index in range(len(changes)):
-        change, slot = changes[index], find(board, changes[index].cluster)
+        change = changes[index]
+        slot = find(board, changes[index].cluster)
         if change.kind == MERGE:
             note_merge(lives, change.cluster, change.other, board.centers[slot, 0], gain, places, owners)
         elif change.kind < DEATH and board.entries[slot].group >= 0:
@@ -258,9 +279,11 @@ def _describe(
 @routine
 def _note_wanted(board: Board, groups: Records, previous_centers: Floats) -> float:
     """A cluster that is owed an event may be gone by then. Return all weight, or -1 if none is wanted."""
-    total, is_any_wanted = 0.0, False
+    total = 0.0
+    is_any_wanted = False
     for index in range(len(groups)):
-        group, slot = groups[index], find(board, groups[index].id)
+        group = groups[index]
+        slot = find(board, groups[index].id)
         track = board.entries[slot]
         if track.is_owed and not track.is_portrayed and NO_CHANGE < track.change <= RETURN:
             group.is_wanted = track.is_portrayed = 1
@@ -268,7 +291,8 @@ def _note_wanted(board: Board, groups: Records, previous_centers: Floats) -> flo
         group.time = track.time
         group.elapsed = track.time - track.previous_time
         copy_rows(board.centers[slot], 1, previous_centers, index, 1)
-        total, is_any_wanted = total + group.weight, is_any_wanted or group.is_wanted != 0
+        total = total + group.weight
+        is_any_wanted = is_any_wanted or group.is_wanted != 0
     return total if is_any_wanted else -1.0
 
 

@@ -20,10 +20,13 @@ _GRAVE = {"birth_time": "grave_birth_time", "is_announced": "is_announced", "n_r
 
 
 def stored_tracker(tracker: Tracker) -> dict[str, Any]:
-    board, tracks, graves = tracker.board, {}, {}
+    board = tracker.board
+    tracks = {}
+    graves = {}
     for values, centers in zip(board.entries.tolist(), board.centers, strict=True):
         entry = dict(zip(ENTRY.names or (), values, strict=True))
-        cluster, kind = entry["id"], entry["change"]
+        cluster = entry["id"]
+        kind = entry["change"]
         if entry["is_grave"]:
             graves[cluster] = _picked(entry, _GRAVE)
         if entry["is_track"]:
@@ -58,17 +61,22 @@ def restored_tracker(stored: dict[str, Any]) -> Tracker:
     tracker = Tracker.start(stored["patience"], stored["space"].gain)
     tracks = stored["tracks"]
     dead = stored["graveyard"]
-    ids, state = sorted(tracks.keys() | dead["graves"].keys()), tracker.board.state
-    entries, centers = np.zeros(len(ids), ENTRY), np.zeros((len(ids), *tracker.board.space.shape))
+    ids = sorted(tracks.keys() | dead["graves"].keys())
+    state = tracker.board.state
+    entries = np.zeros(len(ids), ENTRY)
+    centers = np.zeros((len(ids), *tracker.board.space.shape))
     parts: list[tuple[int, Footprints]] = [(CURRENT, stored["footprints"]), (DEAD, dead["footprints"])]
     for slot, cluster in enumerate(ids):
         fields = {"id": cluster}
-        if grave := dead["graves"].get(cluster):
+        grave = dead["graves"].get(cluster)
+        if grave:
             fields |= _placed(grave, _GRAVE) | {"is_grave": 1}
-        if track := tracks.get(cluster):
+        track = tracks.get(cluster)
+        if track:
             fields |= _placed(track, _TRACK) | {"is_track": 1, "is_starving": bool(track["last_thriving"])}
             centers[slot] = track["center"], track["previous_center"]
-            if change := track["arrival"] or track["departure"]:
+            change = track["arrival"] or track["departure"]
+            if change:
                 fields |= _placed(change, _CHANGE) | {"change": KINDS.index(change["kind"])}
             if track["last_thriving"]:
                 parts.append((THRIVING, track["last_thriving"]))
@@ -83,7 +91,9 @@ def restored_tracker(stored: dict[str, Any]) -> Tracker:
     )
     places = np.zeros(len(positions), PLACE)
     places["role"], places["reach"], places["owner"], places["weight"] = roles[roles > 0], *columns
-    state["n_entries"], state["n_places"], state["n_dead"] = len(ids), len(places), np.sum(roles == DEAD)
+    state["n_entries"] = len(ids)
+    state["n_places"] = len(places)
+    state["n_dead"] = np.sum(roles == DEAD)
     state["n_unannounced"] = stored["n_unannounced"]
     board = Board(state, entries, centers, places, positions, np.array(stored["space"]))
     allocator = IdAllocator(stored["next_id"], stored["first_new_id"])

@@ -40,7 +40,8 @@ class Summary(NamedTuple):
 
 
 def empty_summary(n_dimensions: int) -> Summary:
-    none, no_rows = np.zeros(0), np.zeros((0, n_dimensions))
+    none = np.zeros(0)
+    no_rows = np.zeros((0, n_dimensions))
     return Summary(none, no_rows, no_rows, none, none, np.zeros(0, np.int64))
 
 

@@ -32,7 +32,8 @@ from driftnest.tracking.lives import Lives
 from driftnest.tracking.run import N_STEPS, Run, Sightings, track_run
 from driftnest.tracking.summary import empty_summary
 
-_NO_HINTS, _NONE = np.zeros((0, 3), np.int64), np.zeros(0, np.int64)
+_NO_HINTS = np.zeros((0, 3), np.int64)
+_NONE = np.zeros(0, np.int64)
 
 
 class Tracked(NamedTuple):
@@ -96,11 +97,14 @@ class Tracker:
             (step, kind >= DEATH, min(own)[0], subject, kind, own)
             for (step, kind, subject), own in parts.items()
         ]
-        events, windows, latest = [], sorted(portraits, reverse=True), self.latest
+        events = []
+        windows = sorted(portraits, reverse=True)
+        latest = self.latest
         for step, _, _, subject, kind, own in sorted(ranked):
             while windows and windows[-1] <= step // N_STEPS:
                 self.portraits |= portraits[windows.pop()]
-            ids, when = [subject, *(cluster for _, _, cluster in own if cluster != subject)], min(own)[:2]
+            ids = [subject, *(cluster for _, _, cluster in own if cluster != subject)]
+            when = min(own)[:2]
             for cluster in ids:  # No event is dated before the last one that named any of its ids.
                 when = max(when, latest.get(cluster, when))
             latest.update(dict.fromkeys(ids, when))
@@ -125,7 +129,8 @@ class Tracker:
         """End clusters at once, since time has passed without rows."""
         entries = self.board.entries.copy()
         entries["is_due"] = entries["is_owed"] & is_among(entries["id"], clusters)
-        events, entries = self._confirm(entries, catalog), self.board.entries.copy()
+        events = self._confirm(entries, catalog)
+        entries = self.board.entries.copy()
         entries["is_due"] = ending = is_among(entries["id"], clusters)
         is_dying = ending & ((entries["change"] == 0) | (entries["change"] >= DEATH))
         for name, value in ("change", DEATH), ("change_row", row), ("change_time", time):
@@ -140,10 +145,13 @@ class Tracker:
     def renumber(self, new_ids: dict[int, int]) -> None:
         """Apply a mapping that covers every id in use."""
         state, entries, centers, places, positions, space = self.board
-        state, entries, places = state.copy(), entries.copy(), places.copy()
+        state = state.copy()
+        entries = entries.copy()
+        places = places.copy()
         for column in entries["id"], entries["other"], places["owner"]:
             column[:] = renumbered(column, new_ids)
-        order, state["next_id"] = entries["id"].argsort(), len(new_ids)
+        order = entries["id"].argsort()
+        state["next_id"] = len(new_ids)
         self.ids = IdAllocator(len(new_ids), len(new_ids))
         self._take(Board(state, entries[order], centers[order], places, positions, space))
         self.latest = {new_ids[cluster]: when for cluster, when in self.latest.items() if cluster in new_ids}
@@ -191,7 +199,8 @@ class Tracker:
 
     def past(self, but: Collection[int], least_rows: float) -> Footprints:
         """Return the places of the dead or dying clusters that were announced, or had so many rows."""
-        entries, places = self.board.entries, self.board.places
+        entries = self.board.entries
+        places = self.board.places
         is_dead = (entries["is_announced"] > 0) | (entries["grave_rows"] >= least_rows)
         roles = DEAD * is_dead + (entries["change"] == DEATH) * np.where(
             entries["is_starving"], THRIVING, CURRENT
@@ -203,7 +212,8 @@ class Tracker:
 
     def _confirm(self, entries: Records, catalog: Catalog) -> list[Event]:
         self.board, width = self.board._replace(entries=entries), self.board.space.shape[1]
-        summary, spaces = empty_summary(width), np.zeros((0, 2, width))
+        summary = empty_summary(width)
+        spaces = np.zeros((0, 2, width))
         rows = _NONE, summary.weights, summary.means, _NONE, _NONE
         run = Run(summary, np.zeros(1, np.int64), spaces, *rows, 0, 0, False, False, False)
         return self.events_of(self.update(catalog, run, 0, {}, None).changes, {})

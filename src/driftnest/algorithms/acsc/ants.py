@@ -55,17 +55,21 @@ def sort_clusters(
     """Update ``micro.cluster`` until every ant sleeps. Return the number of distances computed."""
     used = front = n_distances = count(0)
     for cluster in range(n_ants):
-        nests.starts[cluster], nests.awake[cluster], nests.failures[cluster] = used, cluster, 0
+        nests.starts[cluster] = used
+        nests.awake[cluster] = cluster
+        nests.failures[cluster] = 0
         member = micro.heads[cluster]
         while member >= 0:
             nests.members[used] = member
             used += 1
             member = micro.following[member]
         nests.sizes[cluster] = nests.capacities[cluster] = used - nests.starts[cluster]
-    n_awake, moves_left = n_ants if rules.sleep_max > 0 else 0, MAX_MOVES_PER_MICRO_CLUSTER * used
+    n_awake = n_ants if rules.sleep_max > 0 else 0
+    moves_left = MAX_MOVES_PER_MICRO_CLUSTER * used
     while n_awake > 0 and moves_left > 0:
         home = nests.awake[front]
-        front, n_awake = (front + 1) % n_ants, n_awake - 1
+        front = (front + 1) % n_ants
+        n_awake = n_awake - 1
         place = nests.starts[home] + below(random, nests.sizes[home])
         target, cost = _pick_and_drop(
             micro, hosts, similarity, nests, rules, home, nests.members[place], random
@@ -160,7 +164,8 @@ def _move(micro: Micro, nests: Nests, place: int, home: int, target: int, used: 
     if size == nests.capacities[target]:
         for offset in range(size):
             members[used + offset] = members[nests.starts[target] + offset]
-        nests.starts[target], nests.capacities[target] = used, 2 * size
+        nests.starts[target] = used
+        nests.capacities[target] = 2 * size
         used += 2 * size
     members[nests.starts[target] + size] = carried
     nests.sizes[target] = size + 1

@@ -53,7 +53,8 @@ class AntColony(SnapshotEngine, IndependentWindows):
     def plan(
         self, positions: Floats, weights: Floats, spaces: Floats, first_window: int, closes: bool = True
     ) -> Job:
-        size, epsilons = len(positions) // len(spaces), np.full(len(spaces), self.epsilon)
+        size = len(positions) // len(spaces)
+        epsilons = np.full(len(spaces), self.epsilon)
         for place, space in enumerate(spaces if self.search else ()):
             assert self.search
             own = positions[place * size : (place + 1) * size]

@@ -22,7 +22,8 @@ class Micro(NamedTuple):
 
 
 def new_micro(n_points: int, n_features: int) -> Micro:
-    floats, ints = np.empty((2, n_points)), np.empty((4, n_points), np.int64)
+    floats = np.empty((2, n_points))
+    ints = np.empty((4, n_points), np.int64)
     return Micro(np.empty((n_points, n_features), np.float32), floats[0], ints[0], floats[1], *ints[1:])
 
 
@@ -41,23 +42,30 @@ def merge_micro_clusters(
     for cluster in range(n_clusters):
         micro.heads[cluster] = -1
     for index in range(len(points)):
-        cluster, point, weight = rough[index], points[index], weights[index]
+        cluster = rough[index]
+        point = points[index]
+        weight = weights[index]
         if cluster < 0:
             holders[index] = -1
             continue
-        holder, last = micro.heads[cluster], -1
+        holder = micro.heads[cluster]
+        last = -1
         while holder >= 0:
             n_distances += 1
             if try_merge(micro, holder, point, weight, epsilon):
                 break
-            holder, last = micro.following[holder], holder
+            last = holder
+            holder = micro.following[holder]
         if holder < 0:  # Equation 7: the point is a micro-cluster of its own.
             holder = n_micro
             n_micro += 1
             for feature in range(len(point)):
                 micro.centers[holder, feature] = point[feature]
-            micro.weights[holder], micro.counts[holder], micro.scatter[holder] = weight, 1, 0.0
-            micro.cluster[holder], micro.following[holder] = cluster, -1
+            micro.weights[holder] = weight
+            micro.counts[holder] = 1
+            micro.scatter[holder] = 0.0
+            micro.cluster[holder] = cluster
+            micro.following[holder] = -1
             if last < 0:
                 micro.heads[cluster] = holder
             else:
@@ -69,14 +77,16 @@ def merge_micro_clusters(
 @inline
 def try_merge(micro: Micro, holder: int, point: Singles, weight: float, epsilon: float) -> bool:
     """Algorithm 1: merge if the radius stays within epsilon, and otherwise change nothing."""
-    center, held = micro.centers[holder], micro.weights[holder]
+    center = micro.centers[holder]
+    held = micro.weights[holder]
     share = weight / (held + weight)
     scatter = micro.scatter[holder] + squared_distance(center, point) * (held * share)
     if scatter > epsilon * epsilon * (held + weight):
         return False
     for feature in range(len(point)):
         center[feature] += (point[feature] - center[feature]) * np.float32(share)
-    micro.weights[holder], micro.scatter[holder] = held + weight, scatter
+    micro.weights[holder] = held + weight
+    micro.scatter[holder] = scatter
     micro.counts[holder] += 1
     return True
 

@@ -121,7 +121,8 @@ def _most_suitable(
         return closest, n_open
 
     cost = n_open + n_sampled
-    best, least = closest, suitability(clusters, closest, point, n_sampled)
+    best = closest
+    least = suitability(clusters, closest, point, n_sampled)
     for tile in range(tile_count(n_open)):
         rivals = lanes.mask_at_most(lanes.load(squares, tile * WIDTH), min(least, epsilon) ** 2)
         while rivals:
@@ -132,7 +133,8 @@ def _most_suitable(
                 cost += n_sampled
                 value = suitability(clusters, slot, point, n_sampled)
                 if value < least:
-                    best, least = slot, value
+                    best = slot
+                    least = value
     return (best if least <= epsilon else -1), cost
 
 
@@ -187,7 +189,8 @@ def _move_to_larger_block(clusters: OpenClusters, slot: int, size: int, used_til
                 lanes.splat(clusters.means[slot, feature]),
             )
     else:
-        source, target = clusters.first_tile[slot] * n_features, used_tiles * n_features
+        source = clusters.first_tile[slot] * n_features
+        target = used_tiles * n_features
         for line in range(tile_count(size) * n_features):
             lanes.store(samples, (target + line) * WIDTH, lanes.load(samples, (source + line) * WIDTH))
     clusters.first_tile[slot] = used_tiles
@@ -197,7 +200,9 @@ def _move_to_larger_block(clusters: OpenClusters, slot: int, size: int, used_til
 @inline
 def _extend_sample(clusters: OpenClusters, slot: int, size: int, point: Singles) -> None:
     append_slot(clusters.samples, clusters.first_tile[slot] * WIDTH + size, point)
-    share, means, tile = 1 / (size + 1), clusters.means[slot], clusters.mean_tiles[slot >> 4]
+    share = 1 / (size + 1)
+    means = clusters.means[slot]
+    tile = clusters.mean_tiles[slot >> 4]
     for feature in range(len(point)):
         tile[feature, slot & 15] = means[feature] = means[feature] + (point[feature] - means[feature]) * share
     clusters.variances[slot] = (1 - share) * (clusters.variances[slot] + share * clusters.squares[slot])
@@ -210,10 +215,15 @@ def _replace_in_sample(clusters: OpenClusters, slot: int, place: int, n_samples:
             clusters.means[slot, feature] = point[feature]
         write_slot(clusters.mean_tiles, slot, point)
         return
-    tile, lane = clusters.first_tile[slot] + (place >> 4), place & 15
-    share, change, other_change = 1 / n_samples, 0.0, 0.0  # Two sums, so that neither waits for the other.
+    tile = clusters.first_tile[slot] + (place >> 4)
+    lane = place & 15
+    # Two sums, so that neither waits for the other.
+    share = 1 / n_samples
+    change = 0.0
+    other_change = 0.0
     for feature in range(len(point)):
-        new, old = np.float64(point[feature]), np.float64(clusters.samples[tile, feature, lane])
+        new = np.float64(point[feature])
+        old = np.float64(clusters.samples[tile, feature, lane])
         old_mean = clusters.means[slot, feature]
         mean = old_mean + (new - old) * share
         change, other_change = other_change, change + (new - old) * (new - mean + old - old_mean)
@@ -227,7 +237,9 @@ def _replace_in_sample(clusters: OpenClusters, slot: int, place: int, n_samples:
 def _close_smaller_half(clusters: OpenClusters) -> int:
     """Free half of the slots, taking the smallest clusters and among those the oldest."""
     sizes = clusters.sizes
-    to_close, cutoff, n_smaller = MAX_OPEN_CLUSTERS // 2, 0, 0
+    to_close = MAX_OPEN_CLUSTERS // 2
+    cutoff = 0
+    n_smaller = 0
     while True:
         cutoff += 1
         n_equal = 0
@@ -236,7 +248,8 @@ def _close_smaller_half(clusters: OpenClusters) -> int:
         if n_smaller + n_equal >= to_close:
             break
         n_smaller += n_equal
-    equal_to_close, kept = to_close - n_smaller, 0
+    equal_to_close = to_close - n_smaller
+    kept = 0
     for slot in range(MAX_OPEN_CLUSTERS):
         if sizes[slot] == cutoff and equal_to_close > 0:
             equal_to_close -= 1

@@ -69,14 +69,18 @@ def measure_clusters(
         for feature in range(n_features):
             similarity.centers[cluster, feature] = 0.0
     for index in range(n_micro):
-        cluster, weight = micro.cluster[index], micro.weights[index]
-        center, held = similarity.centers[cluster], similarity.weights[cluster]
+        cluster = micro.cluster[index]
+        weight = micro.weights[index]
+        center = similarity.centers[cluster]
+        held = similarity.weights[cluster]
         scatter = similarity.variances[cluster] * held + micro.scatter[index]
         scatter = merged_scatter(held, scatter, weight, squared_distance(center, micro.centers[index]))
         for feature in range(n_features):
             center[feature] += (micro.centers[index, feature] - center[feature]) * (weight / (held + weight))
-        similarity.weights[cluster], similarity.variances[cluster] = held + weight, scatter / (held + weight)
-        similarity.heirs[cluster], similarity.n_listed[cluster] = cluster, -1
+        similarity.weights[cluster] = held + weight
+        similarity.variances[cluster] = scatter / (held + weight)
+        similarity.heirs[cluster] = cluster
+        similarity.n_listed[cluster] = -1
     for slot in range(tile_count(len(hosts)) * WIDTH):
         similarity.host_variances[slot] = similarity.variances[hosts[slot]] if slot < len(hosts) else 0.0
     for slot in range(len(hosts)):
@@ -96,7 +100,8 @@ def most_similar(similarity: Similarity, hosts: Ints, home: int) -> tuple[int, i
         if other != home and (
             best < 0 or similarity.values[home, place] < similarity.values[home, best_place]
         ):
-            best, best_place = other, place
+            best = other
+            best_place = place
     return best, best_place, cost
 
 

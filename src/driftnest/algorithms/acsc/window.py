@@ -73,7 +73,8 @@ def _workspace_for(n_points: int, n_features: int) -> Workspace:
 def cluster_windows(windows: Windows, rules: AntRules, least_weight: float) -> tuple[Clustering, Ints, int]:
     """Also return where each window's micro-clusters begin and end, and the number of distances computed."""
     n_rows, n_features = windows.positions.shape
-    size, bounds = n_rows // len(windows.epsilons), np.zeros(len(windows.epsilons) + 1, np.int64)
+    size = n_rows // len(windows.epsilons)
+    bounds = np.zeros(len(windows.epsilons) + 1, np.int64)
     run = getattr(_thread, "run", None)
     if run is None or len(run.means) < n_rows or run.means.shape[1] != n_features:
         run = Clustering(
@@ -94,9 +95,13 @@ def cluster_windows(windows: Windows, rules: AntRules, least_weight: float) -> t
 def _cluster_windows(
     windows: Windows, rules: AntRules, least_weight: float, work: Workspace, run: Clustering, bounds: Ints
 ) -> int:
-    size, first, n_distances = len(windows.positions) // len(windows.spaces), 0, 0
+    size = len(windows.positions) // len(windows.spaces)
+    first = 0
+    n_distances = 0
     for window in range(len(windows.spaces)):
-        start, stop, gain = window * size, (window + 1) * size, windows.spaces[window, 1]
+        start = window * size
+        stop = (window + 1) * size
+        gain = windows.spaces[window, 1]
         positions = windows.positions[start:stop]
         weights = windows.weights[start:stop]
         holders = run.holders[start:stop]
@@ -115,7 +120,9 @@ def _cluster_windows(
         )
         bounds[window + 1] = last = first + n_micro
 
-        totals, means, variances = run.weights[first:last], run.means[first:last], run.variances[first:last]
+        totals = run.weights[first:last]
+        means = run.means[first:last]
+        variances = run.variances[first:last]
         for index in range(n_micro):
             totals[index] = work.sums[0, index] = work.sums[1, index] = 0.0
             for feature in range(len(gain)):
@@ -126,7 +133,8 @@ def _cluster_windows(
         number_heavy_groups_into(work.micro.cluster[:n_micro], totals, least_weight, work.sums, groups)
         for row in range(size):
             run.row_groups[start + row] = groups[holders[row]]
-        first, n_distances = last, n_distances + cost
+        first = last
+        n_distances = n_distances + cost
     return n_distances
 
 

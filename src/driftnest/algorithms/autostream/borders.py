@@ -81,7 +81,8 @@ def _survey(
     terrain: Terrain,
 ) -> int:
     _gather_groups(nodes, centers, sites, terrain)
-    n_borders, group_of = count(0), terrain.group_of
+    n_borders = count(0)
+    group_of = terrain.group_of
     for node in range(len(nodes)):
         for rank in range(network.neighbors.shape[1]):
             other = network.neighbors[node, rank]
@@ -95,7 +96,8 @@ def _survey(
                 )
     for one in range(len(terrain.groups) if blur > 0 else 0):
         for other in range(one):
-            top, other_top = terrain.groups[one].top, terrain.groups[other].top
+            top = terrain.groups[one].top
+            other_top = terrain.groups[other].top
             is_near = network.squares[top, other_top] < _BLUR_RANGE * blur
             if is_near and not terrain.border_of[one, other] and n_borders < len(terrain.borders):
                 weight = terrain.groups[one].share + terrain.groups[other].share
@@ -108,27 +110,34 @@ def _survey(
 @inline
 def _gather_groups(nodes: Records, centers: Singles, sites: Records, terrain: Terrain) -> None:
     for node in range(len(nodes)):
-        own, group = nodes[node], terrain.groups[terrain.group_of[node]]
+        own = nodes[node]
+        group = terrain.groups[terrain.group_of[node]]
         if group.share == 0:
-            group.top, group.first, group.last = node, -1, node
-        terrain.next_member[node], group.first = group.first, node
+            group.top = node
+            group.first = -1
+            group.last = node
+        terrain.next_member[node] = group.first
+        group.first = node
         group.share += own.share
         group.rows += n_rows(own)
         group.density_sum += own.share * sites[node].density
         group.calm_sum += own.share * own.calm
         if sites[node].sure_peak > sites[group.top].sure_peak:
             group.top = node
-        centroid, step = terrain.centroids[terrain.group_of[node]], np.float32(own.share / group.share)
+        centroid = terrain.centroids[terrain.group_of[node]]
+        step = np.float32(own.share / group.share)
         for feature in range(len(centroid)):
             centroid[feature] += step * (centers[node, feature] - centroid[feature])
         # Boyer and Moore's vote finds the label of the majority, if there is one.
         group.label_share += own.share if own.label == group.label else -own.share
         if group.label_share < 0:
-            group.label, group.label_share = own.label, -group.label_share
+            group.label_share = -group.label_share
+            group.label = own.label
     for group in terrain.groups:
         group.label_share = 0.0
     for node in range(len(nodes)):
-        own, group = nodes[node], terrain.groups[terrain.group_of[node]]
+        own = nodes[node]
+        group = terrain.groups[terrain.group_of[node]]
         if own.label >= 0:
             terrain.label_shares[own.label] += own.share
             group.label_share += own.share * (own.label == group.label)
@@ -137,7 +146,8 @@ def _gather_groups(nodes: Records, centers: Singles, sites: Records, terrain: Te
 @inline
 def _is_direct(network: Network, node: int, rank: int) -> bool:
     """Tell whether no nearer neighbor lies in the ball that the link spans: Gabriel's rule."""
-    squares, other = network.squares, network.neighbors[node, rank]
+    squares = network.squares
+    other = network.neighbors[node, rank]
     least = squares[node, other]
     for nearer in range(rank):
         near = network.neighbors[node, nearer]
@@ -159,11 +169,14 @@ def _add_link(
     weight: float,
     n_borders: int,
 ) -> int:
-    one, other = terrain.group_of[node], terrain.group_of[other_node]
+    one = terrain.group_of[node]
+    other = terrain.group_of[other_node]
     if not terrain.border_of[one, other]:
         border = terrain.borders[n_borders]
         border.weight = border.squared_weight = border.log_level_sum = border.area_sum = 0.0
-        border.one, border.other, border.evidence = one, other, -np.inf
+        border.one = one
+        border.other = other
+        border.evidence = -np.inf
         n_borders += 1
         terrain.border_of[one, other] = terrain.border_of[other, one] = n_borders
     border = terrain.borders[terrain.border_of[one, other] - 1]

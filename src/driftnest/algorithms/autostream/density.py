@@ -48,7 +48,9 @@ def find_basins(
     nodes: Records, network: Network, rules: Rules, blur: float
 ) -> tuple[Records, Around, Ints, int]:
     """Return each micro-cluster's density, what lies around it and its basin, and the number of basins."""
-    sites, basins, parents = empty(SITE, len(nodes)), empty(np.int64, len(nodes)), empty(np.int64, len(nodes))
+    sites = empty(SITE, len(nodes))
+    basins = empty(np.int64, len(nodes))
+    parents = empty(np.int64, len(nodes))
     around = Around(zeros(np.int64, len(nodes), WIDTH), zeros(np.float32, len(nodes), 3, WIDTH))
     return sites, around, basins, _find_basins(nodes, network, around, rules, blur, sites, parents, basins)
 
@@ -94,7 +96,9 @@ def _contributions(around: Around, node: int, squares: Any, width: float, rules:
 
     The kernel is a polynomial that is close to a Gaussian, and several times as fast.
     """
-    zero, one, unit = lanes.splat(0.0), lanes.splat(1.0), lanes.splat(1 / width)
+    zero = lanes.splat(0.0)
+    one = lanes.splat(1.0)
+    unit = lanes.splat(1 / width)
     radii = lanes.multiply(_line(around, node, _RADII), unit)
     inverse = lanes.divide(one, lanes.add_product(one, radii, lanes.splat(rules.smear)))
     height = lanes.add_product(
@@ -110,7 +114,8 @@ def _contributions(around: Around, node: int, squares: Any, width: float, rules:
 def _measure(
     nodes: Records, network: Network, around: Around, rules: Rules, blur: float, site: Records, node: int
 ) -> None:
-    own, k = nodes[node], network.neighbors.shape[1]
+    own = nodes[node]
+    k = network.neighbors.shape[1]
     usual = 0.0
     for rank in range(k):
         usual += network.spans[node, rank]
@@ -125,18 +130,22 @@ def _measure(
 
     # A small, tight cluster fills only part of a neighborhood. One row of it merely marks the place.
     rows = max(n_rows(own) - 1, 0.0)
-    share, scatter = rows / own.exposure, 2 * own.square * own.share
+    share = rows / own.exposure
+    scatter = 2 * own.square * own.share
     for rank in range(min(k, _PEAK_RANKS) + 1):
         if rank:
             other = nodes[network.neighbors[node, rank - 1]]
-            share, rows = share + other.share, rows + n_rows(other)
+            share = share + other.share
+            rows = rows + n_rows(other)
             scatter += other.share * network.spans[node, rank - 1]
         if share > 0:
             density = share / ((scatter / share + 2 * blur) * _PAIR_TO_KERNEL + 1e-6 * site.width)
             # The first test spares most of the exponentials, since exp(x) > 1 + x.
             may_be_surer = density > site.sure_peak * (1 + 3 / np.sqrt(max(rows, 1e-3)))
             if may_be_surer and _sure(density, rows) > site.sure_peak:
-                site.peak, site.peak_rows, site.sure_peak = density, rows, _sure(density, rows)
+                site.peak = density
+                site.peak_rows = rows
+                site.sure_peak = _sure(density, rows)
                 usual = min(usual, 8 * scatter / share)
     own.reach = usual + blur
 
@@ -151,7 +160,8 @@ def _climb(
     nodes: Records, network: Network, around: Around, rules: Rules, blur: float, sites: Records, node: int
 ) -> int:
     """Return the nearest denser mutual neighbor, unless a valley lies on the way."""
-    n_ranks, own = min(_CLIMB_RANKS, network.neighbors.shape[1]), sites[node]
+    n_ranks = min(_CLIMB_RANKS, network.neighbors.shape[1])
+    own = sites[node]
     for rank in range(network.neighbors.shape[1] if blur > 0 else n_ranks):
         other = network.neighbors[node, rank]
         is_denser = sites[other].density > own.density or (
@@ -181,9 +191,12 @@ def link_density(
     nodes: Records, network: Network, around: Around, rules: Rules, sites: Records, one: int, other: int
 ) -> tuple[float, float]:
     """Return the least density at the ends and the middle of a link, and the area behind that figure."""
-    squares, width = network.squares, np.sqrt(sites[one].width * sites[other].width)
+    squares = network.squares
+    width = np.sqrt(sites[one].width * sites[other].width)
     quarter = squares[one, other] / 4
-    zero, half, less = lanes.splat(0.0), lanes.splat(0.5), lanes.splat(-quarter)
+    zero = lanes.splat(0.0)
+    half = lanes.splat(0.5)
+    less = lanes.splat(-quarter)
     from_other = lanes.gather(squares, other * squares.shape[1], around.nodes[one])
     from_one = lanes.gather(squares, one * squares.shape[1], around.nodes[other])
     own = lanes.add_product(less, lanes.add(from_other, _line(around, one, _DISTANCES)), half)

@@ -26,7 +26,9 @@ from driftnest.tracking.identities import Identities, inherited, renumbered
 from driftnest.tracking.ids import IdAllocator
 from driftnest.tracking.summary import Space, Summary
 
-_SLOW, _DEPENDENT = 0.2, 0.3  # Scores of the sign test, from 0 for independent rows to 1.
+# Scores of the sign test, from 0 for independent rows to 1.
+_SLOW = 0.2
+_DEPENDENT = 0.3
 _SLOW_IN_A_FLEET = 0.05
 _CORE_ROWS = 256  # Fewer say too little of what lies outside the clusters.
 _ORDER_MEMORY = 30_000  # Rows.
@@ -34,7 +36,9 @@ _MIXED = 0.03  # A stream with this much `mixing` stays mixed.
 _CYCLING = 0.6  # If this share of rows comes singly, no state lasts, whatever the sign test says.
 _CROWD = 10  # With this many clusters in a window, the visits to each are too brief for the filter.
 _FEW_STRAYS = 0.1
-_PRESENT_WINDOWS, _LASTING_ROWS = 2, 100  # A regime of so many rows is current until so long away.
+# A regime of so many rows is current until so long away.
+_PRESENT_WINDOWS = 2
+_LASTING_ROWS = 100
 
 
 @dataclass(kw_only=True)
@@ -83,7 +87,8 @@ class TwoViews(Landscape, KeepsExcursions):
             self.order = np.zeros(3)
         self.drop_caches()
         self.space = refresh.space
-        points, n_counted = project_rows(rows, *self.space), np.count_nonzero(weights)
+        points = project_rows(rows, *self.space)
+        n_counted = np.count_nonzero(weights)
         in_order = points if n_counted == len(rows) else points[weights > 0]
         if refresh.sources is not None:
             in_order = _residuals_by_key(points, refresh.shown, refresh.sources)
@@ -100,7 +105,8 @@ class TwoViews(Landscape, KeepsExcursions):
         if not is_settled or has_no_states:
             summary, groups = self.refresh_density(refresh, points, slowness)
             if self._is_mixed(groups, dependence, refresh) or has_no_states:
-                self.regimes, self.early = None, inherited(refresh.shown, groups, refresh.ids.first_new_id)
+                self.regimes = None
+                self.early = inherited(refresh.shown, groups, refresh.ids.first_new_id)
                 return summary, groups
         # A pause within the window must not make noise of the rows before it.
         faded = weights * np.exp2(np.maximum((times - times[-1]) * refresh.fade_rate, -1))
@@ -111,7 +117,8 @@ class TwoViews(Landscape, KeepsExcursions):
             self.regimes.entries["label"][self._current()] = summary.labels
         else:
             super().adopt(summary, space)
-        self.absorbed, self.early = {}, {}
+        self.absorbed = {}
+        self.early = {}
 
     def relabel(self, new_ids: dict[int, int]) -> None:
         super().relabel(new_ids)
@@ -134,7 +141,8 @@ class TwoViews(Landscape, KeepsExcursions):
             return Identities(own, {}, set(ids.tolist()))
         if not self.regimes:
             return None
-        labels, current = self.regimes.entries["label"].tolist(), self._current().tolist()
+        labels = self.regimes.entries["label"].tolist()
+        current = self._current().tolist()
         groups = {entry: group for group, entry in enumerate(current)}
         return Identities(
             {group: labels[entry] for entry, group in groups.items() if labels[entry] >= 0},
@@ -143,10 +151,12 @@ class TwoViews(Landscape, KeepsExcursions):
         )
 
     def current(self) -> Summary:
-        if not (regimes := self.regimes):
+        regimes = self.regimes
+        if not regimes:
             return self._with_excursions(super().current())
         chosen = self._current()
-        radii = scaled_radii(variances := regimes.variances[chosen], self.space.gain)
+        variances = regimes.variances[chosen]
+        radii = scaled_radii(variances, self.space.gain)
         weights, labels = (regimes.entries[name][chosen] for name in ("weight", "label"))
         return Summary(weights, regimes.means[chosen], variances, radii, 2 * radii, labels)
 
@@ -166,7 +176,8 @@ class TwoViews(Landscape, KeepsExcursions):
         return replace(self, regimes=self.regimes.copy()) if self.regimes else self
 
     def restored(self, state: dict[str, Any]) -> Self:
-        if stored := state["regimes"]:
+        stored = state["regimes"]
+        if stored:
             state["regimes"] = Regimes(self.regime_rules, **stored | {"recent": Recent(**stored["recent"])})
         return super().restored(state)
 
@@ -179,10 +190,13 @@ class TwoViews(Landscape, KeepsExcursions):
         self, refresh: Refresh, points: Singles, dependence: float, slowness: float
     ) -> tuple[Summary, Ints]:
         """No state holds a whole fleet, so density labels it, but for the rows of excursions."""
-        (rows, times, weights), shown, own = refresh.open_rows(), refresh.shown, self.excursions
+        rows, times, weights = refresh.open_rows()
+        shown = refresh.shown
+        own = self.excursions
         is_apart = np.isin(shown, own.labels if own else [])
         fade = 2.0 ** (min(self.time - times[-1], 0) * refresh.fade_rate) * bool(refresh.window_number)
-        rest, others = refresh.weights.copy(), np.where(is_apart, -1, shown)
+        rest = refresh.weights.copy()
+        others = np.where(is_apart, -1, shown)
         rest[-len(rows) :][is_apart] = 0.0
         summary, groups = self.refresh_density(refresh._replace(weights=rest), points, slowness)
         if is_apart.any() and not rest[-len(rows) :].any():  # The whole fleet has left its other clusters.
@@ -193,7 +207,8 @@ class TwoViews(Landscape, KeepsExcursions):
             is_known = np.isin(own.labels, refresh.catalog.lives["id"][refresh.catalog.lives["n_rows"] > 0])
             own = replace(own.only(is_known | (own.weights > 0)), dependence=dependence)
             self.excursions = own.among(summary, refresh.catalog, self.space.gain, len(rows))
-            n_nodes, first = len(summary.labels), int(summary.labels.max(initial=-1)) + 1
+            n_nodes = len(summary.labels)
+            first = int(summary.labels.max(initial=-1)) + 1
             summary = self._with_excursions(summary)
             for place, cluster in enumerate(summary.labels[n_nodes:].tolist()):
                 groups[shown == cluster] = summary.labels[n_nodes + place] = first + place
@@ -212,7 +227,8 @@ class TwoViews(Landscape, KeepsExcursions):
     def _is_mixed(self, groups: Ints, dependence: float, refresh: Refresh) -> bool:
         """A stream stays mixed through a flood, and through a window that a rare source has no row in."""
         share, n_groups = _mingling(groups)
-        was_mixed, n_windows = self.mixing > 0, 0 if self.regimes else refresh.window_number
+        was_mixed = self.mixing > 0
+        n_windows = 0 if self.regimes else refresh.window_number
         self.mixing += (share - self.mixing) / min(n_windows + 1, _ORDER_MEMORY / self.window_size + 1)
         if self.regimes and not was_mixed and (refresh.window_number or not refresh.closes):
             return False  # Rows split by chance now and then, but seldom twice running.
@@ -239,7 +255,9 @@ class TwoViews(Landscape, KeepsExcursions):
         return regimes
 
     def _close_regimes(self, refresh: Refresh, rows: Floats, faded: Floats) -> tuple[Summary, Ints]:
-        weights, now, regimes = refresh.weights[-refresh.n_new :], float(refresh.times[-1]), self.regimes
+        weights = refresh.weights[-refresh.n_new :]
+        now = float(refresh.times[-1])
+        regimes = self.regimes
         counted = rows if weights.all() else rows[weights > 0]
         channels = regimes.channels if regimes and refresh.window_number else Channels.start(counted)
         if len(counted):
@@ -254,7 +272,8 @@ class TwoViews(Landscape, KeepsExcursions):
         fade = 2.0 ** (min(self.regime_time - now, 0) * refresh.fade_rate)
         path, self.absorbed = regimes.close(rows, faded, channels, fade, refresh.protected, refresh.closes)
         self.regime_time, self.n_distances = now, self.n_distances + len(rows) * len(regimes.entries)
-        summary, groups = self.current(), np.full(len(regimes.entries) + 1, -1)
+        summary = self.current()
+        groups = np.full(len(regimes.entries) + 1, -1)
         groups[self._current()] = np.arange(len(summary.labels))
         labels = summary.labels.tolist()
         self.early = {
@@ -301,9 +320,12 @@ def _mingling(groups: Ints) -> tuple[float, int]:
 def _measure_mingling(groups: Ints, sizes: Ints) -> tuple[float, int]:
     n_rows = n_groups = largest = n_changes = count(0)
     for size in sizes[1:]:
-        n_rows, n_groups, largest = n_rows + size, n_groups + (size > 0), max(largest, size)
+        n_rows = n_rows + size
+        n_groups = n_groups + (size > 0)
+        largest = max(largest, size)
     last = count(-1)
     for group in groups:
         if group >= 0:
-            n_changes, last = n_changes + (last >= 0 and group != last), group
+            n_changes = n_changes + (last >= 0 and group != last)
+            last = group
     return (n_rows - largest) / n_rows if n_changes > 0.6 * (n_rows - largest) else 0.0, n_groups

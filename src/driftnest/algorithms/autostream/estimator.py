@@ -24,7 +24,8 @@ from driftnest.model.window import WINDOW_SIZES
 from driftnest.tracking.summary import Space
 
 HALF_LIFE_ROWS = 5000
-_USUAL_NODES, _MOST_NODES = 400, 2000
+_USUAL_NODES = 400
+_MOST_NODES = 2000
 
 
 @functools.lru_cache(16)
@@ -78,10 +79,12 @@ class AutoStream(StreamClusterer):
         return HALF_LIFE_ROWS
 
     def _new_engine(self, settings: dict[str, Any], n_dimensions: int) -> TwoViews:
-        n_nodes, limit = settings["max_micro_clusters"], settings["growth_limit"]
+        n_nodes = settings["max_micro_clusters"]
+        limit = settings["growth_limit"]
         if limit == "auto":
             limit = _MOST_NODES if n_nodes == _USUAL_NODES else n_nodes
-        weights, muting = settings["feature_weights"], np.ones(n_dimensions)
+        weights = settings["feature_weights"]
+        muting = np.ones(n_dimensions)
         if weights:
             muting = np.maximum(np.median(weights) / np.resize(weights, n_dimensions), 1)
         rules, regime_rules = _rules_at(self._rules, self._regime_rules, settings["granularity"])

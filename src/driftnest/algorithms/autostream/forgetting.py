@@ -32,7 +32,8 @@ def _forget(nodes: Records, holders: Ints, counts: Floats, rules: Rules, sums: F
         sums[node.patch, _EXPECTED] += node.share * total
         sums[node.patch, _UNCERTAINTY] += 0.7 * node.share * total * total / max(node.exposure, 1e-9)
     for patch in range(len(nodes)):
-        expected, group = sums[patch, _EXPECTED], nodes[patch].group
+        expected = sums[patch, _EXPECTED]
+        group = nodes[patch].group
         by_chance = expected + sums[patch, _UNCERTAINTY]
         sums[group, _EXCESS] += (sums[patch, _SEEN] - expected) ** 2 - by_chance
         sums[group, _VARIANCE] += 2 * by_chance**2 + by_chance

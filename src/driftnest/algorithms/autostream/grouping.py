@@ -29,7 +29,8 @@ def join_groups(
 ) -> None:
     """``spreads`` holds each micro-cluster's scaled variances."""
     costs = empty(np.float32, tile_count(len(terrain.borders)) * WIDTH)
-    bins, vector = empty(np.float64, N_BINS + 2), empty(np.float32, centers.shape[1])
+    bins = empty(np.float64, N_BINS + 2)
+    vector = empty(np.float32, centers.shape[1])
     _join_groups(nodes, centers, spreads, network, sites, terrain, rules, blur, costs, bins, vector)
 
 
@@ -55,8 +56,10 @@ def _join_groups(
         place = least_square(costs, len(terrain.borders))[0]
         if place < 0:
             return
-        border, costs[place] = terrain.borders[place], BARRED
-        one, other = terrain.groups[border.one], terrain.groups[border.other]
+        border = terrain.borders[place]
+        costs[place] = BARRED
+        one = terrain.groups[border.one]
+        other = terrain.groups[border.other]
         if _must_part(nodes, centers, spreads, network, sites, terrain, rules, blur, border, bins, vector):
             continue
         kept, gone = (border.one, border.other) if one.rows >= other.rows else (border.other, border.one)
@@ -79,7 +82,8 @@ def _must_part(
     vector: Singles,
 ) -> bool:
     """Look for a valley on a border: first in the density, then in the profile between the centers."""
-    one, other = terrain.groups[border.one], terrain.groups[border.other]
+    one = terrain.groups[border.one]
+    other = terrain.groups[border.other]
     are_known = _is_known(terrain, one) and _is_known(terrain, other)
     calm = np.log(max(min(one.calm_sum / one.share, other.calm_sum / other.share, _LONGEST_CALM), 1.0))
     doubt = _doubt(one, other, rules)
@@ -99,7 +103,8 @@ def _must_part(
         return True
 
     needed = doubt + _needed(rules.profile_evidence, rules.profile_hold, are_known, calm, rules)
-    lowering, n_rows = np.exp(-rules.profile_depth), min(one.rows, other.rows)
+    lowering = np.exp(-rules.profile_depth)
+    n_rows = min(one.rows, other.rows)
     if n_rows <= 3 or slab_evidence(n_rows, 0.0, lowering) <= needed:
         return False
     peak, valley = deepest_slab(
@@ -119,7 +124,8 @@ def _must_part(
 @routine
 def _cost(terrain: Terrain, border: Records, rules: Rules) -> float:
     """Ward's cost, which is reliable in many dimensions, with a high saddle in favor, which is in few."""
-    one, other = terrain.groups[border.one].share, terrain.groups[border.other].share
+    one = terrain.groups[border.one].share
+    other = terrain.groups[border.other].share
     square = squared_distance(terrain.centroids[border.one], terrain.centroids[border.other])
     ward = np.log(square * one * other / (one + other) + 1e-300)
     return ward - rules.saddle_priority * border.log_level_sum / border.weight
@@ -170,7 +176,8 @@ def _density_evidence(sites: Records, border: Records, one: Records, other: Reco
 
 @inline
 def _join(sites: Records, terrain: Terrain, kept: int, gone: int) -> None:
-    one, other = terrain.groups[kept], terrain.groups[gone]
+    one = terrain.groups[kept]
+    other = terrain.groups[gone]
     step = np.float32(other.share / (one.share + other.share))
     for feature in range(terrain.centroids.shape[1]):
         terrain.centroids[kept, feature] += step * (
@@ -183,13 +190,15 @@ def _join(sites: Records, terrain: Terrain, kept: int, gone: int) -> None:
     if one.label == other.label:
         one.label_share += other.label_share
     elif other.label_share > one.label_share:
-        one.label, one.label_share = other.label, other.label_share
+        one.label = other.label
+        one.label_share = other.label_share
     if sites[other.top].sure_peak > sites[one.top].sure_peak:
         one.top = other.top
     node = other.first
     while node >= 0:
         terrain.group_of[node], node = kept, terrain.next_member[node]
-    terrain.next_member[one.last], one.last = other.first, other.last
+    terrain.next_member[one.last] = other.first
+    one.last = other.last
 
 
 @inline
@@ -198,18 +207,22 @@ def _pass_borders(terrain: Terrain, kept: int, gone: int, costs: Singles, rules:
     border_of = terrain.border_of
     border_of[kept, gone] = border_of[gone, kept] = 0
     for third in range(len(terrain.groups)):
-        own, passed = border_of[kept, third], border_of[gone, third]
+        own = border_of[kept, third]
+        passed = border_of[gone, third]
         if passed:
-            border, border_of[third, gone] = terrain.borders[passed - 1], 0
+            border = terrain.borders[passed - 1]
+            border_of[third, gone] = 0
             if own:
-                pooled, costs[passed - 1] = terrain.borders[own - 1], BARRED
+                pooled = terrain.borders[own - 1]
+                costs[passed - 1] = BARRED
                 pooled.evidence = pooled.evidence if pooled.weight > border.weight else border.evidence
                 pooled.weight += border.weight
                 pooled.squared_weight += border.squared_weight
                 pooled.log_level_sum += border.log_level_sum
                 pooled.area_sum += border.area_sum
             else:
-                border.one, border.other = kept, third
+                border.one = kept
+                border.other = third
                 own = border_of[kept, third] = border_of[third, kept] = passed
         if own:
             costs[own - 1] = _cost(terrain, terrain.borders[own - 1], rules)

@@ -46,18 +46,27 @@ class Landscape(Engine):
     def refresh_density(self, refresh: Refresh, points: Singles, slowness: float) -> tuple[Summary, Ints]:
         """Rows count as fewer if they repeat, or if some feature is slow, from 0 to 1."""
         rows, times, weights = refresh.open_rows()
-        self.space, now = refresh.space, float(times[-1])
+        self.space = refresh.space
+        now = float(times[-1])
         if not refresh.window_number:
-            self.memory, self.n_distances = Memory._make([array[:0] for array in self.memory]), 0
-            self.time, self.unit, self.blur = now, 1.0, 0.0
+            self.memory = Memory._make([array[:0] for array in self.memory])
+            self.n_distances = 0
+            self.time = now
+            self.unit = 1.0
+            self.blur = 0.0
             self.budget = self.fewest_nodes
         if self.time != now:
             self.memory.nodes["exposure"] *= 2.0 ** ((self.time - now) * refresh.fade_rate)
-        self.time, grain = now, refresh.grain
-        faded, counted = np.empty(len(rows)), np.empty(len(rows), bool)
+        self.time = now
+        grain = refresh.grain
+        faded = np.empty(len(rows))
+        counted = np.empty(len(rows), bool)
         n_counted, are_even = _fade(times, weights, refresh.fade_rate, faded, counted)
         if n_counted < len(rows):
-            rows, points, weights, faded = rows[counted], points[counted], weights[counted], faded[counted]
+            rows = rows[counted]
+            points = points[counted]
+            weights = weights[counted]
+            faded = faded[counted]
             grain = grain if len(grain) == 1 else grain[counted]
         groups = np.empty(0, np.int64)
         if n_counted:
@@ -66,7 +75,8 @@ class Landscape(Engine):
             self.blur = max(find_blur(points, self.rules), _BLUR_MEMORY * self.blur)
             random = seeded(self.seed, refresh.window_number)
             if np.count_nonzero(grain):
-                points = project_rows(rows := dithered(rows, grain, random), *self.space)
+                rows = dithered(rows, grain, random)
+                points = project_rows(rows, *self.space)
             step = Step(
                 self.budget,
                 self.blur,
@@ -83,7 +93,8 @@ class Landscape(Engine):
             nodes["label"] = number_heavy_groups(
                 np.where(nodes["sparsity"] > 1, -1, nodes["group"]), np.ones(len(nodes)), 0.0
             )[:-1]
-        row_groups, summary = groups, Landscape.current(self)
+        row_groups = groups
+        summary = Landscape.current(self)
         if n_counted < refresh.n_new:
             row_groups = np.empty(refresh.n_new, np.int64)
             Landscape.predict(self, refresh.positions[-refresh.n_new :], row_groups, np.empty(refresh.n_new))
@@ -119,10 +130,12 @@ class Landscape(Engine):
         return index_to_judge(self.memory, self.space, self.rules.wide_penalty)
 
     def predict(self, positions: Floats, labels: Ints, scores: Floats) -> None:
-        if len(nodes := self.memory.nodes):
+        nodes = self.memory.nodes
+        if len(nodes):
             judge_rows(nodes, self.lookup, self.space, self.rules.claim, positions, labels, scores)
         else:
-            labels[:], scores[:] = -1, 1.0
+            labels[:] = -1
+            scores[:] = 1.0
 
     def _change_unit(self, unit: float) -> None:
         if unit != self.unit:
@@ -133,17 +146,23 @@ class Landscape(Engine):
 
 def _unit_of(weights: Floats) -> float:
     """Uneven weights carry less evidence than their sum suggests. This is Kish's correction, capped."""
-    shares = weights / (heaviest := weights.max())  # The square of a weight may be 0.
+    heaviest = weights.max()
+    shares = weights / heaviest  # The square of a weight may be 0.
     return float(heaviest * min((shares**2).sum() / shares.sum(), 10 * np.median(shares)))
 
 
 @kernel
 def _fade(times: Floats, weights: Floats, rate: float, faded: Floats, counted: Flags) -> tuple[int, bool]:
     """Return how many rows count, and whether all weights are the same."""
-    heaviest, lightest, n_counted = 0.0, np.inf, count(0)
+    heaviest = 0.0
+    lightest = np.inf
+    n_counted = count(0)
     for weight in weights:
-        heaviest, lightest = max(heaviest, weight), min(lightest, weight)
-    factor, step, step_factor = 1.0, 0.0, 1.0
+        heaviest = max(heaviest, weight)
+        lightest = min(lightest, weight)
+    factor = 1.0
+    step = 0.0
+    step_factor = 1.0
     for row in range(len(times) - 1, -1, -1):
         if row + 1 < len(times) and times[row] - times[row + 1] != step:  # Rows often come at even steps.
             step = times[row] - times[row + 1]

@@ -62,7 +62,8 @@ def empty_memory(capacity: int, n_dimensions: int) -> Memory:
 @builder
 def with_capacity(memory: Memory, n_nodes: int) -> Memory:
     """Return a copy of the first micro-clusters, with empty ones after them if they are too few."""
-    width, n_kept = memory.means.shape[1], min(n_nodes, len(memory.nodes))
+    width = memory.means.shape[1]
+    n_kept = min(n_nodes, len(memory.nodes))
     copy = Memory(zeros(NODE, n_nodes), zeros(np.float64, n_nodes, width), zeros(np.float64, n_nodes, width))
     copy_rows(memory.nodes, 0, copy.nodes, 0, n_kept)
     copy_rows(memory.means, 0, copy.means, 0, n_kept)
@@ -82,7 +83,8 @@ def build_index(memory: Memory, space: Space, penalty: float) -> Index:
 
 @routine
 def _build_index(memory: Memory, origin: Floats, gain: Floats, penalty: float, index: Index) -> None:
-    (nodes, means, variances), (centers, tiles, bars) = memory, index
+    nodes, means, variances = memory
+    centers, tiles, bars = index
     for node in range(len(nodes)):
         square = 0.0
         for feature in range(len(gain)):
@@ -102,7 +104,8 @@ def find_holders(index: Index, points: Singles) -> tuple[Ints, Floats]:
     In many dimensions a mean is nearer to every row than any row is. Without the penalty, the oldest
     micro-clusters would take all rows, even those of a new cluster.
     """
-    holders, squares = empty(np.int64, len(points)), empty(np.float64, len(points))
+    holders = empty(np.int64, len(points))
+    squares = empty(np.float64, len(points))
     features = empty(np.int64, points.shape[1])
     nearest_to_each(
         index.tiles, len(index.centers), index.bars, points, len(points), features, holders, squares
@@ -116,17 +119,20 @@ def choose_seeds(points: Singles, chances: Floats, limits: Floats, most: int, ra
 
     Such a row is chosen unless an earlier seed lies within that limit.
     """
-    seeds, tiles = empty(np.int64, most), empty(np.float32, tile_count(most), points.shape[1], WIDTH)
+    seeds = empty(np.int64, most)
+    tiles = empty(np.float32, tile_count(most), points.shape[1], WIDTH)
     return seeds[: _choose_seeds(points, chances, limits, _even_stride(len(points)), random, tiles, seeds)]
 
 
 @routine
 def _even_stride(n_rows: int) -> int:
     """Return a step that visits every row, and evenly, in case seeds run out."""
-    stride, divisor = max(int(0.618 * n_rows + 0.5), 1) - 1, count(0)
+    stride = max(int(0.618 * n_rows + 0.5), 1) - 1
+    divisor = count(0)
     while divisor != 1:
         stride += 1
-        divisor, rest = stride, n_rows
+        divisor = stride
+        rest = n_rows
         while rest:
             divisor, rest = rest, divisor % rest
     return stride
@@ -142,7 +148,8 @@ def _choose_seeds(
     tiles: Singles,
     seeds: Ints,
 ) -> int:
-    n_seeds, row = count(0), below(random, len(points))
+    n_seeds = count(0)
+    row = below(random, len(points))
     for step in range(2 * len(points)):
         row += stride
         while row >= len(points):
@@ -174,7 +181,8 @@ def absorb(
     places = empty(np.int64, len(grown.nodes))
     for place in range(len(seeds)):
         append_slot(tiles, place, points[seeds[place]])
-    found, to_seeds = empty(np.int64, len(rows)), empty(np.float64, len(rows))
+    found = empty(np.int64, len(rows))
+    to_seeds = empty(np.float64, len(rows))
     nearest_to_each(
         tiles,
         len(seeds),
@@ -203,11 +211,14 @@ def _absorb(
     places: Ints,
 ) -> int:
     nodes, means, variances = memory
-    n_old, total = len(nodes) - len(seeds), 0.0
+    n_old = len(nodes) - len(seeds)
+    total = 0.0
     for place in range(len(seeds)):
         row = seeds[place]
-        seed, parent = nodes[n_old + place], nodes[holders[row]]
-        seed.exposure, seed.calm = parent.exposure, parent.calm
+        seed = nodes[n_old + place]
+        parent = nodes[holders[row]]
+        seed.exposure = parent.exposure
+        seed.calm = parent.calm
         seed.label = -1 if squares[row] > novelty * parent.reach else parent.label
     for row in range(len(rows)):
         total += counts[row]
@@ -228,7 +239,8 @@ def _absorb(
         entry.n_new += counts[row]
         blend(means[holders[row]], variances[holders[row]], rows[row], share / entry.share)
 
-    n_kept, total = count(0), 0.0
+    n_kept = count(0)
+    total = 0.0
     for node in range(len(nodes)):
         if nodes[node].n_new > 0 or nodes[node].share * nodes[node].exposure > _FEWEST_ROWS:
             move_node(nodes, means, variances, node, n_kept)

@@ -25,12 +25,14 @@ class Network(NamedTuple):
 @builder
 def link(index: Index) -> Network:
     """The index must hold the whole squared radii as its bars."""
-    n_nodes, width = len(index.centers), len(index.bars)
+    n_nodes = len(index.centers)
+    width = len(index.bars)
     k = min(N_NEIGHBORS, n_nodes - 1)
     network = Network(
         empty(np.float32, n_nodes, width), empty(np.int64, n_nodes, k), empty(np.float64, n_nodes, k)
     )
-    scratch, places = empty(np.float32, 2, width + WIDTH), empty(np.int64, 2, width)
+    scratch = empty(np.float32, 2, width + WIDTH)
+    places = empty(np.int64, 2, width)
     features = empty(np.int64, index.centers.shape[1])
     _link(
         index,
@@ -51,7 +53,8 @@ def thinness(network: Network, blur: float) -> float:
     if spans.shape[1] < N_NEIGHBORS:
         return 0.0
     # The median is about 5 in a plane, 15 to 25 along a line, and far more among small, lone clusters.
-    ratios, n_high = empty(np.float64, len(spans), 1), count(0)
+    ratios = empty(np.float64, len(spans), 1)
+    n_high = count(0)
     for node in range(len(spans)):
         ratios[node, 0] = (spans[node, -1] + blur + 1e-300) / (spans[node, 2] + blur + 1e-300)
         n_high += ratios[node, 0] > 6
@@ -71,10 +74,13 @@ def _link(
     found: Ints,
     in_order: Ints,
 ) -> None:
-    (centers, tiles, bars), (squares, neighbors, spans) = index, network
-    k, width = neighbors.shape[1], len(bars)
+    centers, tiles, bars = index
+    squares, neighbors, spans = network
+    k = neighbors.shape[1]
+    width = len(bars)
     for node in range(len(centers)):
-        own, bars[node] = bars[node], BARRED
+        own = bars[node]
+        bars[node] = BARRED
         least = lanes.splat(EMPTY)
         if node & 3 == 0:
             fill_four_rows(tiles, centers, node, varying, squares)
@@ -88,7 +94,8 @@ def _link(
         bound = np.float32(0.0)
         for lane in range(WIDTH):
             bound = max(bound, values[lane] if ranks[lane] < k else np.float32(0.0))
-        n_found, within = count(0), count(0)
+        n_found = count(0)
+        within = count(0)
         for tile in range(len(tiles)):
             between = lanes.add(
                 lanes.load(squares, node * width + tile * WIDTH), lanes.load(bars, tile * WIDTH)
@@ -97,7 +104,8 @@ def _link(
             within |= lanes.mask_at_most(between, bound) << (WIDTH * (tile & 3))
             while (tile & 3 == 3 or tile == len(tiles) - 1) and within:
                 other = (tile & ~3) * WIDTH + lanes.first_lane(within)
-                found[n_found], values[n_found] = other, squares[node, other] + bars[other]
+                values[n_found] = squares[node, other] + bars[other]
+                found[n_found] = other
                 within &= within - 1
                 n_found += 1
         _rank(values, n_found, ranks)
@@ -116,9 +124,11 @@ def _link(
 @inline
 def _rank(values: Singles, n_values: int, ranks: Singles) -> None:
     """Write how many values lie below each, with no branches."""
-    zero, one = lanes.splat(0.0), lanes.splat(1.0)
+    zero = lanes.splat(0.0)
+    one = lanes.splat(1.0)
     for tile in range(tile_count(n_values)):
-        own, n_below = lanes.load(values, tile * WIDTH), zero
+        own = lanes.load(values, tile * WIDTH)
+        n_below = zero
         for other in range(n_values):
             n_below = lanes.add(n_below, lanes.where_less(lanes.splat(values[other]), own, one, zero))
         lanes.store(ranks, tile * WIDTH, n_below)

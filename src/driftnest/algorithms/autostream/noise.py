@@ -52,7 +52,8 @@ def _mark_noise(
         nodes[node].sparsity = np.log(max(sites[node].density, sites[node].sure_peak))
         remembered += n_rows(nodes[node])
         if nodes[node].share > sums[groups[node], _HEAVIEST_SHARE]:
-            sums[groups[node], _HEAVIEST_SHARE], sums[groups[node], _HEAVIEST] = nodes[node].share, node
+            sums[groups[node], _HEAVIEST_SHARE] = nodes[node].share
+            sums[groups[node], _HEAVIEST] = node
     # In many dimensions one micro-cluster takes most rows of a cluster. Those within it are not sparse.
     for node in range(len(nodes)):
         heaviest = int(sums[groups[node], _HEAVIEST])
@@ -114,7 +115,8 @@ def _mark_background(
 @inline
 def _vote(nodes: Records, network: Network, sites: Records, groups: Ints, node: int, sums: Floats) -> int:
     """Return the group with the most weight close around a micro-cluster."""
-    best, n_others = groups[node], 0
+    best = groups[node]
+    n_others = 0
     for other in network.neighbors[node]:
         n_others += groups[other] != best
     if not n_others:
@@ -181,8 +183,10 @@ def _judge_rows(
             project(rows[start + row], origin, gain, points[row])
         nearest_to_each(tiles, len(nodes), bars, points, n_points, features, labels[start:], scores[start:])
     for row in range(len(rows)):
-        slot, square = labels[row], scores[row]
-        labels[row], scores[row] = -1, 1.0
+        slot = labels[row]
+        square = scores[row]
+        labels[row] = -1
+        scores[row] = 1.0
         if slot >= 0:
             node = nodes[slot]
             sparsity = node.sparsity if node.label >= 0 else max(node.sparsity, 1.000001)

@@ -16,7 +16,8 @@ from driftnest.kernels.scan import squared_distance
 
 # The bins span twice the distance between the centers, which lie at the quarters.
 N_BINS = 48
-_FIRST_CENTER, _SECOND_CENTER = N_BINS // 4, 3 * N_BINS // 4
+_FIRST_CENTER = N_BINS // 4
+_SECOND_CENTER = 3 * N_BINS // 4
 _SLAB = 7  # Bins that are counted together.
 _HOLLOW = 3.0  # A place this many squared reaches from every micro-cluster is empty.
 _ANSCOMBE = 0.375  # With this added, the root of a count has a standard deviation of 1/2.
@@ -36,7 +37,8 @@ def deepest_slab(
     axis: Singles,
 ) -> tuple[float, float]:
     """Return the rows in the lesser peak and in the valley, where the evidence for a valley is best."""
-    start, end = terrain.centroids[one], terrain.centroids[other]
+    start = terrain.centroids[one]
+    end = terrain.centroids[other]
     length = squared_distance(start, end)
     if length <= 0:
         return 0.0, 0.0
@@ -44,13 +46,15 @@ def deepest_slab(
         axis[feature] = (end[feature] - start[feature]) ** 2 / length
     for place in range(len(bins)):
         bins[place] = 0.0
-    groups, inverse = terrain.groups, 1 / np.float64(length)
+    groups = terrain.groups
+    inverse = 1 / np.float64(length)
     exposure = (groups[one].rows + groups[other].rows) / (groups[one].share + groups[other].share)
     for side in range(2):
         group = groups[other if side else one]
         node = group.first
         while node >= 0:
-            to_start, to_end = squared_distance(centers[node], start), squared_distance(centers[node], end)
+            to_start = squared_distance(centers[node], start)
+            to_end = squared_distance(centers[node], end)
             # Its pull on its own center is taken out. In many dimensions, that alone would make a valley.
             share = min(nodes[node].share, group.share / 2)
             pull = share / (group.share - share) * (-to_end if side else to_start)
@@ -73,7 +77,8 @@ def slab_evidence(peak: float, valley: float, lowering: float) -> float:
 
 @inline
 def _dot(left: Singles, right: Singles) -> float:
-    whole, sums = len(left) >> 4, lanes.splat(0.0)
+    whole = len(left) >> 4
+    sums = lanes.splat(0.0)
     for block in range(whole):
         sums = lanes.add_product(sums, lanes.load(left, block * WIDTH), lanes.load(right, block * WIDTH))
     total = lanes.total(sums) if whole else np.float32(0.0)
@@ -88,7 +93,8 @@ def _spread(bins: Floats, middle: float, half_width: float, rows: float) -> None
     height = -rows / (2 * half_width)
     for side in range(2):
         edge = min(max(middle + (half_width if side else -half_width), 0.0), float(N_BINS))
-        place, height = int(edge), -height
+        place = int(edge)
+        height = -height
         bins[place] += height * (1 - (edge - place))
         bins[place + 1] += height * (edge - place)
 
@@ -102,8 +108,11 @@ def _best_valley(bins: Floats, lowering: float) -> tuple[float, float]:
         slab += bins[place]
     for place in range(N_BINS - _SLAB):  # Each bin becomes the slab that starts at it.
         bins[place], slab = max(slab, 0.0), slab - bins[place] + bins[place + _SLAB]
-    first, last = count(_FIRST_CENTER - _SLAB // 2), count(_SECOND_CENTER - _SLAB // 2)
-    best, best_peak, best_valley = -np.inf, 0.0, 0.0
+    first = count(_FIRST_CENTER - _SLAB // 2)
+    last = count(_SECOND_CENTER - _SLAB // 2)
+    best = -np.inf
+    best_peak = 0.0
+    best_valley = 0.0
     before = max(bins[first - 2], bins[first - 1], bins[first], bins[first + 1])
     highest = count(0)
     for place in range(first + 3, last - 2):
@@ -111,10 +120,13 @@ def _best_valley(bins: Floats, lowering: float) -> tuple[float, float]:
             highest = place + 1
             for later in range(place + 2, last + 3):
                 highest = later if bins[later] >= bins[highest] else highest
-        before, after = max(before, bins[place - 1]), bins[highest]
+        before = max(before, bins[place - 1])
+        after = bins[highest]
         evidence = slab_evidence(min(before, after), bins[place], lowering)
         if evidence > best:
-            best, best_peak, best_valley = evidence, min(before, after), bins[place]
+            best = evidence
+            best_peak = min(before, after)
+            best_valley = bins[place]
     return best_peak, best_valley
 
 

@@ -68,7 +68,8 @@ def _sum_ties(columns: Singles, sums: Floats) -> None:
 
 def dithered(rows: Floats, grain: Floats, random: RandomState) -> Floats:
     """Add triangular noise of one step to each rounded value, so that no step is a valley or a cliff."""
-    _dither(rows := rows.copy(), grain, random)
+    rows = rows.copy()
+    _dither(rows, grain, random)
     return rows
 
 
@@ -88,11 +89,13 @@ def usual_repeats(points: Singles) -> float:
 
 @kernel
 def _usual_repeats(points: Singles, n_runs: Ints) -> float:
-    run, total = 1, 0
+    run = 1
+    total = 0
     for row in range(1, len(points)):
         if squared_distance(points[row], points[row - 1]):
             n_runs[min(run, _MOST_REPEATS)] += 1
-            run, total = 0, total + 1
+            run = 0
+            total = total + 1
         run += 1
     n_shorter = 0
     for length in range(1, len(n_runs) if total >= _MOST_REPEATS else 0):

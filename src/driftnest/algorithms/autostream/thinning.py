@@ -22,7 +22,8 @@ def thin(memory: Memory, network: Network, budget: int) -> tuple[Memory, Ints]:
     places = empty(np.int64, n_nodes)
     if n_nodes > budget:
         _price_merges(memory.nodes, network.neighbors, network.spans, costs, partners)
-    order, names = sorted_order(costs[: n_nodes * (n_nodes > budget)]), empty(np.int64, n_nodes)
+    order = sorted_order(costs[: n_nodes * (n_nodes > budget)])
+    names = empty(np.int64, n_nodes)
     return with_capacity(
         memory, _thin(memory, network.neighbors, order, partners, budget, places, names)
     ), places
@@ -34,7 +35,9 @@ def _price_merges(nodes: Records, neighbors: Ints, spans: Floats, costs: Floats,
     for node in nodes:
         total += node.n_new
     for node in range(len(nodes)):
-        own, costs[node, 0], partners[node] = nodes[node], np.inf, node
+        own = nodes[node]
+        costs[node, 0] = np.inf
+        partners[node] = node
         # New rows count extra, or a seed in a calm place would be merged before it could grow.
         load = own.share + 0.5 * own.n_new / total
         for rank in range(min(_CANDIDATES, neighbors.shape[1])):
@@ -44,7 +47,8 @@ def _price_merges(nodes: Records, neighbors: Ints, spans: Floats, costs: Floats,
             if other.group != own.group or (other.sparsity > 1) != (own.sparsity > 1):
                 cost *= _CROSSING_COST if other.group != own.group else 2.0
             if cost < costs[node, 0]:
-                costs[node, 0], partners[node] = cost, neighbors[node, rank]
+                partners[node] = neighbors[node, rank]
+                costs[node, 0] = cost
 
 
 @routine
@@ -60,27 +64,34 @@ def _thin(
     nodes, means, variances = memory
     n_nodes = n_left = len(nodes)
     for node in range(n_nodes):
-        places[node], names[node], nodes[node].patch = node, 0, -1
+        places[node] = node
+        names[node] = 0
+        nodes[node].patch = -1
     # At first each takes part in one merge, since its price is then out of date.
     for may_repeat in range(2):
         for node in order:
             if n_left <= budget:
                 break
-            kept, gone = find_root(places, node), find_root(places, partners[node])
+            kept = find_root(places, node)
+            gone = find_root(places, partners[node])
             if kept == gone or (not may_repeat and names[kept] + names[gone]):
                 continue
             if nodes[gone].share > nodes[kept].share:
                 kept, gone = gone, kept
-            own, other = nodes[kept], nodes[gone]
+            own = nodes[kept]
+            other = nodes[gone]
             share = own.share + other.share
             blend_groups(means[kept], variances[kept], means[gone], variances[gone], other.share / share)
-            own.exposure, own.share = (n_rows(own) + n_rows(other)) / share, share
-            places[gone], names[kept] = kept, 1
+            own.exposure = (n_rows(own) + n_rows(other)) / share
+            own.share = share
+            places[gone] = kept
+            names[kept] = 1
             n_left -= 1
 
     n_kept = count(0)
     for node in range(n_nodes):
-        places[node], names[node] = find_root(places, node), n_kept
+        places[node] = find_root(places, node)
+        names[node] = n_kept
         n_kept += places[node] == node
     for node in range(n_nodes):
         if places[node] == node and nodes[node].patch < 0:

@@ -26,7 +26,8 @@ from driftnest.kernels.random import RandomState
 from driftnest.tracking.summary import Space
 
 _FIRST_SEEDS = 0.8  # As a share of the budget.
-_ROWS_FOR_A_SEED, _FEWEST_SEEDS = 2, 16
+_ROWS_FOR_A_SEED = 2
+_FEWEST_SEEDS = 16
 
 
 class Step(NamedTuple):
@@ -50,12 +51,14 @@ def learn_window(
     random: RandomState,
 ) -> tuple[Memory, Ints, int]:
     """Return the micro-clusters with their groups as labels, each row's group, and the distances computed."""
-    is_first, rules = len(memory.nodes) == 0, table[0]
+    is_first = len(memory.nodes) == 0
+    rules = table[0]
     if is_first:
         memory = _plant(memory, rows, points, space, step.budget, random)
     holders, squares = find_holders(build_index(memory, space, rules.wide_penalty), points)
     forget(memory.nodes, holders, counts, rules)
-    chances, limits = empty(np.float64, len(rows)), empty(np.float64, len(rows))
+    chances = empty(np.float64, len(rows))
+    limits = empty(np.float64, len(rows))
     renewal = 0.0 if is_first else rules.renewal * step.budget
     _rate_rows(memory.nodes, holders, squares, counts, renewal, rules.novelty, step.blur, chances, limits)
     seeds = choose_seeds(points, chances, limits, step.budget, random)
@@ -72,7 +75,8 @@ def _plant(
     memory: Memory, rows: Floats, points: Singles, space: Space, budget: int, random: RandomState
 ) -> Memory:
     """Start with empty micro-clusters at some of the first rows. One a row would show false gaps."""
-    most, certain = int(_FIRST_SEEDS * budget), empty(np.float64, len(rows))
+    most = int(_FIRST_SEEDS * budget)
+    certain = empty(np.float64, len(rows))
     for row in range(len(rows)):
         certain[row] = 1.0
     distinct = choose_seeds(points, certain, zeros(np.float64, len(rows)), _ROWS_FOR_A_SEED * most, random)
@@ -119,8 +123,11 @@ def _rate_rows(
 @builder
 def _find_clusters(memory: Memory, space: Space, table: Records, step: Step) -> Network:
     rules = table[0]
-    nodes, blur, index = memory.nodes, step.blur, build_index(memory, space, 1.0)
-    spreads, network = empty(np.float32, len(nodes), len(space.gain)), link(index)
+    nodes = memory.nodes
+    blur = step.blur
+    index = build_index(memory, space, 1.0)
+    spreads = empty(np.float32, len(nodes), len(space.gain))
+    network = link(index)
     _age_nodes(memory, space.gain, step.n_windows, empty(np.int64, len(nodes)), spreads)
     # With few rows, small clusters would pass for curves. One feature is a curve for sure.
     if step.closes or _n_varying(index.centers) == 1:
@@ -137,7 +144,8 @@ def _age_nodes(memory: Memory, gain: Floats, n_windows: float, ids: Ints, spread
     """Also write their scaled variances, and number their labels from 0."""
     n_ids = count(0)
     for index in range(len(memory.nodes)):
-        node, place = memory.nodes[index], count(0)
+        node = memory.nodes[index]
+        place = count(0)
         node.calm += n_windows
         for feature in range(len(gain)):
             spreads[index, feature] = min(memory.variances[index, feature] * gain[feature] ** 2, 1e30)
@@ -145,7 +153,8 @@ def _age_nodes(memory: Memory, gain: Floats, n_windows: float, ids: Ints, spread
             ids[n_ids] = node.label
             while ids[place] != node.label:
                 place += 1
-            node.label, n_ids = place, max(n_ids, place + 1)
+            node.label = place
+            n_ids = max(n_ids, place + 1)
 
 
 @routine

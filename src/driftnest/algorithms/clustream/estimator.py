@@ -31,14 +31,17 @@ class CluStreamEngine(TwoStepEngine):
     def _learn_window(self, refresh: Refresh) -> tuple[Floats, Floats, Floats]:
         rows, times, weights = (array[-refresh.n_new :] for array in refresh[:3])
         if not refresh.window_number:
-            self.n_used, self.time = 0, float(times[0])
-        ages, cost = (times - self.time) * refresh.fade_rate, np.zeros(1, np.int64)
+            self.n_used = 0
+            self.time = float(times[0])
+        ages = (times - self.time) * refresh.fade_rate
+        cost = np.zeros(1, np.int64)
         points = project_rows(rows, *refresh.space)
         n_used = learn_rows(
             self.micro, self.n_used, *refresh.space, self.boundary_factor, rows, points, ages, weights, cost
         )
         self.n_distances += int(cost[0])
-        slots, self.time = self.micro.slots[:n_used], float(times[-1])
+        slots = self.micro.slots[:n_used]
+        self.time = float(times[-1])
         slots["time"] -= ages[-1]
         slots["last_time"] -= ages[-1]
         # There are no snapshots to subtract, so what took no row within the horizon leaves here.

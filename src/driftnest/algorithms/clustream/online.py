@@ -37,7 +37,8 @@ class TimedSet(NamedTuple):
 
 
 def new_timed_set(capacity: int, n_features: int) -> TimedSet:
-    tiles, shape = new_tiles(capacity, n_features), (capacity, n_features)
+    tiles = new_tiles(capacity, n_features)
+    shape = (capacity, n_features)
     squares = np.zeros(len(tiles) * tiles.shape[2], np.float32)
     return TimedSet(
         np.zeros(capacity, SLOT),
@@ -69,7 +70,8 @@ def learn_rows(
         else:
             clear_slot(micro.tiles, slot)
     for index in range(len(rows)):
-        time, weight = times[index], weights[index]
+        time = times[index]
+        weight = weights[index]
         if weight == 0:
             continue
         slot, square = nearest(micro.tiles, n_used, points[index])
@@ -92,7 +94,8 @@ def learn_rows(
             entry.time_variance = 0.0
             entry.last_time = time
             for feature in range(rows.shape[1]):
-                micro.means[slot, feature], micro.variances[slot, feature] = rows[index, feature], 0.0
+                micro.means[slot, feature] = rows[index, feature]
+                micro.variances[slot, feature] = 0.0
         _place(micro, slot, origin, gain)
     return n_used
 
@@ -127,10 +130,12 @@ def relevance_stamp(entry: Records) -> float:
 def _free_a_slot(micro: TimedSet, now: float, origin: Floats, gain: Floats, n_distances: Ints) -> int:
     """Drop the stalest micro-cluster if it is past the horizon, or else merge the closest pair."""
     slots = micro.slots
-    stalest, oldest = -1, now - 1
+    stalest = -1
+    oldest = now - 1
     for slot in range(len(slots)):
         if slots[slot].time < oldest and relevance_stamp(slots[slot]) < oldest:
-            stalest, oldest = slot, relevance_stamp(slots[slot])
+            stalest = slot
+            oldest = relevance_stamp(slots[slot])
     if stalest >= 0:
         return stalest
     kept, freed = _closest_pair(micro, n_distances)
@@ -156,10 +161,12 @@ def _closest_pair(micro: TimedSet, n_distances: Ints) -> tuple[int, int]:
         if slots[slot].gap < 0:
             _nearest_other(micro, slot, n_distances)
     while True:
-        first, bound = count(0), np.inf
+        first = count(0)
+        bound = np.inf
         for slot in range(len(slots)):
             if slots[slot].gap < bound:
-                first, bound = slot, slots[slot].gap
+                first = slot
+                bound = slots[slot].gap
         second, square = _nearest_other(micro, first, n_distances)
         if square <= bound:
             return min(first, second), max(first, second)
@@ -177,6 +184,7 @@ def _place(micro: TimedSet, slot: int, origin: Floats, gain: Floats) -> None:
     square = 0.0
     for feature in range(len(gain)):
         square += micro.variances[slot, feature] * gain[feature] * gain[feature]
-    micro.slots[slot].square, micro.slots[slot].gap = square, -1.0
+    micro.slots[slot].square = square
+    micro.slots[slot].gap = -1.0
     project(micro.means[slot], origin, gain, micro.centers[slot])
     write_slot(micro.tiles, slot, micro.centers[slot])

@@ -30,9 +30,11 @@ class ClusTreeEngine(TwoStepEngine):
     def _learn_window(self, refresh: Refresh) -> tuple[Floats, Floats, Floats]:
         rows, times, weights = (array[-refresh.n_new :] for array in refresh[:3])
         if not refresh.window_number:
-            self.tree, self.time = new_tree(_FIRST_NODES, rows.shape[1]), float(times[0])
+            self.tree = new_tree(_FIRST_NODES, rows.shape[1])
+            self.time = float(times[0])
         self.tree.origin[:], self.tree.gain[:] = refresh.space
-        ages, self.time = np.diff(times, prepend=self.time) * refresh.fade_rate, float(times[-1])
+        ages = np.diff(times, prepend=self.time) * refresh.fade_rate
+        self.time = float(times[-1])
         path = np.empty(self.limits.max_height, np.int64)
         random = seeded(self.seed, -1 - refresh.window_number)
         done = 0

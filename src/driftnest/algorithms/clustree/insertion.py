@@ -47,7 +47,8 @@ def learn_rows(
     """Learn rows until they end or the tree needs room. ``ages`` are half-lives since the row before."""
     for entry in range(4 * tree.state[0].n_nodes):
         project(tree.means[2 * entry], tree.origin, tree.gain, tree.centers[entry])
-    index, unapplied = start, 0.0
+    index = start
+    unapplied = 0.0
     while index < len(rows) and tree.state[0].n_nodes + limits.max_height < len(tree.sizes):
         unapplied += ages[index]
         if unapplied > _MOST_GROWTH:
@@ -57,7 +58,8 @@ def learn_rows(
         if weights[index] > 0:
             tree.weights[TRAVELER] = weights[index] * growth
             for feature in range(rows.shape[1]):
-                tree.means[TRAVELER, feature], tree.variances[TRAVELER, feature] = rows[index, feature], 0.0
+                tree.means[TRAVELER, feature] = rows[index, feature]
+                tree.variances[TRAVELER, feature] = 0.0
             project(rows[index], tree.origin, tree.gain, tree.centers[TRAVELER >> 1])
             # Rows that arrive at random leave each other an exponential time.
             visits = limits.budget * -np.log(1 - uniform(random)) if limits.budget < np.inf else np.inf
@@ -77,8 +79,10 @@ def _fade(tree: Tree, half_lives: float) -> None:
 
 @inline
 def insert(tree: Tree, max_height: int, visits: float, least_weight: float, path: Ints) -> None:
-    traveler, hitchhiker = count(TRAVELER), count(HITCHHIKER)
-    node, n_inner = tree.state[0].root, tree.state[0].height - 1
+    traveler = count(TRAVELER)
+    hitchhiker = count(HITCHHIKER)
+    node = tree.state[0].root
+    n_inner = tree.state[0].height - 1
     for depth in range(n_inner):
         entry = closest_entry(tree, node, traveler)
         visits -= 1
@@ -113,7 +117,8 @@ def _put_in_leaf(tree: Tree, leaf: int, summary: int, least_weight: float) -> bo
     entry = 4 * leaf + tree.sizes[leaf]
     for other in range(4 * leaf, entry):
         if tree.weights[2 * other] < least_weight:
-            entry, least_weight = other, tree.weights[2 * other]
+            entry = other
+            least_weight = tree.weights[2 * other]
     tree.sizes[leaf] = max(tree.sizes[leaf], entry - 4 * leaf + 1)
     move(tree, 2 * entry, summary)
     return tree.sizes[leaf] > FANOUT

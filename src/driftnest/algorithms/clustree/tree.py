@@ -16,7 +16,8 @@ from driftnest.kernels.scan import project, squared_distance
 
 FANOUT = 3
 # The summaries of the row being inserted, and of a buffer that travels with it.
-TRAVELER, HITCHHIKER = 0, 2
+TRAVELER = 0
+HITCHHIKER = 2
 
 STATE = np.dtype([(name, np.int64) for name in ("root", "height", "n_nodes", "n_distances")])
 
@@ -77,11 +78,13 @@ def move_entry(tree: Tree, target: int, source: int) -> None:
 
 @routine
 def closest_entry(tree: Tree, node: int, summary: int) -> int:
-    best, least = 4 * node, np.inf
+    best = 4 * node
+    least = np.inf
     for entry in range(4 * node, 4 * node + tree.sizes[node]):
         square = squared_distance(tree.centers[entry], tree.centers[summary >> 1])
         if square < least:
-            best, least = entry, square
+            best = entry
+            least = square
     tree.state[0].n_distances += tree.sizes[node]
     return best
 
@@ -94,12 +97,16 @@ def _gap(tree: Tree, node: int, left: int, right: int) -> float:
 @routine
 def merge_closest_pair(tree: Tree, leaf: int) -> None:
     """Bring an overfull leaf back to three entries."""
-    kept, freed, least = count(0), count(1), np.inf
+    kept = count(0)
+    freed = count(1)
+    least = np.inf
     for right in range(1, FANOUT + 1):
         for left in range(right):
             gap = _gap(tree, leaf, left, right)
             if gap < least:
-                kept, freed, least = left, right, gap
+                kept = left
+                freed = right
+                least = gap
     tree.state[0].n_distances += 6
     add(tree, 2 * (4 * leaf + kept), 2 * (4 * leaf + freed))
     tree.weights[2 * (4 * leaf + freed)] = 0.0
@@ -111,11 +118,13 @@ def merge_closest_pair(tree: Tree, leaf: int) -> None:
 @routine
 def split(tree: Tree, node: int) -> int:
     """Part an overfull node into the two closest pairs, and return the new sibling."""
-    partner, least = count(1), np.inf
+    partner = count(1)
+    least = np.inf
     for other in range(1, 4):
         total = _gap(tree, node, count(0), other) + _gap(tree, node, 1 + other % 3, 1 + (other + 1) % 3)
         if total < least:
-            partner, least = other, total
+            partner = other
+            least = total
     sibling = new_node(tree)
     tree.state[0].n_distances += 6
     move_entry(tree, 4 * sibling, 4 * node + 1 + partner % 3)
@@ -135,7 +144,8 @@ def new_node(tree: Tree) -> int:
 @routine
 def summarize(tree: Tree, entry: int, child: int) -> None:
     """Make an entry the sum of a child node and of its own buffer."""
-    tree.children[entry], tree.weights[2 * entry] = child, 0.0
+    tree.children[entry] = child
+    tree.weights[2 * entry] = 0.0
     add(tree, 2 * entry, 2 * entry + 1)
     for below in range(4 * child, 4 * child + tree.sizes[child]):
         add(tree, 2 * entry, 2 * below)

@@ -20,10 +20,13 @@ def update_components(micro: FadingSet, graph: Graph) -> None:
 @inline
 def _flood(graph: Graph, seed: int) -> int:
     """Give a new number to all that is joined to a node. List those nodes, and return their count."""
-    state, members = graph.state[0], graph.lists[CANDIDATES]
+    state = graph.state[0]
+    members = graph.lists[CANDIDATES]
     state.stamp += 1
-    graph.nodes[seed].component, members[0] = state.stamp, seed
-    n_done, n_members = 0, 1
+    graph.nodes[seed].component = state.stamp
+    members[0] = seed
+    n_done = 0
+    n_members = 1
     while n_done < n_members:
         node = members[n_done]
         n_done += 1
@@ -32,7 +35,8 @@ def _flood(graph: Graph, seed: int) -> int:
             if graph.links[link].joins:
                 other = other_end(graph, node, link)
                 if graph.nodes[other].component != state.stamp:
-                    graph.nodes[other].component, members[n_members] = state.stamp, other
+                    graph.nodes[other].component = state.stamp
+                    members[n_members] = other
                     n_members += 1
             link = next_link(graph, node, link)
     return n_members
@@ -45,20 +49,26 @@ def _name_component(micro: FadingSet, graph: Graph, n_members: int) -> None:
     A node's home is its cluster at the last refresh. So a merge shows at once, and is undone at once
     if it was a flicker. The parts of a split share their id until the next refresh.
     """
-    state, members = graph.state[0], graph.lists[CANDIDATES]
-    label, label_weight, weight = count(-1), -1.0, 0.0
+    state = graph.state[0]
+    members = graph.lists[CANDIDATES]
+    label = count(-1)
+    label_weight = -1.0
+    weight = 0.0
     for place in range(n_members):
         node = graph.nodes[members[place]]
         weight += micro.slots[members[place]].weight / micro.state[0].growth
         if node.home >= 0 and node.home_weight > label_weight:
-            label, label_weight = node.home, node.home_weight
+            label = node.home
+            label_weight = node.home_weight
     if weight < state.min_cluster_size:
         label = -1
     elif label < 0:
-        label, label_weight = state.next_id, 0.0
+        label = state.next_id
+        label_weight = 0.0
         state.next_id += 1
     for place in range(n_members):
         node = graph.nodes[members[place]]
         if node.home < 0:
-            node.home, node.home_weight = label, label_weight
+            node.home = label
+            node.home_weight = label_weight
         set_label(micro, members[place], label)

@@ -71,7 +71,8 @@ class NetworkEngine(FadingEngine):
 
     def _set_labels(self, labels: Ints) -> None:
         super()._set_labels(labels)
-        used, groups = self._used(), _ranks(labels)
+        used = self._used()
+        groups = _ranks(labels)
         self.graph.nodes["home"][used] = labels
         self.graph.nodes["home_weight"][used] = np.bincount(groups, self.micro.slots["weight"][used])[groups]
         self.graph.state["min_cluster_size"] = self.min_cluster_size

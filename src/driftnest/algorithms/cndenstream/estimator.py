@@ -78,7 +78,8 @@ class CNDenStream(FadingClusterer):
     @property
     def network_(self) -> Network:
         engine = cast(NetworkEngine, self._fitted.engine)
-        kinds, graph = engine.micro.slots["kind"], engine.graph
+        kinds = engine.micro.slots["kind"]
+        graph = engine.graph
         positions = np.cumsum(kinds != FREE) - 1
         present = np.flatnonzero(graph.links["target"] >= 0)
         links = graph.links[present]

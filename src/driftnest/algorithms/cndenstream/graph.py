@@ -18,7 +18,9 @@ STATE = np.dtype(
 NODE = record_type("first_in component home seen is_touched is_queued", "home_weight")
 # A link joins its two nodes into one cluster if it passes the rule for components.
 LINK = np.dtype([("target", np.int64), ("next_in", np.int64), ("joins", np.int64), ("length", np.float64)])
-TOUCHED, QUEUE, CANDIDATES = 0, 1, 2
+TOUCHED = 0
+QUEUE = 1
+CANDIDATES = 2
 
 
 class Graph(NamedTuple):
@@ -32,7 +34,9 @@ class Graph(NamedTuple):
 
 
 def new_graph(capacity: int, n_dimensions: int, k: int) -> Graph:
-    state, nodes, links = np.zeros(1, STATE), np.zeros(capacity, NODE), np.zeros(capacity * k, LINK)
+    state = np.zeros(1, STATE)
+    nodes = np.zeros(capacity, NODE)
+    links = np.zeros(capacity * k, LINK)
     state["k"] = k
     nodes["first_in"] = nodes["home"] = links["target"] = -1
     anchors = np.zeros((capacity, n_dimensions), np.float32)
@@ -71,8 +75,11 @@ def touch(graph: Graph, node: int) -> None:
 @routine
 def replace_links(graph: Graph, node: int, n_chosen: int) -> bool:
     """Link a node to the chosen candidates, and return whether its set of neighbors changed."""
-    state, links = graph.state[0], graph.links
-    first, n_kept, n_old = node * state.k, 0, 0
+    state = graph.state[0]
+    links = graph.links
+    first = node * state.k
+    n_kept = 0
+    n_old = 0
     for link in range(first, first + state.k):
         target = links[link].target
         if target < 0:
@@ -89,7 +96,8 @@ def replace_links(graph: Graph, node: int, n_chosen: int) -> bool:
             links[back].joins = 0
     for place in range(state.k):
         entry = links[first + place]
-        entry.target, entry.joins = -1, 0
+        entry.target = -1
+        entry.joins = 0
         if place < n_chosen:
             _add_link(graph, node, first + place, graph.chosen[place], graph.chosen_lengths[place])
     return n_kept != n_old or n_kept != n_chosen
@@ -97,16 +105,20 @@ def replace_links(graph: Graph, node: int, n_chosen: int) -> bool:
 
 @inline
 def _add_link(graph: Graph, node: int, link: int, target: int, length: float) -> None:
-    state, entry = graph.state[0], graph.links[link]
+    state = graph.state[0]
+    entry = graph.links[link]
     back = _find_link(graph, target, node)
-    entry.target, entry.length = target, length
+    entry.target = target
+    entry.length = length
     is_mutual = back >= 0 and max(link - node * state.k, back - target * state.k) < state.mutual
     entry.joins = length <= state.longest and (is_mutual or not state.mutual)
-    entry.next_in, graph.nodes[target].first_in = graph.nodes[target].first_in, link
+    entry.next_in = graph.nodes[target].first_in
+    graph.nodes[target].first_in = link
     has_changed = entry.joins and graph.nodes[node].component != graph.nodes[target].component
     if back >= 0:
         has_changed = has_changed or (graph.links[back].joins and not entry.joins)
-        graph.links[back].length, graph.links[back].joins = length, entry.joins
+        graph.links[back].length = length
+        graph.links[back].joins = entry.joins
     if has_changed:
         touch(graph, node)
         touch(graph, target)
@@ -114,7 +126,8 @@ def _add_link(graph: Graph, node: int, link: int, target: int, length: float) ->
 
 @inline
 def _unlist(graph: Graph, link: int) -> None:
-    links, target = graph.links, graph.nodes[graph.links[link].target]
+    links = graph.links
+    target = graph.nodes[graph.links[link].target]
     if target.first_in == link:
         target.first_in = links[link].next_in
         return
@@ -152,5 +165,6 @@ def offer(graph: Graph, n_chosen: int, node: int, length: float) -> int:
         graph.chosen[place] = graph.chosen[place - 1]
         graph.chosen_lengths[place] = graph.chosen_lengths[place - 1]
         place -= 1
-    graph.chosen[place], graph.chosen_lengths[place] = node, length
+    graph.chosen[place] = node
+    graph.chosen_lengths[place] = length
     return min(n_chosen + 1, k)

@@ -38,7 +38,8 @@ def link_to_nearest(micro: FadingSet, graph: Graph, node: int, leaving: int) -> 
 @routine
 def rewire(micro: FadingSet, graph: Graph, node: int, leaving: int) -> bool:
     """Swap a node's longest links for closer nodes within two hops, keeping its degree."""
-    state, candidates = graph.state[0], graph.lists[CANDIDATES]
+    state = graph.state[0]
+    candidates = graph.lists[CANDIDATES]
     state.stamp += 1
     graph.nodes[node].seen = state.stamp
     n_neighbors = n_candidates = _collect_neighbors(graph, node, count(0))
@@ -82,7 +83,9 @@ def has_moved(micro: FadingSet, graph: Graph, node: int) -> bool:
 def insert(micro: FadingSet, graph: Graph, node: int) -> None:
     """Link a new or moved node. Its neighbors then rewire, and theirs too if their links change."""
     link_to_nearest(micro, graph, node, count(-1))
-    queue, front, length = graph.lists[QUEUE], 0, 0
+    queue = graph.lists[QUEUE]
+    front = 0
+    length = 0
     has_changed = True
     while True:
         link = next_link(graph, node, count(-1)) if has_changed else -1
@@ -95,7 +98,9 @@ def insert(micro: FadingSet, graph: Graph, node: int) -> None:
             link = next_link(graph, node, link)
         if not length:
             return
-        node, front, length = queue[front], (front + 1) % len(queue), length - 1
+        node = queue[front]
+        front = (front + 1) % len(queue)
+        length = length - 1
         graph.nodes[node].is_queued = 0
         has_changed = rewire(micro, graph, node, count(-1))
 

@@ -29,7 +29,8 @@ class DenStreamEngine(FadingEngine):
         return learn_rows(self.micro, start, positions, times, weights, labels, scores)
 
     def _find_groups(self, used: Ints, summary: Summary) -> Ints:
-        groups, stack = np.empty(len(used), np.int64), np.empty(len(used), np.int64)
+        groups = np.empty(len(used), np.int64)
+        stack = np.empty(len(used), np.int64)
         radius = self.offline_multiplier * self.epsilon
         self.n_distances += find_groups(self.micro, used, self.mu, radius, stack, groups)
         return groups

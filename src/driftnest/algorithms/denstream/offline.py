@@ -10,30 +10,38 @@ from driftnest.kernels.scan import fill_squares
 @kernel
 def find_groups(micro: FadingSet, used: Ints, mu: float, radius: float, stack: Ints, groups: Ints) -> int:
     """Write a group, or -1, for each slot in ``used``. Return the number of distances computed."""
-    n_slots, n_groups, n_scans = micro.state[0].n_slots, 0, 0
+    n_slots = micro.state[0].n_slots
+    n_groups = 0
+    n_scans = 0
     for place in range(len(used)):
         groups[place] = -1
     for seed in range(len(used)):
         if groups[seed] >= 0 or not _is_core(micro, used[seed], mu):
             continue
-        groups[seed], stack[0], depth = n_groups, seed, 1
+        groups[seed] = n_groups
+        stack[0] = seed
+        depth = 1
         while depth:
-            depth, n_scans = depth - 1, n_scans + 1
+            depth = depth - 1
+            n_scans = n_scans + 1
             fill_squares(micro.tiles, n_slots, micro.centers[used[stack[depth]]], micro.squares)
             for place in range(len(used)):
                 is_near = micro.squares[used[place]] <= radius * radius
                 if is_near and groups[place] < 0 and _is_core(micro, used[place], mu):
-                    groups[place], stack[depth] = n_groups, place
+                    groups[place] = n_groups
+                    stack[depth] = place
                     depth += 1
         n_groups += 1
     for border in range(len(used)):
         if groups[border] >= 0 or micro.slots[used[border]].kind != POTENTIAL:
             continue
         fill_squares(micro.tiles, n_slots, micro.centers[used[border]], micro.squares)
-        least, n_scans = radius * radius, n_scans + 1
+        least = radius * radius
+        n_scans = n_scans + 1
         for place in range(len(used) - 1, -1, -1):
             if micro.squares[used[place]] <= least and _is_core(micro, used[place], mu):
-                least, groups[border] = micro.squares[used[place]], groups[place]
+                least = micro.squares[used[place]]
+                groups[border] = groups[place]
     return n_scans * len(used)
 
 

@@ -30,11 +30,17 @@ EPSILONS = positive(1e15) | one_of("auto")
 SAMPLE_ROWS = 256
 # While the rows' spread keeps moving, checks come this many windows apart. The wait doubles, up to the most,
 # while the radius holds still. Without any such move, it is the most.
-LEAST_WAIT, MOST_WAIT = 16, 256
-SPREAD_CHANGE, SPREAD_GROWTH = 1.4, 3.0  # A move by this factor counts, and growth by this one cannot wait.
+LEAST_WAIT = 16
+MOST_WAIT = 256
+# A move by this factor counts, and growth by this one cannot wait.
+SPREAD_CHANGE = 1.4
+SPREAD_GROWTH = 3.0
 
-_SPREAD_ROWS, _EARLY_WINDOWS = 64, 9
-_ROWS_FOR_A_CLUSTER, _FEW_CLUSTERS = 4, 8  # A finer cut is not scored, unless it has only a few clusters.
+_SPREAD_ROWS = 64
+_EARLY_WINDOWS = 9
+# A finer cut is not scored, unless it has only a few clusters.
+_ROWS_FOR_A_CLUSTER = 4
+_FEW_CLUSTERS = 8
 _FEWEST_ROWS_FOR_ADVICE = 30
 _RUNGS_PER_DOUBLING = 4
 # The ladder ends this far below the stream's breadth. Without that, a run of rows from one tight
@@ -78,7 +84,10 @@ class EpsilonSearch:
         if not window_number:
             if self.unit and not closes and SAMPLE_ROWS <= len(positions) < 8 * SAMPLE_ROWS:
                 return self._radius(self.rung)
-            self.unit, self.scores, self.breadth, self.checked_spread = 0.0, {}, 0.0, 0.0
+            self.unit = 0.0
+            self.scores = {}
+            self.breadth = 0.0
+            self.checked_spread = 0.0
         spread = _spread(positions, space.gain)
         waited = window_number - self.checked_window
         has_moved = not 1 / SPREAD_CHANGE * spread <= self.checked_spread <= SPREAD_CHANGE * spread
@@ -109,14 +118,16 @@ class EpsilonSearch:
             points = points.take(stratified(len(points), SAMPLE_ROWS, seeded(seed, -1 - window_number)), 0)
         distances = pairwise_distances(points)
         some = distances[:: max(1, len(points) // 32), : len(points)]
-        if not len(apart := some[some > 0]):
+        apart = some[some > 0]
+        if not len(apart):
             return
         apart.partition(len(apart) * 9 // 10)
         apart = apart[apart <= 10 * apart[len(apart) * 9 // 10]].astype(np.float64)  # No spikes.
         mean = float(apart.sum()) / len(apart)
         self.unit = self.unit or mean
         self.breadth = max(mean, _BREADTH_MEMORY ** (window_number - self.checked_window) * self.breadth)
-        top, bottom = self._rung_of(mean) + 1, self._rung_of(self.breadth) - n_rungs
+        top = self._rung_of(mean) + 1
+        bottom = self._rung_of(self.breadth) - n_rungs
         if top <= bottom + n_rungs // 2:
             return
         baseline = 1.05 * shapeless_silhouette(apart, points.shape[1])  # A sample may beat it by chance.
@@ -139,7 +150,8 @@ class EpsilonSearch:
         }
         self.rung = self._best_rung(one_cluster=max(top + 2, self._rung_of(apart.max())))
         if trial and max(self.scores.values()) > 0:
-            rungs, weights = self.rung + _TRIED, np.ones(len(points))
+            rungs = self.rung + _TRIED
+            weights = np.ones(len(points))
             tried = [
                 mean_silhouette(distances, groups, weights) for groups in trial(points, self._radius(rungs))
             ]
@@ -161,7 +173,8 @@ class EpsilonSearch:
 @kernel
 def _spread(positions: Floats, gain: Floats) -> float:
     """Return the summed steps from each of some evenly spaced rows to the next."""
-    stride, total = max(1, len(positions) // _SPREAD_ROWS), 0.0
+    stride = max(1, len(positions) // _SPREAD_ROWS)
+    total = 0.0
     for row in range(stride, len(positions), stride):
         for feature in range(len(gain)):
             total += abs(positions[row, feature] - positions[row - stride, feature]) * gain[feature]

@@ -108,7 +108,8 @@ class FadingEngine(Engine):
     def restored(self, state: dict[str, Any]) -> Self:
         stored = state["micro"]
         micro = fading.new_fading_set(len(stored["slots"]), stored["origin"], stored["gain"])
-        fading.rebuild(micro := micro._replace(**stored | {"slots": stored["slots"].copy()}))
+        micro = micro._replace(**stored | {"slots": stored["slots"].copy()})
+        fading.rebuild(micro)
         micro.slots[:] = stored["slots"]  # Radii that are worked out afresh round differently.
         return super().restored(state | {"micro": micro})
 
@@ -127,8 +128,11 @@ class FadingEngine(Engine):
     def _summary(self) -> tuple[Ints, Summary]:
         """Return the slots in use, and their summary."""
         shape = n_used, _ = self.micro.state["n_used"][0], len(self.micro.gain)
-        used, labels = np.empty(n_used, np.int64), np.empty(n_used, np.int64)
-        values, means, variances = np.empty((3, n_used)), np.empty(shape), np.empty(shape)
+        used = np.empty(n_used, np.int64)
+        labels = np.empty(n_used, np.int64)
+        values = np.empty((3, n_used))
+        means = np.empty(shape)
+        variances = np.empty(shape)
         fading.copy_used(self.micro, used, labels, values, means, variances)
         return used, Summary(values[0], means, variances, values[1], values[2], labels)
 
@@ -136,7 +140,8 @@ class FadingEngine(Engine):
         """Take on the latest scale, radius and pace."""
         state = self.micro.state[0]
         has_changed = state["epsilon"] != self.epsilon or (self.micro.gain != refresh.space.gain).any()
-        state["epsilon"], state["fade_rate"] = self.epsilon, refresh.fade_rate
+        state["epsilon"] = self.epsilon
+        state["fade_rate"] = refresh.fade_rate
         self.micro.origin[:], self.micro.gain[:] = refresh.space
         fading.rebuild(self.micro)
         if has_changed:
@@ -150,16 +155,20 @@ class FadingEngine(Engine):
         state["epsilon"] = self.epsilon
         state["least_weight"] = self.least_weight
         state["limit"] = self.max_micro_clusters
-        state["time"], state["fade_rate"] = time, fade_rate
+        state["time"] = time
+        state["fade_rate"] = fade_rate
 
     def _first_pass(self, refresh: Refresh) -> None:
         """Start from the dense neighborhoods of the first rows. The other rows become outliers."""
-        positions, times = refresh.positions[:FIRST_PASS_ROWS], refresh.times[:FIRST_PASS_ROWS]
+        positions = refresh.positions[:FIRST_PASS_ROWS]
+        times = refresh.times[:FIRST_PASS_ROWS]
         weights = refresh.weights[:FIRST_PASS_ROWS] * np.exp2((times - times[-1]) * refresh.fade_rate)
-        positions, weights = positions[weights > 0], weights[weights > 0]
+        positions = positions[weights > 0]
+        weights = weights[weights > 0]
         points = project_rows(positions, *refresh.space)
         holders, self.n_distances = dense_neighborhoods(points, weights, self.epsilon, self.least_weight)
-        n_dense, is_alone = int(holders.max(initial=-1)) + 1, holders < 0
+        n_dense = int(holders.max(initial=-1)) + 1
+        is_alone = holders < 0
         holders[is_alone] = n_dense + np.arange(is_alone.sum())[::-1]  # The newest first, in case of a cap.
         totals, means, variances = group_moments(positions, weights, holders, n_dense + int(is_alone.sum()))
 
@@ -167,10 +176,12 @@ class FadingEngine(Engine):
         self._restart(refresh.space, count, times[-1], refresh.fade_rate)
         slots = self.micro.slots[:count]
         n_potential = min(n_dense, fading.most_potential(self.max_micro_clusters))
-        slots["weight"], slots["label"] = totals[:count], -1
+        slots["weight"] = totals[:count]
+        slots["label"] = -1
         slots["kind"] = np.where(np.arange(count) < n_potential, POTENTIAL, OUTLIER)
         self.micro.means[:count], self.micro.variances[:count] = means[:count], variances[:count]
-        self.micro.state["n_slots"], self.micro.state["n_refused"] = count, len(totals) - count
+        self.micro.state["n_slots"] = count
+        self.micro.state["n_refused"] = len(totals) - count
         fading.rebuild(self.micro)
         self._slots_replaced()
         self._learn_unlabeled(*(array[FIRST_PASS_ROWS:] for array in refresh[:3]))

@@ -77,7 +77,8 @@ class TwoStepEngine(SnapshotEngine):
         if not refresh.window_number:
             self.n_distances = self.last_k = 0
         weights, means, variances = self._learn_window(refresh)
-        centers, radii = project_rows(means, *refresh.space), scaled_radii(variances, refresh.space.gain)
+        centers = project_rows(means, *refresh.space)
+        radii = scaled_radii(variances, refresh.space.gain)
         if self.offline == "dbscan":
             self.epsilon = (
                 2 * _usual_gap(centers, radii)
@@ -124,7 +125,8 @@ class TwoStepEngine(SnapshotEngine):
             self.n_distances += cost
             score = mean_silhouette(distances, groups, weights) + _MARGIN * (k == self.last_k)
             if score > best:
-                best_k, best = k, score
+                best_k = k
+                best = score
             if k >= max(best_k, self.last_k) + _PATIENCE:
                 break
         self.last_k = best_k
@@ -143,7 +145,8 @@ def _trimmed_kmeans(
     centers: Singles, radii: Floats, weights: Floats, k: int, least_weight: float, random: RandomState
 ) -> tuple[Ints, int]:
     """Run k-means so that a few stray rows neither use up a center nor join a distant cluster."""
-    groups, n_distances = np.zeros(len(weights), np.int64), 0
+    groups = np.zeros(len(weights), np.int64)
+    n_distances = 0
     for _ in range(_TRIMS):
         kept = groups >= 0
         groups[kept], cost = kmeans(centers[kept], weights[kept], k, _STARTS, random)

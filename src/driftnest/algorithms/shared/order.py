@@ -7,7 +7,8 @@ from driftnest.kernels.jit import kernel
 from driftnest.kernels.scan import squared_distance
 
 DEPENDENT = 0.12  # A score above this shows that rows depend on those before them.
-_FAR_LAG, _NEAR_LAG = 100, 12
+_FAR_LAG = 100
+_NEAR_LAG = 12
 
 
 def measure_order(points: Singles) -> Floats:

@@ -18,7 +18,8 @@ class SnapshotEngine(Engine):
     space: Space | None = None
 
     def adopt(self, summary: Summary, space: Space) -> None:
-        self.summary, self.space = summary, space
+        self.summary = summary
+        self.space = space
         self.drop_caches()
 
     def relabel(self, new_ids: dict[int, int]) -> None:
@@ -37,4 +38,5 @@ class SnapshotEngine(Engine):
         if self.lookup:
             look_up(self.lookup, positions, labels, scores)
         else:
-            labels[:], scores[:] = -1, 1.0
+            labels[:] = -1
+            scores[:] = 1.0

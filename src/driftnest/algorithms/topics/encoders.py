@@ -17,7 +17,9 @@ from driftnest.model.validation import as_rows
 from driftnest.table.limits import MAX_VALUE
 
 MAX_CHARACTERS = 5000  # The rest of a text is not read.
-WORDS, LOG, FUNCTION = "words", "log", "function"
+WORDS = "words"
+LOG = "log"
+FUNCTION = "function"
 Encode = Callable[[list[str]], Any]
 
 
@@ -80,7 +82,8 @@ def _contents(X: Any) -> list[Any]:
     matrix = sparse.csr_array(X, dtype=np.float64, copy=True)
     matrix.sum_duplicates()
     matrix.eliminate_zeros()
-    if len(bad := np.flatnonzero(~(abs(matrix.data) <= MAX_VALUE))):
+    bad = np.flatnonzero(~(abs(matrix.data) <= MAX_VALUE))
+    if len(bad):
         raise RowError(
             "a value is missing or infinite.", int(np.searchsorted(matrix.indptr, bad[0], "right")) - 1
         )

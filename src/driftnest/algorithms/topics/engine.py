@@ -14,7 +14,9 @@ from driftnest.tracking.identities import Identities
 from driftnest.tracking.ids import IdAllocator
 from driftnest.tracking.summary import Space, Summary
 
-N_KEYWORDS, N_EXAMPLES, SHOWN_CHARACTERS = 8, 3, 500
+N_KEYWORDS = 8
+N_EXAMPLES = 3
+SHOWN_CHARACTERS = 500
 _LEAST_WEIGHT = 0.5  # Of `min_cluster_size`. Below it, a topic that gets no rows is dormant.
 
 
@@ -105,24 +107,29 @@ class TextEngine(Engine):
         self.n_rows += len(pairs)
 
     def refresh(self, refresh: Refresh) -> tuple[Summary, Ints]:
-        times, weights = refresh.times[-refresh.n_new :], refresh.weights[-refresh.n_new :]
-        labels, now = self.settle(refresh), float(times[-1])
+        times = refresh.times[-refresh.n_new :]
+        weights = refresh.weights[-refresh.n_new :]
+        labels = self.settle(refresh)
+        now = float(times[-1])
         fade = 2.0 ** (min(self.time - now, 0) * refresh.fade_rate) if refresh.window_number else 0.0
         fed, places = np.unique(labels, return_inverse=True)
         gains = np.bincount(places, weights * np.exp2((times - now) * refresh.fade_rate))
         totals = dict.fromkeys(self.known_ids(), 0.0)
         faded = ((cluster, weight * fade) for cluster, weight in self.weights.items())
         for cluster, weight in *faded, *zip(fed.tolist(), gains.tolist(), strict=True):
-            if (cluster := self.heir_of(cluster)) in totals:
+            cluster = self.heir_of(cluster)
+            if cluster in totals:
                 totals[cluster] += weight
-        self.weights, self.time = dict(sorted(totals.items())), now
+        self.weights = dict(sorted(totals.items()))
+        self.time = now
         heavy = {
             cluster for cluster, weight in totals.items() if weight >= _LEAST_WEIGHT * self.min_cluster_size
         }
         in_use = {*fed.tolist(), *map(self.heir_of, self.absorbed)} & totals.keys()
         self.current_ids = sorted(heavy | in_use)
         if refresh.closes:
-            self.texts, self.contents = [], []
+            self.texts = []
+            self.contents = []
             self.forget(refresh.protected | in_use)
             self.current_ids = sorted(self.known_ids().intersection(self.current_ids))
         groups = np.where(labels >= 0, np.searchsorted(self.current_ids, labels), -1)
@@ -137,7 +144,8 @@ class TextEngine(Engine):
 
     def current(self) -> Summary:
         weights = np.array([max(self.weights.get(cluster, 0.0), 1e-9) for cluster in self.current_ids])
-        nowhere, zeros = np.zeros((len(weights), 1)), np.zeros(len(weights))
+        nowhere = np.zeros((len(weights), 1))
+        zeros = np.zeros(len(weights))
         return Summary(weights, nowhere, nowhere, zeros, zeros, np.array(self.current_ids, np.int64))
 
     def identities(self) -> Identities:
@@ -150,12 +158,15 @@ class TextEngine(Engine):
         return dict(enumerate(self.current_ids))
 
     def adopt(self, summary: Summary, space: Space) -> None:
-        self.absorbed, self.parents = {}, {}
+        self.absorbed = {}
+        self.parents = {}
 
     def label_of(self, content: Any) -> int:
-        pair, label = np.empty((1, 2), object), np.empty(1, np.int64)
+        pair = np.empty((1, 2), object)
+        label = np.empty(1, np.int64)
         pair[0, 1] = content
-        self.predict(pair, label, score := np.empty(1))
+        score = np.empty(1)
+        self.predict(pair, label, score)
         return int(label[0]) if score[0] <= 0.5 else -1
 
     def relabel(self, new_ids: dict[int, int]) -> None:

@@ -122,7 +122,8 @@ class TopicStream(StreamClusterer):
     def _check_rows(self, stream: Stream, X: Any, learns: bool = False) -> Floats:
         assert isinstance(stream, TextStream)
         X = frames.texts(X, stream.metadata) if "columns" in stream.metadata and frames.is_frame(X) else X
-        stream.engine.checked_width(rows := self._as_rows(X)[0])
+        rows = self._as_rows(X)[0]
+        stream.engine.checked_width(rows)
         return rows
 
     def _start(self, rows: Floats, names: Names, timed: bool, planned: Any = None) -> Stream:

@@ -9,33 +9,44 @@ from scipy import sparse
 
 from driftnest.kernels.arrays import Floats
 
-_BEYOND_CHANCE, _ROUNDS, _FEWEST_TEXTS = 1.25, 12, 16
-_FREQUENT, _MOST = 0.02, 0.95  # A share of the texts, and of the mean.
+_BEYOND_CHANCE = 1.25
+_ROUNDS = 12
+_FEWEST_TEXTS = 16
+# A share of the texts, and of the mean.
+_FREQUENT = 0.02
+_MOST = 0.95
 _UNDERSTATEMENT = 2.5  # The sides are those that differ most, so other subjects share more.
 
 
 def filler_share(texts: sparse.csr_array) -> float:
     """``texts`` are unit vectors of terms."""
-    if (n_texts := texts.shape[0]) < _FEWEST_TEXTS:
+    n_texts = texts.shape[0]
+    if n_texts < _FEWEST_TEXTS:
         return 0.0
     # Only the terms in use are kept, since the vocabulary may be far larger.
-    (used, columns), random = np.unique(texts.indices, return_inverse=True), np.random.default_rng(0)
+    used, columns = np.unique(texts.indices, return_inverse=True)
+    random = np.random.default_rng(0)
     rows = np.repeat(np.arange(n_texts), np.diff(texts.indptr))
     dealt_anew = (rows + random.integers(n_texts, size=len(columns))[columns]) % n_texts
-    start, shape = random.normal(size=n_texts), (n_texts, len(used))
+    start = random.normal(size=n_texts)
+    shape = (n_texts, len(used))
     real, shuffled = (sparse.csr_array((texts.data, (own, columns)), shape) for own in (rows, dealt_anew))
-    (strength, side), chance = _main_difference(real, start), _main_difference(shuffled, start)[0]
+    strength, side = _main_difference(real, start)
+    chance = _main_difference(shuffled, start)[0]
     if strength <= _BEYOND_CHANCE * chance + 1e-9:
         return 0.0
     one, other = (real.T @ (each / each.sum()) for each in (side, ~side))
-    mean, is_frequent = real.mean(axis=0), np.bincount(columns) > _FREQUENT * n_texts
+    mean = real.mean(axis=0)
+    is_frequent = np.bincount(columns) > _FREQUENT * n_texts
     between_any = max((n_texts * (mean @ mean) - 1) / (n_texts - 1), 1e-9)
     return float(np.clip(_UNDERSTATEMENT * (one * other)[is_frequent].sum() / between_any, 0, _MOST))
 
 
 def _main_difference(texts: sparse.csr_array, start: Floats) -> tuple[float, np.ndarray]:
     """Return the variance along the first principal axis, and each text's side of it."""
-    terms, direction, variance = texts.T, start, 0.0
+    terms = texts.T
+    direction = start
+    variance = 0.0
     for _ in range(_ROUNDS):
         direction = texts @ (terms @ (direction - direction.mean()))
         direction -= direction.mean()

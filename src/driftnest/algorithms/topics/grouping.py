@@ -10,7 +10,9 @@ from scipy.spatial.distance import squareform
 from driftnest.algorithms.topics.vectors import Likeness, Matrix, sums_by
 from driftnest.kernels.arrays import Floats, Ints
 
-_NEIGHBORS, _NEAR_COPY, _ESTABLISHED = 5, 0.95, 10
+_NEIGHBORS = 5
+_NEAR_COPY = 0.95
+_ESTABLISHED = 10
 
 
 class Rules(NamedTuple):
@@ -103,21 +105,29 @@ def merge_groups(groups: Groups, texts: Matrix, level: float, rules: Rules) -> d
             one, other = other, one
         gram[one] += gram[other]
         gram[one, one] += gram[one, other]
-        gram[:, one], targets[targets == other] = gram[one], one
+        gram[:, one] = gram[one]
+        targets[targets == other] = one
         sizes[one] += sizes[other]
-        norms[one], norms[other], is_alive[other] = lengths(gram[one, one], sizes[one]), np.inf, False
+        norms[one] = lengths(gram[one, one], sizes[one])
+        norms[other] = np.inf
+        is_alive[other] = False
         row = gram[one] / norms / norms[one] - extra * (is_known & is_known[one])
         row[one] = -1
-        cosines[one], cosines[:, one], cosines[:, other] = row, row, -1
+        cosines[one] = row
+        cosines[:, one] = row
+        cosines[:, other] = -1
         np.maximum(best, row, out=best)
-        best[one], best[other] = row.max(), -1
+        best[one] = row.max()
+        best[other] = -1
 
     absorbed = {
         int(ids[old]): int(ids[new]) for old, new in enumerate(targets) if old != new and ids[old] >= 0
     }
     places = np.append(np.where(is_alive[targets], is_alive.cumsum()[targets] - 1, -1), -1)
-    n_alive, is_kept = int(is_alive.sum()), places[:-1] >= 0
-    groups.sums, groups.ids = sums_by(places[:-1], n_alive, groups.sums), ids[is_alive]
+    n_alive = int(is_alive.sum())
+    is_kept = places[:-1] >= 0
+    groups.sums = sums_by(places[:-1], n_alive, groups.sums)
+    groups.ids = ids[is_alive]
     groups.sizes = np.bincount(places[:-1][is_kept], groups.sizes[is_kept], n_alive).astype(np.float64)
     groups.of_texts = places[groups.of_texts]
     return absorbed
@@ -129,7 +139,8 @@ def reassign(groups: Groups, texts: Matrix, is_repeated: np.ndarray, level: floa
     A text does not count toward its own group, or it would never leave a small one.
     """
     sums, sizes = groups.with_texts(texts)
-    dots, squares = groups.likeness.products(texts, sums), groups.likeness.squared_lengths(sums)
+    dots = groups.likeness.products(texts, sums)
+    squares = groups.likeness.squared_lengths(sums)
     cosines = dots / np.sqrt(squares + 1e-9)
     members = np.flatnonzero(groups.of_texts >= 0)
     own = groups.of_texts[members]
@@ -148,17 +159,20 @@ def split_groups(
     A mixed group is a little like everything, so it would go on growing. The larger half keeps the group,
     but not its earlier sum, which is mixed too.
     """
-    n_before, sources = len(groups.ids), dict[int, int]()
+    n_before = len(groups.ids)
+    sources = dict[int, int]()
     waiting = np.flatnonzero(np.bincount(groups.of_texts + 1, minlength=1)[1:] >= 2 * fewest).tolist()
     while waiting:
-        members = np.flatnonzero(groups.of_texts == (group := waiting.pop()))
+        group = waiting.pop()
+        members = np.flatnonzero(groups.of_texts == group)
         if len(members) < 2 * fewest:
             continue
         own = similarities[np.ix_(members, members)]
         np.fill_diagonal(own, 0)
         side = _halves(own)
         sides = np.column_stack([side, ~side]).astype(np.float64)
-        sizes, pairs = sides.sum(axis=0), sides.T @ own @ sides
+        sizes = sides.sum(axis=0)
+        pairs = sides.T @ own @ sides
         within = np.maximum(pairs.diagonal() + rules.prior * level, 1e-9) / (
             sizes * (sizes - 1) + rules.prior
         )
@@ -189,7 +203,8 @@ def _halves(similarities: Floats) -> np.ndarray:
     side = direction > 0
     for _ in range(3):
         if side.any() and not side.all():
-            pulls = similarities @ (halves := np.column_stack([side, ~side]).astype(np.float64))
+            halves = np.column_stack([side, ~side]).astype(np.float64)
+            pulls = similarities @ halves
             pulls /= np.sqrt(np.maximum((halves * pulls).sum(axis=0), 0) + halves.sum(axis=0))
             side = pulls[:, 0] > pulls[:, 1]
     return side

@@ -14,7 +14,8 @@ from driftnest.errors import InputError, PassingError
 from driftnest.kernels.arrays import Singles
 
 MAX_TOKENS = 256
-_BATCH_TOKENS, _REMEMBERED_TEXTS = 2048, 20_000
+_BATCH_TOKENS = 2048
+_REMEMBERED_TEXTS = 20_000
 _NETWORKS = "onnx/model.onnx", "model.onnx"
 _EXTERNAL_DATA = (
     "?data*"  # A large network keeps its weights beside it, in model.onnx_data or model.onnx.data.
@@ -46,9 +47,11 @@ class SentenceEncoder:
             self.tokenizer = _tokenizer(folder / "tokenizer.json")
         except Exception as error:  # Neither library has a narrower class.
             raise InputError(f"The encoder in {folder} cannot be opened: {_first_line(error)}") from None
-        self.pooling, self.known = _pooling(folder), dict[str, Singles]()
+        self.pooling = _pooling(folder)
+        self.known = dict[str, Singles]()
         self.input_names = [each.name for each in self.session.get_inputs()]
-        if unknown := set(self.input_names) - _inputs(np.zeros((1, 1), np.int64)).keys():
+        unknown = set(self.input_names) - _inputs(np.zeros((1, 1), np.int64)).keys()
+        if unknown:
             raise InputError(f"The encoder in {folder} asks for {min(unknown)}, which a text does not give.")
         weights = sorted(network.parent.glob(network.name + _EXTERNAL_DATA))
         self.digest = _digest([network, *weights, folder / "tokenizer.json"], self.pooling)
@@ -154,7 +157,8 @@ def _tokenizer(path: Path) -> Any:
     tokenizers: Any = import_module("tokenizers")
     tokenizer = tokenizers.Tokenizer.from_file(str(path))
     if hasattr(tokenizer, "compile"):  # From version 1.0 on.
-        tokenizer.padding, tokenizer.truncation = None, tokenizers.Truncation(max_length=MAX_TOKENS)
+        tokenizer.padding = None
+        tokenizer.truncation = tokenizers.Truncation(max_length=MAX_TOKENS)
         return tokenizer.compile()
     tokenizer.no_padding()
     tokenizer.enable_truncation(MAX_TOKENS)

@@ -95,8 +95,10 @@ class TextStream(Stream):
 
     def admit(self, cluster: int, places: Ints, mean: Floats, variance: Floats) -> None:
         super().admit(cluster, places, mean, variance)
-        engine, places = self.engine, np.sort(places[places >= 0])
-        texts, first = [engine.texts[place] for place in places.tolist()], engine.n_rows - len(engine.texts)
+        engine = self.engine
+        places = np.sort(places[places >= 0])
+        texts = [engine.texts[place] for place in places.tolist()]
+        first = engine.n_rows - len(engine.texts)
         shown = tuple(text[:SHOWN_CHARACTERS] for text in texts[:N_EXAMPLES])
         about = replace(engine.describe(cluster, texts), texts=shown)
         engine.about[cluster] = replace(about, rows=tuple((first + places[:N_EXAMPLES]).tolist()))

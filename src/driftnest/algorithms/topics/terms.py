@@ -12,7 +12,8 @@ UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\U0
 _MARKS = "\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u0900-\u0963\u0966-\u0dff"
 _EMOJI = "\u2600-\u27bf\U0001f300-\U0001f3fa\U0001f400-\U0001faff"
 _WORD = re.compile(rf"([{UNSPACED}]+)|((?:[^\W{UNSPACED}]|[{_MARKS}]){{2,40}}|[{_EMOJI}])")
-_ASCII_WORD, _ENDING = re.compile(r"\w{2,40}"), re.compile(r"(?<=[a-z]{3})(ing|ed|es|s|e)$")
+_ASCII_WORD = re.compile(r"\w{2,40}")
+_ENDING = re.compile(r"(?<=[a-z]{3})(ing|ed|es|s|e)$")
 # Filler is also learned from the stream, in any language. This list serves from the first text on.
 _FILLERS = (ENGLISH_STOP_WORDS | {"ve", "ll", "did", "does", "don", "didn", "doesn", "isn"}) - {
     "amount",

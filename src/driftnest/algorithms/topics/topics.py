@@ -22,14 +22,20 @@ from driftnest.storage.schema.topics import MEMORY, TOPICS
 from driftnest.tracking.identities import inherited, renumbered
 from driftnest.tracking.ids import IdAllocator
 
-_TERMS_IN_A_TOPIC, _WORDS_COUNTED, _MOST_CANDIDATES = 400, 40, 300
+_TERMS_IN_A_TOPIC = 400
+_WORDS_COUNTED = 40
+_MOST_CANDIDATES = 300
 _TEXTS = ""  # Among the counts of words, that of the texts.
 _WINDOWS_FOR_KEYWORDS = 8  # A topic with many texts has its words counted once in so many.
-_NEARLY_ALL, _FEWEST_FOR_ADVICE = 0.9, 200
+_NEARLY_ALL = 0.9
+_FEWEST_FOR_ADVICE = 200
 _MOST_TEXTS = 1000  # A sum counts for no more, so that a topic can drift.
-_CENTERING, _LEAST_LEVEL = 0.7, 0.25
+_CENTERING = 0.7
+_LEAST_LEVEL = 0.25
 _LEVEL_TEXTS = 20_000
-_STRANGE, _ALIKE = 0.45, 0.6  # For strays, as `join` and `link` are for groups.
+# For strays, as `join` and `link` are for groups.
+_STRANGE = 0.45
+_ALIKE = 0.6
 
 
 @MEMORY.bind
@@ -57,7 +63,8 @@ class Memory:
         if len(self.mean):
             return replace(self, values=sums.ravel(), sizes=sizes, ids=ids)
         sums = vectors.heaviest_terms(sums.sorted_indices(), _TERMS_IN_A_TOPIC)
-        columns, ends = sums.indices.astype(np.int64), sums.indptr.astype(np.int64)
+        columns = sums.indices.astype(np.int64)
+        ends = sums.indptr.astype(np.int64)
         return replace(self, values=sums.data, columns=columns, ends=ends, sizes=sizes, ids=ids)
 
     @property
@@ -117,8 +124,10 @@ class Topics(TextEngine):
 
     def predict(self, positions: np.ndarray, labels: Ints, scores: Floats) -> None:
         """The score passes 0.5 where a text stops being labeled."""
-        labels[:], scores[:] = -1, 1.0
-        (units, ids), least = self.index, self.rules.keep * self.memory.level**0.5
+        labels[:] = -1
+        scores[:] = 1.0
+        units, ids = self.index
+        least = self.rules.keep * self.memory.level**0.5
         for start in range(0, len(positions) if len(ids) else 0, 2000):
             part = slice(start, start + 2000)
             # Rounding hides that a dense product's last bits depend on how many rows it has.
@@ -161,9 +170,11 @@ class Topics(TextEngine):
         )
 
     def settle(self, refresh: Refresh) -> Ints:
-        weights, is_first = refresh.weights[-refresh.n_new :], not refresh.window_number
+        weights = refresh.weights[-refresh.n_new :]
+        is_first = not refresh.window_number
         firsts, copies = self._distinct(weights)
-        labels, self.memory = np.full(len(weights), -1), Memory() if is_first else self.memory
+        labels = np.full(len(weights), -1)
+        self.memory = Memory() if is_first else self.memory
         self.drop_caches()
         if len(firsts):
             counts = np.bincount(copies[copies >= 0], weights[copies >= 0]).astype(np.float64)
@@ -171,12 +182,14 @@ class Topics(TextEngine):
             labels = np.append(own, -1)[copies]
             self._describe(own, fits, firsts, refresh.window_number)
             self.advice = self._advice_on(own) if is_first else ""
-        if len(unweighted := np.flatnonzero(weights == 0)):
+        unweighted = np.flatnonzero(weights == 0)
+        if len(unweighted):
             labels[unweighted] = [self.label_of(self.contents[row]) for row in unweighted.tolist()]
         return labels
 
     def forget(self, protected: frozenset[int]) -> None:
-        memory, ids = self.memory, self.memory.ids
+        memory = self.memory
+        ids = self.memory.ids
         ranks = [
             np.inf if cluster in protected else self.weights.get(cluster, 0.0) for cluster in ids.tolist()
         ]
@@ -189,7 +202,8 @@ class Topics(TextEngine):
         sums = memory.sums()[chosen]
         if len(memory.vocabulary.counts) > vectors.MAX_TERMS:
             vocabulary, columns = memory.vocabulary.pruned(memory.columns)
-            memory, sums = replace(memory, vocabulary=vocabulary), sums if self.width else sums[:, columns]
+            memory = replace(memory, vocabulary=vocabulary)
+            sums = sums if self.width else sums[:, columns]
         self.memory = memory.with_sums(sums, memory.sizes[chosen], ids[chosen])
         self.drop_caches()
 
@@ -212,7 +226,8 @@ class Topics(TextEngine):
     def _distinct(self, weights: Floats) -> tuple[list[int], Ints]:
         """Return the first row of each different content, and each row's place among those, or -1."""
         places: dict[Any, int] = {}
-        firsts, copies = list[int](), np.full(len(weights), -1)
+        firsts = list[int]()
+        copies = np.full(len(weights), -1)
         for row, (content, weight) in enumerate(zip(self.contents, weights.tolist(), strict=True)):
             if weight > 0 and (content.any() if self.width else content):
                 key = content.tobytes() if self.width else tuple(content.items())
@@ -225,7 +240,8 @@ class Topics(TextEngine):
     ) -> tuple[Ints, Floats]:
         """Return each different text's id, and its cosine with that topic."""
         texts, similarities = self._place(firsts)
-        memory, rules = self.memory, self.rules
+        memory = self.memory
+        rules = self.rules
         own = grouping.first_groups(similarities, memory.level, rules)
         n_new = int(own.max()) + 1
         ids = np.pad(memory.ids, (0, n_new), constant_values=-1)
@@ -238,7 +254,8 @@ class Topics(TextEngine):
             self.absorbed |= grouping.merge_groups(groups, texts, memory.level, rules)
             cosines = grouping.reassign(groups, texts, counts > 1, memory.level, rules)
         fewest = max(self.min_cluster_size, 5)
-        if sources := grouping.split_groups(groups, similarities, fewest, memory.level, rules):
+        sources = grouping.split_groups(groups, similarities, fewest, memory.level, rules)
+        if sources:
             cosines = grouping.reassign(groups, texts, counts > 1, memory.level, rules)
         parents = {
             group: int(groups.ids[source]) for group, source in sources.items() if groups.ids[source] >= 0
@@ -254,13 +271,15 @@ class Topics(TextEngine):
         self.memory = memory.with_sums(sums, shrunk, groups.ids)
 
         cosines[:, groups.ids < 0] = -1
-        fits, labels = cosines.max(axis=1), np.append(groups.ids, -1)[groups.of_texts]
+        fits = cosines.max(axis=1)
+        labels = np.append(groups.ids, -1)[groups.of_texts]
         is_kept = (labels < 0) & (fits >= rules.keep * memory.level**0.5)
         return np.where(is_kept, groups.ids[cosines.argmax(axis=1)], labels), fits
 
     def _place(self, firsts: list[int]) -> tuple[Matrix, Floats]:
         """Learn the terms' weights, the mean and the level. Return the texts' vectors and similarities."""
-        contents, memory = [self.contents[row] for row in firsts], self.memory
+        contents = [self.contents[row] for row in firsts]
+        memory = self.memory
         terms = [terms_of(self.texts[row]) for row in firsts] if self.width else contents
         is_first = not memory.vocabulary.n_texts
         memory = replace(memory, vocabulary=memory.vocabulary.extended(terms))
@@ -274,7 +293,8 @@ class Topics(TextEngine):
             memory = replace(memory, centering=memory.centering + share * (measured - memory.centering))
         while True:
             texts = memory.matrix(contents)
-            level = grouping.measure_level(similarities := memory.likeness.products(texts, texts))
+            similarities = memory.likeness.products(texts, texts)
+            level = grouping.measure_level(similarities)
             if not (is_first and self.width and memory.centering and level < _LEAST_LEVEL):
                 break
             memory = replace(memory, centering=0.0)  # The common part is all that there is.
@@ -305,7 +325,8 @@ class Topics(TextEngine):
                 continue
             counts = _word_counts([self.texts[row] for row in rows])
             counts.update(old.word_counts)
-            shown, words = rows[: N_EXAMPLES - len(old.rows)], self._ranked(counts)
+            shown = rows[: N_EXAMPLES - len(old.rows)]
+            words = self._ranked(counts)
             self.about[cluster] = About(
                 _keywords(words),
                 None,

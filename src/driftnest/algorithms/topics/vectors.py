@@ -26,7 +26,8 @@ class Vocabulary:
     n_texts: int = 0
 
     def extended(self, contents: Sequence[Iterable[str]]) -> Self:
-        found, columns = Counter(chain.from_iterable(contents)), self.columns.copy()
+        found = Counter(chain.from_iterable(contents))
+        columns = self.columns.copy()
         places = [columns.setdefault(term, len(columns)) for term in found]
         counts = np.pad(self.counts, (0, len(columns) - len(self.counts)))
         counts[places] += list(found.values())
@@ -36,7 +37,8 @@ class Vocabulary:
         """Keep the terms that topics use, and then the commonest. Also return their old columns."""
         ranks = self.counts.copy()
         ranks[in_use] += self.n_texts
-        kept, terms = np.sort(ranks.argsort(kind="stable")[-MAX_TERMS * 3 // 4 :]), list(self.columns)
+        kept = np.sort(ranks.argsort(kind="stable")[-MAX_TERMS * 3 // 4 :])
+        terms = list(self.columns)
         columns = {terms[old]: new for new, old in enumerate(kept.tolist())}
         return type(self)(columns, self.counts[kept], self.n_texts), kept
 
@@ -79,7 +81,8 @@ class Likeness(NamedTuple):
         result = left @ right.T
         if self.common is None:
             return result.toarray() if sparse.issparse(result) else result
-        if not (result := result.toarray()).size:
+        result = result.toarray()
+        if not result.size:
             return result
         return dger(-1.0, right @ self.common, left @ self.common, a=result.T, overwrite_a=True).T
 

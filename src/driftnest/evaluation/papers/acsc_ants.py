@@ -23,7 +23,8 @@ def run(lab: Lab) -> None:
 
 def _one_window(lab: Lab) -> None:
     for name, numbers, title in (("wine", "8_9", "VIII and IX"), ("kddcup99", "10_11", "X and XI")):
-        data, rows = lab.data[name], []
+        data = lab.data[name]
+        rows = []
         window = data.first(data.window_size)
         settings: dict[str, Any] = lab.tuned("acsc", name) | {"window_size": data.window_size}
         for stage, ants in _STAGES.items():
@@ -54,7 +55,8 @@ def _one_window(lab: Lab) -> None:
 
 def _sleep(lab: Lab) -> None:
     for number, name in ((5, "kddcup99"), (6, "1cdt")):
-        data, epsilon = lab.data[name].first(100_000), lab.tuned("acsc", name)["epsilon"]
+        data = lab.data[name].first(100_000)
+        epsilon = lab.tuned("acsc", name)["epsilon"]
         series = {
             title: [
                 lab.acsc(name, data, ants=ants, sleep_max=most, epsilon=epsilon).performance
@@ -65,7 +67,9 @@ def _sleep(lab: Lab) -> None:
         lab.findings.lines(
             f"figure_{number}", f"Figure {number}: sleep_max on {name}", "sleep_max", "score", _SLEEPS, series
         )
-        none, three, most = series["ACSC"][0], series["ACSC"][3], series["ACSC"][-1]
+        none = series["ACSC"][0]
+        three = series["ACSC"][3]
+        most = series["ACSC"][-1]
         measured = f"{none:.3f} at 0, {three:.3f} at 3, {most:.3f} at 6"
         lab.findings.claim(
             f"Ants help on {name}, and level off by sleep_max 3",

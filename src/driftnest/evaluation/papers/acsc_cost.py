@@ -42,7 +42,8 @@ def _distances(lab: Lab) -> None:
 
 
 def _peak_megabytes(data: Data, epsilon: float, window_size: int) -> list[float]:
-    model, peaks = ACSC(epsilon, window_size), []
+    model = ACSC(epsilon, window_size)
+    peaks = []
     tracemalloc.start()
     for start in range(0, min(len(data.rows), 100_000), 10_000):
         tracemalloc.reset_peak()
@@ -93,7 +94,8 @@ def _sample_size(lab: Lab) -> None:
         *(f"{what}, window {size}" for size in _WINDOW_SIZES for what in ("score", "seconds")),
     )
     lab.findings.table("table_5", "Table V: the size of the sample, on kddcup99", headings, rows)
-    gain, cost = rows[-1][1] - rows[1][1], rows[-1][2] / rows[1][2]
+    gain = rows[-1][1] - rows[1][1]
+    cost = rows[-1][2] / rows[1][2]
     lab.findings.claim("A whole sample gains little over a tenth", "+0.007", f"{gain:+.3f}", gain < TOLERANCE)
     lab.findings.claim("A whole sample takes over twice as long", "2.2 times", f"{cost:.1f} times", cost > 2)
     for number, numeral, name in ((6, "VI", "kddcup99"), (7, "VII", "covertype")):
@@ -122,7 +124,8 @@ def _scaling(lab: Lab) -> None:
             for _ in range(3)
         )
 
-    features, clusters = [10, 20, 30, 40], [5, 10, 15, 20, 25, 30]
+    features = [10, 20, 30, 40]
+    clusters = [5, 10, 15, 20, 25, 30]
     by_features = {
         f"{count} clusters": [seconds(count, width) for width in features] for count in (5, 10, 20)
     }

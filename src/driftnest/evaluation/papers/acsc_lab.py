@@ -45,11 +45,14 @@ class Trial(NamedTuple):
 
 
 def score_windows(data: Data, labels: Ints) -> Floats:
-    scores, size = [], data.window_size
+    scores = []
+    size = data.window_size
     for start in range(0, len(labels) - size + 1, size):
-        classes, found = data.classes[start : start + size], labels[start : start + size]
+        classes = data.classes[start : start + size]
+        found = labels[start : start + size]
         n_clusters = len(np.unique(found[found >= 0])) + np.count_nonzero(found < 0)
-        classes, found = classes[classes >= 0], found[classes >= 0]
+        found = found[classes >= 0]
+        classes = classes[classes >= 0]
         table = Contingency.of(classes, found)
         for_ari = Contingency.of(classes, found, "cluster") if found.min() < 0 else table
         scores.append(
@@ -59,7 +62,8 @@ def score_windows(data: Data, labels: Ints) -> Floats:
 
 
 def trial(algorithm: str, data: Data, **parameters: Any) -> Trial:
-    model, began = estimator_class(algorithm)(window_size=data.window_size, **parameters), time.process_time()
+    model = estimator_class(algorithm)(window_size=data.window_size, **parameters)
+    began = time.process_time()
     labels = model.partial_fit(data.rows).labels_
     seconds = time.process_time() - began
     return Trial(score_windows(data, labels), seconds, model.n_distances_)
@@ -67,7 +71,9 @@ def trial(algorithm: str, data: Data, **parameters: Any) -> Trial:
 
 class Lab:
     def __init__(self, findings: Findings, data_dir: Path | None, quick: bool) -> None:
-        self.findings, self.quick, self.n_runs = findings, quick, 6 if quick else 30
+        self.findings = findings
+        self.quick = quick
+        self.n_runs = 6 if quick else 30
         self.data = {name: self._load(name, data_dir) for name in STATIC + STREAMS}
         self._tuned: dict[tuple[str, str, str], dict[str, Any]] = {}
 
@@ -86,7 +92,8 @@ class Lab:
     def tuned(self, algorithm: str, name: str, ants: str = "weighted") -> dict[str, Any]:
         """Return the best of 16 settings on up to 100,000 rows. Every algorithm gets the same."""
         if (algorithm, name, ants) not in self._tuned:
-            data, fixed = self.data[name], {"ants": ants} if algorithm == "acsc" else {}
+            data = self.data[name]
+            fixed = {"ants": ants} if algorithm == "acsc" else {}
             data = _spread_windows(data, 100) if name in STREAMS else data
 
             def best(setting: str, values: Any) -> Any:
@@ -122,7 +129,8 @@ def _search_radius(spread: float, best: Callable[[str, Any], float]) -> float:
 
 def _spread_windows(data: Data, n_windows: int) -> Data:
     """Return five stretches from all along a stream, with this many windows in all."""
-    total, length = len(data.rows) // data.window_size, n_windows // 5 * data.window_size
+    total = len(data.rows) // data.window_size
+    length = n_windows // 5 * data.window_size
     if total <= n_windows:
         return data
     starts = np.linspace(0, total - n_windows // 5, 5).astype(int) * data.window_size

@@ -76,7 +76,8 @@ def _setting(settings: dict[str, Any]) -> str:
 
 
 def _references(lab: Lab, name: str, ours: Floats, literal: Floats) -> list[tuple[Any, ...]]:
-    data, paper = lab.data[name], np.mean(PAPER[name])
+    data = lab.data[name]
+    paper = np.mean(PAPER[name])
     together = score_windows(data, np.zeros(len(data.rows), np.int64))[:, :4].mean(axis=0)
     means = (scores[:3].mean() for scores in (ours, literal, together))
     measured = "{:.3f} (literal ants {:.3f}, one cluster {:.3f})".format(*means)
@@ -90,7 +91,8 @@ def _references(lab: Lab, name: str, ours: Floats, literal: Floats) -> list[tupl
 
 
 def _static(lab: Lab) -> None:
-    rows, marks = list[Any](), ""
+    rows = list[Any]()
+    marks = ""
     for name in STATIC:
         runs = {title: lab.acsc(name, ants=ants).windows[:, :4] for title, ants in READINGS.items()}
         for title, ants in READINGS.items():
@@ -119,7 +121,9 @@ def _static(lab: Lab) -> None:
 
 
 def _streams(lab: Lab) -> None:
-    rows, times, means = list[Any](), list[Any](), list[Any]()
+    rows = list[Any]()
+    times = list[Any]()
+    means = list[Any]()
     for name in STREAMS:
         data = lab.data[name]
         peers = {peer: trial(peer, data, **lab.tuned(peer.lower(), name)) for peer in PEERS}
@@ -145,7 +149,8 @@ def _streams(lab: Lab) -> None:
                 *(peer.seconds for peer in peers.values()),
             ]
         )
-        if number := {"kddcup99": 1, "covertype": 2}.get(name):
+        number = {"kddcup99": 1, "covertype": 2}.get(name)
+        if number:
             windows = runs["ACSC"][0].windows
             series = dict(zip(SCORES[:3], windows.T, strict=False))
             lab.findings.lines(

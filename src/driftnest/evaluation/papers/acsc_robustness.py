@@ -16,7 +16,8 @@ def run(lab: Lab) -> None:
 
 def _with_noise(data: Data, share: float, seed: int) -> Data:
     random = np.random.default_rng(seed)
-    is_noise, rows = random.random(len(data.rows)) < share, data.rows.copy()
+    is_noise = random.random(len(data.rows)) < share
+    rows = data.rows.copy()
     rows[is_noise] = random.random(rows[is_noise].shape)
     return Data(rows, np.where(is_noise, -1, data.classes), data.window_size)
 
@@ -36,7 +37,9 @@ def _noise(lab: Lab) -> None:
         ),
     )
     for number, numeral, name, data, epsilon, paper_loss in cases:
-        seeds, means = range(1 if name == "wine" else lab.n_runs), {}  # Wine's windows are its runs.
+        # Wine's windows are its runs.
+        seeds = range(1 if name == "wine" else lab.n_runs)
+        means = {}
         for title, ants in READINGS.items():
             for share in _NOISE:
                 runs = (
@@ -63,7 +66,8 @@ def _noise(lab: Lab) -> None:
 
 
 def _sensitivity(lab: Lab) -> None:
-    by_size, ranges = {}, []
+    by_size = {}
+    ranges = []
     for number, name in ((10, "kddcup99"), (11, "4ce1cf")):
         radii = lab.tuned("acsc", name)["epsilon"] * np.geomspace(0.1, 2, 12)
         scores = np.array([lab.acsc(name, epsilon=radius).scores for radius in radii])

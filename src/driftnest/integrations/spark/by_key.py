@@ -57,9 +57,11 @@ def cluster_by_key(
         raise InputError(f"on_bad_row must be error or skip; got {on_bad_row!r}.")
     if max_idle is not None and time is None:
         raise InputError("max_idle needs time, since Spark does not count the rows of all keys together.")
-    columns, fleet = Columns(frame, features), None
+    columns = Columns(frame, features)
+    fleet = None
     if isinstance(model, FleetClusterer):
-        fleet, model = packed(model, columns.features, time is not None, max_idle), model.model
+        fleet = packed(model, columns.features, time is not None, max_idle)
+        model = model.model
     keyed = KeyedClusterer(model, max_idle=max_idle)
     job = Job(
         template=keyed.model,

@@ -25,7 +25,8 @@ class Columns:
     """The user's columns are renamed by position, so no name can clash with ours or be read as SQL."""
 
     def __init__(self, frame: DataFrame, features: Sequence[str]) -> None:
-        self.names, self.own = frame.columns, [f"c{place}" for place in range(len(frame.columns))]
+        self.names = frame.columns
+        self.own = [f"c{place}" for place in range(len(frame.columns))]
         self.frame = frame.toDF(*self.own)
         self.features = [self._find(name) for name in ([features] if isinstance(features, str) else features)]
         if not self.features:
@@ -75,7 +76,8 @@ class Columns:
         for name in self.features:
             column, kind = self.named(name)
             if isinstance(kind, VectorUDT):
-                column, kind = vector_to_array(column), types.ArrayType(types.DoubleType())
+                column = vector_to_array(column)
+                kind = types.ArrayType(types.DoubleType())
             is_array = isinstance(kind, types.ArrayType) and isinstance(kind.elementType, _NUMBERS)
             if not (is_array or isinstance(kind, _NUMBERS)):
                 raise InputError(
@@ -106,7 +108,8 @@ def matrix_of(vectors: pa.Array | pa.ChunkedArray, width: int | None = None) -> 
     """Return the rows, with NaN for a missing value and for a vector of another width than the first."""
     lengths = pc.fill_null(pc.list_value_length(vectors), 0).to_numpy(zero_copy_only=False)
     width = width or next(iter(lengths[lengths > 0].tolist()), 1)
-    rows, fits = np.full((len(vectors), width), np.nan), lengths == width
+    rows = np.full((len(vectors), width), np.nan)
+    fits = lengths == width
     rows[fits] = pc.list_flatten(vectors.filter(fits)).to_numpy(zero_copy_only=False).reshape(-1, width)
     return rows
 

@@ -35,7 +35,8 @@ def packed(fleet: FleetClusterer, features: list[str], is_timed: bool, max_idle:
     columns = _columns(fleet)
     stream = FleetLearner(fleet).stream
     assert stream
-    if others := [each.name for each in columns if each.kind not in ("number", "boolean") or each.is_rate]:
+    others = [each.name for each in columns if each.kind not in ("number", "boolean") or each.is_rate]
+    if others:
         raise InputError(f"On Spark a fleet takes only plain numbers, and {others[0]!r} is none.")
     if len(features) > 1 and stream.names and [*map(folded, features)] != [*map(folded, stream.names)]:
         raise InputError(f"The fleet takes the features {', '.join(stream.names)}, in that order.")

@@ -24,7 +24,8 @@ from driftnest.model.stream import Stream
 from driftnest.tracking.events import Event, with_profiles
 from driftnest.tracking.summary import Space
 
-_ROWS_IN_A_BLOCK, _VALUES_IN_A_BLOCK = 50_000, 4_000_000
+_ROWS_IN_A_BLOCK = 50_000
+_VALUES_IN_A_BLOCK = 4_000_000
 
 
 class OneStream(NamedTuple):
@@ -90,7 +91,8 @@ class _Plan:
                 f"The sequence must count the rows with no gap, but {n_rows:,} rows run from {first} to "
                 f"{last}, and {n_rows - n_numbered:,} have no number."
             )
-        width, size = max(width or 1, 1), template.window_size
+        width = max(width or 1, 1)
+        size = template.window_size
         n_windows = max(min(_ROWS_IN_A_BLOCK, _VALUES_IN_A_BLOCK // width) // size, 1)
         return cls(template, feature_names(features, width), first, n_rows, n_windows * size)
 
@@ -119,7 +121,8 @@ class _Plan:
 
     def work(self, block: pa.Table) -> Iterator[tuple[int, Worked]]:
         """Yield the first row and the clustering of each run of middle windows in a sorted block."""
-        (learner, stream), size = self.new_learner(), self.template.window_size
+        learner, stream = self.new_learner()
+        size = self.template.window_size
         offset = block["block"][0].as_py() * self.block_rows
         rows = self.checked(block, offset, min(offset + self.block_rows, self.n_rows), learner)
         start = max(offset, self.middle.start)
@@ -140,14 +143,19 @@ class _Labeler:
     end_scores: Floats
 
     def label(self, block: pa.Table) -> pa.Table:
-        block, plan = block.sort_by("sequence"), self.plan
-        numbers, size = block["sequence"].to_numpy() - plan.first, plan.template.window_size
+        block = block.sort_by("sequence")
+        plan = self.plan
+        numbers = block["sequence"].to_numpy() - plan.first
+        size = plan.template.window_size
         ends = np.where(numbers < plan.middle.stop, 0, numbers - len(plan.middle))
         ends = np.where(numbers < plan.middle.start, numbers, ends)
-        labels, scores = self.end_labels[ends], self.end_scores[ends]
+        labels = self.end_labels[ends]
+        scores = self.end_scores[ends]
         for start, worked in plan.work(block):
             for number, summary in enumerate(worked.summaries()):
-                own, row, space = number * size, start + number * size, Space(*worked.spaces[number])
+                own = number * size
+                row = start + number * size
+                space = Space(*worked.spaces[number])
                 here = slice(row - numbers[0], row - numbers[0] + size)
                 groups = worked.row_groups[own : own + size]
                 look_up(summary.lookup(space), worked.positions[own : own + size], labels[here], scores[here])
@@ -158,7 +166,9 @@ class _Labeler:
 
 
 def _track(rows: DataFrame, plan: _Plan) -> tuple[_Labeler, list[Event], ACSC]:
-    (learner, stream), events, middle = plan.new_learner(), list[Event](), plan.middle
+    learner, stream = plan.new_learner()
+    events = list[Event]()
+    middle = plan.middle
     model = learner.template
     outside = ~(sql.col("sequence") - plan.first).between(middle.start, middle.stop - 1)
     ends = rows.where(outside).toArrow().sort_by("sequence")
@@ -167,12 +177,14 @@ def _track(rows: DataFrame, plan: _Plan) -> tuple[_Labeler, list[Event], ACSC]:
         values = plan.checked(table, start, stop, learner)
         labels, scores, raised, *_ = learner.feed(values)
         events.extend(raised)
-        if n_open := model.n_open_rows_:
+        n_open = model.n_open_rows_
+        if n_open:
             labels[-n_open:], scores[-n_open:] = model.flush().labels_, model.outlier_score(values[-n_open:])
             events.extend(model.events_)
         return labels, scores
 
-    results, ids = [learn(ends[: middle.start], 0, middle.start)], []
+    results = [learn(ends[: middle.start], 0, middle.start)]
+    ids = []
     for worked in _summaries(rows, plan):
         stream.outcome = Outcome()
         call = Call(

@@ -32,7 +32,8 @@ def result_types(has_alerts: bool, has_names: bool) -> dict[str, types.DataType]
 
 def event_record(event: Event) -> dict[str, Any]:
     record = {name: getattr(event, name) for name in ("kind", "cluster", "related", "row", "time")}
-    if profile := event.profile:
+    profile = event.profile
+    if profile:
         contrasts = [contrast._asdict() for contrast in profile.contrasts]
         record |= {"size": profile.weight, "center": profile.center.tolist(), "contrasts": contrasts}
     return record

@@ -24,7 +24,9 @@ from driftnest.storage.tables import table_bytes
 
 _PARCELS = pa.schema({"key": pa.string(), "parcel": pa.binary(), "tick": pa.int64()})
 _ROWS_IN_A_PARCEL = 10_000
-_TICKS_WHILE_IDLE, _LAST_TICK = 1000, 2**47  # A tick is a millisecond to Spark.
+# A tick is a millisecond to Spark.
+_TICKS_WHILE_IDLE = 1000
+_LAST_TICK = 2**47
 
 
 def label_stream(rows: DataFrame, job: Job, schema: types.StructType, time: str | None) -> DataFrame:
@@ -66,14 +68,17 @@ def _tick(time: float, rate: float) -> int:
 def _packed(rate: float, batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
     for batch in filter(len, batches):
         keys = batch["key"].dictionary_encode(null_encoding="encode")
-        numbers, names = keys.indices.to_numpy(), keys.dictionary.to_pylist()
-        table, stops = pa.table(batch).take(numbers.argsort(kind="stable")), np.bincount(numbers).cumsum()
+        numbers = keys.indices.to_numpy()
+        names = keys.dictionary.to_pylist()
+        table = pa.table(batch).take(numbers.argsort(kind="stable"))
+        stops = np.bincount(numbers).cumsum()
         parcels = [
             table_bytes(table[start:stop]).tobytes() for start, stop in zip([0, *stops], stops, strict=False)
         ]
         yield pa.record_batch([names, parcels, [None] * len(names)], schema=_PARCELS)
         times = batch["time"].to_numpy(zero_copy_only=False) if rate else np.zeros(0)
-        if len(times := times[np.isfinite(times)]):  # The median, since one wrong time must expire no key.
+        times = times[np.isfinite(times)]
+        if len(times):  # The median, since one wrong time must expire no key.
             yield pa.record_batch([[None], [None], [_tick(np.median(times), rate)]], schema=_PARCELS)
 
 
@@ -97,7 +102,8 @@ def _label_micro_batch(
     labeled = learner.label(job.in_order(_opened(parcels))) if parcels else pa.table({})
     if state.hasTimedOut:
         learner.expire()
-    if saved := learner.saved():
+    saved = learner.saved()
+    if saved:
         state.update((saved,))
         if job.max_idle and (seen := learner.last_seen) is not None:
             due = _tick(seen + job.max_idle, rate) + 1

@@ -27,7 +27,8 @@ def to_apprise(url: str) -> Receiver:
         raise InputError(
             "A chat or mail URL for --alerts needs the alerts extra: pip install apprise."
         ) from None
-    services, scheme = apprise.Apprise(), url.partition(":")[0].lower()
+    services = apprise.Apprise()
+    scheme = url.partition(":")[0].lower()
     if not services.add(
         re.sub(r"(?i)^https://(\w+\.)?discord(app)?\.com/api/(v\d+/)?", "https://discord.com/api/", url)
     ):

@@ -14,8 +14,11 @@ MAX_CHARACTERS = 50_000_000  # Past this or MAX_ALERTS, the oldest are lost.
 PATIENCE_SECONDS = 15.0  # At the end of a run, give up when none has gone out for this long.
 RENEWAL_SECONDS = 60.0  # For a receiver that forgets alerts.
 _HURRIED_SECONDS = 3.0  # The whole wait, once the run has been told to stop.
-_FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 60.0
-_TRIES_IF_REFUSED, _TRIES_IF_PASSED = 3, 12  # Then the alert is lost, so that it does not hold up the rest.
+_FIRST_PAUSE = 0.25
+_LONGEST_PAUSE = 60.0
+# Then the alert is lost, so that it does not hold up the rest.
+_TRIES_IF_REFUSED = 3
+_TRIES_IF_PASSED = 12
 Waiting = tuple[str, str | None]  # An alert as JSON, and its key.
 
 
@@ -23,14 +26,23 @@ class Outbox(Sink):
     can_rewind = True  # A resumed run may send an alert again, under the same id.
 
     def __init__(self, name: str, receiver: Receiver, stop: threading.Event, tag: str = "") -> None:
-        self.name, self._receiver, self._stop, self.tag = name, receiver, stop, tag
+        self.name = name
+        self._receiver = receiver
+        self._stop = stop
+        self.tag = tag
         self.waiting: deque[Waiting] = deque()
         self._reminders = {} if receiver.reminders is None else receiver.reminders
         self._notices: deque[str] = deque()  # Warnings belong to the run's own thread.
-        self.n_lost, self.failure = 0, ""
-        self._size, self._n_sent, self._pause, self._renewal = 0, 0, _FIRST_PAUSE, 0.0
-        self._lock, self._has_work = threading.Lock(), threading.Event()
-        self._try_now, self._is_released = threading.Event(), False
+        self.n_lost = 0
+        self.failure = ""
+        self._size = 0
+        self._n_sent = 0
+        self._pause = _FIRST_PAUSE
+        self._renewal = 0.0
+        self._lock = threading.Lock()
+        self._has_work = threading.Event()
+        self._try_now = threading.Event()
+        self._is_released = False
         threading.Thread(target=self._deliver, daemon=True).start()
 
     @property
@@ -78,7 +90,8 @@ class Outbox(Sink):
             if self._stop.is_set():
                 deadline = min(deadline, now + _HURRIED_SECONDS)
             elif n_sent != self._n_sent:
-                n_sent, deadline = self._n_sent, now + PATIENCE_SECONDS
+                n_sent = self._n_sent
+                deadline = now + PATIENCE_SECONDS
             time.sleep(0.005)
             self._warn()
         self.release()
@@ -94,11 +107,13 @@ class Outbox(Sink):
             warn_now(self._notices.popleft())
 
     def _deliver(self) -> None:
-        n_failures, is_passed = 0, False
+        n_failures = 0
+        is_passed = False
         is_brief = False
         while not self._is_released:
             with self._lock:
-                if not (first := self.waiting[0] if self.waiting else None):
+                first = self.waiting[0] if self.waiting else None
+                if not first:
                     self._has_work.clear()
             if not first:
                 self._renew()
@@ -111,9 +126,11 @@ class Outbox(Sink):
             is_brief = bool(error and error.is_refusal) and n_failures == _TRIES_IF_REFUSED - 1
             # Where the service does not say, an alert is refused if others get through but it never does.
             if error and is_refused and error.is_refusal is None:
-                if (other := self._another(n_failures)) and not self._try(other):
+                other = self._another(n_failures)
+                if other and not self._try(other):
                     n_failures = n_failures if is_passed else _TRIES_IF_REFUSED
-                    is_passed, self._pause = True, _FIRST_PAUSE
+                    is_passed = True
+                    self._pause = _FIRST_PAUSE
                 is_refused = is_passed and n_failures >= _TRIES_IF_PASSED
                 self._pause = min(self._pause, 1.0) if is_passed else self._pause
             if error and is_refused:
@@ -124,7 +141,9 @@ class Outbox(Sink):
             elif error:
                 self._back_off(error.wait)
                 continue
-            n_failures, is_passed, self._pause = 0, False, _FIRST_PAUSE
+            n_failures = 0
+            is_passed = False
+            self._pause = _FIRST_PAUSE
 
     def _another(self, turn: int) -> Waiting | None:
         """An `over` must not pass the alert that it ends."""
@@ -151,7 +170,8 @@ class Outbox(Sink):
                 )
             self.failure = str(error)
             return error
-        self.failure, self._n_sent = "", self._n_sent + 1
+        self._n_sent = self._n_sent + 1
+        self.failure = ""
         self._remove(waiting, is_lost=False)
         return None
 
@@ -171,7 +191,8 @@ class Outbox(Sink):
 
     def _back_off(self, least: float) -> None:
         """The end of a run cuts our own pause short, but not one that the receiver has asked for."""
-        pause, self._pause = self._pause, min(2 * self._pause, _LONGEST_PAUSE)
+        pause = self._pause
+        self._pause = min(2 * self._pause, _LONGEST_PAUSE)
         time.sleep(least)
         self._try_now.wait(max(pause - least, 0))
         self._try_now.clear()

@@ -7,10 +7,14 @@ from urllib.parse import SplitResult, urlsplit
 
 from driftnest.errors import InputError
 
-CONNECT_SECONDS, ANSWER_SECONDS = 10, 120  # One that is cut off too soon would get the same alert for ever.
+# One that is cut off too soon would get the same alert for ever.
+CONNECT_SECONDS = 10
+ANSWER_SECONDS = 120
 MAX_ALERTS = 10_000  # The most that are kept for one receiver.
 _CRITICAL_SEVERITY = 0.6
-_ABOUT_THE_BODY, _FORBIDDEN, _LONGEST_WAIT = (400, 413, 422), 403, 3600.0
+_ABOUT_THE_BODY = (400, 413, 422)
+_FORBIDDEN = 403
+_LONGEST_WAIT = 3600.0
 
 
 class Receiver(NamedTuple):
@@ -24,7 +28,8 @@ class DeliveryError(ConnectionError):
 
     def __init__(self, reason: str, is_refusal: bool | None = False, wait: float = 0.0) -> None:
         super().__init__(reason)
-        self.is_refusal, self.wait = is_refusal, wait
+        self.is_refusal = is_refusal
+        self.wait = wait
 
 
 def episode_of(alert: dict[str, Any]) -> str:
@@ -66,7 +71,8 @@ def post(url: str, body: str, **headers: str) -> None:
             allow_redirects=False,  # A redirect may turn the POST into a GET, which would seem to work.
             stream=True,
         ) as response:
-            status, wait = response.status_code, 0.0
+            status = response.status_code
+            wait = 0.0
     except (OSError, ValueError) as error:
         raise DeliveryError(f"it cannot be reached ({type(error).__name__})") from None
     if not 200 <= status < 300:

@@ -12,7 +12,9 @@ from typing import NamedTuple, Self
 from driftnest.io.files.folders import ROTATED, Partitions, before_rotation, files_in, in_natural_order
 
 _ARCHIVE = re.compile(r"(?i)old|old_?logs?|archived?|archives|rotated")
-_ZEEK_DAYS, _DATE_DIGITS, _CHECKED_BYTES = 31, 8, 4096
+_ZEEK_DAYS = 31
+_DATE_DIGITS = 8
+_CHECKED_BYTES = 4096
 
 
 def touched_at(status: os.stat_result) -> float:
@@ -32,7 +34,8 @@ class Found(NamedTuple):
 
     @classmethod
     def at(cls, path: Path, partitions: Partitions, log: Path | None = None) -> Self:
-        status, base = path.stat(), log or path.with_name(before_rotation(path.name))
+        status = path.stat()
+        base = log or path.with_name(before_rotation(path.name))
         times = status.st_mtime, touched_at(status)
         return cls(str(path), str(base), partitions, not log, status.st_ino % 2**62, status.st_size, *times)
 
@@ -104,7 +107,8 @@ def _oldest_first(forms: list[Found]) -> list[Found]:
 def _rotated_forms(log: Path, archives: Sequence[str]) -> Iterator[Path]:
     """A link may also be turned to a file with another number, as when a container restarts."""
     for place in dict.fromkeys([log, log.resolve()]):
-        stem, suffix = re.escape(place.stem), re.escape(place.suffix)
+        stem = re.escape(place.stem)
+        suffix = re.escape(place.suffix)
         middle = r"[.\-_](?:\d[\-_:.T]?){8,}|\.\d{1,3}"
         renumbered = (
             re.sub(r"\d+", r"\\d+", stem)

@@ -22,8 +22,11 @@ class Tail:
             self.close()
             raise FileNotFoundError(found.path)
         self._decoder = codecs.getincrementaldecoder(codec_for(options.encoding))("surrogateescape")
-        self._name, self._skips_long_lines = found.path, options.on_bad_row == "skip"
-        self._place, self._last_bytes, self.half_line = 0, b"", ""
+        self._name = found.path
+        self._skips_long_lines = options.on_bad_row == "skip"
+        self._place = 0
+        self._last_bytes = b""
+        self.half_line = ""
         self.is_idle = self.is_ending = self.was_cut = False
 
     @property
@@ -47,7 +50,8 @@ class Tail:
             if self.half_line == CUT_SHORT:
                 text = CUT_SHORT + (text[text.index("\n") :] if "\n" in text else "")
             end = text.rfind("\n") + 1 or text.rfind("\r", 0, -1) + 1
-            self.half_line, self.is_idle = text[end:], len(data) < BLOCK_CHARACTERS
+            self.half_line = text[end:]
+            self.is_idle = len(data) < BLOCK_CHARACTERS
             if len(self.half_line) > MAX_LINE_CHARACTERS:
                 if not self._skips_long_lines:
                     raise too_long(self._name)
@@ -64,6 +68,7 @@ class Tail:
         data = self._file.read(len(self._last_bytes) + BLOCK_CHARACTERS)
         if self.was_cut or not data.startswith(self._last_bytes):
             return None
-        new, self._last_bytes = data[len(self._last_bytes) :], data[-_CHECKED_BYTES:]
+        new = data[len(self._last_bytes) :]
+        self._last_bytes = data[-_CHECKED_BYTES:]
         self._place += len(new)
         return new

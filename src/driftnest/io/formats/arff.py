@@ -45,7 +45,8 @@ class Attribute(NamedTuple):
 
 
 def read_arff(blocks: Iterator[str], path: str, options: ReadOptions) -> Iterator[Chunk]:
-    source, attributes = display_name(path), list[Attribute]()
+    source = display_name(path)
+    attributes = list[Attribute]()
     n_lines = n_rows = 0
     in_data = False
     for block in blocks:
@@ -80,7 +81,8 @@ def _read_header(lines: Iterator[tuple[int, str]], attributes: list[Attribute], 
 def _attribute(tokens: list[str]) -> Attribute:
     if len(tokens) < 2:
         raise ValueError("an attribute needs a name and a type")
-    name, kind = _unquoted(tokens[0]), tokens[1].lower()
+    name = _unquoted(tokens[0])
+    kind = tokens[1].lower()
     if kind == "{" and tokens[-1] == "}":
         return Attribute(name, "nominal", [_unquoted(token) for token in tokens[2:-1] if token != ","])
     if kind in ("numeric", "real", "integer"):
@@ -108,13 +110,15 @@ def _chunk(lines: list[tuple[int, str]], attributes: list[Attribute], source: st
     chunk = Chunk(pa.table({}), source, first_row, line_of=lambda index: lines[index][0], decimal=".")
     columns = _plain_columns("\n".join(line.removesuffix(",") for _, line in lines), names, len(lines))
     if columns is None:
-        rows, zeros = [], [attribute.zero for attribute in attributes]
+        rows = []
+        zeros = [attribute.zero for attribute in attributes]
         for index, (_, line) in enumerate(lines):
             try:
                 rows.append(_cells(line, zeros))
             except ValueError as error:
                 rows.append([None] * len(names))
-                chunk.problems[index], chunk.raw_rows[index] = str(error), line
+                chunk.problems[index] = str(error)
+                chunk.raw_rows[index] = line
         columns = [pa.array(cells, pa.string()) for cells in zip(*rows, strict=True)]
     chunk.table = pa.table(columns, names=names)
     for name, attribute in zip(names, attributes, strict=True):
@@ -131,7 +135,8 @@ def _plain_columns(text: str, names: list[str], n_rows: int) -> list[pa.Array] |
     """Read rows that are only cells between commas at the speed of CSV, or return None."""
     if not any(mark in text for mark in " \t'\"{%"):
         with contextlib.suppress(pa.ArrowInvalid):
-            table, missing = text_table(text, names, ","), pa.array(["?", ""])
+            table = text_table(text, names, ",")
+            missing = pa.array(["?", ""])
             if len(table) == n_rows:
                 return [pc.if_else(pc.is_in(column, missing), None, column) for column in table.columns]
     return None

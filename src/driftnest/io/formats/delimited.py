@@ -30,7 +30,8 @@ from driftnest.table.chunk import Chunk, Layout
 
 
 def read_delimited(blocks: Iterator[str], path: str, options: ReadOptions) -> Iterator[Chunk]:
-    source, text = display_name(path), ""
+    source = display_name(path)
+    text = ""
     for block in blocks:
         text += block
         # From a pipe, a title or a header alone does not show the layout yet.
@@ -46,11 +47,14 @@ def read_delimited(blocks: Iterator[str], path: str, options: ReadOptions) -> It
         raise InputError(
             f"{source} is not {options.encoding} text. Name its --format, or its --encoding, such as utf-16."
         )
-    layout, notes = (kept, ()) if (kept := kept_layout(text, options)) else find_layout(text, source, options)
+    kept = kept_layout(text, options)
+    layout, notes = (kept, ()) if kept else find_layout(text, source, options)
     if layout is None:
         return
     text = text[len("".join(first_lines(text, layout.lines_above))) :]
-    n_rows, n_lines, pending = 0, layout.lines_above, ""
+    n_rows = 0
+    n_lines = layout.lines_above
+    pending = ""
     first_rows = FirstRows(layout)
     footers = Footers(layout, first_rows)
     for more in itertools.chain([text], blocks, [None]):
@@ -65,7 +69,8 @@ def read_delimited(blocks: Iterator[str], path: str, options: ReadOptions) -> It
         footers.mark(chunk, rows, n_lines)
         chunk.notes = notes
         yield chunk
-        n_rows, n_lines = n_rows + len(chunk.table), n_lines + count_lines(text)
+        n_rows = n_rows + len(chunk.table)
+        n_lines = n_lines + count_lines(text)
 
 
 def _parse(
@@ -102,7 +107,8 @@ def _parse_even_rows(text: str, layout: Layout) -> pa.Table:
             " ".join(filter(None, line.replace("\t", " ").strip().split(" ")))
             for line in io.StringIO(text, newline="")
         )
-    table, blank = text_table(text, layout.names, layout.delimiter), None
+    table = text_table(text, layout.names, layout.delimiter)
+    blank = None
     for column in table.columns:
         is_empty = pc.equal(pc.utf8_trim_whitespace(column), "")
         blank = is_empty if blank is None else pc.and_(blank, is_empty)
@@ -119,7 +125,8 @@ def _parse_any_rows(text: str, layout: Layout, chunk: Chunk, least_width: int) -
         if len(cells) >= least_width:
             cells = cells + [""] * (width - len(cells))
         line = layout.delimiter.join(record.cells)
-        if flaw := "a quote opens here and never closes" if line.startswith(STRAY) else flaw_of(line):
+        flaw = "a quote opens here and never closes" if line.startswith(STRAY) else flaw_of(line)
+        if flaw:
             chunk.problems[len(rows)] = flaw
             chunk.raw_rows[len(rows)] = line.removeprefix(STRAY)
             rows.append([None] * width)

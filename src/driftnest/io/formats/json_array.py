@@ -10,23 +10,31 @@ from driftnest.io.read_options import ReadOptions
 from driftnest.io.text import MAX_LINE_CHARACTERS, display_name
 from driftnest.table.chunk import Chunk
 
-_BETWEEN, _DECODER = re.compile(r"[\s,\[\]]*"), json.JSONDecoder()
+_BETWEEN = re.compile(r"[\s,\[\]]*")
+_DECODER = json.JSONDecoder()
 
 
 def read_json_array(blocks: Iterator[str], path: str, options: ReadOptions) -> Iterator[Chunk]:
     """Arrays may follow each other, as pages of an export do."""
-    rows, text, problem, is_closed = JsonRows(display_name(path), options.columns), "", "", False
+    rows = JsonRows(display_name(path), options.columns)
+    text = ""
+    problem = ""
+    is_closed = False
     for block in blocks:
-        text, place, elements = text + block, 0, []
+        text = text + block
+        place = 0
+        elements = []
         while gap := _BETWEEN.match(text, place):
-            place, is_closed = gap.end(), gap[0].rstrip().endswith("]") if gap[0].strip() else is_closed
+            place = gap.end()
+            is_closed = gap[0].rstrip().endswith("]") if gap[0].strip() else is_closed
             try:
                 end = _DECODER.raw_decode(text, place)[1]
             except (ValueError, RecursionError) as error:  # Most often the rest is in the next block.
                 problem = getattr(error, "msg", f"it is nested over {MAX_DEPTH} levels deep")
                 break
             elements.append(text[place:end].replace("\n", " ").replace("\r", " "))
-            place, is_closed = end, False
+            place = end
+            is_closed = False
         text = text[place:]
         yield rows.chunk(elements)
         if len(text) > MAX_LINE_CHARACTERS:

@@ -32,7 +32,9 @@ class JsonRows:
     """Turns lines into chunks. The first rows settle the columns, and nested objects give `outer.inner`."""
 
     def __init__(self, source: str, names: Sequence[str]) -> None:
-        self.source, self.names, self.n_rows = source, list(names), 0
+        self.source = source
+        self.names = list(names)
+        self.n_rows = 0
         self.typed: frozenset[str] | None = None
         self.is_sparse = False
 
@@ -53,7 +55,8 @@ class JsonRows:
             try:
                 record, objects[index] = _parse(line)
             except (ValueError, RecursionError) as error:
-                record, objects[index] = {}, "{}"
+                record = {}
+                objects[index] = "{}"
                 chunk.problems[index] = _reason(line, error)
                 chunk.raw_rows[index] = line
             records.append(record)
@@ -73,7 +76,8 @@ class JsonRows:
             sampled = zip(self.names, columns, strict=True)
             self.typed = frozenset(name for name, cells in sampled if str in map(type, cells[:_SAMPLE_ROWS]))
         chunk.table = pa.table(list(map(_column, columns)), names=clean_names(self.names, self.source))
-        chunk.objects, chunk.typed = pa.array(objects, pa.string()), self.typed or frozenset()
+        chunk.objects = pa.array(objects, pa.string())
+        chunk.typed = self.typed or frozenset()
         self.n_rows, chunk.is_sparse = self.n_rows + len(lines), self.is_sparse
         return chunk
 
@@ -82,7 +86,8 @@ class JsonRows:
     ) -> None:
         folded = {name.strip().casefold(): name for name in self.names if name not in record}
         for name in [name for name in record if name not in known and record[name] is not None]:
-            if match := folded.pop(name.strip().casefold(), None):
+            match = folded.pop(name.strip().casefold(), None)
+            if match:
                 record[match] = record[name]
             else:
                 new.setdefault(row, []).append(name)
@@ -99,7 +104,8 @@ def widen(chunk: Chunk, names: Sequence[str]) -> None:
 
 
 def read_json_lines(blocks: Iterator[str], path: str, options: ReadOptions) -> Iterator[Chunk]:
-    rows, n_lines = JsonRows(display_name(path), options.columns), 0
+    rows = JsonRows(display_name(path), options.columns)
+    n_lines = 0
     lines: list[str] = []
     for block in itertools.chain(blocks, [None]):
         if block is None and not lines:
@@ -111,7 +117,8 @@ def read_json_lines(blocks: Iterator[str], path: str, options: ReadOptions) -> I
             continue
         chunk = rows.chunk(filled)
         chunk.line_of = [number for number, line in enumerate(lines, n_lines + 1) if line].__getitem__
-        n_lines, lines = n_lines + len(lines), []
+        n_lines = n_lines + len(lines)
+        lines = []
         yield chunk
 
 

@@ -32,7 +32,8 @@ def without_headings(text: str, layout: Layout) -> str:
 
 def kept_layout(text: str, options: ReadOptions) -> Layout | None:
     """A later file keeps the run's layout if it has the same header, or goes on without one."""
-    if not (known := options.layout) or not text.strip():
+    known = options.layout
+    if not known or not text.strip():
         return None
     lines = [line.strip() for line in first_lines(text, known.lines_above + _FURTHER_TITLES)]
     start = lines.index(known.header[0]) if known.header and known.header[0] in lines else None
@@ -58,9 +59,11 @@ def _is_row(line: str, layout: Layout) -> bool:
 
 def find_layout(text: str, source: str, options: ReadOptions) -> tuple[Layout | None, tuple[str, ...]]:
     """Return the layout, or None if the text has no rows yet, and what the user should hear of it."""
-    delimiter, skipped = given_delimiter(options.delimiter), options.skip_rows or 0
+    delimiter = given_delimiter(options.delimiter)
+    skipped = options.skip_rows or 0
     if not skipped and (declared := re.match(r"sep=(.)\r?\n", text)):  # Excel's own hint.
-        delimiter, skipped = delimiter or declared[1], 1
+        delimiter = delimiter or declared[1]
+        skipped = 1
     if re.match(rf"\s*{_INFLUX_ANNOTATION}", text):
         text = re.sub(f"(?m)^{_INFLUX_ANNOTATION}", "", text)
     is_campbell = options.skip_rows is None and bool(re.match(r'"?TOA5"?[,;\t]', text))
@@ -70,7 +73,8 @@ def find_layout(text: str, source: str, options: ReadOptions) -> tuple[Layout | 
         return None, ()
     draft = Draft(source, options, delimiter, records, usual_width(records), 2 * is_campbell)
     notes = [source + rule.note.format(found) for rule in RULES if (found := rule.apply(draft)) and rule.note]
-    first, rows = draft.records[0], draft.records[draft.has_header :]
+    first = draft.records[0]
+    rows = draft.records[draft.has_header :]
     n_above = skipped + (
         max(row.last_line for row in [first, *draft.units]) + 1 if draft.has_header else first.first_line
     )

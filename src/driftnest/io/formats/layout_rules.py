@@ -15,7 +15,8 @@ from driftnest.io.read_options import ReadOptions
 from driftnest.table.cells.numbers import PLAIN_NUMBER, is_missing, is_number
 from driftnest.table.cells.units import is_row_of_units, quantity
 
-_MOST_METADATA_ROWS, _FEWEST_ROWS = 4, 10
+_MOST_METADATA_ROWS = 4
+_FEWEST_ROWS = 10
 _TIMESTAMP = r"\d+[-/.]\d+[-/.]\d+ \d+:\d\d\S*"
 
 
@@ -40,7 +41,8 @@ class Draft:
 
 def _metadata_table(draft: Draft) -> int:
     """Weather services put a few rows about the site above the readings, under a header of their own."""
-    records, width = draft.records, draft.width
+    records = draft.records
+    width = draft.width
     if draft.options.skip_rows is not None or len(records) < _FEWEST_ROWS:
         return 0
     numeric = _numeric_columns([row for row in records if len(row.cells) == width][-100:])
@@ -87,7 +89,8 @@ def _rows_of_units(draft: Draft) -> int:
     if draft.options.header is False:
         return 0
     if draft.n_unit_rows:
-        start, stop = 1, min(1 + draft.n_unit_rows, len(records))
+        start = 1
+        stop = min(1 + draft.n_unit_rows, len(records))
     else:
         stop = next((place for place in range(len(records)) if all(is_data[place : place + 3])), 0)
         is_units = [
@@ -98,7 +101,8 @@ def _rows_of_units(draft: Draft) -> int:
             for place in range(max(stop - 3, 0), stop)
         ]
         start = stop - len(is_units) + is_units.index(True) if any(is_units) else stop
-    draft.records, draft.units = records[:start] + records[stop:], records[start:stop]
+    draft.records = records[:start] + records[stop:]
+    draft.units = records[start:stop]
     return stop - start
 
 
@@ -130,11 +134,14 @@ def _header_of_numbers(draft: Draft) -> bool:
         return False
     values = np.array([[_plain_value(cell) for cell in cells] for cells in (first, *rest)])
     places = np.flatnonzero(np.isfinite(values[0]) & np.isfinite(values[1:]).any(axis=0))
-    names, below = values[0, places], values[1:, places]
-    steps, has_stub = np.diff(names), not is_number(first[0]) and not re.search(r"\d", first[0])
+    names = values[0, places]
+    below = values[1:, places]
+    steps = np.diff(names)
+    has_stub = not is_number(first[0]) and not re.search(r"\d", first[0])
     if len(names) < 3 - has_stub or not ((steps > 0).all() or (steps < 0).all()):
         return False
-    low, high = np.nanmin(below, axis=0), np.nanmax(below, axis=0)
+    low = np.nanmin(below, axis=0)
+    high = np.nanmax(below, axis=0)
     is_over_digits = has_stub and all(re.search(r"\d", cells[0]) for cells in rest)
     draft.has_header = is_over_digits or bool((np.abs(names - (low + high) / 2) > high - low).mean() > 0.75)
     return draft.has_header
@@ -156,7 +163,8 @@ def _date_and_time(draft: Draft) -> None:
 
 
 def _spare_delimiter(draft: Draft) -> None:
-    names, rows = draft.names, [row.cells for row in draft.records[1:] if len(row.cells) == draft.width]
+    names = draft.names
+    rows = [row.cells for row in draft.records[1:] if len(row.cells) == draft.width]
     if len(names) == draft.width + 1 and not (names[0] and names[-1].strip()):
         draft.names = names[:-1] if names[0] else names[1:]
     elif len(names) == draft.width - 1 and rows and not any(cells[-1].strip() for cells in rows):
@@ -170,7 +178,8 @@ def _row_names(draft: Draft) -> None:
         "." in each and is_number(each) for each in firsts
     )
     if len(draft.names) == draft.width - 1 and are_names:
-        draft.names, draft.has_row_names = ["", *draft.names], True
+        draft.names = ["", *draft.names]
+        draft.has_row_names = True
 
 
 def _repeated_name(draft: Draft) -> str | None:
@@ -211,7 +220,8 @@ def _is_reading(cell: str) -> bool:
 
 
 def _plain_value(cell: str) -> float:
-    return float(plain) if re.fullmatch(PLAIN_NUMBER, plain := cell.strip().replace(",", ".")) else np.nan
+    plain = cell.strip().replace(",", ".")
+    return float(plain) if re.fullmatch(PLAIN_NUMBER, plain) else np.nan
 
 
 def _count_titles(records: list[Record], width: int, source: str, options: ReadOptions) -> int:

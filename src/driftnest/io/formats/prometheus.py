@@ -18,10 +18,13 @@ _MOST_REMARKS = 20
 
 def read_prometheus(blocks: Iterator[str], path: str, options: ReadOptions) -> Iterator[Chunk]:
     """Each label gives a column. `series` holds them all, for --pivot or --key."""
-    source, parts, size = display_name(path), [], 0
+    source = display_name(path)
+    parts = []
+    size = 0
     for block in blocks:
         parts.append(block)
-        if (size := size + len(block)) > MAX_CHARACTERS:
+        size = size + len(block)
+        if size > MAX_CHARACTERS:
             raise InputError(f"{source}: the limit for a Prometheus result is {MAX_CHARACTERS:,} characters.")
     try:
         answer = json.loads("".join(parts))

@@ -22,9 +22,12 @@ def whole_records(text: str, layout: Layout, is_last: bool) -> tuple[str, str]:
     plain = re.compile(rf"(?:{on_one_line}(?:[{marks}]{on_one_line})*+(?:[\r\n]|\Z))*+")
     long = re.compile(rf"{on_several}(?:[{marks}]{on_several})*+(?:[\r\n]|\Z)")
     open_ended = re.compile(rf'(?:{on_several}[{marks}])*+"(?:[^"]++|"")*+\Z')
-    parts, start, place = [], 0, 0
+    parts = []
+    start = 0
+    place = 0
     while (place := _end_of(plain, text, place)) < len(text):
-        line_end, record_end = _end_of(_LINE, text, place), _end_of(long, text, place)
+        line_end = _end_of(_LINE, text, place)
+        record_end = _end_of(long, text, place)
         if record_end > place:
             # The last line ends the row, so it may look like one.
             inner = _lines(text, line_end, record_end, _LINES_TO_JUDGE + 1)[:-1]
@@ -32,7 +35,8 @@ def whole_records(text: str, layout: Layout, is_last: bool) -> tuple[str, str]:
         else:
             inner = _lines(text, line_end, len(text))
             has_rows = len(inner) == _LINES_TO_JUDGE and all(_is_row(line, layout) for line in inner)
-            if not (is_stray := is_last or has_rows or not open_ended.match(text, place)):
+            is_stray = is_last or has_rows or not open_ended.match(text, place)
+            if not is_stray:
                 break
         if is_stray:
             parts += [
@@ -45,7 +49,8 @@ def whole_records(text: str, layout: Layout, is_last: bool) -> tuple[str, str]:
 
 
 def _end_of(pattern: re.Pattern[str], text: str, place: int) -> int:
-    return found.end() if (found := pattern.match(text, place)) else place
+    found = pattern.match(text, place)
+    return found.end() if found else place
 
 
 def _lines(text: str, start: int, stop: int, most: int = _LINES_TO_JUDGE) -> list[str]:

@@ -12,11 +12,13 @@ from driftnest.io.text import MAX_LINE_CHARACTERS
 from driftnest.table.cells.numbers import is_number, is_vector
 from driftnest.table.cells.units import quantity
 
-WHITESPACE, COUNTED_COLUMNS = " ", 200
+WHITESPACE = " "
+COUNTED_COLUMNS = 200
 _DELIMITERS = (",", "\t", ";", "|", WHITESPACE)
 _SPELLED_DELIMITERS = {"tab": "\t", "\\t": "\t", "space": WHITESPACE, "whitespace": WHITESPACE}
 _UNCUT = re.compile(r"[^[(,;|]*[,;|][^,;|]*[,;|]")
-_SAMPLE_RECORDS, _SAMPLE_CELLS = 200, 20_000
+_SAMPLE_RECORDS = 200
+_SAMPLE_CELLS = 20_000
 
 
 class Record(NamedTuple):

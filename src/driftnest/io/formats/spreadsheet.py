@@ -48,7 +48,8 @@ def _has_rows(sheet: Any) -> bool:
 
 
 def _blocks(sheet: Any) -> Iterator[str]:
-    rows, width = (list(map(_text, row)) for row in sheet.iter_rows(values_only=True)), 0
+    rows = (list(map(_text, row)) for row in sheet.iter_rows(values_only=True))
+    width = 0
     while block := list(itertools.islice(rows, _ROWS_PER_BLOCK)):
         width = width or max(max((n for n, cell in enumerate(row, 1) if cell), default=0) for row in block)
         text = io.StringIO()

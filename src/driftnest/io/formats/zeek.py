@@ -16,12 +16,16 @@ _ESCAPE = re.compile(rb"\\x([0-9a-fA-F]{2})|\\\\")
 
 
 def read_zeek(blocks: Iterator[str], path: str, options: ReadOptions) -> Iterator[Chunk]:
-    source, n_rows, n_lines = display_name(path), 0, 0
+    source = display_name(path)
+    n_rows = 0
+    n_lines = 0
     header = {"#separator": ["\t"], "#unset_field": ["-"], "#empty_field": ["(empty)"], "#types": []}
     for block in blocks:
-        rows, numbers = [], []
+        rows = []
+        numbers = []
         for line in block.removesuffix("\n").split("\n") if block else ():
-            line, n_lines = line.removesuffix("\r"), n_lines + 1
+            line = line.removesuffix("\r")
+            n_lines = n_lines + 1
             if line.startswith("#separator "):
                 header["#separator"] = [line[11:].encode().decode("unicode_escape", "replace") or "\t"]
             elif line.startswith("#"):
@@ -42,13 +46,17 @@ def read_zeek(blocks: Iterator[str], path: str, options: ReadOptions) -> Iterato
 def _fill(chunk: Chunk, rows: list[list[str]], header: dict[str, list[str]]) -> None:
     if "#fields" not in header:
         raise InputError(f"{chunk.source} has no #fields line, which a Zeek log needs.")
-    names, unset = clean_names(header["#fields"], chunk.source), "".join(header["#unset_field"])
+    names = clean_names(header["#fields"], chunk.source)
+    unset = "".join(header["#unset_field"])
     for index, cells in enumerate(rows):
-        if (flaw := flaw_of("".join(cells))) or len(cells) != len(names):
+        flaw = flaw_of("".join(cells))
+        if flaw or len(cells) != len(names):
             uneven = f"it has {len(cells)} values, but the table has {len(names)} columns"
             chunk.problems[index] = flaw or uneven
-            chunk.raw_rows[index], rows[index] = header["#separator"][0].join(cells), [unset] * len(names)
-    empty, columns = "".join(header["#empty_field"]), zip(*rows, strict=True)
+            chunk.raw_rows[index] = header["#separator"][0].join(cells)
+            rows[index] = [unset] * len(names)
+    empty = "".join(header["#empty_field"])
+    columns = zip(*rows, strict=True)
     chunk.table = pa.table([_values(pa.array(cells, pa.string()), unset, empty) for cells in columns], names)
     chunk.typed = frozenset(
         name for name, kind in zip(names, header["#types"], strict=False) if kind not in _NUMBERS

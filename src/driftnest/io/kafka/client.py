@@ -8,7 +8,8 @@ from typing import Any
 from driftnest.errors import InputError
 
 TIMEOUT_SECONDS = 15.0
-_SCHEME, _SIDES = "kafka://", ("consumer.", "producer.")
+_SCHEME = "kafka://"
+_SIDES = ("consumer.", "producer.")
 _SECRET = r"password|passphrase|secret|token|jaas|username|key\.pem|oauthbearer\.config"
 _PASSING = (
     *("_TRANSPORT", "_TIMED_OUT", "_TIMED_OUT_QUEUE", "_ALL_BROKERS_DOWN", "_RESOLVE", "_WAIT_COORD"),
@@ -32,9 +33,12 @@ class Topic:
             import confluent_kafka.admin
         except ImportError:
             raise InputError("Kafka needs the kafka extra: pip install confluent-kafka.") from None
-        self.library, self.address, self.settings = confluent_kafka, address, dict(settings)
+        self.library = confluent_kafka
+        self.address = address
+        self.settings = dict(settings)
         self.servers, self.name = found.groups()
-        self._last_error, self.n_errors = "", 0
+        self._last_error = ""
+        self.n_errors = 0
 
     def connect(self, side: str, defaults: Mapping[str, Any], fixed: Mapping[str, Any]) -> Any:
         """A setting that starts with consumer. or producer. is for that side. Admin takes the consumer's."""

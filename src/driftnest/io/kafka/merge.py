@@ -25,7 +25,8 @@ class Merge:
         if not clocks or any(number not in clocks for number in behind):
             return []
         limit = min((clocks[number][-1] for number in behind), default=np.inf)
-        messages, times = [], []
+        messages = []
+        times = []
         for number, clock in clocks.items():
             n_due = int(np.searchsorted(clock, limit, "right"))
             messages += self.waiting[number][:n_due]
@@ -36,5 +37,6 @@ class Merge:
 
 def _clock(times: list[float]) -> Floats:
     """A time that the next message falls back from holds up nothing."""
-    own, following = np.array(times), np.array([*times[1:], times[-1]])
+    own = np.array(times)
+    following = np.array([*times[1:], times[-1]])
     return np.maximum.accumulate(np.where(following == -np.inf, own, np.minimum(own, following)))

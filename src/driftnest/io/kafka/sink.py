@@ -12,7 +12,9 @@ from driftnest.io.outputs.json_text import json_lines
 from driftnest.io.outputs.sink import Rows, Sink
 
 _DEFAULT_LIMIT = 1_000_000  # librdkafka's `message.max.bytes`.
-_PATIENT_SECONDS, _HURRIED_SECONDS = 5.0, 3.0  # Before a warning, and once the run has been told to stop.
+# Before a warning, and once the run has been told to stop.
+_PATIENT_SECONDS = 5.0
+_HURRIED_SECONDS = 3.0
 Message = dict[str, Any]
 
 
@@ -20,12 +22,16 @@ class KafkaSink(Sink):
     is_text = takes_objects = True
 
     def __init__(self, topic: Topic, stop: threading.Event | None = None) -> None:
-        self.topic, self._stop, self._failure = topic, stop or threading.Event(), ""
+        self.topic = topic
+        self._stop = stop or threading.Event()
+        self._failure = ""
         self._producer = topic.connect("producer", {"enable.idempotence": True}, {})
         self.max_row_bytes = int(topic.setting("producer", "message.max.bytes", _DEFAULT_LIMIT))
         self._too_large: list[Message] = []
         self._refused: list[Message] = []
-        self._moved, self._stopped, self._has_warned = time.monotonic(), 0.0, False
+        self._moved = time.monotonic()
+        self._stopped = 0.0
+        self._has_warned = False
         topic.partitions(self._producer)
 
     def write(self, rows: Rows) -> None:
@@ -43,7 +49,8 @@ class KafkaSink(Sink):
     def take_refused(self) -> list[dict[str, Any]]:
         """A broker refuses a whole batch for its size, so each message is tried again alone."""
         self.commit()
-        refused, self._refused = self._refused, []
+        refused = self._refused
+        self._refused = []
         return [
             {
                 "source": self.topic.address,
@@ -57,11 +64,13 @@ class KafkaSink(Sink):
 
     def commit(self) -> Any:
         self._flush()
-        doubtful, self._too_large = self._too_large, []
+        doubtful = self._too_large
+        self._too_large = []
         for message in doubtful:
             self._send(message)
             self._flush()
-            self._refused, self._too_large = self._refused + self._too_large, []
+            self._refused = self._refused + self._too_large
+            self._too_large = []
 
     def close(self) -> None:
         self.commit()
@@ -91,7 +100,8 @@ class KafkaSink(Sink):
                 return self._poll()
 
     def _note(self, message: Message, error: Any, _: Any) -> None:
-        self._moved, self._has_warned = time.monotonic(), False
+        self._moved = time.monotonic()
+        self._has_warned = False
         if error and error.code() == self.topic.library.KafkaError.MSG_SIZE_TOO_LARGE:
             self._too_large.append(message)
         elif error:

@@ -18,8 +18,11 @@ from driftnest.kernels.arrays import Floats
 from driftnest.table.chunk import Chunk
 
 OUTAGE_SECONDS = 30.0  # A run that is to stop at the end gives up after this long.
-_MESSAGES_PER_CHUNK, _MOST_WAITING = 5000, 20_000  # The second for each partition, while it is ahead in time.
-_SECONDS_BETWEEN_LOOKS, _LOOK_SECONDS = 10.0, 2.0
+# The second for each partition, while it is ahead in time.
+_MESSAGES_PER_CHUNK = 5000
+_MOST_WAITING = 20_000
+_SECONDS_BETWEEN_LOOKS = 10.0
+_LOOK_SECONDS = 2.0
 _DEFAULTS = {"group.id": "driftnest", "queued.max.messages.kbytes": 16_384, "fetch.queue.backoff.ms": 10}
 # An offset that the topic has dropped must be an error, since rows were lost.
 _FIXED = {"enable.auto.commit": False, "auto.offset.reset": "error", "enable.partition.eof": True}
@@ -31,13 +34,19 @@ class TopicReader:
     def __init__(
         self, topic: Topic, offsets: Mapping[int, int], ids: tuple[str, str], options: ReadOptions
     ) -> None:
-        self.topic, self.offsets, self.ids, self.options = topic, dict(offsets), ids, options
+        self.topic = topic
+        self.offsets = dict(offsets)
+        self.ids = ids
+        self.options = options
         self._consumer = topic.connect("consumer", _DEFAULTS, _FIXED)
         self._admin = topic.connect("admin", {}, {})
         self._assigned: set[int] = set()
         self._behind: set[int] = set()
         self._paused: set[int] = set()
-        self._merge, self._next_look, self._n_errors, self._down_since = Merge(), 0.0, 0, 0.0
+        self._merge = Merge()
+        self._next_look = 0.0
+        self._n_errors = 0
+        self._down_since = 0.0
         reset = topic.setting("consumer", "auto.offset.reset")
         try:
             with self._plain_errors():
@@ -70,7 +79,8 @@ class TopicReader:
                 offsets = [(message.partition(), message.offset()) for message in messages]
                 chunk.place_of = ["partition {}, offset {}".format(*pair) for pair in offsets].__getitem__
                 waiting = {number: held[0].offset() for number, held in self._merge.waiting.items() if held}
-                envelopes, messages = envelopes_of(messages) if keeps_envelopes else None, []
+                envelopes = envelopes_of(messages) if keeps_envelopes else None
+                messages = []
                 place = InTopic(offsets, self.offsets | waiting, self.ids, envelopes)
                 yield Read(chunk, topic=place, lag=math.nan if self._down_since else self._lag(place.reached))
 
@@ -95,9 +105,11 @@ class TopicReader:
 
     def _fetch(self) -> list[Any]:
         """Offsets also pass what is no row: tombstones, and the markers of transactions."""
-        codes, messages = self.topic.library.KafkaError, []
+        codes = self.topic.library.KafkaError
+        messages = []
         for message in self._consumer.consume(_MESSAGES_PER_CHUNK, PIPE_WAIT_SECONDS):
-            error, number = message.error(), message.partition()
+            error = message.error()
+            number = message.partition()
             if not error:
                 self._behind.add(number)
                 self.offsets[number] = message.offset() + 1
@@ -126,7 +138,8 @@ class TopicReader:
             self._look(_LOOK_SECONDS)
         except (ConnectionError, self.topic.library.KafkaException) as error:
             if not self._down_since:
-                self._down_since, self._next_look = time.monotonic(), 0.0
+                self._down_since = time.monotonic()
+                self._next_look = 0.0
                 warn_now(f"The input is out of reach, and the run waits for it. {self.topic.describe(error)}")
             elif self.options.stop_at_end and time.monotonic() - self._down_since > OUTAGE_SECONDS:
                 raise
@@ -138,19 +151,25 @@ class TopicReader:
     def _look(self, seconds: float, from_end: bool = False) -> None:
         """Check that the topic is the same, and take on the partitions that are new."""
         self._admin.poll(0)
-        numbers, ids = self.topic.partitions(self._consumer, seconds), self.topic.ids(self._admin, seconds)
+        numbers = self.topic.partitions(self._consumer, seconds)
+        ids = self.topic.ids(self._admin, seconds)
         reasons = "belongs to another cluster", "was deleted and made again"
         for before, now, reason in zip(self.ids, ids, reasons, strict=True):
             if before and now and before != now:
                 self.options.meet_gap(f"{self.topic.address} {reason}, so the old offsets mean nothing.")
                 self._unassign(set(self._assigned))
-                self.offsets, self.ids, self._behind, self._merge = {}, ids, set(), Merge()
+                self.offsets = {}
+                self.ids = ids
+                self._behind = set()
+                self._merge = Merge()
                 break
         self.ids = ids[0] or self.ids[0], ids[1] or self.ids[1]
         for number in (number for number in numbers if number not in self._assigned):
-            if not (held := self._consumer.get_watermark_offsets(self._partition(number), seconds)):
+            held = self._consumer.get_watermark_offsets(self._partition(number), seconds)
+            if not held:
                 raise ConnectionError(f"{self.topic.address}: partition {number} does not answer.")
-            (first, end), offset = held, self.offsets.get(number, held[from_end])
+            first, end = held
+            offset = self.offsets.get(number, held[from_end])
             if not first <= offset <= end:
                 self.options.meet_gap(
                     f"{self.topic.address}: partition {number} holds offsets {first} to {end}, but the run "

@@ -15,7 +15,8 @@ _LOOSE_NUMBER = r"^[+-]?((0|[1-9][0-9]*)\.[0-9]*|\.[0-9]+)([eE][+-]?[0-9]{1,2})?
 
 
 def json_lines(rows: Rows, end: str = "") -> pa.Array:
-    table, parts = rows.table, list[Any]()
+    table = rows.table
+    parts = list[Any]()
     if rows.objects is not None:
         table = table.select(table.column_names[-rows.n_ours :])
         parts.append(pc.utf8_slice_codeunits(rows.objects.combine_chunks(), 0, -1))

@@ -22,7 +22,9 @@ class LineSink(Sink):
     is_text = True
 
     def __init__(self, path: str) -> None:
-        self.path, self.size, self._tail = path, 0, b""
+        self.path = path
+        self.size = 0
+        self._tail = b""
         self.can_rewind = path != STDOUT and (Path(path).is_file() or not Path(path).exists())
         self._file: IO[bytes] | None = None
 
@@ -81,7 +83,8 @@ def _write_all(file: IO[bytes], data: bytes) -> None:
     rest = memoryview(data)
     try:
         while rest:
-            if not (n_written := file.write(rest)):
+            n_written = file.write(rest)
+            if not n_written:
                 raise BlockingIOError(errno.EAGAIN, "The output does not block, and is full")
             rest = rest[n_written:]
         file.flush()

@@ -24,7 +24,8 @@ class _Writer:
     def __init__(self, file: IO[bytes] | Path, schema: pa.Schema) -> None:
         # Trying a dictionary for every float takes most of the time of writing it.
         repeated = [field.name for field in schema if not pa.types.is_floating(field.type)]
-        self.schema, self._writer = schema, pq.ParquetWriter(file, schema, use_dictionary=repeated)
+        self.schema = schema
+        self._writer = pq.ParquetWriter(file, schema, use_dictionary=repeated)
         self._held: list[pa.Table] = []
         self._n_bytes = 0
 
@@ -41,7 +42,8 @@ class _Writer:
     def _flush(self) -> None:
         if self._held:
             self._writer.write_table(pa.concat_tables(self._held))
-        self._held, self._n_bytes = [], 0
+        self._held = []
+        self._n_bytes = 0
 
 
 class _TooNarrowError(Exception):
@@ -55,7 +57,9 @@ class ParquetSink(Sink):
 
     def __init__(self, path: str, folder: Path | None) -> None:
         """``folder`` keeps the parts from one run to the next."""
-        self.path, self._is_lasting, self._folder = Path(path), folder is not None, folder
+        self.path = Path(path)
+        self._is_lasting = folder is not None
+        self._folder = folder
         self._n_joined = self._first_part = self._next_part = 0  # Rows in the output, then numbers of parts.
         self._writer: _Writer | None = None
 
@@ -73,7 +77,8 @@ class ParquetSink(Sink):
         return {"joined": self._n_joined, "parts": [self._first_part, self._next_part]}
 
     def resume(self, state: Any) -> None:
-        self._n_joined, (self._first_part, self._next_part) = state["joined"], state["parts"]
+        self._n_joined = state["joined"]
+        self._first_part, self._next_part = state["parts"]
         for path, n_rows in self._sources():
             try:
                 if pq.read_metadata(path).num_rows < (n_rows or 0):
@@ -108,7 +113,8 @@ class ParquetSink(Sink):
             if self._is_lasting:
                 with self._part(self._next_part).open("r+b") as file:
                     sync(file.fileno())
-            self._writer, self._next_part = None, self._next_part + 1
+            self._next_part = self._next_part + 1
+            self._writer = None
 
     def _sources(self) -> list[tuple[Path, int | None]]:
         parts = [(self._part(number), None) for number in range(self._first_part, self._next_part)]

@@ -17,10 +17,15 @@ class RollingSink(Sink):
     can_rewind = True
 
     def __init__(self, path: str, new_file: Callable[[], Sink], most_bytes: float, seconds: float) -> None:
-        self.path, self._new_file, self._limits = Path(path), new_file, (most_bytes, seconds)
+        self.path = Path(path)
+        self._new_file = new_file
+        self._limits = (most_bytes, seconds)
         self._file = new_file()
         self.is_text, self.takes_objects = self._file.is_text, self._file.takes_objects
-        self._n_rolled, self._n_bytes, self._began, self._is_sealed = 0, 0, 0.0, False
+        self._n_rolled = 0
+        self._n_bytes = 0
+        self._began = 0.0
+        self._is_sealed = False
 
     @property
     def wants_commit(self) -> bool:  # type: ignore[override]
@@ -52,15 +57,21 @@ class RollingSink(Sink):
             self.path.rename(self.path.with_stem(f"{self.path.stem}-{self._n_rolled + 1:06}"))
             sync_folder(self.path.parent)
         self._n_rolled += 1
-        self._file, self._n_bytes, self._is_sealed = self._new_file(), 0, False
+        self._file = self._new_file()
+        self._n_bytes = 0
+        self._is_sealed = False
         return True
 
     def resume(self, state: Any) -> None:
         if state and "n_rolled" in state:
-            self._n_rolled, self._n_bytes, self._began = state["n_rolled"], state["n_bytes"], state["began"]
-            self._is_sealed, state = state["is_sealed"], state["file"]
+            self._n_rolled = state["n_rolled"]
+            self._n_bytes = state["n_bytes"]
+            self._began = state["began"]
+            self._is_sealed = state["is_sealed"]
+            state = state["file"]
         elif state:  # The earlier run did not roll.
-            self._n_bytes, self._began = state.get("size", 1), time.time()
+            self._n_bytes = state.get("size", 1)
+            self._began = time.time()
         if state and not self._is_sealed:
             self._file.resume(state)
 

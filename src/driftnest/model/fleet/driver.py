@@ -19,7 +19,9 @@ from driftnest.monitor.step import Step
 from driftnest.tracking.fleet.excursions import Excursions
 from driftnest.tracking.fleet.members import Members
 
-_MOST_CENTERS, _MOST_STRAYS, _MOST_REPEATS = 16, 100_000, 4
+_MOST_CENTERS = 16
+_MOST_STRAYS = 100_000
+_MOST_REPEATS = 4
 _REPEATED_WEIGHT = 4.0  # Or a few rows would fade before their key came again.
 _LATE_TURNS = 3  # A page waits no longer for a key that has missed so many turns.
 _GONE_TURNS = 20  # A key that has missed so many has gone, if it had only a few rows.
@@ -56,7 +58,10 @@ class Driver:
         )
 
     def feed(self, call: Call, numbers: Ints, learns: bool) -> None:
-        stream, members, start, self.alerts = self.stream, self.members, 0, []
+        stream = self.stream
+        members = self.members
+        start = 0
+        self.alerts = []
         size = stream.window.size
         if not stream.settings["alerts"]:
             self.monitor = None
@@ -64,12 +69,10 @@ class Driver:
             self.monitor = stream.monitor_for(self.monitor, call.timestamps is not None, is_fleet=True)
         while start < len(numbers):
             room = stream.next_refresh() - stream.window.n_open if learns else size - members.n_rows % size
-            piece, own = call.part(start, start + room), numbers[start : start + room]
-            rows = (
-                members.correct(piece.rows, own, self.centers, free)
-                if (free := level_features(stream)).any()
-                else piece.rows
-            )
+            piece = call.part(start, start + room)
+            own = numbers[start : start + room]
+            free = level_features(stream)
+            rows = members.correct(piece.rows, own, self.centers, free) if free.any() else piece.rows
             if learns:
                 self._learn_runs(piece, rows, own, start)
             else:
@@ -127,12 +130,16 @@ class Driver:
             self.members = members.only(kept)
             self.monitor = self.monitor and self.monitor.only(kept)
             self.open_rows[0] = numbers[self.open_rows[0]]
-            self.stray_rows = self.stray_rows[(own := numbers[self.stray_keys]) >= 0]
+            own = numbers[self.stray_keys]
+            self.stray_rows = self.stray_rows[own >= 0]
             self.stray_keys = own[own >= 0]
 
     def _learn_runs(self, piece: Call, rows: Floats, numbers: Ints, first: int) -> None:
         """Stop before each row that completes a run, so that it has its new cluster's label."""
-        stream, is_out, start, n_followed = self.stream, np.zeros(len(rows), bool), 0, 0
+        stream = self.stream
+        is_out = np.zeros(len(rows), bool)
+        start = 0
+        n_followed = 0
         while start < len(rows):
             rest = slice(n_followed, None)
             stop = n_followed + rows_before_run(stream, self.members, rows[rest], numbers[rest], is_out[rest])
@@ -145,7 +152,8 @@ class Driver:
                     self._hear(part, numbers[here], first + start, is_out[here], evidence, step.births)
             if stop < len(rows):
                 take_run(stream, self.members, self.open_rows, int(numbers[stop]), rows[stop : stop + 1])
-            start, n_followed = stop, stop + 1
+            start = stop
+            n_followed = stop + 1
 
     def _steps(self, piece: Call, numbers: Ints) -> Iterator[Labeled]:
         """Learn rows that end at the next refresh or before it."""
@@ -193,8 +201,10 @@ class Driver:
 
     def _is_far(self, shown: Ints, settled: Ints) -> Flags:
         """Tell which rows have moved to a cluster well apart from the one that they were shown in."""
-        catalog, is_far = self.stream.catalog, np.zeros(len(shown), bool)
-        ids, is_old = catalog.lives["id"], catalog.lives["n_rows"] > self.stream.window.size
+        catalog = self.stream.catalog
+        is_far = np.zeros(len(shown), bool)
+        ids = catalog.lives["id"]
+        is_old = catalog.lives["n_rows"] > self.stream.window.size
         # A young id that no row keeps has only been replaced.
         is_kept = np.isin(shown, np.append(shown[shown == settled], ids[is_old]))
         moved = np.flatnonzero((shown != settled) & (np.minimum(shown, settled) >= 0) & is_kept)
@@ -209,11 +219,14 @@ class Driver:
         stream = self.stream
         own = self.members.keys[self.stray_keys]
         is_lost = (own["evidence"] > 0.95) & (own["away"] < 0)
-        keys, rows = self.stray_keys[is_lost], self.stray_rows[is_lost]
+        keys = self.stray_keys[is_lost]
+        rows = self.stray_rows[is_lost]
         present, firsts, counts = np.unique(keys, return_index=True, return_counts=True)
         is_ripe = counts >= max(stream.engine.founding_rows, stream.settings["min_cluster_size"])
         ripe = present[is_ripe][firsts[is_ripe].argsort()][:_MOST_REPEATS]
-        self.stray_keys, self.stray_rows = keys[is_left := ~np.isin(keys, ripe)], rows[is_left]
+        is_left = ~np.isin(keys, ripe)
+        self.stray_keys = keys[is_left]
+        self.stray_rows = rows[is_left]
         for number in ripe.tolist():
             own = rows[keys == number][-(stream.next_refresh() - stream.window.n_open) :]
             times = np.full(len(own), stream.clock.now) if stream.clock.timed else None

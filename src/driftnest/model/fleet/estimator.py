@@ -61,7 +61,8 @@ class FleetClusterer:
     def __init__(self, model: StreamClusterer, *, max_idle: Any = None) -> None:
         self.model: StreamClusterer = clone(model).set_params(**checked_parameters(model))
         self.max_idle = checked_idle_limit(max_idle)
-        self.labels_, self.outlier_scores_ = np.empty(0, np.int64), np.empty(0)
+        self.labels_ = np.empty(0, np.int64)
+        self.outlier_scores_ = np.empty(0)
         self.alerts_: list[Alert] = []
         self._driver: Driver | None = None
 
@@ -210,15 +211,18 @@ class FleetClusterer:
         self._driver = Driver.start(stream, idle_limit(self.max_idle))
 
     def _feed(self, rows: Floats, keys: Any, times: Floats | None, learns: bool, named: bool = False) -> Call:
-        driver, (names, places) = self._fitted, encoded_keys(keys, len(rows))
+        driver = self._fitted
+        names, places = encoded_keys(keys, len(rows))
         if len(driver.members.names) + len(names) > MAX_KEYS < len({*driver.members.names, *names}):
             raise InputError(f"There are over {MAX_KEYS:,} keys, which is the limit. Let idle ones expire.")
         call = Call.of(rows, times, scored=True, immediate=True, named=named, monitored=self.model.alerts)
         stream = driver.stream
-        stream.settings, stream.outcome = stream.settings | self.model._alert_settings(), Outcome()
+        stream.settings = stream.settings | self.model._alert_settings()
+        stream.outcome = Outcome()
         driver.feed(call, driver.members.enroll(names)[places], learns)
         driver.drop_expired_keys()
-        self.labels_, self.outlier_scores_ = call.labels, call.scores_or_scratch()
+        self.labels_ = call.labels
+        self.outlier_scores_ = call.scores_or_scratch()
         self.alerts_ = [alert for _, alert in driver.alerts]
         self.model._warn()
         return call
@@ -229,7 +233,8 @@ class FleetClusterer:
         return self.model._check_rows(self.model._fitted, X), keys
 
     def _look_up(self, rows: Floats, keys: Any) -> tuple[Ints, Floats]:
-        members, (names, places) = self._fitted.members, encoded_keys(keys, len(rows))
+        members = self._fitted.members
+        names, places = encoded_keys(keys, len(rows))
         numbers = np.array([members.numbers.get(name, -1) for name in names], np.int64)[places]
         if rows.dtype != object and len(members.names):
             rows = rows - members.lines[numbers, OFFSET] * (numbers >= 0)[:, None]
@@ -243,7 +248,8 @@ class FleetClusterer:
             "monitor": None,
         }
         content: dict[str, Any] = empty | dict.fromkeys(("stray_rows", "centers"), np.zeros((0, 0)))
-        if driver := self._driver:
+        driver = self._driver
+        if driver:
             monitor = driver.monitor and driver.monitor.only(np.arange(len(driver.members.names)))
             content = vars(driver) | {"members": driver.members.trimmed(), "monitor": monitor}
         return Document(
@@ -255,12 +261,16 @@ class FleetClusterer:
     @classmethod
     def _from_content(cls, content: Any, scope: Scope) -> Self:
         stored = FLEET.load(content, scope)
-        fleet = cls(model := stored.pop("model"), max_idle=stored.pop("max_idle"))
-        if members := stored["members"]:
-            fleet._drive(stream := model._fitted)
+        model = stored.pop("model")
+        fleet = cls(model, max_idle=stored.pop("max_idle"))
+        members = stored["members"]
+        if members:
+            stream = model._fitted
+            fleet._drive(stream)
             blank = fleet._fitted
             widths = {members.noise.shape[1], stored["centers"].shape[1], stream.window.n_features}
             require(len(widths) == 1, "the keys take other rows")
             require(stored["open_rows"].shape[1] == stream.window.n_open, "the open window has other rows")
-            fleet.model, fleet._driver = model, Driver(stream, max_idle=blank.max_idle, **stored)
+            fleet.model = model
+            fleet._driver = Driver(stream, max_idle=blank.max_idle, **stored)
         return fleet

@@ -53,7 +53,8 @@ class Alerter(Observer):
     def observe(self, labeled: Labeled, labeler: Labeler) -> None:
         if labeled.watched:
             self.recent.add(labeled.watched, labeler.learner.n_rows_behind)
-        records, describers = [], dict[int, Describer]()
+        records = []
+        describers = dict[int, Describer]()
         for place, alert, memory in labeled.alerts:
             is_gap = alert.cause == "missing" and alert.cluster < 0  # A live run has told of it by the clock.
             # An `over` follows its alert, even if a restart has raised the least severity.
@@ -67,8 +68,11 @@ class Alerter(Observer):
     def tick(self, delivery: Delivery, labeler: Labeler) -> None:
         if not self.is_live:
             return
-        now, learner, alerts = time.monotonic(), labeler.learner, []
-        if (batch := delivery.batch) is not None:
+        now = time.monotonic()
+        learner = labeler.learner
+        alerts = []
+        batch = delivery.batch
+        if batch is not None:
             keys = batch.extras["keys"].unique().to_pylist() if learner.has_keys else ()
             returned = self.silence.arrive(keys, now, bool(delivery.lag))
             alerts = [self._over(key, "is sending again", labeler) for key in returned]
@@ -80,14 +84,17 @@ class Alerter(Observer):
         if self.min_severity > _SEVERITY_OF_SILENCE:
             silent = []
         for key, seconds in silent:
-            alerts.append(alert := _silence(key, seconds, delivery.position.n_rows, labeler))
+            alert = _silence(key, seconds, delivery.position.n_rows, labeler)
+            alerts.append(alert)
             self.silence.pulses[key].opened = alert.id, alert.row, alert.time
         self._send([self._record(alert, labeler.describer(alert.key), []) for alert in alerts])
 
     def _over(self, key: str | None, reason: str, labeler: Labeler) -> Alert:
-        pulse, alert = self.silence.pulses[key], _silence(key, 0.0, 0, labeler)
+        pulse = self.silence.pulses[key]
+        alert = _silence(key, 0.0, 0, labeler)
         assert pulse.opened
-        (ends, row, moment), pulse.opened = pulse.opened, None
+        ends, row, moment = pulse.opened
+        pulse.opened = None
         alert = replace(
             alert, id=alert_id("over", ends), kind="over", ends=ends, row=row, time=moment, n_rows=0
         )
@@ -106,7 +113,8 @@ class Alerter(Observer):
         self.wants_commit |= self.is_live and bool(records)  # A pipe cannot give its rows again.
 
     def _record(self, alert: Alert, describer: Describer, examples: list[dict[str, Any]]) -> dict[str, Any]:
-        contrasts, swings = describer.contrasts(alert.contrasts), describer.swings(alert.swings)
+        contrasts = describer.contrasts(alert.contrasts)
+        swings = describer.swings(alert.swings)
         spelling = describer.encoding.time_spelling
         record: dict[str, Any] = vars(alert) | {
             "contrasts": contrasts,
@@ -137,13 +145,15 @@ class Alerter(Observer):
 
 def _silence(key: str | None, seconds: float, n_read: int, labeler: Labeler) -> Alert:
     """Its row and time are those of the sender's last row."""
-    learner, waiting = labeler.learner, labeler.waiting
+    learner = labeler.learner
+    waiting = labeler.waiting
     stream = learner.stream_of(key) if key in learner.models() else learner.stream
     n_rows = (stream.clock.n_rows if stream else 0) + len(waiting or ())
     moment = float(stream.clock.last_row_time) if stream and stream.clock.n_rows else 0.0
     if waiting:
         moment = n_rows - 1.0 if waiting.times is None else float(waiting.times[-1])
-    subject, row = "The input" if key is None else key, max(n_rows - 1, 0)
+    subject = "The input" if key is None else key
+    row = max(n_rows - 1, 0)
     return Alert(
         id=alert_id("silence", key, n_rows, moment, n_read * (key is None)),
         kind="silence",

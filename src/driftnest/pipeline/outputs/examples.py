@@ -24,7 +24,8 @@ N_EXAMPLES = 3
 MAX_CELL_CHARACTERS = 1000
 _RECENT_CELLS = 200_000  # With keys, an alert's rows lie among those of other keys.
 _ROWS_BACK = 5 * BLOCK_ROWS  # A record of a log may have several lines.
-_MOST_PIECES, _KEY = 32, "typical_rows"
+_MOST_PIECES = 32
+_KEY = "typical_rows"
 
 
 def whole_rows(table: pa.Table, places: Any, numeric: frozenset[str]) -> list[dict[str, Any]]:
@@ -41,7 +42,8 @@ def whole_rows(table: pa.Table, places: Any, numeric: frozenset[str]) -> list[di
 def _shown(cell: Any, is_numeric: bool) -> Any:
     if isinstance(cell, int | float | None):
         return cell
-    if len(text := str(cell)) > MAX_CELL_CHARACTERS:
+    text = str(cell)
+    if len(text) > MAX_CELL_CHARACTERS:
         return text[:MAX_CELL_CHARACTERS] + "…"
     return json.loads(text) if is_numeric and re.fullmatch(JSON_NUMBER, text.strip()) else cell
 
@@ -59,15 +61,18 @@ class TypicalRows(Observer):
             metadata[_KEY] = {cluster: list(map(list, own)) for cluster, own in checked.items()}
 
     def observe(self, labeled: Labeled, labeler: Labeler) -> None:
-        if not (batch := labeled.batch) or labeler.mode == "predict":
+        batch = labeled.batch
+        if not batch or labeler.mode == "predict":
             return
-        learner, newcomers = labeler.learner, []
+        learner = labeler.learner
+        newcomers = []
         for key, places in learner.places_by_model(batch.keys, len(batch)).items():
             if labeled.labels[places].max() < 0:
                 continue
             kept = learner.metadata_of(key).setdefault(_KEY, {})
             for place in _least_strange(labeled, places, kept).tolist():
-                own, score = kept.setdefault(int(labeled.labels[place]), []), float(labeled.scores[place])
+                own = kept.setdefault(int(labeled.labels[place]), [])
+                score = float(labeled.scores[place])
                 if len(own) < N_EXAMPLES or score < own[-1][0]:
                     example: list[Any] = [score, ""]
                     newcomers.append((place, example))
@@ -85,9 +90,11 @@ def typical_rows(metadata: dict[str, Any], cluster: int) -> list[dict[str, Any]]
 
 def _least_strange(labeled: Labeled, places: Ints, kept: dict[int, list[Any]]) -> Ints:
     """Return the best few rows of each id. Nearly all others fail one comparison, and are never sorted."""
-    labels, scores = labeled.labels[places], labeled.scores[places]
+    labels = labeled.labels[places]
+    scores = labeled.scores[places]
     full = sorted(cluster for cluster, own in kept.items() if len(own) == N_EXAMPLES)
-    ids, bars = np.array([*full, -2]), np.array([*(kept[cluster][-1][0] for cluster in full), 0])
+    ids = np.array([*full, -2])
+    bars = np.array([*(kept[cluster][-1][0] for cluster in full), 0])
     slots = np.searchsorted(ids[:-1], labels)
     hopeful = np.flatnonzero((labels >= 0) & ((ids[slots] != labels) | (scores < bars[slots])))
     order = hopeful[np.lexsort((scores[hopeful], labels[hopeful]))]
@@ -111,7 +118,9 @@ class RecentRows:
     """The rows before the current batch, as far back as an alert's examples are looked for."""
 
     def __init__(self, state: dict[str, Any] | None, numeric: frozenset[str]) -> None:
-        self.numeric, self.reach, self.n_earlier = numeric, _RECENT_CELLS, 0
+        self.numeric = numeric
+        self.reach = _RECENT_CELLS
+        self.n_earlier = 0
         self.table = state["table"] if state else pa.table({})
         self.keys = state["keys"] if state else pa.table({})
 
@@ -126,7 +135,8 @@ class RecentRows:
     def examples(self, alert: Alert, place: int) -> list[dict[str, Any]]:
         """``place`` is that of the row that raised the alert, in the batch that was last added."""
         last = self.n_earlier + place if place >= 0 else len(self.table) - 1
-        own = np.arange(first := max(last - self.reach, 0), last + 1)
+        first = max(last - self.reach, 0)
+        own = np.arange(first, last + 1)
         if alert.key is not None:
             own = own[pc.equal(self.keys["keys"][first : last + 1], alert.key).to_numpy()]
         backs = [back for row in alert.example_rows if (back := alert.raised_row - row) < len(own)]

@@ -27,7 +27,10 @@ class NamesFile(Observer):
     """Keeps a learner's notes in step with the file."""
 
     def __init__(self, path: str, learner: Learner, is_live: bool, is_resumed: bool) -> None:
-        self.path, self.learner, self.is_live, self._version = path, learner, is_live, _version_of(path)
+        self.path = path
+        self.learner = learner
+        self.is_live = is_live
+        self._version = _version_of(path)
         self._content = b""  # Of the last good file.
         if is_resumed:  # The model has the last good names, so a broken edit need not block a restart.
             learner.use_notes({})
@@ -58,11 +61,12 @@ class NamesFile(Observer):
             for note in own.values()
             for rule in note.quiet
         )
-        if unknown := [
+        unknown = [
             rule["feature"]
             for rule in rules
             if rule and rule["feature"] and rule["feature"].casefold() not in known
-        ]:
+        ]
+        if unknown:
             warn(f"{self.path} keeps quiet about {unknown[0]!r}, which is no feature.")
         if strays:
             warn(
@@ -77,7 +81,8 @@ class NamesFile(Observer):
 
     def _load(self) -> None:
         """A file that stops early is not taken at its word, since a writer or a full disk may have cut it."""
-        notes, content = read_names(self.path, self.learner.is_keyed)[0], Path(self.path).read_bytes()
+        notes = read_names(self.path, self.learner.is_keyed)[0]
+        content = Path(self.path).read_bytes()
         known = {key: self.learner.stream_of(key).catalog.notes for key in self.learner.grown_models()}
         lacks_rows = any(
             note and cluster not in notes.get(key, ())
@@ -115,7 +120,8 @@ def read_names(path: str, is_keyed: bool) -> tuple[Notes, list[str]]:
     if not columns:
         raise InputError(f"{path} is empty. It needs the header cluster,name,muted.")
     for own in notes.values():
-        if circle := [cluster for cluster in own if followed(cluster, own) is None]:
+        circle = [cluster for cluster in own if followed(cluster, own) is None]
+        if circle:
             raise InputError(f"{path}: same_as leads in a circle from cluster {circle[0]}.")
     return notes, columns
 
@@ -139,12 +145,14 @@ def _add_notes(chunk: Chunk, columns: list[str], is_keyed: bool, notes: Notes) -
             raise InputError(f"{chunk.locate(index)}: {chunk.problems[index]}.")
         if not any(row.values()):
             continue
-        if problem := _problem(row, is_keyed):
+        problem = _problem(row, is_keyed)
+        if problem:
             raise InputError(f"{chunk.locate(index)}: {problem}.")
         same_as = int(row["same_as"].partition(".")[0]) if row.get("same_as") else None
         note = Note(row.get("name") or None, _MUTED[row.get("muted", "").lower()], same_as, _rules(row))
         own = notes.setdefault(row["key"] if is_keyed else None, {})
-        if own.setdefault(cluster := int(row["cluster"].partition(".")[0]), note) != note:
+        cluster = int(row["cluster"].partition(".")[0])
+        if own.setdefault(cluster, note) != note:
             raise InputError(f"{chunk.locate(index)}: cluster {cluster} is listed twice, in different ways.")
 
 
@@ -157,7 +165,8 @@ def _problem(row: dict[str, str], is_keyed: bool) -> str | None:
     for cell in [row["cluster"]] * (not is_of_the_stream) + [row.get("same_as") or "0"]:
         if not re.fullmatch(r"[0-9]{1,15}(\.0*)?", cell):
             return f"{cell[:40]!r} is not the id of a cluster"
-    if wrong := [rule for rule in _rules(row) if not QUIET.fullmatch(rule)]:
+    wrong = [rule for rule in _rules(row) if not QUIET.fullmatch(rule)]
+    if wrong:
         return f"quiet must be a cause, as in 'spike' or 'spike of flow up to 0.7'; got {wrong[0][:60]!r}"
     if row.get("muted", "").lower() not in _MUTED:
         return f"muted must be yes, no or empty; got {row['muted'][:40]!r}"

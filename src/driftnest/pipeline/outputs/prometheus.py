@@ -24,19 +24,24 @@ from driftnest.pipeline.outputs.totals import Totals
 from driftnest.table.cells.times import NUMBER
 from driftnest.tracking.events import EventKind
 
-_RECENT_ROWS, _MOST_SERIES, _LONGEST_LABEL = 1000, 100, 100
+_RECENT_ROWS = 1000
+_MOST_SERIES = 100
+_LONGEST_LABEL = 100
 
 
 class Metrics(Observer):
     def __init__(self, n_input_rows: int | None, outboxes: list[Outbox]) -> None:
-        self.totals, self.n_input_rows, self.outboxes = Totals(), n_input_rows, outboxes
+        self.totals = Totals()
+        self.n_input_rows = n_input_rows
+        self.outboxes = outboxes
         self.gauges: dict[str, tuple[str, float]] = {}
         self.journal: Journal | None = None
         self._sizes: list[tuple[int, str, int, str]] = []  # Rows, key, cluster and name.
         self._open: list[Episode] = []
         self._next_count = 0.0
         self._alert_scores: dict[str, float] = {}  # Of each key's latest row.
-        self._recent_noise, self._last_date = np.zeros(0, bool), 0.0
+        self._recent_noise = np.zeros(0, bool)
+        self._last_date = 0.0
 
     def begin(self, totals: Totals, state: Any) -> None:
         self.totals = totals
@@ -50,14 +55,16 @@ class Metrics(Observer):
             self._last_date = max(self._last_date, float(times.max()))
 
     def tick(self, delivery: Delivery, labeler: Labeler) -> None:
-        learner, noise = labeler.learner, self._recent_noise
+        learner = labeler.learner
+        noise = self._recent_noise
         unread = (
             max((self.n_input_rows or 0) - delivery.position.n_rows, 0)
             if delivery.lag is None
             else delivery.lag
         )
         self._open = list(self.journal.alerts.open_episodes().values()) if self.journal else []
-        if (began := time.monotonic()) >= self._next_count:
+        began = time.monotonic()
+        if began >= self._next_count:
             self._sizes = heapq.nlargest(_MOST_SERIES, self._cluster_sizes(labeler))
             self._next_count = began + 20 * (time.monotonic() - began)
         n_clusters = sum(len(model._stream.tracker.living) for model in learner.grown_models().values())

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from driftnest.storage.schema.runs import PULSE
 
 LEAST_SECONDS = 5.0
-_GAPS_TO_LEARN, _TIMES_THE_LONGEST = 8, 4
+_GAPS_TO_LEARN = 8
+_TIMES_THE_LONGEST = 4
 _HALF_LIFE = 200  # The longest gap counts half after this many times its own length.
 
 
@@ -36,19 +37,25 @@ class Silence:
     """Keys have a clock that stands while the source is silent, so an outage is one alert, not one a key."""
 
     def __init__(self, seconds: float | None, pulses: dict[str | None, Pulse], now: float) -> None:
-        self.seconds, self.pulses, self._last_arrival, self._flow = seconds, pulses, now, 0.0
+        self.seconds = seconds
+        self.pulses = pulses
+        self._last_arrival = now
+        self._flow = 0.0
         self._seen = dict.fromkeys(pulses, 0.0)
         self._next_round = 0.0
 
     def arrive(self, keys: Iterable[str], now: float, is_backlog: bool) -> list[str | None]:
         """Return the senders that this ends an announced silence of."""
-        gap, self._last_arrival, ended = now - self._last_arrival, now, list[str | None]()
+        gap = now - self._last_arrival
+        self._last_arrival = now
+        ended = list[str | None]()
         self._flow += min(gap, self._limit(self.pulses.get(None, Pulse())) / 2)
         for key in None, *keys:
             pulse = self.pulses.setdefault(key, Pulse())
             if key in self._seen and not is_backlog:
                 pulse.beat(gap if key is None else self._flow - self._seen[key])
-            pulse.is_silent, self._seen[key] = False, self._flow
+            pulse.is_silent = False
+            self._seen[key] = self._flow
             ended += [key] * bool(pulse.opened)
         return ended
 

@@ -119,7 +119,8 @@ def _hashes(keys: pa.ChunkedArray) -> Ints:
 
 
 def _scores(classes: Ints, labels: Ints, owners: Ints) -> np.ndarray:
-    ours, together = Contingency.of(classes, labels), Contingency.of(classes, owners)
+    ours = Contingency.of(classes, labels)
+    together = Contingency.of(classes, owners)
     noise_as_one = Contingency.of(classes, labels, "cluster") if labels.min() < 0 else ours
     return np.array(
         [

@@ -20,8 +20,12 @@ from driftnest.pipeline.outputs.totals import Totals
 from driftnest.table.parsing import NO_READING
 from driftnest.tracking.events import Event
 
-ROWS, EVENTS, BAD_ROWS, ALERTS = "rows", "events", "bad_rows", "alerts"
-_LARGE_SHARE, _MOST_REASONS = 0.1, 1000
+ROWS = "rows"
+EVENTS = "events"
+BAD_ROWS = "bad_rows"
+ALERTS = "alerts"
+_LARGE_SHARE = 0.1
+_MOST_REASONS = 1000
 
 
 @dataclass
@@ -38,7 +42,8 @@ class Outputs:
     _writing: Future[None] | None = None
 
     def write(self, labeled: Labeled, labeler: Labeler) -> None:
-        table, extras = labeled.batch.table, labeled.batch.extras
+        table = labeled.batch.table
+        extras = labeled.batch.extras
         columns = dict(zip(extras.column_names, extras.columns, strict=True))
         if len(table):
             self.totals.observe(
@@ -46,7 +51,8 @@ class Outputs:
                 table[self.label] if self.label else None,
                 columns.get("keys") if labeler.learner.is_keyed else None,
             )
-            if sink := self.sinks.get(ROWS):
+            sink = self.sinks.get(ROWS)
+            if sink:
                 for name in self.our_columns:
                     table = table.append_column(
                         free_name(name, table.column_names), _our_column(name, labeled)
@@ -64,11 +70,13 @@ class Outputs:
             reason = f"column {record['column']!r}: " * bool(record["column"]) + record["reason"]
             if len(self._reasons) < _MOST_REASONS or reason in self._reasons:
                 self._reasons[reason] += 1
-        if sink := self.sinks.get(BAD_ROWS):
+        sink = self.sinks.get(BAD_ROWS)
+        if sink:
             sink.write_records(list(map(json_record, records)), [None] * len(records))
 
     def judge_skipping(self, n_read: int, is_finished: bool) -> None:
-        n_good, n_bad = n_read - self.totals.n_skipped, self.totals.n_skipped
+        n_good = n_read - self.totals.n_skipped
+        n_bad = self.totals.n_skipped
         why = "".join(f" The commonest reason: {reason}." for reason, _ in self._reasons.most_common(1))
         if why.endswith(f"{NO_READING}."):
             why += " A word such as 'unavailable' counts as --missing, so --fill-missing keeps those rows."
@@ -118,7 +126,8 @@ class Outputs:
     def _write_events(self, events: list[Event], labeler: Labeler) -> None:
         for event in events:
             self.totals.events[event.kind] = self.totals.events.get(event.kind, 0) + 1
-        if sink := self.sinks.get(EVENTS):
+        sink = self.sinks.get(EVENTS)
+        if sink:
             records = (labeler.describer(event.key).event(event) for event in events)
             sink.write_records(list(map(json_record, records)), [event.key for event in events])
 
@@ -130,7 +139,8 @@ class Outputs:
             write(rows)
 
     def _wait(self) -> None:
-        if writing := self._writing:
+        writing = self._writing
+        if writing:
             self._writing = None
             writing.result()
 

@@ -30,7 +30,8 @@ from driftnest.table.encoding import Encoding
 from driftnest.table.parsing import NO_READING, cells_of
 
 LATE = "it came after its period had closed; see --max-late"
-_MOST_WARNINGS, _MOST_PIECES = 50, 64
+_MOST_WARNINGS = 50
+_MOST_PIECES = 64
 _MOST_CELLS = 2_000_000  # Of the periods that are summed up at one time.
 _SURE_ROWS = 10  # So many rows in a row show that a key's clock is ahead.
 _NUMERAL = "0123456789+-\u2212.,\xa0\u202f "
@@ -52,8 +53,11 @@ class Periods:
     """``encoding`` is that of the rows that it gives."""
 
     def __init__(self, state: OpenPeriods, encoding: Encoding, is_live: bool, keeps_origins: bool) -> None:
-        self.state, self.plan, self.encoding = state, state.plan, encoding
-        self.is_live, self.keeps_origins = is_live, keeps_origins
+        self.state = state
+        self.plan = state.plan
+        self.encoding = encoding
+        self.is_live = is_live
+        self.keeps_origins = keeps_origins
         self.late_template: Any = None  # The estimator that watches late sensors, in a run with alerts.
         self._spellings = Spellings([*(each.source for each in self.plan.sums), *state.late_sensors.names])
         self._last_arrival = time.monotonic()
@@ -239,7 +243,8 @@ class Periods:
         )
         features: dict[str, Any] = {N_ROWS: groups.n_rows}
         for place, each in enumerate(plan.sums):
-            own, is_away = cells.get(place, values[:, place]), None
+            own = cells.get(place, values[:, place])
+            is_away = None
             if each.is_held:
                 own = np.where(np.isnan(own), held.values[:, place], own)
                 is_away = ~(ages[:, place] <= each.patience)
@@ -297,7 +302,8 @@ class Periods:
 
     def _warn_if_away(self, name: str, groups: Groups, is_away: Flags) -> None:
         if is_away.any():
-            key = groups.keys[place := int(is_away.argmax())].as_py()
+            place = int(is_away.argmax())
+            key = groups.keys[place].as_py()
             where = f" at {key}" * bool(key)
             moment = show_time(float(groups.starts[place]), self.plan.encoding.time_spelling)
             self._warn_once(
@@ -314,7 +320,8 @@ class Periods:
         for sensor, unit in zip(*distinct.aggregate([]).to_pydict().values(), strict=True):
             if unit and not size_of(unit):  # An exponent, or a word such as on.
                 continue
-            if not are_comparable(unit, first := self._units.setdefault(sensor, unit)):
+            first = self._units.setdefault(sensor, unit)
+            if not are_comparable(unit, first):
                 self._warn_once(
                     f"the unit of {sensor}",
                     f"{sensor!r} comes both in {first or 'no unit'} and in {unit or 'no unit'}, and these "

@@ -22,10 +22,18 @@ from driftnest.table.encoding import Encoding
 from driftnest.table.parsing import cells_of, parse_column, parse_quantities
 
 N_ROWS = "n_rows"
-MEAN, LAST, TOTAL, DISTINCT, LAST_CELL, NOTHING = "mean", "last", "sum", "distinct", "last cell", "nothing"
+MEAN = "mean"
+LAST = "last"
+TOTAL = "sum"
+DISTINCT = "distinct"
+LAST_CELL = "last cell"
+NOTHING = "nothing"
 ANGLE = "angle"
 MAX_HELD_ROWS = 30_000_000
-_WEEK, _FIRST_MONDAY, _LAST_DATE = 7 * 86_400, 4 * 86_400, 1e10  # In seconds.
+# In seconds.
+_WEEK = 7 * 86_400
+_FIRST_MONDAY = 4 * 86_400
+_LAST_DATE = 1e10
 _FIRST_DATE = 1e8  # Smaller numbers count from some other start than 1970.
 _SWITCH = {"on": 1, "off": 0, "true": 1, "false": 0, "yes": 1, "no": 0, "open": 1, "closed": 0}
 

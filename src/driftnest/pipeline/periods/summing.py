@@ -32,10 +32,13 @@ class Groups:
         encoded = pa.array(pairs).dictionary_encode()
         periods, owners = np.divmod(encoded.dictionary.to_numpy(), len(keys.dictionary))
         order = starts.dictionary.to_numpy()[periods].argsort(kind="stable")
-        self.table, self.plan, self.numbers = table, plan, order.argsort()[encoded.indices.to_numpy()]
+        self.table = table
+        self.plan = plan
+        self.numbers = order.argsort()[encoded.indices.to_numpy()]
         self.starts = starts.dictionary.to_numpy()[periods[order]]
         self.keys = keys.dictionary.take(owners[order])
-        self.n_rows, self.times = np.bincount(self.numbers), table["time"].to_numpy()
+        self.n_rows = np.bincount(self.numbers)
+        self.times = table["time"].to_numpy()
 
     def readings(self) -> Reduced:
         hows = np.array([each.how for each in self.plan.sums])
@@ -65,7 +68,8 @@ class Groups:
 
     def cells(self) -> dict[int, pa.Array]:
         """Return the columns that are made from cells of any kind, by their place."""
-        ways, found = {DISTINCT: "count_distinct", LAST_CELL: "last"}, {}
+        ways = {DISTINCT: "count_distinct", LAST_CELL: "last"}
+        found = {}
         wanted = {place: ways[each.how] for place, each in enumerate(self.plan.sums) if each.how in ways}
         if wanted:
             numbered = self.table.append_column("group", pa.array(self.numbers))

@@ -15,7 +15,8 @@ from driftnest.table.columns import KEY, SAMPLE_ROWS, TIME, folded
 from driftnest.table.limits import MAX_FEATURES
 from driftnest.table.parsing import parse_chunk, parse_column
 
-_GAPS_OF_PATIENCE, _YEAR = 10, 365 * 86_400
+_GAPS_OF_PATIENCE = 10
+_YEAR = 365 * 86_400
 _FEWEST_READINGS = 10
 _MEDIAN_STEP = 0.954  # From one Gaussian draw to the next, in standard deviations.
 
@@ -38,11 +39,14 @@ class Sensor:
         self.n_others += int(np.isnan(values).sum())
         self.is_binary &= bool(np.isin(values[~np.isnan(values)], (0, 1)).all())
         is_read = np.isfinite(values) & np.isfinite(times)
-        times, values, keys = times[is_read], values[is_read], keys[is_read]
+        times = times[is_read]
+        values = values[is_read]
+        keys = keys[is_read]
         if len(values) and not self.n_readings:
             self.first_time = float(times.min())
             self.first = float(np.sort(values[:100])[len(values[:100]) // 2])
-            self.sample = values[own := np.flatnonzero(keys == keys[0])][:SAMPLE_ROWS]
+            own = np.flatnonzero(keys == keys[0])
+            self.sample = values[own][:SAMPLE_ROWS]
             periods = np.unique(plan.start_of(times[own]), return_inverse=True)[1]
             steps = np.abs(np.diff(np.bincount(periods, values[own]) / np.bincount(periods)))
             self.noise = float(np.median(steps[:100])) / _MEDIAN_STEP if len(steps) else 0.0
@@ -120,9 +124,12 @@ class Survey:
         if parsed.keys is not None:
             keys = parsed.keys.combine_chunks().dictionary_encode().indices.to_numpy()
         clock = np.fmax.accumulate(np.append(self.latest, times))[1:]
-        if (behind := np.nan_to_num(clock - times)).max() > self.disorder:
-            self.disorder, self.where = float(behind.max()), chunk.locate(int(behind.argmax()))
-        self.first_time, self.latest = float(np.fmin.reduce(times, initial=self.first_time)), float(clock[-1])
+        behind = np.nan_to_num(clock - times)
+        if behind.max() > self.disorder:
+            self.disorder = float(behind.max())
+            self.where = chunk.locate(int(behind.argmax()))
+        self.first_time = float(np.fmin.reduce(times, initial=self.first_time))
+        self.latest = float(clock[-1])
         self.n_rows += len(times)
         for column in unknown:
             self._sensor(column.name).take(times, parse_column(chunk, column)[0], keys, plan)
@@ -154,7 +161,8 @@ class Survey:
 
 def _without_resets(times: Floats, year: float) -> Floats:
     """A clock that was reset gives a few times, years before all others. No period waits for those."""
-    if not len(known := times[np.isfinite(times)]):
+    known = times[np.isfinite(times)]
+    if not len(known):
         return np.full(len(times), np.nan)
     low, high = np.quantile(known, [0.01, 0.99], method="nearest")
     return np.where(np.isfinite(times) & (times >= low - max(5 * year, 10 * (high - low))), times, np.nan)

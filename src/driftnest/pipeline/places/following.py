@@ -38,7 +38,8 @@ def first_place(position: Position, paths: Sequence[str], options: ReadOptions) 
     if position.began is not None:
         return position
     files = [found for found in list_stably(paths, options).values() if not found.in_folder]
-    older, marks = [found for found in files if found.is_rotated], position.files
+    older = [found for found in files if found.is_rotated]
+    marks = position.files
     began = (
         min(mark.modified for mark in marks) if marks else max((each.modified for each in older), default=0.0)
     )
@@ -55,7 +56,10 @@ class Follower:
     """It looks at the ledger only between steps, when every row that it gave has been entered there."""
 
     def __init__(self, paths: Sequence[str], options: ReadOptions, ledger: Ledger, start: Position) -> None:
-        self.paths, self.options, self.ledger, self.start = paths, options, ledger, start
+        self.paths = paths
+        self.options = options
+        self.ledger = ledger
+        self.start = start
         ledger.keeps_trails = True
         self._open: dict[int, Reader] = {}  # By inode.
         self._done: dict[int, tuple[Found, int | None]] = {}  # As it was when it was closed, and its mark.
@@ -66,10 +70,13 @@ class Follower:
     def steps(self) -> Generator[Step, None, None]:
         try:
             while not self.options.stop.is_set():
-                began, has_rows, self._waiting = time.monotonic(), False, set()
+                began = time.monotonic()
+                has_rows = False
+                self._waiting = set()
                 for step in self._round():
                     if isinstance(step, Read) and step.chunk and len(step.chunk.table):
-                        has_rows, self.options = True, self.options.after(step.chunk)
+                        has_rows = True
+                        self.options = self.options.after(step.chunk)
                     yield step
                     if self.options.stop.is_set():
                         return
@@ -92,18 +99,22 @@ class Follower:
             if inode not in files or (each.tail and each.tail.is_cut()):
                 yield from self._drain(each, is_ending=inode not in files)
         if self._waiting:
-            files, self._waiting = list_stably(self.paths, self.options), set()
+            files = list_stably(self.paths, self.options)
+            self._waiting = set()
         self._done = {
             inode: done for inode, done in self._done.items() if _is_same(done[0], files.get(inode))
         }
-        last, claimed = next(reversed(files), None), self._claimed
+        last = next(reversed(files), None)
+        claimed = self._claimed
         for inode, found in files.items():
             if inode in self._done or found.base in self._waiting:
                 continue
             is_whole = found.is_rotated and found.age > SETTLED_SECONDS
             is_whole |= found.in_folder and inode != last and time.time() - found.modified > ABANDONED_SECONDS
-            if reader := self._open.get(inode) or self._placed(found, files, claimed, is_whole):
-                reader.found, self._open[inode] = found, reader
+            reader = self._open.get(inode) or self._placed(found, files, claimed, is_whole)
+            if reader:
+                self._open[inode] = reader
+                reader.found = found
                 claimed.add(reader.mark)
                 yield from self._drain(reader, is_whole)
         if not self._waiting:
@@ -114,7 +125,8 @@ class Follower:
         self, found: Found, files: dict[int, Found], claimed: set[int | None], is_whole: bool
     ) -> Reader | None:
         """None means not now."""
-        is_young, is_text = found.age < SETTLED_SECONDS, can_tail(found.path, self.options)
+        is_young = found.age < SETTLED_SECONDS
+        is_text = can_tail(found.path, self.options)
         try:
             if self._is_older(found):
                 self._done[found.inode] = found, None
@@ -123,7 +135,8 @@ class Follower:
                 return None
             if is_text or not is_young:
                 open_file = partial(Reader, found, self.options, not is_whole)
-                if (reader := self.ledger.place(open_file, files, claimed)).mark >= 0:
+                reader = self.ledger.place(open_file, files, claimed)
+                if reader.mark >= 0:
                     return reader
                 with contextlib.ExitStack() as unless_taken:
                     unless_taken.callback(reader.close)
@@ -206,7 +219,8 @@ class Follower:
         self._emptied &= claimed
 
     def _drain(self, reader: Reader, is_ending: bool) -> Iterator[Step]:
-        tail, found = reader.tail, reader.found
+        tail = reader.tail
+        found = reader.found
         if tail:
             tail.is_ending |= is_ending and tail.age > SETTLED_SECONDS
         self.ledger.see(reader.mark, found)

@@ -20,7 +20,10 @@ from driftnest.pipeline.places.reader import Reader
 from driftnest.table.cells.csv_text import csv_rows
 from driftnest.table.chunk import Chunk
 
-_HEAD_ROWS, _TRAIL_ROWS, _GONE_FILES_KEPT, _GONE = 16, 4096, 1000, 0
+_HEAD_ROWS = 16
+_TRAIL_ROWS = 4096
+_GONE_FILES_KEPT = 1000
+_GONE = 0
 _FEW_ROWS = 1000  # In doubt, so few are better read twice than lost.
 
 
@@ -45,8 +48,10 @@ class _Tally(NamedTuple):
 
 class Ledger:
     def __init__(self, position: Position, content_of: Callable[[Chunk], pa.Table]) -> None:
-        self.marks, self.checksums = dict(enumerate(position.files)), position.checksums
-        self.content_of, self.keeps_trails = content_of, False
+        self.marks = dict(enumerate(position.files))
+        self.checksums = position.checksums
+        self.content_of = content_of
+        self.keeps_trails = False
         self._numbers = itertools.count(len(self.marks))
         self._tallies: dict[int, _Tally] = {}  # Of each file that may yet grow.
 
@@ -57,7 +62,8 @@ class Ledger:
         return reader
 
     def see(self, number: int, found: Found) -> None:
-        if mark := self.marks.get(number):
+        mark = self.marks.get(number)
+        if mark:
             self.marks[number] = mark._replace(
                 inode=found.inode,
                 modified=found.modified,
@@ -67,12 +73,14 @@ class Ledger:
 
     def advance(self, number: int, chunk: Chunk, start: int, stop: int) -> None:
         if stop > start:
-            rows, tally = self.content_of(chunk)[start:stop], self._tallies.get(number, _Tally())
+            rows = self.content_of(chunk)[start:stop]
+            tally = self._tallies.get(number, _Tally())
             self.checksums, own = extended(rows, self.checksums, tally.checksums)
             self._record(number, tally.plus(rows, own, self.keeps_trails))
 
     def finish(self, number: int) -> None:
-        if mark := self.marks.get(number):
+        mark = self.marks.get(number)
+        if mark:
             self.marks[number] = mark._replace(is_finished=True, trail=mark.trail[-4 * _HEAD_ROWS :])
 
     def release(self, number: int) -> None:
@@ -92,7 +100,8 @@ class Ledger:
         """Open a file after the rows that have been read of it. If it is a new one, it has no mark yet."""
         reader = open_file()
         try:
-            found, head = reader.found, self._read_up_to(reader, _HEAD_ROWS, keeps=True).head
+            found = reader.found
+            head = self._read_up_to(reader, _HEAD_ROWS, keeps=True).head
             numbers = [
                 number
                 for number, mark in self.marks.items()
@@ -111,7 +120,8 @@ class Ledger:
         return reader
 
     def _goes_on(self, reader: Reader, number: int, files: Mapping[int, Found]) -> bool:
-        mark, found = self.marks[number], reader.found
+        mark = self.marks[number]
+        found = reader.found
         tally = self._read_up_to(reader, mark.n_rows, keeps=False)
         if tally.n_rows < mark.n_rows:
             was_emptied = mark.inode in files and found.is_rotated and not mark.is_rotated
@@ -139,7 +149,8 @@ class Ledger:
         return True
 
     def _read_up_to(self, reader: Reader, n_rows: int, keeps: bool) -> _Tally:
-        tally, seen = _Tally(), []
+        tally = _Tally()
+        seen = []
         for read in reader.take() if n_rows else ():
             if read.chunk and len(read.chunk.table):
                 rows = self.content_of(read.chunk)[read.n_done :][: n_rows - tally.n_rows]
@@ -164,7 +175,8 @@ class Ledger:
 
 def _may_be(mark: Mark, found: Found, files: Mapping[int, Found]) -> bool:
     """Inodes are used again, and so are names."""
-    is_kin, holder = mark.log in ("", Path(found.base).name), files.get(mark.inode)
+    is_kin = mark.log in ("", Path(found.base).name)
+    holder = files.get(mark.inode)
     is_held = holder is not None and holder != found and Path(holder.base).name == mark.log
     if holder and is_held and (holder.base != found.base or not found.is_rotated):
         return False

@@ -16,7 +16,10 @@ from driftnest.table.chunk import Chunk, with_first_tags
 
 class Reader:
     def __init__(self, found: Found, options: ReadOptions, may_grow: bool) -> None:
-        self.found, self.mark, self.tail, self.is_over = found, -1, None, False
+        self.found = found
+        self.mark = -1
+        self.tail = None
+        self.is_over = False
         self.ahead: deque[Read] = deque()  # What was looked at, and is still to be handed on.
         if options.follow:
             kind = format_of(found.base, options)
@@ -35,7 +38,8 @@ class Reader:
         """Yield the rows that are there now. A format may need a second, empty look before it gives any."""
         while self.ahead:
             yield self.ahead.popleft()._replace(mark=self.mark)
-        tail, n_idle = self.tail, 0
+        tail = self.tail
+        n_idle = 0
         for chunk in self._chunks:
             is_idle = bool(tail and tail.is_idle)
             if len(chunk.table) or chunk.notes:

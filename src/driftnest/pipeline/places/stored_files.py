@@ -17,7 +17,8 @@ from driftnest.pipeline.places.reader import Reader
 
 class StoredFiles:
     def __init__(self, paths: Sequence[str], options: ReadOptions, ledger: Ledger) -> None:
-        self.options, self.ledger = options, ledger
+        self.options = options
+        self.ledger = ledger
         self.has_folder = any(Path(path).is_dir() for path in paths)
         listed = list_files([path for path in paths if Path(path).exists()], may_be_empty=True)
         self.files = [Found.at(Path(path), partitions) for path, partitions in listed]
@@ -44,15 +45,19 @@ class StoredFiles:
 
     def _after_the_same_rows(self, position: Position) -> Iterator[Step] | None:
         """The usual case: the input begins with all that was read, however it is cut into files."""
-        ledger, before, left = self.ledger, dict(vars(self.ledger)), position.n_rows
+        ledger = self.ledger
+        before = dict(vars(self.ledger))
+        left = position.n_rows
         vars(ledger).update(vars(Ledger(Position(), ledger.content_of)))
         steps = self._whole(self.files)
         for step in steps if left else ():
             if isinstance(step, FileEnd):
                 ledger.finish(step.mark)
             elif step.chunk and step.mark is not None:
-                ledger.advance(step.mark, step.chunk, 0, n_done := min(left, len(step.chunk.table)))
-                if not (left := left - n_done):
+                n_done = min(left, len(step.chunk.table))
+                ledger.advance(step.mark, step.chunk, 0, n_done)
+                left = left - n_done
+                if not left:
                     steps = itertools.chain(
                         [step._replace(n_done=n_done)] * (n_done < len(step.chunk.table)), steps
                     )
@@ -63,7 +68,9 @@ class StoredFiles:
         return steps
 
     def _after_each_file(self, position: Position) -> Iterator[Step]:
-        ledger, unread, claimed = self.ledger, [], dict[int, Iterator[Step]]()
+        ledger = self.ledger
+        unread = []
+        claimed = dict[int, Iterator[Step]]()
         changed = (
             f"The input's first {position.n_rows:,} rows are not those that the checkpoint read. "
             "An input may only grow. To start again, use a new checkpoint folder."
@@ -72,7 +79,8 @@ class StoredFiles:
             raise InputError(changed)
         files = {found.inode: found for found in self.files}
         for found in self.files:
-            if (reader := ledger.place(partial(self._open, found), files, claimed)).mark < 0:
+            reader = ledger.place(partial(self._open, found), files, claimed)
+            if reader.mark < 0:
                 unread.append(found)
                 continue
             rest = (
@@ -80,13 +88,15 @@ class StoredFiles:
                 for step in _to_the_end(reader)
                 if isinstance(step, FileEnd) or len(step.chunk.table if step.chunk else ())
             )
-            if isinstance(first := next(rest), Read) and reader.mark != max(ledger.marks):
+            first = next(rest)
+            if isinstance(first, Read) and reader.mark != max(ledger.marks):
                 self.options.meet_gap(f"{found.path} has grown, though later files were read. {changed}")
             claimed[reader.mark] = itertools.chain([first], rest)
         names = {Path(found.path).name for found in unread}
         latest = {mark.name: number for number, mark in ledger.marks.items()}
         for number in sorted(ledger.marks.keys() - claimed.keys()):
-            if (mark := ledger.marks[number]).name in names and latest[mark.name] == number and mark.n_rows:
+            mark = ledger.marks[number]
+            if mark.name in names and latest[mark.name] == number and mark.n_rows:
                 self.options.meet_gap(f"{mark.name} has changed. {changed}")
             elif not mark.is_finished:
                 self.options.meet_gap(f"{mark.name} is gone, but the checkpoint had not read it to its end.")

@@ -45,9 +45,14 @@ ALERT = Record(
     bases=Many(Exactly(str, "usual", "state", "recent", "others", "hour", "stuck"), tuple),
 )
 
-_N_SPANS, _RING_ROWS, _N_ROW_LINES = 4, 32, 4
-_BIT, _INDEX, _ANY_LABEL = integer(0, 1), integer(-1), integer(-2)
-_REAL, _SIZE = real(-1e300, 1e300), real(0, 1e300)
+_N_SPANS = 4
+_RING_ROWS = 32
+_N_ROW_LINES = 4
+_BIT = integer(0, 1)
+_INDEX = integer(-1)
+_ANY_LABEL = integer(-2)
+_REAL = real(-1e300, 1e300)
+_SIZE = real(0, 1e300)
 
 
 def _fields(kind: Number, names: str) -> dict[str, Number]:

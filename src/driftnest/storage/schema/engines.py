@@ -26,7 +26,10 @@ from driftnest.storage.schema.values import (
     WEIGHT,
 )
 
-_INDEX, _BIT, _ZERO, _BOUNDLESS = integer(-1), integer(0, 1), integer(0, 0), real(0, math.inf)
+_INDEX = integer(-1)
+_BIT = integer(0, 1)
+_ZERO = integer(0, 0)
+_BOUNDLESS = real(0, math.inf)
 _RUNG = 2000
 
 ENGINE = Record(epsilon=_BOUNDLESS, n_distances=COUNT, advice=TEXT)
@@ -61,7 +64,8 @@ _NODE = {"share": real(0, 1.001), "exposure": WEIGHT, "calm": real(0, 1e19), "sq
 _NODE |= dict.fromkeys(("reach", "footprint", "sparsity", "n_new"), WEIGHT)
 MEMORY = Record(nodes=Array(_NODE | {"label": LABEL, "group": COUNT, "patch": COUNT}, "n"), **MOMENTS)
 
-_READING, _SQUARE = real(-1e120, 1e120), real(1e-200, 1e250)
+_READING = real(-1e120, 1e120)
+_SQUARE = real(1e-200, 1e250)
 CHANNELS = Record(
     origin=POSITION,
     axes=Array(real(-1e110, 1e110), DIMENSIONS, "axes"),
@@ -119,7 +123,9 @@ def _are_gaussians(excursions: Any, settings: Any) -> None:
 
 @REGIMES.rule
 def _channels_agree(regimes: Any, settings: Any) -> None:
-    channels, moments, recent = regimes.channels, regimes.moments, regimes.recent
+    channels = regimes.channels
+    moments = regimes.moments
+    recent = regimes.recent
     sizes = {sum(channels.axes.shape), len(channels.mean), moments.shape[2], recent.readings.shape[1]}
     require(
         len(sizes) == 1 and recent.sums.shape[1] == -(-min(sizes) // 16) * 16, "the arrays differ in size"
@@ -186,7 +192,8 @@ CNDENSTREAM = DENSTREAM.extended(graph=GRAPH)
 @FADING_SET.rule
 def _slots_are_counted(micro: Any, settings: Any) -> None:
     """A kind is 0 for a free slot, 1 for an outlier, and 2 for a potential micro-cluster."""
-    state, kinds = micro.state[0], micro.slots["kind"]
+    state = micro.state[0]
+    kinds = micro.slots["kind"]
     _is_past(state["time"], settings)
     require(len(kinds) and len(kinds) % 16 == 0 and state["n_slots"] <= len(kinds), "the slots are too few")
     require(not kinds[state["n_slots"] :].any(), "a slot in use lies past the end")
@@ -201,8 +208,12 @@ def _slots_are_counted(micro: Any, settings: Any) -> None:
 
 @CNDENSTREAM.rule
 def _links_are_listed(engine: Any, settings: Any) -> None:
-    graph, k, is_node = engine.graph, settings["n_neighbors"], engine.micro.slots["kind"] == 2
-    nodes, state, targets = graph.nodes, graph.state[0], graph.links["target"]
+    graph = engine.graph
+    k = settings["n_neighbors"]
+    is_node = engine.micro.slots["kind"] == 2
+    nodes = graph.nodes
+    state = graph.state[0]
+    targets = graph.links["target"]
     require(
         (state["k"], len(nodes), len(targets)) == (k, len(is_node), k * len(is_node)),
         "the graph's size is wrong",
@@ -210,11 +221,13 @@ def _links_are_listed(engine: Any, settings: Any) -> None:
     require(
         max(nodes["seen"].max(), nodes["component"].max()) <= state["stamp"], "a stamp lies in the future"
     )
-    links, is_used = np.flatnonzero(targets >= 0), (targets >= 0).reshape(-1, k)
+    links = np.flatnonzero(targets >= 0)
+    is_used = (targets >= 0).reshape(-1, k)
     require(
         targets.max() < len(nodes) and (is_used[:, :-1] >= is_used[:, 1:]).all(), "a link is out of place"
     )
-    owners, ends = links // k, targets[links]
+    owners = links // k
+    ends = targets[links]
     require((is_node[owners] & is_node[ends] & (owners != ends)).all(), "a link has no two nodes")
     require(len(np.unique(owners * len(nodes) + ends)) == len(links), "a link is repeated")
     unlisted = dict(zip(links.tolist(), ends.tolist(), strict=True))
@@ -258,7 +271,8 @@ def _is_a_balanced_tree(tree: Any, settings: Any) -> None:
     root, height, n_nodes, _ = tree.state[0].tolist()
     require(8 * len(tree.sizes) == 2 * len(tree.children) == len(tree.weights), "the arrays differ in size")
     require(n_nodes <= len(tree.sizes) and 1 <= height <= settings["max_height"], "the tree is too large")
-    level, unreached = np.array([root]), set(range(1, n_nodes))
+    level = np.array([root])
+    unreached = set(range(1, n_nodes))
     for depth in range(height):
         nodes = set(level.tolist())
         require(len(nodes) == len(level) and nodes <= unreached, "a child is out of range")

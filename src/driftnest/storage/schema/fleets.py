@@ -20,7 +20,8 @@ from driftnest.storage.kinds import (
 from driftnest.storage.schema.alerts import MONITOR
 from driftnest.storage.schema.values import AMOUNT, COUNT, LABEL, PLACE, TEXT, TIME
 
-_LINE, _ROWS = real(-1e230, 1e230), real(0, 1e18)
+_LINE = real(-1e230, 1e230)
+_ROWS = real(0, 1e18)
 _KEY = dict.fromkeys(("n_rows", "n_read", "n_taught", "n_away", "n_out", "was_apart", "last_row"), COUNT)
 _KEY |= {
     "home": LABEL,

@@ -41,7 +41,8 @@ from driftnest.storage.schema.values import (
     VARIANCE,
 )
 
-_NAMES, _NOW = Maybe(Many(TEXT, tuple)), real(-math.inf, TIME.high)
+_NAMES = Maybe(Many(TEXT, tuple))
+_NOW = real(-math.inf, TIME.high)
 _METADATA = Free(Event=EVENT, Cluster=CLUSTER, Contrast=CONTRAST)
 
 ROWS = Record(
@@ -128,8 +129,10 @@ KEYED = Record(
 @KEYED.rule
 def _each_key_has_one_place(keyed: Any, settings: Any) -> None:
     keys = [key for key, *_ in keyed.keys]
-    if young := keyed.young:
-        keys, places = keys + [key for key, _ in young.keys], young.places.tolist()
+    young = keyed.young
+    if young:
+        keys = keys + [key for key, _ in young.keys]
+        places = young.places.tolist()
         require(
             len(young.keys) == len(places) > 0 and young.sizes.sum() == len(young.rows), "a key lacks rows"
         )
@@ -146,7 +149,8 @@ def _time_runs_forward(clock: Any, settings: Any) -> None:
 
 @STREAM.rule
 def _the_window_is_in_order(stream: Any, settings: Any) -> None:
-    window, (size, n_features) = stream.window, stream.window.buffer.values.shape
+    window = stream.window
+    size, n_features = stream.window.buffer.values.shape
     require(
         size == window.size or (size < window.size and not stream.n_windows), "the window has another size"
     )
@@ -159,7 +163,8 @@ def _the_window_is_in_order(stream: Any, settings: Any) -> None:
     require((np.diff(times, append=stream.clock.last_row_time) >= 0).all(), "the window's times run backward")
     require(stream.names is None or len(stream.names) == n_features, "names and features differ in number")
     require(type(stream.metadata) is dict, "the metadata is no mapping")
-    places, owners = stream.nursery.places, stream.nursery.owners
+    places = stream.nursery.places
+    owners = stream.nursery.owners
     require((places < window.n_open).all(), "a stray lies outside the window")
     require((owners < stream.tracker.next_id).all(), "an id was never issued")
     require((owners[owners >= 0] >= stream.tracker.next_id - window.size).all(), "an id is not new")

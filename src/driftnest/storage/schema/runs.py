@@ -26,7 +26,8 @@ from driftnest.storage.schema.tracking import EVENT
 from driftnest.storage.schema.values import AMOUNT, ANY_REAL, COUNT, FLAG, ID, LABEL, PLACE, TEXT, TIME
 from driftnest.storage.tables import Table
 
-_SINGLE, _SOME = real(dtype="<f4"), integer(1, 10**9)
+_SINGLE = real(dtype="<f4")
+_SOME = integer(1, 10**9)
 
 BUDGET = Record(
     n_frames=_SOME, n_rows=_SOME, n_micro_clusters=COUNT, n_cards=_SOME, n_events=_SOME, n_slots=_SOME
@@ -263,7 +264,8 @@ def _each_waiting_row_has_its_cells(waiting: Any, settings: Any) -> None:
 
 @OPEN_PERIODS.rule
 def _each_key_holds_each_reading(periods: Any, settings: Any) -> None:
-    readings, sums = periods.readings, periods.plan.sums
+    readings = periods.readings
+    sums = periods.plan.sums
     require(readings.values.shape == (len(readings.keys), len(sums)), "readings and keys differ in number")
 
 

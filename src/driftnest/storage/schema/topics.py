@@ -11,7 +11,8 @@ from driftnest.storage.schema.values import COUNT, ID, LABEL, PLACE, TEXT, TIME,
 class _Content(Kind):
     """A masked line, a unit vector, or the weights of terms."""
 
-    terms, vector = Map(TEXT, PLACE), Array(real(-2, 2, "<f4"), "width")
+    terms = Map(TEXT, PLACE)
+    vector = Array(real(-2, 2, "<f4"), "width")
 
     def dump(self, value: Any) -> Any:
         return self.terms.dump(value) if isinstance(value, dict) else value
@@ -21,7 +22,8 @@ class _Content(Kind):
         return kind.check(plain, scope)
 
 
-_TEXTS, _SUM = Many(TEXT, tuple), real(-1e9, 1e9)
+_TEXTS = Many(TEXT, tuple)
+_SUM = real(-1e9, 1e9)
 ABOUT = Record(
     keywords=_TEXTS, template=Maybe(TEXT), texts=_TEXTS, rows=Many(COUNT, tuple), word_counts=Map(TEXT, COUNT)
 )
@@ -60,7 +62,8 @@ def _each_term_has_a_column(vocabulary: Any, settings: Any) -> None:
 @MEMORY.rule
 def _the_sums_are_a_matrix(memory: Any, settings: Any) -> None:
     """SciPy checks no more of these than a kernel would."""
-    ends, n_topics = memory.ends, len(memory.ids)
+    ends = memory.ends
+    n_topics = len(memory.ids)
     if len(memory.mean):
         return require(len(memory.values) == n_topics * len(memory.mean), "the sums have the wrong shape")
     require(
@@ -83,7 +86,8 @@ def _check_shared(engine: Any, settings: Any, ids: set[int], kind: Any, width: i
 
 @TOPICS.rule
 def _the_topics_fit(engine: Any, settings: Any) -> None:
-    ids, width = engine.memory.ids[engine.memory.ids >= 0].tolist(), engine.width or 0
+    ids = engine.memory.ids[engine.memory.ids >= 0].tolist()
+    width = engine.width or 0
     _check_shared(engine, settings, set(ids), np.ndarray if width else dict, width)
     require(len(ids) == len(set(ids)), "an id is astray")
     require(

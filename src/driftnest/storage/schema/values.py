@@ -4,11 +4,18 @@ import math
 
 from driftnest.storage.kinds import DIMENSIONS, Array, Exactly, Record, integer, real
 
-TEXT, FLAG = Exactly(str), Exactly(bool)
-COUNT, ID, LABEL = integer(), integer(), integer(-1)
-PLACE, VARIANCE = real(-1e101, 1e101), real(0, 1e203)
-TIME, AMOUNT, WEIGHT = real(-1e101, 1e101), real(0), real(0, 1e80)
-POSITIVE, ANY_REAL = real(5e-324), real(-math.inf, math.inf)
+TEXT = Exactly(str)
+FLAG = Exactly(bool)
+COUNT = integer()
+ID = integer()
+LABEL = integer(-1)
+PLACE = real(-1e101, 1e101)
+VARIANCE = real(0, 1e203)
+TIME = real(-1e101, 1e101)
+AMOUNT = real(0)
+WEIGHT = real(0, 1e80)
+POSITIVE = real(5e-324)
+ANY_REAL = real(-math.inf, math.inf)
 GAIN = real(5e-324)
 
 POSITION = Array(PLACE, DIMENSIONS)

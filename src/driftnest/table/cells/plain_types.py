@@ -8,7 +8,8 @@ import pyarrow.compute as pc
 
 def plain(column: pa.Array) -> pa.Array:
     kind = column.type
-    if (target := _plain_type(kind)) == kind:
+    target = _plain_type(kind)
+    if target == kind:
         return column
     if pa.types.is_dictionary(kind):
         return plain(column.dictionary).take(column.indices)

@@ -29,7 +29,9 @@ _BEFORE_EPOCH = r'[^\w.]*|.*?(?:\b|REALTIME_)(?i:time|ts|timestamp)"? ?[=:] ?"?|
 _EPOCH_STAMP = (
     rf"^{_SERVICE}(?:{_BEFORE_EPOCH})??(?P<seconds>1\d{{9}})(?P<part>\.\d+|(?:\d{{3}}){{0,3}})(?:[^\w.]|$)"
 )
-_LEAP_YEAR, _HALF_YEAR = 2000, 183 * 86_400  # A date with no year is the one nearest to that before it.
+# A date with no year is the one nearest to that before it.
+_LEAP_YEAR = 2000
+_HALF_YEAR = 183 * 86_400
 
 
 def are_stamped(lines: pa.ChunkedArray) -> bool:
@@ -46,7 +48,8 @@ def find_stamp_spelling(lines: pa.ChunkedArray, where: str) -> str:
     stamps = _Stamps(lines).in_years(np.full(len(lines), _LEAP_YEAR)).drop_null()
     if not len(stamps):
         raise InputError(f"{where}: no line has a date and a time of day, or an epoch time, near its start.")
-    if re.match(r"\d\d?[-/.]\d\d?[-/.]\d\d ", first := stamps[0].as_py()):
+    first = stamps[0].as_py()
+    if re.match(r"\d\d?[-/.]\d\d?[-/.]\d\d ", first):
         raise InputError(
             f"{where}: {first!r} may have the day, the month or the year first. Describe it with "
             "--time-format, such as '%y/%m/%d %H:%M:%S'."
@@ -77,7 +80,8 @@ def _parse_dates(stamps: "_Stamps", spelling: str, latest: float | None) -> Floa
     """A log with no years began in the last twelve months."""
     years = np.full(len(stamps.are_absent), _LEAP_YEAR)
     times = parse_times(pa.chunked_array([stamps.in_years(years)]), spelling, None, latest)
-    if len(yearless := np.flatnonzero(stamps.lack_years & np.isfinite(times))):
+    yearless = np.flatnonzero(stamps.lack_years & np.isfinite(times))
+    if len(yearless):
         before = datetime.fromtimestamp(time.time() + 86_400 - _HALF_YEAR if latest is None else latest, UTC)
         steps = np.diff(times[yearless], prepend=before.replace(_LEAP_YEAR).timestamp())
         years[yearless] = before.year + np.cumsum(1 * (steps < -_HALF_YEAR) - (steps > _HALF_YEAR))
@@ -95,7 +99,8 @@ class _Stamps:
 
     def in_years(self, years: np.ndarray) -> pa.Array:
         """Return each as a date and a time, with these years for those that have none."""
-        parts, given = self.parts, pa.array(years).cast(pa.string())
+        parts = self.parts
+        given = pa.array(years).cast(pa.string())
         year = pc.if_else(self.lack_years, given, parts["year"])
         named = pc.binary_join_element_wise(parts["day"], year, " ")
         numbered = pc.binary_join_element_wise(year, parts["month"], parts["number"], "-")

@@ -15,7 +15,10 @@ from driftnest.table.cells.zones import from_local, lack_zones
 
 # A spelling is one of these, or a format for strptime. After `_IN`, it may name the zone of dates that have
 # none. Otherwise those are in UTC.
-NUMBER, DATE, DAY_FIRST, MONTH_FIRST = "number", "date", "day-first", "month-first"
+NUMBER = "number"
+DATE = "date"
+DAY_FIRST = "day-first"
+MONTH_FIRST = "month-first"
 SPREADSHEET = "spreadsheet"  # Days since the end of 1899.
 _IN = " @ "
 _DAY = 86_400

@@ -38,7 +38,8 @@ _HEADING = re.compile(rf"{_UNIT}|[\[(].{{0,15}}[\])]|-+|TS|RN|(?i:units?|[ymdhs]
 
 def factor_between(unit: str, other: str) -> float | None:
     """Return how many of the other make one unit, if the two differ only in size, as MiB and GiB do."""
-    (size, base), (other_size, other_base) = _in_base_units(unit), _in_base_units(other)
+    size, base = _in_base_units(unit)
+    other_size, other_base = _in_base_units(other)
     return size / other_size if base == other_base else None
 
 

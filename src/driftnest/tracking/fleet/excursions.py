@@ -25,11 +25,18 @@ RUN_ROWS = 8
 _WITHIN = 4.5**2  # A row up to this distance belongs to an excursion.
 # The least distances from a core, of a row and of a run's mean. Each pair goes with that of dependence,
 # since rows that follow each other stay far out by chance.
-_OUTSIDE, _APART, _DEPENDENCE = (3.0**2, 4.0**2), (3.5**2, 5.5**2), (0.2, 0.5)
-_NEAR, _COVERED = 4 * _WITHIN, 3.5**2  # An excursion widens for a run within the first, up to the second.
+_OUTSIDE = (3.0**2, 4.0**2)
+_APART = (3.5**2, 5.5**2)
+_DEPENDENCE = (0.2, 0.5)
+# An excursion widens for a run within the first, up to the second.
+_NEAR = 4 * _WITHIN
+_COVERED = 3.5**2
 _SAME = 2.0**2  # A small core so near an excursion is made of the same rows.
 _WIDENING = 0.1  # Another machine has the same fault a little more or less, by this share of its size.
-_MEMORY_ROWS, _FLOOR, _SMALL_SHARE, _NARROWING = 200.0, 1e-4, 2 / RUN_ROWS, 0.25
+_MEMORY_ROWS = 200.0
+_FLOOR = 1e-4
+_SMALL_SHARE = 2 / RUN_ROWS
+_NARROWING = 0.25
 
 
 @EXCURSIONS.bind
@@ -58,7 +65,8 @@ class Excursions:
         moments = self.moments.copy()
         squares = (mean - moments[:, 0]) ** 2
         distances = (squares / moments[:, 1]).max(axis=1)
-        if not len(near := np.flatnonzero((distances < _NEAR) & (self.labels != self.usual))):
+        near = np.flatnonzero((distances < _NEAR) & (self.labels != self.usual))
+        if not len(near):
             return None
         place = near[distances[near].argmin()]
         moments[place, 0] += (mean - moments[place, 0]) / 2
@@ -80,7 +88,8 @@ class Excursions:
         """Learn a window's rows. ``fade`` is 0 in the first window, which is learned afresh each time."""
         places = renumbered(shown, {label: place for place, label in enumerate(self.labels.tolist())})
         added, means, variances = group_moments(rows, weights, places, len(self.labels))
-        moments, is_usual = self.moments.copy(), added > len(rows) / 2
+        moments = self.moments.copy()
+        is_usual = added > len(rows) / 2
         taught = added * (added >= RUN_ROWS)  # Fewer may be the tail of a core, which would draw it in.
         # Its own rows lie outside it only if their feature has since been compressed.
         is_stale = ((means - moments[:, 0]) ** 2 > _WITHIN * moments[:, 1]).any(axis=1) | (not fade)
@@ -102,7 +111,8 @@ class Excursions:
 
     def among(self, density: Summary, catalog: Catalog, gain: Floats, n_rows: int) -> Self:
         """Take new cores, and keep each excursion on its own side of them: too hot is not too cold."""
-        cores, moments = self._cores_of(density, catalog, n_rows), self.moments.copy()
+        cores = self._cores_of(density, catalog, n_rows)
+        moments = self.moments.copy()
         cores[:, 1] += _FLOOR * (cores[:, 1] * gain**2).mean(axis=1, keepdims=True) / gain**2 + 1e-200
         for place in np.flatnonzero(self.weights) if len(cores) else ():
             mean, variance = moments[place]
@@ -153,12 +163,16 @@ def follow_runs(
 ) -> int:
     """Mark the rows of runs. Return the place of the first that completes one, or the number of rows."""
     for row in range(len(rows) if len(cores) else 0):
-        key, mean, values = keys[numbers[row]], lines[numbers[row], RUN], rows[row]
+        key = keys[numbers[row]]
+        mean = lines[numbers[row], RUN]
+        values = rows[row]
         is_usual = _is_within_any(values, cores, outside)
         if is_usual or _is_within_any(values, moments, _WITHIN):
-            key.n_out, key.was_apart = max(key.n_out - 2, 0), not is_usual
+            key.n_out = max(key.n_out - 2, 0)
+            key.was_apart = not is_usual
             continue
-        core, goes_on = cores[_nearest(mean, cores)], key.n_out > 0
+        core = cores[_nearest(mean, cores)]
+        goes_on = key.n_out > 0
         for feature in range(len(values)):
             most = 2 * _WITHIN * core[1, feature] + (mean[feature] - core[0, feature]) ** 2 / 4
             goes_on &= (values[feature] - mean[feature]) ** 2 <= most
@@ -183,31 +197,39 @@ def _claim(
             place, cost = _likeliest(rows[row], moments, _WITHIN)
             if place >= 0 and cost < _likeliest(rows[row], cores, _NEAR)[1]:
                 square = _largest_square(rows[row], moments[place])
-                labels[row], scores[row] = ids[place], square / (square + _WITHIN)
+                labels[row] = ids[place]
+                scores[row] = square / (square + _WITHIN)
 
 
 @routine
 def _likeliest(values: Floats, moments: Floats, limit: float) -> tuple[int, float]:
     """Of those within a limit, return the one with the least negative log likelihood, and twice that."""
-    best, least = count(-1), np.inf
+    best = count(-1)
+    least = np.inf
     for place in range(len(moments)):
         if _is_within_any(values, moments[place : place + 1], limit):
-            cost, means, variances = 0.0, moments[place, 0], moments[place, 1]
+            cost = 0.0
+            means = moments[place, 0]
+            variances = moments[place, 1]
             for feature in range(len(values)):
-                gap, variance = values[feature] - means[feature], variances[feature]
+                gap = values[feature] - means[feature]
+                variance = variances[feature]
                 cost += gap * gap / variance + np.log(variance)
             if cost < least:
-                best, least = place, cost
+                best = place
+                least = cost
     return best, least
 
 
 @kernel
 def _nearest(values: Floats, moments: Floats) -> int:
-    nearest, least = count(0), np.inf
+    nearest = count(0)
+    least = np.inf
     for place in range(len(moments)):
         square = _largest_square(values, moments[place])
         if square < least:
-            nearest, least = place, square
+            nearest = place
+            least = square
     return nearest
 
 

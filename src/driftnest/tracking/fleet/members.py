@@ -52,7 +52,8 @@ class Members:
     def enroll(self, names: list[str]) -> Ints:
         """Return the number of each name. The names must differ."""
         numbers = self.numbers
-        if new := [name for name in names if name not in numbers]:
+        new = [name for name in names if name not in numbers]
+        if new:
             numbers.update(zip(new, range(len(numbers), len(numbers) + len(new)), strict=True))
             self.names += new
         for name in _OF_EACH_KEY if len(numbers) > len(self.keys) else ():
@@ -94,9 +95,11 @@ class Members:
 
     def tallies_of(self, labels: Ints) -> Ints:
         """Return the place of each label's tally, which is made if there is none."""
-        labels, known = np.maximum(labels, -1), self.tallies["cluster"]
+        labels = np.maximum(labels, -1)
+        known = self.tallies["cluster"]
         places = np.minimum(known.searchsorted(labels), len(known) - 1)
-        if not len(new := np.unique(labels[known[places] != labels])):
+        new = np.unique(labels[known[places] != labels])
+        if not len(new):
             return places
         added = np.zeros(len(new), standing.TALLY)
         added["cluster"] = new
@@ -110,7 +113,8 @@ class Members:
 
     def inherit(self, shown: Ints, settled: Ints) -> None:
         """Usual rows that a refresh has moved to another cluster are no more news than they were."""
-        if not len(moved := np.flatnonzero((shown != settled) & (settled >= 0))):
+        moved = np.flatnonzero((shown != settled) & (settled >= 0))
+        if not len(moved):
             return
         places = self.tallies_of(np.append(shown[moved], settled[moved])).reshape(2, -1)
         state = self.progress[0]

@@ -12,9 +12,13 @@ LAST, MEAN, OFFSET, RUN = range(4)  # The lines of a key. The last is the mean o
 NOISE, STEP, SQUARES = range(3)  # Those of the fleet: within a key, and of the settled offsets.
 LEARNING_ROWS = 100
 # An offset is a difference of up to so many standard deviations within a key, or this share of the level.
-_DEVIATIONS, _SHARE = 6.0, 0.1
-_PEERS, _PEER_SPREADS = 4, 4.0  # With so many settled keys, it must also be of a size that theirs have.
-_SETTLED_ROWS, _NOISE_ROWS = 20, 10_000
+_DEVIATIONS = 6.0
+_SHARE = 0.1
+# With so many settled keys, it must also be of a size that theirs have.
+_PEERS = 4
+_PEER_SPREADS = 4.0
+_SETTLED_ROWS = 20
+_NOISE_ROWS = 10_000
 
 
 @kernel
@@ -31,7 +35,9 @@ def correct(
 ) -> None:
     """``numbers`` gives each row's place in ``keys`` and ``lines``."""
     for row in range(len(rows)):
-        key, own, values = keys[numbers[row]], lines[numbers[row]], rows[row]
+        key = keys[numbers[row]]
+        own = lines[numbers[row]]
+        values = rows[row]
         if key.n_read < 3 * LEARNING_ROWS and key.n_taught < LEARNING_ROWS:
             _measure_noise(values, own[LAST], key.n_read > 0, fleet, progress[0])
             _learn(values, key, own, fleet, progress[0], centers, may_differ)
@@ -44,7 +50,8 @@ def correct(
 def _measure_noise(values: Floats, last: Floats, has_last: bool, fleet: Floats, state: Records) -> None:
     state.n_steps += has_last
     for feature in range(len(values)):
-        gap, last[feature] = abs(values[feature] - last[feature]), values[feature]
+        gap = abs(values[feature] - last[feature])
+        last[feature] = values[feature]
         if has_last:
             noise = fleet[NOISE, feature]
             deviation = min(gap / 1.128, 10 * noise) if noise else gap / 1.128  # For a Gaussian.
@@ -63,19 +70,23 @@ def _learn(
     centers: Floats,
     may_differ: Flags,
 ) -> None:
-    nearest, least = count(-1), 1.0
+    nearest = count(-1)
+    least = 1.0
     for place in range(len(centers)):
         distance = 0.0
         for feature in range(len(values)):
-            floor, gap = _DEVIATIONS * fleet[NOISE, feature], values[feature] - centers[place, feature]
+            floor = _DEVIATIONS * fleet[NOISE, feature]
+            gap = values[feature] - centers[place, feature]
             reach = _SHARE * abs(centers[place, feature])
             if state.n_settled >= _PEERS:
                 reach = min(reach, floor + _PEER_SPREADS * np.sqrt(fleet[SQUARES, feature]))
             if key.n_taught >= _PEERS:  # From here on, a change is no offset.
-                gap, reach = gap - own[MEAN, feature], 0.0
+                gap = gap - own[MEAN, feature]
+                reach = 0.0
             distance = max(distance, may_differ[feature] * abs(gap) / max(floor, reach, 1e-100))
         if distance < least:
-            nearest, least = place, distance
+            nearest = place
+            least = distance
     if nearest < 0 or state.n_steps < _SETTLED_ROWS:  # Without the noise, all would seem to be offset.
         return
     key.n_taught += 1

@@ -8,9 +8,12 @@ from driftnest.tracking.fleet import offsets
 from driftnest.tracking.fleet.members import Members
 from driftnest.tracking.fleet.standing import AWAY
 
-_FEWEST_ROWS, _FEWEST_KEYS = 20, 3
+_FEWEST_ROWS = 20
+_FEWEST_KEYS = 3
 _FAR = 4.0  # In robust standard deviations among the keys.
-_OFTEN, _FEW = 0.05, 0.2  # Shares of a key's rows, and of the keys.
+# Shares of a key's rows, and of the keys.
+_OFTEN = 0.05
+_FEW = 0.2
 
 
 def unlike_peers(members: Members, features: Sequence[str]) -> dict[str, str]:
@@ -28,7 +31,8 @@ def unlike_peers(members: Members, features: Sequence[str]) -> dict[str, str]:
         np.flatnonzero(away > 2 * np.median(away[:10_000]) + _OFTEN).tolist(), key=lambda place: -away[place]
     ):
         found.setdefault(place, f"was in unusual clusters for {away[place]:.0%} of its rows")
-    if len(grown := np.flatnonzero(keys["n_at_home"] >= _FEWEST_ROWS)) >= _FEWEST_KEYS:
+    grown = np.flatnonzero(keys["n_at_home"] >= _FEWEST_ROWS)
+    if len(grown) >= _FEWEST_KEYS:
         _, places, counts = np.unique(keys["home"][grown], return_inverse=True, return_counts=True)
         is_apart = (counts[places] <= max(_FEW * len(grown), 1)) & (2 * counts.max() > len(grown))
         # Where all keys go on and off, a few are by chance most often in a state that all of them share.
@@ -37,14 +41,17 @@ def unlike_peers(members: Members, features: Sequence[str]) -> dict[str, str]:
         is_apart &= ~np.isin(keys["home"][grown], members.tallies["cluster"][is_shared])
         for place in grown[is_apart].tolist():
             found.setdefault(place, f"is mostly in cluster {keys['home'][place]}, which few keys are")
-    if len(taught := np.flatnonzero(keys["n_taught"] >= _FEWEST_ROWS)) >= _FEWEST_KEYS:
+    taught = np.flatnonzero(keys["n_taught"] >= _FEWEST_ROWS)
+    if len(taught) >= _FEWEST_KEYS:
         means = members.lines[judged[taught], offsets.MEAN]
         gaps = means - np.median(means, axis=0)
         sizes = np.abs(gaps) / (
             np.hypot(1.48 * np.median(np.abs(gaps), axis=0), members.noise[offsets.NOISE] / 2) + 1e-100
         )
         for row in np.flatnonzero(sizes.max(axis=1) > _FAR).tolist():
-            gap, name = gaps[row, feature := sizes[row].argmax()], features[feature]
+            feature = sizes[row].argmax()
+            gap = gaps[row, feature]
+            name = features[feature]
             found.setdefault(
                 int(taught[row]), f"has {name} {abs(gap):.3g} {'above' if gap > 0 else 'below'} its peers"
             )

@@ -15,7 +15,8 @@ from driftnest.kernels.ranges import last_digit, sorted_sample, sound_extremes
 from driftnest.storage.schema.engines import CHANNELS
 
 _MOST_AXES = 100  # With more varying features, a window cannot measure their relations.
-_MEMORY_ROWS, _SAMPLE_ROWS = 500_000, 250
+_MEMORY_ROWS = 500_000
+_SAMPLE_ROWS = 250
 _FLAT_AXIS = 1e-3
 
 
@@ -36,7 +37,8 @@ class Channels:
         """Fix the axes for good, from the first rows."""
         unknown = np.full(rows.shape[1], np.inf)
         lows, highs = sound_extremes(rows, sorted_sample(rows), unknown, -unknown)
-        origin, varying = (lows + highs) / 2, np.flatnonzero(highs - lows > 1e-100)
+        origin = (lows + highs) / 2
+        varying = np.flatnonzero(highs - lows > 1e-100)
         axes = np.zeros((rows.shape[1], 0))
         if 2 <= len(varying) <= min(_MOST_AXES, len(rows) // 2):
             values = (np.clip(rows, lows, highs) - origin)[:, varying]
@@ -51,7 +53,9 @@ class Channels:
         lows, highs = sound_extremes(rows, sorted_sample(rows), self.lows, self.highs)
         sample = rows[:: len(rows) // _SAMPLE_ROWS | 1].copy()
         n_rows = min(self.n_rows, _MEMORY_ROWS) + len(rows)
-        mean, deviation, floors = self.mean.copy(), self.deviation.copy(), np.empty(len(self.mean))
+        mean = self.mean.copy()
+        deviation = self.deviation.copy()
+        floors = np.empty(len(self.mean))
         _follow_range(self.lows, self.highs, min(len(rows) / _MEMORY_ROWS / 2, 0.5), lows, highs, sample)
         _follow_moments(self.read(sample), len(rows) / n_rows, mean, deviation, np.zeros((2, len(mean))))
         _set_floors(sample, lows, highs, mean, deviation, steps, muting, self.axes, rules, floors)
@@ -108,7 +112,8 @@ def _set_floors(
     for channel in range(len(floors)):
         floors[channel] = max(rules.spread_floor * deviation[channel], 1e-12 * abs(mean[channel])) ** 2
     for feature in range(len(lows)):
-        low, width = lows[feature], highs[feature] - lows[feature]
+        low = lows[feature]
+        width = highs[feature] - lows[feature]
         floors[feature] += (rules.range_floor * width) ** 2
         step = steps[feature] if width else max(steps[feature], last_digit(low))
         muted = min(np.sqrt(floors[feature]) * (muting[feature] - 1), 1e100)
@@ -139,7 +144,8 @@ def read(row: Floats, origin: Floats, axes: Floats, readings: Floats) -> None:
         along[axis] = 0.0
     for feature in range(n_features):
         readings[feature] = row[feature]
-        deviation, parts = row[feature] - origin[feature], axes[feature]
+        deviation = row[feature] - origin[feature]
+        parts = axes[feature]
         if deviation:
             for axis in range(n_axes):
                 along[axis] += deviation * parts[axis]

@@ -89,7 +89,8 @@ def follow(
     """Label and learn rows until a CUSUM passes its limit, and return how many were taken."""
     state = recent.progress[0]
     for row in range(len(rows)):
-        now, readings = state.n_rows, recent.readings[state.n_rows % RING_ROWS]
+        now = state.n_rows
+        readings = recent.readings[state.n_rows % RING_ROWS]
         read(rows[row], table.origin, table.axes, readings)
         project(readings, table.mean, table.gain, table.point)
         best = _advance(regimes, table, now, rules)
@@ -127,11 +128,13 @@ def judge(
     for row in range(len(rows)):
         read(rows[row], table.origin, table.axes, readings)
         project(readings, table.mean, table.gain, table.point)
-        best, least = count(0), np.inf
+        best = count(0)
+        least = np.inf
         for regime in range(len(regimes)):
             cost = _cost(table, regime, rules)
             if cost < least:
-                best, least = regime, cost
+                best = regime
+                least = cost
         square = _largest_square(table, best)
         scores[row] = square / (square + rules.surprise)
         labels[row] = regimes[best].label if square <= rules.surprise else -1
@@ -140,14 +143,17 @@ def judge(
 @inline
 def _advance(regimes: Records, table: Table, now: int, rules: RegimeRules) -> int:
     """Take a step of Viterbi's recursion, and return the likeliest regime."""
-    best, least = count(0), np.inf
+    best = count(0)
+    least = np.inf
     for place in range(len(regimes)):
         regime = regimes[place]
         if regime.doubt >= rules.switch:
-            regime.doubt, regime.entered = rules.switch, now
+            regime.doubt = rules.switch
+            regime.entered = now
         regime.doubt += _cost(table, place, rules)
         if regime.doubt < least:
-            best, least = place, regime.doubt
+            best = place
+            least = regime.doubt
     for regime in regimes:
         regime.doubt -= least
     return best
@@ -155,7 +161,8 @@ def _advance(regimes: Records, table: Table, now: int, rules: RegimeRules) -> in
 
 @routine
 def _cost(table: Table, regime: int, rules: RegimeRules) -> float:
-    sums, most = lanes.splat(0.0), lanes.splat(rules.surprise)
+    sums = lanes.splat(0.0)
+    most = lanes.splat(rules.surprise)
     for start in range(0, len(table.point), WIDTH):
         squares = _squares(table, regime, start)
         sums = lanes.add(sums, lanes.where_less(squares, most, squares, most))
@@ -198,7 +205,8 @@ def _largest(values: Any) -> float:
 
 @inline
 def _squares(table: Table, regime: int, start: int) -> Any:
-    offset, zero = regime * len(table.point) + start, lanes.splat(0.0)
+    offset = regime * len(table.point) + start
+    zero = lanes.splat(0.0)
     squares = lanes.add_squared_gap(zero, lanes.load(table.point, start), lanes.load(table.centers, offset))
     return lanes.add_product(zero, squares, lanes.load(table.precisions, offset))
 
@@ -206,7 +214,8 @@ def _squares(table: Table, regime: int, start: int) -> Any:
 @inline
 def _learn(regimes: Records, moments: Floats, table: Table, recent: Recent, rules: RegimeRules) -> None:
     """A variance is that of rows about the mean from before them, so it grows with a reading that wanders."""
-    state, last = recent.progress[0], count(-1)
+    state = recent.progress[0]
+    last = count(-1)
     stop = state.n_rows - int(min(rules.delay, regimes[state.current].rows / 4))
     if state.peak > _BREWING:  # They may be the start of another regime, so they wait as long as they can.
         stop = state.n_rows - RING_ROWS + _BLOCK_ROWS
@@ -218,10 +227,14 @@ def _learn(regimes: Records, moments: Floats, table: Table, recent: Recent, rule
             _tabulate(regimes, moments, table, last, rules)
         last = regime
         regimes[regime].rows += 1
-        share, readings = 1 / regimes[regime].rows, recent.readings[row % RING_ROWS]
-        means, variances, limits = moments[regime, 0], moments[regime, 1], table.limits[regime]
+        share = 1 / regimes[regime].rows
+        readings = recent.readings[row % RING_ROWS]
+        means = moments[regime, 0]
+        variances = moments[regime, 1]
+        limits = table.limits[regime]
         for channel in range(len(readings)):
-            gap, limit = readings[channel] - means[channel], limits[channel]
+            gap = readings[channel] - means[channel]
+            limit = limits[channel]
             gap = limit if gap > limit else -limit if gap < -limit else gap
             means[channel] += share * gap
             variances[channel] += share * (gap * gap - variances[channel])
@@ -238,16 +251,21 @@ def _tabulate_all(regimes: Records, moments: Floats, table: Table, rules: Regime
 
 @routine
 def _tabulate(regimes: Records, moments: Floats, table: Table, regime: int, rules: RegimeRules) -> None:
-    doubt, gain = 1 + rules.youth / (regimes[regime].rows + rules.fewest_rows), table.gain
-    variances, limits, precisions = moments[regime, 1], table.limits[regime], table.precisions[regime]
+    doubt = 1 + rules.youth / (regimes[regime].rows + rules.fewest_rows)
+    gain = table.gain
+    variances = moments[regime, 1]
+    limits = table.limits[regime]
+    precisions = table.precisions[regime]
     project(moments[regime, 0], table.mean, gain, table.centers[regime])
     for channel in range(len(gain)):
         variance = doubt * variances[channel] * gain[channel] * gain[channel]
         variance = 1 + (variance if variance < 1e30 else 1e30)
         precisions[channel], limits[channel] = 1 / variance, np.sqrt(rules.winsor * variance) / gain[channel]
-    total, product = 0.0, 1.0
+    total = 0.0
+    product = 1.0
     for channel in range(len(gain)):
         product *= precisions[channel]
         if product < 1e-200:  # One logarithm serves many channels.
-            total, product = total + np.log(product), 1.0
+            total = total + np.log(product)
+            product = 1.0
     table.bases[regime] = -(total + np.log(product)) / 2

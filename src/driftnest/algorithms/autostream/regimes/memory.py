@@ -45,7 +45,8 @@ class Regimes:
     @classmethod
     def of(cls, rows: Floats, weights: Floats, path: Ints, channels: Channels, rules: RegimeRules) -> Self:
         """Found a regime on the rows of each number in the path. None has an id yet."""
-        readings, numbers = channels.read(rows), np.arange(len(rows))[-RING_ROWS:]
+        readings = channels.read(rows)
+        numbers = np.arange(len(rows))[-RING_ROWS:]
         path = parted(readings, path, weights > 0, channels.floors, rules)
         n_regimes = int(path.max()) + 1
         recent = Recent(
@@ -65,14 +66,16 @@ class Regimes:
 
     def recall(self, catalog: Catalog) -> None:
         """Add the past clusters that another view has found, so that they are known when they come back."""
-        lives, axes = catalog.lives, self.channels.axes
+        lives = catalog.lives
+        axes = self.channels.axes
         is_past = (lives["n_rows"] >= self.rules.fewest_rows) & (lives["merged_into"] < 0)
         chosen = np.flatnonzero(is_past & ~np.isin(lives["id"], self.entries["label"]))[-MAX_REGIMES // 2 :]
         entries = np.zeros(len(chosen), REGIME)
         means = catalog.means[chosen]
         variances = catalog.variances[chosen].clip(0)
         entries["rows"], entries["label"] = lives["n_rows"][chosen], lives["id"][chosen]
-        entries["doubt"], entries["absence"] = self.rules.switch, 1e9
+        entries["doubt"] = self.rules.switch
+        entries["absence"] = 1e9
         along = (np.sqrt(variances)[:, :, None] * axes).clip(-1e110, 1e110)
         self._add(
             entries,
@@ -102,8 +105,12 @@ class Regimes:
         self, rows: Floats, weights: Floats, labels: Ints, scores: Floats, ids: IdAllocator, least_rows: float
     ) -> list[Birth]:
         """A regime with fewer founding rows than ``least_rows`` must wait for its id."""
-        state, start, births = self.recent.progress[0], 0, list[Birth]()
-        if (n_held := int(state["n_rows"] - state["first"]) + len(rows)) > len(path := self.recent.path):
+        state = self.recent.progress[0]
+        start = 0
+        births = list[Birth]()
+        n_held = int(state["n_rows"] - state["first"]) + len(rows)
+        path = self.recent.path
+        if n_held > len(path):
             self.recent = self.recent._replace(path=_with_room(path, n_held))
         while start < len(rows):
             own = self.entries, self.moments, self.table, self.recent, self.rules
@@ -124,22 +131,22 @@ class Regimes:
         closes: bool,
     ) -> tuple[Ints, dict[int, int]]:
         """Settle the open rows. Return each one's regime or -1, and the regime that each merged id is in."""
-        state, entries = self.recent.progress[0], self.entries
+        state = self.recent.progress[0]
+        entries = self.entries
         n_held = int(state["n_rows"] - state["first"])
         path = self.open_path(len(rows))
         new_weights, means, variances = group_moments(rows, weights, path, len(entries))
         # A feature that had never varied may have been put on a log scale since.
-        if len(
-            woken := np.flatnonzero(
-                (self.channels.lows == self.channels.highs) & (channels.lows < channels.highs)
-            )
-        ):
+        woken = np.flatnonzero((self.channels.lows == self.channels.highs) & (channels.lows < channels.highs))
+        if len(woken):
             for line, values in enumerate((means, variances)):
                 self.moments[np.flatnonzero(new_weights)[:, None], line, woken] = values[new_weights > 0][
                     :, woken
                 ]
-            state["n_learned"], self.recent.sums[:, woken] = state["n_rows"], 0
-        self.channels, homes = channels, np.arange(len(entries))
+            state["n_learned"] = state["n_rows"]
+            self.recent.sums[:, woken] = 0
+        self.channels = channels
+        homes = np.arange(len(entries))
         _age(entries, path, fade, self.rules)
         _merge(entries, self.moments, channels.floors, len(rows), self.rules, homes)
 
@@ -150,10 +157,12 @@ class Regimes:
             kept = np.sort(
                 kept[np.where(is_held, -1, entries["absence"][kept]).argsort(kind="stable")[:MAX_REGIMES]]
             )
-        places, absorbed = np.full(len(entries) + 1, -1), dict[int, int]()
+        places = np.full(len(entries) + 1, -1)
+        absorbed = dict[int, int]()
         places[kept] = np.arange(len(kept))
         places[:-1] = places[homes]
         pooled = np.zeros((2, len(kept), rows.shape[1]))
+        totals = np.zeros(len(kept))
         _pool(
             entries,
             fade,
@@ -163,14 +172,16 @@ class Regimes:
             means,
             variances,
             places,
-            totals := np.zeros(len(kept)),
+            totals,
             pooled,
         )
-        entries["weight"][kept], (self.means, self.variances) = totals, pooled
+        entries["weight"][kept] = totals
+        self.means, self.variances = pooled
         if len(kept) < len(entries):
             gone = np.flatnonzero(~is_home & (entries["label"] >= 0) & (places[:-1] >= 0))
             absorbed = dict(zip(entries["label"][gone].tolist(), places[gone].tolist(), strict=True))
-            self.entries, self.moments = entries[kept], self.moments[kept]
+            self.moments = self.moments[kept]
+            self.entries = entries[kept]
         n_kept = min(n_held, RING_ROWS) if closes else n_held
         last_rows = places[self.recent.path[n_held - n_kept : n_held]].astype(np.int32)
         state["first"], state["current"] = state["n_rows"] - n_kept, places[state["current"]]
@@ -180,22 +191,30 @@ class Regimes:
 
     def _depart(self) -> Ints:
         """Found a regime on the rows behind the highest CUSUM, and return how many rows ago each came."""
-        recent, state, table = self.recent, self.recent.progress[0], self.table
-        channel, before, now = int(recent.sums[0].argmax()), int(state["current"]), int(state["n_rows"]) - 1
+        recent = self.recent
+        state = self.recent.progress[0]
+        table = self.table
+        channel = int(recent.sums[0].argmax())
+        before = int(state["current"])
+        now = int(state["n_rows"]) - 1
         ages = np.arange(min(int(recent.sums[1, channel]), now + 1 - int(state["first"])))
         held = ages[:RING_ROWS][recent.is_counted[(now - ages[:RING_ROWS]) % RING_ROWS] > 0]
         readings = recent.readings[(now - held) % RING_ROWS]
         residuals = np.abs(readings[:, channel] - self.moments[before, 0, channel]) * table.gain[channel]
         is_out = (residuals > np.sqrt(self.rules.outside / table.precisions[before, channel])) | (held == 0)
         if 2 * is_out.sum() < len(held):  # They are mixed with rows of the old regime.
-            ages, readings = held[is_out], readings[is_out]
+            ages = held[is_out]
+            readings = readings[is_out]
         self._found(readings, before)
         recent.path[now - state["first"] - ages] = len(self.entries) - 1
-        state["n_learned"], state["peak"], recent.sums[:] = now + 1, 0.0, 0.0
+        state["n_learned"] = now + 1
+        state["peak"] = 0.0
+        recent.sums[:] = 0.0
         return ages
 
     def _found(self, readings: Floats, before: int) -> None:
-        moments, state = _moments(readings, self.channels)[None], self.recent.progress[0]
+        moments = _moments(readings, self.channels)[None]
+        state = self.recent.progress[0]
         moments[0, 1] += (self.rules.widening * (moments[0, 0] - self.moments[before, 0])) ** 2
         self.entries["doubt"], state["current"] = self.rules.switch, len(self.entries)
         self._add(np.array([(len(readings), 0.0, state["n_rows"], 0.0, 0.0, -1)], REGIME), moments)
@@ -210,7 +229,8 @@ class Regimes:
 
 def _moments(readings: Floats, channels: Channels) -> Floats:
     """Return the mean and the variance of the rows that hold no glitch."""
-    ranges, middle = channels.highs - channels.lows, sorted_columns(readings)[:, len(readings) // 2]
+    ranges = channels.highs - channels.lows
+    middle = sorted_columns(readings)[:, len(readings) // 2]
     gaps = np.abs(readings[:, : len(ranges)] - middle[: len(ranges)])
     fences = FENCE * (ranges + sorted_columns(gaps)[:, len(gaps) * 3 // 4])
     is_glitch = ((gaps > fences) & (ranges > 0)).any(axis=1)
@@ -253,7 +273,8 @@ def _pool(
     """Add up the faded description of each regime and that of its new rows, at the place where it is kept."""
     for regime in range(len(regimes)):
         for is_new in range(2 if places[regime] >= 0 else 0):
-            place, weight = places[regime], new_weights[regime] if is_new else regimes[regime].weight * fade
+            place = places[regime]
+            weight = new_weights[regime] if is_new else regimes[regime].weight * fade
             totals[place] += weight
             if weight > 0:
                 mean = (new_means if is_new else means)[regime]
@@ -287,10 +308,12 @@ def _merge(
                 channel += 1
             if channel == len(floors):
                 kept, gone = (one, other) if regimes[one].rows > regimes[other].rows else (other, one)
-                own, lost = regimes[kept], regimes[gone]
+                own = regimes[kept]
+                lost = regimes[gone]
                 own.rows += lost.rows
                 if own.label < 0:
-                    own.label, lost.label = lost.label, -1
+                    own.label = lost.label
+                    lost.label = -1
                 own.absence, own.doubt = min(own.absence, lost.absence), min(own.doubt, lost.doubt)
                 share = lost.rows / own.rows
                 for channel in range(len(floors)):

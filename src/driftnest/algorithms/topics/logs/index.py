@@ -59,31 +59,39 @@ class Index:
 
     def fitting(self, line: Tokens) -> int:
         """Return the oldest template that the line fits, or -1."""
-        tokens, near = set(enumerate(message := parts(line)[1])), self.near(line)
+        message = parts(line)[1]
+        tokens = set(enumerate(message))
+        near = self.near(line)
         return min(
             (each for each in near if self.fixed[each] <= tokens and fits(near[each], message)), default=-1
         )
 
     def siblings(self, line: Tokens) -> Kin:
         """Group the templates of its length by the places at which it differs, which are a third at most."""
-        message, found = parts(line)[1], Kin()
+        message = parts(line)[1]
+        found = Kin()
         most = sum(map(is_word, message)) // 3
-        tokens, peers = set(enumerate(message)), self.messages.get(_keys(line).length, {})
+        tokens = set(enumerate(message))
+        peers = self.messages.get(_keys(line).length, {})
         for cluster in sorted(each for each in peers if len(self.fixed[each] - tokens) <= most):
-            if places := differences(peers[cluster], message, most):
+            places = differences(peers[cluster], message, most)
+            if places:
                 found.setdefault(places, []).append(cluster)
         return found
 
     def cousins(self, line: Tokens) -> Kin:
         """Group templates of any length by how many tokens they share with it at the start and the end."""
-        message, found = parts(line)[1], Kin()
+        message = parts(line)[1]
+        found = Kin()
         for cluster, own in sorted(self.messages.get(_keys(line).ends, {}).items()):
-            if ends := shared_ends(own, message):
+            ends = shared_ends(own, message)
+            if ends:
                 found.setdefault(ends, []).append(cluster)
         return found
 
 
 def _keys(template: Tokens) -> Keys:
     header, message = parts(template)
-    marks, words = marks_in(header), list(filter(is_word, message)) or [""]
+    marks = marks_in(header)
+    words = list(filter(is_word, message)) or [""]
     return Keys((*marks, len(message)), (*marks, words[0], words[-1]))

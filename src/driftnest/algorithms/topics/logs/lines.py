@@ -52,7 +52,9 @@ _CRASH = re.compile(r"Exception in thread |Unhandled exception|panic: ")
 _DATED = re.compile(r'(?:[\[(WEF]|<[^ >]*>+)?<\*>|.*\] "[A-Z]+ ')  # Or a request in an access log.
 _HEADER_ALONE = re.compile(r"[a-z]{4}: \S+\[<\*>\]$")  # .NET puts the message on the next line.
 _WORD = re.compile(r"[^\W\d]")
-_EARLY, _MOST_HEADER_WORDS = 16, 2  # A level comes within so many tokens, and after so many words.
+# A level comes within so many tokens, and after so many words.
+_EARLY = 16
+_MOST_HEADER_WORDS = 2
 
 
 class Bond(IntEnum):
@@ -78,8 +80,10 @@ def bonds_of(line: str) -> Bonds:
         return Bonds(Bond.RECORD, Bond.NONE)
     if line == INDENT:  # It was blank, behind a prefix.
         return Bonds(Bond.FRAME, Bond.NONE)
-    tokens, text = tokens_of(line), line.removeprefix(INDENT)
-    is_dated, level = bool(_DATED.match(text)), level_of(tokens)
+    tokens = tokens_of(line)
+    text = line.removeprefix(INDENT)
+    is_dated = bool(_DATED.match(text))
+    level = level_of(tokens)
     if _TRACE.match(text) or _CRASH.match(text):
         return Bonds(Bond.RECORD if _CRASH.match(text) else Bond.TRACE, Bond.TRACE)
     if _FRAME.match(text):
@@ -106,9 +110,11 @@ def tokens_of(line: str) -> Tokens:
 
 @functools.lru_cache(20_000)
 def level_in(token: str) -> Level:
-    if priority := re.match(r"<(\d+)>", token):
+    priority = re.match(r"<(\d+)>", token)
+    if priority:
         return _PRIORITIES[int(priority[1]) % 8]
-    if number := re.search(r'"level":([456])0', token):  # pino
+    number = re.search(r'"level":([456])0', token)
+    if number:  # pino
         return Level(int(number[1]) - 2)
     if token[1:] == VARIABLE:  # klog
         return _SHORT.get(token[0], Level.NONE)
@@ -118,7 +124,8 @@ def level_in(token: str) -> Level:
 
 def level_of(tokens: Tokens) -> Level:
     """A server's error is an error at any level, and so is an exception that begins a record."""
-    place, line = _place_of_level(tokens), " ".join(tokens).lstrip()
+    place = _place_of_level(tokens)
+    line = " ".join(tokens).lstrip()
     level = Level.NONE if place < 0 else level_in(tokens[place]) or _SHORT[tokens[place]]
     if _TRACE.match(line) or _CRASH.search(line) or re.search(r"\b5\d\d\b", line):
         return max(level, Level.ERROR)
@@ -151,7 +158,8 @@ def header_length(tokens: Tokens, learned: Collection[int]) -> int:
     if not (end and is_dated and sum(map(is_word, before)) <= _MOST_HEADER_WORDS):
         return 0
     while end == level + 1 < len(tokens) and re.fullmatch(rf"{GLUE}?(?:\[\S*\]|[-|])", tokens[end]):
-        end, level = end + 1, level + 1
+        end = end + 1
+        level = level + 1
     return end if any(map(is_word, tokens[end:])) else 0
 
 

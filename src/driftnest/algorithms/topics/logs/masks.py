@@ -55,7 +55,8 @@ _BYTES = re.compile(r"\[(?:\d{1,3}, ?){7,}(\d{1,3}\]|\d{0,3}$)")
 def masked(line: str) -> str:
     """Most lines differ from an earlier one only in their digits, so that form is looked up first."""
     data = line.encode(errors="replace")
-    result, codes = _masked(shape := data.translate(_ZEROED))
+    shape = data.translate(_ZEROED)
+    result, codes = _masked(shape)
     for kind, start, stop in reversed(codes):
         if _IS_FAILURE[kind](int(data[start:stop])):
             shape = shape[:start] + data[start:stop].decode().translate(_HIDDEN).encode() + shape[stop:]

@@ -22,7 +22,9 @@ from driftnest.tracking.ids import IdAllocator
 
 # A place is a variable if it has many values, or a few of which only one lasts. States such as queued,
 # started and done are few, and all last.
-_MANY_VALUES, _FEW_VALUES, _LASTING_ROWS = 8, 3, 8
+_MANY_VALUES = 8
+_FEW_VALUES = 3
+_LASTING_ROWS = 8
 _NAMING = re.compile(r"\b(?:for|by|from|of) (?:user|account|host)$")  # What follows is a name, and no state.
 _MOST_CACHED = 50_000
 # The size of an episode with no rows and with all of them, so that each level outranks those below it.
@@ -51,7 +53,8 @@ class Templates(TextEngine):
 
     def restored(self, state: dict[str, Any]) -> Self:
         """Format 2 had no headers, and other masks. An example stands in for a template that it has left."""
-        engine, index = super().restored(state), Index()
+        engine = super().restored(state)
+        index = Index()
         for cluster, tokens in engine.templates.items():
             if MESSAGE not in tokens:
                 template = index.parted(tokens_of(jointed(" ".join(tokens))))
@@ -73,9 +76,11 @@ class Templates(TextEngine):
 
     def hold(self, pairs: np.ndarray, weights: Floats, ids: IdAllocator) -> None:
         super().hold(pairs, weights, ids)
-        self.founded, self.first_errors = {}, frozenset()
+        self.founded = {}
+        self.first_errors = frozenset()
         lines, self.continues = _heads(pairs[:, 1].tolist(), self.head)
-        found, self.head = self.index.found, lines[-1]
+        found = self.index.found
+        self.head = lines[-1]
         self.labels += [
             found[line] if line in found else self._take(line, ids if weight > 0 else None)
             for line, weight in zip(lines, (weights * ~self.continues).tolist(), strict=True)
@@ -88,7 +93,8 @@ class Templates(TextEngine):
         labels[:] = self.labels[-len(labels) :]
         clusters, places, own = np.unique(labels, return_index=True, return_inverse=True)
         scores[:] = np.array([cluster not in self.weights for cluster in clusters.tolist()])[own]
-        itself, nowhere = np.zeros(1, np.int64), np.zeros(1)
+        itself = np.zeros(1, np.int64)
+        nowhere = np.zeros(1)
         pairs = zip(places.tolist(), clusters.tolist(), strict=True)
         return [
             Birth(cluster, place, itself, nowhere, nowhere, self._urgency(cluster))
@@ -108,7 +114,8 @@ class Templates(TextEngine):
         ids, places = np.unique(self.labels, return_inverse=True)
         labels = np.array([self.heir_of(cluster) for cluster in ids.tolist()], np.int64)[places]
         for cluster in np.unique(labels[labels >= 0]).tolist():
-            about, template = self.about.get(cluster, About()), shown(self.templates.get(cluster, ()))
+            about = self.about.get(cluster, About())
+            template = shown(self.templates.get(cluster, ()))
             if about.template != template or len(about.rows) < N_EXAMPLES:
                 first = self.n_rows - len(labels)
                 rows = [
@@ -125,7 +132,8 @@ class Templates(TextEngine):
         return labels
 
     def forget(self, protected: frozenset[int]) -> None:
-        if (n_over := len(self.templates) - self.max_topics) > 0:
+        n_over = len(self.templates) - self.max_topics
+        if n_over > 0:
             for cluster in sorted(
                 self.templates.keys() - protected, key=lambda each: (self.weights[each], each)
             )[:n_over]:
@@ -166,11 +174,13 @@ class Templates(TextEngine):
         """Without ``ids``, nothing is learned."""
         if text in ("", INDENT):
             return -1
-        cluster = self.index.fitting(line := self.index.parted(tokens_of(text)))
+        line = self.index.parted(tokens_of(text))
+        cluster = self.index.fitting(line)
         if ids and cluster < 0:
             return self._place(line, ids)
         if ids:
-            (own, message), header = parts(self.templates[cluster]), parts(line)[0]
+            own, message = parts(self.templates[cluster])
+            header = parts(line)[0]
             if own != header and len(own) == len(header):
                 self.templates[cluster] = *general([own, header]), MESSAGE, *message
             self.index.found[text] = cluster
@@ -178,7 +188,9 @@ class Templates(TextEngine):
 
     def _place(self, line: Tokens, ids: IdAllocator) -> int:
         """Make a variable of what parts a new line from some templates, or else let it found one."""
-        message, siblings, cousins = parts(line)[1], self.index.siblings(line), self.index.cousins(line)
+        message = parts(line)[1]
+        siblings = self.index.siblings(line)
+        cousins = self.index.cousins(line)
         for places, kin in siblings.items():
             others = [parts(self.templates[cluster])[1] for cluster in kin]
             # A word after `name=`, where another line has a variable, needs no further lines.
@@ -228,10 +240,12 @@ class Templates(TextEngine):
 
 def _heads(lines: list[str], head: str) -> tuple[list[str], Flags]:
     """Put its record's first line in the place of each line that continues one, and tell which those are."""
-    continues, takes = np.zeros(len(lines), bool), bonds_of(head).takes
+    continues = np.zeros(len(lines), bool)
+    takes = bonds_of(head).takes
     for row, (own, next_takes) in enumerate(map(bonds_of, lines)):
         if own <= takes:
-            lines[row], continues[row] = lines[row - 1] if row else head, True
+            lines[row] = lines[row - 1] if row else head
+            continues[row] = True
         else:
             takes = next_takes
     return lines, continues
