@@ -98,32 +98,34 @@ class Grave:
 @dataclass
 class Graveyard:
     footprints: Footprints  # The longest dead come first.
-    graves: dict[int, Grave] = field(default_factory=dict)
+    retired_tracks: dict[int, Grave] = field(default_factory=dict)
     protected: frozenset[int] = frozenset()  # Named or muted, so never forgotten.
 
-    def bury(self, cluster: int, grave: Grave, footprints: Footprints, space: Space) -> None:
+    def bury(self, cluster: int, retired_track: Grave, footprints: Footprints, space: Space) -> None:
         """When there is no room, flickers are forgotten first, and then the longest dead."""
         self.forget(cluster)
         if len(footprints.owners):
             self.footprints = self.footprints.joined(footprints.thinned(MAX_MICRO_CLUSTERS_EACH, space))
-            self.graves[cluster] = grave
-        while len(self.footprints.owners) > MAX_MICRO_CLUSTERS and self.graves.keys() - self.protected:
-            others = (dead for dead in self.graves if dead not in self.protected)
-            self.forget(min(others, key=lambda dead: self.graves[dead].is_announced))
+            self.retired_tracks[cluster] = retired_track
+        while (
+            len(self.footprints.owners) > MAX_MICRO_CLUSTERS and self.retired_tracks.keys() - self.protected
+        ):
+            others = (dead for dead in self.retired_tracks if dead not in self.protected)
+            self.forget(min(others, key=lambda dead: self.retired_tracks[dead].is_announced))
 
     def forget(self, cluster: int) -> None:
-        if self.graves.pop(cluster, None):
+        if self.retired_tracks.pop(cluster, None):
             self.footprints = self.footprints.select(self.footprints.owners != cluster)
 
     def recognize(
         self, new: Footprints, weights: dict[int, float], alive: Footprints, living: set[int], space: Space
     ) -> dict[int, int]:
         """Return the dead id for each of these new groups that lies nearer to it than to the living."""
-        if not self.graves or not weights:
+        if not self.retired_tracks or not weights:
             return {}
         new = new.owned_by(list(weights))
         dead = self.footprints
-        if on_trial := list(living & self.graves.keys()):
+        if on_trial := list(living & self.retired_tracks.keys()):
             dead = dead._replace(owners=np.where(is_among(dead.owners, on_trial), -1, dead.owners))
         returns: dict[int, int] = {}
         flows = new.flows_to(alive.joined(dead), space, most_growth=np.inf)[1]  # The dead are very light.
@@ -141,7 +143,7 @@ class Matches(NamedTuple):
 
 
 def overruled(matches: Matches, own: Identities, known: set[int], living: set[int]) -> Matches:
-    """Put an algorithm's word before that of the places. What it has not seen before is a birth."""
+    """An id that the algorithm recognizes overrules the match by position. Any other is a birth."""
     ids = {group: cluster for group, cluster in matches.ids.items() if cluster not in own.remembered}
     ids = {group: cluster for group, cluster in ids.items() if own.ids.get(group) not in known}
     ids |= {group: cluster for group, cluster in own.ids.items() if cluster in living}
@@ -223,7 +225,7 @@ class Track:
     # Where it lay before it began to starve. Its remains spread into the noise, so they are not buried.
     last_thriving: Footprints | None = None
     n_rows: int = 0  # Those that it has labeled while its arrival is open.
-    is_owed: bool = False  # Whether those are too many to go unannounced.
+    is_pending: bool = False  # Whether those are too many to go unannounced.
 
 
 @dataclass
@@ -232,7 +234,7 @@ class Tracker:
 
     patience: float
     footprints: Footprints
-    graveyard: Graveyard
+    retirement: Graveyard
     space: Space  # The scale in which the footprints' reach is given.
     tracks: dict[int, Track] = field(default_factory=dict)
     next_id: int = 0
@@ -272,7 +274,7 @@ class Tracker:
                 if self.tracks[matches.ids[group]].departure:
                     del matches.ids[group]
             matches = overruled(
-                matches, own, self.tracks.keys() | self.graveyard.graves.keys(), set(self.tracks)
+                matches, own, self.tracks.keys() | self.retirement.retired_tracks.keys(), set(self.tracks)
             )
         counts = np.bincount(span.groups + 1, minlength=n_groups + 1)[1:].tolist()
         first_rows = [int(np.argmax(span.groups == group)) for group in range(n_groups)]
@@ -295,7 +297,7 @@ class Tracker:
             self.tracks[cluster].n_rows += counts[group] * (
                 span.closes and self.tracks[cluster].arrival is not None
             )
-        events = self._announce([cluster for cluster in absent if self.tracks[cluster].is_owed])
+        events = self._announce([cluster for cluster in absent if self.tracks[cluster].is_pending])
         for cluster in absent:
             self._note_absence(cluster, matches, new, space, span)
         events += self._confirm(span.n_new)
@@ -307,23 +309,25 @@ class Tracker:
         )
         return ids, self._in_order(events)
 
-    def announce_owed(self) -> list[Event]:
+    def announce_pending(self) -> list[Event]:
         """The stream may end here, so confirm the arrivals that have too many rows to go unnamed."""
         return self._in_order(
-            self._announce([cluster for cluster, track in sorted(self.tracks.items()) if track.is_owed])
+            self._announce([cluster for cluster, track in sorted(self.tracks.items()) if track.is_pending])
         )
 
     @property
     def has_past(self) -> bool:
-        return bool(self.graveyard.graves) or any(track.departure for track in self.tracks.values())
+        return bool(self.retirement.retired_tracks) or any(track.departure for track in self.tracks.values())
 
     def past(self, but: set[int], least_rows: float) -> Footprints:
         """Return the places of the dead or dying clusters that were announced, or had so many rows."""
-        graves = self.graveyard.graves
+        retired_tracks = self.retirement.retired_tracks
         dead = [
-            cluster for cluster, grave in graves.items() if grave.is_announced or grave.n_rows >= least_rows
+            cluster
+            for cluster, retired_track in retired_tracks.items()
+            if retired_track.is_announced or retired_track.n_rows >= least_rows
         ]
-        places = self.graveyard.footprints.owned_by([cluster for cluster in dead if cluster not in but])
+        places = self.retirement.footprints.owned_by([cluster for cluster in dead if cluster not in but])
         for cluster, track in self.tracks.items():
             if track.departure and track.departure.kind == "death" and cluster not in but:
                 places = places.joined(self._place_of(cluster))
@@ -333,7 +337,7 @@ class Tracker:
         """End clusters at once, since time has passed without rows."""
         events = []
         for cluster in clusters:
-            events += self._announce([cluster] if self.tracks[cluster].is_owed else [])
+            events += self._announce([cluster] if self.tracks[cluster].is_pending else [])
             if self.tracks[cluster].arrival is None:
                 events.append(Event("death", cluster, (), row, time))
             self._bury(cluster)
@@ -360,25 +364,28 @@ class Tracker:
             if self._is_confirmed(matches.sources.get(group, -1))
         }
         newcomers = {group: weights[group] for group in groups}
-        taken, graves = self.tracks.keys() | (own.remembered if own else set()), self.graveyard.graves
-        returns = self.graveyard.recognize(new, newcomers, self.footprints, taken, space)
+        taken, retired_tracks = (
+            self.tracks.keys() | (own.remembered if own else set()),
+            self.retirement.retired_tracks,
+        )
+        returns = self.retirement.recognize(new, newcomers, self.footprints, taken, space)
         # A cluster that came back may have been taken for a part of its neighbor at first.
         parts = {group: weights[group] for group in parents if group not in returns}
         nowhere = no_footprints(len(space.gain))
-        returns |= self.graveyard.recognize(new, parts, nowhere, taken | set(returns.values()), space)
+        returns |= self.retirement.recognize(new, parts, nowhere, taken | set(returns.values()), space)
         own_ids = own.ids if own else {}  # The labeler's word comes before a likeness of place.
         returns = {group: cluster for group, cluster in returns.items() if group not in own_ids}
-        returns |= {group: cluster for group, cluster in own_ids.items() if cluster in graves}
+        returns |= {group: cluster for group, cluster in own_ids.items() if cluster in retired_tracks}
         now = float(span.times[-1])
         for group in groups:
             offset = first_rows[group]
-            grave = graves.get(returns.get(group, -1))
-            is_back = grave is not None and grave.is_announced
+            retired_track = retired_tracks.get(returns.get(group, -1))
+            is_back = retired_track is not None and retired_track.is_announced
             kind: EventKind = "return" if is_back else "split" if group in parents else "birth"
             arrival = Change(kind, parents.get(group, -1), span.first_row + offset, float(span.times[offset]))
             cluster = matches.ids[group] = returns.get(group, early_ids.get(group, self.next_id))
             self.next_id += cluster == self.next_id
-            birth_time = grave.birth_time if grave else arrival.time
+            birth_time = retired_track.birth_time if retired_track else arrival.time
             self.tracks[cluster] = Track(
                 birth_time,
                 weights[group],
@@ -387,10 +394,10 @@ class Tracker:
                 centers[group],
                 now,
                 arrival,
-                n_rows=grave.n_rows if grave else 0,
+                n_rows=retired_track.n_rows if retired_track else 0,
             )
-            if grave and not is_back:
-                self.n_unannounced -= grave.n_rows
+            if retired_track and not is_back:
+                self.n_unannounced -= retired_track.n_rows
 
     def _note_absence(
         self, cluster: int, matches: Matches, new: Footprints, space: Space, span: Span
@@ -437,8 +444,8 @@ class Tracker:
                 continue
             subject = change.other if change.kind in ("merge", "split") else cluster
             due[change.kind, subject].append((cluster, change))
-            track.arrival, track.n_rows, track.is_owed = None, 0, False
-            self.graveyard.forget(cluster)
+            track.arrival, track.n_rows, track.is_pending = None, 0, False
+            self.retirement.forget(cluster)
             if change.kind == "death":
                 self._bury(cluster)
             elif change.kind == "merge":
@@ -461,13 +468,13 @@ class Tracker:
     def _mark_owed(self, n_rows: int) -> None:
         """Choose the open arrivals that get an event even if they do not last. The smallest need none."""
         spare = _UNANNOUNCED * n_rows - self.n_unannounced
-        pending = [track for _, track in sorted(self.tracks.items()) if track.n_rows and not track.is_owed]
+        pending = [track for _, track in sorted(self.tracks.items()) if track.n_rows and not track.is_pending]
         for track in sorted(pending, key=lambda track: track.n_rows):
             if track.arrival and track.arrival.kind == "return":
-                track.is_owed = track.n_rows >= _RETURN_ROWS
+                track.is_pending = track.n_rows >= _RETURN_ROWS
             else:
                 spare -= track.n_rows
-                track.is_owed = spare < 0
+                track.is_pending = spare < 0
 
     def _in_order(self, events: list[Event]) -> list[Event]:
         """Date each event no earlier than the last one that named any of its ids."""
@@ -479,17 +486,17 @@ class Tracker:
             events[place] = replace(event, row=row, time=time) if row > event.row else event
             self.latest |= dict.fromkeys(ids, (row, time))
         if events:
-            known = self.tracks.keys() | self.graveyard.graves.keys()
+            known = self.tracks.keys() | self.retirement.retired_tracks.keys()
             self.latest = {cluster: when for cluster, when in self.latest.items() if cluster in known}
         return events
 
     def _follow_scale(self, space: Space) -> None:
         old, new = self.space.gain, space.gain
-        if not (self.tracks or self.graveyard.graves):
+        if not (self.tracks or self.retirement.retired_tracks):
             self.space = space
         elif new.tobytes() != old.tobytes() and ((new > _RESCALING * old) | (old > _RESCALING * new)).any():
             self.space, self.footprints = space, self.footprints.rescaled(old, new)
-            self.graveyard.footprints = self.graveyard.footprints.rescaled(old, new)
+            self.retirement.footprints = self.retirement.footprints.rescaled(old, new)
             for track in self.tracks.values():
                 track.last_thriving = track.last_thriving and track.last_thriving.rescaled(old, new)
 
@@ -497,14 +504,20 @@ class Tracker:
         return self.tracks[cluster].last_thriving or self.footprints.owned_by([cluster])
 
     def _bury(self, cluster: int) -> None:
-        place, track, graves = self._place_of(cluster), self.tracks.pop(cluster), self.graveyard.graves
+        place, track, retired_tracks = (
+            self._place_of(cluster),
+            self.tracks.pop(cluster),
+            self.retirement.retired_tracks,
+        )
         is_announced = track.arrival is None or track.arrival.kind == "return"
         self.n_unannounced += 0 if is_announced else track.n_rows
-        grave = Grave(track.birth_time, is_announced, track.n_rows)
-        if track.arrival and is_announced and cluster in graves:  # A glimpse must not replace what is known.
-            graves[cluster] = grave
+        retired_track = Grave(track.birth_time, is_announced, track.n_rows)
+        if (
+            track.arrival and is_announced and cluster in retired_tracks
+        ):  # A glimpse must not replace what is known.
+            retired_tracks[cluster] = retired_track
         else:
-            self.graveyard.bury(cluster, grave, place, self.space)
+            self.retirement.bury(cluster, retired_track, place, self.space)
 
     def _is_confirmed(self, cluster: int) -> bool:
         return cluster in self.tracks and self.tracks[cluster].arrival is None

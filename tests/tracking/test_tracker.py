@@ -5,13 +5,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from driftnest.tracking import changes, graveyard
-from driftnest.tracking.board import DEAD
+from driftnest.tracking import changes, retirement
 from driftnest.tracking.catalog import Catalog
 from driftnest.tracking.identities import Identities
 from driftnest.tracking.run import Run
 from driftnest.tracking.saved import restored_tracker, stored_tracker
 from driftnest.tracking.summary import Space, Summary
+from driftnest.tracking.track_table import DEAD
 from driftnest.tracking.tracker import Tracker
 from tests.support import check_event_grammar
 from tests.tracking import reference
@@ -111,10 +111,10 @@ def test_a_drifting_cluster_keeps_its_id():
 
 
 def test_the_memory_of_the_dead_is_bounded(monkeypatch):
-    monkeypatch.setattr(graveyard, "MAX_MICRO_CLUSTERS", 5)
+    monkeypatch.setattr(retirement, "MAX_MICRO_CLUSTERS", 5)
     visit = lambda place: [[[(10 * place, 9)]]] * 2  # noqa: E731
     ids, _, tracker = play(*(window for place in [*range(20), 17, 0] for window in visit(place)))
-    assert len(tracker.places(DEAD).owners) == tracker.board.entries["is_grave"].sum() == 5
+    assert len(tracker.places(DEAD).owners) == tracker.track_table.entries["is_retired"].sum() == 5
     assert (ids[-3], ids[-1]) == ([17], [20])
 
 
@@ -135,7 +135,7 @@ def test_any_history_tells_a_consistent_story(scenes):
 
 
 def random_window(random, homes):
-    """Clusters wander, come and go, starve and join. One may have more places than a grave keeps."""
+    """Clusters wander, come and go, starve and join. One may have more places than a retired_track keeps."""
     homes += random.normal(0, 0.4, len(homes))
     present = homes[random.random(len(homes)) < 0.65]
     clusters = [
@@ -153,7 +153,7 @@ def random_window(random, homes):
 
 def random_word(random, plain, n_groups):
     """Return what an algorithm might say of ids: those that it issued early, and those that it recognizes."""
-    known = random.permutation(sorted(plain.tracks.keys() | plain.graveyard.graves.keys())).tolist()
+    known = random.permutation(sorted(plain.tracks.keys() | plain.retirement.retired_tracks.keys())).tolist()
     groups = random.permutation(n_groups).tolist()
     early = dict.fromkeys(groups[-1:], plain.next_id + 1)
     ids, absorbed = (
@@ -172,7 +172,7 @@ def same_places(ours, plain):
 @pytest.mark.parametrize("seed", range(40))
 def test_the_compiled_tracker_matches_the_plain_one(seed, monkeypatch):
     random, patience, first_row, gain = np.random.default_rng(seed), (50, 150, 250)[seed % 3], 0, 1.0
-    for module in graveyard, reference:
+    for module in retirement, reference:
         monkeypatch.setattr(module, "MAX_MICRO_CLUSTERS", 120 if seed % 2 else 2048)
     tracker, plain = Tracker.start(patience, np.ones(1)), reference.Tracker.start(patience, np.ones(1))
     catalog, homes = Catalog.start(1), random.uniform(0, 25, 6)
@@ -185,7 +185,7 @@ def test_the_compiled_tracker_matches_the_plain_one(seed, monkeypatch):
         if len(summaries) == 1 and seed % 4 > 1:
             early, own = random_word(random, plain, summaries[0].labels.max(initial=-1) + 1)
             tracker.ids.next_id = plain.next_id = plain.next_id + 2
-        tracker.protected = plain.graveyard.protected = frozenset([0, 3])
+        tracker.protected = plain.retirement.protected = frozenset([0, 3])
         ids, events = track(tracker, catalog, first_row, summaries, groups, gains, early, own)
         expected = []
         for summary, own_groups, own_gain, own_ids in zip(summaries, groups, gains, ids, strict=True):
@@ -204,10 +204,10 @@ def test_the_compiled_tracker_matches_the_plain_one(seed, monkeypatch):
             plain.tracks.keys(),
             plain.n_unannounced,
         )
-        assert stored["graveyard"]["graves"] == {
-            key: vars(grave) for key, grave in plain.graveyard.graves.items()
+        assert stored["retirement"]["retired_tracks"] == {
+            key: vars(retired_track) for key, retired_track in plain.retirement.retired_tracks.items()
         }
         assert same_places(stored["footprints"], plain.footprints)
-        assert same_places(stored["graveyard"]["footprints"], plain.graveyard.footprints)
+        assert same_places(stored["retirement"]["footprints"], plain.retirement.footprints)
         assert sorted(tracker.past({1}, 30).owners) == sorted(plain.past({1}, 30).owners)
         tracker = restored_tracker(stored) if seed % 5 < 2 else tracker

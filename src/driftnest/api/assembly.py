@@ -35,13 +35,13 @@ from driftnest.pipeline.outputs.journal import JOURNAL, Journal
 from driftnest.pipeline.outputs.late_hints import SecondSensor
 from driftnest.pipeline.outputs.names import NamesFile
 from driftnest.pipeline.outputs.provisional import ProvisionalPages
-from driftnest.pipeline.outputs.totals import Totals
 from driftnest.pipeline.outputs.writing import ALERTS, ROWS, Outputs, our_columns
 from driftnest.pipeline.pacing import gathered, read_ahead
 from driftnest.pipeline.passthrough import numeric_columns
 from driftnest.pipeline.periods.periods import OpenPeriods, Periods
 from driftnest.pipeline.periods.summing import HeldReadings
 from driftnest.pipeline.runner import Runner
+from driftnest.pipeline.totals import Totals
 from driftnest.report.recorder import Recorder
 from driftnest.table.cells.stamps import are_stamped
 from driftnest.table.chunk import Chunk

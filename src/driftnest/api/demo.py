@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from driftnest.datasets import machine
 from driftnest.io.outputs.sink import Rows
-from driftnest.io.outputs.sinks import open_sink
+from driftnest.io.sinks import open_sink
 
 _N_ROWS = 12_000
 _STAY = 800

@@ -12,7 +12,7 @@ from driftnest import datasets
 from driftnest.errors import InputError
 from driftnest.io.outputs.json_text import json_record
 from driftnest.io.outputs.sink import Rows
-from driftnest.io.outputs.sinks import open_sink
+from driftnest.io.sinks import open_sink
 from driftnest.table.limits import MAX_FEATURES
 
 GENERATORS: dict[str, Callable[..., datasets.GeneratedStream]] = {

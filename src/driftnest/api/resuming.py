@@ -13,8 +13,8 @@ from driftnest.api.options import COLUMNS, FREE, READ, WRITTEN, Options, names_o
 from driftnest.errors import InputError, warn
 from driftnest.io.formats.records import given_delimiter
 from driftnest.io.kafka.client import is_kafka
-from driftnest.io.outputs.sinks import output_format_of
 from driftnest.io.read_options import ReadOptions
+from driftnest.io.sinks import output_format_of
 from driftnest.io.sources import format_of
 from driftnest.model.learner import Model, learner_for
 from driftnest.pipeline.checkpoint import Checkpoint

@@ -19,9 +19,9 @@ from driftnest.api.frames import in_python, with_index
 from driftnest.api.options import Options, PathLike
 from driftnest.errors import InputError
 from driftnest.io.delivery.receivers import is_receiver
-from driftnest.io.outputs.sinks import output_format_of
+from driftnest.io.sinks import output_format_of
 from driftnest.model.learner import learner_for
-from driftnest.pipeline.outputs.totals import Totals
+from driftnest.pipeline.totals import Totals
 from driftnest.table import flat
 from driftnest.table.encoding import Encoding
 from driftnest.table.frames import SOURCE, is_frame

@@ -12,7 +12,7 @@ from driftnest.errors import InputError
 from driftnest.io.delivery.receivers import is_receiver
 from driftnest.io.outputs.rolling import RollingSink
 from driftnest.io.outputs.sink import Sink
-from driftnest.io.outputs.sinks import open_sink
+from driftnest.io.sinks import open_sink
 from driftnest.pipeline.checkpoint import PARTS, CheckpointFolder
 from driftnest.pipeline.outputs.writing import ALERTS, BAD_ROWS, EVENTS, ROWS
 

@@ -14,7 +14,7 @@ from driftnest.model.fleet.estimator import FleetClusterer
 from driftnest.model.keyed import KeyedClusterer
 from driftnest.model.learner import learner_for
 from driftnest.model.scaling import LEARNED_SCALES, Scaler
-from driftnest.pipeline.outputs.totals import SCORE_NAMES, SCORED_ROWS, Totals
+from driftnest.pipeline.totals import SCORE_NAMES, SCORED_ROWS, Totals
 from driftnest.table.columns import Column
 from driftnest.table.describer import Describer
 from driftnest.table.encoding import Encoding

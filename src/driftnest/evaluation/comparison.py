@@ -21,7 +21,7 @@ from driftnest.evaluation.statistics import rank_test, wilcoxon
 from driftnest.kernels.arrays import Floats, Ints
 from driftnest.model.geometry import METRICS
 from driftnest.model.scaling import UNSCALED
-from driftnest.pipeline.outputs.totals import Totals
+from driftnest.pipeline.totals import Totals
 
 MAX_CANDIDATES = 200
 BASELINE = "one cluster"

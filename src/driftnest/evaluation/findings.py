@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from driftnest.evaluation.statistics import Ranking
 from driftnest.io.outputs.sink import Rows
-from driftnest.io.outputs.sinks import open_sink
+from driftnest.io.sinks import open_sink
 
 
 class Findings:

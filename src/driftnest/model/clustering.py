@@ -15,17 +15,17 @@ from driftnest.kernels.arrays import Floats, Ints
 from driftnest.model.clock import Clock
 from driftnest.model.engine import Engine, Refresh
 from driftnest.model.geometry import METRICS, Euclidean
-from driftnest.model.profiles import Backdrop, Sitter, describe_catalog, describe_clusters
+from driftnest.model.outliers import Outliers
+from driftnest.model.profiles import ClusterSnapshot, ProfileContext, describe_catalog, describe_clusters
 from driftnest.model.scaling import Scaler, advise_on_magnitude
 from driftnest.model.steps import Call, Labeled, Outcome, Settled, Step
-from driftnest.model.strays import Strays
 from driftnest.model.tracking import track
 from driftnest.model.window import Rows, Window
 from driftnest.tracking.catalog import Catalog, CatalogEntry, Note
 from driftnest.tracking.events import Cluster, altered, with_id
 from driftnest.tracking.footprints import is_among
 from driftnest.tracking.identities import overlaps, renumbered
-from driftnest.tracking.nursery import NO_STRAYS, STRETCH, Nursery
+from driftnest.tracking.outlier_buffer import NO_OUTLIERS, STRETCH, OutlierBuffer
 from driftnest.tracking.run import Run
 from driftnest.tracking.summary import Space, Summary, empty_summary
 from driftnest.tracking.tracker import Tracker
@@ -46,7 +46,7 @@ class Clustering:
     space: Space
     tracker: Tracker
     catalog: Catalog
-    nursery: Nursery = NO_STRAYS
+    outlier_buffer: OutlierBuffer = NO_OUTLIERS
     n_windows: int = 0
     n_refreshed: int = 0  # Open rows that the tracker has already seen.
     advice_given: list[str] = field(default_factory=list)
@@ -71,7 +71,7 @@ class Clustering:
             times = self.clock.tick(piece.timestamps, stop - start)
             place = self._hold(piece, times)
             closes = window.n_open == window.size
-            needs_labels_now = call.immediate or engine.learns_row_by_row or engine.is_prompt or not closes
+            needs_labels_now = call.immediate or engine.learns_row_by_row or engine.is_online or not closes
             if needs_labels_now or labels_all:
                 yield self._label_at_once(piece, times, place, is_shared=sources is not None)
                 self.name_rows(piece)
@@ -90,22 +90,26 @@ class Clustering:
             yield settled
             self.prune_catalog()
             self.outcome.labels = self.catalog.joined(settled.labels)
-        self.outcome.events += self.tracker.announce_owed(self.catalog)
+        self.outcome.events += self.tracker.announce_pending(self.catalog)
 
-    def with_words(self, sitter: Sitter) -> Sitter:
-        return sitter
-
-    @property
-    def strays(self) -> Strays:
-        return Strays(self.engine, self.window, self.tracker, self.nursery, self.space, self.geometry)
+    def with_words(self, snapshot: ClusterSnapshot) -> ClusterSnapshot:
+        return snapshot
 
     @property
-    def backdrop(self) -> Backdrop:
-        return Backdrop(self.clock, self.geometry, self.names, self.window.n_features, self.with_words)
+    def outliers(self) -> Outliers:
+        return Outliers(
+            self.engine, self.window, self.tracker, self.outlier_buffer, self.space, self.geometry
+        )
+
+    @property
+    def profile_context(self) -> ProfileContext:
+        return ProfileContext(self.clock, self.geometry, self.names, self.window.n_features, self.with_words)
 
     def track(self, run: Run, values: Floats, start: int) -> int:
         """Go on from a window, and return the one at which the catalog must be pruned, or the run ends."""
-        events, stop = track(self.engine, self.tracker, self.catalog, self.backdrop, run, values, start)
+        events, stop = track(
+            self.engine, self.tracker, self.catalog, self.profile_context, run, values, start
+        )
         self.outcome.events += events
         if self.catalog.notes and any(event.kind == "merge" for event in events):
             self.set_notes(self.catalog.notes)
@@ -187,7 +191,7 @@ class Clustering:
         labels = np.empty(len(rows), np.int64)
         scores = np.empty(len(rows))
         self.engine.predict(positions, labels, scores)
-        self.strays.look_up(positions, labels, scores)
+        self.outliers.look_up(positions, labels, scores)
         return labels, scores
 
     def likeness(self, rows: Floats) -> dict[int, float]:
@@ -212,7 +216,7 @@ class Clustering:
 
     def clusters(self) -> dict[int, Cluster]:
         return describe_clusters(
-            self.current(), self.window.recent(), self.tracker, self.space, self.backdrop
+            self.current(), self.window.recent(), self.tracker, self.space, self.profile_context
         )
 
     def entries(self) -> dict[int, CatalogEntry]:
@@ -258,11 +262,11 @@ class Clustering:
         births = self.engine.learn(
             positions, times, buffer.weights[place], piece.labels, scores, self.tracker.ids
         )
-        if self.engine.has_strays:
+        if self.engine.has_outliers:
             # Among many sources, the rows of one lie far apart. In the first window, outliers are common.
             patience = self.window.size if is_shared and self.n_windows else STRETCH
-            fewest = max(self.engine.founding_rows, self.settings["min_cluster_size"])
-            self.nursery, births = self.strays.gather(
+            fewest = max(self.engine.fewest_seed_rows, self.settings["min_cluster_size"])
+            self.outlier_buffer, births = self.outliers.gather(
                 positions, place.start, piece.labels, scores, fewest, patience
             )
         buffer.labels[place] = piece.labels
@@ -278,10 +282,10 @@ class Clustering:
             self.scaler = self.scaler.afresh()
             self.clock.paces = []
         self.clock.learn_pace(recent.times)
-        needs_steps = self.engine.uses_grain and self.settings["metric"] == "euclidean"
+        needs_steps = self.engine.uses_quantization and self.settings["metric"] == "euclidean"
         sample = self.scaler.inspect(recent.values, needs_steps)
         positions = self.positions(recent.values)
-        grain = self.scaler.grain(positions[-n_open:])
+        quantization = self.scaler.quantization(positions[-n_open:])
         self.space = self.scaler.learn(positions, n_open, sample)
         refresh = Refresh(
             positions=positions,
@@ -292,7 +296,7 @@ class Clustering:
             window_number=self.n_windows,
             closes=closes,
             fade_rate=self.clock.fade_rate,
-            grain=grain,
+            quantization=quantization,
             protected=self.tracker.protected,
             shown=self.window.buffer.labels[:n_open],
             catalog=self.catalog,
@@ -333,10 +337,10 @@ class Clustering:
         labels = run.labels[-n_open:]
         engine.adopt(summary, self.space)
         self.tracker.ids.settle()
-        self.nursery = NO_STRAYS
+        self.outlier_buffer = NO_OUTLIERS
         shown = self.window.buffer.labels[:n_open].copy()
         heirs = {}
-        if engine.is_prompt:
+        if engine.is_online:
             heirs = self._merge_lost_ids(shown, labels, summary.labels)
             self.window.buffer.labels[:n_open] = labels
         self.n_refreshed = 0 if closes else n_open

@@ -28,7 +28,9 @@ class Refresh(NamedTuple):
     window_number: int  # Window 0 is refreshed several times, each time from its first row.
     closes: bool
     fade_rate: float
-    grain: Floats  # The quantization step at each open row, or one row of steps for all. 0 if there is none.
+    quantization: (
+        Floats  # The quantization step at each open row, or one row of steps for all. 0 if there is none.
+    )
     protected: frozenset[int]  # Ids that users have named or muted, which must not be forgotten.
     shown: Ints  # The immediate labels of the open rows, if the method is online.
     catalog: Catalog
@@ -57,9 +59,9 @@ class Engine(ABC):
     schema: ClassVar[Record]  # What it has learned. Its other fields come from the settings.
     learns_row_by_row: ClassVar[bool] = False
     reports_windows: ClassVar[bool] = False  # Whether users get the summary of each window.
-    uses_grain: ClassVar[bool] = False
-    is_prompt: ClassVar[bool] = False  # Whether a new cluster gets its id as its rows come.
-    founding_rows: ClassVar[int] = 12  # The outliers that must gather for that.
+    uses_quantization: ClassVar[bool] = False
+    is_online: ClassVar[bool] = False  # Whether a new cluster gets its id as its rows come.
+    fewest_seed_rows: ClassVar[int] = 12  # The outliers that must gather for that.
     # The first window is worked out at these numbers of rows, and then at each power of 2.
     early_refreshes: ClassVar[tuple[int, ...]] = 1, 2, 8, 32, 128
 
@@ -111,10 +113,10 @@ class Engine(ABC):
     @property
     def mixes_clusters(self) -> bool:
         """Whether the rows of several clusters are known to come among each other."""
-        return self.is_prompt
+        return self.is_online
 
     @property
-    def has_strays(self) -> bool:
+    def has_outliers(self) -> bool:
         """Whether rows that fit no cluster go to the outlier buffer. If so, `learn` changes nothing."""
         return False
 

@@ -122,7 +122,7 @@ class Learner(ABC):
     @property
     def n_rows_behind(self) -> int:
         """How many rows an alert may wait for its window."""
-        return self.stream.window.size if self.stream and not self.stream.engine.is_prompt else 0
+        return self.stream.window.size if self.stream and not self.stream.engine.is_online else 0
 
     def metadata_of(self, key: str | None) -> dict[str, Any]:
         model = self.models().get(key)

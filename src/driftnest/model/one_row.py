@@ -26,7 +26,7 @@ class OneRow:
         self.rows[0] = row
         stream.engine.predict(stream.geometry.positions(self.rows), self.label, self.score)
         label = self.label.item()
-        if label < 0 and (stream.tracker.has_past or len(stream.nursery.places)):
+        if label < 0 and (stream.tracker.has_past or len(stream.outlier_buffer.places)):
             self.label[:], self.score[:] = stream.look_up(self.rows)
             label = self.label.item()
         return int(stream.catalog.joined(self.label).item() if stream.catalog.notes else label)
@@ -37,7 +37,7 @@ class OneRow:
         """Learn a row as a call of its own, wholly or not at all, and leave its outlier score in `score`.
 
         Return False, having done nothing, if a refresh is due, the window must grow, alerts are on, or
-        the row may help to found a cluster.
+        the row may help to form a cluster.
         """
         window = stream.window
         clock = stream.clock
@@ -79,12 +79,12 @@ class OneRow:
                 self.score,
                 stream.tracker.ids,
             )
-            if label[0] < 0 and stream.engine.has_strays:
+            if label[0] < 0 and stream.engine.has_outliers:
                 return False
             count_it()
         except BaseException:
             # One compiled call labels a row and learns it.
-            if label[0] > (-1 if stream.engine.has_strays else _UNLABELED[0]):
+            if label[0] > (-1 if stream.engine.has_outliers else _UNLABELED[0]):
                 count_it()
             raise
         return True

@@ -13,11 +13,11 @@ from driftnest.kernels.traits import nearest_rows, strongest_contrasts
 from driftnest.model.clock import Clock
 from driftnest.model.geometry import Euclidean
 from driftnest.model.window import Rows
-from driftnest.tracking.board import CURRENT, DEAD, DEATH
 from driftnest.tracking.catalog import Catalog, CatalogEntry, Examples, Note, Profile
 from driftnest.tracking.events import Cluster, Contrast
 from driftnest.tracking.run import ALONE
 from driftnest.tracking.summary import Space, Summary
+from driftnest.tracking.track_table import CURRENT, DEAD, DEATH
 from driftnest.tracking.tracker import Tracker
 
 N_CONTRASTS = 3
@@ -32,7 +32,7 @@ _OF_A_JOIN: dict[str, Any] = {
 
 
 @dataclass(frozen=True)
-class Scene:
+class WindowSnapshot:
     """All clusters at one moment, as positions."""
 
     weights: Floats
@@ -49,8 +49,8 @@ class Scene:
         return Contrasts(self.weights, self.geometry.centers(self.means), spreads, self.names)
 
 
-class Sitter(NamedTuple):
-    """One cluster of a scene."""
+class ClusterSnapshot(NamedTuple):
+    """One cluster of a window's snapshot."""
 
     id: int
     group: int
@@ -62,89 +62,100 @@ class Sitter(NamedTuple):
     words: dict[str, Any] | None = None  # The fields of a topic.
 
 
-class Backdrop(NamedTuple):
+class ProfileContext(NamedTuple):
     """What it takes to describe a stream's clusters in the user's terms."""
 
     clock: Clock
     geometry: Euclidean
     names: tuple[str, ...] | None
     n_features: int
-    with_words: Callable[[Sitter], Sitter]
+    with_words: Callable[[ClusterSnapshot], ClusterSnapshot]
 
 
-def portray(scene: Scene, sitter: Sitter, is_confirmed: bool) -> Cluster:
-    geometry = scene.geometry
-    contrasts = scene.contrasts
-    group = sitter.group
+def profile_of(window_snapshot: WindowSnapshot, snapshot: ClusterSnapshot, is_confirmed: bool) -> Cluster:
+    geometry = window_snapshot.geometry
+    contrasts = window_snapshot.contrasts
+    group = snapshot.group
     center = contrasts.centers[group].copy()
     spread = contrasts.spreads[group].copy()
     velocity = np.zeros(len(center))
-    if sitter.elapsed > 0:
+    if snapshot.elapsed > 0:
         velocity = (
-            geometry.shifts(scene.previous_means[group, None], scene.means[group, None])[0] / sitter.elapsed
+            geometry.shifts(window_snapshot.previous_means[group, None], window_snapshot.means[group, None])[
+                0
+            ]
+            / snapshot.elapsed
         )
-    if sitter.others:
-        centers = np.vstack([center, geometry.centers(sitter.others[0])])
-        spreads = np.vstack([spread, geometry.spreads(*sitter.others)])
-        contrasts = Contrasts(np.ones(len(centers)), centers, spreads, scene.names)
+    if snapshot.others:
+        centers = np.vstack([center, geometry.centers(snapshot.others[0])])
+        spreads = np.vstack([spread, geometry.spreads(*snapshot.others)])
+        contrasts = Contrasts(np.ones(len(centers)), centers, spreads, window_snapshot.names)
         group = 0
     return Cluster(
-        id=sitter.id,
-        weight=float(scene.weights[sitter.group]) * scene.fade,
+        id=snapshot.id,
+        weight=float(window_snapshot.weights[snapshot.group]) * window_snapshot.fade,
         center=center,
         spread=spread,
-        age=sitter.age,
+        age=snapshot.age,
         velocity=velocity,
-        exemplars=sitter.exemplars.copy(),
-        exemplar_rows=sitter.exemplar_rows,
+        exemplars=snapshot.exemplars.copy(),
+        exemplar_rows=snapshot.exemplar_rows,
         contrasts=contrasts.of(group),
         confirmed=is_confirmed,
-        **sitter.words or {},
+        **snapshot.words or {},
     )
 
 
 def others_than(cluster: int, tracker: Tracker) -> tuple[Floats, Floats]:
     """A flood leaves nothing beside it, so every other cluster that is remembered counts, and equally."""
-    places = tracker.board.places
+    places = tracker.track_table.places
     if tracker.known == [cluster]:
-        return tracker.board.space[:0], tracker.board.space[:0]
+        return tracker.track_table.space[:0], tracker.track_table.space[:0]
     known = tracker.places(CURRENT | DEAD, (places["owner"] != cluster) & (places["weight"] > 0))
     ids, groups = numbered(known.owners)
     return group_moments(known.centers, known.weights, groups, len(ids))[1:]
 
 
 def describe_clusters(
-    summary: Summary, recent: Rows, tracker: Tracker, space: Space, backdrop: Backdrop
+    summary: Summary, recent: Rows, tracker: Tracker, space: Space, profile_context: ProfileContext
 ) -> dict[int, Cluster]:
     """Return the current clusters in order of id."""
-    clock = backdrop.clock
-    board = tracker.board
+    clock = profile_context.clock
+    track_table = tracker.track_table
     ids, groups = numbered(summary.labels)
     weights, means, variances = pooled_moments(
         summary.means, summary.variances, summary.weights, groups, len(ids)
     )
-    scene = Scene(
-        weights, means, variances, means.copy(), backdrop.geometry, backdrop.names, clock.silence_factor
+    window_snapshot = WindowSnapshot(
+        weights,
+        means,
+        variances,
+        means.copy(),
+        profile_context.geometry,
+        profile_context.names,
+        clock.silence_factor,
     )
     slots = {cluster: slot for slot, cluster in enumerate(tracker.known)}
-    positions = np.array(backdrop.geometry.positions(recent.values))
+    positions = np.array(profile_context.geometry.positions(recent.values))
     confirmed = set(tracker.confirmed)
     clusters = {}
     labels = recent.labels.copy()
     first_row = clock.n_rows - len(recent.labels)
     for group, cluster in enumerate(ids):
         age = elapsed = 0.0
-        if cluster in slots and (track := board.entries[slots[cluster]])["is_track"]:
+        if cluster in slots and (track := track_table.entries[slots[cluster]])["is_track"]:
             age = float(clock.now - track["birth_time"])
             elapsed = float(track["time"] - track["previous_time"])
-            center, previous = board.centers[slots[cluster]]
-            scene.previous_means[group] = previous + (means[group] - center)
+            center, previous = track_table.centers[slots[cluster]]
+            window_snapshot.previous_means[group] = previous + (means[group] - center)
         rows = nearest_rows(positions, labels, cluster, means[group], space.gain.copy())
         others = others_than(cluster, tracker) if weights[group] > ALONE * weights.sum() else None
-        sitter = Sitter(
+        snapshot = ClusterSnapshot(
             cluster, group, age, elapsed, recent.values[rows], tuple((first_row + rows).tolist()), others
         )
-        clusters[cluster] = portray(scene, backdrop.with_words(sitter), cluster in confirmed)
+        clusters[cluster] = profile_of(
+            window_snapshot, profile_context.with_words(snapshot), cluster in confirmed
+        )
     return clusters
 
 

@@ -11,12 +11,12 @@ import numpy as np
 from driftnest.model import lookahead
 from driftnest.model.steps import Call, Outcome
 from driftnest.model.stream import Stream
-from driftnest.tracking.board import Board
 from driftnest.tracking.footprints import Footprints
 from driftnest.tracking.summary import Space, Summary
+from driftnest.tracking.track_table import TrackTable
 
 _WINDOWS_IN_A_STEP = 8  # An interruption undoes one step, and each step costs a copy of the state.
-_NEVER_CHANGED_IN_PLACE = Board, Footprints, Space, Summary
+_NEVER_CHANGED_IN_PLACE = TrackTable, Footprints, Space, Summary
 Undo = Callable[[], None]
 
 

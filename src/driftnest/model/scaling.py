@@ -146,15 +146,15 @@ class Scaler:
                 self.__dict__.pop("compression", None)
         return sample
 
-    def grain(self, positions: Floats) -> Floats:
+    def quantization(self, positions: Floats) -> Floats:
         """Return the rounding step at each position, or one row of steps if that serves all."""
         if not self.compression or not len(
             bent := np.flatnonzero(np.isfinite(self.knees) & (self.steps > 0))
         ):
             return self.steps[None]
-        grain = np.tile(self.steps, (len(positions), 1))
-        grain[:, bent] /= Compressed(self.compression.knees[bent]).slopes(positions[:, bent])
-        return grain
+        quantization = np.tile(self.steps, (len(positions), 1))
+        quantization[:, bent] /= Compressed(self.compression.knees[bent]).slopes(positions[:, bent])
+        return quantization
 
     def learn(self, positions: Floats, n_new: int, sample: Floats | None) -> Space:
         """Take in a window, of which the last ``n_new`` rows are new, and return the space to use."""

@@ -38,7 +38,7 @@ class Stream(Clustering):
                 self._take_labeled(step)
                 continue
             self._take_settled(step)
-            is_late = step.closes and not (self.engine.is_prompt or call.immediate)
+            is_late = step.closes and not (self.engine.is_online or call.immediate)
             if is_late and call.alert_scores is not None:
                 own = call.alert_scores[max(step.first_row - first_row, 0) : self.clock.n_rows - first_row]
                 own[:] = self.late_alert_scores[-len(own) :]
@@ -136,7 +136,7 @@ class Stream(Clustering):
 
     def subject(self, key_names: Sequence[str] | None = None) -> Subject:
         is_mixed = self.engine.mixes_clusters and key_names is None  # A fleet mixes keys, and not states.
-        return Subject(self.window.n_features, self.names, key_names, self.engine.is_prompt, is_mixed)
+        return Subject(self.window.n_features, self.names, key_names, self.engine.is_online, is_mixed)
 
     def values_of(self, rows: Floats) -> Floats:
         return rows
@@ -172,7 +172,7 @@ class Stream(Clustering):
         return super()._ids_in_use() + (self.monitor.open_clusters() if self.monitor else [])
 
     def _take_labeled(self, step: Labeled) -> None:
-        if not self.engine.is_prompt:
+        if not self.engine.is_online:
             return
         piece = step.piece
         labels = self.evidence(piece.labels, step.scores)
@@ -187,7 +187,7 @@ class Stream(Clustering):
         """Rows that get their ids only as their window closes raise their alerts at its last row."""
         assert self.monitor
         self.monitor.follow(step.values, step.shown, step.labels, step.heirs, self.catalog)
-        if step.closes and not self.engine.is_prompt:
+        if step.closes and not self.engine.is_online:
             labels = self.evidence(step.labels, None)
             alerts, self.late_alert_scores = self._observe(step.values, step.times, labels, step.first_row)
             for alert in alerts:
@@ -215,7 +215,7 @@ class Stream(Clustering):
         Rows from within an open alert would teach the fault as usual.
         """
         recent = self.window.recent()
-        n_unlabeled = 0 if self.engine.is_prompt else self.window.n_open
+        n_unlabeled = 0 if self.engine.is_online else self.window.n_open
         n_rows = len(recent.times) - n_unlabeled
         if n_rows <= 0 or monitor.inherited or (monitor.is_timed and not self.clock.timed):
             return

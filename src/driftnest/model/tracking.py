@@ -8,11 +8,11 @@ import numpy as np
 
 from driftnest.kernels.arrays import Floats
 from driftnest.model.engine import Engine
-from driftnest.model.profiles import Backdrop, Scene, Sitter, others_than, portray
-from driftnest.tracking.board import GROUP
+from driftnest.model.profiles import ClusterSnapshot, ProfileContext, WindowSnapshot, others_than, profile_of
 from driftnest.tracking.catalog import Catalog, Examples
-from driftnest.tracking.events import Event, Portrait
+from driftnest.tracking.events import Event, LazyProfile
 from driftnest.tracking.run import ALONE, CENTER, PREVIOUS_CENTER, VARIANCE, Run, Sightings
+from driftnest.tracking.track_table import GROUP
 from driftnest.tracking.tracker import Tracker
 
 _FACTS = itemgetter(
@@ -24,7 +24,7 @@ def track(
     engine: Engine,
     tracker: Tracker,
     catalog: Catalog,
-    backdrop: Backdrop,
+    profile_context: ProfileContext,
     run: Run,
     values: Floats,
     start: int,
@@ -35,52 +35,59 @@ def track(
     if own:
         for gone, group in own.absorbed.items():
             catalog.merge(gone, int(sightings.groups[group]["id"]) if group >= 0 else -1)
-    portraits = _portraits(tracker, catalog, backdrop, run, values, sightings)
-    events = tracker.events_of(changes, portraits) if portraits or len(changes) else []
+    lazy_profiles = _lazy_profiles(tracker, catalog, profile_context, run, values, sightings)
+    events = tracker.events_of(changes, lazy_profiles) if lazy_profiles or len(changes) else []
     return events, stop
 
 
-def _portraits(
-    tracker: Tracker, catalog: Catalog, backdrop: Backdrop, run: Run, values: Floats, seen: Sightings
-) -> dict[int, dict[int, Portrait]]:
+def _lazy_profiles(
+    tracker: Tracker,
+    catalog: Catalog,
+    profile_context: ProfileContext,
+    run: Run,
+    values: Floats,
+    seen: Sightings,
+) -> dict[int, dict[int, LazyProfile]]:
     """Keep what the profiles of new clusters need, by window. Few are ever asked for."""
     groups = seen.groups
-    clock = backdrop.clock
+    clock = profile_context.clock
     wanted = groups["is_wanted"].nonzero()[0]
     if not len(wanted):
         return {}
     places = seen.exemplars.take(wanted, 0)
     windows = groups["window"].tolist()
-    exemplars = values.take(places, 0) if len(values) else np.zeros((len(places), 0, backdrop.n_features))
+    exemplars = (
+        values.take(places, 0) if len(values) else np.zeros((len(places), 0, profile_context.n_features))
+    )
     first_row = run.first_row + len(run.times) - len(run.labels)
     silence = clock.now - clock.last_row_time
     facts = map(_FACTS, groups.take(wanted).tolist())
-    portraits: dict[int, dict[int, Portrait]] = {}
+    lazy_profiles: dict[int, dict[int, LazyProfile]] = {}
     for index, own, rows, fact in zip(wanted.tolist(), exemplars, places.tolist(), facts, strict=True):
         window, cluster, weight, birth_time, time, elapsed = fact
-        if window not in portraits:
+        if window not in lazy_profiles:
             first = bisect_left(windows, window)
             last = bisect_right(windows, window)
             weights = groups["weight"][first:last].copy()
             moments = seen.moments[:, first:last].copy()
-            scene = Scene(
+            window_snapshot = WindowSnapshot(
                 weights,
                 moments[CENTER],
                 moments[VARIANCE],
                 moments[PREVIOUS_CENTER],
-                backdrop.geometry,
-                backdrop.names,
+                profile_context.geometry,
+                profile_context.names,
                 clock.silence_factor,
             )
-            portraits[window] = {}
+            lazy_profiles[window] = {}
             most = ALONE * sum(weights.tolist())
         rows = tuple([first_row + place for place in rows if place >= 0])
         others = others_than(cluster, tracker) if weight > most else None
-        sitter = Sitter(
+        snapshot = ClusterSnapshot(
             cluster, index - first, time + silence - birth_time, elapsed, own[: len(rows)], rows, others
         )
-        sitter = backdrop.with_words(sitter)
-        if sitter.exemplar_rows and cluster not in catalog.examples:
-            catalog.examples[cluster] = Examples(sitter.exemplars.copy(), sitter.exemplar_rows)
-        portraits[window][cluster] = partial(portray, scene, sitter, True)
-    return portraits
+        snapshot = profile_context.with_words(snapshot)
+        if snapshot.exemplar_rows and cluster not in catalog.examples:
+            catalog.examples[cluster] = Examples(snapshot.exemplars.copy(), snapshot.exemplar_rows)
+        lazy_profiles[window][cluster] = partial(profile_of, window_snapshot, snapshot, True)
+    return lazy_profiles

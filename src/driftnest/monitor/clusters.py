@@ -31,15 +31,15 @@ def place_of(table: Records, cluster: int) -> int:
 
 
 @inline
-def count_latest(latest: Ints, n_rows: int, label: int, founders: int) -> int:
+def count_latest(latest: Ints, n_rows: int, label: int, seed_rows: int) -> int:
     """Add a label to a key's ring, and return how often it is there.
 
-    A new cluster takes the earlier rows that formed it. Bit i of ``founders`` is the row i before this one.
+    A new cluster takes the earlier rows that formed it. Bit i of ``seed_rows`` is the row i before this one.
     """
     latest[n_rows % BLOCK_ROWS] = label
     age = count(1)
-    while founders >> age:
-        if founders >> age & 1 and age <= n_rows:
+    while seed_rows >> age:
+        if seed_rows >> age & 1 and age <= n_rows:
             latest[(n_rows - age) % BLOCK_ROWS] = label
         age += 1
     n_alike = count(0)
@@ -50,13 +50,13 @@ def count_latest(latest: Ints, n_rows: int, label: int, founders: int) -> int:
 
 @inline
 def latest_noise(latest: Ints, n_rows: int) -> int:
-    """Return the unbroken run of noise before a key's next row, in the form of ``founders``."""
-    founders = count(0)
+    """Return the unbroken run of noise before a key's next row, in the form of ``seed_rows``."""
+    seed_rows = count(0)
     age = count(1)
     while age < BLOCK_ROWS and latest[(n_rows - age) % BLOCK_ROWS] == -1:
-        founders |= 1 << age
+        seed_rows |= 1 << age
         age += 1
-    return founders
+    return seed_rows
 
 
 @inline

@@ -306,11 +306,11 @@ class Monitor:
         self.state = tables.with_clusters(self.state, np.unique([states[changes], labels[changes]]).tolist())
         self.state = tables.with_keys(self.state, step.keys)
         self._hold_inherited(step)
-        founders = np.zeros(len(labels), np.int64)
+        seed_rows = np.zeros(len(labels), np.int64)
         clusters = self.state.clusters.table
         for arrival in step.arrivals:
             if not self.is_fleet:  # There, the ages count the rows of all keys.
-                founders[arrival.place] = np.bitwise_or.reduce(1 << arrival.ages[arrival.ages < BLOCK_ROWS])
+                seed_rows[arrival.place] = np.bitwise_or.reduce(1 << arrival.ages[arrival.ages < BLOCK_ROWS])
             if arrival.is_urgent:
                 clusters["is_urgent"][clusters["id"] == arrival.cluster] = True
         memory.mark_paging(self.state, catalog)
@@ -318,7 +318,7 @@ class Monitor:
             np.ascontiguousarray(step.values, float),
             labels,
             states,
-            founders,
+            seed_rows,
             np.ascontiguousarray(step.keys, np.int64),
             np.ascontiguousarray(step.numbers, np.int64),
             np.ascontiguousarray(step.times, float),

@@ -40,7 +40,7 @@ class Rows(NamedTuple):
     values: Floats
     labels: Ints
     states: Ints  # The labels, but with joined clusters apart, since each has its own level.
-    founders: Ints  # For a row that completes a new cluster, a bit for each of its earlier rows.
+    seed_rows: Ints  # For a row that completes a new cluster, a bit for each of its earlier rows.
     keys: Ints
     numbers: Ints  # Within each row's key.
     times: Floats
@@ -111,10 +111,10 @@ def _read_label(rows: Rows, row: int, state: State, key: Records, settings: Sett
     moments[1] = rows.times[row]
     latest = state.keys.labels[rows.keys[row]]
     place = clusters.place_of(state.clusters.table, label)
-    founders = rows.founders[row]
+    seed_rows = rows.seed_rows[row]
     if settings.is_fleet and label >= 0 and not state.clusters.table[place].n_reference:
-        founders = clusters.latest_noise(latest, key.n_rows)
-    n_latest = clusters.count_latest(latest, key.n_rows, label, founders)
+        seed_rows = clusters.latest_noise(latest, key.n_rows)
+    n_latest = clusters.count_latest(latest, key.n_rows, label, seed_rows)
     if place == NONE:
         return Label(place, n_latest, 1.0, False)
     usual_share = clusters.usual_share(state.clusters.table[place], n_latest, state.totals[0])

@@ -14,8 +14,8 @@ from driftnest.atomic import atomic_write
 from driftnest.errors import InputError
 from driftnest.model.learner import Learner, Model, learner_for
 from driftnest.pipeline.batch import Batch, Position
-from driftnest.pipeline.outputs.totals import Totals
 from driftnest.pipeline.periods.periods import OpenPeriods
+from driftnest.pipeline.totals import Totals
 from driftnest.storage import files
 from driftnest.storage.container import Document, Part
 from driftnest.storage.kinds import FEATURES, Scope, require

@@ -4,7 +4,7 @@ from typing import Any
 
 from driftnest.pipeline.batch import Delivery, Labeled
 from driftnest.pipeline.labeler import Labeler
-from driftnest.pipeline.outputs.totals import Totals
+from driftnest.pipeline.totals import Totals
 
 
 class Observer:

@@ -14,7 +14,7 @@ from jinja2.utils import htmlsafe_json_dumps
 
 from driftnest.pipeline.labeler import Labeler
 from driftnest.pipeline.outputs.alert_log import AlertLog
-from driftnest.pipeline.outputs.totals import Totals
+from driftnest.pipeline.totals import Totals
 from driftnest.plot import style
 from driftnest.report.examples import MOST_CHARACTERS, unpacked_row
 from driftnest.report.history import History

@@ -19,7 +19,7 @@ from driftnest.pipeline.batch import Delivery, Labeled
 from driftnest.pipeline.labeler import Labeler
 from driftnest.pipeline.observer import Observer
 from driftnest.pipeline.outputs.journal import Journal
-from driftnest.pipeline.outputs.totals import Totals
+from driftnest.pipeline.totals import Totals
 from driftnest.report.close_ups import extend_close_ups
 from driftnest.report.examples import packed_row, packed_rows, shortened
 from driftnest.report.frames import DETAILED_KEYS, MOST_KEYS, Budget, keys_shown

@@ -9,7 +9,7 @@ from driftnest.model.estimator import StreamClusterer
 from driftnest.model.learner import Learner, PlainLearner
 from driftnest.pipeline.labeler import Labeler
 from driftnest.pipeline.outputs.alert_log import AlertLog
-from driftnest.pipeline.outputs.totals import Totals
+from driftnest.pipeline.totals import Totals
 from driftnest.report.cards import card_facts, catalog_cards
 from driftnest.report.charts import close_up_data, map_data, readings_data
 from driftnest.report.examples import shortened

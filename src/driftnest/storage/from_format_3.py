@@ -38,6 +38,9 @@ def from_format_3(document: Document) -> Document:
     if document.subject == "keyed":
         _add_bases((content["last_call"] or {}).get("alerts", ()))
     elif document.subject in ("fleet", "fleet key"):
+        if document.subject == "fleet":
+            content["outlier_keys"] = content.pop("stray_keys")
+            content["outlier_rows"] = content.pop("stray_rows")
         content["monitor"] = content["members"] and _members(content["members"])
     elif document.subject != "checkpoint" and content["stream"]:
         _stream(content["stream"])
@@ -182,6 +185,7 @@ def _left_out_columns(stream: dict[str, Any]) -> None:
 def _stream(stream: dict[str, Any]) -> None:
     _add_bases(stream["outcome"]["alerts"])
     _ids(stream["tracker"], stream["engine"])
+    _rename_fields(stream)
     _left_out_columns(stream)
     watch = stream.pop("watch")
     stream["monitor"] = None
@@ -196,6 +200,15 @@ def _stream(stream: dict[str, Any]) -> None:
         "is_fixed": watch["is_fixed"],
         "n_judged": n_rows if watch["is_fixed"] else 0,
     }
+
+
+def _rename_fields(stream: dict[str, Any]) -> None:
+    stream["outlier_buffer"] = stream.pop("nursery")
+    tracker = stream["tracker"]
+    tracker["retirement"] = tracker.pop("graveyard")
+    tracker["retirement"]["retired_tracks"] = tracker["retirement"].pop("graves")
+    for _, track in tracker["tracks"]:
+        track["is_pending"] = track.pop("is_owed")
 
 
 def _ids(tracker: dict[str, Any], engine: dict[str, Any]) -> None:

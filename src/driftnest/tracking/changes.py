@@ -5,7 +5,9 @@ import numpy as np
 from driftnest.kernels.arrays import Floats, Ints, Records, copy_rows, empty, zeros
 from driftnest.kernels.jit import builder, count, routine
 from driftnest.kernels.sorting import sorted_order
-from driftnest.tracking.board import (
+from driftnest.tracking.flows import MOST_GROWTH, Targets, find_flows
+from driftnest.tracking.retirement import bury, end_track, forget, recognize
+from driftnest.tracking.track_table import (
     BIRTH,
     CURRENT,
     DEATH,
@@ -16,14 +18,12 @@ from driftnest.tracking.board import (
     RETURN,
     SPLIT,
     THRIVING,
-    Board,
+    TrackTable,
     copy_place,
     find,
     places_of,
     slot_for,
 )
-from driftnest.tracking.flows import MOST_GROWTH, Targets, find_flows
-from driftnest.tracking.graveyard import bury, end_track, forget, recognize
 
 UNANNOUNCED = 0.008  # The most rows, as a share of the stream, whose ids no event may have named.
 SILENTLY = 2  # As `is_due`: the track ends with no event.
@@ -33,23 +33,23 @@ _RETURN_ROWS = 20  # A dead id that takes this many rows has returned, however b
 
 
 @routine
-def continue_tracks(board: Board, groups: Records, centers: Floats, times: Floats) -> int:
+def continue_tracks(track_table: TrackTable, groups: Records, centers: Floats, times: Floats) -> int:
     """Move each track that has a group. Return how many groups have no track."""
     n_unmatched = count(0)
     for index in range(len(groups)):
         group = groups[index]
         if group.id < 0:
-            parent = find(board, group.source)
-            if parent < 0 or not board.entries[parent].is_track or _is_arriving(board, parent):
+            parent = find(track_table, group.source)
+            if parent < 0 or not track_table.entries[parent].is_track or _is_arriving(track_table, parent):
                 group.source = -1
             n_unmatched += 1
             continue
-        slot = find(board, group.id)
+        slot = find(track_table, group.id)
         share = group.n_rows / len(times)
-        track = board.entries[slot]
+        track = track_table.entries[slot]
         is_starving = share < _STARVING * track.usual_share
-        for other in range(board.state[0].n_places if is_starving != track.is_starving else 0):
-            place = board.places[other]
+        for other in range(track_table.state[0].n_places if is_starving != track.is_starving else 0):
+            place = track_table.places[other]
             if place.owner == track.id and place.role & (CURRENT | THRIVING):
                 place.role = place.role | THRIVING if is_starving else place.role & ~THRIVING
         track.is_fed = share > 0
@@ -59,42 +59,42 @@ def continue_tracks(board: Board, groups: Records, centers: Floats, times: Float
         track.time = times[-1]
         track.weight = group.weight
         track.change = NO_CHANGE if track.change >= DEATH else track.change
-        copy_rows(board.centers[slot], 0, board.centers[slot], 1, 1)
-        copy_rows(centers, index, board.centers[slot], 0, 1)
+        copy_rows(track_table.centers[slot], 0, track_table.centers[slot], 1, 1)
+        copy_rows(centers, index, track_table.centers[slot], 0, 1)
     return n_unmatched
 
 
 @builder
 def admit(
-    board: Board, groups: Records, centers: Floats, space: Floats, first_row: int, times: Floats
+    track_table: TrackTable, groups: Records, centers: Floats, space: Floats, first_row: int, times: Floats
 ) -> None:
     """Give an id to each group that continues no cluster: a split, a return or a birth."""
-    for attempt in range(2 if board.state[0].n_dead else 0):
-        recognize(board, groups, space, attempt > 0)
-    _start_tracks(board, groups, centers, first_row, times, zeros(ENTRY, 1))
+    for attempt in range(2 if track_table.state[0].n_dead else 0):
+        recognize(track_table, groups, space, attempt > 0)
+    _start_tracks(track_table, groups, centers, first_row, times, zeros(ENTRY, 1))
 
 
 @routine
 def _start_tracks(
-    board: Board, groups: Records, centers: Floats, first_row: int, times: Floats, blank: Records
+    track_table: TrackTable, groups: Records, centers: Floats, first_row: int, times: Floats, blank: Records
 ) -> None:
-    state = board.state[0]
+    state = track_table.state[0]
     for index in range(len(groups)):
         group = groups[index]
         if group.id >= 0:
             continue
         if group.own >= 0:  # The labeler's word comes before a likeness of place.
-            group.revived = group.own if find(board, group.own) >= 0 else -1
+            group.revived = group.own if find(track_table, group.own) >= 0 else -1
         group.id = group.revived if group.revived >= 0 else group.early if group.early >= 0 else state.next_id
         state.next_id += group.id == state.next_id
-        slot = slot_for(board, group.id)
-        if find(board, group.id) < 0:
-            copy_rows(board.entries, slot, board.entries, slot + 1, state.n_entries - slot)
-            copy_rows(board.centers, slot, board.centers, slot + 1, state.n_entries - slot)
-            copy_rows(blank, 0, board.entries, slot, 1)
+        slot = slot_for(track_table, group.id)
+        if find(track_table, group.id) < 0:
+            copy_rows(track_table.entries, slot, track_table.entries, slot + 1, state.n_entries - slot)
+            copy_rows(track_table.centers, slot, track_table.centers, slot + 1, state.n_entries - slot)
+            copy_rows(blank, 0, track_table.entries, slot, 1)
             state.n_entries += 1
-        end_track(board, slot)
-        track = board.entries[slot]
+        end_track(track_table, slot)
+        track = track_table.entries[slot]
         is_revived = group.revived >= 0
         is_back = is_revived and track.is_announced != 0
         track.id = group.id
@@ -102,33 +102,35 @@ def _start_tracks(
         track.weight = group.weight
         track.is_track = 1
         track.is_fed = 1
-        track.is_portrayed = 0
+        track.has_profile = 0
         track.usual_share = 0.0
         track.change = RETURN if is_back else SPLIT if group.source >= 0 else BIRTH
         track.other = group.source
         track.n_held = 0
         track.change_row = first_row + group.first_row
         track.change_time = times[group.first_row]
-        track.birth_time = track.grave_birth_time if is_revived else track.change_time
+        track.birth_time = track.retired_birth_time if is_revived else track.change_time
         track.time = track.previous_time = times[-1]
-        track.n_rows = track.grave_rows if is_revived else 0
+        track.n_rows = track.retired_rows if is_revived else 0
         state.n_unannounced -= 0 if is_back else track.n_rows
         for line in range(2):
-            copy_rows(centers, index, board.centers[slot], line, 1)
+            copy_rows(centers, index, track_table.centers[slot], line, 1)
 
 
 @builder
-def note_absence(board: Board, slot: int, groups: Records, new: Targets, row: int, time: float) -> None:
-    track = board.entries[slot]
-    if _is_arriving(board, slot):
-        bury(board, slot)
+def note_absence(
+    track_table: TrackTable, slot: int, groups: Records, new: Targets, row: int, time: float
+) -> None:
+    track = track_table.entries[slot]
+    if _is_arriving(track_table, slot):
+        bury(track_table, slot)
         return
     if track.destination == NO_DESTINATION and track.is_fed:
-        ahead = places_of(board, count(CURRENT), track.id)
-        n_places = board.state[0].n_places
-        _move_ahead(board, slot, ahead)
-        flows = find_flows(board, ahead, new, MOST_GROWTH)[1]
-        board.state[0].n_places = n_places
+        ahead = places_of(track_table, count(CURRENT), track.id)
+        n_places = track_table.state[0].n_places
+        _move_ahead(track_table, slot, ahead)
+        flows = find_flows(track_table, ahead, new, MOST_GROWTH)[1]
+        track_table.state[0].n_places = n_places
         for index in range(len(flows) - 1, -1, -1):
             track.destination = (
                 flows[index].target if flows[index].weight > track.weight / 2 else track.destination
@@ -143,43 +145,43 @@ def note_absence(board: Board, slot: int, groups: Records, new: Targets, row: in
 
 
 @routine
-def _move_ahead(board: Board, slot: int, places: Ints) -> None:
+def _move_ahead(track_table: TrackTable, slot: int, places: Ints) -> None:
     """A fast cluster has left its place by the time that it merges. The copies replace the places."""
     for index in range(len(places)):
-        places[index] = copy_place(board, places[index], count(0))
-        for feature in range(board.positions.shape[1]):
-            board.positions[places[index], feature] += (
-                board.centers[slot, 0, feature] - board.centers[slot, 1, feature]
+        places[index] = copy_place(track_table, places[index], count(0))
+        for feature in range(track_table.positions.shape[1]):
+            track_table.positions[places[index], feature] += (
+                track_table.centers[slot, 0, feature] - track_table.centers[slot, 1, feature]
             )
 
 
 @builder
-def announce(board: Board, step: int, log: Records) -> None:
+def announce(track_table: TrackTable, step: int, log: Records) -> None:
     """Confirm the open changes of the tracks that are due."""
-    slot = _confirm_until_a_death(board, count(0), step, log)
+    slot = _confirm_until_a_death(track_table, count(0), step, log)
     while slot >= 0:
-        bury(board, slot)
-        slot = _confirm_until_a_death(board, slot + 1, step, log)
+        bury(track_table, slot)
+        slot = _confirm_until_a_death(track_table, slot + 1, step, log)
 
 
 @routine
-def _confirm_until_a_death(board: Board, start: int, step: int, log: Records) -> int:
-    state = board.state[0]
+def _confirm_until_a_death(track_table: TrackTable, start: int, step: int, log: Records) -> int:
+    state = track_table.state[0]
     for slot in range(start, state.n_entries):
-        track = board.entries[slot]
+        track = track_table.entries[slot]
         if not track.is_due:
             continue
         if track.is_due == SILENTLY:
             track.is_due = 0
             return slot
         kind = track.change
-        other = find(board, track.other)
+        other = find(track_table, track.other)
         track.is_due = 0
         if kind == SPLIT and (
-            other < 0 or not board.entries[other].is_track or board.entries[other].change >= DEATH
+            other < 0 or not track_table.entries[other].is_track or track_table.entries[other].change >= DEATH
         ):
             kind = BIRTH
-        if kind == MERGE and _is_arriving(board, other) and not board.entries[other].is_due:
+        if kind == MERGE and _is_arriving(track_table, other) and not track_table.entries[other].is_due:
             continue  # No event may name an id before its birth.
         change = log[state.n_changes]
         state.n_changes = state.n_changes + 1
@@ -189,49 +191,49 @@ def _confirm_until_a_death(board: Board, start: int, step: int, log: Records) ->
         change.other = track.other
         change.row = track.change_row
         change.time = track.change_time
-        track.change = track.n_rows = track.is_owed = track.is_portrayed = 0
-        forget(board, slot)
+        track.change = track.n_rows = track.is_pending = track.has_profile = 0
+        forget(track_table, slot)
         if kind == DEATH:
             return slot
         if kind == MERGE:
-            end_track(board, slot)
+            end_track(track_table, slot)
     return -1
 
 
 @routine
-def age_changes(board: Board, n_rows: int) -> None:
-    for slot in range(board.state[0].n_entries):
-        track = board.entries[slot]
+def age_changes(track_table: TrackTable, n_rows: int) -> None:
+    for slot in range(track_table.state[0].n_entries):
+        track = track_table.entries[slot]
         if track.change:
             track.n_held += n_rows
-            track.is_due = track.n_held >= board.state[0].patience
+            track.is_due = track.n_held >= track_table.state[0].patience
 
 
 @routine
-def call_in_owed(board: Board) -> None:
-    for slot in range(board.state[0].n_entries):
-        board.entries[slot].is_due = board.entries[slot].is_owed
+def raise_pending(track_table: TrackTable) -> None:
+    for slot in range(track_table.state[0].n_entries):
+        track_table.entries[slot].is_due = track_table.entries[slot].is_pending
 
 
 @builder
-def mark_owed(board: Board, n_rows: int) -> None:
+def mark_pending(track_table: TrackTable, n_rows: int) -> None:
     """Choose the open arrivals that get an event even if they do not last. The smallest need none."""
-    pending = empty(np.float64, board.state[0].n_entries, 2)
-    pending = pending[: _list_pending(board, pending)]
+    pending = empty(np.float64, track_table.state[0].n_entries, 2)
+    pending = pending[: _list_pending(track_table, pending)]
     order = sorted_order(pending)
-    spare = board.state[0].unannounced * n_rows - board.state[0].n_unannounced
+    spare = track_table.state[0].unannounced * n_rows - track_table.state[0].n_unannounced
     for index in range(len(order)):
-        track = board.entries[int(pending[order[index], 1])]
+        track = track_table.entries[int(pending[order[index], 1])]
         spare -= 0 if track.change == RETURN else track.n_rows
-        track.is_owed = track.n_rows >= _RETURN_ROWS if track.change == RETURN else spare < 0
+        track.is_pending = track.n_rows >= _RETURN_ROWS if track.change == RETURN else spare < 0
 
 
 @routine
-def _list_pending(board: Board, pending: Floats) -> int:
+def _list_pending(track_table: TrackTable, pending: Floats) -> int:
     n_pending = count(0)
     for slot in range(len(pending)):
-        track = board.entries[slot]
-        if track.is_track and track.n_rows and not track.is_owed:
+        track = track_table.entries[slot]
+        if track.is_track and track.n_rows and not track.is_pending:
             pending[n_pending, 0] = track.n_rows
             pending[n_pending, 1] = slot
             n_pending += 1
@@ -239,5 +241,5 @@ def _list_pending(board: Board, pending: Floats) -> int:
 
 
 @routine
-def _is_arriving(board: Board, slot: int) -> bool:
-    return NO_CHANGE < board.entries[slot].change <= RETURN
+def _is_arriving(track_table: TrackTable, slot: int) -> bool:
+    return NO_CHANGE < track_table.entries[slot].change <= RETURN

@@ -54,7 +54,7 @@ class Cluster:
     texts: tuple[str, ...] = ()
 
 
-Portrait = Callable[[], Cluster | None]  # A profile that is not worked out until someone asks.
+LazyProfile = Callable[[], Cluster | None]  # A profile that is not worked out until someone asks.
 
 
 @EVENT.bind
@@ -83,7 +83,7 @@ class Event:
 
 
 class _Deferred:
-    """Lets an event be made with a portrait as its profile."""
+    """Lets an event be made with a profile that is worked out when it is read."""
 
     def __get__(self, event: Event | None, owner: type) -> Cluster | None:
         if event is None:
@@ -91,25 +91,25 @@ class _Deferred:
         profile = vars(event)["profile"] = developed(vars(event)["profile"])
         return profile
 
-    def __set__(self, event: Event, profile: Cluster | Portrait | None) -> None:
+    def __set__(self, event: Event, profile: Cluster | LazyProfile | None) -> None:
         vars(event)["profile"] = profile
 
 
 Event.profile = _Deferred()  # type: ignore[assignment]
 
 
-def developed(profile: Cluster | Portrait | None) -> Cluster | None:
+def developed(profile: Cluster | LazyProfile | None) -> Cluster | None:
     return profile() if callable(profile) else profile
 
 
-def with_id(profile: Cluster | Portrait | None, cluster: int) -> Cluster | None:
+def with_id(profile: Cluster | LazyProfile | None, cluster: int) -> Cluster | None:
     """Return the profile as an event shows it."""
     own = developed(profile)
     return own and replace(own, id=cluster, confirmed=True)
 
 
 def altered(event: Event, **fields: Any) -> Event:
-    """Do what `dataclasses.replace` does, but leave a portrait as it is."""
+    """Do what `dataclasses.replace` does, but leave a lazy profile as it is."""
     return Event(**vars(event) | fields)
 
 

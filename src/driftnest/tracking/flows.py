@@ -9,10 +9,10 @@ from driftnest.kernels.blocks import nearest_to_each
 from driftnest.kernels.jit import builder, count, routine
 from driftnest.kernels.lanes import WIDTH
 from driftnest.kernels.scan import append_slot, project, tile_count
-from driftnest.tracking.board import Board
+from driftnest.tracking.track_table import TrackTable
 
-# A place stands for at most this many times its weight. Without a limit, a burst beside one stray
-# micro-cluster would take the id of the whole cluster that the stray belonged to.
+# A place stands for at most this many times its weight. Without a limit, a burst beside one outlying
+# micro-cluster would take the id of the whole cluster that the outlier belonged to.
 MOST_GROWTH = 20.0
 FLOW = record_type("owner target", "weight")
 
@@ -26,10 +26,10 @@ class Targets(NamedTuple):
 
 
 @builder
-def as_targets(board: Board, places: Ints, space: Floats) -> Targets:
+def as_targets(track_table: TrackTable, places: Ints, space: Floats) -> Targets:
     width = space.shape[1]
     targets = Targets(places, empty(np.float32, tile_count(len(places)), width, WIDTH), space)
-    _pack(board.positions, targets, empty(np.float32, width))
+    _pack(track_table.positions, targets, empty(np.float32, width))
     return targets
 
 
@@ -41,13 +41,13 @@ def _pack(positions: Floats, targets: Targets, point: Singles) -> None:
 
 
 @builder
-def nearest_targets(board: Board, sources: Ints, targets: Targets) -> tuple[Ints, Floats]:
+def nearest_targets(track_table: TrackTable, sources: Ints, targets: Targets) -> tuple[Ints, Floats]:
     """Return the nearest slot among the targets for each source, and its squared distance."""
     points = empty(np.float32, len(sources), targets.space.shape[1])
     slots = empty(np.int64, len(sources))
     squares = empty(np.float64, len(sources))
     bars = zeros(np.float32, len(targets.tiles) * WIDTH)
-    _project(board.positions, sources, targets.space, points)
+    _project(track_table.positions, sources, targets.space, points)
     nearest_to_each(
         targets.tiles,
         len(targets.places),
@@ -68,16 +68,20 @@ def _project(positions: Floats, sources: Ints, space: Floats, points: Singles) -
 
 
 @builder
-def find_flows(board: Board, sources: Ints, targets: Targets, most_growth: float) -> tuple[Ints, Records]:
+def find_flows(
+    track_table: TrackTable, sources: Ints, targets: Targets, most_growth: float
+) -> tuple[Ints, Records]:
     """Send each source to the owner of the nearest target, if either reaches the other.
 
     Return that owner (or -1) for each, and the weight that is sent between each pair of owners.
     """
-    slots, squares = nearest_targets(board, sources, targets)
+    slots, squares = nearest_targets(track_table, sources, targets)
     flows = empty(FLOW, len(sources))
     hashed = zeros(np.int64, 2 * len(sources) + 1)
     room = empty(np.float64, len(targets.places))
-    n_flows = _send(board.places, sources, targets.places, most_growth, slots, squares, room, hashed, flows)
+    n_flows = _send(
+        track_table.places, sources, targets.places, most_growth, slots, squares, room, hashed, flows
+    )
     return slots, flows[:n_flows]
 
 

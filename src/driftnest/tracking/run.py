@@ -11,7 +11,21 @@ from driftnest.kernels.arrays import Floats, Ints, Records, copy_rows, empty, ze
 from driftnest.kernels.jit import builder, count, driver, routine, unchecked
 from driftnest.kernels.moments import group_moments_into
 from driftnest.kernels.traits import N_EXEMPLARS, keep_nearest_rows
-from driftnest.tracking.board import (
+from driftnest.tracking.changes import (
+    admit,
+    age_changes,
+    announce,
+    continue_tracks,
+    mark_pending,
+    note_absence,
+    raise_pending,
+)
+from driftnest.tracking.flows import as_targets
+from driftnest.tracking.lives import Lives, extend_lives, note_merge, with_groups
+from driftnest.tracking.matching import PROTECTED, match, start_window, take_hints
+from driftnest.tracking.places import add_incoming, follow_scale, keep_places
+from driftnest.tracking.summary import Summary
+from driftnest.tracking.track_table import (
     ANYONE,
     CHANGE,
     DEATH,
@@ -20,25 +34,11 @@ from driftnest.tracking.board import (
     MERGE,
     NO_CHANGE,
     RETURN,
-    Board,
+    TrackTable,
     find,
     places_of,
     tidied,
 )
-from driftnest.tracking.changes import (
-    admit,
-    age_changes,
-    announce,
-    call_in_owed,
-    continue_tracks,
-    mark_owed,
-    note_absence,
-)
-from driftnest.tracking.flows import as_targets
-from driftnest.tracking.lives import Lives, extend_lives, note_merge, with_groups
-from driftnest.tracking.matching import PROTECTED, match, start_window, take_hints
-from driftnest.tracking.places import add_incoming, follow_scale, keep_places
-from driftnest.tracking.summary import Summary
 
 ALONE = 0.95  # A cluster with this share of the weight is compared with past clusters.
 CENTER, VARIANCE, PREVIOUS_CENTER = range(3)
@@ -59,7 +59,7 @@ class Run(NamedTuple):
     first_row: int
     n_new: int  # The rows of a window that have come since the last refresh.
     closes: bool  # Whether the labels are settled.
-    is_last: bool  # Whether the stream may end here, so that arrivals which are owed an event get it now.
+    is_last: bool  # Whether the stream may end here, so that pending events are raised now.
     stands_alone: bool  # Whether a summary is of its window's rows alone.
 
 
@@ -74,41 +74,41 @@ class Sightings(NamedTuple):
 @unchecked
 @driver
 def track_run(
-    board: Board, lives: Lives, run: Run, start: int, next_id: int, hints: Ints, most_lives: int
-) -> tuple[Board, Lives, Records, Sightings, int]:
+    track_table: TrackTable, lives: Lives, run: Run, start: int, next_id: int, hints: Ints, most_lives: int
+) -> tuple[TrackTable, Lives, Records, Sightings, int]:
     """Confirm the changes that are marked as due, and go on from a window. Return the window reached."""
     sizes = _count_groups(run, start)
     n_groups = sizes[-1]
-    width = board.space.shape[1]
+    width = track_table.space.shape[1]
     n_seen = count(0)
     window = start
     seen = Sightings(
         zeros(GROUP, n_groups), zeros(np.float64, 3, n_groups, width), empty(np.int64, n_groups, N_EXEMPLARS)
     )
-    log = empty(CHANGE, 2 * (len(board.entries) + n_groups))
+    log = empty(CHANGE, 2 * (len(track_table.entries) + n_groups))
     is_interrupted = False
     while not is_interrupted:
         n_nodes = run.bounds[min(window + 1, len(run.spaces))] - run.bounds[window]
-        board = tidied(board, sizes[window], 2 * board.state[0].n_places + n_nodes)
-        state = board.state[0]
+        track_table = tidied(track_table, sizes[window], 2 * track_table.state[0].n_places + n_nodes)
+        state = track_table.state[0]
         state.next_id, state.n_changes = max(state.next_id, next_id), state.n_changes * (window > start)
-        start_window(board, hints)
+        start_window(track_table, hints)
         if window == len(run.spaces):
-            announce(board, count(0), log)
+            announce(track_table, count(0), log)
             break
         part = slice(n_seen, n_seen + sizes[window])
         groups = seen.groups[part]
         n_logged = state.n_changes
         lives = _track_window(
-            board, lives, run, window, window == start, groups, seen.moments[CENTER][part], hints, log
+            track_table, lives, run, window, window == start, groups, seen.moments[CENTER][part], hints, log
         )
         changes = log[n_logged : state.n_changes]
-        is_interrupted = _describe(board, lives, run, window, changes, seen, n_seen, len(groups))
+        is_interrupted = _describe(track_table, lives, run, window, changes, seen, n_seen, len(groups))
         n_seen = n_seen + len(groups)
         window = window + 1
         is_interrupted |= window == len(run.spaces) or _needs_python(lives.table, most_lives, changes, hints)
     seen = Sightings(seen.groups[:n_seen], seen.moments, seen.exemplars)
-    return tidied(board, count(0), count(0)), lives, log[: board.state[0].n_changes], seen, window
+    return tidied(track_table, count(0), count(0)), lives, log[: track_table.state[0].n_changes], seen, window
 
 
 @builder
@@ -145,7 +145,7 @@ def _summary_of(run: Run, window: int) -> Summary:
 
 @builder
 def _track_window(
-    board: Board,
+    track_table: TrackTable,
     lives: Lives,
     run: Run,
     window: int,
@@ -167,27 +167,27 @@ def _track_window(
     group_moments_into(summary.means, summary.weights, summary.labels, *scratch)
     _start_groups(groups, window, totals, row_groups)
 
-    follow_scale(board, space)
-    add_incoming(board, summary)
-    incoming = places_of(board, count(INCOMING), count(ANYONE))
-    nearest_ids = match(board, groups, incoming, space)
-    take_hints(board, groups, hints)
-    if continue_tracks(board, groups, centers, times):
-        admit(board, groups, centers, space, first_row, times)
-    absent = empty(np.int64, board.state[0].n_entries)
-    n_absent = _list_absent(board, groups, run.closes, absent)
+    follow_scale(track_table, space)
+    add_incoming(track_table, summary)
+    incoming = places_of(track_table, count(INCOMING), count(ANYONE))
+    nearest_ids = match(track_table, groups, incoming, space)
+    take_hints(track_table, groups, hints)
+    if continue_tracks(track_table, groups, centers, times):
+        admit(track_table, groups, centers, space, first_row, times)
+    absent = empty(np.int64, track_table.state[0].n_entries)
+    n_absent = _list_absent(track_table, groups, run.closes, absent)
     if n_absent:
-        announce(board, N_STEPS * window, log)
-        new = as_targets(board, incoming, space)
+        announce(track_table, N_STEPS * window, log)
+        new = as_targets(track_table, incoming, space)
         for index in range(n_absent):
-            note_absence(board, absent[index], groups, new, first_row, times[0])
-    age_changes(board, run.n_new)
-    announce(board, N_STEPS * window + 1, log)
-    mark_owed(board, first_row + size)
+            note_absence(track_table, absent[index], groups, new, first_row, times[0])
+    age_changes(track_table, run.n_new)
+    announce(track_table, N_STEPS * window + 1, log)
+    mark_pending(track_table, first_row + size)
     if run.is_last:
-        call_in_owed(board)
-        announce(board, N_STEPS * window + 2, log)
-    keep_places(board, groups, incoming, nearest_ids)
+        raise_pending(track_table)
+        announce(track_table, N_STEPS * window + 2, log)
+    keep_places(track_table, groups, incoming, nearest_ids)
 
     lives = with_groups(lives, groups, first_row, times[0], is_first)
     extend_lives(lives, summary, groups, row_groups[: size * run.closes], first_row, times)
@@ -210,15 +210,15 @@ def _start_groups(groups: Records, window: int, weights: Floats, row_groups: Int
 
 
 @routine
-def _list_absent(board: Board, groups: Records, closes: bool, absent: Ints) -> int:
-    """Also count the rows of open arrivals. One that is owed an event is due as soon as it is absent."""
+def _list_absent(track_table: TrackTable, groups: Records, closes: bool, absent: Ints) -> int:
+    """Also count the rows of open arrivals. One with a pending event is due as soon as it is absent."""
     n_absent = count(0)
     for slot in range(len(absent)):
-        track = board.entries[slot]
+        track = track_table.entries[slot]
         if track.is_track and track.group < 0:
             absent[n_absent] = slot
             n_absent = n_absent + 1
-            track.is_due = track.is_owed
+            track.is_due = track.is_pending
         elif track.is_track and track.change and closes:
             track.n_rows += groups[track.group].n_rows
     return n_absent
@@ -232,7 +232,7 @@ def _write_ids(groups: Records, numbers: Ints, ids: Ints) -> None:
 
 @builder
 def _describe(
-    board: Board,
+    track_table: TrackTable,
     lives: Lives,
     run: Run,
     window: int,
@@ -256,12 +256,14 @@ def _describe(
     is_alone = False
     for index in range(len(changes)):
         change = changes[index]
-        slot = find(board, changes[index].cluster)
+        slot = find(track_table, changes[index].cluster)
         if change.kind == MERGE:
-            note_merge(lives, change.cluster, change.other, board.centers[slot, 0], gain, places, owners)
-        elif change.kind < DEATH and board.entries[slot].group >= 0:
-            groups[board.entries[slot].group].is_wanted = 1
-    total = _note_wanted(board, groups, seen.moments[PREVIOUS_CENTER][part])
+            note_merge(
+                lives, change.cluster, change.other, track_table.centers[slot, 0], gain, places, owners
+            )
+        elif change.kind < DEATH and track_table.entries[slot].group >= 0:
+            groups[track_table.entries[slot].group].is_wanted = 1
+    total = _note_wanted(track_table, groups, seen.moments[PREVIOUS_CENTER][part])
     if total < 0:
         return False
     _add_variances(summary, groups, centers, seen.moments[VARIANCE][part])
@@ -277,20 +279,20 @@ def _describe(
 
 
 @routine
-def _note_wanted(board: Board, groups: Records, previous_centers: Floats) -> float:
-    """A cluster that is owed an event may be gone by then. Return all weight, or -1 if none is wanted."""
+def _note_wanted(track_table: TrackTable, groups: Records, previous_centers: Floats) -> float:
+    """A cluster with a pending event may be gone by then. Return all weight, or -1 if none is wanted."""
     total = 0.0
     is_any_wanted = False
     for index in range(len(groups)):
         group = groups[index]
-        slot = find(board, groups[index].id)
-        track = board.entries[slot]
-        if track.is_owed and not track.is_portrayed and NO_CHANGE < track.change <= RETURN:
-            group.is_wanted = track.is_portrayed = 1
+        slot = find(track_table, groups[index].id)
+        track = track_table.entries[slot]
+        if track.is_pending and not track.has_profile and NO_CHANGE < track.change <= RETURN:
+            group.is_wanted = track.has_profile = 1
         group.birth_time = track.birth_time
         group.time = track.time
         group.elapsed = track.time - track.previous_time
-        copy_rows(board.centers[slot], 1, previous_centers, index, 1)
+        copy_rows(track_table.centers[slot], 1, previous_centers, index, 1)
         total = total + group.weight
         is_any_wanted = is_any_wanted or group.is_wanted != 0
     return total if is_any_wanted else -1.0

@@ -35,7 +35,7 @@ _ORDER_MEMORY = 30_000  # Rows.
 _MIXED = 0.03  # A stream with this much `mixing` stays mixed.
 _CYCLING = 0.6  # If this share of rows comes singly, no state lasts, whatever the sign test says.
 _CROWD = 10  # With this many clusters in a window, the visits to each are too brief for the filter.
-_FEW_STRAYS = 0.1
+_FEW_OUTLIERS = 0.1
 # A regime of so many rows is current until so long away.
 _PRESENT_WINDOWS = 2
 _LASTING_ROWS = 100
@@ -44,8 +44,8 @@ _LASTING_ROWS = 100
 @dataclass(kw_only=True)
 class TwoViews(Landscape, KeepsExcursions):
     schema = engines.AUTOSTREAM
-    uses_grain = True
-    is_prompt = True
+    uses_quantization = True
+    is_online = True
 
     regime_rules: RegimeRules
     window_size: int
@@ -67,7 +67,7 @@ class TwoViews(Landscape, KeepsExcursions):
         return not self.regimes
 
     @property
-    def has_strays(self) -> bool:
+    def has_outliers(self) -> bool:
         return not self.regimes and len(self.memory.nodes) > 0
 
     @property
@@ -79,7 +79,7 @@ class TwoViews(Landscape, KeepsExcursions):
     def is_doing_well(self, shown: Ints) -> bool:
         """One cluster may yet turn out to be several."""
         labels = shown.tolist()
-        return not self.regimes and labels.count(-1) <= _FEW_STRAYS * len(labels) and len({-1, *labels}) > 2
+        return not self.regimes and labels.count(-1) <= _FEW_OUTLIERS * len(labels) and len({-1, *labels}) > 2
 
     def refresh(self, refresh: Refresh) -> tuple[Summary, Ints]:
         rows, times, weights = refresh.open_rows()
@@ -263,7 +263,9 @@ class TwoViews(Landscape, KeepsExcursions):
         if len(counted):
             channels = channels.after(
                 counted,
-                refresh.grain.mean(axis=0) if len(refresh.grain) > 1 else refresh.grain[0],
+                refresh.quantization.mean(axis=0)
+                if len(refresh.quantization) > 1
+                else refresh.quantization[0],
                 self.muting,
                 self.regime_rules,
             )

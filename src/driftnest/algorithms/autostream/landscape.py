@@ -58,7 +58,7 @@ class Landscape(Engine):
         if self.time != now:
             self.memory.nodes["exposure"] *= 2.0 ** ((self.time - now) * refresh.fade_rate)
         self.time = now
-        grain = refresh.grain
+        quantization = refresh.quantization
         faded = np.empty(len(rows))
         counted = np.empty(len(rows), bool)
         n_counted, are_even = _fade(times, weights, refresh.fade_rate, faded, counted)
@@ -67,15 +67,15 @@ class Landscape(Engine):
             points = points[counted]
             weights = weights[counted]
             faded = faded[counted]
-            grain = grain if len(grain) == 1 else grain[counted]
+            quantization = quantization if len(quantization) == 1 else quantization[counted]
         groups = np.empty(0, np.int64)
         if n_counted:
             unit = float(weights[0]) if are_even else _unit_of(weights)
             self._change_unit(unit * max(usual_repeats(points), 1 + self.rules.slow_rows * slowness))
             self.blur = max(find_blur(points, self.rules), _BLUR_MEMORY * self.blur)
             random = seeded(self.seed, refresh.window_number)
-            if np.count_nonzero(grain):
-                rows = dithered(rows, grain, random)
+            if np.count_nonzero(quantization):
+                rows = dithered(rows, quantization, random)
                 points = project_rows(rows, *self.space)
             step = Step(
                 self.budget,

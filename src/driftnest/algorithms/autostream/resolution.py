@@ -66,17 +66,17 @@ def _sum_ties(columns: Singles, sums: Floats) -> None:
             sums[4] += lattice * lattice
 
 
-def dithered(rows: Floats, grain: Floats, random: RandomState) -> Floats:
+def dithered(rows: Floats, quantization: Floats, random: RandomState) -> Floats:
     """Add triangular noise of one step to each rounded value, so that no step is a valley or a cliff."""
     rows = rows.copy()
-    _dither(rows, grain, random)
+    _dither(rows, quantization, random)
     return rows
 
 
 @kernel
-def _dither(rows: Floats, grain: Floats, random: RandomState) -> None:
+def _dither(rows: Floats, quantization: Floats, random: RandomState) -> None:
     for row in range(len(rows)):
-        steps = grain[min(row, len(grain) - 1)]
+        steps = quantization[min(row, len(quantization) - 1)]
         for feature in range(len(steps)):
             if steps[feature]:
                 rows[row, feature] += steps[feature] * (uniform(random) - uniform(random))

@@ -47,7 +47,7 @@ def _name_component(micro: FadingSet, graph: Graph, n_members: int) -> None:
     """Label the listed nodes with the id of the largest cluster among them, or with a new one.
 
     A node's home is its cluster at the last refresh. So a merge shows at once, and is undone at once
-    if it was a flicker. The parts of a split share their id until the next refresh.
+    if it was tentative. The parts of a split share their id until the next refresh.
     """
     state = graph.state[0]
     members = graph.lists[CANDIDATES]

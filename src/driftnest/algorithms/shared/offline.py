@@ -26,7 +26,7 @@ MOST_AUTO_CLUSTERS = 32
 _SAMPLE_SIZE = 256
 _STARTS = 3
 _TRIMS = 3
-_STRAY_RADII = 4.0
+_OUTLIER_RADII = 4.0
 # The search for k ends after this many values that are no better. The last k has the margin in its favor.
 _PATIENCE = 5
 _MARGIN = 0.02
@@ -144,7 +144,7 @@ def _without_spikes(points: Singles) -> Singles:
 def _trimmed_kmeans(
     centers: Singles, radii: Floats, weights: Floats, k: int, least_weight: float, random: RandomState
 ) -> tuple[Ints, int]:
-    """Run k-means so that a few stray rows neither use up a center nor join a distant cluster."""
+    """Run k-means so that a few lone rows neither use up a center nor join a distant cluster."""
     groups = np.zeros(len(weights), np.int64)
     n_distances = 0
     for _ in range(_TRIMS):
@@ -158,7 +158,7 @@ def _trimmed_kmeans(
         if not is_light.any() or weights[groups >= 0].sum() < k * least_weight:
             break
     spreads = group_moments((squares + radii**2)[:, None], weights, groups, k)[1][groups, 0]
-    groups[(weights < least_weight) & (squares > _STRAY_RADII**2 * spreads)] = -1
+    groups[(weights < least_weight) & (squares > _OUTLIER_RADII**2 * spreads)] = -1
     return groups, n_distances
 
 

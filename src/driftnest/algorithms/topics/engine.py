@@ -34,8 +34,8 @@ class About:
 class TextEngine(Engine):
     """Its positions are pairs from `encoded`. The tracker gets no places from it, only ids."""
 
-    is_prompt = True
-    founding_rows = 0
+    is_online = True
+    fewest_seed_rows = 0
     early_refreshes = 1, 2, 4, 8, 16, 32, 64, 128, 256, 512, 768
 
     min_cluster_size: float
@@ -67,7 +67,7 @@ class TextEngine(Engine):
 
     @abstractmethod
     def describe(self, cluster: int, texts: list[str]) -> About:
-        """Return the keywords and the template of a cluster that these texts have just founded."""
+        """Return the keywords and the template of a cluster that these texts have just created."""
 
     def n_unlabeled_rows(self, settings: dict[str, Any]) -> int:
         return 0

@@ -7,17 +7,17 @@ import numpy as np
 from driftnest.algorithms.topics.engine import N_EXAMPLES, SHOWN_CHARACTERS, About, TextEngine
 from driftnest.kernels.arrays import Flags, Floats, Ints
 from driftnest.model.geometry import METRICS, Euclidean
-from driftnest.model.profiles import Sitter
+from driftnest.model.outliers import Outliers
+from driftnest.model.profiles import ClusterSnapshot
 from driftnest.model.steps import Call, Settled
-from driftnest.model.strays import Strays
 from driftnest.model.stream import Stream
 from driftnest.monitor.alert import Alert
 from driftnest.monitor.state import CONTINUED, UNSURE
 from driftnest.tracking.catalog import CatalogEntry
 
 
-class StrayTexts(Strays):
-    """A text strays if it fits its topic only weakly, since nearly any text is a little like some topic."""
+class OutlyingTexts(Outliers):
+    """A text that fits its topic only weakly is an outlier, since any text is a little like some topic."""
 
     engine: TextEngine
     crowding = 0.12
@@ -50,8 +50,10 @@ class TextStream(Stream):
         return METRICS["euclidean"]
 
     @property
-    def strays(self) -> Strays:
-        return StrayTexts(self.engine, self.window, self.tracker, self.nursery, self.space, self.geometry)
+    def outliers(self) -> Outliers:
+        return OutlyingTexts(
+            self.engine, self.window, self.tracker, self.outlier_buffer, self.space, self.geometry
+        )
 
     def values_of(self, rows: Floats) -> Floats:
         return np.zeros((len(rows), 1))
@@ -71,10 +73,10 @@ class TextStream(Stream):
             alert, about=about, severity=max(alert.severity, self.engine.least_severity(alert.cluster))
         )
 
-    def with_words(self, sitter: Sitter) -> Sitter:
-        about = self.engine.about.get(sitter.id, About())
+    def with_words(self, snapshot: ClusterSnapshot) -> ClusterSnapshot:
+        about = self.engine.about.get(snapshot.id, About())
         words = {"keywords": about.keywords, "template": about.template, "texts": about.texts}
-        return sitter._replace(
+        return snapshot._replace(
             exemplars=np.zeros((len(about.rows), 1)), exemplar_rows=about.rows, words=words
         )
 

@@ -33,7 +33,7 @@ _MOST_TEXTS = 1000  # A sum counts for no more, so that a topic can drift.
 _CENTERING = 0.7
 _LEAST_LEVEL = 0.25
 _LEVEL_TEXTS = 20_000
-# For strays, as `join` and `link` are for groups.
+# For outliers, as `join` and `link` are for groups.
 _STRANGE = 0.45
 _ALIKE = 0.6
 
@@ -88,7 +88,7 @@ class Topics(TextEngine):
     width: int | None = None  # Of the embeddings, or 0 for terms, once a row has come.
 
     @property
-    def has_strays(self) -> bool:
+    def has_outliers(self) -> bool:
         return True
 
     @property

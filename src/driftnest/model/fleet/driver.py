@@ -9,7 +9,7 @@ import numpy as np
 from driftnest.kernels.arrays import Flags, Floats, Ints
 from driftnest.model.engine import Birth
 from driftnest.model.fleet.engine import KeepsExcursions
-from driftnest.model.fleet.founding import level_features, measured_features, rows_before_run, take_run
+from driftnest.model.fleet.runs import level_features, measured_features, rows_before_run, take_run
 from driftnest.model.steps import Call, Labeled, Settled
 from driftnest.model.stream import Stream, arrivals_of
 from driftnest.monitor.alert import Alert
@@ -20,7 +20,7 @@ from driftnest.tracking.fleet.excursions import Excursions
 from driftnest.tracking.fleet.members import Members
 
 _MOST_CENTERS = 16
-_MOST_STRAYS = 100_000
+_MOST_OUTLIERS = 100_000
 _MOST_REPEATS = 4
 _REPEATED_WEIGHT = 4.0  # Or a few rows would fade before their key came again.
 _LATE_TURNS = 3  # A page waits no longer for a key that has missed so many turns.
@@ -35,8 +35,8 @@ class Driver:
     members: Members
     max_idle: float | None
     open_rows: Ints
-    stray_keys: Ints  # The latest rows of keys that fit no cluster.
-    stray_rows: Floats
+    outlier_keys: Ints  # The latest rows of keys that fit no cluster.
+    outlier_rows: Floats
     centers: Floats  # Of the largest clusters, as of the last refresh.
     monitor: Monitor | None = None  # Only while alerts are on.
     alerts: list[tuple[int, Alert]] = field(default_factory=list)  # Each after the place of its row.
@@ -84,7 +84,7 @@ class Driver:
                 members.fade(size, stream.catalog.lives["id"])
                 self.sweep(start - 1, is_last=False)
                 if learns:
-                    self._repeat_strays()
+                    self._repeat_outliers()
 
     def flush(self) -> None:
         for step in self.stream.last_steps(self.open_rows[0]):
@@ -130,9 +130,9 @@ class Driver:
             self.members = members.only(kept)
             self.monitor = self.monitor and self.monitor.only(kept)
             self.open_rows[0] = numbers[self.open_rows[0]]
-            own = numbers[self.stray_keys]
-            self.stray_rows = self.stray_rows[own >= 0]
-            self.stray_keys = own[own >= 0]
+            own = numbers[self.outlier_keys]
+            self.outlier_rows = self.outlier_rows[own >= 0]
+            self.outlier_keys = own[own >= 0]
 
     def _learn_runs(self, piece: Call, rows: Floats, numbers: Ints, first: int) -> None:
         """Stop before each row that completes a run, so that it has its new cluster's label."""
@@ -192,11 +192,11 @@ class Driver:
                 else np.median(values, axis=0)[None]
             )
         if stream.window.n_open:
-            self.open_rows[1] = settled if stream.engine.is_prompt else shown
+            self.open_rows[1] = settled if stream.engine.is_online else shown
             return
-        is_stray = (settled < 0) & (numbers >= 0) & ("encoder" not in stream.settings)
-        self.stray_keys = np.append(self.stray_keys, numbers[is_stray])[-_MOST_STRAYS:]
-        self.stray_rows = np.vstack([self.stray_rows, values[is_stray]])[-_MOST_STRAYS:]
+        is_outlier = (settled < 0) & (numbers >= 0) & ("encoder" not in stream.settings)
+        self.outlier_keys = np.append(self.outlier_keys, numbers[is_outlier])[-_MOST_OUTLIERS:]
+        self.outlier_rows = np.vstack([self.outlier_rows, values[is_outlier]])[-_MOST_OUTLIERS:]
         self.open_rows = self.open_rows[:, :0]
 
     def _is_far(self, shown: Ints, settled: Ints) -> Flags:
@@ -214,19 +214,19 @@ class Driver:
             is_far[moved] = ((catalog.means[old] - catalog.means[new]) ** 2 > _FAR**2 * widths).any(axis=1)
         return is_far
 
-    def _repeat_strays(self) -> None:
-        """In a large fleet, a key's rows come too far apart to found a cluster. Show them again, together."""
+    def _repeat_outliers(self) -> None:
+        """In a large fleet, a key's rows come too far apart to form a cluster. Show them again, together."""
         stream = self.stream
-        own = self.members.keys[self.stray_keys]
+        own = self.members.keys[self.outlier_keys]
         is_lost = (own["evidence"] > 0.95) & (own["away"] < 0)
-        keys = self.stray_keys[is_lost]
-        rows = self.stray_rows[is_lost]
+        keys = self.outlier_keys[is_lost]
+        rows = self.outlier_rows[is_lost]
         present, firsts, counts = np.unique(keys, return_index=True, return_counts=True)
-        is_ripe = counts >= max(stream.engine.founding_rows, stream.settings["min_cluster_size"])
+        is_ripe = counts >= max(stream.engine.fewest_seed_rows, stream.settings["min_cluster_size"])
         ripe = present[is_ripe][firsts[is_ripe].argsort()][:_MOST_REPEATS]
         is_left = ~np.isin(keys, ripe)
-        self.stray_keys = keys[is_left]
-        self.stray_rows = rows[is_left]
+        self.outlier_keys = keys[is_left]
+        self.outlier_rows = rows[is_left]
         for number in ripe.tolist():
             own = rows[keys == number][-(stream.next_refresh() - stream.window.n_open) :]
             times = np.full(len(own), stream.clock.now) if stream.clock.timed else None

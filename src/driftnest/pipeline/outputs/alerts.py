@@ -17,7 +17,7 @@ from driftnest.pipeline.observer import Observer
 from driftnest.pipeline.outputs.examples import RecentRows
 from driftnest.pipeline.outputs.journal import Journal
 from driftnest.pipeline.outputs.silence import Silence
-from driftnest.pipeline.outputs.totals import Totals
+from driftnest.pipeline.totals import Totals
 from driftnest.storage.schema.runs import ALERTER
 from driftnest.table.cells.times import show_time
 from driftnest.table.describer import Describer

@@ -12,8 +12,8 @@ from driftnest.pipeline.batch import Labeled
 from driftnest.pipeline.labeler import Labeler
 from driftnest.pipeline.observer import Observer
 from driftnest.pipeline.outputs.alert_log import AlertLog, Episode
-from driftnest.pipeline.outputs.totals import Totals
 from driftnest.pipeline.outputs.visit_log import LabeledRows, VisitLog
+from driftnest.pipeline.totals import Totals
 from driftnest.storage.schema.runs import JOURNAL as STORED
 from driftnest.table.cells.times import NUMBER, show_time
 from driftnest.table.encoding import Encoding

@@ -20,7 +20,7 @@ from driftnest.pipeline.labeler import Labeler
 from driftnest.pipeline.observer import Observer
 from driftnest.pipeline.outputs.alert_log import Episode
 from driftnest.pipeline.outputs.journal import Journal
-from driftnest.pipeline.outputs.totals import Totals
+from driftnest.pipeline.totals import Totals
 from driftnest.table.cells.times import NUMBER
 from driftnest.tracking.events import EventKind
 

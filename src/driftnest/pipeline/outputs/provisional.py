@@ -15,7 +15,7 @@ from driftnest.monitor.alert import Alert, alert_id
 from driftnest.pipeline.batch import Labeled
 from driftnest.pipeline.labeler import Labeler
 from driftnest.pipeline.observer import Observer
-from driftnest.pipeline.outputs.totals import Totals
+from driftnest.pipeline.totals import Totals
 
 FILE_NAME = "provisional.json"
 

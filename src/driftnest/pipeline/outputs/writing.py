@@ -16,7 +16,7 @@ from driftnest.io.outputs.rolling import RollingSink
 from driftnest.io.outputs.sink import Rows, Sink
 from driftnest.pipeline.batch import Labeled
 from driftnest.pipeline.labeler import Labeler
-from driftnest.pipeline.outputs.totals import Totals
+from driftnest.pipeline.totals import Totals
 from driftnest.table.parsing import NO_READING
 from driftnest.tracking.events import Event
 

@@ -24,7 +24,15 @@ from driftnest.storage.kinds import (
     require,
 )
 from driftnest.storage.schema.alerts import ALERT, MONITOR
-from driftnest.storage.schema.tracking import CATALOG, CLUSTER, CONTRAST, EVENT, NURSERY, SUMMARY, TRACKER
+from driftnest.storage.schema.tracking import (
+    CATALOG,
+    CLUSTER,
+    CONTRAST,
+    EVENT,
+    OUTLIER_BUFFER,
+    SUMMARY,
+    TRACKER,
+)
 from driftnest.storage.schema.values import (
     AMOUNT,
     COUNT,
@@ -91,7 +99,7 @@ STREAM = Record(
     tracker=TRACKER,
     catalog=CATALOG,
     monitor=Maybe(MONITOR),
-    nursery=NURSERY,
+    outlier_buffer=OUTLIER_BUFFER,
     n_windows=COUNT,
     n_refreshed=COUNT,
     advice_given=Many(TEXT),
@@ -163,9 +171,9 @@ def _the_window_is_in_order(stream: Any, settings: Any) -> None:
     require((np.diff(times, append=stream.clock.last_row_time) >= 0).all(), "the window's times run backward")
     require(stream.names is None or len(stream.names) == n_features, "names and features differ in number")
     require(type(stream.metadata) is dict, "the metadata is no mapping")
-    places = stream.nursery.places
-    owners = stream.nursery.owners
-    require((places < window.n_open).all(), "a stray lies outside the window")
+    places = stream.outlier_buffer.places
+    owners = stream.outlier_buffer.owners
+    require((places < window.n_open).all(), "an outlier lies outside the window")
     require((owners < stream.tracker.next_id).all(), "an id was never issued")
     require((owners[owners >= 0] >= stream.tracker.next_id - window.size).all(), "an id is not new")
     require(not (stream.monitor and stream.monitor.is_fleet), "the monitor is that of a fleet")

@@ -90,15 +90,17 @@ TRACK = Record(
     usual_share=real(0, 1),
     last_thriving=Maybe(FOOTPRINTS),
     n_rows=COUNT,
-    is_owed=FLAG,
+    is_pending=FLAG,
     profile=Maybe(CLUSTER),
 )
-GRAVE = Record(birth_time=TIME, is_announced=FLAG, n_rows=COUNT)
-GRAVEYARD = Record(footprints=FOOTPRINTS, graves=Map(ID, GRAVE), protected=Many(ID, frozenset))
+RETIRED_TRACK = Record(birth_time=TIME, is_announced=FLAG, n_rows=COUNT)
+RETIREMENT = Record(
+    footprints=FOOTPRINTS, retired_tracks=Map(ID, RETIRED_TRACK), protected=Many(ID, frozenset)
+)
 TRACKER = Record(
     patience=AMOUNT,
     footprints=FOOTPRINTS,
-    graveyard=GRAVEYARD,
+    retirement=RETIREMENT,
     tracks=Map(ID, TRACK),
     next_id=ID,
     first_new_id=ID,
@@ -110,21 +112,28 @@ TRACKER = Record(
 
 @TRACKER.rule
 def _ids_are_known(tracker: Any, settings: Any) -> None:
-    dead = tracker.graveyard
-    require(max([*tracker.tracks, *dead.graves], default=-1) < tracker.next_id, "an id was never issued")
+    dead = tracker.retirement
+    require(
+        max([*tracker.tracks, *dead.retired_tracks], default=-1) < tracker.next_id, "an id was never issued"
+    )
     require(tracker.first_new_id <= tracker.next_id, "an id was never issued")
     require(set(tracker.footprints.owners.tolist()) <= {-1, *tracker.tracks}, "a footprint has no cluster")
-    require(set(dead.footprints.owners.tolist()) <= set(dead.graves), "a grave has no cluster")
+    require(
+        set(dead.footprints.owners.tolist()) <= set(dead.retired_tracks), "a retired track has no cluster"
+    )
     for cluster, track in tracker.tracks.items():
         require(not track.arrival or track.arrival.kind in ("birth", "split", "return"), "an arrival is none")
         require(not (track.arrival and track.departure), "a cluster comes and goes at once")
-        require(track.arrival or not (track.n_rows or track.is_owed), "an announced cluster is owed an event")
+        require(
+            track.arrival or not (track.n_rows or track.is_pending),
+            "an announced cluster has a pending event",
+        )
         require(
             not track.last_thriving or (track.last_thriving.owners == cluster).all(), "a place is another's"
         )
 
 
-NURSERY = Record(places=Array(COUNT, "n"), owners=Array(LABEL, "n"))
+OUTLIER_BUFFER = Record(places=Array(COUNT, "n"), owners=Array(LABEL, "n"))
 NOTE = Record(name=Maybe(TEXT), muted=FLAG, same_as=Maybe(ID), quiet=Many(TEXT, tuple))
 EXAMPLES = Record(values=Array(PLACE, "n", FEATURES), rows=Many(COUNT, tuple))
 _LIFE = {"id": ID, "merged_into": LABEL, "heir": LABEL} | dict.fromkeys(

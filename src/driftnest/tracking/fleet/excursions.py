@@ -1,4 +1,4 @@
-"""An excursion is a cluster that one key has founded, with a run of rows far outside all others.
+"""An excursion is a cluster that one key has created, with a run of rows far outside all others.
 
 Density cannot see these: a few rows that are far out on one feature of ten leave no valley. Their order
 is the evidence, as in the run rules of a control chart. Each is then kept as a Gaussian.

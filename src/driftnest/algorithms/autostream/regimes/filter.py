@@ -1,7 +1,7 @@
 """A causal filter over regimes: the forward pass of a sticky hidden Markov model, with Gaussian states.
 
 Rows that fit no state show in a cumulative sum (CUSUM) of each channel's squared residuals. When one passes
-its limit, the filter stops, so that those rows can found a regime.
+its limit, the filter stops, so that those rows can form a regime.
 """
 
 from typing import Any, NamedTuple

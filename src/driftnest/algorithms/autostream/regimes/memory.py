@@ -1,4 +1,4 @@
-"""The regimes that a stream has been in: how they are founded, merged and forgotten."""
+"""The regimes that a stream has been in: how they are created, merged and forgotten."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -44,7 +44,7 @@ class Regimes:
 
     @classmethod
     def of(cls, rows: Floats, weights: Floats, path: Ints, channels: Channels, rules: RegimeRules) -> Self:
-        """Found a regime on the rows of each number in the path. None has an id yet."""
+        """Create a regime from the rows of each number in the path. None has an id yet."""
         readings = channels.read(rows)
         numbers = np.arange(len(rows))[-RING_ROWS:]
         path = parted(readings, path, weights > 0, channels.floors, rules)
@@ -104,7 +104,7 @@ class Regimes:
     def learn(
         self, rows: Floats, weights: Floats, labels: Ints, scores: Floats, ids: IdAllocator, least_rows: float
     ) -> list[Birth]:
-        """A regime with fewer founding rows than ``least_rows`` must wait for its id."""
+        """A regime with fewer first rows than ``least_rows`` must wait for its id."""
         state = self.recent.progress[0]
         start = 0
         births = list[Birth]()
@@ -190,7 +190,7 @@ class Regimes:
         return places[path], absorbed
 
     def _depart(self) -> Ints:
-        """Found a regime on the rows behind the highest CUSUM, and return how many rows ago each came."""
+        """Create a regime from the rows behind the highest CUSUM, and return how many rows ago each came."""
         recent = self.recent
         state = self.recent.progress[0]
         table = self.table
@@ -205,14 +205,14 @@ class Regimes:
         if 2 * is_out.sum() < len(held):  # They are mixed with rows of the old regime.
             ages = held[is_out]
             readings = readings[is_out]
-        self._found(readings, before)
+        self._create(readings, before)
         recent.path[now - state["first"] - ages] = len(self.entries) - 1
         state["n_learned"] = now + 1
         state["peak"] = 0.0
         recent.sums[:] = 0.0
         return ages
 
-    def _found(self, readings: Floats, before: int) -> None:
+    def _create(self, readings: Floats, before: int) -> None:
         moments = _moments(readings, self.channels)[None]
         state = self.recent.progress[0]
         moments[0, 1] += (self.rules.widening * (moments[0, 0] - self.moments[before, 0])) ** 2

@@ -14,13 +14,13 @@ class RegimeRules(NamedTuple):
     # Labeling.
     switch: float = 22.0  # The cost, in log likelihood, of passing from one regime to another.
     surprise: float = 120.0  # A squared residual counts for no more, and makes its row noise.
-    # Founding.
+    # Creating.
     outside: float = 10.0  # A squared residual above this is evidence of a new regime.
     most_evidence: float = 5.0  # From one row.
     fewest_rows: float = 16.0  # A new regime needs the most evidence from this many.
     widening: float = 0.08  # It is wider by this share of its distance from the one before.
     # Learning.
-    youth: float = 160.0  # With this many rows, a regime's variance is doubled for doubt.
+    youth: float = 160.0  # With this many rows, a regime's variance is doubled, since it is uncertain.
     winsor: float = 6.0  # A squared residual is cut to this before it is learned.
     delay: float = 24.0  # Rows wait so long to be learned, so that a regime learns little of the next one.
     # Squared distances, on the channel that differs most, at which regimes merge, and at which one is parted.

@@ -75,7 +75,7 @@ class Bonds(NamedTuple):
 
 @functools.lru_cache(20_000)
 def bonds_of(line: str) -> Bonds:
-    """Outside frames, only a dated warning or error takes a line, so a stray crash keeps its own id."""
+    """Outside frames, only a dated warning or error takes a line, so a lone crash keeps its own id."""
     if not line or _HEADER_ALONE.match(line):
         return Bonds(Bond.RECORD, Bond.NONE)
     if line == INDENT:  # It was blank, behind a prefix.

@@ -38,9 +38,9 @@ class Templates(TextEngine):
     templates: dict[int, Tokens] = field(default_factory=dict)
     labels: list[int] = field(default_factory=list)  # Of the open rows, as they came.
     head: str = ""  # The first line of the latest record.
-    # Of the rows that were last held: the templates that they founded, those that are the first error of
+    # Of the rows that were last held: the templates that they created, those that are the first error of
     # their kind, and which rows continue a record.
-    founded: dict[int, Tokens] = field(default_factory=dict)
+    created: dict[int, Tokens] = field(default_factory=dict)
     first_errors: frozenset[int] = frozenset()
     continues: Flags = field(default_factory=lambda: np.zeros(0, bool))
 
@@ -76,7 +76,7 @@ class Templates(TextEngine):
 
     def hold(self, pairs: np.ndarray, weights: Floats, ids: IdAllocator) -> None:
         super().hold(pairs, weights, ids)
-        self.founded = {}
+        self.created = {}
         self.first_errors = frozenset()
         lines, self.continues = _heads(pairs[:, 1].tolist(), self.head)
         found = self.index.found
@@ -99,7 +99,7 @@ class Templates(TextEngine):
         return [
             Birth(cluster, place, itself, nowhere, nowhere, self._urgency(cluster))
             for place, cluster in sorted(pairs)
-            if cluster in self.founded
+            if cluster in self.created
         ]
 
     def predict(self, positions: np.ndarray, labels: Ints, scores: Floats) -> None:
@@ -149,7 +149,7 @@ class Templates(TextEngine):
         self.drop_caches()
 
     def describe(self, cluster: int, texts: list[str]) -> About:
-        template = shown(self.founded[cluster])
+        template = shown(self.created[cluster])
         return About(_keywords(template), template)
 
     def continued(self, pairs: np.ndarray | None) -> Flags:
@@ -167,7 +167,7 @@ class Templates(TextEngine):
         return replace(super().before_rows(), **own)  # type: ignore[arg-type]
 
     def _urgency(self, cluster: int) -> int:
-        level = _level(self.founded[cluster])
+        level = _level(self.created[cluster])
         return (level - Level.WARN) * (cluster in self.first_errors)
 
     def _take(self, text: str, ids: IdAllocator | None) -> int:
@@ -204,7 +204,7 @@ class Templates(TextEngine):
             if len(kin) + 1 >= _MANY_VALUES and len({len(self.templates[cluster]) for cluster in kin}) > 2:
                 return self._join(kin[0], (*message[:start], SPAN, *message[-end:]))
         cluster = ids.issue()
-        self.templates[cluster] = self.founded[cluster] = line
+        self.templates[cluster] = self.created[cluster] = line
         self.index.add(cluster, line)
         if _level(line) >= Level.ERROR and not siblings | cousins:
             self.first_errors |= {cluster}

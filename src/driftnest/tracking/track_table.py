@@ -18,19 +18,19 @@ INCOMING = 8
 ANYONE = -1
 
 
-# `n_unannounced` counts the rows of flickers, which may make up the share `unannounced` of the stream.
+# `n_unannounced` counts the rows of tentative tracks, which may be the share `unannounced` of all.
 STATE = record_type(
     "next_id n_unannounced n_entries n_places n_dead most_dead n_changes", "patience unannounced"
 )
-# An id that is on trial for a return is both a track and a grave.
+# An id that is on trial for a return is both a live track and a retired one.
 ENTRY = record_type(
-    "id is_track is_grave"
+    "id is_track is_retired"
     " is_fed is_starving"  # Whether its last window gave it a row, and whether it has thriving places.
     " change other change_row n_held"  # An open change, its parent or absorber, its start, and its length.
-    " n_rows is_owed is_portrayed"  # Rows while its arrival is open, and whether they need an event.
-    " is_announced grave_rows"  # A grave that is not announced was a flicker, with so many rows.
+    " n_rows is_pending has_profile"  # Rows while its arrival is open, and whether they need an event.
+    " is_announced retired_rows"  # A retired track that is not announced was tentative, with so many rows.
     " group destination claimant is_remembered is_protected is_due",  # These last for one window.
-    "birth_time weight time previous_time usual_share change_time grave_birth_time claim",
+    "birth_time weight time previous_time usual_share change_time retired_birth_time claim",
 )
 PLACE = record_type("owner role", "reach weight")
 # A confirmed change. Those of one step have been confirmed together.
@@ -43,7 +43,7 @@ GROUP = record_type(
 NO_DESTINATION = -2
 
 
-class Board(NamedTuple):
+class TrackTable(NamedTuple):
     state: Records
     entries: Records  # In order of id.
     centers: Floats  # For each entry: the latest, and the one before.
@@ -53,13 +53,13 @@ class Board(NamedTuple):
 
 
 @builder
-def tidied(board: Board, n_more_entries: int, n_more_places: int) -> Board:
+def tidied(track_table: TrackTable, n_more_entries: int, n_more_places: int) -> TrackTable:
     """Return a copy without what has been dropped, and with room for more."""
-    n_entries, n_places = _count_kept(board)
+    n_entries, n_places = _count_kept(track_table)
     n_entries = n_entries + n_more_entries
     n_places = n_places + n_more_places
-    width = board.space.shape[1]
-    copy = Board(
+    width = track_table.space.shape[1]
+    copy = TrackTable(
         empty(STATE, 1),
         empty(ENTRY, n_entries),
         empty(np.float64, n_entries, 2, width),
@@ -67,46 +67,46 @@ def tidied(board: Board, n_more_entries: int, n_more_places: int) -> Board:
         empty(np.float64, n_places, width),
         empty(np.float64, 2, width),
     )
-    _copy_kept(board, copy)
+    _copy_kept(track_table, copy)
     return copy
 
 
 @routine
-def _count_kept(board: Board) -> tuple[int, int]:
+def _count_kept(track_table: TrackTable) -> tuple[int, int]:
     n_entries = n_places = count(0)
-    for slot in range(board.state[0].n_entries):
-        n_entries += board.entries[slot].is_track | board.entries[slot].is_grave
-    for place in range(board.state[0].n_places):
-        n_places += board.places[place].role != 0
+    for slot in range(track_table.state[0].n_entries):
+        n_entries += track_table.entries[slot].is_track | track_table.entries[slot].is_retired
+    for place in range(track_table.state[0].n_places):
+        n_places += track_table.places[place].role != 0
     return n_entries, n_places
 
 
 @routine
-def _copy_kept(board: Board, copy: Board) -> None:
-    copy_rows(board.state, 0, copy.state, 0, 1)
-    copy_rows(board.space, 0, copy.space, 0, 2)
+def _copy_kept(track_table: TrackTable, copy: TrackTable) -> None:
+    copy_rows(track_table.state, 0, copy.state, 0, 1)
+    copy_rows(track_table.space, 0, copy.space, 0, 2)
     state = copy.state[0]
     state.n_entries = state.n_places = 0
-    for slot in range(board.state[0].n_entries):
-        if board.entries[slot].is_track | board.entries[slot].is_grave:
-            copy_rows(board.entries, slot, copy.entries, state.n_entries, 1)
-            copy_rows(board.centers, slot, copy.centers, state.n_entries, 1)
+    for slot in range(track_table.state[0].n_entries):
+        if track_table.entries[slot].is_track | track_table.entries[slot].is_retired:
+            copy_rows(track_table.entries, slot, copy.entries, state.n_entries, 1)
+            copy_rows(track_table.centers, slot, copy.centers, state.n_entries, 1)
             state.n_entries += 1
-    for place in range(board.state[0].n_places):
-        if board.places[place].role:
-            copy_rows(board.places, place, copy.places, state.n_places, 1)
-            copy_rows(board.positions, place, copy.positions, state.n_places, 1)
+    for place in range(track_table.state[0].n_places):
+        if track_table.places[place].role:
+            copy_rows(track_table.places, place, copy.places, state.n_places, 1)
+            copy_rows(track_table.positions, place, copy.positions, state.n_places, 1)
             state.n_places += 1
 
 
 @routine
-def slot_for(board: Board, cluster: int) -> int:
+def slot_for(track_table: TrackTable, cluster: int) -> int:
     """Return where an id is, or would be."""
     low = count(0)
-    high = board.state[0].n_entries
+    high = track_table.state[0].n_entries
     while low < high:
         middle = (low + high) >> 1
-        if board.entries[middle].id < cluster:
+        if track_table.entries[middle].id < cluster:
             low = middle + 1
         else:
             high = middle
@@ -114,35 +114,35 @@ def slot_for(board: Board, cluster: int) -> int:
 
 
 @routine
-def find(board: Board, cluster: int) -> int:
+def find(track_table: TrackTable, cluster: int) -> int:
     """Return the slot of an id, or -1."""
-    slot = slot_for(board, cluster)
-    return slot if slot < board.state[0].n_entries and board.entries[slot].id == cluster else -1
+    slot = slot_for(track_table, cluster)
+    return slot if slot < track_table.state[0].n_entries and track_table.entries[slot].id == cluster else -1
 
 
 @routine
-def copy_place(board: Board, source: int, role: int) -> int:
-    place = board.state[0].n_places
-    copy_rows(board.places, source, board.places, place, 1)
-    copy_rows(board.positions, source, board.positions, place, 1)
-    board.places[place].role = role
-    board.state[0].n_places = place + 1
+def copy_place(track_table: TrackTable, source: int, role: int) -> int:
+    place = track_table.state[0].n_places
+    copy_rows(track_table.places, source, track_table.places, place, 1)
+    copy_rows(track_table.positions, source, track_table.positions, place, 1)
+    track_table.places[place].role = role
+    track_table.state[0].n_places = place + 1
     return place
 
 
 @routine
-def drop_places(board: Board, role: int, owner: int) -> None:
-    for index in range(board.state[0].n_places):
-        place = board.places[index]
+def drop_places(track_table: TrackTable, role: int, owner: int) -> None:
+    for index in range(track_table.state[0].n_places):
+        place = track_table.places[index]
         if place.role & role and (place.owner == owner) | (owner == ANYONE):
             place.role &= ~role
-            board.state[0].n_dead -= role == DEAD
+            track_table.state[0].n_dead -= role == DEAD
 
 
 @builder
-def places_of(board: Board, role: int, owner: int) -> Ints:
-    chosen = empty(np.int64, board.state[0].n_places)
-    return chosen[: _choose(board.places, role, owner, chosen)]
+def places_of(track_table: TrackTable, role: int, owner: int) -> Ints:
+    chosen = empty(np.int64, track_table.state[0].n_places)
+    return chosen[: _choose(track_table.places, role, owner, chosen)]
 
 
 @routine

@@ -9,27 +9,27 @@ import numpy as np
 
 from driftnest.kernels.arrays import Flags, Ints
 from driftnest.kernels.jit import count, kernel, routine
-from driftnest.storage.schema.tracking import NURSERY
+from driftnest.storage.schema.tracking import OUTLIER_BUFFER
 
-STRETCH = 128  # A stray waits for this many rows, unless it is told otherwise.
-_NEAR_SHARE = 0.2  # A stray belongs to a new cluster if it is near so many of the founders.
+STRETCH = 128  # An outlier waits for this many rows, unless it is told otherwise.
+_NEAR_SHARE = 0.2  # An outlier belongs to a new cluster if it is near so many of its seed rows.
 Nearness = Callable[[Ints, Ints], Flags]  # Tells which of some open rows is near which of some others.
 
 
-@NURSERY.bind
+@OUTLIER_BUFFER.bind
 @dataclass(frozen=True, eq=False)
-class Nursery:
-    """Strays that wait, and those that have founded a cluster since the last refresh."""
+class OutlierBuffer:
+    """Outliers that wait, and those that have formed a cluster since the last refresh."""
 
     places: Ints = field(default_factory=lambda: np.zeros(0, np.int64))  # In the open window.
-    owners: Ints = field(default_factory=lambda: np.zeros(0, np.int64))  # A founder's id, or -1.
+    owners: Ints = field(default_factory=lambda: np.zeros(0, np.int64))  # A seed row's cluster, or -1.
 
     @property
-    def founders(self) -> Ints:
+    def seed_rows(self) -> Ints:
         return self.places[self.owners >= 0]
 
     def claim(self, is_near: Flags) -> Ints:
-        """Return the new id of each stray, or -1, from which of the founders it is near."""
+        """Return the new id of each outlier, or -1, from which of the seed rows it is near."""
         labels = np.empty(len(is_near), np.int64)
         owners = self.owners[self.owners >= 0]
         _claim_all(is_near, owners, np.zeros((2, np.ptp(owners) + 1)), labels)
@@ -37,48 +37,48 @@ class Nursery:
 
     def after(
         self,
-        strays: Ints,
+        outliers: Ints,
         near: Nearness,
         fewest: float,
         crowding: float,
         next_id: int,
         patience: int = STRETCH,
     ) -> tuple[Self, Ints, list[tuple[int, Ints]]]:
-        """Take in strays. Return the new id of each or -1, and each id that was issued, with its founders.
+        """Take in outliers. Return the new id of each or -1, and each id that was issued, with its seed rows.
 
-        Those must number ``fewest``, and make up the share ``crowding`` of the strays that wait.
+        Those must number ``fewest``, and make up the share ``crowding`` of the outliers that wait.
         """
         places = self.places
         owners = self.owners
-        labels = np.empty(len(strays), np.int64)
-        founded = []
-        waiting = np.concatenate([places, strays])
+        labels = np.empty(len(outliers), np.int64)
+        created = []
+        waiting = np.concatenate([places, outliers])
         n_needed = math.ceil(fewest)
         are_sparse = (
             len(waiting) < n_needed
             or (waiting[n_needed - 1 :] - waiting[: len(waiting) - n_needed + 1]).min() >= patience
         )
-        if are_sparse and not len(self.founders):
-            waiting = waiting[waiting > strays[-1] - patience]
+        if are_sparse and not len(self.seed_rows):
+            waiting = waiting[waiting > outliers[-1] - patience]
             labels[:] = -1
             return type(self)(waiting, np.full(len(waiting), -1)), labels, []
-        for start in range(0, len(strays), STRETCH):
-            new = strays[start : start + STRETCH]
+        for start in range(0, len(outliers), STRETCH):
+            new = outliers[start : start + STRETCH]
             places = np.append(places, new)
             owners = np.append(owners, np.full(len(new), -1))
             first_id = int(owners[owners >= 0].min(initial=next_id))
             votes = np.zeros((2, next_id - first_id + len(new)))
             limits = float(fewest), crowding, patience, first_id, next_id
             n_new = _gather(near(new, places), places, owners, *limits, votes, labels[start:])
-            founded += [(cluster, places[owners == cluster]) for cluster in range(next_id, next_id + n_new)]
+            created += [(cluster, places[owners == cluster]) for cluster in range(next_id, next_id + n_new)]
             is_kept = (owners >= 0) | ((owners == -1) & (places > new[-1] - patience))
             places = places[is_kept]
             owners = owners[is_kept]
             next_id = next_id + n_new
-        return type(self)(places, owners), labels, founded
+        return type(self)(places, owners), labels, created
 
 
-NO_STRAYS = Nursery()
+NO_OUTLIERS = OutlierBuffer()
 
 
 @kernel
@@ -94,7 +94,7 @@ def _gather(
     votes: np.ndarray,
     labels: Ints,
 ) -> int:
-    """The new strays come last. One that joins a cluster need not be kept, and gets the owner -2."""
+    """The new outliers come last. One that joins a cluster need not be kept, and gets the owner -2."""
     n_new = count(0)
     for row in range(len(is_near)):
         own = len(places) - len(is_near) + row

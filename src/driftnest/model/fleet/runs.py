@@ -48,9 +48,9 @@ def take_run(stream: Stream, members: Members, open_rows: Ints, number: int, row
     if members.keys["was_apart"][number] and (widened := known.widened(mean)):
         engine.excursions = widened
         return
-    # Strays of other keys may have just founded this cluster. If so, it keeps their id.
+    # Outliers of other keys may have just created this cluster. If so, it keeps their id.
     cluster = int(stream.look_up_apart(row)[0][0])
-    if cluster < 0 or cluster not in stream.nursery.owners or cluster in known.labels:
+    if cluster < 0 or cluster not in stream.outlier_buffer.owners or cluster in known.labels:
         cluster = stream.tracker.ids.issue()
     engine.excursions = known.with_run(mean, cluster)
     places = np.flatnonzero(open_rows[0] == number)[1 - RUN_ROWS :]

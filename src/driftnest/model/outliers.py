@@ -10,76 +10,76 @@ from driftnest.kernels.lookup import near_each_other
 from driftnest.model.engine import Birth, Engine
 from driftnest.model.geometry import Euclidean
 from driftnest.model.window import Window
-from driftnest.tracking.board import CURRENT
 from driftnest.tracking.footprints import Footprints
-from driftnest.tracking.nursery import STRETCH, Nursery
+from driftnest.tracking.outlier_buffer import STRETCH, OutlierBuffer
 from driftnest.tracking.summary import Space
+from driftnest.tracking.track_table import CURRENT
 from driftnest.tracking.tracker import Tracker
 
-_NEAR = 0.5  # Two strays are near if they lie within this share of their distance from any cluster.
+_NEAR = 0.5  # Two outliers are near if they lie within this share of their distance from any cluster.
 
 
 @dataclass
-class Strays:
-    crowding: ClassVar[float] = 1 / 3  # So that much background noise founds nothing.
+class Outliers:
+    crowding: ClassVar[float] = 1 / 3  # So that much background noise forms no cluster.
 
     engine: Engine
     window: Window
     tracker: Tracker
-    nursery: Nursery
+    outlier_buffer: OutlierBuffer
     space: Space
     geometry: Euclidean
 
     def look_up(self, positions: Floats, labels: Ints, scores: Floats) -> None:
         """Mend the labels and scores that the engine gave, and change nothing else."""
-        strays = self.among(positions, labels, scores)
-        nursery = self.nursery
-        for start in range(0, len(strays) if len(nursery.founders) else 0, 16 * STRETCH):
-            part = strays[start : start + 16 * STRETCH]
-            found = nursery.claim(self.near(positions[part], self.open_rows(nursery.founders)))
+        outliers = self.among(positions, labels, scores)
+        outlier_buffer = self.outlier_buffer
+        for start in range(0, len(outliers) if len(outlier_buffer.seed_rows) else 0, 16 * STRETCH):
+            part = outliers[start : start + 16 * STRETCH]
+            found = outlier_buffer.claim(self.near(positions[part], self.open_rows(outlier_buffer.seed_rows)))
             labels[part[found >= 0]] = found[found >= 0]
             scores[part[found >= 0]] = self.claimed_score()
 
     def gather(
         self, positions: Floats, first_place: int, labels: Ints, scores: Floats, fewest: float, patience: int
-    ) -> tuple[Nursery, list[Birth]]:
+    ) -> tuple[OutlierBuffer, list[Birth]]:
         """Do the same for rows that the window has just taken. ``fewest`` of them make a new cluster."""
-        strays = self.among(positions, labels, scores)
-        strays = strays[self.window.buffer.weights[first_place + strays] > 0]
-        if not len(strays):
-            return self.nursery, []
-        nursery, found, founded = self.nursery.after(
-            first_place + strays,
+        outliers = self.among(positions, labels, scores)
+        outliers = outliers[self.window.buffer.weights[first_place + outliers] > 0]
+        if not len(outliers):
+            return self.outlier_buffer, []
+        outlier_buffer, found, created = self.outlier_buffer.after(
+            first_place + outliers,
             lambda places, others: self.near(self.open_rows(places), self.open_rows(others)),
             fewest,
             self.crowding,
             self.tracker.ids.next_id,
             patience,
         )
-        self.tracker.ids.issue(len(founded))
-        labels[strays[found >= 0]] = found[found >= 0]
-        scores[strays[found >= 0]] = self.claimed_score()
+        self.tracker.ids.issue(len(created))
+        labels[outliers[found >= 0]] = found[found >= 0]
+        scores[outliers[found >= 0]] = self.claimed_score()
         births = [
             Birth(cluster, int(places[-1]) - first_place, places[-1] - places, *self.moments(places))
-            for cluster, places in founded
+            for cluster, places in created
         ]
-        return nursery, births
+        return outlier_buffer, births
 
     def among(self, positions: Floats, labels: Ints, scores: Floats) -> Ints:
         """Give rows the ids of past clusters, and return the places of those that still have none."""
-        strays = (labels < 0).nonzero()[0]
-        if len(strays) and self.tracker.has_past:
-            found, found_scores = self.past().look_up(positions[strays], self.space)
-            labels[strays], scores[strays] = found, np.minimum(scores[strays], found_scores)
-            return strays[found < 0]
-        return strays
+        outliers = (labels < 0).nonzero()[0]
+        if len(outliers) and self.tracker.has_past:
+            found, found_scores = self.past().look_up(positions[outliers], self.space)
+            labels[outliers], scores[outliers] = found, np.minimum(scores[outliers], found_scores)
+            return outliers[found < 0]
+        return outliers
 
     def past(self) -> Footprints:
-        """A method that is prompt also remembers the clusters that were too brief for an event."""
+        """An online method also remembers the clusters that were too brief for an event."""
         engine = self.engine
         own = engine.identities()
         remembered = own.remembered if own else set()
-        return self.tracker.past(remembered, engine.founding_rows if engine.is_prompt else np.inf)
+        return self.tracker.past(remembered, engine.fewest_seed_rows if engine.is_online else np.inf)
 
     def open_rows(self, places: Ints) -> Floats:
         return self.geometry.positions(self.window.buffer.values[places])

@@ -1,0 +1,160 @@
+"""A bounded memory of dead clusters, so that one that comes back gets its old id."""
+
+import numpy as np
+
+from driftnest.kernels.arrays import Floats, Ints, Records, empty
+from driftnest.kernels.jit import builder, count, routine
+from driftnest.tracking.flows import as_targets, find_flows, nearest_targets
+from driftnest.tracking.track_table import (
+    CURRENT,
+    DEAD,
+    INCOMING,
+    NO_CHANGE,
+    RETURN,
+    THRIVING,
+    TrackTable,
+    copy_place,
+    drop_places,
+    find,
+    places_of,
+)
+
+MAX_MICRO_CLUSTERS = 2048
+MAX_MICRO_CLUSTERS_EACH = 48
+
+
+@builder
+def bury(track_table: TrackTable, slot: int) -> None:
+    """End a track. A tentative one keeps its id too, in case it is here to stay."""
+    entry = track_table.entries[slot]
+    state = track_table.state[0]
+    places = places_of(track_table, count(THRIVING if entry.is_starving else CURRENT), entry.id)
+    is_arrival = NO_CHANGE < entry.change <= RETURN
+    is_announced = not is_arrival or entry.change == RETURN
+    state.n_unannounced += 0 if is_announced else entry.n_rows
+    entry.retired_birth_time = entry.birth_time
+    entry.is_announced = is_announced
+    entry.retired_rows = entry.n_rows
+    if not (entry.change == RETURN and entry.is_retired):  # A glimpse must not replace what is known.
+        forget(track_table, slot)
+        kept = empty(np.int64, min(len(places), MAX_MICRO_CLUSTERS_EACH))
+        for index in range(len(kept)):
+            kept[index] = copy_place(track_table, places[index * len(places) // len(kept)], count(DEAD))
+        if len(kept) < len(places):
+            _stand_in(
+                track_table,
+                kept,
+                places,
+                nearest_targets(track_table, places, as_targets(track_table, kept, track_table.space))[0],
+            )
+        entry.is_retired = len(kept) > 0
+        state.n_dead = state.n_dead + len(kept)
+        _make_room(track_table)
+    end_track(track_table, slot)
+
+
+@routine
+def end_track(track_table: TrackTable, slot: int) -> None:
+    entry = track_table.entries[slot]
+    if entry.is_starving:
+        drop_places(track_table, count(THRIVING), entry.id)
+    entry.is_track = entry.is_starving = entry.is_pending = entry.change = 0
+
+
+@routine
+def forget(track_table: TrackTable, slot: int) -> None:
+    if track_table.entries[slot].is_retired:
+        track_table.entries[slot].is_retired = 0
+        drop_places(track_table, count(DEAD), track_table.entries[slot].id)
+
+
+@routine
+def _stand_in(track_table: TrackTable, kept: Ints, places: Ints, nearest: Ints) -> None:
+    """Let each place that is kept weigh as much, and reach as far, as those that it stands for."""
+    for index in range(len(kept)):
+        track_table.places[kept[index]].weight = 0.0
+    for index in range(len(places)):
+        own = places[index]
+        heir = kept[nearest[index]]
+        square = 0.0
+        for feature in range(track_table.space.shape[1]):
+            gap = abs(track_table.positions[own, feature] - track_table.positions[heir, feature])
+            square += min(gap * track_table.space[1, feature], 1e100) ** 2
+        reach = np.hypot(np.sqrt(square), track_table.places[own].reach)
+        track_table.places[heir].reach = max(track_table.places[heir].reach, reach)
+        track_table.places[heir].weight += track_table.places[own].weight
+
+
+@routine
+def _make_room(track_table: TrackTable) -> None:
+    """Tentative tracks are forgotten first, and then the longest dead. A named or muted cluster never is."""
+    state = track_table.state[0]
+    for may_be_announced in range(2):
+        for place in range(state.n_places):
+            if state.n_dead <= state.most_dead:
+                return
+            if track_table.places[place].role & DEAD:
+                slot = find(track_table, track_table.places[place].owner)
+                if (
+                    not track_table.entries[slot].is_protected
+                    and track_table.entries[slot].is_announced <= may_be_announced
+                ):
+                    forget(track_table, slot)
+
+
+@builder
+def recognize(track_table: TrackTable, groups: Records, space: Floats, are_parts: bool) -> None:
+    """Revive the dead id of each new group that lies nearer to it than to the living.
+
+    A cluster that came back may have been taken for a part of its neighbor, so parts do not count the living.
+    """
+    sources = empty(np.int64, track_table.state[0].n_places)
+    targets = empty(np.int64, track_table.state[0].n_places)
+    n_sources, n_targets = _choose_rivals(track_table, groups, are_parts, sources, targets)
+    if n_sources:
+        rivals = as_targets(track_table, targets[:n_targets], space)
+        flows = find_flows(track_table, sources[:n_sources], rivals, np.inf)[1]  # The dead are light.
+        _revive(track_table, groups, flows)
+
+
+@routine
+def _choose_rivals(
+    track_table: TrackTable, groups: Records, are_parts: bool, sources: Ints, targets: Ints
+) -> tuple[int, int]:
+    n_sources = n_targets = count(0)
+    for index in range(len(sources)):
+        place = track_table.places[index]
+        if place.role & INCOMING:
+            group = groups[place.owner]
+            if group.id < 0 and group.revived < 0 and (group.source >= 0 or not are_parts):
+                sources[n_sources] = index
+                n_sources = n_sources + 1
+        elif place.role & CURRENT and not are_parts:
+            targets[n_targets] = index
+            n_targets = n_targets + 1
+    owner = count(-1)
+    is_free = False
+    for index in range(len(targets) if n_sources else 0):
+        if track_table.places[index].role & DEAD:
+            if track_table.places[index].owner != owner:
+                owner = track_table.places[index].owner
+                entry = track_table.entries[find(track_table, owner)]
+                is_free = not (entry.is_track or entry.is_remembered) and entry.claimant < 0
+            if is_free:
+                targets[n_targets] = index
+                n_targets = n_targets + 1
+    return n_sources, n_targets
+
+
+@routine
+def _revive(track_table: TrackTable, groups: Records, flows: Records) -> None:
+    for index in range(len(flows)):
+        flow = flows[index]
+        entry = track_table.entries[find(track_table, flows[index].target)]
+        is_best = entry.claimant < 0 or flow.weight > entry.claim
+        if flow.weight > groups[flow.owner].weight / 2 and not entry.is_track and is_best:
+            if entry.claimant >= 0:
+                groups[entry.claimant].revived = -1
+            groups[flow.owner].revived = entry.id
+            entry.claimant = flow.owner
+            entry.claim = flow.weight
