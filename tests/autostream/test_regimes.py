@@ -12,6 +12,7 @@ from driftnest import AutoStream, datasets
 from driftnest.algorithms.autostream.regimes import memory
 from driftnest.algorithms.autostream.regimes.channels import Channels
 from driftnest.algorithms.autostream.regimes.rules import RegimeRules
+from driftnest.tracking.ids import IdAllocator
 from tests.autostream import reference
 from tests.support import agreement, blobs, check_event_grammar, saved_bytes, state_of
 
@@ -30,7 +31,7 @@ def test_the_filter_matches_the_plain_version(n_features, seed):
     plain = reference.PlainFilter(regimes.entries, regimes.moments, channels.floors, rules)
     expected = plain.follow(channels.read(rest))
     labels, rest = np.empty(len(expected), np.int64), rest[: len(expected)]
-    births = regimes.learn(rest, np.ones(len(rest)), labels, np.empty(len(rest)), 99, 5)
+    births = regimes.learn(rest, np.ones(len(rest)), labels, np.empty(len(rest)), IdAllocator(99), 5)
     assert labels.tolist() == expected
     assert [birth.place for birth in births] == [len(rest) - 1] * plain.has_departed
     np.testing.assert_allclose(regimes.moments[: len(plain.rows)], plain.moments, rtol=1e-4, atol=1e-4)

@@ -9,7 +9,7 @@ import pytest
 from sklearn.metrics import adjusted_rand_score
 
 import driftnest
-from driftnest.pipeline.outputs import totals
+from driftnest.pipeline import totals
 from tests.support import SHARED, agreement, blobs, command, needs_shared
 
 

@@ -101,6 +101,32 @@ def test_one_field_of_several_things_gives_a_column_for_each():
     pd.testing.assert_frame_equal(pd.read_csv("again.csv")[names], pd.read_csv("out.csv")[names])
 
 
+def test_one_sensor_of_several_things_gives_a_column_for_each():
+    parts = [readings(used=level).assign(mount=mount) for mount, level in (("/", 90), ("/var", 10))]
+    table = pd.concat(parts).melt(["time", "mount"], var_name="sensor").sort_values("time")
+    options = LONG | {"key": "host"}
+    rows = periods(table.assign(host="a"), **options)
+    assert rows[["/ used", "/var used"]].mean().tolist() == pytest.approx([90, 10], abs=0.2)
+    assert periods(table.assign(host="a"), ignore=["mount"], **options)["used"].mean() == pytest.approx(
+        50, abs=1
+    )
+
+
+def test_a_field_that_comes_late_on_a_live_input_is_watched():
+    table = readings(6000, heat=60, flow=20).astype({"time": str})
+    table.loc[5000:5299, "flow"] += 15
+    options = {"time": "time", "every": "1min", "follow": True, "stop_at_end": True, "checkpoint": "state"}
+    table[:2000].drop(columns="flow").to_json("in.jsonl", orient="records", lines=True)
+    driftnest.run("in.jsonl", alerts="a.jsonl", **options)
+    table[2000:4000].to_json("in.jsonl", orient="records", lines=True, mode="a")
+    with pytest.warns(DriftnestWarning, match="'flow' came after .* watched by itself"):
+        driftnest.run("in.jsonl", alerts="a.jsonl", **options)
+    table[4000:].to_json("in.jsonl", orient="records", lines=True, mode="a")
+    driftnest.run("in.jsonl", alerts="a.jsonl", **options)
+    page, over = records("a.jsonl")
+    assert (page["contrasts"][0]["feature"], over["ends"]) == ("flow", page["id"])
+
+
 def test_gauges_with_a_type_are_no_flows():
     table = readings(queue_length=50).assign(type="broker")
     assert periods(table)["queue_length"].mean() == pytest.approx(50, abs=0.2)

@@ -176,7 +176,7 @@ def test_wrong_input_is_refused_and_changes_nothing():
 def test_memory_is_bounded_on_endless_new_words(encoder, monkeypatch):
     monkeypatch.setattr(vectors, "MAX_TERMS", 2000)
     monkeypatch.setattr("driftnest.tracking.catalog.MAX_ENTRIES", 20)
-    monkeypatch.setattr("driftnest.tracking.graveyard.MAX_MICRO_CLUSTERS", 20)
+    monkeypatch.setattr("driftnest.tracking.retirement.MAX_MICRO_CLUSTERS", 20)
     model, random, sizes = TopicStream(encoder, max_topics=20, window_size=200), np.random.default_rng(0), []
     for _ in range(40):
         words = ["".join(letters) for letters in random.choice(list("bcdfghjklm"), (400, 9))]

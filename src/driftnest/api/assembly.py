@@ -273,7 +273,7 @@ class Assembly:
             names=state.names,
             position=state.position,
             metric="euclidean" if state.periods else learner_for(model).template.metric,
-            warns_of_new_fields=bool(state.periods),
+            keeps_new_readings=bool(state.periods),
             skips_bad_rows=options.on_bad_row == "skip",
             ledger=source.ledger,
             as_text=sink is None or sink.is_text,

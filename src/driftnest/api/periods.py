@@ -8,7 +8,7 @@ from typing import Any
 import pyarrow as pa
 
 from driftnest.api.options import Options
-from driftnest.api.series import series_columns
+from driftnest.api.series import series_columns, series_of_sensors
 from driftnest.errors import InputError, warn_now
 from driftnest.kernels.arrays import Floats
 from driftnest.pipeline.periods.plan import (
@@ -46,6 +46,7 @@ from driftnest.table.parsing import parse_column, time_cells
 _MOST_LATE = 60.0
 _LATE_WITHOUT_PERIODS = 1.0
 _OF_SENSORS = [rule for rule in RULES if rule.outlasts_sums]
+_NO_ROLE = "not a reading"
 _OF_NUMBERS = MEAN, ANGLE, LAST, TOTAL
 _LEFT_OUT_AS = {
     "vector": "a vector",
@@ -76,7 +77,7 @@ def input_columns(options: Options, sample: Chunk, roles: dict[str, str]) -> Enc
     roles = roles | dict(zip(pair, ("the sensor's name", "the sensor's reading"), strict=True))
     if KEY not in roles.values():
         _warn_of_mixed_machines(sample, pair[0], [name for name in names if name not in roles])
-    return Encoding([Column(name, roles.get(name, "not a reading"), missing=missing) for name in names])
+    return Encoding([Column(name, roles.get(name, _NO_ROLE), missing=missing) for name in names])
 
 
 def plan_periods(
@@ -108,6 +109,16 @@ def plan_periods(
         summed = {each.source for each in plan.sums if each.how in _OF_NUMBERS}
     numbers = set(map(folded, summed))
     plan.inputs = [_as_parsed(column, folded(column.name) in numbers) for column in inputs.columns]
+    if pivot:
+        others = [column.name for column in inputs.columns if column.kind == _NO_ROLE]
+        ignored = set(map(folded, options.ignore))
+        if not saved:
+            plan.series = series_of_sensors(
+                sample, plan, [name for name in others if folded(name) not in ignored]
+            )
+        options = replace(
+            options, ignore=[name for name in options.ignore if Spellings(others).place_of(name) is None]
+        )
     survey = Survey.of(chunks, plan)
     if options.max_late is None and not options.is_live:
         survey.wait_for_late_rows(plan)
@@ -140,18 +151,19 @@ def wait_for_later_files(options: Options, plan: Plan, chunks: Iterable[Chunk]) 
 
 
 def _for_each_series(options: Options, sensors: list[str]) -> Options:
-    """The options name the input's columns, and each of those has become several sensors."""
+    """The options name readings, and each of those has become a sensor for each series."""
 
-    def of(name: str) -> list[str]:
-        return [sensor for sensor in sensors if f" {folded(sensor)}".endswith(f" {folded(name)}")]
+    def of(names: Iterable[str]) -> list[str]:
+        endings = tuple(f" {folded(name)}" for name in names)
+        return [sensor for sensor in sensors if f" {folded(sensor)}".endswith(endings)]
 
     return replace(
         options,
-        features=(),
-        ignore=(),
-        rate=[sensor for name in options.rate for sensor in of(name)],
-        log=[sensor for name in options.log for sensor in of(name)],
-        weights={sensor: weight for name, weight in (options.weights or {}).items() for sensor in of(name)},
+        features=of(options.features),
+        ignore=of(options.ignore),
+        rate=of(options.rate),
+        log=of(options.log),
+        weights={sensor: weight for name, weight in (options.weights or {}).items() for sensor in of([name])},
     )
 
 

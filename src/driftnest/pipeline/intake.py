@@ -9,8 +9,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from driftnest.errors import InputError, RowError, warn_now
-from driftnest.io.formats.json_lines import widen
+from driftnest.errors import InputError, RowError
+from driftnest.io.formats.json_lines import new_readings, widen
 from driftnest.io.outputs.json_text import json_lines
 from driftnest.io.outputs.sink import Rows
 from driftnest.io.steps import FileEnd, InTopic, Read, Step
@@ -36,7 +36,6 @@ from driftnest.table.parsing import (
 )
 
 _DAY = 86_400.0
-_MOST_NEW_FIELDS = 20
 # How JSON may lengthen a row, and what our columns and header add.
 _MOST_ESCAPING = 6
 _OUR_BYTES = 150
@@ -78,14 +77,13 @@ class Intake:
     as_text: bool  # Whether numbers that came as text go out as text.
     keeps_objects: bool  # Whether JSON rows go out whole.
     refuses_new_fields: bool
-    warns_of_new_fields: bool
+    keeps_new_readings: bool  # Whether the numbers in new fields of JSON rows go with each batch.
     keeps_origins: bool
     needs_time_order: bool
     our_columns: list[str]  # Those that the run adds.
     max_row_bytes: int | None = None
     step_bytes: float = np.inf  # The most input in one delivery.
     notes: dict[str, None] = field(default_factory=dict)
-    _new_fields: set[str] = field(default_factory=set)
 
     def deliveries(self, steps: Iterator[Step]) -> Iterator[Delivery]:
         """Yield every good row. Unless bad rows are skipped, yield the rows before one, and then raise."""
@@ -250,13 +248,7 @@ class Intake:
     def _check_fields(self, chunk: Chunk, parsed: Parsed) -> None:
         for index, names in chunk.new_fields.items():
             for name in names:
-                if self.warns_of_new_fields and len(self._new_fields) < _MOST_NEW_FIELDS:
-                    if name not in self._new_fields:
-                        warn_now(
-                            f"The field {name!r} came after the features were chosen, so it is left out."
-                        )
-                    self._new_fields.add(name)
-                elif self.refuses_new_fields and chunk.is_sparse:
+                if self.refuses_new_fields and chunk.is_sparse:
                     self.notes[
                         f"{chunk.source}: fields that the first rows lack are kept only in JSON output."
                     ] = None
@@ -271,6 +263,8 @@ class Intake:
         parsed = checked.parsed
         topic = checked.read.topic
         extras = {"keys": parsed.keys, "objects": chunk.objects if self.keeps_objects else None}
+        if self.keeps_new_readings and chunk.new_fields and chunk.objects is not None:
+            extras["new_readings"] = new_readings(chunk)
         if self.keeps_origins:
             origins = [f"{partition}:{offset}" for partition, offset in (topic.offsets if topic else ())]
             extras["origins"] = pa.array(origins or first_row + np.arange(len(chunk.table))).cast(pa.string())

@@ -103,6 +103,17 @@ def widen(chunk: Chunk, names: Sequence[str]) -> None:
     chunk.is_sparse = again.is_sparse
 
 
+def new_readings(chunk: Chunk) -> pa.Array:
+    """Return, for each row, the numbers in its fields that have no column."""
+    assert chunk.objects is not None
+    readings: list[list[tuple[str, float]]] = [[] for _ in range(len(chunk.table))]
+    for index, names in chunk.new_fields.items():
+        fields = dict(_flat(json.loads(chunk.objects[index].as_py(), parse_int=float), ""))
+        numbers = [(name, fields[name]) for name in names if isinstance(fields.get(name), float)]
+        readings[index] = [(name, value) for name, value in numbers if abs(value) <= 1e100]
+    return pa.array(readings, pa.map_(pa.string(), pa.float64()))
+
+
 def read_json_lines(blocks: Iterator[str], path: str, options: ReadOptions) -> Iterator[Chunk]:
     rows = JsonRows(display_name(path), options.columns)
     n_lines = 0

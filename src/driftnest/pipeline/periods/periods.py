@@ -24,7 +24,6 @@ from driftnest.table.cells.csv_text import as_text, trimmed
 from driftnest.table.cells.numbers import is_text
 from driftnest.table.cells.times import NUMBER, show_time
 from driftnest.table.cells.units import are_comparable, size_of
-from driftnest.table.cells.widening import concatenated
 from driftnest.table.columns import KEY, TIME, Spellings
 from driftnest.table.encoding import Encoding
 from driftnest.table.parsing import NO_READING, cells_of
@@ -157,6 +156,11 @@ class Periods:
             self._warn_of_mixed_units(names, cells, (np.abs(values) > 0) & (sensors >= 0))
         else:
             moments = moments.take(rows)
+        if not self.plan.pivot and "new_readings" in batch.extras.column_names:
+            for name in batch.extras["new_readings"].combine_chunks().keys.unique().to_pylist():
+                self._warn_once(
+                    name, f"The field {name!r} came after the features were chosen, so it is left out."
+                )
         is_read = ~np.isnan(values) | (sensors < 0)
         table = moments.append_column("sensor", pa.array(sensors)).append_column("value", pa.array(values))
         is_empty = np.bincount(rows[is_read], minlength=len(batch)) == 0
@@ -190,7 +194,15 @@ class Periods:
             else:
                 cells = pa.array(numbers[each.source])
             table = table.append_column(str(place), cells)
+        if "new_readings" in batch.extras.column_names:
+            table = table.append_column("late", self._numbered(batch.extras["new_readings"].combine_chunks()))
         return _without(table, is_late)
+
+    def _numbered(self, readings: pa.MapArray) -> pa.MapArray:
+        """Put each late sensor's place instead of its name."""
+        names = readings.keys.dictionary_encode()
+        places = np.array([self._place_of(name) for name in names.dictionary.to_pylist()], np.int64)
+        return pa.MapArray.from_arrays(readings.offsets, places[names.indices.to_numpy()], readings.items)
 
     def _close(self, watermark: float) -> Iterator[Batch]:
         """Sum up the periods before this time. Many sensors make each row wide, so few come at once."""
@@ -204,10 +216,10 @@ class Periods:
             if not is_closed.all():
                 waiting.append(_without(table, is_closed))
         is_scattered = len(waiting) > _MOST_PIECES and self.is_live
-        state.rows = [concatenated(waiting).combine_chunks()] if is_scattered else waiting
+        state.rows = [_joined(waiting).combine_chunks()] if is_scattered else waiting
         if not closed:
             return
-        groups = Groups(concatenated(closed), self.plan)
+        groups = Groups(_joined(closed), self.plan)
         most_groups = max(_MOST_CELLS // max(len(self.plan.sums), 1), 1)
         if len(groups.starts) <= most_groups:
             yield self._summed(groups)
@@ -332,6 +344,11 @@ class Periods:
         if subject not in self._said and len(self._said) < _MOST_WARNINGS:
             self._said.add(subject)
             warn_now(message)
+
+
+def _joined(tables: list[pa.Table]) -> pa.Table:
+    """Only some have a column for late sensors."""
+    return pa.concat_tables(tables, promote_options="permissive")
 
 
 def _without(table: pa.Table, is_dropped: Flags) -> pa.Table:

@@ -158,6 +158,8 @@ class Plan:
                 is_switch, np.array(list(_SWITCH.values()))[found.fill_null(0).to_numpy()], values
             )
         values = np.where(np.abs(values) <= 1e100, values, np.nan)
+        if self.series:
+            sensors = series_of(table, [*self.series, self.pivot[0]]).dictionary_encode()
         return Readings(np.arange(len(table)), sensors, values, is_switch)
 
 

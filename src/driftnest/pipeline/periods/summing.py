@@ -58,10 +58,20 @@ class Groups:
 
     def late_readings(self) -> tuple[Ints, Ints, Floats]:
         """Return the group, the sensor and the mean, for the sensors that follow the plan's sums."""
-        sensors = self.table["sensor"].to_numpy() - len(self.plan.sums)
-        values = self.table["value"].to_numpy()
+        groups = self.numbers
+        if self.plan.is_long:
+            sensors = self.table["sensor"].to_numpy()
+            values = self.table["value"].to_numpy()
+        elif "late" in self.table.column_names:
+            late = self.table["late"].combine_chunks()
+            late = late.cast(pa.list_(late.type.field(0).type))
+            groups = groups[late.value_parent_indices().to_numpy()]
+            sensors, values = (each.to_numpy() for each in late.flatten().flatten())
+        else:
+            return groups[:0], groups[:0], np.zeros(0)
+        sensors = sensors - len(self.plan.sums)
         is_late = (sensors >= 0) & ~np.isnan(values)
-        pairs = np.column_stack([self.numbers[is_late], sensors[is_late]])
+        pairs = np.column_stack([groups[is_late], sensors[is_late]])
         distinct, cells = np.unique(pairs, axis=0, return_inverse=True)
         means = np.bincount(cells.ravel(), values[is_late]) / np.bincount(cells.ravel())
         return distinct[:, 0], distinct[:, 1], means
