@@ -296,3 +296,8 @@ def test_a_fault_in_a_category_of_a_large_fleet_gets_a_cluster():
     labels = FleetClusterer(AutoStream()).partial_fit(table, keys).labels_
     assert labels[is_faulty][-1] >= 0
     assert np.mean(labels[~is_faulty] == labels[is_faulty][-1]) < 0.001
+
+
+def test_the_second_rows_of_a_large_healthy_fleet_page_nobody():
+    rows, keys, _ = many_sensors([], 30_000, 4)
+    assert FleetClusterer(AutoStream(scale="auto", alerts=True)).partial_fit(rows, keys).alerts_ == []

@@ -7,6 +7,7 @@ from typing import IO, Any
 
 from driftnest.errors import InputError
 
+# The algorithms that take numbers. The class `Name` is in `algorithms/name/estimator.py`.
 CLASS_NAMES = {
     "auto": "AutoStream",
     "acsc": "ACSC",
@@ -15,7 +16,6 @@ CLASS_NAMES = {
     "clustream": "CluStream",
     "clustree": "ClusTree",
 }
-# The table has only those that take numbers.
 DEFAULT_ALGORITHM = "auto"
 TEXT_ALGORITHM = "topics"
 

@@ -1,4 +1,7 @@
-"""The command line. Heavy imports stay inside the commands, so that help is quick."""
+"""The command line. Heavy imports stay inside the commands, so that help is quick.
+
+Each command has a file. Read `run.py` first.
+"""
 
 import gc
 

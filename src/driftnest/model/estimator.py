@@ -269,6 +269,7 @@ class StreamClusterer(Results, ClusterMixin, BaseEstimator):
         return checked_parameters(self)
 
     def _new_engine(self, settings: dict[str, Any], n_dimensions: int) -> Engine:
+        """Each algorithm provides this, and the parameters `window_size` and `min_cluster_size`."""
         raise NotImplementedError
 
     def _default_half_life_rows(self, settings: dict[str, Any]) -> float:

@@ -414,7 +414,7 @@ class FleetLearner(Learner):
 
     def flush(self, *, learn: bool = True) -> Answer:
         if learn:
-            self.model.flush()
+            self.model._flush()  # A run needs no copy to roll back to, which would double its memory.
             return _at_the_end(self.model.events_, self.model.alerts_)
         driver = self.model._fitted
         driver.alerts = []

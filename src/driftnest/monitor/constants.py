@@ -43,4 +43,4 @@ ABSENCE = 4.0  # A steady cluster is missing after this many times its longest g
 # Limits on size.
 MOST_READINGS = 1000
 MOST_RELATED_READINGS = 128
-MOST_PROFILE_BYTES = 2**27  # Further keys of a fleet are judged by the pooled profile.
+MOST_PROFILE_BYTES = 2**26  # Further keys of a fleet are judged by the pooled profile.

@@ -22,7 +22,17 @@ from driftnest.monitor.constants import (
 )
 from driftnest.monitor.lines import HOUR, LEVEL, N_ROW_LINES, RECENT, RELATION, STATE, STEP, first_line
 from driftnest.monitor.residuals import ROUNDING_ERROR
-from driftnest.monitor.state import ABSOLUTE_SUM, CENTER, DEVIATION, GAIN, N_SPANS, NONE, SUM, State
+from driftnest.monitor.state import (
+    ABSOLUTE_SUM,
+    CENTER,
+    DEVIATION,
+    GAIN,
+    N_SPANS,
+    NONE,
+    PEAK_SO_FAR,
+    SUM,
+    State,
+)
 
 _LONGEST = N_SPANS - 1
 
@@ -51,7 +61,8 @@ def renew(state: State, number: int, key: Records, lines: Records, is_dated: boo
     n_varying = 0
     for line in range(len(lines)):
         kind = lines[line].kind
-        if (kind == RELATION and not knows_relations) or (kind == HOUR and not knows_hour):
+        is_unknown = (kind == RELATION and not knows_relations) or (kind == HOUR and not knows_hour)
+        if is_unknown or _has_only_first_rows(own, line, lines[line], len(state.resolutions)):
             for span in range(N_SPANS):
                 bars.drop_block(own[:, span, line])
         elif profile.n_rows > YOUNG_ROWS and _is_held(state, key, line, kind):
@@ -70,6 +81,16 @@ def renew(state: State, number: int, key: Records, lines: Records, is_dated: boo
     profile.n_in_block = 0
     profile.n_blocks += 1
     score.learn(profile)
+
+
+@inline
+def _has_only_first_rows(own: Floats, line: int, about: Records, n_readings: int) -> bool:
+    """In a large fleet, levels vary from key to key long before any key has a second row to compare."""
+    if about.kind != RECENT and about.kind != STEP:
+        return False
+    level = first_line(LEVEL, n_readings) + about.reading
+    has_varied = own[DEVIATION, 0, line] > 0 or own[PEAK_SO_FAR, 0, line] > 0
+    return own[DEVIATION, 0, level] > 0 and not has_varied
 
 
 @inline

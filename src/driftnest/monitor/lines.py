@@ -14,6 +14,7 @@ from driftnest.monitor.constants import MOST_RELATED_READINGS
 
 SHARE, PACE, GAP, PRESENCE = range(4)
 N_ROW_LINES = 4
+# Blocks lie in this order. Put a kind that every stream has before `RELATION`, and list it in `lines_for`.
 STATE, LEVEL, RECENT, STEP, RELATION, HOUR = range(N_ROW_LINES, 10)
 
 # A line's shares are multiplied by its kind's weight.

@@ -27,7 +27,7 @@ class Summary(NamedTuple):
     means: Floats
     variances: Floats
     radii: Floats
-    reach: Floats
+    reach: Floats  # The greatest distance from its mean at which a row gets its label.
     labels: Ints  # Groups from an algorithm, or lasting ids once tracked; -1 is noise.
 
     def lookup(self, space: Space) -> Lookup:

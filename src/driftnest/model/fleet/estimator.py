@@ -93,14 +93,8 @@ class FleetClusterer:
 
     def flush(self) -> Self:
         """Close the open window, and raise the pages that still wait for their key's next row."""
-        driver = self._fitted
         with self._wholly():
-            driver.stream.outcome = Outcome()
-            driver.flush()
-            self.labels_ = self.labels_[:0]
-            self.outlier_scores_ = self.outlier_scores_[:0]
-            self.alerts_ = [alert for _, alert in driver.alerts]
-        self.model._warn()
+            self._flush()
         return self
 
     def annotate(self, cluster: int, *, name: str | None = None, muted: bool | None = None) -> Self:
@@ -203,6 +197,15 @@ class FleetClusterer:
                 stream.metadata = metadata
                 vars(driver).update(of_driver)
             raise
+
+    def _flush(self) -> None:
+        driver = self._fitted
+        driver.stream.outcome = Outcome()
+        driver.flush()
+        self.labels_ = self.labels_[:0]
+        self.outlier_scores_ = self.outlier_scores_[:0]
+        self.alerts_ = [alert for _, alert in driver.alerts]
+        self.model._warn()
 
     def _drive(self, stream: Stream) -> None:
         if isinstance(self.max_idle, timedelta) and not stream.clock.timed:
