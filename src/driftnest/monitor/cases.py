@@ -7,7 +7,7 @@ further page until they are back, or much worse. All other lines and clusters ar
 from driftnest.kernels.arrays import Floats, Records
 from driftnest.kernels.jit import count, inline, routine
 from driftnest.monitor.constants import BLOCK_ROWS, CALM_ROWS, ONSET_ROWS, SPANS, WORSE
-from driftnest.monitor.lines import N_ROW_LINES, RECENT, STEP
+from driftnest.monitor.lines import N_ROW_LINES, RECENT, STATE, STEP
 from driftnest.monitor.state import (
     DISTANCE,
     EXPECTED,
@@ -177,8 +177,9 @@ def gather(
         if abs(value - expected) >= abs(own[VALUE] - own[EXPECTED]):
             own[VALUE] = value
             own[EXPECTED] = expected
-        # The recent mean follows a step, so only the mean from before it tells if the reading is back.
-        distance = value - (own[EXPECTED] if lines[line].kind == RECENT else expected)
+        # The recent mean and the state follow a step, so only those from before it tell if it is back.
+        follows_steps = lines[line].kind == RECENT or lines[line].kind == STATE
+        distance = value - (own[EXPECTED] if follows_steps else expected)
         own[IS_BACK] = abs(distance) < abs(own[VALUE] - own[EXPECTED]) / 2
         if work.news[line] > own[PEAK]:
             span = shortest_span(work.shares, line, work.news[line] * (1 - 1e-9))
