@@ -125,7 +125,8 @@ def visitor(view: KeyView) -> int | None:
         if 0 < min(view.cluster(cluster)["pages_at"], len(labels)) <= labels.count(cluster):
             return cluster
     is_surge = view.evidence[PEAK, SHARE] > least_share(view)
-    own = Counter(labels if is_surge else view.latest.labels_since(view.onset.row))
+    first_row = view.onset.row - (VISIT_ROWS - 1)  # A cluster's first rows may have had low scores.
+    own = Counter(labels if is_surge else view.latest.labels_since(first_row))
 
     def surprise(cluster: int) -> float:
         return own[cluster] * math.log(own[cluster] / own.total() / view.usual_share(cluster))
