@@ -94,8 +94,9 @@ class Runner:
             observer.observe(labeled, self.labeler)
 
     def _finish(self, closes_window: bool) -> None:
-        for batch in self.periods.finish() if self.periods else ():
-            self._push(batch)
+        if self.periods:
+            for batch in self.periods.finish():
+                self._push(batch)
         labeled = self.labeler.finish(closes_window)
         if len(labeled.labels) or labeled.events or labeled.alerts:
             self._emit(labeled)
