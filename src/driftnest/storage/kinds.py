@@ -102,15 +102,21 @@ class Exactly(Kind):
         return plain
 
 
-class Array(Kind):
-    """A dict of numbers declares a table. A name in the shape stands for one size wherever it appears."""
+class Table:
+    """The columns of a structured array, with their bounds. Make one with `np.zeros(n, table.dtype)`."""
 
-    def __init__(self, entry: Number | dict[str, Number], *shape: int | str) -> None:
-        self.entry = entry
+    def __init__(self, **columns: Number) -> None:
+        self.columns = columns
+        self.dtype = np.dtype([(name, column.dtype) for name, column in columns.items()])
+
+
+class Array(Kind):
+    """A name in the shape stands for one size wherever it appears."""
+
+    def __init__(self, entry: Number | Table | dict[str, Number], *shape: int | str) -> None:
+        self.entry = Table(**entry) if isinstance(entry, dict) else entry
         self.shape = shape
-        self.dtype = np.dtype(
-            [(name, each.dtype) for name, each in entry.items()] if isinstance(entry, dict) else entry.dtype
-        )
+        self.dtype = np.dtype(self.entry.dtype)
 
     def check(self, plain: Any, scope: Scope) -> Any:
         require(type(plain) is np.ndarray and plain.dtype == self.dtype, "has the wrong type")
@@ -122,7 +128,7 @@ class Array(Kind):
         if isinstance(self.entry, Number):
             self.entry.check_all(plain)
         else:
-            for name, column in self.entry.items():
+            for name, column in self.entry.columns.items():
                 _at(name, column.check_all, plain[name])
         return plain
 

@@ -8,7 +8,7 @@ import numpy as np
 from driftnest.kernels.arrays import Floats, Ints
 from driftnest.kernels.lookup import Lookup, build_lookup, look_up
 from driftnest.storage.schema.tracking import SUMMARY
-from driftnest.storage.schema.values import SPACE
+from driftnest.storage.values import SPACE
 
 
 @SPACE.bind

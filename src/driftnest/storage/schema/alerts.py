@@ -18,7 +18,7 @@ from driftnest.storage.kinds import (
     require,
 )
 from driftnest.storage.schema.tracking import CONTRAST
-from driftnest.storage.schema.values import AMOUNT, COUNT, FLAG, LABEL, PLACE, TEXT, TIME
+from driftnest.storage.values import AMOUNT, COUNT, FLAG, LABEL, PLACE, TEXT, TIME
 
 ALERT = Record(
     id=TEXT,

@@ -10,7 +10,7 @@ import numpy as np
 
 from driftnest.storage.kinds import DIMENSIONS, Array, Map, Maybe, Record, integer, real, require
 from driftnest.storage.schema.tracking import SUMMARY
-from driftnest.storage.schema.values import (
+from driftnest.storage.values import (
     AMOUNT,
     ANY_REAL,
     COUNT,

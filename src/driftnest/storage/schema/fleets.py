@@ -18,7 +18,7 @@ from driftnest.storage.kinds import (
     require,
 )
 from driftnest.storage.schema.alerts import MONITOR
-from driftnest.storage.schema.values import AMOUNT, COUNT, LABEL, PLACE, TEXT, TIME
+from driftnest.storage.values import AMOUNT, COUNT, LABEL, PLACE, TEXT, TIME
 
 _LINE = real(-1e230, 1e230)
 _ROWS = real(0, 1e18)

@@ -33,7 +33,7 @@ from driftnest.storage.schema.tracking import (
     SUMMARY,
     TRACKER,
 )
-from driftnest.storage.schema.values import (
+from driftnest.storage.values import (
     AMOUNT,
     COUNT,
     FLAG,

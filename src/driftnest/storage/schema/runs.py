@@ -23,8 +23,8 @@ from driftnest.storage.kinds import (
     require,
 )
 from driftnest.storage.schema.tracking import EVENT
-from driftnest.storage.schema.values import AMOUNT, ANY_REAL, COUNT, FLAG, ID, LABEL, PLACE, TEXT, TIME
 from driftnest.storage.tables import Table
+from driftnest.storage.values import AMOUNT, ANY_REAL, COUNT, FLAG, ID, LABEL, PLACE, TEXT, TIME
 
 _SINGLE = real(dtype="<f4")
 _SOME = integer(1, 10**9)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from driftnest.storage.kinds import Array, Kind, Many, Map, Maybe, Record, Scope, integer, real, require
-from driftnest.storage.schema.values import COUNT, ID, LABEL, PLACE, TEXT, TIME, WEIGHT
+from driftnest.storage.values import COUNT, ID, LABEL, PLACE, TEXT, TIME, WEIGHT
 
 
 class _Content(Kind):

@@ -18,7 +18,7 @@ from driftnest.storage.kinds import (
     real,
     require,
 )
-from driftnest.storage.schema.values import (
+from driftnest.storage.values import (
     AMOUNT,
     ANY_REAL,
     COUNT,
