@@ -60,7 +60,7 @@ def state_of(model):
     """Everything that the model has learned, without what the last call returned."""
     from driftnest.storage.files import write
 
-    document, file = model._document(), io.BytesIO()
+    document, file = model.as_document(), io.BytesIO()
     write(file, document._replace(content=document.content["stream"] | {"outcome": None}))
     return file.getvalue()
 

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from driftnest.errors import DriftnestWarning, InputError, ModelFileError, RowError
     from driftnest.model.estimator import StreamClusterer
     from driftnest.model.fleet.estimator import FleetClusterer
-    from driftnest.model.keyed import KeyedClusterer
+    from driftnest.model.keyed.estimator import KeyedClusterer
     from driftnest.monitor.alert import Alert
     from driftnest.tracking.catalog import CatalogEntry, Profile
     from driftnest.tracking.events import Cluster, Contrast, Event
@@ -41,7 +41,7 @@ _HOMES = {
     "tracking.catalog": ["CatalogEntry", "Profile"],
     "tracking.events": ["Cluster", "Contrast", "Event"],
     "model.fleet.estimator": ["FleetClusterer"],
-    "model.keyed": ["KeyedClusterer"],
+    "model.keyed.estimator": ["KeyedClusterer"],
     "tracking.summary": ["MicroClusters", "WindowSummary"],
 }
 _SUBPACKAGES = ["datasets", "evaluation", "metrics", "plot"]

@@ -177,5 +177,5 @@ def test_cuts_and_restarts_change_nothing(window_size):
 def test_the_memory_of_regimes_is_bounded(monkeypatch):
     monkeypatch.setattr(memory, "MAX_REGIMES", 3)
     model = fitted(datasets.machine(n_regimes=6, n_features=12).arrays()[0])
-    assert len(model._stream.engine.regimes.entries) == 3
+    assert len(model.stream_.engine.regimes.entries) == 3
     check_event_grammar(model.events_)

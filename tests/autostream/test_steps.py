@@ -52,8 +52,8 @@ def test_the_evidence_for_a_valley_is_a_likelihood_ratio_test():
 
 def test_absorbing_and_thinning_keep_the_moments_of_the_rows():
     rows = np.random.default_rng(0).exponential(size=(1000, 3))
-    engine = AutoStream(half_life=1e15, max_micro_clusters=20).partial_fit(rows)._stream.engine
-    weights, means, variances, *_ = engine.current()
+    engine = AutoStream(half_life=1e15, max_micro_clusters=20).partial_fit(rows).stream_.engine
+    weights, means, variances, *_ = engine.current
     assert len(weights) <= 20
     assert weights.sum() == pytest.approx(1000)
     np.testing.assert_allclose(weights @ means / 1000, rows.mean(axis=0))

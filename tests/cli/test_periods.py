@@ -178,7 +178,7 @@ def test_a_flow_with_one_number_has_none_of_the_others():
     rows = ({"event_type": "flow", "bytes": 9} if n % 2 else {"event_type": "dns", "n": 4} for n in range(99))
     Path("in.jsonl").write_text("\n".join(map(json.dumps, rows)))
     model = driftnest.run("in.jsonl", ignore="event_type").model
-    assert set(map(tuple, model._stream.window.recent().values)) == {(4, 0), (0, 9)}
+    assert set(map(tuple, model.stream_.window.recent().values)) == {(4, 0), (0, 9)}
 
 
 def test_a_clock_that_was_reset_makes_one_late_row():
@@ -239,7 +239,7 @@ def test_a_period_may_be_spelled_as_in_other_tools():
 def test_a_size_or_a_rare_reading_holds_between_its_messages(other, period):
     rows = ({"heat": HEAT[n]} if n % period else {other: LOAD[n]} for n in range(2400))
     Path("in.jsonl").write_text("\n".join(map(json.dumps, rows)))
-    assert driftnest.run("in.jsonl").model._stream.window.recent().values.min() > 2
+    assert driftnest.run("in.jsonl").model.stream_.window.recent().values.min() > 2
 
 
 def test_a_saved_model_sums_up_in_the_same_way():

@@ -69,7 +69,7 @@ def test_a_meter_has_its_true_rate_however_often_it_reports(step):
     table.loc[table.index % step > 0, "kwh"] = np.nan
     table.loc[table.index % 10 > 0, "heat"] = np.nan
     result = driftnest.run(long_form(table), rate=["kwh"], **LONG)
-    rates = result.model._stream.window.recent().values[-500:, 1]
+    rates = result.model.stream_.window.recent().values[-500:, 1]
     np.testing.assert_allclose(rates, 0.5)
 
 

@@ -14,6 +14,7 @@ import driftnest
 from driftnest import ACSC, KeyedClusterer
 from driftnest.datasets import drifting_rbf
 from driftnest.kernels.interrupts import uninterrupted
+from driftnest.model.keyed.learner import KeyedLearner
 from tests.support import saved_bytes, state_of
 
 ROWS = drifting_rbf(900, change_every=100, noise=0.05).arrays()[0]
@@ -75,7 +76,7 @@ def test_an_interrupted_flush_happens_wholly_or_not_at_all(member):
 
 
 @pytest.mark.parametrize("n_jobs", [1, 2])
-def test_an_interrupted_keyed_call_happens_wholly_or_not_at_all(estimator, n_jobs):
+def test_an_interrupted_keyed_call_happens_wholly_or_not_at_all(estimator, n_jobs, monkeypatch):
     def learn(keyed):
         keyed.n_jobs = n_jobs
         return keyed.partial_fit(ROWS[250:700], KEYS[250:700])
@@ -84,10 +85,10 @@ def test_an_interrupted_keyed_call_happens_wholly_or_not_at_all(estimator, n_job
     before = saved_bytes(keyed)
     models = list(each_interruption(keyed, learn, 12)) if n_jobs == 1 else [keyed]
     if n_jobs > 1:
-        keyed._expire = lambda *_: 1 / 0
-        with pytest.raises(ZeroDivisionError):
-            learn(keyed)
-        del keyed._expire
+        with monkeypatch.context() as patch:
+            patch.setattr(KeyedLearner, "_expire", lambda *_: 1 / 0)
+            with pytest.raises(ZeroDivisionError):
+                learn(keyed)
     after = saved_bytes(learn(driftnest.load(io.BytesIO(before))))
     for model in models:
         assert saved_bytes(model) == {250: before, 700: after}[model.n_rows_seen_]

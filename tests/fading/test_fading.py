@@ -83,7 +83,7 @@ def test_after_any_row_links_are_alive_and_components_are_fresh(seed, k, mutual,
     )
     for row in restless(240, seed)[:, None]:
         network, size = model.partial_fit(row).network_, len(model.micro_clusters_)
-        graph, kinds = model._stream.engine.graph, model._stream.engine.micro.slots["kind"]
+        graph, kinds = model.stream_.engine.graph, model.stream_.engine.micro.slots["kind"]
         present = np.flatnonzero(graph.links["target"] >= 0)
         assert (kinds[[*graph.links["target"][present], *present // k]] == fading.POTENTIAL).all()
         ranks = dict(zip(map(tuple, network.links.tolist()), present % k, strict=True))

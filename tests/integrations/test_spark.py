@@ -20,7 +20,7 @@ from pyspark.sql import functions as sql
 from driftnest import ACSC, AutoStream, CNDenStream, FleetClusterer, InputError, KeyedClusterer, datasets
 from driftnest.integrations.spark import cluster_by_key, cluster_one_stream
 from driftnest.integrations.spark.streaming import check_versions
-from driftnest.model.learner import PlainLearner
+from driftnest.model.single import SingleLearner
 from tests.integrations.spark_session import (
     LOCAL_ENVIRONMENT,
     LOCAL_SETTINGS,
@@ -159,14 +159,14 @@ def test_one_large_stream_gives_the_results_of_one_process(spark, tmp_path, n_ro
     labels, events = np.append(labels, alone.flush().labels_), events + alone.events_
     found = result.rows.orderBy("number").toArrow()
     np.testing.assert_array_equal(found["cluster"], labels)
-    (learner := PlainLearner(ACSC(**settings))).begin(("x", "y"), 2, timed=False)
+    (learner := SingleLearner(ACSC(**settings))).begin(("x", "y"), 2, timed=False)
     scores = learner.feed(np.ascontiguousarray(frame[["x", "y"]])).scores
     np.testing.assert_array_equal(
         found["outlier_score"][: n_rows // 1000 * 1000], scores[: n_rows // 1000 * 1000]
     )
     assert result.events == events
     for each in result.model, alone:  # The driver never sees most rows.
-        each._stream.catalog.examples = {}
+        each.stream_.catalog.examples = {}
     assert state_of(result.model) == state_of(alone)
 
 

@@ -154,7 +154,7 @@ def test_a_header_of_numbers_is_no_row(head, form, names):
 )
 def test_a_prefix_may_change_down_a_column(cells, values):
     _, result = labels_of(pd.DataFrame({"x": cells, "y": 1}), parameters={"window_size": 5000})
-    np.testing.assert_allclose(result.model._stream.window.recent().values[:, 0], values)
+    np.testing.assert_allclose(result.model.stream_.window.recent().values[:, 0], values)
 
 
 def test_another_unit_is_a_bad_row():
@@ -173,7 +173,7 @@ def test_another_unit_is_a_bad_row():
 )
 def test_k_is_thousands_or_the_kelvin(name, cells, values):
     _, result = labels_of(pd.DataFrame({name: cells, "y": 1}), parameters={"window_size": 5000})
-    np.testing.assert_allclose(result.model._stream.window.recent().values[:, 0], values)
+    np.testing.assert_allclose(result.model.stream_.window.recent().values[:, 0], values)
 
 
 def test_a_few_names_that_end_like_a_prefix_are_a_category():
@@ -288,4 +288,4 @@ def test_zeeks_escapes_are_undone():
 )
 def test_24_o_clock_is_the_next_midnight(cell, spelling):
     model = labels_of(f"at,x\n{cell},1\n", time="at", time_format=spelling)[1].model
-    assert model._stream.clock.now == pd.Timestamp("2026-03-01").timestamp()
+    assert model.stream_.clock.now == pd.Timestamp("2026-03-01").timestamp()

@@ -6,10 +6,10 @@ import weakref
 
 import numpy as np
 import pytest
+from driftnest.model.keyed.models import model_for_key
 
 import driftnest
 from driftnest import AutoStream, KeyedClusterer, datasets
-from driftnest.model.key_models import model_for_key
 
 
 def saved_and_loaded(model):
@@ -50,7 +50,7 @@ def test_young_keys_have_no_model_until_it_is_needed():
     keyed = saved_and_loaded(keyed.flush())
     assert [(event.kind, event.key) for event in keyed.events_] == [("birth", "big")]
     assert (keyed.predict(rows[:1], [7]).tolist(), keyed.catalog_["7"]) == ([-1], {})
-    assert list(keyed._models.grown) == ["big"]
+    assert list(keyed.key_models.grown) == ["big"]
     assert keyed.models_["7"].n_open_rows_ == 2
 
 
@@ -58,7 +58,7 @@ def test_a_young_key_expires_and_keeps_its_place_in_the_ids():
     rows, keyed = np.random.default_rng(0).normal(size=(50, 2)), KeyedClusterer(AutoStream(), max_idle=60)
     for key, n_rows in ("a", 50), ("b", 50), ("b", 50), ("a", 2), ("b", 50), ("b", 50):
         keyed.partial_fit(rows[:n_rows], [key] * n_rows)
-    assert list(keyed._models) == ["b"]
+    assert list(keyed.key_models) == ["b"]
     assert keyed.partial_fit(rows, ["a"] * 50).labels_.max() > 0
 
 
@@ -92,4 +92,4 @@ def test_a_checkpoint_has_the_names_of_young_keys(tmp_path):
         names=tmp_path / "names.csv",
         checkpoint=tmp_path / "state",
     )
-    assert driftnest.load(tmp_path / "state").models_["b"]._stream.catalog.names() == {0: "idle"}
+    assert driftnest.load(tmp_path / "state").models_["b"].stream_.catalog.names() == {0: "idle"}

@@ -22,7 +22,7 @@ def related(n_rows, seed=0):
 @pytest.mark.parametrize("seed", range(2))
 def test_the_score_matches_the_plain_version(seed):
     rows = related(2600, seed)
-    catalog = AutoStream().partial_fit(rows[:5])._stream.catalog
+    catalog = AutoStream().partial_fit(rows[:5]).stream_.catalog
     monitor = Monitor(is_timed=False, sensitivity=0.25)
     monitor.prepare(3, 3, catalog)
     numbers = np.arange(len(rows))

@@ -30,7 +30,9 @@ def members(kind):
     return {
         name: value
         for name, value in found.items()
-        if not name.startswith("_") and not (name.startswith("set_") and name.endswith("_request"))
+        if not name.startswith("_")
+        and not (name.startswith("set_") and name.endswith("_request"))
+        and ":meta private:" not in (value.__doc__ or "")
     }
 
 

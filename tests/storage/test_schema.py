@@ -21,6 +21,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from driftnest.algorithms.shared.snapshot import SnapshotEngine
+from driftnest.model.engine import Grouping
 from driftnest.model.estimator import StreamClusterer
 from driftnest.model.parameters import integer, parameter
 from driftnest.storage import kinds
@@ -37,7 +38,7 @@ class Mean(SnapshotEngine):
         self.n_refreshes += 1
         rows, one = refresh.positions, np.ones(1)
         summary = Summary(one, rows.mean(0)[None], rows.var(0)[None], one, 99 * one, np.zeros(1, int))
-        return summary, np.zeros(refresh.n_new, int)
+        return Grouping(summary, np.zeros(refresh.n_new, int))
 
 
 @dataclass(eq=False, repr=False)
@@ -123,7 +124,7 @@ def test_a_new_method_is_one_folder_and_one_line(tmp_path, monkeypatch):
     for _ in range(2):
         result = driftnest.run(tmp_path / "in.npy", algorithm="lump", checkpoint=tmp_path / "state")
     assert (result.n_rows, result.n_events) == (1000, {"birth": 1})
-    assert driftnest.load(tmp_path / "state")._stream.engine.n_refreshes == 14
+    assert driftnest.load(tmp_path / "state").stream_.engine.n_refreshes == 14
 
 
 def test_a_keyed_model_keeps_its_last_call():

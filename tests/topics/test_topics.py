@@ -95,7 +95,7 @@ def test_an_interrupted_call_leaves_a_model_that_goes_on(kind, monkeypatch):
     whole, model = (TopicStream(encoder, window_size=200).partial_fit(rows[:290]) for _ in range(2))
     for stop in 350, 600:
         with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):  # noqa: PT012
-            patch.setattr(type(model._stream), "name_rows", lambda *_: 1 / 0)
+            patch.setattr(type(model.stream_), "name_rows", lambda *_: 1 / 0)
             model.partial_fit(rows[290:stop])
     assert state_of(model.partial_fit(rows[290:])) == state_of(whole.partial_fit(rows[290:]))
 

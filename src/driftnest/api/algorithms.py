@@ -55,7 +55,7 @@ def read_saved(file: str | os.PathLike[str] | IO[bytes]) -> Any:
 
 def _saved_class(name: str) -> Any:
     from driftnest.model.fleet.estimator import FleetClusterer
-    from driftnest.model.keyed import KeyedClusterer
+    from driftnest.model.keyed.estimator import KeyedClusterer
     from driftnest.pipeline.checkpoint import Checkpoint
 
     return {"keyed": KeyedClusterer, "fleet": FleetClusterer, "checkpoint": Checkpoint}.get(

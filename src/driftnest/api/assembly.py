@@ -22,7 +22,8 @@ from driftnest.io.kafka.sink import KafkaSink
 from driftnest.io.outputs.sink import Sink
 from driftnest.io.read_options import ReadOptions
 from driftnest.io.sources import count_rows, format_of
-from driftnest.model.learner import Learner, Model, learner_for
+from driftnest.model.learner import Learner
+from driftnest.model.learners import Model, learner_for
 from driftnest.model.parameters import thread_count
 from driftnest.pipeline.batch import Delivery
 from driftnest.pipeline.checkpoint import FILE_NAME, Checkpoint, CheckpointFolder
@@ -267,7 +268,7 @@ class Assembly:
         options = self.options
         model = state.model
         steps = source.steps(state, encoding, keeps_envelopes=isinstance(sink, KafkaSink))
-        is_slow = learner_for(model).template._encodes_slowly
+        is_slow = learner_for(model).template.factory.encodes_slowly
         intake = Intake(
             encoding=encoding,
             names=state.names,

@@ -7,7 +7,8 @@ from typing import Any
 from driftnest.api.algorithms import read_saved
 from driftnest.errors import InputError
 from driftnest.model.fleet.estimator import FleetClusterer
-from driftnest.model.learner import Learner, learner_for
+from driftnest.model.learner import Learner
+from driftnest.model.learners import learner_for
 from driftnest.pipeline.checkpoint import Checkpoint
 from driftnest.pipeline.outputs.examples import typical_rows
 from driftnest.pipeline.outputs.journal import JOURNAL, Journal
@@ -23,12 +24,12 @@ def describe(
     saved = read_saved(path)
     model = saved.model if isinstance(saved, Checkpoint) else saved
     learner = learner_for(model)
-    if key is not None and key not in (keys := learner.keys()):
+    if key is not None and key not in (keys := learner.models.current_keys):
         raise InputError(
             f"There is no key {key!r}." + "".join(f" One is {each!r}." for each in list(keys)[:1] if each)
         )
     if cluster is not None and not any(
-        cluster in learner.stream_of(own).catalog for own in learner.grown_models()
+        cluster in learner.models[own].stream_.catalog for own in learner.models.grown
     ):
         raise InputError(f"The catalog has no cluster {cluster}.")
     columns = getattr(model, "metadata_", {}).get("columns", [])
@@ -37,9 +38,7 @@ def describe(
         "parameters": learner.template.get_params(),
         "columns": {column["name"]: column["kind"] for column in columns},
         "is_keyed": learner.is_keyed,
-        "models": [
-            _model_facts(own, learner) for own in learner.models() if key in (own, None) or own is None
-        ],
+        "models": [_model_facts(own, learner) for own in learner.models if key in (own, None) or own is None],
     }
     if isinstance(model, FleetClusterer) and learner.has_learned:
         facts["fleet"] = {"keys": len(model.keys_), "unlike_peers": model.unlike_peers()}
@@ -68,8 +67,8 @@ def _journal_facts(
     learner = learner_for(saved.model)
     journal = Journal(Encoding.from_plain(saved.columns))
     journal.begin(saved.totals, saved.observers.get(JOURNAL))
-    journal.visits.forget_all_but(learner.keys())
-    catalogs = {own: learner.stream_of(own).catalog for own in learner.grown_models()}
+    journal.visits.forget_all_but(learner.models.current_keys)
+    catalogs = {own: learner.models[own].stream_.catalog for own in learner.models.grown}
     names = {own: catalog.names() for own, catalog in catalogs.items()}
     joins = {own: catalog.joins() for own, catalog in catalogs.items()}
     span = math.inf if since is None else seconds_of(since) or 0
@@ -96,7 +95,7 @@ def _journal_facts(
 
 
 def _model_facts(key: str | None, learner: Learner) -> dict[str, Any]:
-    model = learner.models()[key]
+    model = learner.models[key]
     stream = learner.stream
     assert stream
     describer = Describer.of(learner.model.metadata_ | model.metadata_, stream.names, model.n_features_in_)
@@ -116,7 +115,9 @@ def _model_facts(key: str | None, learner: Learner) -> dict[str, Any]:
         "open_rows": model.n_open_rows_,
         "micro_clusters": len(model.micro_clusters_),
         "clusters": clusters,
-        "notes": {cluster: note._asdict() for cluster, note in learner.stream_of(key).catalog.notes.items()},
+        "notes": {
+            cluster: note._asdict() for cluster, note in learner.models[key].stream_.catalog.notes.items()
+        },
         "catalog": [_entry_facts(entry, describer, model.metadata_) for entry in model.catalog_.values()],
     }
 

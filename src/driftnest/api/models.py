@@ -13,8 +13,8 @@ from driftnest.api.periods import input_columns, plan_periods
 from driftnest.errors import InputError
 from driftnest.model.estimator import StreamClusterer
 from driftnest.model.fleet.estimator import FleetClusterer
-from driftnest.model.keyed import KeyedClusterer
-from driftnest.model.learner import Model, learner_for
+from driftnest.model.keyed.estimator import KeyedClusterer
+from driftnest.model.learners import Model, learner_for
 from driftnest.model.parameters import checked_parameters
 from driftnest.pipeline.periods.plan import NOTHING, Plan
 from driftnest.pipeline.timeline import check_direction
@@ -78,7 +78,7 @@ def ready_encoder(options: Options, template: Any) -> None:
     if options.encoder is None:
         return
     wanted = "function" if callable(options.encoder) else options.encoder
-    own = template._settings.get("encoder")
+    own = template.factory.settings.get("encoder")
     if wanted != own:
         raise InputError(f"The loaded model's encoder is {own!r}, and it cannot change.")
     template.set_params(encoder=options.encoder).fetch_encoder()
@@ -267,7 +267,7 @@ def _encoding_of(model: Model, sample: Chunk, roles: dict[str, str], options: Op
     learns = options.learn
     if stream is None:
         raise InputError("The loaded model has seen no rows. Give its settings with --set.")
-    if "encoder" in learner.settings:
+    if "encoder" in learner.template.factory.settings:
         columns = Encoding.from_plain(model.metadata_.get("columns", []))
         text = options.text or next((column.name for column in columns.features), None)
         saved = Encoding(
@@ -299,7 +299,7 @@ def _encoding_of(model: Model, sample: Chunk, roles: dict[str, str], options: Op
         stream.clock.check(TIME in roles.values())
     used = {find_column(column.name, names, sample.source) for column in saved.features}
     others = [Column(name, roles.get(name, "not in the model")) for name in names if name not in used]
-    if "encoder" in learner.settings:
+    if "encoder" in learner.template.factory.settings:
         others += [Column(name, TIME, partner=name) for name in used if roles.get(name) == TIME]
     for column in others:
         column.spelling = time.spelling if time and column.kind == TIME else None

@@ -16,7 +16,7 @@ from driftnest.io.kafka.client import is_kafka
 from driftnest.io.read_options import ReadOptions
 from driftnest.io.sinks import output_format_of
 from driftnest.io.sources import format_of
-from driftnest.model.learner import Model, learner_for
+from driftnest.model.learners import Model, learner_for
 from driftnest.pipeline.checkpoint import Checkpoint
 from driftnest.table.cells.durations import seconds_of
 from driftnest.table.cells.times import NUMBER, checked_spelling, zone_of
@@ -56,7 +56,9 @@ def first_choices(options: Options, model: Model) -> tuple[dict[str, Any], list[
         name: _meaning(name, choices[name], options)
         for name in ("algorithm", "labels", "output", "events", "load_model", "names")
     }
-    choices["parameters"] = {name: learner.settings.get(name) for name in options.parameters or ()}
+    choices["parameters"] = {
+        name: learner.template.factory.settings.get(name) for name in options.parameters or ()
+    }
     choices["max_idle"] = options.max_idle and learner.model.max_idle
     return choices | {"input": _kind_of_input(options)}, list(filter(options.asks_for, _LASTING))
 
@@ -121,7 +123,11 @@ def _comparisons(options: Options, state: Checkpoint) -> Iterator[tuple[Any, ...
     settings |= {name: setting for name, setting in _AS_SETTINGS.items() if name in asked}
     for name, setting in settings.items():
         if setting != "n_jobs":
-            yield name, began.settings.get(setting), fresh.settings.get(setting)
+            yield (
+                name,
+                began.template.factory.settings.get(setting),
+                fresh.template.factory.settings.get(setting),
+            )
 
 
 def _meaning(name: str, value: Any, options: Options) -> Any:

@@ -20,7 +20,7 @@ from driftnest.api.options import Options, PathLike
 from driftnest.errors import InputError
 from driftnest.io.delivery.receivers import is_receiver
 from driftnest.io.sinks import output_format_of
-from driftnest.model.learner import learner_for
+from driftnest.model.learners import learner_for
 from driftnest.pipeline.totals import Totals
 from driftnest.table import flat
 from driftnest.table.encoding import Encoding
@@ -74,8 +74,8 @@ class RunResult:
         if what != "rows":
             learner = learner_for(self.model)
             shows_key = learner.has_keys if what == "alerts" else learner.is_keyed
-            is_text = "encoder" in learner.settings
-            return flat.frame_of(what, content, learner.grown_models(), shows_key=shows_key, is_text=is_text)
+            is_text = "encoder" in learner.template.factory.settings
+            return flat.frame_of(what, content, learner.models.grown, shows_key=shows_key, is_text=is_text)
         rows = content.to_pandas()
         index = self._files.get("index")
         return rows if index is None else rows.set_axis(index)

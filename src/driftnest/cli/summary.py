@@ -11,8 +11,8 @@ from rich.text import Text
 from driftnest.api.run import RunResult
 from driftnest.cli.session import console, printable, say
 from driftnest.model.fleet.estimator import FleetClusterer
-from driftnest.model.keyed import KeyedClusterer
-from driftnest.model.learner import learner_for
+from driftnest.model.keyed.estimator import KeyedClusterer, busiest_keys
+from driftnest.model.learners import learner_for
 from driftnest.model.scaling import LEARNED_SCALES, Scaler
 from driftnest.pipeline.totals import SCORE_NAMES, SCORED_ROWS, Totals
 from driftnest.table.columns import Column
@@ -43,12 +43,12 @@ def print_summary(result: RunResult) -> None:
     is_keyed = learner.is_keyed
     print_columns(result._encoding, learner.template.scale)
     if learner.template.scale == "auto":
-        _print_scaling(result._encoding, [each._stream.scaler for each in learner.grown_models().values()])
+        _print_scaling(result._encoding, [each.stream_.scaler for each in learner.models.grown.values()])
     radius = f" (epsilon {model.epsilon_:.3g})" if hasattr(model, "epsilon_") else ""
     name = type(learner.template).__name__
     say(
         f"{name}{radius} labeled {totals.n_rows:,} rows in {result.seconds:.1f} s. "
-        + f"Keys: {len(learner.keys()):,}. " * learner.has_keys
+        + f"Keys: {len(learner.models.current_keys):,}. " * learner.has_keys
         + f"Ids used: {totals.n_ids:,}. " * (not is_keyed)
         + f"Noise: {result.n_noise / totals.n_rows:.1%}."
     )
@@ -101,8 +101,8 @@ def _marks(column: Column) -> list[str]:
 
 
 def key_table(keyed: KeyedClusterer) -> Table:
-    busiest = keyed._busiest()
-    n_keys = len(keyed._models)
+    busiest = busiest_keys(keyed.key_models)
+    n_keys = len(keyed.key_models)
     caption = f"The {len(busiest)} busiest of {n_keys:,}" if n_keys > len(busiest) else None
     table = Table("key", "rows", "clusters", box=box.SIMPLE_HEAD, caption=caption)
     for key, n_rows, n_clusters in busiest:

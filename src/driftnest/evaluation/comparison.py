@@ -117,7 +117,7 @@ def _classes(table: Table) -> Ints | None:
 def _scoring_space(table: Table, model: Any) -> Floats:
     """Measures that use distance see one space for all candidates: the whole stream's range, if scaled."""
     rows = table.rows.copy()
-    if model._settings["scale"] not in UNSCALED:
+    if model.factory.settings["scale"] not in UNSCALED:
         scaled = np.setdiff1d(np.arange(rows.shape[1]), model.unscaled_features)
         rows[:, scaled] = scaled_to_unit(rows[:, scaled])
     return METRICS[model.metric].positions(rows) * (model.feature_weights or 1.0)

@@ -12,8 +12,9 @@ from driftnest.api.algorithms import DEFAULT_ALGORITHM, estimator_class
 from driftnest.errors import warn
 from driftnest.integrations.river_keys import MAX_WIDTH, Keys
 from driftnest.model.estimator import StreamClusterer
-from driftnest.model.learner import PlainLearner
 from driftnest.model.one_row import OneRow
+from driftnest.model.single import SingleLearner
+from driftnest.model.stream import Stream
 from driftnest.model.validation import as_times
 from driftnest.tracking.events import Event
 
@@ -48,7 +49,7 @@ class RiverClusterer(base.Clusterer):
 
     @model.setter
     def model(self, model: StreamClusterer) -> None:
-        self._learner = PlainLearner(model)
+        self._learner = SingleLearner(model)
 
     def learn_one(self, x: Mapping[Any, Any], t: Any = None, w: float = 1.0) -> None:
         """Learn one row, with an optional timestamp and weight."""
@@ -56,9 +57,8 @@ class RiverClusterer(base.Clusterer):
         learner = self._learner
         if not x.keys() <= keys.places.keys():
             keys = self._with_new_keys(x)
-        stream = (
-            learner.plain_stream() if t is None and w == 1 and keys is self._keys and keys.width else None
-        )
+        is_plain = t is None and w == 1 and keys is self._keys
+        stream = self._plain_stream() if is_plain else None
         if stream and self._one.learn(stream, keys.row(x), None, 1.0):
             return
         if keys.width:
@@ -70,7 +70,8 @@ class RiverClusterer(base.Clusterer):
 
     def predict_one(self, x: Mapping[Any, Any]) -> int:
         """Return the id of the row's cluster, or -1 for noise and before any learning."""
-        if self._keys.width and (stream := self._learner.plain_stream()):
+        stream = self._plain_stream()
+        if stream:
             return self._one.look_up(stream, self._keys.row(x))
         return int(self._look_up(x)[0])
 
@@ -107,6 +108,13 @@ class RiverClusterer(base.Clusterer):
     def _unit_test_params(cls) -> Iterator[dict[str, Any]]:
         yield {"model": estimator_class(DEFAULT_ALGORITHM)()}
 
+    def _plain_stream(self) -> Stream | None:
+        """Return the stream, if valid rows without timestamps can go to it with no further check."""
+        stream: Stream | None = self._learner.model.__dict__.get("stream_")
+        if not stream or not self._keys.width or stream.clock.timed or stream.may_have_other_settings:
+            return None
+        return None if stream.settings["metric"] == "haversine" else stream
+
     def _use(self, keys: Keys) -> None:
         self._keys = keys
         self._one = OneRow(keys.width)
@@ -137,6 +145,6 @@ class RiverClusterer(base.Clusterer):
             return -1, 1.0
         row = np.array([(self._keys if self._keys.width else Keys(x)).row(x)], np.float64)
         if not self._keys.width or stream.settings["metric"] == "haversine":
-            row = self._learner.checked(row)
+            row = self.model.factory.later_rows(stream, row)
         labels, scores = stream.look_up(row)
         return labels[0], scores[0]

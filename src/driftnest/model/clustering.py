@@ -11,10 +11,12 @@ from typing import Any
 
 import numpy as np
 
+from driftnest.errors import warn
 from driftnest.kernels.arrays import Floats, Ints
 from driftnest.model.clock import Clock
-from driftnest.model.engine import Engine, Refresh
+from driftnest.model.engine import Birth, Engine, Grouping, Refresh
 from driftnest.model.geometry import METRICS, Euclidean
+from driftnest.model.independent import IndependentWindows
 from driftnest.model.outliers import Outliers
 from driftnest.model.profiles import ClusterSnapshot, ProfileContext, describe_catalog, describe_clusters
 from driftnest.model.scaling import Scaler, advise_on_magnitude
@@ -30,7 +32,7 @@ from driftnest.tracking.run import Run
 from driftnest.tracking.summary import Space, Summary, empty_summary
 from driftnest.tracking.tracker import Tracker
 
-_SURE_ROWS = 256  # From here on, no refresh of the first window is left out.
+_FEW_OUTLIERS = 0.1  # As a share of the rows since the last refresh.
 
 
 @dataclass
@@ -51,13 +53,13 @@ class Clustering:
     n_refreshed: int = 0  # Open rows that the tracker has already seen.
     advice_given: list[str] = field(default_factory=list)
     advice: list[str] = field(default_factory=list)  # Not yet passed on to the user.
+    may_have_other_settings: bool = False  # Whether a parameter has been set since the stream began.
     metadata: dict[str, Any] = field(default_factory=dict)
     outcome: Outcome = field(default_factory=Outcome)
 
-    def steps(self, call: Call, sources: Ints | None = None, labels_all: bool = False) -> Iterator[Step]:
+    def steps(self, call: Call, labels_all: bool = False) -> Iterator[Step]:
         """Learn rows, write their labels into the call, and yield what became of them.
 
-        ``sources`` says where each open row and each of these came from. They must not pass a refresh.
         Rows that close a window skip their immediate labels where that is faster, unless it ``labels_all``.
         """
         window = self.window
@@ -69,24 +71,24 @@ class Clustering:
             stop = min(len(call.rows), start + due - window.n_open)
             piece = call.part(start, stop)
             times = self.clock.tick(piece.timestamps, stop - start)
-            place = self._hold(piece, times)
+            slots = self._hold(piece, times)
             closes = window.n_open == window.size
             needs_labels_now = call.immediate or engine.learns_row_by_row or engine.is_online or not closes
             if needs_labels_now or labels_all:
-                yield self._label_at_once(piece, times, place, is_shared=sources is not None)
+                yield self._label_at_once(piece, times, slots)
                 self.name_rows(piece)
             if window.n_open == due and (closes or not self._may_skip_refresh()):
-                settled = self._refresh(closes, sources)
+                settled = self._refresh(closes)
                 yield settled
                 self.prune_catalog()
                 if closes:
                     self._hand_out(call.part(max(stop - window.size, 0), stop), settled.labels)
             start = stop
 
-    def last_steps(self, sources: Ints | None = None) -> Iterator[Step]:
+    def last_steps(self) -> Iterator[Step]:
         """Close the open window early. The outcome takes the settled labels of its rows."""
         if self.window.n_open:
-            settled = self._refresh(True, sources, is_last=True)
+            settled = self._refresh(closes=True, is_last=True)
             yield settled
             self.prune_catalog()
             self.outcome.labels = self.catalog.joined(settled.labels)
@@ -102,27 +104,33 @@ class Clustering:
         )
 
     @property
+    def gathers_outliers(self) -> bool:
+        """Whether rows that fit no cluster go to the outlier buffer. Before any refresh, none fits one."""
+        return self.engine.is_mixed and bool(self.n_windows or self.n_refreshed)
+
+    @property
     def profile_context(self) -> ProfileContext:
         return ProfileContext(self.clock, self.geometry, self.names, self.window.n_features, self.with_words)
 
-    def track(self, run: Run, values: Floats, start: int) -> int:
+    def track(self, run: Run, values: Floats, start: int, grouping: Grouping | None = None) -> int:
         """Go on from a window, and return the one at which the catalog must be pruned, or the run ends."""
-        events, stop = track(
-            self.engine, self.tracker, self.catalog, self.profile_context, run, values, start
-        )
+        events, stop = track(grouping, self.tracker, self.catalog, self.profile_context, run, values, start)
         self.outcome.events += events
         if self.catalog.notes and any(event.kind == "merge" for event in events):
             self.set_notes(self.catalog.notes)
         return stop
 
-    def admit(self, cluster: int, places: Ints, mean: Floats, variance: Floats) -> None:
-        """List a new cluster. ``places`` are those of its rows in the open window. Some may lie before it."""
-        places = places[places >= 0]
+    def admit(self, cluster: int, slots: Ints, mean: Floats, variance: Floats) -> None:
+        """List a cluster that was born between two refreshes. Every such birth comes here.
+
+        ``slots`` are those of its rows in the open window, and negative for rows before it.
+        """
+        slots = slots[slots >= 0]
         buffer = self.window.buffer
         n_open = self.window.n_open
-        buffer.labels[places] = cluster
-        first = int(places.min(initial=n_open))
-        time = float(buffer.times[first]) if len(places) else self.clock.now
+        buffer.labels[slots] = cluster
+        first = int(slots.min(initial=n_open))
+        time = float(buffer.times[first]) if len(slots) else self.clock.now
         self.catalog.admit(cluster, self.clock.n_rows - n_open + first, time, mean, variance)
 
     def name_rows(self, call: Call) -> None:
@@ -148,7 +156,9 @@ class Clustering:
         ]
         if faded:
             self.outcome.events += self.tracker.expire(faded, self.clock.n_rows, self.clock.now, self.catalog)
-            self.engine.keep_only(self.tracker.living)
+            summary = self.current()
+            labels = np.where(np.isin(summary.labels, self.tracker.living), summary.labels, -1)
+            self.engine.adopt(summary._replace(labels=labels), self.space)
 
     def renumber(self) -> dict[int, int]:
         """Number ids from 0 with no gaps: first those that label a row, then the rest."""
@@ -212,7 +222,7 @@ class Clustering:
         return self.scaler.compression or METRICS[self.settings["metric"]]
 
     def current(self) -> Summary:
-        return self.engine.current() or empty_summary(len(self.space.gain))
+        return self.engine.current or empty_summary(len(self.space.gain))
 
     def clusters(self) -> dict[int, Cluster]:
         return describe_clusters(
@@ -243,38 +253,51 @@ class Clustering:
             self.advice_given.append(kind)
             self.advice.append(advice)
 
+    def pass_on_advice(self) -> None:
+        while self.advice:
+            warn(self.advice.pop(0))
+
     def _ids_in_use(self) -> list[int]:
         return self.tracker.living
 
     def _may_skip_refresh(self) -> bool:
+        """A lone cluster may yet turn out to be several, so there must be two."""
         n_open = self.window.n_open
-        engine = self.engine
-        is_early = self.n_refreshed and n_open < _SURE_ROWS
-        return bool(is_early and engine.is_doing_well(self.window.buffer.labels[self.n_refreshed : n_open]))
+        if not self.gathers_outliers or n_open >= self.engine.optional_refresh_rows:
+            return False
+        labels = self.window.buffer.labels[self.n_refreshed : n_open].tolist()
+        return labels.count(-1) <= _FEW_OUTLIERS * len(labels) and len(set(labels) - {-1}) > 1
 
     def _hold(self, piece: Call, times: Floats) -> slice:
         return self.window.append(piece.rows, times, piece.weights)
 
-    def _label_at_once(self, piece: Call, times: Floats, place: slice, is_shared: bool) -> Labeled:
+    def _label_at_once(self, piece: Call, times: Floats, slots: slice) -> Labeled:
         buffer = self.window.buffer
         positions = self.positions(piece.rows)
         scores = piece.scores_or_scratch()
         births = self.engine.learn(
-            positions, times, buffer.weights[place], piece.labels, scores, self.tracker.ids
+            positions, times, buffer.weights[slots], piece.labels, scores, self.tracker.ids
         )
-        if self.engine.has_outliers:
-            # Among many sources, the rows of one lie far apart. In the first window, outliers are common.
-            patience = self.window.size if is_shared and self.n_windows else STRETCH
-            fewest = max(self.engine.fewest_seed_rows, self.settings["min_cluster_size"])
-            self.outlier_buffer, births = self.outliers.gather(
-                positions, place.start, piece.labels, scores, fewest, patience
-            )
-        buffer.labels[place] = piece.labels
+        if self.gathers_outliers:
+            births += self._gather_outliers(piece, positions, scores, slots.start)
+        buffer.labels[slots] = piece.labels
         for birth in births:
-            self.admit(birth.cluster, place.start + birth.place - birth.ages, birth.mean, birth.variance)
+            self.admit(birth.cluster, slots.start + birth.last_row - birth.ages, birth.mean, birth.variance)
         return Labeled(piece, self.clock.n_rows - len(times), times, scores, births)
 
-    def _refresh(self, closes: bool, sources: Ints | None, is_last: bool = False) -> Settled:
+    def _gather_outliers(
+        self, piece: Call, positions: Floats, scores: Floats, first_slot: int
+    ) -> list[Birth]:
+        outliers = self.outliers
+        # Among many keys, the rows of one lie far apart. In the first window, outliers are common.
+        patience = self.window.size if piece.keys is not None and self.n_windows else STRETCH
+        fewest = max(outliers.fewest_rows, self.settings["min_cluster_size"])
+        self.outlier_buffer, births = outliers.gather(
+            positions, first_slot, piece.labels, scores, fewest, patience
+        )
+        return births
+
+    def _refresh(self, closes: bool, is_last: bool = False) -> Settled:
         """Work the clusters out again."""
         recent = self.window.recent()
         n_open = self.window.n_open
@@ -301,27 +324,28 @@ class Clustering:
             shown=self.window.buffer.labels[:n_open],
             catalog=self.catalog,
             ids=self.tracker.ids,
-            sources=sources,
         )
-        summary, groups = self.engine.refresh(refresh)
+        grouping = self.engine.refresh(refresh)
         if closes and not self.n_windows:
             self.advise(advise_on_magnitude(positions, self.space.gain))
-        return self._settle(summary, groups, recent, positions, closes, is_last)
+        return self._settle(grouping, recent, positions, closes, is_last)
 
     def _settle(
-        self, summary: Summary, groups: Ints, recent: Rows, positions: Floats, closes: bool, is_last: bool
+        self, grouping: Grouping, recent: Rows, positions: Floats, closes: bool, is_last: bool
     ) -> Settled:
         """Give a refresh's groups their lasting ids."""
         engine = self.engine
         n_open = self.window.n_open
+        summary = grouping.summary
         n_micro = len(summary.labels)
+        reports_windows = isinstance(engine, IndependentWindows)
         first_row = self.clock.n_rows - n_open
         times = recent.times[-n_open:]
         run = Run(
             summary,
             np.array([0, n_micro]),
             np.array([self.space]),
-            groups[-n_open:],
+            grouping.row_groups[-n_open:],
             times,
             positions,
             recent.labels.copy(),
@@ -330,9 +354,9 @@ class Clustering:
             n_open - self.n_refreshed,
             closes,
             is_last,
-            engine.reports_windows,
+            reports_windows,
         )
-        self.track(run, recent.values, 0)
+        self.track(run, recent.values, 0, grouping)
         summary = summary._replace(labels=run.micro_labels)
         labels = run.labels[-n_open:]
         engine.adopt(summary, self.space)
@@ -348,7 +372,7 @@ class Clustering:
             self.advise(engine.advice)
             self.window.close(labels)
             self.n_windows += 1
-            if engine.reports_windows:
+            if reports_windows:
                 self.outcome.windows.append((first_row, n_open, engine.epsilon, summary))
         return Settled(recent.values[-n_open:], first_row, times, shown, labels, heirs, closes)
 

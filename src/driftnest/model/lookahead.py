@@ -1,15 +1,13 @@
 """Cluster whole windows ahead of their turn, on threads or on other machines, where a method allows it."""
 
-from abc import abstractmethod
-from collections.abc import Callable, Iterator
-from itertools import pairwise, repeat, starmap
-from typing import ClassVar, NamedTuple
+from collections.abc import Iterator
+from itertools import repeat
 
 import numpy as np
 
 from driftnest.kernels.arrays import Floats, Ints
 from driftnest.kernels.columns import typical_rows
-from driftnest.model.engine import Engine
+from driftnest.model.independent import IndependentWindows, Job, Worked
 from driftnest.model.steps import Call
 from driftnest.model.stream import Stream
 from driftnest.model.threads import results_in_order
@@ -20,38 +18,6 @@ _WINDOWS_IN_A_JOB = 16
 _VALUES_IN_A_JOB = 1_000_000
 _WINDOWS_IN_A_LONE_JOB = 64  # With one thread, there is nothing to share.
 _JOBS_FOR_A_THREAD = 8
-
-
-class Worked(NamedTuple):
-    """The clusters of a run of windows. The first four fields are those of a `Run`."""
-
-    summary: Summary
-    bounds: Ints
-    spaces: Floats
-    row_groups: Ints
-    positions: Floats
-    epsilons: Floats
-    n_distances: int
-
-    def summaries(self) -> list[Summary]:
-        weights, means, variances, radii, reach, labels = self.summary
-        return [
-            Summary(weights[own], means[own], variances[own], radii[own], reach[own], labels[own])
-            for own in starmap(slice, pairwise(self.bounds.tolist()))
-        ]
-
-
-Job = Callable[[], Worked]
-
-
-class IndependentWindows(Engine):
-    """A method whose clusters depend only on one window's rows, scale and radius."""
-
-    reports_windows: ClassVar[bool] = True
-
-    @abstractmethod
-    def plan(self, positions: Floats, weights: Floats, spaces: Floats, first_window: int) -> Job:
-        """Return the work on several whole windows, as a job for any thread."""
 
 
 def windows_at_once(stream: Stream, n_threads: int) -> int:

@@ -79,12 +79,12 @@ class OneRow:
                 self.score,
                 stream.tracker.ids,
             )
-            if label[0] < 0 and stream.engine.has_outliers:
+            if label[0] < 0 and stream.gathers_outliers:
                 return False
             count_it()
         except BaseException:
             # One compiled call labels a row and learns it.
-            if label[0] > (-1 if stream.engine.has_outliers else _UNLABELED[0]):
+            if label[0] > (-1 if stream.gathers_outliers else _UNLABELED[0]):
                 count_it()
             raise
         return True

@@ -22,6 +22,7 @@ _NEAR = 0.5  # Two outliers are near if they lie within this share of their dist
 @dataclass
 class Outliers:
     crowding: ClassVar[float] = 1 / 3  # So that much background noise forms no cluster.
+    fewest_rows: ClassVar[int] = 12  # The outliers that must gather to form one.
 
     engine: Engine
     window: Window
@@ -76,10 +77,7 @@ class Outliers:
 
     def past(self) -> Footprints:
         """An online method also remembers the clusters that were too brief for an event."""
-        engine = self.engine
-        own = engine.identities()
-        remembered = own.remembered if own else set()
-        return self.tracker.past(remembered, engine.fewest_seed_rows if engine.is_online else np.inf)
+        return self.tracker.past((), self.fewest_rows if self.engine.is_online else np.inf)
 
     def open_rows(self, places: Ints) -> Floats:
         return self.geometry.positions(self.window.buffer.values[places])

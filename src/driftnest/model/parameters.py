@@ -6,6 +6,7 @@ import inspect
 import math
 import numbers
 import os
+import secrets
 import textwrap
 import zoneinfo
 from collections.abc import Callable
@@ -87,6 +88,13 @@ _time_zones = functools.cache(zoneinfo.available_timezones)
 BOOLEAN = Allowed("True or False", lambda value: isinstance(value, bool | np.bool_), bool)
 TIME_ZONE = Allowed(
     "the name of a time zone", lambda value: isinstance(value, str) and value in _time_zones()
+)
+TIME_ZONE_OR_NONE = one_of(None) | TIME_ZONE
+SENSITIVITY = between(0.1, 10)
+SEED_SOURCE = Allowed(
+    "a NumPy random generator or None",
+    lambda value: value is None or isinstance(value, np.random.RandomState | np.random.Generator),
+    lambda value: secrets.randbits(63) if value is None else int.from_bytes(value.bytes(7)),
 )
 JOBS = integer(1, 1024) | Allowed("-1 or None", lambda value: value is None or value == -1)
 DURATION = Allowed(

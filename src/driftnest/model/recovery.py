@@ -1,22 +1,25 @@
 """Leave a model as it was at some row, whatever interrupts it: Ctrl-C, or any other exception."""
 
 import copy
-import dataclasses
-import functools
 from collections.abc import Callable
-from typing import Any
-
-import numpy as np
 
 from driftnest.model import lookahead
+from driftnest.model.copying import copied
 from driftnest.model.steps import Call, Outcome
 from driftnest.model.stream import Stream
-from driftnest.tracking.footprints import Footprints
-from driftnest.tracking.summary import Space, Summary
-from driftnest.tracking.track_table import TrackTable
 
 _WINDOWS_IN_A_STEP = 8  # An interruption undoes one step, and each step costs a copy of the state.
-_NEVER_CHANGED_IN_PLACE = TrackTable, Footprints, Space, Summary
+_CHANGED_BY_A_REFRESH = (
+    "engine",
+    "window",
+    "clock",
+    "scaler",
+    "tracker",
+    "catalog",
+    "monitor",
+    "advice_given",
+    "advice",
+)
 Undo = Callable[[], None]
 
 
@@ -54,72 +57,35 @@ def savepoint(stream: Stream, n_rows: int | None = None) -> Undo:
     window = stream.window
     saved = vars(stream).copy()
     is_minor = n_rows is not None and window.n_open + n_rows < stream.next_refresh()
-    changing = [
-        "engine",
-        "window",
-        "clock",
-        "scaler",
-        "tracker",
-        "catalog",
-        "monitor",
-        "advice_given",
-        "advice",
-    ]
     if is_minor:
-        changing = ["clock", "monitor", *["engine"] * stream.engine.learns_row_by_row]
-        saved |= {name: copy.copy(saved[name]) for name in ("tracker", "catalog")}  # For a birth.
-        saved["engine"] = stream.engine.before_rows()
-    saved |= {name: copied(saved[name]) for name in changing}
+        saved |= {name: copied(saved[name]) for name in ("clock", "monitor")}
+        saved |= {name: copy.copy(saved[name]) for name in ("engine", "tracker", "catalog")}
+    else:
+        saved |= {name: copied(saved[name]) for name in _CHANGED_BY_A_REFRESH}
     outcome = stream.outcome
-    labels, events, windows, alerts = vars(stream.outcome).values()
-    n_events = len(events)
-    n_windows = len(windows)
-    counts = (window.n_open, window.n_held)
-    n_alerts = len(alerts)
-    place = slice(window.n_open, window.n_open + (n_rows or 0) * is_minor)
+    labels = outcome.labels
+    n_events = len(outcome.events)
+    n_windows = len(outcome.windows)
+    n_alerts = len(outcome.alerts)
+    n_open = window.n_open
+    n_held = window.n_held
     buffer = window.buffer
-    overwritten = [array[place].copy() for array in window.buffer]
-    shown = buffer.labels[: window.n_open * is_minor].copy()
+    # A minor step shares the window, so only the rows that it overwrites or relabels are copied.
+    new_rows = slice(n_open, n_open + n_rows) if is_minor and n_rows else slice(0)
+    overwritten = [array[new_rows].copy() for array in buffer]
+    shown = buffer.labels[: n_open if is_minor else 0].copy()
 
     def undo() -> None:
         vars(stream).update(saved)
         outcome.labels = labels
-        outcome.events = events[:n_events]
-        outcome.windows = windows[:n_windows]
-        outcome.alerts = alerts[:n_alerts]
+        del outcome.events[n_events:]
+        del outcome.windows[n_windows:]
+        del outcome.alerts[n_alerts:]
         window.buffer = buffer
-        window.n_open, window.n_held = counts
+        window.n_open = n_open
+        window.n_held = n_held
         for array, before in zip(window.buffer, overwritten, strict=True):
-            array[place] = before
+            array[new_rows] = before
         buffer.labels[: len(shown)] = shown
 
     return undo
-
-
-def copied(value: Any) -> Any:
-    """Several times as fast as `copy.deepcopy`."""
-    copier = _copier(type(value))
-    return copier(value) if copier else value
-
-
-def _new_copier(kind: Any) -> Callable[[Any], Any] | None:
-    def copy_dict(values: dict[Any, Any]) -> dict[Any, Any]:
-        return {
-            key: copier(item) if (copier := _copier(type(item))) else item for key, item in values.items()
-        }
-
-    def copy_object(value: Any) -> Any:
-        twin = object.__new__(kind)
-        twin.__dict__ = copy_dict(vars(value))
-        return twin
-
-    if issubclass(kind, np.ndarray):
-        return np.ndarray.copy
-    if kind is dict:
-        return copy_dict
-    if kind is list or (hasattr(kind, "_make") and kind not in _NEVER_CHANGED_IN_PLACE):
-        return lambda items: getattr(kind, "_make", list)(map(copied, items))
-    return copy_object if dataclasses.is_dataclass(kind) and not kind.__dataclass_params__.frozen else None  # type: ignore[union-attr]
-
-
-_copier: Callable[[Any], Callable[[Any], Any] | None] = functools.cache(_new_copier)

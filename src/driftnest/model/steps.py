@@ -24,6 +24,7 @@ class Call(NamedTuple):
     names: Any  # An array of objects that takes the name of each label, or None.
     immediate: bool
     alert_scores: Floats | None = None
+    keys: Ints | None = None  # In a fleet, the number of each row's key.
 
     @classmethod
     def of(
@@ -46,18 +47,7 @@ class Call(NamedTuple):
     def part(self, start: int, stop: int) -> "Call":
         if start == 0 and stop >= len(self.rows):
             return self
-        rows, timestamps, weights, labels, scores, names, immediate, alert_scores = self
-        own = slice(start, stop)
-        return Call(
-            rows[own],
-            None if timestamps is None else timestamps[own],
-            None if weights is None else weights[own],
-            labels[own],
-            None if scores is None else scores[own],
-            None if names is None else names[own],
-            immediate,
-            None if alert_scores is None else alert_scores[own],
-        )
+        return Call._make(field[start:stop] if isinstance(field, np.ndarray) else field for field in self)
 
     def scores_or_scratch(self) -> Floats:
         return np.empty(len(self.rows)) if self.scores is None else self.scores

@@ -135,7 +135,7 @@ class Stream(Clustering):
         return self.settings["metric"] == "euclidean" and "encoder" not in self.settings
 
     def subject(self, key_names: Sequence[str] | None = None) -> Subject:
-        is_mixed = self.engine.mixes_clusters and key_names is None  # A fleet mixes keys, and not states.
+        is_mixed = self.engine.is_mixed and key_names is None  # A fleet mixes keys, and not states.
         return Subject(self.window.n_features, self.names, key_names, self.engine.is_online, is_mixed)
 
     def values_of(self, rows: Floats) -> Floats:
@@ -230,8 +230,8 @@ def arrivals_of(births: Sequence[Birth], first_row: int) -> list[Arrival]:
     """Among a stream's first rows every error is the first of its kind, so only a fatal one is urgent."""
     arrivals = []
     for birth in births:
-        is_young = first_row + birth.place < YOUNG_ROWS
-        arrivals.append(Arrival(birth.cluster, birth.place, birth.ages, birth.urgency > is_young))
+        is_young = first_row + birth.last_row < YOUNG_ROWS
+        arrivals.append(Arrival(birth.cluster, birth.last_row, birth.ages, birth.urgency > is_young))
     return arrivals
 
 

@@ -7,7 +7,7 @@ from operator import itemgetter
 import numpy as np
 
 from driftnest.kernels.arrays import Floats
-from driftnest.model.engine import Engine
+from driftnest.model.engine import Grouping
 from driftnest.model.profiles import ClusterSnapshot, ProfileContext, WindowSnapshot, others_than, profile_of
 from driftnest.tracking.catalog import Catalog, Examples
 from driftnest.tracking.events import Event, LazyProfile
@@ -21,7 +21,7 @@ _FACTS = itemgetter(
 
 
 def track(
-    engine: Engine,
+    grouping: Grouping | None,
     tracker: Tracker,
     catalog: Catalog,
     profile_context: ProfileContext,
@@ -30,10 +30,11 @@ def track(
     start: int,
 ) -> tuple[list[Event], int]:
     """Go on from a window. Return the events, and the window at which the catalog must be pruned."""
-    own = engine.identities()
-    changes, sightings, stop = tracker.update(catalog, run, start, engine.early_ids(), own)
-    if own:
-        for gone, group in own.absorbed.items():
+    early_ids = (grouping and grouping.early_ids) or {}
+    identities = grouping.identities if grouping else None
+    changes, sightings, stop = tracker.update(catalog, run, start, early_ids, identities)
+    if identities:
+        for gone, group in identities.absorbed.items():
             catalog.merge(gone, int(sightings.groups[group]["id"]) if group >= 0 else -1)
     lazy_profiles = _lazy_profiles(tracker, catalog, profile_context, run, values, sightings)
     events = tracker.events_of(changes, lazy_profiles) if lazy_profiles or len(changes) else []

@@ -12,7 +12,8 @@ import numpy as np
 
 from driftnest.atomic import atomic_write
 from driftnest.errors import InputError
-from driftnest.model.learner import Learner, Model, learner_for
+from driftnest.model.learner import Learner
+from driftnest.model.learners import Model, learner_for
 from driftnest.pipeline.batch import Batch, Position
 from driftnest.pipeline.periods.periods import OpenPeriods
 from driftnest.pipeline.totals import Totals
@@ -50,14 +51,14 @@ class Checkpoint:
     observers: dict[str, Any]
     has_short_series_keys: bool = False  # As in `ReadOptions`.
 
-    def _document(self, packed: dict[str, Any] | None = None) -> Document:
+    def as_document(self, packed: dict[str, Any] | None = None) -> Document:
         content = vars(self) | {"waiting": self.waiting or None}
         if packed:
-            content["model"] = Part(partial(learner_for(self.model).model._document, packed))
+            content["model"] = Part(partial(learner_for(self.model).model.as_document, packed))
         return Document(files.FORMAT_VERSION, "checkpoint", CHECKPOINT.dump(content))
 
     @classmethod
-    def _from_content(cls, content: Any, scope: Scope) -> Self:
+    def from_content(cls, content: Any, scope: Scope) -> Self:
         encoding = Encoding.from_plain(content["columns"])
         scope.sizes[FEATURES] = width = encoding.width
         stored = CHECKPOINT.load(content, scope)
@@ -101,11 +102,11 @@ class CheckpointFolder:
 
     def commit(self, checkpoint: Checkpoint, learner: Learner) -> None:
         began = time.monotonic()
-        models = learner.grown_models()
-        packed = self._pack.store(models, learner.changed) if len(models) > _FEW_KEYS else None
-        files.write(self.path / FILE_NAME, checkpoint._document(packed))
+        models = learner.models.grown
+        packed = self._pack.store(models, learner.models.changed) if len(models) > _FEW_KEYS else None
+        files.write(self.path / FILE_NAME, checkpoint.as_document(packed))
         self._pack.drop_unused(is_in_use=bool(packed))
-        learner.changed = frozenset()
+        learner.models.changed = frozenset()
         (self.path / START).unlink(missing_ok=True)
         now = time.monotonic()
         self._due = now + (max(self.seconds, _COST_FACTOR * (now - began)) if self.seconds else 0)

@@ -10,7 +10,8 @@ import numpy as np
 from driftnest.errors import InputError, warn_now
 from driftnest.kernels.arrays import Floats
 from driftnest.model.geometry import METRICS
-from driftnest.model.learner import Answer, Learner, Model
+from driftnest.model.learner import Answer, Learner
+from driftnest.model.learners import Model
 from driftnest.model.recovery import savepoint
 from driftnest.pipeline.batch import Batch, Labeled, Raised, joined, no_rows
 from driftnest.table.cells.csv_text import as_text
@@ -46,7 +47,7 @@ class Labeler:
         n_ready = max((n_open + len(whole)) // size * size - n_open, 0)
         labeled = self._label(whole.cut(0, n_ready))
         self.waiting = whole.cut(n_ready)
-        if self.waiting and self.learner.template._encodes_slowly:
+        if self.waiting and self.learner.template.factory.encodes_slowly:
             self._begin(self.waiting)
             self._rows(self.waiting)  # The encoder remembers them, so the window's end is no long wait.
         if self.looks_ahead:
@@ -86,14 +87,14 @@ class Labeler:
             labeled.labels = last.labels[-n_rows:]
             labeled.scores = stream.look_up(self._rows(batch))[1]
             labeled.names = None if last.names is None else last.names[-n_rows:]
-            if labeled.alert_scores is not None and learner.n_rows_behind:
+            if labeled.alert_scores is not None and self.n_rows_behind:
                 labeled.alert_scores = stream.late_alert_scores[-n_rows:]
         labeled.events = labeled.events + last.events
         labeled.alerts += self._raised(last)
         return labeled
 
     def describer(self, key: str | None) -> Describer:
-        return Describer(self.encoding, self.learner.metadata_of(key))
+        return Describer(self.encoding, self.learner.models.metadata_of(key))
 
     def described_model(self) -> Model:
         """Return the model, with all that a later run needs to encode rows for it."""
@@ -102,12 +103,21 @@ class Labeler:
         return self.learner.model
 
     @property
+    def n_rows_behind(self) -> int:
+        """How many rows an alert may wait for its window. A fleet's never wait."""
+        stream = self.learner.stream
+        is_fleet = self.learner.has_keys and not self.learner.is_keyed
+        return stream.window.size if stream and not (stream.engine.is_online or is_fleet) else 0
+
+    @property
     def _n_open_rows(self) -> int:
         stream = self.learner.stream
         return stream.window.n_open if stream else 0
 
     def _raised(self, answer: Answer) -> list[Raised]:
-        return [Raised(place, alert, self.learner.metadata_of(alert.key)) for place, alert in answer.alerts]
+        return [
+            Raised(place, alert, self.learner.models.metadata_of(alert.key)) for place, alert in answer.alerts
+        ]
 
     def _ahead(self) -> Labeled:
         """Try the waiting rows on the model, and take back all that it learns from them."""
@@ -149,9 +159,9 @@ class Labeler:
     def _rows(self, batch: Batch) -> Floats:
         text = self.encoding.with_role(TEXT)
         if text:
-            return self.learner.checked(
-                as_text(cells_of(batch.table, text.name, "The input").combine_chunks())
-            )
+            texts = as_text(cells_of(batch.table, text.name, "The input").combine_chunks())
+            assert self.learner.stream
+            return self.learner.template.factory.later_rows(self.learner.stream, texts)
         return batch.rows
 
     def _complete(self, batch: Batch) -> Iterable[Session]:
@@ -175,7 +185,7 @@ class Labeler:
             return Labeled(batch, answer.labels, answer.scores, [], answer.names)
         self._begin(batch)
         self._check_clock(batch)
-        if self.needs_alert_scores and self.mode == "immediate" and learner.n_rows_behind:
+        if self.needs_alert_scores and self.mode == "immediate" and self.n_rows_behind:
             raise InputError(
                 "This algorithm judges rows only when their window closes, so --alert-score needs settled "
                 "labels and no --key. The default algorithm has no such limit."

@@ -9,7 +9,6 @@ from sklearn.utils.validation import check_is_fitted
 from driftnest.errors import InputError
 from driftnest.kernels.arrays import Floats
 from driftnest.model.estimator import StreamClusterer
-from driftnest.model.learner import PlainLearner
 from driftnest.plot.axes import axes_or_new
 from driftnest.plot.projection import Projection, measured, plain_axes
 from driftnest.plot.style import color_of, marker_of
@@ -26,9 +25,9 @@ def cluster_map(model: StreamClusterer, X: Any = None, *, features: Features = N
     ``features`` takes two names or positions. Without them, more than two features are projected.
     For text, each ring is a topic or a template, beside those that share its words.
     """
-    if "encoder" in model._fitted.settings:
+    if "encoder" in model.stream_.settings:
         return topic_map(model, X, axes_or_new(ax))
-    rows = np.empty((0, model.n_features_in_)) if X is None else PlainLearner(model).checked(X)
+    rows = np.empty((0, model.n_features_in_)) if X is None else model.factory.later_rows(model.stream_, X)
     rows = rows[:: 1 + len(rows) // (_MOST_ROWS + 1)]
     ax = axes_or_new(ax)
     labels = model.predict(rows)

@@ -13,7 +13,7 @@ _MOST_VALUES = 500_000
 
 def measured(model: StreamClusterer, rows: Floats) -> Floats:
     """Return rows in the space where the model measures distances."""
-    return model._fitted.positions(np.ascontiguousarray(rows, np.float64)) / model.scale_
+    return model.stream_.positions(np.ascontiguousarray(rows, np.float64)) / model.scale_
 
 
 def plain_axes(model: StreamClusterer) -> tuple[int, int] | None:

@@ -54,7 +54,7 @@ def render(
         totals=totals,
         n_alerts=shown.n_alerts,
         is_short=max((each.open.stop for each in histories.values()), default=0) < _ROWS_FOR_ALERTS,
-        n_keys=len(learner.keys()) if learner.has_keys else None,
+        n_keys=len(learner.models.current_keys) if learner.has_keys else None,
         is_running=is_running,
         data=text if histories else None,
     )

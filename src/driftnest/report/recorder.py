@@ -13,7 +13,7 @@ import numpy as np
 
 from driftnest.atomic import atomic_write
 from driftnest.kernels.arrays import Floats, Ints
-from driftnest.model.keys import places_by_key
+from driftnest.model.keys import rows_by_key
 from driftnest.monitor.alert import Alert
 from driftnest.pipeline.batch import Delivery, Labeled
 from driftnest.pipeline.labeler import Labeler
@@ -152,7 +152,7 @@ class Recorder(Observer):
             return {None: np.arange(n_rows)}
         histories = self.recording.histories
         attention = self.recording.alerts.attention
-        groups = places_by_key(labeled.batch.extras["keys"], n_rows)
+        groups = rows_by_key(labeled.batch.extras["keys"], n_rows)
         others = [key for key in groups if key not in histories]
         room = keys_shown(self.encoding.width)
         room = max(room - len(histories), 0)
@@ -176,12 +176,12 @@ class Recorder(Observer):
     ) -> list[Newcomer]:
         batch = labeled.batch
         histories = self.recording.histories
-        model = labeler.learner.model_of(key)
+        model = labeler.learner.models.serving(key)
         stop = histories[key].open.stop if key in histories else 0
         is_counted = model and (
             labeler.mode != "predict" or labeler.learner.has_keys != labeler.learner.is_keyed
         )
-        start = labeler.learner.n_rows_of(key) - len(places) if is_counted else stop
+        start = labeler.learner.models.n_rows_of(key) - len(places) if is_counted else stop
         is_fresh = key not in histories or start != stop  # As after the key has expired.
         if start < 0:
             places = places[-start:]
@@ -218,13 +218,16 @@ class Recorder(Observer):
         recording = self.recording
         learner = labeler.learner
         for key, history in recording.histories.items():
-            history.close_frame(learner.model_of(key))
+            history.close_frame(learner.models.serving(key))
             if len(history.frames) >= history.budget.n_frames:
                 history.halve()
         recording.n_strides = recording.n_strides + 1
         recording.n_rows = 0
         is_full = recording.n_strides >= min(each.budget.n_frames for each in recording.histories.values())
-        if is_full or recording.stride < _ROWS_FOR_A_KEY * len(learner.keys()) * learner.has_keys:
+        if (
+            is_full
+            or recording.stride < _ROWS_FOR_A_KEY * len(learner.models.current_keys) * learner.has_keys
+        ):
             recording.stride, recording.n_strides = 2 * recording.stride, recording.n_strides // 2
 
     def _write(self, labeler: Labeler, is_running: bool) -> None:
@@ -252,7 +255,7 @@ def _up_to_date(history: History, key: str | None, labeler: Labeler) -> History:
     """Return a copy whose last frame ends now. When the page is written never changes the history."""
     history = copy.copy(history)
     history.frames, history.open = list(history.frames), copy.copy(history.open)
-    history.close_frame(labeler.learner.model_of(key))
+    history.close_frame(labeler.learner.models.serving(key))
     return history
 
 

@@ -6,7 +6,8 @@ from collections import defaultdict
 from typing import Any
 
 from driftnest.model.estimator import StreamClusterer
-from driftnest.model.learner import Learner, PlainLearner
+from driftnest.model.learner import Learner
+from driftnest.model.single import SingleLearner
 from driftnest.pipeline.labeler import Labeler
 from driftnest.pipeline.outputs.alert_log import AlertLog
 from driftnest.pipeline.totals import Totals
@@ -52,7 +53,7 @@ def page_data(
 def _view(
     key: str | None, history: History, moved: list[str], labeler: Labeler, n_values: int
 ) -> dict[str, Any]:
-    model = labeler.learner.model_of(key)
+    model = labeler.learner.models.serving(key)
     describer = labeler.describer(key)
     frames = history.frames
     cards = list(card_facts(history, describer, model.catalog_ if model else {}))
@@ -91,7 +92,7 @@ def _view(
 def _blank(labeler: Labeler) -> StreamClusterer:
     """Return a model that has seen no rows, to stand in for that of an expired or unknown key."""
     model = copy.copy(labeler.learner.template)
-    PlainLearner(model).begin(None, labeler.encoding.width, timed=True)
+    SingleLearner(model).begin(None, labeler.encoding.width, timed=True)
     return model
 
 
@@ -116,14 +117,20 @@ def _alert(alert: ShownAlert, histories: dict[str | None, History], labeler: Lab
 
 def _keys(histories: dict[str | None, History], shown: ShownAlerts, learner: Learner) -> list[dict[str, Any]]:
     """List first the keys with an open alert, then by their worst alert, and then by size."""
-    models = learner.models()
-    keys = learner.keys()
+    models = learner.models
+    keys = learner.models.current_keys
 
     def n_rows(key: str) -> int:
-        return histories[key].open.stop if key in histories else learner.n_rows_of(key) if key in keys else 0
+        return (
+            histories[key].open.stop
+            if key in histories
+            else learner.models.n_rows_of(key)
+            if key in keys
+            else 0
+        )
 
     def line(key: str) -> dict[str, Any]:
-        stream = learner.stream_of(key) if key in models else None
+        stream = learner.models[key].stream_ if key in models else None
         own = histories.get(key)
         return dict(zip(("open", "worst", "nAlerts"), shown.attention(key), strict=True)) | {
             "key": key if key in histories else shortened(key),
@@ -141,9 +148,9 @@ def _keys(histories: dict[str | None, History], shown: ShownAlerts, learner: Lea
 
 def _notes(learner: Learner) -> list[tuple[Any, ...]]:
     """The page's names file must keep the names of clusters that it does not show."""
-    known = {key: dict(own) for key, own in (learner.notes or {}).items()}
-    for key in learner.grown_models():
-        notes = learner.stream_of(key).catalog.notes
+    known = {key: dict(own) for key, own in (learner.models.notes or {}).items()}
+    for key in learner.models.grown:
+        notes = learner.models[key].stream_.catalog.notes
         if notes:
             known.setdefault(key, {}).update(notes)
     return [

@@ -38,7 +38,7 @@ def read(
     find_class: Callable[[str], Any],
     fetch: Callable[[Place], bytes] | None = None,
 ) -> Any:
-    """``find_class`` gives the class for a document's subject. Its `_from_content` builds the object."""
+    """``find_class`` gives the class for a document's subject. Its `from_content` builds the object."""
 
     def build(document: Document) -> Any:
         if document.version > FORMAT_VERSION:
@@ -48,7 +48,7 @@ def read(
             )
         for upgrade in UPGRADES[range(1, FORMAT_VERSION + 1).index(document.version) :]:
             document = upgrade(document)
-        return find_class(document.subject)._from_content(document.content, Scope(build))
+        return find_class(document.subject).from_content(document.content, Scope(build))
 
     with blamed_on(name):
         return build(read_document(file, fetch))

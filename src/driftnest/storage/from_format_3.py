@@ -204,6 +204,12 @@ def _stream(stream: dict[str, Any]) -> None:
 
 def _rename_fields(stream: dict[str, Any]) -> None:
     stream["outlier_buffer"] = stream.pop("nursery")
+    engine = stream["engine"]
+    excursions = engine.pop("excursions", None)
+    stream["fleet_engine"] = excursions and {
+        "excursions": excursions,
+        **{name: engine[name] for name in ("order", "time", "n_distances")},
+    }
     tracker = stream["tracker"]
     tracker["retirement"] = tracker.pop("graveyard")
     tracker["retirement"]["retired_tracks"] = tracker["retirement"].pop("graves")

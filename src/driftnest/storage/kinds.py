@@ -210,7 +210,7 @@ class Model(Kind):
     """A whole model, as a part with its own version. It may come as a part, or as a place in a pack."""
 
     def dump(self, value: Any) -> Any:
-        return value if isinstance(value, Part | dict) else Part(value._document)
+        return value if isinstance(value, Part | dict) else Part(value.as_document)
 
     def check(self, plain: Any, scope: Scope) -> Any:
         require(type(plain) is Part, "has the wrong type")
@@ -294,7 +294,7 @@ class Free(Kind):
                 return {"tuple": self.dump(list(value))}
             case dict():
                 return {"dict": [[self.dump(key), self.dump(item)] for key, item in value.items()]}
-        if hasattr(value, "_document"):
+        if hasattr(value, "as_document"):
             return Model().dump(value)
         raise TypeError(f"A {type(value).__name__} cannot be saved.")
 

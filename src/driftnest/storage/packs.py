@@ -32,7 +32,7 @@ class Pack:
         with (self.folder / _NAME.format(self._number)).open("ab") as file:
             for key in (key for key in models if key not in places):
                 packed = io.BytesIO()
-                write_document(packed, models[key]._document())
+                write_document(packed, models[key].as_document())
                 places[key] = self._number, file.tell(), file.write(packed.getvalue())
             file.flush()
             sync(file.fileno())

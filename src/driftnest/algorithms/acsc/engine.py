@@ -12,8 +12,8 @@ from driftnest.algorithms.shared.snapshot import SnapshotEngine
 from driftnest.kernels.arrays import Floats, Ints, Singles
 from driftnest.kernels.random import seeded, seeded_run
 from driftnest.kernels.scan import project_rows
-from driftnest.model.engine import Refresh
-from driftnest.model.lookahead import IndependentWindows, Job, Worked
+from driftnest.model.engine import Grouping, Refresh
+from driftnest.model.independent import IndependentWindows, Job, Worked
 from driftnest.storage.schema import engines
 from driftnest.tracking.summary import Space, Summary
 
@@ -30,7 +30,7 @@ class AntColony(SnapshotEngine, IndependentWindows):
     seed: int
     search: EpsilonSearch | None
 
-    def refresh(self, refresh: Refresh) -> tuple[Summary, Ints]:
+    def refresh(self, refresh: Refresh) -> Grouping:
         spaces = np.array([refresh.space])
         worked = self.plan(
             refresh.positions, refresh.weights, spaces, refresh.window_number, refresh.closes
@@ -48,7 +48,7 @@ class AntColony(SnapshotEngine, IndependentWindows):
                 n_alone / len(refresh.positions),
                 _SHARE_OF_HEIGHT,
             )
-        return worked.summary, worked.row_groups
+        return Grouping(worked.summary, worked.row_groups)
 
     def plan(
         self, positions: Floats, weights: Floats, spaces: Floats, first_window: int, closes: bool = True

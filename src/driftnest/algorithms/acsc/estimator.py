@@ -78,13 +78,13 @@ class ACSC(StreamClusterer):
 
     @property
     def epsilon_(self) -> float:
-        return self._fitted.engine.epsilon
+        return self.stream_.engine.epsilon
 
     @property
     def summaries_(self) -> list[WindowSummary]:
         return [
             WindowSummary(first_row, n_rows, epsilon, self._as_micro_clusters(summary))
-            for first_row, n_rows, epsilon, summary in self._fitted.outcome.windows
+            for first_row, n_rows, epsilon, summary in self.stream_.outcome.windows
         ]
 
     def _new_engine(self, settings: dict[str, Any], n_dimensions: int) -> AntColony:

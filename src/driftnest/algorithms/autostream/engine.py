@@ -14,13 +14,12 @@ from driftnest.algorithms.autostream.regimes.channels import Channels
 from driftnest.algorithms.autostream.regimes.filter import Recent
 from driftnest.algorithms.autostream.regimes.memory import Regimes
 from driftnest.algorithms.autostream.regimes.rules import RegimeRules
-from driftnest.algorithms.shared.order import DEPENDENT, measure_order, order_scores
 from driftnest.kernels.arrays import Floats, Ints, Records, Singles
 from driftnest.kernels.jit import count, kernel
-from driftnest.kernels.moments import group_moments, numbered, scaled_radii
+from driftnest.kernels.moments import numbered, scaled_radii
+from driftnest.kernels.order import DEPENDENT, ORDER_MEMORY, order_scores, with_order_of
 from driftnest.kernels.scan import project_rows
-from driftnest.model.engine import Birth, Refresh
-from driftnest.model.fleet.engine import KeepsExcursions
+from driftnest.model.engine import Birth, Grouping, Refresh, drop_caches
 from driftnest.storage.schema import engines
 from driftnest.tracking.identities import Identities, inherited, renumbered
 from driftnest.tracking.ids import IdAllocator
@@ -29,20 +28,16 @@ from driftnest.tracking.summary import Space, Summary
 # Scores of the sign test, from 0 for independent rows to 1.
 _SLOW = 0.2
 _DEPENDENT = 0.3
-_SLOW_IN_A_FLEET = 0.05
-_CORE_ROWS = 256  # Fewer say too little of what lies outside the clusters.
-_ORDER_MEMORY = 30_000  # Rows.
 _MIXED = 0.03  # A stream with this much `mixing` stays mixed.
 _CYCLING = 0.6  # If this share of rows comes singly, no state lasts, whatever the sign test says.
 _CROWD = 10  # With this many clusters in a window, the visits to each are too brief for the filter.
-_FEW_OUTLIERS = 0.1
 # A regime of so many rows is current until so long away.
 _PRESENT_WINDOWS = 2
 _LASTING_ROWS = 100
 
 
 @dataclass(kw_only=True)
-class TwoViews(Landscape, KeepsExcursions):
+class TwoViews(Landscape):
     schema = engines.AUTOSTREAM
     uses_quantization = True
     is_online = True
@@ -54,21 +49,10 @@ class TwoViews(Landscape, KeepsExcursions):
     regimes: Regimes | None = None  # Only while they give the labels.
     mixing: float = 0.0  # The share of rows that have come singly among those of a larger cluster.
     regime_time: float = 0.0
-    # From a refresh, until its ids are adopted.
-    absorbed: dict[int, int] = field(default_factory=dict)
-    early: dict[int, int] = field(default_factory=dict)
-
-    def n_unlabeled_rows(self, settings: dict[str, Any]) -> int:
-        """Rows get scores from the first refresh on, even with no cluster."""
-        return self.early_refreshes[0] - 1
 
     @property
-    def mixes_clusters(self) -> bool:
+    def is_mixed(self) -> bool:
         return not self.regimes
-
-    @property
-    def has_outliers(self) -> bool:
-        return not self.regimes and len(self.memory.nodes) > 0
 
     @property
     def may_issue_id(self) -> bool:
@@ -76,84 +60,51 @@ class TwoViews(Landscape, KeepsExcursions):
             self.regimes and self.regimes.recent.progress[0]["peak"] > 1 - 2 / self.regime_rules.fewest_rows
         )
 
-    def is_doing_well(self, shown: Ints) -> bool:
-        """One cluster may yet turn out to be several."""
-        labels = shown.tolist()
-        return not self.regimes and labels.count(-1) <= _FEW_OUTLIERS * len(labels) and len({-1, *labels}) > 2
-
-    def refresh(self, refresh: Refresh) -> tuple[Summary, Ints]:
+    def refresh(self, refresh: Refresh) -> Grouping:
         rows, times, weights = refresh.open_rows()
         if not refresh.window_number:
             self.order = np.zeros(3)
-        self.drop_caches()
+        drop_caches(self)
         self.space = refresh.space
         points = project_rows(rows, *self.space)
+        if refresh.slowness is not None:
+            return self._by_density(refresh, points, refresh.slowness)
         n_counted = np.count_nonzero(weights)
-        in_order = points if n_counted == len(rows) else points[weights > 0]
-        if refresh.sources is not None:
-            in_order = _residuals_by_key(points, refresh.shown, refresh.sources)
-        own_order = measure_order(in_order)
-        self.order = self.order * _ORDER_MEMORY / (_ORDER_MEMORY + own_order[2]) + own_order
+        self.order = with_order_of(self.order, points if n_counted == len(rows) else points[weights > 0])
         dependence, slowness = order_scores(self.order)
-        if refresh.sources is not None:  # What is left of its offset makes a small lump of each key's rows.
-            slowness = max(slowness, _SLOW_IN_A_FLEET * (1 - len(np.unique(refresh.sources)) / len(rows)))
-            return self._refresh_fleet(refresh, points, dependence, slowness)
         is_settled = slowness > _SLOW or (
             refresh.window_number and dependence > DEPENDENT and self._has_regimes()
         )
         has_no_states = not (self.regimes or n_counted)
         if not is_settled or has_no_states:
-            summary, groups = self.refresh_density(refresh, points, slowness)
-            if self._is_mixed(groups, dependence, refresh) or has_no_states:
+            grouping = self._by_density(refresh, points, slowness)
+            if self._is_mixed(grouping.row_groups, dependence, refresh) or has_no_states:
                 self.regimes = None
-                self.early = inherited(refresh.shown, groups, refresh.ids.first_new_id)
-                return summary, groups
+                return grouping
         # A pause within the window must not make noise of the rows before it.
         faded = weights * np.exp2(np.maximum((times - times[-1]) * refresh.fade_rate, -1))
         return self._close_regimes(refresh, rows, faded)
 
     def adopt(self, summary: Summary, space: Space) -> None:
-        if self.regimes:
-            self.regimes.entries["label"][self._current()] = summary.labels
-        else:
+        if not self.regimes:
             super().adopt(summary, space)
-        self.absorbed = {}
-        self.early = {}
+            return
+        entries = self.regimes.entries
+        current = self._current()
+        has_ended = summary.labels < 0  # Such a regime keeps its id, for when it comes back.
+        entries["label"][current[~has_ended]] = summary.labels[~has_ended]
+        entries["weight"][current[has_ended]] = 0.0
 
     def relabel(self, new_ids: dict[int, int]) -> None:
         super().relabel(new_ids)
         if self.regimes:
             self.regimes.entries["label"] = renumbered(self.regimes.entries["label"], new_ids)
 
-    def keep_only(self, living: list[int]) -> None:
-        if self.regimes:
-            entries = self.regimes.entries
-            entries["weight"][~np.isin(entries["label"], living)] = 0.0
-        else:
-            super().relabel({cluster: cluster for cluster in living})
-
-    def early_ids(self) -> dict[int, int]:
-        return self.early
-
-    def identities(self) -> Identities | None:
-        if self.excursions and len(ids := self.excursions.labels):
-            own = {group: cluster for group, cluster in self.early.items() if cluster in ids}
-            return Identities(own, {}, set(ids.tolist()))
-        if not self.regimes:
-            return None
-        labels = self.regimes.entries["label"].tolist()
-        current = self._current().tolist()
-        groups = {entry: group for group, entry in enumerate(current)}
-        return Identities(
-            {group: labels[entry] for entry, group in groups.items() if labels[entry] >= 0},
-            {cluster: groups.get(entry, -1) for cluster, entry in self.absorbed.items()},
-            {*labels, *self.absorbed} - {-1},
-        )
-
+    @property
     def current(self) -> Summary:
         regimes = self.regimes
         if not regimes:
-            return self._with_excursions(super().current())
+            return super().current
         chosen = self._current()
         variances = regimes.variances[chosen]
         radii = scaled_radii(variances, self.space.gain)
@@ -161,9 +112,10 @@ class TwoViews(Landscape, KeepsExcursions):
         return Summary(weights, regimes.means[chosen], variances, radii, 2 * radii, labels)
 
     def predict(self, positions: Floats, labels: Ints, scores: Floats) -> None:
-        (self.regimes.predict if self.regimes else super().predict)(positions, labels, scores)
-        if self.excursions:
-            self.excursions.claim(positions, labels, scores)
+        if self.regimes:
+            self.regimes.predict(positions, labels, scores)
+        else:
+            super().predict(positions, labels, scores)
 
     def learn(
         self, rows: Floats, times: Floats, weights: Floats, labels: Ints, scores: Floats, ids: IdAllocator
@@ -172,7 +124,7 @@ class TwoViews(Landscape, KeepsExcursions):
             return super().learn(rows, times, weights, labels, scores, ids)
         return self.regimes.learn(rows, weights, labels, scores, ids, self.min_cluster_size)
 
-    def before_rows(self) -> Self:
+    def __copy__(self) -> Self:
         return replace(self, regimes=self.regimes.copy()) if self.regimes else self
 
     def restored(self, state: dict[str, Any]) -> Self:
@@ -181,45 +133,9 @@ class TwoViews(Landscape, KeepsExcursions):
             state["regimes"] = Regimes(self.regime_rules, **stored | {"recent": Recent(**stored["recent"])})
         return super().restored(state)
 
-    def drop_caches(self) -> None:
-        super().drop_caches()
-        if self.regimes:
-            self.regimes.drop_caches()
-
-    def _refresh_fleet(
-        self, refresh: Refresh, points: Singles, dependence: float, slowness: float
-    ) -> tuple[Summary, Ints]:
-        """No state holds a whole fleet, so density labels it, but for the rows of excursions."""
-        rows, times, weights = refresh.open_rows()
-        shown = refresh.shown
-        own = self.excursions
-        is_apart = np.isin(shown, own.labels if own else [])
-        fade = 2.0 ** (min(self.time - times[-1], 0) * refresh.fade_rate) * bool(refresh.window_number)
-        rest = refresh.weights.copy()
-        others = np.where(is_apart, -1, shown)
-        rest[-len(rows) :][is_apart] = 0.0
-        summary, groups = self.refresh_density(refresh._replace(weights=rest), points, slowness)
-        if is_apart.any() and not rest[-len(rows) :].any():  # The whole fleet has left its other clusters.
-            self.memory.nodes["label"] = summary.labels[:] = groups[:] = -1
-        self.early = inherited(others, groups, refresh.ids.first_new_id)
-        if own and (refresh.window_number or len(rows) >= _CORE_ROWS):
-            own = own.after(rows, weights, shown, fade)
-            is_known = np.isin(own.labels, refresh.catalog.lives["id"][refresh.catalog.lives["n_rows"] > 0])
-            own = replace(own.only(is_known | (own.weights > 0)), dependence=dependence)
-            self.excursions = own.among(summary, refresh.catalog, self.space.gain, len(rows))
-            n_nodes = len(summary.labels)
-            first = int(summary.labels.max(initial=-1)) + 1
-            summary = self._with_excursions(summary)
-            for place, cluster in enumerate(summary.labels[n_nodes:].tolist()):
-                groups[shown == cluster] = summary.labels[n_nodes + place] = first + place
-                self.early[first + place] = cluster
-        return summary, groups
-
-    def _with_excursions(self, summary: Summary) -> Summary:
-        if not (self.excursions and self.excursions.weights.any()):
-            return summary
-        parts = zip(summary, self.excursions.summary(self.space.gain), strict=True)
-        return Summary._make(map(np.concatenate, parts))
+    def _by_density(self, refresh: Refresh, points: Singles, slowness: float) -> Grouping:
+        summary, groups = self.refresh_density(refresh, points, slowness)
+        return Grouping(summary, groups, inherited(refresh.shown, groups, refresh.ids.first_new_id))
 
     def _has_regimes(self) -> bool:
         return bool(self.regimes and np.count_nonzero(self.regimes.entries["rows"] > 2 * _LASTING_ROWS) > 1)
@@ -229,7 +145,7 @@ class TwoViews(Landscape, KeepsExcursions):
         share, n_groups = _mingling(groups)
         was_mixed = self.mixing > 0
         n_windows = 0 if self.regimes else refresh.window_number
-        self.mixing += (share - self.mixing) / min(n_windows + 1, _ORDER_MEMORY / self.window_size + 1)
+        self.mixing += (share - self.mixing) / min(n_windows + 1, ORDER_MEMORY / self.window_size + 1)
         if self.regimes and not was_mixed and (refresh.window_number or not refresh.closes):
             return False  # Rows split by chance now and then, but seldom twice running.
         is_resting = n_groups == 1 and not self.regimes and self.memory.nodes["label"].max() > 0
@@ -254,7 +170,7 @@ class TwoViews(Landscape, KeepsExcursions):
             regimes.recent.sums[:, : rows.shape[1]] = self.regimes.recent.sums[:, : rows.shape[1]]
         return regimes
 
-    def _close_regimes(self, refresh: Refresh, rows: Floats, faded: Floats) -> tuple[Summary, Ints]:
+    def _close_regimes(self, refresh: Refresh, rows: Floats, faded: Floats) -> Grouping:
         weights = refresh.weights[-refresh.n_new :]
         now = float(refresh.times[-1])
         regimes = self.regimes
@@ -272,16 +188,21 @@ class TwoViews(Landscape, KeepsExcursions):
         if not (regimes and refresh.window_number):
             regimes = self.regimes = self._start_regimes(refresh, rows, weights, channels)
         fade = 2.0 ** (min(self.regime_time - now, 0) * refresh.fade_rate)
-        path, self.absorbed = regimes.close(rows, faded, channels, fade, refresh.protected, refresh.closes)
-        self.regime_time, self.n_distances = now, self.n_distances + len(rows) * len(regimes.entries)
-        summary = self.current()
+        path, absorbed = regimes.close(rows, faded, channels, fade, refresh.protected, refresh.closes)
+        self.regime_time = now
+        self.n_distances += len(rows) * len(regimes.entries)
+        summary = self.current
         groups = np.full(len(regimes.entries) + 1, -1)
         groups[self._current()] = np.arange(len(summary.labels))
-        labels = summary.labels.tolist()
-        self.early = {
-            group: cluster for group, cluster in enumerate(labels) if cluster >= refresh.ids.first_new_id
-        }
-        return summary._replace(labels=np.arange(len(labels))), groups[path]
+        ids = {group: cluster for group, cluster in enumerate(summary.labels.tolist()) if cluster >= 0}
+        identities = Identities(
+            ids,
+            absorbed={cluster: int(groups[regime]) for cluster, regime in absorbed.items()},
+            remembered={*regimes.entries["label"].tolist(), *absorbed} - {-1},
+        )
+        early_ids = {group: cluster for group, cluster in ids.items() if cluster >= refresh.ids.first_new_id}
+        summary = summary._replace(labels=np.arange(len(summary.labels)))
+        return Grouping(summary, groups[path], early_ids, identities)
 
     def _current(self) -> Ints:
         assert self.regimes
@@ -301,16 +222,6 @@ def _list_current(regimes: Records, least_weight: float, window_size: int, chose
             regimes[place].weight >= 0.99 * least_weight and regimes[place].absence < n_windows * window_size
         )
     return n_chosen
-
-
-def _residuals_by_key(points: Singles, labels: Ints, sources: Ints) -> Singles:
-    """No state holds a whole fleet, but each key's rows may wander within their cluster."""
-    ids, places = np.unique(labels, return_inverse=True)
-    residuals = (
-        points - group_moments(points.astype(float), np.ones(len(points)), places, len(ids))[1][places]
-    )
-    _, firsts, keys = np.unique(sources, return_index=True, return_inverse=True)
-    return residuals[firsts[keys].argsort(kind="stable")].astype(np.float32)
 
 
 def _mingling(groups: Ints) -> tuple[float, int]:

@@ -16,7 +16,7 @@ from driftnest.kernels.jit import count, kernel
 from driftnest.kernels.moments import number_heavy_groups
 from driftnest.kernels.random import seeded
 from driftnest.kernels.scan import project_rows
-from driftnest.model.engine import Engine, Refresh
+from driftnest.model.engine import Engine, Refresh, drop_caches
 from driftnest.tracking.identities import renumbered
 from driftnest.tracking.summary import Space, Summary
 
@@ -30,6 +30,7 @@ _MOST_ROWS = 1e30  # Of evidence, so that the share of one more row is still a n
 class Landscape(Engine):
     # Fewer rows than the first are no evidence for a valley.
     early_refreshes: ClassVar[tuple[int, ...]] = 24, 64, 128, 256, 512, 768
+    optional_refresh_rows: ClassVar[int] = 256
 
     rules: Rules
     fewest_nodes: int
@@ -94,12 +95,12 @@ class Landscape(Engine):
                 np.where(nodes["sparsity"] > 1, -1, nodes["group"]), np.ones(len(nodes)), 0.0
             )[:-1]
         row_groups = groups
-        summary = Landscape.current(self)
+        summary = self._micro_clusters()
         if n_counted < refresh.n_new:
             row_groups = np.empty(refresh.n_new, np.int64)
             Landscape.predict(self, refresh.positions[-refresh.n_new :], row_groups, np.empty(refresh.n_new))
             row_groups[counted] = groups
-            self.drop_caches()
+            drop_caches(self)
         self.budget = min(
             max(_NODES_FOR_A_CLUSTER * (max(summary.labels.tolist(), default=-1) + 1), self.fewest_nodes),
             self.most_nodes,
@@ -107,12 +108,16 @@ class Landscape(Engine):
         return summary, row_groups
 
     def adopt(self, summary: Summary, space: Space) -> None:
-        self.memory.nodes["label"] = summary.labels[: len(self.memory.nodes)]  # Excursions may follow.
+        self.memory.nodes["label"] = summary.labels
 
     def relabel(self, new_ids: dict[int, int]) -> None:
         self.memory.nodes["label"] = renumbered(self.memory.nodes["label"], new_ids)
 
+    @property
     def current(self) -> Summary:
+        return self._micro_clusters()
+
+    def _micro_clusters(self) -> Summary:
         nodes, means, variances = self.memory
         weights = nodes["share"] * (self.unit * float(nodes["share"] @ nodes["exposure"]))
         return Summary(

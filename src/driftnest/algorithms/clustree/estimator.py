@@ -42,6 +42,8 @@ class ClusTreeEngine(TwoStepEngine):
             rows
         ):
             self.tree = copied_into(new_tree(2 * len(self.tree.sizes), rows.shape[1]), self.tree)
+        self.n_distances += int(self.tree.state["n_distances"][0])
+        self.tree.state["n_distances"] = 0
         # The micro-clusters are the leaves' entries, and what still waits in buffers.
         is_held = np.column_stack([self.tree.children < 0, self.tree.children >= 0]).ravel()
         held = 8 + np.flatnonzero((is_held & (self.tree.weights >= LEAST_WEIGHT / 2))[8:])
@@ -50,9 +52,6 @@ class ClusTreeEngine(TwoStepEngine):
     def restored(self, state: dict[str, Any]) -> Self:
         tree = new_tree(len(state["tree"]["sizes"]), len(self.tree.gain))._replace(**state["tree"])
         return super().restored(state | {"tree": tree})
-
-    def distance_count(self) -> int:
-        return self.n_distances + int(self.tree.state["n_distances"][0])
 
 
 @documented

@@ -11,7 +11,7 @@ from driftnest.algorithms.cndenstream.online import RELINK, learn_rows
 from driftnest.algorithms.shared.fading_engine import FadingEngine
 from driftnest.kernels.arrays import Floats, Ints, copied_into
 from driftnest.kernels.fading import POTENTIAL
-from driftnest.model.engine import Birth, Refresh
+from driftnest.model.engine import Birth, Grouping, Refresh
 from driftnest.storage.schema import engines
 from driftnest.tracking.ids import IdAllocator
 from driftnest.tracking.summary import Summary
@@ -24,7 +24,6 @@ class NetworkEngine(FadingEngine):
     graph: Graph
     mutual: int  # 0 if any link may join.
     max_link_length: float | None
-    early: dict[int, int] | None = None
 
     def learn(
         self, rows: Floats, times: Floats, weights: Floats, labels: Ints, scores: Floats, ids: IdAllocator
@@ -36,25 +35,23 @@ class NetworkEngine(FadingEngine):
         finally:
             ids.skip_to(self.graph.state["next_id"].item())
 
-    def refresh(self, refresh: Refresh) -> tuple[Summary, Ints]:
+    def refresh(self, refresh: Refresh) -> Grouping:
         ids = refresh.ids
         # Ids that the refresh itself would issue have labeled no row, so the tracker names those clusters.
         self.graph.state["min_cluster_size"] = math.inf
-        shown = None if refresh.window_number else self.current()
-        summary, groups = super().refresh(refresh)
-        self.early = {}
+        shown = None if refresh.window_number else self.current
+        grouping = super().refresh(refresh)
+        summary = grouping.summary
+        early_ids: dict[int, int] = {}
         if ids.next_id > ids.first_new_id:
             homes = self.graph.nodes["home"][self._used()]
             if shown:  # The first window starts the network afresh.
                 homes = shown.label(summary.means, refresh.space)
             is_early = (homes >= ids.first_new_id) & (summary.labels >= 0)
             for group, home in zip(summary.labels[is_early].tolist(), homes[is_early].tolist(), strict=True):
-                if home not in self.early.values():
-                    self.early.setdefault(group, home)
-        return summary, groups
-
-    def early_ids(self) -> dict[int, int]:
-        return self.early or {}
+                if home not in early_ids.values():
+                    early_ids.setdefault(group, home)
+        return grouping._replace(early_ids=early_ids)
 
     def restored(self, state: dict[str, Any]) -> Self:
         graph = self._new_graph(len(state["graph"]["nodes"]))._replace(**state["graph"])
@@ -76,7 +73,6 @@ class NetworkEngine(FadingEngine):
         self.graph.nodes["home"][used] = labels
         self.graph.nodes["home_weight"][used] = np.bincount(groups, self.micro.slots["weight"][used])[groups]
         self.graph.state["min_cluster_size"] = self.min_cluster_size
-        self.early = None
 
     def _slots_replaced(self) -> None:
         self.graph = self._new_graph(len(self.micro.slots))._replace(state=self.graph.state.copy())

@@ -77,7 +77,7 @@ class CNDenStream(FadingClusterer):
 
     @property
     def network_(self) -> Network:
-        engine = cast(NetworkEngine, self._fitted.engine)
+        engine = cast(NetworkEngine, self.stream_.engine)
         kinds = engine.micro.slots["kind"]
         graph = engine.graph
         positions = np.cumsum(kinds != FREE) - 1

@@ -13,11 +13,11 @@ from typing import Any
 import numpy as np
 
 from driftnest.algorithms.shared.dendrogram import silhouettes_of_cuts
-from driftnest.algorithms.shared.order import DEPENDENT, measure_order, order_scores
 from driftnest.kernels.arrays import Floats, Ints, Singles
 from driftnest.kernels.blocks import pairwise_distances
 from driftnest.kernels.columns import column_extremes
 from driftnest.kernels.jit import kernel
+from driftnest.kernels.order import DEPENDENT, measure_order, order_scores
 from driftnest.kernels.random import seeded, stratified
 from driftnest.kernels.scan import project_rows
 from driftnest.kernels.silhouette import mean_silhouette, shapeless_silhouette

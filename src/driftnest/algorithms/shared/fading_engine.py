@@ -13,7 +13,8 @@ from driftnest.kernels.dbscan import dense_neighborhoods
 from driftnest.kernels.fading import OUTLIER, POTENTIAL, FadingSet
 from driftnest.kernels.moments import group_moments, number_heavy_groups
 from driftnest.kernels.scan import project_rows
-from driftnest.model.engine import Birth, Engine, Refresh
+from driftnest.model.copying import copied
+from driftnest.model.engine import Birth, Engine, Grouping, Refresh
 from driftnest.tracking.identities import renumbered
 from driftnest.tracking.ids import IdAllocator
 from driftnest.tracking.summary import Space, Summary
@@ -73,7 +74,7 @@ class FadingEngine(Engine):
             state, slots, origin, gain, tiles, bars, positions, labels, scores, np.empty_like(point)
         )
 
-    def refresh(self, refresh: Refresh) -> tuple[Summary, Ints]:
+    def refresh(self, refresh: Refresh) -> Grouping:
         if self.search:
             height = self.search.update(
                 refresh.positions, refresh.space, self.seed, refresh.window_number, refresh.closes
@@ -88,10 +89,12 @@ class FadingEngine(Engine):
                 f"The cap on micro-clusters was reached: {self.max_micro_clusters:,} are too few at "
                 f"epsilon={self.epsilon:.3g}. Raise max_micro_clusters or epsilon, or lower half_life."
             )
+        self.n_distances += int(self.micro.state["n_distances"][0])
+        self.micro.state["n_distances"] = 0
         used, summary = self._summary()
         groups = number_heavy_groups(self._find_groups(used, summary), summary.weights, self.min_cluster_size)
         summary = summary._replace(labels=groups[:-1])
-        return summary, summary.label(refresh.positions[-refresh.n_new :], refresh.space)
+        return Grouping(summary, summary.label(refresh.positions[-refresh.n_new :], refresh.space))
 
     def adopt(self, summary: Summary, space: Space) -> None:
         self._set_labels(summary.labels)
@@ -99,11 +102,12 @@ class FadingEngine(Engine):
     def relabel(self, new_ids: dict[int, int]) -> None:
         self._set_labels(renumbered(self.micro.slots["label"][self._used()], new_ids))
 
+    @property
     def current(self) -> Summary:
         return self._summary()[1]
 
-    def distance_count(self) -> int:
-        return self.n_distances + int(self.micro.state["n_distances"][0])
+    def __copy__(self) -> Self:
+        return copied(self)
 
     def restored(self, state: dict[str, Any]) -> Self:
         stored = state["micro"]

@@ -40,7 +40,7 @@ class FadingClusterer(StreamClusterer):
 
     @property
     def epsilon_(self) -> float:
-        return self._fitted.engine.epsilon
+        return self.stream_.engine.epsilon
 
     def _default_half_life_rows(self, settings: dict[str, Any]) -> float:
         return HALF_LIFE_ROWS

@@ -16,7 +16,7 @@ from driftnest.kernels.moments import group_moments, number_heavy_groups, pooled
 from driftnest.kernels.random import RandomState, seeded
 from driftnest.kernels.scan import project_rows
 from driftnest.kernels.silhouette import mean_silhouette, shapeless_silhouette
-from driftnest.model.engine import Refresh
+from driftnest.model.engine import Grouping, Refresh
 from driftnest.model.estimator import StreamClusterer
 from driftnest.model.parameters import integer, one_of, parameter, positive
 from driftnest.model.window import WINDOW_SIZES
@@ -73,7 +73,7 @@ class TwoStepEngine(SnapshotEngine):
     def _learn_window(self, refresh: Refresh) -> tuple[Floats, Floats, Floats]:
         """Learn the open rows, and return the micro-clusters' weights, means and variances."""
 
-    def refresh(self, refresh: Refresh) -> tuple[Summary, Ints]:
+    def refresh(self, refresh: Refresh) -> Grouping:
         if not refresh.window_number:
             self.n_distances = self.last_k = 0
         weights, means, variances = self._learn_window(refresh)
@@ -103,7 +103,7 @@ class TwoStepEngine(SnapshotEngine):
             reach,
             number_heavy_groups(groups, weights, self.min_cluster_size)[:-1],
         )
-        return summary, summary.label(refresh.positions[-refresh.n_new :], refresh.space)
+        return Grouping(summary, summary.label(refresh.positions[-refresh.n_new :], refresh.space))
 
     def _choose_k(self, refresh: Refresh, random: RandomState) -> int:
         """Return the k with the best silhouette on a sample of the window, or 1 if none shows structure."""

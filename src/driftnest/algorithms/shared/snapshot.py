@@ -5,7 +5,7 @@ from functools import cached_property
 
 from driftnest.kernels.arrays import Floats, Ints
 from driftnest.kernels.lookup import Lookup, look_up
-from driftnest.model.engine import Engine
+from driftnest.model.engine import Engine, drop_caches
 from driftnest.tracking.identities import renumbered
 from driftnest.tracking.summary import Space, Summary
 
@@ -20,7 +20,7 @@ class SnapshotEngine(Engine):
     def adopt(self, summary: Summary, space: Space) -> None:
         self.summary = summary
         self.space = space
-        self.drop_caches()
+        drop_caches(self)
 
     def relabel(self, new_ids: dict[int, int]) -> None:
         if self.summary and self.space:
@@ -31,6 +31,7 @@ class SnapshotEngine(Engine):
         """Built on demand, since a call that spans many windows needs only the last."""
         return self.summary.lookup(self.space) if self.summary and self.space else None
 
+    @property
     def current(self) -> Summary | None:
         return self.summary
 

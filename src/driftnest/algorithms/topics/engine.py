@@ -8,7 +8,7 @@ import numpy as np
 
 from driftnest.algorithms.topics.terms import terms_of
 from driftnest.kernels.arrays import Flags, Floats, Ints
-from driftnest.model.engine import Engine, Refresh
+from driftnest.model.engine import Engine, Grouping, Refresh
 from driftnest.storage.schema.topics import ABOUT
 from driftnest.tracking.identities import Identities
 from driftnest.tracking.ids import IdAllocator
@@ -35,7 +35,6 @@ class TextEngine(Engine):
     """Its positions are pairs from `encoded`. The tracker gets no places from it, only ids."""
 
     is_online = True
-    fewest_seed_rows = 0
     early_refreshes = 1, 2, 4, 8, 16, 32, 64, 128, 256, 512, 768
 
     min_cluster_size: float
@@ -68,9 +67,6 @@ class TextEngine(Engine):
     @abstractmethod
     def describe(self, cluster: int, texts: list[str]) -> About:
         """Return the keywords and the template of a cluster that these texts have just created."""
-
-    def n_unlabeled_rows(self, settings: dict[str, Any]) -> int:
-        return 0
 
     def words_about(self, cluster: int) -> str:
         about = self.about.get(cluster, About())
@@ -106,7 +102,7 @@ class TextEngine(Engine):
         self.contents += pairs[:, 1].tolist()
         self.n_rows += len(pairs)
 
-    def refresh(self, refresh: Refresh) -> tuple[Summary, Ints]:
+    def refresh(self, refresh: Refresh) -> Grouping:
         times = refresh.times[-refresh.n_new :]
         weights = refresh.weights[-refresh.n_new :]
         labels = self.settle(refresh)
@@ -133,7 +129,11 @@ class TextEngine(Engine):
             self.forget(refresh.protected | in_use)
             self.current_ids = sorted(self.known_ids().intersection(self.current_ids))
         groups = np.where(labels >= 0, np.searchsorted(self.current_ids, labels), -1)
-        return self.current()._replace(labels=np.arange(len(self.current_ids))), groups
+        summary = self.current._replace(labels=np.arange(len(self.current_ids)))
+        grouping = Grouping(summary, groups, dict(enumerate(self.current_ids)), self._identities())
+        self.absorbed = {}
+        self.parents = {}
+        return grouping
 
     def heir_of(self, cluster: int) -> int:
         for _ in range(len(self.absorbed)):
@@ -142,24 +142,25 @@ class TextEngine(Engine):
             cluster = self.absorbed[cluster]
         return cluster
 
+    @property
     def current(self) -> Summary:
         weights = np.array([max(self.weights.get(cluster, 0.0), 1e-9) for cluster in self.current_ids])
         nowhere = np.zeros((len(weights), 1))
         zeros = np.zeros(len(weights))
         return Summary(weights, nowhere, nowhere, zeros, zeros, np.array(self.current_ids, np.int64))
 
-    def identities(self) -> Identities:
+    def _identities(self) -> Identities:
         groups = {cluster: group for group, cluster in enumerate(self.current_ids)}
         absorbed = {gone: groups[heir] for gone in self.absorbed if (heir := self.heir_of(gone)) in groups}
         sources = {groups[part]: parent for part, parent in self.parents.items() if part in groups}
         return Identities(dict(enumerate(self.current_ids)), absorbed, {*self.tracked, *groups}, sources)
 
-    def early_ids(self) -> dict[int, int]:
-        return dict(enumerate(self.current_ids))
-
     def adopt(self, summary: Summary, space: Space) -> None:
-        self.absorbed = {}
-        self.parents = {}
+        """The ids are its own already, so only the end of a cluster is news."""
+        labels = summary.labels.tolist()
+        self.current_ids = [
+            cluster for cluster, label in zip(self.current_ids, labels, strict=True) if label >= 0
+        ]
 
     def label_of(self, content: Any) -> int:
         pair = np.empty((1, 2), object)
@@ -175,11 +176,5 @@ class TextEngine(Engine):
         self.about = {new_ids[old]: about for old, about in self.about.items() if old in new_ids}
         self.current_ids = sorted(new_ids[old] for old in self.current_ids)
 
-    def keep_only(self, living: list[int]) -> None:
-        self.current_ids = sorted(set(self.current_ids).intersection(living))
-
-    def before_rows(self) -> Self:
+    def __copy__(self) -> Self:
         return replace(self, texts=list(self.texts), contents=list(self.contents), about=self.about.copy())
-
-    def drop_caches(self) -> None:
-        self.__dict__.pop("index", None)

@@ -4,16 +4,13 @@ from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
 from typing import Any, Self
 
-import numpy as np
-
-from driftnest.algorithms.topics.encoders import FUNCTION, LOG, WORDS, Encode, encoded
+from driftnest.algorithms.topics.encoders import FUNCTION, LOG, WORDS, Encode
 from driftnest.algorithms.topics.engine import TextEngine
+from driftnest.algorithms.topics.factory import TextFactory
 from driftnest.algorithms.topics.logs.templates import Templates
 from driftnest.algorithms.topics.sentences import sentence_encoder
-from driftnest.algorithms.topics.stream import TextStream
 from driftnest.algorithms.topics.topics import Topics
 from driftnest.errors import InputError
-from driftnest.kernels.arrays import Floats
 from driftnest.model.estimator import StreamClusterer
 from driftnest.model.parameters import (
     Allowed,
@@ -25,10 +22,7 @@ from driftnest.model.parameters import (
     parameter,
     positive,
 )
-from driftnest.model.stream import Stream
-from driftnest.model.validation import Names
 from driftnest.storage.kinds import Scope
-from driftnest.table import frames
 
 HALF_LIFE_ROWS = 2000
 _ENCODERS = Allowed(
@@ -87,7 +81,7 @@ class TopicStream(StreamClusterer):
 
     def fetch_encoder(self) -> Self:
         """Download the encoder if need be. A model that was loaded from a file does not do so by itself."""
-        if self._encodes_slowly:
+        if self.factory.encodes_slowly:
             sentence_encoder(str(self.encoder), True)
         self.__dict__.pop("_was_loaded", None)
         return self
@@ -98,11 +92,12 @@ class TopicStream(StreamClusterer):
         return tags
 
     @property
-    def _encodes_slowly(self) -> bool:
-        return isinstance(self.encoder, str | Path) and self.encoder not in (WORDS, LOG, FUNCTION)
-
-    def _as_rows(self, X: Any) -> tuple[Floats, Names]:
-        return encoded(X, self.encoder if self.encoder in (WORDS, LOG) else self._encode), None
+    def factory(self) -> TextFactory:
+        """:meta private:"""
+        digest = vars(self).get("_digest", self.encoder_digest)
+        return TextFactory(
+            self, self._new_engine, self._default_half_life_rows, encode=self._encode, digest=digest
+        )
 
     def _encode(self) -> Encode:
         if self.encoder == FUNCTION:
@@ -119,31 +114,10 @@ class TopicStream(StreamClusterer):
             )
         return lambda texts: encoder([self.prompt + text for text in texts])
 
-    def _check_rows(self, stream: Stream, X: Any, learns: bool = False) -> Floats:
-        assert isinstance(stream, TextStream)
-        X = frames.texts(X, stream.metadata) if "columns" in stream.metadata and frames.is_frame(X) else X
-        rows = self._as_rows(X)[0]
-        stream.engine.checked_width(rows)
-        return rows
-
-    def _start(self, rows: Floats, names: Names, timed: bool, planned: Any = None) -> Stream:
-        if self.scale or self.feature_weights or len(self.unscaled_features) or self.metric == "haversine":
-            raise InputError("Texts have no features, so a scale, a metric and weights do not apply to them.")
-        return super()._start(np.empty((0, 1)), names, timed)
-
-    def _new_stream(self, settings: dict[str, Any], names: Names, n_features: int, timed: bool) -> Stream:
-        return TextStream(**vars(super()._new_stream(settings, names, n_features, timed)))
-
-    def _plain_parameters(self) -> dict[str, Any]:
-        return super()._plain_parameters() | ({"encoder": FUNCTION} if callable(self.encoder) else {})
-
-    @property
-    def _settings(self) -> dict[str, Any]:
-        return super()._settings | {"encoder_digest": vars(self).get("_digest", self.encoder_digest)}
-
     @classmethod
-    def _from_content(cls, content: Any, scope: Scope) -> Self:
-        model = super()._from_content(content, scope)
+    def from_content(cls, content: Any, scope: Scope) -> Self:
+        """:meta private:"""
+        model = super().from_content(content, scope)
         model.__dict__["_was_loaded"] = True
         return model
 

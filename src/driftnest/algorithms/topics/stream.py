@@ -21,6 +21,7 @@ class OutlyingTexts(Outliers):
 
     engine: TextEngine
     crowding = 0.12
+    fewest_rows = 0
 
     def among(self, positions: Floats, labels: Ints, scores: Floats) -> Ints:
         return np.flatnonzero(scores > self.engine.strange_score())
@@ -105,10 +106,10 @@ class TextStream(Stream):
         about = replace(engine.describe(cluster, texts), texts=shown)
         engine.about[cluster] = replace(about, rows=tuple((first + places[:N_EXAMPLES]).tolist()))
 
-    def _refresh(self, closes: bool, sources: Ints | None, is_last: bool = False) -> Settled:
+    def _refresh(self, closes: bool, is_last: bool = False) -> Settled:
         engine = self.engine
         engine.tracked = frozenset(self.tracker.known)
-        settled = super()._refresh(closes, sources, is_last)
+        settled = super()._refresh(closes, is_last)
         remembered = engine.known_ids().union(self.catalog.lives["id"].tolist())
         engine.about = {cluster: about for cluster, about in engine.about.items() if cluster in remembered}
         return settled

@@ -17,7 +17,7 @@ from driftnest.algorithms.topics.terms import stem, terms_of, words_of
 from driftnest.algorithms.topics.vectors import Matrix, Vocabulary
 from driftnest.errors import InputError
 from driftnest.kernels.arrays import Flags, Floats, Ints
-from driftnest.model.engine import Refresh
+from driftnest.model.engine import Refresh, drop_caches
 from driftnest.storage.schema.topics import MEMORY, TOPICS
 from driftnest.tracking.identities import inherited, renumbered
 from driftnest.tracking.ids import IdAllocator
@@ -86,10 +86,6 @@ class Topics(TextEngine):
     granularity: float
     memory: Memory = field(default_factory=Memory)
     width: int | None = None  # Of the embeddings, or 0 for terms, once a row has come.
-
-    @property
-    def has_outliers(self) -> bool:
-        return True
 
     @property
     def rules(self) -> grouping.Rules:
@@ -175,7 +171,7 @@ class Topics(TextEngine):
         firsts, copies = self._distinct(weights)
         labels = np.full(len(weights), -1)
         self.memory = Memory() if is_first else self.memory
-        self.drop_caches()
+        drop_caches(self)
         if len(firsts):
             counts = np.bincount(copies[copies >= 0], weights[copies >= 0]).astype(np.float64)
             own, fits = self._learn(firsts, counts, copies, refresh)
@@ -205,11 +201,11 @@ class Topics(TextEngine):
             memory = replace(memory, vocabulary=vocabulary)
             sums = sums if self.width else sums[:, columns]
         self.memory = memory.with_sums(sums, memory.sizes[chosen], ids[chosen])
-        self.drop_caches()
+        drop_caches(self)
 
     def rename(self, new_ids: dict[int, int]) -> None:
         self.memory = replace(self.memory, ids=renumbered(self.memory.ids, new_ids))
-        self.drop_caches()
+        drop_caches(self)
 
     def describe(self, cluster: int, texts: list[str]) -> About:
         return About(_keywords(self._ranked(_word_counts(texts))))

@@ -16,9 +16,9 @@ from driftnest.integrations.spark.job import NO_SEQUENCE, Job
 from driftnest.integrations.spark.results import LISTS, result_types
 from driftnest.integrations.spark.streaming import label_stream
 from driftnest.model.estimator import StreamClusterer
+from driftnest.model.expiry import idle_limit
 from driftnest.model.fleet.estimator import FleetClusterer
-from driftnest.model.keyed import KeyedClusterer
-from driftnest.model.keys import idle_limit
+from driftnest.model.keyed.estimator import KeyedClusterer
 from driftnest.pipeline.outputs.names import read_names
 
 

@@ -15,7 +15,7 @@ from driftnest.integrations.spark.key_learner import Answered, KeyLearner
 from driftnest.kernels.arrays import Floats, Ints
 from driftnest.model.fleet.driver import Driver
 from driftnest.model.fleet.estimator import FleetClusterer
-from driftnest.model.learner import FleetLearner
+from driftnest.model.fleet.learner import FleetLearner
 from driftnest.monitor.monitor import Monitor
 from driftnest.storage import files
 from driftnest.storage.container import Document
@@ -88,7 +88,7 @@ class FleetKey(KeyLearner):
         learner.driver.monitor = self.monitor
         learner.driver.max_idle = None
         if self.job.notes is not None:
-            learner.use_notes(self.job.notes)
+            learner.models.use_notes(self.job.notes)
         return learner
 
     def feed(self, rows: Floats, times: Floats | None) -> Iterator[Answered]:
@@ -98,7 +98,8 @@ class FleetKey(KeyLearner):
         yield Answered(np.arange(len(rows)), answer)
 
     def look_up(self, rows: Floats) -> tuple[Ints, Floats]:
-        return self.fleet._look_up(self._features(rows, self.learner), [self.key] * len(rows))
+        learner = self.learner
+        return learner.look_up(self._features(rows, learner), [self.key] * len(rows))
 
     def expire(self) -> None:
         """On Spark, the keys of a fleet do not expire."""
@@ -111,7 +112,7 @@ class FleetKey(KeyLearner):
         files.write(file, Document(files.FORMAT_VERSION, "fleet key", content))
         return file.getvalue()
 
-    def _from_content(self, content: Any, scope: Scope) -> Any:
+    def from_content(self, content: Any, scope: Scope) -> Any:
         scope.sizes[FEATURES] = self.fleet.model.n_features_in_
         return FLEET_KEY.load(content, scope)
 
@@ -119,4 +120,6 @@ class FleetKey(KeyLearner):
         values = [
             column.feature_value(cells) for column, cells in zip(_columns(self.fleet), rows.T, strict=False)
         ]
-        return learner.checked(np.column_stack(values) if values else rows)
+        return learner.template.factory.later_rows(
+            learner.driver.stream, np.column_stack(values) if values else rows
+        )

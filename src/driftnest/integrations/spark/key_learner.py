@@ -75,7 +75,7 @@ class KeyLearner(ABC):
             labels, scores = self.look_up(rows[is_late])
             results["cluster"][is_late] = labels
             results["outlier_score"][is_late] = scores
-            results["cluster_name"][is_late] = self.learner.names_now(labels, None)
+            results["cluster_name"][is_late] = self.learner.models.names_of(labels, None)
 
         table = table.select(job.own)
         for name in result_types(job.has_alerts, job.notes is not None):

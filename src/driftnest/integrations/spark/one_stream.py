@@ -15,10 +15,11 @@ from driftnest.errors import InputError, RowError
 from driftnest.integrations.spark.columns import Columns, feature_names, matrix_of
 from driftnest.kernels.arrays import Floats, Ints
 from driftnest.kernels.lookup import look_up
-from driftnest.model.keyed import KeyedClusterer
-from driftnest.model.learner import PlainLearner
-from driftnest.model.lookahead import Worked, jobs, take_run
+from driftnest.model.independent import Worked
+from driftnest.model.keyed.estimator import KeyedClusterer
+from driftnest.model.lookahead import jobs, take_run
 from driftnest.model.scaling import LEARNED_SCALES
+from driftnest.model.single import SingleLearner
 from driftnest.model.steps import Call, Outcome
 from driftnest.model.stream import Stream
 from driftnest.tracking.events import Event, with_profiles
@@ -102,18 +103,20 @@ class _Plan:
         size = self.template.window_size
         return range(min(size, self.n_rows), max((self.n_rows // size - 1) * size, min(size, self.n_rows)))
 
-    def new_learner(self) -> tuple[PlainLearner, Stream]:
-        learner = PlainLearner(replace(self.template))
+    def new_learner(self) -> tuple[SingleLearner, Stream]:
+        learner = SingleLearner(replace(self.template))
         return learner, learner.begin(self.names, len(self.names), timed=False)
 
-    def checked(self, table: pa.Table, start: int, stop: int, learner: PlainLearner) -> Floats:
+    def checked(self, table: pa.Table, start: int, stop: int, learner: SingleLearner) -> Floats:
         """Return the features of a table that is sorted, and must hold exactly these rows."""
         if not np.array_equal(table["sequence"].to_numpy() - self.first, np.arange(start, stop)):
             raise InputError(
                 f"The sequence has a gap or a repeat from {self.first + start} to {self.first + stop - 1}."
             )
         try:
-            return learner.checked(matrix_of(table["vector"], len(self.names)))
+            return learner.model.factory.later_rows(
+                learner.model.stream_, matrix_of(table["vector"], len(self.names))
+            )
         except RowError as error:
             name = self.names[error.column] if isinstance(error.column, int) else error.column
             where = f"Sequence {self.first + start + error.row}, feature {name!r}"

@@ -14,13 +14,11 @@ from driftnest.integrations.spark.key_learner import Answered, KeyLearner
 from driftnest.integrations.spark.results import alert_record, event_record
 from driftnest.kernels.arrays import Floats, Ints
 from driftnest.model.estimator import StreamClusterer
-from driftnest.model.key_models import model_for_key
-from driftnest.model.keyed import expiry
-from driftnest.model.keys import split_at_idle_gaps
-from driftnest.model.learner import PlainLearner
+from driftnest.model.expiry import ending_of, has_expired, split_at_idle_gaps
+from driftnest.model.keyed.models import model_for_key
 from driftnest.model.parameters import checked_parameters
+from driftnest.model.single import SingleLearner
 from driftnest.model.steps import Outcome
-from driftnest.monitor.wording import with_key
 from driftnest.storage.unversioned import ExpiredKey, dump_expired_key, is_same_setting, load_expired_key
 from driftnest.tracking.catalog import Note
 
@@ -55,14 +53,12 @@ class OwnModel(KeyLearner):
                 )
         self.model = saved
         self.sequence = saved.metadata_["sequence"]
-        stream = PlainLearner(saved).stream
-        assert stream
-        stream.set_notes(self._notes)
+        saved.stream_.set_notes(self._notes)
 
     @property
-    def learner(self) -> PlainLearner:
-        learner = PlainLearner(self.model)
-        learner.notes = None if self.job.notes is None else {None: self._notes}
+    def learner(self) -> SingleLearner:
+        learner = SingleLearner(self.model)
+        learner.models.notes = None if self.job.notes is None else {None: self._notes}
         return learner
 
     def feed(self, rows: Floats, times: Floats | None) -> Iterator[Answered]:
@@ -74,21 +70,22 @@ class OwnModel(KeyLearner):
         last_seen = self.last_seen
         clock = np.maximum.accumulate(times if last_seen is None else np.maximum(times, last_seen))
         for session in split_at_idle_gaps(indices, clock, limit):
-            if self.last_seen is not None and times[session[0]] - self.last_seen > limit:
+            if self.last_seen is not None and has_expired(self.last_seen, times[session[0]], limit):
                 self.expire()
             yield from self._feed_session(rows, times, session)
 
     def look_up(self, rows: Floats) -> tuple[Ints, Floats]:
-        return self.learner.look_up(rows)
+        return self.model.stream_.look_up(rows)
 
     def expire(self) -> None:
         """Its deaths and the ends of its alerts wait for its next row."""
         stream = self.learner.stream
         if not stream or not self.job.max_idle:
             return
-        deaths, self.next_id = expiry(stream, self.key, stream.clock.last_row_time + self.job.max_idle)
-        self.deaths = [event_record(death) for death in deaths]
-        self.overs = [alert_record(with_key(alert, self.key or "")) for alert in stream.last_alerts()]
+        ending = ending_of(stream, self.key or "", stream.clock.last_row_time + self.job.max_idle)
+        self.next_id = ending.next_id
+        self.deaths = list(map(event_record, ending.deaths))
+        self.overs = list(map(alert_record, ending.overs))
         self.model = model_for_key(self.job.template, self.key or "")
 
     def saved(self) -> bytes | None:

@@ -8,8 +8,9 @@ import numpy as np
 
 from driftnest.kernels.arrays import Flags, Floats, Ints
 from driftnest.model.engine import Birth
-from driftnest.model.fleet.engine import KeepsExcursions
+from driftnest.model.expiry import has_expired
 from driftnest.model.fleet.runs import level_features, measured_features, rows_before_run, take_run
+from driftnest.model.fleet_engine import FleetEngine
 from driftnest.model.steps import Call, Labeled, Settled
 from driftnest.model.stream import Stream, arrivals_of
 from driftnest.monitor.alert import Alert
@@ -45,16 +46,12 @@ class Driver:
     def start(cls, stream: Stream, max_idle: float | None) -> "Driver":
         width = stream.window.n_features
         members = Members.start(width)
-        engine = stream.engine
-        if isinstance(engine, KeepsExcursions) and measured_features(stream).any() and not engine.excursions:
-            engine.excursions = Excursions.start(width)
+        if FleetEngine.suits(stream) and not isinstance(stream.engine, FleetEngine):
+            excursions = Excursions.start(width) if measured_features(stream).any() else None
+            stream.engine = FleetEngine(inner=stream.engine, space=stream.space, excursions=excursions)
+        no_rows = np.zeros((0, width))
         return cls(
-            stream,
-            members,
-            max_idle,
-            np.zeros((2, 0), np.int64),
-            np.zeros(0, np.int64),
-            *np.zeros((2, 0, width)),
+            stream, members, max_idle, np.zeros((2, 0), np.int64), np.zeros(0, np.int64), no_rows, no_rows
         )
 
     def feed(self, call: Call, numbers: Ints, learns: bool) -> None:
@@ -87,7 +84,8 @@ class Driver:
                     self._repeat_outliers()
 
     def flush(self) -> None:
-        for step in self.stream.last_steps(self.open_rows[0]):
+        self._tell_open_keys(self.open_rows[0])
+        for step in self.stream.last_steps():
             assert isinstance(step, Settled)
             self._after_refresh(step)
         self.alerts = []
@@ -99,8 +97,8 @@ class Driver:
         if not (is_last or members.is_sweep_due()):
             return
         keys = members.keys
-        oldest = keys["last_time"].max(initial=-math.inf) - self.max_idle if self.max_idle else -math.inf
-        is_expired = (keys["n_rows"] > 0) & (keys["last_time"] < oldest)
+        now = keys["last_time"].max(initial=-math.inf)
+        is_expired = (keys["n_rows"] > 0) & has_expired(keys["last_time"], now, self.max_idle)
         expired = np.flatnonzero(is_expired)
         if self.monitor and self.monitor.state:
             monitor = self.monitor
@@ -158,7 +156,8 @@ class Driver:
     def _steps(self, piece: Call, numbers: Ints) -> Iterator[Labeled]:
         """Learn rows that end at the next refresh or before it."""
         settled = None
-        for step in self.stream.steps(piece, np.append(self.open_rows[0], numbers)):
+        self._tell_open_keys(np.append(self.open_rows[0], numbers))
+        for step in self.stream.steps(piece._replace(keys=numbers)):
             if isinstance(step, Labeled):
                 yield step
             else:
@@ -166,6 +165,10 @@ class Driver:
         self.open_rows = np.hstack([self.open_rows, [numbers, piece.labels]])
         if settled:
             self._after_refresh(settled)
+
+    def _tell_open_keys(self, numbers: Ints) -> None:
+        if isinstance(self.stream.engine, FleetEngine):
+            self.stream.engine.open_keys = numbers
 
     def _after_refresh(self, step: Settled) -> None:
         stream = self.stream
@@ -222,7 +225,7 @@ class Driver:
         keys = self.outlier_keys[is_lost]
         rows = self.outlier_rows[is_lost]
         present, firsts, counts = np.unique(keys, return_index=True, return_counts=True)
-        is_ripe = counts >= max(stream.engine.fewest_seed_rows, stream.settings["min_cluster_size"])
+        is_ripe = counts >= max(stream.outliers.fewest_rows, stream.settings["min_cluster_size"])
         ripe = present[is_ripe][firsts[is_ripe].argsort()][:_MOST_REPEATS]
         is_left = ~np.isin(keys, ripe)
         self.outlier_keys = keys[is_left]

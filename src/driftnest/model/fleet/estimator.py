@@ -3,22 +3,21 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import timedelta
 from typing import IO, Any, Self
 
 import numpy as np
 from sklearn.base import clone
 
-from driftnest.errors import InputError
 from driftnest.kernels.arrays import Floats, Ints
+from driftnest.model.copying import copied
 from driftnest.model.estimator import StreamClusterer
+from driftnest.model.expiry import checked_idle_limit
 from driftnest.model.fleet.driver import Driver
-from driftnest.model.keys import MAX_KEYS, checked_idle_limit, encoded_keys, idle_limit
+from driftnest.model.fleet.learner import FleetLearner
+from driftnest.model.learner import Answer
 from driftnest.model.parameters import checked_parameters
-from driftnest.model.recovery import copied, savepoint
+from driftnest.model.recovery import savepoint
 from driftnest.model.results import describer_for
-from driftnest.model.steps import Call, Outcome
-from driftnest.model.stream import Stream
 from driftnest.model.validation import as_times, timestamps_of
 from driftnest.monitor.alert import Alert
 from driftnest.storage import files
@@ -28,7 +27,6 @@ from driftnest.storage.schema.fleets import FLEET
 from driftnest.table import flat, frames
 from driftnest.tracking.catalog import CatalogEntry
 from driftnest.tracking.events import Event
-from driftnest.tracking.fleet.offsets import OFFSET
 from driftnest.tracking.fleet.peers import unlike_peers
 
 
@@ -64,37 +62,38 @@ class FleetClusterer:
         self.labels_ = np.empty(0, np.int64)
         self.outlier_scores_ = np.empty(0)
         self.alerts_: list[Alert] = []
-        self._driver: Driver | None = None
+        self.driver: Driver | None = None
 
     def partial_fit(self, X: Any, keys: Any, *, timestamps: Any = None) -> Self:
         """Learn the next rows, each under its key. A call that ends in an exception changes nothing."""
-        stream = self._driver.stream if self._driver else None
+        stream = self.driver.stream if self.driver else None
         timestamps = timestamps_of(X, timestamps, stream.clock if stream else None)
+        learner = FleetLearner(self)
         with self._wholly():
             if stream and stream.clock.n_rows:
-                rows = self.model._check_rows(stream, X, learns=True)
+                rows = self.model.factory.later_rows(stream, X, learns=True)
                 if len(rows):
                     stream.clock.check(timestamps is not None)
             else:
-                stream, rows = self.model._begin(X, timestamps is not None)
-                self._drive(stream)
+                stream, rows = self.model.factory.stream_for(X, timestamps is not None)
+                learner.drive(stream)
             times = None if timestamps is None else as_times(timestamps, len(rows))
-            self._feed(rows, keys, times, learns=True)
+            self._keep(learner.feed(rows, keys, times))
             if "columns" in stream.metadata and self.alerts_:
                 self.alerts_ = list(map(describer_for(stream).reworded, self.alerts_))
         return self
 
     def predict(self, X: Any, keys: Any = None) -> Ints:
         """Return each row's cluster, or -1. An unknown key has no offset."""
-        return self._look_up(*self._asked(X, keys))[0]
+        return self._look_up(X, keys)[0]
 
     def outlier_score(self, X: Any, keys: Any = None) -> Floats:
-        return self._look_up(*self._asked(X, keys))[1]
+        return self._look_up(X, keys)[1]
 
     def flush(self) -> Self:
         """Close the open window, and raise the pages that still wait for their key's next row."""
         with self._wholly():
-            self._flush()
+            self._keep(FleetLearner(self).flush())
         return self
 
     def annotate(self, cluster: int, *, name: str | None = None, muted: bool | None = None) -> Self:
@@ -118,7 +117,7 @@ class FleetClusterer:
 
     def to_frame(self, what: str = "catalog") -> Any:
         """Return the "catalog", or the last call's "events" or "alerts", as a flat pandas data frame."""
-        stream = self._fitted.stream
+        stream = self._started.stream
         models = {None: self.model}
         records = flat.records_of(what, models, self.events_, self.alerts_, lambda _: describer_for(stream))
         return flat.frame_of(
@@ -127,23 +126,18 @@ class FleetClusterer:
 
     def unlike_peers(self) -> dict[str, str]:
         """Return the keys that are unlike the others, each with the reason."""
-        stream = self._fitted.stream
+        stream = self._started.stream
         names = stream.names or [f"feature {number}" for number in range(stream.window.n_features)]
-        return unlike_peers(self._fitted.members, names)
+        return unlike_peers(self._started.members, names)
 
     def save(self, file: str | os.PathLike[str] | IO[bytes]) -> None:
         """Write the model and all keys to one file, which `driftnest.load` opens."""
-        files.write(file, self._document())
+        files.write(file, self.as_document())
 
     @property
     def keys_(self) -> list[str]:
         """The keys, as text, in order of first appearance."""
-        members = self._fitted.members
-        return [
-            name
-            for name, n_rows in zip(members.names, members.keys["n_rows"].tolist(), strict=False)
-            if n_rows
-        ]
+        return list(FleetLearner(self).models.current_keys)
 
     @property
     def events_(self) -> list[Event]:
@@ -164,23 +158,21 @@ class FleetClusterer:
 
     @property
     def n_rows_seen_(self) -> int:
-        return self._driver.members.n_rows if self._driver else 0
+        return self.driver.members.n_rows if self.driver else 0
 
     def _repr_html_(self) -> str | None:
         return self.model._repr_html_()
 
     @property
-    def _fitted(self) -> Driver:
-        assert self.model._fitted
-        assert self._driver
-        return self._driver
+    def _started(self) -> Driver:
+        return FleetLearner(self).driver
 
     @contextmanager
     def _wholly(self) -> Iterator[None]:
         """Make the changes of a block, or none of them."""
         of_fleet = vars(self).copy()
         of_model = vars(self.model).copy()
-        driver = self._driver
+        driver = self.driver
         if driver:
             stream = driver.stream
             undo = savepoint(stream)
@@ -198,52 +190,19 @@ class FleetClusterer:
                 vars(driver).update(of_driver)
             raise
 
-    def _flush(self) -> None:
-        driver = self._fitted
-        driver.stream.outcome = Outcome()
-        driver.flush()
-        self.labels_ = self.labels_[:0]
-        self.outlier_scores_ = self.outlier_scores_[:0]
-        self.alerts_ = [alert for _, alert in driver.alerts]
-        self.model._warn()
+    def _keep(self, answer: Answer) -> None:
+        self.labels_ = answer.labels
+        self.outlier_scores_ = answer.scores
+        self.alerts_ = [alert for _, alert in answer.alerts]
 
-    def _drive(self, stream: Stream) -> None:
-        if isinstance(self.max_idle, timedelta) and not stream.clock.timed:
-            raise InputError("A duration as the idle limit needs rows with timestamps.")
-        self.model._stream = stream
-        self._driver = Driver.start(stream, idle_limit(self.max_idle))
-
-    def _feed(self, rows: Floats, keys: Any, times: Floats | None, learns: bool, named: bool = False) -> Call:
-        driver = self._fitted
-        names, places = encoded_keys(keys, len(rows))
-        if len(driver.members.names) + len(names) > MAX_KEYS < len({*driver.members.names, *names}):
-            raise InputError(f"There are over {MAX_KEYS:,} keys, which is the limit. Let idle ones expire.")
-        call = Call.of(rows, times, scored=True, immediate=True, named=named, monitored=self.model.alerts)
-        stream = driver.stream
-        stream.settings = stream.settings | self.model._alert_settings()
-        stream.outcome = Outcome()
-        driver.feed(call, driver.members.enroll(names)[places], learns)
-        driver.drop_expired_keys()
-        self.labels_ = call.labels
-        self.outlier_scores_ = call.scores_or_scratch()
-        self.alerts_ = [alert for _, alert in driver.alerts]
-        self.model._warn()
-        return call
-
-    def _asked(self, X: Any, keys: Any) -> tuple[Floats, Any]:
+    def _look_up(self, X: Any, keys: Any) -> tuple[Ints, Floats]:
         if keys is None:
             keys = frames.keys_of(X, self.metadata_)
-        return self.model._check_rows(self.model._fitted, X), keys
+        rows = self.model.factory.later_rows(self.model.stream_, X)
+        return FleetLearner(self).look_up(rows, keys)
 
-    def _look_up(self, rows: Floats, keys: Any) -> tuple[Ints, Floats]:
-        members = self._fitted.members
-        names, places = encoded_keys(keys, len(rows))
-        numbers = np.array([members.numbers.get(name, -1) for name in names], np.int64)[places]
-        if rows.dtype != object and len(members.names):
-            rows = rows - members.lines[numbers, OFFSET] * (numbers >= 0)[:, None]
-        return self._fitted.stream.look_up(rows)
-
-    def _document(self) -> Document:
+    def as_document(self) -> Document:
+        """:meta private:"""
         empty = {
             "open_rows": np.zeros((2, 0), np.int64),
             "outlier_keys": np.zeros(0, np.int64),
@@ -251,7 +210,7 @@ class FleetClusterer:
             "monitor": None,
         }
         content: dict[str, Any] = empty | dict.fromkeys(("outlier_rows", "centers"), np.zeros((0, 0)))
-        driver = self._driver
+        driver = self.driver
         if driver:
             monitor = driver.monitor and driver.monitor.only(np.arange(len(driver.members.names)))
             content = vars(driver) | {"members": driver.members.trimmed(), "monitor": monitor}
@@ -262,18 +221,19 @@ class FleetClusterer:
         )
 
     @classmethod
-    def _from_content(cls, content: Any, scope: Scope) -> Self:
+    def from_content(cls, content: Any, scope: Scope) -> Self:
+        """:meta private:"""
         stored = FLEET.load(content, scope)
         model = stored.pop("model")
         fleet = cls(model, max_idle=stored.pop("max_idle"))
         members = stored["members"]
         if members:
-            stream = model._fitted
-            fleet._drive(stream)
-            blank = fleet._fitted
+            stream = model.stream_
+            FleetLearner(fleet).drive(stream)
+            blank = fleet._started
             widths = {members.noise.shape[1], stored["centers"].shape[1], stream.window.n_features}
             require(len(widths) == 1, "the keys take other rows")
             require(stored["open_rows"].shape[1] == stream.window.n_open, "the open window has other rows")
             fleet.model = model
-            fleet._driver = Driver(stream, max_idle=blank.max_idle, **stored)
+            fleet.driver = Driver(stream, max_idle=blank.max_idle, **stored)
         return fleet

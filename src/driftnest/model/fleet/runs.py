@@ -3,7 +3,7 @@
 import numpy as np
 
 from driftnest.kernels.arrays import Flags, Floats, Ints
-from driftnest.model.fleet.engine import KeepsExcursions
+from driftnest.model.fleet_engine import FleetEngine
 from driftnest.model.stream import Stream
 from driftnest.tracking.fleet.excursions import RUN_ROWS, follow_runs
 from driftnest.tracking.fleet.members import Members
@@ -29,7 +29,7 @@ def level_features(stream: Stream) -> Flags:
 
 def rows_before_run(stream: Stream, members: Members, rows: Floats, numbers: Ints, is_out: Flags) -> int:
     """Mark the rows of runs, up to the first that completes one."""
-    known = stream.engine.excursions if isinstance(stream.engine, KeepsExcursions) else None
+    known = stream.engine.excursions if isinstance(stream.engine, FleetEngine) else None
     if not known:
         return len(rows)
     cores = known.cores.copy()
@@ -41,7 +41,7 @@ def rows_before_run(stream: Stream, members: Members, rows: Floats, numbers: Int
 def take_run(stream: Stream, members: Members, open_rows: Ints, number: int, row: Floats) -> None:
     """``row`` completes the run, and is still to be learned. ``open_rows`` holds keys and labels."""
     engine = stream.engine
-    assert isinstance(engine, KeepsExcursions)
+    assert isinstance(engine, FleetEngine)
     known = engine.excursions
     mean = members.lines[number, RUN].copy()
     assert known

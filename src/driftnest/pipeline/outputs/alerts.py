@@ -52,7 +52,7 @@ class Alerter(Observer):
 
     def observe(self, labeled: Labeled, labeler: Labeler) -> None:
         if labeled.watched:
-            self.recent.add(labeled.watched, labeler.learner.n_rows_behind)
+            self.recent.add(labeled.watched, labeler.n_rows_behind)
         records = []
         describers = dict[int, Describer]()
         for place, alert, memory in labeled.alerts:
@@ -78,9 +78,11 @@ class Alerter(Observer):
             alerts = [self._over(key, "is sending again", labeler) for key in returned]
         # A model that does not learn lacks some keys, though they have not expired.
         if learner.has_keys and learner.model.max_idle and labeler.mode != "predict":
-            for expired in self.silence.expired(learner.keys()):
+            for expired in self.silence.expired(learner.models.current_keys):
                 alerts.append(self._over(expired, "has expired, and is no longer watched", labeler))
-        silent = self.silence.newly_silent(now, learner.keys())  # It also forgets the expired keys.
+        silent = self.silence.newly_silent(
+            now, learner.models.current_keys
+        )  # It also forgets the expired keys.
         if self.min_severity > _SEVERITY_OF_SILENCE:
             silent = []
         for key, seconds in silent:
@@ -147,7 +149,7 @@ def _silence(key: str | None, seconds: float, n_read: int, labeler: Labeler) -> 
     """Its row and time are those of the sender's last row."""
     learner = labeler.learner
     waiting = labeler.waiting
-    stream = learner.stream_of(key) if key in learner.models() else learner.stream
+    stream = learner.models[key].stream_ if key in learner.models else learner.stream
     n_rows = (stream.clock.n_rows if stream else 0) + len(waiting or ())
     moment = float(stream.clock.last_row_time) if stream and stream.clock.n_rows else 0.0
     if waiting:

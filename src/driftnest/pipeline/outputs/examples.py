@@ -54,7 +54,7 @@ class TypicalRows(Observer):
     def __init__(self, numeric: frozenset[str], learner: Learner) -> None:
         self.numeric = numeric
         for metadata in (
-            model.metadata_ for model in learner.grown_models().values() if _KEY in model.metadata_
+            model.metadata_ for model in learner.models.grown.values() if _KEY in model.metadata_
         ):
             with blamed_on("The model"):  # Metadata may hold anything, so loading has not checked it.
                 checked = TYPICAL_ROWS.load(TYPICAL_ROWS.dump(metadata[_KEY]))
@@ -66,10 +66,10 @@ class TypicalRows(Observer):
             return
         learner = labeler.learner
         newcomers = []
-        for key, places in learner.places_by_model(batch.keys, len(batch)).items():
+        for key, places in learner.models.rows_by_model(batch.keys, len(batch)).items():
             if labeled.labels[places].max() < 0:
                 continue
-            kept = learner.metadata_of(key).setdefault(_KEY, {})
+            kept = learner.models.metadata_of(key).setdefault(_KEY, {})
             for place in _least_strange(labeled, places, kept).tolist():
                 own = kept.setdefault(int(labeled.labels[place]), [])
                 score = float(labeled.scores[place])
@@ -103,9 +103,9 @@ def _least_strange(labeled: Labeled, places: Ints, kept: dict[int, list[Any]]) -
 
 
 def _forget_with_the_catalog(kept: dict[int, Any], learner: Learner, key: str | None) -> None:
-    if key not in learner.models():
+    if key not in learner.models:
         return
-    stream = learner.stream_of(key)
+    stream = learner.models[key].stream_
     if len(kept) <= len(stream.catalog.lives) + 20:
         return
     known = set(stream.catalog.lives["id"].tolist())

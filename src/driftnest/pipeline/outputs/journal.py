@@ -108,7 +108,7 @@ class Journal(Observer):
             return
         assert self._learner
         self.visits.add(self._pending, self._n_earlier_rows)
-        self.visits.forget_all_but(self._learner.keys())
+        self.visits.forget_all_but(self._learner.models.current_keys)
         self._pending = []
         self._n_pending = 0
 

@@ -33,7 +33,7 @@ class NamesFile(Observer):
         self._version = _version_of(path)
         self._content = b""  # Of the last good file.
         if is_resumed:  # The model has the last good names, so a broken edit need not block a restart.
-            learner.use_notes({})
+            learner.models.use_notes({})
             self._reload()
         else:
             self._load()
@@ -44,20 +44,20 @@ class NamesFile(Observer):
             self._reload()
 
     def close(self, labeler: Labeler) -> None:
-        models = self.learner.models()
+        models = self.learner.models
         strays = [
             f"{cluster}" + f" of key {key!r}" * (key is not None)
-            for key, notes in (self.learner.notes or {}).items()
+            for key, notes in (self.learner.models.notes or {}).items()
             for own, note in notes.items()
             for cluster in (own, -1 if note.same_as is None else note.same_as)
             if note
             and cluster >= 0
-            and (key not in models or cluster not in self.learner.stream_of(key).catalog)
+            and (key not in models or cluster not in self.learner.models[key].stream_.catalog)
         ]
         known = {name.casefold() for name in labeler.encoding.feature_names()}
         rules = (
             QUIET.fullmatch(rule)
-            for own in (self.learner.notes or {}).values()
+            for own in (self.learner.models.notes or {}).values()
             for note in own.values()
             for rule in note.quiet
         )
@@ -83,22 +83,22 @@ class NamesFile(Observer):
         """A file that stops early is not taken at its word, since a writer or a full disk may have cut it."""
         notes = read_names(self.path, self.learner.is_keyed)[0]
         content = Path(self.path).read_bytes()
-        known = {key: self.learner.stream_of(key).catalog.notes for key in self.learner.grown_models()}
+        known = {key: self.learner.models[key].stream_.catalog.notes for key in self.learner.models.grown}
         lacks_rows = any(
             note and cluster not in notes.get(key, ())
-            for key, own in (known | (self.learner.notes or {})).items()
+            for key, own in (known | (self.learner.models.notes or {})).items()
             for cluster, note in own.items()
         )
         is_open = not content.endswith((b"\n", b"\r")) and not content.startswith((b"PK", b"PAR1"))
         is_start = len(content) < len(self._content.rstrip()) and self._content.startswith(content)
-        if self.learner.notes is not None and (
+        if self.learner.models.notes is not None and (
             (lacks_rows and is_open) or (is_start and (is_open or lacks_rows))
         ):
             raise InputError(
                 f"{self.path} seems cut short. To remove a name, empty its cell, and end the file with a "
                 "line break."
             )
-        self.learner.use_notes(notes)
+        self.learner.models.use_notes(notes)
         self._content = content
 
 

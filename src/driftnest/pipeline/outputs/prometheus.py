@@ -49,7 +49,9 @@ class Metrics(Observer):
     def observe(self, labeled: Labeled, labeler: Labeler) -> None:
         self._recent_noise = np.append(self._recent_noise, labeled.labels[-_RECENT_ROWS:] < 0)[-_RECENT_ROWS:]
         if labeled.watched and labeled.watched_scores is not None:
-            self._note_scores(labeled.watched.keys, labeled.watched_scores, labeler.learner.keys())
+            self._note_scores(
+                labeled.watched.keys, labeled.watched_scores, labeler.learner.models.current_keys
+            )
         times = labeled.batch.times
         if times is not None and len(times) and labeler.encoding.time_spelling != NUMBER:
             self._last_date = max(self._last_date, float(times.max()))
@@ -67,12 +69,12 @@ class Metrics(Observer):
         if began >= self._next_count:
             self._sizes = heapq.nlargest(_MOST_SERIES, self._cluster_sizes(labeler))
             self._next_count = began + 20 * (time.monotonic() - began)
-        n_clusters = sum(len(model._stream.tracker.living) for model in learner.grown_models().values())
+        n_clusters = sum(len(model.stream_.tracker.living) for model in learner.models.grown.values())
         self.gauges = {
             "input_up": ("0 while the input's broker is out of reach.", not np.isnan(unread)),
             "lag_rows": ("Rows that are known to wait for a label.", unread + len(labeler.waiting or ())),
             "clusters": ("Current clusters.", n_clusters),
-            "models": ("Current keys, or 1 without keys.", len(learner.keys())),
+            "models": ("Current keys, or 1 without keys.", len(learner.models.current_keys)),
             "noise_share": (
                 f"The share of noise in the last {_RECENT_ROWS} rows.",
                 noise.sum() / max(len(noise), 1),
@@ -90,8 +92,8 @@ class Metrics(Observer):
 
     def _cluster_sizes(self, labeler: Labeler) -> Iterator[tuple[int, str, int, str]]:
         """With a model for each key, only the catalogs count rows, and so only those of closed windows."""
-        for key in labeler.learner.grown_models():
-            catalog = labeler.learner.stream_of(key).catalog
+        for key in labeler.learner.models.grown:
+            catalog = labeler.learner.models[key].stream_.catalog
             if key is None:
                 sizes = [
                     (cluster, self.totals.size_of(cluster)) for cluster in self.totals.counts if cluster >= 0

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from driftnest.kernels.arrays import Floats
-from driftnest.model.keyed import KeyedClusterer
+from driftnest.model.keyed.estimator import KeyedClusterer
 from driftnest.monitor.alert import Alert
 from driftnest.storage.schema.runs import LATE_SENSORS
 

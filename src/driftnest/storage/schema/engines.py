@@ -109,7 +109,6 @@ AUTOSTREAM = ENGINE.extended(
     budget=COUNT,
     order=Array(real(-1e9, 1e9), 3),
     regimes=Maybe(REGIMES),
-    excursions=Maybe(EXCURSIONS),
     mixing=real(0, 1),
     regime_time=TIME,
 )

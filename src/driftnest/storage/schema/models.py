@@ -24,6 +24,7 @@ from driftnest.storage.kinds import (
     require,
 )
 from driftnest.storage.schema.alerts import ALERT, MONITOR
+from driftnest.storage.schema.engines import EXCURSIONS
 from driftnest.storage.schema.tracking import (
     CATALOG,
     CLUSTER,
@@ -105,6 +106,9 @@ STREAM = Record(
     advice_given=Many(TEXT),
     metadata=_METADATA,
     outcome=OUTCOME,
+    fleet_engine=Maybe(
+        Record(excursions=Maybe(EXCURSIONS), order=Array(real(-1e9, 1e9), 3), time=TIME, n_distances=COUNT)
+    ),
     engine=Kind(),  # The engine names its own record.
 )
 MODEL = Record(settings=Free(), stream=Maybe(STREAM))

@@ -25,7 +25,7 @@ from driftnest.kernels.lanes import WIDTH
 from driftnest.kernels.moments import blend_groups, group_moments
 from driftnest.kernels.ranges import FENCE, sorted_columns
 from driftnest.kernels.scan import tile_count
-from driftnest.model.engine import Birth
+from driftnest.model.engine import Birth, drop_caches
 from driftnest.tracking.catalog import Catalog
 from driftnest.tracking.ids import IdAllocator
 
@@ -89,9 +89,6 @@ class Regimes:
     @cached_property
     def table(self) -> Table:
         return build_table(self.channels, self.entries, self.moments, self.rules)
-
-    def drop_caches(self) -> None:
-        self.__dict__.pop("table", None)
 
     def copy(self) -> Self:
         recent = Recent._make(array.copy() for array in self.recent)
@@ -186,7 +183,7 @@ class Regimes:
         last_rows = places[self.recent.path[n_held - n_kept : n_held]].astype(np.int32)
         state["first"], state["current"] = state["n_rows"] - n_kept, places[state["current"]]
         self.recent = Recent(*self.recent[:-1], last_rows)
-        self.drop_caches()
+        drop_caches(self)
         return places[path], absorbed
 
     def _depart(self) -> Ints:
@@ -224,7 +221,7 @@ class Regimes:
         self.moments = np.concatenate([self.moments, moments])
         blank = np.zeros((len(entries), self.means.shape[1]))
         self.means, self.variances = np.vstack([self.means, blank]), np.vstack([self.variances, blank])
-        self.drop_caches()
+        drop_caches(self)
 
 
 def _moments(readings: Floats, channels: Channels) -> Floats:

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Self
 
@@ -16,7 +16,7 @@ from driftnest.algorithms.topics.logs.patterns import MESSAGE, SPAN, fits, gener
 from driftnest.algorithms.topics.logs.prefixes import without_old_prefix
 from driftnest.algorithms.topics.terms import words_of
 from driftnest.kernels.arrays import Flags, Floats, Ints
-from driftnest.model.engine import Birth, Refresh
+from driftnest.model.engine import Birth, Refresh, drop_caches
 from driftnest.storage.schema.topics import TEMPLATES
 from driftnest.tracking.ids import IdAllocator
 
@@ -139,14 +139,14 @@ class Templates(TextEngine):
             )[:n_over]:
                 del self.templates[cluster]
         if n_over > 0 or len(self.index.found) > _MOST_CACHED:
-            self.drop_caches()
+            drop_caches(self)
 
     def known_ids(self) -> set[int]:
         return set(self.templates)
 
     def rename(self, new_ids: dict[int, int]) -> None:
         self.templates = {new_ids[old]: tokens for old, tokens in self.templates.items() if old in new_ids}
-        self.drop_caches()
+        drop_caches(self)
 
     def describe(self, cluster: int, texts: list[str]) -> About:
         template = shown(self.created[cluster])
@@ -158,13 +158,12 @@ class Templates(TextEngine):
     def least_severity(self, cluster: int) -> float:
         return _SEVERITIES.get(_level(self.templates.get(self.heir_of(cluster), ())), 0.0)
 
-    def before_rows(self) -> Self:
-        own = {
-            "templates": self.templates.copy(),
-            "absorbed": self.absorbed.copy(),
-            "labels": list(self.labels),
-        }
-        return replace(super().before_rows(), **own)  # type: ignore[arg-type]
+    def __copy__(self) -> Self:
+        twin = super().__copy__()
+        twin.templates = self.templates.copy()
+        twin.absorbed = self.absorbed.copy()
+        twin.labels = list(self.labels)
+        return twin
 
     def _urgency(self, cluster: int) -> int:
         level = _level(self.created[cluster])

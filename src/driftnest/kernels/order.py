@@ -7,6 +7,7 @@ from driftnest.kernels.jit import kernel
 from driftnest.kernels.scan import squared_distance
 
 DEPENDENT = 0.12  # A score above this shows that rows depend on those before them.
+ORDER_MEMORY = 30_000  # Rows.
 _FAR_LAG = 100
 _NEAR_LAG = 12
 
@@ -20,6 +21,12 @@ def measure_order(points: Singles) -> Floats:
     tally = np.zeros(3)
     _measure_order(points, min(_FAR_LAG, len(points) // 4), tally)
     return tally
+
+
+def with_order_of(tally: Floats, points: Singles) -> Floats:
+    """Return a tally that has faded, and has taken in these rows."""
+    added = measure_order(points)
+    return tally * ORDER_MEMORY / (ORDER_MEMORY + added[2]) + added
 
 
 def order_scores(tally: Floats) -> tuple[float, float]:

@@ -2,13 +2,16 @@
 
 import copy
 import hashlib
+import math
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from driftnest.kernels.arrays import Floats
+from driftnest.kernels.arrays import Floats, Ints
 from driftnest.model.estimator import StreamClusterer
+from driftnest.model.keys import rows_by_key
+from driftnest.model.models import Models
 from driftnest.model.steps import Call, Outcome
 from driftnest.model.stream import Stream
 from driftnest.tracking.catalog import Note
@@ -35,29 +38,32 @@ def model_for_key(template: StreamClusterer, key: str) -> StreamClusterer:
     return model
 
 
-class KeyModels(Mapping[str, StreamClusterer]):
-    """To ask for a young key's model builds it from the rows, which changes no result."""
+class KeyModels(Models):
+    """All that a keyed model has learned. To ask for a young key's model builds it from its rows."""
 
     def __init__(self, template: StreamClusterer) -> None:
-        self.template = template
+        super().__init__(template)
         self.blank: Stream | None = None  # It holds no rows, but knows their columns and the time.
         self.are_in_view = False  # Whether the user holds `all`, which must then have only models.
         self.all: dict[str, Any] = {}  # In order of first appearance, with None for the young.
         self.young: dict[str, YoungKey] = {}
-        self.notes: dict[str, dict[int, Note]] = {}  # For keys that are still to come.
+        self.last_seen: dict[str, float] = {}
+        self.next_ids: dict[str, int] = {}  # Of the keys that expired, oldest first.
+        self.least_id = 0  # For any other new key, in case it was one of those that are no longer listed.
+        self.advice: dict[str, str] = {}  # By kind. A text is emptied once it has been given.
 
     def __getitem__(self, key: str) -> StreamClusterer:
         model = self.all[key]
         if model is None:
             rows, times, metadata, first_id = self.young[key]
             model = self._new_model(key)
-            stream = model._stream
+            stream = model.stream_
             stream.metadata = metadata
             stream.tracker.ids.next_id = first_id
-            if key in self.notes:
+            if self.notes and key in self.notes:
                 stream.set_notes(self.notes[key])
             if len(rows):
-                stream.set_alerts(model._alert_settings())
+                stream.set_alerts(model.factory.alert_settings)
                 stream.feed(Call.of(rows, times, scored=True, immediate=True))
                 stream.outcome = Outcome()
             self.all[key] = model
@@ -74,27 +80,51 @@ class KeyModels(Mapping[str, StreamClusterer]):
         return len(self.all)
 
     def __copy__(self) -> Self:
+        """Return a copy that shares only the keys' models."""
         twin = type(self)(self.template)
-        twin.blank = copy.copy(self.blank)
-        twin.are_in_view = self.are_in_view
-        twin.all = copy.copy(self.all)
-        twin.young = copy.copy(self.young)
-        twin.notes = self.notes
+        vars(twin).update(vars(self))
+        for name in "all", "young", "last_seen", "next_ids", "advice", "blank":
+            setattr(twin, name, copy.copy(getattr(self, name)))
+        if twin.blank:
+            twin.blank.clock = copy.copy(twin.blank.clock)
         return twin
 
     @property
     def grown(self) -> dict[str, StreamClusterer]:
         return {key: model for key, model in self.all.items() if model is not None}
 
+    @property
+    def most_young_rows(self) -> int:
+        """How many rows a key can take before one of them could get a label, a score or an alert."""
+        if not self.blank:
+            return 0
+        engine = self.blank.engine
+        n_rows = engine.early_refreshes[0]
+        if not engine.is_online:
+            n_rows = max(n_rows, math.ceil(self.blank.settings["min_cluster_size"]))
+        return min(n_rows, self.blank.window.size) - 1
+
+    def serving(self, key: Any) -> StreamClusterer | None:
+        return self.get(key)
+
+    def rows_by_model(self, keys: Any, n_rows: int) -> Mapping[Any, Ints]:
+        return rows_by_key(keys, n_rows)
+
     def n_rows_of(self, key: str) -> int:
         return len(self.young[key].rows) if key in self.young else self.all[key].n_rows_seen_
 
-    def metadata_of(self, key: str) -> dict[str, Any]:
-        return self.young[key].metadata if key in self.young else self.all[key].metadata_
+    def metadata_of(self, key: Any) -> dict[str, Any]:
+        if key in self.young:
+            return self.young[key].metadata
+        return self.all[key].metadata_ if key in self.all else {}
+
+    def use_notes(self, notes: dict[Any, dict[int, Note]]) -> None:
+        super().use_notes(notes)
+        self.grow(notes.keys() & self.young.keys())
 
     def may_wait(self, key: str) -> bool:
         """Names are saved in a model, so a key that has some needs one."""
-        return key in self.young and not self.are_in_view and key not in self.notes
+        return key in self.young and not self.are_in_view and key not in (self.notes or ())
 
     def grow(self, keys: Iterable[str]) -> None:
         for key in list(keys):
@@ -104,39 +134,12 @@ class KeyModels(Mapping[str, StreamClusterer]):
         self.all[key] = None
         self.young[key] = young
 
-    def stored_young(self, is_timed: bool) -> dict[str, Any]:
-        """Return all young keys as one table."""
-        own = [(place, key, self.young[key]) for place, key in enumerate(self.all) if key in self.young]
-        return {
-            "keys": [(key, young.metadata) for _, key, young in own],
-            "places": np.array([place for place, *_ in own]),
-            "sizes": np.array([len(young.rows) for *_, young in own]),
-            "first_ids": np.array([young.first_id for *_, young in own]),
-            "rows": np.concatenate([young.rows for *_, young in own]),
-            "times": np.concatenate([young.times for *_, young in own]) if is_timed else None,
-        }
-
-    def restore(self, grown: dict[str, StreamClusterer], young: dict[str, Any] | None) -> None:
-        places: dict[int, str] = {}
-        if young:
-            facts = (young[name].tolist() for name in ("places", "sizes", "first_ids"))
-            stops = young["sizes"].cumsum().tolist()
-            for (key, metadata), stop, place, size, first_id in zip(
-                young["keys"], stops, *facts, strict=True
-            ):
-                times = None if young["times"] is None else young["times"][stop - size : stop]
-                places[place] = key
-                self.young[key] = YoungKey(young["rows"][stop - size : stop], times, metadata, first_id)
-        others = iter(grown)
-        order = [
-            places[place] if place in places else next(others) for place in range(len(grown) + len(places))
-        ]
-        self.all = {key: grown.get(key) for key in order}
-
     def _new_model(self, key: str) -> StreamClusterer:
         assert self.blank
         model = model_for_key(self.template, key)
         blank = self.blank
         settings = blank.settings | {"random_state": model.random_state}
-        model._stream = model._new_stream(settings, blank.names, blank.window.n_features, blank.clock.timed)
+        model.stream_ = model.factory.empty_stream(
+            settings, blank.names, blank.window.n_features, blank.clock.timed
+        )
         return model
