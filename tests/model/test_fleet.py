@@ -286,7 +286,7 @@ def test_an_excursion_of_the_whole_fleet_becomes_its_usual_state():
 
 
 def test_a_fault_in_a_category_of_a_large_fleet_gets_a_cluster():
-    """A key's rows lie a window apart, so only showing them again together can form a cluster."""
+    """A key's rows lie a window apart, so only their run can form a cluster."""
     n_keys = 1000
     rows, keys, _ = many_sensors([], n_keys, 60)
     is_faulty = (np.array(keys) == "m7") & (np.arange(len(keys)) > 20 * n_keys)

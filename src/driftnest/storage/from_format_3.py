@@ -39,8 +39,7 @@ def from_format_3(document: Document) -> Document:
         _add_bases((content["last_call"] or {}).get("alerts", ()))
     elif document.subject in ("fleet", "fleet key"):
         if document.subject == "fleet":
-            content["outlier_keys"] = content.pop("stray_keys")
-            content["outlier_rows"] = content.pop("stray_rows")
+            del content["stray_keys"], content["stray_rows"]
         content["monitor"] = content["members"] and _members(content["members"])
     elif document.subject != "checkpoint" and content["stream"]:
         _stream(content["stream"])

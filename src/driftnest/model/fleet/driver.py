@@ -9,7 +9,7 @@ import numpy as np
 from driftnest.kernels.arrays import Flags, Floats, Ints
 from driftnest.model.engine import Birth
 from driftnest.model.expiry import has_expired
-from driftnest.model.fleet.runs import level_features, measured_features, rows_before_run, take_run
+from driftnest.model.fleet.runs import has_runs, level_features, rows_before_run, take_run
 from driftnest.model.fleet_engine import FleetEngine
 from driftnest.model.steps import Call, Labeled, Settled
 from driftnest.model.stream import Stream, arrivals_of
@@ -21,9 +21,6 @@ from driftnest.tracking.fleet.excursions import Excursions
 from driftnest.tracking.fleet.members import Members
 
 _MOST_CENTERS = 16
-_MOST_OUTLIERS = 100_000
-_MOST_REPEATS = 4
-_REPEATED_WEIGHT = 4.0  # Or a few rows would fade before their key came again.
 _LATE_TURNS = 3  # A page waits no longer for a key that has missed so many turns.
 _GONE_TURNS = 20  # A key that has missed so many has gone, if it had only a few rows.
 _PASSING_ROWS = 30
@@ -36,8 +33,6 @@ class Driver:
     members: Members
     max_idle: float | None
     open_rows: Ints
-    outlier_keys: Ints  # The latest rows of keys that fit no cluster.
-    outlier_rows: Floats
     centers: Floats  # Of the largest clusters, as of the last refresh.
     monitor: Monitor | None = None  # Only while alerts are on.
     alerts: list[tuple[int, Alert]] = field(default_factory=list)  # Each after the place of its row.
@@ -47,12 +42,9 @@ class Driver:
         width = stream.window.n_features
         members = Members.start(width)
         if FleetEngine.suits(stream) and not isinstance(stream.engine, FleetEngine):
-            excursions = Excursions.start(width) if measured_features(stream).any() else None
+            excursions = Excursions.start(width) if has_runs(stream) else None
             stream.engine = FleetEngine(inner=stream.engine, space=stream.space, excursions=excursions)
-        no_rows = np.zeros((0, width))
-        return cls(
-            stream, members, max_idle, np.zeros((2, 0), np.int64), np.zeros(0, np.int64), no_rows, no_rows
-        )
+        return cls(stream, members, max_idle, np.zeros((2, 0), np.int64), np.zeros((0, width)))
 
     def feed(self, call: Call, numbers: Ints, learns: bool) -> None:
         stream = self.stream
@@ -80,8 +72,6 @@ class Driver:
             if len(own) == room and not (learns and stream.window.n_open):
                 members.fade(size, stream.catalog.lives["id"])
                 self.sweep(start - 1, is_last=False)
-                if learns:
-                    self._repeat_outliers()
 
     def flush(self) -> None:
         self._tell_open_keys(self.open_rows[0])
@@ -128,9 +118,6 @@ class Driver:
             self.members = members.only(kept)
             self.monitor = self.monitor and self.monitor.only(kept)
             self.open_rows[0] = numbers[self.open_rows[0]]
-            own = numbers[self.outlier_keys]
-            self.outlier_rows = self.outlier_rows[own >= 0]
-            self.outlier_keys = own[own >= 0]
 
     def _learn_runs(self, piece: Call, rows: Floats, numbers: Ints, first: int) -> None:
         """Stop before each row that completes a run, so that it has its new cluster's label."""
@@ -172,7 +159,7 @@ class Driver:
 
     def _after_refresh(self, step: Settled) -> None:
         stream = self.stream
-        numbers, shown = self.open_rows
+        shown = self.open_rows[1]
         lives = stream.catalog.lives
         values = step.values
         settled = stream.catalog.joined(step.labels)
@@ -197,9 +184,6 @@ class Driver:
         if stream.window.n_open:
             self.open_rows[1] = settled if stream.engine.is_online else shown
             return
-        is_outlier = (settled < 0) & (numbers >= 0) & ("encoder" not in stream.settings)
-        self.outlier_keys = np.append(self.outlier_keys, numbers[is_outlier])[-_MOST_OUTLIERS:]
-        self.outlier_rows = np.vstack([self.outlier_rows, values[is_outlier]])[-_MOST_OUTLIERS:]
         self.open_rows = self.open_rows[:, :0]
 
     def _is_far(self, shown: Ints, settled: Ints) -> Flags:
@@ -216,26 +200,6 @@ class Driver:
             widths = np.minimum(catalog.variances[old], catalog.variances[new])
             is_far[moved] = ((catalog.means[old] - catalog.means[new]) ** 2 > _FAR**2 * widths).any(axis=1)
         return is_far
-
-    def _repeat_outliers(self) -> None:
-        """In a large fleet, a key's rows come too far apart to form a cluster. Show them again, together."""
-        stream = self.stream
-        own = self.members.keys[self.outlier_keys]
-        is_lost = (own["evidence"] > 0.95) & (own["away"] < 0)
-        keys = self.outlier_keys[is_lost]
-        rows = self.outlier_rows[is_lost]
-        present, firsts, counts = np.unique(keys, return_index=True, return_counts=True)
-        is_ripe = counts >= max(stream.outliers.fewest_rows, stream.settings["min_cluster_size"])
-        ripe = present[is_ripe][firsts[is_ripe].argsort()][:_MOST_REPEATS]
-        is_left = ~np.isin(keys, ripe)
-        self.outlier_keys = keys[is_left]
-        self.outlier_rows = rows[is_left]
-        for number in ripe.tolist():
-            own = rows[keys == number][-(stream.next_refresh() - stream.window.n_open) :]
-            times = np.full(len(own), stream.clock.now) if stream.clock.timed else None
-            call = Call.of(own, times, np.full(len(own), _REPEATED_WEIGHT), scored=True, immediate=True)
-            for _ in self._steps(call, np.full(len(own), -1)):
-                pass  # The monitor has seen these rows.
 
     def _hear(
         self,

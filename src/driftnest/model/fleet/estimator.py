@@ -205,11 +205,10 @@ class FleetClusterer:
         """:meta private:"""
         empty = {
             "open_rows": np.zeros((2, 0), np.int64),
-            "outlier_keys": np.zeros(0, np.int64),
             "members": None,
             "monitor": None,
         }
-        content: dict[str, Any] = empty | dict.fromkeys(("outlier_rows", "centers"), np.zeros((0, 0)))
+        content: dict[str, Any] = empty | {"centers": np.zeros((0, 0))}
         driver = self.driver
         if driver:
             monitor = driver.monitor and driver.monitor.only(np.arange(len(driver.members.names)))

@@ -10,20 +10,19 @@ from driftnest.tracking.fleet.members import Members
 from driftnest.tracking.fleet.offsets import RUN
 
 _BOUNDLESS = 1e250
+_CODE_SPREAD = 0.1  # Of a category's code within a cluster, so that another category lies far outside.
 _MOST_FEATURES = 1000
 
 
-def measured_features(stream: Stream) -> Flags:
-    """Codes of categories have no level, and very wide rows are not followed feature by feature."""
-    n_features = stream.window.n_features
-    is_measured = np.full(n_features, stream.has_levels and n_features <= _MOST_FEATURES)
-    is_measured[list(stream.settings["unscaled_features"])] = False
-    return is_measured
+def has_runs(stream: Stream) -> bool:
+    """Very wide rows are not followed feature by feature."""
+    return stream.has_levels and stream.window.n_features <= _MOST_FEATURES
 
 
 def level_features(stream: Stream) -> Flags:
-    """A heavy tail has no level that a few rows could show."""
-    is_level = measured_features(stream)
+    """A category's code has no level, and a heavy tail has none that a few rows could show."""
+    is_level = np.full(stream.window.n_features, has_runs(stream))
+    is_level[list(stream.settings["unscaled_features"])] = False
     return is_level & ~stream.scaler.is_compressed if is_level.any() else is_level
 
 
@@ -33,7 +32,9 @@ def rows_before_run(stream: Stream, members: Members, rows: Floats, numbers: Int
     if not known:
         return len(rows)
     cores = known.cores.copy()
-    cores[:, 1, ~level_features(stream)] = _BOUNDLESS
+    cores[:, 1, stream.scaler.is_compressed] = _BOUNDLESS
+    codes = list(stream.settings["unscaled_features"])
+    cores[:, 1, codes] += _CODE_SPREAD**2
     own = members.keys, members.lines, cores, known.moments, *known.limits
     return follow_runs(stream.positions(rows), numbers, *own, is_out)
 

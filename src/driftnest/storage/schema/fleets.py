@@ -48,8 +48,6 @@ FLEET = Record(
     monitor=Maybe(MONITOR),
     # The key of each row of the open window, or -1, and the label that it was shown under.
     open_rows=Array(integer(-3), 2, "open"),
-    outlier_keys=Array(COUNT, "outliers"),
-    outlier_rows=Array(PLACE, "outliers", "width"),
     centers=Array(PLACE, "centers", "width"),
 )
 # In Spark's state store.
@@ -71,7 +69,7 @@ def _each_key_has_its_place(members: Any, settings: Any) -> None:
 def _rows_have_known_keys(fleet: Any, settings: Any) -> None:
     n_keys = len(fleet.members.names) if fleet.members else 0
     require(
-        max(fleet.open_rows[0].max(initial=-1), fleet.outlier_keys.max(initial=-1)) < n_keys,
+        fleet.open_rows[0].max(initial=-1) < n_keys,
         "a key is unknown",
     )
 
