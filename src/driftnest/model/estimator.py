@@ -110,11 +110,15 @@ class StreamClusterer(Naming, ClusterMixin, BaseEstimator):
 
         Parameters
         ----------
-        X : A NumPy array, or a pandas, Polars or Arrow table. Named columns may come in any order.
-        y : Ignored.
-        timestamps : Numbers or dates, one for each row. Give them in every call or in none.
-            By default they are the `DatetimeIndex` of a pandas frame.
-        sample_weight : How many rows each row counts for. A row of weight 0 is only labeled.
+        X : array-like or table of shape (n_rows, n_features)
+            A NumPy array, or a pandas, Polars or Arrow table. Named columns may come in any order.
+        y : None
+            Ignored.
+        timestamps : array-like of shape (n_rows,), default=None
+            Numbers or dates. Give them in every call or in none. By default they are the `DatetimeIndex` of
+            a pandas frame.
+        sample_weight : array-like of shape (n_rows,), default=None
+            How many rows each row counts for. A row of weight 0 is only labeled.
         """
         self._learn(X, timestamps, sample_weight, immediate=False)
         return self._warn()

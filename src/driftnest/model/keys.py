@@ -18,7 +18,7 @@ def check_key_count(n_keys: int) -> None:
 
 
 def encoded_keys(keys: Any, n_rows: int) -> tuple[list[str], Ints]:
-    """Return the keys as text, in order of first appearance, and each row's place among them."""
+    """Return the keys as text, in order of first appearance, and each row's index among them."""
     if keys is None:
         raise InputError("Give the key of each row, in keys.")
     try:
@@ -38,7 +38,7 @@ def encoded_keys(keys: Any, n_rows: int) -> tuple[list[str], Ints]:
 
 
 def rows_by_key(keys: Any, n_rows: int) -> dict[str, Ints]:
-    """Return each key and the places of its rows, in order of first appearance."""
+    """Return each key and the indices of its rows, in order of first appearance."""
     names, numbers = encoded_keys(keys, n_rows)
     order = numbers.astype(np.min_scalar_type(len(names))).argsort(kind="stable")
     bounds = itertools.pairwise([0, *np.bincount(numbers).cumsum().tolist()])

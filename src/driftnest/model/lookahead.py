@@ -63,8 +63,8 @@ def jobs(
     step = size * max(1, min(most, _VALUES_IN_A_JOB // (size * rows.shape[1])))
     for start in range(0, len(rows), step):
         positions, spaces = _scaled(stream, rows[start : start + step])
-        own_weights = np.ones(len(positions)) if weights is None else weights[start : start + step]
-        yield stream.engine.plan(positions, own_weights, spaces, first_window + start // size)
+        part_weights = np.ones(len(positions)) if weights is None else weights[start : start + step]
+        yield stream.engine.plan(positions, part_weights, spaces, first_window + start // size)
 
 
 def _scaled(stream: Stream, rows: Floats) -> tuple[Floats, Floats]:
@@ -78,12 +78,12 @@ def _scaled(stream: Stream, rows: Floats) -> tuple[Floats, Floats]:
         spaces[:, 1] = scaler.gain * scaler.weights
         return positions, spaces
     parts = []
-    own = []
+    learned = []
     for window in rows.reshape(-1, size, rows.shape[1]):
         sample = scaler.inspect(window, needs_steps=False)
         parts.append(stream.positions(window))
-        own.append(scaler.learn(parts[-1], size, sample))
-    return rows if parts[-1] is window else np.concatenate(parts), np.array(own)
+        learned.append(scaler.learn(parts[-1], size, sample))
+    return rows if parts[-1] is window else np.concatenate(parts), np.array(learned)
 
 
 def take_run(stream: Stream, worked: Worked, call: Call) -> None:

@@ -42,15 +42,15 @@ class OneRow:
         window = stream.window
         clock = stream.clock
         label = _UNLABELED.copy()
-        place = window.n_open
+        slot = window.n_open
         n_held = window.n_held
         n_rows = clock.n_rows
         values, times, weights, labels = window.buffer
         if (
-            place + 1 == stream.next_refresh()
+            slot + 1 == stream.next_refresh()
             or stream.monitor
             or (stream.catalog.notes and stream.catalog.joins())
-            or place == len(times)
+            or slot == len(times)
             or stream.engine.may_issue_id
         ):
             return False
@@ -59,12 +59,12 @@ class OneRow:
         self.time[0] = time = clock.next_time(timestamp)
 
         def count_it() -> None:
-            values[place] = self.rows
-            times[place] = time
-            weights[place] = weight
-            labels[place] = label.item()
+            values[slot] = self.rows
+            times[slot] = time
+            weights[slot] = weight
+            labels[slot] = label.item()
             window.n_held = n_held + (n_held < window.size)
-            window.n_open = place + 1
+            window.n_open = slot + 1
             clock.n_rows = n_rows + 1
             clock.now = time
             clock.last_row_time = time

@@ -42,16 +42,16 @@ class Outliers:
             scores[part[found >= 0]] = self.claimed_score()
 
     def gather(
-        self, positions: Floats, first_place: int, labels: Ints, scores: Floats, fewest: float, patience: int
+        self, positions: Floats, first_slot: int, labels: Ints, scores: Floats, fewest: float, patience: int
     ) -> tuple[OutlierBuffer, list[Birth]]:
         """Do the same for rows that the window has just taken. ``fewest`` of them make a new cluster."""
         outliers = self.among(positions, labels, scores)
-        outliers = outliers[self.window.buffer.weights[first_place + outliers] > 0]
+        outliers = outliers[self.window.buffer.weights[first_slot + outliers] > 0]
         if not len(outliers):
             return self.outlier_buffer, []
         outlier_buffer, found, created = self.outlier_buffer.after(
-            first_place + outliers,
-            lambda places, others: self.near(self.open_rows(places), self.open_rows(others)),
+            first_slot + outliers,
+            lambda slots, others: self.near(self.open_rows(slots), self.open_rows(others)),
             fewest,
             self.crowding,
             self.tracker.ids.next_id,
@@ -61,13 +61,13 @@ class Outliers:
         labels[outliers[found >= 0]] = found[found >= 0]
         scores[outliers[found >= 0]] = self.claimed_score()
         births = [
-            Birth(cluster, int(places[-1]) - first_place, places[-1] - places, *self.moments(places))
-            for cluster, places in created
+            Birth(cluster, int(slots[-1]) - first_slot, slots[-1] - slots, *self.moments(slots))
+            for cluster, slots in created
         ]
         return outlier_buffer, births
 
     def among(self, positions: Floats, labels: Ints, scores: Floats) -> Ints:
-        """Give rows the ids of past clusters, and return the places of those that still have none."""
+        """Give rows the ids of past clusters, and return the indices of those that still have none."""
         outliers = (labels < 0).nonzero()[0]
         if len(outliers) and self.tracker.has_past:
             found, found_scores = self.past().look_up(positions[outliers], self.space)
@@ -79,8 +79,8 @@ class Outliers:
         """An online method also remembers the clusters that were too brief for an event."""
         return self.tracker.past((), self.fewest_rows if self.engine.is_online else np.inf)
 
-    def open_rows(self, places: Ints) -> Floats:
-        return self.geometry.positions(self.window.buffer.values[places])
+    def open_rows(self, slots: Ints) -> Floats:
+        return self.geometry.positions(self.window.buffer.values[slots])
 
     def near(self, positions: Floats, others: Floats) -> Flags:
         space = self.space
@@ -91,6 +91,6 @@ class Outliers:
     def claimed_score(self) -> float:
         return 0.5
 
-    def moments(self, places: Ints) -> tuple[Floats, Floats]:
-        positions = self.open_rows(places)
+    def moments(self, slots: Ints) -> tuple[Floats, Floats]:
+        positions = self.open_rows(slots)
         return positions.mean(axis=0), positions.var(axis=0)

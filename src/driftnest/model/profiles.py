@@ -173,14 +173,14 @@ def describe_catalog(
     lives = catalog.lives.copy()
     for cluster, target in catalog.joins().items():
         if cluster in catalog:
-            own, whole = (lives[lives["id"].searchsorted(each)] for each in (cluster, target))
-            own["merged_into"] = target
+            part, whole = (lives[lives["id"].searchsorted(each)] for each in (cluster, target))
+            part["merged_into"] = target
             whole["merged_into"] = -1
             for name, combine in _OF_A_JOIN.items():
-                whole[name] = combine(whole[name], own[name])
+                whole[name] = combine(whole[name], part[name])
             if changes.get(cluster, DEATH) < DEATH or cluster in in_use:
                 changes[target] = DEATH - 1
-    for place, values in enumerate(lives.tolist()):
+    for index, values in enumerate(lives.tolist()):
         life = dict(zip(catalog.lives.dtype.names or (), values, strict=True))
         cluster = life["id"]
         absorber = life.pop("merged_into")
@@ -194,7 +194,7 @@ def describe_catalog(
             name=given_names.get(cluster),
             muted=catalog.notes.get(cluster, Note()).muted,
             profile=Profile(
-                centers[place], spreads[place], contrasts.of(place), examples.values.copy(), examples.rows
+                centers[index], spreads[index], contrasts.of(index), examples.values.copy(), examples.rows
             ),
         )
     return entries

@@ -34,7 +34,6 @@ ERA_ROWS = 500_000
 # In fewer rows than this, a lone extreme may be a cluster rather than a spike.
 _FEWEST_ROWS_FOR_SPIKES = 30
 _FEWEST_STEPS = 8  # In the width of a rounded feature, so that a flicker stays small.
-_UNLEARNED = np.array([np.inf, np.inf, -np.inf, -np.inf, 0, 0, 0, np.inf, 0])[:, None]  # From lows to steps.
 
 
 def _are_bounds(value: Any) -> bool:
@@ -92,22 +91,13 @@ class Scaler:
 
     @classmethod
     def unlearned(cls, method: str, gain: Floats, weights: Floats, is_learned: Flags) -> Self:
-        state = _UNLEARNED.repeat(len(gain), axis=1)
+        n_features = len(gain)
+        knees = np.full(n_features, np.inf)
         if method == "auto":
-            state[7][is_learned] = 0.0
-        return cls(
-            method,
-            gain,
-            weights,
-            is_learned,
-            state[:2],
-            state[2:4],
-            state[4],
-            state[5],
-            state[6],
-            state[7],
-            state[8],
-        )
+            knees[is_learned] = 0.0
+        mean, variance, quartile_gap, steps = np.zeros((4, n_features))
+        lows = np.full((2, n_features), np.inf)
+        return cls(method, gain, weights, is_learned, lows, -lows, mean, variance, quartile_gap, knees, steps)
 
     def afresh(self) -> "Scaler":
         """Return a scaler that has learned nothing."""

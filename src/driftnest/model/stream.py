@@ -40,8 +40,10 @@ class Stream(Clustering):
             self._take_settled(step)
             is_late = step.closes and not (self.engine.is_online or call.immediate)
             if is_late and call.alert_scores is not None:
-                own = call.alert_scores[max(step.first_row - first_row, 0) : self.clock.n_rows - first_row]
-                own[:] = self.late_alert_scores[-len(own) :]
+                of_window = call.alert_scores[
+                    max(step.first_row - first_row, 0) : self.clock.n_rows - first_row
+                ]
+                of_window[:] = self.late_alert_scores[-len(of_window) :]
 
     def flush(self) -> None:
         """Close the open window early. The outcome takes the settled labels of its rows."""

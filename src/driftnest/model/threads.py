@@ -20,10 +20,10 @@ def results_in_order(jobs: Iterable[Callable[[], Result]], n_threads: int) -> Ge
     waiting: deque[tuple[Callable[[], Result], Future[Result]]] = deque()
 
     def oldest_result() -> Result:
-        for place, (job, future) in enumerate(list(waiting)):
+        for index, (job, future) in enumerate(list(waiting)):
             if not waiting[0][1].done() and future.cancel():
-                waiting[place] = job, Future()
-                waiting[place][1].set_result(job())
+                waiting[index] = job, Future()
+                waiting[index][1].set_result(job())
         return waiting.popleft()[1].result()
 
     with ThreadPoolExecutor(n_threads - 1) as pool:

@@ -47,30 +47,34 @@ def _lazy_profiles(
     profile_context: ProfileContext,
     run: Run,
     values: Floats,
-    seen: Sightings,
+    sightings: Sightings,
 ) -> dict[int, dict[int, LazyProfile]]:
     """Keep what the profiles of new clusters need, by window. Few are ever asked for."""
-    groups = seen.groups
+    groups = sightings.groups
     clock = profile_context.clock
     wanted = groups["is_wanted"].nonzero()[0]
     if not len(wanted):
         return {}
-    places = seen.exemplars.take(wanted, 0)
+    exemplar_indices = sightings.exemplars.take(wanted, 0)
     windows = groups["window"].tolist()
     exemplars = (
-        values.take(places, 0) if len(values) else np.zeros((len(places), 0, profile_context.n_features))
+        values.take(exemplar_indices, 0)
+        if len(values)
+        else np.zeros((len(exemplar_indices), 0, profile_context.n_features))
     )
     first_row = run.first_row + len(run.times) - len(run.labels)
     silence = clock.now - clock.last_row_time
     facts = map(_FACTS, groups.take(wanted).tolist())
     lazy_profiles: dict[int, dict[int, LazyProfile]] = {}
-    for index, own, rows, fact in zip(wanted.tolist(), exemplars, places.tolist(), facts, strict=True):
+    for index, examples, rows, fact in zip(
+        wanted.tolist(), exemplars, exemplar_indices.tolist(), facts, strict=True
+    ):
         window, cluster, weight, birth_time, time, elapsed = fact
         if window not in lazy_profiles:
             first = bisect_left(windows, window)
             last = bisect_right(windows, window)
             weights = groups["weight"][first:last].copy()
-            moments = seen.moments[:, first:last].copy()
+            moments = sightings.moments[:, first:last].copy()
             window_snapshot = WindowSnapshot(
                 weights,
                 moments[CENTER],
@@ -82,10 +86,10 @@ def _lazy_profiles(
             )
             lazy_profiles[window] = {}
             most = ALONE * sum(weights.tolist())
-        rows = tuple([first_row + place for place in rows if place >= 0])
+        rows = tuple([first_row + row for row in rows if row >= 0])
         others = others_than(cluster, tracker) if weight > most else None
         snapshot = ClusterSnapshot(
-            cluster, index - first, time + silence - birth_time, elapsed, own[: len(rows)], rows, others
+            cluster, index - first, time + silence - birth_time, elapsed, examples[: len(rows)], rows, others
         )
         snapshot = profile_context.with_words(snapshot)
         if snapshot.exemplar_rows and cluster not in catalog.examples:

@@ -46,15 +46,15 @@ class Window:
 
     def append(self, values: Floats | None, times: Floats, weights: Floats | None) -> slice:
         """Add rows that fit, and return where they lie. A whole window's values may wait."""
-        place = slice(self.n_open, self.n_open + len(times))
-        self.make_room(place.stop)
+        slots = slice(self.n_open, self.n_open + len(times))
+        self.make_room(slots.stop)
         if values is not None:
-            self.buffer.values[place] = values
-        self.buffer.times[place] = times
-        self.buffer.weights[place] = 1.0 if weights is None else weights
-        self.n_open = place.stop
+            self.buffer.values[slots] = values
+        self.buffer.times[slots] = times
+        self.buffer.weights[slots] = 1.0 if weights is None else weights
+        self.n_open = slots.stop
         self.n_held = min(self.n_held + len(times), self.size)
-        return place
+        return slots
 
     def make_room(self, n_rows: int) -> None:
         if len(self.buffer.times) < min(n_rows, self.size):
@@ -88,6 +88,6 @@ def _blank(n_rows: int, n_features: int) -> Rows:
 def _placed(rows: Rows, start: int, n_rows: int) -> Rows:
     larger = _blank(n_rows, rows.values.shape[1])
     stop = start + len(rows.times)
-    for array, old in zip(larger, rows, strict=True) if stop else ():
+    for array, old in zip(larger, rows, strict=True):
         array[start:stop] = old
     return larger

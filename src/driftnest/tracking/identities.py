@@ -9,7 +9,7 @@ from driftnest.kernels.arrays import Flags, Ints
 
 
 class Identities(NamedTuple):
-    """Ids that an algorithm recognizes by more than their place."""
+    """Ids that an algorithm recognizes by more than their position."""
 
     ids: dict[int, int]  # New group -> its id.
     absorbed: dict[int, int]  # Id -> the new group that it has merged into.
@@ -37,5 +37,5 @@ def overlaps(labels: Ints, others: Ints, chosen: Flags) -> list[tuple[int, int]]
 
 def renumbered(labels: Ints, new_ids: dict[int, int]) -> Ints:
     """Apply a mapping to labels. An id that it lacks becomes -1."""
-    present, places = np.unique(labels, return_inverse=True)
-    return np.array([new_ids.get(cluster, -1) for cluster in present.tolist()], np.int64)[places]
+    present, indices = np.unique(labels, return_inverse=True)
+    return np.array([new_ids.get(cluster, -1) for cluster in present.tolist()], np.int64)[indices]

@@ -97,22 +97,22 @@ def _gather(
     """The new outliers come last. One that joins a cluster need not be kept, and gets the owner -2."""
     n_new = count(0)
     for row in range(len(is_near)):
-        own = len(places) - len(is_near) + row
+        newest = len(places) - len(is_near) + row
         n_waiting = 1
         n_near = 1
-        labels[row] = _vote(is_near[row], owners[:own], first_id, votes)
+        labels[row] = _vote(is_near[row], owners[:newest], first_id, votes)
         if labels[row] >= 0:
-            owners[own] = -2
+            owners[newest] = -2
             continue
-        for other in range(own):
-            is_waiting = owners[other] == -1 and places[other] > places[own] - patience
+        for other in range(newest):
+            is_waiting = owners[other] == -1 and places[other] > places[newest] - patience
             n_waiting = n_waiting + is_waiting
             n_near = n_near + (is_waiting and is_near[row, other])
         if n_near >= max(fewest, crowding * n_waiting):
-            for other in range(own):
-                if owners[other] == -1 and places[other] > places[own] - patience and is_near[row, other]:
+            for other in range(newest):
+                if owners[other] == -1 and places[other] > places[newest] - patience and is_near[row, other]:
                     owners[other] = next_id + n_new
-            owners[own] = next_id + n_new
+            owners[newest] = next_id + n_new
             n_new = n_new + 1
     return n_new
 
@@ -134,9 +134,9 @@ def _vote(is_near: Flags, owners: Ints, first_id: int, votes: np.ndarray) -> int
             votes[1, owners[other] - first_id] += 1
     best = count(-1)
     most = _NEAR_SHARE
-    for place in range(votes.shape[1]):
-        if votes[0, place] > most * votes[1, place]:
-            best = first_id + place
-            most = votes[0, place] / votes[1, place]
-        votes[0, place] = votes[1, place] = 0
+    for candidate in range(votes.shape[1]):
+        if votes[0, candidate] > most * votes[1, candidate]:
+            best = first_id + candidate
+            most = votes[0, candidate] / votes[1, candidate]
+        votes[0, candidate] = votes[1, candidate] = 0
     return best

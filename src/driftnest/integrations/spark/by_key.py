@@ -67,7 +67,7 @@ def cluster_by_key(
         template=keyed.model,
         features=columns.features,
         plain_features=columns.plain_features(),
-        own=columns.own,
+        passed=columns.passed,
         is_timed=time is not None,
         skips_bad_rows=on_bad_row == "skip",
         max_idle=idle_limit(keyed.max_idle),
@@ -84,7 +84,7 @@ def cluster_by_key(
     )
     added = result_types(job.has_alerts, job.notes is not None)
     if frame.isStreaming:
-        labeled = label_stream(rows, job, columns.schema_with(added), time and columns.own_name(time))
+        labeled = label_stream(rows, job, columns.schema_with(added), time and columns.inner_name(time))
     else:
         ordered = rows.repartition("key").sortWithinPartitions("key", "sequence", *job.tie_breakers)
         labeled = ordered.mapInArrow(partial(label_partition, job), columns.schema_with(added))

@@ -26,19 +26,19 @@ class Columns:
 
     def __init__(self, frame: DataFrame, features: Sequence[str]) -> None:
         self.names = frame.columns
-        self.own = [f"c{place}" for place in range(len(frame.columns))]
-        self.frame = frame.toDF(*self.own)
+        self.passed = [f"c{place}" for place in range(len(frame.columns))]
+        self.frame = frame.toDF(*self.passed)
         self.features = [self._find(name) for name in ([features] if isinstance(features, str) else features)]
         if not self.features:
             raise InputError("features must name at least one column.")
 
-    def own_name(self, name: str) -> str:
-        return self.own[self.names.index(self._find(name))]
+    def inner_name(self, name: str) -> str:
+        return self.passed[self.names.index(self._find(name))]
 
     def plain_features(self) -> list[str]:
         """Return the features' columns if executors can read them as they are, which saves a copy."""
         are_plain = all(isinstance(self.named(name)[1], _PLAIN) for name in self.features)
-        return list(map(self.own_name, self.features)) if are_plain else []
+        return list(map(self.inner_name, self.features)) if are_plain else []
 
     def schema_with(self, added: dict[str, types.DataType]) -> types.StructType:
         own = [
@@ -48,7 +48,7 @@ class Columns:
         return types.StructType([*own, *(types.StructField(*pair) for pair in added.items())])
 
     def named(self, name: str) -> tuple[Column, types.DataType]:
-        own = self.own_name(name)
+        own = self.inner_name(name)
         return sql.col(own), self.frame.schema[own].dataType
 
     def sequence(self, name: str) -> Column:
@@ -89,7 +89,7 @@ class Columns:
 
     def restored(self, frame: DataFrame, added: Sequence[str]) -> DataFrame:
         """Return the user's columns under their names, and then ours, with a suffix on a clash."""
-        return frame.select(*self.own, *added).toDF(
+        return frame.select(*self.passed, *added).toDF(
             *self.names, *(free_name(name, self.names) for name in added)
         )
 

@@ -18,7 +18,7 @@ class Job:
     template: StreamClusterer
     features: list[str]
     plain_features: list[str]  # Their columns, or none if they come as `vector`.
-    own: list[str]  # The columns that pass through.
+    passed: list[str]  # The columns that pass through.
     is_timed: bool
     skips_bad_rows: bool
     max_idle: float | None

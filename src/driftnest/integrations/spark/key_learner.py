@@ -77,7 +77,7 @@ class KeyLearner(ABC):
             results["outlier_score"][is_late] = scores
             results["cluster_name"][is_late] = self.learner.models.names_of(labels, None)
 
-        table = table.select(job.own)
+        table = table.select(job.passed)
         for name in result_types(job.has_alerts, job.notes is not None):
             if name == "is_late":
                 column = pa.array(is_late)
@@ -113,8 +113,8 @@ class KeyLearner(ABC):
             for index, alert in answer.alerts:
                 keyed_alert = alert if alert.key else with_key(alert, self.key or "")
                 records["alerts", indices[index]].append(alert_record(keyed_alert))
-        for (name, row), own in records.items():
-            results[name][row] = json_record(own) if own else None
+        for (name, row), of_row in records.items():
+            results[name][row] = json_record(of_row) if of_row else None
 
     def _check(self, table: pa.Table, rows: Floats, times: Floats) -> Flags:
         limits = [90, 360] if self.job.template.metric == "haversine" and rows.shape[1] == 2 else MAX_VALUE

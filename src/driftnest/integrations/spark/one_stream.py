@@ -63,9 +63,9 @@ def cluster_one_stream(frame: DataFrame, model: ACSC, *, sequence: str, features
     labeler, events, learned = _track(rows.select("block", "sequence", "vector"), plan)
 
     def label(block: pa.Table) -> pa.Table:
-        return labeler.label(block).select([*own, "cluster", "outlier_score"])
+        return labeler.label(block).select([*passed, "cluster", "outlier_score"])
 
-    own = columns.own
+    passed = columns.passed
     schema = columns.schema_with({"cluster": types.LongType(), "outlier_score": types.DoubleType()})
     labeled = rows.groupBy("block").applyInArrow(label, schema)
     return OneStream(columns.restored(labeled, ["cluster", "outlier_score"]), events, learned)
@@ -156,12 +156,14 @@ class _Labeler:
         scores = self.end_scores[ends]
         for start, worked in plan.work(block):
             for number, summary in enumerate(worked.summaries()):
-                own = number * size
+                first = number * size
                 row = start + number * size
                 space = Space(*worked.spaces[number])
                 here = slice(row - numbers[0], row - numbers[0] + size)
-                groups = worked.row_groups[own : own + size]
-                look_up(summary.lookup(space), worked.positions[own : own + size], labels[here], scores[here])
+                groups = worked.row_groups[first : first + size]
+                look_up(
+                    summary.lookup(space), worked.positions[first : first + size], labels[here], scores[here]
+                )
                 labels[here] = np.where(groups < 0, -1, self.ids[self.starts[row // size - 1] + groups])
         return block.append_column("cluster", pa.array(labels)).append_column(
             "outlier_score", pa.array(scores)

@@ -35,7 +35,7 @@ class Driver:
     open_rows: Ints
     centers: Floats  # Of the largest clusters, as of the last refresh.
     monitor: Monitor | None = None  # Only while alerts are on.
-    alerts: list[tuple[int, Alert]] = field(default_factory=list)  # Each after the place of its row.
+    alerts: list[tuple[int, Alert]] = field(default_factory=list)  # Each after the index of its row.
 
     @classmethod
     def start(cls, stream: Stream, max_idle: float | None) -> "Driver":
@@ -59,17 +59,21 @@ class Driver:
         while start < len(numbers):
             room = stream.next_refresh() - stream.window.n_open if learns else size - members.n_rows % size
             piece = call.part(start, start + room)
-            own = numbers[start : start + room]
-            free = level_features(stream)
-            rows = members.correct(piece.rows, own, self.centers, free) if free.any() else piece.rows
+            piece_keys = numbers[start : start + room]
+            may_differ = level_features(stream)
+            rows = (
+                members.correct(piece.rows, piece_keys, self.centers, may_differ)
+                if may_differ.any()
+                else piece.rows
+            )
             if learns:
-                self._learn_runs(piece, rows, own, start)
+                self._learn_runs(piece, rows, piece_keys, start)
             else:
                 piece.labels[:], piece.scores_or_scratch()[:] = stream.look_up_apart(rows)
-                self._hear(piece, own, start, None, stream.evidence(piece.labels, piece.scores, rows))
+                self._hear(piece, piece_keys, start, None, stream.evidence(piece.labels, piece.scores, rows))
                 stream.name_rows(piece)
-            start += len(own)
-            if len(own) == room and not (learns and stream.window.n_open):
+            start += len(piece_keys)
+            if len(piece_keys) == room and not (learns and stream.window.n_open):
                 members.fade(size, stream.catalog.lives["id"])
                 self.sweep(start - 1, is_last=False)
 
@@ -81,7 +85,7 @@ class Driver:
         self.alerts = []
         self.sweep(-1, is_last=True)
 
-    def sweep(self, place: int, is_last: bool) -> None:
+    def sweep(self, index: int, is_last: bool) -> None:
         """Raise the waiting pages of keys that have stopped, and forget the expired keys."""
         members = self.members
         if not (is_last or members.is_sweep_due()):
@@ -101,7 +105,7 @@ class Driver:
                 members.turns_missed(troubled) > _GONE_TURNS
             )
             alerts += monitor.end_incidents(self._by_last_row(troubled[has_gone | is_expired[troubled]]))
-            self.alerts += [(place, self.stream.describe(alert)) for alert in alerts]
+            self.alerts += [(index, self.stream.describe(alert)) for alert in alerts]
             monitor.drop_keys(expired)
         members.forget(expired)
 
@@ -232,5 +236,5 @@ class Driver:
             stream.subject(members.names),
             arrivals_of(births, first_row),
         )
-        for place, alert in self.monitor.observe(step, stream.catalog):
-            self.alerts.append((first + place, stream.describe(alert)))
+        for index, alert in self.monitor.observe(step, stream.catalog):
+            self.alerts.append((first + index, stream.describe(alert)))

@@ -37,16 +37,21 @@ class FleetClusterer:
 
     Parameters
     ----------
-    model : The estimator to copy. Only its parameters are used.
-    max_idle : Forget a key that has had no row for longer than this: in rows of all keys together, or in
-        the unit of the timestamps, or as a duration such as "10min". Its open alerts end.
+    model : StreamClusterer
+        The estimator to copy. Only its parameters are used.
+    max_idle : float, timedelta or str, default=None
+        Forget a key that has had no row for longer than this: in rows of all keys together, or in the unit
+        of the timestamps, or as a duration such as "10min". Its open alerts end.
 
     Attributes
     ----------
-    model : The shared model. Its rows are those of all keys, less their offsets.
-    labels_, outlier_scores_ : For each row of the last call, from the rows before it.
-    alerts_ : The alerts of the last call, if the model has `alerts=True`. Each has a `key`, and its `row`
-        counts that key's rows.
+    model : StreamClusterer
+        The shared model. Its rows are those of all keys, less their offsets.
+    labels_, outlier_scores_ : ndarray of shape (n_rows,)
+        For each row of the last call, from the rows before it.
+    alerts_ : list of Alert
+        The alerts of the last call, if the model has `alerts=True`. Each has a `key`, and its `row` counts
+        that key's rows.
 
     Examples
     --------

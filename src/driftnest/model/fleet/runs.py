@@ -28,31 +28,35 @@ def level_features(stream: Stream) -> Flags:
 
 def rows_before_run(stream: Stream, members: Members, rows: Floats, numbers: Ints, is_out: Flags) -> int:
     """Mark the rows of runs, up to the first that completes one."""
-    known = stream.engine.excursions if isinstance(stream.engine, FleetEngine) else None
-    if not known:
+    excursions = stream.engine.excursions if isinstance(stream.engine, FleetEngine) else None
+    if not excursions:
         return len(rows)
-    cores = known.cores.copy()
+    cores = excursions.cores.copy()
     cores[:, 1, stream.scaler.is_compressed] = _BOUNDLESS
     codes = list(stream.settings["unscaled_features"])
     cores[:, 1, codes] += _CODE_SPREAD**2
-    own = members.keys, members.lines, cores, known.moments, *known.limits
-    return follow_runs(stream.positions(rows), numbers, *own, is_out)
+    outside, apart = excursions.limits
+    positions = stream.positions(rows)
+    return follow_runs(
+        positions, numbers, members.keys, members.lines, cores, excursions.moments, outside, apart, is_out
+    )
 
 
 def take_run(stream: Stream, members: Members, open_rows: Ints, number: int, row: Floats) -> None:
     """``row`` completes the run, and is still to be learned. ``open_rows`` holds keys and labels."""
     engine = stream.engine
     assert isinstance(engine, FleetEngine)
-    known = engine.excursions
+    excursions = engine.excursions
     mean = members.lines[number, RUN].copy()
-    assert known
-    if members.keys["was_apart"][number] and (widened := known.widened(mean)):
+    assert excursions
+    widened = excursions.widened(mean) if members.keys["was_apart"][number] else None
+    if widened:
         engine.excursions = widened
         return
     # Outliers of other keys may have just created this cluster. If so, it keeps their id.
     cluster = int(stream.look_up_apart(row)[0][0])
-    if cluster < 0 or cluster not in stream.outlier_buffer.owners or cluster in known.labels:
+    if cluster < 0 or cluster not in stream.outlier_buffer.owners or cluster in excursions.labels:
         cluster = stream.tracker.ids.issue()
-    engine.excursions = known.with_run(mean, cluster)
-    places = np.flatnonzero(open_rows[0] == number)[1 - RUN_ROWS :]
-    stream.admit(cluster, places[open_rows[1, places] < 0], *engine.excursions.moments[-1])
+    engine.excursions = excursions.with_run(mean, cluster)
+    slots = np.flatnonzero(open_rows[0] == number)[1 - RUN_ROWS :]
+    stream.admit(cluster, slots[open_rows[1, slots] < 0], *engine.excursions.moments[-1])

@@ -47,18 +47,25 @@ class KeyedClusterer:
 
     Parameters
     ----------
-    model : The estimator to copy. Only its parameters are used.
-    max_idle : A key expires when it has had no row for longer than this: in rows of all keys together, or
-        in the unit of the timestamps, or as a duration such as "10min". Its clusters die, and if it comes
-        back, it starts afresh, with new ids.
-    n_jobs : The threads that share the keys, or -1 for all cores.
+    model : StreamClusterer
+        The estimator to copy. Only its parameters are used.
+    max_idle : float, timedelta or str, default=None
+        A key expires when it has had no row for longer than this: in rows of all keys together, or in the
+        unit of the timestamps, or as a duration such as "10min". Its clusters die, and if it comes back, it
+        starts afresh, with new ids.
+    n_jobs : int, default=None
+        The threads that share the keys, or -1 for all cores.
 
     Attributes
     ----------
-    labels_, outlier_scores_ : For each row of the last call, from the earlier rows of its key.
-    events_ : The events of the last call. Each has a `key`, and its `row` counts that key's rows.
-    alerts_ : The same for alerts, if the model has `alerts=True`.
-    metadata_ : Plain data that is saved with the models.
+    labels_, outlier_scores_ : ndarray of shape (n_rows,)
+        For each row of the last call, from the earlier rows of its key.
+    events_ : list of Event
+        The events of the last call. Each has a `key`, and its `row` counts that key's rows.
+    alerts_ : list of Alert
+        The same for alerts, if the model has `alerts=True`.
+    metadata_ : dict
+        Plain data that is saved with the models.
 
     Examples
     --------

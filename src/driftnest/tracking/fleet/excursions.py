@@ -68,9 +68,9 @@ class Excursions:
         near = np.flatnonzero((distances < _NEAR) & (self.labels != self.usual))
         if not len(near):
             return None
-        place = near[distances[near].argmin()]
-        moments[place, 0] += (mean - moments[place, 0]) / 2
-        moments[place, 1] = np.maximum(moments[place, 1], squares[place] / _COVERED)
+        index = near[distances[near].argmin()]
+        moments[index, 0] += (mean - moments[index, 0]) / 2
+        moments[index, 1] = np.maximum(moments[index, 1], squares[index] / _COVERED)
         return replace(self, moments=moments)
 
     def with_run(self, mean: Floats, cluster: int) -> Self:
@@ -86,8 +86,8 @@ class Excursions:
 
     def after(self, rows: Floats, weights: Floats, shown: Ints, fade: float) -> Self:
         """Learn a window's rows. ``fade`` is 0 in the first window, which is learned afresh each time."""
-        places = renumbered(shown, {label: place for place, label in enumerate(self.labels.tolist())})
-        added, means, variances = group_moments(rows, weights, places, len(self.labels))
+        indices = renumbered(shown, {label: index for index, label in enumerate(self.labels.tolist())})
+        added, means, variances = group_moments(rows, weights, indices, len(self.labels))
         moments = self.moments.copy()
         is_usual = added > len(rows) / 2
         taught = added * (added >= RUN_ROWS)  # Fewer may be the tail of a core, which would draw it in.
@@ -114,8 +114,10 @@ class Excursions:
         cores = self._cores_of(density, catalog, n_rows)
         moments = self.moments.copy()
         cores[:, 1] += _FLOOR * (cores[:, 1] * gain**2).mean(axis=1, keepdims=True) / gain**2 + 1e-200
-        for place in np.flatnonzero(self.weights) if len(cores) else ():
-            mean, variance = moments[place]
+        if not len(cores):
+            return replace(self, cores=cores)
+        for index in np.flatnonzero(self.weights):
+            mean, variance = moments[index]
             core = cores[_nearest(mean, cores)]
             gaps = np.abs(mean - core[0])
             feature = (gaps**2 / core[1]).argmax()
@@ -127,19 +129,22 @@ class Excursions:
         """A current cluster has two: one for where it is now, and one from the catalog for its whole life."""
         ids, groups = numbered(density.labels)
         sizes, *current = pooled_moments(density.means, density.variances, density.weights, groups, len(ids))
-        for mean, variance in zip(*current, strict=True) if len(self.cores) else ():
-            before = self.cores[_nearest(mean, self.cores)]  # One that drifts may move as far again.
-            steps = (mean - before[0]) ** 2
-            variance += steps * (steps <= _WITHIN * before[1]).all()
+        if len(self.cores):
+            for mean, variance in zip(*current, strict=True):
+                before = self.cores[_nearest(mean, self.cores)]
+                steps = (mean - before[0]) ** 2
+                if (steps <= _WITHIN * before[1]).all():  # It drifts, and may move as far again.
+                    variance += steps
         is_core = (catalog.lives["merged_into"] < 0) & ~np.isin(catalog.lives["id"], self.labels)
         sizes = np.append(sizes, catalog.lives["n_rows"] * is_core)
         past = catalog.means, np.maximum(catalog.variances, 0)
         cores = np.concatenate([np.stack(current, axis=1), np.stack(past, axis=1)])
         # The first rows of many keys may have given density a small cluster in an excursion's place.
         most = self.weights + _SMALL_SHARE * n_rows
-        for place in np.flatnonzero((sizes > 0) & (sizes < most.max(initial=0))):
-            is_same = ((cores[place, 0] - self.moments[:, 0]) ** 2 <= _SAME * self.moments[:, 1]).all(axis=1)
-            sizes[place] *= not (is_same & (sizes[place] < most)).any()
+        for index in np.flatnonzero((sizes > 0) & (sizes < most.max(initial=0))):
+            is_same = ((cores[index, 0] - self.moments[:, 0]) ** 2 <= _SAME * self.moments[:, 1]).all(axis=1)
+            if (is_same & (sizes[index] < most)).any():
+                sizes[index] = 0
         return cores[sizes > 0]
 
     def summary(self, gain: Floats) -> Summary:
@@ -161,8 +166,10 @@ def follow_runs(
     apart: float,
     is_out: Flags,
 ) -> int:
-    """Mark the rows of runs. Return the place of the first that completes one, or the number of rows."""
-    for row in range(len(rows) if len(cores) else 0):
+    """Mark the rows of runs. Return the index of the first that completes one, or the number of rows."""
+    if not len(cores):
+        return len(rows)
+    for row in range(len(rows)):
         key = keys[numbers[row]]
         mean = lines[numbers[row], RUN]
         values = rows[row]
@@ -176,7 +183,7 @@ def follow_runs(
         for feature in range(len(values)):
             most = 2 * _WITHIN * core[1, feature] + (mean[feature] - core[0, feature]) ** 2 / 4
             goes_on &= (values[feature] - mean[feature]) ** 2 <= most
-        key.n_out = min(key.n_out * goes_on + 1, RUN_ROWS)
+        key.n_out = min(key.n_out + 1, RUN_ROWS) if goes_on else 1
         for feature in range(len(values)):
             mean[feature] += (values[feature] - mean[feature]) / key.n_out
         limit = apart if key.n_taught >= LEARNING_ROWS else _APART[1]  # Its offset may not be known yet.
@@ -194,10 +201,10 @@ def _claim(
 ) -> None:
     for row in range(len(rows)):
         if not _is_within_any(rows[row], cores, outside):
-            place, cost = _likeliest(rows[row], moments, _WITHIN)
-            if place >= 0 and cost < _likeliest(rows[row], cores, _NEAR)[1]:
-                square = _largest_square(rows[row], moments[place])
-                labels[row] = ids[place]
+            index, cost = _likeliest(rows[row], moments, _WITHIN)
+            if index >= 0 and cost < _likeliest(rows[row], cores, _NEAR)[1]:
+                square = _largest_square(rows[row], moments[index])
+                labels[row] = ids[index]
                 scores[row] = square / (square + _WITHIN)
 
 
@@ -206,17 +213,17 @@ def _likeliest(values: Floats, moments: Floats, limit: float) -> tuple[int, floa
     """Of those within a limit, return the one with the least negative log likelihood, and twice that."""
     best = count(-1)
     least = np.inf
-    for place in range(len(moments)):
-        if _is_within_any(values, moments[place : place + 1], limit):
+    for index in range(len(moments)):
+        if _is_within_any(values, moments[index : index + 1], limit):
             cost = 0.0
-            means = moments[place, 0]
-            variances = moments[place, 1]
+            means = moments[index, 0]
+            variances = moments[index, 1]
             for feature in range(len(values)):
                 gap = values[feature] - means[feature]
                 variance = variances[feature]
                 cost += gap * gap / variance + np.log(variance)
             if cost < least:
-                best = place
+                best = index
                 least = cost
     return best, least
 
@@ -225,10 +232,10 @@ def _likeliest(values: Floats, moments: Floats, limit: float) -> tuple[int, floa
 def _nearest(values: Floats, moments: Floats) -> int:
     nearest = count(0)
     least = np.inf
-    for place in range(len(moments)):
-        square = _largest_square(values, moments[place])
+    for index in range(len(moments)):
+        square = _largest_square(values, moments[index])
         if square < least:
-            nearest = place
+            nearest = index
             least = square
     return nearest
 
@@ -243,9 +250,12 @@ def _largest_square(values: Floats, moments: Floats) -> float:
 
 @inline
 def _is_within_any(values: Floats, moments: Floats, limit: float) -> bool:
-    for own in moments:
+    for gaussian in moments:
         feature = 0
-        while feature < len(values) and (values[feature] - own[0, feature]) ** 2 <= limit * own[1, feature]:
+        while (
+            feature < len(values)
+            and (values[feature] - gaussian[0, feature]) ** 2 <= limit * gaussian[1, feature]
+        ):
             feature += 1
         if feature == len(values):
             return True

@@ -78,10 +78,10 @@ class Members:
 
     def alone(self, numbers: Ints) -> Self:
         """Return a copy for one key, or for none, that is judged apart from the rest."""
-        own = self.only(numbers)
-        own.keys["last_row"] = max(own.n_rows - 1, 0)
-        own.progress["pace"] = 1.0
-        return own
+        alone = self.only(numbers)
+        alone.keys["last_row"] = max(alone.n_rows - 1, 0)
+        alone.progress["pace"] = 1.0
+        return alone
 
     def trimmed(self) -> Self:
         return replace(self, **{name: getattr(self, name)[: len(self.names)] for name in _OF_EACH_KEY})
@@ -94,13 +94,13 @@ class Members:
         return corrected
 
     def tallies_of(self, labels: Ints) -> Ints:
-        """Return the place of each label's tally, which is made if there is none."""
+        """Return the index of each label's tally, which is made if there is none."""
         labels = np.maximum(labels, -1)
         known = self.tallies["cluster"]
-        places = np.minimum(known.searchsorted(labels), len(known) - 1)
-        new = np.unique(labels[known[places] != labels])
+        slots = np.minimum(known.searchsorted(labels), len(known) - 1)
+        new = np.unique(labels[known[slots] != labels])
         if not len(new):
-            return places
+            return slots
         added = np.zeros(len(new), standing.TALLY)
         added["cluster"] = new
         self.tallies = np.concatenate([self.tallies, added])[np.append(known, new).argsort()]
@@ -108,21 +108,21 @@ class Members:
 
     def follow(self, labels: Ints, times: Floats, numbers: Ints, rows: Ints) -> None:
         """Write each row's number within its key into ``rows``."""
-        places = self.tallies_of(labels)
-        standing.follow(labels, times, numbers, places, self.keys, self.tallies, self.progress, rows)
+        slots = self.tallies_of(labels)
+        standing.follow(labels, times, numbers, slots, self.keys, self.tallies, self.progress, rows)
 
     def inherit(self, shown: Ints, settled: Ints) -> None:
         """Usual rows that a refresh has moved to another cluster are no more news than they were."""
         moved = np.flatnonzero((shown != settled) & (settled >= 0))
         if not len(moved):
             return
-        places = self.tallies_of(np.append(shown[moved], settled[moved])).reshape(2, -1)
+        slots = self.tallies_of(np.append(shown[moved], settled[moved])).reshape(2, -1)
         state = self.progress[0]
         usual = self.tallies["usual"]
-        was_usual = (usual[places[0]] >= USUAL_SHARE * state["n_calm"]) & (
-            (places[0] > 0) | (not state["is_warm"])
+        was_usual = (usual[slots[0]] >= USUAL_SHARE * state["n_calm"]) & (
+            (slots[0] > 0) | (not state["is_warm"])
         )
-        shares = np.bincount(places[1][was_usual], minlength=len(usual)) / len(shown)
+        shares = np.bincount(slots[1][was_usual], minlength=len(usual)) / len(shown)
         np.maximum(usual, shares * state["n_calm"], out=usual)
         if not state["is_warm"]:
             usual[0] = np.mean(settled < 0) * state["n_calm"]

@@ -33,17 +33,17 @@ def correct(
     may_differ: Flags,
     corrected: Floats,
 ) -> None:
-    """``numbers`` gives each row's place in ``keys`` and ``lines``."""
+    """``numbers`` gives each row's index in ``keys`` and ``lines``."""
     for row in range(len(rows)):
         key = keys[numbers[row]]
-        own = lines[numbers[row]]
+        key_lines = lines[numbers[row]]
         values = rows[row]
         if key.n_read < 3 * LEARNING_ROWS and key.n_taught < LEARNING_ROWS:
-            _measure_noise(values, own[LAST], key.n_read > 0, fleet, progress[0])
-            _learn(values, key, own, fleet, progress[0], centers, may_differ)
+            _measure_noise(values, key_lines[LAST], key.n_read > 0, fleet, progress[0])
+            _learn(values, key, key_lines, fleet, progress[0], centers, may_differ)
             key.n_read += 1
         for feature in range(len(values)):
-            corrected[row, feature] = values[feature] - own[OFFSET, feature]
+            corrected[row, feature] = values[feature] - key_lines[OFFSET, feature]
 
 
 @inline
@@ -64,7 +64,7 @@ def _measure_noise(values: Floats, last: Floats, has_last: bool, fleet: Floats, 
 def _learn(
     values: Floats,
     key: Records,
-    own: Floats,
+    key_lines: Floats,
     fleet: Floats,
     state: Records,
     centers: Floats,
@@ -72,20 +72,20 @@ def _learn(
 ) -> None:
     nearest = count(-1)
     least = 1.0
-    for place in range(len(centers)):
+    for center in range(len(centers)):
         distance = 0.0
         for feature in range(len(values)):
             floor = _DEVIATIONS * fleet[NOISE, feature]
-            gap = values[feature] - centers[place, feature]
-            reach = _SHARE * abs(centers[place, feature])
+            gap = values[feature] - centers[center, feature]
+            reach = _SHARE * abs(centers[center, feature])
             if state.n_settled >= _PEERS:
                 reach = min(reach, floor + _PEER_SPREADS * np.sqrt(fleet[SQUARES, feature]))
             if key.n_taught >= _PEERS:  # From here on, a change is no offset.
-                gap = gap - own[MEAN, feature]
+                gap = gap - key_lines[MEAN, feature]
                 reach = 0.0
             distance = max(distance, may_differ[feature] * abs(gap) / max(floor, reach, 1e-100))
         if distance < least:
-            nearest = place
+            nearest = center
             least = distance
     if nearest < 0 or state.n_steps < _SETTLED_ROWS:  # Without the noise, all would seem to be offset.
         return
@@ -93,10 +93,12 @@ def _learn(
     state.n_settled += key.n_taught == _SETTLED_ROWS
     for feature in range(len(values)):
         gap = (values[feature] - centers[nearest, feature]) * may_differ[feature]
-        mean = own[MEAN, feature] = own[MEAN, feature] + (gap - own[MEAN, feature]) / key.n_taught
+        mean = key_lines[MEAN, feature] = (
+            key_lines[MEAN, feature] + (gap - key_lines[MEAN, feature]) / key.n_taught
+        )
         # What chance explains, or could make no cluster, stays. Whole steps keep rounded readings rounded.
         size = max(abs(mean) - fleet[NOISE, feature] * (0.5 + 2 / np.sqrt(key.n_taught)), 0.0)
         step = fleet[STEP, feature]
-        own[OFFSET, feature] = np.sign(mean) * (np.rint(size / step) * step if step else size)
+        key_lines[OFFSET, feature] = np.sign(mean) * (np.rint(size / step) * step if step else size)
         if key.n_taught == _SETTLED_ROWS:
             fleet[SQUARES, feature] += (mean * mean - fleet[SQUARES, feature]) / state.n_settled

@@ -22,25 +22,25 @@ def unlike_peers(members: Members, features: Sequence[str]) -> dict[str, str]:
     keys = members.keys[judged]
     found: dict[int, str] = {}
     away = keys["n_away"] / keys["n_rows"]
-    for place in sorted(np.flatnonzero(keys["evidence"] >= AWAY).tolist(), key=lambda place: -away[place]):
-        cluster = keys["away"][place]
-        found[place] = (
+    for index in sorted(np.flatnonzero(keys["evidence"] >= AWAY).tolist(), key=lambda index: -away[index]):
+        cluster = keys["away"][index]
+        found[index] = (
             f"is in {f'cluster {cluster}' if cluster >= 0 else 'an unknown state'}, which is unusual"
         )
-    for place in sorted(
-        np.flatnonzero(away > 2 * np.median(away[:10_000]) + _OFTEN).tolist(), key=lambda place: -away[place]
+    for index in sorted(
+        np.flatnonzero(away > 2 * np.median(away[:10_000]) + _OFTEN).tolist(), key=lambda index: -away[index]
     ):
-        found.setdefault(place, f"was in unusual clusters for {away[place]:.0%} of its rows")
+        found.setdefault(index, f"was in unusual clusters for {away[index]:.0%} of its rows")
     grown = np.flatnonzero(keys["n_at_home"] >= _FEWEST_ROWS)
     if len(grown) >= _FEWEST_KEYS:
-        _, places, counts = np.unique(keys["home"][grown], return_inverse=True, return_counts=True)
-        is_apart = (counts[places] <= max(_FEW * len(grown), 1)) & (2 * counts.max() > len(grown))
+        _, homes, counts = np.unique(keys["home"][grown], return_inverse=True, return_counts=True)
+        is_apart = (counts[homes] <= max(_FEW * len(grown), 1)) & (2 * counts.max() > len(grown))
         # Where all keys go on and off, a few are by chance most often in a state that all of them share.
         shares = members.tallies["usual"] / max(members.progress[0]["n_calm"], 1)
         is_shared = shares > 2 * max(_FEW, 1 / len(grown))
         is_apart &= ~np.isin(keys["home"][grown], members.tallies["cluster"][is_shared])
-        for place in grown[is_apart].tolist():
-            found.setdefault(place, f"is mostly in cluster {keys['home'][place]}, which few keys are")
+        for index in grown[is_apart].tolist():
+            found.setdefault(index, f"is mostly in cluster {keys['home'][index]}, which few keys are")
     taught = np.flatnonzero(keys["n_taught"] >= _FEWEST_ROWS)
     if len(taught) >= _FEWEST_KEYS:
         means = members.lines[judged[taught], offsets.MEAN]
@@ -55,4 +55,4 @@ def unlike_peers(members: Members, features: Sequence[str]) -> dict[str, str]:
             found.setdefault(
                 int(taught[row]), f"has {name} {abs(gap):.3g} {'above' if gap > 0 else 'below'} its peers"
             )
-    return {members.names[judged[place]]: reason for place, reason in found.items()}
+    return {members.names[judged[index]]: reason for index, reason in found.items()}

@@ -27,17 +27,17 @@ def follow(
     labels: Ints,
     times: Floats,
     numbers: Ints,
-    places: Ints,
+    tally_indices: Ints,
     keys: Records,
     tallies: Records,
     progress: Records,
     rows: Ints,
 ) -> None:
-    """``places`` gives each row's tally, and ``rows`` takes its number within its key."""
+    """``tally_indices`` gives each row's tally, and ``rows`` takes its number within its key."""
     state = progress[0]
     for row in range(len(labels)):
         key = keys[numbers[row]]
-        tally = tallies[places[row]]
+        tally = tallies[tally_indices[row]]
         label = labels[row]
         rows[row] = key.n_rows
         _arrive(key, state, times[row])
