@@ -51,7 +51,7 @@ class Kind:
         return _built(self.check(plain, scope or Scope()))
 
 
-@dataclasses.dataclass
+@dataclasses.dataclass(frozen=True)  # `Count | None` hashes it.
 class Number(Kind):
     """A scalar, or with `Array`, each entry. The bounds are inclusive, and NaN is outside them."""
 
