@@ -9,6 +9,9 @@ from driftnest import StreamClusterer
 from tests.release.interface import COMMANDS, MODULES, members, parameters
 
 PAGE = Path(__file__).parents[2] / "docs" / "reference.md"
+# An entry in scikit-learn's manner: a name and a type, and then an indented description.
+TYPE = r"\{.*\}|[a-z].*[^.\n]|[A-Z]\w+(?: or \w+)*"
+TYPED_ENTRY = re.compile(rf"(?m)^([\w, ]+) : ({TYPE})\n {{4}}")
 
 
 def table(headings, rows):
@@ -29,6 +32,7 @@ def prose(value):
     text = inspect.cleandoc(value.__doc__ or "") if callable(value) or isinstance(value, property) else ""
     text = re.split(r"\n(?:Examples|References)\n-+\n|\nSee `StreamClusterer`", text)[0]
     text = re.sub(r"(?m)^(Parameters|Attributes)\n-+\n", r"\1:\n\n", text)
+    text = TYPED_ENTRY.sub(r"- `\1` (\2): ", text)
     return re.sub(r"(?m)^([\w, ]+) : ", r"- `\1`: ", text).strip()
 
 
