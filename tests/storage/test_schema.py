@@ -78,6 +78,33 @@ def test_a_wrong_index_is_named(estimator, path, message):
         driftnest.load(file)
 
 
+@pytest.mark.parametrize(
+    ("array", "column", "value", "message"),
+    [
+        ("state", "n_entries", 10**9, "the tracks are miscounted"),
+        ("state", "n_footprints", 10**9, "the footprints are miscounted"),
+        ("state", "n_dead", 1, "the footprints are miscounted"),
+        ("state", "n_changes", 1, "n_changes: is out of range"),
+        ("state", "next_id", 10**9, "an id was never issued"),
+        ("entries", "id", 10**9, "an id is astray"),
+        ("entries", "is_track", 0, "an id has no track"),
+        ("entries", "is_pending", 1, "an announced cluster has a pending event"),
+        ("entries", "group", 0, "group: is out of range"),
+        ("entries", "absorber", 10**9, "absorber: is out of range"),
+        ("places", "owner", 10**9, "a footprint has no cluster"),
+        ("places", "role", 8, "role: is out of range"),
+    ],
+)
+def test_a_wrong_index_in_the_track_table_is_named(array, column, value, message):
+    model = driftnest.ACSC(window_size=100).partial_fit(blobs()[0])
+    document = read_document(io.BytesIO(saved_bytes(model)))
+    document.content["stream"]["tracker"]["track_table"][array][column][0] = value
+    file = io.BytesIO()
+    write_document(file, document)
+    with pytest.raises(driftnest.ModelFileError, match=message):
+        driftnest.load(file)
+
+
 @pytest.mark.parametrize("part", ["table", "keys", "examples"])
 def test_a_damaged_checkpoint_is_refused_before_any_output_is_touched(tmp_path, monkeypatch, part):
     monkeypatch.chdir(tmp_path)

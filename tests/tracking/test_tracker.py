@@ -5,13 +5,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from driftnest.storage.declare import schema_of
 from driftnest.tracking import changes, retirement
 from driftnest.tracking.catalog import Catalog
 from driftnest.tracking.identities import Identities
 from driftnest.tracking.run import Run
-from driftnest.tracking.saved import restored_tracker, stored_tracker
 from driftnest.tracking.summary import Space, Summary
-from driftnest.tracking.track_table import DEAD
+from driftnest.tracking.track_table import CURRENT, DEAD
 from driftnest.tracking.tracker import Tracker
 from tests.support import check_event_grammar
 from tests.tracking import reference
@@ -199,15 +199,16 @@ def test_the_compiled_tracker_matches_the_plain_one(seed, monkeypatch):
         if random.random() < 0.1:
             ending, when = sorted(plain.tracks), (first_row, float(first_row))
             assert set(tracker.expire(ending, *when, catalog)) == set(plain.expire(ending, *when))
-        stored = stored_tracker(tracker)
-        assert (stored["tracks"].keys(), stored["n_unannounced"]) == (
-            plain.tracks.keys(),
-            plain.n_unannounced,
-        )
-        assert stored["retirement"]["retired_tracks"] == {
-            key: vars(retired_track) for key, retired_track in plain.retirement.retired_tracks.items()
-        }
-        assert same_places(stored["footprints"], plain.footprints)
-        assert same_places(stored["retirement"]["footprints"], plain.retirement.footprints)
+        stored = schema_of(Tracker).dump(tracker)
+        loaded = schema_of(Tracker).load(stored)
+        assert loaded.living == sorted(plain.tracks)
+        assert loaded.track_table.state["n_unannounced"] == plain.n_unannounced
+        retired = loaded.track_table.entries[loaded.track_table.entries["is_retired"] > 0]
+        assert retired[["id", "retired_birth_time", "is_announced", "retired_rows"]].tolist() == [
+            (cluster, each.birth_time, each.is_announced, each.n_rows)
+            for cluster, each in sorted(plain.retirement.retired_tracks.items())
+        ]
+        assert same_places(loaded.places(CURRENT), plain.footprints)
+        assert same_places(loaded.places(DEAD), plain.retirement.footprints)
         assert sorted(tracker.past({1}, 30).owners) == sorted(plain.past({1}, 30).owners)
-        tracker = restored_tracker(stored) if seed % 5 < 2 else tracker
+        tracker = loaded if seed % 5 < 2 else tracker

@@ -46,7 +46,6 @@ from driftnest.storage.schema.models import MODEL
 from driftnest.table import frames
 from driftnest.table.frames import is_frame
 from driftnest.tracking.catalog import MAX_NAME_LENGTH, Catalog, Note, followed
-from driftnest.tracking.saved import restored_tracker, stored_tracker
 from driftnest.tracking.summary import Space
 from driftnest.tracking.tracker import Tracker
 
@@ -280,10 +279,7 @@ class StreamClusterer(Results, ClusterMixin, BaseEstimator):
         content = {"settings": self._settings, "stream": None}
         stream = self.__dict__.get("_stream")
         if stream:
-            content["stream"] = vars(stream) | {
-                "engine": stream.engine.schema.dump(stream.engine),
-                "tracker": stored_tracker(stream.tracker),
-            }
+            content["stream"] = vars(stream) | {"engine": stream.engine.schema.dump(stream.engine)}
         return Document(files.FORMAT_VERSION, ours.__name__.lower(), MODEL.dump(content))
 
     @classmethod
@@ -300,12 +296,10 @@ class StreamClusterer(Results, ClusterMixin, BaseEstimator):
             scope.settings = scope.settings | {
                 "last_row_time": stored["clock"].last_row_time,
                 "n_open": stored["window"].n_open,
-                "next_id": stored["tracker"]["next_id"],
+                "next_id": stored["tracker"].ids.next_id,
             }
             engine = new.engine.restored(new.engine.schema.load(stored["engine"], scope))
-            model._stream = replace(
-                new, **stored | {"engine": engine, "tracker": restored_tracker(stored["tracker"])}
-            )
+            model._stream = replace(new, **stored | {"engine": engine})
         return model
 
     @property

@@ -3,10 +3,12 @@
 import hashlib
 import math
 from dataclasses import dataclass, field, replace
-from typing import Literal
+from typing import Annotated, Any, Literal
 
 from driftnest.kernels.arrays import Floats
-from driftnest.storage.schema.alerts import ALERT
+from driftnest.storage.declare import rule_of, saved
+from driftnest.storage.kinds import FEATURES, Array, real, require
+from driftnest.storage.values import PLACE, Amount, Count, Label, Time
 from driftnest.tracking.events import Contrast
 
 AlertKind = Literal["new", "back", "over", "silence"]
@@ -17,56 +19,81 @@ _SEVERITY_AT_THE_LIMIT = 0.35
 _SEVERITY_SLOPE = 0.68  # So a score of 2.5 has the severity 0.6, which receivers get as critical.
 
 
-@ALERT.bind
+@saved
 @dataclass(frozen=True)
 class Alert:
     """A reason for someone to look. Rows count from 0 in the stream, or in a key's own rows.
 
     Attributes
     ----------
-    id : The same on every delivery of this alert.
-    kind : "new", "back", "over" or "silence".
-    cluster : The id that the rows are labeled with. It is -1 if they have none, or for the whole stream.
-    name, key : The cluster's name and the key, or None.
-    row, time : Where the episode began.
-    raised_row, raised_time : The last row that had been read when it was raised.
-    severity : From 0 to 1, by the alert score. An "over" has that of the alert that it ends.
-    summary : One sentence for a person.
-    contrasts : Up to three features whose level moved, each against what it should have been.
-    swings : The same for the change from one row to the next.
-    examples : Up to three rows of the episode.
-    example_rows : Their row numbers.
-    ends, duration, n_rows : For an "over": the id of the alert that it ends, and the episode's length in
-        stream time and in rows. Otherwise None.
-    about : For text: the keywords, or the template. Otherwise None.
-    cause : What was noticed: "state", "spike", "shift", "stuck", "relation", "schedule", "rate" or "missing".
-    ratio : For a rate, how many times the usual one it is. For a gap, how many usual gaps. Otherwise None.
-    bases : For each contrast, where its expected value comes from: the "usual" level, the "state", the
+    id : str
+        The same on every delivery of this alert.
+    kind : {"new", "back", "over", "silence"}
+        Whether an episode begins, begins again in a known cluster, ends, or is an absence.
+    cluster : int
+        The id that the rows are labeled with. It is -1 if they have none, or for the whole stream.
+    name, key : str or None
+        The cluster's name, and the key.
+    row, time : int, float
+        Where the episode began.
+    raised_row, raised_time : int, float
+        The last row that had been read when the alert was raised.
+    severity : float
+        From 0 to 1, by the alert score. An "over" has the severity of the alert that it ends.
+    summary : str
+        One sentence for a person.
+    contrasts : tuple of Contrast
+        Up to three features whose level moved, each against what it should have been.
+    swings : tuple of Contrast
+        The same for the change from one row to the next.
+    examples : ndarray of shape (n_examples, n_features)
+        Up to three rows of the episode.
+    example_rows : tuple of int
+        Their row numbers.
+    ends : str or None
+        For an "over", the id of the alert that it ends.
+    duration : float or None
+        For an "over", the episode's length in stream time.
+    n_rows : int or None
+        For an "over", the episode's length in rows.
+    about : str or None
+        For text, the keywords or the template.
+    cause : {"state", "spike", "shift", "stuck", "relation", "schedule", "rate", "missing"}
+        What was noticed.
+    ratio : float or None
+        For a rate, how many times the usual one it is. For a gap, how many usual gaps it lasted.
+    bases : tuple of str
+        For each contrast, where its expected value comes from: the "usual" level, the "state", the
         "recent" rows, the "others" among the readings, or the "hour". A "stuck" reading has its usual level.
     """
 
     id: str
     kind: AlertKind
-    cluster: int
+    cluster: Label
     name: str | None
     key: str | None
-    row: int
-    time: float
-    raised_row: int
-    raised_time: float
-    severity: float
+    row: Count
+    time: Time
+    raised_row: Count
+    raised_time: Time
+    severity: Annotated[float, real(0, 1)]
     summary: str
     contrasts: tuple[Contrast, ...]
     swings: tuple[Contrast, ...]
-    examples: Floats = field(compare=False, repr=False)
-    example_rows: tuple[int, ...]
+    examples: Annotated[Floats, Array(PLACE, "n", FEATURES)] = field(compare=False, repr=False)
+    example_rows: tuple[Count, ...]
     ends: str | None = None
-    duration: float | None = None
-    n_rows: int | None = None
+    duration: Amount | None = None
+    n_rows: Count | None = None
     about: str | None = None
     cause: Cause = "state"
-    ratio: float | None = None
+    ratio: Amount | None = None
     bases: tuple[Basis, ...] = ()
+
+
+@rule_of(Alert)
+def _each_contrast_has_a_basis(alert: Any, settings: Any) -> None:
+    require(len(alert.contrasts) == len(alert.bases), "contrasts and bases differ in number")
 
 
 def severity_of(score: float) -> float:

@@ -39,27 +39,27 @@ def smooth(residuals: Floats, means: Floats, n_rows: int) -> None:
     """Add a row to a key's moving means. They begin as plain means."""
     for span in range(N_SPANS):
         weight = 1 / min(SPANS[span], n_rows + 1)
-        own = means[span]
+        span_means = means[span]
         for line in range(len(residuals)):
-            own[line] = (1 - weight) * own[line] + weight * residuals[line]
+            span_means[line] = (1 - weight) * span_means[line] + weight * residuals[line]
 
 
 @inline
 def judge(means: Floats, bars: Floats, n_rows: int, work: Work) -> None:
-    """Write the shares. A mean of fewer rows than its span has none."""
+    """Write each mean's share of its bar. It is 0 until the key has as many rows as the mean's span."""
     tops = work.tops
     for line in range(len(tops)):
         tops[line] = 0.0
     for span in range(N_SPANS):
         is_full = 1.0 if SPANS[span] <= n_rows + 1 else 0.0
-        own = means[span]
+        span_means = means[span]
         centers = bars[CENTER, span]
         gains = bars[GAIN, span]
         shares = work.shares[span]
         for line in range(len(tops)):
-            shares[line] = is_full * abs(own[line] - centers[line]) * gains[line]
+            shares[line] = is_full * abs(span_means[line] - centers[line]) * gains[line]
         for line in range(N_ROW_LINES):  # These are news only when they are high.
-            shares[line] = shares[line] if own[line] > centers[line] else 0.0
+            shares[line] = shares[line] if span_means[line] > centers[line] else 0.0
         for line in range(len(tops)):
             tops[line] = shares[line] if shares[line] > tops[line] else tops[line]
 
@@ -68,13 +68,13 @@ def judge(means: Floats, bars: Floats, n_rows: int, work: Work) -> None:
 def accumulate(means: Floats, bars: Floats) -> None:
     """Add a row to the open block."""
     for span in range(N_SPANS):
-        own = means[span]
+        span_means = means[span]
         centers = bars[CENTER, span]
         sums = bars[SUM, span]
         absolute_sums = bars[ABSOLUTE_SUM, span]
         peaks = bars[PEAK_SO_FAR, span]
-        for line in range(len(own)):
-            distance = own[line] - centers[line]
+        for line in range(len(span_means)):
+            distance = span_means[line] - centers[line]
             size = abs(distance)
             sums[line] += distance
             absolute_sums[line] += size
@@ -104,8 +104,8 @@ def drop_block(statistic: Floats) -> None:
 
 @inline
 def forget_peaks(statistic: Floats) -> None:
-    for place in range(PEAKS, PEAKS + N_PEAKS):
-        statistic[place] = 0.0
+    for index in range(PEAKS, PEAKS + N_PEAKS):
+        statistic[index] = 0.0
 
 
 @inline
@@ -124,9 +124,9 @@ def learn_block(statistic: Floats, n_blocks: int, least: float, fade: float, mov
         statistic[CENTER] += weight * shift
     statistic[DEVIATION] += weight * (deviation - statistic[DEVIATION])
     peak = statistic[PEAK_SO_FAR]
-    for place in range(PEAKS, PEAKS + N_PEAKS):
-        faded = fade * statistic[place]
-        statistic[place] = max(faded, peak)
+    for index in range(PEAKS, PEAKS + N_PEAKS):
+        faded = fade * statistic[index]
+        statistic[index] = max(faded, peak)
         peak = min(faded, peak)
     drop_block(statistic)
     peak = statistic[PEAKS + rank]

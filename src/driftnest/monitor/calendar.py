@@ -57,7 +57,7 @@ def _slot_of(quarter: int) -> int:
 
 @inline
 def _rarity(n_days: Ints, slot: int, elapsed: float) -> float:
-    """Return the logarithm of the days of this kind so far, over those that had rows at this time."""
+    """Return log(days of this kind so far / those of them that had rows at this time)."""
     first = slot - slot % N_SLOTS
     n_seen = n_days[slot]
     for neighbor in range(slot - _NEIGHBORS, slot + _NEIGHBORS + 1):
@@ -114,8 +114,8 @@ def _open_quarter(profiles: Profiles, number: int, days: Floats) -> None:
 
 @inline
 def _insert(ordered: Floats, n_values: int, value: float) -> None:
-    place = n_values
-    while place > 0 and ordered[place - 1] > value:
-        ordered[place] = ordered[place - 1]
-        place -= 1
-    ordered[place] = value
+    index = n_values
+    while index > 0 and ordered[index - 1] > value:
+        ordered[index] = ordered[index - 1]
+        index -= 1
+    ordered[index] = value

@@ -171,28 +171,27 @@ def gather(
         if lines[line].kind == STEP:
             value = means[0, line] ** 2
             expected = expected**2
-        own = evidence[:, line]
-        own[VALUE_SUM] += value
-        own[EXPECTED_SUM] += expected
-        if abs(value - expected) >= abs(own[VALUE] - own[EXPECTED]):
-            own[VALUE] = value
-            own[EXPECTED] = expected
-        # The recent mean and the state follow a step, so only those from before it tell if it is back.
+        entry = evidence[:, line]
+        entry[VALUE_SUM] += value
+        entry[EXPECTED_SUM] += expected
+        if abs(value - expected) >= abs(entry[VALUE] - entry[EXPECTED]):
+            entry[VALUE] = value
+            entry[EXPECTED] = expected
+        # The recent mean and the state follow a step, so compare with what was expected before it.
         follows_steps = lines[line].kind == RECENT or lines[line].kind == STATE
-        distance = value - (own[EXPECTED] if follows_steps else expected)
-        own[IS_BACK] = abs(distance) < abs(own[VALUE] - own[EXPECTED]) / 2
-        if work.news[line] > own[PEAK]:
+        distance = value - (entry[EXPECTED] if follows_steps else expected)
+        entry[IS_BACK] = abs(distance) < abs(entry[VALUE] - entry[EXPECTED]) / 2
+        if work.news[line] > entry[PEAK]:
             span = shortest_span(work.shares, line, work.news[line] * (1 - 1e-9))
-            own[PEAK] = work.news[line]
-            own[DISTANCE] = means[span, line] - centers[span, line]
+            entry[PEAK] = work.news[line]
+            entry[DISTANCE] = means[span, line] - centers[span, line]
         if work.news[line] > case.back:
-            own[SIZE] = max(own[SIZE], _size(lines, line, means, centers))
-            own[SPAN] = min(
-                own[SPAN], shortest_span(work.shares, line, min(2 * case.back, work.news[line] * (1 - 1e-9)))
-            )
-            if shortest_span(work.shares, line, case.back) <= own[SPAN]:
-                own[LAST_OUT] = key.row
-                own[LAST_TIME] = key.time
+            entry[SIZE] = max(entry[SIZE], _size(lines, line, means, centers))
+            least = min(2 * case.back, work.news[line] * (1 - 1e-9))
+            entry[SPAN] = min(entry[SPAN], shortest_span(work.shares, line, least))
+            if shortest_span(work.shares, line, case.back) <= entry[SPAN]:
+                entry[LAST_OUT] = key.row
+                entry[LAST_TIME] = key.time
     if case.line >= N_ROW_LINES and case.span == 0:
         return not evidence[IS_BACK, case.line]
     return shortest_span(work.shares, case.line, case.back) <= case.span

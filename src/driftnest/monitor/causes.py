@@ -61,7 +61,7 @@ SHORT_SPAN = 1  # The longest of the spans that follow a spike.
 class Finding(NamedTuple):
     """One reading that has moved, or one residual of the whole row."""
 
-    line: int  # It is back when this line is.
+    line: int  # The finding ends when this line is back.
     reading: int  # -1 for the whole row.
     cause: Cause
     basis: Basis
@@ -77,7 +77,7 @@ def least_share(view: KeyView) -> float:
 
 
 def readings_that_moved(view: KeyView) -> Ints:
-    """Return them with the furthest first."""
+    """Return the readings that moved, the furthest first."""
     if not view.n_readings:
         return np.zeros(0, np.int64)
     peaks = view.evidence[PEAK, N_ROW_LINES:].reshape(-1, view.n_readings).max(axis=0)
@@ -87,8 +87,8 @@ def readings_that_moved(view: KeyView) -> Ints:
 
 def lines_of(view: KeyView, reading: int) -> dict[int, int]:
     """Return a reading's lines by kind."""
-    own = range(N_ROW_LINES + reading, len(view.lines), view.n_readings)
-    return dict(zip(view.lines["kind"][own].tolist(), own, strict=True))
+    indices = range(N_ROW_LINES + reading, len(view.lines), view.n_readings)
+    return dict(zip(view.lines["kind"][indices].tolist(), indices, strict=True))
 
 
 def explaining_kind(peaks: Floats, lines: dict[int, int], limit: float) -> int:
@@ -126,17 +126,17 @@ def visitor(view: KeyView) -> int | None:
             return cluster
     is_surge = view.evidence[PEAK, SHARE] > least_share(view)
     first_row = view.onset.row - (VISIT_ROWS - 1)  # A cluster's first rows may have had low scores.
-    own = Counter(labels if is_surge else view.latest.labels_since(first_row))
+    counts = Counter(labels if is_surge else view.latest.labels_since(first_row))
 
     def surprise(cluster: int) -> float:
-        return own[cluster] * math.log(own[cluster] / own.total() / view.usual_share(cluster))
+        return counts[cluster] * math.log(counts[cluster] / counts.total() / view.usual_share(cluster))
 
     def has_come(cluster: int) -> bool:
-        was_here = 2 * (labels.count(cluster) - own[cluster]) > BLOCK_ROWS - own.total()
-        return not was_here and surprise(cluster) > own[cluster] * math.log(N_PEAKS)
+        was_here = 2 * (labels.count(cluster) - counts[cluster]) > BLOCK_ROWS - counts.total()
+        return not was_here and surprise(cluster) > counts[cluster] * math.log(N_PEAKS)
 
     # Noise may be a spike, or the start of a cluster.
-    present = [each for each in free if own[each] >= (VISIT_ROWS if each >= 0 else WAIT_ROWS / 2)]
+    present = [each for each in free if counts[each] >= (VISIT_ROWS if each >= 0 else WAIT_ROWS / 2)]
     candidates = [each for each in present if has_come(each) or (is_surge and surprise(each) > 0)]
     return max(candidates, key=lambda cluster: (cluster >= 0, surprise(cluster)), default=None)
 
@@ -182,20 +182,21 @@ def _finding(view: KeyView, reading: int) -> Finding:
 
 def _is_sudden(view: KeyView, line: int) -> bool:
     """Tell whether single rows were far out. Where glitches are usual, only a long mean pages for them."""
-    own = view.evidence[:, line]
-    is_far = abs(own[VALUE] - own[EXPECTED]) > OUTLIER * view.deviation_of(line)
+    evidence = view.evidence[:, line]
+    is_far = abs(evidence[VALUE] - evidence[EXPECTED]) > OUTLIER * view.deviation_of(line)
     is_of_a_level = view.lines["kind"][line] != STEP
-    return bool(own[SPAN] <= SHORT_SPAN or (is_far and is_of_a_level))
+    return bool(evidence[SPAN] <= SHORT_SPAN or (is_far and is_of_a_level))
 
 
 def _values(view: KeyView, line: int, is_brief: bool = False) -> tuple[float, float]:
     """Return a line's mean value and what was expected of it, or its worst if most rows were not out."""
-    own = view.evidence[:, line]
-    value = own[VALUE_SUM] / view.case["n_rows"]
-    expected = own[EXPECTED_SUM] / view.case["n_rows"]
-    is_uneven = abs(value - expected) < NEARLY * abs(own[VALUE] - own[EXPECTED])
+    evidence = view.evidence[:, line]
+    value = evidence[VALUE_SUM] / view.case["n_rows"]
+    expected = evidence[EXPECTED_SUM] / view.case["n_rows"]
+    is_uneven = abs(value - expected) < NEARLY * abs(evidence[VALUE] - evidence[EXPECTED])
     if is_brief or (_is_sudden(view, line) and is_uneven):
-        return float(own[VALUE]), float(own[EXPECTED])
-    if view.lines["kind"][line] in (LEVEL, STATE, RELATION) and (value - expected) / (own[DISTANCE] or 1) < 1:
-        value = expected + own[DISTANCE]  # A long mean has moved further than these few rows show.
+        return float(evidence[VALUE]), float(evidence[EXPECTED])
+    is_of_a_level = view.lines["kind"][line] in (LEVEL, STATE, RELATION)
+    if is_of_a_level and (value - expected) / (evidence[DISTANCE] or 1) < 1:
+        value = expected + evidence[DISTANCE]  # A long mean has moved further than these few rows show.
     return float(value), float(expected)

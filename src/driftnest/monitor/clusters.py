@@ -17,8 +17,8 @@ from driftnest.monitor.state import CENTER, GAIN, NONE, Clusters, Work
 
 
 @inline
-def place_of(table: Records, cluster: int) -> int:
-    """Return where a cluster stands in the table, or NONE."""
+def slot_of(table: Records, cluster: int) -> int:
+    """Return a cluster's slot in the table, or NONE."""
     low = count(0)
     high = len(table)
     while low < high:
@@ -43,8 +43,8 @@ def count_latest(latest: Ints, n_rows: int, label: int, seed_rows: int) -> int:
             latest[(n_rows - age) % BLOCK_ROWS] = label
         age += 1
     n_alike = count(0)
-    for place in range(BLOCK_ROWS):
-        n_alike += latest[place] == label
+    for index in range(BLOCK_ROWS):
+        n_alike += latest[index] == label
     return n_alike
 
 
@@ -61,7 +61,10 @@ def latest_noise(latest: Ints, n_rows: int) -> int:
 
 @inline
 def usual_share(cluster: Records, n_latest: int, totals: Records) -> float:
-    """Its latest rows are left out, or a new cluster would be less rare with each of them."""
+    """Return a cluster's usual share of the rows.
+
+    Its latest rows are left out, or a new cluster would be less rare with each of them.
+    """
     return (max(cluster.n_usual - n_latest, 0.0) + 1) / (totals.n_usual + 1)
 
 
@@ -73,18 +76,18 @@ def of_share(n_latest: int, usual: float, work: Work) -> None:
 
 
 @inline
-def of_state(values: Floats, clusters: Clusters, place: int, key: Records, bars: Floats, work: Work) -> None:
+def of_state(values: Floats, clusters: Clusters, slot: int, key: Records, bars: Floats, work: Work) -> None:
     """Write each reading less its state's reference. A row with no such state is judged by the nearest."""
     state = count(NONE)
-    if place != NONE and clusters.table[place].id >= 0:
-        cluster = clusters.table[place]
+    if slot != NONE and clusters.table[slot].id >= 0:
+        cluster = clusters.table[slot]
         if cluster.n_reference < REFERENCE_ROWS:
             cluster.n_reference += 1
-            reference = clusters.references[place]
+            reference = clusters.references[slot]
             for reading in range(len(values)):
                 reference[reading] += (values[reading] - reference[reading]) / cluster.n_reference
         if cluster.n_reference >= GLANCE_ROWS:
-            state = place
+            state = slot
     if state == NONE:
         state = _nearest_state(values, clusters, bars[GAIN, 0, first_line(LEVEL, len(values)) :])
     first = first_line(STATE, len(values))
@@ -101,26 +104,29 @@ def of_state(values: Floats, clusters: Clusters, place: int, key: Records, bars:
 def _nearest_state(values: Floats, clusters: Clusters, gains: Floats) -> int:
     nearest = count(NONE)
     least = np.inf
-    for place in range(len(clusters.table)):
-        if clusters.table[place].n_reference < GLANCE_ROWS:
+    for slot in range(len(clusters.table)):
+        if clusters.table[slot].n_reference < GLANCE_ROWS:
             continue
         distance = 0.0
         for reading in range(len(values)):
-            distance += abs(values[reading] - clusters.references[place, reading]) * gains[reading]
+            distance += abs(values[reading] - clusters.references[slot, reading]) * gains[reading]
         if distance < least:
-            nearest = place
+            nearest = slot
             least = distance
     return nearest
 
 
 @inline
-def learn_share(table: Records, place: int, totals: Records, is_in_incident: bool) -> None:
-    """An incident's rows count for little, and for at most half, so that a flood's end is no surprise."""
+def learn_share(table: Records, slot: int, totals: Records, is_in_incident: bool) -> None:
+    """Count a row toward its cluster's usual share.
+
+    An incident's rows have little weight, and raise a share to at most half, so a flood's end is no surprise.
+    """
     weight = 1.0
     if is_in_incident:
-        weight = 1 / OUTLIER if 2 * table[place].n_usual < totals.n_usual else 0.0
-    table[place].n_rows += 1
-    table[place].n_usual += weight
+        weight = 1 / OUTLIER if 2 * table[slot].n_usual < totals.n_usual else 0.0
+    table[slot].n_rows += 1
+    table[slot].n_usual += weight
     totals.n_usual += weight
     if totals.n_usual > 2 * HALF_LIFE_ROWS:
         totals.n_usual /= 2
@@ -147,18 +153,14 @@ def learn_gap(cluster: Records, totals: Records, key: Records) -> None:
 
 @inline
 def overdue(table: Records, totals: Records, limit: float) -> int:
-    """Return the place of a cluster that came steadily among others and has stopped, or NONE."""
-    for place in range(len(table)):
-        cluster = table[place]
+    """Return the slot of a cluster that came steadily among others and has stopped, or NONE."""
+    for slot in range(len(table)):
+        cluster = table[slot]
         life = cluster.last - cluster.first
         gap = totals.n_rows - cluster.last
         is_known = cluster.id >= 0 and cluster.n_seen >= BLOCK_ROWS and life >= REFERENCE_ROWS
         is_steady = cluster.longest * cluster.n_seen < OUTLIER * life
-        if (
-            is_known
-            and is_steady
-            and not cluster.is_missing
-            and gap > limit * max(ABSENCE * cluster.longest, BLOCK_ROWS)
-        ):
-            return place
+        is_late = gap > limit * max(ABSENCE * cluster.longest, BLOCK_ROWS)
+        if is_known and is_steady and is_late and not cluster.is_missing:
+            return slot
     return NONE

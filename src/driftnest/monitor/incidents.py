@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, field, replace
+from typing import Annotated
 
 import numpy as np
 
@@ -25,22 +26,25 @@ from driftnest.monitor.lines import LEVEL, N_ROW_LINES, RECENT, SHARE, STATE, ST
 from driftnest.monitor.pages import Pager
 from driftnest.monitor.state import LAST_OUT, LAST_TIME, N_SPANS, NONE, PEAK, SIZE, SPAN, UNSURE
 from driftnest.monitor.view import KeyView
-from driftnest.storage.schema.alerts import INCIDENT
+from driftnest.storage.declare import saved
+from driftnest.storage.kinds import integer
+from driftnest.storage.values import Count, Label, Time
 
 
-@INCIDENT.bind
+@saved
 @dataclass(eq=False)
 class Incident:
     """It is over when its lines are back, its visits have ended, and its missing cluster has come."""
 
     alert: Alert | None  # None if it is muted or quiet.
-    raised_row: int
-    last_row: int  # The latest at which it is known to have gone on.
-    last_time: float
-    lines: list[int] = field(default_factory=list)
-    visits: list[int] = field(default_factory=list)
-    missing: int | None = None
-    counts: dict[int, int] = field(default_factory=dict)  # The rows that each cluster had before it.
+    raised_row: Count
+    last_row: Count  # The latest row that is known to be part of it.
+    last_time: Time
+    lines: list[Count] = field(default_factory=list)  # The lines that are still out.
+    visits: list[Label] = field(default_factory=list)  # The clusters whose visits go on.
+    missing: Count | None = None  # The cluster that has stopped coming.
+    # The rows that each cluster had before the incident.
+    counts: dict[Label, Annotated[int, integer(-(2**62))]] = field(default_factory=dict)
 
     @property
     def is_over(self) -> bool:
@@ -128,16 +132,16 @@ def release(view: KeyView, incidents: list[Incident], is_last: bool = False) -> 
     view.case["n_visits"] -= np.count_nonzero(has_ended)
 
 
-def miss(view: KeyView, pager: Pager, place: int, incidents: list[Incident]) -> list[Alert]:
-    cluster = view.state.clusters.table[place]
+def miss(view: KeyView, pager: Pager, slot: int, incidents: list[Incident]) -> list[Alert]:
+    cluster = view.state.clusters.table[slot]
     cluster["is_missing"] = True
-    alert = pager.about_absence(place)
+    alert = pager.about_absence(slot)
     incidents.append(Incident(alert, view.now.row, *view.now, missing=int(cluster["id"])))
     return [alert] if alert else []
 
 
-def find(view: KeyView, place: int, incidents: list[Incident]) -> None:
-    cluster = view.state.clusters.table[place]
+def find(view: KeyView, slot: int, incidents: list[Incident]) -> None:
+    cluster = view.state.clusters.table[slot]
     cluster["is_missing"] = False
     for incident in incidents:
         if incident.missing == cluster["id"]:
@@ -148,39 +152,38 @@ def find(view: KeyView, place: int, incidents: list[Incident]) -> None:
 def rename(incidents: list[Incident], cluster: int, first_row: int) -> None:
     """A new cluster takes the rows that formed it, so the incidents of those rows are about it."""
     for incident in incidents:
-        if (
-            incident.alert
-            and incident.alert.kind != "silence"
-            and first_row - VISIT_ROWS <= incident.alert.row
-        ):
-            incident.alert = replace(incident.alert, cluster=cluster)
+        alert = incident.alert
+        if alert and alert.kind != "silence" and first_row - VISIT_ROWS <= alert.row:
+            incident.alert = replace(alert, cluster=cluster)
             incident.counts = {}
 
 
 def close(view: KeyView, incidents: list[Incident]) -> list[Alert]:
-    """Remove the incidents that are over, and return the `over` of each one that was told."""
+    """Remove the incidents that are over, and return the `over` of each one that had an alert."""
     ended = [each for each in incidents if each.is_over]
     incidents[:] = [each for each in incidents if not each.is_over]
     return [_over(view, each, each.alert) for each in ended if each.alert]
 
 
 def _over(view: KeyView, incident: Incident, alert: Alert) -> Alert:
-    """An incident may pass through several clusters. Its `over` names the one that marked it most."""
+    """An incident may pass through several clusters. Its `over` names the most surprising one."""
     over = ending(alert, incident.last_row, incident.last_time, *view.now)
     if not incident.counts or alert.kind == "silence":
         return over
     after = view.counts_before(incident.last_row + 1)
-    own = {
+    n_during = {
         cluster: count - incident.counts.get(cluster, 0) for cluster, count in after.items() if cluster >= 0
     }
     n_rows = max(over.n_rows or 0, 1)
 
     def surprise(cluster: int) -> float:
-        return own[cluster] * math.log(own[cluster] / n_rows / view.usual_share(cluster))
+        return n_during[cluster] * math.log(n_during[cluster] / n_rows / view.usual_share(cluster))
 
-    most = [cluster for cluster, count in own.items() if 2 * count > n_rows]
+    most = [cluster for cluster, count in n_during.items() if 2 * count > n_rows]
     marked = [
-        cluster for cluster, count in own.items() if count >= GLANCE_ROWS and surprise(cluster) > own[cluster]
+        cluster
+        for cluster, count in n_during.items()
+        if count >= GLANCE_ROWS and surprise(cluster) > n_during[cluster]
     ]
     if alert.cluster in most + marked and (alert.cause == "state" or not most):
         return over
@@ -192,9 +195,8 @@ def _claim(view: KeyView, findings: list[Finding]) -> None:
     evidence = view.evidence
     claims = view.claims
     owned = [each.line for each in findings]
-    is_claimed = np.isin(view.lines["reading"], causes.readings_that_moved(view)) & (
-        evidence[PEAK] > view.case["back"]
-    )
+    has_moved = np.isin(view.lines["reading"], causes.readings_that_moved(view))
+    is_claimed = has_moved & (evidence[PEAK] > view.case["back"])
     is_claimed[owned] = True
     sizes = evidence[SIZE].copy()
     if view.n_readings:
@@ -219,16 +221,16 @@ def _claim(view: KeyView, findings: list[Finding]) -> None:
 
 
 def hold(view: KeyView, cluster: int) -> None:
-    """Begin a visit, and remember the cluster. A case always has a spare visit."""
+    """Begin a visit, and remember the cluster. A case always has a free slot for a visit."""
     view.visits[np.argmax(view.visits["cluster"] == UNSURE)] = cluster, view.now.row, False, view.now.time
     view.case["n_visits"] += 1
     entry = view.cluster(cluster)
-    entry["was_told"] = cluster >= 0
+    entry["was_in_incident"] = cluster >= 0
     entry["is_urgent"] = False
 
 
 def _is_a_return(view: KeyView, findings: list[Finding], visitor: int | None) -> bool:
-    """Tell whether the rows have only gone back from where an incident had them."""
+    """Tell whether the change is only the rows' return to normal at the end of an incident."""
     if findings and visitor is None:  # The readings have jumped out of a cluster that an incident holds.
         are_jumps = all(
             view.lines["kind"][each.line] in (RECENT, STEP) and each.cause == "shift" for each in findings
@@ -251,12 +253,12 @@ def _is_adopted(view: KeyView, cluster: int, incidents: list[Incident]) -> bool:
     for incident in reversed(incidents):
         has_readings = any(line >= N_ROW_LINES for line in incident.lines)
         is_young = view.onset.row - incident.raised_row < ONSET_ROWS
-        was_its_own = (
+        was_named_by_it = (
             incident.alert is not None
             and incident.alert.cluster == cluster
             and bool(incident.visits or has_readings)
         )
-        if was_its_own or (is_young and (has_readings or -1 in incident.visits)):
+        if was_named_by_it or (is_young and (has_readings or -1 in incident.visits)):
             incident.visits.append(cluster)
             if incident.alert and cluster >= 0:
                 incident.alert = replace(incident.alert, cluster=cluster)
@@ -265,7 +267,7 @@ def _is_adopted(view: KeyView, cluster: int, incidents: list[Incident]) -> bool:
 
 
 def _are_adopted(view: KeyView, findings: list[Finding], incidents: list[Incident]) -> bool:
-    """Give readings to the incident that has just told of their cluster, before any of them was out."""
+    """Give readings to the incident that has just paged for their cluster, before any of them was out."""
     if view.case["score"] > WORSE * view.case["last_score"]:
         return False
     for incident in incidents:

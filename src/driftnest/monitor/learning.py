@@ -39,7 +39,10 @@ _LONGEST = N_SPANS - 1
 
 @inline
 def block_rows(profile: Records) -> int:
-    """A pooled block has several rows of each key, so that what they all do at once gives one peak."""
+    """Return the rows in a block.
+
+    A pooled block has several rows of each key, so that a change in all keys at once gives one peak.
+    """
     return min(max(BLOCK_ROWS, GLANCE_ROWS * profile.n_keys), 2 * REFERENCE_ROWS)
 
 
@@ -47,7 +50,7 @@ def block_rows(profile: Records) -> int:
 def renew(state: State, number: int, key: Records, lines: Records, is_dated: bool, knows_hour: bool) -> None:
     """Set a profile's bars anew. ``key`` sent the block's last row."""
     profile = state.profiles.table[number]
-    own = state.profiles.bars[number]
+    profile_bars = state.profiles.bars[number]
     n_blocks = state.profiles.n_blocks[number]
     weeks = abs(key.time - profile.block_time) / DAY / CALENDAR_DAYS if is_dated else np.inf
     fade = np.exp2(-min(BLOCK_ROWS / HALF_LIFE_ROWS, weeks))
@@ -57,26 +60,26 @@ def renew(state: State, number: int, key: Records, lines: Records, is_dated: boo
     profile.block_time = key.time
     knows_relations = profile.n_related >= YOUNG_ROWS + BLOCK_ROWS
     if profile.n_in_block > BLOCK_ROWS:
-        bars.rescale_block(own, BLOCK_ROWS / profile.n_in_block)
+        bars.rescale_block(profile_bars, BLOCK_ROWS / profile.n_in_block)
     n_varying = 0
     for line in range(len(lines)):
         kind = lines[line].kind
         is_unknown = (kind == RELATION and not knows_relations) or (kind == HOUR and not knows_hour)
-        if is_unknown or _has_only_first_rows(own, line, lines[line], len(state.resolutions)):
+        if is_unknown or _has_only_first_rows(profile_bars, line, lines[line], len(state.resolutions)):
             for span in range(N_SPANS):
-                bars.drop_block(own[:, span, line])
+                bars.drop_block(profile_bars[:, span, line])
         elif profile.n_rows > YOUNG_ROWS and _is_held(state, key, line, kind):
             for span in range(N_SPANS):
-                bars.prolong_block(own[:, span, line])
+                bars.prolong_block(profile_bars[:, span, line])
         elif not n_blocks[line]:
-            _center(own, line)
+            _center(profile_bars, line)
             n_blocks[line] = 1
         else:
-            floor, power = _floor(state, own, lines[line])
+            floor, power = _floor(state, profile_bars, lines[line])
             is_judged = _is_judged(kind, n_blocks[line], weeks)
-            _learn_line(own, line, lines[line], n_blocks[line], floor, power, fade, is_judged)
+            _learn_line(profile_bars, line, lines[line], n_blocks[line], floor, power, fade, is_judged)
             n_blocks[line] += 1
-        n_varying += line >= N_ROW_LINES and own[DEVIATION, 0, line] > 0
+        n_varying += line >= N_ROW_LINES and profile_bars[DEVIATION, 0, line] > 0
     profile.n_varying = max(n_varying, N_ROW_LINES)
     profile.n_in_block = 0
     profile.n_blocks += 1
@@ -84,13 +87,16 @@ def renew(state: State, number: int, key: Records, lines: Records, is_dated: boo
 
 
 @inline
-def _has_only_first_rows(own: Floats, line: int, about: Records, n_readings: int) -> bool:
-    """In a large fleet, levels vary from key to key long before any key has a second row to compare."""
+def _has_only_first_rows(profile_bars: Floats, line: int, about: Records, n_readings: int) -> bool:
+    """Tell whether a line of changes has seen only keys' first rows, which have no row to compare with.
+
+    In a large fleet, levels vary from key to key long before any key has a second row.
+    """
     if about.kind != RECENT and about.kind != STEP:
         return False
     level = first_line(LEVEL, n_readings) + about.reading
-    has_varied = own[DEVIATION, 0, line] > 0 or own[PEAK_SO_FAR, 0, line] > 0
-    return own[DEVIATION, 0, level] > 0 and not has_varied
+    has_varied = profile_bars[DEVIATION, 0, line] > 0 or profile_bars[PEAK_SO_FAR, 0, line] > 0
+    return profile_bars[DEVIATION, 0, level] > 0 and not has_varied
 
 
 @inline
@@ -117,23 +123,23 @@ def _is_judged(kind: int, n_blocks: int, weeks_in_a_block: float) -> bool:
 
 
 @inline
-def _center(own: Floats, line: int) -> None:
+def _center(profile_bars: Floats, line: int) -> None:
     """Take a line's centers from its first block, which teaches nothing else."""
-    center = own[CENTER, 0, line] + own[SUM, 0, line] / BLOCK_ROWS
+    center = profile_bars[CENTER, 0, line] + profile_bars[SUM, 0, line] / BLOCK_ROWS
     for span in range(N_SPANS):
-        own[CENTER, span, line] = center
-        bars.drop_block(own[:, span, line])
+        profile_bars[CENTER, span, line] = center
+        bars.drop_block(profile_bars[:, span, line])
 
 
 @inline
-def _floor(state: State, own: Floats, line: Records) -> tuple[float, float]:
+def _floor(state: State, profile_bars: Floats, line: Records) -> tuple[float, float]:
     """Return a line's least bar, and the power of the span that divides it.
 
     A change of the last digit is never rare. But a flag or a small count is, if it stays up for long.
     """
     if line.reading < 0:
         return line.floor, line.power
-    level = abs(own[CENTER, 0, first_line(LEVEL, len(state.resolutions)) + line.reading])
+    level = abs(profile_bars[CENTER, 0, first_line(LEVEL, len(state.resolutions)) + line.reading])
     resolution = max(state.resolutions[line.reading], ROUNDING_ERROR * level)
     if line.kind == STEP:
         return np.sqrt(resolution), 0.25
@@ -144,7 +150,7 @@ def _floor(state: State, own: Floats, line: Records) -> tuple[float, float]:
 
 @inline
 def _learn_line(
-    own: Floats,
+    profile_bars: Floats,
     line: int,
     about: Records,
     n_blocks: int,
@@ -153,11 +159,16 @@ def _learn_line(
     fade: float,
     is_judged: bool,
 ) -> None:
-    """Bars would get used to slow wear, so a state's longest mean learns only near its center."""
+    """Set a line's bars from its block.
+
+    A state's longest mean learns only near its center, or its bar would get used to slow wear.
+    """
     keeps_reference = about.kind == STATE and n_blocks * BLOCK_ROWS > REFERENCE_ROWS
-    stays_on_one_side = abs(own[SUM, _LONGEST, line]) >= own[ABSOLUTE_SUM, _LONGEST, line] > 0
+    stays_on_one_side = (
+        abs(profile_bars[SUM, _LONGEST, line]) >= profile_bars[ABSOLUTE_SUM, _LONGEST, line] > 0
+    )
     for span in range(N_SPANS):
-        statistic = own[:, span, line]
+        statistic = profile_bars[:, span, line]
         shows_wear = about.kind == STATE and span == _LONGEST
         if shows_wear and keeps_reference and stays_on_one_side:
             bars.prolong_block(statistic)
@@ -167,5 +178,5 @@ def _learn_line(
         least = floor / SPANS[span] ** power if power else floor
         bar = bars.learn_block(statistic, n_blocks, least, fade, not keeps_reference)
         if shows_wear:
-            bar = max(WEAR * bar, own[DEVIATION, 0, line])
+            bar = max(WEAR * bar, profile_bars[DEVIATION, 0, line])
         statistic[GAIN] = about.weight / bar if is_judged else 0.0

@@ -31,7 +31,7 @@ def seeded(state: State, catalog: Catalog, troubled: list[int]) -> State:
     is_troubled = np.isin(table["id"], troubled)
     sizes[is_troubled] /= OUTLIER
     table["n_usual"] = sizes * min(HALF_LIFE_ROWS / max(sizes.sum(), 1), 1)
-    table["was_told"] = (is_troubled | (sizes < sizes.max(initial=0) / 2)) & (table["id"] >= 0)
+    table["was_in_incident"] = (is_troubled | (sizes < sizes.max(initial=0) / 2)) & (table["id"] >= 0)
     state.totals["n_usual"] = table["n_usual"].sum()
     return state
 
@@ -45,7 +45,7 @@ def mark_paging(state: State, catalog: Catalog) -> None:
     lives = catalog.lives
     commonest = lives["id"][2 * lives["n_rows"] > lives["n_rows"].sum()].tolist()
     named = catalog.names().keys() - commonest
-    is_fault = np.isin(table["id"], list(named)) & (table["was_told"] > 0)
+    is_fault = np.isin(table["id"], list(named)) & (table["was_in_incident"] > 0)
     # One row may have a label by chance, but one text is what it says.
     table["pages_at"][is_fault] = VISIT_ROWS if len(state.resolutions) else 1
 
@@ -67,19 +67,19 @@ def with_moved_rows(state: State, shown: Ints, settled: Ints, values: Floats) ->
     n_left = np.bincount(sources, minlength=len(table))
     table["n_seen"][n_left > RARE_SHARE * sizes] = 0
     is_redrawn = np.count_nonzero(has_moved) > 2 * RARE_SHARE * len(shown)
-    for place in np.unique([sources, targets]):
-        if is_redrawn or table["n_reference"][place] < GLANCE_ROWS:
-            _take_reference(state, place, values[settled == table["id"][place]])
+    for slot in np.unique([sources, targets]):
+        if is_redrawn or table["n_reference"][slot] < GLANCE_ROWS:
+            _take_reference(state, slot, values[settled == table["id"][slot]])
     return state
 
 
-def _take_reference(state: State, place: int, rows: Floats) -> None:
+def _take_reference(state: State, slot: int, rows: Floats) -> None:
     """These rows have been judged already, so later ones like them are judged against them."""
-    cluster = state.clusters.table[place]
+    cluster = state.clusters.table[slot]
     cluster["n_reference"] = 0
     if len(rows) and cluster["id"] >= 0:
         cluster["n_reference"] = min(len(rows), REFERENCE_ROWS)
-        state.clusters.references[place] = rows[:, : len(state.resolutions)].mean(axis=0)
+        state.clusters.references[slot] = rows[:, : len(state.resolutions)].mean(axis=0)
 
 
 def accept_visits(state: State, heirs: dict[int, int]) -> None:
@@ -100,12 +100,11 @@ def with_new_ids(state: State, new_ids: dict[int, int]) -> State:
     order = np.lexsort((old_ids != table["id"], table["id"]))
     ids, firsts = np.unique(table["id"][order], return_index=True)
     clusters = taken(state.clusters, order[firsts])
-    places = ids.searchsorted(table["id"])
-    clusters.table["n_usual"] = np.bincount(places, table["n_usual"], len(ids))
-    clusters.table["n_rows"] = np.bincount(places, table["n_rows"], len(ids))
-    clusters.table["was_told"] |= (
-        np.bincount(places, table["n_usual"] * table["was_told"], len(ids)) > clusters.table["n_usual"] / 2
-    )
+    slots = ids.searchsorted(table["id"])
+    clusters.table["n_usual"] = np.bincount(slots, table["n_usual"], len(ids))
+    clusters.table["n_rows"] = np.bincount(slots, table["n_rows"], len(ids))
+    n_troubled = np.bincount(slots, table["n_usual"] * table["was_in_incident"], len(ids))
+    clusters.table["was_in_incident"] |= n_troubled > clusters.table["n_usual"] / 2
     for labels in (
         state.keys.labels,
         state.keys.table["state"],

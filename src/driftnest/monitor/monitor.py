@@ -2,7 +2,7 @@
 
 import copy
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple, Self
+from typing import Annotated, Any, NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
@@ -17,10 +17,23 @@ from driftnest.monitor.incidents import Incident
 from driftnest.monitor.inherited import Inherited
 from driftnest.monitor.lines import lines_for
 from driftnest.monitor.pages import Pager
-from driftnest.monitor.state import NONE, POOLED, TOTAL, State, Work, clear, grown, new_state, new_work
+from driftnest.monitor.state import (
+    N_SLOTS,
+    NONE,
+    POOLED,
+    TOTAL,
+    State,
+    Work,
+    clear,
+    grown,
+    new_state,
+    new_work,
+)
 from driftnest.monitor.step import Step, Subject
 from driftnest.monitor.view import KeyView
-from driftnest.storage.schema.alerts import MONITOR
+from driftnest.storage.declare import rule_of, saved, schema_of
+from driftnest.storage.kinds import Maybe, real, require
+from driftnest.storage.values import Count
 from driftnest.tracking.catalog import Catalog
 
 _DATES = 1e8, 1e10  # Seconds from 1970. Times between these are dates.
@@ -32,11 +45,11 @@ _gather_first = unchecked(scan.gather_first)
 class Transition(NamedTuple):
     """An incident has opened or closed. Its alert has no name and no summary until `describe` gives them."""
 
-    place: int  # Of the row that raised it, in its step.
+    place: int  # The offset in its step of the row that raised it.
     alert: Alert
 
 
-@MONITOR.bind
+@saved
 @dataclass
 class Monitor:
     """Decides whether to page, for one stream or for the keys of a fleet.
@@ -46,13 +59,14 @@ class Monitor:
 
     is_timed: bool
     is_fleet: bool = False
-    is_fixed: bool = False  # Whether it watches a model that does not learn.
-    is_dated: bool = False
-    sensitivity: float = 1.0
+    is_fixed: bool = False  # Whether it monitors a model that does not learn.
+    is_dated: bool = False  # Whether the times are seconds from 1970.
+    sensitivity: Annotated[float, real(0.1, 10)] = 1.0
     timezone: str | None = None
-    n_judged: int = 0  # The rows that a fixed model has been shown.
-    state: State = None  # type: ignore[assignment]  # It comes with `prepare`.
-    incidents: dict[int, list[Incident]] = field(default_factory=dict)  # By key.
+    n_judged: Count = 0  # The rows that a fixed model has been shown.
+    # None until `prepare` is called.
+    state: Annotated[State, Maybe(schema_of(State))] = None  # type: ignore[assignment]
+    incidents: dict[Count, list[Incident]] = field(default_factory=dict)  # By key.
     inherited: list[Inherited] = field(default_factory=list)
 
     def prepare(self, n_features: int, n_readings: int, catalog: Catalog) -> None:
@@ -61,9 +75,8 @@ class Monitor:
         if self.is_fleet:
             state = state._replace(profiles=grown(state.profiles, 1))
             state.profiles.table["is_used"][POOLED] = True
-        self.state = memory.seeded(
-            state, catalog, [each.cluster for each in self.inherited if each.cluster is not None]
-        )
+        troubled = [each.cluster for each in self.inherited if each.cluster is not None]
+        self.state = memory.seeded(state, catalog, troubled)
 
     @property
     def lines(self) -> Records:
@@ -88,11 +101,11 @@ class Monitor:
         start = 0
         while start < len(step.labels):
             start, needs = _scan(rows, start, self.state, self.lines, settings, work)
-            while arrivals and arrivals[0].place < start:
+            while arrivals and arrivals[0].offset < start:
                 arrival = arrivals.pop(0)
-                first_row = rows.numbers[arrival.place] - arrival.ages.max()
-                if len(arrival.ages) > arrival.ages.max() / 2:  # Or its rows came among those of others.
-                    incidents.rename(self.incidents.get(0, []), int(rows.labels[arrival.place]), first_row)
+                first_row = rows.numbers[arrival.offset] - arrival.ages.max()
+                if len(arrival.ages) > arrival.ages.max() / 2:  # Most rows since its first are in it.
+                    incidents.rename(self.incidents.get(0, []), int(rows.labels[arrival.offset]), first_row)
             if needs:
                 alerts = self._attend(needs, rows, start - 1, work, step.subject, catalog)
                 transitions += [Transition(start - 1, alert) for alert in alerts]
@@ -115,10 +128,10 @@ class Monitor:
         for number in numbers.tolist():
             view = self._view(number)
             pager = Pager(view, catalog, subject, self._boost, self.is_fixed)
-            own = self.incidents.pop(number, [])
-            alerts += self._raise_page(view, pager, own)
-            if own:
-                self.incidents[number] = own
+            open_incidents = self.incidents.pop(number, [])
+            alerts += self._raise_page(view, pager, open_incidents)
+            if open_incidents:
+                self.incidents[number] = open_incidents
         return alerts
 
     def end_incidents(self, numbers: Ints) -> list[Alert]:
@@ -128,17 +141,16 @@ class Monitor:
         self.inherited = [each for each in self.inherited if each.key not in ended]
         for number in [number for number in numbers.tolist() if number in self.incidents]:
             view = self._view(number)
-            own = self.incidents.pop(number)
+            open_incidents = self.incidents.pop(number)
             if view.key["case"] != NONE:
                 view.claims["is_held"] = False
                 view.case["n_claims"] = 0
-                incidents.release(view, own, is_last=True)
-            for incident in own:
+                incidents.release(view, open_incidents, is_last=True)
+            for incident in open_incidents:
                 if incident.missing is not None:
-                    incidents.find(
-                        view, int(self.state.clusters.table["id"].searchsorted(incident.missing)), own
-                    )
-            alerts += incidents.close(view, own)
+                    slot = int(self.state.clusters.table["id"].searchsorted(incident.missing))
+                    incidents.find(view, slot, open_incidents)
+            alerts += incidents.close(view, open_incidents)
         return alerts
 
     def drop_keys(self, numbers: Ints) -> None:
@@ -147,16 +159,18 @@ class Monitor:
 
     def only(self, numbers: Ints) -> Self:
         """Return a copy of a fleet's monitor with these keys, numbered in this order."""
-        places = {number: place for place, number in enumerate(numbers.tolist())}
+        new_numbers = {number: new for new, number in enumerate(numbers.tolist())}
         return replace(
             self,
             state=self.state and tables.only_keys(self.state, numbers),
             incidents={
-                places[key]: copy.deepcopy(own)
-                for key, own in sorted(self.incidents.items())
-                if key in places
+                new_numbers[key]: copy.deepcopy(open_incidents)
+                for key, open_incidents in sorted(self.incidents.items())
+                if key in new_numbers
             },
-            inherited=[replace(each, key=places[each.key]) for each in self.inherited if each.key in places],
+            inherited=[
+                replace(each, key=new_numbers[each.key]) for each in self.inherited if each.key in new_numbers
+            ],
         )
 
     def restart(self) -> None:
@@ -171,9 +185,9 @@ class Monitor:
         self.incidents = {}
 
     def silence_open(self) -> None:
-        """Keep the open incidents, but tell nobody of their ends."""
-        for own in self.incidents.values():
-            for incident in own:
+        """Keep the open incidents, but raise no `over` when they end."""
+        for open_incidents in self.incidents.values():
+            for incident in open_incidents:
                 incident.alert = None
 
     def reset_reference(self) -> None:
@@ -215,11 +229,10 @@ class Monitor:
             known = self.state.clusters.table["id"].tolist()
             new_ids = {cluster: _NO_CLUSTER + cluster for cluster in known if cluster >= 0} | new_ids
         self.state = memory.with_new_ids(self.state, new_ids)
-        for own in self.incidents.values():
-            for incident in own:
-                incident.visits = list(
-                    dict.fromkeys(new_ids.get(cluster, cluster) for cluster in incident.visits)
-                )
+        for open_incidents in self.incidents.values():
+            for incident in open_incidents:
+                visits = [new_ids.get(cluster, cluster) for cluster in incident.visits]
+                incident.visits = list(dict.fromkeys(visits))
                 incident.counts = memory.summed_by_new_id(incident.counts, new_ids)
                 if incident.missing is not None:
                     heir = new_ids.get(incident.missing, incident.missing)
@@ -230,7 +243,7 @@ class Monitor:
 
     def open_clusters(self) -> list[int]:
         """Return the ids that open alerts name."""
-        alerts = [each.alert for own in self.incidents.values() for each in own]
+        alerts = [each.alert for open_incidents in self.incidents.values() for each in open_incidents]
         alerts += [each.alert for each in self.inherited]
         return [alert.cluster for alert in alerts if alert]
 
@@ -238,42 +251,39 @@ class Monitor:
         return KeyView(self.state, self.lines, number, self.is_fleet)
 
     def _attend(
-        self, needs: int, rows: scan.Rows, place: int, work: Work, subject: Subject, catalog: Catalog
+        self, needs: int, rows: scan.Rows, offset: int, work: Work, subject: Subject, catalog: Catalog
     ) -> list[Alert]:
         """Do what the scan has stopped for."""
         missing = int(work.row["missing"][0])
-        number = int(rows.keys[place])
+        number = int(rows.keys[offset])
         if needs & scan.BEGINS:
             self.state = tables.with_case(self.state, number)
         view = self._view(number)
-        pager = Pager(view, catalog, subject, self._boost, self.is_fixed, rows.values[place])
-        own = self.incidents.pop(number, [])
+        pager = Pager(view, catalog, subject, self._boost, self.is_fixed, rows.values[offset])
+        open_incidents = self.incidents.pop(number, [])
         if needs & scan.ENDS:
-            incidents.release(view, own)
+            incidents.release(view, open_incidents)
         if needs & scan.IS_FOUND:
-            incidents.find(view, missing, own)
-        alerts = incidents.close(view, own)
+            incidents.find(view, missing, open_incidents)
+        alerts = incidents.close(view, open_incidents)
         if needs & scan.IS_MISSING:
-            alerts += incidents.miss(view, pager, missing, own)
+            alerts += incidents.miss(view, pager, missing, open_incidents)
         if needs & scan.BEGINS:
             incidents.begin_page(view, work.news, work.shares, float(work.row["limit"][0]))
-            _gather_first(rows, place, self.state, self.lines, work)
+            _gather_first(rows, offset, self.state, self.lines, work)
         if needs & scan.IS_DUE:
-            alerts += self._raise_page(view, pager, own)
-        if own:
-            self.incidents[number] = own
+            alerts += self._raise_page(view, pager, open_incidents)
+        if open_incidents:
+            self.incidents[number] = open_incidents
         return alerts
 
-    def _raise_page(self, view: KeyView, pager: Pager, own: list[Incident]) -> list[Alert]:
+    def _raise_page(self, view: KeyView, pager: Pager, open_incidents: list[Incident]) -> list[Alert]:
         inherited = [each for each in self.inherited if each.key == view.number]
-        alerts = incidents.raise_page(view, pager, own)
-        for incident in own if inherited else []:
-            if (
-                incident.alert
-                and incident.alert in alerts
-                and any(each.covers(incident.alert) for each in inherited)
-            ):
-                alerts.remove(incident.alert)
+        alerts = incidents.raise_page(view, pager, open_incidents)
+        for incident in open_incidents:
+            alert = incident.alert
+            if alert and alert in alerts and any(each.covers(alert) for each in inherited):
+                alerts.remove(alert)
                 incident.alert = None
         self.state = tables.with_spare_visit(self.state, view.number)
         memory.mark_paging(self.state, pager.catalog)
@@ -300,7 +310,7 @@ class Monitor:
             self.is_dated = bool(self.is_timed and _DATES[0] < step.times[0] < _DATES[1])
         states = np.array(step.labels, np.int64)
         for arrival in step.arrivals:  # The row that completes a cluster may still carry the label before.
-            states[arrival.place] = arrival.cluster
+            states[arrival.offset] = arrival.cluster
         labels = catalog.joined(states)
         changes = np.append(True, states[1:] != states[:-1])
         self.state = tables.with_clusters(self.state, np.unique([states[changes], labels[changes]]).tolist())
@@ -309,8 +319,8 @@ class Monitor:
         seed_rows = np.zeros(len(labels), np.int64)
         clusters = self.state.clusters.table
         for arrival in step.arrivals:
-            if not self.is_fleet:  # There, the ages count the rows of all keys.
-                seed_rows[arrival.place] = np.bitwise_or.reduce(1 << arrival.ages[arrival.ages < BLOCK_ROWS])
+            if not self.is_fleet:  # In a fleet, the ages count the rows of all keys.
+                seed_rows[arrival.offset] = np.bitwise_or.reduce(1 << arrival.ages[arrival.ages < BLOCK_ROWS])
             if arrival.is_urgent:
                 clusters["is_urgent"][clusters["id"] == arrival.cluster] = True
         memory.mark_paging(self.state, catalog)
@@ -335,3 +345,28 @@ class Monitor:
             return clock
         moments = pa.array(clock.astype(np.int64)).cast(pa.timestamp("s", self.timezone))
         return pc.local_timestamp(moments).cast(pa.int64()).to_numpy().astype(float)
+
+
+@rule_of(Monitor)
+def _the_state_fits_the_monitor(monitor: Any, settings: Any) -> None:
+    state = monitor.state
+    if not state:
+        require(not monitor.incidents, "an incident has no key")
+        return
+    n_lines = len(lines_for(len(state.resolutions), monitor.is_timed))
+    for array in state.keys.means, state.profiles.bars, state.cases.claims:
+        require(array.shape[-1] == n_lines, "a line is missing")
+    n_slots = 2 * N_SLOTS if monitor.is_timed else 0
+    require(state.profiles.n_days.shape[1] == n_slots, "the calendar is for other times")
+    require(monitor.is_timed or not monitor.is_dated, "the calendar is for other times")
+    keys = state.keys.table
+    if monitor.is_fleet:
+        require(len(state.profiles.table) > POOLED, "the pooled profile is missing")
+    else:
+        require((keys["profile"][keys["is_used"] > 0] != NONE).all(), "a key has no profile")
+    for number, open_incidents in monitor.incidents.items():
+        require(number < len(keys) and keys[number]["is_used"], "an incident has no key")
+        for incident in open_incidents:
+            require(max(incident.lines, default=0) < n_lines, "a line is out of range")
+            if incident.missing is not None:
+                require(incident.missing in state.clusters.table["id"], "a cluster is unknown")

@@ -31,7 +31,7 @@ class Pager:
     values: Floats | None = None  # Of the latest row, if it is at hand.
 
     def about_readings(self, findings: list[Finding], visitor: int | None) -> Alert | None:
-        """``visitor`` is the cluster that came with them. There may be no findings if there is one."""
+        """Return the alert for readings that moved, for the cluster ``visitor`` that came, or for both."""
         alert = self._without_visitor(findings[0]) if visitor is None else self._with_visitor(visitor)
         if visitor is None and self._is_joined_state(findings):
             return None
@@ -68,7 +68,7 @@ class Pager:
         return self._with_examples(alert)
 
     def about_the_row(self, finding: Finding) -> Alert | None:
-        """Tell of a gap, of a surge in the pace of rows, or of rows at an odd time."""
+        """Return the alert for a gap, for a surge in the pace of rows, or for rows at an odd time."""
         latest = self.view.latest
         gaps = np.diff([moment.time for moment in latest.moments])
         score = self._score(finding.share)
@@ -88,9 +88,9 @@ class Pager:
         alert = self._alert("new", "schedule", max(latest.labels[-1], -1), self.view.onset, score)
         return self._unless_quiet(self._with_examples(alert))
 
-    def about_absence(self, place: int) -> Alert | None:
-        """Tell of a steady cluster that has stopped."""
-        cluster = self.view.state.clusters.table[place]
+    def about_absence(self, slot: int) -> Alert | None:
+        """Return the alert for a steady cluster that has stopped."""
+        cluster = self.view.state.clusters.table[slot]
         gap = self.view.state.totals[0]["n_rows"] - cluster["last"]
         usual_gap = (cluster["last"] - cluster["first"]) / (cluster["n_seen"] - 1)
         last_seen = Moment(int(cluster["last_row"]), float(cluster["last_time"]))
@@ -99,11 +99,11 @@ class Pager:
 
     def _without_visitor(self, lead: Finding) -> Alert:
         view = self.view
-        own = view.latest.labels_since(view.onset.row)
-        cluster = max(own, key=own.count)
+        labels = view.latest.labels_since(view.onset.row)
+        cluster = max(labels, key=labels.count)
         if lead.cause == "spike":
             cluster = view.worst_label
-        elif own.count(cluster) <= NEARLY * len(own):
+        elif labels.count(cluster) <= NEARLY * len(labels):
             cluster = -1  # Its rows are of several clusters.
         cluster = max(cluster, -1)
         absentee = causes.absentee(view, lead, cluster)
@@ -116,7 +116,7 @@ class Pager:
         entry = view.cluster(cluster)
         first = view.latest.labels.index(cluster)
         start = min(view.onset, view.latest.moments[first])
-        is_back = entry["was_told"] or self._has_come_before(cluster, start.row)
+        is_back = entry["was_in_incident"] or self._has_come_before(cluster, start.row)
         alert = self._alert(
             "back" if is_back else "new", "state", cluster, start, max(view.case["score"], 1.0)
         )
@@ -135,14 +135,14 @@ class Pager:
 
     def _has_come_before(self, cluster: int, row: int) -> bool:
         lives = self.catalog.lives
-        own = lives[(lives["id"] == cluster) & (lives["n_rows"] > 0)]
-        if self.is_fixed or not len(own):
-            return bool(len(own))
+        life = lives[(lives["id"] == cluster) & (lives["n_rows"] > 0)]
+        if self.is_fixed or not len(life):
+            return bool(len(life))
         # A fleet's catalog counts the rows of all keys, so its first rows say nothing of this key's.
-        return self.subject.key_names is None and bool(own["first_row"][0] < row - ONSET_ROWS)
+        return self.subject.key_names is None and bool(life["first_row"][0] < row - ONSET_ROWS)
 
     def _score(self, share: float) -> float:
-        """Return the page's score, had this been its largest share."""
+        """Return the score that the page would have if this were its largest share."""
         return float(self.view.case["score"] * share / self.view.evidence[PEAK].max())
 
     def _severity(self, score: float) -> float:

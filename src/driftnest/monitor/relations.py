@@ -67,18 +67,18 @@ def leave_out_claimed(values: Floats, profiles: Profiles, profile: int, claims: 
 
 @inline
 def learn(profiles: Profiles, profile: int, resolutions: Floats, work: Work) -> None:
-    own = profiles.table[profile]
+    entry = profiles.table[profile]
     moments = profiles.moments[profile]
     covariances = profiles.covariances[profile]
-    own.n_related += 1
-    share = 1 / min(own.n_related, _MEMORY_ROWS)
+    entry.n_related += 1
+    share = 1 / min(entry.n_related, _MEMORY_ROWS)
     for reading in range(len(covariances)):
         moments[MEAN, reading] += share * work.centered[reading]
         weight = share * work.centered[reading]
         lower = covariances[reading]
         for other in range(reading + 1):
             lower[other] = (1 - share) * (lower[other] + weight * work.centered[other])
-    if own.n_related >= YOUNG_ROWS and own.n_related % _REFIT_ROWS == 0:
+    if entry.n_related >= YOUNG_ROWS and entry.n_related % _REFIT_ROWS == 0:
         _refit(covariances, resolutions, moments[SPREAD], profiles.coefficients[profile])
 
 

@@ -43,7 +43,7 @@ def of_readings(values: Floats, key: Records, past: Floats, resolutions: Floats,
 
 @inline
 def gap_before(time: float, key: Records, totals: Records) -> float:
-    """Return the time since a key's last row. A pause of all keys counts only for the first after it."""
+    """Return the time since a key's last row. A pause of all keys counts only for the first row after it."""
     gap = max(time - key.time, 0.0)
     pause = time - totals.time
     if key.n_rows and pause > OUTLIER * key.usual_gap > 0:

@@ -39,13 +39,13 @@ IS_FOUND = 16
 class Rows(NamedTuple):
     values: Floats
     labels: Ints
-    states: Ints  # The labels, but with joined clusters apart, since each has its own level.
+    states: Ints  # The labels, but with joined clusters apart, since their levels differ.
     seed_rows: Ints  # For a row that completes a new cluster, a bit for each of its earlier rows.
     keys: Ints
     numbers: Ints  # Within each row's key.
     times: Floats
     clock: Floats  # The local time in seconds. It is empty unless the times are dates.
-    scores: Floats  # These are written. A page opens above 1.
+    scores: Floats  # An output. A page opens above 1.
 
 
 class Settings(NamedTuple):
@@ -58,7 +58,7 @@ class Settings(NamedTuple):
 class Label(NamedTuple):
     """What is known of a row's cluster."""
 
-    place: int  # In the table of clusters, or NONE.
+    slot: int  # In the table of clusters, or NONE.
     n_latest: int  # Among its key's latest labels.
     usual_share: float
     is_held: bool  # By an incident of its key.
@@ -110,27 +110,27 @@ def _read_label(rows: Rows, row: int, state: State, key: Records, settings: Sett
     moments[0] = key.row
     moments[1] = rows.times[row]
     latest = state.keys.labels[rows.keys[row]]
-    place = clusters.place_of(state.clusters.table, label)
+    slot = clusters.slot_of(state.clusters.table, label)
     seed_rows = rows.seed_rows[row]
-    if settings.is_fleet and label >= 0 and not state.clusters.table[place].n_reference:
+    if settings.is_fleet and label >= 0 and not state.clusters.table[slot].n_reference:
         seed_rows = clusters.latest_noise(latest, key.n_rows)
     n_latest = clusters.count_latest(latest, key.n_rows, label, seed_rows)
-    if place == NONE:
-        return Label(place, n_latest, 1.0, False)
-    usual_share = clusters.usual_share(state.clusters.table[place], n_latest, state.totals[0])
+    if slot == NONE:
+        return Label(slot, n_latest, 1.0, False)
+    usual_share = clusters.usual_share(state.clusters.table[slot], n_latest, state.totals[0])
     is_held = key.case != NONE and cases.is_visiting(state.cases.visits[key.case], label)
-    return Label(place, n_latest, usual_share, is_held)
+    return Label(slot, n_latest, usual_share, is_held)
 
 
 @inline
 def _write_residuals(
     rows: Rows, row: int, state: State, key: Records, label: Label, settings: Settings, work: Work
 ) -> bool:
-    """Tell whether this time of day has a usual level."""
+    """Write the row's residuals, and tell whether this time of day has a usual level."""
     values = rows.values[row, : len(state.resolutions)]
     gap = residuals.gap_before(rows.times[row], key, state.totals[0])
     key.time = rows.times[row]
-    own = POOLED if key.profile == NONE else key.profile
+    key_profile = POOLED if key.profile == NONE else key.profile
     # A young key borrows its bars from the others, if there are others.
     is_young = key.n_rows < YOUNG_ROWS or (key.case != NONE and state.cases.table[key.case].began_young > 0)
     borrows = (
@@ -138,27 +138,31 @@ def _write_residuals(
         and is_young
         and state.profiles.table[POOLED].n_rows > 2 * min(key.n_rows, YOUNG_ROWS)
     )
-    work.row[0].profile = POOLED if borrows else own
+    work.row[0].profile = POOLED if borrows else key_profile
 
     residuals.of_readings(values, key, state.keys.readings[rows.keys[row]], state.resolutions, work)
     may_surge = (
-        label.place != NONE and not label.is_held and state.clusters.table[label.place].n_surges < N_PEAKS
+        label.slot != NONE and not label.is_held and state.clusters.table[label.slot].n_surges < N_PEAKS
     )
     clusters.of_share(label.n_latest, label.usual_share if may_surge else 1.0, work)
-    place = label.place
+    slot = label.slot
     if rows.states[row] != rows.labels[row]:
-        place = clusters.place_of(state.clusters.table, rows.states[row])
-    clusters.of_state(values, state.clusters, place, key, state.profiles.bars[work.row[0].profile], work)
+        slot = clusters.slot_of(state.clusters.table, rows.states[row])
+    clusters.of_state(values, state.clusters, slot, key, state.profiles.bars[work.row[0].profile], work)
     if state.profiles.coefficients.shape[1]:
-        relations.predict(values, state.profiles, own, work)
+        relations.predict(values, state.profiles, key_profile, work)
         if key.case != NONE:
-            relations.leave_out_claimed(values, state.profiles, own, state.cases.claims[key.case], work)
+            relations.leave_out_claimed(
+                values, state.profiles, key_profile, state.cases.claims[key.case], work
+            )
     if settings.is_timed and key.n_rows:
         is_surging = key.case != NONE and state.cases.claims[key.case, PACE].is_held > 0
         residuals.of_pace(gap, key, is_surging, work)
     else:
         residuals.of_even_pace(work)
-    return len(rows.clock) > 0 and calendar.compare(values, rows.clock[row], state.profiles, own, work)
+    return len(rows.clock) > 0 and calendar.compare(
+        values, rows.clock[row], state.profiles, key_profile, work
+    )
 
 
 @inline
@@ -202,11 +206,11 @@ def _decide(
     news = work.row[0].news
     is_visit = False  # To a cluster that pages by itself.
     is_known = False  # An unusual cluster has just come.
-    if label.place != NONE and not label.is_held:
-        cluster = state.clusters.table[label.place]
+    if label.slot != NONE and not label.is_held:
+        cluster = state.clusters.table[label.slot]
         n_needed = min(cluster.pages_at, key.n_rows + 1)  # A new key has had few rows.
         is_visit = n_needed > 0 and label.n_latest >= n_needed
-        is_unusual = cluster.id >= 0 and (label.usual_share < RARE_SHARE or cluster.was_told > 0)
+        is_unusual = cluster.id >= 0 and (label.usual_share < RARE_SHARE or cluster.was_in_incident > 0)
         is_known = is_unusual and VISIT_ROWS <= label.n_latest < BLOCK_ROWS
 
     if key.case != NONE and state.cases.table[key.case].due != NONE:
@@ -245,19 +249,19 @@ def _gather(rows: Rows, row: int, state: State, lines: Records, work: Work) -> b
 
 @inline
 def _learn_label(state: State, key: Records, label: Label, settings: Settings, work: Work) -> int:
-    """Tell whether a cluster has gone missing, or has been found again."""
-    if label.place == NONE:
+    """Learn the row's label, and tell whether a cluster has gone missing or has been found again."""
+    if label.slot == NONE:
         return 0
     table = state.clusters.table
     totals = state.totals[0]
     is_waiting = key.case != NONE and state.cases.table[key.case].due != NONE
-    clusters.learn_share(table, label.place, totals, label.is_held or is_waiting)
-    table[label.place].n_surges += label.n_latest == BLOCK_ROWS // 2
+    clusters.learn_share(table, label.slot, totals, label.is_held or is_waiting)
+    table[label.slot].n_surges += label.n_latest == BLOCK_ROWS // 2
     is_counted = not label.is_held and not _is_disturbed(state, key)
-    if is_counted or table[label.place].is_missing:
-        clusters.learn_gap(table[label.place], totals, key)
-    if table[label.place].is_missing:
-        work.row[0].missing = label.place
+    if is_counted or table[label.slot].is_missing:
+        clusters.learn_gap(table[label.slot], totals, key)
+    if table[label.slot].is_missing:
+        work.row[0].missing = label.slot
         return IS_FOUND
     if not is_counted or not settings.minds_absence or totals.n_rows % BLOCK_ROWS:
         return 0
@@ -278,10 +282,10 @@ def _learn_row(
     knows_hour: bool,
     work: Work,
 ) -> None:
-    """Teach the key's own profile, and the pooled one while the key is young and has no reading out."""
-    own = POOLED if key.profile == NONE else key.profile
+    """Teach the key's profile, and the pooled one while the key is young and has no reading out."""
+    key_profile = POOLED if key.profile == NONE else key.profile
     if state.profiles.coefficients.shape[1] and not _is_disturbed(state, key):
-        relations.learn(state.profiles, own, state.resolutions, work)
+        relations.learn(state.profiles, key_profile, state.resolutions, work)
     key.n_rows += 1
     is_suspect = work.row[0].news > 1
     is_faulty = False
@@ -309,7 +313,7 @@ def _learn_row(
 
 @inline
 def _is_disturbed(state: State, key: Records) -> bool:
-    """Tell whether a key has readings that are out, since not so long ago that this may be its new normal."""
+    """Tell whether a key has readings that went out lately. After longer, that may be its new normal."""
     if key.case == NONE:
         return False
     case = state.cases.table[key.case]

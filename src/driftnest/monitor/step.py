@@ -10,11 +10,10 @@ class Arrival(NamedTuple):
     """A cluster that one of the rows has just completed."""
 
     cluster: int
-    place: int  # Of that row.
+    offset: int  # Of that row, in its step.
     ages: Ints  # For each of its rows so far, how many rows before that one it came.
-    is_urgent: bool = (
-        False  # Whether its first row is a reason to page, as for a log's first error of a kind.
-    )
+    # Whether its first row is a reason to page, as for a log's first error of a kind.
+    is_urgent: bool = False
 
 
 class Subject(NamedTuple):
@@ -35,6 +34,6 @@ class Step(NamedTuple):
     labels: Ints  # A cluster, -1 for noise, `UNSURE` or `CONTINUED`.
     numbers: Ints  # Each row's number within its key.
     keys: Ints  # Each row's key, by number. One stream is key 0.
-    scores: Floats  # It takes each row's alert score.
+    scores: Floats  # An output: each row's alert score.
     subject: Subject
     arrivals: Sequence[Arrival] = ()

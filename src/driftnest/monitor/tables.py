@@ -10,7 +10,7 @@ from driftnest.monitor.state import NONE, POOLED, UNSURE, VISIT, State, clear, e
 
 
 def with_keys(state: State, numbers: Ints) -> State:
-    """Give each new key a profile of its own, while there is room."""
+    """Give each new key a profile, while there is room. The rest share the pooled one."""
     keys = grown(state.keys, int(numbers.max()) + 1)
     is_new = keys.table["is_used"][numbers] == 0
     if not is_new.any():
@@ -30,11 +30,11 @@ def with_keys(state: State, numbers: Ints) -> State:
 
 
 def drop_keys(state: State, numbers: Ints) -> None:
-    """Forget all about these keys, so that each is as good as a new one."""
-    own = state.keys.table[numbers]
-    own = own[own["is_used"] > 0]
-    clear(state.profiles, own["profile"][own["profile"] != NONE])
-    clear(state.cases, own["case"][own["case"] != NONE])
+    """Forget all about these keys, so that their numbers can be used again."""
+    dropped = state.keys.table[numbers]
+    dropped = dropped[dropped["is_used"] > 0]
+    clear(state.profiles, dropped["profile"][dropped["profile"] != NONE])
+    clear(state.cases, dropped["case"][dropped["case"] != NONE])
     clear(state.keys, numbers)
 
 
@@ -82,6 +82,6 @@ def with_spare_visit(state: State, number: int) -> State:
     cases = state.cases
     if cases.table["n_visits"][state.keys.table["case"][number]] < cases.visits.shape[1]:
         return state
-    spare = np.zeros((len(cases.table), 1), VISIT)
+    spare = np.zeros((len(cases.table), 1), VISIT.dtype)
     spare["cluster"] = UNSURE
     return state._replace(cases=cases._replace(visits=np.hstack([cases.visits, spare])))

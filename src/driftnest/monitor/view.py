@@ -88,9 +88,9 @@ class KeyView:
     @cached_property
     def latest(self) -> Latest:
         n_rows = int(self.key["n_rows"])
-        places = np.arange(max(n_rows - BLOCK_ROWS, 0), n_rows) % BLOCK_ROWS
-        moments = self.state.keys.moments[self.number, places].tolist()
-        labels = self.state.keys.labels[self.number, places].tolist()
+        ring_slots = np.arange(max(n_rows - BLOCK_ROWS, 0), n_rows) % BLOCK_ROWS
+        moments = self.state.keys.moments[self.number, ring_slots].tolist()
+        labels = self.state.keys.labels[self.number, ring_slots].tolist()
         return Latest(labels, [Moment(int(row), time) for row, time in moments])
 
     @property
@@ -102,7 +102,7 @@ class KeyView:
     @property
     def is_in_a_healthy_state(self) -> bool:
         state = int(self.key["state"])
-        return state == NONE or not self.cluster(state)["was_told"] or self.usual_share(state) > 0.5
+        return state == NONE or not self.cluster(state)["was_in_incident"] or self.usual_share(state) > 0.5
 
     def deviation_of(self, line: int) -> float:
         """Return how far a line's single rows usually lie from its center."""

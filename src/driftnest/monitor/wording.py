@@ -37,13 +37,13 @@ def worded(alert: Alert) -> Alert:
 
 
 def with_key(alert: Alert, key: str) -> Alert:
-    """Return an alert of one key's own model as one among those of all keys."""
+    """Return an alert of one key's model, marked with that key."""
     ends = alert.ends and alert_id(key, alert.ends)
     return worded(replace(alert, key=key, id=alert_id(key, alert.id), ends=ends))
 
 
 def sentence(alert: Alert, contrasts: Moves, swings: Moves, is_dated: bool = False) -> str:
-    """Say what happened. The contrasts come apart, since the command knows better names for them."""
+    """Say what happened. The caller passes the contrasts, since the command renames their features."""
     where = "" if alert.key is None else f" at {alert.key}"
     if alert.kind == "over":
         length = _rows(alert.n_rows or 0)

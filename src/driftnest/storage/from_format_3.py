@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from driftnest.storage.container import Document
+from driftnest.storage.tracks_of_format_3 import with_track_table
 
 _BASES = {"stuck": "stuck", "schedule": "hour", "missing": "hour"}
 # A fleet's slot for episodes, and the phase of one that goes on.
@@ -186,6 +187,7 @@ def _stream(stream: dict[str, Any]) -> None:
     _add_bases(stream["outcome"]["alerts"])
     _ids(stream["tracker"], stream["engine"])
     _rename_fields(stream)
+    stream["tracker"] = with_track_table(stream["tracker"])
     _left_out_columns(stream)
     watch = stream.pop("watch")
     stream["monitor"] = None

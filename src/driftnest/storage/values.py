@@ -3,7 +3,7 @@
 import math
 from typing import Annotated
 
-from driftnest.storage.kinds import DIMENSIONS, Array, Exactly, Record, integer, real
+from driftnest.storage.kinds import DIMENSIONS, Array, Exactly, integer, real
 
 TEXT = Exactly(str)
 FLAG = Exactly(bool)
@@ -30,4 +30,3 @@ Weight = Annotated[float, WEIGHT]
 
 POSITION = Array(PLACE, DIMENSIONS)
 MOMENTS = {"means": Array(PLACE, "n", DIMENSIONS), "variances": Array(VARIANCE, "n", DIMENSIONS)}
-SPACE = Record(origin=POSITION, gain=Array(GAIN, DIMENSIONS))

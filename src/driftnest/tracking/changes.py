@@ -11,7 +11,6 @@ from driftnest.tracking.track_table import (
     BIRTH,
     CURRENT,
     DEATH,
-    ENTRY,
     MERGE,
     NO_CHANGE,
     NO_DESTINATION,
@@ -19,15 +18,15 @@ from driftnest.tracking.track_table import (
     SPLIT,
     THRIVING,
     TrackTable,
-    copy_place,
+    copy_footprint,
     find,
-    places_of,
+    footprints_of,
     slot_for,
 )
 
-UNANNOUNCED = 0.008  # The most rows, as a share of the stream, whose ids no event may have named.
+UNANNOUNCED = 0.008  # At most this share of the stream's rows have ids that no event names.
 SILENTLY = 2  # As `is_due`: the track ends with no event.
-_STARVING = 0.25  # As a share of the rows that a cluster usually gets.
+_STARVING = 0.25  # A cluster starves below this part of its usual share of the rows.
 _USUAL_MEMORY = 0.95
 _RETURN_ROWS = 20  # A dead id that takes this many rows has returned, however briefly.
 
@@ -48,20 +47,28 @@ def continue_tracks(track_table: TrackTable, groups: Records, centers: Floats, t
         share = group.n_rows / len(times)
         track = track_table.entries[slot]
         is_starving = share < _STARVING * track.usual_share
-        for other in range(track_table.state[0].n_places if is_starving != track.is_starving else 0):
-            place = track_table.places[other]
-            if place.owner == track.id and place.role & (CURRENT | THRIVING):
-                place.role = place.role | THRIVING if is_starving else place.role & ~THRIVING
+        if is_starving != track.is_starving:
+            _mark_thriving(track_table, track.id, is_starving)
         track.is_fed = share > 0
         track.is_starving = is_starving
         track.usual_share = max(share, _USUAL_MEMORY * track.usual_share)
         track.previous_time = track.time
         track.time = times[-1]
         track.weight = group.weight
-        track.change = NO_CHANGE if track.change >= DEATH else track.change
+        if track.change >= DEATH:
+            track.change = NO_CHANGE
         copy_rows(track_table.centers[slot], 0, track_table.centers[slot], 1, 1)
         copy_rows(centers, index, track_table.centers[slot], 0, 1)
     return n_unmatched
+
+
+@routine
+def _mark_thriving(track_table: TrackTable, cluster: int, is_starving: bool) -> None:
+    """Keep a cluster's footprints when it begins to starve, and let them go when it recovers."""
+    for index in range(track_table.state[0].n_footprints):
+        footprint = track_table.places[index]
+        if footprint.owner == cluster and footprint.role & (CURRENT | THRIVING):
+            footprint.role = footprint.role | THRIVING if is_starving else footprint.role & ~THRIVING
 
 
 @builder
@@ -69,9 +76,10 @@ def admit(
     track_table: TrackTable, groups: Records, centers: Floats, space: Floats, first_row: int, times: Floats
 ) -> None:
     """Give an id to each group that continues no cluster: a split, a return or a birth."""
-    for attempt in range(2 if track_table.state[0].n_dead else 0):
-        recognize(track_table, groups, space, attempt > 0)
-    _start_tracks(track_table, groups, centers, first_row, times, zeros(ENTRY, 1))
+    if track_table.state[0].n_dead:
+        for attempt in range(2):
+            recognize(track_table, groups, space, attempt > 0)
+    _start_tracks(track_table, groups, centers, first_row, times, zeros(track_table.entries.dtype, 1))
 
 
 @routine
@@ -83,9 +91,14 @@ def _start_tracks(
         group = groups[index]
         if group.id >= 0:
             continue
-        if group.own >= 0:  # The labeler's word comes before a likeness of place.
-            group.revived = group.own if find(track_table, group.own) >= 0 else -1
-        group.id = group.revived if group.revived >= 0 else group.early if group.early >= 0 else state.next_id
+        if group.is_recognized:  # The algorithm's claim overrules a revival by position.
+            group.revived = group.claimed if find(track_table, group.claimed) >= 0 else -1
+        if group.revived >= 0:
+            group.id = group.revived
+        elif group.claimed >= 0:
+            group.id = group.claimed
+        else:
+            group.id = state.next_id
         state.next_id += group.id == state.next_id
         slot = slot_for(track_table, group.id)
         if find(track_table, group.id) < 0:
@@ -104,15 +117,20 @@ def _start_tracks(
         track.is_fed = 1
         track.has_profile = 0
         track.usual_share = 0.0
-        track.change = RETURN if is_back else SPLIT if group.source >= 0 else BIRTH
+        if is_back:
+            track.change = RETURN
+        else:
+            track.change = SPLIT if group.source >= 0 else BIRTH
         track.other = group.source
         track.n_held = 0
         track.change_row = first_row + group.first_row
         track.change_time = times[group.first_row]
         track.birth_time = track.retired_birth_time if is_revived else track.change_time
-        track.time = track.previous_time = times[-1]
+        track.time = times[-1]
+        track.previous_time = times[-1]
         track.n_rows = track.retired_rows if is_revived else 0
-        state.n_unannounced -= 0 if is_back else track.n_rows
+        if not is_back:
+            state.n_unannounced -= track.n_rows
         for line in range(2):
             copy_rows(centers, index, track_table.centers[slot], line, 1)
 
@@ -121,20 +139,20 @@ def _start_tracks(
 def note_absence(
     track_table: TrackTable, slot: int, groups: Records, new: Targets, row: int, time: float
 ) -> None:
+    """Retire an absent track that is tentative. For any other, open a death or a merge, or keep it open."""
     track = track_table.entries[slot]
     if _is_arriving(track_table, slot):
         bury(track_table, slot)
         return
     if track.destination == NO_DESTINATION and track.is_fed:
-        ahead = places_of(track_table, count(CURRENT), track.id)
-        n_places = track_table.state[0].n_places
+        ahead = footprints_of(track_table, count(CURRENT), track.id)
+        n_footprints = track_table.state[0].n_footprints
         _move_ahead(track_table, slot, ahead)
         flows = find_flows(track_table, ahead, new, MOST_GROWTH)[1]
-        track_table.state[0].n_places = n_places
+        track_table.state[0].n_footprints = n_footprints
         for index in range(len(flows) - 1, -1, -1):
-            track.destination = (
-                flows[index].target if flows[index].weight > track.weight / 2 else track.destination
-            )
+            if flows[index].weight > track.weight / 2:
+                track.destination = flows[index].target
     if track.change == NO_CHANGE:
         track.change_row = row
         track.change_time = time
@@ -145,12 +163,15 @@ def note_absence(
 
 
 @routine
-def _move_ahead(track_table: TrackTable, slot: int, places: Ints) -> None:
-    """A fast cluster has left its place by the time that it merges. The copies replace the places."""
-    for index in range(len(places)):
-        places[index] = copy_place(track_table, places[index], count(0))
+def _move_ahead(track_table: TrackTable, slot: int, indices: Ints) -> None:
+    """Point ``indices`` to copies of a track's footprints that have moved on by its last step.
+
+    A fast cluster has left its footprints by the time that it merges.
+    """
+    for index in range(len(indices)):
+        indices[index] = copy_footprint(track_table, indices[index], count(0))
         for feature in range(track_table.positions.shape[1]):
-            track_table.positions[places[index], feature] += (
+            track_table.positions[indices[index], feature] += (
                 track_table.centers[slot, 0, feature] - track_table.centers[slot, 1, feature]
             )
 
@@ -191,7 +212,10 @@ def _confirm_until_a_death(track_table: TrackTable, start: int, step: int, log: 
         change.other = track.other
         change.row = track.change_row
         change.time = track.change_time
-        track.change = track.n_rows = track.is_pending = track.has_profile = 0
+        track.change = NO_CHANGE
+        track.n_rows = 0
+        track.is_pending = 0
+        track.has_profile = 0
         forget(track_table, slot)
         if kind == DEATH:
             return slot
@@ -224,8 +248,11 @@ def mark_pending(track_table: TrackTable, n_rows: int) -> None:
     spare = track_table.state[0].unannounced * n_rows - track_table.state[0].n_unannounced
     for index in range(len(order)):
         track = track_table.entries[int(pending[order[index], 1])]
-        spare -= 0 if track.change == RETURN else track.n_rows
-        track.is_pending = track.n_rows >= _RETURN_ROWS if track.change == RETURN else spare < 0
+        if track.change == RETURN:
+            track.is_pending = track.n_rows >= _RETURN_ROWS
+        else:
+            spare -= track.n_rows
+            track.is_pending = spare < 0
 
 
 @routine

@@ -1,4 +1,4 @@
-"""How the weight of one set of places falls on another, for matching clusters over time."""
+"""How the weight of one set of footprints falls on another, for matching clusters over time."""
 
 from typing import NamedTuple
 
@@ -11,32 +11,32 @@ from driftnest.kernels.lanes import WIDTH
 from driftnest.kernels.scan import append_slot, project, tile_count
 from driftnest.tracking.track_table import TrackTable
 
-# A place stands for at most this many times its weight. Without a limit, a burst beside one outlying
+# A footprint stands for at most this many times its weight. Without a limit, a burst beside one outlying
 # micro-cluster would take the id of the whole cluster that the outlier belonged to.
 MOST_GROWTH = 20.0
 FLOW = record_type("owner target", "weight")
 
 
 class Targets(NamedTuple):
-    """Places that are ready to scan, in the space of this origin and gain."""
+    """Footprints that are ready to scan, in the space of this origin and gain."""
 
-    places: Ints
+    indices: Ints
     tiles: Singles
     space: Floats
 
 
 @builder
-def as_targets(track_table: TrackTable, places: Ints, space: Floats) -> Targets:
+def as_targets(track_table: TrackTable, indices: Ints, space: Floats) -> Targets:
     width = space.shape[1]
-    targets = Targets(places, empty(np.float32, tile_count(len(places)), width, WIDTH), space)
+    targets = Targets(indices, empty(np.float32, tile_count(len(indices)), width, WIDTH), space)
     _pack(track_table.positions, targets, empty(np.float32, width))
     return targets
 
 
 @routine
 def _pack(positions: Floats, targets: Targets, point: Singles) -> None:
-    for slot in range(len(targets.places)):
-        project(positions[targets.places[slot]], targets.space[0], targets.space[1], point)
+    for slot in range(len(targets.indices)):
+        project(positions[targets.indices[slot]], targets.space[0], targets.space[1], point)
         append_slot(targets.tiles, slot, point)
 
 
@@ -50,7 +50,7 @@ def nearest_targets(track_table: TrackTable, sources: Ints, targets: Targets) ->
     _project(track_table.positions, sources, targets.space, points)
     nearest_to_each(
         targets.tiles,
-        len(targets.places),
+        len(targets.indices),
         bars,
         points,
         len(sources),
@@ -78,16 +78,16 @@ def find_flows(
     slots, squares = nearest_targets(track_table, sources, targets)
     flows = empty(FLOW, len(sources))
     hashed = zeros(np.int64, 2 * len(sources) + 1)
-    room = empty(np.float64, len(targets.places))
+    room = empty(np.float64, len(targets.indices))
     n_flows = _send(
-        track_table.places, sources, targets.places, most_growth, slots, squares, room, hashed, flows
+        track_table.places, sources, targets.indices, most_growth, slots, squares, room, hashed, flows
     )
     return slots, flows[:n_flows]
 
 
 @routine
 def _send(
-    places: Records,
+    footprints: Records,
     sources: Ints,
     targets: Ints,
     most_growth: float,
@@ -97,31 +97,36 @@ def _send(
     hashed: Ints,
     flows: Records,
 ) -> int:
-    """Each slot becomes its owner. ``hashed`` holds the place of each pair's flow, plus 1."""
+    """Sum the flows, and replace each slot by its target's owner. Return the number of flows.
+
+    ``hashed`` is a hash table from a pair of owners to the index of their flow, plus 1.
+    """
     n_flows = count(0)
     for slot in range(len(targets)):
-        room[slot] = most_growth * places[targets[slot]].weight if most_growth < np.inf else np.inf
+        room[slot] = most_growth * footprints[targets[slot]].weight if most_growth < np.inf else np.inf
     for index in range(len(sources)):
         slot = slots[index]
         slots[index] = -1
         if slot < 0:
             continue
-        own = places[sources[index]]
-        other = places[targets[slot]]
-        if np.sqrt(squares[index]) > max(own.reach, other.reach):
+        source = footprints[sources[index]]
+        target = footprints[targets[slot]]
+        if np.sqrt(squares[index]) > max(source.reach, target.reach):
             continue
-        slots[index] = other.owner
-        cell = (own.owner * 40503 + other.owner * 2654435761) % len(hashed)
+        slots[index] = target.owner
+        cell = (source.owner * 40503 + target.owner * 2654435761) % len(hashed)
         while hashed[cell]:
-            if flows[hashed[cell] - 1].owner == own.owner and flows[hashed[cell] - 1].target == other.owner:
+            flow = flows[hashed[cell] - 1]
+            if flow.owner == source.owner and flow.target == target.owner:
                 break
             cell = (cell + 1) % len(hashed)
         if not hashed[cell]:
             flows[n_flows].weight = 0.0
-            flows[n_flows].target = other.owner
-            flows[n_flows].owner = own.owner
-            hashed[cell] = n_flows = n_flows + 1
-        weight = min(own.weight, room[slot])
+            flows[n_flows].target = target.owner
+            flows[n_flows].owner = source.owner
+            n_flows += 1
+            hashed[cell] = n_flows
+        weight = min(source.weight, room[slot])
         room[slot] -= weight
         flows[hashed[cell] - 1].weight += weight
     return n_flows

@@ -1,4 +1,4 @@
-"""Where clusters lay."""
+"""Where clusters lay. A *footprint* is one micro-cluster's center, reach and weight, with its owner."""
 
 from typing import NamedTuple
 
@@ -6,11 +6,9 @@ import numpy as np
 
 from driftnest.kernels.arrays import Flags, Floats, Ints
 from driftnest.kernels.lookup import build_lookup, look_up
-from driftnest.storage.schema.tracking import FOOTPRINTS
 from driftnest.tracking.summary import Space
 
 
-@FOOTPRINTS.bind
 class Footprints(NamedTuple):
     """Micro-clusters, each with the cluster that owns it. An owner of -1 is ignored."""
 

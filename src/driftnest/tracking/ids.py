@@ -2,7 +2,11 @@
 
 from dataclasses import dataclass
 
+from driftnest.storage.declare import saved
+from driftnest.storage.values import Id
 
+
+@saved
 @dataclass
 class IdAllocator:
     """Ids count up from 0, and none is used twice.
@@ -10,8 +14,8 @@ class IdAllocator:
     Compiled code takes `next_id` and counts on from it. Its caller then gives the count to `skip_to`.
     """
 
-    next_id: int = 0
-    first_new_id: int = 0  # Those from here on have been issued since the last refresh.
+    next_id: Id = 0
+    first_new_id: Id = 0  # Those from here on have been issued since the last refresh.
 
     def issue(self, n_ids: int = 1) -> int:
         """Return the first of so many new ids."""

@@ -1,15 +1,28 @@
-"""Add one refresh to the life story of each cluster."""
+"""Add one refresh to each cluster's entry in the catalog, which is called its *life*."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from driftnest.kernels.arrays import Floats, Ints, Records, copy_rows, empty, record_type
+from driftnest.kernels.arrays import Floats, Ints, Records, copy_rows, empty
 from driftnest.kernels.jit import builder, count, routine
 from driftnest.kernels.moments import blend_groups
+from driftnest.storage.kinds import Table
+from driftnest.storage.values import COUNT, ID, LABEL, TIME
 from driftnest.tracking.summary import Summary
 
-LIFE = record_type("id merged_into heir first_row last_row n_rows n_visits", "first_time last_time")
+LIFE = Table(
+    id=ID,
+    merged_into=LABEL,  # The id that absorbed it, or -1.
+    heir=LABEL,  # The id that takes its name, or -1.
+    first_row=COUNT,
+    last_row=COUNT,
+    n_rows=COUNT,  # The settled rows that it has labeled.
+    n_visits=COUNT,  # How many times it has come after an absence.
+    first_time=TIME,
+    last_time=TIME,
+)
+# An absence lasts more than so many rows, and more than so many of the cluster's usual gaps.
 SHORTEST_ABSENCE = 50
 USUAL_GAPS = 12
 
@@ -22,7 +35,7 @@ class Lives(NamedTuple):
 
 @routine
 def life_for(lives: Records, cluster: int) -> int:
-    """Return where an id is, or would be."""
+    """Return the slot that an id has, or would be inserted at."""
     low = count(0)
     high = len(lives)
     while low < high:
@@ -36,47 +49,52 @@ def life_for(lives: Records, cluster: int) -> int:
 
 @routine
 def has_life(lives: Records, cluster: int) -> bool:
-    place = life_for(lives, cluster)
-    return place < len(lives) and lives[place].id == cluster
+    slot = life_for(lives, cluster)
+    return slot < len(lives) and lives[slot].id == cluster
 
 
 @builder
 def with_groups(lives: Lives, groups: Records, row: int, time: float, must_copy: bool) -> Lives:
     """Return the lives with one for each group. If none is new, they are copied only on request."""
-    n_old = n_lives = len(lives.table)
+    n_old = len(lives.table)
+    n_lives = n_old
     for group in range(len(groups)):
         n_lives += not has_life(lives.table, groups[group].id)
     if n_lives == n_old and not must_copy:
         return lives
     width = lives.means.shape[1]
-    longer = Lives(empty(LIFE, n_lives), empty(np.float64, n_lives, width), empty(np.float64, n_lives, width))
+    table = empty(lives.table.dtype, n_lives)
+    longer = Lives(table, empty(np.float64, n_lives, width), empty(np.float64, n_lives, width))
     _move(lives, count(0), longer, count(0), n_old)
     _start_lives(longer, n_old, groups, row, time)
     return longer
 
 
 @routine
-def _move(lives: Lives, start: int, target: Lives, place: int, n_lives: int) -> None:
-    copy_rows(lives.table, start, target.table, place, n_lives)
-    copy_rows(lives.means, start, target.means, place, n_lives)
-    copy_rows(lives.variances, start, target.variances, place, n_lives)
+def _move(lives: Lives, start: int, target: Lives, slot: int, n_lives: int) -> None:
+    copy_rows(lives.table, start, target.table, slot, n_lives)
+    copy_rows(lives.means, start, target.means, slot, n_lives)
+    copy_rows(lives.variances, start, target.variances, slot, n_lives)
 
 
 @routine
 def _start_lives(lives: Lives, n_lives: int, groups: Records, row: int, time: float) -> None:
     for group in range(len(groups)):
         if not has_life(lives.table[:n_lives], groups[group].id):
-            place = life_for(lives.table[:n_lives], groups[group].id)
-            _move(lives, place, lives, place + 1, n_lives - place)
-            life = lives.table[place]
+            slot = life_for(lives.table[:n_lives], groups[group].id)
+            _move(lives, slot, lives, slot + 1, n_lives - slot)
+            life = lives.table[slot]
             n_lives = n_lives + 1
             life.id = groups[group].id
             life.n_rows = 0
             life.n_visits = 0
-            life.first_row = life.last_row = row
-            life.first_time = life.last_time = time
+            life.first_row = row
+            life.last_row = row
+            life.first_time = time
+            life.last_time = time
             for feature in range(lives.means.shape[1]):
-                lives.means[place, feature] = lives.variances[place, feature] = 0.0
+                lives.means[slot, feature] = 0.0
+                lives.variances[slot, feature] = 0.0
 
 
 @builder
@@ -110,8 +128,14 @@ def _blend_moments(
             n_rows = summary.weights[node] / groups[group].weight * n_settled
             held[group] += n_rows
             if n_rows > 0:
-                own = summary.means[node], summary.variances[node], n_rows / held[group]
-                blend_groups(lives.means[slot], lives.variances[slot], *own)
+                share = n_rows / held[group]
+                blend_groups(
+                    lives.means[slot],
+                    lives.variances[slot],
+                    summary.means[node],
+                    summary.variances[node],
+                    share,
+                )
 
 
 @routine
@@ -122,13 +146,12 @@ def _count_visits(
         if row_groups[row] >= 0:
             life = lives[slots[row_groups[row]]]
             gap = first_row + row - life.last_row
+            n_in_window = groups[row_groups[row]].n_rows
             if not life.n_rows:
                 life.first_row = first_row + row
                 life.first_time = times[row]
                 life.n_visits = 1
-            elif gap > SHORTEST_ABSENCE and gap * groups[row_groups[row]].n_rows > USUAL_GAPS * len(
-                row_groups
-            ):
+            elif gap > SHORTEST_ABSENCE and gap * n_in_window > USUAL_GAPS * len(row_groups):
                 life.n_visits += 1
             life.n_rows = life.n_rows + 1
             life.last_time = times[row]
@@ -137,11 +160,12 @@ def _count_visits(
 
 @routine
 def note_merge(
-    lives: Lives, gone: int, into: int, center: Floats, gain: Floats, places: Floats, labels: Ints
+    lives: Lives, gone: int, into: int, center: Floats, gain: Floats, positions: Floats, labels: Ints
 ) -> None:
-    """A cluster that only stopped beside a wide one may count as merged, but must keep its name.
+    """Record a merge, and decide whether it passes the name on.
 
-    So the name passes only if one of the absorber's places lies within twice its radius of its last center.
+    A cluster that stops beside a wide one may count as merged, but must keep its name. So the name passes
+    only if one of the absorber's ``positions`` lies within two radii of the absorbed cluster's last center.
     """
     if not has_life(lives.table, gone):
         return
@@ -151,10 +175,12 @@ def note_merge(
     lives.table[slot].heir = -1
     for feature in range(len(gain)):
         limit += 4 * lives.variances[slot, feature] * gain[feature] ** 2
-    for row in range(len(places)):
+    for row in range(len(positions)):
+        if labels[row] != into:
+            continue
         square = 0.0
-        for feature in range(len(gain) if labels[row] == into else 0):
-            square += ((places[row, feature] - center[feature]) * gain[feature]) ** 2
-        if labels[row] == into and square <= limit:
+        for feature in range(len(gain)):
+            square += ((positions[row, feature] - center[feature]) * gain[feature]) ** 2
+        if square <= limit:
             lives.table[slot].heir = into
             return

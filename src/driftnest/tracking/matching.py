@@ -1,4 +1,4 @@
-"""Decide which new cluster continues which old one."""
+"""Decide which new cluster continues which old one: by position, and then by the algorithm's claims."""
 
 import numpy as np
 
@@ -6,12 +6,19 @@ from driftnest.kernels.arrays import Floats, Ints, Records, empty
 from driftnest.kernels.jit import builder, count, routine
 from driftnest.kernels.sorting import sorted_order
 from driftnest.tracking.flows import MOST_GROWTH, as_targets, find_flows
-from driftnest.tracking.track_table import ANYONE, CURRENT, DEATH, NO_DESTINATION, TrackTable, find, places_of
+from driftnest.tracking.track_table import ANYONE, CURRENT, DEATH, TrackTable, find, footprints_of
 
 # An id passes on only if this share of the smaller of the two clusters is common to both.
 _LEAST_SHARE = 0.25
-# What is known from outside, as rows of (hint, group, id). With OVERRULES, the labeler's word comes first.
-OVERRULES, OWN, SOURCE, EARLY, REMEMBERED, ABSORBED, PROTECTED = range(7)
+# What an algorithm says of one group's id.
+CLAIM = np.dtype(
+    [
+        ("id", np.int64),  # The id that its rows have been shown under, or -1.
+        ("is_recognized", np.int64),  # If not, it takes that id only if it matches no track by position.
+        ("source", np.int64),  # The id that it has split from, -1, or `BY_POSITION`.
+    ]
+)
+BY_POSITION = -2
 
 
 @builder
@@ -19,16 +26,18 @@ def match(track_table: TrackTable, groups: Records, incoming: Ints, space: Float
     """Pair clusters by the weight that they share, largest first, so the larger part keeps an id.
 
     Weight is followed in both directions. If a cluster is one micro-cluster, the new-to-old direction alone
-    cannot see a merge, and the old-to-new one cannot see a split. Return the id nearest to each new place.
+    cannot see a merge, and the old-to-new one cannot see a split.
+
+    Return the id nearest to each new footprint.
     """
-    old = places_of(track_table, count(CURRENT), count(ANYONE))
+    old = footprints_of(track_table, count(CURRENT), count(ANYONE))
     nearest_ids, back = find_flows(track_table, incoming, as_targets(track_table, old, space), MOST_GROWTH)
     if _is_one_to_one(track_table, groups, back):
         return nearest_ids
     lightness = empty(np.float64, len(incoming), 1)
     for index in range(len(incoming)):
         lightness[index, 0] = -track_table.places[incoming[index]].weight
-    heaviest_first = sorted_order(lightness)  # The first of equals takes a flow.
+    heaviest_first = sorted_order(lightness)  # Of equally near footprints, the first takes a flow.
     for index in range(len(incoming)):
         heaviest_first[index] = incoming[heaviest_first[index]]
     forth = find_flows(track_table, old, as_targets(track_table, heaviest_first, space), MOST_GROWTH)[1]
@@ -40,17 +49,18 @@ def match(track_table: TrackTable, groups: Records, incoming: Ints, space: Float
 
 @routine
 def _is_one_to_one(track_table: TrackTable, groups: Records, back: Records) -> bool:
-    """Note each group's source. In the usual case, that is all there is to do."""
-    n_tracks = n_sources = count(0)
+    """Note each group's source. If groups and tracks pair up by that alone, give the ids, and return True."""
+    n_tracks = count(0)
+    n_sources = count(0)
     for index in range(len(back)):
         if back[index].weight > groups[back[index].owner].weight / 2:
             groups[back[index].owner].source = back[index].target
             entry = track_table.entries[find(track_table, back[index].target)]
-            n_sources = n_sources + (entry.claimant < 0)
-            entry.claimant = back[index].owner
+            n_sources = n_sources + (entry.group < 0)
+            entry.group = back[index].owner
     for slot in range(track_table.state[0].n_entries):
         n_tracks = n_tracks + track_table.entries[slot].is_track
-        track_table.entries[slot].claimant = -1
+        track_table.entries[slot].group = -1
     if n_sources != len(groups) or n_sources != n_tracks:
         return False
     for group in range(len(groups)):
@@ -62,6 +72,7 @@ def _is_one_to_one(track_table: TrackTable, groups: Records, back: Records) -> b
 def _list_pairs(
     track_table: TrackTable, groups: Records, back: Records, forth: Records, pairs: Floats
 ) -> int:
+    """Write each candidate as (-shared weight, -flow, slot, group), so that sorting puts the best first."""
     n_pairs = count(0)
     for index in range(len(back) + len(forth)):
         is_forth = index >= len(back)
@@ -92,51 +103,35 @@ def _take_pairs(track_table: TrackTable, groups: Records, pairs: Floats, order: 
 
 
 @routine
-def start_window(track_table: TrackTable, hints: Ints) -> None:
+def take_claims(track_table: TrackTable, groups: Records, claims: Records) -> None:
+    """Let the algorithm's claims overrule the match by position, and tie each track to its group."""
     for slot in range(track_table.state[0].n_entries):
-        entry = track_table.entries[slot]
-        entry.group = entry.claimant = -1
-        entry.destination = NO_DESTINATION
-        entry.is_remembered = 0
-        entry.is_protected = 0
-    for index in range(len(hints)):
-        slot = find(track_table, hints[index, 2])
-        if slot >= 0:
-            track_table.entries[slot].is_protected |= hints[index, 0] == PROTECTED
-            track_table.entries[slot].is_remembered |= hints[index, 0] == REMEMBERED
+        track = track_table.entries[slot]
+        track.group = -1
+        if track.is_remembered or track.absorber >= 0:
+            track.destination = track.absorber
+    for index in range(len(groups)):
+        group = groups[index]
+        if index < len(claims):
+            group.claimed = claims[index].id
+            group.is_recognized = claims[index].is_recognized
+            if claims[index].source != BY_POSITION:
+                group.source = claims[index].source
+            group.id = _id_after_claim(track_table, group.id, claims[index].id, group.is_recognized != 0)
+        if group.id >= 0:
+            track_table.entries[find(track_table, group.id)].group = index
 
 
 @routine
-def take_hints(track_table: TrackTable, groups: Records, hints: Ints) -> None:
-    """An id that the algorithm recognizes overrules the match by position. Any other is a birth."""
-    overrules = len(hints) > 0 and hints[0, 0] == OVERRULES
-    for slot in range(track_table.state[0].n_entries):
-        entry = track_table.entries[slot]
-        entry.destination = -1 if entry.is_remembered else entry.destination
-        entry.group = -1
-    for group in range(len(groups) if overrules else 0):
-        groups[group].source = -1
-    for index in range(len(hints)):
-        hint = hints[index, 0]
-        group = hints[index, 1]
-        cluster = hints[index, 2]
-        if hint == OWN:
-            groups[group].own = cluster
-        elif hint == SOURCE:
-            groups[group].source = cluster
-        elif hint == EARLY:
-            groups[group].early = cluster
-        elif hint == ABSORBED and find(track_table, cluster) >= 0:
-            track_table.entries[find(track_table, cluster)].destination = group
-    for group in range(len(groups)):
-        new = groups[group]
-        own = find(track_table, groups[group].own)
-        if new.id >= 0:
-            entry = track_table.entries[find(track_table, new.id)]
-            # The labeler has let go of what is departing.
-            if entry.is_remembered or own >= 0 or (new.own >= 0 and entry.change >= DEATH):
-                new.id = -1
-        if own >= 0 and track_table.entries[own].is_track:
-            new.id = new.own
-        if new.id >= 0:
-            track_table.entries[find(track_table, new.id)].group = group
+def _id_after_claim(track_table: TrackTable, matched: int, claimed: int, is_recognized: bool) -> int:
+    """Return the live track that a group continues, or -1. ``matched`` is the one by position."""
+    slot = find(track_table, claimed)
+    if is_recognized and slot >= 0:
+        return claimed if track_table.entries[slot].is_track else -1
+    if matched < 0:
+        return -1
+    track = track_table.entries[find(track_table, matched)]
+    # An algorithm that recognizes clusters has already let go of a departing one.
+    if track.is_remembered or (is_recognized and track.change >= DEATH):
+        return -1
+    return matched

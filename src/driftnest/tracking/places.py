@@ -1,4 +1,4 @@
-"""How the places of clusters follow a new window, and a new scale."""
+"""How the footprints of clusters follow a new window, and a new scale."""
 
 import numpy as np
 
@@ -10,13 +10,13 @@ from driftnest.tracking.track_table import (
     CURRENT,
     INCOMING,
     TrackTable,
-    copy_place,
-    drop_places,
+    copy_footprint,
+    drop_footprints,
     find,
-    places_of,
+    footprints_of,
 )
 
-_RESCALING = 1.1
+_RESCALING = 1.1  # A gain must change by this factor before the footprints follow it.
 
 
 @routine
@@ -24,34 +24,38 @@ def add_incoming(track_table: TrackTable, summary: Summary) -> None:
     state = track_table.state[0]
     for node in range(len(summary.labels)):
         if summary.labels[node] >= 0:
-            place = track_table.places[state.n_places]
-            place.owner = summary.labels[node]
-            place.role = INCOMING
-            place.reach = summary.reach[node]
-            place.weight = summary.weights[node]
-            copy_rows(summary.means, node, track_table.positions, state.n_places, 1)
-            state.n_places += 1
+            footprint = track_table.places[state.n_footprints]
+            footprint.owner = summary.labels[node]
+            footprint.role = INCOMING
+            footprint.reach = summary.reach[node]
+            footprint.weight = summary.weights[node]
+            copy_rows(summary.means, node, track_table.positions, state.n_footprints, 1)
+            state.n_footprints += 1
 
 
 @routine
-def keep_places(track_table: TrackTable, groups: Records, incoming: Ints, nearest_ids: Ints) -> None:
-    """Keep absent clusters where they last lay, so that they can take their place back."""
+def keep_footprints(track_table: TrackTable, groups: Records, incoming: Ints, nearest_ids: Ints) -> None:
+    """Make the incoming footprints the current ones. Absent tracks keep theirs, so that they can resume.
+
+    An incoming footprint that lies on an absent track is dropped, unless its group has no other kind.
+    """
+    footprints = track_table.places
     for index in range(len(incoming)):
-        nearest_ids[index] = nearest_ids[index] if _is_absent(track_table, nearest_ids[index]) else -1
-        groups[track_table.places[incoming[index]].owner].has_own_place |= nearest_ids[index] < 0
-    for place in range(track_table.state[0].n_places):
-        if track_table.places[place].role & CURRENT and _is_absent(
-            track_table, track_table.places[place].owner
-        ):
-            copy_place(track_table, place, count(INCOMING))
-    drop_places(track_table, count(CURRENT), count(ANYONE))
+        if not _is_absent(track_table, nearest_ids[index]):
+            nearest_ids[index] = -1
+            groups[footprints[incoming[index]].owner].has_free_footprint = 1
+    for index in range(track_table.state[0].n_footprints):
+        if footprints[index].role & CURRENT and _is_absent(track_table, footprints[index].owner):
+            copy_footprint(track_table, index, count(INCOMING))
+    drop_footprints(track_table, count(CURRENT), count(ANYONE))
     for index in range(len(incoming)):
-        own = track_table.places[incoming[index]]
-        own.role = 0 if nearest_ids[index] >= 0 and groups[own.owner].has_own_place else INCOMING
-        own.owner = groups[own.owner].id
-    for place in range(track_table.state[0].n_places):
-        if track_table.places[place].role == INCOMING:
-            track_table.places[place].role = CURRENT
+        footprint = footprints[incoming[index]]
+        group = groups[footprint.owner]
+        footprint.role = 0 if nearest_ids[index] >= 0 and group.has_free_footprint else INCOMING
+        footprint.owner = group.id
+    for index in range(track_table.state[0].n_footprints):
+        if footprints[index].role == INCOMING:
+            footprints[index].role = CURRENT
 
 
 @routine
@@ -65,11 +69,11 @@ def follow_scale(track_table: TrackTable, space: Floats) -> None:
     """Stretch each owner's reach as much as a new scale stretches its cluster."""
     if track_table.state[0].n_entries and not _has_moved(track_table.space, space):
         return
-    is_done = zeros(np.int64, track_table.state[0].n_places)
-    for place in range(len(is_done)):
-        if not is_done[place]:
-            own = places_of(track_table, track_table.places[place].role, track_table.places[place].owner)
-            _stretch(track_table, own, space, is_done)
+    is_done = zeros(np.int64, track_table.state[0].n_footprints)
+    for index in range(len(is_done)):
+        if not is_done[index]:
+            footprint = track_table.places[index]
+            _stretch(track_table, footprints_of(track_table, footprint.role, footprint.owner), space, is_done)
     copy_rows(space, 0, track_table.space, 0, 2)
 
 
@@ -77,26 +81,27 @@ def follow_scale(track_table: TrackTable, space: Floats) -> None:
 def _has_moved(old: Floats, new: Floats) -> bool:
     n_moved = count(0)
     for feature in range(old.shape[1]):
-        n_moved += (new[1, feature] > _RESCALING * old[1, feature]) | (
-            old[1, feature] > _RESCALING * new[1, feature]
-        )
+        n_moved += new[1, feature] > _RESCALING * old[1, feature]
+        n_moved += old[1, feature] > _RESCALING * new[1, feature]
     return n_moved > 0
 
 
 @routine
-def _stretch(track_table: TrackTable, places: Ints, space: Floats, is_done: Ints) -> None:
-    before = after = 0.0
+def _stretch(track_table: TrackTable, indices: Ints, space: Floats, is_done: Ints) -> None:
+    before = 0.0
+    after = 0.0
     for feature in range(space.shape[1]):
-        mean = square = 0.0
-        for index in range(len(places)):
-            gap = track_table.positions[places[index], feature] - track_table.positions[places[0], feature]
-            mean = mean + gap / len(places)
-            square = square + gap * gap / len(places)
+        mean = 0.0
+        square = 0.0
+        for index in range(len(indices)):
+            gap = track_table.positions[indices[index], feature] - track_table.positions[indices[0], feature]
+            mean = mean + gap / len(indices)
+            square = square + gap * gap / len(indices)
         gain = track_table.space[1, feature]
         share = min(np.sqrt(max(square - mean * mean, 0.0)) * gain, 1e50) ** 2 + 1e-100
         before = before + share
         after = after + share * min(space[1, feature] / gain, 1e50) ** 2
-    for index in range(len(places)):
-        place = track_table.places[places[index]]
-        is_done[places[index]] = 1
-        place.reach = min(place.reach, 1e100) * np.sqrt(after / before)
+    for index in range(len(indices)):
+        footprint = track_table.places[indices[index]]
+        is_done[indices[index]] = 1
+        footprint.reach = min(footprint.reach, 1e100) * np.sqrt(after / before)

@@ -22,8 +22,9 @@ from driftnest.tracking.changes import (
 )
 from driftnest.tracking.flows import as_targets
 from driftnest.tracking.lives import Lives, extend_lives, note_merge, with_groups
-from driftnest.tracking.matching import PROTECTED, match, start_window, take_hints
-from driftnest.tracking.places import add_incoming, follow_scale, keep_places
+from driftnest.tracking.matching import match, take_claims
+from driftnest.tracking.places import add_incoming, follow_scale, keep_footprints
+from driftnest.tracking.retirement import protect
 from driftnest.tracking.summary import Summary
 from driftnest.tracking.track_table import (
     ANYONE,
@@ -35,14 +36,15 @@ from driftnest.tracking.track_table import (
     NO_CHANGE,
     RETURN,
     TrackTable,
+    end_window,
     find,
-    places_of,
+    footprints_of,
     tidied,
 )
 
 ALONE = 0.95  # A cluster with this share of the weight is compared with past clusters.
 CENTER, VARIANCE, PREVIOUS_CENTER = range(3)
-N_STEPS = 3  # At which a window confirms changes.
+N_STEPS = 3  # A window confirms changes at three steps, which order its events.
 
 
 class Run(NamedTuple):
@@ -54,29 +56,40 @@ class Run(NamedTuple):
     row_groups: Ints
     times: Floats
     positions: Floats  # Empty if the rows lie on another machine.
-    labels: Ints  # It takes the ids of the rows,
-    micro_labels: Ints  # and this those of the micro-clusters.
+    labels: Ints  # An output: the id of each row.
+    micro_labels: Ints  # An output: the id of each micro-cluster.
     first_row: int
     n_new: int  # The rows of a window that have come since the last refresh.
     closes: bool  # Whether the labels are settled.
     is_last: bool  # Whether the stream may end here, so that pending events are raised now.
-    stands_alone: bool  # Whether a summary is of its window's rows alone.
+    stands_alone: bool  # Whether a summary covers only its window's rows.
 
 
 class Sightings(NamedTuple):
-    """Each cluster of each window. Only in a window where one is wanted is more than the center filled in."""
+    """Each cluster of each window. Beyond the centers, only windows with a wanted cluster are filled in."""
 
     groups: Records
     moments: Floats  # A block for each of CENTER, VARIANCE and PREVIOUS_CENTER.
-    exemplars: Ints  # Places in the run's rows, or -1.
+    exemplars: Ints  # Indices into the run's rows, or -1.
 
 
 @unchecked
 @driver
 def track_run(
-    track_table: TrackTable, lives: Lives, run: Run, start: int, next_id: int, hints: Ints, most_lives: int
+    track_table: TrackTable,
+    lives: Lives,
+    run: Run,
+    start: int,
+    next_id: int,
+    claims: Records,
+    protected: Ints,
+    most_lives: int,
 ) -> tuple[TrackTable, Lives, Records, Sightings, int]:
-    """Confirm the changes that are marked as due, and go on from a window. Return the window reached."""
+    """Track the windows from ``start`` on. If there are none, confirm the changes that are marked as due.
+
+    ``claims`` has a row for each group of the window ``start``, or is empty. Return the new tables, the
+    confirmed changes, the clusters seen, and the first window that is still to do.
+    """
     sizes = _count_groups(run, start)
     n_groups = sizes[-1]
     width = track_table.space.shape[1]
@@ -89,31 +102,36 @@ def track_run(
     is_interrupted = False
     while not is_interrupted:
         n_nodes = run.bounds[min(window + 1, len(run.spaces))] - run.bounds[window]
-        track_table = tidied(track_table, sizes[window], 2 * track_table.state[0].n_places + n_nodes)
+        track_table = tidied(track_table, sizes[window], 2 * track_table.state[0].n_footprints + n_nodes)
         state = track_table.state[0]
-        state.next_id, state.n_changes = max(state.next_id, next_id), state.n_changes * (window > start)
-        start_window(track_table, hints)
+        state.next_id = max(state.next_id, next_id)
+        protect(track_table, protected)
         if window == len(run.spaces):
             announce(track_table, count(0), log)
+            end_window(track_table)
             break
         part = slice(n_seen, n_seen + sizes[window])
         groups = seen.groups[part]
+        centers = seen.moments[CENTER][part]
         n_logged = state.n_changes
-        lives = _track_window(
-            track_table, lives, run, window, window == start, groups, seen.moments[CENTER][part], hints, log
-        )
+        lives = _track_window(track_table, lives, run, window, window == start, groups, centers, claims, log)
         changes = log[n_logged : state.n_changes]
         is_interrupted = _describe(track_table, lives, run, window, changes, seen, n_seen, len(groups))
+        end_window(track_table)
+        claims = claims[:0]
         n_seen = n_seen + len(groups)
         window = window + 1
-        is_interrupted |= window == len(run.spaces) or _needs_python(lives.table, most_lives, changes, hints)
+        is_interrupted |= window == len(run.spaces)
+        is_interrupted |= _needs_python(lives.table, most_lives, changes, len(protected) > 0)
     seen = Sightings(seen.groups[:n_seen], seen.moments, seen.exemplars)
-    return tidied(track_table, count(0), count(0)), lives, log[: track_table.state[0].n_changes], seen, window
+    confirmed = log[: track_table.state[0].n_changes]
+    track_table.state[0].n_changes = 0
+    return tidied(track_table, count(0), count(0)), lives, confirmed, seen, window
 
 
 @builder
 def _count_groups(run: Run, start: int) -> Ints:
-    """Return the number in each window from the start, then a 0, and then their sum."""
+    """Return the number of groups in each window, followed by a 0 and by their sum. Skipped ones have 0."""
     sizes = zeros(np.int64, len(run.spaces) + 2)
     for window in range(start, len(run.spaces)):
         sizes[window] = _n_groups(run.summary.labels[run.bounds[window] : run.bounds[window + 1]])
@@ -152,7 +170,7 @@ def _track_window(
     is_first: bool,
     groups: Records,
     centers: Floats,
-    hints: Ints,
+    claims: Records,
     log: Records,
 ) -> Lives:
     size = len(run.times) // len(run.spaces)
@@ -169,9 +187,9 @@ def _track_window(
 
     follow_scale(track_table, space)
     add_incoming(track_table, summary)
-    incoming = places_of(track_table, count(INCOMING), count(ANYONE))
+    incoming = footprints_of(track_table, count(INCOMING), count(ANYONE))
     nearest_ids = match(track_table, groups, incoming, space)
-    take_hints(track_table, groups, hints)
+    take_claims(track_table, groups, claims)
     if continue_tracks(track_table, groups, centers, times):
         admit(track_table, groups, centers, space, first_row, times)
     absent = empty(np.int64, track_table.state[0].n_entries)
@@ -187,7 +205,7 @@ def _track_window(
     if run.is_last:
         raise_pending(track_table)
         announce(track_table, N_STEPS * window + 2, log)
-    keep_places(track_table, groups, incoming, nearest_ids)
+    keep_footprints(track_table, groups, incoming, nearest_ids)
 
     lives = with_groups(lives, groups, first_row, times[0], is_first)
     extend_lives(lives, summary, groups, row_groups[: size * run.closes], first_row, times)
@@ -200,7 +218,10 @@ def _track_window(
 def _start_groups(groups: Records, window: int, weights: Floats, row_groups: Ints) -> None:
     for index in range(len(groups)):
         group = groups[index]
-        group.id = group.source = group.own = group.early = group.revived = -1
+        group.id = -1
+        group.source = -1
+        group.claimed = -1
+        group.revived = -1
         group.window = window
         group.weight = weights[index]
     for row in range(len(row_groups) - 1, -1, -1):
@@ -211,7 +232,10 @@ def _start_groups(groups: Records, window: int, weights: Floats, row_groups: Int
 
 @routine
 def _list_absent(track_table: TrackTable, groups: Records, closes: bool, absent: Ints) -> int:
-    """Also count the rows of open arrivals. One with a pending event is due as soon as it is absent."""
+    """List the tracks that have no group, and count the rows of open arrivals.
+
+    A track with a pending event is due as soon as it is absent.
+    """
     n_absent = count(0)
     for slot in range(len(absent)):
         track = track_table.entries[slot]
@@ -249,8 +273,8 @@ def _describe(
     positions = run.positions[recent]
     labels = run.labels[recent]
     part = slice(first, first + n_groups)
-    places = summary.means if run.stands_alone else positions
-    owners = run.micro_labels[run.bounds[window] :] if run.stands_alone else labels
+    merge_positions = summary.means if run.stands_alone else positions
+    merge_labels = run.micro_labels[run.bounds[window] :] if run.stands_alone else labels
     groups = seen.groups[part]
     centers = seen.moments[CENTER][part]
     is_alone = False
@@ -259,7 +283,13 @@ def _describe(
         slot = find(track_table, changes[index].cluster)
         if change.kind == MERGE:
             note_merge(
-                lives, change.cluster, change.other, track_table.centers[slot, 0], gain, places, owners
+                lives,
+                change.cluster,
+                change.other,
+                track_table.centers[slot, 0],
+                gain,
+                merge_positions,
+                merge_labels,
             )
         elif change.kind < DEATH and track_table.entries[slot].group >= 0:
             groups[track_table.entries[slot].group].is_wanted = 1
@@ -280,7 +310,10 @@ def _describe(
 
 @routine
 def _note_wanted(track_table: TrackTable, groups: Records, previous_centers: Floats) -> float:
-    """A cluster with a pending event may be gone by then. Return all weight, or -1 if none is wanted."""
+    """Want the profile of each cluster with a pending event, since it may be gone when that is raised.
+
+    Return the weight of all groups, or -1 if none is wanted.
+    """
     total = 0.0
     is_any_wanted = False
     for index in range(len(groups)):
@@ -288,7 +321,8 @@ def _note_wanted(track_table: TrackTable, groups: Records, previous_centers: Flo
         slot = find(track_table, groups[index].id)
         track = track_table.entries[slot]
         if track.is_pending and not track.has_profile and NO_CHANGE < track.change <= RETURN:
-            group.is_wanted = track.has_profile = 1
+            group.is_wanted = 1
+            track.has_profile = 1
         group.birth_time = track.birth_time
         group.time = track.time
         group.elapsed = track.time - track.previous_time
@@ -302,18 +336,21 @@ def _note_wanted(track_table: TrackTable, groups: Records, previous_centers: Flo
 def _add_variances(summary: Summary, groups: Records, centers: Floats, variances: Floats) -> None:
     for node in range(len(summary.labels)):
         group = summary.labels[node]
-        for feature in range(centers.shape[1] if group >= 0 and summary.weights[node] > 0 else 0):
+        if group < 0 or summary.weights[node] <= 0:
+            continue
+        for feature in range(centers.shape[1]):
             square = (summary.means[node, feature] - centers[group, feature]) ** 2
             share = summary.weights[node] / groups[group].weight
             variances[group, feature] += share * (square + max(summary.variances[node, feature], 0.0))
 
 
 @routine
-def _needs_python(lives: Records, most_lives: int, changes: Records, hints: Ints) -> bool:
+def _needs_python(lives: Records, most_lives: int, changes: Records, has_notes: bool) -> bool:
     """Tell whether the catalog must be pruned, or a merge may have passed a name on."""
     n_reasons = count(len(lives) > most_lives)
     for slot in range(len(lives)):
         n_reasons += lives[slot].n_rows == 0
-    for index in range(len(changes) if len(hints) and hints[-1, 0] == PROTECTED else 0):
-        n_reasons += changes[index].kind == MERGE
+    if has_notes:
+        for index in range(len(changes)):
+            n_reasons += changes[index].kind == MERGE
     return n_reasons > 0

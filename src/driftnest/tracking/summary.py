@@ -1,34 +1,39 @@
 """What an algorithm hands over at a refresh: micro-clusters, grouped into clusters."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
 
 from driftnest.kernels.arrays import Floats, Ints
 from driftnest.kernels.lookup import Lookup, build_lookup, look_up
-from driftnest.storage.schema.tracking import SUMMARY
-from driftnest.storage.values import SPACE
+from driftnest.storage.declare import saved
+from driftnest.storage.kinds import DIMENSIONS, Array, Number
+from driftnest.storage.values import ANY_REAL, GAIN, LABEL, PLACE, POSITION, VARIANCE, WEIGHT
+
+LENGTH = Number("<f8", 0, ANY_REAL.high, may_be_nan=True)  # A reach of NaN claims no row.
 
 
-@SPACE.bind
+@saved
 class Space(NamedTuple):
     """Distances are measured between ``(position - origin) * gain``."""
 
-    origin: Floats
-    gain: Floats
+    origin: Annotated[Floats, POSITION]
+    gain: Annotated[Floats, Array(GAIN, DIMENSIONS)]
 
 
-@SUMMARY.bind
+@saved
 class Summary(NamedTuple):
     """Micro-clusters. Means and variances are unscaled; radii and reach are scaled."""
 
-    weights: Floats
-    means: Floats
-    variances: Floats
-    radii: Floats
-    reach: Floats  # The greatest distance from its mean at which a row gets its label.
-    labels: Ints  # Groups from an algorithm, or lasting ids once tracked; -1 is noise.
+    weights: Annotated[Floats, Array(WEIGHT, "n")]
+    means: Annotated[Floats, Array(PLACE, "n", DIMENSIONS)]
+    variances: Annotated[Floats, Array(VARIANCE, "n", DIMENSIONS)]
+    radii: Annotated[Floats, Array(LENGTH, "n")]
+    # The greatest distance from its mean at which a row gets its label.
+    reach: Annotated[Floats, Array(LENGTH, "n")]
+    # Groups from an algorithm, or lasting ids once tracked. -1 is noise.
+    labels: Annotated[Ints, Array(LABEL, "n")]
 
     def lookup(self, space: Space) -> Lookup:
         return build_lookup(self.means, self.reach, self.labels, *space)
@@ -51,10 +56,14 @@ class MicroClusters:
 
     Attributes
     ----------
-    centers : In the user's units.
-    radii : The root of the summed variances, in scaled units.
-    weights : The weight of the rows held, after fading.
-    cluster_ids : The cluster that each belongs to, or -1.
+    centers : ndarray of shape (n_micro_clusters, n_features)
+        The means, in the user's units.
+    radii : ndarray of shape (n_micro_clusters,)
+        The root of the summed variances, in scaled units.
+    weights : ndarray of shape (n_micro_clusters,)
+        The weight of the rows held, after fading.
+    cluster_ids : ndarray of shape (n_micro_clusters,)
+        The cluster that each belongs to, or -1.
     """
 
     centers: Floats
@@ -68,7 +77,19 @@ class MicroClusters:
 
 @dataclass(frozen=True, eq=False)
 class WindowSummary:
-    """The result of one window, which later windows do not change."""
+    """The result of one window, which later windows do not change.
+
+    Attributes
+    ----------
+    first_row : int
+        The number in the stream of the window's first row.
+    n_rows : int
+        The number of rows in the window.
+    epsilon : float
+        The radius that the window was clustered with, in scaled units.
+    micro_clusters : MicroClusters
+        The micro-clusters at the window's end.
+    """
 
     first_row: int
     n_rows: int

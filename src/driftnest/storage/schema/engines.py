@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from driftnest.storage.declare import schema_of
 from driftnest.storage.kinds import DIMENSIONS, Array, Map, Maybe, Record, integer, real, require
-from driftnest.storage.schema.tracking import SUMMARY
 from driftnest.storage.values import (
     AMOUNT,
     ANY_REAL,
@@ -20,11 +20,11 @@ from driftnest.storage.values import (
     PLACE,
     POSITION,
     POSITIVE,
-    SPACE,
     TEXT,
     TIME,
     WEIGHT,
 )
+from driftnest.tracking.summary import Space, Summary
 
 _INDEX = integer(-1)
 _BIT = integer(0, 1)
@@ -33,7 +33,7 @@ _BOUNDLESS = real(0, math.inf)
 _RUNG = 2000
 
 ENGINE = Record(epsilon=_BOUNDLESS, n_distances=COUNT, advice=TEXT)
-SNAPSHOT = ENGINE.extended(summary=Maybe(SUMMARY), space=Maybe(SPACE))
+SNAPSHOT = ENGINE.extended(summary=Maybe(schema_of(Summary)), space=Maybe(schema_of(Space)))
 EPSILON_SEARCH = Record(
     unit=AMOUNT,
     scores=Map(integer(-_RUNG, _RUNG), real()),
@@ -102,7 +102,7 @@ EXCURSIONS = Record(
 )
 AUTOSTREAM = ENGINE.extended(
     memory=MEMORY,
-    space=SPACE,
+    space=schema_of(Space),
     time=TIME,
     unit=POSITIVE,
     blur=real(0, 1e40),
@@ -173,7 +173,9 @@ _FADING_SLOT = {
     "kind": integer(0, 2),
     "label": LABEL,
 }
-FADING_SET = Record(state=Array(_FADING_STATE, 1), slots=Array(_FADING_SLOT, "n"), **SPACE.fields, **MOMENTS)
+FADING_SET = Record(
+    state=Array(_FADING_STATE, 1), slots=Array(_FADING_SLOT, "n"), **schema_of(Space).fields, **MOMENTS
+)
 DENSTREAM = ENGINE.extended(search=Maybe(EPSILON_SEARCH), micro=FADING_SET).rule(_searches_if_asked)
 
 _GRAPH_STATE = {"longest": _BOUNDLESS, "min_cluster_size": _BOUNDLESS, "k": COUNT, "mutual": COUNT}

@@ -4,6 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from driftnest.monitor.monitor import Monitor
+from driftnest.storage.declare import schema_of
 from driftnest.storage.kinds import (
     FEATURES,
     Array,
@@ -17,7 +19,6 @@ from driftnest.storage.kinds import (
     real,
     require,
 )
-from driftnest.storage.schema.alerts import MONITOR
 from driftnest.storage.values import AMOUNT, COUNT, LABEL, PLACE, TEXT, TIME
 
 _LINE = real(-1e230, 1e230)
@@ -45,7 +46,7 @@ FLEET = Record(
     model=Model(),
     max_idle=Free(),
     members=Maybe(MEMBERS),
-    monitor=Maybe(MONITOR),
+    monitor=Maybe(schema_of(Monitor)),
     # The key of each row of the open window, or -1, and the label that it was shown under.
     open_rows=Array(integer(-3), 2, "open"),
     outlier_keys=Array(COUNT, "outliers"),
@@ -53,7 +54,7 @@ FLEET = Record(
     centers=Array(PLACE, "centers", "width"),
 )
 # In Spark's state store.
-FLEET_KEY = Record(sequence=integer(-(2**63), 2**63 - 1), members=MEMBERS, monitor=Maybe(MONITOR))
+FLEET_KEY = Record(sequence=integer(-(2**63), 2**63 - 1), members=MEMBERS, monitor=Maybe(schema_of(Monitor)))
 
 
 @MEMBERS.rule

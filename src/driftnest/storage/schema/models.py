@@ -5,6 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from driftnest.monitor.alert import Alert
+from driftnest.monitor.monitor import Monitor
+from driftnest.storage.declare import schema_of
 from driftnest.storage.kinds import (
     DIMENSIONS,
     FEATURES,
@@ -23,16 +26,7 @@ from driftnest.storage.kinds import (
     real,
     require,
 )
-from driftnest.storage.schema.alerts import ALERT, MONITOR
-from driftnest.storage.schema.tracking import (
-    CATALOG,
-    CLUSTER,
-    CONTRAST,
-    EVENT,
-    OUTLIER_BUFFER,
-    SUMMARY,
-    TRACKER,
-)
+from driftnest.storage.schema.tracking import OUTLIER_BUFFER
 from driftnest.storage.values import (
     AMOUNT,
     COUNT,
@@ -43,15 +37,18 @@ from driftnest.storage.values import (
     PLACE,
     POSITION,
     POSITIVE,
-    SPACE,
     TEXT,
     TIME,
     VARIANCE,
 )
+from driftnest.tracking.catalog import Catalog
+from driftnest.tracking.events import Cluster, Contrast, Event
+from driftnest.tracking.summary import Space, Summary
+from driftnest.tracking.tracker import Tracker
 
 _NAMES = Maybe(Many(TEXT, tuple))
 _NOW = real(-math.inf, TIME.high)
-_METADATA = Free(Event=EVENT, Cluster=CLUSTER, Contrast=CONTRAST)
+_METADATA = Free(Event=schema_of(Event), Cluster=schema_of(Cluster), Contrast=schema_of(Contrast))
 
 ROWS = Record(
     values=Array(PLACE, "n", FEATURES),
@@ -86,19 +83,19 @@ SCALER = Record(
 )
 OUTCOME = Record(
     labels=Array(LABEL, "n"),
-    events=Many(EVENT),
-    alerts=Many(ALERT),
-    windows=Many(Row(COUNT, COUNT, AMOUNT, SUMMARY)),
+    events=Many(schema_of(Event)),
+    alerts=Many(schema_of(Alert)),
+    windows=Many(Row(COUNT, COUNT, AMOUNT, schema_of(Summary))),
 )
 STREAM = Record(
     names=_NAMES,
     window=WINDOW,
     clock=CLOCK,
     scaler=SCALER,
-    space=SPACE,
-    tracker=TRACKER,
-    catalog=CATALOG,
-    monitor=Maybe(MONITOR),
+    space=schema_of(Space),
+    tracker=schema_of(Tracker),
+    catalog=schema_of(Catalog),
+    monitor=Maybe(schema_of(Monitor)),
     outlier_buffer=OUTLIER_BUFFER,
     n_windows=COUNT,
     n_refreshed=COUNT,
@@ -128,7 +125,10 @@ KEYED = Record(
     metadata=_METADATA,
     last_call=Maybe(
         Record(
-            labels=Array(LABEL, "n"), scores=Array(real(0, 1), "n"), events=Many(EVENT), alerts=Many(ALERT)
+            labels=Array(LABEL, "n"),
+            scores=Array(real(0, 1), "n"),
+            events=Many(schema_of(Event)),
+            alerts=Many(schema_of(Alert)),
         )
     ),
 )
@@ -174,6 +174,6 @@ def _the_window_is_in_order(stream: Any, settings: Any) -> None:
     places = stream.outlier_buffer.places
     owners = stream.outlier_buffer.owners
     require((places < window.n_open).all(), "an outlier lies outside the window")
-    require((owners < stream.tracker.next_id).all(), "an id was never issued")
-    require((owners[owners >= 0] >= stream.tracker.next_id - window.size).all(), "an id is not new")
+    require((owners < stream.tracker.ids.next_id).all(), "an id was never issued")
+    require((owners[owners >= 0] >= stream.tracker.ids.next_id - window.size).all(), "an id is not new")
     require(not (stream.monitor and stream.monitor.is_fleet), "the monitor is that of a fleet")

@@ -4,6 +4,7 @@ import math
 from typing import Any
 from zoneinfo import available_timezones
 
+from driftnest.storage.declare import schema_of
 from driftnest.storage.kinds import (
     FEATURES,
     Array,
@@ -22,9 +23,9 @@ from driftnest.storage.kinds import (
     real,
     require,
 )
-from driftnest.storage.schema.tracking import EVENT
 from driftnest.storage.tables import Table
 from driftnest.storage.values import AMOUNT, ANY_REAL, COUNT, FLAG, ID, LABEL, PLACE, TEXT, TIME
+from driftnest.tracking.events import Event
 
 _SINGLE = real(dtype="<f4")
 _SOME = integer(1, 10**9)
@@ -73,7 +74,7 @@ HISTORY = Record(
     open=FRAME,
     frames=Many(FRAME),
     cards=Map(ID, CARD),
-    events=Many(EVENT),
+    events=Many(schema_of(Event)),
     n_events=COUNT,
     readings=Maybe(READINGS),
     pauses=Many(Row(_MOMENT, _MOMENT)),
