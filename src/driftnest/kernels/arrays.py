@@ -27,6 +27,13 @@ def record_type(integers: str, reals: str = "") -> np.dtype:
     )
 
 
+def with_room(array: np.ndarray, n_entries: int) -> np.ndarray:
+    """Return a longer copy. Its new entries are zeros."""
+    longer = np.zeros((n_entries, *array.shape[1:]), array.dtype)
+    longer[: len(array)] = array
+    return longer
+
+
 def carried_forward(values: Floats) -> Floats:
     """Put the last number before it in place of each NaN."""
     return values[np.maximum.accumulate(np.where(np.isnan(values), 0, np.arange(len(values))))]

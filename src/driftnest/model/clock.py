@@ -3,29 +3,42 @@
 import math
 import statistics
 from dataclasses import dataclass, field
+from typing import Annotated, Any
 
 import numpy as np
 
 from driftnest.errors import InputError
 from driftnest.kernels.arrays import Floats
-from driftnest.storage.schema.models import CLOCK
+from driftnest.storage.declare import rule_of, saved
+from driftnest.storage.kinds import (
+    real,
+    require,
+)
+from driftnest.storage.values import (
+    POSITIVE,
+    TIME,
+    Amount,
+    Count,
+)
 
 _PACES_KEPT = 9
+_Now = Annotated[float, real(-math.inf, TIME.high)]
 
 
-@CLOCK.bind
+@saved
 @dataclass
 class Clock:
     """Time never runs backward: a late row counts as arriving with the latest row before it."""
 
     timed: bool
-    half_life: float | None  # In stream time. If None, it is the time that `half_life_rows` rows take.
-    half_life_rows: float
-    n_rows: int = 0
-    now: float = -math.inf
-    last_row_time: float = -math.inf
-    paces: list[float] = field(default_factory=list)  # Time per row, in the latest windows.
-    pace: float = 0.0
+    # In stream time. If None, it is the time that `half_life_rows` rows take.
+    half_life: Annotated[float, POSITIVE] | None
+    half_life_rows: Annotated[float, real(1)]
+    n_rows: Count = 0
+    now: _Now = -math.inf
+    last_row_time: _Now = -math.inf
+    paces: list[Amount] = field(default_factory=list)  # Time per row, in the latest windows.
+    pace: Amount = 0.0
 
     def check(self, timed: bool) -> None:
         if timed != self.timed:
@@ -70,3 +83,9 @@ class Clock:
     def silence_factor(self) -> float:
         """The share of weight that is left after the time since the last row."""
         return 2.0 ** ((self.last_row_time - self.now) * self.fade_rate)
+
+
+@rule_of(Clock)
+def _time_runs_forward(clock: Any, settings: Any) -> None:
+    require(clock.last_row_time <= clock.now, "the last row lies in the future")
+    require((clock.n_rows > 0) == (clock.last_row_time > -math.inf), "rows and time disagree")

@@ -7,7 +7,7 @@ from bisect import bisect
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 
@@ -23,8 +23,16 @@ from driftnest.model.scaling import Scaler, advise_on_magnitude
 from driftnest.model.steps import Call, Labeled, Outcome, Settled, Step
 from driftnest.model.tracking import track
 from driftnest.model.window import Rows, Window
+from driftnest.storage.declare import Unsaved, rule_of, saved, schema_of
+from driftnest.storage.kinds import (
+    Free,
+    require,
+)
+from driftnest.storage.values import (
+    Count,
+)
 from driftnest.tracking.catalog import Catalog, CatalogEntry, Note
-from driftnest.tracking.events import Cluster, altered, with_id
+from driftnest.tracking.events import Cluster, Contrast, Event, altered, with_id
 from driftnest.tracking.footprints import is_among
 from driftnest.tracking.identities import overlaps, renumbered
 from driftnest.tracking.outlier_buffer import NO_OUTLIERS, STRETCH, OutlierBuffer
@@ -35,13 +43,17 @@ from driftnest.tracking.tracker import Tracker
 _FEW_OUTLIERS = 0.1  # As a share of the rows since the last refresh.
 
 
+METADATA = Free(Event=schema_of(Event), Cluster=schema_of(Cluster), Contrast=schema_of(Contrast))
+
+
+@saved
 @dataclass
 class Clustering:
     """All that a model has learned of its clusters. Events go to `outcome`, which the caller clears."""
 
-    settings: dict[str, Any]
+    settings: Unsaved[dict[str, Any]]
     names: tuple[str, ...] | None
-    engine: Engine
+    engine: Unsaved[Engine]
     window: Window
     clock: Clock
     scaler: Scaler
@@ -49,12 +61,12 @@ class Clustering:
     tracker: Tracker
     catalog: Catalog
     outlier_buffer: OutlierBuffer = NO_OUTLIERS
-    n_windows: int = 0
-    n_refreshed: int = 0  # Open rows that the tracker has already seen.
+    n_windows: Count = 0
+    n_refreshed: Count = 0  # Open rows that the tracker has already seen.
     advice_given: list[str] = field(default_factory=list)
-    advice: list[str] = field(default_factory=list)  # Not yet passed on to the user.
-    may_have_other_settings: bool = False  # Whether a parameter has been set since the stream began.
-    metadata: dict[str, Any] = field(default_factory=dict)
+    advice: Unsaved[list[str]] = field(default_factory=list)  # Not yet passed on to the user.
+    may_have_other_settings: Unsaved[bool] = False  # Whether a parameter has been set since the stream began.
+    metadata: Annotated[dict[str, Any], METADATA] = field(default_factory=dict)
     outcome: Outcome = field(default_factory=Outcome)
 
     def steps(self, call: Call, labels_all: bool = False) -> Iterator[Step]:
@@ -395,3 +407,31 @@ class Clustering:
         self.name_rows(call)
         if call.scores is not None:
             self.engine.predict(self.positions(call.rows), settled.copy(), call.scores)
+
+
+@rule_of(Clustering)
+def _the_window_is_in_order(stream: Any, settings: Any) -> None:
+    window = stream.window
+    size, n_features = stream.window.buffer.values.shape
+    require(
+        size == window.size or (size < window.size and not stream.n_windows), "the window has another size"
+    )
+    require(stream.n_refreshed <= window.n_open <= window.n_held <= size, "the window's counts disagree")
+    require(
+        window.n_open < window.size and window.n_held <= stream.clock.n_rows, "the window holds too many rows"
+    )
+    require(stream.n_windows or window.n_open == window.n_held, "the first window holds older rows")
+    times = np.roll(window.buffer.times, -window.n_open)[size - window.n_held :]
+    require((np.diff(times, append=stream.clock.last_row_time) >= 0).all(), "the window's times run backward")
+    require(stream.names is None or len(stream.names) == n_features, "names and features differ in number")
+    require(type(stream.metadata) is dict, "the metadata is no mapping")
+
+
+@rule_of(Clustering)
+def _outliers_lie_in_the_window(stream: Any, settings: Any) -> None:
+    window = stream.window
+    places = stream.outlier_buffer.places
+    owners = stream.outlier_buffer.owners
+    require((places < window.n_open).all(), "an outlier lies outside the window")
+    require((owners < stream.tracker.ids.next_id).all(), "an id was never issued")
+    require((owners[owners >= 0] >= stream.tracker.ids.next_id - window.size).all(), "an id is not new")

@@ -2,7 +2,7 @@
 
 import copy
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import Annotated, Self
 
 import numpy as np
 
@@ -12,6 +12,9 @@ from driftnest.kernels.order import order_scores, with_order_of
 from driftnest.kernels.scan import project_rows
 from driftnest.model.engine import Engine, Grouping, Refresh
 from driftnest.model.stream import Stream
+from driftnest.storage.declare import Unsaved, saved
+from driftnest.storage.kinds import Array, real
+from driftnest.storage.values import Time
 from driftnest.tracking.fleet.excursions import Excursions
 from driftnest.tracking.identities import Identities, inherited
 from driftnest.tracking.summary import Space, Summary
@@ -20,16 +23,19 @@ _LEAST_SLOWNESS = 0.05  # What is left of its offset makes a small lump of each 
 _CORE_ROWS = 256  # Fewer rows say too little of what lies outside the clusters.
 
 
+@saved
 @dataclass(kw_only=True)
 class FleetEngine(Engine):
     """No state holds a whole fleet, so the inner algorithm goes by density. It sees no key."""
 
-    inner: Engine
-    space: Space
+    inner: Unsaved[Engine]
+    space: Unsaved[Space]
     excursions: Excursions | None  # None if no feature has a level.
-    order: Floats = field(default_factory=lambda: np.zeros(3))  # The tally of the sign test.
-    time: float = 0.0  # Of the last refresh.
-    open_keys: Ints = field(default_factory=lambda: np.zeros(0, np.int64))  # Set before each refresh.
+    # The tally of the sign test.
+    order: Annotated[Floats, Array(real(-1e9, 1e9), 3)] = field(default_factory=lambda: np.zeros(3))
+    time: Time = 0.0  # Of the last refresh.
+    # Set before each refresh.
+    open_keys: Unsaved[Ints] = field(default_factory=lambda: np.zeros(0, np.int64))
 
     def __post_init__(self) -> None:
         for name in "is_online", "uses_quantization", "early_refreshes", "optional_refresh_rows":

@@ -108,10 +108,10 @@ def profile_of(window_snapshot: WindowSnapshot, snapshot: ClusterSnapshot, is_co
 
 def others_than(cluster: int, tracker: Tracker) -> tuple[Floats, Floats]:
     """A flood leaves nothing beside it, so every other cluster that is remembered counts, and equally."""
-    places = tracker.track_table.places
+    places = tracker.track_table.footprints
     if tracker.known == [cluster]:
         return tracker.track_table.space[:0], tracker.track_table.space[:0]
-    known = tracker.places(CURRENT | DEAD, (places["owner"] != cluster) & (places["weight"] > 0))
+    known = tracker.footprints(CURRENT | DEAD, (places["owner"] != cluster) & (places["weight"] > 0))
     ids, groups = numbered(known.owners)
     return group_moments(known.centers, known.weights, groups, len(ids))[1:]
 

@@ -9,9 +9,12 @@ from driftnest.model.parameters import checked_parameters
 from driftnest.model.stream import Stream
 from driftnest.storage import files
 from driftnest.storage.container import Document
-from driftnest.storage.kinds import Scope, require
-from driftnest.storage.schema.models import MODEL
-from driftnest.tracking.saved import restored_tracker, stored_tracker
+from driftnest.storage.declare import schema_of
+from driftnest.storage.kinds import Free, Kind, Maybe, Record, Scope, require
+
+# The settings say which algorithm it is, so the engine is checked later, by its own schema.
+_STREAM = schema_of(Stream).extended(engine=Kind(), fleet_engine=Maybe(schema_of(FleetEngine)))
+MODEL = Record(settings=Free(), stream=Maybe(_STREAM))
 
 
 def document_of(subject: str, settings: Settings, stream: Stream | None) -> Document:
@@ -25,7 +28,6 @@ def document_of(subject: str, settings: Settings, stream: Stream | None) -> Docu
         content["stream"] = vars(stream) | {
             "engine": engine.schema.dump(engine),
             "fleet_engine": of_fleet,
-            "tracker": stored_tracker(stream.tracker),
         }
     return Document(files.FORMAT_VERSION, subject, MODEL.dump(content))
 
@@ -46,15 +48,14 @@ def restored_stream(factory: StreamFactory, content: Any, scope: Scope) -> Strea
     new = factory.start(window.buffer.values[:0], stored["names"], stored["clock"].timed)
     fits = window.size == new.window.size and len(stored["space"].gain) == len(new.space.gain)
     require(fits, "the arrays do not fit the settings")
-    tracker = restored_tracker(stored["tracker"])
     scope.settings = scope.settings | {
         "last_row_time": stored["clock"].last_row_time,
         "n_open": window.n_open,
-        "next_id": tracker.ids.next_id,
+        "next_id": stored["tracker"].ids.next_id,
     }
     engine = new.engine.restored(new.engine.schema.load(stored["engine"], scope))
     of_fleet = stored.pop("fleet_engine")
     if of_fleet:
         require(FleetEngine.suits(new), "this algorithm has no excursions")
         engine = FleetEngine(inner=engine, space=stored["space"], **of_fleet)
-    return replace(new, **stored | {"engine": engine, "tracker": tracker})
+    return replace(new, **stored | {"engine": engine})

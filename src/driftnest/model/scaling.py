@@ -4,9 +4,10 @@ Models keep their moments in the user's units, and apply the scale only to measu
 clusters follow a change of scale exactly.
 """
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
 
@@ -24,7 +25,21 @@ from driftnest.kernels.ranges import (
 from driftnest.kernels.scan import LIMIT
 from driftnest.model.geometry import Compressed
 from driftnest.model.parameters import Allowed
-from driftnest.storage.schema.models import SCALER
+from driftnest.storage.declare import saved
+from driftnest.storage.kinds import (
+    DIMENSIONS,
+    Array,
+    Exactly,
+    Number,
+    real,
+)
+from driftnest.storage.values import (
+    GAIN,
+    PLACE,
+    POSITION,
+    VARIANCE,
+    Count,
+)
 from driftnest.tracking.summary import Space
 
 UNSCALED = (None, "none")
@@ -55,21 +70,24 @@ BOUNDS = Allowed(
 )
 
 
-@SCALER.bind
+@saved
 @dataclass
 class Scaler:
-    method: str  # "auto", "range", "standard", "robust" or "fixed".
-    gain: Floats  # Before the feature weights.
-    weights: Floats
-    is_learned: Flags
-    lows: Floats  # Row 0 is this era, and row 1 the one before.
-    highs: Floats
-    mean: Floats
-    variance: Floats
-    quartile_gap: Floats
-    knees: Floats  # Infinite for a linear feature, and 0 until a feature has shown any value but 0.
-    steps: Floats  # To which each feature is rounded, or 0.
-    n_rows: int = 0
+    method: Annotated[str, Exactly(str, "fixed", *LEARNED_SCALES)]
+    gain: Annotated[Floats, Array(GAIN, DIMENSIONS)]  # Before the feature weights.
+    weights: Annotated[Floats, Array(real(5e-324, 1e6), DIMENSIONS)]
+    is_learned: Annotated[Flags, Array(Number("|b1", 0, 1), DIMENSIONS)]
+    # Row 0 is this era, and row 1 the one before.
+    lows: Annotated[Floats, Array(real(PLACE.low, math.inf), 2, DIMENSIONS)]
+    highs: Annotated[Floats, Array(real(-math.inf, PLACE.high), 2, DIMENSIONS)]
+    mean: Annotated[Floats, POSITION]
+    variance: Annotated[Floats, Array(VARIANCE, DIMENSIONS)]
+    quartile_gap: Annotated[Floats, POSITION]
+    # Infinite for a linear feature, and 0 until a feature has shown any value but 0.
+    knees: Annotated[Floats, Array(real(0, math.inf), DIMENSIONS)]
+    # To which each feature is rounded, or 0.
+    steps: Annotated[Floats, Array(real(0, PLACE.high), DIMENSIONS)]
+    n_rows: Count = 0
 
     @classmethod
     def start(cls, settings: dict[str, Any], n_features: int) -> Self:

@@ -1,14 +1,22 @@
 """What goes into a stream, and what comes out of it, step by step."""
 
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 
 from driftnest.kernels.arrays import Floats, Ints
 from driftnest.model.engine import Birth
 from driftnest.monitor.alert import Alert
-from driftnest.storage.schema.models import OUTCOME
+from driftnest.storage.declare import saved
+from driftnest.storage.kinds import (
+    Array,
+)
+from driftnest.storage.values import (
+    LABEL,
+    Amount,
+    Count,
+)
 from driftnest.tracking.events import Event
 from driftnest.tracking.summary import Summary
 
@@ -78,12 +86,13 @@ class Settled(NamedTuple):
 Step = Labeled | Settled
 
 
-@OUTCOME.bind
+@saved
 @dataclass
 class Outcome:
     """What the last call saw."""
 
-    labels: Ints = field(default_factory=lambda: np.empty(0, np.int64))
+    labels: Annotated[Ints, Array(LABEL, "n")] = field(default_factory=lambda: np.empty(0, np.int64))
     events: list[Event] = field(default_factory=list)
-    windows: list[tuple[int, int, float, Summary]] = field(default_factory=list)  # First row, rows, epsilon.
+    # First row, rows, epsilon.
+    windows: list[tuple[Count, Count, Amount, Summary]] = field(default_factory=list)
     alerts: list[Alert] = field(default_factory=list)

@@ -16,17 +16,20 @@ from driftnest.monitor.monitor import Monitor
 from driftnest.monitor.state import UNSURE
 from driftnest.monitor.step import Arrival, Step, Subject
 from driftnest.monitor.wording import worded
+from driftnest.storage.declare import Unsaved, rule_of, saved
+from driftnest.storage.kinds import require
 
 _ONE_KEY = np.zeros(1, np.int64)
 
 
+@saved
 @dataclass
 class Stream(Clustering):
     """All that a model has learned. Alerts go to `outcome`, as events do."""
 
     monitor: Monitor | None = None  # Only while alerts are on.
     # Of the last window, if its rows were monitored only when it closed.
-    late_alert_scores: Floats = field(default_factory=lambda: np.zeros(0))
+    late_alert_scores: Unsaved[Floats] = field(default_factory=lambda: np.zeros(0))
 
     def feed(self, call: Call) -> None:
         """Learn rows, and write their labels and scores into the call."""
@@ -226,6 +229,11 @@ class Stream(Clustering):
         self._observe(recent.values[:n_rows], recent.times[:n_rows], labels[:n_rows], first_row)
         self.raise_waiting()
         monitor.silence_open()
+
+
+@rule_of(Stream)
+def _the_monitor_is_for_one_stream(stream: Any, settings: Any) -> None:
+    require(not (stream.monitor and stream.monitor.is_fleet), "the monitor is that of a fleet")
 
 
 def arrivals_of(births: Sequence[Birth], first_row: int) -> list[Arrival]:

@@ -1,36 +1,38 @@
 """The latest rows of a stream, with their times, weights and labels."""
 
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import Annotated, NamedTuple, Self
 
 import numpy as np
 
 from driftnest.errors import InputError
 from driftnest.kernels.arrays import Floats, Ints
 from driftnest.model.parameters import integer
-from driftnest.storage.schema.models import ROWS, WINDOW
+from driftnest.storage.declare import saved
+from driftnest.storage.kinds import FEATURES, Array, integer, real
+from driftnest.storage.values import LABEL, PLACE, TIME, Count
 
 MAX_WINDOW_VALUES = 200_000_000
 WINDOW_SIZES = integer(1, 1_000_000)
 
 
-@ROWS.bind
+@saved
 class Rows(NamedTuple):
-    values: Floats
-    times: Floats
-    weights: Floats
-    labels: Ints
+    values: Annotated[Floats, Array(PLACE, "n", FEATURES)]
+    times: Annotated[Floats, Array(TIME, "n")]
+    weights: Annotated[Floats, Array(real(0, 1e30), "n")]
+    labels: Annotated[Ints, Array(LABEL, "n")]
 
 
-@WINDOW.bind
+@saved
 @dataclass
 class Window:
     """The open window fills the buffer from the front, over the rows of the window before it."""
 
-    size: int
+    size: Annotated[int, integer(1)]
     buffer: Rows  # It grows with the rows of the first window, so a key with few rows is small.
-    n_open: int = 0
-    n_held: int = 0  # Open rows, and older ones that are not yet overwritten.
+    n_open: Count = 0
+    n_held: Count = 0  # Open rows, and older ones that are not yet overwritten.
 
     @classmethod
     def start(cls, size: int, n_features: int) -> Self:

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from driftnest.storage.container import Document
+from driftnest.storage.tracks_of_format_3 import with_track_table
 
 _BASES = {"stuck": "stuck", "schedule": "hour", "missing": "hour"}
 # A fleet's slot for episodes, and the phase of one that goes on.
@@ -185,6 +186,7 @@ def _stream(stream: dict[str, Any]) -> None:
     _add_bases(stream["outcome"]["alerts"])
     _ids(stream["tracker"], stream["engine"])
     _rename_fields(stream)
+    stream["tracker"] = with_track_table(stream["tracker"])
     _left_out_columns(stream)
     watch = stream.pop("watch")
     stream["monitor"] = None
@@ -207,7 +209,7 @@ def _rename_fields(stream: dict[str, Any]) -> None:
     excursions = engine.pop("excursions", None)
     stream["fleet_engine"] = excursions and {
         "excursions": excursions,
-        **{name: engine[name] for name in ("order", "time", "n_distances")},
+        **{name: engine[name] for name in ("order", "time", "epsilon", "n_distances", "advice")},
     }
     tracker = stream["tracker"]
     tracker["retirement"] = tracker.pop("graveyard")

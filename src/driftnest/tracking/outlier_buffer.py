@@ -3,26 +3,30 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Self
+from typing import Annotated, Self
 
 import numpy as np
 
 from driftnest.kernels.arrays import Flags, Ints
 from driftnest.kernels.jit import count, kernel, routine
-from driftnest.storage.schema.tracking import OUTLIER_BUFFER
+from driftnest.storage.declare import saved
+from driftnest.storage.kinds import Array
+from driftnest.storage.values import COUNT, LABEL
 
 STRETCH = 128  # An outlier waits for this many rows, unless it is told otherwise.
 _NEAR_SHARE = 0.2  # An outlier belongs to a new cluster if it is near so many of its seed rows.
 Nearness = Callable[[Ints, Ints], Flags]  # Tells which of some open rows is near which of some others.
 
 
-@OUTLIER_BUFFER.bind
+@saved
 @dataclass(frozen=True, eq=False)
 class OutlierBuffer:
     """Outliers that wait, and those that have formed a cluster since the last refresh."""
 
-    places: Ints = field(default_factory=lambda: np.zeros(0, np.int64))  # In the open window.
-    owners: Ints = field(default_factory=lambda: np.zeros(0, np.int64))  # A seed row's cluster, or -1.
+    # In the open window.
+    places: Annotated[Ints, Array(COUNT, "n")] = field(default_factory=lambda: np.zeros(0, np.int64))
+    # A seed row's cluster, or -1.
+    owners: Annotated[Ints, Array(LABEL, "n")] = field(default_factory=lambda: np.zeros(0, np.int64))
 
     @property
     def seed_rows(self) -> Ints:

@@ -13,17 +13,22 @@ from driftnest.errors import InputError
 from driftnest.integrations.spark.job import Job
 from driftnest.integrations.spark.key_learner import Answered, KeyLearner
 from driftnest.kernels.arrays import Floats, Ints
-from driftnest.model.fleet.driver import Driver
+from driftnest.model.fleet.driver import Driver, the_monitor_has_known_keys
 from driftnest.model.fleet.estimator import FleetClusterer
 from driftnest.model.fleet.learner import FleetLearner
 from driftnest.monitor.monitor import Monitor
 from driftnest.storage import files
 from driftnest.storage.container import Document
-from driftnest.storage.kinds import FEATURES, Scope
-from driftnest.storage.schema.fleets import FLEET_KEY
+from driftnest.storage.declare import schema_of
+from driftnest.storage.kinds import FEATURES, Maybe, Record, Scope, integer
 from driftnest.table.columns import Column, folded
 from driftnest.table.encoding import Encoding
 from driftnest.tracking.fleet.members import Members
+
+# What Spark's state store holds of one key.
+FLEET_KEY = Record(
+    sequence=integer(-(2**63), 2**63 - 1), members=schema_of(Members), monitor=Maybe(schema_of(Monitor))
+).rule(the_monitor_has_known_keys)
 
 
 def packed(fleet: FleetClusterer, features: list[str], is_timed: bool, max_idle: Any) -> bytes:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from typing import Annotated, Any
 
 import numpy as np
 
@@ -17,6 +18,15 @@ from driftnest.monitor.alert import Alert
 from driftnest.monitor.monitor import Monitor
 from driftnest.monitor.state import UNSURE
 from driftnest.monitor.step import Step
+from driftnest.storage.declare import Unsaved, rule_of, saved
+from driftnest.storage.kinds import (
+    Array,
+    integer,
+    require,
+)
+from driftnest.storage.values import (
+    PLACE,
+)
 from driftnest.tracking.fleet.excursions import Excursions
 from driftnest.tracking.fleet.members import Members
 
@@ -27,15 +37,18 @@ _PASSING_ROWS = 30
 _FAR = 4.5  # In standard deviations of one feature.
 
 
+@saved
 @dataclass
 class Driver:
-    stream: Stream
+    stream: Unsaved[Stream]
     members: Members
-    max_idle: float | None
-    open_rows: Ints
-    centers: Floats  # Of the largest clusters, as of the last refresh.
+    max_idle: Unsaved[float | None]
+    # The key of each row of the open window, or -1, and the label that it was shown under.
+    open_rows: Annotated[Ints, Array(integer(-3), 2, "open")]
+    # Of the largest clusters, as of the last refresh.
+    centers: Annotated[Floats, Array(PLACE, "centers", "width")]
     monitor: Monitor | None = None  # Only while alerts are on.
-    alerts: list[tuple[int, Alert]] = field(default_factory=list)  # Each after the index of its row.
+    alerts: Unsaved[list[tuple[int, Alert]]] = field(default_factory=list)  # Each after the index of its row.
 
     @classmethod
     def start(cls, stream: Stream, max_idle: float | None) -> "Driver":
@@ -238,3 +251,22 @@ class Driver:
         )
         for index, alert in self.monitor.observe(step, stream.catalog):
             self.alerts.append((first + index, stream.describe(alert)))
+
+
+@rule_of(Driver)
+def _rows_have_known_keys(fleet: Any, settings: Any) -> None:
+    n_keys = len(fleet.members.names) if fleet.members else 0
+    require(
+        fleet.open_rows[0].max(initial=-1) < n_keys,
+        "a key is unknown",
+    )
+
+
+@rule_of(Driver)
+def the_monitor_has_known_keys(fleet: Any, settings: Any) -> None:
+    monitor = fleet.monitor
+    if monitor:
+        n_keys = len(fleet.members.names) if fleet.members else 0
+        n_monitored = len(monitor.state.keys.table) if monitor.state else 0
+        numbers = [n_monitored - 1, *(each.key for each in monitor.inherited)]
+        require(monitor.is_fleet and max(numbers) < n_keys, "the monitor has an unknown key")

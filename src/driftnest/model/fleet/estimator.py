@@ -22,12 +22,16 @@ from driftnest.model.validation import as_times, timestamps_of
 from driftnest.monitor.alert import Alert
 from driftnest.storage import files
 from driftnest.storage.container import Document
-from driftnest.storage.kinds import Scope, require
-from driftnest.storage.schema.fleets import FLEET
+from driftnest.storage.declare import schema_of
+from driftnest.storage.kinds import Free, Maybe, Model, Scope, require
 from driftnest.table import flat, frames
 from driftnest.tracking.catalog import CatalogEntry
 from driftnest.tracking.events import Event
+from driftnest.tracking.fleet.members import Members
 from driftnest.tracking.fleet.peers import unlike_peers
+
+# A fleet that has seen no rows has no members.
+FLEET = schema_of(Driver).extended(model=Model(), max_idle=Free(), members=Maybe(schema_of(Members)))
 
 
 class FleetClusterer:

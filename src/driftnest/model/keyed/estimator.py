@@ -17,7 +17,7 @@ from driftnest.model.expiry import checked_idle_limit
 from driftnest.model.geometry import METRICS
 from driftnest.model.keyed.learner import KeyedLearner
 from driftnest.model.keyed.models import KeyModels
-from driftnest.model.keyed.saving import restore_models, stored_models
+from driftnest.model.keyed.saving import KEYED, restore_models, stored_models
 from driftnest.model.keys import rows_by_key
 from driftnest.model.learner import Answer
 from driftnest.model.notebook import ROWS_SHOWN, html_table
@@ -28,7 +28,6 @@ from driftnest.monitor.alert import Alert
 from driftnest.storage import files
 from driftnest.storage.container import Document
 from driftnest.storage.kinds import Scope
-from driftnest.storage.schema.models import KEYED
 from driftnest.table import flat, frames
 from driftnest.table.completion import Session
 from driftnest.table.describer import Describer

@@ -5,8 +5,59 @@ from typing import Any
 
 import numpy as np
 
+from driftnest.model.clock import Clock
+from driftnest.model.clustering import METADATA
 from driftnest.model.keyed.models import KeyModels, YoungKey
-from driftnest.storage.kinds import require
+from driftnest.monitor.alert import Alert
+from driftnest.storage.declare import schema_of
+from driftnest.storage.kinds import Array, Free, Many, Map, Maybe, Model, Record, Row, integer, real, require
+from driftnest.storage.values import COUNT, ID, LABEL, TEXT, TIME
+from driftnest.tracking.events import Event
+
+YOUNG_KEYS = Record(
+    keys=Many(Row(TEXT, METADATA)),
+    places=Array(COUNT, "keys"),  # Among all keys.
+    sizes=Array(integer(1), "keys"),
+    first_ids=Array(ID, "keys"),
+    last_seen=Array(TIME, "keys"),
+    rows=Array(real(-1e100, 1e100), "rows", "width"),
+    times=Maybe(Array(TIME, "rows")),
+)
+KEYED = Record(
+    template=Model(),
+    max_idle=Free(),
+    layout=Maybe(
+        Record(names=Maybe(Many(TEXT, tuple)), n_features=integer(1, 20_000), clock=schema_of(Clock))
+    ),
+    keys=Many(Row(TEXT, Model(), TIME)),  # With the time of each one's last row.
+    young=Maybe(YOUNG_KEYS),  # They have rows, but no model yet.
+    next_ids=Map(TEXT, ID),  # Of keys that expired.
+    least_id=ID,
+    metadata=METADATA,
+    last_call=Maybe(
+        Record(
+            labels=Array(LABEL, "n"),
+            scores=Array(real(0, 1), "n"),
+            events=Many(schema_of(Event)),
+            alerts=Many(schema_of(Alert)),
+        )
+    ),
+)
+
+
+@KEYED.rule
+def _each_key_has_one_place(keyed: Any, settings: Any) -> None:
+    keys = [key for key, *_ in keyed.keys]
+    young = keyed.young
+    if young:
+        keys = keys + [key for key, _ in young.keys]
+        places = young.places.tolist()
+        require(
+            len(young.keys) == len(places) > 0 and young.sizes.sum() == len(young.rows), "a key lacks rows"
+        )
+        require(places == sorted(set(places)) and places[-1] < len(keys), "a key has no place")
+        require(all(type(metadata) is dict for _, metadata in young.keys), "the metadata is no mapping")
+    require(len(set(keys)) == len(keys) and (keyed.layout or not keys), "a key is astray")
 
 
 def stored_models(models: KeyModels, packed: Mapping[str, Any] | None) -> dict[str, Any]:

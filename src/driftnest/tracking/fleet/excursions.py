@@ -7,14 +7,26 @@ A core is the Gaussian that stands for any other cluster, current or past.
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import Annotated, Any, Self
 
 import numpy as np
 
 from driftnest.kernels.arrays import Flags, Floats, Ints, Records
 from driftnest.kernels.jit import count, inline, kernel, routine
 from driftnest.kernels.moments import group_moments, numbered, pooled_moments, scaled_radii
-from driftnest.storage.schema.engines import EXCURSIONS
+from driftnest.storage.declare import rule_of, saved
+from driftnest.storage.kinds import (
+    DIMENSIONS,
+    Array,
+    real,
+    require,
+)
+from driftnest.storage.values import (
+    ID,
+    PLACE,
+    WEIGHT,
+    Label,
+)
 from driftnest.tracking.catalog import Catalog
 from driftnest.tracking.fleet.offsets import LEARNING_ROWS, RUN
 from driftnest.tracking.identities import renumbered
@@ -37,19 +49,20 @@ _MEMORY_ROWS = 200.0
 _FLOOR = 1e-4
 _SMALL_SHARE = 2 / RUN_ROWS
 _NARROWING = 0.25
+_MOMENT = real(-1e120, 1e250)
 
 
-@EXCURSIONS.bind
+@saved
 @dataclass(frozen=True)
 class Excursions:
     """Moments are a mean and a variance for each. An excursion is kept as long as the catalog has it."""
 
-    cores: Floats  # As of the last refresh.
-    moments: Floats
-    labels: Ints
-    weights: Floats  # 0 for one that had no row in the last window.
-    dependence: float = 1.0  # Of a key's rows on those before them, from 0 to 1.
-    usual: int = -1  # The one that held most rows of the last window, if any did.
+    cores: Annotated[Floats, Array(_MOMENT, "cores", 2, DIMENSIONS)]  # As of the last refresh.
+    moments: Annotated[Floats, Array(_MOMENT, "n", 2, DIMENSIONS)]
+    labels: Annotated[Ints, Array(ID, "n")]
+    weights: Annotated[Floats, Array(WEIGHT, "n")]  # 0 for one that had no row in the last window.
+    dependence: Annotated[float, real(0, 1)] = 1.0  # Of a key's rows on those before them, from 0 to 1.
+    usual: Label = -1  # The one that held most rows of the last window, if any did.
 
     @classmethod
     def start(cls, n_features: int) -> Self:
@@ -152,6 +165,12 @@ class Excursions:
         means, variances = present.moments.transpose(1, 0, 2).copy()
         radii = scaled_radii(variances, gain)  # With no reach, it takes no neighbor's id.
         return Summary(present.weights, means, variances, radii, np.zeros(len(radii)), present.labels)
+
+
+@rule_of(Excursions)
+def _are_gaussians(excursions: Any, settings: Any) -> None:
+    for moments in excursions.cores, excursions.moments:
+        require((moments[:, 1] > 0).all() and (moments[:, 0] <= PLACE.high).all(), "a moment is out of range")
 
 
 @kernel

@@ -2,43 +2,50 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
 
-from driftnest.kernels.arrays import Flags, Floats, Ints, Records
-from driftnest.storage.schema.fleets import MEMBERS
+from driftnest.kernels.arrays import Flags, Floats, Ints, Records, with_room
+from driftnest.storage.declare import rule_of, saved
+from driftnest.storage.kinds import (
+    FEATURES,
+    Array,
+    Free,
+    real,
+    require,
+)
 from driftnest.tracking.fleet import offsets, standing
 from driftnest.tracking.fleet.standing import USUAL_SHARE
 
-_OF_EACH_KEY = "keys", "lines"
 _USUAL_TURNS = 2000  # A half-life, in rows of each key.
 
 
-@MEMBERS.bind
+@saved
 @dataclass
 class Members:
     """The arrays for each key have spare room at their ends."""
 
     names: list[str]
-    keys: Records
-    lines: Floats  # Of the offsets.
-    noise: Floats
-    tallies: Records  # In order of cluster, from -1.
-    progress: Records
-    memories: dict[str, dict[str, Any]] = field(default_factory=dict)  # What a run carries for a key.
+    keys: Annotated[Records, Array(standing.KEY, "keys")]
+    lines: Annotated[Floats, Array(real(-1e230, 1e230), "keys", 4, FEATURES)]  # Of the offsets.
+    noise: Annotated[Floats, Array(real(0, 1e230), 3, FEATURES)]
+    tallies: Annotated[Records, Array(standing.TALLY, "tallies")]  # In order of cluster, from -1.
+    progress: Annotated[Records, Array(standing.PROGRESS, 1)]
+    # What a run carries for a key.
+    memories: dict[str, Annotated[dict[str, Any], Free()]] = field(default_factory=dict)
 
     @classmethod
     def start(cls, n_features: int) -> Self:
-        tallies = np.zeros(1, standing.TALLY)
+        tallies = np.zeros(1, standing.TALLY.dtype)
         tallies["cluster"] = -1
         return cls(
             [],
-            np.zeros(0, standing.KEY),
+            np.zeros(0, standing.KEY.dtype),
             np.zeros((0, 4, n_features)),
             np.zeros((3, n_features)),
             tallies,
-            np.zeros(1, standing.PROGRESS),
+            np.zeros(1, standing.PROGRESS.dtype),
         )
 
     @cached_property
@@ -56,10 +63,10 @@ class Members:
         if new:
             numbers.update(zip(new, range(len(numbers), len(numbers) + len(new)), strict=True))
             self.names += new
-        for name in _OF_EACH_KEY if len(numbers) > len(self.keys) else ():
-            old = getattr(self, name)
-            setattr(self, name, np.zeros((len(numbers) * 5 // 4, *old.shape[1:]), old.dtype))
-            getattr(self, name)[: len(old)] = old
+        if len(numbers) > len(self.keys):
+            room = len(numbers) * 5 // 4
+            self.keys = with_room(self.keys, room)
+            self.lines = with_room(self.lines, room)
         return np.fromiter(map(numbers.__getitem__, names), np.int64, len(names))
 
     def only(self, numbers: Ints) -> Self:
@@ -84,7 +91,7 @@ class Members:
         return alone
 
     def trimmed(self) -> Self:
-        return replace(self, **{name: getattr(self, name)[: len(self.names)] for name in _OF_EACH_KEY})
+        return replace(self, keys=self.keys[: len(self.names)], lines=self.lines[: len(self.names)])
 
     def correct(self, rows: Floats, numbers: Ints, centers: Floats, may_differ: Flags) -> Floats:
         corrected = np.empty(rows.shape)
@@ -101,7 +108,7 @@ class Members:
         new = np.unique(labels[known[slots] != labels])
         if not len(new):
             return slots
-        added = np.zeros(len(new), standing.TALLY)
+        added = np.zeros(len(new), standing.TALLY.dtype)
         added["cluster"] = new
         self.tallies = np.concatenate([self.tallies, added])[np.append(known, new).argsort()]
         return self.tallies["cluster"].searchsorted(labels)
@@ -151,3 +158,14 @@ class Members:
     def forget(self, numbers: Ints) -> None:
         self.keys[numbers] = 0
         self.lines[numbers] = 0
+
+
+@rule_of(Members)
+def _each_key_has_its_place(members: Any, settings: Any) -> None:
+    require(
+        len(set(members.names)) == len(members.names) == len(members.keys), "names and keys differ in number"
+    )
+    last_rows = members.keys["last_row"][members.keys["n_rows"] > 0]
+    require((last_rows < members.progress[0]["n_rows"]).all(), "a row lies in the future")
+    clusters = members.tallies["cluster"]
+    require(len(clusters) and clusters[0] == -1 and (np.diff(clusters) > 0).all(), "an id is astray")

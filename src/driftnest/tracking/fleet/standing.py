@@ -1,16 +1,36 @@
 """Where each key of a fleet stands: its home cluster, and whether it is away in an unusual one."""
 
-from driftnest.kernels.arrays import Floats, Ints, Records, record_type
+from driftnest.kernels.arrays import Floats, Ints, Records
 from driftnest.kernels.jit import inline, kernel
+from driftnest.storage.kinds import Table, real
+from driftnest.storage.values import AMOUNT, COUNT, LABEL, TIME
 
-# `home` is the cluster of most of a key's usual rows, by a running vote. `away` is that of its latest unusual
-# row, and `evidence` a cumulative sum of such rows. `n_out` counts the rows of its run outside all clusters,
-# and `was_apart` tells whether that run began in an excursion.
-KEY = record_type(
-    "n_rows n_read n_taught n_away n_out was_apart last_row home votes n_at_home away", "last_time evidence"
+_FADED_COUNT = real(0, 1e18)
+KEY = Table(
+    n_rows=COUNT,
+    n_read=COUNT,  # The rows that its offset has been tried on.
+    n_taught=COUNT,  # Those that it has been learned from.
+    n_away=COUNT,  # Its rows while it was away.
+    n_out=COUNT,  # The rows of its run outside all clusters.
+    was_apart=COUNT,  # Whether that run began in an excursion.
+    last_row=COUNT,  # Among the rows of all keys.
+    home=LABEL,  # The cluster of most of its usual rows, by a running vote.
+    votes=COUNT,
+    n_at_home=COUNT,
+    away=LABEL,  # The cluster of its latest unusual row.
+    last_time=TIME,
+    evidence=_FADED_COUNT,  # A cumulative sum of unusual rows.
 )
-TALLY = record_type("cluster", "usual")
-PROGRESS = record_type("n_rows n_steps n_settled is_warm next_sweep", "n_calm pace")
+TALLY = Table(cluster=LABEL, usual=AMOUNT)
+PROGRESS = Table(
+    n_rows=COUNT,
+    n_steps=COUNT,  # From one row of a key to its next, behind the estimate of noise.
+    n_settled=COUNT,  # The keys whose offsets are known.
+    is_warm=COUNT,
+    next_sweep=COUNT,
+    n_calm=_FADED_COUNT,  # The sum of the tallies.
+    pace=_FADED_COUNT,  # The rows in one turn of all keys.
+)
 USUAL_SHARE = 0.03  # Of the fleet's rows.
 AWAY = 8.0  # The evidence from which a key is away.
 _MOST_EVIDENCE = 2 * AWAY
