@@ -47,10 +47,23 @@ def read_saved(file: str | os.PathLike[str] | IO[bytes]) -> Any:
     from driftnest.storage.packs import packs_in
 
     if not isinstance(file, str | os.PathLike):
-        return read(file, "The file", _saved_class)
+        return _checked(read(file, "The file", _saved_class), "The file")
     path = Path(file, FILE_NAME) if Path(file).is_dir() else Path(file)
     with path.open("rb") as opened, packs_in(path.parent) as fetch:
-        return read(opened, str(path), _saved_class, fetch)
+        return _checked(read(opened, str(path), _saved_class, fetch), str(path))
+
+
+def _checked(saved: Any, name: str) -> Any:
+    """Check the states of a checkpoint's observers, before any output is touched."""
+    from driftnest.pipeline.checkpoint import Checkpoint
+
+    if isinstance(saved, Checkpoint):
+        from driftnest.api.observers import OBSERVER_STATES
+        from driftnest.storage.files import blamed_on
+
+        with blamed_on(name):
+            saved.check_observers(OBSERVER_STATES)
+    return saved
 
 
 def _saved_class(name: str) -> Any:

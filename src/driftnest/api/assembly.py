@@ -42,7 +42,7 @@ from driftnest.pipeline.periods.periods import OpenPeriods, Periods
 from driftnest.pipeline.periods.summing import HeldReadings
 from driftnest.pipeline.runner import Runner
 from driftnest.pipeline.totals import Totals
-from driftnest.report.recorder import Recorder
+from driftnest.report.recorder import REPORT, Recorder
 from driftnest.table.cells.stamps import are_stamped
 from driftnest.table.chunk import Chunk
 from driftnest.table.columns import LABEL, TEXT, TIME
@@ -244,7 +244,7 @@ class Assembly:
                 observers["provisional"] = provisional
         else:
             state.observers.pop(ALERTS, None)  # Its recent rows would be stale when alerts come on again.
-        return observers | ({"report": recorder} if recorder else {})  # It follows the alerts that it shows.
+        return observers | ({REPORT: recorder} if recorder else {})  # It follows the alerts that it shows.
 
     def _recorder(self, learner: Learner, encoding: Encoding, journal: Journal) -> Recorder | None:
         if not self.options.report:

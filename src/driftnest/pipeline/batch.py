@@ -1,7 +1,7 @@
 """Rows on their way through the pipeline."""
 
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -9,18 +9,37 @@ import pyarrow as pa
 from driftnest.kernels.arrays import Floats, Ints
 from driftnest.monitor.alert import Alert
 from driftnest.pipeline.timeline import Timeline
-from driftnest.storage.schema.runs import MARK, POSITION_IN_INPUT, WAITING
+from driftnest.storage.declare import rule_of, saved
+from driftnest.storage.kinds import (
+    FEATURES,
+    Array,
+    Number,
+    Row,
+    integer,
+    require,
+)
+from driftnest.storage.tables import ArrowTable
+from driftnest.storage.values import (
+    COUNT,
+    PLACE,
+    TIME,
+    Count,
+    Time,
+)
 from driftnest.table.cells.widening import concatenated
 from driftnest.tracking.events import Event
 
+NUMBER_OR_NAN = Number("<f8", PLACE.low, PLACE.high, may_be_nan=True)
+_Offset = Annotated[int, integer(-2000)]  # Kafka's special offsets are negative.
 
-@WAITING.bind
+
+@saved
 @dataclass
 class Batch:
-    table: pa.Table  # The input's columns, as they will be written.
-    rows: Floats
-    times: Floats | None
-    extras: pa.Table  # Any of the columns `keys`, `objects`, `origins` and `envelopes` of `Rows`.
+    table: ArrowTable  # The input's columns, as they will be written.
+    rows: Annotated[Floats, Array(NUMBER_OR_NAN, "n", FEATURES)]  # NaN is still to be filled in.
+    times: Annotated[Floats, Array(TIME, "n")] | None
+    extras: ArrowTable  # Any of the columns `keys`, `objects`, `origins` and `envelopes` of `Rows`.
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -33,6 +52,11 @@ class Batch:
         part = slice(start, stop)
         times = None if self.times is None else self.times[part]
         return Batch(self.table[part], self.rows[part], times, self.extras[part])
+
+
+@rule_of(Batch)
+def _each_row_has_its_cells(batch: Any, settings: Any) -> None:
+    require(len(batch.table) == len(batch.rows), "the rows that wait differ in number")
 
 
 def no_rows() -> Batch:
@@ -51,34 +75,34 @@ def joined(batches: list[Batch]) -> Batch:
     )
 
 
-@MARK.bind
+@saved
 class Mark(NamedTuple):
     """How far one file has been read."""
 
     name: str
-    inode: int
-    modified: float  # These two as it was last seen.
-    n_rows: int = 0
-    head: tuple[int, int] = 0, 0  # The length of its first rows as text, and their checksum.
-    digest: int = 0  # Of all the rows read.
+    inode: Count
+    modified: Time  # These two as it was last seen.
+    n_rows: Count = 0
+    head: tuple[Count, Count] = 0, 0  # The length of its first rows as text, and their checksum.
+    digest: Count = 0  # Of all the rows read.
     is_finished: bool = False
     log: str = ""  # Its name before rotation, if that is known.
     is_rotated: bool = False
     trail: str = ""  # A byte for each of its latest rows, in hexadecimal.
 
 
-@POSITION_IN_INPUT.bind
+@saved
 class Position(NamedTuple):
     """How far the input has been read."""
 
-    n_rows: int = 0  # Skipped rows count too.
-    checksums: tuple[int, ...] = ()
-    offsets: tuple[tuple[int, int], ...] = ()  # Each Kafka partition, and its next offset.
+    n_rows: Count = 0  # Skipped rows count too.
+    checksums: tuple[Count, ...] = ()
+    offsets: tuple[tuple[Count, _Offset], ...] = ()  # Each Kafka partition, and its next offset.
     types: tuple[tuple[str, str], ...] = ()  # Each numeric text column, and its widest type so far.
-    timeline: Timeline = 0.0, 0.0, 0
+    timeline: Annotated[Timeline, Row(TIME, TIME, COUNT)] = 0.0, 0.0, 0
     topic_ids: tuple[str, str] = "", ""
     files: tuple[Mark, ...] = ()
-    began: float | None = None  # Rotated files of this time or before are left alone,
+    began: Time | None = None  # Rotated files of this time or before are left alone,
     older_dates: tuple[str, ...] = ()  # as are those with these dates in their names.
 
 

@@ -2,6 +2,7 @@
 
 import zlib
 from dataclasses import dataclass, field
+from typing import Annotated, Any
 
 import numpy as np
 import pyarrow as pa
@@ -9,7 +10,18 @@ import pyarrow.compute as pc
 
 from driftnest.kernels.arrays import Ints
 from driftnest.metrics.contingency import Contingency, adjusted_rand_of_pairs
-from driftnest.storage.schema.runs import TOTALS
+from driftnest.storage.declare import rule_of, saved
+from driftnest.storage.kinds import (
+    Array,
+    integer,
+    real,
+    require,
+)
+from driftnest.storage.values import (
+    LABEL,
+    Count,
+    Label,
+)
 from driftnest.table.cells.csv_text import trimmed
 from driftnest.table.columns import decoded
 
@@ -17,25 +29,29 @@ MAX_COUNTED_IDS = 20_000
 MAX_CLASSES = 10_000
 SCORED_ROWS = 1000
 SCORE_NAMES = ("purity", "F", "Rand", "ARI")
+_Pairs = Annotated[int, integer(0, 2**128)]
+_ScoreSums = Annotated[np.ndarray, Array(real(), 2, len(SCORE_NAMES))]
 
 
-@TOTALS.bind
+@saved
 @dataclass
 class Totals:
-    n_rows: int = 0
-    n_skipped: int = 0
-    events: dict[str, int] = field(default_factory=dict)
-    alerts: dict[str, int] = field(default_factory=dict)
+    n_rows: Count = 0
+    n_skipped: Count = 0
+    events: dict[str, Count] = field(default_factory=dict)
+    alerts: dict[str, Count] = field(default_factory=dict)
     # Id -> class -> rows. Without true classes, every row has class 0.
-    counts: dict[int, dict[int, int]] = field(default_factory=dict)
-    classes: dict[str, int] = field(default_factory=dict)
-    class_sizes: dict[int, int] = field(default_factory=dict)
+    counts: dict[Label, dict[Count, Count]] = field(default_factory=dict)
+    classes: dict[str, Count] = field(default_factory=dict)
+    class_sizes: dict[Count, Count] = field(default_factory=dict)
     # Pairs of rows within the ids that were dropped from `counts`: in one class, and in all.
-    dropped_pairs: tuple[int, int] = (0, 0)
-    n_dropped_ids: int = 0
-    score_sums: np.ndarray = field(default_factory=lambda: np.zeros((2, len(SCORE_NAMES))))
-    n_scored: int = 0
-    unscored: np.ndarray = field(default_factory=lambda: np.zeros((3, 0), np.int64))
+    dropped_pairs: tuple[_Pairs, _Pairs] = (0, 0)
+    n_dropped_ids: Count = 0
+    score_sums: _ScoreSums = field(default_factory=lambda: np.zeros((2, len(SCORE_NAMES))))
+    n_scored: Count = 0
+    unscored: Annotated[np.ndarray, Array(LABEL, 3, "n")] = field(
+        default_factory=lambda: np.zeros((3, 0), np.int64)
+    )
 
     def observe(self, labels: Ints, truth: pa.ChunkedArray | None, keys: pa.ChunkedArray | None) -> None:
         """With keys, ids are not counted, and rows of different keys never share a cluster or a class."""
@@ -106,6 +122,12 @@ class Totals:
                 self.classes.setdefault(name, len(self.classes))
         numbers = [self.classes.get(name, MAX_CLASSES) for name in encoded.dictionary.to_pylist()]
         return np.array(numbers, np.int64)[encoded.indices.to_numpy()]
+
+
+@rule_of(Totals)
+def _classes_are_known(totals: Any, settings: Any) -> None:
+    highest = max((max(row, default=0) for row in totals.counts.values()), default=0)
+    require(highest <= len(totals.classes), "a class is unknown")
 
 
 def _pairs(count: int) -> int:

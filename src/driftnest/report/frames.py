@@ -2,29 +2,43 @@
 
 from collections import Counter
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, Self
+from typing import Annotated, Any, NamedTuple, Self
 
 import numpy as np
 
 from driftnest.kernels.arrays import Floats, Ints, Singles
 from driftnest.model.estimator import StreamClusterer
-from driftnest.storage.schema.runs import BUDGET, FRAME, SAMPLE
+from driftnest.storage.declare import rule_of, saved
+from driftnest.storage.kinds import (
+    FEATURES,
+    Array,
+    integer,
+    real,
+    require,
+)
+from driftnest.storage.values import (
+    LABEL,
+    Count,
+    Label,
+    Time,
+)
 
 PAGE_VALUES = 1_100_000  # For the maps of one page.
 DETAILED_KEYS = 8
 MOST_KEYS = 256
 _KEPT_VALUES = 4_000_000
 _LEAST_ROWS_OF_A_CLUSTER = 8
+_Size = Annotated[int, integer(1, 10**9)]
 
 
-@BUDGET.bind
+@saved
 class Budget(NamedTuple):
-    n_frames: int
-    n_rows: int  # In each frame, as are the micro-clusters.
-    n_micro_clusters: int
-    n_cards: int
-    n_events: int
-    n_slots: int  # Of the readings.
+    n_frames: _Size
+    n_rows: _Size  # In each frame, as are the micro-clusters.
+    n_micro_clusters: Count
+    n_cards: _Size
+    n_events: _Size
+    n_slots: _Size  # Of the readings.
 
     @classmethod
     def of(cls, n_features: int, n_histories: int) -> Self:
@@ -44,10 +58,10 @@ def keys_shown(n_features: int) -> int:
     return min(max(40_000 // n_features, DETAILED_KEYS), MOST_KEYS)
 
 
-@SAMPLE.bind
+@saved
 class Sample(NamedTuple):
-    values: Any
-    labels: Ints
+    values: Annotated[Any, Array(real(dtype="<f4"), "n", FEATURES)]
+    labels: Annotated[Ints, Array(LABEL, "n")]
 
 
 def sampled(labels: Ints, ranks: Floats, most: int) -> Ints:
@@ -65,18 +79,20 @@ def sampled(labels: Ints, ranks: Floats, most: int) -> Ints:
     return np.union1d(extra, by_rank[: most - most // 4])
 
 
-@FRAME.bind
+@saved
 @dataclass
 class Frame:
-    stop: int  # The row after its last.
-    time: float
-    counts: dict[int, int]  # Rows by id.
+    stop: Count  # The row after its last.
+    time: Time
+    counts: dict[Label, Count]  # Rows by id.
     rows: Sample
-    ranks: Floats  # Of those rows. They are hashes, so the sample is spread over the whole frame.
+    # Of those rows. They are hashes, so the sample is spread over the whole frame.
+    ranks: Annotated[Floats, Array(real(0, 1), "sampled")]
     micro: Sample  # As they were at its end.
-    weights: Singles  # Of the micro-clusters, as shares of the heaviest.
-    links: np.ndarray  # Pairs of micro-clusters, and whether each link joins them.
-    scores: Floats  # Sums of purity and ARI over blocks of rows, and the number of blocks.
+    weights: Annotated[Singles, Array(real(0, 1, "<f4"), "n")]  # As shares of the heaviest micro-cluster.
+    # Pairs of micro-clusters, and whether each link joins them.
+    links: Annotated[np.ndarray, Array(integer(0, 65_535, "<u2"), "links", 3)]
+    scores: Annotated[Floats, Array(real(), 3)]  # Sums of purity and ARI over blocks, and the blocks' count.
 
     @classmethod
     def empty(cls, row: int, n_features: int) -> Self:
@@ -107,6 +123,13 @@ class Frame:
         chosen = chosen[ranks[chosen].argsort()]
         self.rows = Sample(values[chosen], labels[chosen])
         self.ranks = ranks[chosen]
+
+
+@rule_of(Frame)
+def _links_name_micro_clusters(frame: Any, settings: Any) -> None:
+    require(len(frame.ranks) == len(frame.rows.labels), "ranks and rows differ in number")
+    require(len(frame.weights) == len(frame.micro.labels), "weights and micro-clusters differ in number")
+    require((frame.links[:, :2] < len(frame.weights)).all(), "a link is out of range")
 
 
 def micro_sample(model: StreamClusterer, most: int) -> tuple[Sample, Singles, np.ndarray]:

@@ -1,7 +1,7 @@
 """What a report remembers of one model's stream. Its size does not depend on the stream's length."""
 
 from dataclasses import dataclass, field
-from typing import Self
+from typing import Annotated, Any, Self
 
 import numpy as np
 
@@ -12,25 +12,37 @@ from driftnest.report.examples import shortened
 from driftnest.report.frames import Budget, Frame, Sample, micro_sample, sampled
 from driftnest.report.lives import Card, row_hashes
 from driftnest.report.readings import Readings, RecentRows
-from driftnest.storage.schema.runs import HISTORY
+from driftnest.storage.declare import rule_of, saved
+from driftnest.storage.kinds import (
+    FEATURES,
+    Array,
+    require,
+)
+from driftnest.storage.schema.tracking import EVENT
+from driftnest.storage.values import (
+    PLACE,
+    Count,
+    Id,
+    Time,
+)
 from driftnest.tracking.catalog import Profile
 from driftnest.tracking.events import Cluster, Event
 
 _MOST_PAUSES = 100
 
 
-@HISTORY.bind
+@saved
 @dataclass
 class History:
     budget: Budget
-    origin: Floats  # Samples are kept in float32, so they are measured from the first row.
-    first_row: int
-    first_time: float
+    origin: Annotated[Floats, Array(PLACE, FEATURES)]  # The first row. Samples are float32 offsets from it.
+    first_row: Count
+    first_time: Time
     open: Frame  # The rows since the last frame.
     frames: list[Frame] = field(default_factory=list)
-    cards: dict[int, Card] = field(default_factory=dict)
-    events: list[Event] = field(default_factory=list)
-    n_events: int = 0
+    cards: dict[Id, Card] = field(default_factory=dict)
+    events: list[Annotated[Event, EVENT]] = field(default_factory=list)
+    n_events: Count = 0
     readings: Readings | None = None
     pauses: list[tuple[Moment, Moment]] = field(default_factory=list)  # The longest between two rows.
     recent: RecentRows | None = None  # For the close-up of the next alert.
@@ -145,6 +157,12 @@ class History:
             frame.counts = {
                 cluster: count for cluster, count in frame.counts.items() if cluster in kept or cluster < 0
             }
+
+
+@rule_of(History)
+def _examples_are_rows_that_were_read(history: Any, settings: Any) -> None:
+    rows = [row for card in history.cards.values() for _, row, _ in card.examples]
+    require(max(rows, default=-1) < history.open.stop, "an example lies ahead")
 
 
 def about(profile: Profile | Cluster) -> str:

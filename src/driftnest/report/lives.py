@@ -4,30 +4,42 @@ Every sum is made row by row, so that nothing depends on how the rows were cut i
 """
 
 from dataclasses import dataclass, field
-from typing import Self
+from typing import Annotated, Self
 
 import numpy as np
 
 from driftnest.kernels.arrays import Floats, Ints
 from driftnest.kernels.jit import kernel
 from driftnest.pipeline.outputs.alert_log import Moment
-from driftnest.storage.schema.runs import CARD
+from driftnest.storage.declare import saved
+from driftnest.storage.kinds import (
+    FEATURES,
+    Array,
+    real,
+)
+from driftnest.storage.values import (
+    AMOUNT,
+    Amount,
+    Count,
+)
 from driftnest.tracking.lives import SHORTEST_ABSENCE, USUAL_GAPS
 
 N_EXAMPLES = 3
 MOST_GAPS = 60
 
 
-@CARD.bind
+@saved
 @dataclass
 class Card:
     first: Moment
     last: Moment
-    tally: Floats  # Of the row numbers: their count, mean, and sum of squared deviations.
-    moments: Floats  # Of each feature: its mean, and its deviations times its own and the row numbers'.
-    n_rows: int = 0
+    # Of the row numbers: their count, mean, and sum of squared deviations.
+    tally: Annotated[Floats, Array(AMOUNT, 3)]
+    # Of each feature: its mean, its sum of squared deviations, and its co-moment with the row numbers.
+    moments: Annotated[Floats, Array(real(-1e230, 1e230), 3, FEATURES)]
+    n_rows: Count = 0
     gaps: list[tuple[Moment, Moment]] = field(default_factory=list)  # The longest between two of its rows.
-    examples: list[tuple[float, int, str]] = field(default_factory=list)  # A rank, a row and its cells.
+    examples: list[tuple[Amount, Count, str]] = field(default_factory=list)  # A rank, a row and its cells.
     about: str = ""  # For text, since the model may forget it.
     is_alerted: bool = False
 

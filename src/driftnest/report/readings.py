@@ -1,12 +1,24 @@
 """The columns of numbers along a whole stream, in a bounded number of slots of equally many rows."""
 
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import Annotated, Any, NamedTuple, Self
 
 import numpy as np
 
 from driftnest.kernels.arrays import Floats, Ints, Singles
-from driftnest.storage.schema.runs import READINGS, RECENT_ROWS
+from driftnest.storage.declare import rule_of, saved
+from driftnest.storage.kinds import (
+    FEATURES,
+    Array,
+    integer,
+    real,
+    require,
+)
+from driftnest.storage.values import (
+    LABEL,
+    TIME,
+    Count,
+)
 from driftnest.table.encoding import Encoding
 
 
@@ -14,22 +26,22 @@ def read_features(encoding: Encoding) -> list[int]:
     return [span.start for column, span in encoding.spans() if column.kind == "number"]
 
 
-@RECENT_ROWS.bind
+@saved
 class RecentRows(NamedTuple):
-    values: Singles
-    labels: Ints
-    times: Floats
+    values: Annotated[Singles, Array(real(dtype="<f4"), "n", FEATURES)]
+    labels: Annotated[Ints, Array(LABEL, "n")]
+    times: Annotated[Floats, Array(TIME, "n")]
 
 
-@READINGS.bind
+@saved
 @dataclass
 class Readings:
-    first_row: int
-    n_rows: int
-    stride: int
-    values: Singles  # Each slot's first row, its lows and its highs.
-    labels: Ints  # Of each slot's first row, as are the times.
-    times: Floats
+    first_row: Count
+    n_rows: Count
+    stride: Annotated[int, integer(1)]
+    values: Annotated[Singles, Array(real(dtype="<f4"), 3, "n", "columns")]  # First rows, lows and highs.
+    labels: Annotated[Ints, Array(LABEL, "n")]  # Of each slot's first row, as are the times.
+    times: Annotated[Floats, Array(TIME, "n")]
 
     @classmethod
     def start(cls, first_row: int, n_columns: int) -> Self:
@@ -55,7 +67,14 @@ class Readings:
     def _halve(self) -> None:
         firsts, lows, highs = self.values
         self.values = _slots(firsts, lows, highs, np.arange(0, len(self.labels), 2))
-        self.labels, self.times, self.stride = self.labels[::2], self.times[::2], 2 * self.stride
+        self.labels = self.labels[::2]
+        self.times = self.times[::2]
+        self.stride *= 2
+
+
+@rule_of(Readings)
+def _slots_cover_the_rows(readings: Any, settings: Any) -> None:
+    require(len(readings.labels) == -(-readings.n_rows // readings.stride), "slots and rows disagree")
 
 
 def _slots(firsts: Singles, lows: Singles, highs: Singles, starts: Ints) -> Singles:

@@ -7,7 +7,7 @@ import zlib
 from collections import defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 
@@ -27,11 +27,21 @@ from driftnest.report.history import History
 from driftnest.report.lives import Card
 from driftnest.report.readings import read_features
 from driftnest.report.shown_alerts import Details, ShownAlert, ShownAlerts
-from driftnest.storage.schema.runs import RECORDING
+from driftnest.storage.declare import rule_of, saved, schema_of
+from driftnest.storage.kinds import (
+    Array,
+    integer,
+    real,
+    require,
+)
+from driftnest.storage.values import (
+    Count,
+)
 from driftnest.table.columns import TEXT
 from driftnest.table.encoding import Encoding
 from driftnest.tracking.events import Event
 
+REPORT = "report"
 _ROWS_FOR_A_KEY = 100  # Each look ends a batch, and with many keys, a batch must be large to be fast.
 _FIRST_WAIT = 3.0
 _LEAST_WAIT = 10.0
@@ -40,16 +50,22 @@ _MARGIN = 0.1  # In severity. Without it, keys would take each other's place all
 Newcomer = tuple[Card, int, int]  # An example's card, its row, and its place in the batch.
 
 
-@RECORDING.bind
+@saved
 @dataclass
 class Recording:
-    stride: int  # The rows between frames. It doubles whenever there are too many.
-    n_rows: int = 0  # Since the last frame.
-    n_strides: int = 0
-    scored: Floats = field(default_factory=lambda: np.zeros(3))  # The totals that frames already hold.
+    stride: Annotated[int, integer(1)]  # The rows between frames. It doubles whenever there are too many.
+    n_rows: Count = 0  # Since the last frame.
+    n_strides: Count = 0
+    # The totals that frames already hold.
+    scored: Annotated[Floats, Array(real(), 3)] = field(default_factory=lambda: np.zeros(3))
     histories: dict[str | None, History] = field(default_factory=dict)
     alerts: ShownAlerts = field(default_factory=ShownAlerts)
-    fingerprint: int = 0  # Of the first row, so that names typed for other data stay with that.
+    fingerprint: Count = 0  # Of the first row, so that names typed for other data stay with that.
+
+
+@rule_of(Recording)
+def _a_look_lies_ahead(recording: Any, settings: Any) -> None:
+    require(recording.n_rows < recording.stride, "a frame is overdue")
 
 
 class Recorder(Observer):
@@ -67,7 +83,9 @@ class Recorder(Observer):
         self._has_news = False
 
     def begin(self, totals: Totals, state: Any) -> None:
-        self.totals, self.recording = totals, RECORDING.load(state) if state else self.recording
+        self.totals = totals
+        if state:
+            self.recording = schema_of(Recording).load(state)
         self.recording.scored = self._scored()
 
     def rows_until_look(self) -> int:
@@ -135,7 +153,7 @@ class Recorder(Observer):
             self._due = began + max(_LEAST_WAIT, _COST_FACTOR * (time.monotonic() - began))
 
     def state(self) -> Any:
-        return RECORDING.dump(self.recording)
+        return schema_of(Recording).dump(self.recording)
 
     def close(self, labeler: Labeler) -> None:
         self._write(labeler, is_running=False)

@@ -4,25 +4,32 @@ It covers only the alerts that were raised while the run had a report.
 """
 
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 from driftnest.monitor.alert import Alert
 from driftnest.pipeline.outputs.alert_log import N_WORST, AlertLog, Episode
 from driftnest.report.readings import Readings
-from driftnest.storage.schema.runs import ALERT_DETAILS, SHOWN_ALERTS
+from driftnest.storage.declare import saved
+from driftnest.storage.kinds import (
+    real,
+)
+from driftnest.storage.values import (
+    PLACE,
+    Count,
+)
 
 MOST_LISTED_KEYS = 5000
-Attention = tuple[float, float, int]  # The severity of a key's open alert and of its worst, and their count.
+Attention = tuple[Annotated[float, real(0, 1)], Annotated[float, real(0, 1)], Count]
 NO_ATTENTION = 0.0, 0.0, 0
 
 
-@ALERT_DETAILS.bind
+@saved
 @dataclass
 class Details:
     moves: list[str]
     features: list[str]
     examples: list[str]
-    usual: list[tuple[int, float | None]]  # The features of its close-up, and their usual levels.
+    usual: list[tuple[Count, Annotated[float, PLACE] | None]]
     close_up: Readings | None = None
 
 
@@ -32,11 +39,11 @@ class ShownAlert(NamedTuple):
     details: Details
 
 
-@SHOWN_ALERTS.bind
+@saved
 @dataclass
 class ShownAlerts:
     details: dict[str, Details] = field(default_factory=dict)  # By the alert's id.
-    n_alerts: int = 0
+    n_alerts: Count = 0
     by_key: dict[str, Attention] = field(default_factory=dict)
 
     def open(self, alert: Alert, details: Details, log: AlertLog) -> None:

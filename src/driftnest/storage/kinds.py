@@ -51,7 +51,7 @@ class Kind:
         return _built(self.check(plain, scope or Scope()))
 
 
-@dataclasses.dataclass
+@dataclasses.dataclass(eq=False)
 class Number(Kind):
     """A scalar, or with `Array`, each entry. The bounds are inclusive, and NaN is outside them."""
 
@@ -133,7 +133,7 @@ class Array(Kind):
         return plain
 
 
-@dataclasses.dataclass
+@dataclasses.dataclass(eq=False)
 class Maybe(Kind):
     kind: Kind
 
@@ -158,7 +158,7 @@ class Either(Kind):
             return self.second.check(plain, scope)
 
 
-@dataclasses.dataclass
+@dataclasses.dataclass(eq=False)
 class Many(Kind):
     item: Kind
     container: type = list
@@ -195,7 +195,7 @@ class Map(Many):
         return super().dump(value.items())
 
 
-@dataclasses.dataclass
+@dataclasses.dataclass(eq=False)
 class Unbuilt(Kind):
     """Checked on loading, but kept plain for its owner, which may not be running."""
 

@@ -1,6 +1,6 @@
 """Arrow tables in a saved file. They stand apart, so that a model loads without Arrow."""
 
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 import pyarrow as pa
@@ -19,6 +19,9 @@ class Table(Kind):
         table = pa.ipc.open_stream(pa.py_buffer(plain)).read_all()
         table.validate(full=True)
         return table
+
+
+ArrowTable = Annotated[pa.Table, Table()]
 
 
 def table_bytes(table: pa.Table) -> np.ndarray:

@@ -7,7 +7,6 @@ import json
 from typing import Any, NamedTuple
 
 from driftnest.storage.from_format_2 import NEW_IN_A_POSITION
-from driftnest.storage.schema.runs import POSITION_IN_INPUT
 
 
 class ExpiredKey(NamedTuple):
@@ -19,12 +18,10 @@ class ExpiredKey(NamedTuple):
     overs: list[dict[str, Any]]
 
 
-def dump_start(position: Any) -> bytes:
-    return json.dumps(POSITION_IN_INPUT.dump(position)).encode()
-
-
-def load_start(saved: bytes) -> Any:
-    return POSITION_IN_INPUT.load(NEW_IN_A_POSITION | json.loads(saved))
+def upgraded_start(saved: bytes) -> dict[str, Any]:
+    """Return the position at which a run began, as the current format has it."""
+    position: dict[str, Any] = NEW_IN_A_POSITION | json.loads(saved)
+    return position
 
 
 def dump_expired_key(key: ExpiredKey) -> bytes:

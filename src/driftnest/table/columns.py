@@ -6,14 +6,19 @@ import statistics
 import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from driftnest.errors import InputError
-from driftnest.storage.schema.runs import COLUMN
+from driftnest.storage.declare import saved
+from driftnest.storage.kinds import (
+    integer,
+    real,
+)
+from driftnest.storage.values import PLACE
 from driftnest.table.cells.numbers import find_decimal_mark, is_missing, is_number, is_text, is_vector
 from driftnest.table.cells.units import common_unit, quantity
 
@@ -36,17 +41,17 @@ _DATE = re.compile(
 )
 
 
-@COLUMN.bind
+@saved
 @dataclass
 class Column:
     name: str
     kind: str  # One of FEATURE_KINDS, or why the column is left out.
-    width: int = 1  # The features that it gives.
+    width: Annotated[int, integer(0, 10**9)] = 1  # The features that it gives.
     # How the time is spelled, the decimal mark before a unit, or the only value that a category first had.
     spelling: str | None = None
-    weight: float = 1.0
+    weight: Annotated[float, real(5e-324, 1e6)] = 1.0
     is_log: bool = False
-    fill: float | None = None  # What stands in for a missing value.
+    fill: Annotated[float, PLACE] | None = None  # What stands in for a missing value.
     fills_with_previous: bool = False  # If so, `fill` serves only until the first value.
     unit: str | None = None  # It stands in the cells.
     missing: tuple[str, ...] = ()  # Further spellings of a missing value, in lower case.

@@ -10,8 +10,8 @@ import numpy as np
 
 from driftnest.errors import InputError
 from driftnest.kernels.arrays import Floats
+from driftnest.storage.declare import schema_of
 from driftnest.storage.files import blamed_on
-from driftnest.storage.schema.runs import COLUMN
 from driftnest.table import categories
 from driftnest.table.cells.numbers import is_text
 from driftnest.table.chunk import Chunk
@@ -198,10 +198,10 @@ class Encoding:
     @classmethod
     def from_plain(cls, plain: list[dict[str, Any]]) -> Self:
         with blamed_on("The model"):
-            return cls(list(map(COLUMN.load, plain)))
+            return cls(list(map(schema_of(Column).load, plain)))
 
     def to_plain(self) -> list[dict[str, Any]]:
-        return list(map(COLUMN.dump, self.columns))
+        return list(map(schema_of(Column).dump, self.columns))
 
     @property
     def features(self) -> list[Column]:

@@ -3,35 +3,46 @@
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from typing import Annotated
 
 from driftnest.monitor.alert import Alert
 from driftnest.monitor.quiet import rules_for
-from driftnest.storage.schema.runs import ALERT_LOG, EPISODE
+from driftnest.storage.declare import saved
+from driftnest.storage.kinds import (
+    real,
+)
+from driftnest.storage.values import (
+    ANY_REAL,
+    Count,
+    Label,
+    Time,
+)
 
 N_LATEST = 2000  # The log keeps these for `inspect`,
 N_WORST = 500  # and these for the report, however old they are.
 _SLACK = 200  # So that it is not sorted for every alert.
-Moment = tuple[int, float]  # A row, and its time.
+Moment = tuple[Count, Time]  # A row, and its time.
+Severity = Annotated[float, real(0, 1)]
 
 
-@EPISODE.bind
+@saved
 @dataclass
 class Episode:
     """An alert, joined with the `over` that ends it."""
 
     key: str | None
-    cluster: int
+    cluster: Label
     kind: str
     cause: str
-    severity: float
+    severity: Severity
     summary: str
     like: str  # The quiet rules that would silence such alerts.
     start: Moment
-    raised_row: int
-    wall_start: float | None  # Only if the run goes by the wall clock.
+    raised_row: Count
+    wall_start: Time | None  # Only if the run goes by the wall clock.
     end: Moment | None = None
-    over_row: int | None = None  # The row that raised its `over`.
-    wall_end: float | None = None
+    over_row: Count | None = None  # The row that raised its `over`.
+    wall_end: Time | None = None
 
     @property
     def is_open(self) -> bool:
@@ -48,11 +59,11 @@ class Episode:
         return self.end[1] if self.wall_end is None else self.wall_end
 
 
-@ALERT_LOG.bind
+@saved
 @dataclass
 class AlertLog:
     episodes: dict[str, Episode] = field(default_factory=dict)  # By the alert's id, the oldest first.
-    complete_from: float = -math.inf  # Some episodes up to this time have been dropped.
+    complete_from: Annotated[float, ANY_REAL] = -math.inf  # Some episodes up to this time have been dropped.
 
     def open(self, alert: Alert, summary: str, wall_time: float | None) -> None:
         self.episodes[alert.id] = Episode(

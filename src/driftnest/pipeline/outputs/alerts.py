@@ -16,12 +16,22 @@ from driftnest.pipeline.labeler import Labeler
 from driftnest.pipeline.observer import Observer
 from driftnest.pipeline.outputs.examples import RecentRows
 from driftnest.pipeline.outputs.journal import Journal
-from driftnest.pipeline.outputs.silence import Silence
+from driftnest.pipeline.outputs.silence import Pulse, Silence
 from driftnest.pipeline.totals import Totals
-from driftnest.storage.schema.runs import ALERTER
+from driftnest.storage import tables
+from driftnest.storage.declare import schema_of
+from driftnest.storage.kinds import (
+    Map,
+    Maybe,
+    Record,
+)
+from driftnest.storage.values import (
+    TEXT,
+)
 from driftnest.table.cells.times import show_time
 from driftnest.table.describer import Describer
 
+ALERTER_STATE = Record(table=tables.Table(), keys=tables.Table(), pulses=Map(Maybe(TEXT), schema_of(Pulse)))
 _SEVERITY_OF_SILENCE = 0.8
 Listener = Callable[[Alert, dict[str, Any], list[str]], None]  # It gets the record, and what moved.
 
@@ -46,8 +56,9 @@ class Alerter(Observer):
         self.journal = journal
 
     def begin(self, totals: Totals, state: Any) -> None:
-        stored = state and ALERTER.load(state)
-        self.totals, self.recent = totals, RecentRows(stored, self.numeric)
+        stored = state and ALERTER_STATE.load(state)
+        self.totals = totals
+        self.recent = RecentRows(stored, self.numeric)
         self.silence = Silence(self.silence_seconds, stored["pulses"] if stored else {}, time.monotonic())
 
     def observe(self, labeled: Labeled, labeler: Labeler) -> None:
@@ -103,7 +114,7 @@ class Alerter(Observer):
 
     def state(self) -> Any:
         self.wants_commit = False
-        return ALERTER.dump(self.recent.state() | {"pulses": self.silence.pulses})
+        return ALERTER_STATE.dump(self.recent.state() | {"pulses": self.silence.pulses})
 
     def _send(self, records: list[dict[str, Any]]) -> None:
         for record in records:

@@ -17,7 +17,16 @@ from driftnest.pipeline.batch import Batch, Labeled
 from driftnest.pipeline.labeler import Labeler
 from driftnest.pipeline.observer import Observer
 from driftnest.storage.files import blamed_on
-from driftnest.storage.schema.runs import TYPICAL_ROWS
+from driftnest.storage.kinds import (
+    Many,
+    Map,
+    Row,
+    real,
+)
+from driftnest.storage.values import (
+    ID,
+    TEXT,
+)
 from driftnest.table.cells.widening import concatenated
 
 N_EXAMPLES = 3
@@ -26,6 +35,7 @@ _RECENT_CELLS = 200_000  # With keys, an alert's rows lie among those of other k
 _ROWS_BACK = 5 * BLOCK_ROWS  # A record of a log may have several lines.
 _MOST_PIECES = 32
 _KEY = "typical_rows"
+_TYPICAL_ROWS = Map(ID, Many(Row(real(0, 1), TEXT)))  # Each with its outlier score, and as JSON.
 
 
 def whole_rows(table: pa.Table, places: Any, numeric: frozenset[str]) -> list[dict[str, Any]]:
@@ -57,7 +67,7 @@ class TypicalRows(Observer):
             model.metadata_ for model in learner.grown_models().values() if _KEY in model.metadata_
         ):
             with blamed_on("The model"):  # Metadata may hold anything, so loading has not checked it.
-                checked = TYPICAL_ROWS.load(TYPICAL_ROWS.dump(metadata[_KEY]))
+                checked = _TYPICAL_ROWS.load(_TYPICAL_ROWS.dump(metadata[_KEY]))
             metadata[_KEY] = {cluster: list(map(list, own)) for cluster, own in checked.items()}
 
     def observe(self, labeled: Labeled, labeler: Labeler) -> None:

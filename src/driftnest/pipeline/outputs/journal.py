@@ -14,11 +14,18 @@ from driftnest.pipeline.observer import Observer
 from driftnest.pipeline.outputs.alert_log import AlertLog, Episode
 from driftnest.pipeline.outputs.visit_log import LabeledRows, VisitLog
 from driftnest.pipeline.totals import Totals
-from driftnest.storage.schema.runs import JOURNAL as STORED
+from driftnest.storage.declare import schema_of
+from driftnest.storage.kinds import (
+    Record,
+)
+from driftnest.storage.values import (
+    FLAG,
+)
 from driftnest.table.cells.times import NUMBER, show_time
 from driftnest.table.encoding import Encoding
 
 JOURNAL = "journal"
+JOURNAL_STATE = Record(alerts=schema_of(AlertLog), visits=schema_of(VisitLog), by_wall_clock=FLAG)
 _MOST_PENDING = 200_000  # Rows wait, since the visit log takes many at once much faster.
 _LEAST_COST = 100  # In rows, of a batch that waits.
 
@@ -47,7 +54,7 @@ class Journal(Observer):
         self._n_earlier_rows = totals.n_rows
         if not state:
             return
-        stored = STORED.load(state)
+        stored = JOURNAL_STATE.load(state)
         self.alerts = stored["alerts"]
         self.visits = stored["visits"]
         if len(self.visits.open) or len(self.visits.ended):  # The first visit settles the clock.
@@ -76,7 +83,7 @@ class Journal(Observer):
 
     def state(self) -> Any:
         self._add_pending()
-        return STORED.dump(self)
+        return JOURNAL_STATE.dump(self)
 
     @property
     def is_dated(self) -> bool:

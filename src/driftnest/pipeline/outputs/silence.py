@@ -3,8 +3,16 @@
 import math
 from collections.abc import Container, Iterable
 from dataclasses import dataclass
+from typing import Annotated
 
-from driftnest.storage.schema.runs import PULSE
+from driftnest.storage.declare import saved
+from driftnest.storage.kinds import (
+    real,
+)
+from driftnest.storage.values import (
+    Count,
+    Time,
+)
 
 LEAST_SECONDS = 5.0
 _GAPS_TO_LEARN = 8
@@ -12,15 +20,15 @@ _TIMES_THE_LONGEST = 4
 _HALF_LIFE = 200  # The longest gap counts half after this many times its own length.
 
 
-@PULSE.bind
+@saved
 @dataclass
 class Pulse:
     """The gaps between one sender's arrivals."""
 
-    longest: float = 0.0
-    n_gaps: int = 0
+    longest: Annotated[float, real(0, 1e12)] = 0.0
+    n_gaps: Count = 0
     is_silent: bool = False
-    opened: tuple[str, int, float] | None = None  # The id, row and time of its alert, until that is over.
+    opened: tuple[str, Count, Time] | None = None  # The id, row and time of its alert, until that is over.
 
     def limit(self) -> float:
         if self.n_gaps < _GAPS_TO_LEARN:
@@ -30,7 +38,8 @@ class Pulse:
     def beat(self, gap: float) -> None:
         """A gap counts only up to the limit, so one long outage does not hide the next."""
         faded = self.longest * 0.5 ** (gap / max(_HALF_LIFE * self.longest, 1e-9))
-        self.longest, self.n_gaps = max(faded, min(gap, self.limit())), self.n_gaps + 1
+        self.longest = max(faded, min(gap, self.limit()))
+        self.n_gaps += 1
 
 
 class Silence:
@@ -56,7 +65,8 @@ class Silence:
                 pulse.beat(gap if key is None else self._flow - self._seen[key])
             pulse.is_silent = False
             self._seen[key] = self._flow
-            ended += [key] * bool(pulse.opened)
+            if pulse.opened:
+                ended.append(key)
         return ended
 
     def expired(self, current_keys: Container[str]) -> list[str]:

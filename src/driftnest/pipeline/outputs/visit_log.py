@@ -3,20 +3,31 @@
 import math
 from collections.abc import Container
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from driftnest.kernels.arrays import Flags, Floats, Ints, Records, record_type
+from driftnest.kernels.arrays import Flags, Floats, Ints, Records
 from driftnest.model.keys import encoded_keys
-from driftnest.storage.schema.runs import VISIT_LOG
+from driftnest.storage.declare import rule_of, saved
+from driftnest.storage.kinds import (
+    Array,
+    Table,
+    require,
+)
+from driftnest.storage.values import (
+    ANY_REAL,
+    COUNT,
+    LABEL,
+    TIME,
+)
 from driftnest.tracking.lives import SHORTEST_ABSENCE
 
 MOST_VISITS = 20_000
 _MOST_OPEN_VISITS = 500_000
 _LEAST_ROWS = 5  # Fewer are no visit.
-_VISIT = record_type("key cluster first_row last_row n_rows", "start end")
+_VISIT = Table(key=COUNT, cluster=LABEL, first_row=COUNT, last_row=COUNT, n_rows=COUNT, start=TIME, end=TIME)
 
 
 class LabeledRows(NamedTuple):
@@ -26,18 +37,18 @@ class LabeledRows(NamedTuple):
 
 
 def _no_visits() -> Records:
-    return np.zeros(0, _VISIT)
+    return np.zeros(0, _VISIT.dtype)
 
 
-@VISIT_LOG.bind
+@saved
 @dataclass
 class VisitLog:
     """A visit's `key` is an index into `keys`, and its rows count within that key."""
 
     keys: list[str] = field(default_factory=list)
-    open: Records = field(default_factory=_no_visits)
-    ended: Records = field(default_factory=_no_visits)
-    complete_from: float = -math.inf  # Some visits up to this time have been dropped.
+    open: Annotated[Records, Array(_VISIT, "open")] = field(default_factory=_no_visits)
+    ended: Annotated[Records, Array(_VISIT, "ended")] = field(default_factory=_no_visits)
+    complete_from: Annotated[float, ANY_REAL] = -math.inf  # Some visits up to this time have been dropped.
 
     @property
     def last_time(self) -> float:
@@ -46,7 +57,7 @@ class VisitLog:
     def add(self, parts: list[LabeledRows], n_earlier_rows: int) -> None:
         """Join rows to the open visits. Without keys, the rows count from at least ``n_earlier_rows``."""
         labels = np.concatenate([part.labels for part in parts])
-        new = np.zeros(len(labels), _VISIT)  # Each row begins as a visit of its own.
+        new = np.zeros(len(labels), _VISIT.dtype)  # Each row begins as a visit of its own.
         new["cluster"] = labels
         new["n_rows"] = 1
         key_chunks = [chunk for part in parts if part.keys is not None for chunk in part.keys.chunks]
@@ -111,6 +122,12 @@ class VisitLog:
         visits = visits[visits["end"].argsort(kind="stable")]
         self.complete_from = max(self.complete_from, float(visits["end"][-most - 1]))
         return visits[-most:]
+
+
+@rule_of(VisitLog)
+def _visits_have_known_keys(log: Any, settings: Any) -> None:
+    most = max(visits["key"].max(initial=0) for visits in (log.ended, log.open))
+    require(most < max(len(log.keys), 1), "a key is unknown")
 
 
 def _joined(pieces: Records) -> Records:

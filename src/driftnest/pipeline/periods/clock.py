@@ -5,17 +5,19 @@ import zlib
 import numpy as np
 import pyarrow as pa
 
-from driftnest.kernels.arrays import Floats, Ints, Records, record_type
+from driftnest.kernels.arrays import Floats, Ints, Records
 from driftnest.kernels.jit import count, inline, kernel
+from driftnest.storage.kinds import Table
+from driftnest.storage.values import ANY_REAL, COUNT, TIME
 
 N_LEADERS = 8
 _IDLE_ROWS = 10_000  # A key that has sent none of so many rows holds nothing up.
 # One of the keys that are furthest ahead. `reached` is its latest time, unless that was a jump.
-LEADER = record_type("key n_rows idle", "time step reached")
+LEADER = Table(key=COUNT, n_rows=COUNT, idle=COUNT, time=TIME, step=ANY_REAL, reached=TIME)
 
 
 def new_leaders() -> Records:
-    return np.zeros(N_LEADERS, LEADER)
+    return np.zeros(N_LEADERS, LEADER.dtype)
 
 
 def key_numbers(keys: pa.Array) -> Ints:

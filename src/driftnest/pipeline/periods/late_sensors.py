@@ -5,22 +5,26 @@ A model's features are fixed, so these are in no cluster. Each has a monitor of 
 
 import json
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 
 from driftnest.kernels.arrays import Floats
 from driftnest.model.keyed import KeyedClusterer
 from driftnest.monitor.alert import Alert
-from driftnest.storage.schema.runs import LATE_SENSORS
+from driftnest.storage.declare import saved
+from driftnest.storage.kinds import (
+    Maybe,
+    Model,
+)
 
 MOST_LATE_SENSORS = 1000
 
 
-@LATE_SENSORS.bind
+@saved
 @dataclass
 class LateSensors:
-    model: Any  # A `KeyedClusterer`, or None until one comes.
+    model: Annotated[Any, Maybe(Model())]  # A `KeyedClusterer`, or None until one comes.
     names: list[str] = field(default_factory=list)
 
     def watch(

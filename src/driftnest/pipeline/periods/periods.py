@@ -4,7 +4,7 @@ import time
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 import pyarrow as pa
@@ -19,7 +19,15 @@ from driftnest.pipeline.periods import clock
 from driftnest.pipeline.periods.late_sensors import MOST_LATE_SENSORS, LateSensors
 from driftnest.pipeline.periods.plan import DISTINCT, LAST_CELL, MAX_HELD_ROWS, N_ROWS, NOTHING, Plan
 from driftnest.pipeline.periods.summing import Groups, Held, HeldReadings, Reduced
-from driftnest.storage.schema.runs import OPEN_PERIODS
+from driftnest.storage.declare import rule_of, saved
+from driftnest.storage.kinds import (
+    Array,
+    require,
+)
+from driftnest.storage.tables import ArrowTable
+from driftnest.storage.values import (
+    ANY_REAL,
+)
 from driftnest.table.cells.csv_text import as_text, trimmed
 from driftnest.table.cells.numbers import is_text
 from driftnest.table.cells.times import NUMBER, show_time
@@ -34,18 +42,25 @@ _MOST_PIECES = 64
 _MOST_CELLS = 2_000_000  # Of the periods that are summed up at one time.
 _SURE_ROWS = 10  # So many rows in a row show that a key's clock is ahead.
 _NUMERAL = "0123456789+-\u2212.,\xa0\u202f "
+_Leaders = Annotated[Records, Array(clock.LEADER, clock.N_LEADERS)]
 
 
-@OPEN_PERIODS.bind
+@saved
 @dataclass
 class OpenPeriods:
     plan: Plan
-    rows: list[pa.Table]  # As `Groups` takes them.
+    rows: list[ArrowTable]  # As `Groups` takes them.
     readings: HeldReadings
-    leaders: Records = field(default_factory=clock.new_leaders)
+    leaders: _Leaders = field(default_factory=clock.new_leaders)
     late_sensors: LateSensors = field(default_factory=lambda: LateSensors(None))
-    latest: float = -np.inf  # The time that the input has reached.
-    watermark: float = -np.inf  # The periods that start before it are closed.
+    latest: Annotated[float, ANY_REAL] = -np.inf  # The time that the input has reached.
+    watermark: Annotated[float, ANY_REAL] = -np.inf  # The periods that start before it are closed.
+
+
+@rule_of(OpenPeriods)
+def _each_key_holds_each_reading(periods: Any, settings: Any) -> None:
+    shape = len(periods.readings.keys), len(periods.plan.sums)
+    require(periods.readings.values.shape == shape, "readings and keys differ in number")
 
 
 class Periods:

@@ -4,14 +4,24 @@ import random
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Annotated, Any, NamedTuple
+from zoneinfo import available_timezones
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from driftnest.kernels.arrays import Flags, Floats, Ints
-from driftnest.storage.schema.runs import PERIOD_PLAN, SUM
+from driftnest.storage.declare import rule_of, saved
+from driftnest.storage.kinds import (
+    Exactly,
+    real,
+    require,
+)
+from driftnest.storage.values import (
+    PLACE,
+    Amount,
+)
 from driftnest.table.cells.csv_text import trimmed
 from driftnest.table.cells.numbers import is_text
 from driftnest.table.cells.times import NUMBER
@@ -38,14 +48,14 @@ _FIRST_DATE = 1e8  # Smaller numbers count from some other start than 1970.
 _SWITCH = {"on": 1, "off": 0, "true": 1, "false": 0, "yes": 1, "no": 0, "open": 1, "closed": 0}
 
 
-@SUM.bind
+@saved
 class Sum(NamedTuple):
     name: str
     source: str  # A column, or in long form, a sensor.
-    how: str
-    first: float = 0.0  # It stands in until a key's first reading.
-    patience: float = np.inf  # For how long a reading holds.
-    noise: float = 0.0  # The stand-in varies so much, or the first real readings would be news.
+    how: Annotated[str, Exactly(str, MEAN, ANGLE, LAST, TOTAL, DISTINCT, LAST_CELL, NOTHING)]
+    first: Annotated[float, PLACE] = 0.0  # It stands in until a key's first reading.
+    patience: Annotated[float, real(0, np.inf)] = np.inf  # For how long a reading holds.
+    noise: Amount = 0.0  # The stand-in varies so much, or the first real readings would be news.
     is_switch: bool = False
 
     def stand_ins(self, starts: Floats) -> Floats:
@@ -68,14 +78,14 @@ class Readings(NamedTuple):
     is_switch: Flags  # Whether it was a word such as on or off.
 
 
-@PERIOD_PLAN.bind
+@saved
 @dataclass
 class Plan:
     """Times are in the unit of the input's time column, which for dates is the second."""
 
-    every: float  # If 0, each time is a period.
-    max_late: float
-    second: float  # In that unit.
+    every: Amount  # If 0, each time is a period.
+    max_late: Amount
+    second: Annotated[float, real(1)]  # In that unit.
     pivot: tuple[str, ...]  # The columns of the name and of the value, or none.
     decimal: str | None
     inputs: list[Column]
@@ -161,6 +171,11 @@ class Plan:
         if self.series:
             sensors = series_of(table, [*self.series, self.pivot[0]]).dictionary_encode()
         return Readings(np.arange(len(table)), sensors, values, is_switch)
+
+
+@rule_of(Plan)
+def _the_zone_exists(plan: Any, settings: Any) -> None:
+    require(not plan.timezone or plan.timezone in available_timezones(), "has no such zone")
 
 
 def series_of(table: pa.Table, names: Sequence[str]) -> pa.Array:

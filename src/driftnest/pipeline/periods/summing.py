@@ -1,14 +1,19 @@
 """From the rows of closed periods to one row for each period and key."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from driftnest.kernels.arrays import Floats, Ints
+from driftnest.pipeline.batch import NUMBER_OR_NAN
 from driftnest.pipeline.periods.plan import ANGLE, DISTINCT, LAST, LAST_CELL, MEAN, TOTAL, Plan
-from driftnest.storage.schema.runs import HELD_READINGS
+from driftnest.storage.declare import saved
+from driftnest.storage.kinds import (
+    Array,
+)
+from driftnest.storage.tables import ArrowTable
 
 
 class Reduced(NamedTuple):
@@ -128,14 +133,14 @@ class Held(NamedTuple):
     times: Floats
 
 
-@HELD_READINGS.bind
+@saved
 @dataclass
 class HeldReadings:
     """Each key's last reading of each sum, and its time."""
 
-    keys: pa.Table
-    values: Floats
-    times: Floats
+    keys: ArrowTable
+    values: Annotated[Floats, Array(NUMBER_OR_NAN, "keys", "sums")]
+    times: Annotated[Floats, Array(NUMBER_OR_NAN, "keys", "sums")]
 
     @classmethod
     def start(cls, n_sums: int) -> "HeldReadings":
