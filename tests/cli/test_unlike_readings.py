@@ -176,6 +176,42 @@ def test_a_sensor_that_comes_late_on_a_live_input_is_watched_across_a_restart():
     assert page["summary"].startswith("A shift: flow is 3")
 
 
+def run_with_a_late_sensor(table, stops, **options):
+    """Read the table in several runs, of which the first has no flow."""
+    table.loc[:999, "flow"] = np.nan
+    for stop in 900, *stops, None:
+        long_form(table.loc[:stop]).to_csv("in.csv", index=False)
+        driftnest.run("in.csv", checkpoint="state", alerts="a.jsonl", **LONG | options)
+    return records("a.jsonl")
+
+
+@pytest.mark.filterwarnings("ignore:.*watched by itself")
+@pytest.mark.parametrize("options", [{}, {"follow": True, "stop_at_end": True}])
+def test_a_gap_in_a_late_sensor_pages_by_its_name(options):
+    table = readings(9000, heat=60, flow=20)
+    table.loc[6000:6899, "flow"] = np.nan
+    page, over = run_with_a_late_sensor(table, [6500, 6920], **options)
+    assert (page["cause"], page["about"], over["ends"]) == ("missing", "flow", page["id"])
+    assert page["summary"].startswith("A gap in flow: no reading came for 5 hours")
+
+
+@pytest.mark.filterwarnings("ignore:.*watched by itself")
+@pytest.mark.parametrize("stops", [[], [6903, 6906, 6909]])
+def test_a_gap_in_the_whole_input_does_not_page_again_for_a_late_sensor(stops):
+    table = readings(9000, heat=60, flow=20).drop(range(6000, 6900))
+    table.loc[6900:6905, "flow"] = np.nan
+    page, over = run_with_a_late_sensor(table, stops)
+    assert (page["cause"], page["about"], over["ends"]) == ("missing", None, page["id"])
+
+
+@pytest.mark.filterwarnings("ignore:.*watched by itself")
+def test_the_report_shows_an_alert_of_a_late_sensor():
+    table = readings(9000, heat=60, flow=20)
+    table.loc[7500:7799, "flow"] += 15
+    page, _ = run_with_a_late_sensor(table, [], report="page.html")
+    assert page["id"] in Path("page.html").read_text(encoding="utf-8")
+
+
 @pytest.mark.slow
 def test_memory_does_not_grow_as_rows_times_sensors():
     def peak(n_rows):

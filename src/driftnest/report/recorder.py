@@ -111,8 +111,10 @@ class Recorder(Observer):
         levels = {each.feature: each.elsewhere for each in alert.contrasts}
         usual = {}
         for each in sorted(alert.contrasts + alert.swings, key=lambda each: -each.strength):
-            index = each.feature if isinstance(each.feature, int) else names.index(each.feature)
-            usual[index] = levels.get(each.feature)
+            if isinstance(each.feature, int):
+                usual[each.feature] = levels.get(each.feature)
+            elif each.feature in names:  # A late sensor is no feature.
+                usual[names.index(each.feature)] = levels.get(each.feature)
         return list(usual.items())[:2]
 
     def observe(self, labeled: Labeled, labeler: Labeler) -> None:

@@ -145,7 +145,7 @@ def _periods(periods: dict[str, Any]) -> None:
     periods["plan"]["series"] = []
     periods["readings"]["times"] = periods["readings"].pop("starts")
     periods["leaders"] = _columns(np.zeros(8), "key n_rows idle", "time step reached")
-    periods["late_sensors"] = {"model": None, "names": []}
+    periods["late_sensors"] = {"model": None, "names": [], "arrivals": [], "open_gaps": []}
 
 
 def _outbox(state: dict[str, Any]) -> None:

@@ -67,7 +67,8 @@ class Alerter(Observer):
         records = []
         describers = dict[int, Describer]()
         for place, alert, memory in labeled.alerts:
-            is_gap = alert.cause == "missing" and alert.cluster < 0  # A live run has told of it by the clock.
+            # A live run has told of a gap in the rows by the clock. That of a late sensor is `about` it.
+            is_gap = alert.cause == "missing" and alert.cluster < 0 and alert.about is None
             # An `over` follows its alert, even if a restart has raised the least severity.
             is_wanted = alert.severity >= self.min_severity or alert.ends in self.journal.alerts.episodes
             if is_wanted and not (is_gap and self.is_live):
@@ -145,6 +146,8 @@ class Alerter(Observer):
             record["summary"] = (
                 f"{silent[0]}{f' at {alert.key}' * (alert.key is not None)} has stopped sending."
             )
+        elif alert.cause == "missing" and alert.cluster < 0 and alert.about:
+            record["summary"] = _gap_of_a_sensor(alert, is_dated)
         elif not is_by_the_clock:
             record["summary"] = sentence(alert, worded, swings, is_dated)
         self.journal.add_alert(alert, record["summary"])
@@ -152,6 +155,16 @@ class Alerter(Observer):
             said = [alert.summary] if is_by_the_clock else moves(alert, worded, swings, is_dated)
             listener(alert, record, said)
         return record
+
+
+def _gap_of_a_sensor(alert: Alert, is_dated: bool) -> str:
+    where = "" if alert.key is None else f" at {alert.key}"
+    if alert.kind == "over":
+        return f"The gap in {alert.about} is over{where}."
+    length = f"{alert.ratio:,.0f} times the usual gap"
+    if is_dated:
+        length = f"{spoken(alert.raised_time - alert.time)}, which is {length}"
+    return f"A gap in {alert.about}{where}: no reading came for {length}."
 
 
 def _silence(key: str | None, seconds: float, n_read: int, labeler: Labeler) -> Alert:

@@ -244,14 +244,6 @@ class Periods:
         for rows in np.split(pieces.argsort(kind="stable"), np.bincount(pieces).cumsum()[:-1]):
             yield self._summed(Groups(table.take(rows), self.plan))
 
-    def _watch_late_sensors(self, groups: Groups) -> None:
-        numbers, sensors, means = groups.late_readings()
-        if len(means):
-            keys = groups.keys.take(numbers).to_pylist()
-            self._late_alerts += self.state.late_sensors.watch(
-                self.late_template, keys, sensors.tolist(), groups.starts[numbers], means
-            )
-
     def _summed(self, groups: Groups) -> Batch:
         plan = self.plan
         reduced = groups.readings()
@@ -261,7 +253,7 @@ class Periods:
         if any(each.is_held for each in plan.sums):
             held, before = self.state.readings.carry(groups, reduced)
         if self.state.late_sensors.names and self.late_template:
-            self._watch_late_sensors(groups)
+            self._late_alerts += self.state.late_sensors.watch(self.late_template, groups)
         ages = groups.starts[:, None] - held.times
         rates = {column.name for column in self.encoding.features if column.is_rate}
         roles = {column.kind: column.name for column in self.encoding.columns}
