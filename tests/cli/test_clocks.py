@@ -1,5 +1,7 @@
 """Times that would lose rows or mislead: fast clocks, other orders, zones and a spreadsheet's days."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -146,3 +148,11 @@ def test_a_page_from_an_unfinished_period_is_resolved_if_the_next_run_does_not_r
             driftnest.run("in.csv", time="time", every="1min", checkpoint="state", alerts=url)
     assert [each["kind"] for each in taken] == ["new", "new", "over"]
     assert len({each["episode"] for each in taken}) == 1
+
+
+def test_a_damaged_file_of_provisional_pages_is_named():
+    pumps(1, 100).drop(columns="pump").to_csv("in.csv", index=False)
+    Path("state").mkdir()
+    Path("state/provisional.dn").write_text("torn")
+    with webhook() as (url, _), pytest.raises(driftnest.ModelFileError, match=r"provisional\.dn is damaged"):
+        driftnest.run("in.csv", time="time", every="1min", checkpoint="state", alerts=url)

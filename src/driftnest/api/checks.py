@@ -13,6 +13,7 @@ from driftnest.io.sources import check_inputs
 from driftnest.io.text import is_live
 from driftnest.model.parameters import TIME_ZONE, thread_count
 from driftnest.pipeline.checkpoint import FILE_NAME, LOCK, PARTS, START
+from driftnest.pipeline.outputs import provisional
 from driftnest.table.cells.durations import seconds_of
 
 
@@ -168,7 +169,7 @@ def _check_targets(options: Options) -> None:
             raise InputError(f"{target} cannot be written: it is a folder, or its folder does not exist.")
     files = [path for path in options.inputs if not is_kafka(path)]
     state = (
-        [Path(options.checkpoint, name) for name in (FILE_NAME, LOCK, PARTS, START)]
+        [Path(options.checkpoint, name) for name in (FILE_NAME, LOCK, PARTS, START, provisional.FILE_NAME)]
         if options.checkpoint
         else []
     )

@@ -19,7 +19,7 @@ Place = tuple[int, int, int]  # A pack's number, and an offset and a length with
 
 class Document(NamedTuple):
     version: int
-    subject: str  # An algorithm's name, "keyed" or "checkpoint".
+    subject: str  # An algorithm's name, or else such as "keyed", "checkpoint" or "provisional pages".
     content: Any  # JSON values, arrays and parts.
 
 
