@@ -10,6 +10,7 @@ import pytest
 import driftnest
 from driftnest import algorithms
 from driftnest.api.algorithms import CLASS_NAMES
+from driftnest.io.files.folders import before_rotation
 from driftnest.storage.container import Document, read_document, write_document
 from driftnest.storage.from_format_3 import from_format_3
 from driftnest.storage.kinds import Record, integer
@@ -126,6 +127,15 @@ def test_a_new_method_is_one_folder_and_one_line(tmp_path, monkeypatch):
     assert driftnest.load(tmp_path / "state")._stream.engine.n_refreshes == 14
 
 
+@pytest.mark.parametrize("name", ["app.log", "app.log.1", "app.log-20260301.gz", "syslog.2.gz", "part-1.csv"])
+def test_a_file_of_format_2_gets_the_name_that_it_had_before_rotation(name):
+    mark = {"name": name, "log": ""}
+    content = {"outputs": [], "periods": None, "observers": [], "names": []}
+    content |= {"choices": {"dict": []}, "position": {"files": [mark]}}
+    from_format_3(Document(3, "checkpoint", content))
+    assert mark["log"] == before_rotation(name)
+
+
 def test_a_keyed_model_keeps_its_last_call():
     rows, truth = blobs()
     keyed = driftnest.KeyedClusterer(driftnest.ACSC(window_size=100)).partial_fit(rows, truth % 2)
@@ -141,4 +151,5 @@ def test_a_keyed_model_keeps_its_last_call():
 )
 def test_an_old_checkpoint_of_prometheus_series_keeps_its_short_keys(names, is_short):
     content = {"outputs": [], "periods": None, "observers": [], "names": names}
+    content |= {"choices": {"dict": []}, "position": {"files": []}}
     assert from_format_3(Document(3, "checkpoint", content)).content["has_short_series_keys"] is is_short

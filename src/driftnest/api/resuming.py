@@ -18,6 +18,8 @@ from driftnest.io.sinks import output_format_of
 from driftnest.io.sources import format_of
 from driftnest.model.learner import Model, learner_for
 from driftnest.pipeline.checkpoint import Checkpoint
+from driftnest.storage.files import blamed_on
+from driftnest.storage.kinds import require
 from driftnest.table.cells.durations import seconds_of
 from driftnest.table.cells.times import NUMBER, checked_spelling, zone_of
 from driftnest.table.columns import find_column
@@ -63,6 +65,8 @@ def first_choices(options: Options, model: Model) -> tuple[dict[str, Any], list[
 
 def resumed(options: Options, state: Checkpoint) -> Options:
     """Return the options with the choices that the run began with, or refuse those that ask for others."""
+    with blamed_on(f"The checkpoint in {options.checkpoint}"):
+        require(state.choices.keys() >= {*_LASTING, "input"}, "an option has no value")
     for name, before, now in _comparisons(options, state):
         if before != now:
             before, now = ("not given" if each is None else repr(each) for each in (before, now))
@@ -78,36 +82,28 @@ def resumed(options: Options, state: Checkpoint) -> Options:
             f"The checkpoint reads times that name no zone as {zone or 'UTC'}, as it began. If yours are in "
             f"{options.timezone}, use a new folder, with --load-model {options.checkpoint}."
         )
-    kept = {name: state.choices[name] for name in _KEPT if isinstance(state.choices.get(name), _KEPT[name])}
+    kept = {name: state.choices[name] for name in _KEPT if isinstance(state.choices[name], _KEPT[name])}
     return replace(options, **kept)
 
 
 def _comparisons(options: Options, state: Checkpoint) -> Iterator[tuple[Any, ...]]:
     """Yield the old and the new meaning of all that either run asked for."""
-    yield "input", state.choices.get("input"), _kind_of_input(options)
+    yield "input", state.choices["input"], _kind_of_input(options)
     asked = [name for name in _LASTING if name in state.asked or options.asks_for(name)]
-    if not state.choices.get("names"):  # They may come later, but then add no column.
+    if not state.choices["names"]:  # They may come later, but then add no column.
         asked = [name for name in asked if name != "names"]
     sums = state.periods.plan.sums if state.periods else []
     known = list(dict.fromkeys([*state.names, *(name for each in sums for name in each[:2])]))
     for name in asked:
-        if name not in (*_AS_SETTINGS, "parameters", "max_idle"):
-            values = (
-                state.choices.get(name, Options.__dataclass_fields__[name].default),
-                getattr(options, name),
-            )
-            if name == "time":
-                yield (
-                    name,
-                    *(
-                        _columns(list(filter(None, time_columns(value, state.names))), state.names)
-                        for value in values
-                    ),
-                )
-            elif name in names_of(COLUMNS):
-                yield name, *(_columns(value, known) for value in values)
-            else:
-                yield name, *(_meaning(name, value, options) for value in values)
+        if name in (*_AS_SETTINGS, "parameters", "max_idle"):
+            continue
+        values = state.choices[name], getattr(options, name)
+        if name == "time":
+            yield name, *(_time_columns(value, state.names) for value in values)
+        elif name in names_of(COLUMNS):
+            yield name, *(_columns(value, known) for value in values)
+        else:
+            yield name, *(_meaning(name, value, options) for value in values)
     if options.load_model:
         return
     # Building the model anew brings its settings to one form, whichever option gave them.
@@ -115,9 +111,7 @@ def _comparisons(options: Options, state: Checkpoint) -> Iterator[tuple[Any, ...
     algorithm = type(began.template).__name__
     fresh = learner_for(new_model(replace(options, algorithm=algorithm), Encoding.from_plain(state.columns)))
     yield "max_idle", *(getattr(each.model, "max_idle", None) for each in (began, fresh))
-    settings = {
-        name: name for name in (*(state.choices.get("parameters") or ()), *(options.parameters or ()))
-    }
+    settings = {name: name for name in (*(state.choices["parameters"] or ()), *(options.parameters or ()))}
     settings |= {name: setting for name, setting in _AS_SETTINGS.items() if name in asked}
     for name, setting in settings.items():
         if setting != "n_jobs":
@@ -137,6 +131,10 @@ def _columns(value: Any, names: list[str]) -> Any:
     if isinstance(value, list | tuple):
         return sorted({_columns(name, names) for name in value}) or None
     return value and find_column(str(value), names, "The input")
+
+
+def _time_columns(value: Any, names: list[str]) -> Any:
+    return _columns([name for name in time_columns(value, names) if name], names)
 
 
 def _kind_of_input(options: Options) -> str:

@@ -86,7 +86,7 @@ class Mark(NamedTuple):
     head: tuple[Count, Count] = 0, 0  # The length of its first rows as text, and their checksum.
     digest: Count = 0  # Of all the rows read.
     is_finished: bool = False
-    log: str = ""  # Its name before rotation, if that is known.
+    log: str = ""  # Its name before rotation.
     is_rotated: bool = False
     trail: str = ""  # A byte for each of its latest rows, in hexadecimal.
 

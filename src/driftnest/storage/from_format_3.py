@@ -7,11 +7,13 @@ Its journal and its report each had a log of alerts. They become one, in the jou
 """
 
 import json
+import re
 from typing import Any
 
 import numpy as np
 
 from driftnest.storage.container import Document
+from driftnest.storage.kinds import Free
 
 _BASES = {"stuck": "stuck", "schedule": "hour", "missing": "hour"}
 # A fleet's slot for episodes, and the phase of one that goes on.
@@ -31,6 +33,23 @@ _COLUMN: dict[str, Any] = {
     "partner": None,
 }
 _KEY_COUNTS = "n_rows n_read n_taught n_away n_out was_apart last_row home votes n_at_home away"
+_WITHOUT_DEFAULT = (
+    "output algorithm parameters weights text encoder label time time_format key every max_late max_idle "
+    "scale metric seed fill_missing labels events names load_model format delimiter decimal header "
+    "skip_rows sheet output_format"
+)
+# Each option that a checkpoint holds fixed, with what a run did before the option existed.
+_CHOICES: dict[str, Any] = {
+    **dict.fromkeys(_WITHOUT_DEFAULT.split()),
+    **dict.fromkeys(("features", "ignore", "log", "categories", "rate", "missing", "pivot"), ()),
+    "input": None,
+    "fleet": False,
+    "alert_score": False,
+    "learn": True,
+    "encoding": "utf-8",
+    "guard_formulas": True,
+}
+_ROTATED = r"(?:[.\-_]\d[\d.\-_:T]*?)?(?:\.(?:gz|zst|bz2|lz4|xz))?"  # What rotation adds to a file's name.
 
 
 def from_format_3(document: Document) -> Document:
@@ -50,6 +69,9 @@ def from_format_3(document: Document) -> Document:
 
 
 def _checkpoint(checkpoint: dict[str, Any]) -> None:
+    _add_choices(checkpoint["choices"]["dict"])
+    for mark in checkpoint["position"]["files"]:
+        mark["log"] = mark["log"] or _before_rotation(mark["name"])
     if checkpoint["periods"]:
         _periods(checkpoint["periods"])
     for _, state in checkpoint["outputs"]:
@@ -61,6 +83,17 @@ def _checkpoint(checkpoint: dict[str, Any]) -> None:
         checkpoint["observers"] = [[name, state] for name, state in observers.items()]
     # Format 3 read Prometheus' answers into these columns, and its models know the series by short keys.
     checkpoint["has_short_series_keys"] = checkpoint["names"][:3] == ["time", "value", "series"]
+
+
+def _add_choices(choices: list[list[Any]]) -> None:
+    known = {name for name, _ in choices}
+    choices += [[name, Free().dump(value)] for name, value in _CHOICES.items() if name not in known]
+
+
+def _before_rotation(name: str) -> str:
+    """Files that were last seen by format 2 have only the name that they had then."""
+    found = re.fullmatch(rf"(.+?\.[A-Za-z]\w*?){_ROTATED}", name, re.IGNORECASE)
+    return found[1] if found else re.sub(rf"(?=\.){_ROTATED}$", "", name)
 
 
 def _journal(old: dict[str, Any] | None, report: dict[str, Any] | None) -> dict[str, Any]:

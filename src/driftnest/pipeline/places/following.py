@@ -135,7 +135,7 @@ class Follower:
                 return None
             if is_text or not is_young:
                 open_file = partial(Reader, found, self.options, not is_whole)
-                reader = self.ledger.place(open_file, files, claimed)
+                reader = self.ledger.reopen(open_file, files, claimed)
                 if reader.mark >= 0:
                     return reader
                 with contextlib.ExitStack() as unless_taken:

@@ -56,7 +56,8 @@ class Ledger:
         self._tallies: dict[int, _Tally] = {}  # Of each file that may yet grow.
 
     def enter(self, reader: Reader) -> Reader:
-        reader.mark, found = next(self._numbers), reader.found
+        reader.mark = next(self._numbers)
+        found = reader.found
         self.marks[reader.mark] = Mark(Path(found.path).name, found.inode, found.modified)
         self.see(reader.mark, found)
         return reader
@@ -75,8 +76,8 @@ class Ledger:
         if stop > start:
             rows = self.content_of(chunk)[start:stop]
             tally = self._tallies.get(number, _Tally())
-            self.checksums, own = extended(rows, self.checksums, tally.checksums)
-            self._record(number, tally.plus(rows, own, self.keeps_trails))
+            self.checksums, of_the_file = extended(rows, self.checksums, tally.checksums)
+            self._record(number, tally.plus(rows, of_the_file, self.keeps_trails))
 
     def finish(self, number: int) -> None:
         mark = self.marks.get(number)
@@ -94,7 +95,7 @@ class Ledger:
             else:
                 self.marks[number] = self.marks[number]._replace(inode=_GONE)
 
-    def place(
+    def reopen(
         self, open_file: Callable[[], Reader], files: Mapping[int, Found], claimed: Container[int | None]
     ) -> Reader:
         """Open a file after the rows that have been read of it. If it is a new one, it has no mark yet."""
@@ -175,7 +176,7 @@ class Ledger:
 
 def _may_be(mark: Mark, found: Found, files: Mapping[int, Found]) -> bool:
     """Inodes are used again, and so are names."""
-    is_kin = mark.log in ("", Path(found.base).name)
+    is_kin = mark.log == Path(found.base).name
     holder = files.get(mark.inode)
     is_held = holder is not None and holder != found and Path(holder.base).name == mark.log
     if holder and is_held and (holder.base != found.base or not found.is_rotated):
@@ -186,7 +187,9 @@ def _may_be(mark: Mark, found: Found, files: Mapping[int, Found]) -> bool:
         return is_kin or not mark.is_finished or mark.modified == found.modified
     if mark.modified == found.modified and mark.n_rows:
         return True
-    if mark.inode == _GONE:  # One that left under its own name may have been on its way to an archive.
+    if (
+        mark.inode == _GONE
+    ):  # One that left under its of_the_file name may have been on its way to an archive.
         return is_kin and found.is_rotated and (not mark.is_rotated or mark.n_rows >= _FEW_ROWS)
     return is_kin and (found.is_rotated or mark.n_rows > 0)
 

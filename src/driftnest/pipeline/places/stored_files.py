@@ -31,7 +31,7 @@ class StoredFiles:
 
     def _has_moved_on(self, position: Position) -> bool:
         """If the first file has left, another that begins alike must not pass for it."""
-        logs = [mark.log or mark.name for mark in position.files]
+        logs = [mark.log for mark in position.files]
         if not (logs and self.files) or (first := Path(self.files[0].base).name) == logs[0]:
             return False
         return first in logs or (self.has_folder and position.files[0].is_finished)
@@ -79,7 +79,7 @@ class StoredFiles:
             raise InputError(changed)
         files = {found.inode: found for found in self.files}
         for found in self.files:
-            reader = ledger.place(partial(self._open, found), files, claimed)
+            reader = ledger.reopen(partial(self._open, found), files, claimed)
             if reader.mark < 0:
                 unread.append(found)
                 continue
