@@ -16,6 +16,7 @@ from driftnest.api.describe import describe
 from driftnest.io import text
 from driftnest.pipeline.outputs import alert_log, journal, visit_log
 from tests.cli.test_paging import day, in_a_new_folder  # noqa: F401
+from tests.report.test_history import data_in
 from tests.support import command, fleet_readings, free_port, records, running, wait_for
 
 
@@ -82,9 +83,25 @@ def test_the_alert_log_keeps_the_latest_and_the_worst(monkeypatch):
     [alert, over] = AutoStream(alerts=True).partial_fit(rows).alerts_
     log = alert_log.AlertLog()
     for number, severity in enumerate([0.5, 0.9, 0.5, 0.5, 0.5]):
-        log.open(replace(alert, id=str(number), time=float(number), severity=severity), "", None)
+        evidence = alert_log.Evidence(moves=["flow is high"], examples=["a row"])
+        log.open(replace(alert, id=str(number), time=float(number), severity=severity), "", evidence, None)
         log.close(replace(over, ends=str(number)), None)
     assert (list(log.episodes), log.complete_from) == (["1", "3", "4"], 2.0)
+    assert [len(each.evidence.examples) for each in log.episodes.values()] == [1, 1, 1]
+    log.open(replace(alert, id="5", severity=0.1), "", alert_log.Evidence(["calm"], [], ["a row"]), None)
+    assert [name for name, each in log.episodes.items() if each.evidence.examples] == ["1", "5"]
+
+
+def test_a_report_that_is_asked_for_later_lists_the_earlier_alerts():
+    table = day({2000: "flow"}, 4000)
+    table[:3000].to_csv("in.csv", index=False)
+    driftnest.run("in.csv", alerts="a.jsonl", checkpoint="state")
+    table.to_csv("in.csv", index=False)
+    driftnest.run("in.csv", alerts="a.jsonl", checkpoint="state", report="page.html")
+    [shown] = data_in(Path("page.html"))["alerts"]
+    page, _ = records("a.jsonl")
+    assert (shown["id"], shown["closeUp"]) == (page["id"], None)
+    assert len(shown["examples"]) == len(page["examples"]) > 0
 
 
 @pytest.mark.parametrize("options", [{}, {"learn": False}, {"labels": "immediate"}])

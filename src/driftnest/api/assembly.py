@@ -222,7 +222,7 @@ class Assembly:
             observers["examples"] = TypicalRows(outputs.numeric, learner)
         if self.encoding:
             observers["hints"] = SecondSensor(self.encoding)
-        listeners: list[Listener] = [recorder.hear] if recorder else []
+        listeners: list[Listener] = []
         observers[JOURNAL] = journal
         if learner.template.alerts:
             sinks = [sink for name, sink in outputs.sinks.items() if name.startswith(ALERTS)]

@@ -23,12 +23,13 @@ def describe(
     saved = read_saved(path)
     model = saved.model if isinstance(saved, Checkpoint) else saved
     learner = learner_for(model)
-    if key is not None and key not in (keys := learner.keys()):
+    keys = learner.keys()
+    if key is not None and key not in keys:
         raise InputError(
             f"There is no key {key!r}." + "".join(f" One is {each!r}." for each in list(keys)[:1] if each)
         )
     if cluster is not None and not any(
-        cluster in learner.stream_of(own).catalog for own in learner.grown_models()
+        cluster in learner.stream_of(model_key).catalog for model_key in learner.grown_models()
     ):
         raise InputError(f"The catalog has no cluster {cluster}.")
     columns = getattr(model, "metadata_", {}).get("columns", [])
@@ -38,7 +39,9 @@ def describe(
         "columns": {column["name"]: column["kind"] for column in columns},
         "is_keyed": learner.is_keyed,
         "models": [
-            _model_facts(own, learner) for own in learner.models() if key in (own, None) or own is None
+            _model_facts(model_key, learner)
+            for model_key in learner.models()
+            if key in (model_key, None) or model_key is None
         ],
     }
     if isinstance(model, FleetClusterer) and learner.has_learned:
@@ -69,9 +72,9 @@ def _journal_facts(
     journal = Journal(Encoding.from_plain(saved.columns))
     journal.begin(saved.totals, saved.observers.get(JOURNAL))
     journal.visits.forget_all_but(learner.keys())
-    catalogs = {own: learner.stream_of(own).catalog for own in learner.grown_models()}
-    names = {own: catalog.names() for own, catalog in catalogs.items()}
-    joins = {own: catalog.joins() for own, catalog in catalogs.items()}
+    catalogs = {model_key: learner.stream_of(model_key).catalog for model_key in learner.grown_models()}
+    names = {model_key: catalog.names() for model_key, catalog in catalogs.items()}
+    joins = {model_key: catalog.joins() for model_key, catalog in catalogs.items()}
     span = math.inf if since is None else seconds_of(since) or 0
     if not span > 0:
         raise InputError(f"--since must be a time such as 12h or 7d, or a number of rows; got {since!r}.")
@@ -81,10 +84,10 @@ def _journal_facts(
     def chosen(records: list[dict[str, Any]], only: int | None = None) -> list[dict[str, Any]]:
         found = []
         for each in records:
-            own = each["key"] if learner.is_keyed else None
-            shown = joins.get(own, {}).get(each["cluster"], each["cluster"])
+            model_key = each["key"] if learner.is_keyed else None
+            shown = joins.get(model_key, {}).get(each["cluster"], each["cluster"])
             if key in (None, each["key"]) and only in (None, shown, each["cluster"]):
-                found.append(each | {"cluster": shown, "name": names.get(own, {}).get(shown)})
+                found.append(each | {"cluster": shown, "name": names.get(model_key, {}).get(shown)})
         return found
 
     now = {"states": chosen(journal.states()), "open_alerts": chosen(journal.open_alerts())}

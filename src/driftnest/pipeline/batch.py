@@ -10,22 +10,9 @@ from driftnest.kernels.arrays import Floats, Ints
 from driftnest.monitor.alert import Alert
 from driftnest.pipeline.timeline import Timeline
 from driftnest.storage.declare import rule_of, saved
-from driftnest.storage.kinds import (
-    FEATURES,
-    Array,
-    Number,
-    Row,
-    integer,
-    require,
-)
+from driftnest.storage.kinds import FEATURES, Array, Number, Row, integer, require
 from driftnest.storage.tables import ArrowTable
-from driftnest.storage.values import (
-    COUNT,
-    PLACE,
-    TIME,
-    Count,
-    Time,
-)
+from driftnest.storage.values import COUNT, PLACE, TIME, Count, Time
 from driftnest.table.cells.widening import concatenated
 from driftnest.tracking.events import Event
 

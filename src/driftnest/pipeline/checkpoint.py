@@ -36,12 +36,7 @@ from driftnest.storage.kinds import (
 )
 from driftnest.storage.packs import Pack
 from driftnest.storage.unversioned import upgraded_start
-from driftnest.storage.values import (
-    COUNT,
-    FLAG,
-    TEXT,
-    TIME,
-)
+from driftnest.storage.values import COUNT, FLAG, TEXT, TIME
 from driftnest.table.chunk import Layout
 from driftnest.table.columns import Column
 from driftnest.table.encoding import Encoding

@@ -11,17 +11,8 @@ import pyarrow.compute as pc
 from driftnest.kernels.arrays import Ints
 from driftnest.metrics.contingency import Contingency, adjusted_rand_of_pairs
 from driftnest.storage.declare import rule_of, saved
-from driftnest.storage.kinds import (
-    Array,
-    integer,
-    real,
-    require,
-)
-from driftnest.storage.values import (
-    LABEL,
-    Count,
-    Label,
-)
+from driftnest.storage.kinds import Array, integer, real, require
+from driftnest.storage.values import LABEL, Count, Label
 from driftnest.table.cells.csv_text import trimmed
 from driftnest.table.columns import decoded
 

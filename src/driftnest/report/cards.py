@@ -8,7 +8,7 @@ import numpy as np
 
 from driftnest.model.estimator import StreamClusterer
 from driftnest.model.profiles import Contrasts
-from driftnest.report.examples import packed_row, shortened
+from driftnest.pipeline.outputs.examples import packed_row, shortened
 from driftnest.report.history import History, about
 from driftnest.report.lives import MOST_GAPS, Card
 from driftnest.report.readings import read_features
@@ -26,7 +26,7 @@ def card_facts(
     history: History, describer: Describer, catalog: dict[int, CatalogEntry]
 ) -> Iterator[dict[str, Any]]:
     contrasts = _contrasts(history)
-    places = {cluster: place for place, cluster in enumerate(sorted(history.cards))}
+    indices = {cluster: index for index, cluster in enumerate(sorted(history.cards))}
     read = read_features(describer.encoding)
     for cluster in history.main_ids():
         card = history.cards[cluster]
@@ -42,7 +42,7 @@ def card_facts(
             "visits": visits,
             "hasMoreVisits": len(visits) > MOST_GAPS,
             "about": (entry and about(entry.profile)) or card.about,
-            "traits": _traits(contrasts.of(places[cluster], _N_CANDIDATES), describer)
+            "traits": _traits(contrasts.of(indices[cluster], _N_CANDIDATES), describer)
             if card.tally[0]
             else [],
             "drift": _drift(card, read, describer),

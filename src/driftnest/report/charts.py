@@ -8,11 +8,11 @@ import numpy as np
 
 from driftnest.kernels.arrays import Floats
 from driftnest.model.estimator import StreamClusterer
+from driftnest.pipeline.outputs.alert_log import Evidence
+from driftnest.pipeline.outputs.examples import shortened
 from driftnest.plot.projection import Projection, measured, plain_axes
-from driftnest.report.examples import shortened
 from driftnest.report.history import History
 from driftnest.report.readings import Readings, read_features
-from driftnest.report.shown_alerts import Details
 from driftnest.table.describer import Describer
 
 _LEVELS = 65_535
@@ -66,13 +66,17 @@ def readings_data(
     }
 
 
-def close_up_data(details: Details, history: History | None, describer: Describer) -> dict[str, Any] | None:
-    if not (history and details.close_up):
+def close_up_data(
+    close_up: Readings | None, evidence: Evidence, history: History | None, describer: Describer
+) -> dict[str, Any] | None:
+    if not (history and close_up):
         return None
-    named = [(place, feature) for place, (feature, _) in enumerate(details.usual) if describer.names[feature]]
-    data = _slots(details.close_up, named, history, describer)
+    named = [
+        (place, feature) for place, (feature, _) in enumerate(evidence.usual) if describer.names[feature]
+    ]
+    data = _slots(close_up, named, history, describer)
     for axis, (place, feature) in zip(data["axes"], named, strict=True):
-        axis |= {"usual": details.usual[place][1], "isShare": describer.names[feature] in describer.shares}
+        axis |= {"usual": evidence.usual[place][1], "isShare": describer.names[feature] in describer.shares}
     return data
 
 

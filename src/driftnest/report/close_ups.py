@@ -3,9 +3,9 @@
 import numpy as np
 
 from driftnest.kernels.arrays import Floats, Ints
+from driftnest.pipeline.outputs.alert_log import Episode
 from driftnest.report.history import History, relative
 from driftnest.report.readings import Readings, RecentRows
-from driftnest.report.shown_alerts import ShownAlert
 
 _SLOTS = 256
 _ROWS_BEFORE = 60
@@ -13,15 +13,23 @@ _MOST_RECENT = 200
 
 
 def extend_close_ups(
-    history: History, alerts: list[ShownAlert], rows: Floats, labels: Ints, times: Floats
+    close_ups: dict[str, Readings],
+    history: History,
+    alerts: dict[str, Episode],
+    rows: Floats,
+    labels: Ints,
+    times: Floats,
 ) -> None:
     """Take the rows that the history has just taken. A close-up runs until the row of its alert's `over`."""
     n_kept = min(_MOST_RECENT, history.budget.n_slots // 2)
     old = history.recent or RecentRows(relative(rows[:0], history.origin), labels[:0], times[:0])
     first_row = history.open.stop - len(labels) - len(old.labels)
-    for _, episode, details in alerts:
-        if details.close_up:
-            start = details.close_up.first_row + details.close_up.n_rows
+    for alert_id, episode in alerts.items():
+        evidence = episode.evidence
+        if evidence.features and not evidence.usual:  # A late sensor has no readings here.
+            continue
+        if alert_id in close_ups:
+            start = close_ups[alert_id].first_row + close_ups[alert_id].n_rows
         else:
             start = max(episode.start[0] - _ROWS_BEFORE, episode.raised_row - n_kept + 1, history.first_row)
         stop = history.open.stop
@@ -29,11 +37,12 @@ def extend_close_ups(
             stop = min(stop, episode.over_row + 1)
         if not first_row <= start < stop:
             continue
-        features = [feature for feature, _ in details.usual]
+        features = [feature for feature, _ in evidence.usual]
         values = np.vstack([old.values[:, features], relative(rows[:, features], history.origin[features])])
         part = slice(start - first_row, stop - first_row)
-        details.close_up = details.close_up or Readings.start(start, len(features))
-        details.close_up.add(
+        if alert_id not in close_ups:
+            close_ups[alert_id] = Readings.start(start, len(features))
+        close_ups[alert_id].add(
             values[part], np.append(old.labels, labels)[part], np.append(old.times, times)[part], _SLOTS
         )
     history.recent = RecentRows(

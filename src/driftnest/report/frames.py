@@ -9,19 +9,8 @@ import numpy as np
 from driftnest.kernels.arrays import Floats, Ints, Singles
 from driftnest.model.estimator import StreamClusterer
 from driftnest.storage.declare import rule_of, saved
-from driftnest.storage.kinds import (
-    FEATURES,
-    Array,
-    integer,
-    real,
-    require,
-)
-from driftnest.storage.values import (
-    LABEL,
-    Count,
-    Label,
-    Time,
-)
+from driftnest.storage.kinds import FEATURES, Array, integer, real, require
+from driftnest.storage.values import LABEL, Count, Label, Time
 
 PAGE_VALUES = 1_100_000  # For the maps of one page.
 DETAILED_KEYS = 8
@@ -65,7 +54,7 @@ class Sample(NamedTuple):
 
 
 def sampled(labels: Ints, ranks: Floats, most: int) -> Ints:
-    """Return the places of the rows of lowest rank, and of a few of each cluster that those would miss."""
+    """Return the indices of the rows of lowest rank, and of a few of each cluster that those would miss."""
     if len(labels) <= most:
         return np.arange(len(labels))
     is_low = ranks <= 4 * most / len(labels)  # Ranks are uniform, so the others need no sorting.
@@ -139,9 +128,9 @@ def micro_sample(model: StreamClusterer, most: int) -> tuple[Sample, Singles, np
     links = np.empty((0, 3), np.int64)
     network = getattr(model, "network_", None)
     if network:
-        places = np.full(len(micro), -1)
-        places[chosen] = np.arange(len(chosen))
-        links = np.unique(np.column_stack([np.sort(places[network.links]), network.joins]), axis=0)
+        indices = np.full(len(micro), -1)
+        indices[chosen] = np.arange(len(chosen))
+        links = np.unique(np.column_stack([np.sort(indices[network.links]), network.joins]), axis=0)
         links = links[links[:, 0] >= 0]
         links = links[np.argsort(-links[:, 2], kind="stable")[: 2 * most]]
     weights = micro.weights[chosen] / micro.weights.max(initial=1e-300)

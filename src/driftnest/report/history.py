@@ -8,23 +8,14 @@ import numpy as np
 from driftnest.kernels.arrays import Floats, Ints, Singles
 from driftnest.model.estimator import StreamClusterer
 from driftnest.pipeline.outputs.alert_log import Moment
-from driftnest.report.examples import shortened
+from driftnest.pipeline.outputs.examples import shortened
 from driftnest.report.frames import Budget, Frame, Sample, micro_sample, sampled
 from driftnest.report.lives import Card, row_hashes
 from driftnest.report.readings import Readings, RecentRows
 from driftnest.storage.declare import rule_of, saved
-from driftnest.storage.kinds import (
-    FEATURES,
-    Array,
-    require,
-)
+from driftnest.storage.kinds import FEATURES, Array, require
 from driftnest.storage.schema.tracking import EVENT
-from driftnest.storage.values import (
-    PLACE,
-    Count,
-    Id,
-    Time,
-)
+from driftnest.storage.values import PLACE, Count, Id, Time
 from driftnest.tracking.catalog import Profile
 from driftnest.tracking.events import Cluster, Event
 
@@ -54,7 +45,7 @@ class History:
     def add_rows(
         self, rows: Floats, labels: Ints, scores: Floats, times: Floats, read: list[int]
     ) -> list[tuple[Card, int]]:
-        """``read`` are the features of the readings. Return each new example's card and place."""
+        """``read`` are the features of the readings. Return each new example's card and index."""
         frame = self.open
         first_row = self.open.stop
         codes = labels - labels.min()
@@ -64,17 +55,17 @@ class History:
         newcomers = []
         ranks = hashes * (0.05 + scores) ** 2  # Typical rows rank low, and are spread over a cluster's life.
         self._note_pauses(first_row, times)
-        for places in np.split(order, counts[counts > 0].cumsum()[:-1]):
-            cluster = int(labels[places[0]])
-            frame.counts[cluster] = frame.counts.get(cluster, 0) + len(places)
+        for indices in np.split(order, counts[counts > 0].cumsum()[:-1]):
+            cluster = int(labels[indices[0]])
+            frame.counts[cluster] = frame.counts.get(cluster, 0) + len(indices)
             if cluster < 0:
                 continue
             if cluster not in self.cards:
-                first = first_row + int(places[0]), float(times[places[0]])
+                first = first_row + int(indices[0]), float(times[indices[0]])
                 self.cards[cluster] = Card.start(first, len(self.origin))
             card = self.cards[cluster]
-            card.add(rows, places, first_row, times)
-            newcomers += [(card, place) for place in card.offer(ranks, places, first_row)]
+            card.add(rows, indices, first_row, times)
+            newcomers += [(card, index) for index in card.offer(ranks, indices, first_row)]
         chosen = sampled(labels, hashes, self.budget.n_rows)
         frame.add_sample(
             Sample(relative(rows[chosen], self.origin), labels[chosen]), hashes[chosen], self.budget.n_rows
@@ -101,12 +92,12 @@ class History:
     def main_events(self) -> list[Event]:
         """Return as many events as the budget allows, those of the largest clusters first."""
 
-        def size(place: int) -> int:
-            event = self.events[place]
+        def size(index: int) -> int:
+            event = self.events[index]
             return max(self._size_of(cluster) for cluster in event.related or (event.cluster,))
 
         kept = sorted(range(len(self.events)), key=size)[-self.budget.n_events :]
-        return [self.events[place] for place in sorted(kept)]
+        return [self.events[index] for index in sorted(kept)]
 
     def main_ids(self) -> list[int]:
         """Return the largest clusters, and as many more that an alert was about."""
@@ -139,9 +130,9 @@ class History:
             min(end[1] - start[1] for start, end in self.pauses) if len(self.pauses) == _MOST_PAUSES else 0
         )
         long = np.flatnonzero(times - before > least)
-        for place in long[(before - times)[long].argsort(kind="stable")[:_MOST_PAUSES]].tolist():
+        for index in long[(before - times)[long].argsort(kind="stable")[:_MOST_PAUSES]].tolist():
             self.pauses.append(
-                ((first_row + place - 1, float(before[place])), (first_row + place, float(times[place])))
+                ((first_row + index - 1, float(before[index])), (first_row + index, float(times[index])))
             )
         self.pauses = sorted(self.pauses, key=lambda ends: (ends[0][1] - ends[1][1], ends))[:_MOST_PAUSES]
 

@@ -11,20 +11,12 @@ import numpy as np
 from driftnest.kernels.arrays import Floats, Ints
 from driftnest.kernels.jit import kernel
 from driftnest.pipeline.outputs.alert_log import Moment
+from driftnest.pipeline.outputs.examples import N_EXAMPLES
 from driftnest.storage.declare import saved
-from driftnest.storage.kinds import (
-    FEATURES,
-    Array,
-    real,
-)
-from driftnest.storage.values import (
-    AMOUNT,
-    Amount,
-    Count,
-)
+from driftnest.storage.kinds import FEATURES, Array, real
+from driftnest.storage.values import AMOUNT, Amount, Count
 from driftnest.tracking.lives import SHORTEST_ABSENCE, USUAL_GAPS
 
-N_EXAMPLES = 3
 MOST_GAPS = 60
 
 
@@ -47,27 +39,28 @@ class Card:
     def start(cls, first: Moment, n_features: int) -> Self:
         return cls(first, first, np.zeros(3), np.zeros((3, n_features)))
 
-    def add(self, rows: Floats, places: Ints, first_row: int, times: Floats) -> None:
-        """``places`` are its own among the rows, which begin at ``first_row`` of the stream."""
-        _sum_up(rows, places, first_row, self.tally, self.moments)
+    def add(self, rows: Floats, indices: Ints, first_row: int, times: Floats) -> None:
+        """``indices`` pick the cluster's from the rows, which begin at ``first_row`` of the stream."""
+        _sum_up(rows, indices, first_row, self.tally, self.moments)
 
-        def moment(index: int) -> Moment:
-            return (first_row + int(places[index]), float(times[places[index]])) if index >= 0 else self.last
+        def moment(nth: int) -> Moment:
+            return (first_row + int(indices[nth]), float(times[indices[nth]])) if nth >= 0 else self.last
 
-        lengths = np.diff(places, prepend=self.last[0] - first_row)
+        lengths = np.diff(indices, prepend=self.last[0] - first_row)
         long = np.flatnonzero(lengths > SHORTEST_ABSENCE)
         longest = np.sort(long[np.argsort(-lengths[long], kind="stable")[:MOST_GAPS]])
-        gaps = [(moment(index - 1), moment(index)) for index in longest.tolist()]
+        gaps = [(moment(nth - 1), moment(nth)) for nth in longest.tolist()]
         if gaps:
             self.gaps = sorted(sorted(self.gaps + gaps, key=_length, reverse=True)[:MOST_GAPS])
-        self.last, self.n_rows = moment(len(places) - 1), self.n_rows + len(places)
+        self.last = moment(len(indices) - 1)
+        self.n_rows += len(indices)
 
-    def offer(self, ranks: Floats, places: Ints, first_row: int) -> list[int]:
-        """Take the rows of lowest rank as examples. Return the places of those that still need cells."""
+    def offer(self, ranks: Floats, indices: Ints, first_row: int) -> list[int]:
+        """Take the rows of lowest rank as examples. Return the indices of those that still need cells."""
         if len(self.examples) == N_EXAMPLES:
-            places = places[ranks[places] < self.examples[-1][0]]
-        best = places[np.argsort(ranks[places], kind="stable")[:N_EXAMPLES]].tolist()
-        offered = [(float(ranks[place]), first_row + place, "") for place in best]
+            indices = indices[ranks[indices] < self.examples[-1][0]]
+        best = indices[np.argsort(ranks[indices], kind="stable")[:N_EXAMPLES]].tolist()
+        offered = [(float(ranks[index]), first_row + index, "") for index in best]
         self.examples = sorted(self.examples + offered)[:N_EXAMPLES]
         return [row - first_row for _, row, _ in self.examples if row >= first_row]
 
@@ -97,17 +90,17 @@ def _length(gap: tuple[Moment, Moment]) -> int:
 
 
 @kernel
-def _sum_up(rows: Floats, places: Ints, first_row: int, tally: Floats, moments: Floats) -> None:
+def _sum_up(rows: Floats, indices: Ints, first_row: int, tally: Floats, moments: Floats) -> None:
     """Welford's updates."""
-    for index in range(len(places)):
-        place = places[index]
+    for position in range(len(indices)):
+        index = indices[position]
         tally[0] += 1
         share = 1 / tally[0]
-        ahead = first_row + place - tally[1]
+        ahead = first_row + index - tally[1]
         tally[1] += share * ahead
         tally[2] += (1 - share) * ahead * ahead
         for feature in range(min(rows.shape[1], moments.shape[1])):
-            gap = rows[place, feature] - moments[0, feature]
+            gap = rows[index, feature] - moments[0, feature]
             moments[0, feature] += share * gap
             moments[1, feature] += (1 - share) * gap * gap
             moments[2, feature] += (1 - share) * gap * ahead

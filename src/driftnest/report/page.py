@@ -14,11 +14,11 @@ from jinja2.utils import htmlsafe_json_dumps
 
 from driftnest.pipeline.labeler import Labeler
 from driftnest.pipeline.outputs.alert_log import AlertLog
+from driftnest.pipeline.outputs.examples import MOST_CHARACTERS, unpacked_row
 from driftnest.pipeline.totals import Totals
 from driftnest.plot import style
-from driftnest.report.examples import MOST_CHARACTERS, unpacked_row
 from driftnest.report.history import History
-from driftnest.report.shown_alerts import ShownAlerts
+from driftnest.report.readings import Readings
 from driftnest.report.views import page_data
 
 MOST_DATA_BYTES = 14_000_000  # With the chart library, the page stays under 20 MB.
@@ -30,14 +30,14 @@ def render(
     title: str,
     fingerprint: int,
     histories: dict[str | None, History],
-    shown: ShownAlerts,
+    close_ups: dict[str, Readings],
     log: AlertLog,
     labeler: Labeler,
     totals: Totals,
     is_running: bool,
 ) -> str:
     learner = labeler.learner
-    data = page_data(histories, shown, log, labeler, totals)
+    data = page_data(histories, close_ups, log, labeler, totals)
     data["fingerprint"] = fingerprint
     data["looks"] = {
         "colors": style.COLORS,
@@ -52,7 +52,7 @@ def render(
         title=title,
         algorithm=type(learner.template).__name__,
         totals=totals,
-        n_alerts=shown.n_alerts,
+        n_alerts=log.n_alerts,
         is_short=max((each.open.stop for each in histories.values()), default=0) < _ROWS_FOR_ALERTS,
         n_keys=len(learner.keys()) if learner.has_keys else None,
         is_running=is_running,
@@ -63,16 +63,18 @@ def render(
 def _ever_smaller(data: dict[str, Any]) -> Iterator[dict[str, Any]]:
     """Give up the example rows step by step, and then the keys and alerts that need least attention."""
     for n_rows, n_characters in _EXAMPLE_SIZES:
-        yield (smaller := _with_examples(data, n_rows, n_characters))
+        smaller = _with_examples(data, n_rows, n_characters)
+        yield smaller
         data = data | {"isTrimmed": True}
     while len(smaller["views"]) > 1 or len(smaller["alerts"]) > 1:
         lists = (name for name in ("views", "alerts", "keys") if smaller[name])
-        yield (smaller := smaller | {name: smaller[name][: (len(smaller[name]) + 1) // 2] for name in lists})
+        smaller = smaller | {name: smaller[name][: (len(smaller[name]) + 1) // 2] for name in lists}
+        yield smaller
     yield smaller | {"notes": None}
 
 
 def _with_examples(data: dict[str, Any], n_rows: int, n_characters: int) -> dict[str, Any]:
-    """An example becomes its row's number, the place of its column names in `headers`, and its cells."""
+    """An example becomes its row's number, the index of its column names in `headers`, and its cells."""
     headers: dict[tuple[str, ...], int] = {}
 
     def unpacked(owner: dict[str, Any]) -> dict[str, Any]:

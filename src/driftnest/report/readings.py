@@ -7,18 +7,8 @@ import numpy as np
 
 from driftnest.kernels.arrays import Floats, Ints, Singles
 from driftnest.storage.declare import rule_of, saved
-from driftnest.storage.kinds import (
-    FEATURES,
-    Array,
-    integer,
-    real,
-    require,
-)
-from driftnest.storage.values import (
-    LABEL,
-    TIME,
-    Count,
-)
+from driftnest.storage.kinds import FEATURES, Array, integer, real, require
+from driftnest.storage.values import LABEL, TIME, Count
 from driftnest.table.encoding import Encoding
 
 

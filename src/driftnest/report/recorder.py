@@ -14,29 +14,21 @@ import numpy as np
 from driftnest.atomic import atomic_write
 from driftnest.kernels.arrays import Floats, Ints
 from driftnest.model.keys import places_by_key
-from driftnest.monitor.alert import Alert
 from driftnest.pipeline.batch import Delivery, Labeled
 from driftnest.pipeline.labeler import Labeler
 from driftnest.pipeline.observer import Observer
+from driftnest.pipeline.outputs.alert_log import N_WORST, Episode
+from driftnest.pipeline.outputs.examples import packed_rows
 from driftnest.pipeline.outputs.journal import Journal
 from driftnest.pipeline.totals import Totals
 from driftnest.report.close_ups import extend_close_ups
-from driftnest.report.examples import packed_row, packed_rows, shortened
 from driftnest.report.frames import DETAILED_KEYS, MOST_KEYS, Budget, keys_shown
 from driftnest.report.history import History
 from driftnest.report.lives import Card
-from driftnest.report.readings import read_features
-from driftnest.report.shown_alerts import Details, ShownAlert, ShownAlerts
+from driftnest.report.readings import Readings, read_features
 from driftnest.storage.declare import rule_of, saved, schema_of
-from driftnest.storage.kinds import (
-    Array,
-    integer,
-    real,
-    require,
-)
-from driftnest.storage.values import (
-    Count,
-)
+from driftnest.storage.kinds import Array, integer, real, require
+from driftnest.storage.values import Count
 from driftnest.table.columns import TEXT
 from driftnest.table.encoding import Encoding
 from driftnest.tracking.events import Event
@@ -46,8 +38,8 @@ _ROWS_FOR_A_KEY = 100  # Each look ends a batch, and with many keys, a batch mus
 _FIRST_WAIT = 3.0
 _LEAST_WAIT = 10.0
 _COST_FACTOR = 40
-_MARGIN = 0.1  # In severity. Without it, keys would take each other's place all the time.
-Newcomer = tuple[Card, int, int]  # An example's card, its row, and its place in the batch.
+_MARGIN = 0.1  # In severity. Without it, keys would replace each other all the time.
+Newcomer = tuple[Card, int, int]  # An example's card, its row, and its index in the batch.
 
 
 @saved
@@ -59,7 +51,7 @@ class Recording:
     # The totals that frames already hold.
     scored: Annotated[Floats, Array(real(), 3)] = field(default_factory=lambda: np.zeros(3))
     histories: dict[str | None, History] = field(default_factory=dict)
-    alerts: ShownAlerts = field(default_factory=ShownAlerts)
+    close_ups: dict[str, Readings] = field(default_factory=dict)  # By the alert's id.
     fingerprint: Count = 0  # Of the first row, so that names typed for other data stay with that.
 
 
@@ -81,9 +73,11 @@ class Recorder(Observer):
         self.totals = Totals()
         self._due = time.monotonic() + _FIRST_WAIT
         self._has_news = False
+        self._n_alerts_shown = 0  # With their `over` alerts.
 
     def begin(self, totals: Totals, state: Any) -> None:
         self.totals = totals
+        self._n_alerts_shown = sum(totals.alerts.values())
         if state:
             self.recording = schema_of(Recording).load(state)
         self.recording.scored = self._scored()
@@ -91,53 +85,30 @@ class Recorder(Observer):
     def rows_until_look(self) -> int:
         return self.recording.stride - self.recording.n_rows
 
-    def hear(self, alert: Alert, record: dict[str, Any], moves: list[str]) -> None:
-        self._has_news = True
-        if alert.kind == "over":
-            self.recording.alerts.close(alert)
-            return
-        moved = sorted(record["contrasts"] + record["swings"], key=lambda each: -each["strength"])
-        details = Details(
-            moves=[shortened(move, 500) for move in moves],
-            features=[shortened(each["feature"]) for each in moved],
-            examples=[packed_row(row, self.encoding) for row in record["examples"]],
-            usual=self._usual_levels(alert),
-        )
-        self.recording.alerts.open(alert, details, self.journal.alerts)
-
-    def _usual_levels(self, alert: Alert) -> list[tuple[int, float | None]]:
-        """Return the two features that moved most, each with its usual level if the alert has one."""
-        names = self.encoding.feature_names()
-        levels = {each.feature: each.elsewhere for each in alert.contrasts}
-        usual = {}
-        for each in sorted(alert.contrasts + alert.swings, key=lambda each: -each.strength):
-            if isinstance(each.feature, int):
-                usual[each.feature] = levels.get(each.feature)
-            elif each.feature in names:  # A late sensor is no feature.
-                usual[names.index(each.feature)] = levels.get(each.feature)
-        return list(usual.items())[:2]
-
     def observe(self, labeled: Labeled, labeler: Labeler) -> None:
         recording = self.recording
         scored = self._scored()
         events = defaultdict(list)
         for event in labeled.events:
             events[event.key].append(event)
-        alerts = defaultdict(list)
-        for alert in recording.alerts.all(self.journal.alerts):
-            alerts[alert.episode.key].append(alert)
+        alerts = defaultdict[str | None, dict[str, Episode]](dict)
+        for alert_id, episode in self.journal.alerts.episodes.items():
+            alerts[episode.key][alert_id] = episode
         groups = self._groups(labeled, labeler)
         if groups and not recording.fingerprint:
             recording.fingerprint = zlib.crc32(
                 repr(labeled.batch.table[:1].to_pydict()).encode(errors="replace")
             )
         newcomers = []
-        for key, places in groups.items():
-            newcomers += self._record(key, labeled, places, labeler, events[key], alerts[key])
+        for key, indices in groups.items():
+            newcomers += self._record(key, labeled, indices, labeler, events[key], alerts[key])
             cards = recording.histories[key].cards
-            for alert in alerts[key]:
-                if alert.episode.cluster in cards:
-                    cards[alert.episode.cluster].is_alerted = True
+            for episode in alerts[key].values():
+                if episode.cluster in cards:
+                    cards[episode.cluster].is_alerted = True
+        if len(recording.close_ups) > 2 * N_WORST:
+            worst = self.journal.alerts.worst()
+            recording.close_ups = {name: rows for name, rows in recording.close_ups.items() if name in worst}
         self._fill_in(newcomers, labeled)
         for key, history in recording.histories.items():
             history.add_events(events[key])
@@ -149,7 +120,9 @@ class Recorder(Observer):
             self._close_frames(labeler)
 
     def tick(self, delivery: Delivery, labeler: Labeler) -> None:
-        if self._has_news and (began := time.monotonic()) >= self._due:
+        began = time.monotonic()
+        has_new_alerts = sum(self.totals.alerts.values()) != self._n_alerts_shown
+        if (self._has_news or has_new_alerts) and began >= self._due:
             with contextlib.suppress(PermissionError):  # On Windows, a browser may hold the page.
                 self._write(labeler, is_running=True)
             self._due = began + max(_LEAST_WAIT, _COST_FACTOR * (time.monotonic() - began))
@@ -164,14 +137,14 @@ class Recorder(Observer):
         return np.append(self.totals.score_sums[0, [0, -1]], self.totals.n_scored)
 
     def _groups(self, labeled: Labeled, labeler: Labeler) -> dict[str | None, Ints]:
-        """Return the places of each key that is followed. One with an alert takes a calmer key's place."""
+        """Return the indices of each key that is followed. One with an alert replaces a calmer key."""
         n_rows = len(labeled.labels)
         if not n_rows:
             return {}
         if not labeler.learner.has_keys:
             return {None: np.arange(n_rows)}
         histories = self.recording.histories
-        attention = self.recording.alerts.attention
+        attention = self.journal.alerts.attention
         groups = places_by_key(labeled.batch.extras["keys"], n_rows)
         others = [key for key in groups if key not in histories]
         room = keys_shown(self.encoding.width)
@@ -183,16 +156,16 @@ class Recorder(Observer):
                 del histories[leaver]
                 taken.append(key)
         followed = {*histories, *taken}
-        return {key: places for key, places in groups.items() if key in followed}
+        return {key: indices for key, indices in groups.items() if key in followed}
 
     def _record(
         self,
         key: str | None,
         labeled: Labeled,
-        places: Ints,
+        indices: Ints,
         labeler: Labeler,
         events: list[Event],
-        alerts: list[ShownAlert],
+        alerts: dict[str, Episode],
     ) -> list[Newcomer]:
         batch = labeled.batch
         histories = self.recording.histories
@@ -201,23 +174,29 @@ class Recorder(Observer):
         is_counted = model and (
             labeler.mode != "predict" or labeler.learner.has_keys != labeler.learner.is_keyed
         )
-        start = labeler.learner.n_rows_of(key) - len(places) if is_counted else stop
+        start = labeler.learner.n_rows_of(key) - len(indices) if is_counted else stop
         is_fresh = key not in histories or start != stop  # As after the key has expired.
         if start < 0:
-            places = places[-start:]
+            indices = indices[-start:]
             start = 0
-            events[:] = _of_last_life(events, len(places))
-        own = slice(None) if key is None else places
-        rows = np.require(batch.rows[own], requirements=("C", "W"))
+            events[:] = _of_last_life(events, len(indices))
+        selected = slice(None) if key is None else indices
+        rows = np.require(batch.rows[selected], requirements=("C", "W"))
         rows = np.nan_to_num(rows) if labeler.mode == "predict" else rows  # An unknown key fills nothing in.
         times = (
-            np.arange(start, start + len(places), dtype=float) if batch.times is None else batch.times[own]
+            np.arange(start, start + len(indices), dtype=float)
+            if batch.times is None
+            else batch.times[selected]
         )
         if is_fresh:
             histories[key] = History.start(self._budget(key), rows[0], start, float(times[0]))
-        found = histories[key].add_rows(rows, labeled.labels[own], labeled.scores[own], times, self.read)
-        extend_close_ups(histories[key], alerts, rows, labeled.labels[own], times)
-        return [(card, start + place, int(places[place])) for card, place in found]
+        found = histories[key].add_rows(
+            rows, labeled.labels[selected], labeled.scores[selected], times, self.read
+        )
+        extend_close_ups(
+            self.recording.close_ups, histories[key], alerts, rows, labeled.labels[selected], times
+        )
+        return [(card, start + index, int(indices[index])) for card, index in found]
 
     def _budget(self, key: str | None) -> Budget:
         histories = self.recording.histories
@@ -230,9 +209,9 @@ class Recorder(Observer):
     def _fill_in(self, newcomers: list[Newcomer], labeled: Labeled) -> None:
         if not newcomers:
             return
-        texts = packed_rows(labeled.batch.table, [place for *_, place in newcomers], self.encoding)
+        texts = packed_rows(labeled.batch.table, [index for *_, index in newcomers], self.encoding)
         for (card, row, _), text in zip(newcomers, texts, strict=True):
-            card.examples = [(rank, own, text if own == row else old) for rank, own, old in card.examples]
+            card.examples = [(rank, at, text if at == row else old) for rank, at, old in card.examples]
 
     def _close_frames(self, labeler: Labeler) -> None:
         recording = self.recording
@@ -241,11 +220,12 @@ class Recorder(Observer):
             history.close_frame(learner.model_of(key))
             if len(history.frames) >= history.budget.n_frames:
                 history.halve()
-        recording.n_strides = recording.n_strides + 1
+        recording.n_strides += 1
         recording.n_rows = 0
         is_full = recording.n_strides >= min(each.budget.n_frames for each in recording.histories.values())
         if is_full or recording.stride < _ROWS_FOR_A_KEY * len(learner.keys()) * learner.has_keys:
-            recording.stride, recording.n_strides = 2 * recording.stride, recording.n_strides // 2
+            recording.stride *= 2
+            recording.n_strides //= 2
 
     def _write(self, labeler: Labeler, is_running: bool) -> None:
         from driftnest.report.page import render
@@ -257,7 +237,7 @@ class Recorder(Observer):
             self.title,
             self.recording.fingerprint,
             histories,
-            self.recording.alerts,
+            self.recording.close_ups,
             self.journal.alerts,
             labeler,
             self.totals,
@@ -266,16 +246,18 @@ class Recorder(Observer):
         with atomic_write(self.path) as file:
             file.write(page.encode(errors="replace"))
         self._has_news = False
+        self._n_alerts_shown = sum(self.totals.alerts.values())
 
 
 def _up_to_date(history: History, key: str | None, labeler: Labeler) -> History:
     """Return a copy whose last frame ends now. When the page is written never changes the history."""
     history = copy.copy(history)
-    history.frames, history.open = list(history.frames), copy.copy(history.open)
+    history.frames = list(history.frames)
+    history.open = copy.copy(history.open)
     history.close_frame(labeler.learner.model_of(key))
     return history
 
 
 def _of_last_life(events: list[Event], n_rows: int) -> list[Event]:
     """Drop the events up to the last one at a row that this life has not reached."""
-    return events[max((place + 1 for place, event in enumerate(events) if event.row >= n_rows), default=0) :]
+    return events[max((index + 1 for index, event in enumerate(events) if event.row >= n_rows), default=0) :]

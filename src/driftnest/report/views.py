@@ -8,44 +8,52 @@ from typing import Any
 from driftnest.model.estimator import StreamClusterer
 from driftnest.model.learner import Learner, PlainLearner
 from driftnest.pipeline.labeler import Labeler
-from driftnest.pipeline.outputs.alert_log import AlertLog
+from driftnest.pipeline.outputs.alert_log import MOST_LISTED_KEYS, AlertLog, Episode
+from driftnest.pipeline.outputs.examples import shortened
 from driftnest.pipeline.totals import Totals
 from driftnest.report.cards import card_facts, catalog_cards
 from driftnest.report.charts import close_up_data, map_data, readings_data
-from driftnest.report.examples import shortened
 from driftnest.report.frames import PAGE_VALUES
 from driftnest.report.history import History
-from driftnest.report.shown_alerts import MOST_LISTED_KEYS, ShownAlert, ShownAlerts
+from driftnest.report.readings import Readings
 from driftnest.table.columns import TEXT
 
 MOST_NOTES = 20_000
 
 
 def page_data(
-    histories: dict[str | None, History], shown: ShownAlerts, log: AlertLog, labeler: Labeler, totals: Totals
+    histories: dict[str | None, History],
+    close_ups: dict[str, Readings],
+    log: AlertLog,
+    labeler: Labeler,
+    totals: Totals,
 ) -> dict[str, Any]:
-    alerts = shown.worst(log)
+    alerts = log.worst()
     moved: dict[str | None, list[str]] = defaultdict(list)
-    for alert in alerts:
-        moved[alert.episode.key] += alert.details.features[:2]
+    for episode in alerts.values():
+        moved[episode.key] += episode.evidence.features[:2]
     views = {
         key: _view(key, histories[key], moved[key], labeler, PAGE_VALUES // len(histories))
-        for key in sorted(histories, key=shown.attention, reverse=True)
+        for key in sorted(histories, key=log.attention, reverse=True)
     }
     for card in views[None]["cards"] if totals.classes and None in views else ():
         if card["id"] in totals.counts:
             name, share = totals.main_class(card["id"])
             card["mainClass"] = shortened(name), share
     notes = _notes(labeler.learner)
+    text = labeler.encoding.with_role(TEXT)
     return {
         "views": list(views.values()),
-        "alerts": [_alert(alert, histories, labeler) for alert in alerts],
+        "alerts": [
+            _alert(alert_id, episode, close_ups.get(alert_id), histories, labeler)
+            for alert_id, episode in alerts.items()
+        ],
         "hasOwnIds": labeler.learner.is_keyed,
-        "nAlerts": shown.n_alerts,
-        "keys": _keys(histories, shown, labeler.learner) if labeler.learner.has_keys else None,
+        "nAlerts": log.n_alerts,
+        "keys": _keys(histories, log, labeler.learner) if labeler.learner.has_keys else None,
         "notes": notes if len(notes) <= MOST_NOTES else None,
         "spelling": labeler.encoding.time_spelling,
-        "textColumn": (text := labeler.encoding.with_role(TEXT)) and text.name,
+        "textColumn": text and text.name,
     }
 
 
@@ -95,9 +103,14 @@ def _blank(labeler: Labeler) -> StreamClusterer:
     return model
 
 
-def _alert(alert: ShownAlert, histories: dict[str | None, History], labeler: Labeler) -> dict[str, Any]:
-    episode = alert.episode
-    details = alert.details
+def _alert(
+    alert_id: str,
+    episode: Episode,
+    close_up: Readings | None,
+    histories: dict[str | None, History],
+    labeler: Labeler,
+) -> dict[str, Any]:
+    evidence = episode.evidence
     return {
         "kind": episode.kind,
         "cause": episode.cause,
@@ -106,15 +119,17 @@ def _alert(alert: ShownAlert, histories: dict[str | None, History], labeler: Lab
         "start": episode.start,
         "end": episode.end,
         "severity": episode.severity,
-        "moves": details.moves,
-        "features": details.features,
-        "examples": [(None, text) for text in details.examples],
-        "id": alert.id,
-        "closeUp": close_up_data(details, histories.get(episode.key), labeler.describer(episode.key)),
+        "moves": evidence.moves,
+        "features": evidence.features,
+        "examples": [(None, text) for text in evidence.examples],
+        "id": alert_id,
+        "closeUp": close_up_data(
+            close_up, evidence, histories.get(episode.key), labeler.describer(episode.key)
+        ),
     }
 
 
-def _keys(histories: dict[str | None, History], shown: ShownAlerts, learner: Learner) -> list[dict[str, Any]]:
+def _keys(histories: dict[str | None, History], log: AlertLog, learner: Learner) -> list[dict[str, Any]]:
     """List first the keys with an open alert, then by their worst alert, and then by size."""
     models = learner.models()
     keys = learner.keys()
@@ -124,31 +139,31 @@ def _keys(histories: dict[str | None, History], shown: ShownAlerts, learner: Lea
 
     def line(key: str) -> dict[str, Any]:
         stream = learner.stream_of(key) if key in models else None
-        own = histories.get(key)
-        return dict(zip(("open", "worst", "nAlerts"), shown.attention(key), strict=True)) | {
+        history = histories.get(key)
+        return dict(zip(("open", "worst", "nAlerts"), log.attention(key), strict=True)) | {
             "key": key if key in histories else shortened(key),
             "nRows": n_rows(key),
-            "nClusters": len(stream.tracker.living) if stream else len(own.cards) if own else None,
-            "lastTime": stream.clock.last_row_time if stream else own and own.frames[-1].time,
+            "nClusters": len(stream.tracker.living) if stream else len(history.cards) if history else None,
+            "lastTime": stream.clock.last_row_time if stream else history and history.frames[-1].time,
         }
 
-    known: Any = dict.fromkeys([*histories, *shown.by_key, *keys])
+    known: Any = dict.fromkeys([*histories, *log.by_key, *keys])
     listed = heapq.nlargest(
-        MOST_LISTED_KEYS, known, lambda key: (shown.attention(key), key in histories, n_rows(key))
+        MOST_LISTED_KEYS, known, lambda key: (log.attention(key), key in histories, n_rows(key))
     )
     return list(map(line, listed))
 
 
 def _notes(learner: Learner) -> list[tuple[Any, ...]]:
     """The page's names file must keep the names of clusters that it does not show."""
-    known = {key: dict(own) for key, own in (learner.notes or {}).items()}
+    known = {key: dict(of_the_key) for key, of_the_key in (learner.notes or {}).items()}
     for key in learner.grown_models():
         notes = learner.stream_of(key).catalog.notes
         if notes:
             known.setdefault(key, {}).update(notes)
     return [
         (key, cluster, note.name or "", note.muted, note.same_as, " | ".join(note.quiet))
-        for key, own in known.items()
-        for cluster, note in own.items()
+        for key, of_the_key in known.items()
+        for cluster, note in of_the_key.items()
         if note
     ]

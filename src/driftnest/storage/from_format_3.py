@@ -32,6 +32,7 @@ _COLUMN: dict[str, Any] = {
     "is_rate": False,
     "partner": None,
 }
+_EVIDENCE = "moves", "features", "examples", "usual"
 _KEY_COUNTS = "n_rows n_read n_taught n_away n_out was_apart last_row home votes n_at_home away"
 _WITHOUT_DEFAULT = (
     "output algorithm parameters weights text encoder label time time_format key every max_late max_idle "
@@ -97,10 +98,11 @@ def _before_rotation(name: str) -> str:
 
 
 def _journal(old: dict[str, Any] | None, report: dict[str, Any] | None) -> dict[str, Any]:
-    """Return the new journal, and leave in the report only what the page adds to it."""
-    shown = dict(report["alerts"]["episodes"]) if report else {}
+    """Return the new journal, and leave in the report only its close-ups."""
+    log: Any = report.pop("alerts") if report else {"episodes": [], "n_episodes": 0, "by_key": []}
+    shown = dict(log["episodes"])
     if report:
-        report["alerts"] = _shown_alerts(report["alerts"])
+        report["close_ups"] = [[name, each["close_up"]] for name, each in shown.items() if each["close_up"]]
     if old:
         # An open alert that the journal has dropped will get no `over`, since alerts were off for a while.
         logged = dict(old["episodes"])
@@ -113,7 +115,12 @@ def _journal(old: dict[str, Any] | None, report: dict[str, Any] | None) -> dict[
     for name, episode in logged.items():
         episodes.append([name, _logged_episode(episode, shown.get(name), old["by_wall_clock"])])
     return {
-        "alerts": {"episodes": episodes, "complete_from": old["complete_from"]},
+        "alerts": {
+            "episodes": episodes,
+            "complete_from": old["complete_from"],
+            "n_alerts": log["n_episodes"],
+            "by_key": log["by_key"],
+        },
         "visits": {
             "keys": old["keys"],
             "open": old["open_visits"],
@@ -136,12 +143,6 @@ def _empty_journal() -> dict[str, Any]:
     }
 
 
-def _shown_alerts(log: dict[str, Any]) -> dict[str, Any]:
-    fields = "moves", "features", "examples", "usual", "close_up"
-    details = [[name, {field: episode[field] for field in fields}] for name, episode in log["episodes"]]
-    return {"details": details, "n_alerts": log["n_episodes"], "by_key": log["by_key"]}
-
-
 def _shown_episode(shown: dict[str, Any]) -> dict[str, Any]:
     """The report kept no summary and no quiet rules, so these come from what it showed."""
     limit = f"up to {min(shown['severity'] + 0.005, 1):.2f}"
@@ -151,6 +152,7 @@ def _shown_episode(shown: dict[str, Any]) -> dict[str, Any]:
     return {field: shown[field] for field in fields} | {
         "summary": "; ".join(shown["moves"]),
         "like": " | ".join(rules) or f"{shown['cause']} {limit}",
+        "evidence": {field: shown[field] for field in _EVIDENCE},
         "over_row": shown["last_row"],
         "wall_start": None,
         "wall_end": None,
@@ -160,11 +162,12 @@ def _shown_episode(shown: dict[str, Any]) -> dict[str, Any]:
 def _logged_episode(
     logged: dict[str, Any], shown: dict[str, Any] | None, by_wall_clock: bool
 ) -> dict[str, Any]:
-    """The journal kept no rows. Only the page reads them, so they may be 0 where the report has none."""
+    """The journal kept no rows and no evidence. The page reads rows only where there is evidence."""
     if shown:
         episode = _shown_episode(shown)
     else:
         episode = {"start": [0, logged["start"]], "raised_row": 0, "end": None, "over_row": None}
+        episode["evidence"] = {field: [] for field in _EVIDENCE}
     if logged["end"] is not None and episode["end"] is None:
         episode["end"] = [episode["raised_row"], logged["end"]]
         episode["over_row"] = episode["raised_row"]

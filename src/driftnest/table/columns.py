@@ -14,10 +14,7 @@ import pyarrow.compute as pc
 
 from driftnest.errors import InputError
 from driftnest.storage.declare import saved
-from driftnest.storage.kinds import (
-    integer,
-    real,
-)
+from driftnest.storage.kinds import integer, real
 from driftnest.storage.values import PLACE
 from driftnest.table.cells.numbers import find_decimal_mark, is_missing, is_number, is_text, is_vector
 from driftnest.table.cells.units import common_unit, quantity

@@ -2,5 +2,6 @@
 
 Read `writing.py` first, which hands rows and events to their sinks. Most other files hold an observer, which
 the runner shows each labeled batch. `alerts.py` words and sends the alerts. `journal.py` is the run's
-history: its alert log serves the report, `inspect` and Prometheus, and its visit log serves `inspect`.
+history. Its alert log, with each alert's example rows, serves the report, `inspect` and Prometheus. Its
+visit log serves `inspect`.
 """

@@ -20,20 +20,14 @@ from driftnest.pipeline.outputs.silence import Pulse, Silence
 from driftnest.pipeline.totals import Totals
 from driftnest.storage import tables
 from driftnest.storage.declare import schema_of
-from driftnest.storage.kinds import (
-    Map,
-    Maybe,
-    Record,
-)
-from driftnest.storage.values import (
-    TEXT,
-)
+from driftnest.storage.kinds import Map, Maybe, Record
+from driftnest.storage.values import TEXT
 from driftnest.table.cells.times import show_time
 from driftnest.table.describer import Describer
 
 ALERTER_STATE = Record(table=tables.Table(), keys=tables.Table(), pulses=Map(Maybe(TEXT), schema_of(Pulse)))
 _SEVERITY_OF_SILENCE = 0.8
-Listener = Callable[[Alert, dict[str, Any], list[str]], None]  # It gets the record, and what moved.
+Listener = Callable[[Alert, dict[str, Any]], None]  # It also gets the alert's record.
 
 
 class Alerter(Observer):
@@ -66,13 +60,13 @@ class Alerter(Observer):
             self.recent.add(labeled.watched, labeler.learner.n_rows_behind)
         records = []
         describers = dict[int, Describer]()
-        for place, alert, memory in labeled.alerts:
+        for index, alert, memory in labeled.alerts:
             # A live run has told of a gap in the rows by the clock. That of a late sensor is `about` it.
             is_gap = alert.cause == "missing" and alert.cluster < 0 and alert.about is None
             # An `over` follows its alert, even if a restart has raised the least severity.
             is_wanted = alert.severity >= self.min_severity or alert.ends in self.journal.alerts.episodes
             if is_wanted and not (is_gap and self.is_live):
-                examples = [] if alert.kind == "over" else self.recent.examples(alert, place)
+                examples = [] if alert.kind == "over" else self.recent.examples(alert, index)
                 describer = describers.setdefault(id(memory), Describer(labeler.encoding, memory))
                 records.append(self._record(alert, describer, examples))
         self._send(records)
@@ -142,23 +136,26 @@ class Alerter(Observer):
         silent = [
             each["feature"] for each in contrasts if examples and examples[-1].get(each["feature"], 0) is None
         ]
+        said = [alert.summary] if is_by_the_clock else moves(alert, worded, swings, is_dated)
         if alert.cause == "stuck" and silent:  # Its last reading has only been held.
-            record["summary"] = (
-                f"{silent[0]}{f' at {alert.key}' * (alert.key is not None)} has stopped sending."
-            )
+            record["summary"] = f"{silent[0]}{_where(alert)} has stopped sending."
         elif alert.cause == "missing" and alert.cluster < 0 and alert.about:
             record["summary"] = _gap_of_a_sensor(alert, is_dated)
+            said = [record["summary"]]
         elif not is_by_the_clock:
             record["summary"] = sentence(alert, worded, swings, is_dated)
-        self.journal.add_alert(alert, record["summary"])
+        self.journal.add_alert(alert, record, said)
         for listener in self.listeners:
-            said = [alert.summary] if is_by_the_clock else moves(alert, worded, swings, is_dated)
-            listener(alert, record, said)
+            listener(alert, record)
         return record
 
 
+def _where(alert: Alert) -> str:
+    return "" if alert.key is None else f" at {alert.key}"
+
+
 def _gap_of_a_sensor(alert: Alert, is_dated: bool) -> str:
-    where = "" if alert.key is None else f" at {alert.key}"
+    where = _where(alert)
     if alert.kind == "over":
         return f"The gap in {alert.about} is over{where}."
     length = f"{alert.ratio:,.0f} times the usual gap"

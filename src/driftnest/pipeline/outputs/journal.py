@@ -1,4 +1,4 @@
-"""A run's history: its alert log and its visit log, on one clock."""
+"""A run's history: its alerts with their example rows, and its visits, on one clock."""
 
 import time
 from typing import Any
@@ -11,16 +11,13 @@ from driftnest.monitor.alert import Alert
 from driftnest.pipeline.batch import Labeled
 from driftnest.pipeline.labeler import Labeler
 from driftnest.pipeline.observer import Observer
-from driftnest.pipeline.outputs.alert_log import AlertLog, Episode
+from driftnest.pipeline.outputs.alert_log import AlertLog, Episode, Evidence
+from driftnest.pipeline.outputs.examples import packed_row, shortened
 from driftnest.pipeline.outputs.visit_log import LabeledRows, VisitLog
 from driftnest.pipeline.totals import Totals
 from driftnest.storage.declare import schema_of
-from driftnest.storage.kinds import (
-    Record,
-)
-from driftnest.storage.values import (
-    FLAG,
-)
+from driftnest.storage.kinds import Record
+from driftnest.storage.values import FLAG
 from driftnest.table.cells.times import NUMBER, show_time
 from driftnest.table.encoding import Encoding
 
@@ -74,12 +71,20 @@ class Journal(Observer):
         if self._n_pending > max(_MOST_PENDING, len(self.visits.open)):
             self._add_pending()
 
-    def add_alert(self, alert: Alert, summary: str) -> None:
+    def add_alert(self, alert: Alert, record: dict[str, Any], moves: list[str]) -> None:
+        """``record`` is the alert as it goes out, and ``moves`` says in words what moved."""
         wall_time = time.time() if self.by_wall_clock else None
         if alert.kind == "over":
             self.alerts.close(alert, wall_time)
-        else:
-            self.alerts.open(alert, summary, wall_time)
+            return
+        moved = sorted(record["contrasts"] + record["swings"], key=lambda each: -each["strength"])
+        evidence = Evidence(
+            moves=[shortened(move, 500) for move in moves],
+            features=[shortened(each["feature"]) for each in moved],
+            examples=[packed_row(row, self.encoding) for row in record["examples"]],
+            usual=self._usual_levels(alert),
+        )
+        self.alerts.open(alert, record["summary"], evidence, wall_time)
 
     def state(self) -> Any:
         self._add_pending()
@@ -109,6 +114,18 @@ class Journal(Observer):
             ],
             "visits": self._visit_facts(self.visits.since(since)),
         }
+
+    def _usual_levels(self, alert: Alert) -> list[tuple[int, float | None]]:
+        """Return the two features that moved most, each with its usual level if the alert has one."""
+        names = self.encoding.feature_names()
+        levels = {each.feature: each.elsewhere for each in alert.contrasts}
+        usual = {}
+        for each in sorted(alert.contrasts + alert.swings, key=lambda each: -each.strength):
+            if isinstance(each.feature, int):
+                usual[each.feature] = levels.get(each.feature)
+            elif each.feature in names:  # A late sensor is no feature.
+                usual[names.index(each.feature)] = levels.get(each.feature)
+        return list(usual.items())[:2]
 
     def _add_pending(self) -> None:
         if not self._pending:

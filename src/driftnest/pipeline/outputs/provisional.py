@@ -60,7 +60,7 @@ class ProvisionalPages(Observer):
     def after_last_commit(self) -> None:
         self.is_past_commits = True
 
-    def hear(self, alert: Alert, record: dict[str, Any], said: list[str]) -> None:
+    def hear(self, alert: Alert, record: dict[str, Any]) -> None:
         self.earlier.pop(alert.id, None)
         if alert.ends:
             self.sent.pop(alert.ends, None)

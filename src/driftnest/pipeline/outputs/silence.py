@@ -6,13 +6,8 @@ from dataclasses import dataclass
 from typing import Annotated
 
 from driftnest.storage.declare import saved
-from driftnest.storage.kinds import (
-    real,
-)
-from driftnest.storage.values import (
-    Count,
-    Time,
-)
+from driftnest.storage.kinds import real
+from driftnest.storage.values import Count, Time
 
 LEAST_SECONDS = 5.0
 _GAPS_TO_LEARN = 8

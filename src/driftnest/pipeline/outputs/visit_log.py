@@ -11,17 +11,8 @@ import pyarrow as pa
 from driftnest.kernels.arrays import Flags, Floats, Ints, Records
 from driftnest.model.keys import encoded_keys
 from driftnest.storage.declare import rule_of, saved
-from driftnest.storage.kinds import (
-    Array,
-    Table,
-    require,
-)
-from driftnest.storage.values import (
-    ANY_REAL,
-    COUNT,
-    LABEL,
-    TIME,
-)
+from driftnest.storage.kinds import Array, Table, require
+from driftnest.storage.values import ANY_REAL, COUNT, LABEL, TIME
 from driftnest.tracking.lives import SHORTEST_ABSENCE
 
 MOST_VISITS = 20_000

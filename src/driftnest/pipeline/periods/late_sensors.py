@@ -14,10 +14,7 @@ from driftnest.model.keyed import KeyedClusterer
 from driftnest.monitor.alert import Alert
 from driftnest.pipeline.periods.summing import Groups
 from driftnest.storage.declare import saved
-from driftnest.storage.kinds import (
-    Maybe,
-    Model,
-)
+from driftnest.storage.kinds import Maybe, Model
 from driftnest.storage.values import Count, Time
 
 MOST_LATE_SENSORS = 1000

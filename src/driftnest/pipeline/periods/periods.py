@@ -20,14 +20,9 @@ from driftnest.pipeline.periods.late_sensors import MOST_LATE_SENSORS, LateSenso
 from driftnest.pipeline.periods.plan import DISTINCT, LAST_CELL, MAX_HELD_ROWS, N_ROWS, NOTHING, Plan
 from driftnest.pipeline.periods.summing import Groups, Held, HeldReadings, Reduced
 from driftnest.storage.declare import rule_of, saved
-from driftnest.storage.kinds import (
-    Array,
-    require,
-)
+from driftnest.storage.kinds import Array, require
 from driftnest.storage.tables import ArrowTable
-from driftnest.storage.values import (
-    ANY_REAL,
-)
+from driftnest.storage.values import ANY_REAL
 from driftnest.table.cells.csv_text import as_text, trimmed
 from driftnest.table.cells.numbers import is_text
 from driftnest.table.cells.times import NUMBER, show_time

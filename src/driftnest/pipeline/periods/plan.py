@@ -13,15 +13,8 @@ import pyarrow.compute as pc
 
 from driftnest.kernels.arrays import Flags, Floats, Ints
 from driftnest.storage.declare import rule_of, saved
-from driftnest.storage.kinds import (
-    Exactly,
-    real,
-    require,
-)
-from driftnest.storage.values import (
-    PLACE,
-    Amount,
-)
+from driftnest.storage.kinds import Exactly, real, require
+from driftnest.storage.values import PLACE, Amount
 from driftnest.table.cells.csv_text import trimmed
 from driftnest.table.cells.numbers import is_text
 from driftnest.table.cells.times import NUMBER

@@ -10,9 +10,7 @@ from driftnest.kernels.arrays import Floats, Ints
 from driftnest.pipeline.batch import NUMBER_OR_NAN
 from driftnest.pipeline.periods.plan import ANGLE, DISTINCT, LAST, LAST_CELL, MEAN, TOTAL, Plan
 from driftnest.storage.declare import saved
-from driftnest.storage.kinds import (
-    Array,
-)
+from driftnest.storage.kinds import Array
 from driftnest.storage.tables import ArrowTable
 
 
