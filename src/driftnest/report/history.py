@@ -82,7 +82,8 @@ class History:
 
     def add_events(self, events: list[Event]) -> None:
         for event in events:
-            if event.profile and (card := self.cards.get(event.cluster)):
+            card = self.cards.get(event.cluster)
+            if event.profile and card:
                 card.about = about(event.profile) or card.about
             self.events.append(Event(event.kind, event.cluster, event.related[:20], event.row, event.time))
         self.n_events += len(events)

@@ -38,19 +38,19 @@ def follow(times: Floats, keys: Ints, leaders: Records, latest: float, clock: Fl
 @inline
 def _take(leaders: Records, key: int, time: float) -> None:
     """A row is believed as far as its key's last step goes. The next row confirms the rest, or undoes it."""
-    own = count(-1)
+    of_key = count(-1)
     last = count(0)
-    for place in range(len(leaders)):
-        leader = leaders[place]
+    for index in range(len(leaders)):
+        leader = leaders[index]
         leader.idle += 1
         if leader.idle > _IDLE_ROWS:
             leader.n_rows = 0
         if leader.n_rows and leader.key == key:
-            own = place
+            of_key = index
         if leaders[last].n_rows and (not leader.n_rows or leader.time < leaders[last].time):
-            last = place
-    if own >= 0:
-        leader = leaders[own]
+            last = index
+    if of_key >= 0:
+        leader = leaders[of_key]
         leader.reached = min(time, leader.time + leader.step)
         if time != leader.time:
             leader.step = max(min(time - leader.time, 2 * leader.step or np.inf), 0.0)

@@ -144,23 +144,23 @@ class Periods:
                 "--max-late."
             )
         self._warn_of_clocks(keys, times - state.latest, is_late)
-        places = np.flatnonzero(is_late | is_empty)
+        indices = np.flatnonzero(is_late | is_empty)
         spelling = plan.encoding.time_spelling
         return [
             {
-                "where": f"at {show_time(times[place], spelling)}",
+                "where": f"at {show_time(times[index], spelling)}",
                 "column": None,
-                "reason": LATE if is_late[place] else NO_READING,
+                "reason": LATE if is_late[index] else NO_READING,
                 "values": row,
             }
-            for place, row in zip(places, batch.table.take(places).to_pylist(), strict=True)
+            for index, row in zip(indices, batch.table.take(indices).to_pylist(), strict=True)
         ]
 
     def _long_form(self, batch: Batch, moments: pa.Table, is_late: Flags) -> tuple[pa.Table, Flags]:
         """Return the readings to hold, and which rows have none."""
         rows, names, values, _ = self.plan.long_form(batch.table)
-        places = [self._place_of(name) for name in names.dictionary.to_pylist()]
-        sensors = np.array(places, np.int64)[names.indices.to_numpy()]
+        indices = [self._index_of(name) for name in names.dictionary.to_pylist()]
+        sensors = np.array(indices, np.int64)[names.indices.to_numpy()]
         if self.plan.pivot:
             cells = cells_of(batch.table, self.plan.pivot[1], "The input")
             self._warn_of_mixed_units(names, cells, (np.abs(values) > 0) & (sensors >= 0))
@@ -176,13 +176,13 @@ class Periods:
         is_empty = np.bincount(rows[is_read], minlength=len(batch)) == 0
         return _without(table, is_late[rows] | ~is_read), is_empty
 
-    def _place_of(self, name: str) -> int:
-        """Return a sensor's place among the sums and then the late sensors, or -1 if it is left out."""
+    def _index_of(self, name: str) -> int:
+        """Return a sensor's index among the sums and then the late sensors, or -1 if it is left out."""
         sums = self.plan.sums
         late = self.state.late_sensors.names
-        place = self._spellings.place_of(name)
-        if place is not None:
-            return -1 if place < len(sums) and sums[place].how == NOTHING else place
+        index = self._spellings.place_of(name)
+        if index is not None:
+            return -1 if index < len(sums) and sums[index].how == NOTHING else index
         is_watched = bool(name and self.late_template and len(late) < MOST_LATE_SENSORS)
         self._warn_once(
             name,
@@ -198,21 +198,21 @@ class Periods:
 
     def _wide_form(self, batch: Batch, table: pa.Table, is_late: Flags) -> pa.Table:
         numbers = {column.name: batch.rows[:, span.start] for column, span in self.plan.encoding.spans()}
-        for place, each in enumerate(self.plan.sums):
+        for index, each in enumerate(self.plan.sums):
             if each.how in (DISTINCT, LAST_CELL):
                 cells = as_text(cells_of(batch.table, each.source, "The input").combine_chunks())
             else:
                 cells = pa.array(numbers[each.source])
-            table = table.append_column(str(place), cells)
+            table = table.append_column(str(index), cells)
         if "new_readings" in batch.extras.column_names:
             table = table.append_column("late", self._numbered(batch.extras["new_readings"].combine_chunks()))
         return _without(table, is_late)
 
     def _numbered(self, readings: pa.MapArray) -> pa.MapArray:
-        """Put each late sensor's place instead of its name."""
+        """Put each late sensor's index instead of its name."""
         names = readings.keys.dictionary_encode()
-        places = np.array([self._place_of(name) for name in names.dictionary.to_pylist()], np.int64)
-        return pa.MapArray.from_arrays(readings.offsets, places[names.indices.to_numpy()], readings.items)
+        indices = np.array([self._index_of(name) for name in names.dictionary.to_pylist()], np.int64)
+        return pa.MapArray.from_arrays(readings.offsets, indices[names.indices.to_numpy()], readings.items)
 
     def _close(self, watermark: float) -> Iterator[Batch]:
         """Sum up the periods before this time. Many sensors make each row wide, so few come at once."""
@@ -256,25 +256,25 @@ class Periods:
             {roles[KEY]: groups.keys} if KEY in roles else {}
         )
         features: dict[str, Any] = {N_ROWS: groups.n_rows}
-        for place, each in enumerate(plan.sums):
-            own = cells.get(place, values[:, place])
+        for index, each in enumerate(plan.sums):
+            summed = cells.get(index, values[:, index])
             is_away = None
             if each.is_held:
-                own = np.where(np.isnan(own), held.values[:, place], own)
-                is_away = ~(ages[:, place] <= each.patience)
-                self._warn_if_away(each.name, groups, ages[:, place] > each.patience)
-                is_unread = np.isnan(own)
-                own[is_unread] = each.stand_ins(groups.starts[is_unread])
+                summed = np.where(np.isnan(summed), held.values[:, index], summed)
+                is_away = ~(ages[:, index] <= each.patience)
+                self._warn_if_away(each.name, groups, ages[:, index] > each.patience)
+                is_unread = np.isnan(summed)
+                summed[is_unread] = each.stand_ins(groups.starts[is_unread])
             if each.how != NOTHING:
-                columns[each.name] = own if place in cells else pa.array(own, mask=is_away)
-                features[each.name] = own
+                columns[each.name] = summed if index in cells else pa.array(summed, mask=is_away)
+                features[each.name] = summed
             if each.name in rates:
-                features[each.name] = _counter_at(groups.starts, reduced, before, place)
+                features[each.name] = _counter_at(groups.starts, reduced, before, index)
         rows = np.zeros((len(groups.starts), self.encoding.width))
         for column, span in self.encoding.spans():
             if column.kind != "category":
-                own = np.asarray(features[column.name], float)
-                rows[:, span.start] = own if column.is_rate else column.feature_value(own)
+                summed = np.asarray(features[column.name], float)
+                rows[:, span.start] = summed if column.is_rate else column.feature_value(summed)
         extras = {"keys": groups.keys} if KEY in roles else {}
         if self.keeps_origins:
             extras["origins"] = pa.array(
@@ -288,7 +288,9 @@ class Periods:
     def _shown(self, starts: Floats) -> pa.Array:
         if self.plan.encoding.time_spelling == NUMBER:
             return pa.array(starts)
-        unit, ticks = ("s", 1) if self.plan.every >= 1 and self.plan.every.is_integer() else ("us", 1e6)
+        is_whole = self.plan.every >= 1 and self.plan.every.is_integer()
+        unit = "s" if is_whole else "us"
+        ticks = 1 if is_whole else 1e6
         return pa.array(np.rint(starts * ticks).astype(np.int64), pa.timestamp(unit, "UTC"))
 
     def _warn_of_clocks(self, keys: pa.Array, leads: Floats, is_late: Flags) -> None:
@@ -316,10 +318,10 @@ class Periods:
 
     def _warn_if_away(self, name: str, groups: Groups, is_away: Flags) -> None:
         if is_away.any():
-            place = int(is_away.argmax())
-            key = groups.keys[place].as_py()
-            where = f" at {key}" * bool(key)
-            moment = show_time(float(groups.starts[place]), self.plan.encoding.time_spelling)
+            index = int(is_away.argmax())
+            key = groups.keys[index].as_py()
+            where = f" at {key}" if key else ""
+            moment = show_time(float(groups.starts[index]), self.plan.encoding.time_spelling)
             self._warn_once(
                 name,
                 f"{name!r}{where} had been away too long by {moment}. While it is, its cells are empty, and "
@@ -357,12 +359,12 @@ def _without(table: pa.Table, is_dropped: Flags) -> pa.Table:
     return table.filter(~is_dropped) if is_dropped.any() else table
 
 
-def _counter_at(starts: Floats, reduced: Reduced, before: Held, place: int) -> Floats:
+def _counter_at(starts: Floats, reduced: Reduced, before: Held, index: int) -> Floats:
     """Return a counter at each period's start, between its readings. It is NaN where none came.
 
     Rates come from the differences of these, so they do not depend on when in a period a meter reports.
     """
-    last = reduced.last[:, place]
-    times = reduced.times[:, place]
-    rates = (last - before.values[:, place]) / (times - before.times[:, place])
+    last = reduced.last[:, index]
+    times = reduced.times[:, index]
+    rates = (last - before.values[:, index]) / (times - before.times[:, index])
     return np.where(rates < 0, last, last - rates * (times - starts))

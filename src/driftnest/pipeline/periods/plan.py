@@ -53,9 +53,9 @@ class Sum(NamedTuple):
 
     def stand_ins(self, starts: Floats) -> Floats:
         """They depend only on the period, so a resumed run draws the same."""
-        distinct, places = np.unique(starts, return_inverse=True)
+        distinct, indices = np.unique(starts, return_inverse=True)
         draws = np.array([random.Random(f"{self.name} {start}").gauss() for start in distinct.tolist()])
-        return self.first + self.noise * draws[places]
+        return self.first + self.noise * draws[indices]
 
     @property
     def is_held(self) -> bool:

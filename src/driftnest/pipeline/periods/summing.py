@@ -25,8 +25,8 @@ class Reduced(NamedTuple):
 class Groups:
     """The periods and keys of some rows, in order of period, and then as the keys first came.
 
-    The table has `time`, `start` and `key`. Its other columns are named by their place among the plan's
-    sums, or in long form, are `sensor`, which holds such a place or -1, and `value`.
+    The table has `time`, `start` and `key`. Its other columns are named by their index among the plan's
+    sums, or in long form, are `sensor`, which holds such a index or -1, and `value`.
     """
 
     def __init__(self, table: pa.Table, plan: Plan) -> None:
@@ -54,9 +54,9 @@ class Groups:
             flat = self._reduced(self.numbers * len(hows) + sensors, values, np.tile(hows, shape[0]))
             return Reduced(*(each.reshape(shape) for each in flat))
         found = np.full((3, *shape), np.nan)
-        for place in np.flatnonzero(np.isin(hows, (MEAN, ANGLE, LAST, TOTAL))):
-            values = self.table[str(place)].to_numpy()
-            found[:, :, place] = self._reduced(self.numbers, values, hows[place : place + 1])
+        for index in np.flatnonzero(np.isin(hows, (MEAN, ANGLE, LAST, TOTAL))):
+            values = self.table[str(index)].to_numpy()
+            found[:, :, index] = self._reduced(self.numbers, values, hows[index : index + 1])
         return Reduced(*found)
 
     def late_readings(self) -> tuple[Ints, Ints, Floats]:
@@ -80,17 +80,17 @@ class Groups:
         return distinct[:, 0], distinct[:, 1], means
 
     def cells(self) -> dict[int, pa.Array]:
-        """Return the columns that are made from cells of any kind, by their place."""
+        """Return the columns that are made from cells of any kind, by their index."""
         ways = {DISTINCT: "count_distinct", LAST_CELL: "last"}
         found = {}
-        wanted = {place: ways[each.how] for place, each in enumerate(self.plan.sums) if each.how in ways}
+        wanted = {index: ways[each.how] for index, each in enumerate(self.plan.sums) if each.how in ways}
         if wanted:
             numbered = self.table.append_column("group", pa.array(self.numbers))
             if "last" in wanted.values() and (np.diff(self.times) < 0).any():
                 numbered = numbered.sort_by("time")
             grouped = numbered.group_by("group", use_threads=False)
-            table = grouped.aggregate([(str(place), way) for place, way in wanted.items()]).sort_by("group")
-            found = {place: table[f"{place}_{way}"].combine_chunks() for place, way in wanted.items()}
+            table = grouped.aggregate([(str(index), way) for index, way in wanted.items()]).sort_by("group")
+            found = {index: table[f"{index}_{way}"].combine_chunks() for index, way in wanted.items()}
         return found
 
     def _reduced(self, cells: Ints, values: Floats, hows: np.ndarray) -> Reduced:
@@ -165,5 +165,5 @@ class HeldReadings:
         ends = np.append(is_earlier[1:], True)
         self.values[present] = values[ends]
         self.times[present] = times[ends]
-        own = order.argsort()[len(present) :]
-        return Held(values[own], times[own]), Held(values[own - 1], times[own - 1])
+        of_groups = order.argsort()[len(present) :]
+        return Held(values[of_groups], times[of_groups]), Held(values[of_groups - 1], times[of_groups - 1])
