@@ -7,11 +7,13 @@ Its journal and its report each had a log of alerts. They become one, in the jou
 """
 
 import json
+import re
 from typing import Any
 
 import numpy as np
 
 from driftnest.storage.container import Document
+from driftnest.storage.kinds import Free
 from driftnest.storage.tracks_of_format_3 import with_track_table
 
 _BASES = {"stuck": "stuck", "schedule": "hour", "missing": "hour"}
@@ -31,7 +33,25 @@ _COLUMN: dict[str, Any] = {
     "is_rate": False,
     "partner": None,
 }
+_EVIDENCE = "moves", "features", "examples", "usual"
 _KEY_COUNTS = "n_rows n_read n_taught n_away n_out was_apart last_row home votes n_at_home away"
+_WITHOUT_DEFAULT = (
+    "output algorithm parameters weights text encoder label time time_format key every max_late max_idle "
+    "scale metric seed fill_missing labels events names load_model format delimiter decimal header "
+    "skip_rows sheet output_format"
+)
+# Each option that a checkpoint holds fixed, with what a run did before the option existed.
+_CHOICES: dict[str, Any] = {
+    **dict.fromkeys(_WITHOUT_DEFAULT.split()),
+    **dict.fromkeys(("features", "ignore", "log", "categories", "rate", "missing", "pivot"), ()),
+    "input": None,
+    "fleet": False,
+    "alert_score": False,
+    "learn": True,
+    "encoding": "utf-8",
+    "guard_formulas": True,
+}
+_ROTATED = r"(?:[.\-_]\d[\d.\-_:T]*?)?(?:\.(?:gz|zst|bz2|lz4|xz))?"  # What rotation adds to a file's name.
 
 
 def from_format_3(document: Document) -> Document:
@@ -50,6 +70,9 @@ def from_format_3(document: Document) -> Document:
 
 
 def _checkpoint(checkpoint: dict[str, Any]) -> None:
+    _add_choices(checkpoint["choices"]["dict"])
+    for mark in checkpoint["position"]["files"]:
+        mark["log"] = mark["log"] or _before_rotation(mark["name"])
     if checkpoint["periods"]:
         _periods(checkpoint["periods"])
     for _, state in checkpoint["outputs"]:
@@ -63,11 +86,23 @@ def _checkpoint(checkpoint: dict[str, Any]) -> None:
     checkpoint["has_short_series_keys"] = checkpoint["names"][:3] == ["time", "value", "series"]
 
 
+def _add_choices(choices: list[list[Any]]) -> None:
+    known = {name for name, _ in choices}
+    choices += [[name, Free().dump(value)] for name, value in _CHOICES.items() if name not in known]
+
+
+def _before_rotation(name: str) -> str:
+    """Files that were last seen by format 2 have only the name that they had then."""
+    found = re.fullmatch(rf"(.+?\.[A-Za-z]\w*?){_ROTATED}", name, re.IGNORECASE)
+    return found[1] if found else re.sub(rf"(?=\.){_ROTATED}$", "", name)
+
+
 def _journal(old: dict[str, Any] | None, report: dict[str, Any] | None) -> dict[str, Any]:
-    """Return the new journal, and leave in the report only what the page adds to it."""
-    shown = dict(report["alerts"]["episodes"]) if report else {}
+    """Return the new journal, and leave in the report only its close-ups."""
+    log: Any = report.pop("alerts") if report else {"episodes": [], "n_episodes": 0, "by_key": []}
+    shown = dict(log["episodes"])
     if report:
-        report["alerts"] = _shown_alerts(report["alerts"])
+        report["close_ups"] = [[name, each["close_up"]] for name, each in shown.items() if each["close_up"]]
     if old:
         # An open alert that the journal has dropped will get no `over`, since alerts were off for a while.
         logged = dict(old["episodes"])
@@ -80,7 +115,12 @@ def _journal(old: dict[str, Any] | None, report: dict[str, Any] | None) -> dict[
     for name, episode in logged.items():
         episodes.append([name, _logged_episode(episode, shown.get(name), old["by_wall_clock"])])
     return {
-        "alerts": {"episodes": episodes, "complete_from": old["complete_from"]},
+        "alerts": {
+            "episodes": episodes,
+            "complete_from": old["complete_from"],
+            "n_alerts": log["n_episodes"],
+            "by_key": log["by_key"],
+        },
         "visits": {
             "keys": old["keys"],
             "open": old["open_visits"],
@@ -103,12 +143,6 @@ def _empty_journal() -> dict[str, Any]:
     }
 
 
-def _shown_alerts(log: dict[str, Any]) -> dict[str, Any]:
-    fields = "moves", "features", "examples", "usual", "close_up"
-    details = [[name, {field: episode[field] for field in fields}] for name, episode in log["episodes"]]
-    return {"details": details, "n_alerts": log["n_episodes"], "by_key": log["by_key"]}
-
-
 def _shown_episode(shown: dict[str, Any]) -> dict[str, Any]:
     """The report kept no summary and no quiet rules, so these come from what it showed."""
     limit = f"up to {min(shown['severity'] + 0.005, 1):.2f}"
@@ -118,6 +152,7 @@ def _shown_episode(shown: dict[str, Any]) -> dict[str, Any]:
     return {field: shown[field] for field in fields} | {
         "summary": "; ".join(shown["moves"]),
         "like": " | ".join(rules) or f"{shown['cause']} {limit}",
+        "evidence": {field: shown[field] for field in _EVIDENCE},
         "over_row": shown["last_row"],
         "wall_start": None,
         "wall_end": None,
@@ -127,11 +162,12 @@ def _shown_episode(shown: dict[str, Any]) -> dict[str, Any]:
 def _logged_episode(
     logged: dict[str, Any], shown: dict[str, Any] | None, by_wall_clock: bool
 ) -> dict[str, Any]:
-    """The journal kept no rows. Only the page reads them, so they may be 0 where the report has none."""
+    """The journal kept no rows and no evidence. The page reads rows only where there is evidence."""
     if shown:
         episode = _shown_episode(shown)
     else:
         episode = {"start": [0, logged["start"]], "raised_row": 0, "end": None, "over_row": None}
+        episode["evidence"] = {field: [] for field in _EVIDENCE}
     if logged["end"] is not None and episode["end"] is None:
         episode["end"] = [episode["raised_row"], logged["end"]]
         episode["over_row"] = episode["raised_row"]
@@ -145,7 +181,7 @@ def _periods(periods: dict[str, Any]) -> None:
     periods["plan"]["series"] = []
     periods["readings"]["times"] = periods["readings"].pop("starts")
     periods["leaders"] = _columns(np.zeros(8), "key n_rows idle", "time step reached")
-    periods["late_sensors"] = {"model": None, "names": []}
+    periods["late_sensors"] = {"model": None, "names": [], "arrivals": [], "open_gaps": []}
 
 
 def _outbox(state: dict[str, Any]) -> None:

@@ -5,17 +5,19 @@ import zlib
 import numpy as np
 import pyarrow as pa
 
-from driftnest.kernels.arrays import Floats, Ints, Records, record_type
+from driftnest.kernels.arrays import Floats, Ints, Records
 from driftnest.kernels.jit import count, inline, kernel
+from driftnest.storage.kinds import Table
+from driftnest.storage.values import ANY_REAL, COUNT, TIME
 
 N_LEADERS = 8
 _IDLE_ROWS = 10_000  # A key that has sent none of so many rows holds nothing up.
 # One of the keys that are furthest ahead. `reached` is its latest time, unless that was a jump.
-LEADER = record_type("key n_rows idle", "time step reached")
+LEADER = Table(key=COUNT, n_rows=COUNT, idle=COUNT, time=TIME, step=ANY_REAL, reached=TIME)
 
 
 def new_leaders() -> Records:
-    return np.zeros(N_LEADERS, LEADER)
+    return np.zeros(N_LEADERS, LEADER.dtype)
 
 
 def key_numbers(keys: pa.Array) -> Ints:
@@ -36,19 +38,19 @@ def follow(times: Floats, keys: Ints, leaders: Records, latest: float, clock: Fl
 @inline
 def _take(leaders: Records, key: int, time: float) -> None:
     """A row is believed as far as its key's last step goes. The next row confirms the rest, or undoes it."""
-    own = count(-1)
+    of_key = count(-1)
     last = count(0)
-    for place in range(len(leaders)):
-        leader = leaders[place]
+    for index in range(len(leaders)):
+        leader = leaders[index]
         leader.idle += 1
         if leader.idle > _IDLE_ROWS:
             leader.n_rows = 0
         if leader.n_rows and leader.key == key:
-            own = place
+            of_key = index
         if leaders[last].n_rows and (not leader.n_rows or leader.time < leaders[last].time):
-            last = place
-    if own >= 0:
-        leader = leaders[own]
+            last = index
+    if of_key >= 0:
+        leader = leaders[of_key]
         leader.reached = min(time, leader.time + leader.step)
         if time != leader.time:
             leader.step = max(min(time - leader.time, 2 * leader.step or np.inf), 0.0)
