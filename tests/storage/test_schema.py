@@ -24,15 +24,15 @@ from driftnest.algorithms.shared.snapshot import SnapshotEngine
 from driftnest.model.engine import Grouping
 from driftnest.model.estimator import StreamClusterer
 from driftnest.model.parameters import integer, parameter
-from driftnest.storage import kinds
-from driftnest.storage.schema.engines import SNAPSHOT
+from driftnest.storage.declare import saved
+from driftnest.storage.values import Count
 from driftnest.tracking.summary import Summary
 
 
+@saved
 @dataclass
 class Mean(SnapshotEngine):
-    schema = SNAPSHOT.extended(n_refreshes=kinds.integer())
-    n_refreshes: int = 0
+    n_refreshes: Count = 0
 
     def refresh(self, refresh):
         self.n_refreshes += 1

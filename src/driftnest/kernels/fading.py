@@ -4,7 +4,8 @@ Rather than shrink every weight at every row, new rows count for more: a stored 
 times ``growth``. Each prune brings the growth back to 1, so it cannot overflow.
 """
 
-from typing import NamedTuple
+import math
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 
@@ -22,6 +23,24 @@ from driftnest.kernels.scan import (
     project,
     write_slot,
 )
+from driftnest.storage.declare import Unsaved, rule_of, saved
+from driftnest.storage.kinds import (
+    Array,
+    Table,
+    integer,
+    real,
+    require,
+)
+from driftnest.storage.values import (
+    AMOUNT,
+    ANY_REAL,
+    COUNT,
+    LABEL,
+    MOMENTS,
+    SPACE,
+    TIME,
+    WEIGHT,
+)
 
 FREE = 0
 OUTLIER = 1
@@ -33,53 +52,79 @@ AS_LABELED = 2
 # Half-lives between prunes. The papers prune every 100 rows, with a half-life of 400.
 PRUNE_INTERVAL = 0.25
 
-STATE = np.dtype(
-    [(name, np.float64) for name in ("epsilon", "least_weight", "fade_rate", "time", "growth", "unpruned")]
-    + [(name, np.float64) for name in ("step", "step_growth")]
-    + [(name, np.int64) for name in ("limit", "n_slots", "n_used", "n_potential", "n_distances", "n_refused")]
+STATE = Table(
+    epsilon=AMOUNT,  # The largest radius of a micro-cluster.
+    least_weight=AMOUNT,  # Of a potential micro-cluster: beta times mu.
+    fade_rate=real(0, math.inf),  # Half-lives in a unit of time.
+    time=TIME,  # Of the last row.
+    growth=real(1, 4),  # A stored weight divided by the true one.
+    unpruned=real(0, 1),  # Half-lives since the last prune.
+    step=real(0, math.inf),  # Half-lives between the last two rows.
+    step_growth=real(1, 2),  # The growth over that step.
+    limit=COUNT,  # The most micro-clusters allowed.
+    n_slots=COUNT,  # Slots from this index on are free.
+    n_used=COUNT,  # Slots that are not free.
+    n_potential=COUNT,  # Slots that hold a potential micro-cluster.
+    n_distances=COUNT,  # Computed since the last refresh.
+    n_refused=COUNT,  # Promotions refused and outliers evicted at the limit.
 )
-SLOT = np.dtype(
-    [
-        ("weight", np.float64),
-        ("square", np.float64),
-        ("age", np.float64),
-        ("kind", np.int64),
-        ("label", np.int64),
-    ]
+SLOT = Table(
+    weight=WEIGHT,  # The true weight times `growth`.
+    square=real(0, math.inf),  # The squared radius, scaled.
+    age=ANY_REAL,  # In half-lives, at the last prune.
+    kind=integer(FREE, POTENTIAL),  # FREE, OUTLIER or POTENTIAL.
+    label=LABEL,  # Its cluster's id, or -1.
 )
 
 
+@saved
 class FadingSet(NamedTuple):
-    state: Records  # One STATE. Slots at and above n_slots are free.
-    slots: Records  # The squared radius is scaled, and the age is in half-lives.
-    origin: Floats
-    gain: Floats
-    means: Floats
-    variances: Floats
-    centers: Singles  # The scaled means.
-    tiles: Singles
-    bars: Singles
-    squares: Singles  # From the current row to each slot.
-    point: Singles
+    state: Annotated[Records, Array(STATE, 1)]
+    slots: Annotated[Records, Array(SLOT, "n")]
+    origin: Annotated[Floats, SPACE.fields["origin"]]
+    gain: Annotated[Floats, SPACE.fields["gain"]]
+    means: Annotated[Floats, MOMENTS["means"]]
+    variances: Annotated[Floats, MOMENTS["variances"]]
+    centers: Unsaved[Singles]  # The scaled means.
+    tiles: Unsaved[Singles]
+    bars: Unsaved[Singles]
+    squares: Unsaved[Singles]  # From the current row to each slot.
+    point: Unsaved[Singles]
+
+
+@rule_of(FadingSet)
+def _slots_are_counted(micro: Any, settings: Any) -> None:
+    state = micro.state[0]
+    kinds = micro.slots["kind"]
+    limit = state["limit"]
+    require(state["time"] <= max(settings["last_row_time"], 0), "a time lies in the future")
+    require(len(kinds) and len(kinds) % 16 == 0 and state["n_slots"] <= len(kinds), "the slots are too few")
+    require((kinds[state["n_slots"] :] == FREE).all(), "a slot in use lies past the end")
+    require(state["n_used"] == (kinds != FREE).sum(), "a count is wrong")
+    require(state["n_potential"] == (kinds == POTENTIAL).sum(), "a count is wrong")
+    require(limit == settings["max_micro_clusters"] or not limit, "the limit is wrong")
+    require(state["n_used"] <= limit and state["n_potential"] < max(limit, 1), "over the limit")
 
 
 def new_fading_set(capacity: int, origin: Floats, gain: Floats) -> FadingSet:
     tiles = new_tiles(capacity, len(gain))
-    shape = capacity, _ = len(tiles) * tiles.shape[2], len(gain)
-    state = np.zeros(1, STATE)
-    state["growth"] = state["step_growth"] = 1.0
+    capacity = len(tiles) * tiles.shape[2]  # Rounded up to whole tiles.
+    shape = (capacity, len(gain))
+    state = np.zeros(1, STATE.dtype)
+    state["growth"] = 1.0
+    state["step_growth"] = 1.0
     return FadingSet(
-        state,
-        np.zeros(capacity, SLOT),
-        origin.copy(),
-        gain.copy(),
-        np.zeros(shape),
-        np.zeros(shape),
-        np.zeros(shape, np.float32),
-        tiles,
-        np.full((3, capacity), BARRED, np.float32),
-        np.zeros(capacity, np.float32),
-        np.zeros(len(gain), np.float32),
+        state=state,
+        slots=np.zeros(capacity, SLOT.dtype),
+        origin=origin.copy(),
+        gain=gain.copy(),
+        means=np.zeros(shape),
+        variances=np.zeros(shape),
+        centers=np.zeros(shape, np.float32),
+        tiles=tiles,
+        bars=np.full((3, capacity), BARRED, np.float32),
+        squares=np.zeros(capacity, np.float32),
+        point=np.zeros(len(gain), np.float32),
     )
 
 
@@ -88,7 +133,8 @@ def new_fading_set(capacity: int, origin: Floats, gain: Floats) -> FadingSet:
 def rebuild(micro: FadingSet) -> None:
     """Derive everything else from the slots' kinds, labels and moments, and from the scale."""
     state = micro.state[0]
-    state.n_used = state.n_potential = 0
+    state.n_used = 0
+    state.n_potential = 0
     for slot in range(state.n_slots):
         entry = micro.slots[slot]
         if entry.kind != FREE:
@@ -97,7 +143,7 @@ def rebuild(micro: FadingSet) -> None:
             entry.square = 0.0
             for feature in range(len(micro.gain)):
                 entry.square += micro.variances[slot, feature] * micro.gain[feature] * micro.gain[feature]
-            _place(micro, slot)
+            _update_center(micro, slot)
             _set_kind(micro, slot, entry.kind, entry.label)
 
 
@@ -118,7 +164,7 @@ def predict_rows(
     for index in range(len(rows)):
         project(rows[index], origin, gain, point)
         slot, square = nearest_allowed(tiles, state[0].n_slots, point, bars[AS_LABELED])
-        labels[index], scores[index] = _verdict(slots, slot, square, state[0].epsilon)
+        labels[index], scores[index] = _label_and_score(slots, slot, square, state[0].epsilon)
 
 
 @unchecked
@@ -128,23 +174,23 @@ def copy_used(
 ) -> None:
     """List the slots in use. The rows of ``values`` take their true weights, radii and reach."""
     state = micro.state[0]
-    place = 0
+    index = 0
     for slot in range(state.n_slots):
         entry = micro.slots[slot]
         if entry.kind != FREE:
-            used[place] = slot
-            labels[place] = entry.label
-            values[0, place] = entry.weight / state.growth
-            values[1, place] = np.sqrt(entry.square)
-            values[2, place] = values[1, place] + state.epsilon
+            used[index] = slot
+            labels[index] = entry.label
+            values[0, index] = entry.weight / state.growth
+            values[1, index] = np.sqrt(entry.square)
+            values[2, index] = values[1, index] + state.epsilon
             for feature in range(len(micro.gain)):
-                means[place, feature] = micro.means[slot, feature]
-                variances[place, feature] = micro.variances[slot, feature]
-            place += 1
+                means[index, feature] = micro.means[slot, feature]
+                variances[index, feature] = micro.variances[slot, feature]
+            index += 1
 
 
 @inline
-def _verdict(slots: Records, slot: int, square: float, epsilon: float) -> tuple[int, float]:
+def _label_and_score(slots: Records, slot: int, square: float, epsilon: float) -> tuple[int, float]:
     if slot < 0:
         return -1, 1.0
     score = strangeness(square, np.sqrt(slots[slot].square) + epsilon)
@@ -158,7 +204,7 @@ def needs_room(micro: FadingSet) -> bool:
 
 @inline
 def pass_time(micro: FadingSet, time: float) -> bool:
-    """Fade up to a row's time. Return whether the step is so long that a prune must come before the row."""
+    """Fade up to a row's time. Return whether the step is long enough to need a prune first."""
     state = micro.state[0]
     step = (time - state.time) * state.fade_rate
     state.time = time
@@ -193,7 +239,10 @@ def settle_weights(micro: FadingSet) -> None:
 
 @inline
 def _least_outlier_weight(least: float, age: float) -> float:
-    """DenStream's lower limit, which applies after one checking period. That period needs ``least > 1``."""
+    """Return DenStream's lower limit on an outlier's weight, xi, or 0 within its first checking period.
+
+    The checking period is defined only for ``least > 1``.
+    """
     if least <= 1:
         return least
     left = np.exp2(-age)
@@ -225,7 +274,7 @@ def label_row(micro: FadingSet, row: Floats) -> tuple[int, float]:
     fill_squares(micro.tiles, state.n_slots, micro.point, micro.squares)
     state.n_distances += state.n_used
     slot, square = least_allowed(micro.squares, state.n_slots, micro.bars[AS_LABELED])
-    return _verdict(micro.slots, slot, square, state.epsilon)
+    return _label_and_score(micro.slots, slot, square, state.epsilon)
 
 
 @inline
@@ -245,7 +294,7 @@ def absorb(micro: FadingSet, row: Floats, weight: float) -> tuple[int, bool]:
         entry.weight += weight
         entry.square = merged_square
         blend(micro.means[slot], micro.variances[slot], row, share)
-        _place(micro, slot)
+        _update_center(micro, slot)
         return slot, kind == AS_OUTLIER and _try_promotion(micro, slot)
     return _start_outlier(micro, row, weight), False
 
@@ -294,7 +343,7 @@ def _start_outlier(micro: FadingSet, row: Floats, weight: float) -> int:
     for feature in range(len(row)):
         micro.means[slot, feature] = row[feature]
         micro.variances[slot, feature] = 0.0
-    _place(micro, slot)
+    _update_center(micro, slot)
     _set_kind(micro, slot, OUTLIER, -1)
     return slot
 
@@ -314,6 +363,6 @@ def _set_kind(micro: FadingSet, slot: int, kind: int, label: int) -> None:
 
 
 @inline
-def _place(micro: FadingSet, slot: int) -> None:
+def _update_center(micro: FadingSet, slot: int) -> None:
     project(micro.means[slot], micro.origin, micro.gain, micro.centers[slot])
     write_slot(micro.tiles, slot, micro.centers[slot])

@@ -4,13 +4,15 @@ An algorithm that clusters one window at a time can subclass `algorithms.shared.
 and then needs only `refresh`.
 """
 
+import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Annotated, Any, ClassVar, NamedTuple, Self
 
 from driftnest.kernels.arrays import Floats, Ints
-from driftnest.storage.kinds import Record
+from driftnest.storage.kinds import real
+from driftnest.storage.values import Count
 from driftnest.tracking.catalog import Catalog
 from driftnest.tracking.identities import Identities
 from driftnest.tracking.ids import IdAllocator
@@ -67,9 +69,10 @@ class Engine(ABC):
     Rows go to `learn` as they come. At the end of each window, `refresh` groups them, and `adopt` brings
     the groups' lasting ids back. An engine whose `learn` changes it must have a `__copy__` that is safe
     from that, since an interrupted call is undone with the copy.
+
+    Decorate a subclass with `storage.declare.saved`, and mark fields that come from settings `Unsaved`.
     """
 
-    schema: ClassVar[Record]  # What it has learned. Its other fields come from the settings.
     learns_row_by_row: ClassVar[bool] = False
     is_online: ClassVar[bool] = False  # Whether a new cluster gets its id as its rows come.
     uses_quantization: ClassVar[bool] = False
@@ -78,8 +81,8 @@ class Engine(ABC):
     # Below this number of rows, a refresh is left out if the last one's clusters have held the rows since.
     optional_refresh_rows: ClassVar[int] = 0
 
-    epsilon: float = 0.0
-    n_distances: int = 0
+    epsilon: Annotated[float, real(0, math.inf)] = 0.0
+    n_distances: Count = 0
     advice: str = ""  # Set by a refresh when a setting does not suit the data.
 
     @abstractmethod
@@ -124,7 +127,7 @@ class Engine(ABC):
         return False
 
     def restored(self, state: dict[str, Any]) -> Self:
-        """Return this new engine with the checked fields of its `schema`, and all that follows from them."""
+        """Return this new engine with the checked saved fields, and all that follows from them."""
         return replace(self, **state)
 
 

@@ -9,6 +9,7 @@ from driftnest.model.parameters import checked_parameters
 from driftnest.model.stream import Stream
 from driftnest.storage import files
 from driftnest.storage.container import Document
+from driftnest.storage.declare import schema_of
 from driftnest.storage.kinds import Scope, require
 from driftnest.storage.schema.models import MODEL
 from driftnest.tracking.saved import restored_tracker, stored_tracker
@@ -23,7 +24,7 @@ def document_of(subject: str, settings: Settings, stream: Stream | None) -> Docu
             of_fleet = engine
             engine = engine.inner
         content["stream"] = vars(stream) | {
-            "engine": engine.schema.dump(engine),
+            "engine": schema_of(type(engine)).dump(engine),
             "fleet_engine": of_fleet,
             "tracker": stored_tracker(stream.tracker),
         }
@@ -52,7 +53,10 @@ def restored_stream(factory: StreamFactory, content: Any, scope: Scope) -> Strea
         "n_open": window.n_open,
         "next_id": tracker.ids.next_id,
     }
-    engine = new.engine.restored(new.engine.schema.load(stored["engine"], scope))
+    state = schema_of(type(new.engine)).load(stored["engine"], scope)
+    if not isinstance(state, dict):  # An engine with no unsaved fields loads as an instance.
+        state = vars(state)
+    engine = new.engine.restored(state)
     of_fleet = stored.pop("fleet_engine")
     if of_fleet:
         require(FleetEngine.suits(new), "this algorithm has no excursions")

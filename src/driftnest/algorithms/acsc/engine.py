@@ -7,6 +7,7 @@ import numpy as np
 
 from driftnest.algorithms.acsc.ants import AntRules
 from driftnest.algorithms.acsc.window import Windows, cluster_windows
+from driftnest.algorithms.shared.checks import check_epsilon_search
 from driftnest.algorithms.shared.epsilon import EpsilonSearch, advise_on_epsilon
 from driftnest.algorithms.shared.snapshot import SnapshotEngine
 from driftnest.kernels.arrays import Floats, Ints, Singles
@@ -14,20 +15,19 @@ from driftnest.kernels.random import seeded, seeded_run
 from driftnest.kernels.scan import project_rows
 from driftnest.model.engine import Grouping, Refresh
 from driftnest.model.independent import IndependentWindows, Job, Worked
-from driftnest.storage.schema import engines
+from driftnest.storage.declare import Unsaved, rule_of, saved
 from driftnest.tracking.summary import Space, Summary
 
 _SHARE_OF_HEIGHT = 1.0  # Epsilon is a mean distance between rows, as a height of the dendrogram is.
 
 
+@saved
 @dataclass
 class AntColony(SnapshotEngine, IndependentWindows):
-    schema = engines.ACSC
-
-    rules: AntRules
-    sample_fraction: float
-    min_cluster_size: float
-    seed: int
+    rules: Unsaved[AntRules]
+    sample_fraction: Unsaved[float]
+    min_cluster_size: Unsaved[float]
+    seed: Unsaved[int]
     search: EpsilonSearch | None
 
     def refresh(self, refresh: Refresh) -> Grouping:
@@ -97,3 +97,6 @@ class AntColony(SnapshotEngine, IndependentWindows):
         return cluster_windows(windows, self._rules(max(1, len(points) // 10)), 2.0)[0].row_groups.reshape(
             len(epsilons), -1
         )
+
+
+rule_of(AntColony)(check_epsilon_search)

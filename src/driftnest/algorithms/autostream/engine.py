@@ -5,22 +5,26 @@ several sources are mixed.
 """
 
 from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
 
 from driftnest.algorithms.autostream.landscape import Landscape
 from driftnest.algorithms.autostream.regimes.channels import Channels
-from driftnest.algorithms.autostream.regimes.filter import Recent
 from driftnest.algorithms.autostream.regimes.memory import Regimes
 from driftnest.algorithms.autostream.regimes.rules import RegimeRules
+from driftnest.algorithms.shared.checks import require_past
 from driftnest.kernels.arrays import Floats, Ints, Records, Singles
 from driftnest.kernels.jit import count, kernel
 from driftnest.kernels.moments import numbered, scaled_radii
 from driftnest.kernels.order import DEPENDENT, ORDER_MEMORY, order_scores, with_order_of
 from driftnest.kernels.scan import project_rows
 from driftnest.model.engine import Birth, Grouping, Refresh, drop_caches
-from driftnest.storage.schema import engines
+from driftnest.storage.declare import Unsaved, rule_of, saved
+from driftnest.storage.kinds import Array, real, require
+from driftnest.storage.values import (
+    Time,
+)
 from driftnest.tracking.identities import Identities, inherited, renumbered
 from driftnest.tracking.ids import IdAllocator
 from driftnest.tracking.summary import Space, Summary
@@ -36,19 +40,20 @@ _PRESENT_WINDOWS = 2
 _LASTING_ROWS = 100
 
 
+@saved
 @dataclass(kw_only=True)
 class TwoViews(Landscape):
-    schema = engines.AUTOSTREAM
     uses_quantization = True
     is_online = True
 
-    regime_rules: RegimeRules
-    window_size: int
-    muting: Floats
-    order: Floats = field(default_factory=lambda: np.zeros(3))
+    regime_rules: Unsaved[RegimeRules]
+    window_size: Unsaved[int]
+    muting: Unsaved[Floats]
+    order: Annotated[Floats, Array(real(-1e9, 1e9), 3)] = field(default_factory=lambda: np.zeros(3))
     regimes: Regimes | None = None  # Only while they give the labels.
-    mixing: float = 0.0  # The share of rows that have come singly among those of a larger cluster.
-    regime_time: float = 0.0
+    # The share of rows that have come singly among those of a larger cluster.
+    mixing: Annotated[float, real(0, 1)] = 0.0
+    regime_time: Time = 0.0
 
     @property
     def is_mixed(self) -> bool:
@@ -130,7 +135,7 @@ class TwoViews(Landscape):
     def restored(self, state: dict[str, Any]) -> Self:
         stored = state["regimes"]
         if stored:
-            state["regimes"] = Regimes(self.regime_rules, **stored | {"recent": Recent(**stored["recent"])})
+            state["regimes"] = Regimes(self.regime_rules, **stored)
         return super().restored(state)
 
     def _by_density(self, refresh: Refresh, points: Singles, slowness: float) -> Grouping:
@@ -242,3 +247,13 @@ def _measure_mingling(groups: Ints, sizes: Ints) -> tuple[float, int]:
             n_changes = n_changes + (last >= 0 and group != last)
             last = group
     return (n_rows - largest) / n_rows if n_changes > 0.6 * (n_rows - largest) else 0.0, n_groups
+
+
+@rule_of(TwoViews)
+def _the_views_are_whole(engine: Any, settings: Any) -> None:
+    require_past(max(engine.time, engine.regime_time), settings)
+    require(engine.order[2] >= 0, "a count is negative")
+    least_budget = 20 if len(engine.memory.nodes) else 0
+    require(least_budget <= engine.budget <= 3000, "the budget is wrong")
+    highest = engine.regimes.entries["label"].max() if engine.regimes else -1
+    require(highest < settings["next_id"], "an id was never issued")

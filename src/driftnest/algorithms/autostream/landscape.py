@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import ClassVar
+from typing import Annotated, ClassVar
 
 import numpy as np
 
@@ -17,6 +17,16 @@ from driftnest.kernels.moments import number_heavy_groups
 from driftnest.kernels.random import seeded
 from driftnest.kernels.scan import project_rows
 from driftnest.model.engine import Engine, Refresh, drop_caches
+from driftnest.storage.declare import Unsaved, saved
+from driftnest.storage.kinds import (
+    real,
+)
+from driftnest.storage.values import (
+    POSITIVE,
+    SPACE,
+    Count,
+    Time,
+)
 from driftnest.tracking.identities import renumbered
 from driftnest.tracking.summary import Space, Summary
 
@@ -26,23 +36,24 @@ _FAINT = 1e-12  # A row this light beside the heaviest is only labeled.
 _MOST_ROWS = 1e30  # Of evidence, so that the share of one more row is still a number.
 
 
+@saved
 @dataclass(kw_only=True)
 class Landscape(Engine):
     # Fewer rows than the first are no evidence for a valley.
     early_refreshes: ClassVar[tuple[int, ...]] = 24, 64, 128, 256, 512, 768
     optional_refresh_rows: ClassVar[int] = 256
 
-    rules: Rules
-    fewest_nodes: int
-    most_nodes: int
-    min_cluster_size: float
-    seed: int
+    rules: Unsaved[Rules]
+    fewest_nodes: Unsaved[int]
+    most_nodes: Unsaved[int]
+    min_cluster_size: Unsaved[float]
+    seed: Unsaved[int]
     memory: Memory
-    space: Space
-    time: float = 0.0
-    unit: float = 1.0  # The weight that counts as one row of evidence.
-    blur: float = 0.0
-    budget: int = 0  # Of micro-clusters. It grows with the number of clusters.
+    space: Annotated[Space, SPACE]
+    time: Time = 0.0
+    unit: Annotated[float, POSITIVE] = 1.0  # The weight that counts as one row of evidence.
+    blur: Annotated[float, real(0, 1e40)] = 0.0
+    budget: Count = 0  # Of micro-clusters. It grows with the number of clusters.
 
     def refresh_density(self, refresh: Refresh, points: Singles, slowness: float) -> tuple[Summary, Ints]:
         """Rows count as fewer if they repeat, or if some feature is slow, from 0 to 1."""

@@ -5,7 +5,7 @@ share was measured: many where the stream is calm, and few where it changes. The
 number of rows behind it, which is what every test of significance counts.
 """
 
-from typing import NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 
@@ -17,33 +17,51 @@ from driftnest.kernels.lanes import WIDTH
 from driftnest.kernels.moments import blend
 from driftnest.kernels.random import RandomState, below, uniform
 from driftnest.kernels.scan import BARRED, append_slot, nearest, project, tile_count
-from driftnest.storage.schema.engines import MEMORY
+from driftnest.storage.declare import rule_of, saved
+from driftnest.storage.kinds import (
+    Array,
+    Table,
+    real,
+    require,
+)
+from driftnest.storage.values import (
+    COUNT,
+    LABEL,
+    MOMENTS,
+    WEIGHT,
+)
 from driftnest.tracking.summary import Space
 
-NODE = np.dtype(
-    [
-        ("share", np.float64),
-        ("exposure", np.float64),
-        ("calm", np.float64),  # For how many windows this place has not changed.
-        ("square", np.float64),  # The squared radius, scaled.
-        ("reach", np.float64),  # The squared distance that is usual around it.
-        ("footprint", np.float64),  # How far from it, scaled, its cluster's id may pass on.
-        ("sparsity", np.float64),  # Above 1, it is noise.
-        ("n_new", np.float64),  # Its rows in the latest window.
-        ("label", np.int64),
-        ("group", np.int64),  # The cluster around it, even if it is noise.
-        ("patch", np.int64),
-    ]
+NODE = Table(
+    share=real(0, 1.001),  # Of the stream.
+    exposure=WEIGHT,  # The rows over which the share was measured.
+    calm=real(0, 1e19),  # For how many windows its neighborhood has not changed.
+    square=real(0, 1e30),  # The squared radius, scaled.
+    reach=WEIGHT,  # The squared distance that is usual around it.
+    footprint=WEIGHT,  # How far from it, scaled, its cluster's id may pass on.
+    sparsity=WEIGHT,  # Above 1, it is noise.
+    n_new=WEIGHT,  # Its rows in the latest window.
+    label=LABEL,  # Its cluster's id, or -1.
+    group=COUNT,  # The cluster around it, even if it is noise.
+    patch=COUNT,  # The node that stands for its patch of the density.
 )
+_NODE_TYPE = NODE.dtype  # Compiled code cannot read an attribute of a `Table`.
 # A micro-cluster with no new row goes when fewer rows than this are behind it.
 _FEWEST_ROWS = 0.3
 
 
-@MEMORY.bind
+@saved
 class Memory(NamedTuple):
-    nodes: Records
-    means: Floats
-    variances: Floats
+    nodes: Annotated[Records, Array(NODE, "n")]
+    means: Annotated[Floats, MOMENTS["means"]]
+    variances: Annotated[Floats, MOMENTS["variances"]]
+
+
+@rule_of(Memory)
+def _groups_and_shares_fit(memory: Any, settings: Any) -> None:
+    nodes = memory.nodes
+    require((np.maximum(nodes["group"], nodes["patch"]) < len(nodes)).all(), "a group is out of range")
+    require(not len(nodes) or abs(nodes["share"].sum() - 1) < 1e-6, "the shares make no whole")
 
 
 class Index(NamedTuple):
@@ -56,7 +74,7 @@ class Index(NamedTuple):
 
 def empty_memory(capacity: int, n_dimensions: int) -> Memory:
     shape = capacity, n_dimensions
-    return Memory(np.zeros(capacity, NODE), np.zeros(shape), np.zeros(shape))
+    return Memory(np.zeros(capacity, _NODE_TYPE), np.zeros(shape), np.zeros(shape))
 
 
 @builder
@@ -64,7 +82,9 @@ def with_capacity(memory: Memory, n_nodes: int) -> Memory:
     """Return a copy of the first micro-clusters, with empty ones after them if they are too few."""
     width = memory.means.shape[1]
     n_kept = min(n_nodes, len(memory.nodes))
-    copy = Memory(zeros(NODE, n_nodes), zeros(np.float64, n_nodes, width), zeros(np.float64, n_nodes, width))
+    copy = Memory(
+        zeros(_NODE_TYPE, n_nodes), zeros(np.float64, n_nodes, width), zeros(np.float64, n_nodes, width)
+    )
     copy_rows(memory.nodes, 0, copy.nodes, 0, n_kept)
     copy_rows(memory.means, 0, copy.means, 0, n_kept)
     copy_rows(memory.variances, 0, copy.variances, 0, n_kept)

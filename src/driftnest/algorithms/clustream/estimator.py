@@ -11,19 +11,21 @@ from driftnest.kernels.arrays import Floats
 from driftnest.kernels.scan import project_rows
 from driftnest.model.engine import Refresh
 from driftnest.model.parameters import documented, half_life_parameter, integer, parameter, positive
-from driftnest.storage.schema import engines
+from driftnest.storage.declare import Unsaved, rule_of, saved
+from driftnest.storage.kinds import require
+from driftnest.storage.values import (
+    Count,
+)
 
 HORIZON_ROWS = 1000
 
 
+@saved
 @dataclass(kw_only=True)
 class CluStreamEngine(TwoStepEngine):
-    schema = engines.CLUSTREAM
-
     micro: TimedSet
-    boundary_factor: float
-    n_used: int = 0
-    time: float = 0.0  # Of the last row. The slots' times count horizons from here.
+    boundary_factor: Unsaved[float]
+    n_used: Count = 0
 
     def restored(self, state: dict[str, Any]) -> Self:
         return super().restored(state | {"micro": self.micro._replace(**state["micro"])})
@@ -54,6 +56,13 @@ class CluStreamEngine(TwoStepEngine):
             self.micro.means[: len(kept)].copy(),
             self.micro.variances[: len(kept)].copy(),
         )
+
+
+@rule_of(CluStreamEngine)
+def _slots_fit(engine: Any, settings: Any) -> None:
+    slots = engine.micro.slots
+    require(engine.n_used <= len(slots) == settings["max_micro_clusters"], "the number of slots is wrong")
+    require(slots["weight"][: engine.n_used].all(), "a slot in use is empty")
 
 
 @documented

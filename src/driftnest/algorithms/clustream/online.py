@@ -1,6 +1,7 @@
 """CluStream's online step: a fixed number of micro-clusters, each with the times of its rows."""
 
-from typing import NamedTuple
+import math
+from typing import Annotated, NamedTuple
 
 import numpy as np
 
@@ -17,23 +18,40 @@ from driftnest.kernels.scan import (
     project,
     write_slot,
 )
+from driftnest.storage.declare import Unsaved, saved
+from driftnest.storage.kinds import (
+    Array,
+    Table,
+    real,
+)
+from driftnest.storage.values import (
+    COUNT,
+    MOMENTS,
+    WEIGHT,
+)
 
-# Times are in horizons. `gap` is a squared distance to the nearest other one, or -1 after a move.
-SLOT = np.dtype(
-    [(name, np.float64) for name in ("weight", "square", "time", "time_variance", "last_time", "gap")]
-    + [("n_rows", np.int64)]
+# Times are in horizons, counted from the last row of the previous window.
+SLOT = Table(
+    weight=WEIGHT,  # Of its rows, without fading.
+    square=real(0, math.inf),  # The squared radius, scaled.
+    time=real(),  # The mean time of its rows.
+    time_variance=real(0, math.inf),  # The variance of those times.
+    last_time=real(),  # Of its latest row.
+    gap=real(-1),  # The squared distance to the nearest other micro-cluster, or -1 after a move.
+    n_rows=COUNT,  # The rows that it has absorbed.
 )
 
 
+@saved
 class TimedSet(NamedTuple):
     """The slots in use come first."""
 
-    slots: Records
-    means: Floats
-    variances: Floats
-    centers: Singles
-    tiles: Singles
-    squares: Singles
+    slots: Annotated[Records, Array(SLOT, "n")]
+    means: Annotated[Floats, MOMENTS["means"]]
+    variances: Annotated[Floats, MOMENTS["variances"]]
+    centers: Unsaved[Singles]
+    tiles: Unsaved[Singles]
+    squares: Unsaved[Singles]
 
 
 def new_timed_set(capacity: int, n_features: int) -> TimedSet:
@@ -41,12 +59,12 @@ def new_timed_set(capacity: int, n_features: int) -> TimedSet:
     shape = (capacity, n_features)
     squares = np.zeros(len(tiles) * tiles.shape[2], np.float32)
     return TimedSet(
-        np.zeros(capacity, SLOT),
-        np.zeros(shape),
-        np.zeros(shape),
-        np.zeros(shape, np.float32),
-        tiles,
-        squares,
+        slots=np.zeros(capacity, SLOT.dtype),
+        means=np.zeros(shape),
+        variances=np.zeros(shape),
+        centers=np.zeros(shape, np.float32),
+        tiles=tiles,
+        squares=squares,
     )
 
 

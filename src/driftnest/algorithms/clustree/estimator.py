@@ -13,19 +13,17 @@ from driftnest.kernels.arrays import Floats, copied_into
 from driftnest.kernels.random import seeded
 from driftnest.model.engine import Refresh
 from driftnest.model.parameters import documented, half_life_parameter, integer, one_of, parameter, positive
-from driftnest.storage.schema import engines
+from driftnest.storage.declare import Unsaved, saved
 
 HALF_LIFE_ROWS = 1000
 _FIRST_NODES = 32
 
 
+@saved
 @dataclass(kw_only=True)
 class ClusTreeEngine(TwoStepEngine):
-    schema = engines.CLUSTREE
-
     tree: Tree
-    limits: Limits
-    time: float = 0.0
+    limits: Unsaved[Limits]
 
     def _learn_window(self, refresh: Refresh) -> tuple[Floats, Floats, Floats]:
         rows, times, weights = (array[-refresh.n_new :] for array in refresh[:3])

@@ -5,7 +5,7 @@ merge. An entry of an inner node sums up its child and its own buffer. Each entr
 2e is its total, and 2e + 1 its buffer. The first node's entries are scratch space.
 """
 
-from typing import NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 
@@ -13,39 +13,75 @@ from driftnest.kernels.arrays import Floats, Ints, Records, Singles
 from driftnest.kernels.jit import count, inline, routine
 from driftnest.kernels.moments import blend_groups
 from driftnest.kernels.scan import project, squared_distance
+from driftnest.storage.declare import Unsaved, rule_of, saved
+from driftnest.storage.kinds import (
+    Array,
+    Table,
+    integer,
+    require,
+)
+from driftnest.storage.values import (
+    COUNT,
+    INDEX,
+    MOMENTS,
+    WEIGHT,
+)
 
 FANOUT = 3
 # The summaries of the row being inserted, and of a buffer that travels with it.
 TRAVELER = 0
 HITCHHIKER = 2
 
-STATE = np.dtype([(name, np.int64) for name in ("root", "height", "n_nodes", "n_distances")])
+STATE = Table(
+    root=COUNT,  # The index of the root node.
+    height=COUNT,  # The levels of nodes.
+    n_nodes=COUNT,  # In use, with the scratch node.
+    n_distances=COUNT,  # Computed since the last refresh.
+)
 
 
+@saved
 class Tree(NamedTuple):
-    state: Records
-    sizes: Ints  # By node.
-    children: Ints  # By entry: a node, or -1 in a leaf.
-    weights: Floats  # By summary, as are the rest.
-    means: Floats
-    variances: Floats
-    centers: Singles  # By entry: the scaled mean of its total.
-    origin: Floats
-    gain: Floats
+    state: Annotated[Records, Array(STATE, 1)]
+    sizes: Annotated[Ints, Array(integer(0, FANOUT), "nodes")]  # By node.
+    children: Annotated[Ints, Array(INDEX, "entries")]  # By entry: a node, or -1 in a leaf.
+    weights: Annotated[Floats, Array(WEIGHT, "n")]  # By summary, as are the rest.
+    means: Annotated[Floats, MOMENTS["means"]]
+    variances: Annotated[Floats, MOMENTS["variances"]]
+    centers: Unsaved[Singles]  # By entry: the scaled mean of its total.
+    origin: Unsaved[Floats]
+    gain: Unsaved[Floats]
+
+
+@rule_of(Tree)
+def _is_a_balanced_tree(tree: Any, settings: Any) -> None:
+    """Each node has four entries, each entry has two summaries, and node 0 is scratch."""
+    root, height, n_nodes, _ = tree.state[0].tolist()
+    require(8 * len(tree.sizes) == 2 * len(tree.children) == len(tree.weights), "the arrays differ in size")
+    require(n_nodes <= len(tree.sizes) and 1 <= height <= settings["max_height"], "the tree is too large")
+    level = np.array([root])
+    unreached = set(range(1, n_nodes))
+    for depth in range(height):
+        nodes = set(level.tolist())
+        require(len(nodes) == len(level) and nodes <= unreached, "a child is out of range")
+        require(tree.sizes[level].all() or depth == height - 1, "an inner node is empty")
+        unreached -= nodes
+        level = tree.children.reshape(-1, 4)[level][np.arange(4) < tree.sizes[level, None]]
+    require(not unreached and not tree.sizes[n_nodes:].any(), "a node is outside the tree")
 
 
 def new_tree(n_nodes: int, n_features: int) -> Tree:
     """Return a tree whose root is an empty leaf."""
     return Tree(
-        np.array([(1, 1, 2, 0)], STATE),
-        np.zeros(n_nodes, np.int64),
-        np.full(4 * n_nodes, -1),
-        np.zeros(8 * n_nodes),
-        np.zeros((8 * n_nodes, n_features)),
-        np.zeros((8 * n_nodes, n_features)),
-        np.zeros((4 * n_nodes, n_features), np.float32),
-        np.zeros(n_features),
-        np.ones(n_features),
+        state=np.array([(1, 1, 2, 0)], STATE.dtype),
+        sizes=np.zeros(n_nodes, np.int64),
+        children=np.full(4 * n_nodes, -1),
+        weights=np.zeros(8 * n_nodes),
+        means=np.zeros((8 * n_nodes, n_features)),
+        variances=np.zeros((8 * n_nodes, n_features)),
+        centers=np.zeros((4 * n_nodes, n_features), np.float32),
+        origin=np.zeros(n_features),
+        gain=np.ones(n_features),
     )
 
 

@@ -6,24 +6,24 @@ from typing import Any, Self
 
 import numpy as np
 
+from driftnest.algorithms.cndenstream.checks import check_graph
 from driftnest.algorithms.cndenstream.graph import Graph, new_graph
 from driftnest.algorithms.cndenstream.online import RELINK, learn_rows
 from driftnest.algorithms.shared.fading_engine import FadingEngine
 from driftnest.kernels.arrays import Floats, Ints, copied_into
 from driftnest.kernels.fading import POTENTIAL
 from driftnest.model.engine import Birth, Grouping, Refresh
-from driftnest.storage.schema import engines
+from driftnest.storage.declare import Unsaved, rule_of, saved
 from driftnest.tracking.ids import IdAllocator
 from driftnest.tracking.summary import Summary
 
 
+@saved
 @dataclass(kw_only=True)
 class NetworkEngine(FadingEngine):
-    schema = engines.CNDENSTREAM
-
     graph: Graph
-    mutual: int  # 0 if any link may join.
-    max_link_length: float | None
+    mutual: Unsaved[int]  # 0 if any link may join.
+    max_link_length: Unsaved[float | None]
 
     def learn(
         self, rows: Floats, times: Floats, weights: Floats, labels: Ints, scores: Floats, ids: IdAllocator
@@ -92,6 +92,9 @@ class NetworkEngine(FadingEngine):
         )
         none = np.empty(0)
         self._learn_from(RELINK, self.micro.means[:0], none, none, np.empty(0, np.int64), none)
+
+
+rule_of(NetworkEngine)(check_graph)
 
 
 def _ranks(values: Ints) -> Ints:

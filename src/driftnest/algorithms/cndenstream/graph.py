@@ -4,44 +4,89 @@ Link ``node * k + j`` is the node's j-th shortest. The links into a node form a 
 every step of the method stays local.
 """
 
-from typing import NamedTuple
+import math
+from typing import Annotated, NamedTuple
 
 import numpy as np
 
-from driftnest.kernels.arrays import Floats, Ints, Records, Singles, record_type
+from driftnest.kernels.arrays import Floats, Ints, Records, Singles
 from driftnest.kernels.jit import inline, routine
-
-STATE = np.dtype(
-    [(name, np.float64) for name in ("longest", "min_cluster_size")]
-    + [(name, np.int64) for name in ("k", "mutual", "n_touched", "stamp", "next_id")]
+from driftnest.storage.declare import Unsaved, saved
+from driftnest.storage.kinds import (
+    DIMENSIONS,
+    Array,
+    Table,
+    integer,
+    real,
 )
-NODE = record_type("first_in component home seen is_touched is_queued", "home_weight")
-# A link joins its two nodes into one cluster if it passes the rule for components.
-LINK = np.dtype([("target", np.int64), ("next_in", np.int64), ("joins", np.int64), ("length", np.float64)])
+from driftnest.storage.values import (
+    AMOUNT,
+    BIT,
+    COUNT,
+    ID,
+    INDEX,
+    LABEL,
+    WEIGHT,
+)
+
+_ZERO = integer(0, 0)  # For scratch columns, which are 0 between rows.
+STATE = Table(
+    longest=real(0, math.inf),  # The longest link that may join two nodes.
+    min_cluster_size=real(0, math.inf),  # The weight at which a component gets an id.
+    k=COUNT,  # The outgoing links of each node.
+    mutual=COUNT,  # A link joins only nodes within each other's nearest this many. 0 lets any link join.
+    n_touched=_ZERO,  # The length of the TOUCHED list.
+    stamp=COUNT,  # The last number given to a search or a component.
+    next_id=ID,  # The id for the next new cluster.
+)
+NODE = Table(
+    first_in=INDEX,  # The first of its incoming links.
+    component=INDEX,  # The stamp of its component.
+    home=LABEL,  # The id of the cluster that it last belonged to.
+    seen=COUNT,  # The stamp of the last search that reached it.
+    is_touched=_ZERO,  # Whether it is in the TOUCHED list.
+    is_queued=_ZERO,  # Whether it is in the QUEUE list.
+    home_weight=real(-1, WEIGHT.high),  # The weight of its home cluster.
+)
+LINK = Table(
+    target=INDEX,  # The node that it points to, or -1 if it is unused.
+    next_in=INDEX,  # The next link into the same target.
+    joins=BIT,  # Whether it puts its two nodes in one component.
+    length=AMOUNT,  # The scaled distance between them.
+)
+# The rows of `Graph.lists`.
 TOUCHED = 0
 QUEUE = 1
 CANDIDATES = 2
 
 
+@saved
 class Graph(NamedTuple):
-    state: Records
-    nodes: Records
-    links: Records
-    anchors: Singles  # Where each node lay at its last full search for neighbors.
-    lists: Ints
-    chosen: Ints  # The k closest candidates so far, and their distances.
-    chosen_lengths: Floats
+    state: Annotated[Records, Array(STATE, 1)]
+    nodes: Annotated[Records, Array(NODE, "n")]
+    links: Annotated[Records, Array(LINK, "links")]
+    # Where each node lay at its last full search for neighbors.
+    anchors: Annotated[Singles, Array(real(-1e16, 1e16, "<f4"), "n", DIMENSIONS)]
+    lists: Unsaved[Ints]
+    chosen: Unsaved[Ints]  # The k closest candidates so far, and their distances.
+    chosen_lengths: Unsaved[Floats]
 
 
 def new_graph(capacity: int, n_dimensions: int, k: int) -> Graph:
-    state = np.zeros(1, STATE)
-    nodes = np.zeros(capacity, NODE)
-    links = np.zeros(capacity * k, LINK)
+    state = np.zeros(1, STATE.dtype)
+    nodes = np.zeros(capacity, NODE.dtype)
+    links = np.zeros(capacity * k, LINK.dtype)
     state["k"] = k
     nodes["first_in"] = nodes["home"] = links["target"] = -1
     anchors = np.zeros((capacity, n_dimensions), np.float32)
     return Graph(
-        state, nodes, links, anchors, np.zeros((3, capacity), np.int64), np.zeros(k, np.int64), np.zeros(k)
+        state=state,
+        nodes=nodes,
+        links=links,
+        anchors=anchors,
+        lists=np.zeros((3, capacity), np.int64),
+        chosen=np.zeros(k, np.int64),
+        chosen_lengths=np.zeros(k),
     )
 
 

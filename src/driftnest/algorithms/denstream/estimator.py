@@ -11,17 +11,17 @@ from driftnest.algorithms.shared.fading_engine import FadingEngine
 from driftnest.algorithms.shared.fading_estimator import FadingClusterer
 from driftnest.kernels.arrays import Floats, Ints
 from driftnest.model.parameters import documented, one_of, parameter, positive
-from driftnest.storage.schema import engines
+from driftnest.storage.declare import Unsaved, saved
 from driftnest.tracking.summary import Summary
 
 
+@saved
 @dataclass(kw_only=True)
 class DenStreamEngine(FadingEngine):
-    schema = engines.DENSTREAM
     share_of_height = 0.6  # Its cores must be heavy, so its micro-clusters are wider.
 
-    mu: float
-    offline_multiplier: float
+    mu: Unsaved[float]
+    offline_multiplier: Unsaved[float]
 
     def _learn_from(
         self, start: int, positions: Floats, times: Floats, weights: Floats, labels: Ints, scores: Floats

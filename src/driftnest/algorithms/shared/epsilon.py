@@ -8,7 +8,7 @@ choice is steady but follows the stream. A height is the mean distance between t
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 
@@ -22,7 +22,9 @@ from driftnest.kernels.random import seeded, stratified
 from driftnest.kernels.scan import project_rows
 from driftnest.kernels.silhouette import mean_silhouette, shapeless_silhouette
 from driftnest.model.parameters import one_of, positive
-from driftnest.storage.schema.engines import EPSILON_SEARCH
+from driftnest.storage.declare import saved
+from driftnest.storage.kinds import Map, integer, real
+from driftnest.storage.values import Amount, Count
 from driftnest.tracking.summary import Space
 
 EPSILONS = positive(1e15) | one_of("auto")
@@ -43,6 +45,7 @@ _ROWS_FOR_A_CLUSTER = 4
 _FEW_CLUSTERS = 8
 _FEWEST_ROWS_FOR_ADVICE = 30
 _RUNGS_PER_DOUBLING = 4
+_RUNG_LIMIT = 2000  # Bounds a saved rung, so that its radius is finite.
 # The ladder ends this far below the stream's breadth. Without that, a run of rows from one tight
 # cluster would shrink the radius to the fine structure inside it.
 _MOST_RUNGS = 24
@@ -60,16 +63,18 @@ _TO_WIN = np.array([0.0, _TIE / 2, _TIE])  # A wrong merge loses an id for good,
 Trial = Callable[[Singles, Floats], Ints]
 
 
-@EPSILON_SEARCH.bind
+@saved
 @dataclass
 class EpsilonSearch:
-    unit: float = 0.0  # The radius of rung 0: the mean distance between the first rows.
-    scores: dict[int, float] = field(default_factory=dict)
-    rung: float = 0.0
-    checked_window: int = 0
-    checked_spread: float = 0.0
-    wait: int = LEAST_WAIT
-    breadth: float = 0.0  # The greatest mean distance between rows, fading.
+    unit: Amount = 0.0  # The radius of rung 0: the mean distance between the first rows.
+    scores: Annotated[dict[int, float], Map(integer(-_RUNG_LIMIT, _RUNG_LIMIT), real())] = field(
+        default_factory=dict
+    )
+    rung: Annotated[float, real(-_RUNG_LIMIT, _RUNG_LIMIT)] = 0.0
+    checked_window: Count = 0
+    checked_spread: Annotated[float, real(0, math.inf)] = 0.0
+    wait: Count = LEAST_WAIT
+    breadth: Amount = 0.0  # The greatest mean distance between rows, fading.
 
     def update(
         self,

@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from driftnest.algorithms.shared.checks import check_epsilon_search
 from driftnest.algorithms.shared.epsilon import EpsilonSearch, advise_on_epsilon
 from driftnest.kernels import fading
 from driftnest.kernels.arrays import Floats, Ints, copied_into
@@ -15,6 +16,7 @@ from driftnest.kernels.moments import group_moments, number_heavy_groups
 from driftnest.kernels.scan import project_rows
 from driftnest.model.copying import copied
 from driftnest.model.engine import Birth, Engine, Grouping, Refresh
+from driftnest.storage.declare import Unsaved, rule_of, saved
 from driftnest.tracking.identities import renumbered
 from driftnest.tracking.ids import IdAllocator
 from driftnest.tracking.summary import Space, Summary
@@ -24,16 +26,17 @@ FIRST_PASS_ROWS = 2000
 _FIRST_CAPACITY = 32
 
 
+@saved
 @dataclass(kw_only=True)
 class FadingEngine(Engine):
     learns_row_by_row: ClassVar[bool] = True
     # Of the dendrogram. Micro-clusters are joined at twice their radius, so it is a little under half.
     share_of_height: ClassVar[float] = 0.46
 
-    least_weight: float  # Of a potential micro-cluster: beta times mu.
-    min_cluster_size: float
-    max_micro_clusters: int
-    seed: int
+    least_weight: Unsaved[float]  # Of a potential micro-cluster: beta times mu.
+    min_cluster_size: Unsaved[float]
+    max_micro_clusters: Unsaved[int]
+    seed: Unsaved[int]
     search: EpsilonSearch | None
     micro: FadingSet
 
@@ -200,3 +203,6 @@ class FadingEngine(Engine):
 
     def _learn_unlabeled(self, positions: Floats, times: Floats, weights: Floats) -> None:
         self._learn_all(positions, times, weights, np.empty(len(times), np.int64), np.empty(len(times)))
+
+
+rule_of(FadingEngine)(check_epsilon_search)

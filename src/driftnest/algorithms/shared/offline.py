@@ -2,10 +2,11 @@
 
 from abc import abstractmethod
 from dataclasses import KW_ONLY, dataclass
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 
+from driftnest.algorithms.shared.checks import require_past
 from driftnest.algorithms.shared.epsilon import EPSILONS
 from driftnest.algorithms.shared.snapshot import SnapshotEngine
 from driftnest.kernels.arrays import Floats, Ints, Singles
@@ -20,6 +21,9 @@ from driftnest.model.engine import Grouping, Refresh
 from driftnest.model.estimator import StreamClusterer
 from driftnest.model.parameters import integer, one_of, parameter, positive
 from driftnest.model.window import WINDOW_SIZES
+from driftnest.storage import kinds
+from driftnest.storage.declare import Unsaved, rule_of, saved
+from driftnest.storage.values import Time
 from driftnest.tracking.summary import Summary
 
 MOST_AUTO_CLUSTERS = 32
@@ -60,14 +64,16 @@ class TwoStepClusterer(StreamClusterer):
         return {"seed": settings["random_state"], **{name: settings[name] for name in names}}
 
 
+@saved
 @dataclass(kw_only=True)
 class TwoStepEngine(SnapshotEngine):
-    n_clusters: int | str
-    offline: str
-    dbscan_epsilon: float | str
-    min_cluster_size: float
-    seed: int
-    last_k: int = 0
+    n_clusters: Unsaved[int | str]
+    offline: Unsaved[str]
+    dbscan_epsilon: Unsaved[float | str]
+    min_cluster_size: Unsaved[float]
+    seed: Unsaved[int]
+    last_k: Annotated[int, kinds.integer(0, 10_000)] = 0
+    time: Time = 0.0  # Of the last row.
 
     @abstractmethod
     def _learn_window(self, refresh: Refresh) -> tuple[Floats, Floats, Floats]:
@@ -131,6 +137,11 @@ class TwoStepEngine(SnapshotEngine):
                 break
         self.last_k = best_k
         return best_k
+
+
+@rule_of(TwoStepEngine)
+def _time_is_past(engine: Any, settings: Any) -> None:
+    require_past(engine.time, settings)
 
 
 def _without_spikes(points: Singles) -> Singles:

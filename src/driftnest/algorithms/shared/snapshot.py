@@ -2,20 +2,30 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Annotated
 
 from driftnest.kernels.arrays import Floats, Ints
 from driftnest.kernels.lookup import Lookup, look_up
 from driftnest.model.engine import Engine, drop_caches
+from driftnest.storage.declare import saved
+from driftnest.storage.kinds import (
+    Maybe,
+)
+from driftnest.storage.schema.tracking import SUMMARY
+from driftnest.storage.values import (
+    SPACE,
+)
 from driftnest.tracking.identities import renumbered
 from driftnest.tracking.summary import Space, Summary
 
 
+@saved
 @dataclass(kw_only=True)
 class SnapshotEngine(Engine):
     """An algorithm that takes in a whole window at each refresh."""
 
-    summary: Summary | None = None
-    space: Space | None = None
+    summary: Annotated[Summary | None, Maybe(SUMMARY)] = None
+    space: Annotated[Space | None, Maybe(SPACE)] = None
 
     def adopt(self, summary: Summary, space: Space) -> None:
         self.summary = summary

@@ -2,14 +2,23 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
 
 from driftnest.algorithms.topics.terms import terms_of
 from driftnest.kernels.arrays import Flags, Floats, Ints
 from driftnest.model.engine import Engine, Grouping, Refresh
-from driftnest.storage.schema.topics import ABOUT
+from driftnest.storage.declare import Unsaved, saved
+from driftnest.storage.kinds import Array, Kind, Map, Scope, real, require
+from driftnest.storage.values import (
+    PLACE,
+    TEXT,
+    Count,
+    Id,
+    Time,
+    Weight,
+)
 from driftnest.tracking.identities import Identities
 from driftnest.tracking.ids import IdAllocator
 from driftnest.tracking.summary import Space, Summary
@@ -20,16 +29,31 @@ SHOWN_CHARACTERS = 500
 _LEAST_WEIGHT = 0.5  # Of `min_cluster_size`. Below it, a topic that gets no rows is dormant.
 
 
-@ABOUT.bind
+class _Content(Kind):
+    """A masked line, a unit vector, or the weights of terms."""
+
+    terms = Map(TEXT, PLACE)
+    vector = Array(real(-2, 2, "<f4"), "width")
+
+    def dump(self, value: Any) -> Any:
+        return self.terms.dump(value) if isinstance(value, dict) else value
+
+    def check(self, plain: Any, scope: Scope) -> Any:
+        kind = {str: TEXT, np.ndarray: self.vector}.get(type(plain), self.terms)
+        return kind.check(plain, scope)
+
+
+@saved
 @dataclass(frozen=True)
 class About:
     keywords: tuple[str, ...] = ()
     template: str | None = None
     texts: tuple[str, ...] = ()
-    rows: tuple[int, ...] = ()
-    word_counts: dict[str, int] = field(default_factory=dict)  # From which the keywords are chosen.
+    rows: tuple[Count, ...] = ()
+    word_counts: dict[str, Count] = field(default_factory=dict)  # From which the keywords are chosen.
 
 
+@saved
 @dataclass(kw_only=True)
 class TextEngine(Engine):
     """Its positions are pairs from `encoded`. The tracker gets no places from it, only ids."""
@@ -37,18 +61,23 @@ class TextEngine(Engine):
     is_online = True
     early_refreshes = 1, 2, 4, 8, 16, 32, 64, 128, 256, 512, 768
 
-    min_cluster_size: float
-    max_topics: int
+    # Unlike other engines, those for text do not save these three.
+    epsilon: Unsaved[float] = 0.0
+    n_distances: Unsaved[int] = 0
+    advice: Unsaved[str] = ""
+
+    min_cluster_size: Unsaved[float]
+    max_topics: Unsaved[int]
     texts: list[str] = field(default_factory=list)  # Of the open rows, as are the contents.
-    contents: list[Any] = field(default_factory=list)
-    n_rows: int = 0
-    weights: dict[int, float] = field(default_factory=dict)
-    about: dict[int, About] = field(default_factory=dict)
-    current_ids: list[int] = field(default_factory=list)
-    absorbed: dict[int, int] = field(default_factory=dict)  # Since the last refresh.
-    time: float = 0.0
-    parents: dict[int, int] = field(default_factory=dict)  # Of the ids that this refresh split off.
-    tracked: frozenset[int] = frozenset()  # The ids that the tracker knows, set before each refresh.
+    contents: list[Annotated[Any, _Content()]] = field(default_factory=list)
+    n_rows: Count = 0
+    weights: dict[Id, Weight] = field(default_factory=dict)
+    about: dict[Id, About] = field(default_factory=dict)
+    current_ids: list[Id] = field(default_factory=list)
+    absorbed: dict[Id, Id] = field(default_factory=dict)  # Since the last refresh.
+    time: Time = 0.0
+    parents: Unsaved[dict[int, int]] = field(default_factory=dict)  # Of the ids that this refresh split off.
+    tracked: Unsaved[frozenset[int]] = frozenset()  # The tracker's ids, set before each refresh.
 
     @abstractmethod
     def settle(self, refresh: Refresh) -> Ints:
@@ -178,3 +207,15 @@ class TextEngine(Engine):
 
     def __copy__(self) -> Self:
         return replace(self, texts=list(self.texts), contents=list(self.contents), about=self.about.copy())
+
+
+def check_text_engine(engine: Any, settings: Any, ids: set[int], kind: type, width: int) -> None:
+    """Check the saved fields of a `TextEngine`, whose contents must have this type and, unless 0, width."""
+    require(
+        len(engine.texts) == len(engine.contents) == settings["n_open"], "the open texts differ in number"
+    )
+    require(engine.n_rows >= len(engine.texts), "too many texts are open")
+    require(engine.current_ids == sorted(set(engine.current_ids)), "the ids are out of order")
+    require(max([*ids, *engine.current_ids], default=-1) < settings["next_id"], "an id was never issued")
+    for content in engine.contents:
+        require(type(content) is kind and (not width or len(content) == width), "a text is of another kind")

@@ -4,13 +4,20 @@ from collections import Counter
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
 from scipy import sparse
 
 from driftnest.algorithms.topics import grouping, vectors
-from driftnest.algorithms.topics.engine import N_EXAMPLES, N_KEYWORDS, SHOWN_CHARACTERS, About, TextEngine
+from driftnest.algorithms.topics.engine import (
+    N_EXAMPLES,
+    N_KEYWORDS,
+    SHOWN_CHARACTERS,
+    About,
+    TextEngine,
+    check_text_engine,
+)
 from driftnest.algorithms.topics.filler import filler_share
 from driftnest.algorithms.topics.grouping import Groups
 from driftnest.algorithms.topics.terms import stem, terms_of, words_of
@@ -18,7 +25,12 @@ from driftnest.algorithms.topics.vectors import Matrix, Vocabulary
 from driftnest.errors import InputError
 from driftnest.kernels.arrays import Flags, Floats, Ints
 from driftnest.model.engine import Refresh, drop_caches
-from driftnest.storage.schema.topics import MEMORY, TOPICS
+from driftnest.storage.declare import Unsaved, rule_of, saved
+from driftnest.storage.kinds import Array, Maybe, integer, real, require
+from driftnest.storage.values import (
+    COUNT,
+    LABEL,
+)
 from driftnest.tracking.identities import inherited, renumbered
 from driftnest.tracking.ids import IdAllocator
 
@@ -38,20 +50,22 @@ _STRANGE = 0.45
 _ALIKE = 0.6
 
 
-@MEMORY.bind
+@saved
 @dataclass(frozen=True)
 class Memory:
     """The sums are stored as a CSR matrix. For embeddings they have every entry, so no columns are stored."""
 
     vocabulary: Vocabulary = field(default_factory=Vocabulary)
-    values: Floats = field(default_factory=lambda: np.zeros(0))
-    columns: Ints = field(default_factory=lambda: np.zeros(0, np.int64))
-    ends: Ints = field(default_factory=lambda: np.zeros(1, np.int64))
-    sizes: Floats = field(default_factory=lambda: np.zeros(0))
-    ids: Ints = field(default_factory=lambda: np.zeros(0, np.int64))  # -1 while a topic is too small.
-    mean: Floats = field(default_factory=lambda: np.zeros(0))  # Of the embeddings. It is empty for terms.
-    centering: float = 0.0
-    level: float = 0.5
+    values: Annotated[Floats, Array(real(-1e9, 1e9), "values")] = field(default_factory=lambda: np.zeros(0))
+    columns: Annotated[Ints, Array(COUNT, "columns")] = field(default_factory=lambda: np.zeros(0, np.int64))
+    ends: Annotated[Ints, Array(COUNT, "ends")] = field(default_factory=lambda: np.zeros(1, np.int64))
+    sizes: Annotated[Floats, Array(real(0, 1e9), "topics")] = field(default_factory=lambda: np.zeros(0))
+    # -1 while a topic is too small.
+    ids: Annotated[Ints, Array(LABEL, "topics")] = field(default_factory=lambda: np.zeros(0, np.int64))
+    # Of the embeddings. It is empty for terms.
+    mean: Annotated[Floats, Array(real(-2, 2), "width")] = field(default_factory=lambda: np.zeros(0))
+    centering: Annotated[float, real(0, 1)] = 0.0
+    level: Annotated[float, real(1e-300, 1)] = 0.5
 
     def sums(self, n_more: int = 0) -> Matrix:
         if len(self.mean):
@@ -79,13 +93,28 @@ class Memory:
         return self.vocabulary.matrix(contents, self.centering)
 
 
+@rule_of(Memory)
+def _the_sums_are_a_matrix(memory: Any, settings: Any) -> None:
+    """SciPy does not check the indices of a CSR matrix."""
+    ends = memory.ends
+    n_topics = len(memory.ids)
+    if len(memory.mean):
+        require(len(memory.values) == n_topics * len(memory.mean), "the sums have the wrong shape")
+        return
+    require(
+        len(ends) == n_topics + 1 and ends[0] == 0 and (np.diff(ends) >= 0).all(), "the sums are out of order"
+    )
+    require(ends[-1] == len(memory.values) == len(memory.columns), "the sums have the wrong shape")
+    require((memory.columns < len(memory.vocabulary.counts)).all(), "a column is out of range")
+
+
+@saved
 @dataclass(kw_only=True)
 class Topics(TextEngine):
-    schema = TOPICS
-
-    granularity: float
+    granularity: Unsaved[float]
     memory: Memory = field(default_factory=Memory)
-    width: int | None = None  # Of the embeddings, or 0 for terms, once a row has come.
+    # Of the embeddings, or 0 for terms. None before the first row.
+    width: Annotated[int | None, Maybe(integer(0, 20_000))] = None
 
     @property
     def rules(self) -> grouping.Rules:
@@ -339,6 +368,16 @@ class Topics(TextEngine):
         expected = self.memory.centering * counts[_TEXTS] * np.exp(-rarities)
         merits = np.sqrt(rarities) * (own - expected)
         return [words[place] for place in np.argsort(-merits, kind="stable").tolist()]
+
+
+@rule_of(Topics)
+def _the_topics_fit(engine: Any, settings: Any) -> None:
+    ids = engine.memory.ids[engine.memory.ids >= 0].tolist()
+    width = engine.width or 0
+    check_text_engine(engine, settings, set(ids), np.ndarray if width else dict, width)
+    require(len(ids) == len(set(ids)), "an id is astray")
+    mean_width = width if engine.memory.vocabulary.n_texts else 0
+    require(len(engine.memory.mean) == mean_width, "the mean does not fit")
 
 
 def _keywords(ranked: list[str]) -> tuple[str, ...]:

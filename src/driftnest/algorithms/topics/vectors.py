@@ -5,25 +5,30 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain, repeat
-from typing import Any, NamedTuple, Self
+from typing import Annotated, Any, NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
 from scipy.linalg.blas import dger
 
 from driftnest.kernels.arrays import Floats, Ints
-from driftnest.storage.schema.topics import VOCABULARY
+from driftnest.storage.declare import rule_of, saved
+from driftnest.storage.kinds import Array, real, require
+from driftnest.storage.values import (
+    Count,
+)
 
 MAX_TERMS = 100_000
 Matrix = Any  # A CSR array for terms, and a dense one for embeddings.
 
 
-@VOCABULARY.bind
+@saved
 @dataclass(frozen=True)
 class Vocabulary:
-    columns: dict[str, int] = field(default_factory=dict)
-    counts: Floats = field(default_factory=lambda: np.zeros(0))  # The texts that hold each term.
-    n_texts: int = 0
+    columns: dict[str, Count] = field(default_factory=dict)
+    # The number of texts that hold each term.
+    counts: Annotated[Floats, Array(real(0, 2.0**62), "terms")] = field(default_factory=lambda: np.zeros(0))
+    n_texts: Count = 0
 
     def extended(self, contents: Sequence[Iterable[str]]) -> Self:
         found = Counter(chain.from_iterable(contents))
@@ -64,6 +69,12 @@ class Vocabulary:
         values /= np.sqrt(np.bincount(rows, values**2, len(contents)) - discount * shared**2)[rows] + 1e-300
         ends = np.searchsorted(rows[known], np.arange(len(contents) + 1))
         return sparse.csr_array((values[known], columns[known], ends), (len(contents), len(self.counts)))
+
+
+@rule_of(Vocabulary)
+def _each_term_has_a_column(vocabulary: Any, settings: Any) -> None:
+    require(list(vocabulary.columns.values()) == list(range(len(vocabulary.counts))), "a term is astray")
+    require(vocabulary.counts.max(initial=0) <= vocabulary.n_texts, "a term is in too many texts")
 
 
 def centered(contents: Sequence[np.ndarray], center: Floats) -> Floats:

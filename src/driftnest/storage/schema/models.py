@@ -1,4 +1,4 @@
-"""A model, and a model for each key. What only one method keeps is in `engines`."""
+"""A model, and a model for each key. Each engine declares its state in its class."""
 
 import math
 from typing import Any
@@ -24,7 +24,6 @@ from driftnest.storage.kinds import (
     require,
 )
 from driftnest.storage.schema.alerts import ALERT, MONITOR
-from driftnest.storage.schema.engines import EXCURSIONS
 from driftnest.storage.schema.tracking import (
     CATALOG,
     CLUSTER,
@@ -48,11 +47,14 @@ from driftnest.storage.values import (
     TEXT,
     TIME,
     VARIANCE,
+    WEIGHT,
 )
 
 _NAMES = Maybe(Many(TEXT, tuple))
 _NOW = real(-math.inf, TIME.high)
 _METADATA = Free(Event=EVENT, Cluster=CLUSTER, Contrast=CONTRAST)
+_READING = real(-1e120, 1e120)
+_SQUARE = real(1e-200, 1e250)
 
 ROWS = Record(
     values=Array(PLACE, "n", FEATURES),
@@ -91,6 +93,14 @@ OUTCOME = Record(
     alerts=Many(ALERT),
     windows=Many(Row(COUNT, COUNT, AMOUNT, SUMMARY)),
 )
+EXCURSIONS = Record(
+    cores=Array(real(_READING.low, _SQUARE.high), "cores", 2, DIMENSIONS),
+    moments=Array(real(_READING.low, _SQUARE.high), "n", 2, DIMENSIONS),
+    labels=Array(ID, "n"),
+    weights=Array(WEIGHT, "n"),
+    dependence=real(0, 1),
+    usual=LABEL,
+)
 STREAM = Record(
     names=_NAMES,
     window=WINDOW,
@@ -109,7 +119,7 @@ STREAM = Record(
     fleet_engine=Maybe(
         Record(excursions=Maybe(EXCURSIONS), order=Array(real(-1e9, 1e9), 3), time=TIME, n_distances=COUNT)
     ),
-    engine=Kind(),  # The engine names its own record.
+    engine=Kind(),  # The engine's class declares its record.
 )
 MODEL = Record(settings=Free(), stream=Maybe(STREAM))
 YOUNG_KEYS = Record(
@@ -151,6 +161,12 @@ def _each_key_has_one_place(keyed: Any, settings: Any) -> None:
         require(places == sorted(set(places)) and places[-1] < len(keys), "a key has no place")
         require(all(type(metadata) is dict for _, metadata in young.keys), "the metadata is no mapping")
     require(len(set(keys)) == len(keys) and (keyed.layout or not keys), "a key is astray")
+
+
+@EXCURSIONS.rule
+def _are_gaussians(excursions: Any, settings: Any) -> None:
+    for moments in excursions.cores, excursions.moments:
+        require((moments[:, 1] > 0).all() and (moments[:, 0] <= PLACE.high).all(), "a moment is out of range")
 
 
 @CLOCK.rule

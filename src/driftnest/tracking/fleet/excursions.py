@@ -14,7 +14,7 @@ import numpy as np
 from driftnest.kernels.arrays import Flags, Floats, Ints, Records
 from driftnest.kernels.jit import count, inline, kernel, routine
 from driftnest.kernels.moments import group_moments, numbered, pooled_moments, scaled_radii
-from driftnest.storage.schema.engines import EXCURSIONS
+from driftnest.storage.schema.models import EXCURSIONS
 from driftnest.tracking.catalog import Catalog
 from driftnest.tracking.fleet.offsets import LEARNING_ROWS, RUN
 from driftnest.tracking.identities import renumbered

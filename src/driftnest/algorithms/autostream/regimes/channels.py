@@ -4,7 +4,7 @@ An axis shows a broken relation between features, such as a flow that is usual, 
 """
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Annotated, Self
 
 import numpy as np
 
@@ -12,25 +12,38 @@ from driftnest.algorithms.autostream.regimes.rules import RegimeRules
 from driftnest.kernels.arrays import Floats
 from driftnest.kernels.jit import inline, kernel
 from driftnest.kernels.ranges import last_digit, sorted_sample, sound_extremes
-from driftnest.storage.schema.engines import CHANNELS
+from driftnest.storage.declare import saved
+from driftnest.storage.kinds import (
+    DIMENSIONS,
+    Array,
+    real,
+)
+from driftnest.storage.values import (
+    POSITION,
+)
 
 _MOST_AXES = 100  # With more varying features, a window cannot measure their relations.
 _MEMORY_ROWS = 500_000
 _SAMPLE_ROWS = 250
 _FLAT_AXIS = 1e-3
+# The bounds of a saved reading, and of a saved variance.
+READING = real(-1e120, 1e120)
+SQUARE = real(1e-200, 1e250)
 
 
-@CHANNELS.bind
+@saved
 @dataclass(frozen=True)
 class Channels:
-    origin: Floats
-    axes: Floats  # A row for each feature.
-    lows: Floats  # Of each feature, without glitches.
-    highs: Floats
-    mean: Floats
-    deviation: Floats  # The mean absolute one, which a heavy tail inflates less than the variance.
-    floors: Floats  # Variances that are added to those of any regime. A smaller difference is none.
-    n_rows: float = 0.0
+    origin: Annotated[Floats, POSITION]
+    axes: Annotated[Floats, Array(real(-1e110, 1e110), DIMENSIONS, "axes")]  # A row for each feature.
+    lows: Annotated[Floats, POSITION]  # Of each feature, without glitches.
+    highs: Annotated[Floats, POSITION]
+    mean: Annotated[Floats, Array(READING, "channels")]
+    # The mean absolute one, which a heavy tail inflates less than the variance.
+    deviation: Annotated[Floats, Array(real(0, READING.high), "channels")]
+    # Variances that are added to those of any regime. A smaller difference is none.
+    floors: Annotated[Floats, Array(SQUARE, "channels")]
+    n_rows: Annotated[float, real(1, 1e7)] = 0.0
 
     @classmethod
     def start(cls, rows: Floats) -> Self:

@@ -4,30 +4,41 @@ Rows that fit no state show in a cumulative sum (CUSUM) of each channel's square
 its limit, the filter stops, so that those rows can form a regime.
 """
 
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 
-from driftnest.algorithms.autostream.regimes.channels import Channels, read
+from driftnest.algorithms.autostream.regimes.channels import READING, Channels, read
 from driftnest.algorithms.autostream.regimes.rules import RegimeRules
 from driftnest.kernels import lanes
-from driftnest.kernels.arrays import Floats, Ints, Records, Singles, record_type
+from driftnest.kernels.arrays import Floats, Ints, Records, Singles
 from driftnest.kernels.jit import count, inline, kernel, routine
 from driftnest.kernels.lanes import WIDTH
 from driftnest.kernels.scan import project, tile_count
-
-REGIME = np.dtype(
-    [
-        ("rows", np.float64),  # Behind its moments.
-        ("doubt", np.float64),  # Its cost above that of the likeliest regime.
-        ("entered", np.int64),  # The row at which its likeliest path came to it.
-        ("weight", np.float64),  # Of the rows that it labeled, after fading.
-        ("absence", np.float64),  # The rows since its last one.
-        ("label", np.int64),
-    ]
+from driftnest.storage import kinds
+from driftnest.storage.declare import saved
+from driftnest.storage.kinds import Array, integer, real
+from driftnest.storage.values import (
+    COUNT,
+    LABEL,
+    WEIGHT,
 )
-# `first` is the row at the start of the path, and `peak` is the highest CUSUM as a share of the limit.
-PROGRESS = record_type("n_rows n_learned first current", "peak")
+
+REGIME = kinds.Table(
+    rows=real(1, 1e19),  # Behind its moments.
+    doubt=real(0, 1e9),  # Its cost above that of the likeliest regime.
+    entered=COUNT,  # The row at which its likeliest path came to it.
+    weight=WEIGHT,  # Of the rows that it labeled, after fading.
+    absence=real(0, 1e19),  # The rows since its last one.
+    label=LABEL,  # Its id, or -1.
+)
+PROGRESS = kinds.Table(
+    n_rows=COUNT,  # The rows labeled.
+    n_learned=COUNT,  # The rows learned, which lag behind those.
+    first=COUNT,  # The row at the start of the path.
+    current=COUNT,  # The index of the likeliest regime.
+    peak=real(0, 1),  # The highest CUSUM, as a share of the limit.
+)
 RING_ROWS = 64
 _BREWING = 0.2
 _BLOCK_ROWS = 8  # Rows are learned so many at a time.
@@ -47,14 +58,17 @@ class Table(NamedTuple):
     point: Singles  # Scratch.
 
 
+@saved
 class Recent(NamedTuple):
     """What the filter holds of the latest rows."""
 
-    progress: Records
-    readings: Floats  # A ring.
-    is_counted: np.ndarray  # For each row of the ring.
-    sums: Singles  # Each channel's CUSUM, and for how many rows it has been above 0.
-    path: np.ndarray  # The regime of each row of the open window and of the ring, or -1.
+    progress: Annotated[Records, Array(PROGRESS, 1)]
+    readings: Annotated[Floats, Array(READING, RING_ROWS, "channels")]  # A ring.
+    is_counted: Annotated[np.ndarray, Array(integer(0, 1, "|u1"), RING_ROWS)]  # For each row of the ring.
+    # Each channel's CUSUM, and for how many rows it has been above 0.
+    sums: Annotated[Singles, Array(real(0, 1e9, "<f4"), 2, "padded")]
+    # The regime of each row of the open window and of the ring, or -1.
+    path: Annotated[np.ndarray, Array(integer(-1, 2**31, "<i4"), "path")]
 
 
 def build_table(channels: Channels, regimes: Records, moments: Floats, rules: RegimeRules) -> Table:

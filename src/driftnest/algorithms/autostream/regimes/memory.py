@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import Annotated, Self
 
 import numpy as np
 
-from driftnest.algorithms.autostream.regimes.channels import Channels
+from driftnest.algorithms.autostream.regimes.channels import READING, SQUARE, Channels
+from driftnest.algorithms.autostream.regimes.checks import check_regimes
 from driftnest.algorithms.autostream.regimes.filter import (
     PROGRESS,
     REGIME,
@@ -26,21 +27,29 @@ from driftnest.kernels.moments import blend_groups, group_moments
 from driftnest.kernels.ranges import FENCE, sorted_columns
 from driftnest.kernels.scan import tile_count
 from driftnest.model.engine import Birth, drop_caches
+from driftnest.storage.declare import Unsaved, rule_of, saved
+from driftnest.storage.kinds import Array, real
+from driftnest.storage.values import (
+    MOMENTS,
+)
 from driftnest.tracking.catalog import Catalog
 from driftnest.tracking.ids import IdAllocator
 
 MAX_REGIMES = 256  # Beyond this, the longest absent are forgotten.
 
 
+@saved
 @dataclass
 class Regimes:
-    rules: RegimeRules
+    rules: Unsaved[RegimeRules]
     channels: Channels
-    entries: Records
-    moments: Floats  # For each regime and channel: the mean, and the variance.
+    entries: Annotated[Records, Array(REGIME, "n")]
+    # For each regime and channel: the mean, and the variance.
+    moments: Annotated[Floats, Array(real(READING.low, SQUARE.high), "n", 2, "channels")]
     recent: Recent
-    means: Floats  # Of the rows that each one labeled, unclipped. These describe it to users.
-    variances: Floats
+    # Of the rows that each one labeled, unclipped. These describe it to users.
+    means: Annotated[Floats, MOMENTS["means"]]
+    variances: Annotated[Floats, MOMENTS["variances"]]
 
     @classmethod
     def of(cls, rows: Floats, weights: Floats, path: Ints, channels: Channels, rules: RegimeRules) -> Self:
@@ -50,7 +59,7 @@ class Regimes:
         path = parted(readings, path, weights > 0, channels.floors, rules)
         n_regimes = int(path.max()) + 1
         recent = Recent(
-            np.array([(len(rows), len(rows), 0, path[path >= 0][-1], 0.0)], PROGRESS),
+            np.array([(len(rows), len(rows), 0, path[path >= 0][-1], 0.0)], PROGRESS.dtype),
             np.zeros((RING_ROWS, readings.shape[1])),
             np.zeros(RING_ROWS, np.uint8),
             np.zeros((2, tile_count(readings.shape[1]) * WIDTH), np.float32),
@@ -59,7 +68,9 @@ class Regimes:
         recent.readings[numbers % RING_ROWS] = readings[numbers]
         recent.is_counted[numbers % RING_ROWS] = weights[numbers] > 0
         members = [readings[(path == regime) & (weights > 0)] for regime in range(n_regimes)]
-        entries = np.array([(len(each), rules.switch, len(rows), 0.0, 0.0, -1) for each in members], REGIME)
+        entries = np.array(
+            [(len(each), rules.switch, len(rows), 0.0, 0.0, -1) for each in members], REGIME.dtype
+        )
         entries["doubt"][recent.progress["current"]] = 0.0
         moments = np.array([_moments(each, channels) for each in members])
         return cls(rules, channels, entries, moments, recent, *np.zeros((2, n_regimes, rows.shape[1])))
@@ -70,7 +81,7 @@ class Regimes:
         axes = self.channels.axes
         is_past = (lives["n_rows"] >= self.rules.fewest_rows) & (lives["merged_into"] < 0)
         chosen = np.flatnonzero(is_past & ~np.isin(lives["id"], self.entries["label"]))[-MAX_REGIMES // 2 :]
-        entries = np.zeros(len(chosen), REGIME)
+        entries = np.zeros(len(chosen), REGIME.dtype)
         means = catalog.means[chosen]
         variances = catalog.variances[chosen].clip(0)
         entries["rows"], entries["label"] = lives["n_rows"][chosen], lives["id"][chosen]
@@ -214,7 +225,7 @@ class Regimes:
         state = self.recent.progress[0]
         moments[0, 1] += (self.rules.widening * (moments[0, 0] - self.moments[before, 0])) ** 2
         self.entries["doubt"], state["current"] = self.rules.switch, len(self.entries)
-        self._add(np.array([(len(readings), 0.0, state["n_rows"], 0.0, 0.0, -1)], REGIME), moments)
+        self._add(np.array([(len(readings), 0.0, state["n_rows"], 0.0, 0.0, -1)], REGIME.dtype), moments)
 
     def _add(self, entries: Records, moments: Floats) -> None:
         self.entries = np.concatenate([self.entries, entries])
@@ -321,3 +332,6 @@ def _merge(
                     )
                 for entry in range(len(homes)):
                     homes[entry] = kept if homes[entry] == gone else homes[entry]
+
+
+rule_of(Regimes)(check_regimes)

@@ -8,7 +8,14 @@ from typing import Any, Self
 
 import numpy as np
 
-from driftnest.algorithms.topics.engine import N_EXAMPLES, N_KEYWORDS, SHOWN_CHARACTERS, About, TextEngine
+from driftnest.algorithms.topics.engine import (
+    N_EXAMPLES,
+    N_KEYWORDS,
+    SHOWN_CHARACTERS,
+    About,
+    TextEngine,
+    check_text_engine,
+)
 from driftnest.algorithms.topics.logs.index import Index
 from driftnest.algorithms.topics.logs.lines import Level, Tokens, bonds_of, is_word, level_of, tokens_of
 from driftnest.algorithms.topics.logs.masks import INDENT, VARIABLE, jointed, masked
@@ -17,7 +24,12 @@ from driftnest.algorithms.topics.logs.prefixes import without_old_prefix
 from driftnest.algorithms.topics.terms import words_of
 from driftnest.kernels.arrays import Flags, Floats, Ints
 from driftnest.model.engine import Birth, Refresh, drop_caches
-from driftnest.storage.schema.topics import TEMPLATES
+from driftnest.storage.declare import Unsaved, rule_of, saved
+from driftnest.storage.kinds import require
+from driftnest.storage.values import (
+    Id,
+    Label,
+)
 from driftnest.tracking.ids import IdAllocator
 
 # A place is a variable if it has many values, or a few of which only one lasts. States such as queued,
@@ -31,18 +43,17 @@ _MOST_CACHED = 50_000
 _SEVERITIES = {Level.WARN: 0.5, Level.ERROR: 0.7, Level.FATAL: 0.85}
 
 
+@saved
 @dataclass(kw_only=True)
 class Templates(TextEngine):
-    schema = TEMPLATES
-
-    templates: dict[int, Tokens] = field(default_factory=dict)
-    labels: list[int] = field(default_factory=list)  # Of the open rows, as they came.
+    templates: dict[Id, Tokens] = field(default_factory=dict)
+    labels: list[Label] = field(default_factory=list)  # Of the open rows, as they came.
     head: str = ""  # The first line of the latest record.
     # Of the rows that were last held: the templates that they created, those that are the first error of
     # their kind, and which rows continue a record.
-    created: dict[int, Tokens] = field(default_factory=dict)
-    first_errors: frozenset[int] = frozenset()
-    continues: Flags = field(default_factory=lambda: np.zeros(0, bool))
+    created: Unsaved[dict[int, Tokens]] = field(default_factory=dict)
+    first_errors: Unsaved[frozenset[int]] = frozenset()
+    continues: Unsaved[Flags] = field(default_factory=lambda: np.zeros(0, bool))
 
     @cached_property
     def index(self) -> Index:
@@ -235,6 +246,14 @@ class Templates(TextEngine):
                     others = [parts(self.templates[each])[1] for each in kin]
                     self._join(min(cluster, *kin), general([message, *others]))
                     break
+
+
+@rule_of(Templates)
+def _the_templates_fit(engine: Any, settings: Any) -> None:
+    check_text_engine(engine, settings, set(engine.templates), str, 0)
+    require(len(engine.labels) == len(engine.texts), "the open labels differ in number")
+    require(set(engine.labels) <= {-1, *engine.templates, *engine.absorbed}, "a label has no template")
+    require(set(engine.absorbed.values()) <= {*engine.templates, *engine.absorbed}, "an id has no heir")
 
 
 def _heads(lines: list[str], head: str) -> tuple[list[str], Flags]:
