@@ -1,5 +1,6 @@
 """Logs behind a container runtime's prefix, and logs with epoch stamps."""
 
+import io
 from pathlib import Path
 
 import pyarrow as pa
@@ -9,8 +10,11 @@ import driftnest
 from driftnest import TopicStream
 from driftnest.algorithms.topics import encoders
 from driftnest.algorithms.topics.logs.masks import masked
+from driftnest.storage import files
+from driftnest.storage.container import read_document
+from driftnest.storage.old_templates import upgrade_templates
 from driftnest.table.cells.stamps import find_stamp_spelling, parse_stamps
-from tests.support import records
+from tests.support import records, saved_bytes
 
 STAMP = "2026-03-01T10:00:00.123456789Z"
 PREFIXES = [
@@ -71,7 +75,9 @@ def test_templates_that_were_saved_with_their_prefix_keep_their_ids(tmp_path, mo
     with monkeypatch.context() as earlier:
         earlier.setattr(encoders, "masked_record", masked)
         model = TopicStream("log").fit(lines * 5)
-    model.save(tmp_path / "model.dn")
+    document = read_document(io.BytesIO(saved_bytes(model)))
+    upgrade_templates(document.content["stream"]["engine"])
+    files.write(tmp_path / "model.dn", document)
     later = driftnest.load(tmp_path / "model.dn").predict([lines[0].replace("ash", "yew"), lines[-1]])
     assert later.tolist() == [model.labels_[0], model.labels_[-1]]
 

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from driftnest.storage.container import Document
+from driftnest.storage.old_templates import upgrade_templates
 
 _BASES = {"stuck": "stuck", "schedule": "hour", "missing": "hour"}
 # A fleet's slot for episodes, and the phase of one that goes on.
@@ -186,6 +187,7 @@ def _stream(stream: dict[str, Any]) -> None:
     _ids(stream["tracker"], stream["engine"])
     _rename_fields(stream)
     _left_out_columns(stream)
+    upgrade_templates(stream["engine"])
     watch = stream.pop("watch")
     stream["monitor"] = None
     if not watch:

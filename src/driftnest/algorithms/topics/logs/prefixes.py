@@ -2,9 +2,8 @@
 
 import re
 
-from driftnest.algorithms.topics.logs.lines import Tokens, is_part_of_trace, level_in, tokens_of
+from driftnest.algorithms.topics.logs.lines import is_part_of_trace, level_in
 from driftnest.algorithms.topics.logs.masks import INDENT, masked
-from driftnest.algorithms.topics.logs.patterns import covers
 
 _COLOR = re.compile(r"\x1b\[[\d;]*m")
 _SECOND = r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d"
@@ -26,15 +25,3 @@ def masked_record(text: str) -> str:
         return masked(text)
     line = masked(plain[prefix.end() :]) or INDENT
     return line if prefix["cri"] or is_part_of_trace(line) else masked(text)
-
-
-def without_old_prefix(tokens: Tokens, example: str) -> Tokens:
-    """Templates of format 3 and earlier begin with the prefix. An example shows how long that is."""
-    whole = tokens_of(masked(example))
-    bare = tokens_of(masked_record(example))
-    length = len(whole) - len(bare)
-    if not 0 < length < len(tokens) or not bare[0]:
-        return tokens
-    start = tokens[: length + 1]
-    has_prefix = all(map(covers, start, whole)) and not all(map(covers, start, bare))
-    return tokens[length:] if has_prefix else tokens

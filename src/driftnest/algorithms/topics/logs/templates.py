@@ -18,9 +18,8 @@ from driftnest.algorithms.topics.engine import (
 )
 from driftnest.algorithms.topics.logs.index import Index
 from driftnest.algorithms.topics.logs.lines import Level, Tokens, bonds_of, is_word, level_of, tokens_of
-from driftnest.algorithms.topics.logs.masks import INDENT, VARIABLE, jointed, masked
+from driftnest.algorithms.topics.logs.masks import INDENT, VARIABLE
 from driftnest.algorithms.topics.logs.patterns import MESSAGE, SPAN, fits, general, name_in, parts, shown
-from driftnest.algorithms.topics.logs.prefixes import without_old_prefix
 from driftnest.algorithms.topics.terms import words_of
 from driftnest.kernels.arrays import Flags, Floats, Ints
 from driftnest.model.engine import Birth, Refresh, drop_caches
@@ -61,29 +60,6 @@ class Templates(TextEngine):
         for cluster, template in self.templates.items():
             index.add(cluster, template)
         return index
-
-    def restored(self, state: dict[str, Any]) -> Self:
-        """Format 2 had no headers, and other masks. An example stands in for a template that it has left."""
-        engine = super().restored(state)
-        index = Index()
-        for cluster, tokens in engine.templates.items():
-            if MESSAGE not in tokens:
-                template = index.parted(tokens_of(jointed(" ".join(tokens))))
-                for text in engine.about.get(cluster, About()).texts[:1]:
-                    example = index.parted(tokens_of(masked(text)))
-                    is_whole = len(text) < SHOWN_CHARACTERS
-                    template = (
-                        example if is_whole and not fits(parts(template)[1], parts(example)[1]) else template
-                    )
-                engine.templates[cluster] = template
-                index.add(cluster, template)
-        for cluster, template in engine.templates.items():
-            tokens = tuple(token for token in template if token != MESSAGE)
-            for text in engine.about.get(cluster, About()).texts[:1]:
-                bare = without_old_prefix(tokens, text)
-                if bare != tokens:
-                    engine.templates[cluster] = index.parted(bare)
-        return engine
 
     def hold(self, pairs: np.ndarray, weights: Floats, ids: IdAllocator) -> None:
         super().hold(pairs, weights, ids)
