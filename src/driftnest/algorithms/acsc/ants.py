@@ -37,7 +37,7 @@ class Nests(NamedTuple):
 
 def new_nests(n_points: int) -> Nests:
     starts, sizes, capacities, failures, awake = np.empty((5, n_points), np.int64)
-    # Blocks double, so together they never take more than four places for each arrival.
+    # Blocks double, so together they never take more than four positions for each arrival.
     members = np.empty(4 * (1 + MAX_MOVES_PER_MICRO_CLUSTER) * n_points, np.int64)
     return Nests(starts, sizes, capacities, members, failures, awake)
 
@@ -53,7 +53,9 @@ def sort_clusters(
     random: RandomState,
 ) -> int:
     """Update ``micro.cluster`` until every ant sleeps. Return the number of distances computed."""
-    used = front = n_distances = count(0)
+    used = count(0)
+    front = count(0)
+    n_distances = count(0)
     for cluster in range(n_ants):
         nests.starts[cluster] = used
         nests.awake[cluster] = cluster
@@ -63,29 +65,31 @@ def sort_clusters(
             nests.members[used] = member
             used += 1
             member = micro.following[member]
-        nests.sizes[cluster] = nests.capacities[cluster] = used - nests.starts[cluster]
+        nests.capacities[cluster] = used - nests.starts[cluster]
+        nests.sizes[cluster] = nests.capacities[cluster]
     n_awake = n_ants if rules.sleep_max > 0 else 0
     moves_left = MAX_MOVES_PER_MICRO_CLUSTER * used
     while n_awake > 0 and moves_left > 0:
         home = nests.awake[front]
         front = (front + 1) % n_ants
         n_awake = n_awake - 1
-        place = nests.starts[home] + below(random, nests.sizes[home])
+        position = nests.starts[home] + below(random, nests.sizes[home])
         target, cost = _pick_and_drop(
-            micro, hosts, similarity, nests, rules, home, nests.members[place], random
+            micro, hosts, similarity, nests, rules, home, nests.members[position], random
         )
         n_distances += cost
         if target < 0:
             nests.failures[home] += 1
         else:
-            used = _move(micro, nests, place, home, target, used)
+            used = _move(micro, nests, position, home, target, used)
             moves_left -= 1
             if nests.sizes[home] == 0:
                 similarity.heirs[home] = target
             if nests.failures[target] >= rules.sleep_max:
                 nests.awake[(front + n_awake) % n_ants] = target
                 n_awake += 1
-            nests.failures[home] = nests.failures[target] = 0
+            nests.failures[home] = 0
+            nests.failures[target] = 0
         if nests.sizes[home] > 0 and nests.failures[home] < rules.sleep_max:
             nests.awake[(front + n_awake) % n_ants] = home
             n_awake += 1
@@ -111,7 +115,7 @@ def _pick_and_drop(
         picked = uniform(random) < pick_probability(at_home, rules.n_samples)
     if not picked:
         return -1, cost
-    target, place, search_cost = most_similar(similarity, hosts, home)
+    target, position, search_cost = most_similar(similarity, hosts, home)
     if target < 0:
         return -1, cost + search_cost
     there, drop_cost = count_reachable(micro, nests, rules, target, carried, random)
@@ -119,7 +123,7 @@ def _pick_and_drop(
         dropped = there > at_home
     else:
         dropped = uniform(random) >= pick_probability(there, rules.n_samples)
-    update_similarity(similarity, home, place, micro, carried)
+    update_similarity(similarity, home, position, micro, carried)
     return (target if dropped else -1), cost + search_cost + drop_cost + 1
 
 
@@ -135,7 +139,8 @@ def count_reachable(
 ) -> tuple[int, int]:
     """Equation 4 over a sample of a cluster. Return what is reachable, and the distances computed."""
     size = nests.sizes[cluster]
-    reachable = cost = 0
+    reachable = 0
+    cost = 0
     for draw in range(min(size, rules.n_samples)):
         other = nests.members[
             nests.starts[cluster] + (draw if size <= rules.n_samples else below(random, size))
@@ -154,12 +159,12 @@ def count_reachable(
 
 
 @inline
-def _move(micro: Micro, nests: Nests, place: int, home: int, target: int, used: int) -> int:
+def _move(micro: Micro, nests: Nests, position: int, home: int, target: int, used: int) -> int:
     """Move a member to another cluster, and return how much of ``members`` is now in use."""
     members = nests.members
-    carried = members[place]
+    carried = members[position]
     nests.sizes[home] -= 1
-    members[place] = members[nests.starts[home] + nests.sizes[home]]
+    members[position] = members[nests.starts[home] + nests.sizes[home]]
     size = nests.sizes[target]
     if size == nests.capacities[target]:
         for offset in range(size):

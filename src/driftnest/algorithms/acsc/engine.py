@@ -32,9 +32,8 @@ class AntColony(SnapshotEngine, IndependentWindows):
 
     def refresh(self, refresh: Refresh) -> Grouping:
         spaces = np.array([refresh.space])
-        worked = self.plan(
-            refresh.positions, refresh.weights, spaces, refresh.window_number, refresh.closes
-        )()
+        job = self.plan(refresh.positions, refresh.weights, spaces, refresh.window_number, refresh.closes)
+        worked = job()
         self.n_distances = worked.n_distances + (self.n_distances if refresh.window_number else 0)
         if not self.search and not refresh.window_number and refresh.closes:
             n_alone = np.count_nonzero(worked.row_groups < 0)
@@ -55,13 +54,14 @@ class AntColony(SnapshotEngine, IndependentWindows):
     ) -> Job:
         size = len(positions) // len(spaces)
         epsilons = np.full(len(spaces), self.epsilon)
-        for place, space in enumerate(spaces if self.search else ()):
-            assert self.search
-            own = positions[place * size : (place + 1) * size]
-            height = self.search.update(
-                own, Space(*space), self.seed, first_window + place, closes, self._trial
-            )
-            self.epsilon = epsilons[place] = _SHARE_OF_HEIGHT * height
+        if self.search:
+            for index, space in enumerate(spaces):
+                rows = positions[index * size : (index + 1) * size]
+                height = self.search.update(
+                    rows, Space(*space), self.seed, first_window + index, closes, self._trial
+                )
+                self.epsilon = _SHARE_OF_HEIGHT * height
+                epsilons[index] = self.epsilon
         randoms = seeded_run(self.seed, first_window, len(spaces))
         n_samples = max(1, round(self.sample_fraction * size))  # Equation 15.
         return partial(self._work, Windows(positions, weights, spaces, epsilons, randoms), n_samples)
@@ -80,23 +80,29 @@ class AntColony(SnapshotEngine, IndependentWindows):
             n_distances,
         )
         size = len(windows.weights) // len(windows.spaces)
-        for number, own in enumerate([] if windows.weights.all() else worked.summaries()):
+        if windows.weights.all():
+            return worked
+        # Rows of weight 0 are in no micro-cluster, so they are labeled afterward.
+        for number, window_summary in enumerate(worked.summaries()):
             rows = number * size + np.flatnonzero(found.holders[number * size : (number + 1) * size] < 0)
-            found.row_groups[rows] = own.label(windows.positions[rows], Space(*windows.spaces[number]))
+            found.row_groups[rows] = window_summary.label(
+                windows.positions[rows], Space(*windows.spaces[number])
+            )
         return worked
 
     def _rules(self, n_samples: int) -> AntRules:
         return AntRules(0.0, n_samples, *self.rules[2:])
 
     def _trial(self, points: Singles, epsilons: Floats) -> Ints:
-        """A row that is a cluster by itself gets -1."""
+        """Return the points' groups at each epsilon. A point that is a cluster by itself gets -1."""
         spaces = np.zeros((len(epsilons), 2, points.shape[1]))
         positions = np.concatenate([points] * len(epsilons), dtype=float)
-        spaces[:, 1], randoms = 1.0, seeded(self.seed, 0).repeat(len(epsilons))[:, None].copy()
+        spaces[:, 1] = 1.0
+        randoms = seeded(self.seed, 0).repeat(len(epsilons))[:, None].copy()
         windows = Windows(positions, np.ones(len(positions)), spaces, epsilons, randoms)
-        return cluster_windows(windows, self._rules(max(1, len(points) // 10)), 2.0)[0].row_groups.reshape(
-            len(epsilons), -1
-        )
+        rules = self._rules(max(1, len(points) // 10))
+        found, _, _ = cluster_windows(windows, rules, 2.0)
+        return found.row_groups.reshape(len(epsilons), -1)
 
 
 rule_of(AntColony)(check_epsilon_search)

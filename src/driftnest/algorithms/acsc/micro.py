@@ -38,7 +38,8 @@ def merge_micro_clusters(
     holders: Ints,
 ) -> tuple[int, int]:
     """Write the micro-cluster of each point. Return the number of them, and of distances computed."""
-    n_micro = n_distances = count(0)
+    n_micro = count(0)
+    n_distances = count(0)
     for cluster in range(n_clusters):
         micro.heads[cluster] = -1
     for index in range(len(points)):

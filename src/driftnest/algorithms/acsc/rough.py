@@ -71,7 +71,10 @@ def find_rough_clusters(
 
     Return the number of clusters, of those still open, and of distances computed.
     """
-    n_open = n_clusters = n_distances = used_tiles = count(0)
+    n_open = count(0)
+    n_clusters = count(0)
+    n_distances = count(0)
+    used_tiles = count(0)
     for index in range(len(points)):
         if weights[index] == 0:
             assigned[index] = -1
@@ -171,9 +174,9 @@ def _join(
             used_tiles = _move_to_larger_block(clusters, slot, size, used_tiles)
         _extend_sample(clusters, slot, size, point)
     else:
-        place = below(random, size + 1)
-        if place < n_samples:
-            _replace_in_sample(clusters, slot, place, n_samples, point)
+        position = below(random, size + 1)
+        if position < n_samples:
+            _replace_in_sample(clusters, slot, position, n_samples, point)
     return used_tiles
 
 
@@ -204,19 +207,23 @@ def _extend_sample(clusters: OpenClusters, slot: int, size: int, point: Singles)
     means = clusters.means[slot]
     tile = clusters.mean_tiles[slot >> 4]
     for feature in range(len(point)):
-        tile[feature, slot & 15] = means[feature] = means[feature] + (point[feature] - means[feature]) * share
+        mean = means[feature] + (point[feature] - means[feature]) * share
+        means[feature] = mean
+        tile[feature, slot & 15] = mean
     clusters.variances[slot] = (1 - share) * (clusters.variances[slot] + share * clusters.squares[slot])
 
 
 @inline
-def _replace_in_sample(clusters: OpenClusters, slot: int, place: int, n_samples: int, point: Singles) -> None:
+def _replace_in_sample(
+    clusters: OpenClusters, slot: int, position: int, n_samples: int, point: Singles
+) -> None:
     if n_samples == 1:
         for feature in range(len(point)):
             clusters.means[slot, feature] = point[feature]
         write_slot(clusters.mean_tiles, slot, point)
         return
-    tile = clusters.first_tile[slot] + (place >> 4)
-    lane = place & 15
+    tile = clusters.first_tile[slot] + (position >> 4)
+    lane = position & 15
     # Two sums, so that neither waits for the other.
     share = 1 / n_samples
     change = 0.0
@@ -226,7 +233,9 @@ def _replace_in_sample(clusters: OpenClusters, slot: int, place: int, n_samples:
         old = np.float64(clusters.samples[tile, feature, lane])
         old_mean = clusters.means[slot, feature]
         mean = old_mean + (new - old) * share
-        change, other_change = other_change, change + (new - old) * (new - mean + old - old_mean)
+        updated = change + (new - old) * (new - mean + old - old_mean)
+        change = other_change
+        other_change = updated
         clusters.means[slot, feature] = mean
         clusters.mean_tiles[slot >> 4, feature, slot & 15] = mean
         clusters.samples[tile, feature, lane] = new
@@ -254,7 +263,8 @@ def _close_smaller_half(clusters: OpenClusters) -> int:
         if sizes[slot] == cutoff and equal_to_close > 0:
             equal_to_close -= 1
         elif sizes[slot] >= cutoff:
-            clusters.numbers[kept], sizes[kept] = clusters.numbers[slot], sizes[slot]
+            clusters.numbers[kept] = clusters.numbers[slot]
+            sizes[kept] = sizes[slot]
             clusters.variances[kept] = clusters.variances[slot]
             clusters.first_tile[kept] = clusters.first_tile[slot]
             for feature in range(clusters.means.shape[1]):

@@ -65,7 +65,8 @@ def measure_clusters(
     """Take each rough cluster's moments. ``hosts`` are the clusters that ants may walk to."""
     n_features = micro.centers.shape[1]
     for cluster in range(n_clusters):
-        similarity.weights[cluster] = similarity.variances[cluster] = 0.0
+        similarity.weights[cluster] = 0.0
+        similarity.variances[cluster] = 0.0
         for feature in range(n_features):
             similarity.centers[cluster, feature] = 0.0
     for index in range(n_micro):
@@ -89,31 +90,32 @@ def measure_clusters(
 
 @inline
 def most_similar(similarity: Similarity, hosts: Ints, home: int) -> tuple[int, int, int]:
-    """Return the most similar cluster (or -1), its place in the home's list, and the distances computed."""
+    """Return the most similar cluster or -1, its position in the home's list, and the distance count."""
     cost = 0
     if similarity.n_listed[home] < 0:
         _list_similar(similarity, hosts, home)
         cost = len(hosts)
-    best = best_place = -1
-    for place in range(similarity.n_listed[home]):
-        other = _heir(similarity.heirs, similarity.listed[home, place])
+    best = -1
+    best_position = -1
+    for position in range(similarity.n_listed[home]):
+        other = _heir(similarity.heirs, similarity.listed[home, position])
         if other != home and (
-            best < 0 or similarity.values[home, place] < similarity.values[home, best_place]
+            best < 0 or similarity.values[home, position] < similarity.values[home, best_position]
         ):
             best = other
-            best_place = place
-    return best, best_place, cost
+            best_position = position
+    return best, best_position, cost
 
 
 @inline
-def update_similarity(similarity: Similarity, home: int, place: int, micro: Micro, carried: int) -> None:
+def update_similarity(similarity: Similarity, home: int, position: int, micro: Micro, carried: int) -> None:
     """Roll the carried micro-cluster's suitability into the average."""
-    other = similarity.listed[home, place]
+    other = similarity.listed[home, position]
     square = squared_distance(micro.centers[carried], similarity.centers[other])
     weight = micro.weights[carried]
     suitability = np.sqrt(square + micro.scatter[carried] / weight + similarity.variances[other])
     share = weight / (weight + similarity.weights[home])
-    similarity.values[home, place] += (suitability - similarity.values[home, place]) * share
+    similarity.values[home, position] += (suitability - similarity.values[home, position]) * share
 
 
 @inline

@@ -84,9 +84,9 @@ def cluster_windows(windows: Windows, rules: AntRules, least_weight: float) -> t
     n_distances = _cluster_windows(
         windows, rules, least_weight, _workspace_for(size, n_features), run, bounds
     )
-    arrays: list[Any] = [
-        array[: n_rows if place < 2 else bounds[-1]].copy() for place, array in enumerate(run)
-    ]
+    # The first two arrays have an entry for each row, and the others for each micro-cluster.
+    arrays: list[Any] = [array[:n_rows].copy() for array in run[:2]]
+    arrays += [array[: bounds[-1]].copy() for array in run[2:]]
     return Clustering._make(arrays), bounds, n_distances
 
 
@@ -107,7 +107,7 @@ def _cluster_windows(
         holders = run.holders[start:stop]
         for row in range(size):
             project(positions[row], windows.spaces[window, 0], gain, work.points[row])
-        own_rules = AntRules(
+        window_rules = AntRules(
             windows.epsilons[window],
             rules.n_samples,
             rules.sleep_max,
@@ -116,17 +116,21 @@ def _cluster_windows(
             rules.threshold,
         )
         n_micro, cost = _cluster(
-            work.points[:size], weights, own_rules, windows.randoms[window], work, holders
+            work.points[:size], weights, window_rules, windows.randoms[window], work, holders
         )
-        bounds[window + 1] = last = first + n_micro
+        last = first + n_micro
+        bounds[window + 1] = last
 
         totals = run.weights[first:last]
         means = run.means[first:last]
         variances = run.variances[first:last]
         for index in range(n_micro):
-            totals[index] = work.sums[0, index] = work.sums[1, index] = 0.0
+            totals[index] = 0.0
+            work.sums[0, index] = 0.0
+            work.sums[1, index] = 0.0
             for feature in range(len(gain)):
-                means[index, feature] = variances[index, feature] = 0.0
+                means[index, feature] = 0.0
+                variances[index, feature] = 0.0
         group_moments_into(positions, weights, holders, work.rough, totals, means, variances)
         scaled_radii_into(variances, gain, run.radii[first:last])
         groups = run.groups[first : last + 1]

@@ -30,7 +30,7 @@ class Terrain(NamedTuple):
     groups: Records
     centroids: Singles
     borders: Records
-    border_of: np.ndarray  # For each pair of groups: the border's place plus 1, or 0.
+    border_of: np.ndarray  # For each pair of groups: the border's index plus 1, or 0.
     label_shares: Floats  # Of each cluster of the last window.
 
 
@@ -94,23 +94,24 @@ def _survey(
                 n_borders = _add_link(
                     nodes, network, around, sites, rules, terrain, node, other, weight, n_borders
                 )
-    for one in range(len(terrain.groups) if blur > 0 else 0):
-        for other in range(one):
-            top = terrain.groups[one].top
-            other_top = terrain.groups[other].top
-            is_near = network.squares[top, other_top] < _BLUR_RANGE * blur
-            if is_near and not terrain.border_of[one, other] and n_borders < len(terrain.borders):
-                weight = terrain.groups[one].share + terrain.groups[other].share
-                n_borders = _add_link(
-                    nodes, network, around, sites, rules, terrain, top, other_top, weight, n_borders
-                )
+    if blur > 0:
+        for one in range(len(terrain.groups)):
+            for other in range(one):
+                top = terrain.groups[one].top
+                other_top = terrain.groups[other].top
+                is_near = network.squares[top, other_top] < _BLUR_RANGE * blur
+                if is_near and not terrain.border_of[one, other] and n_borders < len(terrain.borders):
+                    weight = terrain.groups[one].share + terrain.groups[other].share
+                    n_borders = _add_link(
+                        nodes, network, around, sites, rules, terrain, top, other_top, weight, n_borders
+                    )
     return n_borders
 
 
 @inline
 def _gather_groups(nodes: Records, centers: Singles, sites: Records, terrain: Terrain) -> None:
     for node in range(len(nodes)):
-        own = nodes[node]
+        member = nodes[node]
         group = terrain.groups[terrain.group_of[node]]
         if group.share == 0:
             group.top = node
@@ -118,29 +119,30 @@ def _gather_groups(nodes: Records, centers: Singles, sites: Records, terrain: Te
             group.last = node
         terrain.next_member[node] = group.first
         group.first = node
-        group.share += own.share
-        group.rows += n_rows(own)
-        group.density_sum += own.share * sites[node].density
-        group.calm_sum += own.share * own.calm
+        group.share += member.share
+        group.rows += n_rows(member)
+        group.density_sum += member.share * sites[node].density
+        group.calm_sum += member.share * member.calm
         if sites[node].sure_peak > sites[group.top].sure_peak:
             group.top = node
         centroid = terrain.centroids[terrain.group_of[node]]
-        step = np.float32(own.share / group.share)
+        step = np.float32(member.share / group.share)
         for feature in range(len(centroid)):
             centroid[feature] += step * (centers[node, feature] - centroid[feature])
         # Boyer and Moore's vote finds the label of the majority, if there is one.
-        group.label_share += own.share if own.label == group.label else -own.share
+        group.label_share += member.share if member.label == group.label else -member.share
         if group.label_share < 0:
             group.label_share = -group.label_share
-            group.label = own.label
+            group.label = member.label
     for group in terrain.groups:
         group.label_share = 0.0
     for node in range(len(nodes)):
-        own = nodes[node]
+        member = nodes[node]
         group = terrain.groups[terrain.group_of[node]]
-        if own.label >= 0:
-            terrain.label_shares[own.label] += own.share
-            group.label_share += own.share * (own.label == group.label)
+        if member.label >= 0:
+            terrain.label_shares[member.label] += member.share
+            if member.label == group.label:
+                group.label_share += member.share
 
 
 @inline
@@ -173,12 +175,16 @@ def _add_link(
     other = terrain.group_of[other_node]
     if not terrain.border_of[one, other]:
         border = terrain.borders[n_borders]
-        border.weight = border.squared_weight = border.log_level_sum = border.area_sum = 0.0
+        border.weight = 0.0
+        border.squared_weight = 0.0
+        border.log_level_sum = 0.0
+        border.area_sum = 0.0
         border.one = one
         border.other = other
         border.evidence = -np.inf
         n_borders += 1
-        terrain.border_of[one, other] = terrain.border_of[other, one] = n_borders
+        terrain.border_of[one, other] = n_borders
+        terrain.border_of[other, one] = n_borders
     border = terrain.borders[terrain.border_of[one, other] - 1]
     level, area = link_density(nodes, network, around, rules, sites, node, other_node)
     weight = weight * level + 1e-150

@@ -68,7 +68,8 @@ def _find_basins(
 ) -> int:
     for node in range(len(nodes)):
         for lane in range(network.neighbors.shape[1] + 1):
-            near = around.nodes[node, lane] = network.neighbors[node, lane - 1] if lane else node
+            near = network.neighbors[node, lane - 1] if lane else node
+            around.nodes[node, lane] = near
             around.values[node, _SHARES, lane] = nodes[near].share
             around.values[node, _RADII, lane] = nodes[near].square
             around.values[node, _DISTANCES, lane] = network.squares[node, near]
@@ -114,7 +115,7 @@ def _contributions(around: Around, node: int, squares: Any, width: float, rules:
 def _measure(
     nodes: Records, network: Network, around: Around, rules: Rules, blur: float, site: Records, node: int
 ) -> None:
-    own = nodes[node]
+    entry = nodes[node]
     k = network.neighbors.shape[1]
     usual = 0.0
     for rank in range(k):
@@ -122,16 +123,16 @@ def _measure(
     usual /= max(k, 1)
     site.width = rules.bandwidth * usual + 2 * blur + _TINY
     parts = _contributions(around, node, _line(around, node, _DISTANCES), site.width, rules)
-    least = own.share / (site.width + rules.smear * own.square)  # A tiny share may vanish in a lane.
+    least = entry.share / (site.width + rules.smear * entry.square)  # A tiny share may vanish in a lane.
     site.density = max(lanes.total(parts) / site.width, least)
     site.peak = site.density
-    site.peak_rows = site.density * kernel_area(site.width, own.square, rules) * own.exposure
+    site.peak_rows = site.density * kernel_area(site.width, entry.square, rules) * entry.exposure
     site.sure_peak = _sure(site.peak, site.peak_rows)
 
-    # A small, tight cluster fills only part of a neighborhood. One row of it merely marks the place.
-    rows = max(n_rows(own) - 1, 0.0)
-    share = rows / own.exposure
-    scatter = 2 * own.square * own.share
+    # A small, tight cluster fills only part of a neighborhood. One row of it only gives its position.
+    rows = max(n_rows(entry) - 1, 0.0)
+    share = rows / entry.exposure
+    scatter = 2 * entry.square * entry.share
     for rank in range(min(k, _PEAK_RANKS) + 1):
         if rank:
             other = nodes[network.neighbors[node, rank - 1]]
@@ -147,7 +148,7 @@ def _measure(
                 site.peak_rows = rows
                 site.sure_peak = _sure(density, rows)
                 usual = min(usual, 8 * scatter / share)
-    own.reach = usual + blur
+    entry.reach = usual + blur
 
 
 @inline
@@ -161,11 +162,12 @@ def _climb(
 ) -> int:
     """Return the nearest denser mutual neighbor, unless a valley lies on the way."""
     n_ranks = min(_CLIMB_RANKS, network.neighbors.shape[1])
-    own = sites[node]
-    for rank in range(network.neighbors.shape[1] if blur > 0 else n_ranks):
+    site = sites[node]
+    n_searched = network.neighbors.shape[1] if blur > 0 else n_ranks
+    for rank in range(n_searched):
         other = network.neighbors[node, rank]
-        is_denser = sites[other].density > own.density or (
-            sites[other].density == own.density and other < node
+        is_denser = sites[other].density > site.density or (
+            sites[other].density == site.density and other < node
         )
         if is_denser and network.spans[node, rank] < blur:  # Too close for any valley to show.
             return other
@@ -174,7 +176,7 @@ def _climb(
         if is_denser and is_mutual and span < _CLIMB_REACHES * max(nodes[node].reach, nodes[other].reach):
             level, area = link_density(nodes, network, around, rules, sites, node, other)
             evidence = valley_evidence(
-                own.peak, own.peak_rows, level, area * nodes[node].exposure, rules.peak_depth
+                site.peak, site.peak_rows, level, area * nodes[node].exposure, rules.peak_depth
             )
             return other if evidence < rules.density_evidence else node
     return node
@@ -199,14 +201,14 @@ def link_density(
     less = lanes.splat(-quarter)
     from_other = lanes.gather(squares, other * squares.shape[1], around.nodes[one])
     from_one = lanes.gather(squares, one * squares.shape[1], around.nodes[other])
-    own = lanes.add_product(less, lanes.add(from_other, _line(around, one, _DISTANCES)), half)
+    ours = lanes.add_product(less, lanes.add(from_other, _line(around, one, _DISTANCES)), half)
     theirs = lanes.add_product(less, lanes.add(from_one, _line(around, other, _DISTANCES)), half)
-    own = _contributions(around, one, lanes.where_less(own, zero, zero, own), width, rules)
+    ours = _contributions(around, one, lanes.where_less(ours, zero, zero, ours), width, rules)
     theirs = _contributions(around, other, lanes.where_less(theirs, zero, zero, theirs), width, rules)
     # The first end and its neighbors have been counted.
     farthest = lanes.splat((network.spans[one, -1] - nodes[one].square) * 1.00001)
     theirs = lanes.where_less(farthest, lanes.add(from_one, _line(around, other, _RADII)), theirs, zero)
-    middle = lanes.total(lanes.add(own, lanes.where_less(zero, from_one, theirs, zero))) / width
+    middle = lanes.total(lanes.add(ours, lanes.where_less(zero, from_one, theirs, zero))) / width
     lesser = min(sites[one].density, sites[other].density)
     area = kernel_area(width, (nodes[one].square + nodes[other].square) / 2, rules)
     return min(lesser, max(middle, 1e-9 * lesser)), max(area, quarter)

@@ -46,6 +46,12 @@ class AutoStream(StreamClusterer):
 
     See `StreamClusterer` for the methods and attributes that all estimators share.
 
+    Notes
+    -----
+    Mixed rows are summarized in micro-clusters, which are grouped by the modes of a kernel density
+    estimate. States are followed by the forward pass of a sticky hidden Markov model, and a CUSUM of
+    the residuals creates new ones. The method is driftnest's own.
+
     Examples
     --------
     >>> from driftnest import AutoStream, datasets

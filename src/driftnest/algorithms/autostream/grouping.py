@@ -48,16 +48,16 @@ def _join_groups(
     bins: Floats,
     vector: Singles,
 ) -> None:
-    for place in range(len(costs)):
-        costs[place] = (
-            _cost(terrain, terrain.borders[place], rules) if place < len(terrain.borders) else BARRED
+    for index in range(len(costs)):
+        costs[index] = (
+            _cost(terrain, terrain.borders[index], rules) if index < len(terrain.borders) else BARRED
         )
     while True:
-        place = least_square(costs, len(terrain.borders))[0]
-        if place < 0:
+        index = least_square(costs, len(terrain.borders))[0]
+        if index < 0:
             return
-        border = terrain.borders[place]
-        costs[place] = BARRED
+        border = terrain.borders[index]
+        costs[index] = BARRED
         one = terrain.groups[border.one]
         other = terrain.groups[border.other]
         if _must_part(nodes, centers, spreads, network, sites, terrain, rules, blur, border, bins, vector):
@@ -86,7 +86,7 @@ def _must_part(
     other = terrain.groups[border.other]
     are_known = _is_known(terrain, one) and _is_known(terrain, other)
     calm = np.log(max(min(one.calm_sum / one.share, other.calm_sum / other.share, _LONGEST_CALM), 1.0))
-    doubt = _doubt(one, other, rules)
+    extra = _sparsity_evidence(one, other, rules)
     length = squared_distance(terrain.centroids[border.one], terrain.centroids[border.other])
 
     # In many dimensions, micro-clusters are wider than the gaps between them. Density then says nothing.
@@ -98,11 +98,11 @@ def _must_part(
         _needed(rules.firm_evidence, rules.firm_evidence, are_known, calm, rules), rules.firm_evidence
     ):
         return True
-    needed = doubt + _needed(rules.density_evidence, rules.density_hold, are_known, calm, rules)
+    needed = extra + _needed(rules.density_evidence, rules.density_hold, are_known, calm, rules)
     if not overlap and _density_evidence(sites, border, one, other, rules) > needed:
         return True
 
-    needed = doubt + _needed(rules.profile_evidence, rules.profile_hold, are_known, calm, rules)
+    needed = extra + _needed(rules.profile_evidence, rules.profile_hold, are_known, calm, rules)
     lowering = np.exp(-rules.profile_depth)
     n_rows = min(one.rows, other.rows)
     if n_rows <= 3 or slab_evidence(n_rows, 0.0, lowering) <= needed:
@@ -132,12 +132,12 @@ def _cost(terrain: Terrain, border: Records, rules: Rules) -> float:
 
 
 @inline
-def _doubt(one: Records, other: Records, rules: Rules) -> float:
+def _sparsity_evidence(one: Records, other: Records, rules: Rules) -> float:
     """Return the extra evidence that a light group needs if it is also far sparser, as noise is."""
     contrast = np.log(one.density_sum / one.share * other.share / other.density_sum)
     if one.share < other.share:
         contrast = -contrast
-    return rules.doubt * max(contrast - rules.sparse_depth, 0.0)
+    return rules.sparse_evidence * max(contrast - rules.sparse_depth, 0.0)
 
 
 @inline
@@ -196,7 +196,8 @@ def _join(sites: Records, terrain: Terrain, kept: int, gone: int) -> None:
         one.top = other.top
     node = other.first
     while node >= 0:
-        terrain.group_of[node], node = kept, terrain.next_member[node]
+        terrain.group_of[node] = kept
+        node = terrain.next_member[node]
     terrain.next_member[one.last] = other.first
     one.last = other.last
 
@@ -205,15 +206,16 @@ def _join(sites: Records, terrain: Terrain, kept: int, gone: int) -> None:
 def _pass_borders(terrain: Terrain, kept: int, gone: int, costs: Singles, rules: Rules) -> None:
     """Give the borders of one group to another, and put all of those up for testing again."""
     border_of = terrain.border_of
-    border_of[kept, gone] = border_of[gone, kept] = 0
+    border_of[kept, gone] = 0
+    border_of[gone, kept] = 0
     for third in range(len(terrain.groups)):
-        own = border_of[kept, third]
+        existing = border_of[kept, third]
         passed = border_of[gone, third]
         if passed:
             border = terrain.borders[passed - 1]
             border_of[third, gone] = 0
-            if own:
-                pooled = terrain.borders[own - 1]
+            if existing:
+                pooled = terrain.borders[existing - 1]
                 costs[passed - 1] = BARRED
                 pooled.evidence = pooled.evidence if pooled.weight > border.weight else border.evidence
                 pooled.weight += border.weight
@@ -223,6 +225,8 @@ def _pass_borders(terrain: Terrain, kept: int, gone: int, costs: Singles, rules:
             else:
                 border.one = kept
                 border.other = third
-                own = border_of[kept, third] = border_of[third, kept] = passed
-        if own:
-            costs[own - 1] = _cost(terrain, terrain.borders[own - 1], rules)
+                existing = passed
+                border_of[kept, third] = passed
+                border_of[third, kept] = passed
+        if existing:
+            costs[existing - 1] = _cost(terrain, terrain.borders[existing - 1], rules)

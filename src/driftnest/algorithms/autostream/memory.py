@@ -43,7 +43,7 @@ NODE = Table(
     n_new=WEIGHT,  # Its rows in the latest window.
     label=LABEL,  # Its cluster's id, or -1.
     group=COUNT,  # The cluster around it, even if it is noise.
-    patch=COUNT,  # The node that stands for its patch of the density.
+    patch=COUNT,  # Its patch of neighbors, over which change is measured.
 )
 _NODE_TYPE = NODE.dtype  # Compiled code cannot read an attribute of a `Table`.
 # A micro-cluster with no new row goes when fewer rows than this are behind it.
@@ -154,7 +154,9 @@ def _even_stride(n_rows: int) -> int:
         divisor = stride
         rest = n_rows
         while rest:
-            divisor, rest = rest, divisor % rest
+            remainder = divisor % rest
+            divisor = rest
+            rest = remainder
     return stride
 
 
@@ -198,9 +200,9 @@ def absorb(
     """Return the micro-clusters with the seeds and the rows added. ``holders`` is brought up to date."""
     grown = with_capacity(memory, len(memory.nodes) + len(seeds))
     tiles = empty(np.float32, tile_count(len(seeds)), rows.shape[1], WIDTH)
-    places = empty(np.int64, len(grown.nodes))
-    for place in range(len(seeds)):
-        append_slot(tiles, place, points[seeds[place]])
+    new_indices = empty(np.int64, len(grown.nodes))
+    for number in range(len(seeds)):
+        append_slot(tiles, number, points[seeds[number]])
     found = empty(np.int64, len(rows))
     to_seeds = empty(np.float64, len(rows))
     nearest_to_each(
@@ -213,7 +215,9 @@ def absorb(
         found,
         to_seeds,
     )
-    n_kept = _absorb(grown, rows, counts, holders, squares, seeds, rules.novelty, found, to_seeds, places)
+    n_kept = _absorb(
+        grown, rows, counts, holders, squares, seeds, rules.novelty, found, to_seeds, new_indices
+    )
     return Memory(grown.nodes[:n_kept], grown.means[:n_kept], grown.variances[:n_kept])
 
 
@@ -228,14 +232,14 @@ def _absorb(
     novelty: float,
     nearest_seeds: Ints,
     seed_squares: Floats,
-    places: Ints,
+    new_indices: Ints,
 ) -> int:
     nodes, means, variances = memory
     n_old = len(nodes) - len(seeds)
     total = 0.0
-    for place in range(len(seeds)):
-        row = seeds[place]
-        seed = nodes[n_old + place]
+    for number in range(len(seeds)):
+        row = seeds[number]
+        seed = nodes[n_old + number]
         parent = nodes[holders[row]]
         seed.exposure = parent.exposure
         seed.calm = parent.calm
@@ -252,7 +256,7 @@ def _absorb(
             holders[row] = n_old + nearest_seeds[row]
         entry = nodes[holders[row]]
         share = counts[row] / entry.exposure
-        if share > 1e15 * entry.share:  # Blending would leave a rounding error from the old place.
+        if share > 1e15 * entry.share:  # Blending would leave a rounding error from the old mean.
             for feature in range(rows.shape[1]):
                 means[holders[row], feature] = rows[row, feature]
         entry.share += share
@@ -265,21 +269,21 @@ def _absorb(
         if nodes[node].n_new > 0 or nodes[node].share * nodes[node].exposure > _FEWEST_ROWS:
             move_node(nodes, means, variances, node, n_kept)
             total += nodes[n_kept].share
-            places[node] = n_kept
+            new_indices[node] = n_kept
             n_kept += 1
     for node in range(n_kept):
         nodes[node].share /= total
     for row in range(len(rows)):
-        holders[row] = places[holders[row]]
+        holders[row] = new_indices[holders[row]]
     return n_kept
 
 
 @inline
-def move_node(nodes: Records, means: Floats, variances: Floats, node: int, place: int) -> None:
-    if place != node:
-        copy_rows(nodes, node, nodes, place, 1)
-        copy_rows(means, node, means, place, 1)
-        copy_rows(variances, node, variances, place, 1)
+def move_node(nodes: Records, means: Floats, variances: Floats, node: int, target: int) -> None:
+    if target != node:
+        copy_rows(nodes, node, nodes, target, 1)
+        copy_rows(means, node, means, target, 1)
+        copy_rows(variances, node, variances, target, 1)
 
 
 @inline

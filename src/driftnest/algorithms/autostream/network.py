@@ -32,7 +32,7 @@ def link(index: Index) -> Network:
         empty(np.float32, n_nodes, width), empty(np.int64, n_nodes, k), empty(np.float64, n_nodes, k)
     )
     scratch = empty(np.float32, 2, width + WIDTH)
-    places = empty(np.int64, 2, width)
+    indices = empty(np.int64, 2, width)
     features = empty(np.int64, index.centers.shape[1])
     _link(
         index,
@@ -40,8 +40,8 @@ def link(index: Index) -> Network:
         features[: list_varying(index.tiles, n_nodes, features)],
         scratch[0],
         scratch[1],
-        places[0],
-        places[1],
+        indices[0],
+        indices[1],
     )
     return network
 
@@ -79,7 +79,7 @@ def _link(
     k = neighbors.shape[1]
     width = len(bars)
     for node in range(len(centers)):
-        own = bars[node]
+        node_bar = bars[node]
         bars[node] = BARRED
         least = lanes.splat(EMPTY)
         if node & 3 == 0:
@@ -111,14 +111,15 @@ def _link(
         _rank(values, n_found, ranks)
         for rank in range(n_found):
             in_order[rank] = -1
-        for place in range(n_found):
-            rank = int(ranks[place])
+        for candidate in range(n_found):
+            rank = int(ranks[candidate])
             while in_order[rank] >= 0:  # Ties go by position.
                 rank += 1
-            in_order[rank] = place
+            in_order[rank] = candidate
         for rank in range(k):
-            neighbors[node, rank], spans[node, rank] = found[in_order[rank]], values[in_order[rank]] + own
-        bars[node] = own
+            neighbors[node, rank] = found[in_order[rank]]
+            spans[node, rank] = values[in_order[rank]] + node_bar
+        bars[node] = node_bar
 
 
 @inline
@@ -127,10 +128,10 @@ def _rank(values: Singles, n_values: int, ranks: Singles) -> None:
     zero = lanes.splat(0.0)
     one = lanes.splat(1.0)
     for tile in range(tile_count(n_values)):
-        own = lanes.load(values, tile * WIDTH)
+        tile_values = lanes.load(values, tile * WIDTH)
         n_below = zero
         for other in range(n_values):
-            n_below = lanes.add(n_below, lanes.where_less(lanes.splat(values[other]), own, one, zero))
+            n_below = lanes.add(n_below, lanes.where_less(lanes.splat(values[other]), tile_values, one, zero))
         lanes.store(ranks, tile * WIDTH, n_below)
 
 

@@ -48,7 +48,8 @@ def _mark_noise(
 ) -> None:
     remembered = 0.0
     for node in range(len(nodes)):
-        nodes[node].group = groups[node] = _vote(nodes, network, sites, groups, node, sums)
+        groups[node] = _vote(nodes, network, sites, groups, node, sums)
+        nodes[node].group = groups[node]
         nodes[node].sparsity = np.log(max(sites[node].density, sites[node].sure_peak))
         remembered += n_rows(nodes[node])
         if nodes[node].share > sums[groups[node], _HEAVIEST_SHARE]:
@@ -68,13 +69,15 @@ def _mark_noise(
         for group in range(len(nodes)):
             if sums[group, _SHARE] > 0:
                 sums[group, _USUAL] = sums[group, _LOG_SUM] / sums[group, _SHARE]
-                sums[group, _SHARE] = sums[group, _LOG_SUM] = 0.0
+                sums[group, _SHARE] = 0.0
+                sums[group, _LOG_SUM] = 0.0
     for node in nodes:
         node.sparsity = np.exp(min(sums[node.group, _USUAL] - depth - node.sparsity, 30.0))
         if node.sparsity <= 1:
             rows = node.share * min(node.exposure, remembered)
             sums[node.group, _ROWS] += rows
-            sums[node.group, _KNOWN] += rows * (node.label >= 0)
+            if node.label >= 0:
+                sums[node.group, _KNOWN] += rows
             sums[node.group, _CALM] += rows * node.calm
     for node in nodes:
         rows = sums[node.group, _ROWS]
@@ -99,12 +102,17 @@ def _mark_background(
         sums[node.group, _SQUARE] += node.share * square
     for group in range(len(centroids)):
         sums[group, _SQUARE] /= max(sums[group, _SHARE], 1e-300)
-        enclosed = heaviest = 0.0
-        for other in range(len(centroids) if sums[group, _SHARE] else 0):
-            is_denser = sums[other, _SHARE] > 0 and sums[other, _USUAL] > sums[group, _USUAL] + depth
-            if is_denser and squared_distance(centroids[group], centroids[other]) < 2 * sums[group, _SQUARE]:
-                enclosed += sums[other, _SHARE]
-                heaviest = max(heaviest, sums[other, _SHARE])
+        enclosed = 0.0
+        heaviest = 0.0
+        if sums[group, _SHARE]:
+            for other in range(len(centroids)):
+                is_denser = sums[other, _SHARE] > 0 and sums[other, _USUAL] > sums[group, _USUAL] + depth
+                if (
+                    is_denser
+                    and squared_distance(centroids[group], centroids[other]) < 2 * sums[group, _SQUARE]
+                ):
+                    enclosed += sums[other, _SHARE]
+                    heaviest = max(heaviest, sums[other, _SHARE])
         sums[group, _KNOWN] = enclosed - heaviest > sums[group, _SHARE]
     for node in nodes:
         node.sparsity += _LIGHT_SPARSITY * sums[node.group, _KNOWN]

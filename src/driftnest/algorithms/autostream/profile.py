@@ -19,7 +19,7 @@ N_BINS = 48
 _FIRST_CENTER = N_BINS // 4
 _SECOND_CENTER = 3 * N_BINS // 4
 _SLAB = 7  # Bins that are counted together.
-_HOLLOW = 3.0  # A place this many squared reaches from every micro-cluster is empty.
+_HOLLOW = 3.0  # A point this many squared reaches from every micro-cluster is empty.
 _ANSCOMBE = 0.375  # With this added, the root of a count has a standard deviation of 1/2.
 
 
@@ -44,8 +44,8 @@ def deepest_slab(
         return 0.0, 0.0
     for feature in range(len(axis)):
         axis[feature] = (end[feature] - start[feature]) ** 2 / length
-    for place in range(len(bins)):
-        bins[place] = 0.0
+    for index in range(len(bins)):
+        bins[index] = 0.0
     groups = terrain.groups
     inverse = 1 / np.float64(length)
     exposure = (groups[one].rows + groups[other].rows) / (groups[one].share + groups[other].share)
@@ -93,21 +93,23 @@ def _spread(bins: Floats, middle: float, half_width: float, rows: float) -> None
     height = -rows / (2 * half_width)
     for side in range(2):
         edge = min(max(middle + (half_width if side else -half_width), 0.0), float(N_BINS))
-        place = int(edge)
+        index = int(edge)
         height = -height
-        bins[place] += height * (1 - (edge - place))
-        bins[place + 1] += height * (edge - place)
+        bins[index] += height * (1 - (edge - index))
+        bins[index + 1] += height * (edge - index)
 
 
 @inline
 def _best_valley(bins: Floats, lowering: float) -> tuple[float, float]:
-    for place in range(1, N_BINS):
-        bins[place] += bins[place - 1]
+    for index in range(1, N_BINS):
+        bins[index] += bins[index - 1]
     slab = 0.0
-    for place in range(_SLAB):
-        slab += bins[place]
-    for place in range(N_BINS - _SLAB):  # Each bin becomes the slab that starts at it.
-        bins[place], slab = max(slab, 0.0), slab - bins[place] + bins[place + _SLAB]
+    for index in range(_SLAB):
+        slab += bins[index]
+    for index in range(N_BINS - _SLAB):  # Each bin becomes the slab that starts at it.
+        next_slab = slab - bins[index] + bins[index + _SLAB]
+        bins[index] = max(slab, 0.0)
+        slab = next_slab
     first = count(_FIRST_CENTER - _SLAB // 2)
     last = count(_SECOND_CENTER - _SLAB // 2)
     best = -np.inf
@@ -115,18 +117,18 @@ def _best_valley(bins: Floats, lowering: float) -> tuple[float, float]:
     best_valley = 0.0
     before = max(bins[first - 2], bins[first - 1], bins[first], bins[first + 1])
     highest = count(0)
-    for place in range(first + 3, last - 2):
-        if highest <= place:
-            highest = place + 1
-            for later in range(place + 2, last + 3):
+    for index in range(first + 3, last - 2):
+        if highest <= index:
+            highest = index + 1
+            for later in range(index + 2, last + 3):
                 highest = later if bins[later] >= bins[highest] else highest
-        before = max(before, bins[place - 1])
+        before = max(before, bins[index - 1])
         after = bins[highest]
-        evidence = slab_evidence(min(before, after), bins[place], lowering)
+        evidence = slab_evidence(min(before, after), bins[index], lowering)
         if evidence > best:
             best = evidence
             best_peak = min(before, after)
-            best_valley = bins[place]
+            best_valley = bins[index]
     return best_peak, best_valley
 
 
@@ -139,7 +141,8 @@ def contact_width(
     Two parts of a thin curve touch at a point, and projecting a curve makes false valleys. Two halves
     of a ring touch at two points, with nothing between. That counts as no width.
     """
-    total = scatter = 0.0
+    total = 0.0
+    scatter = 0.0
     for feature in range(len(mean)):
         mean[feature] = 0.0
     for side in range(2):
@@ -147,7 +150,8 @@ def contact_width(
         while node >= 0:
             weight = 0.0
             for near in network.neighbors[node]:
-                weight += nodes[node].share * (terrain.group_of[near] == (one if side else other))
+                if terrain.group_of[near] == (one if side else other):
+                    weight += nodes[node].share
             if weight > 0:
                 total += weight
                 step = weight / total

@@ -43,8 +43,11 @@ def _sum_ties(columns: Singles, sums: Floats) -> None:
     n_rows = columns.shape[1]
     trim = n_rows // 60  # So that a spike cannot set the variance.
     for values in columns:
-        mean = scatter = 0.0
-        run = longest = n_pairs = 0
+        mean = 0.0
+        scatter = 0.0
+        run = 0
+        longest = 0
+        n_pairs = 0
         for row in range(n_rows):
             run = run + 1 if row and values[row] == values[row - 1] else 1
             longest = max(longest, run)
@@ -97,8 +100,10 @@ def _usual_repeats(points: Singles, n_runs: Ints) -> float:
             run = 0
             total = total + 1
         run += 1
+    if total < _MOST_REPEATS:
+        return 1.0
     n_shorter = 0
-    for length in range(1, len(n_runs) if total >= _MOST_REPEATS else 0):
+    for length in range(1, len(n_runs)):
         n_shorter += n_runs[length]
         if 2 * n_shorter >= total:
             return float(length)

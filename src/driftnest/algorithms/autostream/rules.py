@@ -43,7 +43,7 @@ class Rules(NamedTuple):
     # Noise.
     noise_depth: float = 3.5  # A micro-cluster this far below its cluster's usual density is noise.
     sparse_depth: float = 2.0  # A light group this far below its neighbors may be background noise.
-    doubt: float = 0.6  # The extra evidence that such a group needs, for each further unit of depth.
+    sparse_evidence: float = 0.6  # The extra that such a group needs, for each further unit of depth.
     claim: float = 25.0  # A micro-cluster claims rows within this many squared reaches.
 
     def at_granularity(self, granularity: float) -> "Rules":

@@ -15,18 +15,19 @@ _CROSSING_COST = 100.0
 
 @builder
 def thin(memory: Memory, network: Network, budget: int) -> tuple[Memory, Ints]:
-    """Merge light, close pairs. Return the micro-clusters, and the new place of each old one."""
+    """Merge light, close pairs. Return the micro-clusters, and the new index of each old one."""
     n_nodes = len(memory.nodes)
     costs = empty(np.float64, n_nodes, 1)
     partners = empty(np.int64, n_nodes)
-    places = empty(np.int64, n_nodes)
+    new_indices = empty(np.int64, n_nodes)
+    n_priced = 0
     if n_nodes > budget:
         _price_merges(memory.nodes, network.neighbors, network.spans, costs, partners)
-    order = sorted_order(costs[: n_nodes * (n_nodes > budget)])
+        n_priced = n_nodes
+    order = sorted_order(costs[:n_priced])
     names = empty(np.int64, n_nodes)
-    return with_capacity(
-        memory, _thin(memory, network.neighbors, order, partners, budget, places, names)
-    ), places
+    n_kept = _thin(memory, network.neighbors, order, partners, budget, new_indices, names)
+    return with_capacity(memory, n_kept), new_indices
 
 
 @routine
@@ -35,17 +36,17 @@ def _price_merges(nodes: Records, neighbors: Ints, spans: Floats, costs: Floats,
     for node in nodes:
         total += node.n_new
     for node in range(len(nodes)):
-        own = nodes[node]
+        entry = nodes[node]
         costs[node, 0] = np.inf
         partners[node] = node
-        # New rows count extra, or a seed in a calm place would be merged before it could grow.
-        load = own.share + 0.5 * own.n_new / total
+        # New rows count extra, or a seed in a calm region would be merged before it could grow.
+        load = entry.share + 0.5 * entry.n_new / total
         for rank in range(min(_CANDIDATES, neighbors.shape[1])):
             other = nodes[neighbors[node, rank]]
             other_load = other.share + 0.5 * other.n_new / total
             cost = load * other_load / (load + other_load) * np.sqrt(spans[node, rank])
-            if other.group != own.group or (other.sparsity > 1) != (own.sparsity > 1):
-                cost *= _CROSSING_COST if other.group != own.group else 2.0
+            if other.group != entry.group or (other.sparsity > 1) != (entry.sparsity > 1):
+                cost *= _CROSSING_COST if other.group != entry.group else 2.0
             if cost < costs[node, 0]:
                 partners[node] = neighbors[node, rank]
                 costs[node, 0] = cost
@@ -58,13 +59,14 @@ def _thin(
     order: Ints,
     partners: Ints,
     budget: int,
-    places: Ints,
+    new_indices: Ints,
     names: Ints,
 ) -> int:
     nodes, means, variances = memory
-    n_nodes = n_left = len(nodes)
+    n_nodes = len(nodes)
+    n_left = len(nodes)
     for node in range(n_nodes):
-        places[node] = node
+        new_indices[node] = node
         names[node] = 0
         nodes[node].patch = -1
     # At first each takes part in one merge, since its price is then out of date.
@@ -72,37 +74,37 @@ def _thin(
         for node in order:
             if n_left <= budget:
                 break
-            kept = find_root(places, node)
-            gone = find_root(places, partners[node])
+            kept = find_root(new_indices, node)
+            gone = find_root(new_indices, partners[node])
             if kept == gone or (not may_repeat and names[kept] + names[gone]):
                 continue
             if nodes[gone].share > nodes[kept].share:
                 kept, gone = gone, kept
-            own = nodes[kept]
+            entry = nodes[kept]
             other = nodes[gone]
-            share = own.share + other.share
+            share = entry.share + other.share
             blend_groups(means[kept], variances[kept], means[gone], variances[gone], other.share / share)
-            own.exposure = (n_rows(own) + n_rows(other)) / share
-            own.share = share
-            places[gone] = kept
+            entry.exposure = (n_rows(entry) + n_rows(other)) / share
+            entry.share = share
+            new_indices[gone] = kept
             names[kept] = 1
             n_left -= 1
 
     n_kept = count(0)
     for node in range(n_nodes):
-        places[node] = find_root(places, node)
+        new_indices[node] = find_root(new_indices, node)
         names[node] = n_kept
-        n_kept += places[node] == node
+        n_kept += new_indices[node] == node
     for node in range(n_nodes):
-        if places[node] == node and nodes[node].patch < 0:
+        if new_indices[node] == node and nodes[node].patch < 0:
             nodes[node].patch = names[node]
             for other in neighbors[node]:
                 if nodes[other].patch < 0 and nodes[other].group == nodes[node].group:
                     nodes[other].patch = names[node]
     for node in range(n_nodes):
-        if places[node] == node:
+        if new_indices[node] == node:
             move_node(nodes, means, variances, node, names[node])
-        places[node] = names[places[node]]
+        new_indices[node] = names[new_indices[node]]
 
     for node in range(n_nodes):
         names[node] = -1

@@ -65,8 +65,8 @@ def learn_window(
     n_distances = len(rows) * (len(memory.nodes) + len(seeds))
     memory = absorb(memory, rows, points, counts, holders, squares, seeds, rules)
     n_distances += len(memory.nodes) ** 2
-    memory, places = thin(memory, _find_clusters(memory, space, copied(table), step), step.budget)
-    _number_groups(memory.nodes, places, holders, zeros(np.int64, len(memory.nodes)))
+    memory, new_indices = thin(memory, _find_clusters(memory, space, copied(table), step), step.budget)
+    _number_groups(memory.nodes, new_indices, holders, zeros(np.int64, len(memory.nodes)))
     return memory, holders, n_distances
 
 
@@ -145,16 +145,16 @@ def _age_nodes(memory: Memory, gain: Floats, n_windows: float, ids: Ints, spread
     n_ids = count(0)
     for index in range(len(memory.nodes)):
         node = memory.nodes[index]
-        place = count(0)
+        position = count(0)
         node.calm += n_windows
         for feature in range(len(gain)):
             spreads[index, feature] = min(memory.variances[index, feature] * gain[feature] ** 2, 1e30)
         if node.label >= 0:
             ids[n_ids] = node.label
-            while ids[place] != node.label:
-                place += 1
-            node.label = place
-            n_ids = max(n_ids, place + 1)
+            while ids[position] != node.label:
+                position += 1
+            node.label = position
+            n_ids = max(n_ids, position + 1)
 
 
 @routine
@@ -169,12 +169,13 @@ def _n_varying(centers: Singles) -> int:
 
 
 @routine
-def _number_groups(nodes: Records, places: Ints, holders: Ints, numbers: Ints) -> None:
+def _number_groups(nodes: Records, new_indices: Ints, holders: Ints, numbers: Ints) -> None:
     """Label the groups from 0, by first appearance, and turn each row's holder into its label."""
     n_groups = count(0)
     for node in nodes:
         if node.sparsity <= 1 and not numbers[node.group]:
-            numbers[node.group] = n_groups = n_groups + 1
+            n_groups += 1
+            numbers[node.group] = n_groups
         node.label = numbers[node.group] - 1 if node.sparsity <= 1 else -1
     for row in range(len(holders)):
-        holders[row] = nodes[places[holders[row]]].label
+        holders[row] = nodes[new_indices[holders[row]]].label

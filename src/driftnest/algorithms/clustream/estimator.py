@@ -31,7 +31,7 @@ class CluStreamEngine(TwoStepEngine):
         return super().restored(state | {"micro": self.micro._replace(**state["micro"])})
 
     def _learn_window(self, refresh: Refresh) -> tuple[Floats, Floats, Floats]:
-        rows, times, weights = (array[-refresh.n_new :] for array in refresh[:3])
+        rows, times, weights = refresh.open_rows()
         if not refresh.window_number:
             self.n_used = 0
             self.time = float(times[0])
@@ -46,10 +46,10 @@ class CluStreamEngine(TwoStepEngine):
         self.time = float(times[-1])
         slots["time"] -= ages[-1]
         slots["last_time"] -= ages[-1]
-        # There are no snapshots to subtract, so what took no row within the horizon leaves here.
+        # The paper subtracts a snapshot. Here, micro-clusters with no row within the horizon are dropped.
         kept = np.flatnonzero(slots["last_time"] >= -1)
         self.n_used = len(kept)
-        for array in self.micro[:3]:
+        for array in self.micro.slots, self.micro.means, self.micro.variances:
             array[: len(kept)] = array[kept]
         return (
             slots["weight"][: len(kept)].copy(),

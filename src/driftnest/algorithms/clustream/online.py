@@ -1,4 +1,4 @@
-"""CluStream's online step: a fixed number of micro-clusters, each with the times of its rows."""
+"""CluStream's online step (Aggarwal and others 2003): a fixed number of timed micro-clusters."""
 
 import math
 from typing import Annotated, NamedTuple
@@ -84,7 +84,7 @@ def learn_rows(
     """Learn rows, and return the number of slots in use."""
     for slot in range(len(micro.slots)):
         if slot < n_used:
-            _place(micro, slot, origin, gain)
+            _update_center(micro, slot, origin, gain)
         else:
             clear_slot(micro.tiles, slot)
     for index in range(len(rows)):
@@ -99,11 +99,14 @@ def learn_rows(
             share = weight / (entry.weight + weight)
             blend(micro.means[slot], micro.variances[slot], rows[index], share)
             _add_times(entry, time, 0.0, share)
-            entry.weight, entry.n_rows, entry.last_time = entry.weight + weight, entry.n_rows + 1, time
+            entry.weight += weight
+            entry.n_rows += 1
+            entry.last_time = time
         else:
-            slot = (
-                n_used if n_used < len(micro.slots) else _free_a_slot(micro, time, origin, gain, n_distances)
-            )
+            if n_used < len(micro.slots):
+                slot = n_used
+            else:
+                slot = _free_a_slot(micro, time, origin, gain, n_distances)
             n_used = max(n_used, slot + 1)
             entry = micro.slots[slot]
             entry.weight = weight
@@ -114,16 +117,16 @@ def learn_rows(
             for feature in range(rows.shape[1]):
                 micro.means[slot, feature] = rows[index, feature]
                 micro.variances[slot, feature] = 0.0
-        _place(micro, slot, origin, gain)
+        _update_center(micro, slot, origin, gain)
     return n_used
 
 
 @inline
 def _squared_boundary(micro: TimedSet, slot: int, n_used: int, factor: float, n_distances: Ints) -> float:
-    """A multiple of the radius. One row has no radius, and takes the distance to the nearest other."""
+    """Square the maximum boundary: a multiple of the radius, or for one row, the gap to its neighbor."""
     if micro.slots[slot].n_rows > 1:
         return factor * factor * micro.slots[slot].square
-    if n_used < len(micro.slots):  # While slots are free, no rows need be joined on a guess.
+    if n_used < len(micro.slots):  # While slots are free, the row gets a new micro-cluster.
         return 0.0
     return _nearest_other(micro, slot, n_distances)[1]
 
@@ -163,7 +166,7 @@ def _free_a_slot(micro: TimedSet, now: float, origin: Floats, gain: Floats, n_di
     slots[kept].weight += slots[freed].weight
     slots[kept].n_rows += slots[freed].n_rows
     slots[kept].last_time = max(slots[kept].last_time, slots[freed].last_time)
-    _place(micro, kept, origin, gain)
+    _update_center(micro, kept, origin, gain)
     return freed
 
 
@@ -198,7 +201,7 @@ def _add_times(entry: Records, time: float, variance: float, share: float) -> No
 
 
 @routine
-def _place(micro: TimedSet, slot: int, origin: Floats, gain: Floats) -> None:
+def _update_center(micro: TimedSet, slot: int, origin: Floats, gain: Floats) -> None:
     square = 0.0
     for feature in range(len(gain)):
         square += micro.variances[slot, feature] * gain[feature] * gain[feature]

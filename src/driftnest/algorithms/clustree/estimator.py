@@ -26,24 +26,27 @@ class ClusTreeEngine(TwoStepEngine):
     limits: Unsaved[Limits]
 
     def _learn_window(self, refresh: Refresh) -> tuple[Floats, Floats, Floats]:
-        rows, times, weights = (array[-refresh.n_new :] for array in refresh[:3])
+        rows, times, weights = refresh.open_rows()
         if not refresh.window_number:
             self.tree = new_tree(_FIRST_NODES, rows.shape[1])
             self.time = float(times[0])
-        self.tree.origin[:], self.tree.gain[:] = refresh.space
+        self.tree.origin[:] = refresh.space.origin
+        self.tree.gain[:] = refresh.space.gain
         ages = np.diff(times, prepend=self.time) * refresh.fade_rate
         self.time = float(times[-1])
         path = np.empty(self.limits.max_height, np.int64)
         random = seeded(self.seed, -1 - refresh.window_number)
         done = 0
-        while (done := learn_rows(self.tree, self.limits, done, rows, ages, weights, path, random)) < len(
-            rows
-        ):
+        while True:
+            done = learn_rows(self.tree, self.limits, done, rows, ages, weights, path, random)
+            if done >= len(rows):
+                break
             self.tree = copied_into(new_tree(2 * len(self.tree.sizes), rows.shape[1]), self.tree)
         self.n_distances += int(self.tree.state["n_distances"][0])
         self.tree.state["n_distances"] = 0
         # The micro-clusters are the leaves' entries, and what still waits in buffers.
         is_held = np.column_stack([self.tree.children < 0, self.tree.children >= 0]).ravel()
+        # The first 8 summaries are scratch space.
         held = 8 + np.flatnonzero((is_held & (self.tree.weights >= LEAST_WEIGHT / 2))[8:])
         return self.tree.weights[held], self.tree.means[held], self.tree.variances[held]
 

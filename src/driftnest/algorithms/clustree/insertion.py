@@ -22,7 +22,7 @@ from driftnest.kernels.jit import count, inline, kernel, routine
 from driftnest.kernels.random import RandomState, uniform
 from driftnest.kernels.scan import project
 
-# A leaf entry that has faded below this weight is irrelevant, and a new row may take its place.
+# A leaf entry that has faded below this weight is irrelevant, and a new row may replace it.
 LEAST_WEIGHT = 0.5
 # Weights are stored times a growth, which stands for fading. It is applied before it passes 2 ** this.
 _MOST_GROWTH = 100.0
@@ -87,10 +87,10 @@ def insert(tree: Tree, max_height: int, visits: float, least_weight: float, path
         entry = closest_entry(tree, node, traveler)
         visits -= 1
         if tree.weights[hitchhiker] > 0:
-            own = closest_entry(tree, node, hitchhiker)
-            add(tree, 2 * own, hitchhiker)
-            if own != entry or visits <= 0:  # Their ways part, so it waits here.
-                add(tree, 2 * own + 1, hitchhiker)
+            hitchhiker_entry = closest_entry(tree, node, hitchhiker)
+            add(tree, 2 * hitchhiker_entry, hitchhiker)
+            if hitchhiker_entry != entry or visits <= 0:  # It can go no further with the row.
+                add(tree, 2 * hitchhiker_entry + 1, hitchhiker)
                 tree.weights[hitchhiker] = 0.0
         add(tree, 2 * entry, traveler)
         if visits <= 0:
@@ -98,7 +98,8 @@ def insert(tree: Tree, max_height: int, visits: float, least_weight: float, path
             return
         add(tree, hitchhiker, 2 * entry + 1)
         tree.weights[2 * entry + 1] = 0.0
-        path[depth], node = entry, tree.children[entry]
+        path[depth] = entry
+        node = tree.children[entry]
     if tree.weights[hitchhiker] > 0 and _put_in_leaf(tree, node, hitchhiker, least_weight):
         merge_closest_pair(tree, node)
     if _put_in_leaf(tree, node, traveler, least_weight):
@@ -131,7 +132,8 @@ def _split_upward(tree: Tree, node: int, path: Ints, depth: int) -> None:
         if depth == 0:
             tree.state[0].root = new_node(tree)
             tree.state[0].height += 1
-            tree.sizes[tree.state[0].root], entry = 1, 4 * tree.state[0].root
+            tree.sizes[tree.state[0].root] = 1
+            entry = 4 * tree.state[0].root
         else:
             depth -= 1
             entry = path[depth]

@@ -1,4 +1,4 @@
-"""The tree, in arrays.
+"""The tree of ClusTree (Kranen and others 2011), in arrays.
 
 Node n owns entries 4n to 4n + 3. Three may stay, and the fourth holds an overflow until a split or a
 merge. An entry of an inner node sums up its child and its own buffer. Each entry e is two summaries:
@@ -153,7 +153,7 @@ def merge_closest_pair(tree: Tree, leaf: int) -> None:
 
 @routine
 def split(tree: Tree, node: int) -> int:
-    """Part an overfull node into the two closest pairs, and return the new sibling."""
+    """Split an overfull node into the two closest pairs, and return the new sibling."""
     partner = count(1)
     least = np.inf
     for other in range(1, 4):
@@ -167,7 +167,8 @@ def split(tree: Tree, node: int) -> int:
     move_entry(tree, 4 * sibling + 1, 4 * node + 1 + (partner + 1) % 3)
     if partner != 1:
         move_entry(tree, 4 * node + 1, 4 * node + partner)
-    tree.sizes[node] = tree.sizes[sibling] = 2
+    tree.sizes[node] = 2
+    tree.sizes[sibling] = 2
     return sibling
 
 

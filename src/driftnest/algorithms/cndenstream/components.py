@@ -9,8 +9,8 @@ from driftnest.kernels.jit import count, inline, routine
 def update_components(micro: FadingSet, graph: Graph) -> None:
     state = graph.state[0]
     first_stamp = state.stamp + 1
-    for place in range(state.n_touched):
-        node = graph.lists[TOUCHED, place]
+    for index in range(state.n_touched):
+        node = graph.lists[TOUCHED, index]
         graph.nodes[node].is_touched = 0
         if micro.slots[node].kind == POTENTIAL and graph.nodes[node].component < first_stamp:
             _name_component(micro, graph, _flood(graph, node))
@@ -54,9 +54,9 @@ def _name_component(micro: FadingSet, graph: Graph, n_members: int) -> None:
     label = count(-1)
     label_weight = -1.0
     weight = 0.0
-    for place in range(n_members):
-        node = graph.nodes[members[place]]
-        weight += micro.slots[members[place]].weight / micro.state[0].growth
+    for index in range(n_members):
+        node = graph.nodes[members[index]]
+        weight += micro.slots[members[index]].weight / micro.state[0].growth
         if node.home >= 0 and node.home_weight > label_weight:
             label = node.home
             label_weight = node.home_weight
@@ -66,9 +66,9 @@ def _name_component(micro: FadingSet, graph: Graph, n_members: int) -> None:
         label = state.next_id
         label_weight = 0.0
         state.next_id += 1
-    for place in range(n_members):
-        node = graph.nodes[members[place]]
+    for index in range(n_members):
+        node = graph.nodes[members[index]]
         if node.home < 0:
             node.home = label
             node.home_weight = label_weight
-        set_label(micro, members[place], label)
+        set_label(micro, members[index], label)

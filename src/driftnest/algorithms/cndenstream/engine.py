@@ -37,7 +37,7 @@ class NetworkEngine(FadingEngine):
 
     def refresh(self, refresh: Refresh) -> Grouping:
         ids = refresh.ids
-        # Ids that the refresh itself would issue have labeled no row, so the tracker names those clusters.
+        # The kernel must issue no ids during a refresh. The tracker gives ids to the clusters found then.
         self.graph.state["min_cluster_size"] = math.inf
         shown = None if refresh.window_number else self.current
         grouping = super().refresh(refresh)

@@ -77,7 +77,9 @@ def new_graph(capacity: int, n_dimensions: int, k: int) -> Graph:
     nodes = np.zeros(capacity, NODE.dtype)
     links = np.zeros(capacity * k, LINK.dtype)
     state["k"] = k
-    nodes["first_in"] = nodes["home"] = links["target"] = -1
+    nodes["first_in"] = -1
+    nodes["home"] = -1
+    links["target"] = -1
     anchors = np.zeros((capacity, n_dimensions), np.float32)
     return Graph(
         state=state,
@@ -131,20 +133,20 @@ def replace_links(graph: Graph, node: int, n_chosen: int) -> bool:
             break
         n_old += 1
         _unlist(graph, link)
-        place = _place_among_chosen(graph, target, n_chosen)
-        n_kept += place >= 0
-        if links[link].joins and (place < 0 or graph.chosen_lengths[place] > state.longest):
+        rank = _rank_among_chosen(graph, target, n_chosen)
+        n_kept += rank >= 0
+        if links[link].joins and (rank < 0 or graph.chosen_lengths[rank] > state.longest):
             touch(graph, node)
             touch(graph, target)
         back = _find_link(graph, target, node)
-        if place < 0 and back >= 0 and state.mutual:
+        if rank < 0 and back >= 0 and state.mutual:
             links[back].joins = 0
-    for place in range(state.k):
-        entry = links[first + place]
+    for rank in range(state.k):
+        entry = links[first + rank]
         entry.target = -1
         entry.joins = 0
-        if place < n_chosen:
-            _add_link(graph, node, first + place, graph.chosen[place], graph.chosen_lengths[place])
+        if rank < n_chosen:
+            _add_link(graph, node, first + rank, graph.chosen[rank], graph.chosen_lengths[rank])
     return n_kept != n_old or n_kept != n_chosen
 
 
@@ -192,10 +194,10 @@ def _find_link(graph: Graph, node: int, target: int) -> int:
 
 
 @inline
-def _place_among_chosen(graph: Graph, node: int, n_chosen: int) -> int:
-    for place in range(n_chosen):
-        if graph.chosen[place] == node:
-            return place
+def _rank_among_chosen(graph: Graph, node: int, n_chosen: int) -> int:
+    for rank in range(n_chosen):
+        if graph.chosen[rank] == node:
+            return rank
     return -1
 
 
@@ -205,11 +207,11 @@ def offer(graph: Graph, n_chosen: int, node: int, length: float) -> int:
     k = graph.state[0].k
     if n_chosen == k and length >= graph.chosen_lengths[k - 1]:
         return k
-    place = min(n_chosen, k - 1)
-    while place > 0 and graph.chosen_lengths[place - 1] > length:
-        graph.chosen[place] = graph.chosen[place - 1]
-        graph.chosen_lengths[place] = graph.chosen_lengths[place - 1]
-        place -= 1
-    graph.chosen[place] = node
-    graph.chosen_lengths[place] = length
+    rank = min(n_chosen, k - 1)
+    while rank > 0 and graph.chosen_lengths[rank - 1] > length:
+        graph.chosen[rank] = graph.chosen[rank - 1]
+        graph.chosen_lengths[rank] = graph.chosen_lengths[rank - 1]
+        rank -= 1
+    graph.chosen[rank] = node
+    graph.chosen_lengths[rank] = length
     return min(n_chosen + 1, k)

@@ -46,7 +46,8 @@ def learn_rows(
             node, is_promoted = absorb(micro, rows[index], weights[index])
             if micro.slots[node].kind == POTENTIAL:
                 if is_promoted:
-                    graph.nodes[node].home = graph.nodes[node].component = -1
+                    graph.nodes[node].home = -1
+                    graph.nodes[node].component = -1
                 if is_promoted or has_moved(micro, graph, node):
                     insert(micro, graph, node)
                 if micro.slots[node].label < 0:  # Its component may now be heavy enough.

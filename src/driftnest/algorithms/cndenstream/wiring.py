@@ -42,13 +42,14 @@ def rewire(micro: FadingSet, graph: Graph, node: int, leaving: int) -> bool:
     candidates = graph.lists[CANDIDATES]
     state.stamp += 1
     graph.nodes[node].seen = state.stamp
-    n_neighbors = n_candidates = _collect_neighbors(graph, node, count(0))
-    for place in range(n_neighbors):
-        n_candidates = _collect_neighbors(graph, candidates[place], n_candidates)
+    n_neighbors = _collect_neighbors(graph, node, count(0))
+    n_candidates = n_neighbors
+    for index in range(n_neighbors):
+        n_candidates = _collect_neighbors(graph, candidates[index], n_candidates)
     micro.state[0].n_distances += n_candidates
     n_chosen = count(0)
-    for place in range(n_candidates):
-        other = candidates[place]
+    for index in range(n_candidates):
+        other = candidates[index]
         if other != leaving:
             n_chosen = offer(
                 graph, n_chosen, other, np.sqrt(squared_distance(micro.centers[node], micro.centers[other]))

@@ -13,8 +13,8 @@ def find_groups(micro: FadingSet, used: Ints, mu: float, radius: float, stack: I
     n_slots = micro.state[0].n_slots
     n_groups = 0
     n_scans = 0
-    for place in range(len(used)):
-        groups[place] = -1
+    for index in range(len(used)):
+        groups[index] = -1
     for seed in range(len(used)):
         if groups[seed] >= 0 or not _is_core(micro, used[seed], mu):
             continue
@@ -25,11 +25,11 @@ def find_groups(micro: FadingSet, used: Ints, mu: float, radius: float, stack: I
             depth = depth - 1
             n_scans = n_scans + 1
             fill_squares(micro.tiles, n_slots, micro.centers[used[stack[depth]]], micro.squares)
-            for place in range(len(used)):
-                is_near = micro.squares[used[place]] <= radius * radius
-                if is_near and groups[place] < 0 and _is_core(micro, used[place], mu):
-                    groups[place] = n_groups
-                    stack[depth] = place
+            for index in range(len(used)):
+                is_near = micro.squares[used[index]] <= radius * radius
+                if is_near and groups[index] < 0 and _is_core(micro, used[index], mu):
+                    groups[index] = n_groups
+                    stack[depth] = index
                     depth += 1
         n_groups += 1
     for border in range(len(used)):
@@ -38,10 +38,10 @@ def find_groups(micro: FadingSet, used: Ints, mu: float, radius: float, stack: I
         fill_squares(micro.tiles, n_slots, micro.centers[used[border]], micro.squares)
         least = radius * radius
         n_scans = n_scans + 1
-        for place in range(len(used) - 1, -1, -1):
-            if micro.squares[used[place]] <= least and _is_core(micro, used[place], mu):
-                least = micro.squares[used[place]]
-                groups[border] = groups[place]
+        for index in range(len(used) - 1, -1, -1):
+            if micro.squares[used[index]] <= least and _is_core(micro, used[index], mu):
+                least = micro.squares[used[index]]
+                groups[border] = groups[index]
     return n_scans * len(used)
 
 

@@ -71,11 +71,11 @@ def _link(between: Singles, bars: Singles, sizes: Floats, chain: Ints, merges: I
 
 
 @inline
-def _add_row(rows: Singles, row: int, own_share: float, other: int, other_share: float) -> None:
+def _add_row(rows: Singles, row: int, row_share: float, other: int, other_share: float) -> None:
     width = rows.shape[1]
     for start in range(0, len(rows), WIDTH):
-        own = lanes.multiply(lanes.load(rows, row * width + start), lanes.splat(own_share))
-        both = lanes.add_product(own, lanes.load(rows, other * width + start), lanes.splat(other_share))
+        scaled = lanes.multiply(lanes.load(rows, row * width + start), lanes.splat(row_share))
+        both = lanes.add_product(scaled, lanes.load(rows, other * width + start), lanes.splat(other_share))
         lanes.store(rows, row * width + start, both)
 
 
@@ -129,8 +129,10 @@ def _silhouette(sums: Singles, sizes: Floats, owners: Ints, nearest: Singles) ->
         nearest[row] = BARRED
     for cluster in range(n_rows):
         largest = max(largest, sizes[cluster])
+        if sizes[cluster] <= 1:
+            continue
         inverse = np.float32(1 / sizes[cluster])
-        for row in range(n_rows if sizes[cluster] > 1 else 0):
+        for row in range(n_rows):
             mean = sums[cluster, row] * inverse
             nearest[row] = mean if (mean < nearest[row]) & (owners[row] != cluster) else nearest[row]
     for row in range(n_rows):

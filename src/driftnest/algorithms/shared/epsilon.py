@@ -30,17 +30,16 @@ from driftnest.tracking.summary import Space
 EPSILONS = positive(1e15) | one_of("auto")
 
 SAMPLE_ROWS = 256
-# While the rows' spread keeps moving, checks come this many windows apart. The wait doubles, up to the most,
-# while the radius holds still. Without any such move, it is the most.
+# The windows between checks. While the rows' spread changes, the wait starts at the least and doubles for
+# as long as the radius is steady. While the spread is steady, the wait is the most.
 LEAST_WAIT = 16
 MOST_WAIT = 256
-# A move by this factor counts, and growth by this one cannot wait.
-SPREAD_CHANGE = 1.4
-SPREAD_GROWTH = 3.0
+SPREAD_CHANGE = 1.4  # The spread has changed if it differs by this factor.
+SPREAD_GROWTH = 3.0  # Growth by this factor forces a check at once.
 
 _SPREAD_ROWS = 64
 _EARLY_WINDOWS = 9
-# A finer cut is not scored, unless it has only a few clusters.
+# A cut with fewer rows for each cluster is not scored, unless it has only a few clusters.
 _ROWS_FOR_A_CLUSTER = 4
 _FEW_CLUSTERS = 8
 _FEWEST_ROWS_FOR_ADVICE = 30
@@ -56,9 +55,9 @@ _MEMORY = 0.4  # The share of the old scores that a check keeps.
 _TIE = 0.03  # Scores this close count as equal.
 
 
-# A method may merge what the dendrogram keeps apart, or break it up. So it may try rungs beside the best.
+# A method's clusters differ from the dendrogram's, so it may try these offsets from the best rung.
 _TRIED = np.array([0.0, -2.5, 1.0])
-_TO_WIN = np.array([0.0, _TIE / 2, _TIE])  # A wrong merge loses an id for good, so a rise needs more.
+_TO_WIN = np.array([0.0, _TIE / 2, _TIE])  # Margins. A wrong merge loses an id, so a rise needs most.
 # Clusters points at each of some radii, and returns a row of groups for each.
 Trial = Callable[[Singles, Floats], Ints]
 
@@ -96,15 +95,21 @@ class EpsilonSearch:
         spread = _spread(positions, space.gain)
         waited = window_number - self.checked_window
         has_moved = not 1 / SPREAD_CHANGE * spread <= self.checked_spread <= SPREAD_CHANGE * spread
-        wait = 1 if spread > SPREAD_GROWTH * self.checked_spread else self.wait if has_moved else MOST_WAIT
-        if not self.unit or waited >= min(
-            wait, 2 * self.checked_window if window_number <= _EARLY_WINDOWS else wait
-        ):
+        if spread > SPREAD_GROWTH * self.checked_spread:
+            wait = 1
+        elif has_moved:
+            wait = self.wait
+        else:
+            wait = MOST_WAIT
+        if window_number <= _EARLY_WINDOWS:
+            wait = min(wait, 2 * self.checked_window)
+        if not self.unit or waited >= wait:
             before = self.rung
             self._check(positions, space, seed, window_number, trial)
             is_steady = waited >= self.wait and abs(self.rung - before) <= 1
             self.wait = min(2 * self.wait, MOST_WAIT) if is_steady else LEAST_WAIT
-            self.checked_window, self.checked_spread = window_number, max(spread, self.checked_spread / 2)
+            self.checked_window = window_number
+            self.checked_spread = max(spread, self.checked_spread / 2)
         return self._radius(self.rung)
 
     def _radius(self, rung: Any) -> Any:
@@ -141,15 +146,17 @@ class EpsilonSearch:
         most = max(len(points) // _ROWS_FOR_A_CLUSTER, min(len(points) // 2, _FEW_CLUSTERS))
         scores = silhouettes_of_cuts(distances, self._radius(rungs), most) - baseline
         found = {
-            rung: score for rung, score in zip(rungs.tolist(), scores.tolist(), strict=True) if score == score
+            rung: score
+            for rung, score in zip(rungs.tolist(), scores.tolist(), strict=True)
+            if not math.isnan(score)
         }
         found = found or {top: -baseline}
         if self.scores and max(found.values()) <= _TIE:  # No radius finds anything, so none gains on another.
             found = dict.fromkeys(self.scores, 0.0)
         for rung in self.scores.keys() | found.keys():
-            self.scores[rung] = _MEMORY * self.scores.get(rung, 0.0) + (1 - _MEMORY) * found.get(
-                rung, -baseline
-            )
+            old = self.scores.get(rung, 0.0)
+            new = found.get(rung, -baseline)
+            self.scores[rung] = _MEMORY * old + (1 - _MEMORY) * new
         self.scores = {
             rung: score for rung, score in sorted(self.scores.items()) if bottom < rung <= top + _MOST_RUNGS
         }
@@ -164,7 +171,8 @@ class EpsilonSearch:
 
     def _best_rung(self, one_cluster: int) -> float:
         """Return a rung high in the run of best scores, where a cluster is least likely to break."""
-        low = high = max(self.scores, key=self.scores.__getitem__)
+        low = max(self.scores, key=self.scores.__getitem__)
+        high = low
         if self.scores[low] <= 0:
             return one_cluster
         floor = self.scores[low] - _TIE
@@ -193,9 +201,10 @@ def advise_on_epsilon(
     if len(positions) < _FEWEST_ROWS_FOR_ADVICE:
         return ""
     lows, highs = (extremes[0] * space.gain for extremes in column_extremes(positions))
+    width = float(np.linalg.norm((highs - lows).clip(max=1e100)))
     if share_alone > 0.5:
         problem = f"too small: at {epsilon:g}, {share_alone:.0%} of the first rows stand alone"
-    elif epsilon > 2 * (width := float(np.linalg.norm((highs - lows).clip(max=1e100)))) > 0:
+    elif epsilon > 2 * width > 0:
         problem = f"too large: {epsilon:g} is far more than the first rows span ({width:.3g})"
     else:
         return ""

@@ -30,7 +30,7 @@ _FIRST_CAPACITY = 32
 @dataclass(kw_only=True)
 class FadingEngine(Engine):
     learns_row_by_row: ClassVar[bool] = True
-    # Of the dendrogram. Micro-clusters are joined at twice their radius, so it is a little under half.
+    # Epsilon as a share of the dendrogram's cut height. Micro-clusters join at twice their radius.
     share_of_height: ClassVar[float] = 0.46
 
     least_weight: Unsaved[float]  # Of a potential micro-cluster: beta times mu.
@@ -51,10 +51,10 @@ class FadingEngine(Engine):
         """Return a group, or -1, for each of these slots. Groups are below the number of slots given."""
 
     def _slots_replaced(self) -> None:
-        """Follow a new set of micro-clusters."""
+        """Called when the set of micro-clusters has been replaced."""
 
     def _distances_changed(self) -> None:
-        """Follow a change of scale or of epsilon."""
+        """Called when the scale or epsilon has changed."""
 
     def learn(
         self, rows: Floats, times: Floats, weights: Floats, labels: Ints, scores: Floats, ids: IdAllocator
@@ -68,13 +68,23 @@ class FadingEngine(Engine):
         done = self._learn_from(0, positions, times, weights, labels, scores)
         while done < len(positions):
             capacity = min(2 * len(self.micro.slots), self.max_micro_clusters)
-            vars(self).update(self._with_room_for(capacity))  # In one step, which Ctrl-C cannot part.
+            vars(self).update(self._with_room_for(capacity))  # One step, so Ctrl-C cannot split it.
             done = self._learn_from(done, positions, times, weights, labels, scores)
 
     def predict(self, positions: Floats, labels: Ints, scores: Floats) -> None:
-        state, slots, origin, gain, _, _, _, tiles, bars, _, point = self.micro
+        micro = self.micro
+        point = np.empty_like(micro.point)
         fading.predict_rows(
-            state, slots, origin, gain, tiles, bars, positions, labels, scores, np.empty_like(point)
+            micro.state,
+            micro.slots,
+            micro.origin,
+            micro.gain,
+            micro.tiles,
+            micro.bars,
+            positions,
+            labels,
+            scores,
+            point,
         )
 
     def refresh(self, refresh: Refresh) -> Grouping:
@@ -134,22 +144,25 @@ class FadingEngine(Engine):
 
     def _summary(self) -> tuple[Ints, Summary]:
         """Return the slots in use, and their summary."""
-        shape = n_used, _ = self.micro.state["n_used"][0], len(self.micro.gain)
+        n_used = self.micro.state["n_used"][0]
+        shape = (n_used, len(self.micro.gain))
         used = np.empty(n_used, np.int64)
         labels = np.empty(n_used, np.int64)
         values = np.empty((3, n_used))
         means = np.empty(shape)
         variances = np.empty(shape)
         fading.copy_used(self.micro, used, labels, values, means, variances)
-        return used, Summary(values[0], means, variances, values[1], values[2], labels)
+        weights, radii, reach = values
+        return used, Summary(weights, means, variances, radii, reach, labels)
 
     def _follow(self, refresh: Refresh) -> None:
-        """Take on the latest scale, radius and pace."""
+        """Apply the latest scale, epsilon and fade rate."""
         state = self.micro.state[0]
         has_changed = state["epsilon"] != self.epsilon or (self.micro.gain != refresh.space.gain).any()
         state["epsilon"] = self.epsilon
         state["fade_rate"] = refresh.fade_rate
-        self.micro.origin[:], self.micro.gain[:] = refresh.space
+        self.micro.origin[:] = refresh.space.origin
+        self.micro.gain[:] = refresh.space.gain
         fading.rebuild(self.micro)
         if has_changed:
             self._distances_changed()
@@ -186,12 +199,14 @@ class FadingEngine(Engine):
         slots["weight"] = totals[:count]
         slots["label"] = -1
         slots["kind"] = np.where(np.arange(count) < n_potential, POTENTIAL, OUTLIER)
-        self.micro.means[:count], self.micro.variances[:count] = means[:count], variances[:count]
+        self.micro.means[:count] = means[:count]
+        self.micro.variances[:count] = variances[:count]
         self.micro.state["n_slots"] = count
         self.micro.state["n_refused"] = len(totals) - count
         fading.rebuild(self.micro)
         self._slots_replaced()
-        self._learn_unlabeled(*(array[FIRST_PASS_ROWS:] for array in refresh[:3]))
+        rest = slice(FIRST_PASS_ROWS, None)
+        self._learn_unlabeled(refresh.positions[rest], refresh.times[rest], refresh.weights[rest])
         if refresh.closes and not self.search:
             self.advice = advise_on_epsilon(
                 self.epsilon,

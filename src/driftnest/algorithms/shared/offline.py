@@ -31,9 +31,8 @@ _SAMPLE_SIZE = 256
 _STARTS = 3
 _TRIMS = 3
 _OUTLIER_RADII = 4.0
-# The search for k ends after this many values that are no better. The last k has the margin in its favor.
-_PATIENCE = 5
-_MARGIN = 0.02
+_PATIENCE = 5  # The search for k ends after this many values that are no better.
+_MARGIN = 0.02  # Added to the silhouette of the previous window's k, to keep k steady.
 _MOST_GAP_SAMPLES = 2000
 
 
@@ -81,7 +80,8 @@ class TwoStepEngine(SnapshotEngine):
 
     def refresh(self, refresh: Refresh) -> Grouping:
         if not refresh.window_number:
-            self.n_distances = self.last_k = 0
+            self.n_distances = 0
+            self.last_k = 0
         weights, means, variances = self._learn_window(refresh)
         centers = project_rows(means, *refresh.space)
         radii = scaled_radii(variances, refresh.space.gain)
@@ -101,14 +101,8 @@ class TwoStepEngine(SnapshotEngine):
             pooled = pooled_moments(means, variances, weights, groups, k)[2]
             reach = 2 * radii + 1.5 * scaled_radii(pooled, refresh.space.gain)[groups]
         self.n_distances += cost
-        summary = Summary(
-            weights,
-            means,
-            variances,
-            radii,
-            reach,
-            number_heavy_groups(groups, weights, self.min_cluster_size)[:-1],
-        )
+        labels = number_heavy_groups(groups, weights, self.min_cluster_size)[:-1]
+        summary = Summary(weights, means, variances, radii, reach, labels)
         return Grouping(summary, summary.label(refresh.positions[-refresh.n_new :], refresh.space))
 
     def _choose_k(self, refresh: Refresh, random: RandomState) -> int:
@@ -129,7 +123,9 @@ class TwoStepEngine(SnapshotEngine):
         for k in range(2, min(MOST_AUTO_CLUSTERS, len(points) // 4) + 1):
             groups, cost = kmeans(points, weights, k, 1, random)
             self.n_distances += cost
-            score = mean_silhouette(distances, groups, weights) + _MARGIN * (k == self.last_k)
+            score = mean_silhouette(distances, groups, weights)
+            if k == self.last_k:
+                score += _MARGIN
             if score > best:
                 best_k = k
                 best = score

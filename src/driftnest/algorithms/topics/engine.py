@@ -56,7 +56,7 @@ class About:
 @saved
 @dataclass(kw_only=True)
 class TextEngine(Engine):
-    """Its positions are pairs from `encoded`. The tracker gets no places from it, only ids."""
+    """Its positions are pairs from `encoded`. The tracker gets ids from it, but no centers."""
 
     is_online = True
     early_refreshes = 1, 2, 4, 8, 16, 32, 64, 128, 256, 512, 768
@@ -102,16 +102,16 @@ class TextEngine(Engine):
         return about.template or ", ".join(about.keywords[:5])
 
     def likeness(self, pairs: np.ndarray) -> dict[int, float]:
-        """Return how like one text each cluster is. Here that is their share of common words."""
-        own = terms_of(pairs[0, 0]).keys()
+        """Return each cluster's similarity to one text: by default, the Jaccard index of their terms."""
+        terms = terms_of(pairs[0, 0]).keys()
         words = {cluster: terms_of(self.words_about(cluster)).keys() for cluster in self.about}
-        return {cluster: len(own & each) / max(len(own | each), 1) for cluster, each in words.items()}
+        return {cluster: len(terms & each) / max(len(terms | each), 1) for cluster, each in words.items()}
 
     def are_alike(self, contents: list[Any], others: list[Any]) -> Flags:
         return np.zeros((len(contents), len(others)), bool)
 
     def continued(self, pairs: np.ndarray | None) -> Flags | bool:
-        """Tell which of these rows, or else of those last held, only continue the record before them."""
+        """Tell which rows continue the record before them. None stands for the rows last held."""
         return False
 
     def least_severity(self, cluster: int) -> float:
@@ -137,8 +137,8 @@ class TextEngine(Engine):
         labels = self.settle(refresh)
         now = float(times[-1])
         fade = 2.0 ** (min(self.time - now, 0) * refresh.fade_rate) if refresh.window_number else 0.0
-        fed, places = np.unique(labels, return_inverse=True)
-        gains = np.bincount(places, weights * np.exp2((times - now) * refresh.fade_rate))
+        fed, inverse = np.unique(labels, return_inverse=True)
+        gains = np.bincount(inverse, weights * np.exp2((times - now) * refresh.fade_rate))
         totals = dict.fromkeys(self.known_ids(), 0.0)
         faded = ((cluster, weight * fade) for cluster, weight in self.weights.items())
         for cluster, weight in *faded, *zip(fed.tolist(), gains.tolist(), strict=True):
@@ -180,12 +180,13 @@ class TextEngine(Engine):
 
     def _identities(self) -> Identities:
         groups = {cluster: group for group, cluster in enumerate(self.current_ids)}
-        absorbed = {gone: groups[heir] for gone in self.absorbed if (heir := self.heir_of(gone)) in groups}
+        heirs = {gone: self.heir_of(gone) for gone in self.absorbed}
+        absorbed = {gone: groups[heir] for gone, heir in heirs.items() if heir in groups}
         sources = {groups[part]: parent for part, parent in self.parents.items() if part in groups}
         return Identities(dict(enumerate(self.current_ids)), absorbed, {*self.tracked, *groups}, sources)
 
     def adopt(self, summary: Summary, space: Space) -> None:
-        """The ids are its own already, so only the end of a cluster is news."""
+        """Drop the clusters that have ended. The others have their lasting ids already."""
         labels = summary.labels.tolist()
         self.current_ids = [
             cluster for cluster, label in zip(self.current_ids, labels, strict=True) if label >= 0
@@ -209,7 +210,7 @@ class TextEngine(Engine):
         return replace(self, texts=list(self.texts), contents=list(self.contents), about=self.about.copy())
 
 
-def check_text_engine(engine: Any, settings: Any, ids: set[int], kind: type, width: int) -> None:
+def check_text_engine(engine: Any, settings: Any, ids: set[int], kind: Any, width: int) -> None:
     """Check the saved fields of a `TextEngine`, whose contents must have this type and, unless 0, width."""
     require(
         len(engine.texts) == len(engine.contents) == settings["n_open"], "the open texts differ in number"

@@ -43,6 +43,12 @@ class TopicStream(StreamClusterer):
     See `StreamClusterer` for the methods and attributes that all estimators share. Texts have no features,
     so centers and spreads are 0. Profiles have `keywords`, a `template` and example texts instead.
 
+    Notes
+    -----
+    A topic is a running sum of unit vectors, and takes the texts with a high cosine to it. Its keywords are
+    ranked by class-based TF-IDF. A template is a masked log line, in which the tokens that vary between
+    similar lines have become variables. The method is driftnest's own.
+
     Examples
     --------
     >>> from driftnest import TopicStream
@@ -88,7 +94,8 @@ class TopicStream(StreamClusterer):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.string = tags.input_tags.sparse = True
+        tags.input_tags.string = True
+        tags.input_tags.sparse = True
         return tags
 
     @property

@@ -30,7 +30,8 @@ def filler_share(texts: sparse.csr_array) -> float:
     dealt_anew = (rows + random.integers(n_texts, size=len(columns))[columns]) % n_texts
     start = random.normal(size=n_texts)
     shape = (n_texts, len(used))
-    real, shuffled = (sparse.csr_array((texts.data, (own, columns)), shape) for own in (rows, dealt_anew))
+    real = sparse.csr_array((texts.data, (rows, columns)), shape)
+    shuffled = sparse.csr_array((texts.data, (dealt_anew, columns)), shape)
     strength, side = _main_difference(real, start)
     chance = _main_difference(shuffled, start)[0]
     if strength <= _BEYOND_CHANCE * chance + 1e-9:

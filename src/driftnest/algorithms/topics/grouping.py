@@ -95,8 +95,11 @@ def merge_groups(groups: Groups, texts: Matrix, level: float, rules: Rules) -> d
     extra = rules.merge_known - rules.merge
     cosines = gram / norms / norms[:, None] - extra * (is_known & is_known[:, None])
     np.fill_diagonal(cosines, -1)
-    best = cosines.max(axis=1)  # Upper bounds, which are mended when they come up.
-    while best[one := int(best.argmax())] > rules.merge:
+    best = cosines.max(axis=1)  # Upper bounds, each corrected when it is the highest.
+    while True:
+        one = int(best.argmax())
+        if not best[one] > rules.merge:
+            break
         other = int(cosines[one].argmax())
         if cosines[one, other] < best[one]:
             best[one] = cosines[one, other]
@@ -123,13 +126,13 @@ def merge_groups(groups: Groups, texts: Matrix, level: float, rules: Rules) -> d
     absorbed = {
         int(ids[old]): int(ids[new]) for old, new in enumerate(targets) if old != new and ids[old] >= 0
     }
-    places = np.append(np.where(is_alive[targets], is_alive.cumsum()[targets] - 1, -1), -1)
+    new_indices = np.append(np.where(is_alive[targets], is_alive.cumsum()[targets] - 1, -1), -1)
     n_alive = int(is_alive.sum())
-    is_kept = places[:-1] >= 0
-    groups.sums = sums_by(places[:-1], n_alive, groups.sums)
+    is_kept = new_indices[:-1] >= 0
+    groups.sums = sums_by(new_indices[:-1], n_alive, groups.sums)
     groups.ids = ids[is_alive]
-    groups.sizes = np.bincount(places[:-1][is_kept], groups.sizes[is_kept], n_alive).astype(np.float64)
-    groups.of_texts = places[groups.of_texts]
+    groups.sizes = np.bincount(new_indices[:-1][is_kept], groups.sizes[is_kept], n_alive).astype(np.float64)
+    groups.of_texts = new_indices[groups.of_texts]
     return absorbed
 
 
@@ -143,9 +146,11 @@ def reassign(groups: Groups, texts: Matrix, is_repeated: np.ndarray, level: floa
     squares = groups.likeness.squared_lengths(sums)
     cosines = dots / np.sqrt(squares + 1e-9)
     members = np.flatnonzero(groups.of_texts >= 0)
-    own = groups.of_texts[members]
-    without = (dots[members, own] - 1) / np.sqrt(np.maximum(squares[own] - 2 * dots[members, own] + 1, 1e-3))
-    cosines[members, own] = np.where(sizes[own] > 1, without, 0)
+    current = groups.of_texts[members]
+    without = (dots[members, current] - 1) / np.sqrt(
+        np.maximum(squares[current] - 2 * dots[members, current] + 1, 1e-3)
+    )
+    cosines[members, current] = np.where(sizes[current] > 1, without, 0)
     nearest = np.where(cosines.max(axis=1) > rules.join * level**0.5, cosines.argmax(axis=1), -1)
     groups.of_texts = np.where(is_repeated & (nearest < 0), groups.of_texts, nearest)
     return cosines
@@ -167,12 +172,12 @@ def split_groups(
         members = np.flatnonzero(groups.of_texts == group)
         if len(members) < 2 * fewest:
             continue
-        own = similarities[np.ix_(members, members)]
-        np.fill_diagonal(own, 0)
-        side = _halves(own)
+        block = similarities[np.ix_(members, members)]
+        np.fill_diagonal(block, 0)
+        side = _halves(block)
         sides = np.column_stack([side, ~side]).astype(np.float64)
         sizes = sides.sum(axis=0)
-        pairs = sides.T @ own @ sides
+        pairs = sides.T @ block @ sides
         within = np.maximum(pairs.diagonal() + rules.prior * level, 1e-9) / (
             sizes * (sizes - 1) + rules.prior
         )
@@ -180,14 +185,16 @@ def split_groups(
             sizes.min() >= fewest
             and pairs[0, 1] / sizes.prod() < rules.split * rules.merge * within.prod() ** 0.5
         ):
-            groups.of_texts[members[side if sizes[0] < sizes[1] else ~side]] = new = n_before + len(sources)
+            smaller_side = side if sizes[0] < sizes[1] else ~side
+            new = n_before + len(sources)
+            groups.of_texts[members[smaller_side]] = new
             sources[new] = sources.get(group, group)
             waiting += [group, new]
     if sources:
-        places = np.where(np.isin(np.arange(n_before), list(sources.values())), -1, np.arange(n_before))
+        new_indices = np.where(np.isin(np.arange(n_before), list(sources.values())), -1, np.arange(n_before))
         n_new = len(sources)
-        groups.sums = sums_by(places, n_before + n_new, groups.sums)
-        groups.sizes = np.pad(groups.sizes * (places >= 0), (0, n_new))
+        groups.sums = sums_by(new_indices, n_before + n_new, groups.sums)
+        groups.sizes = np.pad(np.where(new_indices >= 0, groups.sizes, 0.0), (0, n_new))
         groups.ids = np.pad(groups.ids, (0, n_new), constant_values=-1)
     return sources
 

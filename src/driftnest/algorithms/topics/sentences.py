@@ -65,7 +65,8 @@ class SentenceEncoder:
         for text, encoded in zip(new, self.tokenizer.encode_batch(new), strict=True):
             by_length.setdefault(len(encoded.ids), []).append((text, encoded.ids))
         for length, group in by_length.items():
-            for start in range(0, len(group), size := _BATCH_TOKENS // max(length, 1)):
+            size = _BATCH_TOKENS // max(length, 1)
+            for start in range(0, len(group), size):
                 batch, tokens = zip(*group[start : start + size], strict=True)
                 known.update(zip(batch, self._embed(np.array(tokens, np.int64)), strict=True))
         return np.array([known[text] for text in texts], np.float32)

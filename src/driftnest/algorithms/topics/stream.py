@@ -26,10 +26,10 @@ class OutlyingTexts(Outliers):
     def among(self, positions: Floats, labels: Ints, scores: Floats) -> Ints:
         return np.flatnonzero(scores > self.engine.strange_score())
 
-    def open_rows(self, places: Ints) -> Floats:
-        pairs = np.empty((len(places), 2), object)
-        for row, place in enumerate(places.tolist()):
-            pairs[row, 1] = self.engine.contents[place]
+    def open_rows(self, indices: Ints) -> Floats:
+        pairs = np.empty((len(indices), 2), object)
+        for row, index in enumerate(indices.tolist()):
+            pairs[row, 1] = self.engine.contents[index]
         return pairs
 
     def near(self, positions: Floats, others: Floats) -> Flags:
@@ -38,7 +38,7 @@ class OutlyingTexts(Outliers):
     def claimed_score(self) -> float:
         return min(self.engine.strange_score(), 0.5)
 
-    def moments(self, places: Ints) -> tuple[Floats, Floats]:
+    def moments(self, indices: Ints) -> tuple[Floats, Floats]:
         return np.zeros(1), np.zeros(1)
 
 
@@ -92,19 +92,19 @@ class TextStream(Stream):
         return found
 
     def _hold(self, piece: Call, times: Floats) -> slice:
-        place = self.window.append(None, times, piece.weights)
-        self.engine.hold(piece.rows, self.window.buffer.weights[place], self.tracker.ids)
-        return place
+        held = self.window.append(None, times, piece.weights)
+        self.engine.hold(piece.rows, self.window.buffer.weights[held], self.tracker.ids)
+        return held
 
-    def admit(self, cluster: int, places: Ints, mean: Floats, variance: Floats) -> None:
-        super().admit(cluster, places, mean, variance)
+    def admit(self, cluster: int, indices: Ints, mean: Floats, variance: Floats) -> None:
+        super().admit(cluster, indices, mean, variance)
         engine = self.engine
-        places = np.sort(places[places >= 0])
-        texts = [engine.texts[place] for place in places.tolist()]
+        indices = np.sort(indices[indices >= 0])
+        texts = [engine.texts[index] for index in indices.tolist()]
         first = engine.n_rows - len(engine.texts)
         shown = tuple(text[:SHOWN_CHARACTERS] for text in texts[:N_EXAMPLES])
         about = replace(engine.describe(cluster, texts), texts=shown)
-        engine.about[cluster] = replace(about, rows=tuple((first + places[:N_EXAMPLES]).tolist()))
+        engine.about[cluster] = replace(about, rows=tuple((first + indices[:N_EXAMPLES]).tolist()))
 
     def _refresh(self, closes: bool, is_last: bool = False) -> Settled:
         engine = self.engine

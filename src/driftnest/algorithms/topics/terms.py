@@ -33,7 +33,7 @@ def words_of(text: str) -> list[str]:
     else:
         words = []
         for run, word in _WORD.findall(unicodedata.normalize("NFKC", text).casefold()):
-            words += [run[place : place + 2] for place in range(max(len(run) - 1, 1))] if run else [word]
+            words += [run[start : start + 2] for start in range(max(len(run) - 1, 1))] if run else [word]
     return [word for word in words if word not in _FILLERS] or words
 
 

@@ -37,7 +37,7 @@ from driftnest.tracking.ids import IdAllocator
 _TERMS_IN_A_TOPIC = 400
 _WORDS_COUNTED = 40
 _MOST_CANDIDATES = 300
-_TEXTS = ""  # Among the counts of words, that of the texts.
+_TEXTS = ""  # The key under which word counts hold the number of texts.
 _WINDOWS_FOR_KEYWORDS = 8  # A topic with many texts has its words counted once in so many.
 _NEARLY_ALL = 0.9
 _FEWEST_FOR_ADVICE = 200
@@ -45,7 +45,7 @@ _MOST_TEXTS = 1000  # A sum counts for no more, so that a topic can drift.
 _CENTERING = 0.7
 _LEAST_LEVEL = 0.25
 _LEVEL_TEXTS = 20_000
-# For outliers, as `join` and `link` are for groups.
+# Cosine thresholds for outliers. They correspond to `join` and `link` in `grouping.Rules`.
 _STRANGE = 0.45
 _ALIKE = 0.6
 
@@ -127,7 +127,9 @@ class Topics(TextEngine):
         super().hold(pairs, weights, ids)
 
     def checked_width(self, pairs: np.ndarray) -> int | None:
-        width = self.width if not len(pairs) else 0 if isinstance(pairs[0, 1], dict) else len(pairs[0, 1])
+        if not len(pairs):
+            return self.width
+        width = 0 if isinstance(pairs[0, 1], dict) else len(pairs[0, 1])
         if self.width not in (None, width):
             began, now = (
                 f"embeddings of {each} numbers" if each else "terms" for each in (self.width, width)
@@ -143,17 +145,18 @@ class Topics(TextEngine):
         chosen = np.flatnonzero(self.memory.ids >= 0)
         sums = self.memory.sums()[chosen]
         lengths = np.sqrt(self.memory.likeness.squared_lengths(sums) + 1e-9)
-        return vectors.sums_by(np.arange(len(chosen)), len(chosen), sums, 1 / lengths), self.memory.ids[
-            chosen
-        ]
+        units = vectors.sums_by(np.arange(len(chosen)), len(chosen), sums, 1 / lengths)
+        return units, self.memory.ids[chosen]
 
     def predict(self, positions: np.ndarray, labels: Ints, scores: Floats) -> None:
         """The score passes 0.5 where a text stops being labeled."""
         labels[:] = -1
         scores[:] = 1.0
         units, ids = self.index
+        if not len(ids):
+            return
         least = self.rules.keep * self.memory.level**0.5
-        for start in range(0, len(positions) if len(ids) else 0, 2000):
+        for start in range(0, len(positions), 2000):
             part = slice(start, start + 2000)
             # Rounding hides that a dense product's last bits depend on how many rows it has.
             cosines = self.memory.likeness.products(
@@ -165,28 +168,28 @@ class Topics(TextEngine):
 
     def likeness(self, pairs: np.ndarray) -> dict[int, float]:
         units, ids = self.index
-        cosines = (
-            self.memory.likeness.products(self.memory.matrix([pairs[0, 1]]), units)[0] if len(ids) else ids
-        )
+        if not len(ids):
+            return {}
+        cosines = self.memory.likeness.products(self.memory.matrix([pairs[0, 1]]), units)[0]
         return dict(zip(ids.tolist(), cosines.clip(0, 1).tolist(), strict=True))
 
     def strange_score(self) -> float:
-        least, fit = (
-            share * self.memory.level**0.5 for share in (self.rules.keep, max(self.rules.join, _STRANGE))
-        )
+        scale = self.memory.level**0.5
+        least = self.rules.keep * scale
+        fit = max(self.rules.join, _STRANGE) * scale
         return float(np.interp(fit, [least, 1], [0.5, 0]))
 
     def are_alike(self, contents: list[Any], others: list[Any]) -> Flags:
         memory = self.memory
-        if not self.width:  # What is new is often said in new words.
+        if not self.width:  # A new topic often has terms that the vocabulary lacks.
             columns = dict.fromkeys(chain.from_iterable(contents + others), 0)
             known, _ = memory.vocabulary.look_up(columns)
             counts = np.append(memory.vocabulary.counts, 0)[known]
-            places = {term: place for place, term in enumerate(columns)}
-            own = Vocabulary(places, counts, memory.vocabulary.n_texts)
-            # The direction has only these terms' part of its length, whatever other texts come along.
-            own.__dict__["common"] = np.append(memory.vocabulary.common, 0)[known]
-            memory = replace(memory, vocabulary=own)
+            indices = {term: index for index, term in enumerate(columns)}
+            vocabulary = Vocabulary(indices, counts, memory.vocabulary.n_texts)
+            # Keep the full vocabulary's common direction, so that other texts do not affect the result.
+            vocabulary.__dict__["common"] = np.append(memory.vocabulary.common, 0)[known]
+            memory = replace(memory, vocabulary=vocabulary)
         if self.width and not len(memory.mean):
             return super().are_alike(contents, others)
         return (
@@ -199,14 +202,15 @@ class Topics(TextEngine):
         is_first = not refresh.window_number
         firsts, copies = self._distinct(weights)
         labels = np.full(len(weights), -1)
-        self.memory = Memory() if is_first else self.memory
+        if is_first:
+            self.memory = Memory()
         drop_caches(self)
         if len(firsts):
             counts = np.bincount(copies[copies >= 0], weights[copies >= 0]).astype(np.float64)
-            own, fits = self._learn(firsts, counts, copies, refresh)
-            labels = np.append(own, -1)[copies]
-            self._describe(own, fits, firsts, refresh.window_number)
-            self.advice = self._advice_on(own) if is_first else ""
+            text_ids, fits = self._learn(firsts, counts, copies, refresh)
+            labels = np.append(text_ids, -1)[copies]
+            self._describe(text_ids, fits, firsts, refresh.window_number)
+            self.advice = self._advice_on(text_ids) if is_first else ""
         unweighted = np.flatnonzero(weights == 0)
         if len(unweighted):
             labels[unweighted] = [self.label_of(self.contents[row]) for row in unweighted.tolist()]
@@ -218,9 +222,9 @@ class Topics(TextEngine):
         ranks = [
             np.inf if cluster in protected else self.weights.get(cluster, 0.0) for cluster in ids.tolist()
         ]
-        topics = [place for place in np.argsort(ranks, kind="stable")[::-1].tolist() if ids[place] >= 0]
+        topics = [index for index in np.argsort(ranks, kind="stable")[::-1].tolist() if ids[index] >= 0]
         kept = [
-            place for rank, place in enumerate(topics) if rank < self.max_topics or ranks[place] == np.inf
+            index for rank, index in enumerate(topics) if rank < self.max_topics or ranks[index] == np.inf
         ]
         candidates = np.flatnonzero((ids < 0) & (memory.sizes >= 2))[-_MOST_CANDIDATES:]
         chosen = np.sort(np.append(np.array(kept, np.int64), candidates))
@@ -249,29 +253,35 @@ class Topics(TextEngine):
         )
 
     def _distinct(self, weights: Floats) -> tuple[list[int], Ints]:
-        """Return the first row of each different content, and each row's place among those, or -1."""
-        places: dict[Any, int] = {}
+        """Return the first row of each different content, and each row's index among those, or -1."""
+        indices: dict[Any, int] = {}
         firsts = list[int]()
         copies = np.full(len(weights), -1)
         for row, (content, weight) in enumerate(zip(self.contents, weights.tolist(), strict=True)):
             if weight > 0 and (content.any() if self.width else content):
                 key = content.tobytes() if self.width else tuple(content.items())
-                copies[row] = place = places.setdefault(key, len(places))
-                firsts += [row] * (place == len(firsts))
+                if key not in indices:
+                    indices[key] = len(firsts)
+                    firsts.append(row)
+                copies[row] = indices[key]
         return firsts, copies
 
     def _learn(
         self, firsts: list[int], counts: Floats, copies: Ints, refresh: Refresh
     ) -> tuple[Ints, Floats]:
         """Return each different text's id, and its cosine with that topic."""
-        texts, similarities = self._place(firsts)
+        texts, similarities = self._vectorize(firsts)
         memory = self.memory
         rules = self.rules
-        own = grouping.first_groups(similarities, memory.level, rules)
-        n_new = int(own.max()) + 1
+        new_groups = grouping.first_groups(similarities, memory.level, rules)
+        n_new = int(new_groups.max()) + 1
         ids = np.pad(memory.ids, (0, n_new), constant_values=-1)
         groups = Groups(
-            memory.sums(n_new), np.pad(memory.sizes, (0, n_new)), ids, own + len(memory.ids), memory.likeness
+            memory.sums(n_new),
+            np.pad(memory.sizes, (0, n_new)),
+            ids,
+            new_groups + len(memory.ids),
+            memory.likeness,
         )
         for _ in range(rules.n_rounds):
             if not groups.sizes.any() and groups.of_texts.max() < 0:
@@ -301,7 +311,7 @@ class Topics(TextEngine):
         is_kept = (labels < 0) & (fits >= rules.keep * memory.level**0.5)
         return np.where(is_kept, groups.ids[cosines.argmax(axis=1)], labels), fits
 
-    def _place(self, firsts: list[int]) -> tuple[Matrix, Floats]:
+    def _vectorize(self, firsts: list[int]) -> tuple[Matrix, Floats]:
         """Learn the terms' weights, the mean and the level. Return the texts' vectors and similarities."""
         contents = [self.contents[row] for row in firsts]
         memory = self.memory
@@ -322,7 +332,7 @@ class Topics(TextEngine):
             level = grouping.measure_level(similarities)
             if not (is_first and self.width and memory.centering and level < _LEAST_LEVEL):
                 break
-            memory = replace(memory, centering=0.0)  # The common part is all that there is.
+            memory = replace(memory, centering=0.0)  # Centering left too little similarity.
         self.memory = replace(memory, level=memory.level + share * (level - memory.level))
         return texts, similarities
 
@@ -340,8 +350,8 @@ class Topics(TextEngine):
 
     def _describe(self, labels: Ints, fits: Floats, firsts: list[int], window_number: int) -> None:
         members: dict[int, list[int]] = {}
-        for place in np.argsort(-fits, kind="stable").tolist():
-            members.setdefault(int(labels[place]), []).append(firsts[place])
+        for index in np.argsort(-fits, kind="stable").tolist():
+            members.setdefault(int(labels[index]), []).append(firsts[index])
         members.pop(-1, None)
         for cluster, rows in members.items():
             old = self.about.get(cluster, About()) if cluster in self.weights and window_number else About()
@@ -363,11 +373,11 @@ class Topics(TextEngine):
     def _ranked(self, counts: Counter[str]) -> list[str]:
         """Class-based TF-IDF, less what filler accounts for: common in the topic, and rare elsewhere."""
         words = sorted(filter(None, counts), key=counts.__getitem__, reverse=True)[:_TERMS_IN_A_TOPIC]
-        own = np.array([counts[word] for word in words])
+        observed = np.array([counts[word] for word in words])
         rarities = self.memory.vocabulary.look_up(map(stem, words))[1]
         expected = self.memory.centering * counts[_TEXTS] * np.exp(-rarities)
-        merits = np.sqrt(rarities) * (own - expected)
-        return [words[place] for place in np.argsort(-merits, kind="stable").tolist()]
+        merits = np.sqrt(rarities) * (observed - expected)
+        return [words[index] for index in np.argsort(-merits, kind="stable").tolist()]
 
 
 @rule_of(Topics)

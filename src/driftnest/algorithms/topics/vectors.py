@@ -33,9 +33,9 @@ class Vocabulary:
     def extended(self, contents: Sequence[Iterable[str]]) -> Self:
         found = Counter(chain.from_iterable(contents))
         columns = self.columns.copy()
-        places = [columns.setdefault(term, len(columns)) for term in found]
+        indices = [columns.setdefault(term, len(columns)) for term in found]
         counts = np.pad(self.counts, (0, len(columns) - len(self.counts)))
-        counts[places] += list(found.values())
+        counts[indices] += list(found.values())
         return type(self)(columns, counts, self.n_texts + len(contents))
 
     def pruned(self, in_use: Ints) -> tuple[Self, Ints]:
@@ -56,7 +56,9 @@ class Vocabulary:
     def look_up(self, terms: Iterable[str]) -> tuple[Ints, Floats]:
         """Return each term's column, or -1, and its rarity."""
         columns = np.fromiter(map(self.columns.get, terms, repeat(-1)), np.int64)
-        counts = self.counts[columns] * (columns >= 0) if len(self.counts) else np.zeros(len(columns))
+        counts = (
+            np.where(columns >= 0, self.counts[columns], 0.0) if len(self.counts) else np.zeros(len(columns))
+        )
         return columns, np.log((self.n_texts + 2) / (counts + 0.5))
 
     def matrix(self, contents: Sequence[dict[str, float]], discount: float) -> Matrix:

@@ -37,7 +37,10 @@ class Index:
         header, message = parts(template)
         start = message[: message.index(SPAN)] if SPAN in message else message
         self.fixed[cluster] = frozenset(each for each in enumerate(start) if not each[1].endswith(OPEN))
-        for key in _keys(template)[SPAN in message :]:
+        keys = _keys(template)
+        # A template with a span fits lines of any length.
+        used_keys = [keys.ends] if SPAN in message else list(keys)
+        for key in used_keys:
             self.messages.setdefault(key, {})[cluster] = message
         if header[-1:] and header[-1].endswith(f"[{VARIABLE}]:") and len(header) not in self.header_lengths:
             self.header_lengths |= {len(header)}
@@ -50,8 +53,8 @@ class Index:
         self.found.clear()
 
     def parted(self, tokens: Tokens) -> Tokens:
-        place = header_length(tokens, self.header_lengths)
-        return *tokens[:place], MESSAGE, *tokens[place:]
+        length = header_length(tokens, self.header_lengths)
+        return *tokens[:length], MESSAGE, *tokens[length:]
 
     def near(self, template: Tokens) -> Messages:
         by_length, by_ends = (self.messages.get(key, {}) for key in _keys(template))
@@ -67,24 +70,24 @@ class Index:
         )
 
     def siblings(self, line: Tokens) -> Kin:
-        """Group the templates of its length by the places at which it differs, which are a third at most."""
+        """Group the templates of its length by the positions where it differs: a third of them at most."""
         message = parts(line)[1]
         found = Kin()
         most = sum(map(is_word, message)) // 3
         tokens = set(enumerate(message))
         peers = self.messages.get(_keys(line).length, {})
         for cluster in sorted(each for each in peers if len(self.fixed[each] - tokens) <= most):
-            places = differences(peers[cluster], message, most)
-            if places:
-                found.setdefault(places, []).append(cluster)
+            positions = differences(peers[cluster], message, most)
+            if positions:
+                found.setdefault(positions, []).append(cluster)
         return found
 
     def cousins(self, line: Tokens) -> Kin:
         """Group templates of any length by how many tokens they share with it at the start and the end."""
         message = parts(line)[1]
         found = Kin()
-        for cluster, own in sorted(self.messages.get(_keys(line).ends, {}).items()):
-            ends = shared_ends(own, message)
+        for cluster, pattern in sorted(self.messages.get(_keys(line).ends, {}).items()):
+            ends = shared_ends(pattern, message)
             if ends:
                 found.setdefault(ends, []).append(cluster)
         return found

@@ -69,8 +69,8 @@ class Bond(IntEnum):
 
 
 class Bonds(NamedTuple):
-    own: Bond
-    takes: Bond
+    bond: Bond  # To the record before it.
+    takes: Bond  # The loosest bond by which a later line continues it.
 
 
 @functools.lru_cache(20_000)
@@ -89,19 +89,19 @@ def bonds_of(line: str) -> Bonds:
     if _FRAME.match(text):
         return Bonds(Bond.FRAME, Bond.FRAME)
     if level and (is_dated or level_in(tokens[0])):  # Some programs pad these on the left.
-        own = Bond.RECORD
+        bond = Bond.RECORD
     elif line != text:
         return Bonds(Bond.INDENTED, Bond.FRAME)
     else:
-        own = Bond.RECORD if is_dated or level else Bond.UNDATED
+        bond = Bond.RECORD if is_dated or level else Bond.UNDATED
     if level >= Level.WARN or (not level and any(map(is_telling, tokens))):
-        return Bonds(own, Bond.UNDATED if is_dated and level else Bond.TRACE)
-    return Bonds(own, Bond.INDENTED if own == Bond.RECORD else Bond.FRAME)
+        return Bonds(bond, Bond.UNDATED if is_dated and level else Bond.TRACE)
+    return Bonds(bond, Bond.INDENTED if bond == Bond.RECORD else Bond.FRAME)
 
 
 @functools.lru_cache(20_000)
 def is_part_of_trace(line: str) -> bool:
-    return bonds_of(line).own <= Bond.TRACE or _CRASH.match(line) is not None
+    return bonds_of(line).bond <= Bond.TRACE or _CRASH.match(line) is not None
 
 
 def tokens_of(line: str) -> Tokens:
@@ -124,9 +124,9 @@ def level_in(token: str) -> Level:
 
 def level_of(tokens: Tokens) -> Level:
     """A server's error is an error at any level, and so is an exception that begins a record."""
-    place = _place_of_level(tokens)
+    position = _level_position(tokens)
     line = " ".join(tokens).lstrip()
-    level = Level.NONE if place < 0 else level_in(tokens[place]) or _SHORT[tokens[place]]
+    level = Level.NONE if position < 0 else level_in(tokens[position]) or _SHORT[tokens[position]]
     if _TRACE.match(line) or _CRASH.search(line) or re.search(r"\b5\d\d\b", line):
         return max(level, Level.ERROR)
     return level or (Level.WARN if re.search(r"\d", line) else Level.NONE)
@@ -148,9 +148,11 @@ def header_length(tokens: Tokens, learned: Collection[int]) -> int:
 
     ``learned`` has the lengths of this log's headers of the first kind, which also fit a `program:`.
     """
-    level = _place_of_level(tokens)
-    ends = [level + 1] * (level >= 0)
-    ends += [place + 1 for place, token in enumerate(tokens[:_EARLY]) if token.endswith(f"[{VARIABLE}]:")]
+    level = _level_position(tokens)
+    ends = [level + 1] if level >= 0 else []
+    ends += [
+        position + 1 for position, token in enumerate(tokens[:_EARLY]) if token.endswith(f"[{VARIABLE}]:")
+    ]
     ends += [end for end in learned if end < len(tokens) and tokens[end - 1].endswith(":")]
     end = min(ends, default=0)
     before = tokens[: max(end - 1, 0)]
@@ -168,12 +170,12 @@ def marks_in(header: Tokens) -> Tokens:
     return tuple(token for token in header if is_telling(token) or token in _SHORT or token.endswith(":"))
 
 
-def _place_of_level(tokens: Tokens) -> int:
-    """Further into a message, only a key makes a word a level."""
+def _level_position(tokens: Tokens) -> int:
+    """Return the level's position, or -1. Past the header, a level needs a key, as in `level=error`."""
     n_words = 0
-    for place, token in enumerate(tokens[:_EARLY]):
-        is_in_place = n_words <= _MOST_HEADER_WORDS + 1 or re.search(r'[=:]"?\w', token)
-        if (is_in_place and level_in(token)) or (token in _SHORT and place and not n_words):
-            return place
+    for position, token in enumerate(tokens[:_EARLY]):
+        may_be_level = n_words <= _MOST_HEADER_WORDS + 1 or re.search(r'[=:]"?\w', token)
+        if (may_be_level and level_in(token)) or (token in _SHORT and position and not n_words):
+            return position
         n_words += is_word(token)
     return -1

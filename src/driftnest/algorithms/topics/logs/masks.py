@@ -65,7 +65,10 @@ def masked(line: str) -> str:
 
 def from_bytes(text: str) -> str:
     """journald writes a message with color, or any other control character, as a list of its bytes."""
-    if not _BYTES.fullmatch(text) or max(values := list(map(int, re.findall(r"\d+", text)))) > 255:
+    if not _BYTES.fullmatch(text):
+        return text
+    values = list(map(int, re.findall(r"\d+", text)))
+    if max(values) > 255:
         return text
     return bytes(values).decode(errors="replace") if min(values) >= 7 else text
 
@@ -86,4 +89,5 @@ def _masked(shape: bytes) -> tuple[str, list[tuple[str, int, int]]]:
         line = f"{line[0]}{VARIABLE}{line[5:]}"
     line = _VARYING.sub(VARIABLE, line).replace(" () ", f" ({VARIABLE}) ")  # A variable may be empty.
     line = jointed(_RUN.sub(VARIABLE, re.sub("0+", VARIABLE, line) if "0" in line else line))
-    return INDENT * (bool(line) and text[0] in " \t") + line.translate(_SHOWN), codes
+    indent = INDENT if line and text[0] in " \t" else ""
+    return indent + line.translate(_SHOWN), codes

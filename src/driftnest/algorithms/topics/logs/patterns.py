@@ -17,13 +17,13 @@ def shown(template: Tokens) -> str:
 
 
 def parts(template: Tokens) -> tuple[Tokens, Tokens]:
-    place = template.index(MESSAGE)
-    return template[:place], template[place + 1 :]
+    position = template.index(MESSAGE)
+    return template[:position], template[position + 1 :]
 
 
-def covers(own: str, token: str) -> bool:
-    return own == token or (
-        own.endswith(OPEN) and token.startswith(own[: -len(OPEN)]) and not is_telling(token)
+def covers(expected: str, token: str) -> bool:
+    return expected == token or (
+        expected.endswith(OPEN) and token.startswith(expected[: -len(OPEN)]) and not is_telling(token)
     )
 
 
@@ -40,14 +40,14 @@ def fits(pattern: Tokens, tokens: Tokens) -> bool:
 
 
 def differences(pattern: Tokens, tokens: Tokens, most: int) -> tuple[int, ...] | None:
-    """Return the places at which tokens of the same length do not fit, or None if those are no variables."""
-    places = []
-    for place, (own, token) in enumerate(zip(pattern, tokens, strict=True)):
-        if own != token and not covers(own, token):
-            places.append(place)
-            if len(places) > most or is_telling(own) or is_telling(token):
+    """Return the positions where equally many tokens do not fit, or None if those cannot be variables."""
+    positions = []
+    for position, (expected, token) in enumerate(zip(pattern, tokens, strict=True)):
+        if expected != token and not covers(expected, token):
+            positions.append(position)
+            if len(positions) > most or is_telling(expected) or is_telling(token):
                 return None
-    return tuple(places)
+    return tuple(positions)
 
 
 def shared_ends(pattern: Tokens, tokens: Tokens) -> tuple[int, int] | None:
@@ -67,7 +67,13 @@ def name_in(*tokens: str) -> str:
 
 
 def general(lines: list[Tokens]) -> Tokens:
-    return tuple(
-        each[0] if len(set(each)) == 1 else (name_in(*each) or GLUE * all(GLUE in one for one in each)) + OPEN
-        for each in zip(*lines, strict=True)
-    )
+    return tuple(_general_token(tokens) for tokens in zip(*lines, strict=True))
+
+
+def _general_token(tokens: Tokens) -> str:
+    if len(set(tokens)) == 1:
+        return tokens[0]
+    start = name_in(*tokens)
+    if not start and all(GLUE in token for token in tokens):
+        start = GLUE
+    return start + OPEN

@@ -18,7 +18,7 @@ _MAY_HAVE_ONE = re.compile(r"[^ ]++ ++(?:\||std)|.{19}\.\d{9}|\[pod/")
 
 
 def masked_record(text: str) -> str:
-    """Mask a line without its prefix. One that a program could have written itself goes only from a trace."""
+    """Mask a line without its prefix. Outside traces, only a CRI prefix is removed."""
     plain = _COLOR.sub("", text) if text.startswith("\x1b") else text
     prefix = _PREFIX.match(plain) if _MAY_HAVE_ONE.match(plain) else None
     if prefix is None or not prefix[0] or level_in((prefix["service"] or "").strip().upper()):

@@ -31,14 +31,14 @@ from driftnest.storage.values import (
 )
 from driftnest.tracking.ids import IdAllocator
 
-# A place is a variable if it has many values, or a few of which only one lasts. States such as queued,
+# A position is a variable if it has many values, or a few of which only one lasts. States such as queued,
 # started and done are few, and all last.
 _MANY_VALUES = 8
 _FEW_VALUES = 3
 _LASTING_ROWS = 8
 _NAMING = re.compile(r"\b(?:for|by|from|of) (?:user|account|host)$")  # What follows is a name, and no state.
 _MOST_CACHED = 50_000
-# The size of an episode with no rows and with all of them, so that each level outranks those below it.
+# The least severity of an alert about a template of each level.
 _SEVERITIES = {Level.WARN: 0.5, Level.ERROR: 0.7, Level.FATAL: 0.85}
 
 
@@ -70,7 +70,7 @@ class Templates(TextEngine):
         self.head = lines[-1]
         self.labels += [
             found[line] if line in found else self._take(line, ids if weight > 0 else None)
-            for line, weight in zip(lines, (weights * ~self.continues).tolist(), strict=True)
+            for line, weight in zip(lines, np.where(self.continues, 0.0, weights).tolist(), strict=True)
         ]
 
     def learn(
@@ -78,14 +78,14 @@ class Templates(TextEngine):
     ) -> list[Birth]:
         """A line scores 1 until its template has been through a refresh."""
         labels[:] = self.labels[-len(labels) :]
-        clusters, places, own = np.unique(labels, return_index=True, return_inverse=True)
-        scores[:] = np.array([cluster not in self.weights for cluster in clusters.tolist()])[own]
+        clusters, first_rows, inverse = np.unique(labels, return_index=True, return_inverse=True)
+        scores[:] = np.array([cluster not in self.weights for cluster in clusters.tolist()])[inverse]
         itself = np.zeros(1, np.int64)
         nowhere = np.zeros(1)
-        pairs = zip(places.tolist(), clusters.tolist(), strict=True)
+        pairs = zip(first_rows.tolist(), clusters.tolist(), strict=True)
         return [
-            Birth(cluster, place, itself, nowhere, nowhere, self._urgency(cluster))
-            for place, cluster in sorted(pairs)
+            Birth(cluster, row, itself, nowhere, nowhere, self._urgency(cluster))
+            for row, cluster in sorted(pairs)
             if cluster in self.created
         ]
 
@@ -98,8 +98,8 @@ class Templates(TextEngine):
     def settle(self, refresh: Refresh) -> Ints:
         if refresh.closes:
             self._join_rare(Counter(self.weights if refresh.window_number else {}))
-        ids, places = np.unique(self.labels, return_inverse=True)
-        labels = np.array([self.heir_of(cluster) for cluster in ids.tolist()], np.int64)[places]
+        ids, inverse = np.unique(self.labels, return_inverse=True)
+        labels = np.array([self.heir_of(cluster) for cluster in ids.tolist()], np.int64)[inverse]
         for cluster in np.unique(labels[labels >= 0]).tolist():
             about = self.about.get(cluster, About())
             template = shown(self.templates.get(cluster, ()))
@@ -153,35 +153,36 @@ class Templates(TextEngine):
         return twin
 
     def _urgency(self, cluster: int) -> int:
-        level = _level(self.created[cluster])
-        return (level - Level.WARN) * (cluster in self.first_errors)
+        if cluster not in self.first_errors:
+            return 0
+        return _level(self.created[cluster]) - Level.WARN
 
     def _take(self, text: str, ids: IdAllocator | None) -> int:
-        """Without ``ids``, nothing is learned."""
+        """Return a line's id, or -1. Without ``ids``, nothing is learned."""
         if text in ("", INDENT):
             return -1
         line = self.index.parted(tokens_of(text))
         cluster = self.index.fitting(line)
         if ids and cluster < 0:
-            return self._place(line, ids)
+            return self._generalize_or_create(line, ids)
         if ids:
-            own, message = parts(self.templates[cluster])
+            known_header, message = parts(self.templates[cluster])
             header = parts(line)[0]
-            if own != header and len(own) == len(header):
-                self.templates[cluster] = *general([own, header]), MESSAGE, *message
+            if known_header != header and len(known_header) == len(header):
+                self.templates[cluster] = *general([known_header, header]), MESSAGE, *message
             self.index.found[text] = cluster
         return cluster
 
-    def _place(self, line: Tokens, ids: IdAllocator) -> int:
-        """Make a variable of what parts a new line from some templates, or else let it found one."""
+    def _generalize_or_create(self, line: Tokens, ids: IdAllocator) -> int:
+        """Generalize similar templates so that they fit a new line, or else create a template for it."""
         message = parts(line)[1]
         siblings = self.index.siblings(line)
         cousins = self.index.cousins(line)
-        for places, kin in siblings.items():
+        for positions, kin in siblings.items():
             others = [parts(self.templates[cluster])[1] for cluster in kin]
             # A word after `name=`, where another line has a variable, needs no further lines.
-            pairs = [(message[place], others[0][place]) for place in places]
-            is_named = all(_NAMING.search(" ".join(message[:place])) for place in places)
+            pairs = [(message[position], others[0][position]) for position in positions]
+            is_named = all(_NAMING.search(" ".join(message[:position])) for position in positions)
             if len(kin) + 1 >= (_FEW_VALUES if is_named else _MANY_VALUES) or all(
                 VARIABLE in "".join(two) and name_in(*two) for two in pairs
             ):
@@ -190,7 +191,8 @@ class Templates(TextEngine):
             if len(kin) + 1 >= _MANY_VALUES and len({len(self.templates[cluster]) for cluster in kin}) > 2:
                 return self._join(kin[0], (*message[:start], SPAN, *message[-end:]))
         cluster = ids.issue()
-        self.templates[cluster] = self.created[cluster] = line
+        self.templates[cluster] = line
+        self.created[cluster] = line
         self.index.add(cluster, line)
         if _level(line) >= Level.ERROR and not siblings | cousins:
             self.first_errors |= {cluster}
@@ -203,22 +205,23 @@ class Templates(TextEngine):
         for other in sorted(near):
             if other == cluster or fits(message, near[other]):
                 self.index.remove(other, self.templates.pop(other))
-                self.absorbed |= {other: cluster} if other != cluster else {}
+                if other != cluster:
+                    self.absorbed[other] = cluster
         self.templates[cluster] = template
         self.index.add(cluster, template)
         return cluster
 
     def _join_rare(self, counts: Counter[int]) -> None:
-        """Which values last shows only once a window has passed."""
+        """At the end of a window, join the templates that differ only in rarely seen values."""
         counts.update(map(self.heir_of, self.labels) if self.absorbed else self.labels)
         for cluster in sorted(set(self.labels)):
             if cluster not in self.templates or counts[cluster] >= _LASTING_ROWS:
                 continue
             message = parts(self.templates[cluster])[1]
-            first_word = next((place for place, token in enumerate(message) if is_word(token)), 0)
-            for places, kin in self.index.siblings(self.templates[cluster]).items():
+            first_word = next((position for position, token in enumerate(message) if is_word(token)), 0)
+            for positions, kin in self.index.siblings(self.templates[cluster]).items():
                 n_lasting = sum(counts[each] >= _LASTING_ROWS for each in kin)
-                if len(kin) + 1 >= _FEW_VALUES and n_lasting < 2 and first_word not in places:
+                if len(kin) + 1 >= _FEW_VALUES and n_lasting < 2 and first_word not in positions:
                     others = [parts(self.templates[each])[1] for each in kin]
                     self._join(min(cluster, *kin), general([message, *others]))
                     break
@@ -233,11 +236,11 @@ def _the_templates_fit(engine: Any, settings: Any) -> None:
 
 
 def _heads(lines: list[str], head: str) -> tuple[list[str], Flags]:
-    """Put its record's first line in the place of each line that continues one, and tell which those are."""
+    """Replace each continuation line with its record's first line. Also return which were replaced."""
     continues = np.zeros(len(lines), bool)
     takes = bonds_of(head).takes
-    for row, (own, next_takes) in enumerate(map(bonds_of, lines)):
-        if own <= takes:
+    for row, (bond, next_takes) in enumerate(map(bonds_of, lines)):
+        if bond <= takes:
             lines[row] = lines[row - 1] if row else head
             continues[row] = True
         else:
