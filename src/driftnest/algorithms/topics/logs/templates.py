@@ -230,6 +230,7 @@ class Templates(TextEngine):
 @rule_of(Templates)
 def _the_templates_fit(engine: Any, settings: Any) -> None:
     check_text_engine(engine, settings, set(engine.templates), str, 0)
+    require(all(MESSAGE in tokens for tokens in engine.templates.values()), "a template has no message")
     require(len(engine.labels) == len(engine.texts), "the open labels differ in number")
     require(set(engine.labels) <= {-1, *engine.templates, *engine.absorbed}, "a label has no template")
     require(set(engine.absorbed.values()) <= {*engine.templates, *engine.absorbed}, "an id has no heir")
