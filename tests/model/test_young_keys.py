@@ -6,10 +6,10 @@ import weakref
 
 import numpy as np
 import pytest
-from driftnest.model.keyed.models import model_for_key
 
 import driftnest
 from driftnest import AutoStream, KeyedClusterer, datasets
+from driftnest.model.keyed.models import model_for_key
 
 
 def saved_and_loaded(model):

@@ -11,7 +11,7 @@ from driftnest.kernels.jit import count, inline, routine
 from driftnest.kernels.random import RandomState, below, uniform
 from driftnest.kernels.scan import squared_distance
 
-# A success wakes ants, so two could trade one micro-cluster for ever.
+# A successful move wakes ants, so two ants could trade one micro-cluster forever.
 MAX_MOVES_PER_MICRO_CLUSTER = 8
 
 
@@ -146,7 +146,7 @@ def count_reachable(
             nests.starts[cluster] + (draw if size <= rules.n_samples else below(random, size))
         ]
         if other == carried:
-            if not rules.literal:  # Its other points keep a full micro-cluster at home.
+            if not rules.literal:  # The carried micro-cluster's other points count as reachable.
                 reachable += micro.counts[other] - 1
             continue
         cost += 1

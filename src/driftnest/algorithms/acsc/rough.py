@@ -51,7 +51,7 @@ def new_open_clusters(n_points: int, n_features: int) -> OpenClusters:
         np.empty(capacity),
         raw_tiles(capacity, n_features),
         np.empty(capacity, np.int64),
-        # A sample takes a tile at two members and doubles when full: never over a tile for two points.
+        # A sample gets a tile at two members and doubles when full, so two points need at most a tile.
         np.empty((n_points // 2 + 1, n_features, WIDTH), np.float32),
         np.empty(tile_count(capacity) * WIDTH, np.float32),
     )

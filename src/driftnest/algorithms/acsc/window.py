@@ -71,7 +71,7 @@ def _workspace_for(n_points: int, n_features: int) -> Workspace:
 
 
 def cluster_windows(windows: Windows, rules: AntRules, least_weight: float) -> tuple[Clustering, Ints, int]:
-    """Also return where each window's micro-clusters begin and end, and the number of distances computed."""
+    """Return the clustering, the bounds of each window's micro-clusters, and the distance count."""
     n_rows, n_features = windows.positions.shape
     size = n_rows // len(windows.epsilons)
     bounds = np.zeros(len(windows.epsilons) + 1, np.int64)

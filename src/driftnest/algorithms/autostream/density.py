@@ -30,7 +30,7 @@ _CLIMB_REACHES = 4.0
 _PEAK_RANKS = 7
 _PAIR_TO_KERNEL = 1.3  # Turns a mean squared distance between rows into the width of a like kernel.
 _TINY = 1e-36
-_LEAST_HEIGHT = 0.05  # A lower one gives under 1e-20, and would slow some processors with subnormal numbers.
+_LEAST_HEIGHT = 0.05  # A lower exponent gives under 1e-20, and subnormal numbers slow some processors.
 
 
 class Around(NamedTuple):

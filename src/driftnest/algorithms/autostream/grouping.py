@@ -13,7 +13,7 @@ from driftnest.kernels.lanes import WIDTH
 from driftnest.kernels.scan import BARRED, least_square, squared_distance, tile_count
 
 _LONGEST_CALM = 1000.0
-_FLATTEST_VALLEY = 0.9  # As a share of its peak. A flatter profile parts nothing.
+_FLATTEST_VALLEY = 0.9  # As a share of its peak. A flatter profile separates no groups.
 
 
 @builder
@@ -123,7 +123,7 @@ def _must_part(
 
 @routine
 def _cost(terrain: Terrain, border: Records, rules: Rules) -> float:
-    """Ward's cost, which is reliable in many dimensions, with a high saddle in favor, which is in few."""
+    """Return Ward's cost, lowered by a high saddle. Ward suits many dimensions, and the saddle few."""
     one = terrain.groups[border.one].share
     other = terrain.groups[border.other].share
     square = squared_distance(terrain.centroids[border.one], terrain.centroids[border.other])

@@ -32,14 +32,14 @@ from driftnest.tracking.summary import Space, Summary
 
 _NODES_FOR_A_CLUSTER = 8
 _BLUR_MEMORY = 0.9
-_FAINT = 1e-12  # A row this light beside the heaviest is only labeled.
+_FAINT = 1e-12  # A row below this share of the heaviest weight is labeled, but not learned.
 _MOST_ROWS = 1e30  # Of evidence, so that the share of one more row is still a number.
 
 
 @saved
 @dataclass(kw_only=True)
 class Landscape(Engine):
-    # Fewer rows than the first are no evidence for a valley.
+    # Fewer than 24 rows are no evidence for a valley.
     early_refreshes: ClassVar[tuple[int, ...]] = 24, 64, 128, 256, 512, 768
     optional_refresh_rows: ClassVar[int] = 256
 
@@ -56,7 +56,7 @@ class Landscape(Engine):
     budget: Count = 0  # Of micro-clusters. It grows with the number of clusters.
 
     def refresh_density(self, refresh: Refresh, points: Singles, slowness: float) -> tuple[Summary, Ints]:
-        """Rows count as fewer if they repeat, or if some feature is slow, from 0 to 1."""
+        """Learn a window. Its rows count as less evidence if they repeat, or as ``slowness`` nears 1."""
         rows, times, weights = refresh.open_rows()
         self.space = refresh.space
         now = float(times[-1])

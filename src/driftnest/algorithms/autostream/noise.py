@@ -147,7 +147,7 @@ def _vote(nodes: Records, network: Network, sites: Records, groups: Ints, node: 
 @unchecked
 @driver
 def index_to_judge(memory: Memory, space: Space, penalty: float) -> Index:
-    """It changes nothing, since a model may be shared, or mapped read-only."""
+    """Return the index for labeling. The memory is not changed, since it may be read-only."""
     return build_index(Memory(copied(memory.nodes), memory.means, memory.variances), space, penalty)
 
 

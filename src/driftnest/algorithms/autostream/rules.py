@@ -61,7 +61,7 @@ RULES = np.dtype([(name, np.float64) for name in Rules._fields])
 
 @functools.lru_cache(64)
 def as_table(rules: Rules) -> Records:
-    """Compiled steps pass one pointer in place of thirty numbers."""
+    """Return the rules as one record, which compiled code passes as a single pointer."""
     return np.array([tuple(rules)], RULES)
 
 

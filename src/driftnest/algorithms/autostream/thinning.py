@@ -69,7 +69,7 @@ def _thin(
         new_indices[node] = node
         names[node] = 0
         nodes[node].patch = -1
-    # At first each takes part in one merge, since its price is then out of date.
+    # At first each micro-cluster merges only once, since a merge makes its cost stale.
     for may_repeat in range(2):
         for node in order:
             if n_left <= budget:

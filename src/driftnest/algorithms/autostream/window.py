@@ -74,7 +74,7 @@ def learn_window(
 def _plant(
     memory: Memory, rows: Floats, points: Singles, space: Space, budget: int, random: RandomState
 ) -> Memory:
-    """Start with empty micro-clusters at some of the first rows. One a row would show false gaps."""
+    """Start with empty micro-clusters at some of the first rows. One for each would show false gaps."""
     most = int(_FIRST_SEEDS * budget)
     certain = empty(np.float64, len(rows))
     for row in range(len(rows)):
@@ -141,7 +141,7 @@ def _find_clusters(memory: Memory, space: Space, table: Records, step: Step) -> 
 
 @routine
 def _age_nodes(memory: Memory, gain: Floats, n_windows: float, ids: Ints, spreads: Singles) -> None:
-    """Also write their scaled variances, and number their labels from 0."""
+    """Age the micro-clusters, write their scaled variances, and renumber their labels from 0."""
     n_ids = count(0)
     for index in range(len(memory.nodes)):
         node = memory.nodes[index]

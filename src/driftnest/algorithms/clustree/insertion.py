@@ -24,7 +24,7 @@ from driftnest.kernels.scan import project
 
 # A leaf entry that has faded below this weight is irrelevant, and a new row may replace it.
 LEAST_WEIGHT = 0.5
-# Weights are stored times a growth, which stands for fading. It is applied before it passes 2 ** this.
+# Instead of fading old weights, new ones grow. All are rescaled before the growth passes 2 ** this.
 _MOST_GROWTH = 100.0
 
 
@@ -61,7 +61,7 @@ def learn_rows(
                 tree.means[TRAVELER, feature] = rows[index, feature]
                 tree.variances[TRAVELER, feature] = 0.0
             project(rows[index], tree.origin, tree.gain, tree.centers[TRAVELER >> 1])
-            # Rows that arrive at random leave each other an exponential time.
+            # Rows arrive as a Poisson process, so each one's budget is exponential.
             visits = limits.budget * -np.log(1 - uniform(random)) if limits.budget < np.inf else np.inf
             insert(tree, limits.max_height, visits, LEAST_WEIGHT * growth, path)
         index += 1

@@ -1,4 +1,4 @@
-"""DenStream's offline step: cores chain together, and a lighter potential one joins its nearest core."""
+"""DenStream's offline step: DBSCAN over the potential micro-clusters (Cao and others 2006)."""
 
 from driftnest.kernels.arrays import Ints
 from driftnest.kernels.fading import POTENTIAL, FadingSet

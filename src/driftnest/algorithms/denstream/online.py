@@ -1,4 +1,4 @@
-"""DenStream's online step: label a row, absorb it, and prune."""
+"""DenStream's online step (Cao and others 2006): label a row, absorb it, and prune."""
 
 from driftnest.kernels.arrays import Floats, Ints
 from driftnest.kernels.fading import (

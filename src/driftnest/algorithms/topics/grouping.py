@@ -20,7 +20,7 @@ class Rules(NamedTuple):
 
     link: float  # The mean similarity within a first group, as a share of the level.
     join: float  # The cosine with which a text adds to a topic, as a share of the level's root.
-    keep: float  # The same for only taking its label.
+    keep: float  # The cosine with which a text only takes a topic's label.
     merge: float  # The cosine between two groups' true means at which they are one.
     merge_known: float  # The same for two established topics.
     split: float  # The share of `merge` below which two halves part.
@@ -56,7 +56,7 @@ class Groups:
 
 
 def measure_level(similarities: Floats) -> float:
-    """Near copies, and texts with nothing in common with any other, say nothing of it."""
+    """Return the level, ignoring near copies and texts that resemble no other."""
     others = similarities.astype(np.float32)
     others *= others <= _NEAR_COPY
     others.sort()
@@ -159,7 +159,7 @@ def reassign(groups: Groups, texts: Matrix, is_repeated: np.ndarray, level: floa
 def split_groups(
     groups: Groups, similarities: Floats, fewest: float, level: float, rules: Rules
 ) -> dict[int, int]:
-    """Part each group whose texts fall into two halves that would not merge. Return each new group's source.
+    """Split each group whose texts fall into two halves that would not merge. Return each new group's source.
 
     A mixed group is a little like everything, so it would go on growing. The larger half keeps the group,
     but not its earlier sum, which is mixed too.
