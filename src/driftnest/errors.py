@@ -1,6 +1,6 @@
 """The errors and warnings that driftnest raises on purpose."""
 
-import sys
+import inspect
 import time
 import traceback
 import warnings
@@ -38,7 +38,9 @@ class DriftnestWarning(UserWarning):
 
 def warn(message: str) -> None:
     """Point at the caller's own line, however deep in the package the cause lies."""
-    modules = [frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_stack(sys._getframe())]
+    modules = [
+        frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_stack(inspect.currentframe())
+    ]
     outside = (level for level, name in enumerate(modules, 1) if name.partition(".")[0] != "driftnest")
     warnings.warn(message, DriftnestWarning, stacklevel=next(outside, 1))
 

@@ -113,7 +113,7 @@ def test_what_is_no_state_gives_no_alert_of_one(case):
 @pytest.mark.parametrize(
     ("fault", "memory"), [("step", 0.0), ("step", 0.9), ("ramp", 0.0), ("ramp", 0.9), ("spread", 0.0)]
 )
-def test_one_episode_is_one_alert_and_another_if_it_gets_far_worse(fault, memory):
+def test_one_episode_is_one_alert(fault, memory):
     rows = steady(7000, memory)
     change = {
         "step": 7,
@@ -122,7 +122,7 @@ def test_one_episode_is_one_alert_and_another_if_it_gets_far_worse(fault, memory
     }
     rows[4000:4800, 2] += change[fault]
     alerts = alerts_of(pd.DataFrame(rows, columns=["a", "b", "pressure", "d"]))
-    assert kinds(alerts) == ["new", "over"] or (fault, kinds(alerts)) == ("ramp", ["new"] * 2 + ["over"] * 2)
+    assert kinds(alerts) == ["new", "over"]
     assert 4000 < alerts[0].raised_row < 4150
     assert ": pressure " in alerts[0].summary
     assert alerts[-1].raised_row > 4700

@@ -1,7 +1,6 @@
 import io
 import subprocess
 import sys
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +12,6 @@ from driftnest.api.algorithms import CLASS_NAMES
 from driftnest.io.files.folders import before_rotation
 from driftnest.storage.container import Document, read_document, write_document
 from driftnest.storage.from_format_3 import from_format_3
-from driftnest.storage.kinds import Record, integer
 from tests.support import blobs, saved_bytes
 
 NEW_METHOD = """
@@ -25,15 +23,15 @@ from driftnest.algorithms.shared.snapshot import SnapshotEngine
 from driftnest.model.engine import Grouping
 from driftnest.model.estimator import StreamClusterer
 from driftnest.model.parameters import integer, parameter
-from driftnest.storage import kinds
-from driftnest.storage.schema.engines import SNAPSHOT
+from driftnest.storage.declare import saved
+from driftnest.storage.values import Count
 from driftnest.tracking.summary import Summary
 
 
+@saved
 @dataclass
 class Mean(SnapshotEngine):
-    schema = SNAPSHOT.extended(n_refreshes=kinds.integer())
-    n_refreshes: int = 0
+    n_refreshes: Count = 0
 
     def refresh(self, refresh):
         self.n_refreshes += 1
@@ -129,18 +127,6 @@ def test_a_damaged_checkpoint_is_refused_before_any_output_is_touched(tmp_path, 
     with pytest.raises(driftnest.ModelFileError, match=r"checkpoint\.dn is damaged"):
         driftnest.run("in.npy", **options)
     assert alerts.read_text() == "written after the checkpoint\n"
-
-
-def test_a_renamed_field_cannot_change_the_format():
-    @dataclass
-    class Working:
-        n_seen: int
-
-    record = Record(n_rows=integer())
-    with pytest.raises(TypeError, match=r"differ in \['n_rows', 'n_seen'\]"):
-        record.bind(Working)
-    record.bind(Working, n_rows="n_seen")
-    assert (record.dump(Working(3)), record.load({"n_rows": 3})) == ({"n_rows": 3}, Working(3))
 
 
 def test_a_new_method_is_one_folder_and_one_line(tmp_path, monkeypatch):

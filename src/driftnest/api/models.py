@@ -30,16 +30,7 @@ from driftnest.table.cells.times import (
     parse_times,
 )
 from driftnest.table.chunk import Chunk
-from driftnest.table.columns import (
-    KEY,
-    LABEL,
-    TEXT,
-    TIME,
-    TIME_OF_DAY,
-    Column,
-    find_column,
-    folded,
-)
+from driftnest.table.columns import KEY, LABEL, TEXT, TIME, TIME_OF_DAY, Column, find_column, folded
 from driftnest.table.encoding import Encoding, Wishes
 from driftnest.table.parsing import cells_of, time_cells
 

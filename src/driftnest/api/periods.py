@@ -29,16 +29,7 @@ from driftnest.table.cells.durations import seconds_of
 from driftnest.table.cells.times import NUMBER, parse_times, show_time
 from driftnest.table.chunk import Chunk, clean_names
 from driftnest.table.column_rules import COUNTED_KINDS, RULES, Sampled, is_angle, is_port, is_size
-from driftnest.table.columns import (
-    KEY,
-    LABEL,
-    TIME,
-    TIME_OF_DAY,
-    Column,
-    Spellings,
-    find_column,
-    folded,
-)
+from driftnest.table.columns import KEY, LABEL, TIME, TIME_OF_DAY, Column, Spellings, find_column, folded
 from driftnest.table.encoding import Encoding, Wishes
 from driftnest.table.parsing import parse_column, time_cells
 

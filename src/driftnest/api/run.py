@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from time import perf_counter
-from typing import Any
+from typing import Any, NamedTuple
 
 from pyarrow import feather, parquet
 
@@ -25,6 +25,12 @@ from driftnest.pipeline.totals import Totals
 from driftnest.table import flat
 from driftnest.table.encoding import Encoding
 from driftnest.table.frames import SOURCE, is_frame
+
+
+class RunDetails(NamedTuple):
+    encoding: Encoding
+    totals: Totals
+    files: dict[str, Any]  # The paths of the rows, events and alerts, or what those files held.
 
 
 @dataclass(frozen=True)
@@ -79,6 +85,11 @@ class RunResult:
         rows = content.to_pandas()
         index = self._files.get("index")
         return rows if index is None else rows.set_axis(index)
+
+    @property
+    def details(self) -> RunDetails:
+        """:meta private:"""
+        return RunDetails(self._encoding, self._totals, self._files)
 
     @property
     def columns(self) -> dict[str, str]:
@@ -273,7 +284,11 @@ def _run_on_frame(frame: Any, arguments: dict[str, Any]) -> RunResult:
             result = _run(Options(inputs=[path], frame=names, **arguments | temporary))
         except InputError as error:
             raise InputError(reworded(str(error))) from None
-        kept = {name: _read(file, name) for name, file in result._files.items() if file in temporary.values()}
+        kept = {
+            name: _read(file, name)
+            for name, file in result.details.files.items()
+            if file in temporary.values()
+        }
     index = getattr(frame, "index", None)
     sums_up = arguments["every"] or arguments["pivot"]
     if "rows" in kept and index is not None and not sums_up and len(index) == len(kept["rows"]):
@@ -281,7 +296,7 @@ def _run_on_frame(frame: Any, arguments: dict[str, Any]) -> RunResult:
         kept["rows"] = kept["rows"].drop_columns(
             [name for name in names.from_index if name in kept["rows"].column_names]
         )
-    return replace(result, notes=tuple(map(reworded, result.notes)), _files=result._files | kept)
+    return replace(result, notes=tuple(map(reworded, result.notes)), _files=result.details.files | kept)
 
 
 def _read(path: str, what: str) -> Any:

@@ -31,7 +31,7 @@ _FEATURE_HEADINGS = {
 
 
 def print_summary(result: RunResult) -> None:
-    totals = result._totals
+    totals = result.details.totals
     model = result.model
     for note in result.notes:
         say(note)
@@ -41,9 +41,11 @@ def print_summary(result: RunResult) -> None:
         return say(f"No rows were labeled, and {totals.n_skipped:,} were skipped.")
     learner = learner_for(model)
     is_keyed = learner.is_keyed
-    print_columns(result._encoding, learner.template.scale)
+    print_columns(result.details.encoding, learner.template.scale)
     if learner.template.scale == "auto":
-        _print_scaling(result._encoding, [each.stream_.scaler for each in learner.models.grown.values()])
+        _print_scaling(
+            result.details.encoding, [each.stream_.scaler for each in learner.models.grown.values()]
+        )
     radius = f" (epsilon {model.epsilon_:.3g})" if hasattr(model, "epsilon_") else ""
     name = type(learner.template).__name__
     say(
@@ -79,13 +81,13 @@ def peer_lines(reasons: dict[str, str]) -> list[str]:
 def print_plan(result: RunResult) -> None:
     """The answer of a dry run is its output, so it goes to standard output."""
     lines = list(result.notes)
-    findings = result._encoding.findings
+    findings = result.details.encoding.findings
     width = min(max((len(name) for name in result.columns), default=0), 40)
-    for column in result._encoding.columns:
+    for column in result.details.encoding.columns:
         became = f"{'feature' if column.is_feature else 'no feature'}: {column.kind}"
         doubt = findings[column.name][0].name if column.is_feature and column.name in findings else None
         details = [
-            *filter(None, [result._encoding.origins.get(column.name)]),
+            *filter(None, [result.details.encoding.origins.get(column.name)]),
             *_marks(column),
             *[f"missing values become {'the one before' if column.fills_with_previous else column.fill}"]
             * (column.fill is not None),
@@ -143,10 +145,10 @@ def _say_names(heading: str, names: list[str]) -> None:
 
 
 def _cluster_table(result: RunResult) -> Table:
-    totals = result._totals
+    totals = result.details.totals
     catalog = result.model.catalog_
     has_names = any(entry.name for entry in catalog.values())
-    describer = Describer(result._encoding, result.model.metadata_)
+    describer = Describer(result.details.encoding, result.model.metadata_)
     largest = heapq.nlargest(ROWS_SHOWN, sorted(totals.counts.keys() - {-1}), key=totals.size_of)
     table = Table(
         box=box.SIMPLE_HEAD,

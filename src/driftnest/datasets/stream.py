@@ -78,7 +78,7 @@ def with_noise(stream: GeneratedStream, share: float, low: float = 0.0, high: fl
         raise InputError(f"The share of noise must be from 0 to 1; got {share}.")
 
     def draw(random: np.random.Generator, numbers: Ints) -> tuple[Floats, Ints]:
-        rows, labels = stream._draw(random, numbers)
+        rows, labels = stream._draw(random, numbers)  # noqa: SLF001  # A stream's own module wraps it.
         is_noise = random.random(len(numbers)) < share
         rows[is_noise] = random.uniform(low, high, (int(is_noise.sum()), stream.n_features))
         return rows, np.where(is_noise, -1, labels)

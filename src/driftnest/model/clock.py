@@ -10,16 +10,8 @@ import numpy as np
 from driftnest.errors import InputError
 from driftnest.kernels.arrays import Floats
 from driftnest.storage.declare import rule_of, saved
-from driftnest.storage.kinds import (
-    real,
-    require,
-)
-from driftnest.storage.values import (
-    POSITIVE,
-    TIME,
-    Amount,
-    Count,
-)
+from driftnest.storage.kinds import real, require
+from driftnest.storage.values import POSITIVE, TIME, Amount, Count
 
 _PACES_KEPT = 9
 _Now = Annotated[float, real(-math.inf, TIME.high)]

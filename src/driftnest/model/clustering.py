@@ -24,13 +24,8 @@ from driftnest.model.steps import Call, Labeled, Outcome, Settled, Step
 from driftnest.model.tracking import track
 from driftnest.model.window import Rows, Window
 from driftnest.storage.declare import Unsaved, rule_of, saved, schema_of
-from driftnest.storage.kinds import (
-    Free,
-    require,
-)
-from driftnest.storage.values import (
-    Count,
-)
+from driftnest.storage.kinds import Free, require
+from driftnest.storage.values import Count
 from driftnest.tracking.catalog import Catalog, CatalogEntry, Note
 from driftnest.tracking.events import Cluster, Contrast, Event, altered, with_id
 from driftnest.tracking.footprints import is_among

@@ -26,20 +26,8 @@ from driftnest.kernels.scan import LIMIT
 from driftnest.model.geometry import Compressed
 from driftnest.model.parameters import Allowed
 from driftnest.storage.declare import saved
-from driftnest.storage.kinds import (
-    DIMENSIONS,
-    Array,
-    Exactly,
-    Number,
-    real,
-)
-from driftnest.storage.values import (
-    GAIN,
-    PLACE,
-    POSITION,
-    VARIANCE,
-    Count,
-)
+from driftnest.storage.kinds import DIMENSIONS, Array, Exactly, Number, real
+from driftnest.storage.values import GAIN, PLACE, POSITION, VARIANCE, Count
 from driftnest.tracking.summary import Space
 
 UNSCALED = (None, "none")

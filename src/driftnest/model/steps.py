@@ -9,14 +9,8 @@ from driftnest.kernels.arrays import Floats, Ints
 from driftnest.model.engine import Birth
 from driftnest.monitor.alert import Alert
 from driftnest.storage.declare import saved
-from driftnest.storage.kinds import (
-    Array,
-)
-from driftnest.storage.values import (
-    LABEL,
-    Amount,
-    Count,
-)
+from driftnest.storage.kinds import Array
+from driftnest.storage.values import LABEL, Amount, Count
 from driftnest.tracking.events import Event
 from driftnest.tracking.summary import Summary
 

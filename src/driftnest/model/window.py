@@ -9,7 +9,7 @@ from driftnest.errors import InputError
 from driftnest.kernels.arrays import Floats, Ints
 from driftnest.model.parameters import integer
 from driftnest.storage.declare import saved
-from driftnest.storage.kinds import FEATURES, Array, integer, real
+from driftnest.storage.kinds import FEATURES, Array, real
 from driftnest.storage.values import LABEL, PLACE, TIME, Count
 
 MAX_WINDOW_VALUES = 200_000_000
@@ -29,7 +29,7 @@ class Rows(NamedTuple):
 class Window:
     """The open window fills the buffer from the front, over the rows of the window before it."""
 
-    size: Annotated[int, integer(1)]
+    size: Count
     buffer: Rows  # It grows with the rows of the first window, so a key with few rows is small.
     n_open: Count = 0
     n_held: Count = 0  # Open rows, and older ones that are not yet overwritten.

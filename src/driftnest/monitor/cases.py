@@ -86,8 +86,11 @@ def follow_claims(
                 case.n_claims += 1
                 work.news[line] = 0.0
             continue
-        if not is_out or _size(lines, line, means, centers) <= WORSE * claim.size:
+        size = _size(lines, line, means, centers)
+        if not is_out or size <= WORSE * claim.size:
             work.news[line] = 0.0
+        if size > claim.size and key.row < claim.start + ONSET_ROWS:  # A ramp is still on its way up.
+            claim.size = min(size, claim.size * (1 + 1 / ONSET_ROWS))
         if is_out and shortest_span(work.shares, line, case.back) <= claim.span:
             claim.last_out = key.row
             claim.last_time = key.time

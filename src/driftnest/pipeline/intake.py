@@ -25,15 +25,7 @@ from driftnest.table.cells.times import NUMBER
 from driftnest.table.chunk import Chunk
 from driftnest.table.columns import TIME, find_column
 from driftnest.table.encoding import Encoding
-from driftnest.table.parsing import (
-    MISSING,
-    NO_READING,
-    OTHER_HEADER,
-    SUMMARY,
-    Parsed,
-    cells_of,
-    parse_chunk,
-)
+from driftnest.table.parsing import MISSING, NO_READING, OTHER_HEADER, SUMMARY, Parsed, cells_of, parse_chunk
 
 _DAY = 86_400.0
 # How JSON may lengthen a row, and what our columns and header add.

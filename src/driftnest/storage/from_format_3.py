@@ -14,6 +14,7 @@ import numpy as np
 
 from driftnest.storage.container import Document
 from driftnest.storage.kinds import Free
+from driftnest.storage.old_templates import upgrade_templates
 from driftnest.storage.tracks_of_format_3 import with_track_table
 
 _BASES = {"stuck": "stuck", "schedule": "hour", "missing": "hour"}
@@ -224,6 +225,7 @@ def _stream(stream: dict[str, Any]) -> None:
     _rename_fields(stream)
     stream["tracker"] = with_track_table(stream["tracker"])
     _left_out_columns(stream)
+    upgrade_templates(stream["engine"])
     watch = stream.pop("watch")
     stream["monitor"] = None
     if not watch:

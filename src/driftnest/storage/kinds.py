@@ -10,13 +10,12 @@ import sys
 from collections.abc import Callable
 from datetime import timedelta
 from types import SimpleNamespace
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import numpy as np
 
 from driftnest.storage.container import Document, Part
 
-Class = TypeVar("Class", bound=type)
 # These sizes are the same throughout a document. Any other holds within one record.
 FEATURES = "features"
 DIMENSIONS = "dimensions"
@@ -113,8 +112,8 @@ class Table:
 class Array(Kind):
     """A name in the shape stands for one size wherever it appears."""
 
-    def __init__(self, entry: Number | Table | dict[str, Number], *shape: int | str) -> None:
-        self.entry = Table(**entry) if isinstance(entry, dict) else entry
+    def __init__(self, entry: Number | Table, *shape: int | str) -> None:
+        self.entry = entry
         self.shape = shape
         self.dtype = np.dtype(self.entry.dtype)
 
@@ -220,17 +219,16 @@ class Model(Kind):
 
 
 class _Checked(SimpleNamespace):
-    _record: "Record"
+    checked_by: "Record"
 
 
 class Record(Kind):
-    """Named fields. It loads as the class that is bound to it, or else as a dict."""
+    """Named fields. It loads as the class that declares it, or else as a dict."""
 
     def __init__(self, **fields: Kind) -> None:
         self.fields = fields
         self.rules = list[Callable[[Any, Any], None]]()
         self.build: Callable[..., Any] = dict
-        self.attributes = {name: name for name in fields}
 
     def extended(self, **fields: Kind) -> "Record":
         record = Record(**self.fields | fields)
@@ -242,19 +240,9 @@ class Record(Kind):
         self.rules.append(check)
         return self
 
-    def bind(self, working: Class, **renamed: str) -> Class:
-        """Store a dataclass or a named tuple as this record. ``renamed`` maps a field to its attribute."""
-        self.attributes |= renamed
-        own = set(getattr(working, "_fields", None) or working.__dataclass_fields__)  # type: ignore[attr-defined]
-        declared = set(self.attributes.values())
-        if own != declared:
-            raise TypeError(f"{working.__name__} and the saved format differ in {sorted(own ^ declared)}.")
-        self.build = working
-        return working
-
     def dump(self, value: Any) -> Any:
         get = value.__getitem__ if type(value) is dict else value.__getattribute__
-        return {name: kind.dump(get(self.attributes[name])) for name, kind in self.fields.items()}
+        return {name: kind.dump(get(name)) for name, kind in self.fields.items()}
 
     def check(self, plain: Any, scope: Scope) -> Any:
         require(type(plain) is dict and plain.keys() == self.fields.keys(), "has the wrong fields")
@@ -263,7 +251,7 @@ class Record(Kind):
         checked = _Checked(
             **{name: _at(name, kind.check, plain[name], scope) for name, kind in self.fields.items()}
         )
-        checked._record = self
+        checked.checked_by = self
         scope.sizes = outer | _lasting(scope.sizes)
         for rule in self.rules:
             rule(checked, scope.settings)
@@ -332,8 +320,8 @@ def _at(name: str, check: Callable[..., Any], *arguments: Any) -> Any:
 def _built(value: Any) -> Any:
     kind = type(value)
     if kind is _Checked:
-        record = value._record
-        return record.build(**{own: _built(getattr(value, name)) for name, own in record.attributes.items()})
+        record = value.checked_by
+        return record.build(**{name: _built(getattr(value, name)) for name in record.fields})
     if kind is dict:
         return {key: _built(item) for key, item in value.items()}
     return kind(map(_built, value)) if kind in (list, tuple) else value

@@ -16,16 +16,7 @@ from driftnest.table import categories
 from driftnest.table.cells.numbers import is_text
 from driftnest.table.chunk import Chunk
 from driftnest.table.column_rules import RULES, Rule, Sampled, are_connections, are_flows, is_size
-from driftnest.table.columns import (
-    KEY,
-    TEXT,
-    TIME,
-    ZERO,
-    Column,
-    classify,
-    decoded,
-    find_column,
-)
+from driftnest.table.columns import KEY, TEXT, TIME, ZERO, Column, classify, decoded, find_column
 from driftnest.table.limits import MAX_FEATURES, MAX_VALUE
 from driftnest.table.parsing import Parsed, parse_column
 

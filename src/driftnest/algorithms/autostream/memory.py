@@ -5,7 +5,7 @@ share was measured: many where the stream is calm, and few where it changes. The
 number of rows behind it, which is what every test of significance counts.
 """
 
-from typing import NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 
@@ -17,33 +17,41 @@ from driftnest.kernels.lanes import WIDTH
 from driftnest.kernels.moments import blend
 from driftnest.kernels.random import RandomState, below, uniform
 from driftnest.kernels.scan import BARRED, append_slot, nearest, project, tile_count
-from driftnest.storage.schema.engines import MEMORY
+from driftnest.storage.declare import rule_of, saved
+from driftnest.storage.kinds import Array, Table, real, require
+from driftnest.storage.values import COUNT, LABEL, MOMENTS, WEIGHT
 from driftnest.tracking.summary import Space
 
-NODE = np.dtype(
-    [
-        ("share", np.float64),
-        ("exposure", np.float64),
-        ("calm", np.float64),  # For how many windows this place has not changed.
-        ("square", np.float64),  # The squared radius, scaled.
-        ("reach", np.float64),  # The squared distance that is usual around it.
-        ("footprint", np.float64),  # How far from it, scaled, its cluster's id may pass on.
-        ("sparsity", np.float64),  # Above 1, it is noise.
-        ("n_new", np.float64),  # Its rows in the latest window.
-        ("label", np.int64),
-        ("group", np.int64),  # The cluster around it, even if it is noise.
-        ("patch", np.int64),
-    ]
+NODE = Table(
+    share=real(0, 1.001),  # Of the stream.
+    exposure=WEIGHT,  # The rows over which the share was measured.
+    calm=real(0, 1e19),  # For how many windows its neighborhood has not changed.
+    square=real(0, 1e30),  # The squared radius, scaled.
+    reach=WEIGHT,  # The squared distance that is usual around it.
+    footprint=WEIGHT,  # How far from it, scaled, its cluster's id may pass on.
+    sparsity=WEIGHT,  # Above 1, it is noise.
+    n_new=WEIGHT,  # Its rows in the latest window.
+    label=LABEL,  # Its cluster's id, or -1.
+    group=COUNT,  # The cluster around it, even if it is noise.
+    patch=COUNT,  # Its patch of neighbors, over which change is measured.
 )
+_NODE_TYPE = NODE.dtype  # Compiled code cannot read an attribute of a `Table`.
 # A micro-cluster with no new row goes when fewer rows than this are behind it.
 _FEWEST_ROWS = 0.3
 
 
-@MEMORY.bind
+@saved
 class Memory(NamedTuple):
-    nodes: Records
-    means: Floats
-    variances: Floats
+    nodes: Annotated[Records, Array(NODE, "n")]
+    means: Annotated[Floats, MOMENTS["means"]]
+    variances: Annotated[Floats, MOMENTS["variances"]]
+
+
+@rule_of(Memory)
+def _groups_and_shares_fit(memory: Any, settings: Any) -> None:
+    nodes = memory.nodes
+    require((np.maximum(nodes["group"], nodes["patch"]) < len(nodes)).all(), "a group is out of range")
+    require(not len(nodes) or abs(nodes["share"].sum() - 1) < 1e-6, "the shares make no whole")
 
 
 class Index(NamedTuple):
@@ -56,7 +64,7 @@ class Index(NamedTuple):
 
 def empty_memory(capacity: int, n_dimensions: int) -> Memory:
     shape = capacity, n_dimensions
-    return Memory(np.zeros(capacity, NODE), np.zeros(shape), np.zeros(shape))
+    return Memory(np.zeros(capacity, _NODE_TYPE), np.zeros(shape), np.zeros(shape))
 
 
 @builder
@@ -64,7 +72,9 @@ def with_capacity(memory: Memory, n_nodes: int) -> Memory:
     """Return a copy of the first micro-clusters, with empty ones after them if they are too few."""
     width = memory.means.shape[1]
     n_kept = min(n_nodes, len(memory.nodes))
-    copy = Memory(zeros(NODE, n_nodes), zeros(np.float64, n_nodes, width), zeros(np.float64, n_nodes, width))
+    copy = Memory(
+        zeros(_NODE_TYPE, n_nodes), zeros(np.float64, n_nodes, width), zeros(np.float64, n_nodes, width)
+    )
     copy_rows(memory.nodes, 0, copy.nodes, 0, n_kept)
     copy_rows(memory.means, 0, copy.means, 0, n_kept)
     copy_rows(memory.variances, 0, copy.variances, 0, n_kept)
@@ -134,7 +144,9 @@ def _even_stride(n_rows: int) -> int:
         divisor = stride
         rest = n_rows
         while rest:
-            divisor, rest = rest, divisor % rest
+            remainder = divisor % rest
+            divisor = rest
+            rest = remainder
     return stride
 
 
@@ -178,9 +190,9 @@ def absorb(
     """Return the micro-clusters with the seeds and the rows added. ``holders`` is brought up to date."""
     grown = with_capacity(memory, len(memory.nodes) + len(seeds))
     tiles = empty(np.float32, tile_count(len(seeds)), rows.shape[1], WIDTH)
-    places = empty(np.int64, len(grown.nodes))
-    for place in range(len(seeds)):
-        append_slot(tiles, place, points[seeds[place]])
+    new_indices = empty(np.int64, len(grown.nodes))
+    for number in range(len(seeds)):
+        append_slot(tiles, number, points[seeds[number]])
     found = empty(np.int64, len(rows))
     to_seeds = empty(np.float64, len(rows))
     nearest_to_each(
@@ -193,7 +205,9 @@ def absorb(
         found,
         to_seeds,
     )
-    n_kept = _absorb(grown, rows, counts, holders, squares, seeds, rules.novelty, found, to_seeds, places)
+    n_kept = _absorb(
+        grown, rows, counts, holders, squares, seeds, rules.novelty, found, to_seeds, new_indices
+    )
     return Memory(grown.nodes[:n_kept], grown.means[:n_kept], grown.variances[:n_kept])
 
 
@@ -208,14 +222,14 @@ def _absorb(
     novelty: float,
     nearest_seeds: Ints,
     seed_squares: Floats,
-    places: Ints,
+    new_indices: Ints,
 ) -> int:
     nodes, means, variances = memory
     n_old = len(nodes) - len(seeds)
     total = 0.0
-    for place in range(len(seeds)):
-        row = seeds[place]
-        seed = nodes[n_old + place]
+    for number in range(len(seeds)):
+        row = seeds[number]
+        seed = nodes[n_old + number]
         parent = nodes[holders[row]]
         seed.exposure = parent.exposure
         seed.calm = parent.calm
@@ -232,7 +246,7 @@ def _absorb(
             holders[row] = n_old + nearest_seeds[row]
         entry = nodes[holders[row]]
         share = counts[row] / entry.exposure
-        if share > 1e15 * entry.share:  # Blending would leave a rounding error from the old place.
+        if share > 1e15 * entry.share:  # Blending would leave a rounding error from the old mean.
             for feature in range(rows.shape[1]):
                 means[holders[row], feature] = rows[row, feature]
         entry.share += share
@@ -245,21 +259,21 @@ def _absorb(
         if nodes[node].n_new > 0 or nodes[node].share * nodes[node].exposure > _FEWEST_ROWS:
             move_node(nodes, means, variances, node, n_kept)
             total += nodes[n_kept].share
-            places[node] = n_kept
+            new_indices[node] = n_kept
             n_kept += 1
     for node in range(n_kept):
         nodes[node].share /= total
     for row in range(len(rows)):
-        holders[row] = places[holders[row]]
+        holders[row] = new_indices[holders[row]]
     return n_kept
 
 
 @inline
-def move_node(nodes: Records, means: Floats, variances: Floats, node: int, place: int) -> None:
-    if place != node:
-        copy_rows(nodes, node, nodes, place, 1)
-        copy_rows(means, node, means, place, 1)
-        copy_rows(variances, node, variances, place, 1)
+def move_node(nodes: Records, means: Floats, variances: Floats, node: int, target: int) -> None:
+    if target != node:
+        copy_rows(nodes, node, nodes, target, 1)
+        copy_rows(means, node, means, target, 1)
+        copy_rows(variances, node, variances, target, 1)
 
 
 @inline

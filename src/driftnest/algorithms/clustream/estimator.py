@@ -11,25 +11,25 @@ from driftnest.kernels.arrays import Floats
 from driftnest.kernels.scan import project_rows
 from driftnest.model.engine import Refresh
 from driftnest.model.parameters import documented, half_life_parameter, integer, parameter, positive
-from driftnest.storage.schema import engines
+from driftnest.storage.declare import Unsaved, rule_of, saved
+from driftnest.storage.kinds import require
+from driftnest.storage.values import Count
 
 HORIZON_ROWS = 1000
 
 
+@saved
 @dataclass(kw_only=True)
 class CluStreamEngine(TwoStepEngine):
-    schema = engines.CLUSTREAM
-
     micro: TimedSet
-    boundary_factor: float
-    n_used: int = 0
-    time: float = 0.0  # Of the last row. The slots' times count horizons from here.
+    boundary_factor: Unsaved[float]
+    n_used: Count = 0
 
     def restored(self, state: dict[str, Any]) -> Self:
         return super().restored(state | {"micro": self.micro._replace(**state["micro"])})
 
     def _learn_window(self, refresh: Refresh) -> tuple[Floats, Floats, Floats]:
-        rows, times, weights = (array[-refresh.n_new :] for array in refresh[:3])
+        rows, times, weights = refresh.open_rows()
         if not refresh.window_number:
             self.n_used = 0
             self.time = float(times[0])
@@ -44,16 +44,23 @@ class CluStreamEngine(TwoStepEngine):
         self.time = float(times[-1])
         slots["time"] -= ages[-1]
         slots["last_time"] -= ages[-1]
-        # There are no snapshots to subtract, so what took no row within the horizon leaves here.
+        # The paper subtracts a snapshot. Here, micro-clusters with no row within the horizon are dropped.
         kept = np.flatnonzero(slots["last_time"] >= -1)
         self.n_used = len(kept)
-        for array in self.micro[:3]:
+        for array in self.micro.slots, self.micro.means, self.micro.variances:
             array[: len(kept)] = array[kept]
         return (
             slots["weight"][: len(kept)].copy(),
             self.micro.means[: len(kept)].copy(),
             self.micro.variances[: len(kept)].copy(),
         )
+
+
+@rule_of(CluStreamEngine)
+def _slots_fit(engine: Any, settings: Any) -> None:
+    slots = engine.micro.slots
+    require(engine.n_used <= len(slots) == settings["max_micro_clusters"], "the number of slots is wrong")
+    require(slots["weight"][: engine.n_used].all(), "a slot in use is empty")
 
 
 @documented

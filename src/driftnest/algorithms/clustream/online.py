@@ -1,6 +1,7 @@
-"""CluStream's online step: a fixed number of micro-clusters, each with the times of its rows."""
+"""CluStream's online step (Aggarwal and others 2003): a fixed number of timed micro-clusters."""
 
-from typing import NamedTuple
+import math
+from typing import Annotated, NamedTuple
 
 import numpy as np
 
@@ -17,23 +18,32 @@ from driftnest.kernels.scan import (
     project,
     write_slot,
 )
+from driftnest.storage.declare import Unsaved, saved
+from driftnest.storage.kinds import Array, Table, real
+from driftnest.storage.values import COUNT, MOMENTS, WEIGHT
 
-# Times are in horizons. `gap` is a squared distance to the nearest other one, or -1 after a move.
-SLOT = np.dtype(
-    [(name, np.float64) for name in ("weight", "square", "time", "time_variance", "last_time", "gap")]
-    + [("n_rows", np.int64)]
+# Times are in horizons, counted from the last row of the previous window.
+SLOT = Table(
+    weight=WEIGHT,  # Of its rows, without fading.
+    square=real(0, math.inf),  # The squared radius, scaled.
+    time=real(),  # The mean time of its rows.
+    time_variance=real(0, math.inf),  # The variance of those times.
+    last_time=real(),  # Of its latest row.
+    gap=real(-1),  # The squared distance to the nearest other micro-cluster, or -1 after a move.
+    n_rows=COUNT,  # The rows that it has absorbed.
 )
 
 
+@saved
 class TimedSet(NamedTuple):
     """The slots in use come first."""
 
-    slots: Records
-    means: Floats
-    variances: Floats
-    centers: Singles
-    tiles: Singles
-    squares: Singles
+    slots: Annotated[Records, Array(SLOT, "n")]
+    means: Annotated[Floats, MOMENTS["means"]]
+    variances: Annotated[Floats, MOMENTS["variances"]]
+    centers: Unsaved[Singles]
+    tiles: Unsaved[Singles]
+    squares: Unsaved[Singles]
 
 
 def new_timed_set(capacity: int, n_features: int) -> TimedSet:
@@ -41,12 +51,12 @@ def new_timed_set(capacity: int, n_features: int) -> TimedSet:
     shape = (capacity, n_features)
     squares = np.zeros(len(tiles) * tiles.shape[2], np.float32)
     return TimedSet(
-        np.zeros(capacity, SLOT),
-        np.zeros(shape),
-        np.zeros(shape),
-        np.zeros(shape, np.float32),
-        tiles,
-        squares,
+        slots=np.zeros(capacity, SLOT.dtype),
+        means=np.zeros(shape),
+        variances=np.zeros(shape),
+        centers=np.zeros(shape, np.float32),
+        tiles=tiles,
+        squares=squares,
     )
 
 
@@ -66,7 +76,7 @@ def learn_rows(
     """Learn rows, and return the number of slots in use."""
     for slot in range(len(micro.slots)):
         if slot < n_used:
-            _place(micro, slot, origin, gain)
+            _update_center(micro, slot, origin, gain)
         else:
             clear_slot(micro.tiles, slot)
     for index in range(len(rows)):
@@ -81,11 +91,14 @@ def learn_rows(
             share = weight / (entry.weight + weight)
             blend(micro.means[slot], micro.variances[slot], rows[index], share)
             _add_times(entry, time, 0.0, share)
-            entry.weight, entry.n_rows, entry.last_time = entry.weight + weight, entry.n_rows + 1, time
+            entry.weight += weight
+            entry.n_rows += 1
+            entry.last_time = time
         else:
-            slot = (
-                n_used if n_used < len(micro.slots) else _free_a_slot(micro, time, origin, gain, n_distances)
-            )
+            if n_used < len(micro.slots):
+                slot = n_used
+            else:
+                slot = _free_a_slot(micro, time, origin, gain, n_distances)
             n_used = max(n_used, slot + 1)
             entry = micro.slots[slot]
             entry.weight = weight
@@ -96,16 +109,16 @@ def learn_rows(
             for feature in range(rows.shape[1]):
                 micro.means[slot, feature] = rows[index, feature]
                 micro.variances[slot, feature] = 0.0
-        _place(micro, slot, origin, gain)
+        _update_center(micro, slot, origin, gain)
     return n_used
 
 
 @inline
 def _squared_boundary(micro: TimedSet, slot: int, n_used: int, factor: float, n_distances: Ints) -> float:
-    """A multiple of the radius. One row has no radius, and takes the distance to the nearest other."""
+    """Square the maximum boundary: a multiple of the radius, or for one row, the gap to its neighbor."""
     if micro.slots[slot].n_rows > 1:
         return factor * factor * micro.slots[slot].square
-    if n_used < len(micro.slots):  # While slots are free, no rows need be joined on a guess.
+    if n_used < len(micro.slots):  # While slots are free, the row gets a new micro-cluster.
         return 0.0
     return _nearest_other(micro, slot, n_distances)[1]
 
@@ -145,7 +158,7 @@ def _free_a_slot(micro: TimedSet, now: float, origin: Floats, gain: Floats, n_di
     slots[kept].weight += slots[freed].weight
     slots[kept].n_rows += slots[freed].n_rows
     slots[kept].last_time = max(slots[kept].last_time, slots[freed].last_time)
-    _place(micro, kept, origin, gain)
+    _update_center(micro, kept, origin, gain)
     return freed
 
 
@@ -180,7 +193,7 @@ def _add_times(entry: Records, time: float, variance: float, share: float) -> No
 
 
 @routine
-def _place(micro: TimedSet, slot: int, origin: Floats, gain: Floats) -> None:
+def _update_center(micro: TimedSet, slot: int, origin: Floats, gain: Floats) -> None:
     square = 0.0
     for feature in range(len(gain)):
         square += micro.variances[slot, feature] * gain[feature] * gain[feature]

@@ -4,44 +4,77 @@ Link ``node * k + j`` is the node's j-th shortest. The links into a node form a 
 every step of the method stays local.
 """
 
-from typing import NamedTuple
+import math
+from typing import Annotated, NamedTuple
 
 import numpy as np
 
-from driftnest.kernels.arrays import Floats, Ints, Records, Singles, record_type
+from driftnest.kernels.arrays import Floats, Ints, Records, Singles
 from driftnest.kernels.jit import inline, routine
+from driftnest.storage.declare import Unsaved, saved
+from driftnest.storage.kinds import DIMENSIONS, Array, Table, integer, real
+from driftnest.storage.values import AMOUNT, BIT, COUNT, ID, INDEX, LABEL, WEIGHT
 
-STATE = np.dtype(
-    [(name, np.float64) for name in ("longest", "min_cluster_size")]
-    + [(name, np.int64) for name in ("k", "mutual", "n_touched", "stamp", "next_id")]
+_ZERO = integer(0, 0)  # For scratch columns, which are 0 between rows.
+STATE = Table(
+    longest=real(0, math.inf),  # The longest link that may join two nodes.
+    min_cluster_size=real(0, math.inf),  # The weight at which a component gets an id.
+    k=COUNT,  # The outgoing links of each node.
+    mutual=COUNT,  # A link joins only nodes within each other's nearest this many. 0 lets any link join.
+    n_touched=_ZERO,  # The length of the TOUCHED list.
+    stamp=COUNT,  # The last number given to a search or a component.
+    next_id=ID,  # The id for the next new cluster.
 )
-NODE = record_type("first_in component home seen is_touched is_queued", "home_weight")
-# A link joins its two nodes into one cluster if it passes the rule for components.
-LINK = np.dtype([("target", np.int64), ("next_in", np.int64), ("joins", np.int64), ("length", np.float64)])
+NODE = Table(
+    first_in=INDEX,  # The first of its incoming links.
+    component=INDEX,  # The stamp of its component.
+    home=LABEL,  # The id of the cluster that it last belonged to.
+    seen=COUNT,  # The stamp of the last search that reached it.
+    is_touched=_ZERO,  # Whether it is in the TOUCHED list.
+    is_queued=_ZERO,  # Whether it is in the QUEUE list.
+    home_weight=real(-1, WEIGHT.high),  # The weight of its home cluster.
+)
+LINK = Table(
+    target=INDEX,  # The node that it points to, or -1 if it is unused.
+    next_in=INDEX,  # The next link into the same target.
+    joins=BIT,  # Whether it puts its two nodes in one component.
+    length=AMOUNT,  # The scaled distance between them.
+)
+# The rows of `Graph.lists`.
 TOUCHED = 0
 QUEUE = 1
 CANDIDATES = 2
 
 
+@saved
 class Graph(NamedTuple):
-    state: Records
-    nodes: Records
-    links: Records
-    anchors: Singles  # Where each node lay at its last full search for neighbors.
-    lists: Ints
-    chosen: Ints  # The k closest candidates so far, and their distances.
-    chosen_lengths: Floats
+    state: Annotated[Records, Array(STATE, 1)]
+    nodes: Annotated[Records, Array(NODE, "n")]
+    links: Annotated[Records, Array(LINK, "links")]
+    # Where each node lay at its last full search for neighbors.
+    anchors: Annotated[Singles, Array(real(-1e16, 1e16, "<f4"), "n", DIMENSIONS)]
+    lists: Unsaved[Ints]
+    chosen: Unsaved[Ints]  # The k closest candidates so far, and their distances.
+    chosen_lengths: Unsaved[Floats]
 
 
 def new_graph(capacity: int, n_dimensions: int, k: int) -> Graph:
-    state = np.zeros(1, STATE)
-    nodes = np.zeros(capacity, NODE)
-    links = np.zeros(capacity * k, LINK)
+    state = np.zeros(1, STATE.dtype)
+    nodes = np.zeros(capacity, NODE.dtype)
+    links = np.zeros(capacity * k, LINK.dtype)
     state["k"] = k
-    nodes["first_in"] = nodes["home"] = links["target"] = -1
+    nodes["first_in"] = -1
+    nodes["home"] = -1
+    links["target"] = -1
     anchors = np.zeros((capacity, n_dimensions), np.float32)
     return Graph(
-        state, nodes, links, anchors, np.zeros((3, capacity), np.int64), np.zeros(k, np.int64), np.zeros(k)
+        state=state,
+        nodes=nodes,
+        links=links,
+        anchors=anchors,
+        lists=np.zeros((3, capacity), np.int64),
+        chosen=np.zeros(k, np.int64),
+        chosen_lengths=np.zeros(k),
     )
 
 
@@ -86,20 +119,20 @@ def replace_links(graph: Graph, node: int, n_chosen: int) -> bool:
             break
         n_old += 1
         _unlist(graph, link)
-        place = _place_among_chosen(graph, target, n_chosen)
-        n_kept += place >= 0
-        if links[link].joins and (place < 0 or graph.chosen_lengths[place] > state.longest):
+        rank = _rank_among_chosen(graph, target, n_chosen)
+        n_kept += rank >= 0
+        if links[link].joins and (rank < 0 or graph.chosen_lengths[rank] > state.longest):
             touch(graph, node)
             touch(graph, target)
         back = _find_link(graph, target, node)
-        if place < 0 and back >= 0 and state.mutual:
+        if rank < 0 and back >= 0 and state.mutual:
             links[back].joins = 0
-    for place in range(state.k):
-        entry = links[first + place]
+    for rank in range(state.k):
+        entry = links[first + rank]
         entry.target = -1
         entry.joins = 0
-        if place < n_chosen:
-            _add_link(graph, node, first + place, graph.chosen[place], graph.chosen_lengths[place])
+        if rank < n_chosen:
+            _add_link(graph, node, first + rank, graph.chosen[rank], graph.chosen_lengths[rank])
     return n_kept != n_old or n_kept != n_chosen
 
 
@@ -147,10 +180,10 @@ def _find_link(graph: Graph, node: int, target: int) -> int:
 
 
 @inline
-def _place_among_chosen(graph: Graph, node: int, n_chosen: int) -> int:
-    for place in range(n_chosen):
-        if graph.chosen[place] == node:
-            return place
+def _rank_among_chosen(graph: Graph, node: int, n_chosen: int) -> int:
+    for rank in range(n_chosen):
+        if graph.chosen[rank] == node:
+            return rank
     return -1
 
 
@@ -160,11 +193,11 @@ def offer(graph: Graph, n_chosen: int, node: int, length: float) -> int:
     k = graph.state[0].k
     if n_chosen == k and length >= graph.chosen_lengths[k - 1]:
         return k
-    place = min(n_chosen, k - 1)
-    while place > 0 and graph.chosen_lengths[place - 1] > length:
-        graph.chosen[place] = graph.chosen[place - 1]
-        graph.chosen_lengths[place] = graph.chosen_lengths[place - 1]
-        place -= 1
-    graph.chosen[place] = node
-    graph.chosen_lengths[place] = length
+    rank = min(n_chosen, k - 1)
+    while rank > 0 and graph.chosen_lengths[rank - 1] > length:
+        graph.chosen[rank] = graph.chosen[rank - 1]
+        graph.chosen_lengths[rank] = graph.chosen_lengths[rank - 1]
+        rank -= 1
+    graph.chosen[rank] = node
+    graph.chosen_lengths[rank] = length
     return min(n_chosen + 1, k)

@@ -2,10 +2,11 @@
 
 from abc import abstractmethod
 from dataclasses import KW_ONLY, dataclass
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 
+from driftnest.algorithms.shared.checks import require_past
 from driftnest.algorithms.shared.epsilon import EPSILONS
 from driftnest.algorithms.shared.snapshot import SnapshotEngine
 from driftnest.kernels.arrays import Floats, Ints, Singles
@@ -20,6 +21,9 @@ from driftnest.model.engine import Grouping, Refresh
 from driftnest.model.estimator import StreamClusterer
 from driftnest.model.parameters import integer, one_of, parameter, positive
 from driftnest.model.window import WINDOW_SIZES
+from driftnest.storage import kinds
+from driftnest.storage.declare import Unsaved, rule_of, saved
+from driftnest.storage.values import Time
 from driftnest.tracking.summary import Summary
 
 MOST_AUTO_CLUSTERS = 32
@@ -27,9 +31,8 @@ _SAMPLE_SIZE = 256
 _STARTS = 3
 _TRIMS = 3
 _OUTLIER_RADII = 4.0
-# The search for k ends after this many values that are no better. The last k has the margin in its favor.
-_PATIENCE = 5
-_MARGIN = 0.02
+_PATIENCE = 5  # The search for k ends after this many values that are no better.
+_MARGIN = 0.02  # Added to the silhouette of the previous window's k, to keep k steady.
 _MOST_GAP_SAMPLES = 2000
 
 
@@ -60,14 +63,16 @@ class TwoStepClusterer(StreamClusterer):
         return {"seed": settings["random_state"], **{name: settings[name] for name in names}}
 
 
+@saved
 @dataclass(kw_only=True)
 class TwoStepEngine(SnapshotEngine):
-    n_clusters: int | str
-    offline: str
-    dbscan_epsilon: float | str
-    min_cluster_size: float
-    seed: int
-    last_k: int = 0
+    n_clusters: Unsaved[int | str]
+    offline: Unsaved[str]
+    dbscan_epsilon: Unsaved[float | str]
+    min_cluster_size: Unsaved[float]
+    seed: Unsaved[int]
+    last_k: Annotated[int, kinds.integer(0, 10_000)] = 0
+    time: Time = 0.0  # Of the last row.
 
     @abstractmethod
     def _learn_window(self, refresh: Refresh) -> tuple[Floats, Floats, Floats]:
@@ -75,7 +80,8 @@ class TwoStepEngine(SnapshotEngine):
 
     def refresh(self, refresh: Refresh) -> Grouping:
         if not refresh.window_number:
-            self.n_distances = self.last_k = 0
+            self.n_distances = 0
+            self.last_k = 0
         weights, means, variances = self._learn_window(refresh)
         centers = project_rows(means, *refresh.space)
         radii = scaled_radii(variances, refresh.space.gain)
@@ -95,14 +101,8 @@ class TwoStepEngine(SnapshotEngine):
             pooled = pooled_moments(means, variances, weights, groups, k)[2]
             reach = 2 * radii + 1.5 * scaled_radii(pooled, refresh.space.gain)[groups]
         self.n_distances += cost
-        summary = Summary(
-            weights,
-            means,
-            variances,
-            radii,
-            reach,
-            number_heavy_groups(groups, weights, self.min_cluster_size)[:-1],
-        )
+        labels = number_heavy_groups(groups, weights, self.min_cluster_size)[:-1]
+        summary = Summary(weights, means, variances, radii, reach, labels)
         return Grouping(summary, summary.label(refresh.positions[-refresh.n_new :], refresh.space))
 
     def _choose_k(self, refresh: Refresh, random: RandomState) -> int:
@@ -123,7 +123,9 @@ class TwoStepEngine(SnapshotEngine):
         for k in range(2, min(MOST_AUTO_CLUSTERS, len(points) // 4) + 1):
             groups, cost = kmeans(points, weights, k, 1, random)
             self.n_distances += cost
-            score = mean_silhouette(distances, groups, weights) + _MARGIN * (k == self.last_k)
+            score = mean_silhouette(distances, groups, weights)
+            if k == self.last_k:
+                score += _MARGIN
             if score > best:
                 best_k = k
                 best = score
@@ -131,6 +133,11 @@ class TwoStepEngine(SnapshotEngine):
                 break
         self.last_k = best_k
         return best_k
+
+
+@rule_of(TwoStepEngine)
+def _time_is_past(engine: Any, settings: Any) -> None:
+    require_past(engine.time, settings)
 
 
 def _without_spikes(points: Singles) -> Singles:

@@ -6,10 +6,12 @@ from functools import cached_property
 from driftnest.kernels.arrays import Floats, Ints
 from driftnest.kernels.lookup import Lookup, look_up
 from driftnest.model.engine import Engine, drop_caches
+from driftnest.storage.declare import saved
 from driftnest.tracking.identities import renumbered
 from driftnest.tracking.summary import Space, Summary
 
 
+@saved
 @dataclass(kw_only=True)
 class SnapshotEngine(Engine):
     """An algorithm that takes in a whole window at each refresh."""

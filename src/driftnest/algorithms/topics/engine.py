@@ -2,14 +2,16 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
 
 from driftnest.algorithms.topics.terms import terms_of
 from driftnest.kernels.arrays import Flags, Floats, Ints
 from driftnest.model.engine import Engine, Grouping, Refresh
-from driftnest.storage.schema.topics import ABOUT
+from driftnest.storage.declare import Unsaved, saved
+from driftnest.storage.kinds import Array, Kind, Map, Scope, real, require
+from driftnest.storage.values import PLACE, TEXT, Count, Id, Time, Weight
 from driftnest.tracking.identities import Identities
 from driftnest.tracking.ids import IdAllocator
 from driftnest.tracking.summary import Space, Summary
@@ -20,35 +22,55 @@ SHOWN_CHARACTERS = 500
 _LEAST_WEIGHT = 0.5  # Of `min_cluster_size`. Below it, a topic that gets no rows is dormant.
 
 
-@ABOUT.bind
+class _Content(Kind):
+    """A masked line, a unit vector, or the weights of terms."""
+
+    terms = Map(TEXT, PLACE)
+    vector = Array(real(-2, 2, "<f4"), "width")
+
+    def dump(self, value: Any) -> Any:
+        return self.terms.dump(value) if isinstance(value, dict) else value
+
+    def check(self, plain: Any, scope: Scope) -> Any:
+        kind = {str: TEXT, np.ndarray: self.vector}.get(type(plain), self.terms)
+        return kind.check(plain, scope)
+
+
+@saved
 @dataclass(frozen=True)
 class About:
     keywords: tuple[str, ...] = ()
     template: str | None = None
     texts: tuple[str, ...] = ()
-    rows: tuple[int, ...] = ()
-    word_counts: dict[str, int] = field(default_factory=dict)  # From which the keywords are chosen.
+    rows: tuple[Count, ...] = ()
+    word_counts: dict[str, Count] = field(default_factory=dict)  # From which the keywords are chosen.
 
 
+@saved
 @dataclass(kw_only=True)
 class TextEngine(Engine):
-    """Its positions are pairs from `encoded`. The tracker gets no places from it, only ids."""
+    """Its positions are pairs from `encoded`. The tracker gets ids from it, but no centers."""
 
     is_online = True
     early_refreshes = 1, 2, 4, 8, 16, 32, 64, 128, 256, 512, 768
 
-    min_cluster_size: float
-    max_topics: int
+    # Unlike other engines, those for text do not save these three.
+    epsilon: Unsaved[float] = 0.0
+    n_distances: Unsaved[int] = 0
+    advice: Unsaved[str] = ""
+
+    min_cluster_size: Unsaved[float]
+    max_topics: Unsaved[int]
     texts: list[str] = field(default_factory=list)  # Of the open rows, as are the contents.
-    contents: list[Any] = field(default_factory=list)
-    n_rows: int = 0
-    weights: dict[int, float] = field(default_factory=dict)
-    about: dict[int, About] = field(default_factory=dict)
-    current_ids: list[int] = field(default_factory=list)
-    absorbed: dict[int, int] = field(default_factory=dict)  # Since the last refresh.
-    time: float = 0.0
-    parents: dict[int, int] = field(default_factory=dict)  # Of the ids that this refresh split off.
-    tracked: frozenset[int] = frozenset()  # The ids that the tracker knows, set before each refresh.
+    contents: list[Annotated[Any, _Content()]] = field(default_factory=list)
+    n_rows: Count = 0
+    weights: dict[Id, Weight] = field(default_factory=dict)
+    about: dict[Id, About] = field(default_factory=dict)
+    current_ids: list[Id] = field(default_factory=list)
+    absorbed: dict[Id, Id] = field(default_factory=dict)  # Since the last refresh.
+    time: Time = 0.0
+    parents: Unsaved[dict[int, int]] = field(default_factory=dict)  # Of the ids that this refresh split off.
+    tracked: Unsaved[frozenset[int]] = frozenset()  # The tracker's ids, set before each refresh.
 
     @abstractmethod
     def settle(self, refresh: Refresh) -> Ints:
@@ -73,16 +95,16 @@ class TextEngine(Engine):
         return about.template or ", ".join(about.keywords[:5])
 
     def likeness(self, pairs: np.ndarray) -> dict[int, float]:
-        """Return how like one text each cluster is. Here that is their share of common words."""
-        own = terms_of(pairs[0, 0]).keys()
+        """Return each cluster's similarity to one text: by default, the Jaccard index of their terms."""
+        terms = terms_of(pairs[0, 0]).keys()
         words = {cluster: terms_of(self.words_about(cluster)).keys() for cluster in self.about}
-        return {cluster: len(own & each) / max(len(own | each), 1) for cluster, each in words.items()}
+        return {cluster: len(terms & each) / max(len(terms | each), 1) for cluster, each in words.items()}
 
     def are_alike(self, contents: list[Any], others: list[Any]) -> Flags:
         return np.zeros((len(contents), len(others)), bool)
 
     def continued(self, pairs: np.ndarray | None) -> Flags | bool:
-        """Tell which of these rows, or else of those last held, only continue the record before them."""
+        """Tell which rows continue the record before them. None stands for the rows last held."""
         return False
 
     def least_severity(self, cluster: int) -> float:
@@ -108,8 +130,8 @@ class TextEngine(Engine):
         labels = self.settle(refresh)
         now = float(times[-1])
         fade = 2.0 ** (min(self.time - now, 0) * refresh.fade_rate) if refresh.window_number else 0.0
-        fed, places = np.unique(labels, return_inverse=True)
-        gains = np.bincount(places, weights * np.exp2((times - now) * refresh.fade_rate))
+        fed, inverse = np.unique(labels, return_inverse=True)
+        gains = np.bincount(inverse, weights * np.exp2((times - now) * refresh.fade_rate))
         totals = dict.fromkeys(self.known_ids(), 0.0)
         faded = ((cluster, weight * fade) for cluster, weight in self.weights.items())
         for cluster, weight in *faded, *zip(fed.tolist(), gains.tolist(), strict=True):
@@ -151,12 +173,13 @@ class TextEngine(Engine):
 
     def _identities(self) -> Identities:
         groups = {cluster: group for group, cluster in enumerate(self.current_ids)}
-        absorbed = {gone: groups[heir] for gone in self.absorbed if (heir := self.heir_of(gone)) in groups}
+        heirs = {gone: self.heir_of(gone) for gone in self.absorbed}
+        absorbed = {gone: groups[heir] for gone, heir in heirs.items() if heir in groups}
         sources = {groups[part]: parent for part, parent in self.parents.items() if part in groups}
         return Identities(dict(enumerate(self.current_ids)), absorbed, {*self.tracked, *groups}, sources)
 
     def adopt(self, summary: Summary, space: Space) -> None:
-        """The ids are its own already, so only the end of a cluster is news."""
+        """Drop the clusters that have ended. The others have their lasting ids already."""
         labels = summary.labels.tolist()
         self.current_ids = [
             cluster for cluster, label in zip(self.current_ids, labels, strict=True) if label >= 0
@@ -178,3 +201,15 @@ class TextEngine(Engine):
 
     def __copy__(self) -> Self:
         return replace(self, texts=list(self.texts), contents=list(self.contents), about=self.about.copy())
+
+
+def check_text_engine(engine: Any, settings: Any, ids: set[int], kind: Any, width: int) -> None:
+    """Check the saved fields of a `TextEngine`, whose contents must have this type and, unless 0, width."""
+    require(
+        len(engine.texts) == len(engine.contents) == settings["n_open"], "the open texts differ in number"
+    )
+    require(engine.n_rows >= len(engine.texts), "too many texts are open")
+    require(engine.current_ids == sorted(set(engine.current_ids)), "the ids are out of order")
+    require(max([*ids, *engine.current_ids], default=-1) < settings["next_id"], "an id was never issued")
+    for content in engine.contents:
+        require(type(content) is kind and (not width or len(content) == width), "a text is of another kind")

@@ -18,13 +18,7 @@ from driftnest.io.formats.layout import find_layout, first_lines, kept_layout, w
 from driftnest.io.formats.quotes import STRAY, whole_records
 from driftnest.io.formats.records import WHITESPACE, split_records
 from driftnest.io.read_options import ReadOptions
-from driftnest.io.text import (
-    MAX_LINE_CHARACTERS,
-    count_lines,
-    display_name,
-    flaw_of,
-    is_live,
-)
+from driftnest.io.text import MAX_LINE_CHARACTERS, count_lines, display_name, flaw_of, is_live
 from driftnest.table.cells.numbers import is_number
 from driftnest.table.chunk import Chunk, Layout
 

@@ -19,14 +19,8 @@ from driftnest.monitor.monitor import Monitor
 from driftnest.monitor.state import UNSURE
 from driftnest.monitor.step import Step
 from driftnest.storage.declare import Unsaved, rule_of, saved
-from driftnest.storage.kinds import (
-    Array,
-    integer,
-    require,
-)
-from driftnest.storage.values import (
-    PLACE,
-)
+from driftnest.storage.kinds import Array, integer, require
+from driftnest.storage.values import PLACE
 from driftnest.tracking.fleet.excursions import Excursions
 from driftnest.tracking.fleet.members import Members
 

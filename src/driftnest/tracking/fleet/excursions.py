@@ -15,18 +15,8 @@ from driftnest.kernels.arrays import Flags, Floats, Ints, Records
 from driftnest.kernels.jit import count, inline, kernel, routine
 from driftnest.kernels.moments import group_moments, numbered, pooled_moments, scaled_radii
 from driftnest.storage.declare import rule_of, saved
-from driftnest.storage.kinds import (
-    DIMENSIONS,
-    Array,
-    real,
-    require,
-)
-from driftnest.storage.values import (
-    ID,
-    PLACE,
-    WEIGHT,
-    Label,
-)
+from driftnest.storage.kinds import DIMENSIONS, Array, real, require
+from driftnest.storage.values import ID, PLACE, WEIGHT, Label
 from driftnest.tracking.catalog import Catalog
 from driftnest.tracking.fleet.offsets import LEARNING_ROWS, RUN
 from driftnest.tracking.identities import renumbered

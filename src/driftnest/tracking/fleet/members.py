@@ -8,13 +8,7 @@ import numpy as np
 
 from driftnest.kernels.arrays import Flags, Floats, Ints, Records, with_room
 from driftnest.storage.declare import rule_of, saved
-from driftnest.storage.kinds import (
-    FEATURES,
-    Array,
-    Free,
-    real,
-    require,
-)
+from driftnest.storage.kinds import FEATURES, Array, Free, real, require
 from driftnest.tracking.fleet import offsets, standing
 from driftnest.tracking.fleet.standing import USUAL_SHARE
 
