@@ -84,7 +84,7 @@ class Outliers:
 
     def near(self, positions: Floats, others: Floats) -> Flags:
         space = self.space
-        known = self.tracker.places(CURRENT)
+        known = self.tracker.footprints(CURRENT)
         known = known.joined(self.past()) if self.tracker.has_past else known
         return near_each_other(positions, others, known.centers, *space, _NEAR)
 

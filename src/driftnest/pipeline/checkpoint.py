@@ -59,7 +59,7 @@ _LAYOUT = Record(
     heading=Many(TEXT, tuple),
     header=Many(TEXT, tuple),
 )
-_LAYOUT.bind(Layout)
+_LAYOUT.build = Layout
 _FILE = Either(Record(size=COUNT, checksum=COUNT), Record(joined=COUNT, parts=Row(COUNT, COUNT)))
 _ROLLED = Record(file=Maybe(_FILE), n_rolled=COUNT, n_bytes=COUNT, began=TIME, is_sealed=FLAG)
 _OUTBOX = Record(waiting=Many(Row(TEXT, Maybe(TEXT))), n_lost=COUNT, open=Map(TEXT, TEXT), tag=TEXT)

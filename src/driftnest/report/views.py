@@ -6,7 +6,8 @@ from collections import defaultdict
 from typing import Any
 
 from driftnest.model.estimator import StreamClusterer
-from driftnest.model.learner import Learner, SingleLearner
+from driftnest.model.learner import Learner
+from driftnest.model.single import SingleLearner
 from driftnest.pipeline.labeler import Labeler
 from driftnest.pipeline.outputs.alert_log import MOST_LISTED_KEYS, AlertLog, Episode
 from driftnest.pipeline.outputs.examples import shortened
