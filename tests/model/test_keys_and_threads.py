@@ -94,3 +94,13 @@ def test_a_keyed_run_keeps_the_order_and_keeps_keys_apart(tmp_path, monkeypatch)
     }
     applied = driftnest.run("all.csv", key="site", load_model="one.dn", learn=False)
     assert applied.n_noise < applied.n_rows == 6000
+
+
+@pytest.mark.parametrize("n_jobs", [1, 2])
+def test_models_stays_live_after_a_refused_call_and_with_threads(n_jobs):
+    keyed = KeyedClusterer(ACSC(0.1), n_jobs=n_jobs).partial_fit(ROWS[:9], ["a"] * 9)
+    models = keyed.models_
+    with pytest.raises(InputError):
+        keyed.partial_fit(ROWS[:9, :1], ["b"] * 9)
+    keyed.partial_fit(ROWS[:9], ["c"] * 9).partial_fit(ROWS[:9], ["d"] * 9)
+    assert list(models) == ["a", "c", "d"]

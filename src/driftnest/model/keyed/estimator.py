@@ -259,8 +259,8 @@ class KeyedClusterer:
 
         Before the block changes any key's model, it passes those keys and their rows to the function given.
         """
-        saved = vars(self) | {"key_models": copy.copy(self.key_models)}
-        undos = []
+        saved = vars(self).copy()
+        undos = [self.key_models.savepoint()]
 
         def protect(n_rows: Mapping[str, int | None]) -> None:
             for key in n_rows:

@@ -112,7 +112,8 @@ class KeyedLearner(Learner):
                 events += job_events
                 alerts += job_alerts
         if order:  # Threads add keys in any order.
-            models.all = {key: models.all[key] for key in order}
+            for key in dict.fromkeys(order):
+                models.all[key] = models.all.pop(key)
         for ending in self._expire_idle_keys(models.blank.clock.now):
             events += ending.deaths
             alerts += [(len(rows) - 1, over) for over in ending.overs]

@@ -4,7 +4,7 @@ import copy
 import hashlib
 import math
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from driftnest.kernels.arrays import Floats, Ints
 from driftnest.model.estimator import StreamClusterer
 from driftnest.model.keys import rows_by_key
 from driftnest.model.models import Models
+from driftnest.model.recovery import Undo
 from driftnest.model.steps import Call, Outcome
 from driftnest.model.stream import Stream
 from driftnest.tracking.catalog import Note
@@ -79,15 +80,21 @@ class KeyModels(Models):
     def __len__(self) -> int:
         return len(self.all)
 
-    def __copy__(self) -> Self:
-        """Return a copy that shares only the keys' models."""
-        twin = type(self)(self.template)
-        vars(twin).update(vars(self))
-        for name in "all", "young", "last_seen", "next_ids", "advice", "blank":
-            setattr(twin, name, copy.copy(getattr(self, name)))
-        if twin.blank:
-            twin.blank.clock = copy.copy(twin.blank.clock)
-        return twin
+    def savepoint(self) -> Undo:
+        """Return the function that puts back all but the keys' own streams."""
+        saved = vars(self).copy()
+        for name in "young", "last_seen", "next_ids", "advice", "blank":
+            saved[name] = copy.copy(saved[name])
+        if self.blank:
+            saved["blank"].clock = copy.copy(self.blank.clock)
+        models = self.all.copy()
+
+        def undo() -> None:
+            vars(self).update(saved)
+            self.all.clear()  # In place, since the user may hold it.
+            self.all.update(models)
+
+        return undo
 
     @property
     def grown(self) -> dict[str, StreamClusterer]:
