@@ -104,3 +104,34 @@ def test_models_stays_live_after_a_refused_call_and_with_threads(n_jobs):
         keyed.partial_fit(ROWS[:9, :1], ["b"] * 9)
     keyed.partial_fit(ROWS[:9], ["c"] * 9).partial_fit(ROWS[:9], ["d"] * 9)
     assert list(models) == ["a", "c", "d"]
+
+
+def test_the_model_can_be_replaced_only_before_the_first_row():
+    keyed = KeyedClusterer(ACSC(0.1))
+    keyed.model = ACSC(0.2)
+    assert keyed.partial_fit(ROWS[:9], ["a"] * 9).models_["a"].epsilon == 0.2
+    with pytest.raises(InputError, match="in the middle of a stream"):
+        keyed.model = ACSC(0.3)
+
+
+def test_a_changed_parameter_of_the_model_is_refused():
+    keyed = KeyedClusterer(ACSC(0.1)).partial_fit(ROWS[:9], ["a"] * 9)
+    keyed.model.set_params(epsilon=0.2, alerts=True)
+    with pytest.raises(InputError, match="epsilon changed"):
+        keyed.partial_fit(ROWS[:9], ["b"] * 9)
+    keyed.model.epsilon = 0.1
+    assert keyed.partial_fit(ROWS[:9], ["b"] * 9).n_rows_seen_ == 18
+
+
+def test_a_new_idle_limit_is_read_as_the_constructor_reads_it():
+    keyed = KeyedClusterer(ACSC(0.1)).partial_fit(ROWS[:1], ["a"], timestamps=[0])
+    keyed.max_idle = "10min"
+    assert list(keyed.partial_fit(ROWS[:1], ["b"], timestamps=[601]).models_) == ["b"]
+
+
+@pytest.mark.parametrize(("max_idle", "message"), [(-1, "max_idle must"), (timedelta(1), "timestamps")])
+def test_a_bad_new_idle_limit_is_refused(max_idle, message):
+    keyed = KeyedClusterer(ACSC(0.1)).partial_fit(ROWS[:1], ["a"])
+    keyed.max_idle = max_idle
+    with pytest.raises(InputError, match=message):
+        keyed.partial_fit(ROWS[:1], ["b"])

@@ -13,7 +13,7 @@ from sklearn.base import clone
 from driftnest.errors import InputError
 from driftnest.kernels.arrays import Floats, Ints
 from driftnest.model.estimator import StreamClusterer
-from driftnest.model.expiry import checked_idle_limit
+from driftnest.model.expiry import check_clock_for, checked_idle_limit
 from driftnest.model.geometry import METRICS
 from driftnest.model.keyed.learner import KeyedLearner
 from driftnest.model.keyed.models import KeyModels
@@ -87,6 +87,7 @@ class KeyedClusterer:
     def partial_fit(self, X: Any, keys: Any, *, timestamps: Any = None) -> Self:
         """Learn the next rows, each under its key."""
         with self._wholly() as protect:
+            self._check_settings()
             models = self.key_models
             if not models.blank and self.model.factory.needs_plan(X):
                 planned, about_columns = self.model.factory.plan(X)
@@ -180,6 +181,12 @@ class KeyedClusterer:
         """The estimator that each key has a copy of."""
         return self.key_models.template
 
+    @model.setter
+    def model(self, model: StreamClusterer) -> None:
+        if self.key_models.blank:
+            raise InputError("model cannot be replaced in the middle of a stream. Make a new KeyedClusterer.")
+        self.key_models.template = clone(model).set_params(**checked_parameters(model))
+
     @property
     def catalog_(self) -> dict[str, dict[int, CatalogEntry]]:
         """The catalog of each key."""
@@ -246,6 +253,14 @@ class KeyedClusterer:
         assert blank
         metadata = self.metadata_ | self.key_models.metadata_of(key)
         return Describer.of(metadata, blank.names, blank.window.n_features)
+
+    def _check_settings(self) -> None:
+        """The user may have set them since the last call."""
+        self.max_idle = checked_idle_limit(self.max_idle)
+        blank = self.key_models.blank
+        if blank:
+            check_clock_for(self.max_idle, blank.clock.timed)
+            self.model.factory.refuse_changed_parameters(blank)
 
     def _checked(self, X: Any) -> tuple[Floats, Names]:
         blank = self.key_models.blank
