@@ -135,3 +135,14 @@ def test_a_bad_new_idle_limit_is_refused(max_idle, message):
     keyed.max_idle = max_idle
     with pytest.raises(InputError, match=message):
         keyed.partial_fit(ROWS[:1], ["b"])
+
+
+def test_a_run_drops_the_results_of_an_earlier_call(tmp_path):
+    frame = pd.DataFrame(blobs()[0][:600]).add_prefix("x")
+    keys = ["a", "b"] * 300
+    parameters = {"epsilon": 0.2, "window_size": 50}
+    keyed = driftnest.run(frame.assign(k=keys), key="k", algorithm="acsc", parameters=parameters).model
+    assert keyed.partial_fit(frame + 500, keys).events_
+    keyed.save(tmp_path / "model.dn")
+    later = driftnest.run(frame.assign(k=keys)[:10], key="k", load_model=tmp_path / "model.dn").model
+    assert (len(later.labels_), len(later.outlier_scores_), later.events_) == (0, 0, [])

@@ -84,6 +84,7 @@ class KeyedLearner(Learner):
         sessions: Iterable[Session] | None = None,
     ) -> Answer:
         models = self.models
+        self._drop_last_results()
         if not learn:
             return judge(models, rows, keys, times)
         assert models.blank
@@ -172,6 +173,13 @@ class KeyedLearner(Learner):
             events += outcome.events
             alerts += [(int(indices[alert.raised_row - first_row]), alert) for alert in outcome.alerts]
         return events, alerts
+
+    def _drop_last_results(self) -> None:
+        """A run takes its results from each answer, so those of an earlier call would stay on the model."""
+        self.model.labels_ = np.empty(0, np.int64)
+        self.model.outlier_scores_ = np.empty(0)
+        self.model.events_ = []
+        self.model.alerts_ = []
 
     def _has_expired(self, key: str, now: float) -> bool:
         return bool(has_expired(self.models.last_seen.get(key, math.inf), now, self.limit))
