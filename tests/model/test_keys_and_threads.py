@@ -146,3 +146,12 @@ def test_a_run_drops_the_results_of_an_earlier_call(tmp_path):
     keyed.save(tmp_path / "model.dn")
     later = driftnest.run(frame.assign(k=keys)[:10], key="k", load_model=tmp_path / "model.dn").model
     assert (len(later.labels_), len(later.outlier_scores_), later.events_) == (0, 0, [])
+
+
+def test_an_algorithm_that_load_cannot_find_is_not_saved(tmp_path):
+    class Outside(driftnest.StreamClusterer):
+        pass
+
+    with pytest.raises(InputError, match="Outside cannot be saved"):
+        Outside().save(tmp_path / "model.dn")
+    assert not list(tmp_path.iterdir())

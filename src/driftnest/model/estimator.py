@@ -167,6 +167,11 @@ class StreamClusterer(Naming, ClusterMixin, BaseEstimator):
     def as_document(self) -> Document:
         """:meta private:"""
         ours = next(base for base in type(self).__mro__ if base.__module__.startswith("driftnest."))
+        if ours is StreamClusterer:
+            raise InputError(
+                f"{type(self).__name__} cannot be saved, since load finds only driftnest's own algorithms. "
+                "Use pickle."
+            )
         return document_of(ours.__name__.lower(), self.factory.settings, vars(self).get("stream_"))
 
     @classmethod
