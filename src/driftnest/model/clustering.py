@@ -67,7 +67,7 @@ class Clustering:
     def steps(self, call: Call, labels_all: bool = False) -> Iterator[Step]:
         """Learn rows, write their labels into the call, and yield what became of them.
 
-        Rows that close a window skip their immediate labels where that is faster, unless it ``labels_all``.
+        Rows that close a window skip their immediate labels where that is faster, unless ``labels_all``.
         """
         window = self.window
         engine = self.engine

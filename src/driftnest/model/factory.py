@@ -29,7 +29,7 @@ _OF_ALERTS = "alerts", "sensitivity", "timezone"
 
 @dataclass
 class StreamFactory:
-    """It keeps no state of its own, so an estimator makes one whenever it is asked."""
+    """Checks an estimator's rows, and starts its streams. It has no state, so each use makes a new one."""
 
     model: Any
     new_engine: Callable[[Settings, int], Engine]

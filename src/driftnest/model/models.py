@@ -29,7 +29,7 @@ class Models(Mapping[Any, StreamClusterer]):
 
     @property
     def grown(self) -> dict[Any, StreamClusterer]:
-        """The models that exist already. To ask for that of a young key is costly."""
+        """The models that exist already. Unlike indexing, this builds none for a young key."""
         stream = vars(self.template).get("stream_")
         return {None: self.template} if stream and stream.clock.n_rows else {}
 

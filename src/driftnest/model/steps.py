@@ -71,8 +71,8 @@ class Settled(NamedTuple):
     values: Floats
     first_row: int
     times: Floats
-    shown: Ints  # Their labels before it,
-    labels: Ints  # and after it.
+    shown: Ints  # Their labels before the refresh.
+    labels: Ints  # Their labels after it.
     heirs: dict[int, int]  # From an id that no group has kept, to the one that has its rows.
     closes: bool  # Whether the window has closed.
 
@@ -87,6 +87,6 @@ class Outcome:
 
     labels: Annotated[Ints, Array(LABEL, "n")] = field(default_factory=lambda: np.empty(0, np.int64))
     events: list[Event] = field(default_factory=list)
-    # First row, rows, epsilon.
+    # Each window's first row, number of rows, epsilon and micro-clusters.
     windows: list[tuple[Count, Count, Amount, Summary]] = field(default_factory=list)
     alerts: list[Alert] = field(default_factory=list)

@@ -272,7 +272,8 @@ class KeyedClusterer:
     def _wholly(self) -> Iterator[Callable[[Mapping[str, int | None]], None]]:
         """Make the changes of a block, or none of them.
 
-        Before the block changes any key's model, it passes those keys and their rows to the function given.
+        Before it changes any key's model, the block must call the yielded function with each such key's
+        number of new rows, or None for a flush.
         """
         saved = vars(self).copy()
         undos = [self.key_models.savepoint()]

@@ -58,7 +58,7 @@ class KeyedLearner(Learner):
         return self.models.blank
 
     def sessions(self, keys: Any, times: Floats | None, n_rows: int, learns: bool) -> list[Session]:
-        """Cut each key's rows wherever it will expire, and lose its memory. This changes nothing."""
+        """Cut each key's rows wherever it will expire. Later parts get an empty memory. No state changes."""
         models = self.models
         groups = rows_by_key(keys, n_rows)
         if not (learns and self.limit and groups):
