@@ -33,7 +33,7 @@ def test_the_filter_matches_the_plain_version(n_features, seed):
     labels, rest = np.empty(len(expected), np.int64), rest[: len(expected)]
     births = regimes.learn(rest, np.ones(len(rest)), labels, np.empty(len(rest)), IdAllocator(99), 5)
     assert labels.tolist() == expected
-    assert [birth.place for birth in births] == [len(rest) - 1] * plain.has_departed
+    assert [birth.last_row for birth in births] == [len(rest) - 1] * plain.has_departed
     np.testing.assert_allclose(regimes.moments[: len(plain.rows)], plain.moments, rtol=1e-4, atol=1e-4)
 
 

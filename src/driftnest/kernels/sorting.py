@@ -3,7 +3,7 @@
 import numpy as np
 
 from driftnest.kernels.arrays import Floats, Ints, empty
-from driftnest.kernels.jit import builder, count, routine
+from driftnest.kernels.jit import builder, count, inline, routine
 
 
 @builder
@@ -42,3 +42,12 @@ def _merge_sort(keys: Floats, orders: Ints) -> int:
         width = 2 * width
         side = 1 - side
     return side
+
+
+@inline
+def insert_in_order(ordered: Floats, n_values: int, value: float) -> None:
+    index = n_values
+    while index > 0 and ordered[index - 1] > value:
+        ordered[index] = ordered[index - 1]
+        index -= 1
+    ordered[index] = value

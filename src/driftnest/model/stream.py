@@ -1,4 +1,4 @@
-"""One stream: its clustering, and the monitor that takes each step of that. Begin with `feed`."""
+"""One stream: its clustering, and the monitor that sees each step of it. Begin with `feed`."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -97,7 +97,7 @@ class Stream(Clustering):
         monitor.is_fixed = is_fixed
 
     def monitor_for(self, old: Monitor | None, is_timed: bool, is_fleet: bool) -> Monitor:
-        """Return a monitor with today's settings: the old one, if it was made for such rows."""
+        """Return the old monitor if it was made for such rows, or else a new one."""
         monitor = old or Monitor(is_timed, is_fleet)
         if monitor.state and monitor.is_timed != is_timed:
             monitor = Monitor(is_timed, is_fleet)

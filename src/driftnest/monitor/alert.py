@@ -12,8 +12,8 @@ from driftnest.storage.values import PLACE, Amount, Count, Label, Time
 from driftnest.tracking.events import Contrast
 
 AlertKind = Literal["new", "back", "over", "silence"]
-Cause = Literal["state", "spike", "shift", "stuck", "relation", "schedule", "rate", "missing"]
-Basis = Literal["usual", "state", "recent", "others", "hour", "stuck"]
+Cause = Literal["state", "spike", "shift", "stuck", "relation", "peers", "schedule", "rate", "missing"]
+Basis = Literal["usual", "state", "recent", "others", "peers", "hour", "stuck"]
 
 _SEVERITY_AT_THE_LIMIT = 0.35
 _SEVERITY_SLOPE = 0.68  # So a score of 2.5 has the severity 0.6, which receivers get as critical.
@@ -57,14 +57,18 @@ class Alert:
     n_rows : int or None
         For an "over", the episode's length in rows.
     about : str or None
-        For text, the keywords or the template.
-    cause : {"state", "spike", "shift", "stuck", "relation", "schedule", "rate", "missing"}
+        For text, the keywords or the template. For a gap in a sensor that came late, that sensor.
+    cause : {"state", "spike", "shift", "stuck", "relation", "peers", "schedule", "rate", "missing"}
         What was noticed.
     ratio : float or None
         For a rate, how many times the usual one it is. For a gap, how many usual gaps it lasted.
     bases : tuple of str
         For each contrast, where its expected value comes from: the "usual" level, the "state", the
-        "recent" rows, the "others" among the readings, or the "hour". A "stuck" reading has its usual level.
+        "recent" rows, the "others" among the readings, the key's "peers", or the "hour". A "stuck" reading
+        has its usual level.
+    keys : tuple of str
+        All the keys that it is about, if several of a fleet have moved together. `key` is the worst of them,
+        and comes first. Otherwise it is empty.
     """
 
     id: str
@@ -89,6 +93,7 @@ class Alert:
     cause: Cause = "state"
     ratio: Amount | None = None
     bases: tuple[Basis, ...] = ()
+    keys: tuple[str, ...] = ()
 
 
 @rule_of(Alert)

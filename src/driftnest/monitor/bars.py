@@ -65,14 +65,14 @@ def judge(means: Floats, bars: Floats, n_rows: int, work: Work) -> None:
 
 
 @inline
-def accumulate(means: Floats, bars: Floats) -> None:
-    """Add a row to the open block."""
+def accumulate(means: Floats, bars: Floats, first: int, stop: int) -> None:
+    """Add a row to the open block of these lines."""
     for span in range(N_SPANS):
-        span_means = means[span]
-        centers = bars[CENTER, span]
-        sums = bars[SUM, span]
-        absolute_sums = bars[ABSOLUTE_SUM, span]
-        peaks = bars[PEAK_SO_FAR, span]
+        span_means = means[span, first:stop]
+        centers = bars[CENTER, span, first:stop]
+        sums = bars[SUM, span, first:stop]
+        absolute_sums = bars[ABSOLUTE_SUM, span, first:stop]
+        peaks = bars[PEAK_SO_FAR, span, first:stop]
         for line in range(len(span_means)):
             distance = span_means[line] - centers[line]
             size = abs(distance)
@@ -82,11 +82,11 @@ def accumulate(means: Floats, bars: Floats) -> None:
 
 
 @inline
-def rescale_block(bars: Floats, factor: float) -> None:
+def rescale_block(bars: Floats, line: int, n_rows: int) -> None:
+    """Make the sums of a longer block those of a usual one."""
     for span in range(N_SPANS):
-        for line in range(bars.shape[2]):
-            bars[SUM, span, line] *= factor
-            bars[ABSOLUTE_SUM, span, line] *= factor
+        bars[SUM, span, line] *= BLOCK_ROWS / n_rows
+        bars[ABSOLUTE_SUM, span, line] *= BLOCK_ROWS / n_rows
 
 
 @inline

@@ -4,6 +4,7 @@ import numpy as np
 
 from driftnest.kernels.arrays import Floats, Ints
 from driftnest.kernels.jit import inline, routine
+from driftnest.kernels.sorting import insert_in_order
 from driftnest.monitor.constants import CALENDAR_DAYS, LEAST_DAYS, OUTLIER
 from driftnest.monitor.lines import PRESENCE
 from driftnest.monitor.state import (
@@ -97,7 +98,7 @@ def _open_quarter(profiles: Profiles, number: int, days: Floats) -> None:
         if n_days < LEAST_DAYS:
             continue
         for day in range(n_days):
-            _insert(days, day, profiles.calendars[number, slot, day, reading])
+            insert_in_order(days, day, profiles.calendars[number, slot, day, reading])
         median = (days[n_days // 2] + days[(n_days - 1) // 2]) / 2
         spread = 0.0
         for day in range(n_days):
@@ -110,12 +111,3 @@ def _open_quarter(profiles: Profiles, number: int, days: Floats) -> None:
         quarters[LOWEST, reading] = days[1]
         quarters[HIGHEST, reading] = days[n_days - 2]
         quarters[WEIGHT, reading] = 2 * typical / (typical + spread) if typical else 1.0
-
-
-@inline
-def _insert(ordered: Floats, n_values: int, value: float) -> None:
-    index = n_values
-    while index > 0 and ordered[index - 1] > value:
-        ordered[index] = ordered[index - 1]
-        index -= 1
-    ordered[index] = value

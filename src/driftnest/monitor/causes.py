@@ -23,6 +23,7 @@ from driftnest.monitor.lines import (
     LEVEL,
     N_ROW_LINES,
     PACE,
+    PEERS,
     PRESENCE,
     RECENT,
     RELATION,
@@ -48,6 +49,7 @@ from driftnest.monitor.view import KeyView
 # A `shift` that is back by the time of its page is a `spike`, and one that brings a cluster is a `state`.
 OF_A_READING: dict[int, tuple[Cause, Basis]] = {
     LEVEL: ("shift", "usual"),
+    PEERS: ("peers", "peers"),
     STATE: ("shift", "state"),
     RECENT: ("shift", "recent"),
     RELATION: ("relation", "others"),
@@ -174,7 +176,7 @@ def _finding(view: KeyView, reading: int) -> Finding:
         basis = "recent"
     is_back = evidence[IS_BACK, lines[shown]]
     is_wear = kind == STATE and evidence[SPAN, line] > SHORT_SPAN
-    if cause == "shift" and shown != STEP and is_back and _is_sudden(view, line) and not is_wear:
+    if cause in ("shift", "peers") and shown != STEP and is_back and _is_sudden(view, line) and not is_wear:
         cause = "spike"
     value, expected = _values(view, lines[shown], is_brief=cause == "spike")
     return Finding(line, reading, cause, basis, value, expected, share, is_swing=shown == STEP)
@@ -196,7 +198,7 @@ def _values(view: KeyView, line: int, is_brief: bool = False) -> tuple[float, fl
     is_uneven = abs(value - expected) < NEARLY * abs(evidence[VALUE] - evidence[EXPECTED])
     if is_brief or (_is_sudden(view, line) and is_uneven):
         return float(evidence[VALUE]), float(evidence[EXPECTED])
-    is_of_a_level = view.lines["kind"][line] in (LEVEL, STATE, RELATION)
+    is_of_a_level = view.lines["kind"][line] in (LEVEL, STATE, RELATION, PEERS)
     if is_of_a_level and (value - expected) / (evidence[DISTANCE] or 1) < 1:
         value = expected + evidence[DISTANCE]  # A long mean has moved further than these few rows show.
     return float(value), float(expected)

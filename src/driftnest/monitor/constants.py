@@ -7,6 +7,7 @@ The weights of the residuals are in `lines.py`.
 RECENT_ROWS = 8.0  # The span of a reading's recent mean.
 YOUNG_ROWS = 512  # Until then, a stream's bars are provisional, and a key borrows its fleet's.
 REFERENCE_ROWS = 4 * YOUNG_ROWS  # A state's first rows, which are taken as healthy.
+FIRST_ROWS = 30  # A key's first rows, which are its own reference in a fleet.
 RIDGE = 0.001  # Added to the diagonal of the correlations.
 CALENDAR_DAYS = 7  # The earlier days that give the usual level at a time of day.
 LEAST_DAYS = 3  # The days before a time of day has a usual level.
@@ -39,6 +40,7 @@ ONSET_ROWS = 150  # For this long, other signs in an incident's readings are par
 LONGEST_PAUSE = 4 * BLOCK_ROWS  # The most that one page delays the next.
 WORSE = 3.0  # A residual or a score that grows by this factor is news again.
 ABSENCE = 4.0  # A steady cluster is missing after this many times its longest gap.
+MANY_KEYS = 3  # Further keys join a page about so many, without a page of their own.
 
 # Limits on size.
 MOST_READINGS = 1000

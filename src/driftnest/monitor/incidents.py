@@ -44,11 +44,12 @@ class Incident:
     visits: list[Label] = field(default_factory=list)  # The clusters whose visits go on.
     missing: Count | None = None  # The cluster that has stopped coming.
     # The rows that each cluster had before the incident.
+    is_silence: bool = False  # If so, it lasts until its key sends again.
     counts: dict[Label, Annotated[int, integer(-(2**62))]] = field(default_factory=dict)
 
     @property
     def is_over(self) -> bool:
-        return not self.lines and not self.visits and self.missing is None
+        return not self.lines and not self.visits and self.missing is None and not self.is_silence
 
     def extend(self, row: int, time: float) -> None:
         if row > self.last_row:
@@ -146,6 +147,20 @@ def find(view: KeyView, slot: int, incidents: list[Incident]) -> None:
     for incident in incidents:
         if incident.missing == cluster["id"]:
             incident.missing = None
+            incident.extend(*view.now)
+
+
+def fall_silent(view: KeyView, alert: Alert | None, incidents: list[Incident]) -> None:
+    view.key["is_silent"] = True
+    view.key["is_awaited"] = True
+    incidents.append(Incident(alert, view.now.row, *view.now, is_silence=True))
+
+
+def end_silence(view: KeyView, incidents: list[Incident]) -> None:
+    view.key["is_silent"] = False
+    for incident in incidents:
+        if incident.is_silence:
+            incident.is_silence = False
             incident.extend(*view.now)
 
 

@@ -12,6 +12,7 @@ from driftnest.monitor.constants import (
     CALENDAR_DAYS,
     GLANCE_ROWS,
     HALF_LIFE_ROWS,
+    NEARLY,
     ONSET_ROWS,
     OUTLIER,
     REFERENCE_ROWS,
@@ -20,7 +21,7 @@ from driftnest.monitor.constants import (
     WEAR,
     YOUNG_ROWS,
 )
-from driftnest.monitor.lines import HOUR, LEVEL, N_ROW_LINES, RECENT, RELATION, STATE, STEP, first_line
+from driftnest.monitor.lines import HOUR, LEVEL, N_ROW_LINES, PEERS, RECENT, RELATION, STATE, STEP, first_line
 from driftnest.monitor.residuals import ROUNDING_ERROR
 from driftnest.monitor.state import (
     ABSOLUTE_SUM,
@@ -47,7 +48,15 @@ def block_rows(profile: Records) -> int:
 
 
 @routine
-def renew(state: State, number: int, key: Records, lines: Records, is_dated: bool, knows_hour: bool) -> None:
+def renew(
+    state: State,
+    number: int,
+    key: Records,
+    lines: Records,
+    resolutions: Floats,
+    is_dated: bool,
+    knows_hour: bool,
+) -> None:
     """Set a profile's bars anew. ``key`` sent the block's last row."""
     profile = state.profiles.table[number]
     profile_bars = state.profiles.bars[number]
@@ -59,11 +68,15 @@ def renew(state: State, number: int, key: Records, lines: Records, is_dated: boo
         cluster.n_surges *= surge_fade
     profile.block_time = key.time
     knows_relations = profile.n_related >= YOUNG_ROWS + BLOCK_ROWS
-    if profile.n_in_block > BLOCK_ROWS:
-        bars.rescale_block(profile_bars, BLOCK_ROWS / profile.n_in_block)
     n_varying = 0
     for line in range(len(lines)):
         kind = lines[line].kind
+        n_rows = profile.n_early if kind == STATE else profile.n_in_block
+        if n_rows < BLOCK_ROWS:
+            n_varying += profile_bars[DEVIATION, 0, line] > 0
+            continue
+        if n_rows > BLOCK_ROWS:
+            bars.rescale_block(profile_bars, line, n_rows)
         is_unknown = (kind == RELATION and not knows_relations) or (kind == HOUR and not knows_hour)
         if is_unknown or _has_only_first_rows(profile_bars, line, lines[line], len(state.resolutions)):
             for span in range(N_SPANS):
@@ -75,13 +88,18 @@ def renew(state: State, number: int, key: Records, lines: Records, is_dated: boo
             _center(profile_bars, line)
             n_blocks[line] = 1
         else:
-            floor, power = _floor(state, profile_bars, lines[line])
+            floor, power = _floor(resolutions, profile_bars, lines[line])
             is_judged = _is_judged(kind, n_blocks[line], weeks)
+            if kind == PEERS:
+                is_judged &= _follows_peers(profile_bars, line, lines[line], len(resolutions))
             _learn_line(profile_bars, line, lines[line], n_blocks[line], floor, power, fade, is_judged)
             n_blocks[line] += 1
-        n_varying += line >= N_ROW_LINES and profile_bars[DEVIATION, 0, line] > 0
+        is_idle = kind == PEERS and not profile_bars[GAIN, 0, line]
+        n_varying += line >= N_ROW_LINES and profile_bars[DEVIATION, 0, line] > 0 and not is_idle
     profile.n_varying = max(n_varying, N_ROW_LINES)
     profile.n_in_block = 0
+    if profile.n_early >= BLOCK_ROWS:
+        profile.n_early = 0
     profile.n_blocks += 1
     score.learn(profile)
 
@@ -100,6 +118,13 @@ def _has_only_first_rows(profile_bars: Floats, line: int, about: Records, n_read
 
 
 @inline
+def _follows_peers(profile_bars: Floats, line: int, about: Records, n_readings: int) -> bool:
+    """Tell whether its peers explain about half of a reading's variance, or more."""
+    level = first_line(LEVEL, n_readings) + about.reading
+    return 0 < profile_bars[DEVIATION, 0, line] < NEARLY * profile_bars[DEVIATION, 0, level]
+
+
+@inline
 def _is_held(state: State, key: Records, line: int, kind: int) -> bool:
     """A claimed line keeps its bars, so that its incident ends only when it is back.
 
@@ -113,7 +138,7 @@ def _is_held(state: State, key: Records, line: int, kind: int) -> bool:
 
 @inline
 def _is_judged(kind: int, n_blocks: int, weeks_in_a_block: float) -> bool:
-    """Relations and hours begin late, when the score already trusts its lines, so they learn for longer.
+    """Relations, peers and hours begin when the score already trusts its lines, so they learn for longer.
 
     Where rows are few, half a week has to do for the hours.
     """
@@ -132,15 +157,15 @@ def _center(profile_bars: Floats, line: int) -> None:
 
 
 @inline
-def _floor(state: State, profile_bars: Floats, line: Records) -> tuple[float, float]:
+def _floor(resolutions: Floats, profile_bars: Floats, line: Records) -> tuple[float, float]:
     """Return a line's least bar, and the power of the span that divides it.
 
     A change of the last digit is never rare. But a flag or a small count is, if it stays up for long.
     """
     if line.reading < 0:
         return line.floor, line.power
-    level = abs(profile_bars[CENTER, 0, first_line(LEVEL, len(state.resolutions)) + line.reading])
-    resolution = max(state.resolutions[line.reading], ROUNDING_ERROR * level)
+    level = abs(profile_bars[CENTER, 0, first_line(LEVEL, len(resolutions)) + line.reading])
+    resolution = max(resolutions[line.reading], ROUNDING_ERROR * level)
     if line.kind == STEP:
         return np.sqrt(resolution), 0.25
     if level < OUTLIER * resolution:

@@ -15,7 +15,7 @@ from driftnest.monitor.constants import MOST_RELATED_READINGS
 SHARE, PACE, GAP, PRESENCE = range(4)
 N_ROW_LINES = 4
 # Blocks lie in this order. Put a kind that every stream has before `RELATION`, and list it in `lines_for`.
-STATE, LEVEL, RECENT, STEP, RELATION, HOUR = range(N_ROW_LINES, 10)
+STATE, LEVEL, RECENT, STEP, RELATION, PEERS, HOUR = range(N_ROW_LINES, 11)
 
 # A line's shares are multiplied by its kind's weight.
 WEIGHTS = dict.fromkeys(range(HOUR + 1), 1.0) | {RECENT: 1.15, RELATION: 0.7, HOUR: 0.85}
@@ -26,10 +26,12 @@ LINE = record_type("kind reading", "weight floor power")
 
 
 @functools.cache
-def lines_for(n_readings: int, is_timed: bool) -> Records:
+def lines_for(n_readings: int, is_timed: bool, is_fleet: bool) -> Records:
     kinds = [STATE, LEVEL, RECENT, STEP]
     if has_relations(n_readings):
         kinds.append(RELATION)
+    if is_fleet:
+        kinds.append(PEERS)
     if is_timed:
         kinds.append(HOUR)
     of_the_row = [(kind, -1, WEIGHTS[kind], *floor) for kind, floor in FLOORS.items()]

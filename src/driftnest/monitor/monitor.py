@@ -10,12 +10,13 @@ import pyarrow.compute as pc
 
 from driftnest.kernels.arrays import Floats, Ints, Records
 from driftnest.kernels.jit import unchecked
-from driftnest.monitor import incidents, memory, scan, tables
+from driftnest.monitor import incidents, memory, outages, scan, silence, tables
 from driftnest.monitor.alert import Alert
-from driftnest.monitor.constants import BLOCK_ROWS, LIMIT
+from driftnest.monitor.constants import BLOCK_ROWS, GLANCE_ROWS, LIMIT
 from driftnest.monitor.incidents import Incident
 from driftnest.monitor.inherited import Inherited
 from driftnest.monitor.lines import lines_for
+from driftnest.monitor.outages import Outage
 from driftnest.monitor.pages import Pager
 from driftnest.monitor.state import (
     N_SLOTS,
@@ -67,11 +68,14 @@ class Monitor:
     # None until `prepare` is called.
     state: Annotated[State, Maybe(schema_of(State))] = None  # type: ignore[assignment]
     incidents: dict[Count, list[Incident]] = field(default_factory=dict)  # By key.
+    outages: list[Outage] = field(default_factory=list)
     inherited: list[Inherited] = field(default_factory=list)
 
     def prepare(self, n_features: int, n_readings: int, catalog: Catalog) -> None:
         """Make the arrays. The readings are all of the features, or none."""
-        state = new_state(n_features, n_readings, len(lines_for(n_readings, self.is_timed)), self.is_timed)
+        state = new_state(
+            n_features, n_readings, len(lines_for(n_readings, self.is_timed, self.is_fleet)), self.is_timed
+        )
         if self.is_fleet:
             state = state._replace(profiles=grown(state.profiles, 1))
             state.profiles.table["is_used"][POOLED] = True
@@ -80,7 +84,7 @@ class Monitor:
 
     @property
     def lines(self) -> Records:
-        return lines_for(len(self.state.resolutions), self.is_timed)
+        return lines_for(len(self.state.resolutions), self.is_timed, self.is_fleet)
 
     @property
     def _boost(self) -> float:
@@ -116,7 +120,9 @@ class Monitor:
         """Return the keys that have a page that waits for more rows."""
         keys = self.state.keys.table
         with_case = np.flatnonzero((keys["is_used"] > 0) & (keys["case"] != NONE))
-        return with_case[self.state.cases.table["due"][keys["case"][with_case]] != NONE]
+        waiting = with_case[self.state.cases.table["due"][keys["case"][with_case]] != NONE]
+        senders = [outage.sender for outage in self.outages if outage.sender is not None]
+        return np.union1d(waiting, np.array(senders, np.int64))
 
     def troubled_keys(self) -> list[int]:
         """Return the keys that have open incidents."""
@@ -127,11 +133,15 @@ class Monitor:
         alerts = []
         for number in numbers.tolist():
             view = self._view(number)
+            if view.key["case"] == NONE or view.case["due"] == NONE:
+                continue
             pager = Pager(view, catalog, subject, self._boost, self.is_fixed)
             open_incidents = self.incidents.pop(number, [])
             alerts += self._raise_page(view, pager, open_incidents)
             if open_incidents:
                 self.incidents[number] = open_incidents
+        for number in numbers.tolist():
+            alerts += outages.send(self.outages, number)
         return alerts
 
     def end_incidents(self, numbers: Ints) -> list[Alert]:
@@ -150,11 +160,14 @@ class Monitor:
                 if incident.missing is not None:
                     slot = int(self.state.clusters.table["id"].searchsorted(incident.missing))
                     incidents.find(view, slot, open_incidents)
+            incidents.end_silence(view, open_incidents)
             alerts += incidents.close(view, open_incidents)
-        return alerts
+        return outages.take_overs(alerts, self.outages)
 
     def drop_keys(self, numbers: Ints) -> None:
         """Forget keys whose incidents have ended."""
+        for outage in self.outages:
+            outage.drop_members(numbers.tolist())
         tables.drop_keys(self.state, numbers[numbers < len(self.state.keys.table)])
 
     def only(self, numbers: Ints) -> Self:
@@ -168,6 +181,7 @@ class Monitor:
                 for key, open_incidents in sorted(self.incidents.items())
                 if key in new_numbers
             },
+            outages=outages.renumbered(self.outages, new_numbers),
             inherited=[
                 replace(each, key=new_numbers[each.key]) for each in self.inherited if each.key in new_numbers
             ],
@@ -229,6 +243,10 @@ class Monitor:
             known = self.state.clusters.table["id"].tolist()
             new_ids = {cluster: _NO_CLUSTER + cluster for cluster in known if cluster >= 0} | new_ids
         self.state = memory.with_new_ids(self.state, new_ids)
+        for outage in self.outages:
+            outage.cluster = new_ids.get(outage.cluster, outage.cluster)
+            cluster = outage.alert.cluster
+            outage.alert = replace(outage.alert, cluster=new_ids.get(cluster, cluster))
         for open_incidents in self.incidents.values():
             for incident in open_incidents:
                 visits = [new_ids.get(cluster, cluster) for cluster in incident.visits]
@@ -261,11 +279,16 @@ class Monitor:
         view = self._view(number)
         pager = Pager(view, catalog, subject, self._boost, self.is_fixed, rows.values[offset])
         open_incidents = self.incidents.pop(number, [])
+        sent = []
+        if needs & scan.IS_AWAITED:
+            view.key["is_awaited"] = False
+            incidents.end_silence(view, open_incidents)
+            sent = outages.send(self.outages, number)
         if needs & scan.ENDS:
             incidents.release(view, open_incidents)
         if needs & scan.IS_FOUND:
             incidents.find(view, missing, open_incidents)
-        alerts = incidents.close(view, open_incidents)
+        alerts = sent + outages.take_overs(incidents.close(view, open_incidents), self.outages)
         if needs & scan.IS_MISSING:
             alerts += incidents.miss(view, pager, missing, open_incidents)
         if needs & scan.BEGINS:
@@ -275,16 +298,44 @@ class Monitor:
             alerts += self._raise_page(view, pager, open_incidents)
         if open_incidents:
             self.incidents[number] = open_incidents
+        if needs & scan.FINDS_SILENCE:
+            alerts += self._tell_of_silence(subject, catalog)
         return alerts
+
+    def _tell_of_silence(self, subject: Subject, catalog: Catalog) -> list[Alert]:
+        """A key that is half-way to its limit counts too, if it stopped when the worst one did."""
+        assert subject.key_names
+        scores = np.empty(len(self.state.keys.table))
+        silence.write_scores(self.state, LIMIT / self._boost, scores)
+        keys = self.state.keys.table
+        apart = np.abs(keys["time"] - keys["time"][scores.argmax()])
+        has_stopped = (scores > 1) | ((scores > 0.5) & (apart <= GLANCE_ROWS * keys["usual_gap"]))
+        alerts = {}
+        for number in sorted(np.flatnonzero(has_stopped).tolist(), key=subject.key_names.__getitem__):
+            view = self._view(number)
+            pager = Pager(view, catalog, subject, self._boost, self.is_fixed)
+            alert = pager.about_silence(float(self.state.totals["time"][0]), max(scores[number], 1.0))
+            incidents.fall_silent(view, alert, self.incidents.setdefault(number, []))
+            if alert:
+                alerts[number] = alert
+        if len(alerts) < 2:
+            return list(alerts.values())
+        self.outages.append(outages.of_silence(alerts, subject.key_names))
+        return [self.outages[-1].page()]
 
     def _raise_page(self, view: KeyView, pager: Pager, open_incidents: list[Incident]) -> list[Alert]:
         inherited = [each for each in self.inherited if each.key == view.number]
         alerts = incidents.raise_page(view, pager, open_incidents)
+        names = pager.subject.key_names
         for incident in open_incidents:
             alert = incident.alert
-            if alert and alert in alerts and any(each.covers(alert) for each in inherited):
+            if not alert or alert not in alerts:
+                continue
+            if any(each.covers(alert) for each in inherited):
                 alerts.remove(alert)
                 incident.alert = None
+            elif names and outages.take_page(view, incident, self.outages, names):
+                alerts.remove(alert)
         self.state = tables.with_spare_visit(self.state, view.number)
         memory.mark_paging(self.state, pager.catalog)
         return alerts
@@ -324,6 +375,7 @@ class Monitor:
             if arrival.is_urgent:
                 clusters["is_urgent"][clusters["id"] == arrival.cluster] = True
         memory.mark_paging(self.state, catalog)
+        has_peers = step.peer_residuals is not None and len(self.state.resolutions) > 0
         return scan.Rows(
             np.ascontiguousarray(step.values, float),
             labels,
@@ -333,6 +385,7 @@ class Monitor:
             np.ascontiguousarray(step.numbers, np.int64),
             np.ascontiguousarray(step.times, float),
             self._clock(step.times),
+            np.ascontiguousarray(step.peer_residuals if has_peers else np.zeros((0, 0))),
             step.scores,
         )
 
@@ -351,9 +404,9 @@ class Monitor:
 def _the_state_fits_the_monitor(monitor: Any, settings: Any) -> None:
     state = monitor.state
     if not state:
-        require(not monitor.incidents, "an incident has no key")
+        require(not monitor.incidents and not monitor.outages, "an incident has no key")
         return
-    n_lines = len(lines_for(len(state.resolutions), monitor.is_timed))
+    n_lines = len(lines_for(len(state.resolutions), monitor.is_timed, monitor.is_fleet))
     for array in state.keys.means, state.profiles.bars, state.cases.claims:
         require(array.shape[-1] == n_lines, "a line is missing")
     n_slots = 2 * N_SLOTS if monitor.is_timed else 0
@@ -364,6 +417,12 @@ def _the_state_fits_the_monitor(monitor: Any, settings: Any) -> None:
         require(len(state.profiles.table) > POOLED, "the pooled profile is missing")
     else:
         require((keys["profile"][keys["is_used"] > 0] != NONE).all(), "a key has no profile")
+    for outage in monitor.outages:
+        numbers = [*outage.members, *outage.open_alerts.values(), outage.sender or 0]
+        require(outage.members and max(numbers) < len(keys), "an outage has an unknown key")
+        require(
+            outage.alert.key is not None and max(outage.lines, default=0) < n_lines, "an outage is astray"
+        )
     for number, open_incidents in monitor.incidents.items():
         require(number < len(keys) and keys[number]["is_used"], "an incident has no key")
         for incident in open_incidents:

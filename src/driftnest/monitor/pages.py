@@ -12,7 +12,7 @@ from driftnest.monitor.causes import Finding
 from driftnest.monitor.constants import NEARLY, ONSET_ROWS, OUTLIER, RARE_SHARE
 from driftnest.monitor.lines import GAP, PACE
 from driftnest.monitor.quiet import silences
-from driftnest.monitor.state import CHANGED_ROW, CHANGED_TIME, FIRST, PEAK, PREVIOUS, WORST
+from driftnest.monitor.state import CHANGED_ROW, CHANGED_TIME, FIRST, PEAK, PREVIOUS, RESOLUTION, WORST
 from driftnest.monitor.step import Subject
 from driftnest.monitor.view import KeyView, Moment
 from driftnest.tracking.catalog import Catalog
@@ -38,7 +38,9 @@ class Pager:
         if not findings:
             return self._unless_quiet(self._with_examples(alert))
         if visitor is not None:
-            of_a_state = ("spike", "shift", "relation") if alert.kind == "back" else ("spike", "shift")
+            of_a_state = (
+                ("spike", "shift", "relation", "peers") if alert.kind == "back" else ("spike", "shift")
+            )
             findings = [
                 each._replace(cause=alert.cause) if each.cause in of_a_state else each for each in findings
             ]
@@ -87,6 +89,13 @@ class Pager:
             )
         alert = self._alert("new", "schedule", max(latest.labels[-1], -1), self.view.onset, score)
         return self._unless_quiet(self._with_examples(alert))
+
+    def about_silence(self, time: float, score: float) -> Alert | None:
+        """Tell of a key that has sent nothing up to this time."""
+        now = self.view.now
+        alert = self._alert("silence", "missing", -1, now, score)
+        ratio = (time - now.time) / float(self.view.key["usual_gap"])
+        return self._unless_quiet(replace(alert, raised_time=time, ratio=ratio))
 
     def about_absence(self, slot: int) -> Alert | None:
         """Return the alert for a steady cluster that has stopped."""
@@ -168,7 +177,7 @@ class Pager:
         """Round to the reading's own precision, unless that would hide the difference."""
         value = float(finding.value)
         expected = float(finding.expected)
-        resolution = self.view.state.resolutions[finding.reading]
+        resolution = self.view.past[RESOLUTION, finding.reading]
         if abs(value - expected) > 2 * resolution and not finding.is_swing:
             value = round(value, decimals_of(resolution))
             expected = round(expected, decimals_of(resolution))

@@ -4,9 +4,9 @@ import numpy as np
 
 from driftnest.kernels.arrays import Floats, Records
 from driftnest.kernels.jit import inline
-from driftnest.monitor.constants import HALF_LIFE_ROWS, OUTLIER, RECENT_ROWS
-from driftnest.monitor.lines import GAP, LEVEL, PACE, RECENT, STEP, first_line
-from driftnest.monitor.state import CHANGED_ROW, CHANGED_TIME, PREVIOUS, RECENT_MEAN, Work
+from driftnest.monitor.constants import FIRST_ROWS, HALF_LIFE_ROWS, OUTLIER, RECENT_ROWS
+from driftnest.monitor.lines import GAP, LEVEL, PACE, RECENT, STATE, STEP, first_line
+from driftnest.monitor.state import CHANGED_ROW, CHANGED_TIME, PREVIOUS, RECENT_MEAN, RESOLUTION, Work
 
 ROUNDING_ERROR = 1e-9  # Relative to a reading.
 
@@ -27,6 +27,7 @@ def of_readings(values: Floats, key: Records, past: Floats, resolutions: Floats,
         if not key.n_rows:
             past[PREVIOUS, reading] = value
             past[RECENT_MEAN, reading] = value
+            past[RESOLUTION, reading] = 1.0
         step = abs(value - past[PREVIOUS, reading])
         levels[reading] = value
         expected[reading] = past[RECENT_MEAN, reading]
@@ -37,8 +38,31 @@ def of_readings(values: Floats, key: Records, past: Floats, resolutions: Floats,
         if step > 0 or not key.n_rows:
             past[CHANGED_ROW, reading] = key.row
             past[CHANGED_TIME, reading] = key.time
-        if ROUNDING_ERROR * abs(value) < step < resolutions[reading]:
-            resolutions[reading] = step
+        if ROUNDING_ERROR * abs(value) < step < past[RESOLUTION, reading]:
+            past[RESOLUTION, reading] = step
+            resolutions[reading] = min(resolutions[reading], step)
+
+
+@inline
+def from_first_rows(key: Records, offsets: Floats, work: Work) -> None:
+    """Take off a key's mean distance from its states in its first rows, since a fleet shares those states."""
+    first = first_line(STATE, len(offsets))
+    for reading in range(len(offsets)):
+        if key.n_rows < FIRST_ROWS:
+            offsets[reading] += (work.residuals[first + reading] - offsets[reading]) / (key.n_rows + 1)
+        work.residuals[first + reading] -= offsets[reading]
+        work.expected[first + reading] += offsets[reading]
+
+
+@inline
+def of_peers(values: Floats, unexplained: Floats, first: int, centers: Floats, work: Work) -> None:
+    """Write what its peers leave unexplained of each reading. With no peers, it is as usual."""
+    for reading in range(len(values)):
+        residual = unexplained[reading]
+        if np.isnan(residual):
+            residual = centers[first + reading]
+        work.residuals[first + reading] = residual
+        work.expected[first + reading] = values[reading] - residual
 
 
 @inline

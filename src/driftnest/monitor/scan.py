@@ -14,9 +14,10 @@ from typing import NamedTuple
 
 from driftnest.kernels.arrays import Floats, Ints, Records
 from driftnest.kernels.jit import count, inline, kernel, routine
-from driftnest.monitor import bars, calendar, cases, clusters, learning, relations, residuals, score
+from driftnest.monitor import bars, calendar, cases, clusters, learning, relations, residuals, score, silence
 from driftnest.monitor.constants import (
     BLOCK_ROWS,
+    FIRST_ROWS,
     LIMIT,
     N_PEAKS,
     NEARLY,
@@ -25,8 +26,8 @@ from driftnest.monitor.constants import (
     WORSE,
     YOUNG_ROWS,
 )
-from driftnest.monitor.lines import PACE
-from driftnest.monitor.state import CENTER, CONTINUED, NONE, POOLED, State, Work
+from driftnest.monitor.lines import LEVEL, PACE, STATE, first_line
+from driftnest.monitor.state import CENTER, CONTINUED, NONE, OFFSET, POOLED, RESOLUTION, State, Work
 
 # What a row needs from Python. Several may come together.
 BEGINS = 1
@@ -34,6 +35,8 @@ IS_DUE = 2
 ENDS = 4
 IS_MISSING = 8
 IS_FOUND = 16
+IS_AWAITED = 32
+FINDS_SILENCE = 64
 
 
 class Rows(NamedTuple):
@@ -45,6 +48,7 @@ class Rows(NamedTuple):
     numbers: Ints  # Within each row's key.
     times: Floats
     clock: Floats  # The local time in seconds. It is empty unless the times are dates.
+    peer_residuals: Floats  # It has no rows if no row has peers.
     scores: Floats  # An output. A page opens above 1.
 
 
@@ -81,9 +85,9 @@ def scan(
         label = _read_label(rows, row, state, key, settings)
         knows_hour = _write_residuals(rows, row, state, key, label, settings, work)
         raw, plain = _score(rows, row, state, key, settings, work)
-        needs = count(0)
+        needs = count(IS_AWAITED if key.is_awaited else 0)
         if key.case != NONE:
-            needs = _follow_incidents(rows, row, state, key, label, lines, work)
+            needs |= _follow_incidents(rows, row, state, key, label, lines, work)
             n_varying = state.profiles.table[work.row[0].profile].n_varying
             raw, plain = score.raw_scores(work.news, len(state.resolutions), n_varying)
             if not cases.has_open_incident(state.cases, key):
@@ -92,6 +96,8 @@ def scan(
         needs |= _decide(rows, row, state, key, label, lines, work)
         needs |= _learn_label(state, key, label, settings, work)
         _learn_row(rows, row, state, key, label, lines, settings, plain, knows_hour, work)
+        if settings.is_fleet and settings.is_timed and silence.finds_any(state, key, settings.limit):
+            needs |= FINDS_SILENCE
         if needs:
             return row + 1, needs
     return len(rows.labels), count(0)
@@ -129,8 +135,10 @@ def _write_residuals(
     """Write the row's residuals, and tell whether this time of day has a usual level."""
     values = rows.values[row, : len(state.resolutions)]
     gap = residuals.gap_before(rows.times[row], key, state.totals[0])
+    if key.is_silent:  # That has been told already.
+        gap = key.usual_gap
     key.time = rows.times[row]
-    key_profile = POOLED if key.profile == NONE else key.profile
+    key_profile = count(POOLED) if key.profile == NONE else key.profile
     # A young key borrows its bars from the others, if there are others.
     is_young = key.n_rows < YOUNG_ROWS or (key.case != NONE and state.cases.table[key.case].began_young > 0)
     borrows = (
@@ -149,6 +157,12 @@ def _write_residuals(
     if rows.states[row] != rows.labels[row]:
         slot = clusters.slot_of(state.clusters.table, rows.states[row])
     clusters.of_state(values, state.clusters, slot, key, state.profiles.bars[work.row[0].profile], work)
+    if settings.is_fleet:
+        residuals.from_first_rows(key, state.keys.readings[rows.keys[row], OFFSET], work)
+    if len(rows.peer_residuals):
+        first = len(work.residuals) - len(values) * (2 if settings.is_timed else 1)
+        centers = state.profiles.bars[work.row[0].profile, CENTER, 0]
+        residuals.of_peers(values, rows.peer_residuals[row], first, centers, work)
     if state.profiles.coefficients.shape[1]:
         relations.predict(values, state.profiles, key_profile, work)
         if key.case != NONE:
@@ -283,9 +297,11 @@ def _learn_row(
     work: Work,
 ) -> None:
     """Teach the key's profile, and the pooled one while the key is young and has no reading out."""
-    key_profile = POOLED if key.profile == NONE else key.profile
+    key_profile = count(POOLED) if key.profile == NONE else key.profile
+    key_resolutions = state.keys.readings[rows.keys[row], RESOLUTION]
     if state.profiles.coefficients.shape[1] and not _is_disturbed(state, key):
-        relations.learn(state.profiles, key_profile, state.resolutions, work)
+        resolutions = state.resolutions if key.profile == NONE else key_resolutions
+        relations.learn(state.profiles, key_profile, resolutions, work)
     key.n_rows += 1
     is_suspect = work.row[0].news > 1
     is_faulty = False
@@ -301,14 +317,25 @@ def _learn_row(
         if number == NONE:
             continue
         profile = state.profiles.table[number]
-        bars.accumulate(state.keys.means[rows.keys[row]], state.profiles.bars[number])
+        means = state.keys.means[rows.keys[row]]
+        first_state = first_line(STATE, len(state.resolutions))
+        first_level = first_line(LEVEL, len(state.resolutions))
+        # The pool learns states from early rows alone, or wear that all keys have would become usual.
+        is_early = FIRST_ROWS < key.n_rows <= 3 * FIRST_ROWS
+        if number == key.profile or is_early or key.n_rows > YOUNG_ROWS:
+            bars.accumulate(means, state.profiles.bars[number], count(0), len(lines))
+            profile.n_early += 1
+        else:
+            bars.accumulate(means, state.profiles.bars[number], count(0), first_state)
+            bars.accumulate(means, state.profiles.bars[number], first_level, len(lines))
         profile.n_rows += 1
         profile.n_in_block += 1
         profile.n_keys += key.n_rows == 1
         if number == work.row[0].profile:
             profile.score_peak = max(profile.score_peak, plain)
         if profile.n_in_block >= learning.block_rows(profile):
-            learning.renew(state, number, key, lines, len(rows.clock) > 0, knows_hour)
+            resolutions = key_resolutions if number == key.profile else state.resolutions
+            learning.renew(state, number, key, lines, resolutions, len(rows.clock) > 0, knows_hour)
 
 
 @inline

@@ -32,11 +32,14 @@ KEY = Table(
     case=INDEX,  # Into `Cases`.
     state=LABEL,  # The cluster whose reference judged the latest row.
     onset=INDEX,  # The first row since the score was last calm.
+    is_awaited=BIT,  # Whether its next row ends a silence, or sends a page that has waited for other keys.
+    is_silent=BIT,  # Whether it has been found to have stopped sending.
     time=TIME,  # Of the latest row.
     usual_gap=_SIZE,  # The usual time between rows.
     onset_time=TIME,
 )
-PREVIOUS, RECENT_MEAN, CHANGED_ROW, CHANGED_TIME = range(4)
+# `RESOLUTION` is the least change so far, and at most 1. `OFFSET` is from the references that a fleet shares.
+PREVIOUS, RECENT_MEAN, CHANGED_ROW, CHANGED_TIME, RESOLUTION, OFFSET = range(6)
 
 
 @saved
@@ -45,8 +48,8 @@ class Keys(NamedTuple):
 
     table: Annotated[Records, Array(KEY, "keys")]
     means: Annotated[Floats, Array(_REAL, "keys", N_SPANS, "lines")]
-    # The second axis runs from `PREVIOUS` to `CHANGED_TIME`.
-    readings: Annotated[Floats, Array(_REAL, "keys", CHANGED_TIME + 1, "readings")]
+    # The second axis runs from `PREVIOUS` to `OFFSET`.
+    readings: Annotated[Floats, Array(_REAL, "keys", OFFSET + 1, "readings")]
     # Ring buffers of the latest rows: their labels, and their numbers and times.
     labels: Annotated[Ints, Array(_ANY_LABEL, "keys", BLOCK_ROWS)]
     moments: Annotated[Floats, Array(TIME, "keys", BLOCK_ROWS, 2)]
@@ -57,6 +60,7 @@ PROFILE = Table(
     n_rows=COUNT,  # The rows that it has learned.
     n_keys=COUNT,  # The keys that it has learned from.
     n_in_block=COUNT,  # The rows of the open block.
+    n_early=COUNT,  # The rows in the open block of the lines about states.
     n_blocks=COUNT,  # The closed blocks.
     n_scored=COUNT,  # The blocks that `usual_score` is learned from.
     n_related=COUNT,  # The rows that the covariances are learned from.
@@ -116,6 +120,8 @@ CLUSTER = Table(
 )
 TOTALS = Table(
     n_rows=COUNT,  # The rows outside incidents.
+    rows_to_check=COUNT,  # The rows until a fleet's keys may next be checked for silence.
+    checked=TIME,  # When they last were.
     n_usual=_FADED_COUNT,  # The weight of the rows that the usual shares are learned from.
     time=TIME,  # Of the latest row of any key.
     pause_start=TIME,  # When the latest pause of all keys began.
@@ -209,7 +215,7 @@ class State(NamedTuple):
     clusters: Clusters
     cases: Cases
     totals: Annotated[Records, Array(TOTALS, 1)]
-    # The least change of each reading so far, and at most 1.
+    # The least `RESOLUTION` of any key.
     resolutions: Annotated[Floats, Array(real(5e-324, 1), "readings")]
 
 
@@ -256,7 +262,7 @@ def new_state(n_features: int, n_readings: int, n_lines: int, is_timed: bool) ->
     keys = Keys(
         np.zeros(0, KEY.dtype),
         np.zeros((0, N_SPANS, n_lines)),
-        np.zeros((0, CHANGED_TIME + 1, n_readings)),
+        np.zeros((0, OFFSET + 1, n_readings)),
         np.zeros((0, BLOCK_ROWS), np.int64),
         np.zeros((0, BLOCK_ROWS, 2)),
     )

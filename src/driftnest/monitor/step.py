@@ -37,3 +37,5 @@ class Step(NamedTuple):
     scores: Floats  # An output: each row's alert score.
     subject: Subject
     arrivals: Sequence[Arrival] = ()
+    # In a fleet: what its peers leave unexplained of the key's previous row, or NaN if that had none.
+    peer_residuals: Floats | None = None

@@ -13,6 +13,7 @@ _NOUNS = {
     "shift": "shift",
     "stuck": "stuck reading",
     "relation": "broken relation",
+    "peers": "departure from the peers",
     "schedule": "odd level",
     "rate": "surge",
     "missing": "absence",
@@ -23,6 +24,7 @@ _EXPECTATIONS = {
     "state": "usually {} in this state",
     "recent": "{} just before",
     "others": "the other readings predict {}",
+    "peers": "its peers suggest {}",
     "hour": "usually {} at this time",
 }
 
@@ -44,7 +46,7 @@ def with_key(alert: Alert, key: str) -> Alert:
 
 def sentence(alert: Alert, contrasts: Moves, swings: Moves, is_dated: bool = False) -> str:
     """Say what happened. The caller passes the contrasts, since the command renames their features."""
-    where = "" if alert.key is None else f" at {alert.key}"
+    where = where_of(alert)
     if alert.kind == "over":
         length = _rows(alert.n_rows or 0)
         if is_dated and alert.duration:
@@ -52,6 +54,15 @@ def sentence(alert: Alert, contrasts: Moves, swings: Moves, is_dated: bool = Fal
         return f"{_what_ended(alert)} is over{where}, after {length}."
     said = ", and ".join(moves(alert, contrasts, swings, is_dated)[:2])
     return f"{_what_began(alert)}{where}: {said}."
+
+
+def where_of(alert: Alert) -> str:
+    if alert.key is None:
+        return ""
+    n_others = len(alert.keys) - 1
+    if n_others < 1:
+        return f" at {alert.key}"
+    return f" at {alert.key} and " + (alert.keys[1] if n_others == 1 else f"{n_others:,} other keys")
 
 
 def moves(alert: Alert, contrasts: Moves, swings: Moves, is_dated: bool = False) -> list[str]:

@@ -201,6 +201,7 @@ def _with_cause(line: str) -> str:
 def _add_bases(alerts: Any) -> None:
     for alert in alerts:
         alert["bases"] = [_BASES.get(alert["cause"], "usual")] * len(alert["contrasts"])
+        alert["keys"] = []
 
 
 def _left_out_columns(stream: dict[str, Any]) -> None:
@@ -276,7 +277,7 @@ def _members(members: dict[str, Any]) -> dict[str, Any]:
         cluster = max(int(episodes[number]["cluster"]), -1) if slot == _STATE else None
         key = old[number]
         inherited.append(_inherited(alert, number, cluster, int(key["n_rows"]), float(key["last_time"])))
-    keys = _columns(old, _KEY_COUNTS, "last_time evidence")
+    keys = _columns(old, f"{_KEY_COUNTS} turn n_in_turn has_voted n_compared", "last_time evidence")
     keys["away"] = np.maximum(episodes["cluster"], -1)
     keys["evidence"] = 16.0 * (episodes["phase"] == _OPEN)
     members["keys"] = keys
@@ -284,6 +285,14 @@ def _members(members: dict[str, Any]) -> dict[str, Any]:
     members["progress"] = _columns(
         members["progress"], "n_rows n_steps n_settled is_warm next_sweep", "n_calm pace"
     )
+    n_features = members["noise"].shape[1]
+    turn = np.array([(0, 0, 1, 0)], [(name, "<i8") for name in ("number", "n_keys", "stride", "n_votes")])
+    members["peers"] = {
+        "turn": turn,
+        "votes": np.zeros((n_features, 31)),
+        "shared": np.zeros((10, n_features)),
+    }
+    members["fits"] = np.zeros((len(keys), 5, n_features))
     for name in "shifts", "runs", "detectors":
         del members[name]
     return _monitor(inherited, is_timed=False) | {"is_fleet": True}
@@ -313,6 +322,7 @@ def _monitor(inherited: list[dict[str, Any]], is_timed: bool) -> dict[str, Any]:
         "n_judged": 0,
         "state": None,
         "incidents": [],
+        "outages": [],
         "inherited": inherited,
     }
 

@@ -91,7 +91,7 @@ class FleetKey(KeyLearner):
         learner.template.alerts = self.job.has_alerts
         learner.driver.members = self.members
         learner.driver.monitor = self.monitor
-        learner.driver.max_idle = None
+        self.fleet.max_idle = None
         if self.job.notes is not None:
             learner.models.use_notes(self.job.notes)
         return learner

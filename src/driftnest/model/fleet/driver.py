@@ -10,7 +10,7 @@ import numpy as np
 from driftnest.kernels.arrays import Flags, Floats, Ints
 from driftnest.model.engine import Birth
 from driftnest.model.expiry import has_expired
-from driftnest.model.fleet.runs import has_runs, level_features, rows_before_run, take_run
+from driftnest.model.fleet.runs import has_levels, level_features, rows_before_run, take_run
 from driftnest.model.fleet_engine import FleetEngine
 from driftnest.model.steps import Call, Labeled, Settled
 from driftnest.model.stream import Stream, arrivals_of
@@ -49,7 +49,7 @@ class Driver:
         width = stream.window.n_features
         members = Members.start(width)
         if FleetEngine.suits(stream) and not isinstance(stream.engine, FleetEngine):
-            excursions = Excursions.start(width) if has_runs(stream) else None
+            excursions = Excursions.start(width) if has_levels(stream) else None
             stream.engine = FleetEngine(inner=stream.engine, space=stream.space, excursions=excursions)
         return cls(stream, members, max_idle, np.zeros((2, 0), np.int64), np.zeros((0, width)))
 
@@ -67,12 +67,7 @@ class Driver:
             room = stream.next_refresh() - stream.window.n_open if learns else size - members.n_rows % size
             piece = call.part(start, start + room)
             piece_keys = numbers[start : start + room]
-            may_differ = level_features(stream)
-            rows = (
-                members.correct(piece.rows, piece_keys, self.centers, may_differ)
-                if may_differ.any()
-                else piece.rows
-            )
+            piece, rows = self._corrected(piece, piece_keys)
             if learns:
                 self._learn_runs(piece, rows, piece_keys, start)
             else:
@@ -115,6 +110,22 @@ class Driver:
             self.alerts += [(index, self.stream.describe(alert)) for alert in alerts]
             monitor.drop_keys(expired)
         members.forget(expired)
+
+    @property
+    def usual_row(self) -> Floats:
+        """The center of the largest cluster."""
+        return self.centers[0] if len(self.centers) else np.zeros(self.stream.window.n_features)
+
+    def _corrected(self, piece: Call, numbers: Ints) -> tuple[Call, Floats]:
+        """Return the call with its residuals from the peers, and its rows less the load and their offsets."""
+        if not has_levels(self.stream):
+            return piece, piece.rows
+        may_differ = level_features(self.stream)
+        residuals, loads = self.members.compare(piece.rows, numbers, self.usual_row)
+        rows = piece.rows - loads * may_differ
+        if may_differ.any():
+            rows = self.members.correct(rows, numbers, self.centers, may_differ)
+        return piece._replace(peer_residuals=residuals), rows
 
     def _by_last_row(self, numbers: Ints) -> Ints:
         """Keys' numbers depend on when expired ones were dropped, so they must not decide an order."""
@@ -242,6 +253,7 @@ class Driver:
             np.empty(len(numbers)) if piece.alert_scores is None else piece.alert_scores,
             stream.subject(members.names),
             arrivals_of(births, first_row),
+            piece.peer_residuals,
         )
         for index, alert in self.monitor.observe(step, stream.catalog):
             self.alerts.append((first + index, stream.describe(alert)))

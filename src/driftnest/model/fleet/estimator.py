@@ -28,7 +28,7 @@ from driftnest.table import flat, frames
 from driftnest.tracking.catalog import CatalogEntry
 from driftnest.tracking.events import Event
 from driftnest.tracking.fleet.members import Members
-from driftnest.tracking.fleet.peers import unlike_peers
+from driftnest.tracking.fleet.unlike import unlike_peers
 
 # A fleet that has seen no rows has no members.
 FLEET = schema_of(Driver).extended(model=Model(), max_idle=Free(), members=Maybe(schema_of(Members)))
@@ -80,6 +80,8 @@ class FleetClusterer:
         learner = FleetLearner(self)
         with self._wholly():
             if stream and stream.clock.n_rows:
+                if stream.may_have_other_settings:
+                    self.model.factory.refuse_changed_parameters(stream)
                 rows = self.model.factory.later_rows(stream, X, learns=True)
                 if len(rows):
                     stream.clock.check(timestamps is not None)

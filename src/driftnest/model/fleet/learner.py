@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from driftnest.kernels.arrays import Floats, Ints
-from driftnest.model.expiry import check_clock_for, idle_limit
+from driftnest.model.expiry import check_clock_for, checked_idle_limit, idle_limit
 from driftnest.model.fleet.driver import Driver
+from driftnest.model.fleet.runs import has_levels, level_features
 from driftnest.model.keys import MAX_KEYS, check_key_count, encoded_keys, rows_by_key
 from driftnest.model.learner import Answer, Learner
 from driftnest.model.models import Models
@@ -17,6 +18,7 @@ from driftnest.model.validation import Names
 from driftnest.table.completion import Session
 from driftnest.tracking.fleet.members import Members
 from driftnest.tracking.fleet.offsets import OFFSET
+from driftnest.tracking.fleet.peers import write_likeliest_loads
 
 
 class FleetLearner(Learner):
@@ -71,6 +73,7 @@ class FleetLearner(Learner):
         )
         stream.settings = stream.settings | self.template.factory.alert_settings
         stream.outcome = Outcome()
+        driver.max_idle = idle_limit(checked_idle_limit(self.model.max_idle))
         driver.feed(call, driver.members.enroll(names)[indices], learn)
         driver.drop_expired_keys()
         stream.pass_on_advice()
@@ -100,9 +103,13 @@ class FleetLearner(Learner):
         members = self.driver.members
         names, indices = encoded_keys(keys, len(rows))
         numbers = np.array([members.numbers.get(name, -1) for name in names], np.int64)[indices]
-        if rows.dtype != object and len(members.names):
+        stream = self.driver.stream
+        if has_levels(stream) and len(members.names):
             rows = rows - members.lines[numbers, OFFSET] * (numbers >= 0)[:, None]
-        return self.driver.stream.look_up(rows)
+            loads = np.empty(rows.shape)
+            write_likeliest_loads(rows, members.peers.shared, self.driver.usual_row, loads)
+            rows -= loads * level_features(stream)
+        return stream.look_up(rows)
 
 
 class _SharedModel(Models):

@@ -14,14 +14,14 @@ _CODE_SPREAD = 0.1  # Of a category's code within a cluster, so that another cat
 _MOST_FEATURES = 1000
 
 
-def has_runs(stream: Stream) -> bool:
+def has_levels(stream: Stream) -> bool:
     """Very wide rows are not followed feature by feature."""
     return stream.has_levels and stream.window.n_features <= _MOST_FEATURES
 
 
 def level_features(stream: Stream) -> Flags:
     """A category's code has no level, and a heavy tail has none that a few rows could show."""
-    is_level = np.full(stream.window.n_features, has_runs(stream))
+    is_level = np.full(stream.window.n_features, has_levels(stream))
     is_level[list(stream.settings["unscaled_features"])] = False
     return is_level & ~stream.scaler.is_compressed if is_level.any() else is_level
 

@@ -10,7 +10,7 @@ import numpy as np
 from driftnest.io.outputs.json_text import json_record
 from driftnest.io.outputs.sink import Sink
 from driftnest.monitor.alert import Alert, alert_id
-from driftnest.monitor.wording import moves, sentence, spoken
+from driftnest.monitor.wording import moves, sentence, spoken, where_of
 from driftnest.pipeline.batch import Delivery, Labeled
 from driftnest.pipeline.labeler import Labeler
 from driftnest.pipeline.observer import Observer
@@ -61,11 +61,9 @@ class Alerter(Observer):
         records = []
         describers = dict[int, Describer]()
         for index, alert, memory in labeled.alerts:
-            # A live run has told of a gap in the rows by the clock. That of a late sensor is `about` it.
-            is_gap = alert.cause == "missing" and alert.cluster < 0 and alert.about is None
             # An `over` follows its alert, even if a restart has raised the least severity.
             is_wanted = alert.severity >= self.min_severity or alert.ends in self.journal.alerts.episodes
-            if is_wanted and not (is_gap and self.is_live):
+            if is_wanted and not self._was_told_by_the_clock(alert):
                 examples = [] if alert.kind == "over" else self.recent.examples(alert, index)
                 describer = describers.setdefault(id(memory), Describer(labeler.encoding, memory))
                 records.append(self._record(alert, describer, examples))
@@ -96,6 +94,16 @@ class Alerter(Observer):
             alerts.append(alert)
             self.silence.pulses[key].opened = alert.id, alert.row, alert.time
         self._send([self._record(alert, labeler.describer(alert.key), []) for alert in alerts])
+
+    def _was_told_by_the_clock(self, alert: Alert) -> bool:
+        """The wall clock finds a silence, and so do the rows' times. Only the first to find it tells."""
+        is_gap = alert.cause == "missing" and alert.cluster < 0 and alert.about is None
+        if not (self.is_live and is_gap):  # The gap of a late sensor is `about` it.
+            return False
+        if alert.kind == "over":
+            return alert.ends not in self.journal.alerts.episodes
+        is_found_by_peers = alert.key is not None and alert.raised_row == alert.row
+        return not is_found_by_peers or not self.silence.take_over(alert.keys or (alert.key,))
 
     def _over(self, key: str | None, reason: str, labeler: Labeler) -> Alert:
         pulse = self.silence.pulses[key]
@@ -140,7 +148,7 @@ class Alerter(Observer):
         ]
         said = [alert.summary] if is_by_the_clock else moves(alert, worded, swings, is_dated)
         if alert.cause == "stuck" and silent:  # Its last reading has only been held.
-            record["summary"] = f"{silent[0]}{_where(alert)} has stopped sending."
+            record["summary"] = f"{silent[0]}{where_of(alert)} has stopped sending."
         elif alert.cause == "missing" and alert.cluster < 0 and alert.about:
             record["summary"] = _gap_of_a_sensor(alert, is_dated)
             said = [record["summary"]]
@@ -152,12 +160,8 @@ class Alerter(Observer):
         return record
 
 
-def _where(alert: Alert) -> str:
-    return "" if alert.key is None else f" at {alert.key}"
-
-
 def _gap_of_a_sensor(alert: Alert, is_dated: bool) -> str:
-    where = _where(alert)
+    where = where_of(alert)
     if alert.kind == "over":
         return f"The gap in {alert.about} is over{where}."
     length = f"{alert.ratio:,.0f} times the usual gap"

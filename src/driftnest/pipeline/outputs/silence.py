@@ -64,6 +64,15 @@ class Silence:
                 ended.append(key)
         return ended
 
+    def take_over(self, keys: Iterable[str | None]) -> bool:
+        """Leave the silence of these keys to someone else to tell, unless that of all has been told here."""
+        pulses = [self.pulses.get(key, Pulse()) for key in keys]
+        if all(pulse.opened for pulse in pulses):
+            return False
+        for pulse in pulses:
+            pulse.is_silent = True
+        return True
+
     def expired(self, current_keys: Container[str]) -> list[str]:
         """Return the keys that have expired while their silence is announced."""
         if not self._is_round_due:

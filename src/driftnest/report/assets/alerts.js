@@ -9,7 +9,7 @@ import { placeOf, showLength, showMoment } from "report/times.js";
 const pageAlerts = pager("alert-list", "more-alerts", 6, "alert");
 const isMuted = (alert) => Boolean(cardOf(viewOf.get(alert.key), alert.cluster)?.muted);
 const isOpen = (alert) => !alert.end;
-const CAUSES = { spike: "A spike", shift: "A shift", stuck: "A stuck reading", relation: "A broken relation", schedule: "An odd level", rate: "A surge" };
+const CAUSES = { spike: "A spike", shift: "A shift", stuck: "A stuck reading", relation: "A broken relation", peers: "A departure from the peers", schedule: "An odd level", rate: "A surge" };
 const RETURNS = { schedule: " is back at an odd time", rate: " surges" };
 const rowsOf = (alert) => (alert.end ? alert.end[0] - alert.start[0] : Number.MAX_SAFE_INTEGER);
 // Among alerts that show the same severity, the longer matters more.

@@ -10,6 +10,7 @@ from driftnest.kernels.arrays import Flags, Floats, Ints, Records, with_room
 from driftnest.storage.declare import rule_of, saved
 from driftnest.storage.kinds import FEATURES, Array, Free, real, require
 from driftnest.tracking.fleet import offsets, standing
+from driftnest.tracking.fleet.peers import LATEST, VALUE, Peers, compare, new_peers
 from driftnest.tracking.fleet.standing import USUAL_SHARE
 
 _USUAL_TURNS = 2000  # A half-life, in rows of each key.
@@ -27,6 +28,8 @@ class Members:
     tallies: Annotated[Records, Array(standing.TALLY, "tallies")]  # In order of cluster, from -1.
     progress: Annotated[Records, Array(standing.PROGRESS, 1)]
     # What a run carries for a key.
+    peers: Peers
+    fits: Annotated[Floats, Array(VALUE, "keys", LATEST + 1, FEATURES)]  # Of each key to its peers.
     memories: dict[str, Annotated[dict[str, Any], Free()]] = field(default_factory=dict)
 
     @classmethod
@@ -40,6 +43,8 @@ class Members:
             np.zeros((3, n_features)),
             tallies,
             np.zeros(1, standing.PROGRESS.dtype),
+            new_peers(n_features),
+            np.zeros((0, LATEST + 1, n_features)),
         )
 
     @cached_property
@@ -61,6 +66,7 @@ class Members:
             room = len(numbers) * 5 // 4
             self.keys = with_room(self.keys, room)
             self.lines = with_room(self.lines, room)
+            self.fits = with_room(self.fits, room)
         return np.fromiter(map(numbers.__getitem__, names), np.int64, len(names))
 
     def only(self, numbers: Ints) -> Self:
@@ -74,6 +80,8 @@ class Members:
             noise=self.noise.copy(),
             tallies=self.tallies.copy(),
             progress=self.progress.copy(),
+            peers=Peers._make(array.copy() for array in self.peers),
+            fits=self.fits[numbers],
             memories={name: self.memories[name] for name in names if name in self.memories},
         )
 
@@ -82,10 +90,22 @@ class Members:
         alone = self.only(numbers)
         alone.keys["last_row"] = max(alone.n_rows - 1, 0)
         alone.progress["pace"] = 1.0
+        alone.keys["turn"] = 0
+        alone.peers.turn["number"] = 0  # No turn has closed, and none will.
+        alone.peers.turn["n_keys"] = 0
+        alone.peers.turn["n_votes"] = 0
         return alone
 
     def trimmed(self) -> Self:
-        return replace(self, keys=self.keys[: len(self.names)], lines=self.lines[: len(self.names)])
+        used = slice(len(self.names))
+        return replace(self, keys=self.keys[used], lines=self.lines[used], fits=self.fits[used])
+
+    def compare(self, rows: Floats, numbers: Ints, usual: Floats) -> tuple[Floats, Floats]:
+        """Return each row's residuals from its peers, and the load at it."""
+        residuals = np.empty(rows.shape)
+        loads = np.empty(rows.shape)
+        compare(rows, numbers, self.keys, self.fits, self.peers, usual, residuals, loads)
+        return residuals, loads
 
     def correct(self, rows: Floats, numbers: Ints, centers: Floats, may_differ: Flags) -> Floats:
         corrected = np.empty(rows.shape)
@@ -152,6 +172,7 @@ class Members:
     def forget(self, numbers: Ints) -> None:
         self.keys[numbers] = 0
         self.lines[numbers] = 0
+        self.fits[numbers] = 0
 
 
 @rule_of(Members)
@@ -163,3 +184,5 @@ def _each_key_has_its_place(members: Any, settings: Any) -> None:
     require((last_rows < members.progress[0]["n_rows"]).all(), "a row lies in the future")
     clusters = members.tallies["cluster"]
     require(len(clusters) and clusters[0] == -1 and (np.diff(clusters) > 0).all(), "an id is astray")
+    turn = members.peers.turn[0]
+    require((turn["n_votes"] > 0) == (turn["n_keys"] > 0), "a turn has no votes")

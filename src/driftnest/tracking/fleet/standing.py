@@ -18,6 +18,10 @@ KEY = Table(
     votes=COUNT,
     n_at_home=COUNT,
     away=LABEL,  # The cluster of its latest unusual row.
+    turn=COUNT,  # The latest turn that it has sent in,
+    n_in_turn=COUNT,  # and its rows in that turn.
+    has_voted=COUNT,  # Whether its latest row was not its first, and so has counted toward a level.
+    n_compared=COUNT,  # Its rows that have been compared with its peers.
     last_time=TIME,
     evidence=_FADED_COUNT,  # A cumulative sum of unusual rows.
 )

@@ -1,0 +1,64 @@
+"""Find the other keys of a fleet that have what one key is about to page for."""
+
+import numpy as np
+
+from driftnest.kernels.arrays import Floats, Ints
+from driftnest.monitor.constants import BLOCK_ROWS, YOUNG_ROWS
+from driftnest.monitor.state import CENTER, DISTANCE, GAIN, NONE, PEAK, POOLED, SIZE, SPAN, State
+from driftnest.monitor.view import KeyView
+
+
+def on_a_line(view: KeyView, line: int) -> tuple[Ints, Floats]:
+    """Return the keys whose line is newly out on the same side, and how far out each is.
+
+    Those have a page waiting for it. If half of the keys are half-way there, they count too.
+    """
+    state = view.state
+    keys = state.keys.table
+    span = int(view.evidence[SPAN, line])
+    side = np.sign(view.evidence[DISTANCE, line])
+    is_free = _are_sending(view)
+    with_case = np.flatnonzero(is_free & (keys["case"] != NONE))
+    cases = keys["case"][with_case]
+    is_free[with_case] = state.cases.claims["is_held"][cases, line] == 0
+
+    numbers = np.flatnonzero(is_free)
+    sizes = np.zeros(len(keys))
+    distances, gains = distances_of(state, numbers, span, line)
+    is_half_out = side * distances * gains > view.case["back"]
+    if 2 * np.count_nonzero(is_half_out) >= len(numbers) > 1:
+        sizes[numbers[is_half_out]] = np.abs(distances[is_half_out])
+
+    evidence = state.cases.evidence[cases, :, line]
+    is_waiting = is_free[with_case] & (state.cases.table["due"][cases] != NONE)
+    is_out = is_waiting & (evidence[:, PEAK] > view.case["back"]) & (side * evidence[:, DISTANCE] > 0)
+    sizes[with_case[is_out]] = evidence[is_out, SIZE]
+    found = np.flatnonzero(sizes)
+    return found, sizes[found]
+
+
+def in_a_cluster(view: KeyView, cluster: int) -> Ints:
+    """Return the keys that have lately entered a cluster."""
+    counts = np.count_nonzero(view.state.keys.labels == cluster, axis=1)
+    keys = view.state.keys.table
+    latest = view.state.keys.labels[np.arange(len(keys)), (keys["n_rows"] - 1) % BLOCK_ROWS]
+    is_recent = counts <= 2 * counts[view.number]
+    return np.flatnonzero(_are_sending(view) & (latest == cluster) & is_recent)
+
+
+def distances_of(state: State, numbers: Ints, span: int, line: int) -> tuple[Floats, Floats]:
+    """Return how far one statistic of these keys is from its center, and what turns that into a share."""
+    keys = state.keys.table[numbers]
+    profiles = np.where((keys["profile"] == NONE) | (keys["n_rows"] < YOUNG_ROWS), POOLED, keys["profile"])
+    bars = state.profiles.bars[:, :, span, line]
+    return state.keys.means[numbers, span, line] - bars[profiles, CENTER], bars[profiles, GAIN]
+
+
+def _are_sending(view: KeyView) -> np.ndarray:
+    """Tell which other keys have sent a row during this key's latest ones."""
+    keys = view.state.keys.table
+    is_sending = (
+        (keys["n_rows"] > 0) & (keys["time"] >= view.latest.moments[0].time) & (keys["is_silent"] == 0)
+    )
+    is_sending[view.number] = False
+    return is_sending

@@ -1,0 +1,168 @@
+"""Make one page of the incidents that many keys of a fleet have at once.
+
+Each key keeps its own incident. An outage stands between those and the user: it holds the first page until
+the other keys have had a row, sends the worst one with all their names, and is over when the last is.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from itertools import islice
+
+import numpy as np
+
+from driftnest.monitor import companions
+from driftnest.monitor.alert import Alert, alert_id
+from driftnest.monitor.constants import MANY_KEYS, ONSET_ROWS, WORSE
+from driftnest.monitor.incidents import Incident
+from driftnest.monitor.state import PEAK, SIZE, SPAN
+from driftnest.monitor.view import KeyView
+from driftnest.storage.declare import saved
+from driftnest.storage.values import Amount, Count, Label, Time
+
+_N_SAMPLED = 31  # The keys whose median is the size of a large outage.
+
+
+@saved
+@dataclass(eq=False)
+class Outage:
+    alert: Alert  # Of the worst key so far, until it is sent.
+    sender: Count | None  # The key whose next row sends it, or None once it has been sent.
+    members: dict[Count, str]  # The numbers and the names of its keys.
+    open_alerts: dict[str, Count]  # The id and the key of each incident that is not over.
+    lines: list[Count] = field(default_factory=list)  # Those that were out on its first key.
+    cluster: Label = -1  # Set if it is about a cluster alone.
+    size: Amount = 0.0  # The median of its keys, in the units of its first line.
+    closes: Time = 0.0  # Until then, keys that it did not list may join.
+
+    def page(self) -> Alert:
+        self.sender = None
+        self.alert = replace(self.alert, keys=self._names())
+        return self.alert
+
+    def over(self, last: Alert) -> Alert:
+        """``last`` is the `over` of the last key that came back."""
+        page = self.alert
+        return replace(
+            page,
+            id=alert_id("over", page.id),
+            kind="over",
+            ends=page.id,
+            cluster=last.cluster if page.cluster < 0 else page.cluster,
+            raised_row=max(page.raised_row, page.row + last.raised_row - last.row),
+            raised_time=last.raised_time,
+            duration=max(last.time + (last.duration or 0.0) - page.time, 0.0),
+            n_rows=last.n_rows,
+            keys=self._names(),
+        )
+
+    def drop_members(self, numbers: list[int]) -> None:
+        """These keys have expired, and their numbers may go to others. Their names stay in the alert."""
+        if any(number in self.members for number in numbers):
+            self.alert = replace(self.alert, keys=self._names())
+        for number in numbers:
+            self.members.pop(number, None)
+
+    def _names(self) -> tuple[str, ...]:
+        """The worst comes first. Numbers depend on which keys have expired, so they decide no order."""
+        assert self.alert.key is not None
+        return self.alert.key, *sorted({*self.members.values(), *self.alert.keys} - {self.alert.key})
+
+
+def take_page(view: KeyView, incident: Incident, outages: list[Outage], names: Sequence[str]) -> bool:
+    """Let an incident's page join an outage, or begin one. Tell whether it has."""
+    alert = incident.alert
+    assert alert
+    for outage in outages:
+        if _belongs_to(outage, view, incident):
+            outage.members[view.number] = names[view.number]
+            outage.open_alerts[alert.id] = view.number
+            if outage.sender is not None and alert.severity > outage.alert.severity:
+                outage.alert = alert
+            return True
+    outage = Outage(alert, view.number, {}, {alert.id: view.number})
+    if incident.lines:
+        line = incident.lines[0]
+        others, sizes = companions.on_a_line(view, line)
+        outage.size = float(np.median(sizes)) if len(others) else 0.0
+        if view.evidence[SIZE, line] > WORSE * outage.size:
+            return False
+        others = others[sizes <= WORSE * np.median(np.append(sizes, view.evidence[SIZE, line]))]
+        outage.lines = np.flatnonzero(view.evidence[PEAK] > view.case["back"]).tolist()
+    else:
+        others = companions.in_a_cluster(view, alert.cluster)
+        outage.cluster = alert.cluster
+    if not len(others):
+        return False
+    moments = view.latest.moments
+    outage.closes = view.now.time + ONSET_ROWS * (view.now.time - moments[0].time) / len(moments)
+    outage.members = {
+        number: names[number] for number in sorted([view.number, *others.tolist()], key=names.__getitem__)
+    }
+    outages.append(outage)
+    view.key["is_awaited"] = True
+    return True
+
+
+def of_silence(alerts: dict[int, Alert], names: Sequence[str]) -> Outage:
+    """Return the outage of keys that have stopped together."""
+    worst = max(alerts.values(), key=lambda alert: (alert.severity, alert.key))
+    members = {number: names[number] for number in alerts}
+    return Outage(worst, None, members, {alert.id: number for number, alert in alerts.items()})
+
+
+def send(outages: list[Outage], sender: int) -> list[Alert]:
+    """Return the pages that have waited for this key's next row."""
+    return [outage.page() for outage in outages if outage.sender == sender]
+
+
+def take_overs(alerts: list[Alert], outages: list[Outage]) -> list[Alert]:
+    """Return the alerts, with only the last `over` of each outage."""
+    kept = []
+    for alert in alerts:
+        outage = next((each for each in outages if alert.ends in each.open_alerts), None)
+        if not outage or not alert.ends:
+            kept.append(alert)
+            continue
+        del outage.open_alerts[alert.ends]
+        if outage.open_alerts:
+            continue
+        if outage.sender is not None:
+            kept.append(outage.page())
+        kept.append(outage.over(alert))
+        outages.remove(outage)
+    return kept
+
+
+def renumbered(outages: list[Outage], new_numbers: dict[int, int]) -> list[Outage]:
+    """Return copies with only these keys. One that none of them keeps open is left out."""
+    copies = []
+    for outage in outages:
+        members = {new_numbers[key]: name for key, name in outage.members.items() if key in new_numbers}
+        open_alerts = {id_: new_numbers[key] for id_, key in outage.open_alerts.items() if key in new_numbers}
+        sender = None if outage.sender is None else new_numbers.get(outage.sender)
+        if open_alerts:
+            copies.append(replace(outage, sender=sender, members=members, open_alerts=open_alerts))
+    return copies
+
+
+def _belongs_to(outage: Outage, view: KeyView, incident: Incident) -> bool:
+    """A key that has something else, or has it much worse than the others, is told by itself."""
+    may_join = len(outage.members) >= MANY_KEYS and view.now.time <= outage.closes
+    if view.number not in outage.members and not may_join:
+        return False
+    assert incident.alert
+    if not incident.lines or not outage.lines:
+        return incident.alert.cluster >= 0 and incident.alert.cluster in (
+            outage.cluster,
+            outage.alert.cluster,
+        )
+    readings = view.lines["reading"]
+    known = {int(readings[line]) for line in outage.lines} - {-1}
+    for rank, line in enumerate(incident.lines):
+        is_known = line in outage.lines or readings[line] in known
+        if not is_known and (rank == 0 or view.evidence[PEAK, line] > WORSE * view.limit):
+            return False
+    line = incident.lines[0]
+    sample = np.array(list(islice(outage.members, _N_SAMPLED)))
+    distances, _ = companions.distances_of(view.state, sample, int(view.evidence[SPAN, line]), line)
+    return bool(view.evidence[SIZE, line] <= WORSE * max(outage.size, np.median(np.abs(distances))))
