@@ -5,11 +5,14 @@ fourth highest of its peaks, which fade. So a heavy tail sets its own bar, and o
 statistic's *share* is its distance from its center, on either side, over its bar.
 """
 
+import numpy as np
+
 from driftnest.kernels.arrays import Floats
 from driftnest.kernels.jit import inline
 from driftnest.monitor.constants import (
     BLOCK_ROWS,
     DEVIATIONS,
+    DRIFTING,
     HALF_LIFE_ROWS,
     N_PEAKS,
     OUTLIER,
@@ -62,6 +65,26 @@ def judge(means: Floats, bars: Floats, n_rows: int, work: Work) -> None:
             shares[line] = shares[line] if span_means[line] > centers[line] else 0.0
         for line in range(len(tops)):
             tops[line] = shares[line] if shares[line] > tops[line] else tops[line]
+
+
+@inline
+def add_up(span: int, first: int, stop: int, work: Work) -> None:
+    """Raise the shares of these lines if several are far out, so that small drifts of many readings add up.
+
+    The largest grows by the norm of the others, each counted from `DRIFTING` on.
+    """
+    shares = work.shares[span, first:stop]
+    largest = 0.0
+    squares = 0.0
+    for share in shares:
+        largest = max(largest, share)
+        squares += max(share - DRIFTING, 0.0) ** 2
+    if largest <= DRIFTING:
+        return
+    factor = 1 + np.sqrt(max(squares - (largest - DRIFTING) ** 2, 0.0)) / largest
+    for line in range(len(shares)):
+        shares[line] *= factor
+        work.tops[first + line] = max(work.tops[first + line], shares[line])
 
 
 @inline

@@ -76,32 +76,22 @@ def of_share(n_latest: int, usual: float, work: Work) -> None:
 
 
 @inline
-def of_state(values: Floats, clusters: Clusters, slot: int, key: Records, bars: Floats, work: Work) -> None:
-    """Write each reading less its state's reference. A row with no such state is judged by the nearest."""
-    state = count(NONE)
-    if slot != NONE and clusters.table[slot].id >= 0:
-        cluster = clusters.table[slot]
-        if cluster.n_reference < REFERENCE_ROWS:
-            cluster.n_reference += 1
-            reference = clusters.references[slot]
-            for reading in range(len(values)):
-                reference[reading] += (values[reading] - reference[reading]) / cluster.n_reference
-        if cluster.n_reference >= GLANCE_ROWS:
-            state = slot
-    if state == NONE:
-        state = _nearest_state(values, clusters, bars[GAIN, 0, first_line(LEVEL, len(values)) :])
-    first = first_line(STATE, len(values))
-    if state != NONE:
-        key.state = clusters.table[state].id
-    for reading in range(len(values)):
-        center = bars[CENTER, 0, first + reading]
-        expected = clusters.references[state, reading] if state != NONE else values[reading] - center
-        work.expected[first + reading] = expected
-        work.residuals[first + reading] = values[reading] - expected
+def learn_reference(values: Floats, clusters: Clusters, slot: int) -> int:
+    """Add a row to its cluster's reference. Return the cluster's slot if that can judge it, or else NONE."""
+    if slot == NONE or clusters.table[slot].id < 0:
+        return count(NONE)
+    cluster = clusters.table[slot]
+    if cluster.n_reference < REFERENCE_ROWS:
+        cluster.n_reference += 1
+        reference = clusters.references[slot]
+        for reading in range(len(values)):
+            reference[reading] += (values[reading] - reference[reading]) / cluster.n_reference
+    return slot if cluster.n_reference >= GLANCE_ROWS else count(NONE)
 
 
 @routine
-def _nearest_state(values: Floats, clusters: Clusters, gains: Floats) -> int:
+def nearest_state(values: Floats, clusters: Clusters, bars: Floats) -> int:
+    gains = bars[GAIN, 0, first_line(LEVEL, len(values)) :]
     nearest = count(NONE)
     least = np.inf
     for slot in range(len(clusters.table)):
@@ -114,6 +104,19 @@ def _nearest_state(values: Floats, clusters: Clusters, gains: Floats) -> int:
             nearest = slot
             least = distance
     return nearest
+
+
+@inline
+def of_state(values: Floats, clusters: Clusters, state: int, key: Records, bars: Floats, work: Work) -> None:
+    """Write each reading less the reference of the state in this slot. With NONE, it is as usual."""
+    first = first_line(STATE, len(values))
+    if state != NONE:
+        key.state = clusters.table[state].id
+    for reading in range(len(values)):
+        center = bars[CENTER, 0, first + reading]
+        expected = clusters.references[state, reading] if state != NONE else values[reading] - center
+        work.expected[first + reading] = expected
+        work.residuals[first + reading] = values[reading] - expected
 
 
 @inline

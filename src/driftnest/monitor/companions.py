@@ -3,7 +3,7 @@
 import numpy as np
 
 from driftnest.kernels.arrays import Floats, Ints
-from driftnest.monitor.constants import BLOCK_ROWS, YOUNG_ROWS
+from driftnest.monitor.constants import BLOCK_ROWS, VISIT_ROWS, YOUNG_ROWS
 from driftnest.monitor.state import CENTER, DISTANCE, GAIN, NONE, PEAK, POOLED, SIZE, SPAN, State
 from driftnest.monitor.view import KeyView
 
@@ -11,7 +11,8 @@ from driftnest.monitor.view import KeyView
 def on_a_line(view: KeyView, line: int) -> tuple[Ints, Floats]:
     """Return the keys whose line is newly out on the same side, and how far out each is.
 
-    Those have a page waiting for it. If half of the keys are half-way there, they count too.
+    Those have a page that waits for it, and began with this key's. If half of the keys are half-way to a
+    page, they all count, since a slow move reaches each key's limit at another time.
     """
     state = view.state
     keys = state.keys.table
@@ -31,6 +32,7 @@ def on_a_line(view: KeyView, line: int) -> tuple[Ints, Floats]:
 
     evidence = state.cases.evidence[cases, :, line]
     is_waiting = is_free[with_case] & (state.cases.table["due"][cases] != NONE)
+    is_waiting &= np.abs(keys["onset_time"][with_case] - view.onset.time) <= VISIT_ROWS * view.pace
     is_out = is_waiting & (evidence[:, PEAK] > view.case["back"]) & (side * evidence[:, DISTANCE] > 0)
     sizes[with_case[is_out]] = evidence[is_out, SIZE]
     found = np.flatnonzero(sizes)

@@ -16,6 +16,7 @@ RARE_SHARE = 0.05  # A cluster with less of the usual rows is no usual state.
 
 # Bars.
 SPANS = (1.0, 4.0, 20.0, 128.0)
+DRIFT_SPAN = 2  # Among those, the one that shows a young key's wear.
 BLOCK_ROWS = 32  # Each block gives one peak. It is also how many of its latest labels a key keeps.
 N_PEAKS = 4  # A bar stands on the lowest of these, so what has happened this often is no news.
 HALF_LIFE_ROWS = 5000.0  # A peak halves in this many rows, or in `CALENDAR_DAYS` if that is longer.
@@ -26,6 +27,7 @@ WARM_UP_BLOCKS = 3  # A bar with n blocks is raised by a factor of 1 + this / n,
 
 # The score.
 BREADTH = 0.6  # The weight of the root mean square of all shares, beside the largest.
+DRIFTING = 0.4  # From this share on, a young key's drifts add up.
 LEAST_SCALE = 0.7  # Scores are divided by their usual peak, but by no less than this.
 LIMIT = 1.94  # At a sensitivity of 1.
 

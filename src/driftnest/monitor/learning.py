@@ -94,6 +94,8 @@ def renew(
                 is_judged &= _follows_peers(profile_bars, line, lines[line], len(resolutions))
             _learn_line(profile_bars, line, lines[line], n_blocks[line], floor, power, fade, is_judged)
             n_blocks[line] += 1
+            if kind == STATE and number != key.profile:
+                _allow_for_wandering(profile_bars, line, lines[line], len(resolutions))
         is_idle = kind == PEERS and not profile_bars[GAIN, 0, line]
         n_varying += line >= N_ROW_LINES and profile_bars[DEVIATION, 0, line] > 0 and not is_idle
     profile.n_varying = max(n_varying, N_ROW_LINES)
@@ -115,6 +117,16 @@ def _has_only_first_rows(profile_bars: Floats, line: int, about: Records, n_read
     level = first_line(LEVEL, n_readings) + about.reading
     has_varied = profile_bars[DEVIATION, 0, line] > 0 or profile_bars[PEAK_SO_FAR, 0, line] > 0
     return profile_bars[DEVIATION, 0, level] > 0 and not has_varied
+
+
+@inline
+def _allow_for_wandering(profile_bars: Floats, line: int, about: Records, n_readings: int) -> None:
+    """A reading that strays further than its steps explain, even in early rows, will stray further still."""
+    step = profile_bars[CENTER, 0, first_line(STEP, n_readings) + about.reading] ** 2
+    deviation = profile_bars[DEVIATION, 0, line]
+    if deviation > step:
+        for span in range(N_SPANS):
+            profile_bars[GAIN, span, line] *= (step / deviation) ** 2
 
 
 @inline

@@ -7,12 +7,13 @@ the other keys have had a row, sends the worst one with all their names, and is 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 
 from driftnest.monitor import companions
 from driftnest.monitor.alert import Alert, alert_id
-from driftnest.monitor.constants import MANY_KEYS, ONSET_ROWS, WORSE
+from driftnest.monitor.constants import MANY_KEYS, WAIT_ROWS, WORSE
 from driftnest.monitor.incidents import Incident
 from driftnest.monitor.state import PEAK, SIZE, SPAN
 from driftnest.monitor.view import KeyView
@@ -23,16 +24,23 @@ _N_SAMPLED = 31  # The keys whose median is the size of a large outage.
 
 
 @saved
+class Member(NamedTuple):
+    name: str
+    has_joined: bool  # If not, it is only listed, and its page may still come.
+
+
+@saved
 @dataclass(eq=False)
 class Outage:
     alert: Alert  # Of the worst key so far, until it is sent.
     sender: Count | None  # The key whose next row sends it, or None once it has been sent.
-    members: dict[Count, str]  # The numbers and the names of its keys.
+    members: dict[Count, Member]  # By the key's number.
     open_alerts: dict[str, Count]  # The id and the key of each incident that is not over.
     lines: list[Count] = field(default_factory=list)  # Those that were out on its first key.
     cluster: Label = -1  # Set if it is about a cluster alone.
     size: Amount = 0.0  # The median of its keys, in the units of its first line.
-    closes: Time = 0.0  # Until then, keys that it did not list may join.
+    # Until then, a key may join with a sudden move. Each one that joins extends it.
+    closes: Time = 0.0
 
     def page(self) -> Alert:
         self.sender = None
@@ -65,7 +73,8 @@ class Outage:
     def _names(self) -> tuple[str, ...]:
         """The worst comes first. Numbers depend on which keys have expired, so they decide no order."""
         assert self.alert.key is not None
-        return self.alert.key, *sorted({*self.members.values(), *self.alert.keys} - {self.alert.key})
+        names = {member.name for member in self.members.values()}.union(self.alert.keys)
+        return self.alert.key, *sorted(names - {self.alert.key})
 
 
 def take_page(view: KeyView, incident: Incident, outages: list[Outage], names: Sequence[str]) -> bool:
@@ -74,8 +83,9 @@ def take_page(view: KeyView, incident: Incident, outages: list[Outage], names: S
     assert alert
     for outage in outages:
         if _belongs_to(outage, view, incident):
-            outage.members[view.number] = names[view.number]
+            outage.members[view.number] = Member(names[view.number], has_joined=True)
             outage.open_alerts[alert.id] = view.number
+            outage.closes = view.now.time + WAIT_ROWS * view.pace
             if outage.sender is not None and alert.severity > outage.alert.severity:
                 outage.alert = alert
             return True
@@ -93,11 +103,9 @@ def take_page(view: KeyView, incident: Incident, outages: list[Outage], names: S
         outage.cluster = alert.cluster
     if not len(others):
         return False
-    moments = view.latest.moments
-    outage.closes = view.now.time + ONSET_ROWS * (view.now.time - moments[0].time) / len(moments)
-    outage.members = {
-        number: names[number] for number in sorted([view.number, *others.tolist()], key=names.__getitem__)
-    }
+    outage.closes = view.now.time + WAIT_ROWS * view.pace
+    for number in sorted([view.number, *others.tolist()], key=names.__getitem__):
+        outage.members[number] = Member(names[number], has_joined=number == view.number)
     outages.append(outage)
     view.key["is_awaited"] = True
     return True
@@ -106,7 +114,7 @@ def take_page(view: KeyView, incident: Incident, outages: list[Outage], names: S
 def of_silence(alerts: dict[int, Alert], names: Sequence[str]) -> Outage:
     """Return the outage of keys that have stopped together."""
     worst = max(alerts.values(), key=lambda alert: (alert.severity, alert.key))
-    members = {number: names[number] for number in alerts}
+    members = {number: Member(names[number], has_joined=True) for number in alerts}
     return Outage(worst, None, members, {alert.id: number for number, alert in alerts.items()})
 
 
@@ -137,7 +145,7 @@ def renumbered(outages: list[Outage], new_numbers: dict[int, int]) -> list[Outag
     """Return copies with only these keys. One that none of them keeps open is left out."""
     copies = []
     for outage in outages:
-        members = {new_numbers[key]: name for key, name in outage.members.items() if key in new_numbers}
+        members = {new_numbers[key]: each for key, each in outage.members.items() if key in new_numbers}
         open_alerts = {id_: new_numbers[key] for id_, key in outage.open_alerts.items() if key in new_numbers}
         sender = None if outage.sender is None else new_numbers.get(outage.sender)
         if open_alerts:
@@ -145,10 +153,20 @@ def renumbered(outages: list[Outage], new_numbers: dict[int, int]) -> list[Outag
     return copies
 
 
+def _is_in_time(outage: Outage, view: KeyView, incident: Incident) -> bool:
+    """A key joins once. With a sudden move it must come soon after the others, and with a slow one be listed."""
+    member = outage.members.get(view.number)
+    if member and member.has_joined:
+        return False
+    is_sudden = not incident.lines or view.evidence[SPAN, incident.lines[0]] == 0
+    if not is_sudden:
+        return member is not None
+    return view.now.time <= outage.closes and (member is not None or len(outage.members) >= MANY_KEYS)
+
+
 def _belongs_to(outage: Outage, view: KeyView, incident: Incident) -> bool:
     """A key that has something else, or has it much worse than the others, is told by itself."""
-    may_join = len(outage.members) >= MANY_KEYS and view.now.time <= outage.closes
-    if view.number not in outage.members and not may_join:
+    if not _is_in_time(outage, view, incident):
         return False
     assert incident.alert
     if not incident.lines or not outage.lines:

@@ -4,9 +4,18 @@ import numpy as np
 
 from driftnest.kernels.arrays import Floats, Records
 from driftnest.kernels.jit import inline
-from driftnest.monitor.constants import FIRST_ROWS, HALF_LIFE_ROWS, OUTLIER, RECENT_ROWS
+from driftnest.monitor.constants import DRIFT_SPAN, FIRST_ROWS, HALF_LIFE_ROWS, OUTLIER, RECENT_ROWS
 from driftnest.monitor.lines import GAP, LEVEL, PACE, RECENT, STATE, STEP, first_line
-from driftnest.monitor.state import CHANGED_ROW, CHANGED_TIME, PREVIOUS, RECENT_MEAN, RESOLUTION, Work
+from driftnest.monitor.state import (
+    CHANGED_ROW,
+    CHANGED_TIME,
+    OFFSET,
+    PREVIOUS,
+    RECENT_MEAN,
+    RESOLUTION,
+    Keys,
+    Work,
+)
 
 ROUNDING_ERROR = 1e-9  # Relative to a reading.
 
@@ -52,6 +61,14 @@ def from_first_rows(key: Records, offsets: Floats, work: Work) -> None:
             offsets[reading] += (work.residuals[first + reading] - offsets[reading]) / (key.n_rows + 1)
         work.residuals[first + reading] -= offsets[reading]
         work.expected[first + reading] += offsets[reading]
+
+
+@inline
+def without_drift(values: Floats, keys: Keys, number: int, steady: Floats) -> None:
+    """Write a key's readings less its offset, and less its recent mean distance from its states."""
+    drifts = keys.means[number, DRIFT_SPAN, first_line(STATE, len(values)) :]
+    for reading in range(len(values)):
+        steady[reading] = values[reading] - keys.readings[number, OFFSET, reading] - drifts[reading]
 
 
 @inline

@@ -17,6 +17,7 @@ from driftnest.kernels.jit import count, inline, kernel, routine
 from driftnest.monitor import bars, calendar, cases, clusters, learning, relations, residuals, score, silence
 from driftnest.monitor.constants import (
     BLOCK_ROWS,
+    DRIFT_SPAN,
     FIRST_ROWS,
     LIMIT,
     N_PEAKS,
@@ -140,7 +141,8 @@ def _write_residuals(
     key.time = rows.times[row]
     key_profile = count(POOLED) if key.profile == NONE else key.profile
     # A young key borrows its bars from the others, if there are others.
-    is_young = key.n_rows < YOUNG_ROWS or (key.case != NONE and state.cases.table[key.case].began_young > 0)
+    began_young = key.case != NONE and state.cases.table[key.case].began_young > 0
+    is_young = key.n_rows < (2 * YOUNG_ROWS if began_young else YOUNG_ROWS)
     borrows = (
         settings.is_fleet
         and is_young
@@ -156,7 +158,15 @@ def _write_residuals(
     slot = label.slot
     if rows.states[row] != rows.labels[row]:
         slot = clusters.slot_of(state.clusters.table, rows.states[row])
-    clusters.of_state(values, state.clusters, slot, key, state.profiles.bars[work.row[0].profile], work)
+    profile_bars = state.profiles.bars[work.row[0].profile]
+    judge = clusters.learn_reference(values, state.clusters, slot)
+    if borrows and key.n_rows >= FIRST_ROWS:
+        # Worn machines form a cluster too. So take the state that fits the key, given how far it has drifted.
+        residuals.without_drift(values, state.keys, rows.keys[row], work.centered)
+        judge = clusters.nearest_state(work.centered, state.clusters, profile_bars)
+    elif judge == NONE:
+        judge = clusters.nearest_state(values, state.clusters, profile_bars)
+    clusters.of_state(values, state.clusters, judge, key, profile_bars, work)
     if settings.is_fleet:
         residuals.from_first_rows(key, state.keys.readings[rows.keys[row], OFFSET], work)
     if len(rows.peer_residuals):
@@ -188,6 +198,9 @@ def _score(
     profile = state.profiles.table[work.row[0].profile]
     bars.smooth(work.residuals, means, key.n_rows)
     bars.judge(means, state.profiles.bars[work.row[0].profile], key.n_rows, work)
+    if settings.is_fleet and work.row[0].profile == POOLED:
+        n_readings = len(state.resolutions)
+        bars.add_up(DRIFT_SPAN, first_line(STATE, n_readings), first_line(LEVEL, n_readings), work)
     for line in range(len(work.tops)):
         work.news[line] = work.tops[line]
     raw, plain = score.raw_scores(work.tops, len(state.resolutions), profile.n_varying)

@@ -145,7 +145,7 @@ def _ids_are_in_order(clusters: Any, settings: Any) -> None:
 
 CASE = Table(
     is_used=BIT,
-    began_young=BIT,  # If so, the key keeps the pooled bars until the case closes.
+    began_young=BIT,  # If so, the key keeps the pooled bars for up to twice as long.
     due=INDEX,  # The row at which the waiting page is due, or NONE if no page waits.
     raised=COUNT,  # The row at which the last page was raised.
     rest=COUNT,  # The first row at which the next page may be raised.

@@ -94,6 +94,12 @@ class KeyView:
         return Latest(labels, [Moment(int(row), time) for row, time in moments])
 
     @property
+    def pace(self) -> float:
+        """The mean time between its latest rows."""
+        moments = self.latest.moments
+        return (moments[-1].time - moments[0].time) / max(len(moments) - 1, 1)
+
+    @property
     def worst_label(self) -> int:
         """The label of the waiting page's worst row. A birth may have changed it."""
         label = self.latest.label_at(self.case["worst_row"])

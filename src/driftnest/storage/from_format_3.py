@@ -290,7 +290,7 @@ def _members(members: dict[str, Any]) -> dict[str, Any]:
     members["peers"] = {
         "turn": turn,
         "votes": np.zeros((n_features, 31)),
-        "shared": np.zeros((10, n_features)),
+        "shared": np.zeros((11, n_features)),
     }
     members["fits"] = np.zeros((len(keys), 5, n_features))
     for name in "shifts", "runs", "detectors":

@@ -24,6 +24,7 @@ FEWEST_PEERS = 3
 _N_VOTES = 31  # The level is the median of so many keys at most, spread over the turn.
 _MEMORY_ROWS = 5000.0
 _RECENT_TURNS = 128.0
+_TREND_TURNS = 8.0
 _STALE_ROWS = 6  # A key with more rows in one turn has no peers.
 _FAR = 4.0  # In spreads among the keys. A residual is learned as no more, and a larger step is a jump.
 
@@ -31,8 +32,8 @@ _FAR = 4.0  # In spreads among the keys. A residual is learned as no more, and a
 # the level's mean and variance over the key's rows, and its latest reading.
 ANCHOR, SLOPE, MEAN_LEVEL, LEVEL_VARIANCE, LATEST = range(5)
 # For each reading: the level, its recent mean, its mean distance from that, its mean step, and the mean
-# spread of the keys around it. Then the extremes of the level, the load, and the extremes of the load.
-LEVEL, RECENT, SWING, STEP, SPREAD, LOWEST, HIGHEST, LOAD, LEAST_LOAD, MOST_LOAD = range(10)
+# spread of the keys around it. Then the extremes of the level, the load, its trend, and its extremes.
+LEVEL, RECENT, SWING, STEP, SPREAD, LOWEST, HIGHEST, LOAD, TREND, LEAST_LOAD, MOST_LOAD = range(11)
 TURN = Table(
     number=COUNT,
     n_keys=COUNT,  # Those that have sent in it, and had sent before.
@@ -94,7 +95,7 @@ def compare(
         has_peers = turn.number > 0 and key.n_in_turn <= _STALE_ROWS
         for reading in range(rows.shape[1]):
             residuals[row, reading] = np.nan
-            loads[row, reading] = peers.shared[LOAD, reading]
+            loads[row, reading] = peers.shared[LOAD, reading] + peers.shared[TREND, reading]
         if not has_peers:
             write_likeliest_loads(rows[row : row + 1], peers.shared, usual, loads[row : row + 1])
         if is_new:
@@ -159,10 +160,19 @@ def _close_turn(peers: Peers) -> None:
         longest_step = _FAR * (shared[SPREAD] + shared[STEP])
         shared[STEP] += share * (min(abs(step), longest_step) - shared[STEP])
         if abs(step) <= longest_step and shared[SWING] > shared[SPREAD] + shared[STEP]:
-            # The bounds hold a load that rises smoothly and falls back in a jump.
-            shared[LOAD] = min(max(shared[LOAD] + step, shared[LOWEST]), shared[HIGHEST])
-            shared[LEAST_LOAD] = min(shared[LEAST_LOAD], shared[LOAD])
-            shared[MOST_LOAD] = max(shared[MOST_LOAD], shared[LOAD])
+            _follow_load(shared, step)
+        else:
+            shared[TREND] = 0.0
     turn.stride = (turn.n_keys + _N_VOTES - 1) // _N_VOTES
     turn.n_keys = 0
     turn.n_votes = 0
+
+
+@inline
+def _follow_load(shared: Floats, step: float) -> None:
+    """The bounds hold a load that rises smoothly and falls back in a jump, which would grow without end."""
+    margin = _FAR * shared[SPREAD]
+    shared[LOAD] = min(max(shared[LOAD] + step, shared[LOWEST] - margin), shared[HIGHEST] + margin)
+    shared[TREND] += (step - shared[TREND]) / _TREND_TURNS
+    shared[LEAST_LOAD] = min(shared[LEAST_LOAD], shared[LOAD])
+    shared[MOST_LOAD] = max(shared[MOST_LOAD], shared[LOAD])
