@@ -233,14 +233,13 @@ def test_heavy_tails_page_no_more_in_a_fleet_than_with_a_model_for_each_key():
 
 
 @pytest.mark.parametrize("n_keys", [25, 100, 130, 300])
-def test_a_fault_of_the_whole_fleet_is_one_cluster_and_no_spike(n_keys):
+def test_a_fault_of_the_whole_fleet_is_one_cluster_and_one_page(n_keys):
     rows, keys, _ = many_sensors([], n_keys, 200)
     rows[100 * n_keys : 150 * n_keys, 0] += 15
     alerts = FleetClusterer(AutoStream(scale="auto", alerts=True)).partial_fit(rows, keys).alerts_
-    pages = [alert for alert in alerts if alert.kind != "over"]
-    assert len(pages) == len({each.key for each in pages}) == n_keys
-    assert len({(each.cause, each.cluster) for each in pages}) == 1
-    assert pages[0].cause == "state"
+    page, over = alerts
+    assert (page.cause, page.keys[0], set(page.keys)) == ("state", page.key, set(keys))
+    assert (over.ends, over.cluster, over.keys) == (page.id, page.cluster, page.keys)
 
 
 def pages_of(rows, keys, **times):
@@ -281,7 +280,7 @@ def test_an_excursion_of_the_whole_fleet_becomes_its_usual_state():
     values[2500:2560, 2, 0] += 40
     values[3000:3060, 3, 0] += 40
     model, pages = pages_of(rows, keys)
-    assert pages[6:] == [("m2", "new", 2), ("m3", "back", 2)]
+    assert pages[1:] == [("m2", "new", 2), ("m3", "back", 2)]
     assert model.catalog_[0].state == "dormant"
 
 

@@ -27,7 +27,9 @@ class Call(NamedTuple):
     immediate: bool
     alert_scores: Floats | None = None
     keys: Ints | None = None  # In a fleet, the number of each row's key.
-    peer_residuals: Floats | None = None  # In a fleet, as `tracking/fleet/peers.py` gives them.
+    # In a fleet, as `tracking/fleet/peers.py` gives them.
+    peer_residuals: Floats | None = None
+    loads: Floats | None = None
 
     @classmethod
     def of(

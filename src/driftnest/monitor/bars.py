@@ -8,7 +8,7 @@ statistic's *share* is its distance from its center, on either side, over its ba
 import numpy as np
 
 from driftnest.kernels.arrays import Floats
-from driftnest.kernels.jit import inline
+from driftnest.kernels.jit import inline, routine
 from driftnest.monitor.constants import (
     BLOCK_ROWS,
     DEVIATIONS,
@@ -65,6 +65,20 @@ def judge(means: Floats, bars: Floats, n_rows: int, work: Work) -> None:
             shares[line] = shares[line] if span_means[line] > centers[line] else 0.0
         for line in range(len(tops)):
             tops[line] = shares[line] if shares[line] > tops[line] else tops[line]
+
+
+@routine
+def hold_to(means: Floats, bars: Floats, first: int, work: Work) -> None:
+    """From this line on, let no share be more than what these other bars give, where they judge it."""
+    for line in range(first, len(work.tops)):
+        top = 0.0
+        for span in range(N_SPANS):
+            gain = bars[GAIN, span, line]
+            if gain:
+                other = abs(means[span, line] - bars[CENTER, span, line]) * gain
+                work.shares[span, line] = min(work.shares[span, line], other)
+            top = max(top, work.shares[span, line])
+        work.tops[line] = top
 
 
 @inline

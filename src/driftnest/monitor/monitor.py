@@ -386,6 +386,7 @@ class Monitor:
             np.ascontiguousarray(step.times, float),
             self._clock(step.times),
             np.ascontiguousarray(step.peer_residuals if has_peers else np.zeros((0, 0))),
+            np.ascontiguousarray(step.values if step.loads is None else step.values - step.loads, float),
             step.scores,
         )
 

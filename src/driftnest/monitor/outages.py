@@ -154,7 +154,7 @@ def renumbered(outages: list[Outage], new_numbers: dict[int, int]) -> list[Outag
 
 
 def _is_in_time(outage: Outage, view: KeyView, incident: Incident) -> bool:
-    """A key joins once. With a sudden move it must come soon after the others, and with a slow one be listed."""
+    """A key joins once. A sudden move must come soon after the others, and a slow one must be listed."""
     member = outage.members.get(view.number)
     if member and member.has_joined:
         return False

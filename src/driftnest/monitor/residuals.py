@@ -53,14 +53,14 @@ def of_readings(values: Floats, key: Records, past: Floats, resolutions: Floats,
 
 
 @inline
-def from_first_rows(key: Records, offsets: Floats, work: Work) -> None:
+def from_first_rows(values: Floats, key: Records, offsets: Floats, work: Work) -> None:
     """Take off a key's mean distance from its states in its first rows, since a fleet shares those states."""
     first = first_line(STATE, len(offsets))
     for reading in range(len(offsets)):
         if key.n_rows < FIRST_ROWS:
             offsets[reading] += (work.residuals[first + reading] - offsets[reading]) / (key.n_rows + 1)
         work.residuals[first + reading] -= offsets[reading]
-        work.expected[first + reading] += offsets[reading]
+        work.expected[first + reading] = values[reading] - work.residuals[first + reading]
 
 
 @inline

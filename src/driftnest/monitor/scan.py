@@ -50,6 +50,7 @@ class Rows(NamedTuple):
     times: Floats
     clock: Floats  # The local time in seconds. It is empty unless the times are dates.
     peer_residuals: Floats  # It has no rows if no row has peers.
+    unloaded: Floats  # The values less a fleet's shared load. States have their references in these.
     scores: Floats  # An output. A page opens above 1.
 
 
@@ -158,17 +159,7 @@ def _write_residuals(
     slot = label.slot
     if rows.states[row] != rows.labels[row]:
         slot = clusters.slot_of(state.clusters.table, rows.states[row])
-    profile_bars = state.profiles.bars[work.row[0].profile]
-    judge = clusters.learn_reference(values, state.clusters, slot)
-    if borrows and key.n_rows >= FIRST_ROWS:
-        # Worn machines form a cluster too. So take the state that fits the key, given how far it has drifted.
-        residuals.without_drift(values, state.keys, rows.keys[row], work.centered)
-        judge = clusters.nearest_state(work.centered, state.clusters, profile_bars)
-    elif judge == NONE:
-        judge = clusters.nearest_state(values, state.clusters, profile_bars)
-    clusters.of_state(values, state.clusters, judge, key, profile_bars, work)
-    if settings.is_fleet:
-        residuals.from_first_rows(key, state.keys.readings[rows.keys[row], OFFSET], work)
+    _write_state_residuals(rows, row, state, key, slot, settings, work)
     if len(rows.peer_residuals):
         first = len(work.residuals) - len(values) * (2 if settings.is_timed else 1)
         centers = state.profiles.bars[work.row[0].profile, CENTER, 0]
@@ -190,6 +181,26 @@ def _write_residuals(
 
 
 @inline
+def _write_state_residuals(
+    rows: Rows, row: int, state: State, key: Records, slot: int, settings: Settings, work: Work
+) -> None:
+    """``slot`` is that of the row's cluster. A row with no such state is judged by the nearest."""
+    unloaded = rows.unloaded[row, : len(state.resolutions)]
+    profile_bars = state.profiles.bars[work.row[0].profile]
+    judge = clusters.learn_reference(unloaded, state.clusters, slot)
+    if settings.is_fleet and work.row[0].profile == POOLED and key.n_rows >= FIRST_ROWS:
+        # Worn machines form a cluster too. So take the state that fits the key, given how far it has drifted.
+        residuals.without_drift(unloaded, state.keys, rows.keys[row], work.centered)
+        judge = clusters.nearest_state(work.centered, state.clusters, profile_bars)
+    elif judge == NONE:
+        judge = clusters.nearest_state(unloaded, state.clusters, profile_bars)
+    clusters.of_state(unloaded, state.clusters, judge, key, profile_bars, work)
+    if settings.is_fleet:
+        offsets = state.keys.readings[rows.keys[row], OFFSET]
+        residuals.from_first_rows(rows.values[row], key, offsets, work)
+
+
+@inline
 def _score(
     rows: Rows, row: int, state: State, key: Records, settings: Settings, work: Work
 ) -> tuple[float, float]:
@@ -201,6 +212,8 @@ def _score(
     if settings.is_fleet and work.row[0].profile == POOLED:
         n_readings = len(state.resolutions)
         bars.add_up(DRIFT_SPAN, first_line(STATE, n_readings), first_line(LEVEL, n_readings), work)
+        if key.profile != NONE:  # What is usual for the key itself is no news, however calm the others are.
+            bars.hold_to(means, state.profiles.bars[key.profile], first_line(LEVEL, n_readings), work)
     for line in range(len(work.tops)):
         work.news[line] = work.tops[line]
     raw, plain = score.raw_scores(work.tops, len(state.resolutions), profile.n_varying)

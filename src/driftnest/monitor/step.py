@@ -39,3 +39,4 @@ class Step(NamedTuple):
     arrivals: Sequence[Arrival] = ()
     # In a fleet: what its peers leave unexplained of the key's previous row, or NaN if that had none.
     peer_residuals: Floats | None = None
+    loads: Floats | None = None  # With those: what all keys share of each reading, and clusters do not see.

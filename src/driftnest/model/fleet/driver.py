@@ -122,10 +122,11 @@ class Driver:
             return piece, piece.rows
         may_differ = level_features(self.stream)
         residuals, loads = self.members.compare(piece.rows, numbers, self.usual_row)
-        rows = piece.rows - loads * may_differ
+        loads *= may_differ
+        rows = piece.rows - loads
         if may_differ.any():
             rows = self.members.correct(rows, numbers, self.centers, may_differ)
-        return piece._replace(peer_residuals=residuals), rows
+        return piece._replace(peer_residuals=residuals, loads=loads), rows
 
     def _by_last_row(self, numbers: Ints) -> Ints:
         """Keys' numbers depend on when expired ones were dropped, so they must not decide an order."""
@@ -254,6 +255,7 @@ class Driver:
             stream.subject(members.names),
             arrivals_of(births, first_row),
             piece.peer_residuals,
+            piece.loads,
         )
         for index, alert in self.monitor.observe(step, stream.catalog):
             self.alerts.append((first + index, stream.describe(alert)))

@@ -159,7 +159,7 @@ def _close_turn(peers: Peers) -> None:
         shared[SPREAD] += share * (spread - shared[SPREAD])
         longest_step = _FAR * (shared[SPREAD] + shared[STEP])
         shared[STEP] += share * (min(abs(step), longest_step) - shared[STEP])
-        if abs(step) <= longest_step and shared[SWING] > shared[SPREAD] + shared[STEP]:
+        if abs(step) <= longest_step and shared[SWING] > shared[SPREAD] / 2 + shared[STEP]:
             _follow_load(shared, step)
         else:
             shared[TREND] = 0.0
