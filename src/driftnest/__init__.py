@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from driftnest.algorithms.denstream.estimator import DenStream
     from driftnest.algorithms.topics.estimator import TopicStream
     from driftnest.api.algorithms import load
+    from driftnest.api.backtest import BacktestResult, backtest
     from driftnest.api.run import RunResult, run
     from driftnest.errors import DriftnestWarning, InputError, ModelFileError, RowError
     from driftnest.model.estimator import StreamClusterer
@@ -34,6 +35,7 @@ _HOMES = {
     "algorithms.clustree.estimator": ["ClusTree"],
     "algorithms.topics.estimator": ["TopicStream"],
     "api.algorithms": ["load"],
+    "api.backtest": ["BacktestResult", "backtest"],
     "api.run": ["RunResult", "run"],
     "errors": ["DriftnestWarning", "InputError", "ModelFileError", "RowError"],
     "model.estimator": ["StreamClusterer"],
@@ -50,6 +52,7 @@ __all__ = [
     "ACSC",
     "Alert",
     "AutoStream",
+    "BacktestResult",
     "CNDenStream",
     "CatalogEntry",
     "CluStream",
@@ -71,6 +74,7 @@ __all__ = [
     "StreamClusterer",
     "TopicStream",
     "WindowSummary",
+    "backtest",
     "load",
     "run",
 ]

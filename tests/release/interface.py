@@ -56,6 +56,7 @@ def flags(command):
     return [
         f"*{flag}={each.default!r}" if flag.startswith("-") else flag
         for each in command.params
+        if not each.hidden
         for flag in each.opts + each.secondary_opts
     ]
 

@@ -74,6 +74,8 @@ def entry(name, value):
 
 def options(command):
     for each in command.params:
+        if each.hidden:
+            continue
         names = " ".join(f"`{flag}`" for flag in each.opts + each.secondary_opts)
         is_option = each.param_type_name == "option"
         shown = "" if each.default is None or isinstance(each.default, bool) else f" Default: {each.default}."

@@ -1,7 +1,8 @@
 """Build the parts of a run from its options, afresh or from a checkpoint."""
 
+import copy
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from pathlib import Path
@@ -88,6 +89,32 @@ class Assembly:
             state = self._first_state(sample, loaded, source)
         elif state.periods:
             wait_for_later_files(options, state.periods.plan, source.unread(state))
+        runner = self._runner(state, sinks, source, n_input_rows, metrics)
+        return runner, self._deliveries_for(runner, source)
+
+    def build_for_each(self, sensitivities: Sequence[float]) -> tuple[list[Runner], Iterator[Delivery]]:
+        """Return a runner with no sinks for each sensitivity, and the one input that all of them take."""
+        options = self.options
+        loaded = load(options.load_model) if options.load_model else None
+        n_input_rows = count_rows(options.inputs, ReadOptions(options.format))
+        source = Input(options, None, self.stack)
+        first = self._first_state(source.sample(), loaded, source)
+        runners = []
+        for sensitivity in sensitivities:
+            state = copy.deepcopy(first)
+            learner_for(state.model).template.sensitivity = sensitivity
+            runners.append(self._runner(state, {}, source, n_input_rows, None))
+        return runners, self._deliveries_for(runners[0], source)
+
+    def _deliveries_for(self, runner: Runner, source: Input) -> Iterator[Delivery]:
+        if runner.periods:
+            return self._deliveries(source, runner.state, runner.periods.plan.encoding, None)
+        return self._deliveries(source, runner.state, runner.labeler.encoding, runner.outputs.sinks.get(ROWS))
+
+    def _runner(
+        self, state: Checkpoint, sinks: dict[str, Sink], source: Input, n_input_rows: int | None, metrics: Any
+    ) -> Runner:
+        options = self.options
         encoding = Encoding.from_plain(state.columns)
         learner = learner_for(state.model)
         if options.jobs and hasattr(learner.model, "n_jobs"):
@@ -108,17 +135,12 @@ class Assembly:
         labeler.choices = {PERIODS: period_choices(periods.plan)} if periods else {}
         for name, observer in observers.items():
             observer.begin(state.totals, state.observers.get(name))
-        deliveries = (
-            self._deliveries(source, state, periods.plan.encoding, None)
-            if periods
-            else self._deliveries(source, state, encoding, sinks.get(ROWS))
-        )
 
         def save_model() -> None:
             if options.save_model and learner.has_learned:
                 labeler.described_model().save(options.save_model)
 
-        runner = Runner(
+        return Runner(
             labeler=labeler,
             periods=periods,
             outputs=outputs,
@@ -131,7 +153,6 @@ class Assembly:
             stop=options.stop,
             is_live=options.is_live,
         )
-        return runner, deliveries
 
     def _last_checkpoint(self) -> Checkpoint | None:
         if not self.folder or not (self.folder.path / FILE_NAME).exists():
@@ -201,7 +222,7 @@ class Assembly:
     ) -> dict[str, Observer]:
         options = self.options
         observers = dict[str, Observer]()
-        learner.template.alerts = bool(options.alerts or options.report or options.alert_score)
+        learner.template.alerts = options.raises_alerts or options.alert_score
         learner.template.sensitivity = options.sensitivity or learner.template.sensitivity
         learner.template.timezone = options.timezone or learner.template.timezone
         if options.reset_reference:

@@ -91,7 +91,7 @@ def _check_combinations(options: Options) -> None:
         ),
         (not 0 <= options.min_severity <= 1, "--min-severity must be from 0 to 1."),
         (
-            options.min_severity and not (options.alerts or options.report),
+            options.min_severity and not options.raises_alerts,
             "--min-severity needs --alerts or --report.",
         ),
         (

@@ -107,7 +107,7 @@ def plan_model(
             encoding = Encoding([*features, *(each for each in encoding.columns if not each.is_feature)])
     else:
         encoding = _with_spelling(_plan_columns(options, sample, loaded, roles), options, sample, roles)
-        if options.learn or options.alerts or options.report:
+        if options.learn or options.raises_alerts:
             check_direction(sample, encoding)
     return (new_model(options, encoding) if loaded is None else loaded), encoding, plan
 

@@ -24,6 +24,9 @@ WRITTEN = "a file to write"
 READ = "a file or folder to read"
 WORD = "letter case and padding do not count"
 COLUMNS = "it names columns"
+# `backtest` refuses an option with one of these two, and gives it as the reason.
+DELIVERS = "a backtest pages nobody, and writes only its report"
+KEEPS_RUNNING = "a backtest reads a history once, from its first row to its last"
 
 
 def option(
@@ -60,6 +63,7 @@ class Options:
         "FILE",
         "A .csv, .jsonl or .parquet file, a Kafka topic, or - for CSV on standard output.",
         WRITTEN,
+        DELIVERS,
         flags=("--output", "-o"),
     )
     algorithm: str | None = option(
@@ -121,7 +125,9 @@ class Options:
     seed: int | None = option("N", "Default: 0.", *_SPACE)
     jobs: int | None = option("N", "Threads to use, or -1 for all cores. Default: 1.", FREE)
     on_bad_row: str = option("ACTION", "error or skip.", OF_THE_TABLE, FREE, WORD, default="error")
-    bad_rows: str | None = option("FILE", "Write skipped rows and the reasons as JSON Lines.", WRITTEN, FREE)
+    bad_rows: str | None = option(
+        "FILE", "Write skipped rows and the reasons as JSON Lines.", WRITTEN, FREE, DELIVERS
+    )
     fill_missing: str | float | None = option(
         "RULE", "Fill missing numbers: previous, median, or a number.", OF_THE_TABLE, WORD
     )
@@ -129,15 +135,21 @@ class Options:
         "WHEN", "settled (the default for files) or immediate (for pipes, Kafka and keys).", WORD
     )
     events: str | None = option(
-        "FILE", "Write births, deaths, merges, splits and returns as JSON Lines, or to a topic.", WRITTEN
+        "FILE",
+        "Write births, deaths, merges, splits and returns as JSON Lines, or to a topic.",
+        WRITTEN,
+        DELIVERS,
     )
     alerts: Sequence[str] = option(
         "WHERE",
         "Send alerts to a JSON Lines file, a topic, a URL, or env:NAME for a URL in a variable. Repeatable.",
         FREE,
+        DELIVERS,
         default=(),
     )
-    alert_score: bool = option(None, "Add the column alert_score. A page opens above 1.", default=False)
+    alert_score: bool = option(
+        None, "Add the column alert_score. A page opens above 1.", DELIVERS, default=False
+    )
     min_severity: float = option("LEVEL", "Drop alerts below this severity, from 0 to 1.", FREE, default=0.0)
     sensitivity: float | None = option("X", "Above 1 gives more alerts, and below 1 fewer. Default: 1.", FREE)
     timezone: str | None = option(
@@ -150,16 +162,17 @@ class Options:
         "TIME",
         "Alert when a live source or key is silent for this long, such as 5min, or never. Default: learned.",
         FREE,
+        KEEPS_RUNNING,
     )
     names: str | None = option("FILE", "A table that names and mutes clusters. It adds cluster_name.", READ)
     report: str | None = option(
         "FILE", "Write one HTML page with the alerts, the clusters and the readings.", WRITTEN, FREE
     )
     checkpoint: str | None = option(
-        "DIR", "Commit progress here, so that the same command resumes.", READ, FREE
+        "DIR", "Commit progress here, so that the same command resumes.", READ, FREE, KEEPS_RUNNING
     )
-    checkpoint_every: float = option("SECONDS", "The time between commits.", FREE, default=2.0)
-    save_model: str | None = option("FILE", "Save the model at the end.", WRITTEN, FREE)
+    checkpoint_every: float = option("SECONDS", "The time between commits.", FREE, KEEPS_RUNNING, default=2.0)
+    save_model: str | None = option("FILE", "Save the model at the end.", WRITTEN, FREE, DELIVERS)
     load_model: str | None = option(
         "FILE", "Continue from a saved model, or from the model in a checkpoint.", READ
     )
@@ -179,40 +192,63 @@ class Options:
     )
     skip_rows: int | None = option("N", "The lines above the header.", OF_THE_TABLE)
     sheet: str | None = option("NAME", "The sheet of a workbook.", OF_THE_TABLE)
-    output_format: str | None = option("NAME", "csv, jsonl or parquet, if the extension does not say.")
+    output_format: str | None = option(
+        "NAME", "csv, jsonl or parquet, if the extension does not say.", DELIVERS
+    )
     guard_formulas: bool = option(
         None,
         "In CSV output, do not put ' before text that looks like a formula.",
+        DELIVERS,
         default=True,
         flags=(" /--no-guard-formulas",),
     )
-    kafka: Mapping[str, Any] | None = option("NAME=VALUE", "A setting for the Kafka client.", FREE)
+    kafka: Mapping[str, Any] | None = option(
+        "NAME=VALUE", "A setting for the Kafka client.", FREE, KEEPS_RUNNING
+    )
     follow: bool = option(
         None,
         "Keep reading files and folders as they grow and are rotated.",
         FREE,
+        KEEPS_RUNNING,
         default=False,
         flags=("--follow",),
     )
     rotated_in: Sequence[str] = option(
-        "DIR", "With --follow: another folder that rotated files move to. Repeatable.", FREE, default=()
+        "DIR",
+        "With --follow: another folder that rotated files move to. Repeatable.",
+        FREE,
+        KEEPS_RUNNING,
+        default=(),
     )
     on_gap: str = option(
-        "ACTION", "error or skip, if input is gone that was never read.", FREE, WORD, default="error"
+        "ACTION",
+        "error or skip, if input is gone that was never read.",
+        FREE,
+        WORD,
+        KEEPS_RUNNING,
+        default="error",
     )
-    roll: Any = option("LIMIT", "Begin new output files at this size or age, such as 100MB or 1h.", FREE)
+    roll: Any = option(
+        "LIMIT", "Begin new output files at this size or age, such as 100MB or 1h.", FREE, DELIVERS
+    )
     stop_at_end: bool = option(
         None,
         "End once all of the topic, or of what is followed, has been read.",
         FREE,
+        KEEPS_RUNNING,
         default=False,
         flags=("--stop-at-end",),
     )
     prometheus: str | int | None = option(
-        "[HOST:]PORT", "Serve metrics, on loopback unless a host is given.", FREE
+        "[HOST:]PORT", "Serve metrics, on loopback unless a host is given.", FREE, DELIVERS
     )
     dry_run: bool = option(
-        None, "Show how the input is read, and stop.", FREE, default=False, flags=("--dry-run",)
+        None,
+        "Show how the input is read, and stop.",
+        FREE,
+        KEEPS_RUNNING,
+        default=False,
+        flags=("--dry-run",),
     )
     progress: Callable[[int, int | None], None] | None = field(default=None, metadata=_NO_FLAG)
     stop: threading.Event = field(default_factory=threading.Event, metadata=_NO_FLAG)
@@ -239,6 +275,10 @@ class Options:
         value = getattr(self, name)
         is_empty = isinstance(value, list | Mapping) and not value
         return not (is_empty or value is None or value == self.__dataclass_fields__[name].default)
+
+    @property
+    def raises_alerts(self) -> bool:
+        return bool(self.alerts or self.report)
 
     @property
     def is_live(self) -> bool:

@@ -7,7 +7,7 @@ import gc
 
 import typer
 
-from driftnest.cli import compare, demo, generate, inspect, reproduce, run
+from driftnest.cli import backtest, compare, demo, generate, inspect, reproduce, run
 
 app = typer.Typer(
     help="Cluster endless, drifting data streams.",
@@ -18,6 +18,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 app.command()(run.run)
+app.command()(backtest.backtest)
 app.command()(demo.demo)
 app.command()(inspect.inspect)
 app.command()(compare.compare)

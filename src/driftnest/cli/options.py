@@ -2,7 +2,7 @@
 
 import dataclasses
 import inspect
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from typing import Annotated, Any, TypeVar
 
 from typer import Option
@@ -26,13 +26,18 @@ _PARSERS: dict[str, Callable[[Any], Any]] = {
 }
 
 
-def with_options(trait: str | None = None) -> Callable[[Command], Command]:
-    """Give a command a flag for each option with this trait, or for all. They arrive as its keywords."""
+def with_options(trait: str | None = None, hidden: Container[str] = ()) -> Callable[[Command], Command]:
+    """Give a command a flag for each option with this trait, or for all. They arrive as its keywords.
+
+    A parameter of the command replaces the option of its name. The help leaves out those that are ``hidden``.
+    """
 
     def decorate(command: Command) -> Command:
         inputs, *own, _ = inspect.signature(command).parameters.values()
         chosen = [each for each in _DECLARED.values() if trait is None or trait in each.metadata["traits"]]
-        flags = [*map(_flag, chosen), *(each.replace(kind=each.KEYWORD_ONLY) for each in own)]
+        replaced = {each.name for each in own}
+        flags = [_flag(each, each.name in hidden) for each in chosen if each.name not in replaced]
+        flags += [each.replace(kind=each.KEYWORD_ONLY) for each in own]
         command.__signature__ = inspect.Signature([inputs, *flags])  # type: ignore[attr-defined]
         command.__annotations__ = {each.name: each.annotation for each in (inputs, *flags)}
         return command
@@ -45,11 +50,15 @@ def parsed(given: dict[str, Any]) -> dict[str, Any]:
     return {name: _PARSERS[name](value) if name in _PARSERS else value for name, value in given.items()}
 
 
-def _flag(option: Any) -> inspect.Parameter:
+def _flag(option: Any, is_hidden: bool) -> inspect.Parameter:
     kind = Texts if option.type in _REPEATED else option.type if option.type in _AS_THEY_ARE else Text
     about = option.metadata
     flag = Option(
-        *about["flags"], metavar=about["metavar"], help=about["help"], show_default=kind is not bool
+        *about["flags"],
+        metavar=about["metavar"],
+        help=about["help"],
+        show_default=kind is not bool,
+        hidden=is_hidden,
     )
     default = None if option.type in _REPEATED else option.default
     return inspect.Parameter(

@@ -42,7 +42,7 @@ class Runner:
                 break
             if delivery.is_provisional:
                 self._commit_for_the_last_time()
-            self._take(delivery)
+            self.take(delivery)
         if not (self.stop.is_set() and self.folder):  # A checkpoint keeps the waiting rows.
             if self.periods and self._can_rewind:  # The input may grow within its last period.
                 self._commit_for_the_last_time()
@@ -54,7 +54,12 @@ class Runner:
                 self._commit()  # Closing has joined parts, or sent alerts.
             self.folder.drop_parts()
 
-    def _take(self, delivery: Delivery) -> None:
+    def end(self) -> None:
+        """End a run with no checkpoint, whose deliveries the caller has given to `take`."""
+        self._finish(closes_window=not self.stop.is_set())
+        self._close()
+
+    def take(self, delivery: Delivery) -> None:
         batches, late = self.periods.take(delivery) if self.periods else ([delivery.batch], [])
         for observer in self.observers.values():
             observer.before(delivery)

@@ -48,7 +48,7 @@ def render(
         text = htmlsafe_json_dumps(smaller, separators=(",", ":"), allow_nan=False)
         if len(text) <= MOST_DATA_BYTES:
             break
-    return _template().render(
+    return template("page.html").render(
         title=title,
         algorithm=type(learner.template).__name__,
         totals=totals,
@@ -90,7 +90,7 @@ def _with_examples(data: dict[str, Any], n_rows: int, n_characters: int) -> dict
 
 
 @cache
-def _template() -> jinja2.Template:
+def template(name: str) -> jinja2.Template:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("driftnest.report", "assets"),
         autoescape=True,
@@ -103,4 +103,4 @@ def _template() -> jinja2.Template:
         f"report/{each.name}": "data:text/javascript;base64," + base64.b64encode(each.read_bytes()).decode()
         for each in scripts
     }
-    return environment.get_template("page.html")
+    return environment.get_template(name)
