@@ -222,6 +222,7 @@ def test_an_early_page_counts_only_within_the_tolerance(tmp_path):
         ([(2, 2, 0), (3, 2, 1), (9, 2, 7)], 0.5),
         ([(0, None, None), (1, None, None), (2, None, None)], 2),
         ([(5, None, None), (6, None, None), (7, None, None)], 0.5),
+        ([(0, None, None), (5, None, None), (7, None, None)], 1),
         ([(0, 0, 0), (0, 0, 0), (0, 0, 0)], 1),
     ],
 )

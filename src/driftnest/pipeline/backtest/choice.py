@@ -16,14 +16,16 @@ def choose(table: list[Record]) -> tuple[Record, str]:
     rate = "pages_per_week" if is_dated else "pages_per_10000_rows"
     budget = f"{_MOST_PAGES} pages " + ("a week" if is_dated else "in 10,000 rows")
     lead = "No sensitivity caught an incident. " if table[0]["incidents"] else ""
-    within = [row for row in table if row[rate] <= _MOST_PAGES]
     if not any(row["pages"] for row in table):
-        return _best(
-            table, lambda row: 0
-        ), f"{lead}Nothing paged, so there is no reason to change the default."
+        return _best(table, lambda row: 0), f"{lead}Nothing paged, so the default stays."
+    # A low sensitivity that never pages would meet any budget, and may well miss everything.
+    rows = [row for row in table if row["pages"] or row["sensitivity"] >= 1]
+    within = [row for row in rows if row[rate] <= _MOST_PAGES]
     if within:
-        return _best(within, lambda row: row["pages"]), f"{lead}It tells the most within {budget}."
-    return _best(table, lambda row: -row["pages"]), f"{lead}None stays within {budget}, and it pages least."
+        return _best(within, lambda row: row["pages"]), f"{lead}It pages most of those within {budget}."
+    return _best(
+        rows, lambda row: -row["pages"]
+    ), f"{lead}It pages least of those that page, but over {budget}."
 
 
 def _f1(row: Record) -> float:
