@@ -138,6 +138,7 @@ def test_a_pipe_and_a_frame_give_what_the_file_gives_even_for_a_gap(frame):
         "date,start,end\n2026-03-02,19:50,01:00\n",
         "start,end\n1190,1260\n",
         "start\n1772481000\n",
+        "start,end\n46083.8263888889,46084\n",
     ],
 )
 def test_an_incident_is_read_as_it_is_typed(text, tmp_path):

@@ -118,7 +118,10 @@ def backtest(
             runners, deliveries = assembly.build_for_each(sensitivities)
             tallies = _replayed(assembly, runners, deliveries, incidents, tolerance)
         except InputError as error:
-            raise type(error)(histories.reworded(str(error))) from None
+            message = histories.reworded(str(error))
+            if message == str(error):
+                raise
+            raise InputError(message) from None
     table = [table_row(tally) for tally in tallies]
     row, rule = choose(table)
     row["recommended"] = True

@@ -77,7 +77,7 @@ def _file_rows(path: str) -> Iterator[Row]:
 def _chunks(path: str) -> Iterator[Chunk]:
     """All cells may be text, so the header is told from a title by its names."""
     if not Path(path).is_file():
-        raise InputError(f"There is no file {path}.")
+        raise InputError(f"There is no file {path}. The incidents must be a stored file, and no pipe.")
     problem = None
     for n_above in range(_MOST_TITLE_LINES):
         chunks = read_chunks([path], ReadOptions(header=True, skip_rows=n_above, pads_short_rows=True))

@@ -29,6 +29,7 @@ _OPEN_SECONDS = 3600
 _OPEN_DATED_ROWS = 10
 _OPEN_ROWS = 100
 _DAY = 86_400
+_LAST_SPREADSHEET_DAY = 100_000
 _INSTANT = 1e-3  # In seconds. A day ends so long before the next begins.
 _STILL_OPEN = "ongoing", "open", "now"
 _DIGITS_OF_A_DATE = re.compile(r"(19|20)\d\d[01]\d[0-3]\d")
@@ -95,11 +96,17 @@ def _moment(text: str, incident: Typed, dates: dict[str, float], axis: Axis) -> 
         return _Moment(number, number, True)
     if axis.second and ticks:
         number *= axis.second / ticks
-    elif spelling.startswith(SPREADSHEET):
-        number = float(parse_times(_cells([text]), spelling, None)[0])
+    elif axis.second and (spelling.startswith(SPREADSHEET) or _has_spreadsheet_days(incident)):
+        number = float(_read([repr(number)], SPREADSHEET, axis)[0]) * axis.second
     elif axis.second:
         return _Moment(number, number, True)
     return _Moment(number, number, False)
+
+
+def _has_spreadsheet_days(incident: Typed) -> bool:
+    """A row has no fraction, and a spreadsheet's time of day is one."""
+    numbers = np.array([_number(incident.start), _number(incident.end)])
+    return bool(((numbers % 1 > 0) & (numbers < _LAST_SPREADSHEET_DAY)).any())
 
 
 def _end_of_day(midnight: float, axis: Axis) -> float:
