@@ -108,15 +108,17 @@ def nearest_state(values: Floats, clusters: Clusters, bars: Floats) -> int:
 
 @inline
 def of_state(values: Floats, clusters: Clusters, state: int, key: Records, bars: Floats, work: Work) -> None:
-    """Write each reading less the reference of the state in this slot. With NONE, it is as usual."""
+    """Write each corrected reading less the reference in this slot. With NONE, it is as usual."""
     first = first_line(STATE, len(values))
     if state != NONE:
         key.state = clusters.table[state].id
     for reading in range(len(values)):
-        center = bars[CENTER, 0, first + reading]
-        expected = clusters.references[state, reading] if state != NONE else values[reading] - center
-        work.expected[first + reading] = expected
-        work.residuals[first + reading] = values[reading] - expected
+        if state == NONE:
+            residual = bars[CENTER, 0, first + reading]
+        else:
+            residual = work.corrected[reading] - clusters.references[state, reading]
+        work.expected[first + reading] = values[reading] - residual
+        work.residuals[first + reading] = residual
 
 
 @inline

@@ -4,16 +4,14 @@ import numpy as np
 
 from driftnest.kernels.arrays import Floats, Records
 from driftnest.kernels.jit import inline
-from driftnest.monitor.constants import DRIFT_SPAN, FIRST_ROWS, HALF_LIFE_ROWS, OUTLIER, RECENT_ROWS
+from driftnest.monitor.constants import HALF_LIFE_ROWS, OUTLIER, RECENT_ROWS
 from driftnest.monitor.lines import GAP, LEVEL, PACE, RECENT, STATE, STEP, first_line
 from driftnest.monitor.state import (
     CHANGED_ROW,
     CHANGED_TIME,
-    OFFSET,
     PREVIOUS,
     RECENT_MEAN,
     RESOLUTION,
-    Keys,
     Work,
 )
 
@@ -53,22 +51,14 @@ def of_readings(values: Floats, key: Records, past: Floats, resolutions: Floats,
 
 
 @inline
-def from_first_rows(values: Floats, key: Records, offsets: Floats, work: Work) -> None:
-    """Take off a key's mean distance from its states in its first rows, since a fleet shares those states."""
+def learn_offsets(key: Records, offsets: Floats, work: Work) -> None:
+    """Add a row to a key's mean distance from its states. That is its own reference, in a fleet."""
     first = first_line(STATE, len(offsets))
     for reading in range(len(offsets)):
-        if key.n_rows < FIRST_ROWS:
-            offsets[reading] += (work.residuals[first + reading] - offsets[reading]) / (key.n_rows + 1)
-        work.residuals[first + reading] -= offsets[reading]
-        work.expected[first + reading] = values[reading] - work.residuals[first + reading]
-
-
-@inline
-def without_drift(values: Floats, keys: Keys, number: int, steady: Floats) -> None:
-    """Write a key's readings less its offset, and less its recent mean distance from its states."""
-    drifts = keys.means[number, DRIFT_SPAN, first_line(STATE, len(values)) :]
-    for reading in range(len(values)):
-        steady[reading] = values[reading] - keys.readings[number, OFFSET, reading] - drifts[reading]
+        change = work.residuals[first + reading] / (key.n_rows + 1)
+        offsets[reading] += change
+        work.residuals[first + reading] -= change
+        work.expected[first + reading] += change
 
 
 @inline

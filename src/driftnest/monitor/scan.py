@@ -185,19 +185,24 @@ def _write_state_residuals(
     rows: Rows, row: int, state: State, key: Records, slot: int, settings: Settings, work: Work
 ) -> None:
     """``slot`` is that of the row's cluster. A row with no such state is judged by the nearest."""
-    unloaded = rows.unloaded[row, : len(state.resolutions)]
+    values = rows.values[row, : len(state.resolutions)]
+    offsets = state.keys.readings[rows.keys[row], OFFSET]  # They stay 0 for one stream.
     profile_bars = state.profiles.bars[work.row[0].profile]
-    judge = clusters.learn_reference(unloaded, state.clusters, slot)
+    corrected = work.corrected
+    for reading in range(len(values)):
+        corrected[reading] = rows.unloaded[row, reading] - offsets[reading]
+    judge = clusters.learn_reference(corrected, state.clusters, slot)
     if settings.is_fleet and work.row[0].profile == POOLED and key.n_rows >= FIRST_ROWS:
         # Worn machines form a cluster too. So take the state that fits the key, given how far it has drifted.
-        residuals.without_drift(unloaded, state.keys, rows.keys[row], work.centered)
+        drifts = state.keys.means[rows.keys[row], DRIFT_SPAN, first_line(STATE, len(values)) :]
+        for reading in range(len(values)):
+            work.centered[reading] = corrected[reading] - drifts[reading]
         judge = clusters.nearest_state(work.centered, state.clusters, profile_bars)
     elif judge == NONE:
-        judge = clusters.nearest_state(unloaded, state.clusters, profile_bars)
-    clusters.of_state(unloaded, state.clusters, judge, key, profile_bars, work)
-    if settings.is_fleet:
-        offsets = state.keys.readings[rows.keys[row], OFFSET]
-        residuals.from_first_rows(rows.values[row], key, offsets, work)
+        judge = clusters.nearest_state(corrected, state.clusters, profile_bars)
+    clusters.of_state(values, state.clusters, judge, key, profile_bars, work)
+    if settings.is_fleet and key.n_rows < FIRST_ROWS:
+        residuals.learn_offsets(key, offsets, work)
 
 
 @inline

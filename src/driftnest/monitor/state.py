@@ -251,6 +251,7 @@ class Work(NamedTuple):
     shares: Floats  # By span and line: how many times its bar each statistic is.
     tops: Floats  # Each line's largest share.
     news: Floats  # The same, but 0 for a line that an incident accounts for.
+    corrected: Floats  # The readings less a fleet's load and the key's offset.
     centered: Floats  # The readings less their means, with outliers cut.
     days: Floats  # Room to sort one reading's earlier days.
 
@@ -296,6 +297,7 @@ def new_work(n_readings: int, n_lines: int) -> Work:
         np.zeros((N_SPANS, n_lines)),
         np.zeros(n_lines),
         np.zeros(n_lines),
+        np.zeros(n_readings),
         np.zeros(n_readings),
         np.zeros(CALENDAR_DAYS),
     )
