@@ -76,12 +76,12 @@ def of_share(n_latest: int, usual: float, work: Work) -> None:
 
 
 @inline
-def learn_reference(values: Floats, clusters: Clusters, slot: int) -> int:
+def learn_reference(values: Floats, clusters: Clusters, slot: int, most_rows: int) -> int:
     """Add a row to its cluster's reference. Return the cluster's slot if that can judge it, or else NONE."""
     if slot == NONE or clusters.table[slot].id < 0:
         return count(NONE)
     cluster = clusters.table[slot]
-    if cluster.n_reference < REFERENCE_ROWS:
+    if cluster.n_reference < most_rows:
         cluster.n_reference += 1
         reference = clusters.references[slot]
         for reading in range(len(values)):

@@ -23,6 +23,7 @@ from driftnest.monitor.constants import (
     N_PEAKS,
     NEARLY,
     RARE_SHARE,
+    REFERENCE_ROWS,
     VISIT_ROWS,
     WORSE,
     YOUNG_ROWS,
@@ -156,10 +157,7 @@ def _write_residuals(
         label.slot != NONE and not label.is_held and state.clusters.table[label.slot].n_surges < N_PEAKS
     )
     clusters.of_share(label.n_latest, label.usual_share if may_surge else 1.0, work)
-    slot = label.slot
-    if rows.states[row] != rows.labels[row]:
-        slot = clusters.slot_of(state.clusters.table, rows.states[row])
-    _write_state_residuals(rows, row, state, key, slot, settings, work)
+    _write_state_residuals(rows, row, state, key, label, settings, work)
     if len(rows.peer_residuals):
         first = len(work.residuals) - len(values) * (2 if settings.is_timed else 1)
         centers = state.profiles.bars[work.row[0].profile, CENTER, 0]
@@ -182,16 +180,24 @@ def _write_residuals(
 
 @inline
 def _write_state_residuals(
-    rows: Rows, row: int, state: State, key: Records, slot: int, settings: Settings, work: Work
+    rows: Rows, row: int, state: State, key: Records, label: Label, settings: Settings, work: Work
 ) -> None:
-    """``slot`` is that of the row's cluster. A row with no such state is judged by the nearest."""
+    """A row whose cluster has no reference is judged by the nearest one."""
+    slot = label.slot
+    if rows.states[row] != rows.labels[row]:
+        slot = clusters.slot_of(state.clusters.table, rows.states[row])
     values = rows.values[row, : len(state.resolutions)]
     offsets = state.keys.readings[rows.keys[row], OFFSET]  # They stay 0 for one stream.
     profile_bars = state.profiles.bars[work.row[0].profile]
     corrected = work.corrected
     for reading in range(len(values)):
         corrected[reading] = rows.unloaded[row, reading] - offsets[reading]
-    judge = clusters.learn_reference(corrected, state.clusters, slot)
+    # The offsets of many keys cancel in a usual cluster, but an unusual one may have the rows of only one.
+    is_unusual = key.n_rows >= FIRST_ROWS and (label.is_held or label.usual_share < RARE_SHARE)
+    taught = corrected if is_unusual else rows.unloaded[row, : len(values)]
+    # Offsets are from the references, so a fleet's must hold still once its keys have theirs.
+    most_rows = REFERENCE_ROWS if not settings.is_fleet or key.n_rows < FIRST_ROWS else 4 * BLOCK_ROWS
+    judge = clusters.learn_reference(taught, state.clusters, slot, most_rows)
     if settings.is_fleet and work.row[0].profile == POOLED and key.n_rows >= FIRST_ROWS:
         # Worn machines form a cluster too. So take the state that fits the key, given how far it has drifted.
         drifts = state.keys.means[rows.keys[row], DRIFT_SPAN, first_line(STATE, len(values)) :]

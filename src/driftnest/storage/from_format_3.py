@@ -289,8 +289,10 @@ def _members(members: dict[str, Any]) -> dict[str, Any]:
     turn = np.array([(0, 0, 1, 0)], [(name, "<i8") for name in ("number", "n_keys", "stride", "n_votes")])
     members["peers"] = {
         "turn": turn,
-        "votes": np.zeros((n_features, 31)),
-        "shared": np.zeros((11, n_features)),
+        "votes": np.zeros((2, n_features, 31)),
+        "levels": np.zeros(n_features),
+        "spreads": np.zeros(n_features),
+        "loads": np.zeros((n_features, 14)),
     }
     members["fits"] = np.zeros((len(keys), 5, n_features))
     for name in "shifts", "runs", "detectors":

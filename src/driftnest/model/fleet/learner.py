@@ -16,9 +16,9 @@ from driftnest.model.steps import Call, Outcome
 from driftnest.model.stream import Stream
 from driftnest.model.validation import Names
 from driftnest.table.completion import Session
+from driftnest.tracking.fleet.load import write_likeliest
 from driftnest.tracking.fleet.members import Members
 from driftnest.tracking.fleet.offsets import OFFSET
-from driftnest.tracking.fleet.peers import write_likeliest_loads
 
 
 class FleetLearner(Learner):
@@ -107,7 +107,7 @@ class FleetLearner(Learner):
         if has_levels(stream) and len(members.names):
             rows = rows - members.lines[numbers, OFFSET] * (numbers >= 0)[:, None]
             loads = np.empty(rows.shape)
-            write_likeliest_loads(rows, members.peers.shared, self.driver.usual_row, loads)
+            write_likeliest(rows, members.peers.loads, self.driver.usual_row, loads)
             rows -= loads * level_features(stream)
         return stream.look_up(rows)
 
