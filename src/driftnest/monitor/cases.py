@@ -89,7 +89,8 @@ def follow_claims(
         size = _size(lines, line, means, centers)
         if not is_out or size <= WORSE * claim.size:
             work.news[line] = 0.0
-        if size > claim.size and key.row < claim.start + ONSET_ROWS:  # A ramp is still on its way up.
+        is_ramp = claim.span > 0 and _is_a_level(lines[line].kind) and key.row < claim.start + ONSET_ROWS
+        if is_ramp and size > claim.size:  # It is still on its way up.
             claim.size = min(size, claim.size * (1 + 1 / ONSET_ROWS))
         if is_out and shortest_span(work.shares, line, case.back) <= claim.span:
             claim.last_out = key.row

@@ -29,6 +29,7 @@ from driftnest.monitor.view import KeyView
 from driftnest.storage.declare import saved
 from driftnest.storage.kinds import integer
 from driftnest.storage.values import Count, Label, Time
+from driftnest.tracking.fleet.excursions import RUN_ROWS
 
 
 @saved
@@ -72,7 +73,7 @@ def begin_page(view: KeyView, news: Floats, shares: Floats, limit: float) -> Non
     if lead == SHARE and view.latest.labels[-1] < 0:
         wait = WAIT_ROWS
     if news.max() > GLARING * limit:
-        wait = min(wait, VISIT_ROWS)
+        wait = min(wait, RUN_ROWS if view.is_fleet else VISIT_ROWS)  # A key's run soon has a cluster.
     case = view.case
     case["due"] = view.now.row + wait
     case["line"] = lead

@@ -256,6 +256,7 @@ def _decide(
     """Tell whether a page begins, and whether one is due."""
     news = work.row[0].news
     is_visit = False  # To a cluster that pages by itself.
+    is_unusual = False
     is_known = False  # An unusual cluster has just come.
     if label.slot != NONE and not label.is_held:
         cluster = state.clusters.table[label.slot]
@@ -267,7 +268,8 @@ def _decide(
     if key.case != NONE and state.cases.table[key.case].due != NONE:
         case = state.cases.table[key.case]
         is_out = _gather(rows, row, state, lines, work)
-        is_ripe = is_known or not is_out or key.row >= case.due
+        is_arriving = is_unusual and label.n_latest < VISIT_ROWS
+        is_ripe = is_known or not (is_out or is_arriving) or key.row >= case.due
         may_page = key.row >= case.rest or case.score > WORSE * case.last_score
         return IS_DUE if is_visit or (is_ripe and may_page) else 0
 

@@ -33,7 +33,7 @@ def follow(state: Floats, median: float, spread: float, n_turns: int) -> None:
     least_swing = state[SPREAD] + state[STEP]
     if state[IS_FOLLOWED]:
         least_swing /= 2
-    state[IS_FOLLOWED] = state[SWING] > least_swing
+    state[IS_FOLLOWED] = max(state[SWING], abs(state[SMOOTH] - state[BASE]) / 2) > least_swing
     if state[IS_FOLLOWED]:
         state[LOAD] = state[SMOOTH] + state[TREND] - state[BASE]
         state[LEAST_LOAD] = min(state[LEAST_LOAD], state[LOAD])

@@ -150,4 +150,5 @@ def _median_and_spread(ordered: Floats) -> tuple[float, float]:
     """The spread is a Gaussian's standard deviation, judged from the quartiles."""
     n_values = len(ordered)
     median = (ordered[n_values // 2] + ordered[(n_values - 1) // 2]) / 2
-    return median, (ordered[n_values - 1 - n_values // 4] - ordered[n_values // 4]) / 1.35
+    quarter = (n_values - 1) // 4
+    return median, (ordered[n_values - 1 - quarter] - ordered[quarter]) / 1.35
