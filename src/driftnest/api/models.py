@@ -276,7 +276,9 @@ def _encoding_of(model: Model, sample: Chunk, roles: dict[str, str], options: Op
         raise InputError(f"{sample.source} gives {saved.width} features, but the model takes {width}.")
     names = sample.table.column_names
     time = saved.with_role(TIME)
-    if time and learns and TIME not in roles.values():
+    # Without learning, rows need no times. But if they have them, what is usual for the hour applies.
+    has_time = time is not None and folded(time.name) in map(folded, names)
+    if time and (learns or has_time) and TIME not in roles.values():
         roles[find_column(time.name, names, sample.source)] = TIME
         if time.partner and not time.is_in_text:
             roles[find_column(time.partner, names, sample.source)] = TIME_OF_DAY

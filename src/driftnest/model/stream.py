@@ -119,6 +119,12 @@ class Stream(Clustering):
         alerts = self.monitor.raise_waiting(self.monitor.waiting_keys(), self.subject(), self.catalog)
         return list(map(self.describe, alerts))
 
+    def tell_if_silent(self, time: float) -> None:
+        """Other streams have gone on to this time. If this one is long overdue, its outcome gets an alert."""
+        if self.monitor:
+            alerts = self.monitor.tell_if_silent(time, self.subject(), self.catalog)
+            self.outcome.alerts += map(self.describe, alerts)
+
     def last_alerts(self) -> list[Alert]:
         """Return the alerts of a stream that will have no more rows: each open one gets its `over`."""
         if not self.monitor:

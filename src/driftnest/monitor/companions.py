@@ -8,10 +8,10 @@ from driftnest.monitor.state import CENTER, DISTANCE, GAIN, NONE, PEAK, POOLED, 
 from driftnest.monitor.view import KeyView
 
 
-def on_a_line(view: KeyView, line: int) -> tuple[Ints, Floats]:
+def on_a_line(view: KeyView, line: int, onset: float) -> tuple[Ints, Floats]:
     """Return the keys whose line is newly out on the same side, and how far out each is.
 
-    Those have a page that waits for it, and began with this key's. If half of the keys are half-way to a
+    Those have a page that waits for it, and began at about this time. If half of the keys are half-way to a
     page, they all count, since a slow move reaches each key's limit at another time.
     """
     state = view.state
@@ -32,7 +32,7 @@ def on_a_line(view: KeyView, line: int) -> tuple[Ints, Floats]:
 
     evidence = state.cases.evidence[cases, :, line]
     is_waiting = is_free[with_case] & (state.cases.table["due"][cases] != NONE)
-    is_waiting &= np.abs(keys["onset_time"][with_case] - view.onset.time) <= VISIT_ROWS * view.pace
+    is_waiting &= np.abs(keys["onset_time"][with_case] - onset) <= VISIT_ROWS * view.pace
     is_out = is_waiting & (evidence[:, PEAK] > view.case["back"]) & (side * evidence[:, DISTANCE] > 0)
     sizes[with_case[is_out]] = evidence[is_out, SIZE]
     found = np.flatnonzero(sizes)

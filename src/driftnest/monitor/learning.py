@@ -10,6 +10,7 @@ from driftnest.monitor.calendar import DAY
 from driftnest.monitor.constants import (
     BLOCK_ROWS,
     CALENDAR_DAYS,
+    FIRST_ROWS,
     GLANCE_ROWS,
     HALF_LIFE_ROWS,
     NEARLY,
@@ -77,7 +78,8 @@ def renew(
             continue
         if n_rows > BLOCK_ROWS:
             bars.rescale_block(profile_bars, line, n_rows)
-        is_unknown = (kind == RELATION and not knows_relations) or (kind == HOUR and not knows_hour)
+        is_unknown = kind == PEERS and key.n_rows <= FIRST_ROWS
+        is_unknown |= (kind == RELATION and not knows_relations) or (kind == HOUR and not knows_hour)
         if is_unknown or _has_only_first_rows(profile_bars, line, lines[line], len(state.resolutions)):
             for span in range(N_SPANS):
                 bars.drop_block(profile_bars[:, span, line])

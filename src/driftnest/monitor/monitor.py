@@ -144,6 +144,17 @@ class Monitor:
             alerts += outages.send(self.outages, number)
         return alerts
 
+    def tell_if_silent(self, time: float, subject: Subject, catalog: Catalog) -> list[Alert]:
+        """For one stream among others: raise a silence if those have gone on to this time without it."""
+        if not self.state or not self.is_timed or not len(self.state.keys.table):
+            return []
+        totals = self.state.totals
+        last_time = totals["time"].copy()
+        totals["time"] = time
+        alerts = self._tell_of_silence(subject, catalog)
+        totals["time"] = last_time
+        return alerts
+
     def end_incidents(self, numbers: Ints) -> list[Alert]:
         """Return an `over` for each open alert of these keys, which have stopped."""
         ended = set(numbers.tolist())
@@ -304,14 +315,15 @@ class Monitor:
 
     def _tell_of_silence(self, subject: Subject, catalog: Catalog) -> list[Alert]:
         """A key that is half-way to its limit counts too, if it stopped when the worst one did."""
-        assert subject.key_names
+        names = subject.key_names or [""]
         scores = np.empty(len(self.state.keys.table))
         silence.write_scores(self.state, LIMIT / self._boost, scores)
         keys = self.state.keys.table
         apart = np.abs(keys["time"] - keys["time"][scores.argmax()])
         has_stopped = (scores > 1) | ((scores > 0.5) & (apart <= GLANCE_ROWS * keys["usual_gap"]))
+        has_stopped &= scores.max() > 1
         alerts = {}
-        for number in sorted(np.flatnonzero(has_stopped).tolist(), key=subject.key_names.__getitem__):
+        for number in sorted(np.flatnonzero(has_stopped).tolist(), key=names.__getitem__):
             view = self._view(number)
             pager = Pager(view, catalog, subject, self._boost, self.is_fixed)
             alert = pager.about_silence(float(self.state.totals["time"][0]), max(scores[number], 1.0))
@@ -320,7 +332,7 @@ class Monitor:
                 alerts[number] = alert
         if len(alerts) < 2:
             return list(alerts.values())
-        self.outages.append(outages.of_silence(alerts, subject.key_names))
+        self.outages.append(outages.of_silence(alerts, names))
         return [self.outages[-1].page()]
 
     def _raise_page(self, view: KeyView, pager: Pager, open_incidents: list[Incident]) -> list[Alert]:
@@ -365,7 +377,7 @@ class Monitor:
         labels = catalog.joined(states)
         changes = np.append(True, states[1:] != states[:-1])
         self.state = tables.with_clusters(self.state, np.unique([states[changes], labels[changes]]).tolist())
-        self.state = tables.with_keys(self.state, step.keys)
+        self.state = tables.with_keys(self.state, step.keys, len(step.subject.key_names or [None]))
         self._hold_inherited(step)
         seed_rows = np.zeros(len(labels), np.int64)
         clusters = self.state.clusters.table

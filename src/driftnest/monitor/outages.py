@@ -92,7 +92,7 @@ def take_page(view: KeyView, incident: Incident, outages: list[Outage], names: S
     outage = Outage(alert, view.number, {}, {alert.id: view.number})
     if incident.lines:
         line = incident.lines[0]
-        others, sizes = companions.on_a_line(view, line)
+        others, sizes = companions.on_a_line(view, line, alert.time)
         outage.size = float(np.median(sizes)) if len(others) else 0.0
         if view.evidence[SIZE, line] > WORSE * outage.size:
             return False

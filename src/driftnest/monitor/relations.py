@@ -9,7 +9,7 @@ import numpy as np
 from driftnest.kernels.arrays import Floats, Records
 from driftnest.kernels.jit import inline, routine
 from driftnest.monitor.constants import HALF_LIFE_ROWS, OUTLIER, RIDGE, YOUNG_ROWS
-from driftnest.monitor.lines import LEVEL, RELATION, first_line
+from driftnest.monitor.lines import LEVEL, PEERS, RELATION, first_line
 from driftnest.monitor.state import CENTER, GAIN, MEAN, SPREAD, Profiles, Work
 
 _REFIT_ROWS = YOUNG_ROWS // 4
@@ -47,7 +47,9 @@ def predict(values: Floats, profiles: Profiles, profile: int, work: Work) -> Non
 
 
 @routine
-def leave_out_claimed(values: Floats, profiles: Profiles, profile: int, claims: Records, work: Work) -> None:
+def leave_out_claimed(
+    values: Floats, profiles: Profiles, profile: int, claims: Records, has_peers: bool, work: Work
+) -> None:
     """Put its prediction in place of each reading that is out, so that it upsets no other."""
     n_readings = len(values)
     expected = work.expected[first_line(RELATION, n_readings) :]
@@ -55,7 +57,10 @@ def leave_out_claimed(values: Floats, profiles: Profiles, profile: int, claims: 
     if profiles.table[profile].n_related < YOUNG_ROWS:
         return
     for other in range(n_readings):
-        if not claims[first_line(LEVEL, n_readings) + other].is_held:
+        is_out = claims[first_line(LEVEL, n_readings) + other].is_held > 0
+        if has_peers:
+            is_out |= claims[first_line(PEERS, n_readings) + other].is_held > 0
+        if not is_out:
             continue
         change = expected[other] - profiles.moments[profile, MEAN, other] - work.centered[other]
         work.centered[other] += change

@@ -166,7 +166,7 @@ def _write_residuals(
         relations.predict(values, state.profiles, key_profile, work)
         if key.case != NONE:
             relations.leave_out_claimed(
-                values, state.profiles, key_profile, state.cases.claims[key.case], work
+                values, state.profiles, key_profile, state.cases.claims[key.case], settings.is_fleet, work
             )
     if settings.is_timed and key.n_rows:
         is_surging = key.case != NONE and state.cases.claims[key.case, PACE].is_held > 0

@@ -6,15 +6,15 @@ import numpy as np
 
 from driftnest.kernels.arrays import Ints
 from driftnest.monitor.constants import MOST_PROFILE_BYTES, YOUNG_ROWS
-from driftnest.monitor.state import NONE, POOLED, UNSURE, VISIT, State, clear, entry_bytes, grown, taken
+from driftnest.monitor.state import NONE, POOLED, UNSURE, VISIT, Keys, State, clear, entry_bytes, grown, taken
 
 
-def with_keys(state: State, numbers: Ints) -> State:
+def with_keys(state: State, numbers: Ints, n_keys: int) -> State:
     """Give each new key a profile, while there is room. The rest share the pooled one."""
-    keys = grown(state.keys, int(numbers.max()) + 1)
+    keys = _with_room_for(state.keys, n_keys)
     is_new = keys.table["is_used"][numbers] == 0
     if not is_new.any():
-        return state
+        return state._replace(keys=keys)
     new = np.array(list(dict.fromkeys(numbers[is_new].tolist())))
     most = max(MOST_PROFILE_BYTES // entry_bytes(state.profiles), 2)
     n_used = int(state.profiles.table["is_used"].sum())
@@ -27,6 +27,19 @@ def with_keys(state: State, numbers: Ints) -> State:
     keys.table["profile"][new[: len(free)]] = free
     keys.labels[new] = UNSURE
     return state._replace(keys=keys, profiles=profiles)
+
+
+def _with_room_for(keys: Keys, n_keys: int) -> Keys:
+    """Grow the arrays in place if they allow it, since a copy would double a large fleet's memory.
+
+    No view of them outlives a step.
+    """
+    if n_keys <= len(keys.table) or not all(array.flags.owndata for array in keys):
+        return grown(keys, n_keys)
+    room = max(n_keys, len(keys.table) * 9 // 8)
+    for array in keys:
+        array.resize((room, *array.shape[1:]), refcheck=False)
+    return keys
 
 
 def drop_keys(state: State, numbers: Ints) -> None:

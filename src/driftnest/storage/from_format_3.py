@@ -277,7 +277,10 @@ def _members(members: dict[str, Any]) -> dict[str, Any]:
         cluster = max(int(episodes[number]["cluster"]), -1) if slot == _STATE else None
         key = old[number]
         inherited.append(_inherited(alert, number, cluster, int(key["n_rows"]), float(key["last_time"])))
-    keys = _columns(old, f"{_KEY_COUNTS} turn n_in_turn has_voted n_compared", "last_time evidence")
+    keys = _columns(
+        old, f"{_KEY_COUNTS} turn n_in_turn has_voted n_compared n_followed", "last_time evidence"
+    )
+    keys["n_followed"] = keys["n_taught"]
     keys["away"] = np.maximum(episodes["cluster"], -1)
     keys["evidence"] = 16.0 * (episodes["phase"] == _OPEN)
     members["keys"] = keys
@@ -294,7 +297,7 @@ def _members(members: dict[str, Any]) -> dict[str, Any]:
         "spreads": np.zeros(n_features),
         "loads": np.zeros((n_features, 14)),
     }
-    members["fits"] = np.zeros((len(keys), 5, n_features))
+    members["fits"] = np.zeros((len(keys), 6, n_features))
     for name in "shifts", "runs", "detectors":
         del members[name]
     return _monitor(inherited, is_timed=False) | {"is_fleet": True}

@@ -7,7 +7,7 @@ from urllib.parse import parse_qsl, unquote
 from driftnest.errors import InputError
 from driftnest.io.delivery.protocol import Receiver, checked_url, episode_of, level_of, post, split_url
 
-_DETAILS = "kind", "cause", "cluster", "name", "key", "time", "severity", "contrasts", "examples"
+_DETAILS = "kind", "cause", "cluster", "name", "key", "keys", "time", "severity", "contrasts", "examples"
 _FIXED = "source", "component", "group", "class"
 _SEVERITIES = "critical", "error", "warning", "info"
 _HOSTS = {"us": "events.pagerduty.com", "eu": "events.eu.pagerduty.com"}

@@ -135,6 +135,8 @@ class KeyedLearner(Learner):
             stream = models[key].stream_
             stream.outcome = Outcome()
             stream.flush()
+            assert models.blank
+            stream.tell_if_silent(models.blank.clock.now)
             outcome = self._take_outcome(key, stream)
             events += outcome.events
             alerts += outcome.alerts

@@ -91,15 +91,16 @@ class AlertLog:
         )
         self.n_alerts += 1
         if alert.key is not None:
-            self._count_for(alert.key, alert.severity)
+            for key in alert.keys or (alert.key,):
+                self._count_for(key, alert.severity)
         if self.n_alerts % N_WORST == 0:
             self._drop_examples()
         if len(self.episodes) > N_LATEST + N_WORST + _SLACK:
             self._drop_oldest()
 
     def close(self, over: Alert, wall_time: float | None) -> None:
-        if over.key in self.by_key:
-            self.by_key[over.key] = 0.0, *self.by_key[over.key][1:]
+        for key in self.by_key.keys() & {over.key, *over.keys}:
+            self.by_key[key] = 0.0, *self.by_key[key][1:]
         episode = self.episodes.get(over.ends or "")
         if episode is None:
             return

@@ -182,6 +182,7 @@ def follow_runs(
         key = keys[numbers[row]]
         mean = lines[numbers[row], RUN]
         values = rows[row]
+        key.n_followed += 1
         is_usual = _is_within_any(values, cores, outside)
         if is_usual or _is_within_any(values, moments, _WITHIN):
             key.n_out = max(key.n_out - 2, 0)
@@ -195,7 +196,7 @@ def follow_runs(
         key.n_out = min(key.n_out + 1, RUN_ROWS) if goes_on else 1
         for feature in range(len(values)):
             mean[feature] += (values[feature] - mean[feature]) / key.n_out
-        limit = apart if key.n_taught >= LEARNING_ROWS else _APART[1]  # Its offset may not be known yet.
+        limit = apart if key.n_followed >= LEARNING_ROWS else _APART[1]  # Its offset may not be known yet.
         if key.n_out + key.was_apart > 1 and not _is_within_any(mean, cores, limit):
             if key.n_out == RUN_ROWS and not _is_within_any(mean, moments, _WITHIN):
                 key.n_out = 0

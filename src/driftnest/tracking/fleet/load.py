@@ -27,8 +27,10 @@ def follow(state: Floats, median: float, spread: float, n_turns: int) -> None:
         for field in MEDIAN, LOWEST, HIGHEST, SMOOTH, BASE:
             state[field] = median
     share = 1 / min(n_turns, RECENT_TURNS)
-    state[SPREAD] += share * (spread - state[SPREAD])
-    _smooth(state, median, share)
+    # While an outage spreads, the keys lie far apart, and the median's move is no load.
+    usual_spread = state[SPREAD] or spread
+    state[SPREAD] += share * (min(spread, 2 * usual_spread) - state[SPREAD])
+    _smooth(state, median, share, spread <= FAR * usual_spread)
     # There is a load while the median swings further than the keys lie apart, with hysteresis.
     least_swing = state[SPREAD] + state[STEP]
     if state[IS_FOLLOWED]:
@@ -52,14 +54,14 @@ def write_likeliest(rows: Floats, states: Floats, usual: Floats, loads: Floats) 
 
 
 @inline
-def _smooth(state: Floats, median: float, share: float) -> None:
+def _smooth(state: Floats, median: float, share: float, are_together: bool) -> None:
     step = median - state[MEDIAN]
     longest_step = FAR * (state[SPREAD] + state[STEP])
     state[MEDIAN] = median
     state[STEP] += share * (min(abs(step), longest_step) - state[STEP])
     state[LOWEST] = min(state[LOWEST], median)
     state[HIGHEST] = max(state[HIGHEST], median)
-    if abs(step) <= longest_step:
+    if are_together and abs(step) <= longest_step:
         # The bounds hold a median that rises smoothly and falls back in a jump, which would grow without end.
         state[SMOOTH] = min(max(state[SMOOTH] + step, state[LOWEST]), state[HIGHEST])
         state[TREND] += (step - state[TREND]) / _TREND_TURNS

@@ -23,8 +23,8 @@ _MEMORY_ROWS = 5000.0
 _STALE_ROWS = 6  # A key with more rows in one turn has no peers.
 
 # For each key and reading: the mean of the reading less the level, how much more than the level it moves,
-# the level's mean and variance over the key's rows, and its latest reading.
-ANCHOR, SLOPE, MEAN_LEVEL, LEVEL_VARIANCE, LATEST = range(5)
+# the level's mean and variance over the key's rows, its latest residual, and its latest reading.
+ANCHOR, SLOPE, MEAN_LEVEL, LEVEL_VARIANCE, RESIDUAL, LATEST = range(6)
 FROM_ANCHOR, AS_READ = range(2)  # The two kinds of vote.
 TURN = Table(
     number=COUNT,
@@ -84,7 +84,7 @@ def compare(
         has_peers = turn.number > 0 and key.n_in_turn <= _STALE_ROWS
         for reading in range(rows.shape[1]):
             residuals[row, reading] = np.nan
-            loads[row, reading] = peers.loads[reading, load.LOAD]
+            loads[row, reading] = peers.loads[reading, load.LOAD] * (1 + fit[SLOPE, reading])
         if not has_peers:
             load.write_likeliest(rows[row : row + 1], peers.loads, usual, loads[row : row + 1])
         elif was_in_last_turn and not is_new:
@@ -123,10 +123,17 @@ def _regress(fit: Floats, peers: Peers, n_rows: float, residuals: Floats) -> Non
         fit[LEVEL_VARIANCE, reading] += share * (swing * swing - fit[LEVEL_VARIANCE, reading])
         surplus = fit[SLOPE, reading] * swing
         residual = fit[LATEST, reading] - fit[ANCHOR, reading] - level - surplus
-        residuals[reading] = residual
         learned = min(max(residual, -load.FAR * spread), load.FAR * spread)  # A fault teaches little.
+        # A jump of all keys reaches some of them a turn early or late, so a far residual must come twice.
+        before = fit[RESIDUAL, reading]
+        is_lone = abs(before) <= load.FAR * spread < abs(residual)
+        residuals[reading] = before if is_lone else residual
+        fit[RESIDUAL, reading] = residual
         fit[ANCHOR, reading] += share * (learned + surplus)
-        fit[SLOPE, reading] += share * learned * swing / (fit[LEVEL_VARIANCE, reading] + spread**2 + 1e-200)
+        # The ridge keeps the slope near 0 until the key has seen a good part of the load's range.
+        load_range = peers.loads[reading, load.MOST_LOAD] - peers.loads[reading, load.LEAST_LOAD]
+        ridge = spread**2 + share * load_range**2 + 1e-200
+        fit[SLOPE, reading] += share * learned * swing / (fit[LEVEL_VARIANCE, reading] + ridge)
 
 
 @routine

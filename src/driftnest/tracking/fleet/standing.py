@@ -22,6 +22,7 @@ KEY = Table(
     n_in_turn=COUNT,  # and its rows in that turn.
     has_voted=COUNT,  # In that turn. Its first row has no vote.
     n_compared=COUNT,  # Its rows that have been compared with its peers.
+    n_followed=COUNT,  # Its rows that have been tested for a run.
     last_time=TIME,
     evidence=_FADED_COUNT,  # A cumulative sum of unusual rows.
 )
