@@ -15,7 +15,7 @@ _HEADS = {
     "catalog": "key cluster name state merged_into muted n_rows n_visits "
     "first_row last_row first_time last_time description keywords",
     "events": "key kind cluster name related row time keywords",
-    "alerts": "key kind cause cluster name time raised_time severity summary "
+    "alerts": "key keys kind cause cluster name time raised_time severity summary "
     "row raised_row duration n_rows id ends keywords",
 }
 
@@ -54,6 +54,9 @@ def frame_of(
     heads = _HEADS[what].split()
     if not shows_key:
         heads.remove("key")
+    is_fleet = shows_key and None in models
+    if "keys" in heads and not is_fleet:
+        heads.remove("keys")
     if not is_text:
         heads.remove("keywords")
     catalogs: dict[Any, dict[int, CatalogEntry]] = {}
