@@ -12,6 +12,7 @@ import numpy as np
 from driftnest.algorithms.autostream.landscape import Landscape
 from driftnest.algorithms.autostream.regimes.channels import Channels
 from driftnest.algorithms.autostream.regimes.memory import Regimes
+from driftnest.algorithms.autostream.regimes.rhythm import Rhythm, periods_of
 from driftnest.algorithms.autostream.regimes.rules import RegimeRules
 from driftnest.algorithms.shared.checks import require_past
 from driftnest.kernels.arrays import Floats, Ints, Records, Singles
@@ -36,6 +37,7 @@ _CROWD = 10  # With this many clusters in a window, the visits to each are too b
 # A regime of so many rows is current until so long away.
 _PRESENT_WINDOWS = 2
 _LASTING_ROWS = 100
+_HOUR = 3600.0
 
 
 @saved
@@ -47,11 +49,16 @@ class TwoViews(Landscape):
     regime_rules: Unsaved[RegimeRules]
     window_size: Unsaved[int]
     muting: Unsaved[Floats]
+    view: Unsaved[str]
+    rhythm_rows: Unsaved[int | str]  # "auto", "off" or a span.
     order: Annotated[Floats, Array(real(-1e9, 1e9), 3)] = field(default_factory=lambda: np.zeros(3))
     regimes: Regimes | None = None  # Only while they give the labels.
     # The share of rows that have come singly among those of a larger cluster.
     mixing: Annotated[float, real(0, 1)] = 0.0
     regime_time: Time = 0.0
+    # With regimes, if any reading oscillates: as of the latest row, and as of the open window's start.
+    rhythm: Rhythm | None = None
+    rhythm_before: Rhythm | None = None
 
     @property
     def is_mixed(self) -> bool:
@@ -79,10 +86,14 @@ class TwoViews(Landscape):
             refresh.window_number and dependence > DEPENDENT and self._has_regimes()
         )
         has_no_states = not (self.regimes or n_counted)
-        if not is_settled or has_no_states:
+        if self.view == "density":
+            return self._by_density(refresh, points, slowness)
+        if not (is_settled or self.view == "order") or has_no_states:
             grouping = self._by_density(refresh, points, slowness)
             if self._is_mixed(grouping.row_groups, dependence, refresh) or has_no_states:
                 self.regimes = None
+                self.rhythm = None
+                self.rhythm_before = None
                 return grouping
         # A pause within the window must not make noise of the rows before it.
         faded = weights * np.exp2(np.maximum((times - times[-1]) * refresh.fade_rate, -1))
@@ -116,7 +127,9 @@ class TwoViews(Landscape):
 
     def predict(self, positions: Floats, labels: Ints, scores: Floats) -> None:
         if self.regimes:
-            self.regimes.predict(positions, labels, scores)
+            self.regimes.predict(
+                self.rhythm.copy().describe(positions) if self.rhythm else positions, labels, scores
+            )
         else:
             super().predict(positions, labels, scores)
 
@@ -125,10 +138,13 @@ class TwoViews(Landscape):
     ) -> list[Birth]:
         if not self.regimes:
             return super().learn(rows, times, weights, labels, scores, ids)
-        return self.regimes.learn(rows, weights, labels, scores, ids, self.min_cluster_size)
+        described = self.rhythm.describe(rows) if self.rhythm else rows
+        return self.regimes.learn(described, weights, labels, scores, ids, self.min_cluster_size)
 
     def __copy__(self) -> Self:
-        return replace(self, regimes=self.regimes.copy()) if self.regimes else self
+        if not self.regimes:
+            return self
+        return replace(self, regimes=self.regimes.copy(), rhythm=self.rhythm and self.rhythm.copy())
 
     def restored(self, state: dict[str, Any]) -> Self:
         stored = state["regimes"]
@@ -155,9 +171,11 @@ class TwoViews(Landscape):
         is_drawn = share > 0 or self.mixing > _MIXED or is_resting
         return bool(n_groups >= _CROWD or share > _CYCLING or (dependence < _DEPENDENT and is_drawn))
 
-    def _start_regimes(self, refresh: Refresh, rows: Floats, weights: Floats, channels: Channels) -> Regimes:
+    def _start_regimes(self, refresh: Refresh, rows: Floats, weights: Floats, channels: Channels, is_new: bool) -> Regimes:
         """Go on from the labels so far, unless those are of mixed sources or of none."""
         path = self.regimes.open_path(len(rows)) if self.regimes else refresh.shown
+        if is_new:  # The phases of an oscillation may have passed for states.
+            path = np.full(len(rows), path[path >= 0][0] if path.max() >= 0 else -1)
         ids, path = numbered(np.where(np.isin(path, path[weights > 0]), path, -1))
         are_states = ids and not _mingling(path)[0] and 2 * len(ids) < _CROWD
         if self.regimes and ids:
@@ -165,33 +183,72 @@ class TwoViews(Landscape):
         elif not are_states:
             ids = [ids[np.bincount(path + 1)[1:].argmax()] if ids else -1]
             path = np.zeros(len(rows), np.int64)
-        regimes = Regimes.of(rows, weights, path, channels, self.regime_rules)
+        regimes = Regimes.of(rows, len(self.muting), weights, path, channels, self.regime_rules)
         regimes.entries["label"][: len(ids)] = ids
-        if not self.regimes and refresh.window_number and are_states:
-            regimes.recall(refresh.catalog)
+        if refresh.window_number and (self.regimes or are_states):
+            regimes.recall(refresh.catalog, self.rhythm)
         if self.regimes:  # The axes are new, but a change that has begun on a feature must not be lost.
-            regimes.recent.sums[:, : rows.shape[1]] = self.regimes.recent.sums[:, : rows.shape[1]]
+            n_features = len(self.muting)
+            regimes.recent.sums[:, :n_features] = self.regimes.recent.sums[:, :n_features]
         return regimes
+
+    def _update_rhythm(self, refresh: Refresh, rows: Floats) -> bool:
+        """Look for readings that have begun to oscillate. Tell whether the description has changed."""
+        known = self.rhythm.readings if self.rhythm and refresh.window_number else np.zeros(0, np.int64)
+        rules = self.regime_rules
+        if self.rhythm_rows == "off" or len(known) == rows.shape[1]:
+            return False
+        if self.rhythm_rows == "auto":
+            # A slower cycle is a schedule, and its phases are states.
+            pace = (refresh.times[-1] - refresh.times[0]) / len(refresh.times)
+            periods = periods_of(rows, min(rules.longest_period, _HOUR / (pace or 1)), len(known) > 0, rules)
+            readings = np.union1d(known, np.flatnonzero(periods))
+            span = max(rules.span, rules.periods * np.median(periods[periods > 0])) if periods.any() else 0.0
+        else:
+            readings = np.arange(rows.shape[1])
+            span = float(self.rhythm_rows)
+        if len(readings) == len(known) and refresh.window_number:
+            return False
+        before = self.rhythm.readings.tolist() if self.rhythm else []
+        self.rhythm_before = Rhythm.start(readings, float(span), rows) if len(readings) else None
+        return readings.tolist() != before
+
+    def _described(self, rows: Floats, closes: bool) -> Floats:
+        """Describe the open window from its start."""
+        self.rhythm = self.rhythm_before and self.rhythm_before.copy()
+        if not self.rhythm:
+            return rows
+        described = self.rhythm.describe(rows)
+        if closes:
+            self.rhythm_before = self.rhythm.copy()
+        return described
 
     def _close_regimes(self, refresh: Refresh, rows: Floats, faded: Floats) -> Grouping:
         weights = refresh.weights[-refresh.n_new :]
         now = float(refresh.times[-1])
+        has_new_rhythm = self._update_rhythm(refresh, rows)
+        starts = has_new_rhythm or not (self.regimes and refresh.window_number)
+        described = self._described(rows, refresh.closes)
+        n_swings = described.shape[1] - rows.shape[1]
+        counted = described if weights.all() else described[weights > 0]
+        evidence = np.ones(described.shape[1])
+        if self.rhythm:
+            evidence[self.rhythm.is_smoothed(rows.shape[1])] = self.regime_rules.smoothed_evidence
         regimes = self.regimes
-        counted = rows if weights.all() else rows[weights > 0]
-        channels = regimes.channels if regimes and refresh.window_number else Channels.start(counted)
+        channels = Channels.start(counted, evidence) if starts or not regimes else regimes.channels
         if len(counted):
+            steps = np.append(refresh.quantization.mean(axis=0), np.zeros(n_swings)) * (evidence == 1)
             channels = channels.after(
-                counted,
-                refresh.quantization.mean(axis=0)
-                if len(refresh.quantization) > 1
-                else refresh.quantization[0],
-                self.muting,
-                self.regime_rules,
+                counted, steps, np.append(self.muting, np.ones(n_swings)), self.regime_rules
             )
-        if not (regimes and refresh.window_number):
-            regimes = self.regimes = self._start_regimes(refresh, rows, weights, channels)
+        if starts or not regimes:
+            regimes = self._start_regimes(refresh, described, weights, channels, has_new_rhythm)
+            self.regimes = regimes
         fade = 2.0 ** (min(self.regime_time - now, 0) * refresh.fade_rate)
-        path, absorbed = regimes.close(rows, faded, channels, fade, refresh.protected, refresh.closes)
+        delay = self.rhythm.delay if self.rhythm else 0
+        path, absorbed = regimes.close(
+            rows, described, faded, delay, channels, fade, refresh.protected, refresh.closes
+        )
         self.regime_time = now
         self.n_distances += len(rows) * len(regimes.entries)
         summary = self.current

@@ -79,6 +79,17 @@ class AutoStream(StreamClusterer):
         "The summary grows to eight micro-clusters for each cluster, up to this many. 'auto' is 2,000, or no "
         "growth if `max_micro_clusters` is not the default.",
     )
+    view: str = parameter(
+        "auto",
+        one_of("auto", "order", "density"),
+        "'order' finds states that follow each other, and 'density' sources whose rows are mixed.",
+    )
+    rhythm: Any = parameter(
+        "auto",
+        one_of("auto", "off") | integer(4, 100_000),
+        "In the view by order, 'auto' describes each reading that oscillates by how it does so. A number "
+        "describes every reading so, over that many rows.",
+    )
     window_size: int = parameter(1000, WINDOW_SIZES, "The rows between updates of the clusters.")
 
     def _default_half_life_rows(self, settings: dict[str, Any]) -> float:
@@ -98,6 +109,8 @@ class AutoStream(StreamClusterer):
             regime_rules=regime_rules,
             window_size=settings["window_size"],
             muting=muting,
+            view=settings["view"],
+            rhythm_rows=settings["rhythm"],
             rules=rules,
             fewest_nodes=n_nodes,
             most_nodes=max(limit, n_nodes),

@@ -9,12 +9,11 @@ from typing import Annotated, Self
 import numpy as np
 
 from driftnest.algorithms.autostream.regimes.rules import RegimeRules
-from driftnest.kernels.arrays import Floats
+from driftnest.kernels.arrays import Flags, Floats
 from driftnest.kernels.jit import inline, kernel
 from driftnest.kernels.ranges import last_digit, sorted_sample, sound_extremes
 from driftnest.storage.declare import saved
-from driftnest.storage.kinds import DIMENSIONS, Array, real
-from driftnest.storage.values import POSITION
+from driftnest.storage.kinds import Array, real
 
 _MOST_AXES = 100  # With more varying features, a window cannot measure their relations.
 _MEMORY_ROWS = 500_000
@@ -28,32 +27,32 @@ SQUARE = real(1e-200, 1e250)
 @saved
 @dataclass(frozen=True)
 class Channels:
-    origin: Annotated[Floats, POSITION]
-    axes: Annotated[Floats, Array(real(-1e110, 1e110), DIMENSIONS, "axes")]  # A row for each feature.
-    lows: Annotated[Floats, POSITION]  # Of each feature, without glitches.
-    highs: Annotated[Floats, POSITION]
+    origin: Annotated[Floats, Array(READING, "inputs")]
+    axes: Annotated[Floats, Array(real(-1e110, 1e110), "inputs", "axes")]  # A row for each feature.
+    lows: Annotated[Floats, Array(READING, "inputs")]  # Of each feature, without glitches.
+    highs: Annotated[Floats, Array(READING, "inputs")]
     mean: Annotated[Floats, Array(READING, "channels")]
     # The mean absolute one, which a heavy tail inflates less than the variance.
     deviation: Annotated[Floats, Array(real(0, READING.high), "channels")]
     # Variances that are added to those of any regime. A smaller difference is none.
     floors: Annotated[Floats, Array(SQUARE, "channels")]
+    evidence: Annotated[Floats, Array(real(0, 1), "channels")]  # What one row counts for on each.
     n_rows: Annotated[float, real(1, 1e7)] = 0.0
 
     @classmethod
-    def start(cls, rows: Floats) -> Self:
-        """Fix the axes for good, from the first rows."""
+    def start(cls, rows: Floats, evidence: Floats) -> Self:
+        """Fix the axes for good, from the first rows. An axis joins only features with the same evidence."""
         unknown = np.full(rows.shape[1], np.inf)
         lows, highs = sound_extremes(rows, sorted_sample(rows), unknown, -unknown)
         origin = (lows + highs) / 2
-        varying = np.flatnonzero(highs - lows > 1e-100)
-        axes = np.zeros((rows.shape[1], 0))
-        if 2 <= len(varying) <= min(_MOST_AXES, len(rows) // 2):
-            values = (np.clip(rows, lows, highs) - origin)[:, varying]
-            widths = np.hypot(values.std(axis=0), (highs - lows)[varying] / 50)
-            variances, vectors = np.linalg.eigh(np.cov(_independent(values / widths), rowvar=False))
-            axes = np.zeros((rows.shape[1], np.count_nonzero(variances > _FLAT_AXIS)))
-            axes[varying] = vectors[:, variances > _FLAT_AXIS] / widths[:, None]
-        return cls(origin, axes, lows, highs, *np.zeros((3, sum(axes.shape))))
+        varies = highs - lows > 1e-100
+        values = np.clip(rows, lows, highs) - origin
+        groups = np.unique(evidence)
+        parts = [_principal_axes(values, highs - lows, varies & (evidence == each)) for each in groups]
+        axes = np.hstack(parts)
+        evidence = np.append(evidence, groups.repeat([part.shape[1] for part in parts]))
+        mean, deviation, floors = np.zeros((3, len(evidence)))
+        return cls(origin, axes, lows, highs, mean, deviation, floors, evidence)
 
     def after(self, rows: Floats, steps: Floats, muting: Floats, rules: RegimeRules) -> Self:
         """Take in rows. ``muting`` is how many times a low weight raises each feature's floor."""
@@ -65,8 +64,9 @@ class Channels:
         floors = np.empty(len(self.mean))
         _follow_range(self.lows, self.highs, min(len(rows) / _MEMORY_ROWS / 2, 0.5), lows, highs, sample)
         _follow_moments(self.read(sample), len(rows) / n_rows, mean, deviation, np.zeros((2, len(mean))))
+        rules = rules._replace(range_floor=rules.range_floor * min(len(lows) / 16, 1) ** rules.range_power)
         _set_floors(sample, lows, highs, mean, deviation, steps, muting, self.axes, rules, floors)
-        return type(self)(self.origin, self.axes, lows, highs, mean, deviation, floors, n_rows)
+        return type(self)(self.origin, self.axes, lows, highs, mean, deviation, floors, self.evidence, n_rows)
 
     def read(self, rows: Floats) -> Floats:
         readings = np.empty((len(rows), len(self.mean)))
@@ -134,6 +134,19 @@ def _set_floors(
             floors[len(lows) + axis] += min(abs(unseen * axes[feature, axis]), 1e100) ** 2
     for channel in range(len(floors)):
         floors[channel] += 1e-200
+
+
+def _principal_axes(values: Floats, ranges: Floats, is_chosen: Flags) -> Floats:
+    """Return the axes of these features' correlations, with a row for every feature."""
+    n_chosen = np.count_nonzero(is_chosen)
+    if not 2 <= n_chosen <= min(_MOST_AXES, len(values) // 2):
+        return np.zeros((len(ranges), 0))
+    values = values[:, is_chosen]
+    widths = np.hypot(values.std(axis=0), ranges[is_chosen] / 50)
+    variances, vectors = np.linalg.eigh(np.cov(_independent(values / widths), rowvar=False))
+    axes = np.zeros((len(ranges), np.count_nonzero(variances > _FLAT_AXIS)))
+    axes[is_chosen] = vectors[:, variances > _FLAT_AXIS] / widths[:, None]
+    return axes
 
 
 def _independent(values: Floats) -> Floats:

@@ -51,6 +51,8 @@ class Table(NamedTuple):
     precisions: Singles
     limits: Floats  # The most that a reading may differ from the mean when it is learned.
     bases: Floats  # The cost of a row at the center.
+    evidence: Singles  # What one row counts for on each channel.
+    sharpness: Singles  # One over the squared residual from which a row is evidence of a new regime.
     point: Singles  # Scratch.
 
 
@@ -59,8 +61,8 @@ class Recent(NamedTuple):
     """What the filter holds of the latest rows."""
 
     progress: Annotated[Records, Array(PROGRESS, 1)]
-    readings: Annotated[Floats, Array(READING, RING_ROWS, "channels")]  # A ring.
-    is_counted: Annotated[np.ndarray, Array(integer(0, 1, "|u1"), RING_ROWS)]  # For each row of the ring.
+    readings: Annotated[Floats, Array(READING, "ring", "channels")]  # A ring.
+    is_counted: Annotated[np.ndarray, Array(integer(0, 1, "|u1"), "ring")]  # For each row of the ring.
     # Each channel's CUSUM, and for how many rows it has been above 0.
     sums: Annotated[Singles, Array(real(0, 1e9, "<f4"), 2, "padded")]
     # The regime of each row of the open window and of the ring, or -1.
@@ -79,7 +81,11 @@ def build_table(channels: Channels, regimes: Records, moments: Floats, rules: Re
         np.empty((len(regimes), len(channels.mean))),
         np.empty(len(regimes)),
         np.zeros(width, np.float32),
+        np.zeros(width, np.float32),
+        np.zeros(width, np.float32),
     )
+    table.sharpness[: len(channels.mean)] = 1 / np.where(channels.evidence < 1, rules.smoothed_outside, rules.outside)
+    table.evidence[: len(channels.mean)] = channels.evidence
     _tabulate_all(regimes, moments, table, rules)
     return table
 
@@ -98,9 +104,10 @@ def follow(
 ) -> int:
     """Label and learn rows until a CUSUM passes its limit, and return how many were taken."""
     state = recent.progress[0]
+    ring_rows = len(recent.is_counted)
     for row in range(len(rows)):
         now = state.n_rows
-        readings = recent.readings[state.n_rows % RING_ROWS]
+        readings = recent.readings[state.n_rows % ring_rows]
         read(rows[row], table.origin, table.axes, readings)
         project(readings, table.mean, table.gain, table.point)
         best = _advance(regimes, table, now, rules)
@@ -109,7 +116,7 @@ def follow(
                 recent.path[earlier - state.first] = best
             state.current = best
         regimes[best].entered = now + 1
-        recent.is_counted[now % RING_ROWS] = weights[row] > 0
+        recent.is_counted[now % ring_rows] = weights[row] > 0
         if weights[row] > 0:
             state.peak = _accumulate(table, best, recent.sums, rules)
         square = _largest_square(table, best)
@@ -175,7 +182,8 @@ def _cost(table: Table, regime: int, rules: RegimeRules) -> float:
     most = lanes.splat(rules.surprise)
     for start in range(0, len(table.point), WIDTH):
         squares = _squares(table, regime, start)
-        sums = lanes.add(sums, lanes.where_less(squares, most, squares, most))
+        capped = lanes.where_less(squares, most, squares, most)
+        sums = lanes.add_product(sums, capped, lanes.load(table.evidence, start))
     return table.bases[regime] + lanes.total(sums) / 2
 
 
@@ -189,9 +197,10 @@ def _accumulate(table: Table, regime: int, sums: Singles, rules: RegimeRules) ->
     highest = zero
     for start in range(0, width, WIDTH):
         gain = lanes.add_product(
-            lanes.splat(-1.0), _squares(table, regime, start), lanes.splat(1 / rules.outside)
+            lanes.splat(-1.0), _squares(table, regime, start), lanes.load(table.sharpness, start)
         )
-        total = lanes.add(lanes.load(sums, start), lanes.where_less(gain, most, gain, most))
+        capped = lanes.where_less(gain, most, gain, most)
+        total = lanes.add_product(lanes.load(sums, start), capped, lanes.load(table.evidence, start))
         age = lanes.add(lanes.load(sums, width + start), one)
         lanes.store(sums, start, lanes.where_less(zero, total, total, zero))
         lanes.store(sums, width + start, lanes.where_less(zero, total, age, zero))
@@ -225,20 +234,21 @@ def _squares(table: Table, regime: int, start: int) -> Any:
 def _learn(regimes: Records, moments: Floats, table: Table, recent: Recent, rules: RegimeRules) -> None:
     """A variance is that of rows about the mean from before them, so it grows with a reading that wanders."""
     state = recent.progress[0]
+    ring_rows = len(recent.is_counted)
     last = count(-1)
-    stop = state.n_rows - int(min(rules.delay, regimes[state.current].rows / 4))
+    stop = state.n_rows - int(min(rules.delay * ring_rows / RING_ROWS, regimes[state.current].rows / 4))
     if state.peak > _BREWING:  # They may be the start of another regime, so they wait as long as they can.
-        stop = state.n_rows - RING_ROWS + _BLOCK_ROWS
+        stop = state.n_rows - ring_rows + _BLOCK_ROWS
     for row in range(state.n_learned, stop):
         regime = count(recent.path[row - state.first])
-        if regime < 0 or not recent.is_counted[row % RING_ROWS]:
+        if regime < 0 or not recent.is_counted[row % ring_rows]:
             continue
         if last >= 0 and last != regime:
             _tabulate(regimes, moments, table, last, rules)
         last = regime
         regimes[regime].rows += 1
         share = 1 / regimes[regime].rows
-        readings = recent.readings[row % RING_ROWS]
+        readings = recent.readings[row % ring_rows]
         means = moments[regime, 0]
         variances = moments[regime, 1]
         limits = table.limits[regime]
@@ -274,6 +284,9 @@ def _tabulate(regimes: Records, moments: Floats, table: Table, regime: int, rule
     total = 0.0
     product = 1.0
     for channel in range(len(gain)):
+        if table.evidence[channel] < 1:
+            total += table.evidence[channel] * np.log(precisions[channel])
+            continue
         product *= precisions[channel]
         if product < 1e-200:  # One logarithm serves many channels.
             total = total + np.log(product)

@@ -19,6 +19,7 @@ from driftnest.algorithms.autostream.regimes.filter import (
     judge,
 )
 from driftnest.algorithms.autostream.regimes.parting import parted
+from driftnest.algorithms.autostream.regimes.rhythm import Rhythm
 from driftnest.algorithms.autostream.regimes.rules import RegimeRules
 from driftnest.kernels.arrays import Floats, Ints, Records, with_room
 from driftnest.kernels.jit import count, inline, kernel
@@ -50,30 +51,39 @@ class Regimes:
     variances: Annotated[Floats, MOMENTS["variances"]]
 
     @classmethod
-    def of(cls, rows: Floats, weights: Floats, path: Ints, channels: Channels, rules: RegimeRules) -> Self:
-        """Create a regime from the rows of each number in the path. None has an id yet."""
+    def of(
+        cls,
+        rows: Floats,
+        n_features: int,
+        weights: Floats,
+        path: Ints,
+        channels: Channels,
+        rules: RegimeRules,
+    ) -> Self:
+        """Create a regime from the described rows of each number in the path. None has an id yet."""
         readings = channels.read(rows)
-        numbers = np.arange(len(rows))[-RING_ROWS:]
-        path = parted(readings, path, weights > 0, channels.floors, rules)
+        ring_rows = RING_ROWS if channels.evidence.min() == 1 else int(rules.smoothed_ring)
+        numbers = np.arange(len(rows))[-ring_rows:]
+        path = parted(readings, path, weights > 0, channels, rules)
         n_regimes = int(path.max()) + 1
         recent = Recent(
             np.array([(len(rows), len(rows), 0, path[path >= 0][-1], 0.0)], PROGRESS.dtype),
-            np.zeros((RING_ROWS, readings.shape[1])),
-            np.zeros(RING_ROWS, np.uint8),
+            np.zeros((ring_rows, readings.shape[1])),
+            np.zeros(ring_rows, np.uint8),
             np.zeros((2, tile_count(readings.shape[1]) * WIDTH), np.float32),
             path.astype(np.int32),
         )
-        recent.readings[numbers % RING_ROWS] = readings[numbers]
-        recent.is_counted[numbers % RING_ROWS] = weights[numbers] > 0
+        recent.readings[numbers % ring_rows] = readings[numbers]
+        recent.is_counted[numbers % ring_rows] = weights[numbers] > 0
         members = [readings[(path == regime) & (weights > 0)] for regime in range(n_regimes)]
         entries = np.array(
             [(len(each), rules.switch, len(rows), 0.0, 0.0, -1) for each in members], REGIME.dtype
         )
         entries["doubt"][recent.progress["current"]] = 0.0
         moments = np.array([_moments(each, channels) for each in members])
-        return cls(rules, channels, entries, moments, recent, *np.zeros((2, n_regimes, rows.shape[1])))
+        return cls(rules, channels, entries, moments, recent, *np.zeros((2, n_regimes, n_features)))
 
-    def recall(self, catalog: Catalog) -> None:
+    def recall(self, catalog: Catalog, rhythm: Rhythm | None) -> None:
         """Add the past clusters that another view has found, so that they are known when they come back."""
         lives = catalog.lives
         axes = self.channels.axes
@@ -82,6 +92,8 @@ class Regimes:
         entries = np.zeros(len(chosen), REGIME.dtype)
         means = catalog.means[chosen]
         variances = catalog.variances[chosen].clip(0)
+        if rhythm:
+            means, variances = rhythm.describe_steady(means, variances)
         entries["rows"], entries["label"] = lives["n_rows"][chosen], lives["id"][chosen]
         entries["doubt"] = self.rules.switch
         entries["absence"] = 1e9
@@ -124,13 +136,17 @@ class Regimes:
             if state["peak"] > 1 and len(ages := self._depart()) >= least_rows:
                 cluster = ids.issue()
                 self.entries["label"][-1] = cluster
-                births.append(Birth(cluster, start - 1, ages, *self.moments[-1, :, : rows.shape[1]].copy()))
+                births.append(
+                    Birth(cluster, start - 1, ages, *self.moments[-1, :, : self.means.shape[1]].copy())
+                )
         return births
 
     def close(
         self,
         rows: Floats,
+        described: Floats,
         weights: Floats,
+        delay: int,
         channels: Channels,
         fade: float,
         protected: frozenset[int],
@@ -141,17 +157,17 @@ class Regimes:
         entries = self.entries
         n_held = int(state["n_rows"] - state["first"])
         path = self.open_path(len(rows))
-        new_weights, means, variances = group_moments(rows, weights, path, len(entries))
         # A feature that had never varied may have been put on a log scale since.
         woken = np.flatnonzero((self.channels.lows == self.channels.highs) & (channels.lows < channels.highs))
         if len(woken):
-            for line, values in enumerate((means, variances)):
-                self.moments[np.flatnonzero(new_weights)[:, None], line, woken] = values[new_weights > 0][
-                    :, woken
-                ]
+            sizes, *moments = group_moments(described, weights, path, len(entries))
+            for line, values in enumerate(moments):
+                self.moments[np.flatnonzero(sizes)[:, None], line, woken] = values[sizes > 0][:, woken]
             state["n_learned"] = state["n_rows"]
             self.recent.sums[:, woken] = 0
         self.channels = channels
+        path = path[np.minimum(np.arange(len(path)) + delay, len(path) - 1)] if delay else path
+        new_weights, means, variances = group_moments(rows, weights, path, len(entries))
         homes = np.arange(len(entries))
         _age(entries, path, fade, self.rules)
         _merge(entries, self.moments, channels.floors, len(rows), self.rules, homes)
@@ -188,7 +204,7 @@ class Regimes:
             absorbed = dict(zip(entries["label"][gone].tolist(), places[gone].tolist(), strict=True))
             self.moments = self.moments[kept]
             self.entries = entries[kept]
-        n_kept = min(n_held, RING_ROWS) if closes else n_held
+        n_kept = min(n_held, len(self.recent.is_counted)) if closes else n_held
         last_rows = places[self.recent.path[n_held - n_kept : n_held]].astype(np.int32)
         state["first"], state["current"] = state["n_rows"] - n_kept, places[state["current"]]
         self.recent = Recent(*self.recent[:-1], last_rows)
@@ -204,10 +220,10 @@ class Regimes:
         before = int(state["current"])
         now = int(state["n_rows"]) - 1
         ages = np.arange(min(int(recent.sums[1, channel]), now + 1 - int(state["first"])))
-        held = ages[:RING_ROWS][recent.is_counted[(now - ages[:RING_ROWS]) % RING_ROWS] > 0]
-        readings = recent.readings[(now - held) % RING_ROWS]
+        held = ages[:len(self.recent.is_counted)][recent.is_counted[(now - ages[:len(self.recent.is_counted)]) % len(self.recent.is_counted)] > 0]
+        readings = recent.readings[(now - held) % len(self.recent.is_counted)]
         residuals = np.abs(readings[:, channel] - self.moments[before, 0, channel]) * table.gain[channel]
-        is_out = (residuals > np.sqrt(self.rules.outside / table.precisions[before, channel])) | (held == 0)
+        is_out = (residuals > 1 / np.sqrt(table.sharpness[channel] * table.precisions[before, channel])) | (held == 0)
         if 2 * is_out.sum() < len(held):  # They are mixed with rows of the old regime.
             ages = held[is_out]
             readings = readings[is_out]

@@ -25,8 +25,27 @@ class RegimeRules(NamedTuple):
     delay: float = 24.0  # Rows wait so long to be learned, so that a regime learns little of the next one.
     # Squared distances, on the channel that differs most, at which regimes merge, and at which one is parted.
     apart: float = 2.0
-    valley: float = 36.0
+    valley: float = 75.0
     wider: float = 7.0  # The squared logarithm of a ratio of variances that also keeps them apart.
+    # Rhythms.
+    least_fall: float = 0.3  # By this share of its top, a reading's variogram falls back if it oscillates.
+    restless: float = 0.4  # Its median change is then at least this share of its mean change.
+    longest_period: float = 400.0
+    span: float = 100.0  # The least span of a description,
+    periods: float = 1.5  # and the periods that it covers at least.
+    smoothed_evidence: float = 0.33  # What a row's smoothed value counts for, since it repeats the last.
+    smoothed_ring: float = 256.0
+    least_valley: float = 9.0
+    lags: float = 24.0
+    smoothed_fewest: float = 100.0
+    others: float = 0.5
+    rp: float = 1.0
+    share: float = 0.3
+    cycles: float = 2.5
+    wp: float = 0.5
+    smoothed_outside: float = 6.0
+    range_power: float = 0.5
+    cross: float = 1.0
 
     def at_granularity(self, granularity: float) -> "RegimeRules":
         return self._replace(
