@@ -57,6 +57,8 @@ _ROTATED = r"(?:[.\-_]\d[\d.\-_:T]*?)?(?:\.(?:gz|zst|bz2|lz4|xz))?"  # What rota
 
 def from_format_3(document: Document) -> Document:
     content = document.content
+    if document.subject == "autostream":
+        content["settings"]["dict"] += [["view", "auto"], ["rhythm", "auto"]]
     if document.subject == "keyed":
         _add_bases((content["last_call"] or {}).get("alerts", ()))
     elif document.subject in ("fleet", "fleet key"):
@@ -246,6 +248,11 @@ def _rename_fields(stream: dict[str, Any]) -> None:
     stream["outlier_buffer"] = stream.pop("nursery")
     engine = stream["engine"]
     excursions = engine.pop("excursions", None)
+    if "regimes" in engine:
+        engine["rhythms"] = {"now": None, "before": None}
+    if engine.get("regimes"):
+        channels = engine["regimes"]["channels"]
+        channels["evidence"] = np.ones(len(channels["mean"]))
     stream["fleet_engine"] = excursions and {
         "excursions": excursions,
         **{name: engine[name] for name in ("order", "time", "epsilon", "n_distances", "advice")},

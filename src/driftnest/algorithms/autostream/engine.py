@@ -12,13 +12,13 @@ import numpy as np
 from driftnest.algorithms.autostream.landscape import Landscape
 from driftnest.algorithms.autostream.regimes.channels import Channels
 from driftnest.algorithms.autostream.regimes.memory import Regimes
-from driftnest.algorithms.autostream.regimes.rhythm import Rhythm, periods_of
+from driftnest.algorithms.autostream.regimes.rhythm import LAGS, Rhythm, Rhythms
 from driftnest.algorithms.autostream.regimes.rules import RegimeRules
 from driftnest.algorithms.shared.checks import require_past
 from driftnest.kernels.arrays import Floats, Ints, Records, Singles
 from driftnest.kernels.jit import count, kernel
-from driftnest.kernels.moments import numbered, scaled_radii
-from driftnest.kernels.order import DEPENDENT, ORDER_MEMORY, order_scores, with_order_of
+from driftnest.kernels.moments import group_moments, numbered, scaled_radii
+from driftnest.kernels.order import DEPENDENT, ORDER_MEMORY, measure_order, order_scores, with_order_of
 from driftnest.kernels.scan import project_rows
 from driftnest.model.engine import Birth, Grouping, Refresh, drop_caches
 from driftnest.storage.declare import Unsaved, rule_of, saved
@@ -37,7 +37,6 @@ _CROWD = 10  # With this many clusters in a window, the visits to each are too b
 # A regime of so many rows is current until so long away.
 _PRESENT_WINDOWS = 2
 _LASTING_ROWS = 100
-_HOUR = 3600.0
 
 
 @saved
@@ -50,15 +49,17 @@ class TwoViews(Landscape):
     window_size: Unsaved[int]
     muting: Unsaved[Floats]
     view: Unsaved[str]
-    rhythm_rows: Unsaved[int | str]  # "auto", "off" or a span.
+    rhythm_setting: Unsaved[int | str]  # "auto", "off" or a span.
     order: Annotated[Floats, Array(real(-1e9, 1e9), 3)] = field(default_factory=lambda: np.zeros(3))
     regimes: Regimes | None = None  # Only while they give the labels.
     # The share of rows that have come singly among those of a larger cluster.
     mixing: Annotated[float, real(0, 1)] = 0.0
     regime_time: Time = 0.0
-    # With regimes, if any reading oscillates: as of the latest row, and as of the open window's start.
-    rhythm: Rhythm | None = None
-    rhythm_before: Rhythm | None = None
+    rhythms: Rhythms = field(default_factory=Rhythms)  # Only the view by order has any.
+
+    @property
+    def rhythm(self) -> Rhythm | None:
+        return self.rhythms.now
 
     @property
     def is_mixed(self) -> bool:
@@ -92,9 +93,15 @@ class TwoViews(Landscape):
             grouping = self._by_density(refresh, points, slowness)
             if self._is_mixed(grouping.row_groups, dependence, refresh) or has_no_states:
                 self.regimes = None
-                self.rhythm = None
-                self.rhythm_before = None
+                self.rhythms = Rhythms()
                 return grouping
+        is_small_table = refresh.closes and not refresh.window_number and len(rows) < self.window_size
+        if is_small_table and self.view == "auto" and n_counted == len(rows):
+            sorted_kinds = self._sorted_kinds(refresh, points)
+            if sorted_kinds:
+                self.regimes = None
+                self.rhythms = Rhythms()
+                return sorted_kinds
         # A pause within the window must not make noise of the rows before it.
         faded = weights * np.exp2(np.maximum((times - times[-1]) * refresh.fade_rate, -1))
         return self._close_regimes(refresh, rows, faded)
@@ -144,7 +151,7 @@ class TwoViews(Landscape):
     def __copy__(self) -> Self:
         if not self.regimes:
             return self
-        return replace(self, regimes=self.regimes.copy(), rhythm=self.rhythm and self.rhythm.copy())
+        return replace(self, regimes=self.regimes.copy(), rhythms=self.rhythms.copy())
 
     def restored(self, state: dict[str, Any]) -> Self:
         stored = state["regimes"]
@@ -155,6 +162,16 @@ class TwoViews(Landscape):
     def _by_density(self, refresh: Refresh, points: Singles, slowness: float) -> Grouping:
         summary, groups = self.refresh_density(refresh, points, slowness)
         return Grouping(summary, groups, inherited(refresh.shown, groups, refresh.ids.first_new_id))
+
+    def _sorted_kinds(self, refresh: Refresh, points: Singles) -> Grouping | None:
+        """Return the groups by density if they explain all the order of the rows, as in a sorted table."""
+        grouping = self._by_density(refresh, points, slowness=0.0)
+        ids, groups = numbered(grouping.row_groups)
+        if len(ids) < 2 or (self.regimes and len(ids) < len(self._current())):
+            return None
+        means = group_moments(points.astype(float), np.ones(len(points)), groups, len(ids))[1]
+        residuals = (points - means[groups])[groups >= 0].astype(np.float32)
+        return None if any(order_scores(measure_order(residuals))) else grouping
 
     def _has_regimes(self) -> bool:
         return bool(self.regimes and np.count_nonzero(self.regimes.entries["rows"] > 2 * _LASTING_ROWS) > 1)
@@ -171,7 +188,9 @@ class TwoViews(Landscape):
         is_drawn = share > 0 or self.mixing > _MIXED or is_resting
         return bool(n_groups >= _CROWD or share > _CYCLING or (dependence < _DEPENDENT and is_drawn))
 
-    def _start_regimes(self, refresh: Refresh, rows: Floats, weights: Floats, channels: Channels, is_new: bool) -> Regimes:
+    def _start_regimes(
+        self, refresh: Refresh, rows: Floats, weights: Floats, channels: Channels, is_new: bool
+    ) -> Regimes:
         """Go on from the labels so far, unless those are of mixed sources or of none."""
         path = self.regimes.open_path(len(rows)) if self.regimes else refresh.shown
         if is_new:  # The phases of an oscillation may have passed for states.
@@ -192,56 +211,36 @@ class TwoViews(Landscape):
             regimes.recent.sums[:, :n_features] = self.regimes.recent.sums[:, :n_features]
         return regimes
 
-    def _update_rhythm(self, refresh: Refresh, rows: Floats) -> bool:
-        """Look for readings that have begun to oscillate. Tell whether the description has changed."""
-        known = self.rhythm.readings if self.rhythm and refresh.window_number else np.zeros(0, np.int64)
-        rules = self.regime_rules
-        if self.rhythm_rows == "off" or len(known) == rows.shape[1]:
-            return False
-        if self.rhythm_rows == "auto":
-            # A slower cycle is a schedule, and its phases are states.
-            pace = (refresh.times[-1] - refresh.times[0]) / len(refresh.times)
-            periods = periods_of(rows, min(rules.longest_period, _HOUR / (pace or 1)), len(known) > 0, rules)
-            readings = np.union1d(known, np.flatnonzero(periods))
-            span = max(rules.span, rules.periods * np.median(periods[periods > 0])) if periods.any() else 0.0
-        else:
-            readings = np.arange(rows.shape[1])
-            span = float(self.rhythm_rows)
-        if len(readings) == len(known) and refresh.window_number:
-            return False
-        before = self.rhythm.readings.tolist() if self.rhythm else []
-        self.rhythm_before = Rhythm.start(readings, float(span), rows) if len(readings) else None
-        return readings.tolist() != before
-
-    def _described(self, rows: Floats, closes: bool) -> Floats:
-        """Describe the open window from its start."""
-        self.rhythm = self.rhythm_before and self.rhythm_before.copy()
-        if not self.rhythm:
-            return rows
-        described = self.rhythm.describe(rows)
-        if closes:
-            self.rhythm_before = self.rhythm.copy()
-        return described
+    def _channels_after(
+        self, channels: Channels | None, described: Floats, weights: Floats, quantization: Floats
+    ) -> Channels:
+        """Return channels that have taken in a window. With None, they start from it."""
+        n_features = len(self.muting)
+        evidence = np.ones(described.shape[1])
+        steps = np.zeros(described.shape[1])
+        muting = np.ones(described.shape[1])
+        steps[:n_features] = quantization.mean(axis=0)
+        muting[:n_features] = self.muting
+        if self.rhythm:
+            is_smoothed = self.rhythm.is_smoothed(n_features)
+            evidence[is_smoothed] = self.regime_rules.smoothed_evidence
+            steps[is_smoothed] = 0.0
+            muting[n_features:] = np.tile(self.muting[self.rhythm.readings], len(LAGS))
+        counted = described if weights.all() else described[weights > 0]
+        channels = channels or Channels.start(counted, evidence)
+        return channels.after(counted, steps, muting, self.regime_rules) if len(counted) else channels
 
     def _close_regimes(self, refresh: Refresh, rows: Floats, faded: Floats) -> Grouping:
         weights = refresh.weights[-refresh.n_new :]
         now = float(refresh.times[-1])
-        has_new_rhythm = self._update_rhythm(refresh, rows)
-        starts = has_new_rhythm or not (self.regimes and refresh.window_number)
-        described = self._described(rows, refresh.closes)
-        n_swings = described.shape[1] - rows.shape[1]
-        counted = described if weights.all() else described[weights > 0]
-        evidence = np.ones(described.shape[1])
-        if self.rhythm:
-            evidence[self.rhythm.is_smoothed(rows.shape[1])] = self.regime_rules.smoothed_evidence
+        pace = (now - refresh.times[0]) / len(refresh.times)
+        has_new_rhythm = self.rhythms.update(rows, pace, self.rhythm_setting, not refresh.window_number)
+        described = self.rhythms.describe_window(rows, refresh.closes)
         regimes = self.regimes
-        channels = Channels.start(counted, evidence) if starts or not regimes else regimes.channels
-        if len(counted):
-            steps = np.append(refresh.quantization.mean(axis=0), np.zeros(n_swings)) * (evidence == 1)
-            channels = channels.after(
-                counted, steps, np.append(self.muting, np.ones(n_swings)), self.regime_rules
-            )
-        if starts or not regimes:
+        if regimes and refresh.window_number and not has_new_rhythm:
+            channels = self._channels_after(regimes.channels, described, weights, refresh.quantization)
+        else:
+            channels = self._channels_after(None, described, weights, refresh.quantization)
             regimes = self._start_regimes(refresh, described, weights, channels, has_new_rhythm)
             self.regimes = regimes
         fade = 2.0 ** (min(self.regime_time - now, 0) * refresh.fade_rate)
@@ -310,5 +309,14 @@ def _the_views_are_whole(engine: Any, settings: Any) -> None:
     require(engine.order[2] >= 0, "a count is negative")
     least_budget = 20 if len(engine.memory.nodes) else 0
     require(least_budget <= engine.budget <= 3000, "the budget is wrong")
+    n_features = len(engine.space.gain)
+    now = engine.rhythms.now
+    before = engine.rhythms.before
+    readings = now.readings.tolist() if now else []
+    require(readings == (before.readings.tolist() if before else []), "the rhythms disagree")
+    require(max(readings, default=0) < n_features and (engine.regimes or not now), "a rhythm is astray")
+    if engine.regimes:
+        n_inputs = n_features + len(LAGS) * len(readings)
+        require(len(engine.regimes.channels.origin) == n_inputs, "the regimes take other rows")
     highest = engine.regimes.entries["label"].max() if engine.regimes else -1
     require(highest < settings["next_id"], "an id was never issued")

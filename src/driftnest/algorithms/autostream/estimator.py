@@ -110,7 +110,7 @@ class AutoStream(StreamClusterer):
             window_size=settings["window_size"],
             muting=muting,
             view=settings["view"],
-            rhythm_rows=settings["rhythm"],
+            rhythm_setting=settings["rhythm"],
             rules=rules,
             fewest_nodes=n_nodes,
             most_nodes=max(limit, n_nodes),

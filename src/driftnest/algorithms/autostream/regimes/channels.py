@@ -64,7 +64,6 @@ class Channels:
         floors = np.empty(len(self.mean))
         _follow_range(self.lows, self.highs, min(len(rows) / _MEMORY_ROWS / 2, 0.5), lows, highs, sample)
         _follow_moments(self.read(sample), len(rows) / n_rows, mean, deviation, np.zeros((2, len(mean))))
-        rules = rules._replace(range_floor=rules.range_floor * min(len(lows) / 16, 1) ** rules.range_power)
         _set_floors(sample, lows, highs, mean, deviation, steps, muting, self.axes, rules, floors)
         return type(self)(self.origin, self.axes, lows, highs, mean, deviation, floors, self.evidence, n_rows)
 
@@ -121,7 +120,7 @@ def _set_floors(
     for feature in range(len(lows)):
         low = lows[feature]
         width = highs[feature] - lows[feature]
-        floors[feature] += (rules.range_floor * width) ** 2
+        floors[feature] += (rules.range_floor * width) ** 2 * min(len(lows) / 16, 1)
         step = steps[feature] if width else max(steps[feature], last_digit(low))
         muted = min(np.sqrt(floors[feature]) * (muting[feature] - 1), 1e100)
         unseen = np.hypot(rules.step_floor * step, muted) + 1e-4 * width

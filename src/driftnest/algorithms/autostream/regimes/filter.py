@@ -84,7 +84,9 @@ def build_table(channels: Channels, regimes: Records, moments: Floats, rules: Re
         np.zeros(width, np.float32),
         np.zeros(width, np.float32),
     )
-    table.sharpness[: len(channels.mean)] = 1 / np.where(channels.evidence < 1, rules.smoothed_outside, rules.outside)
+    table.sharpness[: len(channels.mean)] = 1 / np.where(
+        channels.evidence < 1, rules.smoothed_outside, rules.outside
+    )
     table.evidence[: len(channels.mean)] = channels.evidence
     _tabulate_all(regimes, moments, table, rules)
     return table

@@ -62,7 +62,9 @@ class Regimes:
     ) -> Self:
         """Create a regime from the described rows of each number in the path. None has an id yet."""
         readings = channels.read(rows)
-        ring_rows = RING_ROWS if channels.evidence.min() == 1 else int(rules.smoothed_ring)
+        ring_rows = (
+            RING_ROWS if channels.evidence.min() == 1 else 4 * RING_ROWS
+        )  # Moving means change slowly.
         numbers = np.arange(len(rows))[-ring_rows:]
         path = parted(readings, path, weights > 0, channels, rules)
         n_regimes = int(path.max()) + 1
@@ -220,24 +222,27 @@ class Regimes:
         before = int(state["current"])
         now = int(state["n_rows"]) - 1
         ages = np.arange(min(int(recent.sums[1, channel]), now + 1 - int(state["first"])))
-        held = ages[:len(self.recent.is_counted)][recent.is_counted[(now - ages[:len(self.recent.is_counted)]) % len(self.recent.is_counted)] > 0]
+        held = ages[: len(self.recent.is_counted)][
+            recent.is_counted[(now - ages[: len(self.recent.is_counted)]) % len(self.recent.is_counted)] > 0
+        ]
         readings = recent.readings[(now - held) % len(self.recent.is_counted)]
         residuals = np.abs(readings[:, channel] - self.moments[before, 0, channel]) * table.gain[channel]
-        is_out = (residuals > 1 / np.sqrt(table.sharpness[channel] * table.precisions[before, channel])) | (held == 0)
+        is_out = (residuals > 1 / np.sqrt(table.sharpness[channel] * table.precisions[before, channel])) | (
+            held == 0
+        )
         if 2 * is_out.sum() < len(held):  # They are mixed with rows of the old regime.
             ages = held[is_out]
             readings = readings[is_out]
-        self._create(readings, before)
+        self._create(readings)
         recent.path[now - state["first"] - ages] = len(self.entries) - 1
         state["n_learned"] = now + 1
         state["peak"] = 0.0
         recent.sums[:] = 0.0
         return ages
 
-    def _create(self, readings: Floats, before: int) -> None:
+    def _create(self, readings: Floats) -> None:
         moments = _moments(readings, self.channels)[None]
         state = self.recent.progress[0]
-        moments[0, 1] += (self.rules.widening * (moments[0, 0] - self.moments[before, 0])) ** 2
         self.entries["doubt"], state["current"] = self.rules.switch, len(self.entries)
         self._add(np.array([(len(readings), 0.0, state["n_rows"], 0.0, 0.0, -1)], REGIME.dtype), moments)
 

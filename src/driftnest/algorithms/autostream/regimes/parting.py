@@ -8,6 +8,7 @@ from driftnest.kernels.arrays import Flags, Floats, Ints
 from driftnest.kernels.ranges import sorted_columns
 
 _ROWS_FOR_A_CROSSING = 12
+_LAGS = 24  # Wandering is measured over this part of the rows.
 
 
 def parted(readings: Floats, path: Ints, is_counted: Flags, channels: Channels, rules: RegimeRules) -> Ints:
@@ -31,7 +32,7 @@ def _cut(readings: Floats, channels: Channels, rules: RegimeRules) -> Flags | No
     if n_rows < 3 * fewest:
         return None
     values = np.clip((readings - readings[0]) / np.sqrt(channels.floors), -1e9, 1e9)
-    has_room = np.ptp(values, axis=0) ** 2 > rules.least_valley
+    has_room = np.ptp(values, axis=0) ** 2 > rules.valley
     values = values[:, has_room & (channels.evidence == 1)]  # A moving mean ripples with its oscillation.
     if not values.size:
         return None
@@ -66,7 +67,7 @@ def _clarity(values: Floats, sides: Flags, rules: RegimeRules) -> Floats:
     lower = (values * ~sides).sum(axis=0) / np.maximum(len(values) - n_upper, 1)
     residuals = values - np.where(sides, upper, lower)
     variances = residuals.var(axis=0)
-    lag = max(int(len(values) / rules.lags), 1)
+    lag = max(len(values) // _LAGS, 1)
     wandering = (residuals[lag:] * residuals[:-lag]).mean(axis=0) / (variances + 1e-9)  # An autocorrelation.
-    needed = rules.least_valley + rules.valley * np.clip(wandering, 0, 1) ** rules.wp
+    needed = rules.valley + rules.wandering_valley * np.sqrt(np.clip(wandering, 0, 1))
     return (upper - lower) ** 2 / (variances + 1) / needed

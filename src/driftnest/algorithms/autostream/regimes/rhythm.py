@@ -1,7 +1,8 @@
 """Describe a reading that oscillates by how it does so, since its level says nothing.
 
-Such a reading is replaced by its local mean, and adds a *swing* for each of a few lags: the root of how much it
-has lately changed over that lag. A wider oscillation raises all swings, and a faster one those at short lags.
+Such a reading is replaced by its local mean. It also adds a *swing* for each of a few lags: the root of how
+much it has lately changed over that lag. A wider oscillation raises all swings, and a faster one those at
+short lags.
 """
 
 from dataclasses import dataclass, replace
@@ -9,7 +10,7 @@ from typing import Annotated, Any, Self
 
 import numpy as np
 
-from driftnest.algorithms.autostream.regimes.rules import RegimeRules
+from driftnest.algorithms.autostream.regimes.periods import periods_of
 from driftnest.kernels.arrays import Floats, Ints
 from driftnest.kernels.jit import kernel
 from driftnest.storage.declare import rule_of, saved
@@ -18,8 +19,9 @@ from driftnest.storage.values import COUNT
 
 LAGS = (1, 4, 16)
 _RING_ROWS = 16  # It holds the longest lag.
-_TRIED_LAGS = np.unique(np.round(1.2 ** np.arange(32)).astype(np.int64))
-_PAIRS = 256  # A mean change over a lag is that of about so many pairs of rows.
+_LEAST_SPAN = 100.0
+_PERIODS = 1.5  # In a span.
+_HOUR = 3600.0
 _VALUE = real(-1e102, 1e102)
 
 
@@ -52,7 +54,7 @@ class Rhythm:
         return replace(self, recent=self.recent.copy(), means=self.means.copy())
 
     def describe(self, rows: Floats) -> Floats:
-        """Take the next rows. Return them with local means for the readings that oscillate, and then swings."""
+        """Take the next rows. Return them with local means in place of oscillations, and then the swings."""
         n_features = rows.shape[1]
         described = np.empty((len(rows), n_features + len(LAGS) * len(self.readings)))
         described[:, :n_features] = rows
@@ -81,48 +83,47 @@ def _each_reading_comes_once(rhythm: Any, settings: Any) -> None:
     require((rhythm.means[:, 1:] >= 0).all(), "a change is negative")
 
 
-def periods_of(rows: Floats, longest: float, has_others: bool, rules: RegimeRules) -> Ints:
-    """Return each reading's period in rows, or 0 if it does not oscillate.
+@saved
+@dataclass
+class Rhythms:
+    """Decides which readings oscillate, and describes the open window. It is empty while none does."""
 
-    Its variogram, the mean change over each lag, must rise and then fall back. A reading that rests at one
-    level after another may do that too, but most of its short changes are far below their mean.
-    """
-    lags = _TRIED_LAGS[: _TRIED_LAGS.searchsorted(min(longest, len(rows) / rules.cycles), "right")]
-    periods = np.zeros(rows.shape[1], np.int64)
-    if len(lags) < 3:
-        return periods
-    variogram = np.zeros((len(lags), rows.shape[1]))
-    _measure_variogram(rows, lags, len(rows) // _PAIRS | 1, variogram)
-    highest = np.maximum.accumulate(variogram)
-    falls = (highest - variogram) / (highest[-1] + 1e-300)
-    least_fall = rules.least_fall * max(_PAIRS / len(rows), 1) ** 0.5
-    clarity = np.zeros(rows.shape[1])
-    for reading in np.flatnonzero(falls.max(axis=0) > least_fall * rules.others):
-        own = falls[:, reading]
-        period = int(np.argmax(own > 0.8 * own.max()))
-        rise = lags[np.argmax(variogram[:, reading] > 0.8 * highest[period, reading])]
-        lag = max(rise // 2, 1)
-        changes = np.abs(rows[lag:, reading] - rows[:-lag, reading])
-        restless = np.median(changes) / changes.mean()
-        clarity[reading] = own.max() * restless / least_fall
-        periods[reading] = lags[period]
-    if not has_others and clarity.max() < 2 and np.sum(clarity > 1) <= rules.share * np.count_nonzero(highest[-1]):
-        periods[:] = 0
-    return periods
+    now: Rhythm | None = None  # As of the latest row.
+    before: Rhythm | None = None  # As of the open window's start.
 
+    def copy(self) -> Self:
+        return replace(self, now=self.now and self.now.copy())
 
-@kernel
-def _measure_variogram(rows: Floats, lags: Ints, stride: int, variogram: Floats) -> None:
-    for index in range(len(lags)):
-        sums = variogram[index]
-        pairs = range(lags[index], len(rows), stride)
-        for row in pairs:
-            later = rows[row]
-            earlier = rows[row - lags[index]]
-            for reading in range(len(sums)):
-                sums[reading] += abs(later[reading] - earlier[reading])
-        for reading in range(len(sums)):
-            sums[reading] /= len(pairs)
+    def update(self, rows: Floats, pace: float, setting: int | str, starts_afresh: bool) -> bool:
+        """Look at the open window, and tell whether other readings oscillate than before.
+
+        A reading that has oscillated stays so described. ``pace`` is the time between rows.
+        """
+        earlier = self.now.readings if self.now else np.zeros(0, np.int64)
+        known = earlier[:0] if starts_afresh else earlier
+        if setting == "off" or len(known) == rows.shape[1]:
+            return False
+        if setting == "auto":
+            # A cycle of an hour or more is a schedule, and its phases are states.
+            periods = periods_of(rows, _HOUR / (pace or 1), is_rhythmic=len(known) > 0)
+            readings = np.union1d(known, np.flatnonzero(periods))
+            span = max(_LEAST_SPAN, _PERIODS * np.median(periods[periods > 0])) if periods.any() else 0.0
+        else:
+            readings = np.arange(rows.shape[1])
+            span = float(setting)
+        if starts_afresh or len(readings) > len(known):
+            self.before = Rhythm.start(readings, float(span), rows) if len(readings) else None
+        return not np.array_equal(readings, earlier)
+
+    def describe_window(self, rows: Floats, closes: bool) -> Floats:
+        """Describe the open window again, from its start."""
+        self.now = self.before and self.before.copy()
+        if not self.now:
+            return rows
+        described = self.now.describe(rows)
+        if closes:
+            self.before = self.now.copy()
+        return described
 
 
 @kernel

@@ -8,7 +8,7 @@ class RegimeRules(NamedTuple):
 
     # Floors under a regime's standard deviation, so that a difference below them is none.
     spread_floor: float = 0.2  # As a share of the stream's mean deviation.
-    range_floor: float = 0.04  # As a share of a feature's range.
+    range_floor: float = 0.04  # As a share of a feature's range. With under 16 features it is lower.
     step_floor: float = 0.4  # As a share of its rounding step.
     flag_floor: float = 0.2  # For a feature of 0 and 1. A Gaussian finds its rare value too unlikely.
     # Labeling.
@@ -18,34 +18,18 @@ class RegimeRules(NamedTuple):
     outside: float = 10.0  # A squared residual above this is evidence of a new regime.
     most_evidence: float = 5.0  # From one row.
     fewest_rows: float = 16.0  # A new regime needs the most evidence from this many.
-    widening: float = 0.08  # It is wider by this share of its distance from the one before.
     # Learning.
     youth: float = 160.0  # With this many rows, a regime's variance is doubled, since it is uncertain.
     winsor: float = 6.0  # A squared residual is cut to this before it is learned.
     delay: float = 24.0  # Rows wait so long to be learned, so that a regime learns little of the next one.
     # Squared distances, on the channel that differs most, at which regimes merge, and at which one is parted.
     apart: float = 2.0
-    valley: float = 75.0
+    valley: float = 9.0
+    wandering_valley: float = 75.0  # This is added to the valley where a channel wanders.
     wider: float = 7.0  # The squared logarithm of a ratio of variances that also keeps them apart.
-    # Rhythms.
-    least_fall: float = 0.3  # By this share of its top, a reading's variogram falls back if it oscillates.
-    restless: float = 0.4  # Its median change is then at least this share of its mean change.
-    longest_period: float = 400.0
-    span: float = 100.0  # The least span of a description,
-    periods: float = 1.5  # and the periods that it covers at least.
-    smoothed_evidence: float = 0.33  # What a row's smoothed value counts for, since it repeats the last.
-    smoothed_ring: float = 256.0
-    least_valley: float = 9.0
-    lags: float = 24.0
-    smoothed_fewest: float = 100.0
-    others: float = 0.5
-    rp: float = 1.0
-    share: float = 0.3
-    cycles: float = 2.5
-    wp: float = 0.5
+    # A moving mean repeats itself, so a row of it counts for less, and a smaller residual is evidence.
+    smoothed_evidence: float = 0.33
     smoothed_outside: float = 6.0
-    range_power: float = 0.5
-    cross: float = 1.0
 
     def at_granularity(self, granularity: float) -> "RegimeRules":
         return self._replace(
@@ -53,4 +37,6 @@ class RegimeRules(NamedTuple):
             outside=1 + (self.outside - 1) / granularity**0.5,
             apart=self.apart / granularity,
             valley=self.valley / granularity,
+            wandering_valley=self.wandering_valley / granularity,
+            smoothed_outside=1 + (self.smoothed_outside - 1) / granularity**0.5,
         )
