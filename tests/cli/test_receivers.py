@@ -219,6 +219,7 @@ def test_an_old_alert_in_an_outbox_gets_its_cause_in_the_upgrade():
     state = {"waiting": [[old, None], [alert("b"), "pump"]], "open": [["a", old]], "n_lost": 0, "tag": ""}
     outputs = [["rows", None], ["alerts to 1", state]]
     content = {"outputs": outputs, "periods": None, "observers": [], "names": [], "choices": {"dict": []}}
+    content["position"] = {"files": []}
     upgraded = dict(from_format_3(Document(3, "checkpoint", content)).content["outputs"])["alerts to 1"]
     assert [json.loads(line)["cause"] for line, _ in upgraded["waiting"]] == ["state", "spike"]
     assert json.loads(upgraded["open"][0][1])["cause"] == "state"
