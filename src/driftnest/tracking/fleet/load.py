@@ -8,6 +8,7 @@ from driftnest.kernels.arrays import Floats
 from driftnest.kernels.jit import inline, kernel
 
 RECENT_TURNS = 128.0
+FIRST_TURNS = 8  # Until then, the usual spread is too unsure to judge by.
 FAR = 4.0  # In spreads among the keys. A larger step is a jump.
 _TREND_TURNS = 8.0
 
@@ -28,10 +29,10 @@ def follow(state: Floats, median: float, spread: float, n_turns: int) -> None:
             state[field] = median
     share = 1 / min(n_turns, RECENT_TURNS)
     # While an outage spreads, the keys lie far apart, and the median's move is no load.
-    usual_spread = state[SPREAD] or spread
+    usual_spread = state[SPREAD] if n_turns > FIRST_TURNS and state[SPREAD] else spread
     state[SPREAD] += share * (min(spread, 2 * usual_spread) - state[SPREAD])
     _smooth(state, median, share, spread <= FAR * usual_spread)
-    # There is a load while the median swings further than the keys lie apart, with hysteresis.
+    # The load is followed while the median swings further than the keys lie apart, with hysteresis.
     least_swing = state[SPREAD] + state[STEP]
     if state[IS_FOLLOWED]:
         least_swing /= 2

@@ -21,11 +21,12 @@ _FEWEST_PEERS = 3
 _N_VOTES = 31  # A median is that of so many keys at most, spread over the turn.
 _MEMORY_ROWS = 5000.0
 _STALE_ROWS = 6  # A key with more rows in one turn has no peers.
+_FEWEST_COMPARED = 3 * _STALE_ROWS  # In a file sorted by key, a key seems to have peers for a few rows.
 
 # For each key and reading: the mean of the reading less the level, how much more than the level it moves,
 # the level's mean and variance over the key's rows, its latest residual, and its latest reading.
 ANCHOR, SLOPE, MEAN_LEVEL, LEVEL_VARIANCE, RESIDUAL, LATEST = range(6)
-FROM_ANCHOR, AS_READ = range(2)  # The two kinds of vote.
+FROM_ANCHOR, ABSOLUTE = range(2)  # A key votes with its distance from its anchor, and with its reading.
 TURN = Table(
     number=COUNT,
     n_keys=COUNT,  # Those that have sent in it, and had sent before.
@@ -73,7 +74,7 @@ def compare(
         key = keys[numbers[row]]
         fit = fits[numbers[row]]
         is_new = key.n_in_turn == 0
-        if not is_new and key.turn == turn.number and turn.n_keys >= _FEWEST_PEERS:
+        if key.has_voted and key.turn == turn.number and turn.n_keys >= _FEWEST_PEERS:
             _close_turn(peers)
         was_in_last_turn = key.turn >= turn.number - 1
         if is_new or key.turn < turn.number:
@@ -90,6 +91,8 @@ def compare(
         elif was_in_last_turn and not is_new:
             key.n_compared += 1
             _regress(fit, peers, min(key.n_compared, _MEMORY_ROWS), residuals[row])
+            if key.n_compared < _FEWEST_COMPARED:
+                residuals[row] = np.nan
         for reading in range(rows.shape[1]):
             fit[LATEST, reading] = rows[row, reading]
             if is_new:
@@ -106,7 +109,9 @@ def _vote(fit: Floats, peers: Peers) -> None:
         for reading in range(fit.shape[1]):
             value = fit[LATEST, reading]
             insert_in_order(peers.votes[FROM_ANCHOR, reading], turn.n_votes, value - fit[ANCHOR, reading])
-            insert_in_order(peers.votes[AS_READ, reading], turn.n_votes, value)
+            # Keys that take unequal parts of the load would lie far apart at its peaks, as in an outage.
+            surplus = min(max(fit[SLOPE, reading], -1.0), 1.0) * peers.loads[reading, load.LOAD]
+            insert_in_order(peers.votes[ABSOLUTE, reading], turn.n_votes, value - surplus)
         turn.n_votes += 1
     turn.n_keys += 1
 
@@ -138,24 +143,39 @@ def _regress(fit: Floats, peers: Peers, n_rows: float, residuals: Floats) -> Non
 
 @routine
 def _close_turn(peers: Peers) -> None:
-    """The load comes from the readings as they are, since the level creeps where all keys wear with age."""
+    """The load comes from the absolute votes, since the level creeps where all keys wear with age."""
     turn = peers.turn[0]
     turn.number += 1
+    is_early = turn.number <= load.FIRST_TURNS
     for reading in range(len(peers.levels)):
-        level, spread = _median_and_spread(peers.votes[FROM_ANCHOR, reading, : turn.n_votes])
+        votes = peers.votes[FROM_ANCHOR, reading, : turn.n_votes]
+        level, spread = _median_and_spread(votes, np.inf if is_early else peers.spreads[reading])
         peers.levels[reading] = level
         peers.spreads[reading] += (spread - peers.spreads[reading]) / min(turn.number, load.RECENT_TURNS)
-        median, spread = _median_and_spread(peers.votes[AS_READ, reading, : turn.n_votes])
+        votes = peers.votes[ABSOLUTE, reading, : turn.n_votes]
+        median, spread = _median_and_spread(votes, np.inf if is_early else peers.loads[reading, load.SPREAD])
         load.follow(peers.loads[reading], median, spread, turn.number)
     turn.stride = (turn.n_keys + _N_VOTES - 1) // _N_VOTES
     turn.n_keys = 0
     turn.n_votes = 0
 
 
-@inline
-def _median_and_spread(ordered: Floats) -> tuple[float, float]:
-    """The spread is a Gaussian's standard deviation, judged from the quartiles."""
-    n_values = len(ordered)
-    median = (ordered[n_values // 2] + ordered[(n_values - 1) // 2]) / 2
-    quarter = (n_values - 1) // 4
-    return median, (ordered[n_values - 1 - quarter] - ordered[quarter]) / 1.35
+@routine
+def _median_and_spread(ordered: Floats, usual_spread: float) -> tuple[float, float]:
+    """Leave out a minority that is far from the rest, so that its outage moves neither figure.
+
+    The spread is a Gaussian's standard deviation, judged from the quartiles.
+    """
+    half = len(ordered) // 2
+    shortest_half = np.inf
+    for start in range(len(ordered) - half):
+        shortest_half = min(shortest_half, ordered[start + half] - ordered[start])
+    reach = load.FAR * max(usual_spread, shortest_half)
+    first = 0
+    last = len(ordered) - 1
+    for value in ordered:
+        first += value < ordered[half] - reach
+        last -= value > ordered[half] + reach
+    median = (ordered[(first + last) // 2] + ordered[(first + last + 1) // 2]) / 2
+    quarter = (last - first) // 4
+    return median, (ordered[last - quarter] - ordered[first + quarter]) / 1.35
