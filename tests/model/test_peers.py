@@ -187,3 +187,50 @@ def test_a_short_fault_pages_under_its_cluster(size, n_rows):
     values[600:, 2, 0][:n_rows] += size
     told = [(page.key, page.kind, page.cluster) for page in pages(fitted(values))]
     assert told == [("m1", "new", 1), ("m2", "back", 1)]
+
+
+def test_an_outage_is_new_the_first_time_and_back_the_next():
+    values = noise(1400, 30)
+    values[800:850, :, 0] += 30
+    values[1100:1150, :, 0] += 30
+    assert [page.kind for page in pages(fitted(values))] == ["new", "back"]
+
+
+def test_the_load_is_followed_through_an_outage_of_a_third_of_the_keys():
+    values = noise(1000, 100) + daily(1000)
+    values[800:900, ::3, 0] += 30
+    [page] = [page for page in pages(fitted(values)) if page.raised_row >= 800]
+    assert set(page.keys) == {f"m{key}" for key in range(0, 100, 3)}
+
+
+@pytest.mark.parametrize(("n_keys", "n_hit"), [(30, 30), (60, 20)])
+def test_an_outage_that_keeps_growing_pages_again_for_all_keys_at_once(n_keys, n_hit):
+    values = noise(1500, n_keys)
+    values[800:1300, :n_hit, 0] += np.minimum(np.arange(500) * 0.3, 30)[:, None]
+    assert 1 <= len(pages(fitted(values))) <= 5
+
+
+def test_rows_that_are_sorted_by_key_have_no_peers():
+    values = noise(900, 12)
+    values[700:760, 3, 0] += 30
+    rows, keys, times = table_of(values)
+    order = keys.argsort(kind="stable")
+    model = FleetClusterer(AutoStream(scale="auto", alerts=True))
+    model.partial_fit(rows[order], keys[order], timestamps=times[order])
+    assert [(page.key, page.cause) for page in pages(model)] == [("m3", "state")]
+
+
+def test_the_load_is_followed_even_if_the_first_keys_begin_at_one_value():
+    values = noise(400, 12) + daily(400)
+    values[1, :3] = 100 + 1e-6 * np.arange(3)[:, None]
+    model = fitted(values)
+    assert len(set(model.labels_[model.labels_ >= 0])) == 1
+    assert not pages(model)
+
+
+def test_a_silent_key_that_expires_is_not_said_to_be_back():
+    values = noise(900, 8)
+    values[300:, 3] = np.nan
+    page, over = fitted(values, max_idle=30_000).alerts_
+    assert over.summary == "m3 has expired, and is no longer watched."
+    assert over.raised_time >= page.raised_time

@@ -3,16 +3,17 @@
 import numpy as np
 
 from driftnest.kernels.arrays import Floats, Ints
-from driftnest.monitor.constants import BLOCK_ROWS, VISIT_ROWS, YOUNG_ROWS
+from driftnest.monitor.constants import BLOCK_ROWS, VISIT_ROWS, WORSE, YOUNG_ROWS
 from driftnest.monitor.state import CENTER, DISTANCE, GAIN, NONE, PEAK, POOLED, SIZE, SPAN, State
 from driftnest.monitor.view import KeyView
 
 
-def on_a_line(view: KeyView, line: int, onset: float) -> tuple[Ints, Floats]:
+def on_a_line(view: KeyView, line: int, onset: float, has_worsened: bool) -> tuple[Ints, Floats]:
     """Return the keys whose line is newly out on the same side, and how far out each is.
 
-    Those have a page that waits for it, and began at about this time. If half of the keys are half-way to a
-    page, they all count, since a slow move reaches each key's limit at another time.
+    They are those with a waiting page for this line that began at about this time. If half of the keys are
+    half-way to a page, they all count, since a slow move reaches each key's limit at another time. If this
+    key is in an outage and ``has_worsened``, so do the keys that are half-way to a second page.
     """
     state = view.state
     keys = state.keys.table
@@ -21,10 +22,17 @@ def on_a_line(view: KeyView, line: int, onset: float) -> tuple[Ints, Floats]:
     is_free = _are_sending(view)
     with_case = np.flatnonzero(is_free & (keys["case"] != NONE))
     cases = keys["case"][with_case]
-    is_free[with_case] = state.cases.claims["is_held"][cases, line] == 0
+    claims = state.cases.claims[cases, line]
+    is_held = claims["is_held"] > 0
+    is_free[with_case] = ~is_held
+
+    sizes = np.zeros(len(keys))
+    if has_worsened:
+        distances, _ = distances_of(state, with_case, span, line)
+        has_grown = is_held & (side * distances > WORSE / 2 * claims["size"])
+        sizes[with_case[has_grown]] = np.abs(distances[has_grown])
 
     numbers = np.flatnonzero(is_free)
-    sizes = np.zeros(len(keys))
     distances, gains = distances_of(state, numbers, span, line)
     is_half_out = side * distances * gains > view.case["back"]
     if 2 * np.count_nonzero(is_half_out) >= len(numbers) > 1:

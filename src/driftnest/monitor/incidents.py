@@ -44,8 +44,8 @@ class Incident:
     lines: list[Count] = field(default_factory=list)  # The lines that are still out.
     visits: list[Label] = field(default_factory=list)  # The clusters whose visits go on.
     missing: Count | None = None  # The cluster that has stopped coming.
-    # The rows that each cluster had before the incident.
     is_silence: bool = False  # If so, it lasts until its key sends again.
+    # The rows that each cluster had before the incident.
     counts: dict[Label, Annotated[int, integer(-(2**62))]] = field(default_factory=dict)
 
     @property
@@ -184,7 +184,9 @@ def close(view: KeyView, incidents: list[Incident]) -> list[Alert]:
 def _over(view: KeyView, incident: Incident, alert: Alert) -> Alert:
     """An incident may pass through several clusters. Its `over` names the most surprising one."""
     over = ending(alert, incident.last_row, incident.last_time, *view.now)
-    if not incident.counts or alert.kind == "silence":
+    if alert.kind == "silence":  # A key that has expired sent its last row before the page.
+        return replace(over, raised_time=max(over.raised_time, alert.raised_time))
+    if not incident.counts:
         return over
     after = view.counts_before(incident.last_row + 1)
     n_during = {

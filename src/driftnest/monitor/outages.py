@@ -26,7 +26,7 @@ _N_SAMPLED = 31  # The keys whose median is the size of a large outage.
 @saved
 class Member(NamedTuple):
     name: str
-    has_joined: bool  # If not, it is only listed, and its page may still come.
+    has_joined: bool  # False while the key is only listed, and has raised no page of its own.
 
 
 @saved
@@ -36,11 +36,14 @@ class Outage:
     sender: Count | None  # The key whose next row sends it, or None once it has been sent.
     members: dict[Count, Member]  # By the key's number.
     open_alerts: dict[str, Count]  # The id and the key of each incident that is not over.
-    lines: list[Count] = field(default_factory=list)  # Those that were out on its first key.
+    lines: list[Count] = field(default_factory=list)  # The lines that were out on its first key.
     cluster: Label = -1  # Set if it is about a cluster alone.
     size: Amount = 0.0  # The median of its keys, in the units of its first line.
-    # Until then, a key may join with a sudden move. Each one that joins extends it.
+    # The last time at which a key may join with a sudden move. Each one that joins postpones it.
     closes: Time = 0.0
+
+    def has_joined(self, number: int) -> bool:
+        return number in self.members and self.members[number].has_joined
 
     def page(self) -> Alert:
         self.sender = None
@@ -81,18 +84,21 @@ def take_page(view: KeyView, incident: Incident, outages: list[Outage], names: S
     """Let an incident's page join an outage, or begin one. Tell whether it has."""
     alert = incident.alert
     assert alert
+    has_worsened = any(
+        view.number in outage.open_alerts.values() for outage in outages if outage.has_joined(view.number)
+    )
     for outage in outages:
-        if _belongs_to(outage, view, incident):
+        if _is_in_time(outage, view, incident, has_worsened) and _is_alike(outage, view, incident):
             outage.members[view.number] = Member(names[view.number], has_joined=True)
             outage.open_alerts[alert.id] = view.number
             outage.closes = view.now.time + WAIT_ROWS * view.pace
-            if outage.sender is not None and alert.severity > outage.alert.severity:
-                outage.alert = alert
+            if outage.sender is not None:
+                outage.alert = _worse_of(outage.alert, alert)
             return True
     outage = Outage(alert, view.number, {}, {alert.id: view.number})
     if incident.lines:
         line = incident.lines[0]
-        others, sizes = companions.on_a_line(view, line, alert.time)
+        others, sizes = companions.on_a_line(view, line, alert.time, has_worsened)
         outage.size = float(np.median(sizes)) if len(others) else 0.0
         if view.evidence[SIZE, line] > WORSE * outage.size:
             return False
@@ -153,21 +159,26 @@ def renumbered(outages: list[Outage], new_numbers: dict[int, int]) -> list[Outag
     return copies
 
 
-def _is_in_time(outage: Outage, view: KeyView, incident: Incident) -> bool:
-    """A key joins once. A sudden move must come soon after the others, and a slow one must be listed."""
-    member = outage.members.get(view.number)
-    if member and member.has_joined:
+def _worse_of(first: Alert, later: Alert) -> Alert:
+    """A cluster that is new on one key of an outage is not `back` on the next."""
+    worse = later if later.severity > first.severity else first
+    is_new = first.cluster == later.cluster and "new" in (first.kind, later.kind)
+    return replace(worse, kind="new") if is_new else worse
+
+
+def _is_in_time(outage: Outage, view: KeyView, incident: Incident, has_worsened: bool) -> bool:
+    """A key joins once. A sudden move must come soon after the others. For a slow one, it must be listed."""
+    if outage.has_joined(view.number):
         return False
+    is_listed = view.number in outage.members
     is_sudden = not incident.lines or view.evidence[SPAN, incident.lines[0]] == 0
-    if not is_sudden:
-        return member is not None
-    return view.now.time <= outage.closes and (member is not None or len(outage.members) >= MANY_KEYS)
+    if not is_sudden or (has_worsened and is_listed):
+        return is_listed
+    return view.now.time <= outage.closes and (is_listed or len(outage.members) >= MANY_KEYS)
 
 
-def _belongs_to(outage: Outage, view: KeyView, incident: Incident) -> bool:
+def _is_alike(outage: Outage, view: KeyView, incident: Incident) -> bool:
     """A key that has something else, or has it much worse than the others, is told by itself."""
-    if not _is_in_time(outage, view, incident):
-        return False
     assert incident.alert
     if not incident.lines or not outage.lines:
         return incident.alert.cluster >= 0 and incident.alert.cluster in (

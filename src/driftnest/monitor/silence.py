@@ -10,7 +10,7 @@ from driftnest.monitor.state import GAIN, NONE, POOLED, State
 
 @inline
 def finds_any(state: State, sender: Records, limit: float) -> bool:
-    """Check all keys once in a few of the sender's gaps, and seldom enough to cost little for each row."""
+    """Tell whether any key is silent. Checks are a few gaps apart, and as many rows as there are keys."""
     totals = state.totals[0]
     totals.rows_to_check = max(totals.rows_to_check - 1, 0)
     if totals.rows_to_check or abs(totals.time - totals.checked) < N_PEAKS * sender.usual_gap:

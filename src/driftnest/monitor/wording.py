@@ -48,6 +48,10 @@ def sentence(alert: Alert, contrasts: Moves, swings: Moves, is_dated: bool = Fal
     """Say what happened. The caller passes the contrasts, since the command renames their features."""
     where = where_of(alert)
     if alert.kind == "over":
+        if alert.cause == "missing" and alert.cluster < 0 and alert.key and alert.raised_row == alert.row:
+            # No row has come since the silence began.
+            subject = f"The last of {len(alert.keys):,} silent keys" if alert.keys else alert.key
+            return f"{subject} has expired, and is no longer watched."
         length = _rows(alert.n_rows or 0)
         if is_dated and alert.duration:
             length = f"{spoken(alert.duration)} and {length}"
