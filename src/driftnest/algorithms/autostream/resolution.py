@@ -15,7 +15,9 @@ from driftnest.kernels.scan import squared_distance
 
 _SAMPLE_ROWS = 128
 _COARSEST_LATTICE = 0.12
-_CONTINUOUS = 0.005
+_CONTINUOUS = 0.005  # A feature with a lower chance of a tie needs no blur.
+# On a line, a micro-cluster's neighbors lie within a fine lattice's blur, which then shows false valleys.
+_CONTINUOUS_ON_A_LINE = 0.07
 _MOST_FLAGS = 4.0
 _MOST_REPEATS = 16
 
@@ -25,7 +27,7 @@ def find_blur(points: Singles, rules: Rules) -> float:
     columns = points[:: max(1, len(points) // _SAMPLE_ROWS) | 1].T.copy()
     columns.sort()
     sums = np.zeros(6)
-    _sum_ties(columns, sums)
+    _sum_ties(columns, _CONTINUOUS if len(columns) > 1 else _CONTINUOUS_ON_A_LINE, sums)
     total, tied, categorical, lattice, squared_lattice, widest = sums.tolist()
     if not tied or are_few_points(points):
         return rules.extra_blur * total
@@ -39,7 +41,7 @@ def find_blur(points: Singles, rules: Rules) -> float:
 
 
 @kernel
-def _sum_ties(columns: Singles, sums: Floats) -> None:
+def _sum_ties(columns: Singles, continuous: float, sums: Floats) -> None:
     n_rows = columns.shape[1]
     trim = n_rows // 60  # So that a spike cannot set the variance.
     for values in columns:
@@ -60,7 +62,7 @@ def _sum_ties(columns: Singles, sums: Floats) -> None:
         n_others = n_rows - longest
         tie_chance = (n_pairs - longest * (longest - 1)) / max(n_others * (n_others - 1), 1)
         sums[0] += variance
-        if tie_chance > _CONTINUOUS:
+        if tie_chance > continuous:
             lattice = variance * min(tie_chance, _COARSEST_LATTICE)
             sums[1] += variance
             sums[2] += variance * tie_chance**2

@@ -8,7 +8,6 @@ from driftnest.kernels.arrays import Flags, Floats, Ints
 from driftnest.kernels.ranges import sorted_columns
 
 _ROWS_FOR_A_CROSSING = 12
-_LAGS = 24  # Wandering is measured over this part of the rows.
 
 
 def parted(readings: Floats, path: Ints, is_counted: Flags, channels: Channels, rules: RegimeRules) -> Ints:
@@ -67,7 +66,7 @@ def _clarity(values: Floats, sides: Flags, rules: RegimeRules) -> Floats:
     lower = (values * ~sides).sum(axis=0) / np.maximum(len(values) - n_upper, 1)
     residuals = values - np.where(sides, upper, lower)
     variances = residuals.var(axis=0)
-    lag = max(len(values) // _LAGS, 1)
-    wandering = (residuals[lag:] * residuals[:-lag]).mean(axis=0) / (variances + 1e-9)  # An autocorrelation.
+    steps = np.median(np.abs(np.diff(residuals, axis=0)), axis=0)
+    wandering = 1 - steps**2 / (variances + 1e-9)  # About the autocorrelation at a lag of 1.
     needed = rules.valley + rules.wandering_valley * np.sqrt(np.clip(wandering, 0, 1))
     return (upper - lower) ** 2 / (variances + 1) / needed

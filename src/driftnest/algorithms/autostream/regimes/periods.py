@@ -13,13 +13,15 @@ _LAGS = np.unique(np.round(1.2 ** np.arange(32)).astype(np.int64))
 _FEWEST_CYCLES = 2.5
 _PAIRS = 256  # A mean change is that of about so many pairs of rows.
 _FALL = 0.3  # A clear fall, as a share of the variogram's top.
-_SHARE = 0.3  # So many of the readings must have one, unless one falls twice as far.
+_FALL_BY_CHANCE = 0.8  # Over the root of the number of cycles, this is the fall that wandering alone can give.
+_WEAK = 0.3  # A weak fall, as a share of a clear one.
+_SHARE = 0.3  # The clear falls must add up to this many for each reading.
 
 
-def periods_of(rows: Floats, longest: float, is_rhythmic: bool) -> Ints:
+def periods_of(rows: Floats, longest: float) -> Ints:
     """Return each reading's period in rows, or 0 if it does not oscillate.
 
-    A weak fall may be chance, so it counts only beside clear ones, or in a stream that `is_rhythmic`.
+    A weak fall may be chance, so it counts only beside clear ones.
     """
     lags = _LAGS[: _LAGS.searchsorted(min(longest, len(rows) / _FEWEST_CYCLES), "right")]
     periods = np.zeros(rows.shape[1], np.int64)
@@ -28,26 +30,23 @@ def periods_of(rows: Floats, longest: float, is_rhythmic: bool) -> Ints:
     variograms = np.zeros((len(lags), rows.shape[1]))
     _measure_variograms(rows, lags, len(rows) // _PAIRS | 1, variograms)
     tops = np.maximum.accumulate(variograms)
-    clear_fall = _FALL * max(_PAIRS / len(rows), 1) ** 0.5
-    falls = (tops - variograms) / (tops[-1] + 1e-300) / clear_fall
-    deepest = falls.max(axis=0)
-    is_clear = deepest > 1
-    n_varying = int(np.count_nonzero(tops[-1]))
-    if not (is_rhythmic or _are_enough(deepest, n_varying)):
+    # With few pairs or few cycles, chance gives deeper falls.
+    clear_falls = np.maximum(_FALL * max(_PAIRS / len(rows), 1) ** 0.5, _FALL_BY_CHANCE * np.sqrt(lags / len(rows)))
+    falls = (tops - variograms) / (tops[-1] + 1e-300) / clear_falls[:, None]
+    clarity = falls.max(axis=0)
+    if not _are_enough(clarity):
         return periods
-    for reading in np.flatnonzero(deepest > 0.5):
-        period = np.argmax(falls[:, reading] > 0.8 * deepest[reading])
+    for reading in np.flatnonzero(clarity > _WEAK):
+        period = np.argmax(falls[:, reading] > 0.8 * clarity[reading])
+        half_way = (variograms[0, reading] + tops[period, reading]) / 2
         periods[reading] = lags[period]
-        if is_clear[reading]:
-            half_way = (variograms[0, reading] + tops[period, reading]) / 2
-            deepest[reading] *= _restlessness(rows[:, reading], lags[np.argmax(tops[:, reading] >= half_way)])
-    if not (is_rhythmic or _are_enough(deepest, n_varying)):
-        periods[:] = 0
-    return periods
+        clarity[reading] *= _restlessness(rows[:, reading], lags[np.argmax(tops[:, reading] >= half_way)])
+    return periods * (clarity > _WEAK) * _are_enough(clarity)
 
 
-def _are_enough(falls: Floats, n_varying: int) -> bool:
-    return bool(falls.max() > 2 or np.count_nonzero(falls > 1) > _SHARE * n_varying)
+def _are_enough(clarity: Floats) -> bool:
+    """Among many readings, one may well seem to oscillate for a while."""
+    return bool(clarity[clarity > 1].sum() > _SHARE * len(clarity))
 
 
 def _restlessness(values: Floats, lag: int) -> float:

@@ -105,7 +105,7 @@ class Rhythms:
             return False
         if setting == "auto":
             # A cycle of an hour or more is a schedule, and its phases are states.
-            periods = periods_of(rows, _HOUR / (pace or 1), is_rhythmic=len(known) > 0)
+            periods = periods_of(rows, _HOUR / (pace or 1))
             readings = np.union1d(known, np.flatnonzero(periods))
             span = max(_LEAST_SPAN, _PERIODS * np.median(periods[periods > 0])) if periods.any() else 0.0
         else:

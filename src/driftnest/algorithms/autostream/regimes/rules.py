@@ -25,7 +25,7 @@ class RegimeRules(NamedTuple):
     # Squared distances, on the channel that differs most, at which regimes merge, and at which one is parted.
     apart: float = 2.0
     valley: float = 9.0
-    wandering_valley: float = 75.0  # This is added to the valley where a channel wanders.
+    wandering_valley: float = 24.0  # This is added to the valley where a channel wanders.
     wider: float = 7.0  # The squared logarithm of a ratio of variances that also keeps them apart.
     # A moving mean repeats itself, so a row of it counts for less, and a smaller residual is evidence.
     smoothed_evidence: float = 0.33
