@@ -77,9 +77,10 @@ class Landscape(Engine):
         if n_counted:
             unit = float(weights[0]) if are_even else _unit_of(weights)
             self._change_unit(unit * max(usual_repeats(points), 1 + self.rules.slow_rows * slowness))
-            self.blur = max(find_blur(points, self.rules), _BLUR_MEMORY * self.blur)
+            is_rounded = bool(np.count_nonzero(quantization))
+            self.blur = max(find_blur(points, is_rounded, self.rules), _BLUR_MEMORY * self.blur)
             random = seeded(self.seed, refresh.window_number)
-            if np.count_nonzero(quantization):
+            if is_rounded:
                 rows = dithered(rows, quantization, random)
                 points = project_rows(rows, *self.space)
             step = Step(

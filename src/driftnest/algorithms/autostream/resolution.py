@@ -17,17 +17,18 @@ _SAMPLE_ROWS = 128
 _COARSEST_LATTICE = 0.12
 _CONTINUOUS = 0.005  # A feature with a lower chance of a tie needs no blur.
 # On a line, a micro-cluster's neighbors lie within a fine lattice's blur, which then shows false valleys.
+# So dither alone smooths such a lattice.
 _CONTINUOUS_ON_A_LINE = 0.07
 _MOST_FLAGS = 4.0
 _MOST_REPEATS = 16
 
 
-def find_blur(points: Singles, rules: Rules) -> float:
+def find_blur(points: Singles, is_dithered: bool, rules: Rules) -> float:
     """Return the variance to add along any direction."""
     columns = points[:: max(1, len(points) // _SAMPLE_ROWS) | 1].T.copy()
     columns.sort()
     sums = np.zeros(6)
-    _sum_ties(columns, _CONTINUOUS if len(columns) > 1 else _CONTINUOUS_ON_A_LINE, sums)
+    _sum_ties(columns, _CONTINUOUS_ON_A_LINE if is_dithered and len(columns) == 1 else _CONTINUOUS, sums)
     total, tied, categorical, lattice, squared_lattice, widest = sums.tolist()
     if not tied or are_few_points(points):
         return rules.extra_blur * total
