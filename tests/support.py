@@ -50,6 +50,13 @@ def agreement(left, right):
     return adjusted_rand_score(left, right)
 
 
+def vibrations(kinds, stay=3000, periods=(40, 40, 13)):
+    """A wave that is usual in kind 0, 2.5 times as wide in 1, and faster in 2. The second column is noise."""
+    kind = np.repeat(kinds, stay)
+    wave = np.array([1, 2.5, 1])[kind] * np.sin((2 * np.pi / np.array(periods)[kind]).cumsum())
+    return np.random.default_rng(0).normal(np.column_stack([wave, 0 * wave]), 0.15)
+
+
 def saved_bytes(model):
     file = io.BytesIO()
     model.save(file)

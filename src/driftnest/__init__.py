@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from driftnest.model.keyed.estimator import KeyedClusterer
     from driftnest.monitor.alert import Alert
     from driftnest.tracking.catalog import CatalogEntry, Profile
-    from driftnest.tracking.events import Cluster, Contrast, Event
+    from driftnest.tracking.events import Cluster, Contrast, Event, Oscillation
     from driftnest.tracking.summary import MicroClusters, WindowSummary
 
 __version__ = "0.1.0"
@@ -41,7 +41,7 @@ _HOMES = {
     "model.estimator": ["StreamClusterer"],
     "monitor.alert": ["Alert"],
     "tracking.catalog": ["CatalogEntry", "Profile"],
-    "tracking.events": ["Cluster", "Contrast", "Event"],
+    "tracking.events": ["Cluster", "Contrast", "Event", "Oscillation"],
     "model.fleet.estimator": ["FleetClusterer"],
     "model.keyed.estimator": ["KeyedClusterer"],
     "tracking.summary": ["MicroClusters", "WindowSummary"],
@@ -68,6 +68,7 @@ __all__ = [
     "MicroClusters",
     "ModelFileError",
     "Network",
+    "Oscillation",
     "Profile",
     "RowError",
     "RunResult",

@@ -89,3 +89,24 @@ class PlainFilter:
                 self.moments[regime] += (
                     np.array([gaps, gaps**2 - self.moments[regime, 1]]) / self.rows[regime]
                 )
+
+
+def description(values, span, lags, earlier, means):
+    """Each value's local mean and swings. ``means`` holds the first and the second moving mean of each."""
+    values = [*earlier, *values]
+    first, second = (list(each) for each in means)
+    described = []
+    for row in range(len(earlier), len(values)):
+        observed = [values[row], *(abs(values[row] - values[row - lag]) for lag in lags)]
+        first = [mean + 4 / span * (new - mean) for mean, new in zip(first, observed, strict=True)]
+        second = [mean + 4 / span * (new - mean) for mean, new in zip(second, first, strict=True)]
+        described.append([second[0], *map(math.sqrt, second[1:])])
+    return described
+
+
+def variogram(values, lags, stride):
+    """The mean absolute change over each lag, from one pair of rows in each ``stride``."""
+    return [
+        np.mean([abs(values[row] - values[row - lag]) for row in range(lag, len(values), stride)])
+        for lag in lags
+    ]

@@ -11,11 +11,11 @@ import numpy as np
 import pytest
 
 import driftnest
-from driftnest import ACSC, KeyedClusterer
+from driftnest import ACSC, AutoStream, KeyedClusterer
 from driftnest.datasets import drifting_rbf
 from driftnest.kernels.interrupts import uninterrupted
 from driftnest.model.keyed.learner import KeyedLearner
-from tests.support import saved_bytes, state_of
+from tests.support import saved_bytes, state_of, vibrations
 
 ROWS = drifting_rbf(900, change_every=100, noise=0.05).arrays()[0]
 KEYS = np.arange(900) % 2 + np.arange(900) // 300
@@ -66,6 +66,16 @@ def test_an_interrupted_call_goes_on_exactly(member, stop):
         assert kept + model.partial_fit(rows[n_rows:]).events_ == events
         assert state_of(model) == state_of(whole)
     assert {130, stop} <= reached
+
+
+@pytest.mark.parametrize("stop", [1131, 1140, 1600])
+def test_an_interrupted_call_goes_on_exactly_with_a_rhythm(stop):
+    rows = vibrations([0, 1], stay=1200)
+    start = AutoStream(window_size=250).partial_fit(rows[:1130])
+    whole = AutoStream(window_size=250).partial_fit(rows)
+    assert start.rhythm_
+    for model in each_interruption(start, lambda model: model.partial_fit(rows[1130:stop]), 60):
+        assert state_of(model.partial_fit(rows[model.n_rows_seen_ :])) == state_of(whole)
 
 
 def test_an_interrupted_flush_happens_wholly_or_not_at_all(member):

@@ -1,12 +1,14 @@
 """What every algorithm promises on streams as people have them."""
 
+import io
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from driftnest import datasets
-from tests.support import agreement, blobs, check_event_grammar, state_of
+from driftnest import AutoStream, datasets, load
+from tests.support import agreement, blobs, check_event_grammar, saved_bytes, state_of, vibrations
 
 SEEDS = st.integers(0, 999)
 STREAMS = st.builds(
@@ -44,6 +46,23 @@ def test_the_events_account_for_the_labels(estimator, stream, window_size):
     check_event_grammar(events)
     assert max(dead.values(), default=0) < 20
     assert (~np.isin(np.concatenate(labels), [-1, *latest])).mean() < 0.01
+
+
+def test_an_oscillating_stream_gives_the_same_results_across_cuts_and_saves():
+    rows = vibrations([0, 0, 1, 0, 2], stay=1500)
+    whole = AutoStream(alerts=True)
+    labels, scores = whole.predict_and_learn(rows)
+    assert any(alert.oscillations for alert in whole.alerts_)
+    model = AutoStream(alerts=True)
+    found = []
+    alerts = []
+    for part in np.split(rows, [1, 700, 2999, 3000, 3001, *range(3005, 3100, 7), 6010, 6020]):
+        found.append(model.predict_and_learn(part))
+        alerts += model.alerts_
+        model = load(io.BytesIO(saved_bytes(model)))
+    np.testing.assert_array_equal(np.hstack(found), [labels, scores])
+    assert alerts == whole.alerts_
+    assert state_of(model) == state_of(whole)
 
 
 def test_a_model_knows_the_clusters_that_are_long_gone(estimator):

@@ -6,6 +6,7 @@ import pytest
 from driftnest import AutoStream, FleetClusterer, KeyedClusterer, datasets
 from driftnest.kernels import lanes
 from driftnest.kernels.jit import inline, kernel, routine
+from tests.support import vibrations
 
 
 @routine
@@ -70,6 +71,17 @@ def test_regimes_and_alerts_stay_in_range(n_features):
     rows = datasets.machine(6001, n_features=n_features, stay=400, tails=0.5, step=0.1).arrays()[0]
     model = AutoStream(scale="auto", alerts=True)
     assert [alert for part in np.split(rows, [1, 2, 1001]) for alert in model.partial_fit(part).alerts_]
+
+
+@pytest.mark.parametrize("n_features", [1, 17])
+@pytest.mark.parametrize("rhythm", ["auto", 4])
+def test_rhythms_stay_in_range(n_features, rhythm):
+    rows = np.tile(vibrations([0, 1, 2]), 9)[:, :n_features]
+    model = AutoStream(scale="auto", alerts=True, rhythm=rhythm)
+    for part in np.split(rows, [1, 2, 17, 1001]):
+        model.partial_fit(part)
+    assert model.rhythm_
+    assert len(model.flush().predict(rows[:33])) == 33
 
 
 @pytest.mark.parametrize("n_features", [1, 17])

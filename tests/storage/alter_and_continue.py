@@ -15,10 +15,11 @@ import numpy as np
 import driftnest
 from driftnest.api.algorithms import estimator_class
 from driftnest.storage.container import Part, read_document, write_document
-from tests.support import saved_bytes, subjects
+from tests.support import saved_bytes, subjects, vibrations
 
 ROWS = driftnest.datasets.drifting_rbf(1400, change_every=150, noise=0.05).arrays()[0]
 READINGS = driftnest.datasets.machine(1400, stay=150, tails=0.7, n_features=3).arrays()[0]
+WAVES = vibrations([0, 1, 0, 2], stay=350, periods=(12, 12, 5))
 KEYS = np.arange(len(ROWS)) % 2
 NUMBERS = [-(10**9), -2, -1, 0, 1, 2, 3, 15, 16, 17, 99, 100, 10**4, 10**9]
 REALS = [np.nan, np.inf, -np.inf, -1.0, 0.0, 1e-300, 1e30, 1e300]
@@ -59,9 +60,10 @@ def altered(value, random):
 
 
 def model_case(name):
-    keys, rows = [KEYS] if name == "keyed" else [], READINGS if name == "regimes" else ROWS
-    model = estimator_class({"keyed": "acsc", "regimes": "auto"}.get(name, name))(
-        window_size=100, scale="auto", alerts=name in ("keyed", "regimes")
+    keys = [KEYS] if name == "keyed" else []
+    rows = {"regimes": READINGS, "rhythms": WAVES}.get(name, ROWS)
+    model = estimator_class({"keyed": "acsc", "regimes": "auto", "rhythms": "auto"}.get(name, name))(
+        window_size=100, scale="auto", alerts=name in ("keyed", "regimes", "rhythms")
     )
     model = driftnest.KeyedClusterer(model, max_idle=500) if keys else model
 

@@ -50,7 +50,9 @@ class Lump(StreamClusterer):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", [*CLASS_NAMES, "regimes", "words", "log", "keyed", "fleet", "checkpoint"])
+@pytest.mark.parametrize(
+    "name", [*CLASS_NAMES, "regimes", "rhythms", "words", "log", "keyed", "fleet", "checkpoint"]
+)
 def test_any_one_alteration_is_refused_or_harmless(name):
     n_trials = 300 if name == "words" else 600
     arguments = sys.executable, "-m", "tests.storage.alter_and_continue", name, str(n_trials), "0"

@@ -1,5 +1,6 @@
 """Refuse options that cannot work, before any data is read."""
 
+from numbers import Integral
 from pathlib import Path
 
 from driftnest.api.algorithms import TEXT_ALGORITHM
@@ -35,6 +36,7 @@ def check_options(options: Options) -> None:
 
 def _check_combinations(options: Options) -> None:
     of_the_model = [name for name in names_of(OF_THE_MODEL) if options.asks_for(name)]
+    is_span = isinstance(options.rhythm, Integral) and 4 <= int(options.rhythm) <= 100_000
     for is_wrong, message in (
         (options.features and options.ignore, "Give --features or --ignore, not both."),
         (
@@ -101,6 +103,18 @@ def _check_combinations(options: Options) -> None:
         (
             options.silence_seconds is not None and not options.silence_seconds > 0,
             "--silence must be seconds, a time such as 90s, 5min or 2h, or never.",
+        ),
+        (
+            options.rhythm not in (None, "auto", "off") and not is_span,
+            f"--rhythm must be auto, off, or a number of rows from 4 to 100,000; got {options.rhythm!r}.",
+        ),
+        (
+            options.rhythm is not None and default_algorithm(options) == TEXT_ALGORITHM,
+            "--rhythm is for readings, and takes no text.",
+        ),
+        (
+            options.rhythm is not None and options.fleet,
+            "A fleet is clustered by density, which has no rhythms. Leave out --rhythm or --fleet.",
         ),
         (options.fleet and not options.key, "--fleet needs --key."),
         (

@@ -235,6 +235,10 @@ def new_model(options: Options, encoding: Encoding) -> Model:
     for name, value in (("metric", options.metric), ("random_state", options.seed), ("scale", options.scale)):
         if value is not None:
             settings[name] = None if value == "none" else value
+    if options.rhythm is not None:
+        if estimator_class(algorithm).__name__ != "AutoStream":
+            raise InputError(f"--rhythm is for the algorithm {DEFAULT_ALGORITHM}, not for {algorithm}.")
+        settings["rhythm"] = options.rhythm
     # A radius is a share of the range, whatever else the default does to a column.
     has_radius = any(settings.get(name, "auto") != "auto" for name in ("epsilon", "dbscan_epsilon"))
     if estimator_class(algorithm).__name__ == "ACSC" and not has_radius:

@@ -122,6 +122,13 @@ class Options:
         "METHOD", "auto (the default), range (the default with a radius), standard, robust or none.", *_SPACE
     )
     metric: str | None = option("NAME", "euclidean (the default), cosine or haversine.", *_SPACE)
+    rhythm: str | int | None = option(
+        "ROWS",
+        "auto (the default) describes readings that oscillate by how they do so, off none, and a number all, "
+        "over that many rows.",
+        OF_THE_MODEL,
+        WORD,
+    )
     seed: int | None = option("N", "Default: 0.", *_SPACE)
     jobs: int | None = option("N", "Threads to use, or -1 for all cores. Default: 1.", FREE)
     on_bad_row: str = option("ACTION", "error or skip.", OF_THE_TABLE, FREE, WORD, default="error")
@@ -265,6 +272,8 @@ class Options:
             elif WORD in traits and isinstance(value, str):
                 value = value.strip().lower()
             setattr(self, each.name, value)
+        if isinstance(self.rhythm, str) and re.fullmatch(r"[0-9]{1,15}", self.rhythm):
+            self.rhythm = int(self.rhythm)
         if len(self.pivot) == 1:
             self.pivot = [name.strip() for name in self.pivot[0].split(",")]
         if self.encoder is not None and not callable(self.encoder):

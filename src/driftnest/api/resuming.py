@@ -31,7 +31,7 @@ _KEPT: dict[str, Any] = {
     each.name: type(each.default) for each in fields(Options) if each.name in _LASTING and each.default
 }
 _KEPT["labels"] = str
-_AS_SETTINGS = {"scale": "scale", "metric": "metric", "seed": "random_state"}
+_AS_SETTINGS = {"scale": "scale", "metric": "metric", "rhythm": "rhythm", "seed": "random_state"}
 # Each takes a value that may be None, and the options around it.
 _MEANINGS: dict[str, Callable[[Any, Options], Any]] = {
     "encoder": lambda name, _: name or "words",

@@ -153,6 +153,7 @@ def run(
     max_idle: Any = None,
     scale: str | None = None,
     metric: str | None = None,
+    rhythm: str | int | None = None,
     seed: int | None = None,
     jobs: int | None = None,
     on_bad_row: str = "error",

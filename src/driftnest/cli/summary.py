@@ -2,12 +2,14 @@
 
 import heapq
 from collections import defaultdict
+from typing import Any
 
 import numpy as np
 from rich import box
 from rich.table import Table
 from rich.text import Text
 
+from driftnest.algorithms.autostream.estimator import AutoStream
 from driftnest.api.run import RunResult
 from driftnest.cli.session import console, printable, say
 from driftnest.model.fleet.estimator import FleetClusterer
@@ -21,6 +23,7 @@ from driftnest.table.encoding import Encoding
 
 ROWS_SHOWN = 12
 _NAMES_SHOWN = 6
+_VIEWS = {"order": "for states that follow each other", "density": "for sources whose rows are mixed"}
 _FEATURE_HEADINGS = {
     "number": "Numbers",
     "boolean": "Booleans",
@@ -46,6 +49,8 @@ def print_summary(result: RunResult) -> None:
         _print_scaling(
             result.details.encoding, [each.stream_.scaler for each in learner.models.grown.values()]
         )
+    if isinstance(learner.template, AutoStream):
+        _print_views(result.details.encoding, list(learner.models.grown.values()), is_keyed)
     radius = f" (epsilon {model.epsilon_:.3g})" if hasattr(model, "epsilon_") else ""
     name = type(learner.template).__name__
     say(
@@ -137,6 +142,28 @@ def _print_scaling(encoding: Encoding, scalers: list[Scaler]) -> None:
         names = [encoding.feature_names()[feature] for feature in np.flatnonzero(flags)]
         if names:
             _say_names(heading, names)
+
+
+def _print_views(encoding: Encoding, models: list[Any], is_keyed: bool) -> None:
+    """Say which view gives the labels, and which columns oscillate, under any key."""
+    views = [model.view_ for model in models]
+    if is_keyed and views:
+        counts = [f"{views.count(view):,} by {view}" for view in _VIEWS if view in views]
+        say(f"Views of the keys: {', '.join(counts)}.")
+    elif views:
+        say(f"View: by {views[0]}, {_VIEWS[views[0]]}.")
+    spans = [model.rhythm_ for model in models if model.rhythm_]
+    if not spans:
+        return
+    rows = " to ".join(f"{span:,}" for span in sorted({min(spans), max(spans)}))
+    where = f" at {len(spans):,} of {len(models):,} keys" if is_keyed else ""
+    features = np.unique(np.concatenate([model.oscillating_features_ for model in models]))
+    slots = encoding.slots()
+    # A metric may have more dimensions than there are features.
+    names = [slots[feature][0].name for feature in features if feature < len(slots)]
+    _say_names(
+        f"Oscillating{where}, so described by their swings over {rows} rows", list(dict.fromkeys(names))
+    )
 
 
 def _say_names(heading: str, names: list[str]) -> None:

@@ -18,7 +18,13 @@ from driftnest.model.engine import Birth, Engine, Grouping, Refresh
 from driftnest.model.geometry import METRICS, Euclidean
 from driftnest.model.independent import IndependentWindows
 from driftnest.model.outliers import Outliers
-from driftnest.model.profiles import ClusterSnapshot, ProfileContext, describe_catalog, describe_clusters
+from driftnest.model.profiles import (
+    N_CONTRASTS,
+    ClusterSnapshot,
+    ProfileContext,
+    describe_catalog,
+    describe_clusters,
+)
 from driftnest.model.scaling import Scaler, advise_on_magnitude
 from driftnest.model.steps import Call, Labeled, Outcome, Settled, Step
 from driftnest.model.tracking import track
@@ -27,7 +33,7 @@ from driftnest.storage.declare import Unsaved, rule_of, saved, schema_of
 from driftnest.storage.kinds import Free, require
 from driftnest.storage.values import Count
 from driftnest.tracking.catalog import Catalog, CatalogEntry, Note
-from driftnest.tracking.events import Cluster, Contrast, Event, altered, with_id
+from driftnest.tracking.events import Cluster, Contrast, Event, Oscillation, altered, with_id
 from driftnest.tracking.footprints import is_among
 from driftnest.tracking.identities import overlaps, renumbered
 from driftnest.tracking.outlier_buffer import NO_OUTLIERS, STRETCH, OutlierBuffer
@@ -211,6 +217,12 @@ class Clustering:
         self.outliers.look_up(positions, labels, scores)
         return labels, scores
 
+    def pass_over(self, rows: Floats) -> None:
+        """Let the next look-up go on from these rows, where readings oscillate."""
+        oscillations = self.engine.oscillations
+        if oscillations:
+            oscillations.pass_over(self.positions(rows))
+
     def likeness(self, rows: Floats) -> dict[int, float]:
         """Return how like one row each cluster is, from 0 to 1. It halves at a usual cluster's radius."""
         catalog = self.catalog
@@ -238,7 +250,20 @@ class Clustering:
 
     def entries(self) -> dict[int, CatalogEntry]:
         in_use = set(self.window.buffer.labels[self.n_refreshed : self.window.n_open].tolist())
-        return describe_catalog(self.catalog, self.tracker, in_use, self.geometry, self.names)
+        oscillations = self.engine.oscillations
+        found = oscillations.of_clusters(self.catalog) if oscillations else {}
+        named = {cluster: self.named(each) for cluster, each in found.items()}
+        return describe_catalog(self.catalog, self.tracker, in_use, self.geometry, self.names, named)
+
+    def named(self, oscillations: list[Oscillation]) -> tuple[Oscillation, ...]:
+        """Return the first few under their names. Codes, directions and places have no width to speak of."""
+        if self.settings["metric"] != "euclidean":
+            return ()
+        codes = self.settings["unscaled_features"] or ()
+        shown = [each for each in oscillations if each.feature not in codes][:N_CONTRASTS]
+        if self.names:
+            shown = [each._replace(feature=self.names[int(each.feature)]) for each in shown]
+        return tuple(shown)
 
     def next_refresh(self) -> int:
         """Return the count of open rows at which to refresh."""
@@ -400,7 +425,8 @@ class Clustering:
             return
         call.labels[:] = settled[-len(call.rows) :]
         self.name_rows(call)
-        if call.scores is not None:
+        # With oscillations, `predict` would take these rows for the next ones.
+        if call.scores is not None and not self.engine.oscillations:
             self.engine.predict(self.positions(call.rows), settled.copy(), call.scores)
 
 

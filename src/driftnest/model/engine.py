@@ -8,12 +8,13 @@ import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
-from typing import Annotated, Any, ClassVar, NamedTuple, Self
+from typing import Annotated, Any, ClassVar, NamedTuple, Protocol, Self
 
 from driftnest.kernels.arrays import Floats, Ints
 from driftnest.storage.kinds import real
 from driftnest.storage.values import Count
 from driftnest.tracking.catalog import Catalog
+from driftnest.tracking.events import Oscillation
 from driftnest.tracking.identities import Identities
 from driftnest.tracking.ids import IdAllocator
 from driftnest.tracking.summary import Space, Summary
@@ -60,6 +61,19 @@ class Birth(NamedTuple):
     mean: Floats
     variance: Floats
     urgency: int = 0  # At 1, its first row pages. At 2, it does so even in a young stream.
+
+
+class Oscillations(Protocol):
+    """What an engine knows of the readings that oscillate. It gives features by their indices."""
+
+    def pass_over(self, positions: Floats) -> None:
+        """Let the next `predict` go on from these rows, without learning them."""
+
+    def of_clusters(self, catalog: Catalog) -> dict[int, list[Oscillation]]:
+        """Compare each cluster with the commonest other one."""
+
+    def of_rows(self, positions: Floats, catalog: Catalog) -> list[Oscillation]:
+        """Compare a run of rows with the commonest cluster."""
 
 
 @dataclass(kw_only=True)
@@ -125,6 +139,11 @@ class Engine(ABC):
     def may_issue_id(self) -> bool:
         """Whether the next row may complete a `Birth`."""
         return False
+
+    @property
+    def oscillations(self) -> Oscillations | None:
+        """None unless readings oscillate. If they do, `predict` takes its rows as the next of the stream."""
+        return None
 
     def restored(self, state: dict[str, Any]) -> Self:
         """Return this new engine with the checked saved fields, and all that follows from them."""

@@ -29,6 +29,9 @@ def judge(models: Models, rows: Floats, keys: Any, times: Floats | None) -> Answ
         stream = known[key].stream_
         if not has_alerts:
             labels[indices], scores[indices] = stream.look_up(rows[indices])
+            if stream.engine.oscillations:
+                models.changed = models.changed.union([key])
+                stream.pass_over(rows[indices])
             continue
         stream.set_alerts(models.template.factory.alert_settings, is_fixed=True, is_timed=times is not None)
         assert stream.monitor

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from driftnest.tracking.catalog import Profile
 from driftnest.tracking.events import Cluster
 
 ROWS_SHOWN = 20
@@ -21,15 +22,21 @@ def html_table(caption: str, headings: Sequence[str], rows: Iterable[Sequence[ob
 
 
 def clusters_as_html(
-    name: str, n_rows: int, clusters: list[Cluster], names: dict[int, str], describer: Any
+    name: str,
+    n_rows: int,
+    clusters: list[Cluster],
+    names: dict[int, str],
+    describer: Any,
+    profiles: dict[int, Profile],
 ) -> str:
+    """A cluster that is among the ``profiles`` is set apart by that."""
     is_text = any(cluster.keywords or cluster.template for cluster in clusters)
     rows = (
         (
             f"{cluster.id} {names.get(cluster.id, '')}".strip(),
             f"{cluster.weight:,.0f}",
             f"{cluster.age:,.0f}",
-            *(_words(cluster) if is_text else _numbers(cluster, describer)),
+            *(_words(cluster) if is_text else _numbers(cluster, describer, profiles.get(cluster.id))),
         )
         for cluster in sorted(clusters, key=lambda each: -each.weight)[:ROWS_SHOWN]
     )
@@ -42,7 +49,7 @@ def _words(cluster: Cluster) -> tuple[str, str]:
     return cluster.template or ", ".join(cluster.keywords), "".join(cluster.texts[:1])[:200]
 
 
-def _numbers(cluster: Cluster, describer: Any) -> tuple[str, str]:
+def _numbers(cluster: Cluster, describer: Any, profile: Profile | None) -> tuple[str, str]:
     cells = [each for cell in describer.row(cluster.center).values() for each in np.ravel(cell).tolist()]
     center = ", ".join(f"{each:.4g}" if isinstance(each, float) else str(each) for each in cells[:4])
-    return center + ", …" * (len(cells) > 4), describer.traits(cluster)
+    return center + ", …" * (len(cells) > 4), describer.traits(profile or cluster)

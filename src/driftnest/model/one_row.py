@@ -36,8 +36,8 @@ class OneRow:
     ) -> bool:
         """Learn a row as a call of its own, wholly or not at all, and leave its outlier score in `score`.
 
-        Return False, having done nothing, if a refresh is due, the window must grow, alerts are on, or
-        the row may help to form a cluster.
+        Return False, having done nothing, if a refresh is due, the window must grow, alerts are on,
+        readings oscillate, or the row may help to form a cluster.
         """
         window = stream.window
         clock = stream.clock
@@ -52,6 +52,7 @@ class OneRow:
             or (stream.catalog.notes and stream.catalog.joins())
             or slot == len(times)
             or stream.engine.may_issue_id
+            or stream.engine.oscillations
         ):
             return False
         self.rows[0] = row

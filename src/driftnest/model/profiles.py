@@ -14,7 +14,7 @@ from driftnest.model.clock import Clock
 from driftnest.model.geometry import Euclidean
 from driftnest.model.window import Rows
 from driftnest.tracking.catalog import Catalog, CatalogEntry, Examples, Note, Profile
-from driftnest.tracking.events import Cluster, Contrast
+from driftnest.tracking.events import Cluster, Contrast, Oscillation
 from driftnest.tracking.run import ALONE
 from driftnest.tracking.summary import Space, Summary
 from driftnest.tracking.track_table import CURRENT, DEAD, DEATH
@@ -160,7 +160,12 @@ def describe_clusters(
 
 
 def describe_catalog(
-    catalog: Catalog, tracker: Tracker, in_use: set[int], geometry: Euclidean, names: tuple[str, ...] | None
+    catalog: Catalog,
+    tracker: Tracker,
+    in_use: set[int],
+    geometry: Euclidean,
+    names: tuple[str, ...] | None,
+    oscillations: dict[int, tuple[Oscillation, ...]],
 ) -> dict[int, CatalogEntry]:
     """``in_use`` holds the ids of the open rows, which the tracker may not have seen."""
     centers = geometry.centers(catalog.means)
@@ -194,7 +199,12 @@ def describe_catalog(
             name=given_names.get(cluster),
             muted=catalog.notes.get(cluster, Note()).muted,
             profile=Profile(
-                centers[index], spreads[index], contrasts.of(index), examples.values.copy(), examples.rows
+                centers[index],
+                spreads[index],
+                contrasts.of(index),
+                examples.values.copy(),
+                examples.rows,
+                oscillations=oscillations.get(cluster, ()),
             ),
         )
     return entries

@@ -142,7 +142,10 @@ class Results:
             return None
         clusters = list(self.clusters_.values())
         names = self.stream_.catalog.names()
-        return clusters_as_html(repr(self), self.n_rows_seen_, clusters, names, describer_for(self.stream_))
+        profiles = {each.id: each.profile for each in self.catalog_.values() if each.profile.oscillations}
+        return clusters_as_html(
+            repr(self), self.n_rows_seen_, clusters, names, describer_for(self.stream_), profiles
+        )
 
     def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
         """scikit-learn's own would show only the parameters."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 
@@ -17,9 +17,13 @@ from driftnest.monitor.state import UNSURE
 from driftnest.monitor.step import Arrival, Step, Subject
 from driftnest.monitor.wording import worded
 from driftnest.storage.declare import Unsaved, rule_of, saved
-from driftnest.storage.kinds import require
+from driftnest.storage.kinds import FEATURES, Array, require
+from driftnest.storage.values import PLACE
 
 _ONE_KEY = np.zeros(1, np.int64)
+# An alert's oscillation is measured on its latest rows: at least so many, and at most so many.
+_FEWEST_SWING_ROWS = 32
+_MOST_SWING_ROWS = 128
 
 
 @saved
@@ -28,6 +32,8 @@ class Stream(Clustering):
     """All that a model has learned. Alerts go to `outcome`, as events do."""
 
     monitor: Monitor | None = None  # Only while alerts are on.
+    # The latest rows that the monitor saw, while readings oscillate.
+    monitored_rows: Annotated[Floats, Array(PLACE, "monitored", FEATURES)] | None = None
     # Of the last window, if its rows were monitored only when it closed.
     late_alert_scores: Unsaved[Floats] = field(default_factory=lambda: np.zeros(0))
 
@@ -61,6 +67,7 @@ class Stream(Clustering):
         Return the labels, the outlier scores, the alerts and the alert scores.
         """
         labels, scores = self.look_up_apart(rows)
+        self.pass_over(rows)
         assert self.monitor
         first_row = self.monitor.n_judged
         self.monitor.n_judged += len(rows)
@@ -79,6 +86,7 @@ class Stream(Clustering):
             self.settings = self.settings | wanted
         if not wanted["alerts"]:
             self.monitor = None
+            self.monitored_rows = None
             return
         old = self.monitor
         is_prepared = old is not None and old.state is not None
@@ -92,6 +100,7 @@ class Stream(Clustering):
         if is_fixed != was_fixed:
             monitor.inherited = []
             monitor.n_judged = 0
+            self.monitored_rows = None
         if is_fixed != was_fixed or (is_new and is_fixed):
             monitor.restart()
         monitor.is_fixed = is_fixed
@@ -117,7 +126,8 @@ class Stream(Clustering):
         if not self.monitor or not self.monitor.state:
             return []
         alerts = self.monitor.raise_waiting(self.monitor.waiting_keys(), self.subject(), self.catalog)
-        return list(map(self.describe, alerts))
+        rows = self.monitored_rows
+        return [self.describe(self._with_oscillations(alert, rows)) for alert in alerts]
 
     def tell_if_silent(self, time: float) -> None:
         """Other streams have gone on to this time. If this one is long overdue, its outcome gets an alert."""
@@ -135,9 +145,7 @@ class Stream(Clustering):
         new_ids = super().renumber()
         if self.monitor:
             self.monitor.renumber(new_ids, is_whole=True)
-        self.outcome.alerts = [
-            worded(replace(each, cluster=new_ids.get(each.cluster, -1))) for each in self.outcome.alerts
-        ]
+        self.outcome.alerts = [_renumbered(each, new_ids) for each in self.outcome.alerts]
         return new_ids
 
     @property
@@ -166,7 +174,7 @@ class Stream(Clustering):
     def explained(self, alert: Alert) -> Alert:
         """Add what sets an alert's cluster apart: its categories, or everything if no reading stood out."""
         codes = self.settings["unscaled_features"]
-        has_moves = alert.contrasts or alert.swings
+        has_moves = alert.contrasts or alert.swings or alert.oscillations
         if has_moves and not codes:
             return alert
         entry = self.entries().get(alert.cluster)
@@ -218,7 +226,27 @@ class Stream(Clustering):
             values, times, labels, numbers, keys, scores, self.subject(), arrivals_of(births, first_row)
         )
         transitions = self.monitor.observe(step, self.catalog)
-        return [self.describe(each.alert) for each in transitions], scores
+        alerts = [each.alert for each in transitions]
+        if not self.engine.oscillations:
+            self.monitored_rows = None
+            return list(map(self.describe, alerts)), scores
+        rows = values if self.monitored_rows is None else np.vstack([self.monitored_rows, values])
+        self.monitored_rows = rows[-_MOST_SWING_ROWS:].copy()
+        offset = len(rows) - first_row - n_rows
+        alerts = [
+            self._with_oscillations(each, rows[: max(each.raised_row + 1 + offset, 0)]) for each in alerts
+        ]
+        return list(map(self.describe, alerts)), scores
+
+    def _with_oscillations(self, alert: Alert, rows: Floats | None) -> Alert:
+        """Add how the rows that end at an alert oscillate. Their cluster may be born only later."""
+        oscillations = self.engine.oscillations
+        is_of_readings = alert.kind in ("new", "back") and alert.cause not in ("stuck", "rate", "missing")
+        if rows is None or not (oscillations and is_of_readings):
+            return alert
+        n_rows = min(max(alert.raised_row + 1 - alert.row, _FEWEST_SWING_ROWS), _MOST_SWING_ROWS)
+        found = oscillations.of_rows(self.positions(rows[-n_rows:]), self.catalog)
+        return replace(alert, oscillations=self.named(found))
 
     def _monitor_latest_rows(self, monitor: Monitor) -> None:
         """Give a new monitor a start from the rows that the model still holds. They raise nothing.
@@ -240,6 +268,11 @@ class Stream(Clustering):
 @rule_of(Stream)
 def _the_monitor_is_for_one_stream(stream: Any, settings: Any) -> None:
     require(not (stream.monitor and stream.monitor.is_fleet), "the monitor is that of a fleet")
+
+
+def _renumbered(alert: Alert, new_ids: dict[int, int]) -> Alert:
+    oscillations = [each._replace(against=new_ids.get(each.against, -1)) for each in alert.oscillations]
+    return worded(replace(alert, cluster=new_ids.get(alert.cluster, -1), oscillations=tuple(oscillations)))
 
 
 def arrivals_of(births: Sequence[Birth], first_row: int) -> list[Arrival]:

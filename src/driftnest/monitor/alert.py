@@ -9,7 +9,7 @@ from driftnest.kernels.arrays import Floats
 from driftnest.storage.declare import rule_of, saved
 from driftnest.storage.kinds import FEATURES, Array, real, require
 from driftnest.storage.values import PLACE, Amount, Count, Label, Time
-from driftnest.tracking.events import Contrast
+from driftnest.tracking.events import Contrast, Oscillation
 
 AlertKind = Literal["new", "back", "over", "silence"]
 Cause = Literal["state", "spike", "shift", "stuck", "relation", "peers", "schedule", "rate", "missing"]
@@ -69,6 +69,9 @@ class Alert:
     keys : tuple of str
         All the keys that it is about, if several of a fleet have moved together. `key` is the worst of them,
         and comes first. Otherwise it is empty.
+    oscillations : tuple of Oscillation
+        Up to three readings that oscillate otherwise than in the commonest cluster. They are estimated from
+        the rows up to the alert.
     """
 
     id: str
@@ -94,6 +97,7 @@ class Alert:
     ratio: Amount | None = None
     bases: tuple[Basis, ...] = ()
     keys: tuple[str, ...] = ()
+    oscillations: tuple[Oscillation, ...] = ()
 
 
 @rule_of(Alert)

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from driftnest.monitor.alert import Alert, alert_id
+from driftnest.tracking.events import Oscillation
 
 Moves = Iterable[Mapping[str, Any]]  # Contrasts as records, perhaps with a `basis` and `is_share`.
 
@@ -84,13 +85,31 @@ def moves(alert: Alert, contrasts: Moves, swings: Moves, is_dated: bool = False)
     if alert.about is not None:
         some = "a line" if alert.row == alert.raised_row else "many texts"
         return [f'{some} like "{alert.about}"' if alert.about else "many like rows"]
-    found = [(each["strength"], _level(each, length)) for each in contrasts]
-    found += [(each["strength"], _swing(each)) for each in swings]
-    if found:
-        return [move for _, move in sorted(found, key=lambda move: -move[0])]
+    found = [(each, _level(each, length)) for each in contrasts]
+    found += [(each, _swing(each)) for each in swings]
+    found.sort(key=lambda move: -move[0]["strength"])
+    # A reading's oscillation takes the place of its other moves, which come last.
+    oscillations = {_name(each.feature): oscillation(each, "usual") for each in alert.oscillations}
+    said = [oscillations.get(_name(each["feature"]), move) for each, move in found]
+    said += [*oscillations.values(), *(move for _, move in found)]
+    if said:
+        return list(dict.fromkeys(said))
     if alert.cluster >= 0:
         return [f"far more rows than usual are in cluster {alert.cluster}"]
     return ["more rows than usual fit no current cluster"]
+
+
+def oscillation(found: Oscillation, other: str | None = None) -> str:
+    """Say how a reading oscillates, compared with ``other``, or else with the cluster that it names."""
+    phrases = []
+    for ratio, more, less in (found.width, "as wide", "narrower"), (found.speed, "as fast", "slower"):
+        if ratio != 1:
+            factor = max(ratio, 1 / ratio)
+            times = f"{factor:,.0f}" if factor >= 10 else f"{factor:.2g}"
+            phrases.append(f"{times} times {more if ratio > 1 else less}")
+    link = "than" if (found.width if found.speed == 1 else found.speed) < 1 else "as"
+    other = other or f"in cluster {found.against}"
+    return f"{_name(found.feature)} swings {' and '.join(phrases)} {link} {other}"
 
 
 def spoken(seconds: float) -> str:

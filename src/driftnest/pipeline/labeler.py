@@ -85,7 +85,8 @@ class Labeler:
         if batch and stream:
             n_rows = len(batch)
             labeled.labels = last.labels[-n_rows:]
-            labeled.scores = stream.look_up(self._rows(batch))[1]
+            if not stream.engine.oscillations:  # A look-up would take these rows for the next ones.
+                labeled.scores = stream.look_up(self._rows(batch))[1]
             labeled.names = None if last.names is None else last.names[-n_rows:]
             if labeled.alert_scores is not None and self.n_rows_behind:
                 labeled.alert_scores = stream.late_alert_scores[-n_rows:]

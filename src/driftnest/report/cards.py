@@ -32,6 +32,7 @@ def card_facts(
         card = history.cards[cluster]
         entry = catalog.get(cluster)
         visits = card.visits()
+        oscillations = describer.oscillations(entry.profile) if entry else []
         yield {
             "id": cluster,
             "name": (entry and entry.name) or "",
@@ -42,9 +43,10 @@ def card_facts(
             "visits": visits,
             "hasMoreVisits": len(visits) > MOST_GAPS,
             "about": (entry and about(entry.profile)) or card.about,
-            "traits": _traits(contrasts.of(indices[cluster], _N_CANDIDATES), describer)
+            "traits": _traits(contrasts.of(indices[cluster], _N_CANDIDATES), describer, oscillations)
             if card.tally[0]
             else [],
+            "oscillations": [shortened(each, 500) for each in oscillations],
             "drift": _drift(card, read, describer),
             "examples": sorted((row, text) for _, row, text in card.examples),
         }
@@ -67,6 +69,7 @@ def catalog_cards(
             each._replace(feature=names.index(each.feature)) if each.feature in names else each
             for each in profile.contrasts
         )
+        oscillations = describer.oscillations(profile)
         rows = (
             {describer.encoding.features[0].name: row} if isinstance(row, str) else describer.row(row)
             for row in profile.examples
@@ -83,7 +86,8 @@ def catalog_cards(
             else [((entry.first_row, entry.first_time), (entry.last_row, entry.last_time))],
             "isUnlabeled": True,
             "about": about(profile),
-            "traits": _traits(contrasts, describer),
+            "traits": _traits(contrasts, describer, oscillations),
+            "oscillations": [shortened(each, 500) for each in oscillations],
             "drift": None,
             "examples": [(None, packed_row(row, describer.encoding)) for row in rows],
         }
@@ -98,8 +102,11 @@ def _contrasts(history: History) -> Contrasts:
     return Contrasts(weights, centers, np.sqrt(np.abs(squares) / np.maximum(weights, 1)[:, None]), None)
 
 
-def _traits(contrasts: tuple[Contrast, ...], describer: Describer) -> list[list[str]]:
+def _traits(
+    contrasts: tuple[Contrast, ...], describer: Describer, oscillations: list[str]
+) -> list[list[str]]:
     """A column of categories gives one trait: the value that the cluster has, and not those that it lacks."""
+    contrasts = tuple(each for each in contrasts if describer.is_beside(oscillations, each.strength))
     slots = describer.slots
     traits = dict[str, list[str]]()
     least = np.clip(contrasts[0].strength / 3 if contrasts else 0, *_LEAST_STRENGTHS)

@@ -39,7 +39,7 @@ _KEY_COUNTS = "n_rows n_read n_taught n_away n_out was_apart last_row home votes
 _WITHOUT_DEFAULT = (
     "output algorithm parameters weights text encoder label time time_format key every max_late max_idle "
     "scale metric seed fill_missing labels events names load_model format delimiter decimal header "
-    "skip_rows sheet output_format"
+    "skip_rows sheet output_format rhythm"
 )
 # Each option that a checkpoint holds fixed, with what a run did before the option existed.
 _CHOICES: dict[str, Any] = {
@@ -202,6 +202,7 @@ def _with_cause(line: str) -> str:
 
 def _add_bases(alerts: Any) -> None:
     for alert in alerts:
+        alert["oscillations"] = []
         alert["bases"] = [_BASES.get(alert["cause"], "usual")] * len(alert["contrasts"])
         alert["keys"] = []
 
@@ -249,10 +250,11 @@ def _rename_fields(stream: dict[str, Any]) -> None:
     engine = stream["engine"]
     excursions = engine.pop("excursions", None)
     if "regimes" in engine:
-        engine["rhythms"] = {"now": None, "before": None}
+        engine["rhythms"] = {"now": None, "before": None, "swings": np.zeros((0, 0))}
     if engine.get("regimes"):
         channels = engine["regimes"]["channels"]
         channels["evidence"] = np.ones(len(channels["mean"]))
+    stream["monitored_rows"] = None
     stream["fleet_engine"] = excursions and {
         "excursions": excursions,
         **{name: engine[name] for name in ("order", "time", "epsilon", "n_distances", "advice")},

@@ -8,12 +8,14 @@ from typing import Any
 import numpy as np
 
 from driftnest.monitor.alert import Alert
-from driftnest.monitor.wording import sentence, told_apart
+from driftnest.monitor.wording import oscillation, sentence, told_apart
 from driftnest.table.cells.times import show_time
 from driftnest.table.columns import TEXT, Column
 from driftnest.table.encoding import Encoding
 from driftnest.tracking.catalog import CatalogEntry, Profile
 from driftnest.tracking.events import Cluster, Contrast, Event
+
+_TELLING = 1.0  # Beside an oscillation, a level must differ by so many standard deviations.
 
 
 class Describer:
@@ -45,6 +47,7 @@ class Describer:
             "last_time": self.time(entry.last_time),
             "center": self.row(profile.center),
             "contrasts": self.contrasts(profile.contrasts),
+            "oscillations": [each._asdict() for each in profile.oscillations],
             "description": self.traits(profile),
             "keywords": list(profile.keywords),
             "template": profile.template,
@@ -132,8 +135,22 @@ class Describer:
 
     def traits(self, profile: Profile | Cluster) -> str:
         """Say in a few words what sets a cluster apart."""
-        contrasts = self._telling(profile.contrasts)[:2]
-        return profile.template or ", ".join(profile.keywords[:6] or map(self._trait, contrasts))
+        swings = self.oscillations(profile)
+        contrasts = [
+            each for each in self._telling(profile.contrasts) if self.is_beside(swings, each["strength"])
+        ]
+        levels = list(map(self._trait, contrasts))
+        traits = [*levels[:1], *swings, *levels[1:]]
+        return profile.template or ", ".join(profile.keywords[:6] or traits[:2])
+
+    @staticmethod
+    def oscillations(profile: Profile | Cluster) -> list[str]:
+        return list(map(oscillation, profile.oscillations)) if isinstance(profile, Profile) else []
+
+    @staticmethod
+    def is_beside(oscillations: list[str], strength: float) -> bool:
+        """Tell whether a level of this strength is worth saying beside these oscillations."""
+        return not oscillations or strength >= _TELLING
 
     def _telling(self, contrasts: Iterable[Contrast]) -> list[dict[str, Any]]:
         """Once one value of a category has risen, it says nothing more that another has fallen."""

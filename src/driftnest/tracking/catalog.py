@@ -9,7 +9,7 @@ from driftnest.kernels.arrays import Floats, Ints, Records
 from driftnest.storage.declare import rule_of, saved
 from driftnest.storage.kinds import DIMENSIONS, FEATURES, Array, require
 from driftnest.storage.values import PLACE, VARIANCE, Count, Id, Label
-from driftnest.tracking.events import Contrast
+from driftnest.tracking.events import Contrast, Oscillation
 from driftnest.tracking.footprints import is_among
 from driftnest.tracking.lives import LIFE
 
@@ -36,6 +36,8 @@ class Profile:
         For text, the words that tell it from the others.
     template : str or None
         For a log, its template.
+    oscillations : tuple of Oscillation
+        Up to three readings that oscillate otherwise than in the commonest other cluster, clearest first.
     """
 
     center: Floats
@@ -45,6 +47,7 @@ class Profile:
     example_rows: tuple[int, ...]
     keywords: tuple[str, ...] = ()
     template: str | None = None
+    oscillations: tuple[Oscillation, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)

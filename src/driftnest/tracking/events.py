@@ -6,14 +6,34 @@ from typing import Annotated, Any, Literal, NamedTuple
 
 from driftnest.kernels.arrays import Floats
 from driftnest.storage.declare import saved
-from driftnest.storage.kinds import FEATURES, Array, Either, Number
-from driftnest.storage.values import ANY_REAL, COUNT, PLACE, TEXT, Count, Id, Time, Weight
+from driftnest.storage.kinds import FEATURES, Array, Either, Number, real
+from driftnest.storage.values import ANY_REAL, COUNT, PLACE, TEXT, Count, Id, Label, Time, Weight
 
 EventKind = Literal["birth", "death", "merge", "split", "return"]
 
 # These values are only shown to users, so they need no bounds.
 _Real = Annotated[float, ANY_REAL]
 _ByFeature = Annotated[Floats, Array(Number("<f8", ANY_REAL.low, ANY_REAL.high, may_be_nan=True), FEATURES)]
+
+
+@saved
+class Oscillation(NamedTuple):
+    """How a reading oscillates, compared with the way that it does so in another cluster.
+
+    Attributes
+    ----------
+    feature : str or int
+        The feature's name, or its index if features have no names.
+    width, speed : float
+        How many times as wide it swings, and as fast. Each is 1 unless it clearly differs.
+    against : int
+        The cluster that it is compared with.
+    """
+
+    feature: Annotated[str | int, Either(TEXT, COUNT)]
+    width: Annotated[float, real(1e-6, 1e6)]
+    speed: Annotated[float, real(1e-6, 1e6)]
+    against: Label
 
 
 @saved

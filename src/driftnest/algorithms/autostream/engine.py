@@ -11,6 +11,7 @@ import numpy as np
 
 from driftnest.algorithms.autostream.landscape import Landscape
 from driftnest.algorithms.autostream.regimes.channels import Channels
+from driftnest.algorithms.autostream.regimes.comparison import Comparison
 from driftnest.algorithms.autostream.regimes.memory import Regimes
 from driftnest.algorithms.autostream.regimes.rhythm import LAGS, Rhythm, Rhythms
 from driftnest.algorithms.autostream.regimes.rules import RegimeRules
@@ -60,6 +61,14 @@ class TwoViews(Landscape):
     @property
     def rhythm(self) -> Rhythm | None:
         return self.rhythms.now
+
+    @property
+    def oscillations(self) -> Comparison | None:
+        rhythm = self.rhythms.now
+        if not (rhythm and self.regimes):
+            return None
+        swings = self.rhythms.swings.reshape(-1, len(LAGS), len(rhythm.readings))
+        return Comparison(rhythm, self.regimes.entries["label"][: len(swings)], swings)
 
     @property
     def is_mixed(self) -> bool:
@@ -249,6 +258,8 @@ class TwoViews(Landscape):
             rows, described, faded, delay, channels, fade, refresh.protected, refresh.closes
         )
         self.regime_time = now
+        if self.rhythm:
+            self.rhythms.swings = regimes.moments[:, 0, rows.shape[1] : described.shape[1]].copy()
         self.n_distances += len(rows) * len(regimes.entries)
         summary = self.current
         groups = np.full(len(regimes.entries) + 1, -1)
@@ -318,5 +329,9 @@ def _the_views_are_whole(engine: Any, settings: Any) -> None:
     if engine.regimes:
         n_inputs = n_features + len(LAGS) * len(readings)
         require(len(engine.regimes.channels.origin) == n_inputs, "the regimes take other rows")
+    if now:
+        n_settled, n_swings = engine.rhythms.swings.shape
+        is_whole = n_settled <= len(engine.regimes.entries) and n_swings == len(LAGS) * len(readings)
+        require(is_whole, "the swings are those of other regimes")
     highest = engine.regimes.entries["label"].max() if engine.regimes else -1
     require(highest < settings["next_id"], "an id was never issued")

@@ -8,8 +8,10 @@ import numpy as np
 
 from driftnest.algorithms.autostream.engine import TwoViews
 from driftnest.algorithms.autostream.memory import empty_memory
+from driftnest.algorithms.autostream.regimes.rhythm import Rhythm
 from driftnest.algorithms.autostream.regimes.rules import RegimeRules
 from driftnest.algorithms.autostream.rules import Rules
+from driftnest.kernels.arrays import Ints
 from driftnest.model.estimator import StreamClusterer
 from driftnest.model.parameters import (
     between,
@@ -91,6 +93,29 @@ class AutoStream(StreamClusterer):
         "describes every reading so, over that many rows.",
     )
     window_size: int = parameter(1000, WINDOW_SIZES, "The rows between updates of the clusters.")
+
+    @property
+    def view_(self) -> str:
+        """The view that gives the labels now: "order" or "density"."""
+        engine = self.stream_.engine
+        return "order" if isinstance(engine, TwoViews) and engine.regimes else "density"
+
+    @property
+    def oscillating_features_(self) -> Ints:
+        """The indices of the features that are described by how they oscillate."""
+        rhythm = self._rhythm
+        return rhythm.readings.copy() if rhythm else np.zeros(0, np.int64)
+
+    @property
+    def rhythm_(self) -> int | None:
+        """Over how many rows those features are described, or None if there are none."""
+        rhythm = self._rhythm
+        return round(rhythm.span) if rhythm else None
+
+    @property
+    def _rhythm(self) -> Rhythm | None:
+        engine = self.stream_.engine
+        return engine.rhythm if isinstance(engine, TwoViews) else None
 
     def _default_half_life_rows(self, settings: dict[str, Any]) -> float:
         return HALF_LIFE_ROWS

@@ -135,6 +135,7 @@ class Alerter(Observer):
         record: dict[str, Any] = vars(alert) | {
             "contrasts": contrasts,
             "swings": swings,
+            "oscillations": [each._asdict() for each in alert.oscillations],
             "examples": examples,
             "episode": alert.ends or alert.id,
         }

@@ -24,7 +24,7 @@ const CARD_ORDERS = {
 function found(view, wanted) {
   const words = wanted.toLowerCase().split(/\s+/).filter(Boolean);
   const exact = /^\s*\d+\s*$/.test(wanted) && cardOf(view, Number(wanted));
-  const textOf = (card) => [card.name, card.state, card.about, card.traits, card.mainClass?.[0], card.examples.map((each) => each[2])].join(" ").toLowerCase();
+  const textOf = (card) => [card.name, card.state, card.about, card.traits, card.oscillations, card.mainClass?.[0], card.examples.map((each) => each[2])].join(" ").toLowerCase();
   return exact ? [exact] : view.cards.filter((card) => words.every((word) => textOf(card).includes(word)));
 }
 
@@ -38,6 +38,7 @@ function factsOf(view, card) {
   const facts = {
     About: card.about && make("b", {}, card.about),
     Traits: card.traits.length > 0 && card.traits.map(trait),
+    Rhythm: card.oscillations.length > 0 && card.oscillations.map((each) => make("div", {}, each)),
     Drift: card.drift && [make("b", {}, card.drift[0]), ` from ${card.drift[1]} to ${card.drift[2]}`],
     Size: counted(card.nRows, "row") + (card.visits.length ? ` (${percent(card.nRows / (view.edges.at(-1) - view.edges[0]))})` : " of other keys"),
     Seen: card.visits.length > 0 && [`${showMoment(card.visits[0][0])} to ${showMoment(lastSeen(card))}`, !card.isUnlabeled && visitList(card)],

@@ -5,7 +5,7 @@ much it has lately changed over that lag. A wider oscillation raises all swings,
 short lags.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Annotated, Any, Self
 
 import numpy as np
@@ -90,6 +90,10 @@ class Rhythms:
 
     now: Rhythm | None = None  # As of the latest row.
     before: Rhythm | None = None  # As of the open window's start.
+    # Each regime's mean swings, as of the last refresh.
+    swings: Annotated[Floats, Array(_VALUE, "settled regimes", "swings")] = field(
+        default_factory=lambda: np.zeros((0, 0))
+    )
 
     def copy(self) -> Self:
         return replace(self, now=self.now and self.now.copy())
