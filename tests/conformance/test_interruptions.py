@@ -74,8 +74,10 @@ def test_an_interrupted_call_goes_on_exactly_with_a_rhythm(stop):
     start = AutoStream(window_size=250).partial_fit(rows[:1130])
     whole = AutoStream(window_size=250).partial_fit(rows)
     assert start.rhythm_
-    for model in each_interruption(start, lambda model: model.partial_fit(rows[1130:stop]), 60):
-        assert state_of(model.partial_fit(rows[model.n_rows_seen_ :])) == state_of(whole)
+    for model in each_interruption(start, lambda model: model.partial_fit(rows[1130:stop]), 100):
+        n_rows = model.n_rows_seen_
+        assert state_of(model) == state_of(AutoStream(window_size=250).partial_fit(rows[:n_rows]))
+        assert state_of(model.partial_fit(rows[n_rows:])) == state_of(whole)
 
 
 def test_an_interrupted_flush_happens_wholly_or_not_at_all(member):
