@@ -11,6 +11,7 @@ RECENT_TURNS = 128.0
 FIRST_TURNS = 8  # Until then, the usual spread is too unsure to judge by.
 FAR = 4.0  # In spreads among the keys. A larger step is a jump.
 _TREND_TURNS = 8.0
+_BASE_TURNS = 24  # If no load has shown by then, the mean of these turns is the base.
 
 # For each reading: the median, its mean step, its extremes, and the mean spread of the keys around it.
 MEDIAN, STEP, LOWEST, HIGHEST, SPREAD = range(5)
@@ -41,7 +42,12 @@ def follow(state: Floats, median: float, spread: float, n_turns: int) -> None:
         state[LOAD] = state[SMOOTH] + state[TREND] - state[BASE]
         state[LEAST_LOAD] = min(state[LEAST_LOAD], state[LOAD])
         state[MOST_LOAD] = max(state[MOST_LOAD], state[LOAD])
-    elif n_turns > RECENT_TURNS:  # The clusters follow such a slow drift by themselves.
+        return
+    # A load that ends smoothly is small by now. A larger one was a blip, and must not stay.
+    if abs(state[LOAD]) > 2 * (state[SPREAD] + state[STEP]):
+        state[LOAD] = 0.0
+    # The first turn is too noisy to stay the base. Later, the clusters follow a slow drift by themselves.
+    if n_turns == _BASE_TURNS or n_turns > RECENT_TURNS:
         state[BASE] = state[RECENT] - state[LOAD]
 
 
