@@ -11,6 +11,7 @@ from driftnest.monitor.constants import (
     HALF_LIFE_ROWS,
     OUTLIER,
     REFERENCE_ROWS,
+    SHARE_ROWS,
 )
 from driftnest.monitor.lines import LEVEL, SHARE, STATE, first_line
 from driftnest.monitor.state import CENTER, GAIN, NONE, Clusters, Work
@@ -122,10 +123,11 @@ def of_state(values: Floats, clusters: Clusters, state: int, key: Records, bars:
 
 
 @inline
-def learn_share(table: Records, slot: int, totals: Records, is_in_incident: bool) -> None:
+def learn_share(table: Records, slot: int, totals: Records, is_in_incident: bool, n_keys: int) -> None:
     """Count a row toward its cluster's usual share.
 
     An incident's rows have little weight, and raise a share to at most half, so a flood's end is no surprise.
+    The shares span many rows of each key, or an outage of a large fleet would be usual at once.
     """
     weight = 1.0
     if is_in_incident:
@@ -133,7 +135,7 @@ def learn_share(table: Records, slot: int, totals: Records, is_in_incident: bool
     table[slot].n_rows += 1
     table[slot].n_usual += weight
     totals.n_usual += weight
-    if totals.n_usual > 2 * HALF_LIFE_ROWS:
+    if totals.n_usual > 2 * max(HALF_LIFE_ROWS, SHARE_ROWS * n_keys):
         totals.n_usual /= 2
         for cluster in table:
             cluster.n_usual /= 2

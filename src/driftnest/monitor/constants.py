@@ -13,6 +13,7 @@ CALENDAR_DAYS = 7  # The earlier days that give the usual level at a time of day
 LEAST_DAYS = 3  # The days before a time of day has a usual level.
 OUTLIER = 10.0  # A value is learned as no more than this many times what is usual.
 RARE_SHARE = 0.05  # A cluster with less of the usual rows is no usual state.
+SHARE_ROWS = 64  # The least half-life of those usual rows, however many keys there are.
 
 # Bars.
 SPANS = (1.0, 4.0, 20.0, 128.0)

@@ -308,7 +308,8 @@ def _learn_label(state: State, key: Records, label: Label, settings: Settings, w
     table = state.clusters.table
     totals = state.totals[0]
     is_waiting = key.case != NONE and state.cases.table[key.case].due != NONE
-    clusters.learn_share(table, label.slot, totals, label.is_held or is_waiting)
+    n_keys = state.profiles.table[POOLED].n_keys if settings.is_fleet else count(1)
+    clusters.learn_share(table, label.slot, totals, label.is_held or is_waiting, n_keys)
     table[label.slot].n_surges += label.n_latest == BLOCK_ROWS // 2
     is_counted = not label.is_held and not _is_disturbed(state, key)
     if is_counted or table[label.slot].is_missing:
