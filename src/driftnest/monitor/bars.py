@@ -81,6 +81,17 @@ def hold_to(means: Floats, bars: Floats, first: int, work: Work) -> None:
         work.tops[line] = top
 
 
+@routine
+def restart_longest(means: Floats, bars: Floats, first: int) -> None:
+    """From this line on, put the longest means at these bars' centers.
+
+    What an incident has left in them may be within the pooled bars, and yet outside the key's own.
+    """
+    for line in range(first, means.shape[1]):
+        if bars[DEVIATION, N_SPANS - 1, line]:
+            means[N_SPANS - 1, line] = bars[CENTER, N_SPANS - 1, line]
+
+
 @inline
 def add_up(span: int, first: int, stop: int, work: Work) -> None:
     """Raise the shares of these lines if several are far out, so that small drifts of many readings add up.

@@ -31,13 +31,16 @@ from driftnest.monitor.state import (
 
 
 @inline
-def close_if_idle(table: Records, key: Records) -> None:
+def close_if_idle(table: Records, key: Records) -> bool:
+    """Tell whether a case has closed that began while its key was young."""
     if key.case == NONE:
-        return
+        return False
     case = table[key.case]
     if not case.n_claims and not case.n_visits and case.due == NONE and key.row > case.rest + case.pause:
         case.is_used = False
         key.case = NONE
+        return case.began_young > 0
+    return False
 
 
 @inline

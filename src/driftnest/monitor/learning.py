@@ -57,8 +57,12 @@ def renew(
     resolutions: Floats,
     is_dated: bool,
     knows_hour: bool,
+    is_spare: bool,
 ) -> None:
-    """Set a profile's bars anew. ``key`` sent the block's last row."""
+    """Set a profile's bars anew. ``key`` sent the block's last row.
+
+    A young profile learns even from an incident, unless it ``is_spare``: other bars judge its key.
+    """
     profile = state.profiles.table[number]
     profile_bars = state.profiles.bars[number]
     n_blocks = state.profiles.n_blocks[number]
@@ -69,6 +73,7 @@ def renew(
         cluster.n_surges *= surge_fade
     profile.block_time = key.time
     knows_relations = profile.n_related >= YOUNG_ROWS + BLOCK_ROWS
+    is_waiting = key.case != NONE and state.cases.table[key.case].due != NONE
     n_varying = 0
     for line in range(len(lines)):
         kind = lines[line].kind
@@ -80,10 +85,14 @@ def renew(
             bars.rescale_block(profile_bars, line, n_rows)
         is_unknown = kind == PEERS and key.n_rows <= FIRST_ROWS
         is_unknown |= (kind == RELATION and not knows_relations) or (kind == HOUR and not knows_hour)
+        is_held = _is_held(state, key, line, kind)
+        if profile.n_rows <= YOUNG_ROWS:
+            # A young bar stands on its highest peak, so even the rows of a waiting page would hide the fault.
+            is_held = is_spare and profile_bars[GAIN, 0, line] > 0 and (is_held or is_waiting)
         if is_unknown or _has_only_first_rows(profile_bars, line, lines[line], len(state.resolutions)):
             for span in range(N_SPANS):
                 bars.drop_block(profile_bars[:, span, line])
-        elif profile.n_rows > YOUNG_ROWS and _is_held(state, key, line, kind):
+        elif is_held:
             for span in range(N_SPANS):
                 bars.prolong_block(profile_bars[:, span, line])
         elif not n_blocks[line]:

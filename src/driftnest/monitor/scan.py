@@ -84,7 +84,11 @@ def scan(
             key.time = rows.times[row]  # The input is not silent while a record goes on.
             state.totals[0].time = key.time
             continue
-        cases.close_if_idle(state.cases.table, key)
+        if cases.close_if_idle(state.cases.table, key) and settings.is_fleet and key.profile != NONE:
+            first_level = first_line(LEVEL, len(state.resolutions))
+            bars.restart_longest(
+                state.keys.means[rows.keys[row]], state.profiles.bars[key.profile], first_level
+            )
         label = _read_label(rows, row, state, key, settings)
         knows_hour = _write_residuals(rows, row, state, key, label, settings, work)
         raw, plain = _score(rows, row, state, key, settings, work)
@@ -375,7 +379,8 @@ def _learn_row(
             profile.score_peak = max(profile.score_peak, plain)
         if profile.n_in_block >= learning.block_rows(profile):
             resolutions = key_resolutions if number == key.profile else state.resolutions
-            learning.renew(state, number, key, lines, resolutions, len(rows.clock) > 0, knows_hour)
+            is_spare = number != work.row[0].profile
+            learning.renew(state, number, key, lines, resolutions, len(rows.clock) > 0, knows_hour, is_spare)
 
 
 @inline
