@@ -42,6 +42,7 @@ CALM_ROWS = BLOCK_ROWS  # A statistic is back after this many rows within half t
 ONSET_ROWS = 150  # For this long, other signs in an incident's readings are part of it.
 LONGEST_PAUSE = 4 * BLOCK_ROWS  # The most that one page delays the next.
 WORSE = 3.0  # A residual or a score that grows by this factor is news again.
+CLEARLY_WORSE = 1.5  # Keys that join an outage with this many times its page's score page again.
 ABSENCE = 4.0  # A steady cluster is missing after this many times its longest gap.
 MANY_KEYS = 3  # Further keys join a page about so many, without a page of their own.
 

@@ -141,7 +141,7 @@ class Monitor:
             if open_incidents:
                 self.incidents[number] = open_incidents
         for number in numbers.tolist():
-            alerts += outages.send(self.outages, number)
+            alerts += outages.send(self.outages, self._view(number))
         return alerts
 
     def tell_if_silent(self, time: float, subject: Subject, catalog: Catalog) -> list[Alert]:
@@ -294,7 +294,7 @@ class Monitor:
         if needs & scan.IS_AWAITED:
             view.key["is_awaited"] = False
             incidents.end_silence(view, open_incidents)
-            sent = outages.send(self.outages, number)
+            sent = outages.send(self.outages, view)
         if needs & scan.ENDS:
             incidents.release(view, open_incidents)
         if needs & scan.IS_FOUND:

@@ -12,8 +12,8 @@ from typing import NamedTuple
 import numpy as np
 
 from driftnest.monitor import companions
-from driftnest.monitor.alert import Alert, alert_id
-from driftnest.monitor.constants import MANY_KEYS, WAIT_ROWS, WORSE
+from driftnest.monitor.alert import Alert, alert_id, score_of
+from driftnest.monitor.constants import CLEARLY_WORSE, MANY_KEYS, WAIT_ROWS, WORSE
 from driftnest.monitor.incidents import Incident
 from driftnest.monitor.state import PEAK, SIZE, SPAN
 from driftnest.monitor.view import KeyView
@@ -41,6 +41,7 @@ class Outage:
     size: Amount = 0.0  # The median of its keys, in the units of its first line.
     # The last time at which a key may join with a sudden move. Each one that joins postpones it.
     closes: Time = 0.0
+    follows: str | None = None  # The page of another outage, if this one holds the worse keys of that.
 
     def has_joined(self, number: int) -> bool:
         return number in self.members and self.members[number].has_joined
@@ -77,6 +78,8 @@ class Outage:
         """The worst comes first. Numbers depend on which keys have expired, so they decide no order."""
         assert self.alert.key is not None
         names = {member.name for member in self.members.values()}.union(self.alert.keys)
+        if self.follows and len(names) == 1:
+            return ()
         return self.alert.key, *sorted(names - {self.alert.key})
 
 
@@ -94,6 +97,8 @@ def take_page(view: KeyView, incident: Incident, outages: list[Outage], names: S
             outage.closes = view.now.time + WAIT_ROWS * view.pace
             if outage.sender is not None:
                 outage.alert = _worse_of(outage.alert, alert)
+            elif not has_worsened and _is_clearly_worse(outage, view, incident):
+                _page_again(outage, view, alert, outages)
             return True
     outage = Outage(alert, view.number, {}, {alert.id: view.number})
     if incident.lines:
@@ -124,26 +129,31 @@ def of_silence(alerts: dict[int, Alert], names: Sequence[str]) -> Outage:
     return Outage(worst, None, members, {alert.id: number for number, alert in alerts.items()})
 
 
-def send(outages: list[Outage], sender: int) -> list[Alert]:
+def send(outages: list[Outage], view: KeyView) -> list[Alert]:
     """Return the pages that have waited for this key's next row."""
-    return [outage.page() for outage in outages if outage.sender == sender]
+    due = [outage for outage in outages if outage.sender == view.number]
+    for outage in due:
+        if outage.open_alerts.get(outage.alert.id) == view.number:  # The page counts this key's rows.
+            outage.alert = replace(outage.alert, raised_row=view.now.row, raised_time=view.now.time)
+    return [outage.page() for outage in due]
 
 
 def take_overs(alerts: list[Alert], outages: list[Outage]) -> list[Alert]:
     """Return the alerts, with only the last `over` of each outage."""
     kept = []
     for alert in alerts:
-        outage = next((each for each in outages if alert.ends in each.open_alerts), None)
-        if not outage or not alert.ends:
+        holders = [each for each in outages if alert.ends in each.open_alerts]
+        if not holders or not alert.ends:
             kept.append(alert)
             continue
-        del outage.open_alerts[alert.ends]
-        if outage.open_alerts:
-            continue
-        if outage.sender is not None:
-            kept.append(outage.page())
-        kept.append(outage.over(alert))
-        outages.remove(outage)
+        for outage in reversed(holders):
+            del outage.open_alerts[alert.ends]
+            if outage.open_alerts:
+                continue
+            if outage.sender is not None:
+                kept.append(outage.page())
+            kept.append(outage.over(alert))
+            outages.remove(outage)
     return kept
 
 
@@ -159,6 +169,29 @@ def renumbered(outages: list[Outage], new_numbers: dict[int, int]) -> list[Outag
     return copies
 
 
+def _is_clearly_worse(outage: Outage, view: KeyView, incident: Incident) -> bool:
+    """Keys' bars differ, so the reading must be further out too. A ramp has its own second page."""
+    assert incident.alert
+    if incident.lines:
+        evidence = view.evidence[:, incident.lines[0]]
+        if evidence[SPAN] > 0 or evidence[SIZE] <= CLEARLY_WORSE * outage.size:
+            return False
+    return score_of(incident.alert.severity) > CLEARLY_WORSE * score_of(outage.alert.severity)
+
+
+def _page_again(first: Outage, view: KeyView, alert: Alert, outages: list[Outage]) -> None:
+    """The keys that are clearly worse than an outage's page share a second one. They stay in the first."""
+    second = next((each for each in outages if each.follows == first.alert.id), None)
+    if not second:
+        second = Outage(alert, view.number, {}, {}, follows=first.alert.id)
+        outages.append(second)
+        view.key["is_awaited"] = True
+    second.members[view.number] = first.members[view.number]
+    second.open_alerts[alert.id] = view.number
+    if second.sender is not None:
+        second.alert = _worse_of(second.alert, alert)
+
+
 def _worse_of(first: Alert, later: Alert) -> Alert:
     """A cluster that is new on one key of an outage is not `back` on the next."""
     worse = later if later.severity > first.severity else first
@@ -168,7 +201,7 @@ def _worse_of(first: Alert, later: Alert) -> Alert:
 
 def _is_in_time(outage: Outage, view: KeyView, incident: Incident, has_worsened: bool) -> bool:
     """A key joins once. A sudden move must come soon after the others. For a slow one, it must be listed."""
-    if outage.has_joined(view.number):
+    if outage.follows or outage.has_joined(view.number):
         return False
     is_listed = view.number in outage.members
     is_sudden = not incident.lines or view.evidence[SPAN, incident.lines[0]] == 0
