@@ -209,6 +209,18 @@ def test_rows_are_those_of_the_input_and_skipped_ones_count(options, frame):
     assert (result.table[0]["pages_per_week"] is None) == ("time" not in options)
 
 
+@pytest.mark.parametrize("options", [{}, {"key": "host"}, {"key": "host", "fleet": True}])
+def test_a_page_begins_at_its_row_of_the_input(options, frame):
+    frame.assign(level=frame["level"].astype(object).mask(frame.index % 50 == 3, "bad")).to_csv(
+        "in.csv", index=False
+    )
+    known = [(1200, 1201), (2401, 2401), (1190, 1198)]
+    result = driftnest.backtest(
+        "in.csv", known, sensitivity=1, on_bad_row="skip", tolerance=0, features="level", **options
+    )
+    assert [each["status"] for each in result.incidents] == ["caught", "caught", "missed"]
+
+
 def test_an_early_page_counts_only_within_the_tolerance(tmp_path):
     (tmp_path / "known.csv").write_text(f"start,end\n{at(1230)},{at(1250)}\n")
     flags = ["--time", "time", "--ignore", "host", "--incidents", "known.csv", "--sensitivity", "1"]

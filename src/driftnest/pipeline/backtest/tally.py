@@ -8,6 +8,7 @@ from driftnest.kernels.arrays import Floats
 from driftnest.monitor.alert import Alert
 from driftnest.pipeline.backtest.coverage import Coverage, rows_of_keys
 from driftnest.pipeline.backtest.envelope import Envelope
+from driftnest.pipeline.backtest.trail import Trail
 from driftnest.pipeline.batch import Labeled
 from driftnest.pipeline.labeler import Labeler
 from driftnest.pipeline.observer import Observer
@@ -48,6 +49,7 @@ class Tally(Observer):
         self._open: dict[str, Page] = {}
         self._waiting: Floats = np.empty(0)  # The numbers of the rows that are read, but not yet labeled.
         self._latest = 0.0
+        self._trail = Trail()
 
     def expect(self, positions: Floats) -> None:
         if not self.coverage.axis.column:
@@ -70,13 +72,17 @@ class Tally(Observer):
                 self._add_scores(positions, np.nan_to_num(labeled.alert_scores), labeled)
         places = {each.alert.id: each.place for each in labeled.alerts}
         stream = labeler.learner.stream
+        has_times = stream and stream.clock.timed and self.coverage.axis.column
+        if not has_times:
+            self._trail.add(positions, labeled.batch.keys)
         for alert, record in self._heard:
-            if stream and stream.clock.timed and self.coverage.axis.column:
+            if has_times:
                 self._add_alert(alert, record, alert.time, alert.raised_time)
             else:  # The alert counts the rows of its model or key, which are not those of the input.
                 place = places[alert.id]
                 raised = float(positions[place]) if place >= 0 else self._latest
-                began = raised - (alert.raised_row - alert.row) * self.coverage.axis.step
+                n_later = len(positions) - 1 - place if place >= 0 else 0
+                began = self._trail.position_of(alert.key, alert.raised_row - alert.row, n_later, raised)
                 self._add_alert(alert, record, began, raised)
         self._heard = []
 
