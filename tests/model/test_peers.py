@@ -10,7 +10,8 @@ import pytest
 
 import driftnest
 from driftnest import AutoStream, FleetClusterer, KeyedClusterer
-from tests.support import records, saved_bytes
+from driftnest.tracking.fleet import load
+from tests.support import fleet_readings, records, saved_bytes
 
 DAY = 288
 
@@ -234,3 +235,38 @@ def test_a_silent_key_that_expires_is_not_said_to_be_back():
     page, over = fitted(values, max_idle=30_000).alerts_
     assert over.summary == "m3 has expired, and is no longer watched."
     assert over.raised_time >= page.raised_time
+
+
+def test_one_noisy_turn_leaves_no_load_behind():
+    values = noise(400, 5)
+    values[1] = 100 + np.arange(-2, 3)[:, None]
+    values[39:42] = values[1]
+    values[40] += 5
+    assert not fitted(values).driver.members.peers.loads[:, load.LOAD].any()
+
+
+@pytest.mark.parametrize(("seed", "n_rows"), [(0, 900), (0, 600), (3, 600), (2, 1140), (3, 840)])
+def test_a_young_key_s_fault_leaves_nothing_for_its_own_bars(seed, n_rows):
+    table = fleet_readings(6, n_rows, seed=seed).drop(columns="is_faulty")
+    alerts = driftnest.run(table, time="time", key="machine", fleet=True).to_frame("alerts")
+    assert alerts.query("kind != 'over'").key.tolist() == ["m1", "m3", "m4"]
+
+
+@pytest.mark.parametrize("lag", [0, 1])
+def test_keys_that_are_clearly_worse_than_their_outage_page_again_once(lag):
+    values = noise(1200, 20)
+    values[800:900, :5, 0] += 30
+    for key in range(5, 20):
+        values[815 + lag * (key - 5) : 950, key, 0] += 75
+    first, second, *overs = fitted(values).alerts_
+    assert (len(first.keys), second.severity > first.severity) == (5, True)
+    assert [over.ends for over in overs] == [second.id, first.id]
+    assert set(overs[0].keys).isdisjoint(first.keys)
+    assert len(overs[1].keys) == 20
+
+
+def test_an_outage_of_a_large_fleet_pages_as_it_begins():
+    values = noise(90, 2000)
+    values[60:80, :, 0] += 30
+    [page] = pages(fitted(values))
+    assert (page.cause, len(page.keys), page.raised_row < 65) == ("state", 2000, True)
