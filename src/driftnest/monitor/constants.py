@@ -13,6 +13,7 @@ CALENDAR_DAYS = 7  # The earlier days that give the usual level at a time of day
 LEAST_DAYS = 3  # The days before a time of day has a usual level.
 OUTLIER = 10.0  # A value is learned as no more than this many times what is usual.
 RARE_SHARE = 0.05  # A cluster with less of the usual rows is no usual state.
+SHARE_ROWS = 64  # The least half-life of those usual rows, however many keys there are.
 
 # Bars.
 SPANS = (1.0, 4.0, 20.0, 128.0)
@@ -41,6 +42,7 @@ CALM_ROWS = BLOCK_ROWS  # A statistic is back after this many rows within half t
 ONSET_ROWS = 150  # For this long, other signs in an incident's readings are part of it.
 LONGEST_PAUSE = 4 * BLOCK_ROWS  # The most that one page delays the next.
 WORSE = 3.0  # A residual or a score that grows by this factor is news again.
+CLEARLY_WORSE = 1.5  # Keys that join an outage with this many times its page's score page again.
 ABSENCE = 4.0  # A steady cluster is missing after this many times its longest gap.
 MANY_KEYS = 3  # Further keys join a page about so many, without a page of their own.
 
