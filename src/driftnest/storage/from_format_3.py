@@ -250,7 +250,7 @@ def _rename_fields(stream: dict[str, Any]) -> None:
     engine = stream["engine"]
     excursions = engine.pop("excursions", None)
     if "regimes" in engine:
-        engine["rhythms"] = {"now": None, "before": None, "swings": np.zeros((0, 0))}
+        engine["rhythms"] = {"now": None, "before": None, "swings": np.zeros((0, 0)), "falls": np.zeros(0)}
     if engine.get("regimes"):
         channels = engine["regimes"]["channels"]
         channels["evidence"] = np.ones(len(channels["mean"]))

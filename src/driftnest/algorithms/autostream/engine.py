@@ -321,6 +321,7 @@ def _the_views_are_whole(engine: Any, settings: Any) -> None:
     least_budget = 20 if len(engine.memory.nodes) else 0
     require(least_budget <= engine.budget <= 3000, "the budget is wrong")
     n_features = len(engine.space.gain)
+    require(len(engine.rhythms.falls) in (0, n_features), "the falls are those of other readings")
     now = engine.rhythms.now
     before = engine.rhythms.before
     readings = now.readings.tolist() if now else []

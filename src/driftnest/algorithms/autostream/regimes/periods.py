@@ -6,47 +6,55 @@ period. That of noise is flat, and that of a drift only rises.
 
 import numpy as np
 
-from driftnest.kernels.arrays import Floats, Ints
+from driftnest.kernels.arrays import Flags, Floats, Ints
 from driftnest.kernels.jit import kernel
 
 _LAGS = np.unique(np.round(1.2 ** np.arange(32)).astype(np.int64))
 _FEWEST_CYCLES = 2.5
 _PAIRS = 256  # A mean change is that of about so many pairs of rows.
 _FALL = 0.3  # A clear fall, as a share of the variogram's top.
-_FALL_BY_CHANCE = 0.8  # Over the root of the number of cycles, this is the fall that wandering alone can give.
+_FALL_BY_CHANCE = (
+    0.8  # Over the root of the number of cycles, this is the fall that wandering alone can give.
+)
 _WEAK = 0.3  # A weak fall, as a share of a clear one.
-_SHARE = 0.3  # The clear falls must add up to this many for each reading.
+_LONE = 2.8  # The fall, in clear ones, with which a reading needs no company.
+_SHARE = 1 / 3  # The clear falls must add up to this many for each reading.
 
 
-def periods_of(rows: Floats, longest: float) -> Ints:
-    """Return each reading's period in rows, or 0 if it does not oscillate.
+def periods_of(rows: Floats, longest: float, earlier_falls: Floats) -> tuple[Ints, Floats]:
+    """Return each reading's period in rows, or 0 if it does not oscillate, and its fall in clear ones.
 
-    A weak fall may be chance, so it counts only beside clear ones.
+    An endless stream is tested again and again, and one window in hundreds has a clear fall by chance. So
+    a fall is averaged with that of the window before, if there was one. A weak fall counts only beside
+    clear ones, and not in a reading that is mostly noise.
     """
     lags = _LAGS[: _LAGS.searchsorted(min(longest, len(rows) / _FEWEST_CYCLES), "right")]
     periods = np.zeros(rows.shape[1], np.int64)
     if len(lags) < 3:
-        return periods
+        return periods, np.zeros(0)
     variograms = np.zeros((len(lags), rows.shape[1]))
     _measure_variograms(rows, lags, len(rows) // _PAIRS | 1, variograms)
     tops = np.maximum.accumulate(variograms)
     # With few pairs or few cycles, chance gives deeper falls.
-    clear_falls = np.maximum(_FALL * max(_PAIRS / len(rows), 1) ** 0.5, _FALL_BY_CHANCE * np.sqrt(lags / len(rows)))
-    falls = (tops - variograms) / (tops[-1] + 1e-300) / clear_falls[:, None]
-    clarity = falls.max(axis=0)
-    if not _are_enough(clarity):
-        return periods
-    for reading in np.flatnonzero(clarity > _WEAK):
-        period = np.argmax(falls[:, reading] > 0.8 * clarity[reading])
+    with_few_pairs = _FALL * max(_PAIRS / len(rows), 1) ** 0.5
+    with_few_cycles = _FALL_BY_CHANCE * np.sqrt(lags / len(rows))
+    falls = (tops - variograms) / (tops[-1] + 1e-300) / np.maximum(with_few_pairs, with_few_cycles)[:, None]
+    deepest = falls.max(axis=0)
+    clarity = (deepest + earlier_falls) / 2 if len(earlier_falls) else deepest.copy()
+    is_noise = variograms[0] > (1 - _FALL) * tops[-1]
+    clarity[is_noise & (clarity <= 1)] = 0.0
+    for reading in np.flatnonzero(_oscillate(clarity)):
+        period = np.argmax(falls[:, reading] > 0.8 * deepest[reading])
         half_way = (variograms[0, reading] + tops[period, reading]) / 2
         periods[reading] = lags[period]
         clarity[reading] *= _restlessness(rows[:, reading], lags[np.argmax(tops[:, reading] >= half_way)])
-    return periods * (clarity > _WEAK) * _are_enough(clarity)
+    return periods * _oscillate(clarity), deepest
 
 
-def _are_enough(clarity: Floats) -> bool:
-    """Among many readings, one may well seem to oscillate for a while."""
-    return bool(clarity[clarity > 1].sum() > _SHARE * len(clarity))
+def _oscillate(clarity: Floats) -> Flags:
+    """Among many readings, one may well seem to oscillate for a while. So it needs company, or a deep fall."""
+    is_rhythmic = clarity[clarity > 1].sum() > _SHARE * len(clarity)
+    return clarity > (_WEAK if is_rhythmic else _LONE)
 
 
 def _restlessness(values: Floats, lag: int) -> float:

@@ -95,6 +95,9 @@ class Rhythms:
         default_factory=lambda: np.zeros((0, 0))
     )
 
+    # How clearly each reading oscillated in the last window.
+    falls: Annotated[Floats, Array(real(0, 1e9), "tested")] = field(default_factory=lambda: np.zeros(0))
+
     def copy(self) -> Self:
         return replace(self, now=self.now and self.now.copy())
 
@@ -109,7 +112,8 @@ class Rhythms:
             return False
         if setting == "auto":
             # A cycle of an hour or more is a schedule, and its phases are states.
-            periods = periods_of(rows, _HOUR / (pace or 1))
+            earlier_falls = self.falls[:0] if starts_afresh else self.falls
+            periods, self.falls = periods_of(rows, _HOUR / (pace or 1), earlier_falls)
             readings = np.union1d(known, np.flatnonzero(periods))
             span = max(_LEAST_SPAN, _PERIODS * np.median(periods[periods > 0])) if periods.any() else 0.0
         else:
