@@ -52,7 +52,7 @@ def periods_of(rows: Floats, longest: float, earlier_falls: Floats) -> tuple[Int
 
 
 def _oscillate(clarity: Floats) -> Flags:
-    """Among many readings, one may well seem to oscillate for a while. So it needs company, or a deep fall."""
+    """Among many readings, one may well seem to oscillate for a while. So it needs company or a deep fall."""
     is_rhythmic = clarity[clarity > 1].sum() > _SHARE * len(clarity)
     return clarity > (_WEAK if is_rhythmic else _LONE)
 
