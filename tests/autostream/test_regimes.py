@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.signal import lfilter
+from sklearn.datasets import load_iris, load_wine
 
 import driftnest
 from driftnest import AutoStream, datasets
@@ -14,7 +16,7 @@ from driftnest.algorithms.autostream.regimes.channels import Channels
 from driftnest.algorithms.autostream.regimes.rules import RegimeRules
 from driftnest.tracking.ids import IdAllocator
 from tests.autostream import reference
-from tests.support import agreement, blobs, check_event_grammar, saved_bytes, state_of
+from tests.support import agreement, blobs, check_event_grammar, saved_bytes, state_of, vibrations
 
 
 def fitted(rows, **settings):
@@ -25,8 +27,9 @@ def fitted(rows, **settings):
 def test_the_filter_matches_the_plain_version(n_features, seed):
     rows, truth = datasets.machine(900, n_features=n_features, stay=150, memory=0.5, seed=seed).arrays()
     rules, first, rest = RegimeRules(), rows[:320], np.ascontiguousarray(rows[320:])
-    channels = Channels.start(first).after(first, np.zeros(n_features), np.ones(n_features), rules)
-    regimes = memory.Regimes.of(first, np.ones(320), np.minimum(truth[:320], 1), channels, rules)
+    channels = Channels.start(first, np.ones(n_features))
+    channels = channels.after(first, np.zeros(n_features), np.ones(n_features), rules)
+    regimes = memory.Regimes.of(first, n_features, np.ones(320), np.minimum(truth[:320], 1), channels, rules)
     regimes.entries["label"] = np.arange(len(regimes.entries))
     plain = reference.PlainFilter(regimes.entries, regimes.moments, channels.floors, rules)
     expected = plain.follow(channels.read(rest))
@@ -179,3 +182,46 @@ def test_the_memory_of_regimes_is_bounded(monkeypatch):
     model = fitted(datasets.machine(n_regimes=6, n_features=12).arrays()[0])
     assert len(model.stream_.engine.regimes.entries) == 3
     check_event_grammar(model.events_)
+
+
+@pytest.mark.parametrize(("load", "least"), [(load_iris, 0.5), (load_wine, 0.8)])
+def test_a_small_table_that_is_sorted_by_kind_has_its_kinds(load, least):
+    rows, truth = load(return_X_y=True)
+    assert agreement(fitted(rows).labels_, truth) > least
+
+
+def test_two_levels_stay_apart_though_each_switch_takes_some_rows():
+    truth = np.tile(np.repeat([0, 1] * 3, [110, 40, 25, 55, 35, 45]), 12)
+    level = lfilter([0.45], [1, -0.55], 9.0 * truth)
+    rows = np.random.default_rng(1).normal(level)[:, None]
+    assert agreement(fitted(rows).labels_, truth) > 0.7
+
+
+@pytest.mark.parametrize("step", [1, 0.2, 0.1, 0.05])
+@pytest.mark.parametrize("seed", range(3))
+def test_rounded_noise_is_one_cluster(step, seed):
+    rows = (np.random.default_rng(seed).normal(50, 1, (14_000, 1)) / step).round() * step
+    assert fitted(rows).labels_.max() == 0
+
+
+@pytest.mark.parametrize("memory", [0.97, 0.99])
+def test_a_reading_that_wanders_for_long_never_passes_for_a_rhythm(memory):
+    rows = datasets.machine(500_000, n_regimes=1, memory=memory, n_features=3).arrays()[0]
+    assert fitted(rows).rhythm_ is None
+
+
+@pytest.mark.parametrize("n_steady", [1, 7, 19])
+def test_one_reading_that_vibrates_is_found_among_steady_ones(n_steady):
+    kinds = [0, 1, 0, 2, 1, 2]
+    wave = vibrations(kinds)[:, :1]
+    steady = np.random.default_rng(1).normal(size=(len(wave), n_steady))
+    model = fitted(np.hstack([wave, steady]))
+    assert list(model.oscillating_features_) == [0]
+    assert agreement(model.labels_, np.repeat(kinds, 3000)) > 0.9
+
+
+def test_a_step_in_a_steady_reading_is_not_moved_back_beside_a_rhythm():
+    rows = vibrations([0, 0])
+    rows[3500:, 1] += 5
+    labels = fitted(rows).labels_
+    assert (set(labels[3400:3500]), set(labels[3500:3600])) == ({0}, {1})

@@ -19,7 +19,7 @@ from driftnest.algorithms.autostream.regimes.filter import (
     judge,
 )
 from driftnest.algorithms.autostream.regimes.parting import parted
-from driftnest.algorithms.autostream.regimes.rhythm import Rhythm
+from driftnest.algorithms.autostream.regimes.rhythm import Rhythm, undo_delay
 from driftnest.algorithms.autostream.regimes.rules import RegimeRules
 from driftnest.kernels.arrays import Floats, Ints, Records, with_room
 from driftnest.kernels.jit import count, inline, kernel
@@ -62,9 +62,8 @@ class Regimes:
     ) -> Self:
         """Create a regime from the described rows of each number in the path. None has an id yet."""
         readings = channels.read(rows)
-        ring_rows = (
-            RING_ROWS if channels.evidence.min() == 1 else 4 * RING_ROWS
-        )  # Moving means change slowly.
+        is_smoothed = channels.evidence.min() < 1
+        ring_rows = 4 * RING_ROWS if is_smoothed else RING_ROWS  # Moving means change slowly.
         numbers = np.arange(len(rows))[-ring_rows:]
         path = parted(readings, path, weights > 0, channels, rules)
         n_regimes = int(path.max()) + 1
@@ -168,7 +167,8 @@ class Regimes:
             state["n_learned"] = state["n_rows"]
             self.recent.sums[:, woken] = 0
         self.channels = channels
-        path = path[np.minimum(np.arange(len(path)) + delay, len(path) - 1)] if delay else path
+        if delay:
+            undo_delay(path, self.moments, channels.floors, channels.evidence, delay)
         new_weights, means, variances = group_moments(rows, weights, path, len(entries))
         homes = np.arange(len(entries))
         _age(entries, path, fade, self.rules)

@@ -17,8 +17,8 @@ _FALL_BY_CHANCE = (
     0.8  # Over the root of the number of cycles, this is the fall that wandering alone can give.
 )
 _WEAK = 0.3  # A weak fall, as a share of a clear one.
-_LONE = 2.8  # The fall, in clear ones, with which a reading needs no company.
-_SHARE = 1 / 3  # The clear falls must add up to this many for each reading.
+_LONE = 2.0  # The fall, in clear ones, with which a reading needs no company.
+_SHARE = 0.3  # Of the readings. If more have a clear fall, the whole stream oscillates.
 
 
 def periods_of(rows: Floats, longest: float, earlier_falls: Floats) -> tuple[Ints, Floats]:
@@ -53,8 +53,10 @@ def periods_of(rows: Floats, longest: float, earlier_falls: Floats) -> tuple[Int
 
 def _oscillate(clarity: Floats) -> Flags:
     """Among many readings, one may well seem to oscillate for a while. So it needs company or a deep fall."""
-    is_rhythmic = clarity[clarity > 1].sum() > _SHARE * len(clarity)
-    return clarity > (_WEAK if is_rhythmic else _LONE)
+    n_needed = _SHARE * len(clarity)
+    if np.count_nonzero(clarity > 1) > n_needed:
+        return clarity > _WEAK
+    return clarity > np.clip(n_needed, 1, _LONE)
 
 
 def _restlessness(values: Floats, lag: int) -> float:

@@ -12,7 +12,7 @@ import numpy as np
 
 from driftnest.algorithms.autostream.regimes.periods import periods_of
 from driftnest.kernels.arrays import Floats, Ints
-from driftnest.kernels.jit import kernel
+from driftnest.kernels.jit import count, inline, kernel
 from driftnest.storage.declare import rule_of, saved
 from driftnest.storage.kinds import Array, integer, real, require
 from driftnest.storage.values import COUNT
@@ -132,6 +132,33 @@ class Rhythms:
         if closes:
             self.before = self.now.copy()
         return described
+
+
+@kernel
+def undo_delay(path: Ints, moments: Floats, floors: Floats, evidence: Floats, delay: int) -> None:
+    """Move back each change of regime that shows most in a moving mean, since that lags."""
+    last = count(-1)
+    for row in range(len(path)):
+        regime = path[row]
+        if regime < 0 or regime == last:
+            continue
+        if last >= 0 and evidence[_clearest_channel(moments[last], moments[regime], floors)] < 1:
+            for earlier in range(max(row - delay, 0), row):
+                path[earlier] = regime
+        last = regime
+
+
+@inline
+def _clearest_channel(one: Floats, other: Floats, floors: Floats) -> int:
+    clearest = count(0)
+    widest = 0.0
+    for channel in range(len(floors)):
+        variance = one[1, channel] + other[1, channel] + floors[channel]
+        gap = (one[0, channel] - other[0, channel]) ** 2 / variance
+        if gap > widest:
+            clearest = channel
+            widest = gap
+    return clearest
 
 
 @kernel
