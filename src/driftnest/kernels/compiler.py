@@ -143,3 +143,9 @@ class KernelCompiler(Compiler):
 
 class HelperCompiler(KernelCompiler):
     library_class = _HelperLibrary
+
+
+class ElementwiseCompiler(HelperCompiler):
+    def compile_extra(self, function: Any) -> Any:
+        self.state.flags.noalias = True
+        return super().compile_extra(function)

@@ -19,7 +19,7 @@ from numba.core.caching import IndexDataCacheFile
 from numba.core.serialize import dumps
 from numba.extending import register_jitable
 
-from driftnest.kernels.compiler import HelperCompiler, KernelCompiler, jit_enabled
+from driftnest.kernels.compiler import ElementwiseCompiler, HelperCompiler, KernelCompiler, jit_enabled
 from driftnest.kernels.interrupts import uninterrupted
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -113,6 +113,14 @@ def builder(function: Function) -> Function:
 def inline(function: Function) -> Function:
     """Compile a small helper into the kernels that call it."""
     return register_jitable(pipeline_class=HelperCompiler, **_OPTIONS | {"forceinline": True})(function)
+
+
+def elementwise(function: Function) -> Function:
+    """Compile a loop over arrays of which none that it writes overlaps another.
+
+    Without that promise, LLVM uses no vector instructions in a loop over more than a few arrays.
+    """
+    return register_jitable(pipeline_class=ElementwiseCompiler, **_OPTIONS | {"forceinline": True})(function)
 
 
 def reduction(function: Function) -> Function:

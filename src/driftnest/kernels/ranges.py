@@ -4,6 +4,7 @@ import numpy as np
 
 from driftnest.kernels.arrays import Flags, Floats, Ints
 from driftnest.kernels.jit import count, inline, kernel
+from driftnest.kernels.lanes import choose
 
 FENCE = 3.0  # A few values this many ranges beyond the rest are glitches.
 _CODE_GAP = 20.0  # One value this many ranges beyond the rest is a fault code, however often it comes.
@@ -66,8 +67,8 @@ def _sound_extremes(
             low = lowest[column]
             high = highest[column]
             is_sound = (value >= least[column]) & (value <= most[column])
-            lowest[column] = value if is_sound & (value < low) else low
-            highest[column] = value if is_sound & (value > high) else high
+            lowest[column] = choose(is_sound & (value < low), value, low)
+            highest[column] = choose(is_sound & (value > high), value, high)
 
 
 @inline

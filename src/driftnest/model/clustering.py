@@ -22,6 +22,7 @@ from driftnest.model.profiles import (
     N_CONTRASTS,
     ClusterSnapshot,
     ProfileContext,
+    catalog_contrasts,
     describe_catalog,
     describe_clusters,
 )
@@ -248,6 +249,13 @@ class Clustering:
             self.current(), self.window.recent(), self.tracker, self.space, self.profile_context
         )
 
+    def contrasts_of(self, cluster: int) -> tuple[Contrast, ...]:
+        """Return what sets one cluster of the catalog apart."""
+        if cluster not in self.catalog:
+            return ()
+        index = int(self.catalog.lives["id"].searchsorted(cluster))
+        return catalog_contrasts(self.catalog, self.geometry, self.names).of(index)
+
     def entries(self) -> dict[int, CatalogEntry]:
         in_use = set(self.window.buffer.labels[self.n_refreshed : self.window.n_open].tolist())
         oscillations = self.engine.oscillations
@@ -340,7 +348,6 @@ class Clustering:
         needs_steps = self.engine.uses_quantization and self.settings["metric"] == "euclidean"
         sample = self.scaler.inspect(recent.values, needs_steps)
         positions = self.positions(recent.values)
-        quantization = self.scaler.quantization(positions[-n_open:])
         self.space = self.scaler.learn(positions, n_open, sample)
         refresh = Refresh(
             positions=positions,
@@ -351,7 +358,7 @@ class Clustering:
             window_number=self.n_windows,
             closes=closes,
             fade_rate=self.clock.fade_rate,
-            quantization=quantization,
+            quantization=partial(self.scaler.quantization, positions[-n_open:]),
             protected=self.tracker.protected,
             shown=self.window.buffer.labels[:n_open],
             catalog=self.catalog,

@@ -6,6 +6,7 @@ and then needs only `refresh`.
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from typing import Annotated, Any, ClassVar, NamedTuple, Protocol, Self
@@ -31,7 +32,8 @@ class Refresh(NamedTuple):
     window_number: int  # Window 0 is refreshed several times, each time from its first row.
     closes: bool
     fade_rate: float
-    quantization: Floats  # Each feature's step, or 0: for each open row, or in one row for all.
+    # Returns each feature's step, or 0: for each open row, or in one row for all.
+    quantization: Callable[[], Floats]
     protected: frozenset[int]  # Ids that users have named or muted, which must not be forgotten.
     shown: Ints  # The immediate labels of the open rows, if the method is online.
     catalog: Catalog

@@ -159,6 +159,12 @@ def describe_clusters(
     return clusters
 
 
+def catalog_contrasts(catalog: Catalog, geometry: Euclidean, names: tuple[str, ...] | None) -> "Contrasts":
+    centers = geometry.centers(catalog.means)
+    spreads = geometry.spreads(catalog.means, np.maximum(catalog.variances, 0))
+    return Contrasts(catalog.lives["n_rows"] + 1.0, centers, spreads, names)
+
+
 def describe_catalog(
     catalog: Catalog,
     tracker: Tracker,
@@ -168,9 +174,9 @@ def describe_catalog(
     oscillations: dict[int, tuple[Oscillation, ...]],
 ) -> dict[int, CatalogEntry]:
     """``in_use`` holds the ids of the open rows, which the tracker may not have seen."""
-    centers = geometry.centers(catalog.means)
-    spreads = geometry.spreads(catalog.means, np.maximum(catalog.variances, 0))
-    contrasts = Contrasts(catalog.lives["n_rows"] + 1.0, centers, spreads, names)
+    contrasts = catalog_contrasts(catalog, geometry, names)
+    centers = contrasts.centers
+    spreads = contrasts.spreads
     entries = {}
     given_names = catalog.names()
     no_examples = Examples(centers[:0], ())

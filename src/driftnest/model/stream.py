@@ -177,8 +177,7 @@ class Stream(Clustering):
         has_moves = alert.contrasts or alert.swings or alert.oscillations
         if has_moves and not codes:
             return alert
-        entry = self.entries().get(alert.cluster)
-        added = [each for each in entry.profile.contrasts if each.strength >= 1] if entry else []
+        added = [each for each in self.contrasts_of(alert.cluster) if each.strength >= 1]
         if has_moves:
             features = {self.names[code] if self.names else code for code in codes}
             features -= {each.feature for each in alert.contrasts}

@@ -8,7 +8,8 @@ statistic's *share* is its distance from its center, on either side, over its ba
 import numpy as np
 
 from driftnest.kernels.arrays import Floats
-from driftnest.kernels.jit import inline, routine
+from driftnest.kernels.jit import elementwise, inline, routine
+from driftnest.kernels.lanes import choose
 from driftnest.monitor.constants import (
     BLOCK_ROWS,
     DEVIATIONS,
@@ -21,7 +22,6 @@ from driftnest.monitor.constants import (
     WARM_UP_BLOCKS,
     YOUNG_ROWS,
 )
-from driftnest.monitor.lines import N_ROW_LINES
 from driftnest.monitor.state import (
     ABSOLUTE_SUM,
     CENTER,
@@ -38,33 +38,48 @@ YOUNG_BLOCKS = YOUNG_ROWS // BLOCK_ROWS
 
 
 @inline
-def smooth(residuals: Floats, means: Floats, n_rows: int) -> None:
-    """Add a row to a key's moving means. They begin as plain means."""
+def judge(means: Floats, bars: Floats, n_rows: int, work: Work) -> None:
+    """Add a row to a key's moving means, and write each one's share of its bar.
+
+    They begin as plain means. A share is 0 until the key has as many rows as the mean's span.
+    """
+    for line in range(len(work.tops)):
+        work.tops[line] = 0.0
     for span in range(N_SPANS):
         weight = 1 / min(SPANS[span], n_rows + 1)
-        span_means = means[span]
-        for line in range(len(residuals)):
-            span_means[line] = (1 - weight) * span_means[line] + weight * residuals[line]
-
-
-@inline
-def judge(means: Floats, bars: Floats, n_rows: int, work: Work) -> None:
-    """Write each mean's share of its bar. It is 0 until the key has as many rows as the mean's span."""
-    tops = work.tops
-    for line in range(len(tops)):
-        tops[line] = 0.0
-    for span in range(N_SPANS):
         is_full = 1.0 if SPANS[span] <= n_rows + 1 else 0.0
-        span_means = means[span]
-        centers = bars[CENTER, span]
-        gains = bars[GAIN, span]
-        shares = work.shares[span]
-        for line in range(len(tops)):
-            shares[line] = is_full * abs(span_means[line] - centers[line]) * gains[line]
-        for line in range(N_ROW_LINES):  # These are news only when they are high.
-            shares[line] = shares[line] if span_means[line] > centers[line] else 0.0
-        for line in range(len(tops)):
-            tops[line] = shares[line] if shares[line] > tops[line] else tops[line]
+        _judge_span(
+            work.residuals,
+            work.low_sides,
+            bars[CENTER, span],
+            bars[GAIN, span],
+            weight,
+            is_full,
+            means[span],
+            work.shares[span],
+            work.tops,
+        )
+
+
+@elementwise
+def _judge_span(
+    residuals: Floats,
+    low_sides: Floats,
+    centers: Floats,
+    gains: Floats,
+    weight: float,
+    is_full: float,
+    means: Floats,
+    shares: Floats,
+    tops: Floats,
+) -> None:
+    for line in range(len(tops)):
+        means[line] = (1 - weight) * means[line] + weight * residuals[line]
+        above = means[line] - centers[line]
+        below = -above * low_sides[line]
+        share = is_full * (above if above > below else below) * gains[line]
+        shares[line] = share
+        tops[line] = choose(share > tops[line], share, tops[line])
 
 
 @routine
@@ -116,17 +131,25 @@ def add_up(span: int, first: int, stop: int, work: Work) -> None:
 def accumulate(means: Floats, bars: Floats, first: int, stop: int) -> None:
     """Add a row to the open block of these lines."""
     for span in range(N_SPANS):
-        span_means = means[span, first:stop]
-        centers = bars[CENTER, span, first:stop]
-        sums = bars[SUM, span, first:stop]
-        absolute_sums = bars[ABSOLUTE_SUM, span, first:stop]
-        peaks = bars[PEAK_SO_FAR, span, first:stop]
-        for line in range(len(span_means)):
-            distance = span_means[line] - centers[line]
-            size = abs(distance)
-            sums[line] += distance
-            absolute_sums[line] += size
-            peaks[line] = size if size > peaks[line] else peaks[line]
+        _accumulate_span(
+            means[span, first:stop],
+            bars[CENTER, span, first:stop],
+            bars[SUM, span, first:stop],
+            bars[ABSOLUTE_SUM, span, first:stop],
+            bars[PEAK_SO_FAR, span, first:stop],
+        )
+
+
+@elementwise
+def _accumulate_span(
+    means: Floats, centers: Floats, sums: Floats, absolute_sums: Floats, peaks: Floats
+) -> None:
+    for line in range(len(means)):
+        distance = means[line] - centers[line]
+        size = abs(distance)
+        sums[line] += distance
+        absolute_sums[line] += size
+        peaks[line] = choose(size > peaks[line], size, peaks[line])
 
 
 @inline

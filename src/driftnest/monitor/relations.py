@@ -7,7 +7,7 @@ regression-adjusted variables". One inverse of the correlation matrix gives all 
 import numpy as np
 
 from driftnest.kernels.arrays import Floats, Records
-from driftnest.kernels.jit import inline, routine
+from driftnest.kernels.jit import elementwise, inline, routine
 from driftnest.monitor.constants import HALF_LIFE_ROWS, OUTLIER, RIDGE, YOUNG_ROWS
 from driftnest.monitor.lines import LEVEL, PEERS, RELATION, first_line
 from driftnest.monitor.state import CENTER, GAIN, MEAN, SPREAD, Profiles, Work
@@ -23,27 +23,48 @@ def predict(values: Floats, profiles: Profiles, profile: int, work: Work) -> Non
     n_readings = len(coefficients)
     expected = work.expected[first_line(RELATION, n_readings) :]
     residuals = work.residuals[first_line(RELATION, n_readings) :]
-    levels = profiles.bars[profile, :, 0, first_line(LEVEL, n_readings) :]
+    centers = profiles.bars[profile, CENTER, 0, first_line(LEVEL, n_readings) :]
+    gains = profiles.bars[profile, GAIN, 0, first_line(LEVEL, n_readings) :]
+    _center(values, centers, gains, moments[MEAN], moments[SPREAD], work.centered)
     for reading in range(n_readings):
-        # Outliers are cut, so that one glitch spoils no covariance. There is no limit while there is no bar.
-        center = levels[CENTER, reading]
-        reach = OUTLIER / levels[GAIN, reading]
-        if moments[SPREAD, reading]:
-            reach = min(reach, OUTLIER**2 * moments[SPREAD, reading])
-        work.centered[reading] = (
-            min(max(values[reading], center - reach), center + reach) - moments[MEAN, reading]
-        )
         expected[reading] = moments[MEAN, reading]
         residuals[reading] = 0.0
     if profiles.table[profile].n_related < YOUNG_ROWS:
         return
-    for other in range(n_readings):
-        weights = coefficients[other]
-        centered = work.centered[other]
-        for reading in range(n_readings):
-            expected[reading] += weights[reading] * centered
+    _add_product(coefficients, work.centered, expected)
     for reading in range(n_readings):
         residuals[reading] = values[reading] - expected[reading]
+
+
+@elementwise
+def _center(
+    values: Floats, centers: Floats, gains: Floats, means: Floats, spreads: Floats, centered: Floats
+) -> None:
+    """Outliers are cut, so that one glitch spoils no covariance. There is no limit while there is no bar."""
+    for reading in range(len(values)):
+        reach = OUTLIER / gains[reading]
+        widest = OUTLIER**2 * spreads[reading]
+        reach = widest if (widest > 0) & (widest < reach) else reach
+        low = centers[reading] - reach
+        high = centers[reading] + reach
+        value = values[reading]
+        value = low if value < low else value
+        value = high if value > high else value
+        centered[reading] = value - means[reading]
+
+
+@elementwise
+def _add_product(coefficients: Floats, centered: Floats, expected: Floats) -> None:
+    """Two rows of coefficients at a time halve the passes over the sums."""
+    n_readings = len(centered)
+    for one in range(0, n_readings, 2):
+        other = min(one + 1, n_readings - 1)
+        ones = coefficients[one]
+        others = coefficients[other]
+        first = centered[one]
+        second = centered[other] if other > one else 0.0
+        for reading in range(n_readings):
+            expected[reading] = expected[reading] + ones[reading] * first + others[reading] * second
 
 
 @routine
@@ -79,12 +100,18 @@ def learn(profiles: Profiles, profile: int, resolutions: Floats, work: Work) -> 
     share = 1 / min(entry.n_related, _MEMORY_ROWS)
     for reading in range(len(covariances)):
         moments[MEAN, reading] += share * work.centered[reading]
-        weight = share * work.centered[reading]
-        lower = covariances[reading]
-        for other in range(reading + 1):
-            lower[other] = (1 - share) * (lower[other] + weight * work.centered[other])
+    _learn_covariances(work.centered, share, covariances)
     if entry.n_related >= YOUNG_ROWS and entry.n_related % _REFIT_ROWS == 0:
         _refit(covariances, resolutions, moments[SPREAD], profiles.coefficients[profile])
+
+
+@elementwise
+def _learn_covariances(centered: Floats, share: float, covariances: Floats) -> None:
+    for reading in range(len(centered)):
+        weight = share * centered[reading]
+        lower = covariances[reading]
+        for other in range(reading + 1):
+            lower[other] = (1 - share) * (lower[other] + weight * centered[other])
 
 
 @routine

@@ -3,7 +3,8 @@
 import numpy as np
 
 from driftnest.kernels.arrays import Floats, Records
-from driftnest.kernels.jit import inline
+from driftnest.kernels.jit import elementwise, inline
+from driftnest.kernels.lanes import choose
 from driftnest.monitor.constants import HALF_LIFE_ROWS, OUTLIER, RECENT_ROWS
 from driftnest.monitor.lines import GAP, LEVEL, PACE, RECENT, STATE, STEP, first_line
 from driftnest.monitor.state import (
@@ -25,29 +26,75 @@ def of_readings(values: Floats, key: Records, past: Floats, resolutions: Floats,
     The root gives steps a short upper tail and a long lower one, so that too little noise stands out too.
     """
     n_readings = len(values)
-    levels = work.residuals[first_line(LEVEL, n_readings) :]
-    jumps = work.residuals[first_line(RECENT, n_readings) :]
-    steps = work.residuals[first_line(STEP, n_readings) :]
-    expected = work.expected[first_line(RECENT, n_readings) :]
-    for reading in range(n_readings):
-        value = values[reading]
-        if not key.n_rows:
-            past[PREVIOUS, reading] = value
-            past[RECENT_MEAN, reading] = value
+    if not key.n_rows:
+        for reading in range(n_readings):
+            past[PREVIOUS, reading] = values[reading]
+            past[RECENT_MEAN, reading] = values[reading]
             past[RESOLUTION, reading] = 1.0
-        step = abs(value - past[PREVIOUS, reading])
-        levels[reading] = value
-        expected[reading] = past[RECENT_MEAN, reading]
-        jumps[reading] = value - past[RECENT_MEAN, reading]
-        steps[reading] = np.sqrt(step)
-        past[PREVIOUS, reading] = value
-        past[RECENT_MEAN, reading] += jumps[reading] / RECENT_ROWS
-        if step > 0 or not key.n_rows:
             past[CHANGED_ROW, reading] = key.row
             past[CHANGED_TIME, reading] = key.time
-        if ROUNDING_ERROR * abs(value) < step < past[RESOLUTION, reading]:
-            past[RESOLUTION, reading] = step
-            resolutions[reading] = min(resolutions[reading], step)
+    _note_changes(
+        values,
+        past[PREVIOUS],
+        float(key.row),
+        key.time,
+        past[CHANGED_ROW],
+        past[CHANGED_TIME],
+        past[RESOLUTION],
+        resolutions,
+    )
+    _compare_with_past(
+        values,
+        past[PREVIOUS],
+        past[RECENT_MEAN],
+        work.residuals[first_line(LEVEL, n_readings) :],
+        work.residuals[first_line(RECENT, n_readings) :],
+        work.residuals[first_line(STEP, n_readings) :],
+        work.expected[first_line(RECENT, n_readings) :],
+    )
+
+
+@elementwise
+def _note_changes(
+    values: Floats,
+    previous: Floats,
+    row: float,
+    time: float,
+    changed_rows: Floats,
+    changed_times: Floats,
+    own_resolutions: Floats,
+    resolutions: Floats,
+) -> None:
+    """Keep when each reading last changed, and its least change, for this key and for all keys."""
+    for reading in range(len(values)):
+        step = abs(values[reading] - previous[reading])
+        changed_rows[reading] = choose(step > 0, row, changed_rows[reading])
+        changed_times[reading] = choose(step > 0, time, changed_times[reading])
+        own = own_resolutions[reading]
+        shared = resolutions[reading]
+        is_finer = (step > ROUNDING_ERROR * abs(values[reading])) & (step < own)
+        own_resolutions[reading] = choose(is_finer, step, own)
+        resolutions[reading] = choose(is_finer & (step < shared), step, shared)
+
+
+@elementwise
+def _compare_with_past(
+    values: Floats,
+    previous: Floats,
+    recent_means: Floats,
+    levels: Floats,
+    jumps: Floats,
+    steps: Floats,
+    expected: Floats,
+) -> None:
+    for reading in range(len(values)):
+        value = values[reading]
+        levels[reading] = value
+        expected[reading] = recent_means[reading]
+        jumps[reading] = value - recent_means[reading]
+        steps[reading] = np.sqrt(abs(value - previous[reading]))
+        previous[reading] = value
+        recent_means[reading] += jumps[reading] / RECENT_ROWS
 
 
 @inline

@@ -222,7 +222,6 @@ def _score(
     """Write the row's shares and its score, and return its `raw_scores`."""
     means = state.keys.means[rows.keys[row]]
     profile = state.profiles.table[work.row[0].profile]
-    bars.smooth(work.residuals, means, key.n_rows)
     bars.judge(means, state.profiles.bars[work.row[0].profile], key.n_rows, work)
     if settings.is_fleet and work.row[0].profile == POOLED:
         n_readings = len(state.resolutions)

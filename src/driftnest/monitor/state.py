@@ -6,7 +6,7 @@ import numpy as np
 
 from driftnest.kernels.arrays import Floats, Ints, Records, copied_into
 from driftnest.monitor.constants import BLOCK_ROWS, CALENDAR_DAYS, N_PEAKS, SPANS
-from driftnest.monitor.lines import has_relations
+from driftnest.monitor.lines import N_ROW_LINES, has_relations
 from driftnest.storage.declare import rule_of, saved
 from driftnest.storage.kinds import FEATURES, Array, Table, integer, real, require
 from driftnest.storage.values import BIT, COUNT, INDEX, LABEL, PLACE, TIME
@@ -247,6 +247,7 @@ class Work(NamedTuple):
 
     row: Records
     residuals: Floats
+    low_sides: Floats  # By line: 1 if a low residual is news too, or else 0.
     expected: Floats  # By line: what its reading should have been, apart from the line's center.
     shares: Floats  # By span and line: how many times its bar each statistic is.
     tops: Floats  # Each line's largest share.
@@ -293,6 +294,7 @@ def new_work(n_readings: int, n_lines: int) -> Work:
     return Work(
         np.zeros(1, ROW),
         np.zeros(n_lines),
+        (np.arange(n_lines) >= N_ROW_LINES).astype(float),
         np.zeros(n_lines),
         np.zeros((N_SPANS, n_lines)),
         np.zeros(n_lines),

@@ -9,7 +9,7 @@ from typing import Annotated, Any, Self
 
 import numpy as np
 
-from driftnest.algorithms.autostream.landscape import Landscape
+from driftnest.algorithms.autostream.landscape import Landscape, is_check
 from driftnest.algorithms.autostream.regimes.channels import Channels
 from driftnest.algorithms.autostream.regimes.comparison import Comparison
 from driftnest.algorithms.autostream.regimes.memory import Regimes
@@ -38,6 +38,7 @@ _CROWD = 10  # With this many clusters in a window, the visits to each are too b
 # A regime of so many rows is current until so long away.
 _PRESENT_WINDOWS = 2
 _LASTING_ROWS = 100
+_SETTLED_NOISE = 0.01  # As a share of a window.
 
 
 @saved
@@ -81,24 +82,26 @@ class TwoViews(Landscape):
         )
 
     def refresh(self, refresh: Refresh) -> Grouping:
-        rows, times, weights = refresh.open_rows()
+        rows, _, weights = refresh.open_rows()
         if not refresh.window_number:
             self.order = np.zeros(3)
         drop_caches(self)
         self.space = refresh.space
+        if self._is_settled(refresh):
+            return self._close_regimes(refresh, is_settled=True)
         points = project_rows(rows, *self.space)
         if refresh.slowness is not None:
             return self._by_density(refresh, points, refresh.slowness)
         n_counted = np.count_nonzero(weights)
         self.order = with_order_of(self.order, points if n_counted == len(rows) else points[weights > 0])
         dependence, slowness = order_scores(self.order)
-        is_settled = slowness > _SLOW or (
+        is_ordered = slowness > _SLOW or (
             refresh.window_number and dependence > DEPENDENT and self._has_regimes()
         )
         has_no_states = not (self.regimes or n_counted)
         if self.view == "density":
             return self._by_density(refresh, points, slowness)
-        if not (is_settled or self.view == "order") or has_no_states:
+        if not (is_ordered or self.view == "order") or has_no_states:
             grouping = self._by_density(refresh, points, slowness)
             if self._is_mixed(grouping.row_groups, dependence, refresh) or has_no_states:
                 self.regimes = None
@@ -111,9 +114,7 @@ class TwoViews(Landscape):
                 self.regimes = None
                 self.rhythms = Rhythms()
                 return sorted_kinds
-        # A pause within the window must not make noise of the rows before it.
-        faded = weights * np.exp2(np.maximum((times - times[-1]) * refresh.fade_rate, -1))
-        return self._close_regimes(refresh, rows, faded)
+        return self._close_regimes(refresh, is_settled=False)
 
     def adopt(self, summary: Summary, space: Space) -> None:
         if not self.regimes:
@@ -167,6 +168,14 @@ class TwoViews(Landscape):
         if stored:
             state["regimes"] = Regimes(self.regime_rules, **stored)
         return super().restored(state)
+
+    def _is_settled(self, refresh: Refresh) -> bool:
+        """Tell whether known regimes have held a window, so that its view and its rhythms need no test."""
+        if not self.regimes or self.mixing or self.rhythms.may_begin or is_check(refresh.window_number):
+            return False
+        has_births = refresh.ids.next_id > refresh.ids.first_new_id
+        n_noise = int(np.count_nonzero(refresh.shown < 0))
+        return not has_births and n_noise <= _SETTLED_NOISE * refresh.n_new
 
     def _by_density(self, refresh: Refresh, points: Singles, slowness: float) -> Grouping:
         summary, groups = self.refresh_density(refresh, points, slowness)
@@ -239,19 +248,25 @@ class TwoViews(Landscape):
         channels = channels or Channels.start(counted, evidence)
         return channels.after(counted, steps, muting, self.regime_rules) if len(counted) else channels
 
-    def _close_regimes(self, refresh: Refresh, rows: Floats, faded: Floats) -> Grouping:
-        weights = refresh.weights[-refresh.n_new :]
-        now = float(refresh.times[-1])
-        pace = (now - refresh.times[0]) / len(refresh.times)
-        has_new_rhythm = self.rhythms.update(rows, pace, self.rhythm_setting, not refresh.window_number)
+    def _close_regimes(self, refresh: Refresh, is_settled: bool) -> Grouping:
+        rows, times, weights = refresh.open_rows()
+        now = float(times[-1])
+        has_new_rhythm = False
+        if not is_settled:
+            pace = (now - refresh.times[0]) / len(refresh.times)
+            has_new_rhythm = self.rhythms.update(rows, pace, self.rhythm_setting, not refresh.window_number)
         described = self.rhythms.describe_window(rows, refresh.closes)
         regimes = self.regimes
-        if regimes and refresh.window_number and not has_new_rhythm:
-            channels = self._channels_after(regimes.channels, described, weights, refresh.quantization)
+        if regimes and is_settled:
+            channels = regimes.channels
+        elif regimes and refresh.window_number and not has_new_rhythm:
+            channels = self._channels_after(regimes.channels, described, weights, refresh.quantization())
         else:
-            channels = self._channels_after(None, described, weights, refresh.quantization)
+            channels = self._channels_after(None, described, weights, refresh.quantization())
             regimes = self._start_regimes(refresh, described, weights, channels, has_new_rhythm)
             self.regimes = regimes
+        # A pause within the window must not make noise of the rows before it.
+        faded = weights * np.exp2(np.maximum((times - now) * refresh.fade_rate, -1))
         fade = 2.0 ** (min(self.regime_time - now, 0) * refresh.fade_rate)
         delay = self.rhythm.delay if self.rhythm else 0
         path, absorbed = regimes.close(

@@ -17,12 +17,13 @@ _EXPECTED, _SEEN, _UNCERTAINTY, _EXCESS, _VARIANCE, _SQUARES, _GROUP_EXPECTED, _
 
 
 @builder
-def forget(nodes: Records, holders: Ints, counts: Floats, rules: Rules) -> None:
-    _forget(nodes, holders, counts, rules, zeros(np.float64, len(nodes), 8))
+def forget(nodes: Records, holders: Ints, counts: Floats, rules: Rules) -> bool:
+    """Tell whether any cluster has moved."""
+    return _forget(nodes, holders, counts, rules, zeros(np.float64, len(nodes), 8))
 
 
 @routine
-def _forget(nodes: Records, holders: Ints, counts: Floats, rules: Rules, sums: Floats) -> None:
+def _forget(nodes: Records, holders: Ints, counts: Floats, rules: Rules, sums: Floats) -> bool:
     """Patches and groups are both named by one of their micro-clusters."""
     total = 0.0
     for row in range(len(holders)):
@@ -40,6 +41,7 @@ def _forget(nodes: Records, holders: Ints, counts: Floats, rules: Rules, sums: F
         sums[group, _SQUARES] += expected**2
         sums[group, _GROUP_EXPECTED] += expected
         sums[group, _GROUP_SEEN] += sums[patch, _SEEN]
+    has_moved = False
     for node in nodes:
         if sums[node.group, _EXCESS] <= _MARGIN * np.sqrt(sums[node.group, _VARIANCE]):
             continue
@@ -57,3 +59,5 @@ def _forget(nodes: Records, holders: Ints, counts: Floats, rules: Rules, sums: F
                 kept /= 1 + sums[node.group, _GROUP_EXPECTED] / rules.silence
             node.exposure *= kept
             node.calm *= kept
+            has_moved = True
+    return has_moved

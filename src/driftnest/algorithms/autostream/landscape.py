@@ -27,6 +27,13 @@ _NODES_FOR_A_CLUSTER = 8
 _BLUR_MEMORY = 0.9
 _FAINT = 1e-12  # A row below this share of the heaviest weight is labeled, but not learned.
 _MOST_ROWS = 1e30  # Of evidence, so that the share of one more row is still a number.
+_FIRST_CHECKS = 4
+_CHECK_WINDOWS = 8
+
+
+def is_check(window_number: int) -> bool:
+    """A window that changes nothing skips most work, but not at a check: a slow change shows in no window."""
+    return window_number < _FIRST_CHECKS or window_number % _CHECK_WINDOWS == 0
 
 
 @saved
@@ -63,7 +70,7 @@ class Landscape(Engine):
         if self.time != now:
             self.memory.nodes["exposure"] *= 2.0 ** ((self.time - now) * refresh.fade_rate)
         self.time = now
-        quantization = refresh.quantization
+        quantization = refresh.quantization()
         faded = np.empty(len(rows))
         counted = np.empty(len(rows), bool)
         n_counted, are_even = _fade(times, weights, refresh.fade_rate, faded, counted)
@@ -89,6 +96,7 @@ class Landscape(Engine):
                 self.min_cluster_size / self.unit,
                 refresh.n_new / len(refresh.times),
                 refresh.closes,
+                is_check(refresh.window_number),
             )
             self.memory, groups, n_distances = learn_window(
                 self.memory, rows, points, faded / self.unit, self.space, as_table(self.rules), step, random

@@ -226,7 +226,6 @@ def _absorb(
 ) -> int:
     nodes, means, variances = memory
     n_old = len(nodes) - len(seeds)
-    total = 0.0
     for number in range(len(seeds)):
         row = seeds[number]
         seed = nodes[n_old + number]
@@ -235,15 +234,34 @@ def _absorb(
         seed.calm = parent.calm
         seed.label = -1 if squares[row] > novelty * parent.reach else parent.label
     for row in range(len(rows)):
-        total += counts[row]
+        if nearest_seeds[row] >= 0 and seed_squares[row] < squares[row]:
+            holders[row] = n_old + nearest_seeds[row]
+    add_rows(memory, rows, counts, holders)
+
+    n_kept = count(0)
     for node in range(len(nodes)):
-        entry = nodes[node]
+        if nodes[node].n_new > 0 or nodes[node].share * nodes[node].exposure > _FEWEST_ROWS:
+            move_node(nodes, means, variances, node, n_kept)
+            new_indices[node] = n_kept
+            n_kept += 1
+    normalize(nodes[:n_kept])
+    for row in range(len(rows)):
+        holders[row] = new_indices[holders[row]]
+    return n_kept
+
+
+@routine
+def add_rows(memory: Memory, rows: Floats, counts: Floats, holders: Ints) -> None:
+    """Blend each row into its micro-cluster. The shares then need `normalize`."""
+    nodes, means, variances = memory
+    total = 0.0
+    for row in range(len(rows)):
+        total += counts[row]
+    for entry in nodes:
         entry.share *= entry.exposure / (entry.exposure + total)
         entry.exposure += total
         entry.n_new = 0.0
     for row in range(len(rows)):
-        if nearest_seeds[row] >= 0 and seed_squares[row] < squares[row]:
-            holders[row] = n_old + nearest_seeds[row]
         entry = nodes[holders[row]]
         share = counts[row] / entry.exposure
         if share > 1e15 * entry.share:  # Blending would leave a rounding error from the old mean.
@@ -253,19 +271,14 @@ def _absorb(
         entry.n_new += counts[row]
         blend(means[holders[row]], variances[holders[row]], rows[row], share / entry.share)
 
-    n_kept = count(0)
+
+@inline
+def normalize(nodes: Records) -> None:
     total = 0.0
-    for node in range(len(nodes)):
-        if nodes[node].n_new > 0 or nodes[node].share * nodes[node].exposure > _FEWEST_ROWS:
-            move_node(nodes, means, variances, node, n_kept)
-            total += nodes[n_kept].share
-            new_indices[node] = n_kept
-            n_kept += 1
-    for node in range(n_kept):
-        nodes[node].share /= total
-    for row in range(len(rows)):
-        holders[row] = new_indices[holders[row]]
-    return n_kept
+    for node in nodes:
+        total += node.share
+    for node in nodes:
+        node.share /= total
 
 
 @inline

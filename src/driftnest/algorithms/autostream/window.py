@@ -11,9 +11,11 @@ from driftnest.algorithms.autostream.grouping import join_groups
 from driftnest.algorithms.autostream.memory import (
     Memory,
     absorb,
+    add_rows,
     build_index,
     choose_seeds,
     find_holders,
+    normalize,
     with_capacity,
 )
 from driftnest.algorithms.autostream.network import Network, link, thinness
@@ -21,13 +23,14 @@ from driftnest.algorithms.autostream.noise import mark_noise
 from driftnest.algorithms.autostream.rules import allow_for_thinness
 from driftnest.algorithms.autostream.thinning import thin
 from driftnest.kernels.arrays import Floats, Ints, Records, Singles, copied, copy_rows, empty, zeros
-from driftnest.kernels.jit import builder, count, driver, routine, unchecked
+from driftnest.kernels.jit import builder, count, driver, inline, routine, unchecked
 from driftnest.kernels.random import RandomState
 from driftnest.tracking.summary import Space
 
 _FIRST_SEEDS = 0.8  # As a share of the budget.
 _ROWS_FOR_A_SEED = 2
 _FEWEST_SEEDS = 16
+_SETTLED_WINDOWS = 4
 
 
 class Step(NamedTuple):
@@ -36,6 +39,7 @@ class Step(NamedTuple):
     least_rows: float  # Of a cluster.
     n_windows: float  # How much of a window the rows are.
     closes: bool
+    is_check: bool  # Whether the groups are worked out again even if nothing has moved.
 
 
 @unchecked
@@ -56,17 +60,22 @@ def learn_window(
     if is_first:
         memory = _plant(memory, rows, points, space, step.budget, random)
     holders, squares = find_holders(build_index(memory, space, rules.wide_penalty), points)
-    forget(memory.nodes, holders, counts, rules)
+    has_moved = forget(memory.nodes, holders, counts, rules)
     chances = empty(np.float64, len(rows))
     limits = empty(np.float64, len(rows))
     renewal = 0.0 if is_first else rules.renewal * step.budget
     _rate_rows(memory.nodes, holders, squares, counts, renewal, rules.novelty, step.blur, chances, limits)
+    if not (step.is_check or has_moved) and _is_settled(memory.nodes, counts, limits):
+        memory = with_capacity(memory, len(memory.nodes))
+        _keep_groups(memory, rows, counts, holders, step.n_windows, zeros(np.int64, len(memory.nodes)))
+        return memory, holders, len(rows) * len(memory.nodes)
     seeds = choose_seeds(points, chances, limits, step.budget, random)
     n_distances = len(rows) * (len(memory.nodes) + len(seeds))
     memory = absorb(memory, rows, points, counts, holders, squares, seeds, rules)
     n_distances += len(memory.nodes) ** 2
     memory, new_indices = thin(memory, _find_clusters(memory, space, copied(table), step), step.budget)
-    _number_groups(memory.nodes, new_indices, holders, zeros(np.int64, len(memory.nodes)))
+    _renumber(holders, new_indices)
+    _number_groups(memory.nodes, holders, zeros(np.int64, len(memory.nodes)))
     return memory, holders, n_distances
 
 
@@ -169,7 +178,38 @@ def _n_varying(centers: Singles) -> int:
 
 
 @routine
-def _number_groups(nodes: Records, new_indices: Ints, holders: Ints, numbers: Ints) -> None:
+def _is_settled(nodes: Records, counts: Floats, limits: Floats) -> bool:
+    """Tell whether no row is far from everything, and the window is little beside what is remembered."""
+    total = 0.0
+    for row in range(len(counts)):
+        if limits[row] > 0:
+            return False
+        total += counts[row]
+    least = np.inf
+    for node in nodes:
+        least = min(least, node.exposure)
+    return least > _SETTLED_WINDOWS * total
+
+
+@routine
+def _keep_groups(
+    memory: Memory, rows: Floats, counts: Floats, holders: Ints, n_windows: float, numbers: Ints
+) -> None:
+    add_rows(memory, rows, counts, holders)
+    normalize(memory.nodes)
+    for node in memory.nodes:
+        node.calm += n_windows
+    _number_groups(memory.nodes, holders, numbers)
+
+
+@inline
+def _renumber(holders: Ints, new_indices: Ints) -> None:
+    for row in range(len(holders)):
+        holders[row] = new_indices[holders[row]]
+
+
+@routine
+def _number_groups(nodes: Records, holders: Ints, numbers: Ints) -> None:
     """Label the groups from 0, by first appearance, and turn each row's holder into its label."""
     n_groups = count(0)
     for node in nodes:
@@ -178,4 +218,4 @@ def _number_groups(nodes: Records, new_indices: Ints, holders: Ints, numbers: In
             numbers[node.group] = n_groups
         node.label = numbers[node.group] - 1 if node.sparsity <= 1 else -1
     for row in range(len(holders)):
-        holders[row] = nodes[new_indices[holders[row]]].label
+        holders[row] = nodes[holders[row]].label

@@ -5,7 +5,7 @@ import numpy as np
 from driftnest.algorithms.autostream.regimes.channels import Channels
 from driftnest.algorithms.autostream.regimes.rules import RegimeRules
 from driftnest.kernels.arrays import Flags, Floats, Ints
-from driftnest.kernels.ranges import sorted_columns
+from driftnest.kernels.jit import count, kernel, routine
 
 _ROWS_FOR_A_CROSSING = 12
 
@@ -30,43 +30,89 @@ def _cut(readings: Floats, channels: Channels, rules: RegimeRules) -> Flags | No
     fewest = int(rules.fewest_rows)
     if n_rows < 3 * fewest:
         return None
-    values = np.clip((readings - readings[0]) / np.sqrt(channels.floors), -1e9, 1e9)
-    has_room = np.ptp(values, axis=0) ** 2 > rules.valley
-    values = values[:, has_room & (channels.evidence == 1)]  # A moving mean ripples with its oscillation.
-    if not values.size:
-        return None
-    ordered = sorted_columns(values).T
-    by_value = values > ordered[_best_split(ordered, fewest) - 1, np.arange(values.shape[1])]
-    by_time = np.arange(n_rows)[:, None] >= _best_split(values, fewest)
-    sides = np.hstack([by_value, by_time])
-    clarity = _clarity(np.hstack([values, values]), sides, rules)
-    n_smaller = np.minimum(sides.sum(axis=0), (~sides).sum(axis=0))
-    n_crossings = np.diff(sides, axis=0).sum(axis=0)
-    clarity[(n_smaller < fewest) | (n_smaller < _ROWS_FOR_A_CROSSING * n_crossings)] = 0.0
-    best = clarity.argmax()
-    return sides[:, best] != sides[0, best] if clarity[best] > 1 else None
+    is_raw = channels.evidence == 1  # A moving mean ripples with its oscillation.
+    columns = readings.T[is_raw]
+    columns = ((columns - columns[:, :1]) / np.sqrt(channels.floors[is_raw, None])).clip(-1e9, 1e9)
+    columns = np.ascontiguousarray(columns)
+    ordered = np.sort(columns)
+    sides = np.empty((2, *columns.shape), bool)
+    gaps = np.zeros((2, len(columns)))
+    _try_cuts(columns, ordered, fewest, rules.valley, sides, gaps)
+    best = None
+    highest = 1.0
+    for way, channel in np.argwhere(gaps > rules.valley):
+        is_upper = sides[way, channel]
+        wandering = _wandering(columns[channel], is_upper)
+        # The two halves of a slow drift lie apart too. So a column that wanders needs a wider gap.
+        clarity = gaps[way, channel] / (rules.valley + rules.wandering_valley * np.sqrt(wandering))
+        if clarity > highest:
+            best = is_upper != is_upper[0]
+            highest = clarity
+    return best
 
 
-def _best_split(values: Floats, fewest: int) -> Ints:
-    """Return for each column how many of its first rows differ most from the rest, by least squares."""
+def _wandering(values: Floats, is_upper: Flags) -> float:
+    """Return about the autocorrelation within the two sides, at a lag of 1."""
+    residuals = values - np.where(is_upper, values[is_upper].mean(), values[~is_upper].mean())
+    step = np.median(np.abs(np.diff(residuals)))
+    return max(1 - step**2 / (residuals.var() + 1e-9), 0.0)
+
+
+@kernel
+def _try_cuts(
+    columns: Floats, ordered: Floats, fewest: int, valley: float, sides: Flags, gaps: Floats
+) -> None:
+    """Write each channel's sides and their gap, first for a cut by value and then for one in time."""
+    for channel in range(len(columns)):
+        values = columns[channel]
+        if (ordered[channel, -1] - ordered[channel, 0]) ** 2 <= valley:
+            continue
+        threshold = ordered[channel, _best_split(ordered[channel], fewest) - 1]
+        change_point = _best_split(values, fewest)
+        for row in range(len(values)):
+            sides[0, channel, row] = values[row] > threshold
+            sides[1, channel, row] = row >= change_point
+        for way in range(2):
+            gaps[way, channel] = _gap(values, sides[way, channel], fewest)
+
+
+@routine
+def _best_split(values: Floats, fewest: int) -> int:
+    """Return how many of the first values differ most from the rest, by least squares."""
     n_rows = len(values)
-    n_first = np.arange(fewest, n_rows - fewest + 1)[:, None]
-    sums = (values - values.mean(axis=0)).cumsum(axis=0)[fewest - 1 : n_rows - fewest]
-    return fewest + (sums**2 / (n_first * (n_rows - n_first))).argmax(axis=0)
+    mean = 0.0
+    for value in values:
+        mean += value / n_rows
+    total = 0.0
+    best = fewest
+    highest = 0.0
+    for n_first in range(1, n_rows - fewest + 1):
+        total += values[n_first - 1] - mean
+        explained = total * total / (n_first * (n_rows - n_first))
+        if n_first >= fewest and explained > highest:
+            best = n_first
+            highest = explained
+    return best
 
 
-def _clarity(values: Floats, sides: Flags, rules: RegimeRules) -> Floats:
-    """Return the squared gap between each column's sides, in their variance, as a share of what is needed.
-
-    The two halves of a slow drift lie apart too. So the more a column wanders within its sides, the wider
-    the gap must be.
-    """
-    n_upper = sides.sum(axis=0)
-    upper = (values * sides).sum(axis=0) / np.maximum(n_upper, 1)
-    lower = (values * ~sides).sum(axis=0) / np.maximum(len(values) - n_upper, 1)
-    residuals = values - np.where(sides, upper, lower)
-    variances = residuals.var(axis=0)
-    steps = np.median(np.abs(np.diff(residuals, axis=0)), axis=0)
-    wandering = 1 - steps**2 / (variances + 1e-9)  # About the autocorrelation at a lag of 1.
-    needed = rules.valley + rules.wandering_valley * np.sqrt(np.clip(wandering, 0, 1))
-    return (upper - lower) ** 2 / (variances + 1) / needed
+@routine
+def _gap(values: Floats, is_upper: Flags, fewest: int) -> float:
+    """Return the squared gap between the sides in their variance, or 0 if one is small or they alternate."""
+    n_upper = count(0)
+    n_crossings = count(0)
+    upper = 0.0
+    lower = 0.0
+    for row in range(len(values)):
+        n_upper += is_upper[row]
+        n_crossings += row > 0 and is_upper[row] != is_upper[row - 1]
+        upper += values[row] * is_upper[row]
+        lower += values[row] * (not is_upper[row])
+    n_lower = len(values) - n_upper
+    if min(n_upper, n_lower) < max(fewest, _ROWS_FOR_A_CROSSING * n_crossings):
+        return 0.0
+    upper /= n_upper
+    lower /= n_lower
+    scatter = 0.0
+    for row in range(len(values)):
+        scatter += (values[row] - (upper if is_upper[row] else lower)) ** 2
+    return (upper - lower) ** 2 / (scatter / len(values) + 1)

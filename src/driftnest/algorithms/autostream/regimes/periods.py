@@ -7,7 +7,7 @@ period. That of noise is flat, and that of a drift only rises.
 import numpy as np
 
 from driftnest.kernels.arrays import Flags, Floats, Ints
-from driftnest.kernels.jit import kernel
+from driftnest.kernels.jit import elementwise, kernel
 
 _LAGS = np.unique(np.round(1.2 ** np.arange(32)).astype(np.int64))
 _FEWEST_CYCLES = 2.5
@@ -43,11 +43,12 @@ def periods_of(rows: Floats, longest: float, earlier_falls: Floats) -> tuple[Int
     clarity = (deepest + earlier_falls) / 2 if len(earlier_falls) else deepest.copy()
     is_noise = variograms[0] > (1 - _FALL) * tops[-1]
     clarity[is_noise & (clarity <= 1)] = 0.0
-    for reading in np.flatnonzero(_oscillate(clarity)):
-        period = np.argmax(falls[:, reading] > 0.8 * deepest[reading])
-        half_way = (variograms[0, reading] + tops[period, reading]) / 2
-        periods[reading] = lags[period]
-        clarity[reading] *= _restlessness(rows[:, reading], lags[np.argmax(tops[:, reading] >= half_way)])
+    chosen = np.flatnonzero(_oscillate(clarity))
+    if len(chosen):
+        returns = (falls[:, chosen] > 0.8 * deepest[chosen]).argmax(axis=0)
+        half_way = (variograms[0, chosen] + tops[returns, chosen]) / 2
+        periods[chosen] = lags[returns]
+        clarity[chosen] *= _restlessness(rows, chosen, lags[(tops[:, chosen] >= half_way).argmax(axis=0)])
     return periods * _oscillate(clarity), deepest
 
 
@@ -56,17 +57,21 @@ def _oscillate(clarity: Floats) -> Flags:
     n_needed = _SHARE * len(clarity)
     if np.count_nonzero(clarity > 1) > n_needed:
         return clarity > _WEAK
-    return clarity > np.clip(n_needed, 1, _LONE)
+    return clarity > min(max(n_needed, 1), _LONE)
 
 
-def _restlessness(values: Floats, lag: int) -> float:
+def _restlessness(rows: Floats, readings: Ints, lags: Ints) -> Floats:
     """Return about 1 for a wave, and about 0 for a reading that rests at one level after another.
 
-    It is the median change over the lag as a share of the mean change, both less those of the noise.
+    It is the median change over its lag as a share of the mean change, both less those of the noise.
     """
-    changes = np.abs(values[lag:] - values[:-lag])
-    noise = np.median(np.abs(np.diff(values))) if lag > 1 else 0.0
-    return float(np.clip((np.median(changes) - noise) / (abs(changes.mean() - noise) + 1e-300), 0, 1))
+    later = np.arange(lags.max(), len(rows), len(rows) // _PAIRS | 1)
+    values = rows[later, readings[:, None]]
+    changes = np.sort(np.abs(values - rows[later - lags[:, None], readings[:, None]]))
+    steps = np.sort(np.abs(values - rows[later - 1, readings[:, None]]))
+    middle = len(later) // 2
+    noise = steps[:, middle] * (lags > 1)
+    return ((changes[:, middle] - noise) / (np.abs(changes.mean(axis=1) - noise) + 1e-300)).clip(0, 1)
 
 
 @kernel
@@ -75,10 +80,13 @@ def _measure_variograms(rows: Floats, lags: Ints, stride: int, variograms: Float
         sums = variograms[index]
         n_pairs = 0
         for row in range(lags[index], len(rows), stride):
-            later = rows[row]
-            earlier = rows[row - lags[index]]
-            for reading in range(len(sums)):
-                sums[reading] += abs(later[reading] - earlier[reading])
+            _add_changes(rows[row], rows[row - lags[index]], sums)
             n_pairs += 1
         for reading in range(len(sums)):
             sums[reading] /= n_pairs
+
+
+@elementwise
+def _add_changes(later: Floats, earlier: Floats, sums: Floats) -> None:
+    for reading in range(len(sums)):
+        sums[reading] += abs(later[reading] - earlier[reading])

@@ -98,6 +98,12 @@ class Rhythms:
     # How clearly each reading oscillated in the last window.
     falls: Annotated[Floats, Array(real(0, 1e9), "tested")] = field(default_factory=lambda: np.zeros(0))
 
+    @property
+    def may_begin(self) -> bool:
+        """Whether a reading that is not described so had a clear fall, which the next window may confirm."""
+        n_known = len(self.now.readings) if self.now else 0
+        return int(np.count_nonzero(self.falls > 1)) > n_known
+
     def copy(self) -> Self:
         return replace(self, now=self.now and self.now.copy())
 
