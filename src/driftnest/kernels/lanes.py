@@ -213,13 +213,3 @@ def total(typing: Any, lanes: Any) -> Any:
         return _fold(builder, args[0], builder.fadd)
 
     return types.float32(_LANES), generate
-
-
-@intrinsic
-def choose(typing: Any, condition: Any, chosen: Any, otherwise: Any) -> Any:
-    """Pick one of two float64 values, in a loop that LLVM vectorizes.
-
-    From an `if`, LLVM would make a masked store, which takes some processors dozens of cycles.
-    """
-    signature = types.float64(types.boolean, types.float64, types.float64)
-    return signature, lambda context, builder, signature, args: builder.select(*args)

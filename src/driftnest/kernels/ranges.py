@@ -3,8 +3,8 @@
 import numpy as np
 
 from driftnest.kernels.arrays import Flags, Floats, Ints
+from driftnest.kernels.choice import choose
 from driftnest.kernels.jit import count, inline, kernel
-from driftnest.kernels.lanes import choose
 
 FENCE = 3.0  # A few values this many ranges beyond the rest are glitches.
 _CODE_GAP = 20.0  # One value this many ranges beyond the rest is a fault code, however often it comes.

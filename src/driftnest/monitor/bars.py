@@ -8,8 +8,8 @@ statistic's *share* is its distance from its center, on either side, over its ba
 import numpy as np
 
 from driftnest.kernels.arrays import Floats
+from driftnest.kernels.choice import choose
 from driftnest.kernels.jit import elementwise, inline, routine
-from driftnest.kernels.lanes import choose
 from driftnest.monitor.constants import (
     BLOCK_ROWS,
     DEVIATIONS,

@@ -3,8 +3,8 @@
 import numpy as np
 
 from driftnest.kernels.arrays import Floats, Records
+from driftnest.kernels.choice import choose
 from driftnest.kernels.jit import elementwise, inline
-from driftnest.kernels.lanes import choose
 from driftnest.monitor.constants import HALF_LIFE_ROWS, OUTLIER, RECENT_ROWS
 from driftnest.monitor.lines import GAP, LEVEL, PACE, RECENT, STATE, STEP, first_line
 from driftnest.monitor.state import (
