@@ -25,7 +25,6 @@ from driftnest.io.read_options import ReadOptions
 from driftnest.io.sources import count_rows, format_of
 from driftnest.model.learner import Learner
 from driftnest.model.learners import Model, learner_for
-from driftnest.model.parameters import thread_count
 from driftnest.pipeline.batch import Delivery
 from driftnest.pipeline.checkpoint import FILE_NAME, Checkpoint, CheckpointFolder
 from driftnest.pipeline.intake import Intake
@@ -64,7 +63,8 @@ class Assembly:
         self.options = options
         self.stack = stack
         self.notes = dict[str, None]()
-        self.n_threads = thread_count(options.jobs)
+        # Reading and writing each get a thread, unless rows must go out as they come.
+        self.overlaps_stages = options.jobs != 1 and not options.is_live
         self.folder = None
         self.reading = ""
         self.encoding: Encoding | None = None  # With its findings, if this run planned it.
@@ -318,7 +318,9 @@ class Assembly:
             if options.key and not options.fleet and options.roll is None and not (is_slow or state.periods)
             else deliveries
         )
-        return self.stack.enter_context(closing(read_ahead(deliveries))) if self.n_threads > 1 else deliveries
+        return (
+            self.stack.enter_context(closing(read_ahead(deliveries))) if self.overlaps_stages else deliveries
+        )
 
     def _outputs(self, sinks: dict[str, Sink], state: Checkpoint, encoding: Encoding) -> Outputs:
         label = encoding.with_role(LABEL)
@@ -326,7 +328,7 @@ class Assembly:
         is_whole = {
             column.name for column in encoding.features if column.kind == "number" and column.fill is None
         }
-        writer = self.stack.enter_context(ThreadPoolExecutor(1)) if self.n_threads > 1 else None
+        writer = self.stack.enter_context(ThreadPoolExecutor(1)) if self.overlaps_stages else None
         return Outputs(
             sinks,
             label.name if label else None,

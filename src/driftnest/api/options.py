@@ -130,7 +130,11 @@ class Options:
         WORD,
     )
     seed: int | None = option("N", "Default: 0.", *_SPACE)
-    jobs: int | None = option("N", "Threads to use, or -1 for all cores. Default: 1.", FREE)
+    jobs: int | None = option(
+        "N",
+        "Threads for clustering, or -1 for all cores. Reading and writing have their own, unless it is 1.",
+        FREE,
+    )
     on_bad_row: str = option("ACTION", "error or skip.", OF_THE_TABLE, FREE, WORD, default="error")
     bad_rows: str | None = option(
         "FILE", "Write skipped rows and the reasons as JSON Lines.", WRITTEN, FREE, DELIVERS

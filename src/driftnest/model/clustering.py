@@ -96,7 +96,7 @@ class Clustering:
                 yield settled
                 self.prune_catalog()
                 if closes:
-                    self._hand_out(call.part(max(stop - window.size, 0), stop), settled.labels)
+                    self._hand_out(call.part(max(stop - window.size, 0), stop), settled)
             start = stop
 
     def last_steps(self) -> Iterator[Step]:
@@ -426,15 +426,23 @@ class Clustering:
                 self.catalog.merge(gone, heirs[gone])
         return heirs
 
-    def _hand_out(self, call: Call, settled: Ints) -> None:
+    def _hand_out(self, call: Call, settled: Settled) -> None:
         """Give the last rows of a window that has just closed their settled labels, if they want them."""
         if call.immediate:
             return
-        call.labels[:] = settled[-len(call.rows) :]
+        n_rows = len(call.rows)
+        call.labels[:] = settled.labels[-n_rows:]
         self.name_rows(call)
         # With oscillations, `predict` would take these rows for the next ones.
-        if call.scores is not None and not self.engine.oscillations:
-            self.engine.predict(self.positions(call.rows), settled.copy(), call.scores)
+        if call.scores is None or self.engine.oscillations:
+            return
+        stale: Ints | slice = slice(None)
+        if self.engine.is_online and self.n_windows > 1:  # A row that keeps its label keeps its score.
+            stale = np.flatnonzero(settled.shown[-n_rows:] != settled.labels[-n_rows:])
+        scores = call.scores[stale]
+        if len(scores):
+            self.engine.predict(self.positions(call.rows[stale]), np.empty(len(scores), np.int64), scores)
+            call.scores[stale] = scores
 
 
 @rule_of(Clustering)

@@ -71,7 +71,10 @@ def _add_product(coefficients: Floats, centered: Floats, expected: Floats) -> No
 def leave_out_claimed(
     values: Floats, profiles: Profiles, profile: int, claims: Records, has_peers: bool, work: Work
 ) -> None:
-    """Put its prediction in place of each reading that is out, so that it upsets no other."""
+    """Put its prediction in place of each reading that is out, so that it upsets no other.
+
+    It is still the reading that is learned. Predictions that are learned from themselves grow without bound.
+    """
     n_readings = len(values)
     expected = work.expected[first_line(RELATION, n_readings) :]
     residuals = work.residuals[first_line(RELATION, n_readings) :]
@@ -84,7 +87,6 @@ def leave_out_claimed(
         if not is_out:
             continue
         change = expected[other] - profiles.moments[profile, MEAN, other] - work.centered[other]
-        work.centered[other] += change
         for reading in range(n_readings):
             expected[reading] += profiles.coefficients[profile, other, reading] * change
     for reading in range(n_readings):
