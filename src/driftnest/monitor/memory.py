@@ -24,7 +24,7 @@ def seeded(state: State, catalog: Catalog, troubled: list[int]) -> State:
     ``troubled`` are the clusters that are in one now.
     """
     lives = catalog.lives[catalog.lives["n_rows"] > 0]
-    state = with_clusters(state, [*lives["id"].tolist(), *troubled])
+    state = with_clusters(state, np.array([*lives["id"].tolist(), *troubled]))
     table = state.clusters.table
     sizes = np.zeros(len(table))
     sizes[table["id"].searchsorted(lives["id"])] = lives["n_rows"]
@@ -52,13 +52,13 @@ def mark_paging(state: State, catalog: Catalog) -> None:
 
 def with_moved_rows(state: State, shown: Ints, settled: Ints, values: Floats) -> State:
     """Rows that a refresh has moved from one cluster to another are no more news than they were."""
-    has_moved = (shown != settled) & (shown >= 0)
-    if not has_moved.any():
+    moved = np.flatnonzero((shown != settled) & (shown >= 0))
+    if not len(moved):
         return state
-    state = with_clusters(state, np.unique([shown[has_moved], settled[has_moved]]).tolist())
+    state = with_clusters(state, np.concatenate([shown[moved], settled[moved]]))
     table = state.clusters.table
-    sources = table["id"].searchsorted(shown[has_moved])
-    targets = table["id"].searchsorted(settled[has_moved])
+    sources = table["id"].searchsorted(shown[moved])
+    targets = table["id"].searchsorted(settled[moved])
     sizes = np.bincount(table["id"].searchsorted(shown[shown >= 0]), minlength=len(table))[: len(table)]
     was_usual = table["n_usual"][sources] > RARE_SHARE * state.totals["n_usual"]
     carried = np.bincount(targets, was_usual, len(table)) / len(shown) * state.totals["n_usual"]
@@ -66,8 +66,8 @@ def with_moved_rows(state: State, shown: Ints, settled: Ints, values: Floats) ->
     # A cluster that is redrawn has another level, and may vanish with no change in the rows.
     n_left = np.bincount(sources, minlength=len(table))
     table["n_seen"][n_left > RARE_SHARE * sizes] = 0
-    is_redrawn = np.count_nonzero(has_moved) > 2 * RARE_SHARE * len(shown)
-    for slot in np.unique([sources, targets]):
+    is_redrawn = len(moved) > 2 * RARE_SHARE * len(shown)
+    for slot in {*sources.tolist(), *targets.tolist()}:
         if is_redrawn or table["n_reference"][slot] < GLANCE_ROWS:
             _take_reference(state, slot, values[settled == table["id"][slot]])
     return state

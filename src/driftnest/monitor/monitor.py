@@ -375,8 +375,9 @@ class Monitor:
         for arrival in step.arrivals:  # The row that completes a cluster may still carry the label before.
             states[arrival.offset] = arrival.cluster
         labels = catalog.joined(states)
-        changes = np.append(True, states[1:] != states[:-1])
-        self.state = tables.with_clusters(self.state, np.unique([states[changes], labels[changes]]).tolist())
+        self.state = tables.with_clusters(self.state, states)
+        if catalog.notes:
+            self.state = tables.with_clusters(self.state, labels)
         self.state = tables.with_keys(self.state, step.keys, len(step.subject.key_names or [None]))
         self._hold_inherited(step)
         seed_rows = np.zeros(len(labels), np.int64)

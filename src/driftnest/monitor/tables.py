@@ -1,7 +1,5 @@
 """Make room in a monitor's tables for keys, clusters and cases, and give it up again."""
 
-from collections.abc import Iterable
-
 import numpy as np
 
 from driftnest.kernels.arrays import Ints
@@ -65,9 +63,9 @@ def only_keys(state: State, numbers: Ints) -> State:
     return State(keys, profiles, clusters, cases, state.totals.copy(), state.resolutions.copy())
 
 
-def with_clusters(state: State, labels: Iterable[int]) -> State:
+def with_clusters(state: State, labels: Ints) -> State:
     known = state.clusters.table["id"].tolist()
-    new = sorted(label for label in set(labels).difference(known) if label > UNSURE)
+    new = sorted(label for label in set(labels.tolist()).difference(known) if label > UNSURE)
     if not new:
         return state
     n_clusters = len(known) + len(new)

@@ -213,7 +213,9 @@ class TwoViews(Landscape):
         path = self.regimes.open_path(len(rows)) if self.regimes else refresh.shown
         if is_new:  # The phases of an oscillation may have passed for states.
             path = np.full(len(rows), path[path >= 0][0] if path.max() >= 0 else -1)
-        ids, path = numbered(np.where(np.isin(path, path[weights > 0]), path, -1))
+        if not weights.all():
+            path = np.where(np.isin(path, path[weights > 0]), path, -1)
+        ids, path = numbered(path)
         are_states = ids and not _mingling(path)[0] and 2 * len(ids) < _CROWD
         if self.regimes and ids:
             ids = self.regimes.entries["label"][ids].tolist()

@@ -54,8 +54,8 @@ class Comparison:
         if not known or len(positions) <= LAGS[-1]:
             return []
         values = positions[:, self.rhythm.readings]
-        changes = [np.abs(values[lag:] - values[:-lag]) for lag in LAGS]
-        clipped = [np.minimum(each, _MOST_MEDIANS * np.median(each, axis=0)).mean(axis=0) for each in changes]
+        changes = [np.sort(np.abs(values[lag:] - values[:-lag]), axis=0) for lag in LAGS]
+        clipped = [np.minimum(each, _MOST_MEDIANS * each[len(each) // 2]).mean(axis=0) for each in changes]
         usual = next(iter(known))
         own = _Measures(values.var(axis=0), np.array(clipped))
         # A step is in most changes over the longest lag, so a rise there bears nothing out.

@@ -65,7 +65,8 @@ class Rhythm:
     def is_smoothed(self, n_features: int) -> np.ndarray:
         """Tell which columns of a description are moving means."""
         flags = np.ones(n_features + len(LAGS) * len(self.readings), bool)
-        flags[:n_features] = np.isin(np.arange(n_features), self.readings)
+        flags[:n_features] = False
+        flags[self.readings] = True
         return flags
 
     def describe_steady(self, means: Floats, variances: Floats) -> tuple[Floats, Floats]:
@@ -120,7 +121,9 @@ class Rhythms:
             # A cycle of an hour or more is a schedule, and its phases are states.
             earlier_falls = self.falls[:0] if starts_afresh else self.falls
             periods, self.falls = periods_of(rows, _HOUR / (pace or 1), earlier_falls)
-            readings = np.union1d(known, np.flatnonzero(periods))
+            is_described = periods > 0
+            is_described[known] = True
+            readings = np.flatnonzero(is_described)
             span = max(_LEAST_SPAN, _PERIODS * np.median(periods[periods > 0])) if periods.any() else 0.0
         else:
             readings = np.arange(rows.shape[1])
