@@ -1,6 +1,8 @@
 """Pages on about a hundred series with labeled incidents, as means of three seeds."""
 
+import importlib
 import json
+import sys
 import tempfile
 from pathlib import Path
 from typing import NamedTuple
@@ -42,7 +44,7 @@ def incident_numbers(is_labeled):
     return ((is_within & ~was_within).cumsum() * is_within).to_numpy()
 
 
-def measure_source(paths, **options):
+def measure_source(paths, find_pages=pages_of, **options):
     n_incidents = 0
     n_caught = 0
     true = []
@@ -51,7 +53,7 @@ def measure_source(paths, **options):
         frame = pd.read_parquet(path)
         numbers = incident_numbers(frame.pop("label"))
         warm_up = min(int(0.15 * len(frame)), 750)
-        pages = pages_of(frame, **options).query(f"row >= {warm_up}")
+        pages = find_pages(frame, **options).query(f"row >= {warm_up}")
         hits = numbers[pages["row"]]
         scored = set(numbers) - set(numbers[:warm_up]) - {0}
         n_incidents += len(scored)
@@ -76,6 +78,17 @@ def measure(folder, seeds=range(3), **options):
     return scores
 
 
+def measure_baseline(shared):
+    """Score the small monitor that comes with the series. It has no seed."""
+    sys.path.append(str(shared))
+    baseline = importlib.import_module("baseline")
+
+    def find_pages(frame, seed):
+        return pd.DataFrame(baseline.pages(frame), columns=["row", "severity"]).astype({"row": int})
+
+    return measure(shared / "wide/pages", seeds=[0], find_pages=find_pages)
+
+
 def overall(scores):
     """Counts add up, and each source weighs the same in the others."""
     table = pd.DataFrame(scores.values())
@@ -90,5 +103,13 @@ def main(folder):
     headings = "F1", "incidents", "caught", "false pages", "of them critical", "ranks"
     runs = {each: measure(folder.parent / "wide/pages", sensitivity=each) for each in SENSITIVITIES}
     by_source = runs[1] | {"**all**": overall(runs[1])}
-    print_table(("source", *headings), [(name, *cells(own)) for name, own in by_source.items()])
+    baseline = measure_baseline(folder.parent)
+    baseline["**all**"] = overall(baseline)
+    print_table(
+        ("source", *headings, "the baseline's F1", "its false pages"),
+        [
+            (name, *cells(own), f"{baseline[name].f1:.3f}", f"{baseline[name].n_false:.0f}")
+            for name, own in by_source.items()
+        ],
+    )
     print_table(("sensitivity", *headings), [(each, *cells(overall(own))) for each, own in runs.items()])

@@ -11,6 +11,7 @@ from sklearn.datasets import load_iris, load_wine
 
 import driftnest
 from driftnest import AutoStream, datasets
+from driftnest.algorithms.autostream.landscape import Landscape
 from driftnest.algorithms.autostream.regimes import memory
 from driftnest.algorithms.autostream.regimes.channels import Channels
 from driftnest.algorithms.autostream.regimes.rules import RegimeRules
@@ -225,3 +226,30 @@ def test_a_step_in_a_steady_reading_is_not_moved_back_beside_a_rhythm():
     rows[3500:, 1] += 5
     labels = fitted(rows).labels_
     assert (set(labels[3400:3500]), set(labels[3500:3600])) == ({0}, {1})
+
+
+def test_settled_windows_skip_the_view_by_density_but_a_second_source_still_shows(monkeypatch):
+    windows = []
+    refresh_density = Landscape.refresh_density
+
+    def noted(self, refresh, *rest):
+        windows.append(refresh.window_number)
+        return refresh_density(self, refresh, *rest)
+
+    monkeypatch.setattr(Landscape, "refresh_density", noted)
+    model = fitted(blobs([(0, 0)], 21_000, seed=1)[0])
+    assert [window for window in windows if window > 3] == [8, 16]
+    rows, truth = blobs([(0, 0), (10, 0)], 4000)
+    assert agreement(model.partial_fit(rows).labels_[1000:], truth[1000:]) > 0.95
+    assert model.view_ == "density"
+
+
+def test_a_settled_window_by_density_is_one_search_and_a_new_source_ends_that():
+    random = np.random.default_rng(0)
+    centers = 30 * np.eye(8)
+    model = AutoStream().partial_fit(random.normal(centers[random.integers(3, size=18_000)]))
+    n_before = model.n_distances_
+    model.partial_fit(random.normal(centers[random.integers(3, size=1000)]))
+    assert model.n_distances_ - n_before == 1000 * len(model.micro_clusters_.weights)
+    truth = random.choice(4, 1000, p=[0.32, 0.32, 0.32, 0.04])
+    assert agreement(model.partial_fit(random.normal(centers[truth])).labels_, truth) > 0.99

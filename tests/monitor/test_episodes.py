@@ -264,3 +264,11 @@ def test_a_flip_of_the_last_digit_is_no_episode(level, step):
         )
         == []
     )
+
+
+def test_what_the_other_readings_predict_stays_near_the_readings():
+    random = np.random.default_rng(0)
+    states = random.integers(5, size=300).repeat(5000)
+    rows = random.normal(random.normal(0, 6, (5, 10))[states])
+    relations = [each for each in alerts_of(rows) if each.cause == "relation" and each.contrasts]
+    assert max(abs(each.contrasts[0].elsewhere) for each in relations) < 2 * np.abs(rows).max()
