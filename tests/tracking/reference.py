@@ -102,11 +102,13 @@ class Graveyard:
     protected: frozenset[int] = frozenset()  # Named or muted, so never forgotten.
 
     def bury(self, cluster: int, retired_track: Grave, footprints: Footprints, space: Space) -> None:
-        """When there is no room, flickers are forgotten first, and then the longest dead."""
         self.forget(cluster)
         if len(footprints.owners):
             self.footprints = self.footprints.joined(footprints.thinned(MAX_MICRO_CLUSTERS_EACH, space))
             self.retired_tracks[cluster] = retired_track
+
+    def make_room(self) -> None:
+        """Flickers are forgotten first, and then the longest dead."""
         while (
             len(self.footprints.owners) > MAX_MICRO_CLUSTERS and self.retired_tracks.keys() - self.protected
         ):
@@ -307,6 +309,7 @@ class Tracker:
         self._keep_footprints(
             Footprints(new.centers, new.reach, ids[new.owners], new.weights), matches.nearest_ids, absent
         )
+        self.retirement.make_room()
         return ids, self._in_order(events)
 
     def announce_pending(self) -> list[Event]:
@@ -342,6 +345,7 @@ class Tracker:
                 events.append(Event("death", cluster, (), row, time))
             self._bury(cluster)
         self.footprints = self.footprints.select(~is_among(self.footprints.owners, clusters))
+        self.retirement.make_room()
         return self._in_order(events)
 
     def _admit(

@@ -40,35 +40,32 @@ def strongest_contrasts(
 
 def nearest_rows(positions: Floats, labels: Ints, label: int, center: Floats, gain: Floats) -> Ints:
     """Return the rows with this label that lie nearest to the center."""
-    rows = np.empty(N_EXEMPLARS, np.int64)
-    keep_nearest_rows(positions, labels, label, center, gain, 0, rows, np.empty(N_EXEMPLARS))
+    rows = np.full(N_EXEMPLARS, -1, np.int64)
+    _keep_nearest_rows(positions, labels, label, center, gain, rows, np.full(N_EXEMPLARS, -np.inf))
     return rows[rows >= 0]
 
 
 @kernel
-def keep_nearest_rows(
-    positions: Floats,
-    labels: Ints,
-    label: int,
-    center: Floats,
-    gain: Floats,
-    first_row: int,
-    rows: Ints,
-    scores: Floats,
+def _keep_nearest_rows(
+    positions: Floats, labels: Ints, label: int, center: Floats, gain: Floats, rows: Ints, scores: Floats
 ) -> None:
-    """If there are too few, the last of ``rows`` become -1."""
-    for place in range(len(rows)):
-        rows[place] = -1
-        scores[place] = -np.inf
     for row in range(len(positions)):
         if labels[row] == label:
-            square = 0.0
-            for feature in range(len(gain)):
-                gap = (positions[row, feature] - center[feature]) * gain[feature]
-                square += gap * gap
-                if feature & 7 == 7 and -square < scores[-1]:
-                    break
-            _keep_if_high(first_row + row, -min(square, 1e300), rows, scores)
+            keep_if_near(row, positions[row], center, gain, rows, scores)
+
+
+@inline
+def keep_if_near(
+    row: int, position: Floats, center: Floats, gain: Floats, rows: Ints, scores: Floats
+) -> None:
+    """Offer a row to the list of the nearest. Its empty places have the row -1, and the score -inf."""
+    square = 0.0
+    for feature in range(len(gain)):
+        gap = (position[feature] - center[feature]) * gain[feature]
+        square += gap * gap
+        if feature & 7 == 7 and -square < scores[-1]:
+            break
+    _keep_if_high(row, -min(square, 1e300), rows, scores)
 
 
 @inline

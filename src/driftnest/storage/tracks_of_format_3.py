@@ -16,9 +16,9 @@ _ENTRY = (
     "id is_track is_fed is_starving usual_share weight birth_time time previous_time "
     "change other change_row change_time n_held n_rows is_pending has_profile "
     "is_retired is_announced retired_rows retired_birth_time "
-    "is_remembered absorber is_protected group destination reviver reviver_weight is_due"
+    "is_remembered absorber is_protected group destination reviver reviver_weight is_due first_link"
 )
-_FOOTPRINT = "owner role reach weight"
+_FOOTPRINT = "owner role reach weight next_link"
 _REALS = {
     "patience",
     "unannounced",

@@ -18,6 +18,7 @@ from driftnest.tracking.track_table import (
     SPLIT,
     THRIVING,
     TrackTable,
+    change_roles,
     copy_footprint,
     find,
     footprints_of,
@@ -47,8 +48,10 @@ def continue_tracks(track_table: TrackTable, groups: Records, centers: Floats, t
         share = group.n_rows / len(times)
         track = track_table.entries[slot]
         is_starving = share < _STARVING * track.usual_share
-        if is_starving != track.is_starving:
-            _mark_thriving(track_table, track.id, is_starving)
+        if is_starving and not track.is_starving:
+            change_roles(track_table, slot, count(CURRENT), count(THRIVING), count(0))
+        elif track.is_starving and not is_starving:
+            change_roles(track_table, slot, count(THRIVING), count(0), count(THRIVING))
         track.is_fed = share > 0
         track.is_starving = is_starving
         track.usual_share = max(share, _USUAL_MEMORY * track.usual_share)
@@ -60,15 +63,6 @@ def continue_tracks(track_table: TrackTable, groups: Records, centers: Floats, t
         copy_rows(track_table.centers[slot], 0, track_table.centers[slot], 1, 1)
         copy_rows(centers, index, track_table.centers[slot], 0, 1)
     return n_unmatched
-
-
-@routine
-def _mark_thriving(track_table: TrackTable, cluster: int, is_starving: bool) -> None:
-    """Keep a cluster's footprints when it begins to starve, and let them go when it recovers."""
-    for index in range(track_table.state[0].n_footprints):
-        footprint = track_table.footprints[index]
-        if footprint.owner == cluster and footprint.role & (CURRENT | THRIVING):
-            footprint.role = footprint.role | THRIVING if is_starving else footprint.role & ~THRIVING
 
 
 @builder
@@ -145,7 +139,7 @@ def note_absence(
         bury(track_table, slot)
         return
     if track.destination == NO_DESTINATION and track.is_fed:
-        ahead = footprints_of(track_table, count(CURRENT), track.id)
+        ahead = footprints_of(track_table, slot, count(CURRENT))
         n_footprints = track_table.state[0].n_footprints
         _move_ahead(track_table, slot, ahead)
         flows = find_flows(track_table, ahead, new, MOST_GROWTH)[1]

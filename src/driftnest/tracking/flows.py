@@ -22,13 +22,17 @@ class Targets(NamedTuple):
 
     indices: Ints
     tiles: Singles
+    bars: Singles  # Zeros, since no target is barred.
     space: Floats
 
 
 @builder
 def as_targets(track_table: TrackTable, indices: Ints, space: Floats) -> Targets:
     width = space.shape[1]
-    targets = Targets(indices, empty(np.float32, tile_count(len(indices)), width, WIDTH), space)
+    n_tiles = tile_count(len(indices))
+    targets = Targets(
+        indices, empty(np.float32, n_tiles, width, WIDTH), zeros(np.float32, n_tiles * WIDTH), space
+    )
     _pack(track_table.positions, targets, empty(np.float32, width))
     return targets
 
@@ -46,12 +50,11 @@ def nearest_targets(track_table: TrackTable, sources: Ints, targets: Targets) ->
     points = empty(np.float32, len(sources), targets.space.shape[1])
     slots = empty(np.int64, len(sources))
     squares = empty(np.float64, len(sources))
-    bars = zeros(np.float32, len(targets.tiles) * WIDTH)
     _project(track_table.positions, sources, targets.space, points)
     nearest_to_each(
         targets.tiles,
         len(targets.indices),
-        bars,
+        targets.bars,
         points,
         len(sources),
         empty(np.int64, points.shape[1]),
@@ -102,8 +105,9 @@ def _send(
     ``hashed`` is a hash table from a pair of owners to the index of their flow, plus 1.
     """
     n_flows = count(0)
-    for slot in range(len(targets)):
-        room[slot] = most_growth * footprints[targets[slot]].weight if most_growth < np.inf else np.inf
+    for slot in slots:
+        if slot >= 0:
+            room[slot] = most_growth * footprints[targets[slot]].weight if most_growth < np.inf else np.inf
     for index in range(len(sources)):
         slot = slots[index]
         slots[index] = -1

@@ -6,7 +6,7 @@ from driftnest.kernels.arrays import Floats, Ints, Records, empty
 from driftnest.kernels.jit import builder, count, routine
 from driftnest.kernels.sorting import sorted_order
 from driftnest.tracking.flows import MOST_GROWTH, as_targets, find_flows
-from driftnest.tracking.track_table import ANYONE, CURRENT, DEATH, TrackTable, find, footprints_of
+from driftnest.tracking.track_table import CURRENT, DEATH, TrackTable, all_footprints, find
 
 # An id passes on only if this share of the smaller of the two clusters is common to both.
 _LEAST_SHARE = 0.25
@@ -30,7 +30,7 @@ def match(track_table: TrackTable, groups: Records, incoming: Ints, space: Float
 
     Return the id nearest to each new footprint.
     """
-    old = footprints_of(track_table, count(CURRENT), count(ANYONE))
+    old = all_footprints(track_table, count(CURRENT))
     nearest_ids, back = find_flows(track_table, incoming, as_targets(track_table, old, space), MOST_GROWTH)
     if _is_one_to_one(track_table, groups, back):
         return nearest_ids

@@ -6,12 +6,10 @@ from driftnest.kernels.arrays import Floats, Ints, Records, copy_rows, zeros
 from driftnest.kernels.jit import builder, count, routine
 from driftnest.tracking.summary import Summary
 from driftnest.tracking.track_table import (
-    ANYONE,
     CURRENT,
     INCOMING,
     TrackTable,
     copy_footprint,
-    drop_footprints,
     find,
     footprints_of,
 )
@@ -47,7 +45,7 @@ def keep_footprints(track_table: TrackTable, groups: Records, incoming: Ints, ne
     for index in range(track_table.state[0].n_footprints):
         if footprints[index].role & CURRENT and _is_absent(track_table, footprints[index].owner):
             copy_footprint(track_table, index, count(INCOMING))
-    drop_footprints(track_table, count(CURRENT), count(ANYONE))
+        footprints[index].role &= ~CURRENT
     for index in range(len(incoming)):
         footprint = footprints[incoming[index]]
         group = groups[footprint.owner]
@@ -73,7 +71,8 @@ def follow_scale(track_table: TrackTable, space: Floats) -> None:
     for index in range(len(is_done)):
         if not is_done[index]:
             footprint = track_table.footprints[index]
-            _stretch(track_table, footprints_of(track_table, footprint.role, footprint.owner), space, is_done)
+            slot = find(track_table, footprint.owner)
+            _stretch(track_table, footprints_of(track_table, slot, footprint.role), space, is_done)
     copy_rows(space, 0, track_table.space, 0, 2)
 
 

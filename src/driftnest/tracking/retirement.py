@@ -13,10 +13,11 @@ from driftnest.tracking.track_table import (
     RETURN,
     THRIVING,
     TrackTable,
+    change_roles,
     copy_footprint,
-    drop_footprints,
     find,
     footprints_of,
+    link_footprints,
 )
 
 MAX_MICRO_CLUSTERS = 2048
@@ -28,7 +29,7 @@ def bury(track_table: TrackTable, slot: int) -> None:
     """Retire a track. A tentative one is remembered too, since it may come back and stay."""
     entry = track_table.entries[slot]
     state = track_table.state[0]
-    indices = footprints_of(track_table, count(THRIVING if entry.is_starving else CURRENT), entry.id)
+    indices = footprints_of(track_table, slot, count(THRIVING if entry.is_starving else CURRENT))
     is_arrival = NO_CHANGE < entry.change <= RETURN
     is_announced = not is_arrival or entry.change == RETURN
     if not is_announced:
@@ -47,7 +48,7 @@ def bury(track_table: TrackTable, slot: int) -> None:
             _stand_in(track_table, kept, indices, nearest_targets(track_table, indices, targets)[0])
         entry.is_retired = len(kept) > 0
         state.n_dead = state.n_dead + len(kept)
-        _make_room(track_table)
+        link_footprints(track_table, state.n_footprints - len(kept))
     end_track(track_table, slot)
 
 
@@ -55,7 +56,7 @@ def bury(track_table: TrackTable, slot: int) -> None:
 def end_track(track_table: TrackTable, slot: int) -> None:
     entry = track_table.entries[slot]
     if entry.is_starving:
-        drop_footprints(track_table, count(THRIVING), entry.id)
+        change_roles(track_table, slot, count(THRIVING), count(0), count(THRIVING))
     entry.is_track = 0
     entry.is_starving = 0
     entry.is_pending = 0
@@ -66,7 +67,7 @@ def end_track(track_table: TrackTable, slot: int) -> None:
 def forget(track_table: TrackTable, slot: int) -> None:
     if track_table.entries[slot].is_retired:
         track_table.entries[slot].is_retired = 0
-        drop_footprints(track_table, count(DEAD), track_table.entries[slot].id)
+        change_roles(track_table, slot, count(DEAD), count(0), count(DEAD))
 
 
 @routine
@@ -87,7 +88,7 @@ def _stand_in(track_table: TrackTable, kept: Ints, indices: Ints, nearest: Ints)
 
 
 @routine
-def _make_room(track_table: TrackTable) -> None:
+def make_room(track_table: TrackTable) -> None:
     """Tentative tracks are forgotten first, and then the longest dead. A named or muted cluster never is."""
     state = track_table.state[0]
     for may_be_announced in range(2):

@@ -10,7 +10,7 @@ import numpy as np
 from driftnest.kernels.arrays import Floats, Ints, Records, copy_rows, empty, zeros
 from driftnest.kernels.jit import builder, count, driver, routine, unchecked
 from driftnest.kernels.moments import group_moments_into
-from driftnest.kernels.traits import N_EXEMPLARS, keep_nearest_rows
+from driftnest.kernels.traits import N_EXEMPLARS, keep_if_near
 from driftnest.tracking.changes import (
     admit,
     age_changes,
@@ -24,10 +24,9 @@ from driftnest.tracking.flows import as_targets
 from driftnest.tracking.lives import Lives, extend_lives, note_merge, with_groups
 from driftnest.tracking.matching import match, take_claims
 from driftnest.tracking.places import add_incoming, follow_scale, keep_footprints
-from driftnest.tracking.retirement import protect
+from driftnest.tracking.retirement import make_room, protect
 from driftnest.tracking.summary import Summary
 from driftnest.tracking.track_table import (
-    ANYONE,
     CHANGE,
     DEATH,
     GROUP,
@@ -36,9 +35,10 @@ from driftnest.tracking.track_table import (
     NO_CHANGE,
     RETURN,
     TrackTable,
+    all_footprints,
     end_window,
     find,
-    footprints_of,
+    link_footprints,
     tidied,
 )
 
@@ -106,8 +106,10 @@ def track_run(
         state = track_table.state[0]
         state.next_id = max(state.next_id, next_id)
         protect(track_table, protected)
+        link_footprints(track_table, count(0))
         if window == len(run.spaces):
             announce(track_table, count(0), log)
+            make_room(track_table)
             end_window(track_table)
             break
         part = slice(n_seen, n_seen + sizes[window])
@@ -117,6 +119,7 @@ def track_run(
         lives = _track_window(track_table, lives, run, window, window == start, groups, centers, claims, log)
         changes = log[n_logged : state.n_changes]
         is_interrupted = _describe(track_table, lives, run, window, changes, seen, n_seen, len(groups))
+        make_room(track_table)
         end_window(track_table)
         claims = claims[:0]
         n_seen = n_seen + len(groups)
@@ -187,7 +190,7 @@ def _track_window(
 
     follow_scale(track_table, space)
     add_incoming(track_table, summary)
-    incoming = footprints_of(track_table, count(INCOMING), count(ANYONE))
+    incoming = all_footprints(track_table, count(INCOMING))
     nearest_ids = match(track_table, groups, incoming, space)
     take_claims(track_table, groups, claims)
     if continue_tracks(track_table, groups, centers, times):
@@ -297,15 +300,39 @@ def _describe(
     if total < 0:
         return False
     _add_variances(summary, groups, centers, seen.moments[VARIANCE][part])
-    scores = empty(np.float64, N_EXEMPLARS)
+    scores = empty(np.float64, n_groups, N_EXEMPLARS)
+    _find_exemplars(
+        track_table, groups, centers, positions, labels, gain, recent.start, seen.exemplars[part], scores
+    )
     for index in range(n_groups):
-        if groups[index].is_wanted:
-            nearest = seen.exemplars[first + index]
-            keep_nearest_rows(
-                positions, labels, groups[index].id, centers[index], gain, recent.start, nearest, scores
-            )
-            is_alone |= groups[index].weight > ALONE * total
+        is_alone |= groups[index].is_wanted != 0 and groups[index].weight > ALONE * total
     return is_alone
+
+
+@routine
+def _find_exemplars(
+    track_table: TrackTable,
+    groups: Records,
+    centers: Floats,
+    positions: Floats,
+    labels: Ints,
+    gain: Floats,
+    first_row: int,
+    exemplars: Ints,
+    scores: Floats,
+) -> None:
+    """Find the rows nearest to the center of each wanted group, in one pass."""
+    for group in range(len(groups)):
+        for place in range(N_EXEMPLARS):
+            exemplars[group, place] = -1
+            scores[group, place] = -np.inf
+    for row in range(len(positions)):
+        slot = find(track_table, labels[row])
+        group = track_table.entries[slot].group if slot >= 0 else -1
+        if group >= 0 and groups[group].is_wanted:
+            keep_if_near(
+                first_row + row, positions[row], centers[group], gain, exemplars[group], scores[group]
+            )
 
 
 @routine

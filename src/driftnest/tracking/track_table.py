@@ -19,7 +19,6 @@ CURRENT = 1  # Where a live track lies.
 THRIVING = 2  # Where a starving track last had its usual rows. Its current footprints spread into the noise.
 DEAD = 4  # Where a retired track lay.
 INCOMING = 8  # Where a group of the new window lies. Its owner is the group's number, and not an id.
-ANYONE = -1  # As an owner to search for.
 NO_DESTINATION = -2  # Not yet known. A destination of -1 is known to be no group.
 
 _ZERO = integer(0, 0)
@@ -70,12 +69,14 @@ ENTRY = Table(
     reviver=_NO_GROUP,  # The group that has the most weight on its footprints.
     reviver_weight=real(0, 0),
     is_due=_ZERO,  # Whether its open change is to be confirmed now.
+    first_link=_ZERO,  # The index of its first footprint, plus 1.
 )
 FOOTPRINT = Table(
     owner=LABEL,
     role=integer(0, DEAD),
     reach=LENGTH,
     weight=WEIGHT,
+    next_link=_ZERO,  # During a window, the index of its owner's next footprint, plus 1.
 )
 
 # A confirmed change.
@@ -218,6 +219,9 @@ def end_window(track_table: TrackTable) -> None:
         entry.destination = NO_DESTINATION
         entry.reviver = -1
         entry.reviver_weight = 0.0
+        entry.first_link = 0
+    for index in range(track_table.state[0].n_footprints):
+        track_table.footprints[index].next_link = 0
 
 
 @routine
@@ -253,26 +257,55 @@ def copy_footprint(track_table: TrackTable, source: int, role: int) -> int:
 
 
 @routine
-def drop_footprints(track_table: TrackTable, role: int, owner: int) -> None:
-    for index in range(track_table.state[0].n_footprints):
+def link_footprints(track_table: TrackTable, start: int) -> None:
+    """Put the footprints from ``start`` on at the front of their owners' lists, which last for one window."""
+    slot = count(-1)
+    for index in range(track_table.state[0].n_footprints - 1, start - 1, -1):
         footprint = track_table.footprints[index]
-        if footprint.role & role and (footprint.owner == owner) | (owner == ANYONE):
-            footprint.role &= ~role
-            track_table.state[0].n_dead -= role == DEAD
-
-
-@builder
-def footprints_of(track_table: TrackTable, role: int, owner: int) -> Ints:
-    """Return the indices of an owner's footprints with this role."""
-    chosen = empty(np.int64, track_table.state[0].n_footprints)
-    return chosen[: _choose(track_table.footprints, role, owner, chosen)]
+        if slot < 0 or track_table.entries[slot].id != footprint.owner:
+            slot = find(track_table, footprint.owner)
+        if slot >= 0:
+            footprint.next_link = track_table.entries[slot].first_link
+            track_table.entries[slot].first_link = index + 1
 
 
 @routine
-def _choose(footprints: Records, role: int, owner: int, chosen: Ints) -> int:
+def change_roles(track_table: TrackTable, slot: int, role: int, added: int, removed: int) -> None:
+    """Add and remove roles, in those of an entry's footprints that have this one."""
+    link = track_table.entries[slot].first_link
+    while link:
+        footprint = track_table.footprints[link - 1]
+        if footprint.role & role:
+            footprint.role = (footprint.role | added) & ~removed
+            track_table.state[0].n_dead -= removed == DEAD
+        link = footprint.next_link
+
+
+@builder
+def footprints_of(track_table: TrackTable, slot: int, role: int) -> Ints:
+    """Return the indices of an entry's footprints with this role."""
+    chosen = empty(np.int64, track_table.state[0].n_footprints)
+    n_chosen = count(0)
+    link = track_table.entries[slot].first_link
+    while link:
+        if track_table.footprints[link - 1].role & role:
+            chosen[n_chosen] = link - 1
+            n_chosen += 1
+        link = track_table.footprints[link - 1].next_link
+    return chosen[:n_chosen]
+
+
+@builder
+def all_footprints(track_table: TrackTable, role: int) -> Ints:
+    chosen = empty(np.int64, track_table.state[0].n_footprints)
+    return chosen[: _choose(track_table.footprints, role, chosen)]
+
+
+@routine
+def _choose(footprints: Records, role: int, chosen: Ints) -> int:
     n_chosen = count(0)
     for index in range(len(chosen)):
-        if footprints[index].role & role and (footprints[index].owner == owner) | (owner == ANYONE):
+        if footprints[index].role & role:
             chosen[n_chosen] = index
             n_chosen += 1
     return n_chosen
