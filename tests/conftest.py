@@ -30,6 +30,7 @@ if numba.config.BOUNDSCHECK:
 SLOW = (
     "autostream/test_autostream.py::test_a_still_stream",
     "cli/test_checkpoint.py::test_a_killed_run",
+    "cli/test_compile.py",
     "cli/test_delivery.py::test_one_alert_that_always_fails",
     "cli/test_kafka",
     "cli/test_live.py",

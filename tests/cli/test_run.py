@@ -159,6 +159,24 @@ def test_help_imports_nothing_heavy():
     assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == ""
 
 
+def test_a_small_run_imports_nothing_that_it_does_not_use(tmp_path):
+    path = tmp_path / "in.csv"
+    path.write_text("x,y\n" + "".join(f"{row % 7},{row % 11}\n" for row in range(3000)))
+    program = [sys.executable, "-X", "importtime", "-m", "driftnest", "run", path, "-o", tmp_path / "out.csv"]
+    for _ in range(2):  # The first may compile.
+        done = subprocess.run(program, capture_output=True, text=True, check=True)
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert "numba" in imported
+    assert not imported & {
+        "sklearn",
+        "scipy.linalg",
+        "scipy.sparse",
+        "pandas.core",
+        "narwhals",
+        "numba.np.linalg",
+    }
+
+
 def test_the_demo_needs_no_input(tmp_path):
     done = command("demo", "--out", tmp_path / "demo")
     assert done.returncode == 0, done.stderr

@@ -9,8 +9,9 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from sklearn.base import is_clusterer
 from sklearn.exceptions import NotFittedError
-from sklearn.utils.estimator_checks import check_estimator
+from sklearn.utils.estimator_checks import _yield_clustering_checks, check_estimator
 
 import driftnest
 from tests.support import A, B, C, agreement, blobs, check_event_grammar, feed, saved_bytes, state_of
@@ -20,6 +21,9 @@ def test_scikit_learn_checks_pass(estimator):
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         results = check_estimator(estimator(), on_fail=None)
+        for check in _yield_clustering_checks(estimator()):  # It runs these only for its own subclasses.
+            check(estimator.__name__, estimator())
+    assert is_clusterer(estimator())
     assert len(results) > 40
     assert [
         (result["check_name"], result["exception"]) for result in results if result["status"] == "failed"

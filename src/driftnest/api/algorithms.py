@@ -20,14 +20,18 @@ DEFAULT_ALGORITHM = "auto"
 TEXT_ALGORITHM = "topics"
 
 
+def module_of(name: str) -> str:
+    return f"driftnest.algorithms.{CLASS_NAMES.get(name, name).lower()}.estimator"
+
+
 def estimator_class(name: str) -> Any:
     key = name.strip().lower()
     if key in (TEXT_ALGORITHM, "topicstream"):
-        return import_module("driftnest.algorithms.topics.estimator").TopicStream
+        return import_module(module_of(TEXT_ALGORITHM)).TopicStream
     class_name = next((known for known in CLASS_NAMES.values() if known.lower() == key), CLASS_NAMES.get(key))
     if not class_name:
         raise InputError(f"There is no algorithm {name!r}. Choose from {', '.join(CLASS_NAMES)}, topics.")
-    return getattr(import_module(f"driftnest.algorithms.{class_name.lower()}.estimator"), class_name)
+    return getattr(import_module(module_of(class_name)), class_name)
 
 
 def load(file: str | os.PathLike[str] | IO[bytes]) -> Any:

@@ -7,7 +7,7 @@ import gc
 
 import typer
 
-from driftnest.cli import backtest, compare, demo, generate, inspect, reproduce, run
+from driftnest.cli import backtest, compare, compile, demo, generate, inspect, reproduce, run
 
 app = typer.Typer(
     help="Cluster endless, drifting data streams.",
@@ -24,6 +24,7 @@ app.command()(inspect.inspect)
 app.command()(compare.compare)
 app.command()(generate.generate)
 app.command()(reproduce.reproduce)
+app.command()(compile.compile)
 
 
 def _print_version(is_asked: bool) -> None:

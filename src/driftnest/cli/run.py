@@ -43,7 +43,7 @@ def run(
             with progress_bar() as progress:
                 result = run_pipeline(inputs, **arguments, progress=progress, stop=interruption.stop)
             (print_plan if given["dry_run"] else print_summary)(result)
-    if result.n_undelivered:
-        raise Exit(1)
-    if not result.is_complete:
-        raise Exit(128 + interruption.number)
+            if result.n_undelivered:
+                raise Exit(1)
+            if not result.is_complete:
+                raise Exit(128 + interruption.number)

@@ -1,4 +1,4 @@
-"""What surrounds every command: progress, warnings, a notice of compiling, and errors without a traceback."""
+"""What surrounds every command: progress, warnings, compiling, and errors without a traceback."""
 
 import gc
 import os
@@ -6,14 +6,13 @@ import sys
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any
 
 import pyarrow as pa
 import typer
-from numba.core import event
 from rich.console import Console
-from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
+from driftnest.cli.compiling import compiling_once
+from driftnest.cli.imports import keep_arrow_from_pandas
 from driftnest.errors import InputError, PassingError
 
 # Markup is off, so that a column named "[red]" prints as it is.
@@ -30,32 +29,19 @@ def printable(text: str) -> str:
     return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text)
 
 
-class _CompileNotice(event.Listener):
-    has_spoken = False
-
-    def on_start(self, compilation: Any) -> None:
-        if not self.has_spoken:
-            self.has_spoken = True
-            say("Compiling for this processor, which takes up to half a minute. Later runs skip this.")
-            from driftnest.cli.warm_up import share_compiling
-
-            share_compiling(compilation.data["dispatcher"])
-
-    def on_end(self, compilation: Any) -> None:
-        pass
-
-
 @contextmanager
 def reporting(needs_every_row: bool = False) -> Iterator[None]:
     """Exit with status 2 on bad input or options, and with 1 if the system refuses something."""
     gc.freeze()  # What the imports made lives to the end, and scanning it would slow the start and the exit.
     gc.set_threshold(50_000)  # Thousands of keys are millions of objects that last, and hold no cycles.
     gc.enable()
+    keep_arrow_from_pandas()
     pa.enable_signal_handlers(False)  # Or a signal would cancel the parsing of a block, which is no fault.
-    with warnings.catch_warnings(), event.install_listener("numba:compile", _CompileNotice()):
+    with warnings.catch_warnings():
         warnings.showwarning = lambda message, *_, **__: say(f"Warning: {message}")
         try:
-            yield
+            with compiling_once(say):
+                yield
         except InputError as error:
             say(f"Error: {error}")
             raise typer.Exit(1 if isinstance(error, PassingError) else 2) from None
@@ -69,9 +55,12 @@ def reporting(needs_every_row: bool = False) -> Iterator[None]:
 
 @contextmanager
 def progress_bar() -> Iterator[Callable[[int, int | None], None]]:
+    if not console.is_terminal:
+        yield lambda done, total: None
+        return
+    from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+
     columns = BarColumn(), TextColumn("{task.completed:,.0f} rows"), TimeElapsedColumn()
-    with Progress(
-        *columns, console=console, transient=True, redirect_stdout=False, disable=not console.is_terminal
-    ) as bar:
+    with Progress(*columns, console=console, transient=True, redirect_stdout=False) as bar:
         task = bar.add_task("", total=None)
         yield lambda done, total: bar.update(task, completed=done, total=total)

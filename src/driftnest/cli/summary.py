@@ -9,7 +9,6 @@ from rich import box
 from rich.table import Table
 from rich.text import Text
 
-from driftnest.algorithms.autostream.estimator import AutoStream
 from driftnest.api.run import RunResult
 from driftnest.cli.session import console, printable, say
 from driftnest.model.fleet.estimator import FleetClusterer
@@ -49,7 +48,7 @@ def print_summary(result: RunResult) -> None:
         _print_scaling(
             result.details.encoding, [each.stream_.scaler for each in learner.models.grown.values()]
         )
-    if isinstance(learner.template, AutoStream):
+    if hasattr(type(learner.template), "view_"):
         _print_views(result.details.encoding, list(learner.models.grown.values()), is_keyed)
     radius = f" (epsilon {model.epsilon_:.3g})" if hasattr(model, "epsilon_") else ""
     name = type(learner.template).__name__

@@ -6,7 +6,6 @@ import numpy as np
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
-from numba.np.arrayobj import _empty_nd_impl
 from numpy.typing import NDArray
 
 from driftnest.kernels import jit
@@ -44,6 +43,8 @@ def _allocation(dtype: Any, sizes: Any, is_cleared: bool) -> Any:
     kind = types.Array(dtype.dtype, len(sizes), "C")
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        from numba.np.arrayobj import _empty_nd_impl  # A run that compiles nothing is spared this import.
+
         given = zip(cgutils.unpack_tuple(builder, args[1]), sizes, strict=True)
         shape = [context.cast(builder, size, own, types.intp) for size, own in given]
         array = _empty_nd_impl(context, builder, kind, shape)

@@ -14,8 +14,6 @@ from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler, Flags
 from numba.core.typed_passes import NativeLowering
 
-from driftnest.kernels.lowering import KernelLowering
-
 _OUR_SYMBOLS = "_ZN9driftnest"
 # They serve closures, `with` blocks, array expressions and literal arguments, which kernels do without.
 _NEEDLESS_PASSES = {
@@ -118,6 +116,8 @@ class KernelCompiler(Compiler):
     library_class: Any = _KernelLibrary
 
     def define_pipelines(self) -> Any:
+        from driftnest.kernels.lowering import KernelLowering  # A run that compiles nothing is spared this.
+
         pipelines = super().define_pipelines()
         for pipeline in pipelines:
             steps = [

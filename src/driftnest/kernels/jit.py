@@ -4,21 +4,17 @@ Loops run in code that never allocates, which spares them all reference counting
 `driver` or `builder`, makes the arrays and passes them in.
 """
 
-import contextlib
 import functools
 import hashlib
-import pickle
-import zlib
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
 import numpy as np
-from numba.core.caching import IndexDataCacheFile
-from numba.core.serialize import dumps
 from numba.extending import register_jitable
 
+from driftnest.kernels.cache import keep_on_disk
 from driftnest.kernels.compiler import HelperCompiler, KernelCompiler, jit_enabled
 from driftnest.kernels.interrupts import uninterrupted
 
@@ -29,30 +25,6 @@ count: Callable[[int], int] = np.int64  # type: ignore[assignment]
 
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True, "forceinline": False}
 _ALLOCATING = _OPTIONS | {"_nrt": True}
-
-
-class _CheckedFiles(IndexDataCacheFile):
-    """Numba's cache files, where damage or a full disk costs only a compilation."""
-
-    def save(self, key: Any, data: Any) -> None:
-        payload = dumps((numba.__version__, key, data))
-        with contextlib.suppress(Exception):  # A full disk, or a damaged index that could not be cleared.
-            super().save(key, (zlib.crc32(payload), payload))
-
-    def load(self, key: Any) -> Any:
-        with contextlib.suppress(Exception):  # A damaged pickle can raise anything.
-            entry = super().load(key)
-            if entry is None:
-                return None
-            checksum, payload = entry
-            if checksum == zlib.crc32(payload):  # Damaged machine code would load, and then crash.
-                version, saved_key, data = pickle.loads(payload)
-                # Numba writes the index first, so after a failed write it can point to other code.
-                if (version, saved_key) == (numba.__version__, key):
-                    return data
-        with contextlib.suppress(OSError):
-            self.flush()
-        return None
 
 
 def kernel(function: Function) -> Function:
@@ -66,15 +38,13 @@ def driver(function: Function) -> Function:
 
 
 def _entry_point(function: Function, options: dict[str, Any]) -> Function:
-    # Numba checks only the kernel's own file for edits, but names cache files after the function.
-    # A name that changes with every file the kernel can call rules out stale code.
+    # Cache files are named after the function. A name that changes with every file that the kernel can call
+    # rules out stale code.
     folders = Path(__file__).parent, Path(function.__code__.co_filename).parent
     function.__qualname__ += "_" + source_fingerprint(*folders)
     with jit_enabled():
         compiled = numba.njit(nogil=True, pipeline_class=KernelCompiler, **options)(function)
-    with contextlib.suppress(RuntimeError):  # No writable folder: compile in each process.
-        compiled.enable_caching()
-        compiled._cache._cache_file.__class__ = _CheckedFiles  # Numba has no hook for this.
+    keep_on_disk(compiled)
     return compiled
 
 

@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.spatial import KDTree
 
 from driftnest.kernels.arrays import Floats
 
@@ -91,6 +90,8 @@ def _majority_classes(classes: np.ndarray, clusters: np.ndarray) -> np.ndarray:
 
 def _connectivities(members: Floats, guests: Floats) -> tuple[Floats, Floats]:
     """Return how well a class's own rows, and some others, connect to it."""
+    from scipy.spatial import KDTree  # Here, to keep it out of every run's start.
+
     tree = KDTree(members)
 
     def distances(rows: Floats, first_rank: int) -> Floats:

@@ -5,8 +5,6 @@ from dataclasses import dataclass
 from functools import partial
 from typing import IO, Any, ClassVar, Self
 
-from sklearn.base import BaseEstimator, ClusterMixin
-
 from driftnest.errors import InputError
 from driftnest.kernels.arrays import Floats, Ints
 from driftnest.model import lookahead, recovery
@@ -29,6 +27,7 @@ from driftnest.model.parameters import (
 )
 from driftnest.model.saving import document_of, restored_settings, restored_stream
 from driftnest.model.scaling import BOUNDS, LEARNED_SCALES
+from driftnest.model.sklearn_api import SklearnApi
 from driftnest.model.steps import Call
 from driftnest.model.stream import Stream
 from driftnest.model.validation import as_times, as_weights, timestamps_of
@@ -38,7 +37,7 @@ from driftnest.storage.kinds import Scope
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class StreamClusterer(Naming, ClusterMixin, BaseEstimator):
+class StreamClusterer(Naming, SklearnApi):
     """What all of driftnest's estimators can do."""
 
     _plans_frames: ClassVar[bool] = False
@@ -102,6 +101,10 @@ class StreamClusterer(Naming, ClusterMixin, BaseEstimator):
         stream.renumber()
         self.stream_ = stream
         return self._warn()
+
+    def fit_predict(self, X: Any, y: Any = None, **options: Any) -> Ints:
+        """Call `fit`, and return `labels_`."""
+        return self.fit(X, **options).labels_
 
     def partial_fit(
         self, X: Any, y: Any = None, *, timestamps: Any = None, sample_weight: Any = None

@@ -4,7 +4,6 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from sklearn.exceptions import NotFittedError
 
 from driftnest.kernels.arrays import Floats, Ints
 from driftnest.model.factory import PLANNED, StreamFactory
@@ -32,6 +31,8 @@ class Results:
 
         :meta private:
         """
+        from sklearn.exceptions import NotFittedError
+
         raise NotFittedError(f"This {type(self).__name__} has seen no rows. Call fit or partial_fit first.")
 
     @property
@@ -146,10 +147,6 @@ class Results:
         return clusters_as_html(
             repr(self), self.n_rows_seen_, clusters, names, describer_for(self.stream_), profiles
         )
-
-    def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
-        """scikit-learn's own would show only the parameters."""
-        return {"text/plain": repr(self)} | ({"text/html": html} if (html := self._repr_html_()) else {})
 
     def _as_micro_clusters(self, summary: Summary, fade: float = 1.0) -> MicroClusters:
         centers = self.stream_.geometry.centers(summary.means)

@@ -4,10 +4,8 @@ from collections import Counter
 from datetime import UTC, date, datetime
 from typing import Any
 
-import narwhals.stable.v2 as nw
 import numpy as np
 import pyarrow as pa
-from sklearn.utils import check_array
 
 from driftnest.errors import InputError, RowError
 from driftnest.kernels.arrays import Floats
@@ -121,6 +119,8 @@ def _convert(X: Any, expected_names: Names) -> tuple[np.ndarray, Names]:
         return _convert_frame(X, expected_names)
     if np.ma.isMaskedArray(X):
         X = np.ma.filled(X.astype(np.float64), np.nan)
+    from sklearn.utils import check_array  # It is slow to import, and the command never gets here.
+
     array = check_array(
         X, dtype="numeric", ensure_all_finite=False, ensure_min_samples=0, ensure_min_features=0
     )
@@ -130,6 +130,8 @@ def _convert(X: Any, expected_names: Names) -> tuple[np.ndarray, Names]:
 
 
 def _convert_frame(native: Any, expected_names: Names) -> tuple[np.ndarray, Names]:
+    import narwhals.stable.v2 as nw
+
     labels = list(getattr(native, "column_names", None) or native.columns)
     repeated = [label for label, count in Counter(labels).items() if count > 1]
     if repeated:

@@ -5,19 +5,17 @@ import zipfile
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from importlib import import_module
 from pathlib import Path
 from typing import IO, Any
 
 from driftnest.atomic import atomic_write
 from driftnest.errors import ModelFileError
 from driftnest.storage.container import Document, Place, read_document, write_document
-from driftnest.storage.from_format_1 import from_format_1
-from driftnest.storage.from_format_2 import from_format_2
-from driftnest.storage.from_format_3 import from_format_3
 from driftnest.storage.kinds import Scope
 
-# Each takes a document of one version, from 1 on, and returns one of the next.
-UPGRADES = [from_format_1, from_format_2, from_format_3]
+# Each takes a document of one version, from 1 on, and returns one of the next. It is imported on need.
+UPGRADES = ["from_format_1", "from_format_2", "from_format_3"]
 FORMAT_VERSION = len(UPGRADES) + 1
 File = str | os.PathLike[str] | IO[bytes]
 _OF_THE_ZIP = zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError
@@ -47,7 +45,7 @@ def read(
                 f"{FORMAT_VERSION}. Upgrade driftnest to open it."
             )
         for upgrade in UPGRADES[range(1, FORMAT_VERSION + 1).index(document.version) :]:
-            document = upgrade(document)
+            document = getattr(import_module(f"driftnest.storage.{upgrade}"), upgrade)(document)
         return find_class(document.subject).from_content(document.content, Scope(build))
 
     with blamed_on(name):

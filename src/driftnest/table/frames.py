@@ -4,7 +4,6 @@ import copy
 import sys
 from typing import Any
 
-import narwhals.stable.v2 as nw
 import numpy as np
 import pyarrow as pa
 
@@ -22,6 +21,10 @@ SOURCE = "The data frame"
 
 
 def is_frame(X: Any) -> bool:
+    if isinstance(X, list | np.ndarray):  # The command gives only these, and is spared the import.
+        return False
+    import narwhals.stable.v2 as nw
+
     if hasattr(type(X), "collect"):
         raise InputError("This frame is lazy. Collect its rows into a pandas, Polars or Arrow table first.")
     return bool(nw.dependencies.is_into_dataframe(X) or isinstance(X, pa.RecordBatch))
@@ -47,6 +50,8 @@ def table_of(X: Any) -> pa.Table:
     """A pandas column may mix numbers and words, as a file's may."""
     if isinstance(X, pa.Table | pa.RecordBatch):
         return pa.table(X)
+    import narwhals.stable.v2 as nw
+
     if not nw.dependencies.is_pandas_dataframe(X):
         return nw.from_native(X, eager_only=True).to_arrow()
     columns = (

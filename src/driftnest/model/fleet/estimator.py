@@ -3,10 +3,10 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import IO, Any, Self
 
 import numpy as np
-from sklearn.base import clone
 
 from driftnest.kernels.arrays import Floats, Ints
 from driftnest.model.copying import copied
@@ -66,7 +66,7 @@ class FleetClusterer:
     """
 
     def __init__(self, model: StreamClusterer, *, max_idle: Any = None) -> None:
-        self.model: StreamClusterer = clone(model).set_params(**checked_parameters(model))
+        self.model: StreamClusterer = replace(model, **checked_parameters(model))
         self.max_idle = checked_idle_limit(max_idle)
         self.labels_ = np.empty(0, np.int64)
         self.outlier_scores_ = np.empty(0)

@@ -5,10 +5,10 @@ import heapq
 import os
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import IO, Any, Self
 
 import numpy as np
-from sklearn.base import clone
 
 from driftnest.errors import InputError
 from driftnest.kernels.arrays import Floats, Ints
@@ -75,7 +75,7 @@ class KeyedClusterer:
     """
 
     def __init__(self, model: StreamClusterer, *, max_idle: Any = None, n_jobs: int | None = None) -> None:
-        self.key_models = KeyModels(clone(model).set_params(**checked_parameters(model)))
+        self.key_models = KeyModels(replace(model, **checked_parameters(model)))
         self.max_idle = checked_idle_limit(max_idle)
         self.n_jobs = n_jobs
         self.metadata_: dict[str, Any] = {}
@@ -91,7 +91,7 @@ class KeyedClusterer:
             models = self.key_models
             if not models.blank and self.model.factory.needs_plan(X):
                 planned, about_columns = self.model.factory.plan(X)
-                models.template = clone(self.model).set_params(**planned)
+                models.template = replace(self.model, **planned)
                 self.metadata_ = self.metadata_ | about_columns
             timestamps = timestamps_of(X, timestamps, models.blank.clock if models.blank else None)
             rows, completion = frames.parsed(X, self.metadata_, learns=True)
@@ -185,7 +185,7 @@ class KeyedClusterer:
     def model(self, model: StreamClusterer) -> None:
         if self.key_models.blank:
             raise InputError("model cannot be replaced in the middle of a stream. Make a new KeyedClusterer.")
-        self.key_models.template = clone(model).set_params(**checked_parameters(model))
+        self.key_models.template = replace(model, **checked_parameters(model))
 
     @property
     def catalog_(self) -> dict[str, dict[int, CatalogEntry]]:
