@@ -177,6 +177,14 @@ def test_a_small_run_imports_nothing_that_it_does_not_use(tmp_path):
     }
 
 
+def test_a_report_takes_times_in_nanoseconds(tmp_path):
+    times = pd.date_range("2026-01-01 00:00:00.123456789", periods=1200, freq="s")
+    pd.DataFrame({"time": times, "x": range(1200)}).to_parquet(tmp_path / "in.parquet")
+    options = "--time", "time", "--features", "x", "--report", "page.html"
+    done = command("run", "in.parquet", *options, cwd=tmp_path)
+    assert done.returncode == 0, done.stderr
+
+
 def test_the_demo_needs_no_input(tmp_path):
     done = command("demo", "--out", tmp_path / "demo")
     assert done.returncode == 0, done.stderr

@@ -31,7 +31,9 @@ def run(
         from driftnest.api.run import run as run_pipeline
         from driftnest.cli.session import progress_bar, reporting
         from driftnest.cli.summary import print_plan, print_summary
+        from driftnest.table.cells.arrow_pandas import keep_arrow_from_pandas
 
+        keep_arrow_from_pandas()
         keeps_more = any(
             given[name] for name in ("checkpoint", "events", "alerts", "save_model", "report", "bad_rows")
         )

@@ -12,7 +12,6 @@ import typer
 from rich.console import Console
 
 from driftnest.cli.compiling import compiling_once
-from driftnest.cli.imports import keep_arrow_from_pandas
 from driftnest.errors import InputError, PassingError
 
 # Markup is off, so that a column named "[red]" prints as it is.
@@ -35,7 +34,6 @@ def reporting(needs_every_row: bool = False) -> Iterator[None]:
     gc.freeze()  # What the imports made lives to the end, and scanning it would slow the start and the exit.
     gc.set_threshold(50_000)  # Thousands of keys are millions of objects that last, and hold no cycles.
     gc.enable()
-    keep_arrow_from_pandas()
     pa.enable_signal_handlers(False)  # Or a signal would cancel the parsing of a block, which is no fault.
     with warnings.catch_warnings():
         warnings.showwarning = lambda message, *_, **__: say(f"Warning: {message}")

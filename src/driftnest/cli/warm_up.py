@@ -12,8 +12,8 @@ import pyarrow as pa
 
 import driftnest
 from driftnest.api.algorithms import TEXT_ALGORITHM, estimator_class
-from driftnest.cli.imports import keep_arrow_from_pandas
 from driftnest.kernels.arrays import Floats, Ints
+from driftnest.table.cells.arrow_pandas import keep_arrow_from_pandas
 from driftnest.tracking.catalog import Catalog
 from driftnest.tracking.tracker import Tracker
 

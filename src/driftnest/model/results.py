@@ -22,6 +22,8 @@ def describer_for(stream: Stream) -> Describer:
 
 
 class Results:
+    window_size: int  # Each algorithm declares it as a parameter.
+
     def __sklearn_is_fitted__(self) -> bool:
         return "stream_" in vars(self)
 

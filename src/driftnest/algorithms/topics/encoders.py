@@ -4,9 +4,8 @@ from collections.abc import Callable
 from itertools import pairwise
 from typing import Any
 
-import narwhals.stable.v2 as nw
 import numpy as np
-from scipy import sparse
+import pyarrow as pa
 
 from driftnest.algorithms.topics.logs.masks import from_bytes
 from driftnest.algorithms.topics.logs.prefixes import masked_record
@@ -14,6 +13,7 @@ from driftnest.algorithms.topics.terms import terms_of
 from driftnest.errors import InputError, RowError
 from driftnest.kernels.columns import unit_vectors
 from driftnest.model.validation import as_rows
+from driftnest.table.frames import is_frame
 from driftnest.table.limits import MAX_VALUE
 
 MAX_CHARACTERS = 5000  # The rest of a text is not read.
@@ -54,12 +54,14 @@ def _texts(X: Any) -> list[str] | None:
     """Return None for a matrix. A missing text is an empty one."""
     if isinstance(X, str | bytes):
         raise InputError("X must be a sequence of texts, not one text.")
-    if nw.dependencies.is_into_dataframe(X):
-        frame = nw.from_native(X, eager_only=True)
+    if is_frame(X):
+        import narwhals.stable.v2 as nw
+
+        frame = nw.from_native(pa.table(X) if isinstance(X, pa.RecordBatch) else X, eager_only=True)
         if len(frame.columns) != 1 or frame.schema.dtypes()[0].is_numeric():
             return None
         X = frame[frame.columns[0]].to_list()
-    if sparse.issparse(X) or getattr(X, "ndim", 1) != 1:
+    if _is_sparse(X) or getattr(X, "ndim", 1) != 1:
         return None
     items = X.to_pylist() if hasattr(X, "to_pylist") else list(X)
     if set(map(type, items)) <= {str}:
@@ -77,8 +79,10 @@ def _texts(X: Any) -> list[str] | None:
 
 
 def _contents(X: Any) -> list[Any]:
-    if not sparse.issparse(X):
+    if not _is_sparse(X):
         return list(unit_vectors(as_rows(X)[0]).astype(np.float32))
+    from scipy import sparse
+
     matrix = sparse.csr_array(X, dtype=np.float64, copy=True)
     matrix.sum_duplicates()
     matrix.eliminate_zeros()
@@ -91,6 +95,11 @@ def _contents(X: Any) -> list[Any]:
     values = matrix.data.tolist()
     ends = matrix.indptr.tolist()
     return [dict(zip(terms[start:stop], values[start:stop], strict=True)) for start, stop in pairwise(ends)]
+
+
+def _is_sparse(X: Any) -> bool:
+    """Unlike SciPy's own test, this needs no import."""
+    return hasattr(X, "tocsr")
 
 
 def _nothing_like(content: Any) -> Any:

@@ -4,11 +4,12 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
-from scipy.cluster.hierarchy import fcluster, linkage
-from scipy.spatial.distance import squareform
 
+from driftnest.algorithms.topics.halving import halves
+from driftnest.algorithms.topics.merging import Candidates, merged
 from driftnest.algorithms.topics.vectors import Likeness, Matrix, sums_by
-from driftnest.kernels.arrays import Floats, Ints
+from driftnest.kernels.arrays import Flags, Floats, Ints
+from driftnest.kernels.jit import kernel
 
 _NEIGHBORS = 5
 _NEAR_COPY = 0.95
@@ -52,80 +53,52 @@ class Groups:
 
     def with_texts(self, texts: Matrix) -> tuple[Matrix, Floats]:
         counts = np.bincount(self.of_texts + 1, minlength=len(self.ids) + 1)[1:]
-        return self.sums + sums_by(self.of_texts, len(self.ids), texts), self.sizes + counts
+        return sums_by(self.of_texts, len(self.ids), texts, base=self.sums), self.sizes + counts
 
 
 def measure_level(similarities: Floats) -> float:
     """Return the level, ignoring near copies and texts that resemble no other."""
-    others = similarities.astype(np.float32)
-    others *= others <= _NEAR_COPY
-    others.sort()
-    n_nearest = min(_NEIGHBORS, max(len(others) // 8, 1))
-    nearest = others[:, -n_nearest:].mean(axis=1, dtype=np.float64)
+    highest = np.full((len(similarities), min(_NEIGHBORS, max(len(similarities) // 8, 1))), -np.inf)
+    _keep_highest(similarities, highest)
+    nearest = highest.mean(axis=1)
     return float(nearest[nearest > 0].mean()) if (nearest > 0).any() else 0.5
 
 
-def first_groups(similarities: Floats, level: float, rules: Rules) -> Ints:
-    if len(similarities) < 2:
-        return np.zeros(len(similarities), np.int64)
-    distances = squareform(similarities, checks=False)
-    np.subtract(1, distances, out=distances)
-    tree = linkage(distances.clip(0, out=distances), "average")
-    return fcluster(tree, 1 - rules.link * level, "distance").astype(np.int64) - 1
+@kernel
+def _keep_highest(similarities: Floats, highest: Floats) -> None:
+    """Write each text's highest similarities, in rising order. That with a near copy counts as 0."""
+    for text in range(len(similarities)):
+        kept = highest[text]
+        lowest = kept[0]
+        for value in similarities[text]:
+            if value > lowest:
+                value = value if value <= _NEAR_COPY else 0.0
+                place = 0
+                while place < len(kept) and kept[place] < value:
+                    kept[max(place - 1, 0)] = kept[place]
+                    kept[place] = value
+                    place += 1
+                lowest = kept[0]
 
 
 def merge_groups(groups: Groups, texts: Matrix, level: float, rules: Rules) -> dict[int, int]:
-    """Merge the most similar pair while any is similar enough. Return the id that absorbed each other id.
-
-    The mean of a few texts is mostly noise, which makes it look unlike any other. So the mean similarity
-    between two groups is divided by those within them, which estimates the cosine of their true means.
-    """
+    """Return the id that absorbed each other id. Of two groups, a topic lasts, or else the larger."""
     sums, sizes = groups.with_texts(texts)
-    gram = groups.likeness.products(sums, sums)
-    is_alive = sizes > 0
-    targets = np.arange(len(sizes))
     ids = groups.ids
-    is_known = (ids >= 0) & (groups.sizes >= _ESTABLISHED)
-
-    def lengths(squares: Floats, counts: Floats) -> Floats:
-        within = (squares - counts + rules.prior * level) / (counts * (counts - 1) + rules.prior)
-        return np.sqrt(np.maximum(within, 1e-9)) * np.maximum(counts, 1e-9)
-
-    norms = np.where(is_alive, lengths(gram.diagonal(), sizes), np.inf)
-    extra = rules.merge_known - rules.merge
-    cosines = gram / norms / norms[:, None] - extra * (is_known & is_known[:, None])
-    np.fill_diagonal(cosines, -1)
-    best = cosines.max(axis=1)  # Upper bounds, each corrected when it is the highest.
-    while True:
-        one = int(best.argmax())
-        if not best[one] > rules.merge:
-            break
-        other = int(cosines[one].argmax())
-        if cosines[one, other] < best[one]:
-            best[one] = cosines[one, other]
-            continue
-        if (ids[other] >= 0, groups.sizes[other]) > (ids[one] >= 0, groups.sizes[one]):
-            one, other = other, one
-        gram[one] += gram[other]
-        gram[one, one] += gram[one, other]
-        gram[:, one] = gram[one]
-        targets[targets == other] = one
-        sizes[one] += sizes[other]
-        norms[one] = lengths(gram[one, one], sizes[one])
-        norms[other] = np.inf
-        is_alive[other] = False
-        row = gram[one] / norms / norms[one] - extra * (is_known & is_known[one])
-        row[one] = -1
-        cosines[one] = row
-        cosines[:, one] = row
-        cosines[:, other] = -1
-        np.maximum(best, row, out=best)
-        best[one] = row.max()
-        best[other] = -1
-
-    absorbed = {
-        int(ids[old]): int(ids[new]) for old, new in enumerate(targets) if old != new and ids[old] >= 0
-    }
+    candidates = Candidates(
+        gram=groups.likeness.products(sums, sums),
+        sizes=sizes,
+        known=((ids >= 0) & (groups.sizes >= _ESTABLISHED)).astype(np.float64),
+        ranks=groups.sizes + (ids >= 0) * (groups.sizes.max() + 1),
+        merge=rules.merge,
+        extra=rules.merge_known - rules.merge,
+        prior=float(rules.prior),
+        level=level,
+    )
+    targets = merged(candidates)
+    is_alive = sizes > 0
+    is_absorbed = (targets != np.arange(len(ids))) & (ids >= 0)
+    absorbed = dict(zip(ids[is_absorbed].tolist(), ids[targets[is_absorbed]].tolist(), strict=True))
     new_indices = np.append(np.where(is_alive[targets], is_alive.cumsum()[targets] - 1, -1), -1)
     n_alive = int(is_alive.sum())
     is_kept = new_indices[:-1] >= 0
@@ -136,24 +109,48 @@ def merge_groups(groups: Groups, texts: Matrix, level: float, rules: Rules) -> d
     return absorbed
 
 
-def reassign(groups: Groups, texts: Matrix, is_repeated: np.ndarray, level: float, rules: Rules) -> Floats:
-    """Move each text to its most similar group, and return its cosine with each.
-
-    A text does not count toward its own group, or it would never leave a small one.
-    """
+def reassign(groups: Groups, texts: Matrix, is_repeated: Flags, level: float, rules: Rules) -> Floats:
+    """Move each text to its most similar group. Return the cosines, in a row for each group."""
     sums, sizes = groups.with_texts(texts)
-    dots = groups.likeness.products(texts, sums)
-    squares = groups.likeness.squared_lengths(sums)
-    cosines = dots / np.sqrt(squares + 1e-9)
-    members = np.flatnonzero(groups.of_texts >= 0)
-    current = groups.of_texts[members]
-    without = (dots[members, current] - 1) / np.sqrt(
-        np.maximum(squares[current] - 2 * dots[members, current] + 1, 1e-3)
-    )
-    cosines[members, current] = np.where(sizes[current] > 1, without, 0)
-    nearest = np.where(cosines.max(axis=1) > rules.join * level**0.5, cosines.argmax(axis=1), -1)
+    cosines = groups.likeness.products(sums, texts)
+    _to_cosines(cosines, groups.likeness.squared_lengths(sums), sizes, groups.of_texts)
+    nearest, best = most_similar(cosines, np.arange(len(sizes)))
+    nearest[~(best > rules.join * level**0.5)] = -1
     groups.of_texts = np.where(is_repeated & (nearest < 0), groups.of_texts, nearest)
     return cosines
+
+
+@kernel
+def _to_cosines(dots: Floats, squares: Floats, sizes: Floats, of_texts: Ints) -> None:
+    """A text does not count toward its own group, or it would never leave a small one."""
+    for group in range(len(dots)):
+        scale = 1 / np.sqrt(squares[group] + 1e-9)
+        line = dots[group]
+        for text in range(len(line)):
+            line[text] *= scale
+    for text in range(len(of_texts)):
+        group = of_texts[text]
+        if group >= 0:
+            dot = dots[group, text] * np.sqrt(squares[group] + 1e-9)
+            without = (dot - 1) / np.sqrt(max(squares[group] - 2 * dot + 1, 1e-3))
+            dots[group, text] = without if sizes[group] > 1 else 0.0
+
+
+def most_similar(cosines: Floats, groups: Ints) -> tuple[Ints, Floats]:
+    """Return the first of these groups with which each text has its highest cosine, and that cosine."""
+    nearest = np.full(cosines.shape[1], -1)
+    best = np.full(cosines.shape[1], -1.0)
+    _keep_most_similar(cosines, groups, nearest, best)
+    return nearest, best
+
+
+@kernel
+def _keep_most_similar(cosines: Floats, groups: Ints, nearest: Ints, best: Floats) -> None:
+    for group in groups:
+        line = cosines[group]
+        for text in range(len(line)):
+            nearest[text] = group if line[text] > best[text] else nearest[text]
+            best[text] = line[text] if line[text] > best[text] else best[text]
 
 
 def split_groups(
@@ -172,19 +169,10 @@ def split_groups(
         members = np.flatnonzero(groups.of_texts == group)
         if len(members) < 2 * fewest:
             continue
-        block = similarities[np.ix_(members, members)]
-        np.fill_diagonal(block, 0)
-        side = _halves(block)
-        sides = np.column_stack([side, ~side]).astype(np.float64)
-        sizes = sides.sum(axis=0)
-        pairs = sides.T @ block @ sides
-        within = np.maximum(pairs.diagonal() + rules.prior * level, 1e-9) / (
-            sizes * (sizes - 1) + rules.prior
-        )
-        if (
-            sizes.min() >= fewest
-            and pairs[0, 1] / sizes.prod() < rules.split * rules.merge * within.prod() ** 0.5
-        ):
+        side, pairs = halves(similarities, members)
+        n_first = int(side.sum())
+        sizes = n_first, len(side) - n_first
+        if min(sizes) >= fewest and _are_apart(pairs.tolist(), sizes, level, rules):
             smaller_side = side if sizes[0] < sizes[1] else ~side
             new = n_before + len(sources)
             groups.of_texts[members[smaller_side]] = new
@@ -199,19 +187,10 @@ def split_groups(
     return sources
 
 
-def _halves(similarities: Floats) -> np.ndarray:
-    """Cut along the main direction of difference, which power iteration finds, and refine as 2-means does."""
-    means = similarities.mean(axis=0)
-    centered = similarities - means - means[:, None] + means.mean()
-    direction = centered[np.einsum("ij,ij->i", centered, centered).argmax()]
-    for _ in range(20):
-        direction = centered @ direction + direction
-        direction /= np.linalg.norm(direction) + 1e-300
-    side = direction > 0
-    for _ in range(3):
-        if side.any() and not side.all():
-            halves = np.column_stack([side, ~side]).astype(np.float64)
-            pulls = similarities @ halves
-            pulls /= np.sqrt(np.maximum((halves * pulls).sum(axis=0), 0) + halves.sum(axis=0))
-            side = pulls[:, 0] > pulls[:, 1]
-    return side
+def _are_apart(pairs: list[list[float]], sizes: tuple[int, int], level: float, rules: Rules) -> bool:
+    """``pairs`` are the summed similarities within and between two halves."""
+    first, second = (
+        max(pairs[half][half] + rules.prior * level, 1e-9) / (size * (size - 1) + rules.prior)
+        for half, size in enumerate(sizes)
+    )
+    return pairs[0][1] / (sizes[0] * sizes[1]) < rules.split * rules.merge * (first * second) ** 0.5

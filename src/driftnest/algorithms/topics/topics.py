@@ -7,7 +7,6 @@ from itertools import chain
 from typing import Annotated, Any, Self
 
 import numpy as np
-from scipy import sparse
 
 from driftnest.algorithms.topics import grouping, vectors
 from driftnest.algorithms.topics.engine import (
@@ -20,6 +19,8 @@ from driftnest.algorithms.topics.engine import (
 )
 from driftnest.algorithms.topics.filler import filler_share
 from driftnest.algorithms.topics.grouping import Groups
+from driftnest.algorithms.topics.linkage import average_linkage
+from driftnest.algorithms.topics.sparse import Sparse
 from driftnest.algorithms.topics.terms import stem, terms_of, words_of
 from driftnest.algorithms.topics.vectors import Matrix, Vocabulary
 from driftnest.errors import InputError
@@ -67,32 +68,28 @@ class Memory:
     def sums(self, n_more: int = 0) -> Matrix:
         if len(self.mean):
             return np.pad(self.values.reshape(len(self.ids), len(self.mean)), ((0, n_more), (0, 0)))
-        shape = len(self.ids) + n_more, len(self.vocabulary.counts)
-        return sparse.csr_array((self.values, self.columns, np.pad(self.ends, (0, n_more), "edge")), shape)
+        ends = np.append(self.ends, np.full(n_more, self.ends[-1]))
+        return Sparse(self.values, self.columns, ends, len(self.vocabulary.counts))
 
     def with_sums(self, sums: Matrix, sizes: Floats, ids: Ints) -> Self:
         if len(self.mean):
             return replace(self, values=sums.ravel(), sizes=sizes, ids=ids)
-        sums = vectors.heaviest_terms(sums.sorted_indices(), _TERMS_IN_A_TOPIC)
-        columns = sums.indices.astype(np.int64)
-        ends = sums.indptr.astype(np.int64)
-        return replace(self, values=sums.data, columns=columns, ends=ends, sizes=sizes, ids=ids)
+        values, columns, ends, _ = vectors.heaviest_terms(sums, _TERMS_IN_A_TOPIC)
+        return replace(self, values=values, columns=columns, ends=ends, sizes=sizes, ids=ids)
 
     @property
     def likeness(self) -> vectors.Likeness:
-        return vectors.Likeness(
-            None if len(self.mean) or not self.centering else self.vocabulary.common * self.centering**0.5
-        )
+        return vectors.Likeness(None if len(self.mean) else self.vocabulary.common * self.centering**0.5)
 
     def matrix(self, contents: list[Any]) -> Matrix:
         if len(self.mean):
             return vectors.centered(contents, self.centering * self.mean)
-        return self.vocabulary.matrix(contents, self.centering)
+        return self.likeness.units(self.vocabulary.weighted(contents))
 
 
 @rule_of(Memory)
 def _the_sums_are_a_matrix(memory: Any, settings: Any) -> None:
-    """SciPy does not check the indices of a CSR matrix."""
+    """Kernels do not check the indices of a CSR matrix."""
     ends = memory.ends
     n_topics = len(memory.ids)
     if len(memory.mean):
@@ -139,11 +136,10 @@ class Topics(TextEngine):
 
     @cached_property
     def index(self) -> tuple[Matrix, Ints]:
-        chosen = np.flatnonzero(self.memory.ids >= 0)
-        sums = self.memory.sums()[chosen]
+        is_topic = self.memory.ids >= 0
+        sums = self.memory.sums()
         lengths = np.sqrt(self.memory.likeness.squared_lengths(sums) + 1e-9)
-        units = vectors.sums_by(np.arange(len(chosen)), len(chosen), sums, 1 / lengths)
-        return units, self.memory.ids[chosen]
+        return vectors.selected(sums, is_topic, 1 / lengths), self.memory.ids[is_topic]
 
     def predict(self, positions: np.ndarray, labels: Ints, scores: Floats) -> None:
         """The score passes 0.5 where a text stops being labeled."""
@@ -156,18 +152,18 @@ class Topics(TextEngine):
         for start in range(0, len(positions), 2000):
             part = slice(start, start + 2000)
             # Rounding hides that a dense product's last bits depend on how many rows it has.
-            cosines = self.memory.likeness.products(
-                self.memory.matrix(positions[part, 1].tolist()), units
-            ).round(9)
-            best = cosines.max(axis=1).clip(0, 1)
-            labels[part] = np.where(best >= least, ids[cosines.argmax(axis=1)], -1)
+            cosines = self.memory.likeness.products(units, self.memory.matrix(positions[part, 1].tolist()))
+            nearest, best = grouping.most_similar(
+                cosines.round(9) if self.width else cosines, np.arange(len(ids))
+            )
+            labels[part] = np.where(best >= least, ids[nearest], -1)
             scores[part] = np.interp(best, [0, least, 1], [1, 0.5, 0])
 
     def likeness(self, pairs: np.ndarray) -> dict[int, float]:
         units, ids = self.index
         if not len(ids):
             return {}
-        cosines = self.memory.likeness.products(self.memory.matrix([pairs[0, 1]]), units)[0]
+        cosines = self.memory.likeness.products(units, self.memory.matrix([pairs[0, 1]]))[:, 0]
         return dict(zip(ids.tolist(), cosines.clip(0, 1).tolist(), strict=True))
 
     def strange_score(self) -> float:
@@ -180,12 +176,12 @@ class Topics(TextEngine):
         memory = self.memory
         if not self.width:  # A new topic often has terms that the vocabulary lacks.
             columns = dict.fromkeys(chain.from_iterable(contents + others), 0)
-            known, _ = memory.vocabulary.look_up(columns)
+            known = memory.vocabulary.columns_of(columns)
             counts = np.append(memory.vocabulary.counts, 0)[known]
             indices = {term: index for index, term in enumerate(columns)}
             vocabulary = Vocabulary(indices, counts, memory.vocabulary.n_texts)
             # Keep the full vocabulary's common direction, so that other texts do not affect the result.
-            vocabulary.__dict__["common"] = np.append(memory.vocabulary.common, 0)[known]
+            vocabulary.__dict__["common"] = memory.vocabulary.common[known]
             memory = replace(memory, vocabulary=vocabulary)
         if self.width and not len(memory.mean):
             return super().are_alike(contents, others)
@@ -224,12 +220,16 @@ class Topics(TextEngine):
             index for rank, index in enumerate(topics) if rank < self.max_topics or ranks[index] == np.inf
         ]
         candidates = np.flatnonzero((ids < 0) & (memory.sizes >= 2))[-_MOST_CANDIDATES:]
-        chosen = np.sort(np.append(np.array(kept, np.int64), candidates))
-        sums = memory.sums()[chosen]
+        chosen = np.zeros(len(ids), bool)
+        chosen[kept] = True
+        chosen[candidates] = True
+        sums = vectors.selected(memory.sums(), chosen)
         if len(memory.vocabulary.counts) > vectors.MAX_TERMS:
-            vocabulary, columns = memory.vocabulary.pruned(memory.columns)
+            vocabulary, new_columns = memory.vocabulary.pruned(memory.columns)
             memory = replace(memory, vocabulary=vocabulary)
-            sums = sums if self.width else sums[:, columns]
+            if not self.width:
+                columns = new_columns[sums.columns]
+                sums = sums._replace(columns=columns).where(columns >= 0)
         self.memory = memory.with_sums(sums, memory.sizes[chosen], ids[chosen])
         drop_caches(self)
 
@@ -251,17 +251,16 @@ class Topics(TextEngine):
 
     def _distinct(self, weights: Floats) -> tuple[list[int], Ints]:
         """Return the first row of each different content, and each row's index among those, or -1."""
-        indices: dict[Any, int] = {}
-        firsts = list[int]()
-        copies = np.full(len(weights), -1)
+        first_rows: dict[Any, int] = {}
+        originals = []
         for row, (content, weight) in enumerate(zip(self.contents, weights.tolist(), strict=True)):
             if weight > 0 and (content.any() if self.width else content):
-                key = content.tobytes() if self.width else tuple(content.items())
-                if key not in indices:
-                    indices[key] = len(firsts)
-                    firsts.append(row)
-                copies[row] = indices[key]
-        return firsts, copies
+                key = content.tobytes() if self.width else (*content, *content.values())
+                originals.append(first_rows.setdefault(key, row))
+            else:
+                originals.append(-1)
+        firsts = list(first_rows.values())
+        return firsts, np.searchsorted(firsts, originals, "right") - 1
 
     def _learn(
         self, firsts: list[int], counts: Floats, copies: Ints, refresh: Refresh
@@ -270,7 +269,7 @@ class Topics(TextEngine):
         texts, similarities = self._vectorize(firsts)
         memory = self.memory
         rules = self.rules
-        new_groups = grouping.first_groups(similarities, memory.level, rules)
+        new_groups = average_linkage(similarities, rules.link * memory.level)
         n_new = int(new_groups.max()) + 1
         ids = np.pad(memory.ids, (0, n_new), constant_values=-1)
         groups = Groups(
@@ -302,11 +301,10 @@ class Topics(TextEngine):
         sums = vectors.sums_by(np.arange(len(sizes)), len(sizes), sums, shrunk / np.maximum(sizes, 1))
         self.memory = memory.with_sums(sums, shrunk, groups.ids)
 
-        cosines[:, groups.ids < 0] = -1
-        fits = cosines.max(axis=1)
+        nearest, fits = grouping.most_similar(cosines, np.flatnonzero(groups.ids >= 0))
         labels = np.append(groups.ids, -1)[groups.of_texts]
         is_kept = (labels < 0) & (fits >= rules.keep * memory.level**0.5)
-        return np.where(is_kept, groups.ids[cosines.argmax(axis=1)], labels), fits
+        return np.where(is_kept, np.append(groups.ids, -1)[nearest], labels), fits
 
     def _vectorize(self, firsts: list[int]) -> tuple[Matrix, Floats]:
         """Learn the terms' weights, the mean and the level. Return the texts' vectors and similarities."""
@@ -314,22 +312,26 @@ class Topics(TextEngine):
         memory = self.memory
         terms = [terms_of(self.texts[row]) for row in firsts] if self.width else contents
         is_first = not memory.vocabulary.n_texts
-        memory = replace(memory, vocabulary=memory.vocabulary.extended(terms))
-        share = len(firsts) / min(memory.vocabulary.n_texts, max(_LEVEL_TEXTS, len(firsts)))
+        vocabulary, columns = memory.vocabulary.extended(terms)
+        memory = replace(memory, vocabulary=vocabulary)
+        share = len(firsts) / min(vocabulary.n_texts, max(_LEVEL_TEXTS, len(firsts)))
         if self.width:
             mean = np.array(contents, np.float64).mean(axis=0)
             mean = mean if is_first else memory.mean + share * (mean - memory.mean)
             memory = replace(memory, mean=mean, centering=_CENTERING if is_first else memory.centering)
-        else:
-            measured = filler_share(memory.vocabulary.matrix(contents, 0.0))
-            memory = replace(memory, centering=memory.centering + share * (measured - memory.centering))
-        while True:
             texts = memory.matrix(contents)
+        else:
+            weighted = vocabulary.weighted(contents, columns)
+            measured = filler_share(replace(memory, centering=0.0).likeness.units(weighted))
+            memory = replace(memory, centering=memory.centering + share * (measured - memory.centering))
+            texts = memory.likeness.units(weighted)
+        while True:
             similarities = memory.likeness.products(texts, texts)
             level = grouping.measure_level(similarities)
             if not (is_first and self.width and memory.centering and level < _LEAST_LEVEL):
                 break
             memory = replace(memory, centering=0.0)  # Centering left too little similarity.
+            texts = memory.matrix(contents)
         self.memory = replace(memory, level=memory.level + share * (level - memory.level))
         return texts, similarities
 
@@ -371,7 +373,8 @@ class Topics(TextEngine):
         """Class-based TF-IDF, less what filler accounts for: common in the topic, and rare elsewhere."""
         words = sorted(filter(None, counts), key=counts.__getitem__, reverse=True)[:_TERMS_IN_A_TOPIC]
         observed = np.array([counts[word] for word in words])
-        rarities = self.memory.vocabulary.look_up(map(stem, words))[1]
+        vocabulary = self.memory.vocabulary
+        rarities = vocabulary.rarities[vocabulary.columns_of(map(stem, words))]
         expected = self.memory.centering * counts[_TEXTS] * np.exp(-rarities)
         merits = np.sqrt(rarities) * (observed - expected)
         return [words[index] for index in np.argsort(-merits, kind="stable").tolist()]
@@ -391,7 +394,9 @@ def _keywords(ranked: list[str]) -> tuple[str, ...]:
     forms: dict[str, str] = {}
     for word in ranked[:_WORDS_COUNTED]:
         forms.setdefault(stem(word), word)
-    return tuple(forms.values())[:N_KEYWORDS]
+        if len(forms) == N_KEYWORDS:
+            break
+    return tuple(forms.values())
 
 
 def _word_counts(texts: list[str]) -> Counter[str]:

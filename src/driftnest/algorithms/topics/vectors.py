@@ -1,23 +1,23 @@
 """Unit vectors for contents: terms weighted by their rarity, or embeddings less their common part."""
 
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import chain, repeat
+from itertools import accumulate, chain, repeat
 from typing import Annotated, Any, NamedTuple, Self
 
 import numpy as np
-from scipy import sparse
-from scipy.linalg.blas import dger
 
-from driftnest.kernels.arrays import Floats, Ints
+from driftnest.algorithms.topics import sparse
+from driftnest.algorithms.topics.sparse import Sparse
+from driftnest.kernels.arrays import Flags, Floats, Ints
+from driftnest.kernels.jit import kernel
 from driftnest.storage.declare import rule_of, saved
 from driftnest.storage.kinds import Array, real, require
 from driftnest.storage.values import Count
 
 MAX_TERMS = 100_000
-Matrix = Any  # A CSR array for terms, and a dense one for embeddings.
+Matrix = Any  # `Sparse` for terms, and an array for embeddings.
 
 
 @saved
@@ -28,47 +28,50 @@ class Vocabulary:
     counts: Annotated[Floats, Array(real(0, 2.0**62), "terms")] = field(default_factory=lambda: np.zeros(0))
     n_texts: Count = 0
 
-    def extended(self, contents: Sequence[Iterable[str]]) -> Self:
-        found = Counter(chain.from_iterable(contents))
+    def extended(self, contents: Sequence[Iterable[str]]) -> tuple[Self, Ints]:
+        """Count the terms of more texts. Also return the column of each."""
+        terms = list(chain.from_iterable(contents))
+        indices = self.columns_of(terms)
         columns = self.columns.copy()
-        indices = [columns.setdefault(term, len(columns)) for term in found]
-        counts = np.pad(self.counts, (0, len(columns) - len(self.counts)))
-        counts[indices] += list(found.values())
-        return type(self)(columns, counts, self.n_texts + len(contents))
+        unknown = np.flatnonzero(indices < 0)
+        indices[unknown] = [columns.setdefault(terms[index], len(columns)) for index in unknown.tolist()]
+        counts = np.bincount(indices, minlength=len(columns)).astype(np.float64)
+        counts[: len(self.counts)] += self.counts
+        return type(self)(columns, counts, self.n_texts + len(contents)), indices
 
     def pruned(self, in_use: Ints) -> tuple[Self, Ints]:
-        """Keep the terms that topics use, and then the commonest. Also return their old columns."""
+        """Keep the terms that topics use, then the commonest. Also return each term's new column, or -1."""
         ranks = self.counts.copy()
         ranks[in_use] += self.n_texts
         kept = np.sort(ranks.argsort(kind="stable")[-MAX_TERMS * 3 // 4 :])
         terms = list(self.columns)
         columns = {terms[old]: new for new, old in enumerate(kept.tolist())}
-        return type(self)(columns, self.counts[kept], self.n_texts), kept
+        new_columns = np.full(len(terms), -1)
+        new_columns[kept] = np.arange(len(kept))
+        return type(self)(columns, self.counts[kept], self.n_texts), new_columns
+
+    @cached_property
+    def rarities(self) -> Floats:
+        """That of each term, and then that of an unknown one."""
+        return np.log((self.n_texts + 2) / (np.append(self.counts, 0.0) + 0.5))
 
     @cached_property
     def common(self) -> Floats:
-        """The direction of the mean text."""
-        mean = self.counts * np.log((self.n_texts + 2) / (self.counts + 0.5))
-        return mean / (np.linalg.norm(mean) + 1e-300)
+        """The direction of the mean text, and then 0 for an unknown term."""
+        mean = np.append(self.counts, 0.0) * self.rarities
+        return mean / (np.sqrt(np.square(mean).sum()) + 1e-300)
 
-    def look_up(self, terms: Iterable[str]) -> tuple[Ints, Floats]:
-        """Return each term's column, or -1, and its rarity."""
-        columns = np.fromiter(map(self.columns.get, terms, repeat(-1)), np.int64)
-        counts = (
-            np.where(columns >= 0, self.counts[columns], 0.0) if len(self.counts) else np.zeros(len(columns))
-        )
-        return columns, np.log((self.n_texts + 2) / (counts + 0.5))
+    def columns_of(self, terms: Iterable[str]) -> Ints:
+        """An unknown term has -1."""
+        return np.fromiter(map(self.columns.get, terms, repeat(-1)), np.int64)
 
-    def matrix(self, contents: Sequence[dict[str, float]], discount: float) -> Matrix:
-        """An unknown term has no column, but counts toward its text's length."""
-        columns, values = self.look_up(chain.from_iterable(contents))
-        rows = np.repeat(np.arange(len(contents)), list(map(len, contents)))
-        values *= np.fromiter(chain.from_iterable(each.values() for each in contents), np.float64, len(rows))
-        known = columns >= 0
-        shared = np.bincount(rows[known], values[known] * self.common[columns[known]], len(contents))
-        values /= np.sqrt(np.bincount(rows, values**2, len(contents)) - discount * shared**2)[rows] + 1e-300
-        ends = np.searchsorted(rows[known], np.arange(len(contents) + 1))
-        return sparse.csr_array((values[known], columns[known], ends), (len(contents), len(self.counts)))
+    def weighted(self, contents: Sequence[dict[str, float]], columns: Ints | None = None) -> Sparse:
+        """Return the terms times their rarities. Give their ``columns`` if those are at hand."""
+        if columns is None:
+            columns = self.columns_of(chain.from_iterable(contents))
+        values = np.fromiter(chain.from_iterable(map(dict.values, contents)), np.float64, len(columns))
+        ends = np.fromiter(accumulate(map(len, contents), initial=0), np.int64, len(contents) + 1)
+        return Sparse(values * self.rarities[columns], columns, ends, len(self.counts))
 
 
 @rule_of(Vocabulary)
@@ -84,35 +87,56 @@ def centered(contents: Sequence[np.ndarray], center: Floats) -> Floats:
 
 
 class Likeness(NamedTuple):
-    """A dot product that discounts what all texts have in common. The vectors of terms stay sparse."""
+    """A dot product. That of terms discounts what all texts have in common, and so keeps them sparse."""
 
     common: Floats | None = None
 
     def products(self, left: Matrix, right: Matrix) -> Floats:
-        result = left @ right.T
-        if self.common is None:
-            return result.toarray() if sparse.issparse(result) else result
-        result = result.toarray()
-        if not result.size:
-            return result
-        return dger(-1.0, right @ self.common, left @ self.common, a=result.T, overwrite_a=True).T
+        return left @ right.T if self.common is None else sparse.products(left, right, self.common)
 
     def squared_lengths(self, matrix: Matrix) -> Floats:
-        squares = (matrix * matrix).sum(axis=1)
-        return squares if self.common is None else squares - (matrix @ self.common) ** 2
+        if self.common is None:
+            return (matrix * matrix).sum(axis=1)
+        return sparse.squared_lengths(matrix, self.common)
+
+    def units(self, texts: Sparse) -> Sparse:
+        """An unknown term is dropped, but counts toward its text's length."""
+        lengths = np.sqrt(self.squared_lengths(texts)) + 1e-300
+        return texts._replace(values=texts.values / lengths.repeat(np.diff(texts.ends))).where(
+            texts.columns >= 0
+        )
 
 
-def sums_by(groups: Ints, n_groups: int, matrix: Matrix, factors: Floats | None = None) -> Matrix:
-    """Add up the rows of each group. Group -1 is none."""
-    members = np.argsort(groups, kind="stable")[np.count_nonzero(groups < 0) :]
-    values = np.ones(len(members)) if factors is None else factors[members]
-    ends = np.searchsorted(groups[members], np.arange(n_groups + 1))
-    return sparse.csr_array((values, members, ends), (n_groups, len(groups))) @ matrix
+def sums_by(
+    groups: Ints, n_groups: int, matrix: Matrix, factors: Floats | None = None, base: Matrix = None
+) -> Matrix:
+    """Add up the rows of each group, times their factors, and on top of ``base``. Group -1 is none."""
+    factors = np.ones(len(groups)) if factors is None else factors
+    if isinstance(matrix, Sparse):
+        return sparse.sums_by(groups, factors, matrix, base or sparse.empty(n_groups, matrix.n_columns))
+    sums = np.zeros((n_groups, matrix.shape[1])) if base is None else base.copy()
+    _add_rows(groups, factors, matrix, sums)
+    return sums
 
 
-def heaviest_terms(matrix: Matrix, most: int) -> Matrix:
-    for row in np.flatnonzero(np.diff(matrix.indptr) > most).tolist():
-        values = matrix.data[matrix.indptr[row] : matrix.indptr[row + 1]]
-        values[abs(values).argsort(kind="stable")[:-most]] = 0
-    matrix.eliminate_zeros()
-    return matrix
+@kernel
+def _add_rows(groups: Ints, factors: Floats, rows: Floats, sums: Floats) -> None:
+    for row in range(len(groups)):
+        if groups[row] >= 0:
+            for feature in range(rows.shape[1]):
+                sums[groups[row], feature] += factors[row] * rows[row, feature]
+
+
+def selected(matrix: Matrix, is_chosen: Flags, factors: Floats | None = None) -> Matrix:
+    return sums_by(np.where(is_chosen, is_chosen.cumsum() - 1, -1), int(is_chosen.sum()), matrix, factors)
+
+
+def heaviest_terms(matrix: Sparse, most: int) -> Sparse:
+    """Of equal terms, the later ones are kept."""
+    weights = np.abs(matrix.values)
+    for row in np.flatnonzero(np.diff(matrix.ends) > most).tolist():
+        own = weights[matrix.ends[row] : matrix.ends[row + 1]]
+        n_over = len(own) - most
+        lightest = np.flatnonzero(own <= np.partition(own, n_over - 1)[n_over - 1])
+        own[lightest[own[lightest].argsort(kind="stable")[:n_over]]] = 0
+    return matrix.where(weights > 0)

@@ -3,7 +3,7 @@
 import pickle
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import pyarrow as pa
@@ -209,7 +209,7 @@ def _track(rows: DataFrame, plan: _Plan) -> tuple[_Labeler, list[Event], ACSC]:
     return (
         _Labeler(plan, np.concatenate([*ids, [-1]]), starts, labels, scores),
         with_profiles(events),
-        learner.model,
+        cast(ACSC, learner.model),
     )
 
 

@@ -5,9 +5,12 @@ import json
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from driftnest.table.cells.arrow_pandas import allow_pandas_for
+
 
 def plain(column: pa.Array) -> pa.Array:
     kind = column.type
+    allow_pandas_for(kind)
     target = _plain_type(kind)
     if target == kind:
         return column

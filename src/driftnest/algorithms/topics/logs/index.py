@@ -1,5 +1,7 @@
 """Find the template that a line fits, or those that it differs from in one way."""
 
+from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -7,14 +9,15 @@ from driftnest.algorithms.topics.logs.lines import Tokens, header_length, is_wor
 from driftnest.algorithms.topics.logs.masks import VARIABLE
 from driftnest.algorithms.topics.logs.patterns import (
     MESSAGE,
-    OPEN,
     SPAN,
     differences,
     fits,
     parts,
     shared_ends,
 )
+from driftnest.algorithms.topics.logs.shelf import Shelf
 
+Key = tuple[object, ...]
 Messages = dict[int, Tokens]
 Kin = dict[tuple[int, ...], list[int]]
 
@@ -22,34 +25,40 @@ Kin = dict[tuple[int, ...], list[int]]
 class Keys(NamedTuple):
     """Both begin with the marks of the header."""
 
-    length: tuple[object, ...]
-    ends: tuple[object, ...]  # The first word and the last.
+    length: Key
+    ends: Key  # The first word and the last.
 
 
 @dataclass
 class Index:
-    messages: dict[tuple[object, ...], Messages] = field(default_factory=dict)  # Under both of their keys.
-    fixed: dict[int, frozenset[tuple[int, str]]] = field(default_factory=dict)  # To rule most out at once.
+    messages: dict[Key, Messages] = field(default_factory=dict)  # Under both of their keys.
+    shelves: defaultdict[Key, Shelf] = field(default_factory=lambda: defaultdict(Shelf))
+    # By `Keys.ends`: the templates with a span, which fit lines of any length, and the lengths of the others.
+    spans: dict[Key, set[int]] = field(default_factory=dict)
+    lengths: dict[Key, set[int]] = field(default_factory=dict)
     header_lengths: frozenset[int] = frozenset()
     found: dict[str, int] = field(default_factory=dict)  # The ids of masked lines.
 
     def add(self, cluster: int, template: Tokens) -> None:
         header, message = parts(template)
-        start = message[: message.index(SPAN)] if SPAN in message else message
-        self.fixed[cluster] = frozenset(each for each in enumerate(start) if not each[1].endswith(OPEN))
         keys = _keys(template)
-        # A template with a span fits lines of any length.
-        used_keys = [keys.ends] if SPAN in message else list(keys)
-        for key in used_keys:
-            self.messages.setdefault(key, {})[cluster] = message
+        self.messages.setdefault(keys.ends, {})[cluster] = message
+        if SPAN in message:
+            self.spans.setdefault(keys.ends, set()).add(cluster)
+        else:
+            self.messages.setdefault(keys.length, {})[cluster] = message
+            self.lengths.setdefault(keys.ends, set()).add(len(message))
+            self.shelves[keys.length].add(cluster, message)
         if header[-1:] and header[-1].endswith(f"[{VARIABLE}]:") and len(header) not in self.header_lengths:
             self.header_lengths |= {len(header)}
             self.found.clear()
 
     def remove(self, cluster: int, template: Tokens) -> None:
-        del self.fixed[cluster]
-        for key in _keys(template):
+        keys = _keys(template)
+        for key in keys:
             self.messages.get(key, {}).pop(cluster, None)
+        self.spans.get(keys.ends, set()).discard(cluster)
+        self.shelves[keys.length].remove(cluster, parts(template)[1])
         self.found.clear()
 
     def parted(self, tokens: Tokens) -> Tokens:
@@ -63,21 +72,19 @@ class Index:
     def fitting(self, line: Tokens) -> int:
         """Return the oldest template that the line fits, or -1."""
         message = parts(line)[1]
-        tokens = set(enumerate(message))
-        near = self.near(line)
-        return min(
-            (each for each in near if self.fixed[each] <= tokens and fits(near[each], message)), default=-1
-        )
+        keys = _keys(line)
+        near = self._messages(keys.length, self._shelf(keys.length).within(0, message))
+        near += self._messages(keys.ends, self.spans.get(keys.ends, ()))
+        return min((cluster for cluster, pattern in near if fits(pattern, message)), default=-1)
 
     def siblings(self, line: Tokens) -> Kin:
         """Group the templates of its length by the positions where it differs: a third of them at most."""
         message = parts(line)[1]
         found = Kin()
         most = sum(map(is_word, message)) // 3
-        tokens = set(enumerate(message))
-        peers = self.messages.get(_keys(line).length, {})
-        for cluster in sorted(each for each in peers if len(self.fixed[each] - tokens) <= most):
-            positions = differences(peers[cluster], message, most)
+        key = _keys(line).length
+        for cluster, pattern in self._messages(key, self._shelf(key).within(most, message)):
+            positions = differences(pattern, message, most)
             if positions:
                 found.setdefault(positions, []).append(cluster)
         return found
@@ -86,11 +93,23 @@ class Index:
         """Group templates of any length by how many tokens they share with it at the start and the end."""
         message = parts(line)[1]
         found = Kin()
-        for cluster, pattern in sorted(self.messages.get(_keys(line).ends, {}).items()):
+        keys = _keys(line)
+        clusters = set(self.spans.get(keys.ends, ()))
+        for length in self.lengths.get(keys.ends, ()):
+            clusters |= self._shelf((*keys.length[:-1], length)).sharing_ends(length, message)
+        for cluster, pattern in self._messages(keys.ends, clusters):
             ends = shared_ends(pattern, message)
             if ends:
                 found.setdefault(ends, []).append(cluster)
         return found
+
+    def _shelf(self, key: Key) -> Shelf:
+        return self.shelves.get(key) or Shelf()
+
+    def _messages(self, key: Key, clusters: Iterable[int]) -> list[tuple[int, Tokens]]:
+        """Return those of the templates that have this key, oldest first."""
+        messages = self.messages.get(key, {})
+        return [(cluster, messages[cluster]) for cluster in sorted(clusters) if cluster in messages]
 
 
 def _keys(template: Tokens) -> Keys:

@@ -1,5 +1,6 @@
 """Compare and join the tokens of messages."""
 
+import math
 from os.path import commonprefix
 
 from driftnest.algorithms.topics.logs.lines import Tokens, is_telling, is_word
@@ -58,6 +59,11 @@ def shared_ends(pattern: Tokens, tokens: Tokens) -> tuple[int, int] | None:
     between = pattern[start : len(pattern) - end] + tokens[start : len(tokens) - end]
     is_variable = min(words) and sum(words) >= max(3, len(between) / 2) and not any(map(is_telling, between))
     return (start, end) if is_variable else None
+
+
+def fewest_shared(length: int, other_length: int) -> int:
+    """Return how many tokens `shared_ends` needs at the least, of messages with these lengths."""
+    return max(3, math.ceil((length + other_length) / 4))
 
 
 def name_in(*tokens: str) -> str:

@@ -1,6 +1,7 @@
-"""Spare a command the imports that it has no use for."""
+"""Arrow imports pandas wherever that is installed, which is slow. Only nanoseconds need it."""
 
 import sys
+from contextlib import suppress
 
 import pyarrow as pa
 
@@ -19,3 +20,10 @@ def keep_arrow_from_pandas() -> None:
         pa.array([])
     finally:
         sys.meta_path.remove(finder)
+
+
+def allow_pandas_for(kind: pa.DataType) -> None:
+    """Python's own dates and durations hold no nanoseconds."""
+    if "pandas" not in sys.modules and "[ns" in str(kind):
+        with suppress(ImportError):
+            pa.array([]).to_pandas()
