@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 
-from driftnest import AutoStream, FleetClusterer, KeyedClusterer, datasets
+from driftnest import AutoStream, FleetClusterer, KeyedClusterer, TopicStream, datasets
 from driftnest.kernels import lanes
 from driftnest.kernels.jit import inline, kernel, routine
-from tests.support import vibrations
+from tests.support import subjects, vibrations
 
 
 @routine
@@ -90,3 +90,11 @@ def test_a_fleets_excursions_stay_in_range(n_features):
     rows[1501:2500:4, 0] += np.linspace(15, 60, 250)
     fleet = FleetClusterer(AutoStream(alerts=True)).partial_fit(rows, np.arange(len(rows)) % 4)
     assert [(alert.key, alert.cause) for alert in fleet.alerts_[:1]] == [("1", "state")]
+
+
+@pytest.mark.filterwarnings("ignore::driftnest.DriftnestWarning")
+@pytest.mark.parametrize("window_size", [1, 17, 500])
+def test_topics_stay_in_range(window_size):
+    texts = ["", "alone", *subjects(np.random.default_rng(0).integers(9, size=600))]
+    model = TopicStream(window_size=window_size, max_topics=5).fit(texts)
+    assert model.predict(["", "unseen words"]).tolist() == [-1, -1]

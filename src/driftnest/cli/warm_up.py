@@ -36,6 +36,7 @@ def stream(algorithms: list[str]) -> None:
             model = estimator(scale="auto").partial_fit(rows[:2500])
             model.predict(rows)
             model.partial_fit(rows[2500:]).clusters_.values()
+        estimator(scale="range").fit(mixed)
         if hasattr(estimator, "offline"):
             estimator(offline="dbscan").fit(mixed)
         for metric in "cosine", "haversine":
