@@ -253,3 +253,12 @@ def test_a_settled_window_by_density_is_one_search_and_a_new_source_ends_that():
     assert model.n_distances_ - n_before == 1000 * len(model.micro_clusters_.weights)
     truth = random.choice(4, 1000, p=[0.32, 0.32, 0.32, 0.04])
     assert agreement(model.partial_fit(random.normal(centers[truth])).labels_, truth) > 0.99
+
+
+def test_a_model_that_is_saved_as_a_change_brews_opens_again():
+    rows = np.random.default_rng(0).normal(size=(1400, 2))
+    rows[1200:, 0] += 4
+    model = AutoStream(view="order").partial_fit(rows[:1200])
+    for row in rows[1200:]:
+        model.partial_fit(row[None])
+        assert driftnest.load(io.BytesIO(saved_bytes(model))).n_rows_ == model.n_rows_

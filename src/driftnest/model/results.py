@@ -4,7 +4,6 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from sklearn.exceptions import NotFittedError
 
 from driftnest.kernels.arrays import Floats, Ints
 from driftnest.model.factory import PLANNED, StreamFactory
@@ -23,6 +22,8 @@ def describer_for(stream: Stream) -> Describer:
 
 
 class Results:
+    window_size: int  # Each algorithm declares it as a parameter.
+
     def __sklearn_is_fitted__(self) -> bool:
         return "stream_" in vars(self)
 
@@ -32,6 +33,8 @@ class Results:
 
         :meta private:
         """
+        from sklearn.exceptions import NotFittedError
+
         raise NotFittedError(f"This {type(self).__name__} has seen no rows. Call fit or partial_fit first.")
 
     @property
@@ -137,6 +140,14 @@ class Results:
         records = flat.records_of(what, models, self.events_, self.alerts_, lambda _: describer_for(stream))
         return flat.frame_of(what, records, models, shows_key=False, is_text="encoder" in stream.settings)
 
+    def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
+        """scikit-learn's own would show only the parameters."""
+        bundle = {"text/plain": repr(self)}
+        html = self._repr_html_()
+        if html:
+            bundle["text/html"] = html
+        return bundle
+
     def _repr_html_(self) -> str | None:
         if not self.__sklearn_is_fitted__():
             return None
@@ -146,10 +157,6 @@ class Results:
         return clusters_as_html(
             repr(self), self.n_rows_seen_, clusters, names, describer_for(self.stream_), profiles
         )
-
-    def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
-        """scikit-learn's own would show only the parameters."""
-        return {"text/plain": repr(self)} | ({"text/html": html} if (html := self._repr_html_()) else {})
 
     def _as_micro_clusters(self, summary: Summary, fade: float = 1.0) -> MicroClusters:
         centers = self.stream_.geometry.centers(summary.means)

@@ -240,7 +240,12 @@ class Stream(Clustering):
     def _with_oscillations(self, alert: Alert, rows: Floats | None) -> Alert:
         """Add how the rows that end at an alert oscillate. Their cluster may be born only later."""
         oscillations = self.engine.oscillations
-        is_of_readings = alert.kind in ("new", "back") and alert.cause not in ("stuck", "rate", "missing")
+        is_of_readings = alert.kind in ("new", "back") and alert.cause not in (
+            "stuck",
+            "rate",
+            "missing",
+            "relation",
+        )
         if rows is None or not (oscillations and is_of_readings):
             return alert
         n_rows = min(max(alert.raised_row + 1 - alert.row, _FEWEST_SWING_ROWS), _MOST_SWING_ROWS)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from driftnest.algorithms.autostream.regimes.channels import READING
-from driftnest.algorithms.autostream.regimes.filter import RING_ROWS
+from driftnest.algorithms.autostream.regimes.filter import BLOCK_ROWS, RING_ROWS
 from driftnest.storage.kinds import require
 
 
@@ -25,7 +25,8 @@ def check_regimes(regimes: Any, settings: Any) -> None:
     require(0 <= n_rows - first <= len(recent.path), "the path is too short")
     ring_rows = len(recent.is_counted)
     require(ring_rows >= RING_ROWS, "the ring is too short")
-    require(n_learned >= max(first, n_rows - ring_rows + 8), "a row that waits is gone")
+    next_learning = n_rows - n_rows % BLOCK_ROWS + BLOCK_ROWS
+    require(n_learned >= max(first, next_learning - ring_rows), "a row that waits is gone")
     require(n_rows - first >= settings["n_open"], "an open row has no regime")
     ids = regimes.entries["label"][regimes.entries["label"] >= 0].tolist()
     require(len(set(ids)) == len(ids), "an id is astray")

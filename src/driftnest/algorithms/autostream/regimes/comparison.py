@@ -51,7 +51,8 @@ class Comparison:
 
     def of_rows(self, positions: Floats, catalog: Catalog) -> list[Oscillation]:
         known = self._commonest_first(catalog)
-        if not known or len(positions) <= LAGS[-1]:
+        # A small part of a cycle says nothing of its width.
+        if not known or len(positions) <= max(LAGS[-1], self.rhythm.span / 4):
             return []
         values = positions[:, self.rhythm.readings]
         changes = [np.sort(np.abs(values[lag:] - values[:-lag]), axis=0) for lag in LAGS]

@@ -37,7 +37,7 @@ PROGRESS = kinds.Table(
 )
 RING_ROWS = 64
 _BREWING = 0.2
-_BLOCK_ROWS = 8  # Rows are learned so many at a time.
+BLOCK_ROWS = 8  # Rows are learned so many at a time.
 
 
 class Table(NamedTuple):
@@ -126,7 +126,7 @@ def follow(
         recent.path[now - state.first] = best if square <= rules.surprise else -1
         labels[row] = regimes[best].label if square <= rules.surprise else -1
         state.n_rows += 1
-        if state.n_rows % _BLOCK_ROWS == 0:
+        if state.n_rows % BLOCK_ROWS == 0:
             _learn(regimes, moments, table, recent, rules)
         if state.peak > 1:
             return row + 1
@@ -240,7 +240,7 @@ def _learn(regimes: Records, moments: Floats, table: Table, recent: Recent, rule
     last = count(-1)
     stop = state.n_rows - int(min(rules.delay * ring_rows / RING_ROWS, regimes[state.current].rows / 4))
     if state.peak > _BREWING:  # They may be the start of another regime, so they wait as long as they can.
-        stop = state.n_rows - ring_rows + _BLOCK_ROWS
+        stop = state.n_rows - ring_rows + BLOCK_ROWS
     for row in range(state.n_learned, stop):
         regime = count(recent.path[row - state.first])
         if regime < 0 or not recent.is_counted[row % ring_rows]:

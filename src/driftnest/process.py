@@ -1,0 +1,3 @@
+"""What kind of process this is."""
+
+is_command = False  # If so, no user's code ever sees an estimator.
