@@ -261,4 +261,4 @@ def test_a_model_that_is_saved_as_a_change_brews_opens_again():
     model = AutoStream(view="order").partial_fit(rows[:1200])
     for row in rows[1200:]:
         model.partial_fit(row[None])
-        assert driftnest.load(io.BytesIO(saved_bytes(model))).n_rows_ == model.n_rows_
+        assert state_of(driftnest.load(io.BytesIO(saved_bytes(model)))) == state_of(model)

@@ -6,6 +6,8 @@ import sys
 import zipfile
 from pathlib import Path
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from tests.support import needs_program
@@ -42,5 +44,11 @@ def test_the_demo_needs_no_extra_and_other_jobs_name_theirs(unpacked, tmp_path):
 
     assert command("demo", "--out", ".").returncode == 0
     assert (tmp_path / "report.html").stat().st_size > 1e6
+    nanoseconds = pa.array(
+        [1_700_000_000_000_000_001 + row * 10**9 for row in range(200)], pa.timestamp("ns")
+    )
+    pq.write_table(pa.table({"time": nanoseconds, "x": [1.5, None] + [2.5] * 198}), tmp_path / "fine.parquet")
+    options = "--time time --report fine.html --on-bad-row skip --bad-rows bad.jsonl"
+    assert command("run", "fine.parquet", *options.split()).returncode == 0
     refused = command("run", "kafka://127.0.0.1:1/topic")
     assert (refused.returncode, "kafka extra" in refused.stderr) == (2, True)

@@ -21,6 +21,7 @@ from driftnest.pipeline.batch import Batch, Delivery, Position
 from driftnest.pipeline.passthrough import passed_through
 from driftnest.pipeline.places.ledger import Ledger
 from driftnest.table.cells.numbers import is_number
+from driftnest.table.cells.plain_types import python_rows
 from driftnest.table.cells.times import NUMBER
 from driftnest.table.chunk import Chunk
 from driftnest.table.columns import TIME, find_column
@@ -287,7 +288,7 @@ def _bad_row_records(chunk: Chunk, parsed: Parsed, bad: list[int]) -> list[dict[
     records: list[dict[str, Any]] = []
     if not bad:
         return records
-    for index, values in zip(bad, chunk.table.take(pa.array(bad, pa.int64())).to_pylist(), strict=True):
+    for index, values in zip(bad, python_rows(chunk.table.take(pa.array(bad, pa.int64()))), strict=True):
         column, reason = parsed.problems[index]
         text = chunk.raw_rows.get(index) or (chunk.objects and chunk.objects[index].as_py())
         place = {"source": chunk.source, "row": chunk.first_row + index + 1, "where": chunk.locate(index)}

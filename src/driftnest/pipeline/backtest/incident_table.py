@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from driftnest.errors import InputError
 from driftnest.io.read_options import ReadOptions
 from driftnest.io.sources import read_chunks
+from driftnest.table.cells.plain_types import python_rows
 from driftnest.table.chunk import Chunk
 from driftnest.table.columns import folded
 from driftnest.table.frames import is_frame, table_of
@@ -67,7 +68,7 @@ def read_incidents(given: Any, key_column: str | None) -> list[Typed]:
 
 def _file_rows(path: str) -> Iterator[Row]:
     for chunk in _chunks(path):
-        for index, cells in enumerate(chunk.table.to_pylist()):
+        for index, cells in enumerate(python_rows(chunk.table)):
             if index in chunk.problems:
                 advice = "Put quotes around a note that holds the separator."
                 raise InputError(f"{chunk.locate(index)}: {chunk.problems[index]}. {advice}")

@@ -22,6 +22,7 @@ from driftnest.pipeline.observer import Observer
 from driftnest.storage.files import blamed_on
 from driftnest.storage.kinds import Many, Map, Row, real
 from driftnest.storage.values import ID, TEXT
+from driftnest.table.cells.plain_types import python_rows
 from driftnest.table.cells.widening import concatenated
 from driftnest.table.encoding import Encoding
 
@@ -38,14 +39,8 @@ _TYPICAL_ROWS = Map(ID, Many(Row(real(0, 1), TEXT)))  # Each with its outlier sc
 
 
 def whole_rows(table: pa.Table, indices: Any, numeric: frozenset[str]) -> list[dict[str, Any]]:
-    columns = [
-        (name, column, name in numeric)
-        for name, column in zip(table.column_names, table.columns, strict=True)
-    ]
-    return [
-        {name: _shown(column[index].as_py(), is_numeric) for name, column, is_numeric in columns}
-        for index in indices
-    ]
+    rows = [python_rows(table.slice(index, 1))[0] for index in indices]
+    return [{name: _shown(cell, name in numeric) for name, cell in row.items()} for row in rows]
 
 
 def _shown(cell: Any, is_numeric: bool) -> Any:

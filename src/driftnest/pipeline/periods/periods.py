@@ -25,6 +25,7 @@ from driftnest.storage.tables import ArrowTable
 from driftnest.storage.values import ANY_REAL
 from driftnest.table.cells.csv_text import as_text, trimmed
 from driftnest.table.cells.numbers import is_text
+from driftnest.table.cells.plain_types import python_rows
 from driftnest.table.cells.times import NUMBER, show_time
 from driftnest.table.cells.units import are_comparable, size_of
 from driftnest.table.columns import KEY, TIME, Spellings
@@ -153,7 +154,7 @@ class Periods:
                 "reason": LATE if is_late[index] else NO_READING,
                 "values": row,
             }
-            for index, row in zip(indices, batch.table.take(indices).to_pylist(), strict=True)
+            for index, row in zip(indices, python_rows(batch.table.take(indices)), strict=True)
         ]
 
     def _long_form(self, batch: Batch, moments: pa.Table, is_late: Flags) -> tuple[pa.Table, Flags]:

@@ -1,6 +1,7 @@
 """Bring Arrow's many types to the few that every later step can handle."""
 
 import json
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -38,6 +39,24 @@ def plain(column: pa.Array) -> pa.Array:
         return pa.array(
             [None if value is None else json.dumps(value, default=str) for value in values], pa.string()
         )
+
+
+def python_rows(table: pa.Table) -> list[dict[str, Any]]:
+    """Return the rows as Python's own values, whose times end at microseconds."""
+    for index, field in enumerate(table.schema):
+        coarser = _without_nanoseconds(field.type)
+        if coarser != field.type:
+            table = table.set_column(index, field.name, table.column(index).cast(coarser, safe=False))
+    rows: list[dict[str, Any]] = table.to_pylist()
+    return rows
+
+
+def _without_nanoseconds(kind: pa.DataType) -> pa.DataType:
+    if pa.types.is_timestamp(kind) and kind.unit == "ns":
+        return pa.timestamp("us", kind.tz)
+    if pa.types.is_duration(kind) and kind.unit == "ns":
+        return pa.duration("us")
+    return pa.time64("us") if pa.types.is_time64(kind) else kind
 
 
 def _plain_type(kind: pa.DataType) -> pa.DataType:
