@@ -262,3 +262,11 @@ def test_a_model_that_is_saved_as_a_change_brews_opens_again():
     for row in rows[1200:]:
         model.partial_fit(row[None])
         assert state_of(driftnest.load(io.BytesIO(saved_bytes(model)))) == state_of(model)
+
+
+@pytest.mark.parametrize(("gap", "share"), [(6, 0.5), (6, 0.1), (10, 0.1), (10, 0.5)])
+def test_a_source_that_joins_another_has_its_id_in_the_first_window(gap, share):
+    random = np.random.default_rng(0)
+    truth = np.append(np.zeros(5000, int), random.random(1000) < share)
+    rows = random.normal(np.column_stack([gap * truth, 0 * truth]))
+    assert agreement(AutoStream().fit(rows).labels_[5000:], truth[5000:]) > 0.8

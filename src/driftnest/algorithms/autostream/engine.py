@@ -38,6 +38,7 @@ _CROWD = 10  # With this many clusters in a window, the visits to each are too b
 # A regime of so many rows is current until so long away.
 _PRESENT_WINDOWS = 2
 _LASTING_ROWS = 100
+_SETTLED_WIDENING = 1.3  # Of a variance. A second source may be too near for its rows to be noise.
 _SETTLED_NOISE = 0.01  # As a share of a window.
 
 
@@ -173,9 +174,17 @@ class TwoViews(Landscape):
         """Tell whether known regimes have held a window, so that its view and its rhythms need no test."""
         if not self.regimes or self.mixing or self.rhythms.may_begin or is_check(refresh.window_number):
             return False
+        return not self._has_changed(refresh)
+
+    def _has_changed(self, refresh: Refresh) -> bool:
+        """Tell whether a window has a birth, much noise, or rows that spread wider than their regimes."""
+        assert self.regimes
         has_births = refresh.ids.next_id > refresh.ids.first_new_id
         n_noise = int(np.count_nonzero(refresh.shown < 0))
-        return not has_births and n_noise <= _SETTLED_NOISE * refresh.n_new
+        if has_births or n_noise > _SETTLED_NOISE * refresh.n_new:
+            return True
+        rows, _, weights = refresh.open_rows()
+        return self.regimes.widening(rows, weights) > _SETTLED_WIDENING
 
     def _by_density(self, refresh: Refresh, points: Singles, slowness: float) -> Grouping:
         summary, groups = self.refresh_density(refresh, points, slowness)
@@ -201,7 +210,10 @@ class TwoViews(Landscape):
         n_windows = 0 if self.regimes else refresh.window_number
         self.mixing += (share - self.mixing) / min(n_windows + 1, ORDER_MEMORY / self.window_size + 1)
         if self.regimes and not was_mixed and (refresh.window_number or not refresh.closes):
-            return False  # Rows split by chance now and then, but seldom twice running.
+            # Rows split by chance now and then, but seldom twice running, or just as a new source comes.
+            has_new_source = refresh.window_number and share and not dependence and self._has_changed(refresh)
+            if not has_new_source:
+                return False
         is_resting = n_groups == 1 and not self.regimes and self.memory.nodes["label"].max() > 0
         is_drawn = share > 0 or self.mixing > _MIXED or is_resting
         return bool(n_groups >= _CROWD or share > _CYCLING or (dependence < _DEPENDENT and is_drawn))
@@ -259,9 +271,7 @@ class TwoViews(Landscape):
             has_new_rhythm = self.rhythms.update(rows, pace, self.rhythm_setting, not refresh.window_number)
         described = self.rhythms.describe_window(rows, refresh.closes)
         regimes = self.regimes
-        if regimes and is_settled:
-            channels = regimes.channels
-        elif regimes and refresh.window_number and not has_new_rhythm:
+        if regimes and refresh.window_number and not has_new_rhythm:
             channels = self._channels_after(regimes.channels, described, weights, refresh.quantization())
         else:
             channels = self._channels_after(None, described, weights, refresh.quantization())

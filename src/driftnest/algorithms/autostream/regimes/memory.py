@@ -108,6 +108,12 @@ class Regimes:
         n_held = int(self.recent.progress[0]["n_rows"] - self.recent.progress[0]["first"])
         return self.recent.path[n_held - n_rows : n_held].astype(np.int64)
 
+    def widening(self, rows: Floats, weights: Floats) -> float:
+        """Return how many times its usual variance a feature has in the open rows, at most."""
+        sizes, _, variances = group_moments(rows, weights, self.open_path(len(rows)), len(self.entries))
+        floors = sizes.sum() * self.channels.floors[: rows.shape[1]] + 1e-300
+        return float(((sizes @ variances + floors) / (sizes @ self.variances + floors)).max())
+
     @cached_property
     def table(self) -> Table:
         return build_table(self.channels, self.entries, self.moments, self.rules)
