@@ -222,3 +222,11 @@ def test_a_fault_is_compared_with_the_healthy_level_and_not_with_an_earlier_faul
     heat[5000:5500] += 9
     alerts = [each for each in alerts_of(heat=heat) if each.kind != "over"]
     assert [each.contrasts[0].elsewhere for each in alerts] == pytest.approx([60, 60], abs=0.5)
+
+
+def test_what_is_usual_is_never_the_level_of_an_old_incident():
+    heat = noise(6000, 50, 0.5)
+    heat[2000:2150] += 29
+    heat[5000] = 65  # Nearer to that incident's cluster than to the usual one.
+    [spike] = [each for each in alerts_of(heat=heat) if each.kind == "new" and each.row == 5000]
+    assert spike.contrasts[0].elsewhere == pytest.approx(50, abs=1)

@@ -169,7 +169,7 @@ def _finding(view: KeyView, reading: int) -> Finding:
     line = lines[kind]
     cause, basis = OF_A_READING[kind]
     shown = kind
-    if kind == LEVEL and peaks[lines[STATE]] >= NEARLY * peaks[line] and view.is_in_a_healthy_state:
+    if kind == LEVEL and peaks[lines[STATE]] >= NEARLY * peaks[line] and not view.case["has_faulty_state"]:
         shown = STATE  # It says best what the reading should have been.
     elif kind == STEP and evidence[SPAN, line] == 0:
         shown = RECENT  # One large step is a jump, and not more noise.

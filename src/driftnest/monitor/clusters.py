@@ -70,6 +70,15 @@ def usual_share(cluster: Records, n_latest: int, totals: Records) -> float:
 
 
 @inline
+def is_faulty(table: Records, cluster: int, totals: Records) -> bool:
+    """Tell whether a cluster was in an incident, and has not since become the commonest."""
+    slot = slot_of(table, cluster)
+    if slot == NONE:
+        return False
+    return table[slot].was_in_incident > 0 and usual_share(table[slot], count(0), totals) <= 0.5
+
+
+@inline
 def of_share(n_latest: int, usual: float, work: Work) -> None:
     """Write this cluster's term in the Kullback-Leibler divergence of the latest labels from the usual."""
     share = n_latest / BLOCK_ROWS

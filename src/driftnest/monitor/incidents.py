@@ -80,6 +80,7 @@ def begin_page(view: KeyView, news: Floats, shares: Floats, limit: float) -> Non
     case["span"] = np.argmax(shares[:, lead] >= min(limit, shares[:, lead].max()))
     case["first_row"] = view.now.row
     case["n_rows"] = 0
+    case["has_faulty_state"] = False
     case["score"] = 0.0
     case["back"] = limit / 2
     view.evidence[:] = 0.0

@@ -292,6 +292,8 @@ def _decide(
 def _gather(rows: Rows, row: int, state: State, lines: Records, work: Work) -> bool:
     key = state.keys.table[rows.keys[row]]
     centers = state.profiles.bars[work.row[0].profile, CENTER]
+    if clusters.is_faulty(state.clusters.table, key.state, state.totals[0]):
+        state.cases.table[key.case].has_faulty_state = True
     return cases.gather(
         rows.values[row],
         rows.labels[row],

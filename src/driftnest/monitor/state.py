@@ -156,6 +156,7 @@ CASE = Table(
     first_row=COUNT,
     worst_row=COUNT,  # The row with the highest score.
     worst_label=_ANY_LABEL,
+    has_faulty_state=BIT,  # Whether a row in the evidence was judged by the cluster of an incident.
     n_claims=COUNT,  # The claims that are held.
     n_visits=COUNT,  # The visits that go on.
     score=_SIZE,  # The highest score in the evidence.

@@ -105,11 +105,6 @@ class KeyView:
         label = self.latest.label_at(self.case["worst_row"])
         return max(int(self.case["worst_label"]) if label is None else label, -1)
 
-    @property
-    def is_in_a_healthy_state(self) -> bool:
-        state = int(self.key["state"])
-        return state == NONE or not self.cluster(state)["was_in_incident"] or self.usual_share(state) > 0.5
-
     def deviation_of(self, line: int) -> float:
         """Return how far a line's single rows usually lie from its center."""
         profile = POOLED if self.key["profile"] == NONE else self.key["profile"]
