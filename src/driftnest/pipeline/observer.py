@@ -32,5 +32,8 @@ class Observer:
     def after_last_commit(self) -> None:
         """Hear that a resumed run will take back all that follows."""
 
+    def end_early(self, reason: str) -> None:
+        """Hear, before `close`, why the rest of the input will not be read."""
+
     def close(self, labeler: Labeler) -> None:
         pass

@@ -35,7 +35,8 @@ class Runner:
         while self.is_live or not self.stop.is_set():  # A live input hands over its last rows, and then ends.
             try:
                 delivery = next(deliveries, None)
-            except InputError:
+            except InputError as error:
+                self._tell_of_early_end(str(error))
                 self._end_at_bad_input()
                 raise
             if delivery is None:
@@ -43,6 +44,8 @@ class Runner:
             if delivery.is_provisional:
                 self._commit_for_the_last_time()
             self.take(delivery)
+        else:
+            self._tell_of_early_end("The run was told to stop.")
         if not (self.stop.is_set() and self.folder):  # A checkpoint keeps the waiting rows.
             if self.periods and self._can_rewind:  # The input may grow within its last period.
                 self._commit_for_the_last_time()
@@ -105,6 +108,10 @@ class Runner:
         labeled = self.labeler.finish(closes_window)
         if len(labeled.labels) or labeled.events or labeled.alerts:
             self._emit(labeled)
+
+    def _tell_of_early_end(self, reason: str) -> None:
+        for observer in self.observers.values():
+            observer.end_early(reason)
 
     def _end_at_bad_input(self) -> None:
         """Rows that wait go out after the last commit, so that a resumed run takes them back."""

@@ -38,6 +38,7 @@ def card_facts(
             "name": (entry and entry.name) or "",
             "muted": bool(entry and entry.muted),
             "state": entry.state if entry else "forgotten",
+            "isHere": card.is_here(history.open.stop - 1),
             "mergedInto": entry and entry.merged_into,
             "nRows": card.n_rows,
             "visits": visits,

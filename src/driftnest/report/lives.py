@@ -18,6 +18,7 @@ from driftnest.storage.values import AMOUNT, Amount, Count
 from driftnest.tracking.lives import SHORTEST_ABSENCE, USUAL_GAPS
 
 MOST_GAPS = 60
+_GAPS_WHILE_HERE = 4
 
 
 @saved
@@ -64,17 +65,23 @@ class Card:
         self.examples = sorted(self.examples + offered)[:N_EXAMPLES]
         return [row - first_row for _, row, _ in self.examples if row >= first_row]
 
+    def is_here(self, last_row: int) -> bool:
+        """Tell whether its rows still came about as often as usual, up to this row."""
+        return last_row - self.last[0] <= _GAPS_WHILE_HERE * self._usual_gap()
+
     def visits(self) -> list[tuple[Moment, Moment]]:
         """An absence is a gap that is long for this cluster. A rare cluster has long gaps all the time."""
-        span = self.last[0] - self.first[0]
-        n_short = self.n_rows - 1 - len(self.gaps)
-        if n_short > len(self.gaps):
-            usual = (span - sum(map(_length, self.gaps))) / n_short
-        else:
-            usual = span / max(self.n_rows - 1, 1)
+        usual = self._usual_gap()
         absences = [gap for gap in self.gaps if _length(gap) > USUAL_GAPS * usual]
         ends = [self.first, *(end for gap in absences for end in gap), self.last]
         return list(zip(ends[::2], ends[1::2], strict=True))
+
+    def _usual_gap(self) -> float:
+        span = self.last[0] - self.first[0]
+        n_short = self.n_rows - 1 - len(self.gaps)
+        if n_short > len(self.gaps):
+            return (span - sum(map(_length, self.gaps))) / n_short
+        return span / max(self.n_rows - 1, 1)
 
 
 def row_hashes(first_row: int, n_rows: int) -> Floats:

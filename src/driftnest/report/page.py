@@ -19,7 +19,7 @@ from driftnest.pipeline.totals import Totals
 from driftnest.plot import style
 from driftnest.report.history import History
 from driftnest.report.readings import Readings
-from driftnest.report.views import page_data
+from driftnest.report.views import notes_of, page_data
 
 MOST_DATA_BYTES = 14_000_000  # With the chart library, the page stays under 20 MB.
 _ROWS_FOR_ALERTS = 200
@@ -35,6 +35,7 @@ def render(
     labeler: Labeler,
     totals: Totals,
     is_running: bool,
+    early_end: str | None,
 ) -> str:
     learner = labeler.learner
     data = page_data(histories, close_ups, log, labeler, totals)
@@ -56,6 +57,8 @@ def render(
         is_short=max((each.open.stop for each in histories.values()), default=0) < _ROWS_FOR_ALERTS,
         n_keys=len(learner.models.current_keys) if learner.has_keys else None,
         is_running=is_running,
+        early_end=early_end,
+        n_silenced=sum(bool(note.muted or note.quiet) for _, _, note in notes_of(learner)),
         data=text if histories else None,
     )
 

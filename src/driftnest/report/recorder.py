@@ -18,7 +18,7 @@ from driftnest.pipeline.batch import Delivery, Labeled
 from driftnest.pipeline.labeler import Labeler
 from driftnest.pipeline.observer import Observer
 from driftnest.pipeline.outputs.alert_log import N_WORST, Episode
-from driftnest.pipeline.outputs.examples import packed_rows
+from driftnest.pipeline.outputs.examples import packed_rows, shortened
 from driftnest.pipeline.outputs.journal import Journal
 from driftnest.pipeline.totals import Totals
 from driftnest.report.close_ups import extend_close_ups
@@ -73,6 +73,7 @@ class Recorder(Observer):
         self.totals = Totals()
         self._due = time.monotonic() + _FIRST_WAIT
         self._has_news = False
+        self._early_end: str | None = None
         self._n_alerts_shown = 0  # With their `over` alerts.
 
     def begin(self, totals: Totals, state: Any) -> None:
@@ -129,6 +130,9 @@ class Recorder(Observer):
 
     def state(self) -> Any:
         return schema_of(Recording).dump(self.recording)
+
+    def end_early(self, reason: str) -> None:
+        self._early_end = shortened(reason, 1000)
 
     def close(self, labeler: Labeler) -> None:
         self._write(labeler, is_running=False)
@@ -245,6 +249,7 @@ class Recorder(Observer):
             labeler,
             self.totals,
             is_running,
+            self._early_end,
         )
         with atomic_write(self.path) as file:
             file.write(page.encode(errors="replace"))

@@ -9,7 +9,7 @@ from driftnest.model.estimator import StreamClusterer
 from driftnest.model.learner import Learner
 from driftnest.model.single import SingleLearner
 from driftnest.pipeline.labeler import Labeler
-from driftnest.pipeline.outputs.alert_log import MOST_LISTED_KEYS, AlertLog, Episode
+from driftnest.pipeline.outputs.alert_log import MOST_LISTED_KEYS, AlertLog, Episode, KeyAlerts
 from driftnest.pipeline.outputs.examples import shortened
 from driftnest.pipeline.totals import Totals
 from driftnest.report.cards import card_facts, catalog_cards
@@ -18,6 +18,7 @@ from driftnest.report.frames import PAGE_VALUES
 from driftnest.report.history import History
 from driftnest.report.readings import Readings
 from driftnest.table.columns import TEXT
+from driftnest.tracking.catalog import Note
 
 MOST_NOTES = 20_000
 
@@ -41,7 +42,10 @@ def page_data(
         if card["id"] in totals.counts:
             name, share = totals.main_class(card["id"])
             card["mainClass"] = shortened(name), share
-    notes = _notes(labeler.learner)
+    notes = [
+        (key, cluster, note.name or "", note.muted, note.same_as, " | ".join(note.quiet))
+        for key, cluster, note in notes_of(labeler.learner)
+    ]
     text = labeler.encoding.with_role(TEXT)
     return {
         "views": list(views.values()),
@@ -116,6 +120,8 @@ def _alert(
         "kind": episode.kind,
         "cause": episode.cause,
         "key": episode.key,
+        "keys": [key if key in histories else shortened(key) for key in episode.keys],
+        "nKeys": episode.n_keys,
         "cluster": episode.cluster,
         "start": episode.start,
         "end": episode.end,
@@ -147,7 +153,11 @@ def _keys(histories: dict[str | None, History], log: AlertLog, learner: Learner)
     def line(key: str) -> dict[str, Any]:
         stream = learner.models[key].stream_ if key in models else None
         history = histories.get(key)
-        return dict(zip(("open", "worst", "nAlerts"), log.attention(key), strict=True)) | {
+        alerts = log.by_key.get(key, KeyAlerts())
+        return {
+            "nOpen": len(alerts.open),
+            "worst": alerts.worst,
+            "nAlerts": alerts.count,
             "key": key if key in histories else shortened(key),
             "nRows": n_rows(key),
             "nClusters": len(stream.tracker.living) if stream else len(history.cards) if history else None,
@@ -161,7 +171,7 @@ def _keys(histories: dict[str | None, History], log: AlertLog, learner: Learner)
     return list(map(line, listed))
 
 
-def _notes(learner: Learner) -> list[tuple[Any, ...]]:
+def notes_of(learner: Learner) -> list[tuple[str | None, int, Note]]:
     """The page's names file must keep the names of clusters that it does not show."""
     known = {key: dict(of_the_key) for key, of_the_key in (learner.models.notes or {}).items()}
     for key in learner.models.grown:
@@ -169,7 +179,7 @@ def _notes(learner: Learner) -> list[tuple[Any, ...]]:
         if notes:
             known.setdefault(key, {}).update(notes)
     return [
-        (key, cluster, note.name or "", note.muted, note.same_as, " | ".join(note.quiet))
+        (key, cluster, note)
         for key, of_the_key in known.items()
         for cluster, note in of_the_key.items()
         if note

@@ -114,15 +114,20 @@ def _journal(old: dict[str, Any] | None, report: dict[str, Any] | None) -> dict[
         old = _empty_journal()
         logged = {}
         only_shown = list(shown)
-    episodes = [[name, _shown_episode(shown[name])] for name in only_shown]
+    episodes: list[Any] = [[name, _shown_episode(shown[name])] for name in only_shown]
     for name, episode in logged.items():
         episodes.append([name, _logged_episode(episode, shown.get(name), old["by_wall_clock"])])
+    by_key = {key: {"open": [], "worst": worst, "count": count} for key, (_, worst, count) in log["by_key"]}
+    for name, episode in episodes:
+        episode |= {"keys": [], "n_keys": 0}
+        if episode["end"] is None and episode["key"] in by_key:
+            by_key[episode["key"]]["open"].append([name, episode["severity"]])
     return {
         "alerts": {
             "episodes": episodes,
             "complete_from": old["complete_from"],
             "n_alerts": log["n_episodes"],
-            "by_key": log["by_key"],
+            "by_key": [[key, alerts] for key, alerts in by_key.items()],
         },
         "visits": {
             "keys": old["keys"],

@@ -13,12 +13,12 @@ from driftnest.storage.values import ANY_REAL, PLACE, Count, Label, Time
 N_LATEST = 2000  # The log keeps these for `inspect`,
 N_WORST = 500  # and these for the report, however old they are.
 MOST_LISTED_KEYS = 5000
+MOST_KEYS_OF_AN_ALERT = 200
 _SLACK = 200  # So that it is not sorted for every alert.
 Moment = tuple[Count, Time]  # A row, and its time.
 Severity = Annotated[float, real(0, 1)]
 Level = Annotated[float, PLACE]
-Attention = tuple[Severity, Severity, Count]  # Of a key's open alert and of its worst, and their count.
-_NO_ATTENTION = 0.0, 0.0, 0
+Attention = tuple[Severity, Severity, Count]  # A key's worst open alert, its worst, and their count.
 
 
 @saved
@@ -51,6 +51,8 @@ class Episode:
     end: Moment | None = None
     over_row: Count | None = None  # The row that raised its `over`.
     wall_end: Time | None = None
+    keys: tuple[str, ...] = ()  # The first of them, if it is about several.
+    n_keys: Count = 0
 
     @property
     def is_open(self) -> bool:
@@ -66,6 +68,18 @@ class Episode:
             return None
         return self.end[1] if self.wall_end is None else self.wall_end
 
+    def list_keys(self, keys: tuple[str, ...]) -> None:
+        self.keys = keys[:MOST_KEYS_OF_AN_ALERT]
+        self.n_keys = len(keys)
+
+
+@saved
+@dataclass
+class KeyAlerts:
+    open: dict[str, Severity] = field(default_factory=dict)  # By the alert's id.
+    worst: Severity = 0.0
+    count: Count = 0
+
 
 @saved
 @dataclass
@@ -73,7 +87,7 @@ class AlertLog:
     episodes: dict[str, Episode] = field(default_factory=dict)  # By the alert's id, the oldest first.
     complete_from: Annotated[float, ANY_REAL] = -math.inf  # Some episodes up to this time have been dropped.
     n_alerts: Count = 0
-    by_key: dict[str, Attention] = field(default_factory=dict)
+    by_key: dict[str, KeyAlerts] = field(default_factory=dict)
 
     def open(self, alert: Alert, summary: str, evidence: Evidence, wall_time: float | None) -> None:
         self.episodes[alert.id] = Episode(
@@ -89,21 +103,25 @@ class AlertLog:
             raised_row=alert.raised_row,
             wall_start=wall_time,
         )
+        self.episodes[alert.id].list_keys(alert.keys)
         self.n_alerts += 1
-        if alert.key is not None:
-            for key in alert.keys or (alert.key,):
-                self._count_for(key, alert.severity)
+        for key in _keys_of(alert):
+            self._count_for(key, alert.id, alert.severity)
         if self.n_alerts % N_WORST == 0:
             self._drop_examples()
         if len(self.episodes) > N_LATEST + N_WORST + _SLACK:
             self._drop_oldest()
 
     def close(self, over: Alert, wall_time: float | None) -> None:
-        for key in self.by_key.keys() & {over.key, *over.keys}:
-            self.by_key[key] = 0.0, *self.by_key[key][1:]
-        episode = self.episodes.get(over.ends or "")
+        ends = over.ends or ""
+        episode = self.episodes.get(ends)
+        for key in _keys_of(over):
+            if episode and episode.is_open and ends not in self.by_key.get(key, KeyAlerts()).open:
+                self._count_for(key, ends, over.severity)  # It joined the outage after its page.
+            self.by_key.get(key, KeyAlerts()).open.pop(ends, None)
         if episode is None:
             return
+        episode.list_keys(over.keys)
         episode.cluster = over.cluster
         episode.end = (over.row + (over.n_rows or 0), over.time + (over.duration or 0))
         episode.over_row = over.raised_row
@@ -121,15 +139,21 @@ class AlertLog:
 
     def drop_open(self) -> None:
         self.episodes = {alert_id: each for alert_id, each in self.episodes.items() if not each.is_open}
-        self.by_key = {key: (0.0, worst, count) for key, (_, worst, count) in self.by_key.items()}
+        for alerts in self.by_key.values():
+            alerts.open.clear()
 
     def attention(self, key: str | None) -> Attention:
         """Return a key's rank among the keys: those with an open alert sort highest."""
-        return _NO_ATTENTION if key is None else self.by_key.get(key, _NO_ATTENTION)
+        if key not in self.by_key:
+            return 0.0, 0.0, 0
+        alerts = self.by_key[key]
+        return max(alerts.open.values(), default=0.0), alerts.worst, alerts.count
 
-    def _count_for(self, key: str, severity: float) -> None:
-        _, worst, count = self.attention(key)
-        self.by_key[key] = severity, max(worst, severity), count + 1
+    def _count_for(self, key: str, alert_id: str, severity: float) -> None:
+        alerts = self.by_key.setdefault(key, KeyAlerts())
+        alerts.open[alert_id] = severity
+        alerts.worst = max(alerts.worst, severity)
+        alerts.count += 1
         if len(self.by_key) > 2 * MOST_LISTED_KEYS:
             kept = sorted(self.by_key, key=self.attention, reverse=True)[:MOST_LISTED_KEYS]
             self.by_key = {each: self.by_key[each] for each in kept}
@@ -151,3 +175,7 @@ class AlertLog:
             if alert_id not in worst:
                 dropped = self.episodes.pop(alert_id)
                 self.complete_from = max(self.complete_from, dropped.start_time)
+
+
+def _keys_of(alert: Alert) -> tuple[str, ...]:
+    return () if alert.key is None else alert.keys or (alert.key,)

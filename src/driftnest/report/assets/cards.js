@@ -3,10 +3,10 @@
 import { go } from "report/address.js";
 import { exampleRows } from "report/examples.js";
 import { goToMap } from "report/map.js";
-import { clusterLink, edit, nameTag } from "report/names.js";
+import { clusterLink, edit, followingEdits, nameTag } from "report/names.js";
 import { alertsOf, byId, cardOf, colored, counted, link, make, pager, percent, state } from "report/shared.js";
 import { bandOf, strip } from "report/timeline.js";
-import { edgeOf, showLength, showMoment } from "report/times.js";
+import { edgeOf, showLength, showMoment, showSpan } from "report/times.js";
 
 const pageCards = pager("cards", "more-cards", 9, "cluster");
 const lastSeen = (card) => card.visits.at(-1)?.[1] ?? [-1];
@@ -20,11 +20,19 @@ const CARD_ORDERS = {
   name: (a, b) => Number(!a.name) - Number(!b.name) || a.name.localeCompare(b.name),
 };
 
+// The model keeps a cluster long after its last row, so its own state does not say what goes on.
+function statusOf(view, card) {
+  if (card.isHere) return "still here";
+  if (["merged", "forgotten"].includes(card.state)) return card.state;
+  if (!card.visits.length) return "at other keys";
+  return `not seen for ${showSpan(lastSeen(card), [view.edges.at(-1) - 1, view.times.at(-1)])}`;
+}
+
 // A number alone finds the cluster with that id. Otherwise, a card must hold every word.
 function found(view, wanted) {
   const words = wanted.toLowerCase().split(/\s+/).filter(Boolean);
   const exact = /^\s*\d+\s*$/.test(wanted) && cardOf(view, Number(wanted));
-  const textOf = (card) => [card.name, card.state, card.about, card.traits, card.oscillations, card.mainClass?.[0], card.examples.map((each) => each[2])].join(" ").toLowerCase();
+  const textOf = (card) => [card.name, statusOf(view, card), card.about, card.traits, card.oscillations, card.mainClass?.[0], card.examples.map((each) => each[2])].join(" ").toLowerCase();
   return exact ? [exact] : view.cards.filter((card) => words.every((word) => textOf(card).includes(word)));
 }
 
@@ -52,14 +60,18 @@ function factsOf(view, card) {
 
 function cardElement(card) {
   const { view } = state;
-  const name = make("input", { type: "text", value: card.name, maxLength: 200, placeholder: "Name it", ariaLabel: `Name of cluster ${card.id}` });
-  const muted = make("input", { type: "checkbox", checked: card.muted, ariaLabel: `Mute cluster ${card.id}` });
+  const name = make("input", { type: "text", maxLength: 200, placeholder: "Name it", ariaLabel: `Name of cluster ${card.id}` });
+  const muted = make("input", { type: "checkbox", ariaLabel: `Mute cluster ${card.id}` });
+  followingEdits(name, () => {
+    if (name.value.trim() !== card.name.trim()) name.value = card.name; // Typing a space must not move the cursor.
+  });
+  followingEdits(muted, () => (muted.checked = card.muted));
   name.oninput = () => edit(view, card, { name: name.value });
   muted.onchange = () => edit(view, card, { muted: muted.checked });
   const article = make(
     "article",
     { id: `cluster-${card.id}`, tabIndex: -1, className: card.id === state.picked ? "picked" : "" },
-    make("div", { className: "controls" }, make("h3", { className: "swatch" }, nameTag(view, card.id)), view.map && !card.isUnlabeled && link("Map", () => goToMap(card.id)), make("span", { className: `state ${card.state}` }, card.state)),
+    make("div", { className: "controls" }, make("h3", { className: "swatch" }, nameTag(view, card.id)), view.map && !card.isUnlabeled && link("Map", () => goToMap(card.id)), make("span", { className: card.isHere ? "state here" : "state" }, statusOf(view, card))),
     strip(view, bandOf(view, card)),
     make("dl", {}, factsOf(view, card)),
     make("p", { className: "controls" }, name, make("label", {}, muted, " Mute")),

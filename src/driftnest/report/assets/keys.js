@@ -6,11 +6,11 @@ import { isTimed, showPlace } from "report/times.js";
 
 const pageKeys = pager("key-list", "more-keys", 10, "key");
 
-function keyLine({ key, open, worst, nAlerts, nRows, nClusters, lastTime }) {
+function keyLine({ key, nOpen, worst, nAlerts, nRows, nClusters, lastTime }) {
   const view = viewOf.get(key);
   const cells = [
     view ? link(key, () => go(view, { section: "clusters" })) : key,
-    [spelled(nAlerts), open > 0 && make("span", { className: "alarm" }, " not over")],
+    [spelled(nAlerts), nOpen > 0 && [", ", make("span", { className: "alarm" }, `${spelled(nOpen)} not over`)]],
     nAlerts ? worst.toFixed(2) : "",
     spelled(nRows),
     nClusters ?? "no model",

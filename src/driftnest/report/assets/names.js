@@ -4,42 +4,86 @@ import { goToCluster } from "report/address.js";
 import { byId, cardOf, colored, counted, data, link, make, views } from "report/shared.js";
 
 const STORE = `driftnest ${location.pathname} ${data.fingerprint}`;
+const INVITATION = "Name or mute clusters below, and give the file to --names.";
 const ownerOf = (view) => (data.hasOwnIds ? view.key : null);
 const editKey = (view, card) => JSON.stringify([ownerOf(view), card.id]);
 const givenNotes = JSON.stringify(data.notes);
-const edits = {};
+// What a run says of a cluster. Its first row tells it from another run's cluster with the same id.
+const saying = (name, muted, first) => JSON.stringify([name.trim(), muted, first]);
+// An edit has a `name` and `muted`, the saying that it was `given`, and the sayings that downloads have `sent`.
+// `savedOver` is set while the latest download holds it. All tabs of a page share the edits.
+let edits = {};
 let isStored = true;
+let hasUnsaved = false;
 
-function store() {
+function readEdits() {
+  try {
+    if (isStored) edits = JSON.parse(localStorage.getItem(STORE)) ?? {};
+  } catch {
+    isStored = false;
+  }
+}
+
+// Read first, since another tab may have written.
+function changeEdits(change) {
+  readEdits();
+  change();
   try {
     localStorage.setItem(STORE, JSON.stringify(edits));
   } catch {
     isStored = false;
   }
-  const nUnsaved = Object.values(edits).filter((each) => !each.savedOver).length;
-  if (nUnsaved) byId("names-hint").textContent = `${counted(nUnsaved, "change")} not yet downloaded.`;
-  else if (Object.keys(edits).length) byId("names-hint").textContent = "Give the downloaded file to --names.";
+  showEdits();
 }
 
-// An edit holds only while the run says of its cluster what it said then, so the names file has the last word.
-function restoreEdits() {
-  let stored = {};
-  try {
-    stored = JSON.parse(localStorage.getItem(STORE)) ?? {};
-  } catch {
-    isStored = false;
+// An edit holds until the names file says something that did not come from this page.
+function fateOf(own, card) {
+  if (!own || JSON.stringify(JSON.parse(own.given)[2]) !== JSON.stringify(card.first)) return "absent";
+  if (saying(own.name, own.muted, card.first) === card.given) return "done";
+  if (own.savedOver) return own.savedOver === givenNotes && own.given === card.given ? "holds" : "overruled";
+  return own.given === card.given || own.sent?.includes(card.given) ? "holds" : "overruled";
+}
+
+function eachCard() {
+  return views.flatMap((view) => view.cards.map((card) => ({ view, card, key: editKey(view, card) })));
+}
+
+function overruledNote({ view, card, key }) {
+  const { name, muted } = edits[key];
+  const said = (each) => `${each.name ? `"${each.name}"` : "no name"}${each.muted ? ", muted" : ""}`;
+  const subject = `cluster ${card.id}${ownerOf(view) === null ? "" : ` of ${view.key}`}`;
+  const keep = link("Keep mine", () => edit(view, card, { name, muted }));
+  const drop = link("Drop mine", () => changeEdits(() => delete edits[key]));
+  return make("p", { className: "controls" }, make("mark", {}, `For ${subject} you chose ${said(edits[key])}, but this run has ${said(card)}.`), keep, drop);
+}
+
+function showEdits() {
+  const held = new Map();
+  const overruled = new Map();
+  let hasNewMutes = false;
+  for (const { view, card, key } of eachCard()) {
+    const fate = fateOf(edits[key], card);
+    const [name, muted] = fate === "holds" ? [edits[key].name, edits[key].muted] : JSON.parse(card.given);
+    hasNewMutes ||= muted !== card.muted;
+    Object.assign(card, { name, muted });
+    if (fate === "holds") held.set(key, edits[key]);
+    if (fate === "overruled") overruled.set(key, { view, card, key });
   }
-  for (const view of views) {
-    for (const card of view.cards) {
-      const isShared = data.keys && !data.hasOwnIds;
-      card.given = JSON.stringify([card.name, card.muted, isShared ? null : card.visits[0][0]]);
-      const own = stored[editKey(view, card)];
-      if (own?.given !== card.given || (own.savedOver ?? givenNotes) !== givenNotes) continue;
-      edits[editKey(view, card)] = own;
-      Object.assign(card, { name: own.name, muted: own.muted });
-    }
-  }
-  store();
+  const nUnsaved = [...held.values()].filter((each) => !each.savedOver).length;
+  const hint = nUnsaved ? `${counted(nUnsaved, "change")} not yet downloaded.` : held.size ? "Give the downloaded file to --names." : INVITATION;
+  byId("names-hint").textContent = data.notes ? hint : "This run has more names than a page can hold. Use driftnest inspect --names.";
+  byId("overruled").replaceChildren(...[...overruled.values()].map(overruledNote));
+  for (const element of /** @type {NodeListOf<any>} */ (document.querySelectorAll(".edited"))) element.refresh();
+  hasUnsaved = nUnsaved > 0;
+  if (hasNewMutes) dispatchEvent(new Event("mute"));
+}
+
+// Keep an element in step with the edits.
+export function followingEdits(element, refresh) {
+  element.classList.add("edited");
+  element.refresh = () => refresh(element);
+  element.refresh();
+  return element;
 }
 
 function nameOf(view, id) {
@@ -48,7 +92,7 @@ function nameOf(view, id) {
 }
 
 export function nameTag(view, id) {
-  return make("span", { className: "name", rename: () => nameOf(view, id) }, nameOf(view, id));
+  return followingEdits(make("span", {}), (tag) => (tag.textContent = nameOf(view, id)));
 }
 
 export function clusterLink(view, id) {
@@ -59,11 +103,8 @@ export function clusterLink(view, id) {
 }
 
 export function edit(view, card, change) {
-  for (const each of views) if (ownerOf(each) === ownerOf(view)) Object.assign(cardOf(each, card.id) ?? {}, change);
-  edits[editKey(view, card)] = { name: card.name, muted: card.muted, given: card.given };
-  store();
-  for (const tag of /** @type {NodeListOf<any>} */ (document.querySelectorAll(".name"))) tag.textContent = tag.rename();
-  if ("muted" in change) dispatchEvent(new Event("mute"));
+  const key = editKey(view, card);
+  changeEdits(() => (edits[key] = { name: card.name, muted: card.muted, ...change, given: card.given, sent: edits[key]?.sent }));
 }
 
 // A spreadsheet would run a cell that starts like a formula. `--names` takes the apostrophe off again.
@@ -71,30 +112,44 @@ const csvCell = (text) => `"${String(text).replace(/^[=+\-@\t\r]/, "'$&").replac
 
 function namesFile() {
   const notes = new Map(data.notes.map((note) => [JSON.stringify(note.slice(0, 2)), note]));
-  for (const view of views) {
-    for (const card of view.cards) {
-      const others = notes.get(editKey(view, card))?.slice(4) ?? [null, ""];
-      notes.set(editKey(view, card), [ownerOf(view), card.id, card.name.trim(), card.muted, ...others]);
-    }
+  for (const { view, card, key } of eachCard()) {
+    const others = notes.get(key)?.slice(4) ?? [null, ""];
+    notes.set(key, [ownerOf(view), card.id, card.name.trim(), card.muted, ...others]);
   }
   const lines = [...notes.values()].map(([key, id, name, muted, sameAs, quiet]) => [csvCell(key), id, csvCell(name), muted ? "yes" : "no", sameAs, csvCell(quiet)]);
   const table = [["key", "cluster", "name", "muted", "same_as", "quiet"], ...lines].map((line) => line.slice(data.hasOwnIds ? 0 : 1).join());
   return `\ufeff${table.join("\r\n")}\r\n`;
 }
 
+function markDownloaded() {
+  for (const { card, key } of eachCard()) {
+    if (fateOf(edits[key], card) !== "holds") continue;
+    const sent = new Set(edits[key].sent).add(saying(card.name, card.muted, card.first));
+    Object.assign(edits[key], { given: card.given, savedOver: givenNotes, sent: [...sent] });
+  }
+}
+
+function followStore() {
+  readEdits();
+  showEdits();
+}
+
 export function startNames() {
-  restoreEdits();
+  const isShared = data.keys && !data.hasOwnIds;
+  for (const { card } of eachCard()) {
+    card.first = isShared ? null : card.visits[0][0];
+    card.given = saying(card.name, card.muted, card.first);
+  }
+  followStore();
+  addEventListener("storage", followStore);
+  byId("download").disabled = !data.notes;
   byId("download").onclick = () => {
+    followStore();
     const href = URL.createObjectURL(new Blob([namesFile()], { type: "text/csv" }));
     make("a", { href, download: "names.csv" }).click();
-    for (const each of Object.values(edits)) each.savedOver = givenNotes;
-    store();
+    changeEdits(markDownloaded);
   };
   addEventListener("beforeunload", (event) => {
-    if (!isStored && Object.values(edits).some((each) => !each.savedOver)) event.preventDefault();
+    if (!isStored && hasUnsaved) event.preventDefault();
   });
-  if (!data.notes) {
-    byId("download").disabled = true;
-    byId("names-hint").textContent = "This run has more names than a page can hold. Use driftnest inspect --names.";
-  }
 }

@@ -57,14 +57,18 @@ export function showPlace(place) {
 
 export const showMoment = (moment) => showPlace(placeOf(moment));
 
-export function showLength(start, end) {
-  const [rows, span] = [counted(end[0] - start[0], "row"), end[1] - start[1]];
-  if (!isDated) return isTimed ? `${Number(span.toPrecision(4))} units of time (${rows})` : rows;
+export function showDuration(span) {
+  if (!isDated) return `${Number(span.toPrecision(4))} units of time`;
   /** @type {[string, number][]} */
   const units = [["day", 86400], ["hour", 3600], ["minute", 60], ["second", 1]];
   const [name, seconds] = units.find((unit) => span >= 2 * unit[1]) ?? units.at(-1);
-  return `${counted(Number((span / seconds).toFixed(span < 10 * seconds ? 1 : 0)), name)} (${rows})`;
+  return counted(Number((span / seconds).toPrecision(span < 100 * seconds ? 2 : 4)), name);
 }
+
+const showRows = (start, end) => counted(end[0] - start[0], "row");
+const takesTime = (start, end) => isTimed && end[1] > start[1];
+export const showSpan = (start, end) => (takesTime(start, end) ? showDuration(end[1] - start[1]) : showRows(start, end));
+export const showLength = (start, end) => showSpan(start, end) + (takesTime(start, end) ? ` (${showRows(start, end)})` : "");
 
 // Where a place lies along a view, from 0 to 1.
 export function shareAlong(view, place) {
