@@ -320,4 +320,7 @@ def test_the_network_is_drawn_and_the_projection_holds_still(browser, tmp_path):
 @pytest.mark.parametrize("values", [[1.0], [5.0] * 50, [1e99, -1e99, 0.0] * 20])
 def test_tiny_and_extreme_inputs_give_a_page(browser, tmp_path, values):
     with opened(browser, pd.DataFrame({"x": values}), tmp_path) as page:
+        assert len(trace(page, "rows")["y"]) == len(values)
+        expect(page.locator("#map")).to_be_hidden()
+    with opened(browser, pd.DataFrame({"x": values, "y": values}), tmp_path) as page:
         assert len(mapped_rows(page)) == len(values)

@@ -23,8 +23,8 @@ def close_up(page):
     page.get_by_text("Show the readings").first.click()
     expect(page.locator("#readings")).to_be_focused()
     return page.locator("#close-up .chart").first.evaluate(
-        "({data, layout}) => ({rows: data[2], shade: data.at(-1).x, x: layout.xaxis.range, y: "
-        "layout.yaxis.range})"
+        "({data, layout}) => ({...Object.fromEntries(data.map((trace) => [trace.name, trace])), "
+        "x: layout.xaxis.range, y: layout.yaxis.range, axis: layout.yaxis, shapes: layout.shapes})"
     )
 
 
@@ -37,7 +37,7 @@ def test_a_short_fault_is_drawn_at_its_value_and_shown_row_by_row(browser, tmp_p
         assert sum(value > 94 for value in chart["rows"]["y"]) == 16
         assert chart["y"][0] < 60 < 96.5 < chart["y"][1] < 105
         assert pd.Timestamp(chart["x"][1]) - pd.Timestamp(chart["x"][0]) < pd.Timedelta("4h")
-        assert pd.Timestamp(chart["shade"][0]) == frame["at"][30_000]
+        assert pd.Timestamp(chart["alerts"]["x"][0]) == frame["at"][30_000]
 
 
 def test_a_glitch_beyond_the_axis_is_marked_with_its_value(browser, tmp_path):
@@ -52,7 +52,7 @@ def test_a_category_and_a_topic_are_drawn_as_shares(browser, tmp_path):
     chosen = np.where(np.arange(4000) // 200 == 15, 9, np.random.default_rng(0).integers(4, size=4000))
     for table, options in (frame, {}), (pd.DataFrame({"body": subjects(chosen)}), {"text": "body"}):
         with opened(browser, table, tmp_path, **options) as page:
-            shares = close_up(page)["rows"]["y"]
+            shares = close_up(page)["bars"]["y"]
             assert np.ptp(shares) == 100
             expect(page.locator("#close-up h3").first).to_contain_text("Percent of rows")
             assert not options or re.search(r"s\dw\d+, ", page.locator("button.lane").first.inner_text())

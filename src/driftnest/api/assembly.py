@@ -244,7 +244,7 @@ class Assembly:
             observers["examples"] = TypicalRows(outputs.numeric, learner)
         if self.encoding:
             observers["hints"] = SecondSensor(self.encoding)
-        listeners: list[Listener] = []
+        listeners: list[Listener] = [recorder.hear] if recorder else []
         observers[JOURNAL] = journal
         if learner.template.alerts:
             sinks = [sink for name, sink in outputs.sinks.items() if name.startswith(ALERTS)]

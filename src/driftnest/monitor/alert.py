@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Annotated, Any, Literal
 
 from driftnest.kernels.arrays import Floats
+from driftnest.monitor.forecast import Forecast
 from driftnest.storage.declare import rule_of, saved
 from driftnest.storage.kinds import FEATURES, Array, real, require
 from driftnest.storage.values import PLACE, Amount, Count, Label, Time
@@ -72,6 +73,8 @@ class Alert:
     oscillations : tuple of Oscillation
         Up to three readings that oscillate otherwise than in the commonest cluster. They are estimated from
         the rows up to the alert.
+    forecasts : tuple
+        For the report: how to work out the expected value of the contrasts by the "others" or the "hour".
     """
 
     id: str
@@ -98,6 +101,7 @@ class Alert:
     bases: tuple[Basis, ...] = ()
     keys: tuple[str, ...] = ()
     oscillations: tuple[Oscillation, ...] = ()
+    forecasts: tuple[Forecast, ...] = field(default=(), compare=False, repr=False)
 
 
 @rule_of(Alert)

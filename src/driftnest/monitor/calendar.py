@@ -20,7 +20,7 @@ from driftnest.monitor.state import (
 )
 
 DAY = 86_400.0
-_QUARTER = DAY / N_SLOTS
+QUARTER = DAY / N_SLOTS
 _MONDAY = 4  # Days from the epoch, which was a Thursday.
 _NEIGHBORS = 2  # Rows in this many slots on either side count as rows at this time.
 
@@ -30,7 +30,7 @@ def compare(values: Floats, clock: float, profiles: Profiles, number: int, work:
     """Write the residuals, and tell whether this time of day has a usual level."""
     profile = profiles.table[number]
     quarters = profiles.quarters[number]
-    quarter = int(clock // _QUARTER)
+    quarter = int(clock // QUARTER)
     if not profile.first_clock:
         profile.first_clock = clock
     if quarter > profile.quarter:
@@ -45,13 +45,13 @@ def compare(values: Floats, clock: float, profiles: Profiles, number: int, work:
         work.expected[first + reading] = quarters[MEDIAN, reading]
         nearest = min(max(values[reading], quarters[LOWEST, reading]), quarters[HIGHEST, reading])
         work.residuals[first + reading] = quarters[WEIGHT, reading] * (values[reading] - nearest)
-    slot = _slot_of(profile.quarter)
+    slot = slot_of(profile.quarter)
     work.residuals[PRESENCE] = _rarity(profiles.n_days[number], slot, clock - profile.first_clock)
     return profiles.n_days[number, slot] >= LEAST_DAYS
 
 
 @inline
-def _slot_of(quarter: int) -> int:
+def slot_of(quarter: int) -> int:
     is_weekend = (quarter // N_SLOTS - _MONDAY) % 7 >= 5
     return quarter % N_SLOTS + N_SLOTS * is_weekend
 
@@ -71,7 +71,7 @@ def _rarity(n_days: Ints, slot: int, elapsed: float) -> float:
 def _close_quarter(profiles: Profiles, number: int) -> None:
     """Put the quarter's means in place of the oldest day of its slot."""
     profile = profiles.table[number]
-    slot = _slot_of(profile.quarter)
+    slot = slot_of(profile.quarter)
     means = profiles.calendars[number, slot, profiles.n_days[number, slot] % CALENDAR_DAYS]
     totals = profiles.quarters[number, TOTAL]
     for reading in range(len(totals)):
@@ -90,7 +90,7 @@ def _open_quarter(profiles: Profiles, number: int, days: Floats) -> None:
     """
     profile = profiles.table[number]
     quarters = profiles.quarters[number]
-    slot = _slot_of(profile.quarter)
+    slot = slot_of(profile.quarter)
     n_days = min(profiles.n_days[number, slot], CALENDAR_DAYS)
     profile.n_quarters += n_days >= LEAST_DAYS
     for reading in range(quarters.shape[1]):

@@ -10,6 +10,7 @@ from driftnest.monitor import causes
 from driftnest.monitor.alert import Alert, AlertKind, Cause, alert_id, severity_of
 from driftnest.monitor.causes import Finding
 from driftnest.monitor.constants import NEARLY, ONSET_ROWS, OUTLIER, RARE_SHARE
+from driftnest.monitor.forecast import forecast_of
 from driftnest.monitor.lines import GAP, PACE
 from driftnest.monitor.quiet import silences
 from driftnest.monitor.state import CHANGED_ROW, CHANGED_TIME, FIRST, PEAK, PREVIOUS, RESOLUTION, WORST
@@ -66,6 +67,7 @@ class Pager:
             contrasts=tuple(map(self._contrast, levels)),
             swings=tuple(map(self._contrast, swings)),
             bases=tuple(each.basis for each in levels),
+            forecasts=tuple(filter(None, (forecast_of(self.view, each.line) for each in levels))),
         )
         return self._with_examples(alert)
 

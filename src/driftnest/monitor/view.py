@@ -105,10 +105,13 @@ class KeyView:
         label = self.latest.label_at(self.case["worst_row"])
         return max(int(self.case["worst_label"]) if label is None else label, -1)
 
+    @property
+    def profile(self) -> int:
+        return POOLED if self.key["profile"] == NONE else int(self.key["profile"])
+
     def deviation_of(self, line: int) -> float:
         """Return how far a line's single rows usually lie from its center."""
-        profile = POOLED if self.key["profile"] == NONE else self.key["profile"]
-        return float(self.state.profiles.bars[profile, DEVIATION, 0, line])
+        return float(self.state.profiles.bars[self.profile, DEVIATION, 0, line])
 
     def counts_before(self, row: int) -> dict[int, int]:
         """Return how many rows each cluster had before one of the latest. It is empty if keys share them."""

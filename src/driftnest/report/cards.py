@@ -7,11 +7,13 @@ from typing import Any
 import numpy as np
 
 from driftnest.model.estimator import StreamClusterer
+from driftnest.model.geometry import Compressed
 from driftnest.model.profiles import Contrasts
 from driftnest.pipeline.outputs.examples import packed_row, shortened
 from driftnest.report.history import History, about
 from driftnest.report.lives import MOST_GAPS, Card
 from driftnest.report.readings import read_features
+from driftnest.report.scales import Scales
 from driftnest.table.describer import Describer
 from driftnest.tracking.catalog import CatalogEntry
 from driftnest.tracking.events import Contrast
@@ -23,15 +25,18 @@ _LEAST_EXPLAINED = 0.5  # A drift is a straight line that explains this share of
 
 
 def card_facts(
-    history: History, describer: Describer, catalog: dict[int, CatalogEntry]
+    history: History, scales: Scales, catalog: dict[int, CatalogEntry]
 ) -> Iterator[dict[str, Any]]:
-    contrasts = _contrasts(history)
+    describer = scales.describer
+    geometry = Compressed(scales.model_knees)
+    contrasts = _contrasts(history, geometry)
     indices = {cluster: index for index, cluster in enumerate(sorted(history.cards))}
     read = read_features(describer.encoding)
     for cluster in history.main_ids():
         card = history.cards[cluster]
         entry = catalog.get(cluster)
         visits = card.visits()
+        found = contrasts.of(indices[cluster], _N_CANDIDATES) if card.tally[0] else ()
         oscillations = describer.oscillations(entry.profile) if entry else []
         yield {
             "id": cluster,
@@ -44,9 +49,7 @@ def card_facts(
             "visits": visits,
             "hasMoreVisits": len(visits) > MOST_GAPS,
             "about": (entry and about(entry.profile)) or card.about,
-            "traits": _traits(contrasts.of(indices[cluster], _N_CANDIDATES), describer, oscillations)
-            if card.tally[0]
-            else [],
+            "traits": _traits(_uncompressed(found, geometry), describer, oscillations),
             "oscillations": [shortened(each, 500) for each in oscillations],
             "drift": _drift(card, read, describer),
             "examples": sorted((row, text) for _, row, text in card.examples),
@@ -94,13 +97,36 @@ def catalog_cards(
         }
 
 
-def _contrasts(history: History) -> Contrasts:
+def _contrasts(history: History, geometry: Compressed) -> Contrasts:
     """Compare each cluster with all others of the stream, and not just those that lived beside it."""
     cards = [history.cards[cluster] for cluster in sorted(history.cards)]
     shape = (-1, len(history.origin))
     weights = np.array([card.tally[0] for card in cards])
     centers, squares = (np.reshape([card.moments[line] for card in cards], shape) for line in (0, 1))
-    return Contrasts(weights, centers, np.sqrt(np.abs(squares) / np.maximum(weights, 1)[:, None]), None)
+    spreads = np.sqrt(np.abs(squares) / np.maximum(weights, 1)[:, None])
+    is_heavy = np.isfinite(geometry.knees)
+    if is_heavy.any() and cards:
+        # A few huge values would drown any difference in the plain moments, so sampled rows stand in.
+        centers = geometry.positions(centers)
+        spreads /= geometry.slopes(centers)
+        labels = np.concatenate([frame.rows.labels for frame in history.frames])
+        values = np.concatenate([frame.rows.values for frame in history.frames]) + history.origin
+        positions = geometry.positions(values)[:, is_heavy]
+        for index, cluster in enumerate(sorted(history.cards)):
+            own = positions[labels == cluster]
+            if len(own):
+                centers[index, is_heavy] = own.mean(axis=0)
+                spreads[index, is_heavy] = own.std(axis=0)
+    return Contrasts(weights, centers, spreads, None)
+
+
+def _uncompressed(contrasts: tuple[Contrast, ...], geometry: Compressed) -> tuple[Contrast, ...]:
+    found = []
+    for each in contrasts:
+        of_the_feature = Compressed(geometry.knees[[int(each.feature)]])
+        value, elsewhere = of_the_feature.centers(np.array([each.value, each.elsewhere])).tolist()
+        found.append(each._replace(value=value, elsewhere=elsewhere))
+    return tuple(found)
 
 
 def _traits(

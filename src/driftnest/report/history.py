@@ -19,6 +19,7 @@ from driftnest.tracking.catalog import Profile
 from driftnest.tracking.events import Cluster, Event
 
 _MOST_PAUSES = 100
+MOST_RECENT = 200
 
 
 @saved
@@ -34,6 +35,7 @@ class History:
     events: list[Event] = field(default_factory=list)
     n_events: Count = 0
     readings: Readings | None = None
+    alert_scores: Readings | None = None
     pauses: list[tuple[Moment, Moment]] = field(default_factory=list)  # The longest between two rows.
     recent: RecentRows | None = None  # For the close-up of the next alert.
 
@@ -42,7 +44,7 @@ class History:
         return cls(budget, origin.copy(), first_row, first_time, Frame.empty(first_row, len(origin)))
 
     def add_rows(
-        self, rows: Floats, labels: Ints, scores: Floats, times: Floats, read: list[int]
+        self, rows: Floats, labels: Ints, scores: Floats, alert_scores: Floats, times: Floats, read: list[int]
     ) -> list[tuple[Card, int]]:
         """``read`` are the features of the readings. Return each new example's card and index."""
         frame = self.open
@@ -50,7 +52,7 @@ class History:
         codes = labels - labels.min()
         counts = np.bincount(codes)
         order = codes.astype(np.min_scalar_type(len(counts))).argsort(kind="stable")
-        hashes = row_hashes(first_row, len(labels))
+        hashes = row_hashes(np.arange(first_row, first_row + len(labels)))
         newcomers = []
         ranks = hashes * (0.05 + scores) ** 2  # Typical rows rank low, and are spread over a cluster's life.
         self._note_pauses(first_row, times)
@@ -65,19 +67,24 @@ class History:
             card = self.cards[cluster]
             card.add(rows, indices, first_row, times)
             newcomers += [(card, index) for index in card.offer(ranks, indices, first_row)]
+        values = relative(rows, self.origin)
         chosen = sampled(labels, hashes, self.budget.n_rows)
-        frame.add_sample(
-            Sample(relative(rows[chosen], self.origin), labels[chosen]), hashes[chosen], self.budget.n_rows
-        )
+        frame.add_sample(Sample(values[chosen], labels[chosen]), hashes[chosen], self.budget.n_rows)
         frame.stop = first_row + len(labels)
         frame.time = float(times[-1])
-        if read:
-            self.readings = self.readings or Readings.start(first_row, len(read))
-            values = relative(rows if len(read) == rows.shape[1] else rows[:, read], self.origin[read])
-            self.readings.add(values, labels, times, self.budget.n_slots)
+        self._add_readings(RecentRows(values, labels, times, alert_scores), first_row, read)
         if len(self.cards) > 4 * self.budget.n_cards:
             self._forget_smallest()
         return newcomers
+
+    def trim_recent(self) -> None:
+        """Until this call, the recent rows include all that were just added."""
+        if self.recent and len(self.recent.labels) > self.n_recent:
+            self.recent = RecentRows(*(part[-self.n_recent :].copy() for part in self.recent))
+
+    @property
+    def n_recent(self) -> int:
+        return min(MOST_RECENT, self.budget.n_slots // 2)
 
     def add_events(self, events: list[Event]) -> None:
         for event in events:
@@ -123,6 +130,17 @@ class History:
         pairs = zip(self.frames[odd::2], self.frames[odd + 1 :: 2], strict=True)
         self.frames[odd:] = [early.followed_by(late, self.budget.n_rows) for early, late in pairs]
 
+    def _add_readings(self, new: RecentRows, first_row: int, read: list[int]) -> None:
+        n_slots = self.budget.n_slots
+        if read:
+            self.readings = self.readings or Readings.start(first_row, len(read))
+            values = new.values if len(read) == len(self.origin) else new.values[:, read]
+            self.readings.add(values, new.labels, new.times, n_slots)
+        self.alert_scores = self.alert_scores or Readings.start(first_row, 1)
+        self.alert_scores.add(new.alert_scores[:, None].astype(np.float32), new.labels, new.times, n_slots)
+        parts = zip(self.recent, new, strict=True) if self.recent else zip(new, strict=True)
+        self.recent = RecentRows(*map(np.concatenate, parts))
+
     def _note_pauses(self, first_row: int, times: Floats) -> None:
         last = self.open.time if self.open.counts else self.frames[-1].time if self.frames else times[0]
         before = np.append(last, times[:-1])
@@ -160,5 +178,5 @@ def about(profile: Profile | Cluster) -> str:
     return shortened(profile.template or ", ".join(profile.keywords), 500)
 
 
-def relative(values: Floats, origin: Floats) -> Singles:
+def relative(values: Floats, origin: Floats | float) -> Singles:
     return np.clip(values - origin, -1e38, 1e38).astype(np.float32)

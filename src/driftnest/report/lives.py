@@ -84,8 +84,8 @@ class Card:
         return span / max(self.n_rows - 1, 1)
 
 
-def row_hashes(first_row: int, n_rows: int) -> Floats:
-    hashes = np.arange(first_row + 1, first_row + 1 + n_rows, dtype=np.uint64)
+def row_hashes(rows: Ints) -> Floats:
+    hashes = (rows + 1).astype(np.uint64)
     for _ in range(2):
         hashes *= np.uint64(0x9E3779B97F4A7C15)
         hashes ^= hashes >> np.uint64(31)

@@ -17,8 +17,8 @@ from driftnest.pipeline.outputs.alert_log import AlertLog
 from driftnest.pipeline.outputs.examples import MOST_CHARACTERS, unpacked_row
 from driftnest.pipeline.totals import Totals
 from driftnest.plot import style
+from driftnest.report.close_ups import CloseUp
 from driftnest.report.history import History
-from driftnest.report.readings import Readings
 from driftnest.report.views import notes_of, page_data
 
 MOST_DATA_BYTES = 14_000_000  # With the chart library, the page stays under 20 MB.
@@ -30,7 +30,7 @@ def render(
     title: str,
     fingerprint: int,
     histories: dict[str | None, History],
-    close_ups: dict[str, Readings],
+    close_ups: dict[str, CloseUp],
     log: AlertLog,
     labeler: Labeler,
     totals: Totals,
@@ -58,9 +58,14 @@ def render(
         n_keys=len(learner.models.current_keys) if learner.has_keys else None,
         is_running=is_running,
         early_end=early_end,
+        has_passed_limit=any(map(_has_passed_limit, histories.values())),
         n_silenced=sum(bool(note.muted or note.quiet) for _, _, note in notes_of(learner)),
         data=text if histories else None,
     )
+
+
+def _has_passed_limit(history: History) -> bool:
+    return history.alert_scores is not None and bool(history.alert_scores.values.max() > 1)
 
 
 def _ever_smaller(data: dict[str, Any]) -> Iterator[dict[str, Any]]:

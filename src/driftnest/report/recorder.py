@@ -2,6 +2,7 @@
 
 import contextlib
 import copy
+import math
 import time
 import zlib
 from collections import defaultdict
@@ -14,18 +15,19 @@ import numpy as np
 from driftnest.atomic import atomic_write
 from driftnest.kernels.arrays import Floats, Ints
 from driftnest.model.keys import rows_by_key
+from driftnest.monitor.alert import Alert
 from driftnest.pipeline.batch import Delivery, Labeled
 from driftnest.pipeline.labeler import Labeler
 from driftnest.pipeline.observer import Observer
-from driftnest.pipeline.outputs.alert_log import N_WORST, Episode
+from driftnest.pipeline.outputs.alert_log import N_WORST
 from driftnest.pipeline.outputs.examples import packed_rows, shortened
 from driftnest.pipeline.outputs.journal import Journal
 from driftnest.pipeline.totals import Totals
-from driftnest.report.close_ups import extend_close_ups
+from driftnest.report.close_ups import CloseUp
 from driftnest.report.frames import DETAILED_KEYS, MOST_KEYS, Budget, keys_shown
 from driftnest.report.history import History
 from driftnest.report.lives import Card
-from driftnest.report.readings import Readings, read_features
+from driftnest.report.readings import read_features
 from driftnest.storage.declare import rule_of, saved, schema_of
 from driftnest.storage.kinds import Array, integer, real, require
 from driftnest.storage.values import Count
@@ -51,13 +53,20 @@ class Recording:
     # The totals that frames already hold.
     scored: Annotated[Floats, Array(real(), 3)] = field(default_factory=lambda: np.zeros(3))
     histories: dict[str | None, History] = field(default_factory=dict)
-    close_ups: dict[str, Readings] = field(default_factory=dict)  # By the alert's id.
+    close_ups: dict[str, CloseUp] = field(default_factory=dict)  # By the alert's id.
     fingerprint: Count = 0  # Of the first row, so that names typed for other data stay with that.
 
 
 @rule_of(Recording)
 def _a_look_lies_ahead(recording: Any, settings: Any) -> None:
     require(recording.n_rows < recording.stride, "a frame is overdue")
+
+
+@rule_of(Recording)
+def _close_ups_name_features(recording: Any, settings: Any) -> None:
+    width = min((len(history.origin) for history in recording.histories.values()), default=math.inf)
+    drawn = [each for close_up in recording.close_ups.values() for each in close_up.curves + close_up.shares]
+    require(all(not each.feature or each.feature < width for each in drawn), "a feature is unknown")
 
 
 class Recorder(Observer):
@@ -86,15 +95,18 @@ class Recorder(Observer):
     def rows_until_look(self) -> int:
         return self.recording.stride - self.recording.n_rows
 
+    def hear(self, alert: Alert, record: dict[str, Any]) -> None:
+        """On a live input, an alert may come before its rows."""
+        close_up = None if alert.kind == "over" else CloseUp.of(alert, self.encoding)
+        if close_up:
+            self.recording.close_ups[alert.id] = close_up
+
     def observe(self, labeled: Labeled, labeler: Labeler) -> None:
         recording = self.recording
         scored = self._scored()
         events = defaultdict(list)
         for event in labeled.events:
             events[event.key].append(event)
-        alerts = defaultdict[str | None, dict[str, Episode]](dict)
-        for alert_id, episode in self.journal.alerts.episodes.items():
-            alerts[episode.key][alert_id] = episode
         groups = self._groups(labeled, labeler)
         if groups and not recording.fingerprint:
             recording.fingerprint = zlib.crc32(
@@ -102,14 +114,11 @@ class Recorder(Observer):
             )
         newcomers = []
         for key, indices in groups.items():
-            newcomers += self._record(key, labeled, indices, labeler, events[key], alerts[key])
-            cards = recording.histories[key].cards
-            for episode in alerts[key].values():
-                if episode.cluster in cards:
-                    cards[episode.cluster].is_alerted = True
-        if len(recording.close_ups) > 2 * N_WORST:
-            worst = self.journal.alerts.worst()
-            recording.close_ups = {name: rows for name, rows in recording.close_ups.items() if name in worst}
+            newcomers += self._record(key, labeled, indices, labeler, events[key])
+        for episode in self.journal.alerts.episodes.values():
+            if episode.key in groups and episode.cluster in recording.histories[episode.key].cards:
+                recording.histories[episode.key].cards[episode.cluster].is_alerted = True
+        self._extend_close_ups(labeler)
         self._fill_in(newcomers, labeled)
         for key, history in recording.histories.items():
             history.add_events(events[key])
@@ -123,6 +132,8 @@ class Recorder(Observer):
     def tick(self, delivery: Delivery, labeler: Labeler) -> None:
         began = time.monotonic()
         has_new_alerts = sum(self.totals.alerts.values()) != self._n_alerts_shown
+        if any(not each.readings for each in self.recording.close_ups.values()):
+            self._extend_close_ups(labeler)  # A silence brings no rows.
         if (self._has_news or has_new_alerts) and began >= self._due:
             with contextlib.suppress(PermissionError):  # On Windows, a browser may hold the page.
                 self._write(labeler, is_running=True)
@@ -136,6 +147,16 @@ class Recorder(Observer):
 
     def close(self, labeler: Labeler) -> None:
         self._write(labeler, is_running=False)
+
+    def _extend_close_ups(self, labeler: Labeler) -> None:
+        recording = self.recording
+        log = self.journal.alerts
+        kept = log.worst() if len(recording.close_ups) > 2 * N_WORST else log.episodes
+        recording.close_ups = {name: each for name, each in recording.close_ups.items() if name in kept}
+        for alert_id, close_up in recording.close_ups.items():
+            close_up.extend(log.episodes[alert_id], recording.histories, labeler.n_rows_behind)
+        for history in recording.histories.values():
+            history.trim_recent()
 
     def _scored(self) -> Floats:
         return np.append(self.totals.score_sums[0, [0, -1]], self.totals.n_scored)
@@ -169,7 +190,6 @@ class Recorder(Observer):
         indices: Ints,
         labeler: Labeler,
         events: list[Event],
-        alerts: dict[str, Episode],
     ) -> list[Newcomer]:
         batch = labeled.batch
         histories = self.recording.histories
@@ -194,11 +214,11 @@ class Recorder(Observer):
         )
         if is_fresh:
             histories[key] = History.start(self._budget(key), rows[0], start, float(times[0]))
+        alert_scores = np.zeros(len(indices))
+        if labeled.alert_scores is not None:
+            alert_scores = np.nan_to_num(labeled.alert_scores[selected]).clip(0, 1e38)
         found = histories[key].add_rows(
-            rows, labeled.labels[selected], labeled.scores[selected], times, self.read
-        )
-        extend_close_ups(
-            self.recording.close_ups, histories[key], alerts, rows, labeled.labels[selected], times
+            rows, labeled.labels[selected], labeled.scores[selected], alert_scores, times, self.read
         )
         return [(card, start + index, int(indices[index])) for card, index in found]
 

@@ -13,10 +13,11 @@ from driftnest.pipeline.outputs.alert_log import MOST_LISTED_KEYS, AlertLog, Epi
 from driftnest.pipeline.outputs.examples import shortened
 from driftnest.pipeline.totals import Totals
 from driftnest.report.cards import card_facts, catalog_cards
-from driftnest.report.charts import close_up_data, map_data, readings_data
+from driftnest.report.charts import close_up_data, map_data, readings_data, score_data
+from driftnest.report.close_ups import CloseUp
 from driftnest.report.frames import PAGE_VALUES
 from driftnest.report.history import History
-from driftnest.report.readings import Readings
+from driftnest.report.scales import Scales
 from driftnest.table.columns import TEXT
 from driftnest.tracking.catalog import Note
 
@@ -25,7 +26,7 @@ MOST_NOTES = 20_000
 
 def page_data(
     histories: dict[str | None, History],
-    close_ups: dict[str, Readings],
+    close_ups: dict[str, CloseUp],
     log: AlertLog,
     labeler: Labeler,
     totals: Totals,
@@ -53,6 +54,8 @@ def page_data(
             _alert(alert_id, episode, close_ups.get(alert_id), histories, labeler)
             for alert_id, episode in alerts.items()
         ],
+        # A window that is judged as it closes gives no scores to rows that have gone out.
+        "hasAlertScores": not (labeler.mode == "immediate" and labeler.n_rows_behind),
         "hasOwnIds": labeler.learner.is_keyed,
         "nAlerts": log.n_alerts,
         "keys": _keys(histories, log, labeler.learner) if labeler.learner.has_keys else None,
@@ -67,15 +70,16 @@ def _view(
 ) -> dict[str, Any]:
     model = labeler.learner.models.serving(key)
     describer = labeler.describer(key)
+    scales = Scales(describer, model)
     frames = history.frames
-    cards = list(card_facts(history, describer, model.catalog_ if model else {}))
+    cards = list(card_facts(history, scales, model.catalog_ if model else {}))
     if model:
         cards += catalog_cards(history, describer, model, key is not None and not labeler.learner.is_keyed)
     scores = [
         (frame.scores[:2] / frame.scores[2]).round(3).tolist() if frame.scores[2] else None
         for frame in frames
     ]
-    has_map = not labeler.encoding.with_role(TEXT)
+    has_map = labeler.encoding.width > 1 and not labeler.encoding.with_role(TEXT)
     return {
         "key": key,
         "edges": [history.first_row, *(frame.stop for frame in frames)],
@@ -96,8 +100,9 @@ def _view(
             for event in sorted(history.main_events(), key=lambda event: event.row)
         ],
         "nEvents": history.n_events,
-        "readings": readings_data(history, describer, moved, n_values),
-        "map": map_data(history, model or _blank(labeler), describer, n_values) if has_map else None,
+        "readings": readings_data(history, scales, moved, n_values),
+        "alertScores": score_data(history, scales),
+        "map": map_data(history, model or _blank(labeler), scales, n_values) if has_map else None,
     }
 
 
@@ -111,11 +116,13 @@ def _blank(labeler: Labeler) -> StreamClusterer:
 def _alert(
     alert_id: str,
     episode: Episode,
-    close_up: Readings | None,
+    close_up: CloseUp | None,
     histories: dict[str | None, History],
     labeler: Labeler,
 ) -> dict[str, Any]:
     evidence = episode.evidence
+    model = labeler.learner.models.serving(episode.key) if episode.key in histories else None
+    scales = Scales(labeler.describer(episode.key), model)
     return {
         "kind": episode.kind,
         "cause": episode.cause,
@@ -130,9 +137,7 @@ def _alert(
         "features": evidence.features,
         "examples": [(None, text) for text in evidence.examples],
         "id": alert_id,
-        "closeUp": close_up_data(
-            close_up, evidence, histories.get(episode.key), labeler.describer(episode.key)
-        ),
+        "closeUp": close_up_data(close_up, scales) if episode.key in histories else None,
     }
 
 

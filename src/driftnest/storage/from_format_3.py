@@ -34,7 +34,7 @@ _COLUMN: dict[str, Any] = {
     "is_rate": False,
     "partner": None,
 }
-_EVIDENCE = "moves", "features", "examples", "usual"
+_EVIDENCE = "moves", "features", "examples"
 _KEY_COUNTS = "n_rows n_read n_taught n_away n_out was_apart last_row home votes n_at_home away"
 _WITHOUT_DEFAULT = (
     "output algorithm parameters weights text encoder label time time_format key every max_late max_idle "
@@ -105,7 +105,7 @@ def _journal(old: dict[str, Any] | None, report: dict[str, Any] | None) -> dict[
     log: Any = report.pop("alerts") if report else {"episodes": [], "n_episodes": 0, "by_key": []}
     shown = dict(log["episodes"])
     if report:
-        report["close_ups"] = [[name, each["close_up"]] for name, each in shown.items() if each["close_up"]]
+        _report(report, shown)
     if old:
         # An open alert that the journal has dropped will get no `over`, since alerts were off for a while.
         logged = dict(old["episodes"])
@@ -137,6 +137,44 @@ def _journal(old: dict[str, Any] | None, report: dict[str, Any] | None) -> dict[
         },
         "by_wall_clock": old["by_wall_clock"],
     }
+
+
+def _report(report: dict[str, Any], shown: dict[str, Any]) -> None:
+    """It kept no alert scores, drew each slot's first row, and had at most two readings in a close-up."""
+    histories = dict(report["histories"])
+    for history in histories.values():
+        history["alert_scores"] = None
+        if history["readings"]:
+            _add_dots(history["readings"])
+        if history["recent"]:
+            history["recent"]["alert_scores"] = np.zeros(len(history["recent"]["labels"]))
+    report["close_ups"] = [
+        [name, _close_up(each, histories[each["key"]]["origin"])]
+        for name, each in shown.items()
+        if each["close_up"] and each["usual"] and each["key"] in histories
+    ]
+
+
+def _close_up(shown: dict[str, Any], origin: np.ndarray) -> dict[str, Any]:
+    readings = shown["close_up"]
+    _add_dots(readings)
+    curve = {"kind": "reading", "basis": "usual", "forecast": None, "distance": 0.0, "peer_offset": 0.0}
+    return {
+        "curves": [
+            curve | {"feature": feature, "level": level, "origin": float(origin[feature])}
+            for feature, level in shown["usual"]
+        ],
+        "shares": [],
+        "first_row": readings["first_row"],
+        "raised_time": shown["start"][1],
+        "readings": readings,
+        "counts": np.zeros((len(readings["labels"]), 0), np.int64),
+    }
+
+
+def _add_dots(readings: dict[str, Any]) -> None:
+    readings["dot_rows"] = readings["first_row"] + readings["stride"] * np.arange(len(readings["labels"]))
+    readings["dot_times"] = readings["times"].copy()
 
 
 def _empty_journal() -> dict[str, Any]:
@@ -210,6 +248,7 @@ def _add_bases(alerts: Any) -> None:
         alert["oscillations"] = []
         alert["bases"] = [_BASES.get(alert["cause"], "usual")] * len(alert["contrasts"])
         alert["keys"] = []
+        alert["forecasts"] = []
 
 
 def _left_out_columns(stream: dict[str, Any]) -> None:

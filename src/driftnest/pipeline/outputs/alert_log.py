@@ -8,7 +8,7 @@ from driftnest.monitor.alert import Alert
 from driftnest.monitor.quiet import rules_for
 from driftnest.storage.declare import saved
 from driftnest.storage.kinds import real
-from driftnest.storage.values import ANY_REAL, PLACE, Count, Label, Time
+from driftnest.storage.values import ANY_REAL, Count, Label, Time
 
 N_LATEST = 2000  # The log keeps these for `inspect`,
 N_WORST = 500  # and these for the report, however old they are.
@@ -17,7 +17,6 @@ MOST_KEYS_OF_AN_ALERT = 200
 _SLACK = 200  # So that it is not sorted for every alert.
 Moment = tuple[Count, Time]  # A row, and its time.
 Severity = Annotated[float, real(0, 1)]
-Level = Annotated[float, PLACE]
 Attention = tuple[Severity, Severity, Count]  # A key's worst open alert, its worst, and their count.
 
 
@@ -29,7 +28,6 @@ class Evidence:
     moves: list[str] = field(default_factory=list)  # In words, the largest first.
     features: list[str] = field(default_factory=list)  # The names of those that moved.
     examples: list[str] = field(default_factory=list)  # Packed rows. Only the worst alerts keep them.
-    usual: list[tuple[Count, Level | None]] = field(default_factory=list)  # Two features' usual levels.
 
 
 @saved

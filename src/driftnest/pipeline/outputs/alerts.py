@@ -140,7 +140,7 @@ class Alerter(Observer):
             "episode": alert.ends or alert.id,
         }
         record |= {name: show_time(record[name], spelling) for name in ("time", "raised_time")}
-        del record["example_rows"], record["bases"]
+        del record["example_rows"], record["bases"], record["forecasts"]
         worded = describer.moved(alert)[0]
         is_dated = isinstance(record["time"], str)
         is_by_the_clock = alert.cause == "missing" and alert.cluster < 0 and not alert.ratio

@@ -82,7 +82,6 @@ class Journal(Observer):
             moves=[shortened(move, 500) for move in moves],
             features=[shortened(each["feature"]) for each in moved],
             examples=[packed_row(row, self.encoding) for row in record["examples"]],
-            usual=self._usual_levels(alert),
         )
         self.alerts.open(alert, record["summary"], evidence, wall_time)
 
@@ -114,18 +113,6 @@ class Journal(Observer):
             ],
             "visits": self._visit_facts(self.visits.since(since)),
         }
-
-    def _usual_levels(self, alert: Alert) -> list[tuple[int, float | None]]:
-        """Return the two features that moved most, each with its usual level if the alert has one."""
-        names = self.encoding.feature_names()
-        levels = {each.feature: each.elsewhere for each in alert.contrasts}
-        usual = {}
-        for each in sorted(alert.contrasts + alert.swings, key=lambda each: -each.strength):
-            if isinstance(each.feature, int):
-                usual[each.feature] = levels.get(each.feature)
-            elif each.feature in names:  # A late sensor is no feature.
-                usual[names.index(each.feature)] = levels.get(each.feature)
-        return list(usual.items())[:2]
 
     def _add_pending(self) -> None:
         if not self._pending:

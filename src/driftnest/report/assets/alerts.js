@@ -3,9 +3,10 @@
 import { go } from "report/address.js";
 import { exampleRows } from "report/examples.js";
 import { clusterLink } from "report/names.js";
-import { alertsOf, byId, cardOf, data, link, make, pager, percent, spelled, state, viewOf } from "report/shared.js";
+import { alertsOf, byId, cardOf, counted, data, isAbout, link, make, pager, percent, spelled, state, viewOf } from "report/shared.js";
 import { placeOf, showLength, showMoment } from "report/times.js";
 
+const FEW_KEYS = 10;
 const pageAlerts = pager("alert-list", "more-alerts", 6, "alert");
 const isMuted = (alert) => Boolean(cardOf(viewOf.get(alert.key), alert.cluster)?.muted);
 const isOpen = (alert) => !alert.end;
@@ -22,9 +23,18 @@ const ALERT_ORDERS = {
   earliest: (a, b) => placeOf(a.start) - placeOf(b.start),
 };
 
+function keyLink(key) {
+  return viewOf.has(key) ? link(key, () => go(viewOf.get(key), { section: "clusters" })) : make("span", {}, key);
+}
+
+function keyList({ keys, nKeys }) {
+  const more = nKeys > keys.length && `and ${spelled(nKeys - keys.length)} more`;
+  return nKeys > 1 && make("details", { className: "keys", open: nKeys <= FEW_KEYS }, make("summary", {}, `The ${spelled(nKeys)} keys`), make("div", { className: "controls" }, keys.map(keyLink), more));
+}
+
 function headline(alert, view) {
   const cluster = alert.cluster >= 0 && clusterLink(view, alert.cluster);
-  const key = alert.key !== null && [" at ", view ? link(alert.key, () => go(view, { section: "clusters" })) : alert.key];
+  const key = alert.key !== null && [" at ", keyLink(alert.key), alert.nKeys > 1 && ` and ${counted(alert.nKeys - 1, "other key")}`];
   if (alert.kind === "back") return [cluster, RETURNS[alert.cause] ?? " is back", key];
   if (alert.kind === "silence") return cluster ? [cluster, " is missing", key] : ["Silence", key];
   if (alert.cause !== "state") return [CAUSES[alert.cause], cluster && [" in ", cluster], key];
@@ -45,7 +55,7 @@ function alertItem(alert) {
     {},
     make("div", { className: "controls" }, make("h3", {}, headline(alert, view)), when),
     make("p", { className: "moves" }, alert.moves.slice(0, 3).join("; ")),
-    make("div", { className: "controls" }, (view?.readings || alert.closeUp) && link("Show the readings", () => go(view, { alert: alert.id })), exampleRows(alert.examples, false)),
+    make("div", { className: "controls" }, view && link("Show the readings", () => go(view, { alert: alert.id })), exampleRows(alert.examples, false), keyList(alert)),
   );
   return make("li", { className: isMuted(alert) ? "muted" : "" }, make("div", {}, severity), body);
 }
@@ -54,7 +64,7 @@ export function listAlerts() {
   const { view, hasChosenKey, alertsOf: cluster } = state;
   const own = byId("own-alerts").checked || cluster !== null ? alertsOf(view) : data.alerts;
   const alerts = own.filter((alert) => cluster === null || alert.cluster === cluster).toSorted(ALERT_ORDERS[byId("alert-order").value]);
-  const isFirst = (alert) => Number(hasChosenKey && alert.key === view.key);
+  const isFirst = (alert) => Number(hasChosenKey && isAbout(alert, view));
   const filter = cluster === null ? [] : ["Only those of ", clusterLink(view, cluster), link("Show all", () => go(view, { section: "alerts" }))];
   byId("alert-filter").replaceChildren(...filter);
   pageAlerts(alerts.toSorted((a, b) => isFirst(b) - isFirst(a)), alertItem);

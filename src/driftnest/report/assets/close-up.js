@@ -1,56 +1,82 @@
 // One alert, drawn so that its cause shows.
 
-import { drawSeries, placesOf, valuesOf } from "report/series.js";
-import { byId, make, state } from "report/shared.js";
-import { isDated, showLength, showMoment } from "report/times.js";
+import { leadToClusters } from "report/address.js";
+import { legendOf } from "report/names.js";
+import { titleOf } from "report/scale.js";
+import { drawBars, drawScores, drawSeries, placesOf, spanOf } from "report/series.js";
+import { byId, counted, data, indices, make, state } from "report/shared.js";
+import { isDated, isTimed, showLength, showMoment, squeezed, unsqueezed } from "report/times.js";
 
-const SMOOTHED = 10; // Slots.
+const LEAST_COUNTED = 10; // The rows that make one percentage.
+const BASES = {
+  usual: "what is usual",
+  stuck: "its usual level",
+  state: "what is usual in this state",
+  recent: "its level just before",
+  others: "what the other readings predict",
+  peers: "what its peers suggest",
+  hour: "what is usual at this time of day",
+};
 
-function trailingMeans(values) {
-  const mean = (some) => some.reduce((sum, value) => sum + value, 0) / some.length;
-  return values.map((_, slot) => mean(values.slice(Math.max(slot + 1 - SMOOTHED, 0), slot + 1)));
+function headingOf(axis) {
+  if (axis.kind === "gap") return titleOf({ ...axis, name: `${isDated ? "Seconds" : "Time"} from one row to the next` });
+  return axis.kind === "step" ? `Change from row to row in ${titleOf(axis)}` : titleOf(axis);
 }
 
-const asLine = (values) => [values, values, values];
-
-// Each chart is a title, its values, and their usual level.
-function chartsOf(alert) {
-  const { axes, labels, times, stride } = alert.closeUp;
-  const ofFeature = (axis) =>
-    axis.isShare
-      ? [`Percent of rows with ${axis.name}`, asLine(trailingMeans(valuesOf(axis)[0]).map((share) => 100 * share)), axis.usual && 100 * axis.usual]
-      : [axis.name, valuesOf(axis), axis.usual];
-  const charts = axes.map(ofFeature);
-  if (alert.cluster >= 0 && (!axes.length || alert.cause === "rate")) {
-    charts.unshift([`Percent of rows in cluster ${alert.cluster}`, asLine(trailingMeans(labels.map((id) => 100 * Number(id === alert.cluster)))), null]);
-  } else if (!axes.length && times) {
-    const gaps = times.map((time, slot) => Math.abs(time - (times[slot - 1] ?? times[1] ?? time)) / stride);
-    charts.push([`${isDated ? "Seconds" : "Time"} from one row to the next`, asLine(alert.cause === "rate" ? trailingMeans(gaps) : gaps), null]);
+// Each chart has a title, a note, and a function that draws it.
+function curveChart(closeUp, axis) {
+  if (axis.kind === "score") {
+    return { title: "Alert score", note: "The dashed line is its limit.", draw: (chart, options) => drawScores(chart, closeUp, axis, options) };
   }
-  return charts;
+  const note = axis.level === null ? "" : `The dashed line is ${BASES[axis.basis]}.`;
+  const draw = async (chart, options) => leadToClusters(await drawSeries(chart, closeUp, axis, { ...options, level: axis.level, showsAll: true, isLine: true }));
+  return { title: headingOf(axis), note, draw };
 }
 
-// A creeping shift began long before its alert, and a schedule needs the days before. The whole run shows those.
-export function hasCloseUp(alert) {
-  const isWhole = alert.closeUp && alert.closeUp.firstRow <= alert.start[0] && alert.cause !== "schedule";
-  const isPlain = alert.closeUp?.axes.length && !alert.closeUp.axes.some((axis) => axis.isShare) && state.view.readings;
-  return Boolean(alert.closeUp && (isWhole || !isPlain));
+// Every row is counted. The last bar takes the rows that are too few for one of their own.
+function shareChart(closeUp, { name, cluster, level, counts }) {
+  const { stride, nRows } = closeUp;
+  const nSlots = Math.ceil(LEAST_COUNTED / stride);
+  const starts = indices(0, Math.max(Math.floor(nRows / stride / nSlots), 1)).map((bar) => bar * nSlots);
+  const percents = starts.map((start, bar) => {
+    const stop = starts[bar + 1] ?? counts.length;
+    return (100 * counts.slice(start, stop).reduce((a, b) => a + b)) / (Math.min(stop * stride, nRows) - start * stride);
+  });
+  const places = placesOf(closeUp);
+  const subject = name === null ? (cluster < 0 ? "in no earlier cluster" : `in cluster ${cluster}`) : `with ${name}`;
+  const usual = level === null ? "" : ` The dashed line is ${name === null ? "the share before the alert" : "what is usual"}.`;
+  const draw = (chart, options) => drawBars(chart, starts.map((start) => places[start]), percents, { ...options, level: level && 100 * level });
+  return { title: `Percent of rows ${subject}`, note: `A bar is ${counted(nSlots * stride, "row")}.${usual}`, draw };
+}
+
+function rangeOf(view, alert) {
+  const places = [...placesOf(alert.closeUp), ...(alert.closeUp.dots ?? [])];
+  const first = Math.min(...places);
+  const last = Math.max(...places);
+  if (alert.end || alert.kind !== "silence" || !isTimed) return [first, last];
+  // Enough of a silence that goes on to show it, and not so much that the rows shrink to nothing.
+  const asLongAgain = unsqueezed(view, 2 * squeezed(view, last) - squeezed(view, first));
+  return [first, Math.max(last, alert.closeUp.raisedTime, Math.min(spanOf(view, alert)[1], asLongAgain))];
 }
 
 export function showCloseUp(alert) {
+  const { view } = state;
   const box = byId("close-up");
   box.querySelectorAll(".chart").forEach((chart) => Plotly.purge(chart));
   box.replaceChildren();
   if (!alert) return null;
   const when = `From ${showMoment(alert.start)}${alert.end ? `, for ${showLength(alert.start, alert.end)}` : ""}`;
   box.append(make("p", {}, make("b", {}, `${when}: `), alert.moves.slice(0, 3).join("; ")));
-  if (!hasCloseUp(alert)) return null;
-  const places = placesOf(alert.closeUp);
-  const range = [Math.min(...places), Math.max(...places)];
-  const drawn = chartsOf(alert).map(([title, values, usual]) => {
-    const chart = make("div", { className: "chart", role: "img", ariaLabel: "The rows around the alert" });
-    box.append(make("h3", {}, title, usual !== null && make("small", {}, " The dashed line is usual.")), chart);
-    return drawSeries(chart, alert.closeUp, values, { range, alerts: [alert], usual, showsAll: true, isLine: true });
+  const { closeUp } = alert;
+  if (!closeUp) return null;
+  const axes = closeUp.axes.filter(({ kind }) => kind !== "score" || data.hasAlertScores);
+  const hasDots = axes.some(({ kind }) => kind !== "score");
+  box.append(make("p", { className: "legend" }, hasDots && legendOf(view, closeUp.labels)));
+  const charts = [...closeUp.shares.map((share) => shareChart(closeUp, share)), ...axes.map((axis) => curveChart(closeUp, axis))];
+  const drawn = charts.map(({ title, note, draw }) => {
+    const chart = make("div", { className: "chart", role: "img", ariaLabel: `${title}, around the alert` });
+    box.append(make("h3", {}, title, " ", make("small", {}, note)), chart);
+    return draw(chart, { range: rangeOf(view, alert), alerts: [alert] });
   });
   return Promise.all(drawn);
 }

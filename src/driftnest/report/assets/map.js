@@ -1,7 +1,8 @@
 // The rows, micro-clusters and links of one frame.
 
 import { leadToClusters } from "report/address.js";
-import { legendOf } from "report/readings.js";
+import { legendOf } from "report/names.js";
+import { showValue, titleOf, unscaled, valueAxis } from "report/scale.js";
 import { byId, colorOf, draw, indices, plainName, scrollToSection, shapeOf, showSection, state, tint, unpack } from "report/shared.js";
 import { edgeOf, showMoment } from "report/times.js";
 
@@ -78,8 +79,8 @@ function drawMap() {
     y: points.map(readers[1]),
     mode: "markers",
     customdata: points.map(idOf),
-    text: points.map((point) => plainName(idOf(point))),
-    hovertemplate: "%{text}<br>%{x:.5~g}, %{y:.5~g}<extra></extra>",
+    text: points.map((point) => `${plainName(idOf(point))}<br>${axes.map(({ knee }, side) => showValue(unscaled(knee, readers[side](point)))).join(", ")}`),
+    hoverinfo: "text",
     marker: {
       color: points.map((point) => colorOf(idOf(point))),
       opacity: points.map((point) => ((state.followed ?? idOf(point)) === idOf(point) ? opacity : opacity / 4)),
@@ -103,12 +104,12 @@ function drawMap() {
     }),
     state.followed !== null && pathOf(map, state.followed, readers),
   ];
-  const [xaxis, yaxis] = axes.map(({ low, span, isProjected }) => ({
-    range: [low - 0.04 * span, low + 1.06 * span],
+  const [xaxis, yaxis] = axes.map(({ low, span, knee, isProjected }) => ({
+    ...valueAxis(knee, [low - 0.04 * span, low + 1.06 * span]),
     showticklabels: !isProjected,
   }));
   byId("projected").hidden = !axes.some((axis) => axis.isProjected);
-  byId("map-legend").replaceChildren(...legendOf(state.view, new Set(rows.map(idOf))));
+  byId("map-legend").replaceChildren(...legendOf(state.view, rows.map(idOf)));
   return draw("plane", traces.filter(Boolean), {
     xaxis,
     yaxis,
@@ -152,7 +153,7 @@ export async function showMap() {
   showSection("map", map);
   if (!map) return;
   ["across", "up"].forEach((side, place) => {
-    byId(side).replaceChildren(...map.axes.map((axis) => new Option(axis.name)));
+    byId(side).replaceChildren(...map.axes.map((axis) => new Option(titleOf(axis))));
     byId(side).selectedIndex = place;
   });
   ["rings", "links"].forEach((id, place) => (byId(id).parentElement.hidden = !map.sizes.some((sizes) => sizes[place + 1])));

@@ -1,9 +1,10 @@
 // The reader's names and mutes, and the file that `--names` reads.
 
 import { goToCluster } from "report/address.js";
-import { byId, cardOf, colored, counted, data, link, make, views } from "report/shared.js";
+import { byId, cardOf, colored, counted, data, link, make, rankOf, views } from "report/shared.js";
 
 const STORE = `driftnest ${location.pathname} ${data.fingerprint}`;
+const MOST_IN_LEGEND = 12;
 const INVITATION = "Name or mute clusters below, and give the file to --names.";
 const ownerOf = (view) => (data.hasOwnIds ? view.key : null);
 const editKey = (view, card) => JSON.stringify([ownerOf(view), card.id]);
@@ -99,7 +100,14 @@ export function clusterLink(view, id) {
   const element = cardOf(view, id) ? link("", () => goToCluster(view, id)) : make("span", {});
   element.classList.add("swatch");
   element.append(nameTag(view, id));
-  return colored(element, id);
+  return colored(element, id, view);
+}
+
+export function legendOf(view, drawnIds) {
+  const ids = [...new Set(drawnIds)].filter((id) => id >= 0).sort((a, b) => rankOf(a, view) - rankOf(b, view));
+  const noise = drawnIds.includes(-1) ? [colored(make("span", { className: "swatch" }, "No cluster"), -1)] : [];
+  const more = ids.length > MOST_IN_LEGEND ? [`and ${ids.length - MOST_IN_LEGEND} smaller`] : [];
+  return [...ids.slice(0, MOST_IN_LEGEND).map((id) => clusterLink(view, id)), ...more, ...noise];
 }
 
 export function edit(view, card, change) {

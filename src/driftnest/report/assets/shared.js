@@ -10,18 +10,31 @@ export const state = { view: views[0], hasChosenKey: false, picked: null, alerts
 export const darkness = matchMedia("(prefers-color-scheme: dark)");
 const hasFinger = matchMedia("(pointer: coarse)").matches; // A finger must scroll the page, not zoom.
 
-// Colors repeat after nine ids and shapes after seven, so together they tell 63 apart.
+// The place of a cluster by size. Keys that share their ids share their looks too.
+const ranks = new Map();
+export function rankOf(id, view = state.view) {
+  const owner = data.hasOwnIds ? view : null;
+  if (!ranks.has(owner)) {
+    const sizes = new Map();
+    for (const card of (owner ? [owner] : views).flatMap((each) => each.cards)) sizes.set(card.id, (sizes.get(card.id) ?? 0) + (card.isUnlabeled ? 0 : card.nRows));
+    ranks.set(owner, new Map([...sizes].sort((a, b) => b[1] - a[1]).map(([each], rank) => [each, rank])));
+  }
+  return ranks.get(owner).get(id) ?? ranks.get(owner).size + id;
+}
+
+// Colors repeat after nine ranks and shapes after seven, so together they tell the 63 largest apart.
 const GLYPHS = { circle: "●", square: "■", "triangle-up": "▲", diamond: "◆", cross: "✚", "triangle-down": "▼", x: "✖" };
 export const tint = (name) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
-export const colorOf = (id) => (id < 0 ? "#8a9099" : (darkness.matches ? looks.darkColors : looks.colors)[id % looks.colors.length]);
-export const shapeOf = (id) => looks.shapes[Math.max(id, 0) % looks.shapes.length];
+export const colorOf = (id, view = state.view) => (id < 0 ? "#8a9099" : (darkness.matches ? looks.darkColors : looks.colors)[rankOf(id, view) % looks.colors.length]);
+export const shapeOf = (id, view = state.view) => looks.shapes[id < 0 ? 0 : rankOf(id, view) % looks.shapes.length];
 export const plainName = (id) => (id < 0 ? "noise" : `cluster ${id}`);
 export const spelled = (number) => number.toLocaleString("en-US");
 export const counted = (number, noun) => `${spelled(number)} ${noun}${number === 1 ? "" : "s"}`;
 export const percent = (share) => `${(100 * share).toFixed(share < 0.1 ? 1 : 0)}%`;
 export const indices = (start, count) => Array.from({ length: count }, (_, step) => start + step);
 export const cardOf = (view, id) => view?.cards[view.ids.indexOf(id)];
-export const alertsOf = (view) => data.alerts.filter((alert) => alert.key === view.key);
+export const isAbout = (alert, view) => alert.key === view.key || alert.keys.includes(view.key);
+export const alertsOf = (view) => data.alerts.filter((alert) => isAbout(alert, view));
 
 /** @returns {any} */
 export function make(tag, properties, ...children) {
@@ -30,9 +43,9 @@ export function make(tag, properties, ...children) {
   return element;
 }
 
-export function colored(element, id) {
-  element.style.setProperty("--own", colorOf(id));
-  element.style.setProperty("--shape", `"${GLYPHS[shapeOf(id)]}"`);
+export function colored(element, id, view = state.view) {
+  element.style.setProperty("--own", colorOf(id, view));
+  element.style.setProperty("--shape", `"${GLYPHS[shapeOf(id, view)]}"`);
   return element;
 }
 

@@ -46,7 +46,7 @@ export function ticksOver(view, range, count) {
 
 // Shapes for Plotly that blank each pause.
 export function pauseShapes() {
-  const style = { type: "rect", yref: "paper", y0: 0, y1: 1, fillcolor: tint("paper"), line: { color: tint("noise"), width: 1, dash: "dot" } };
+  const style = { type: "rect", layer: "below", yref: "paper", y0: 0, y1: 1, fillcolor: tint("paper"), line: { color: tint("noise"), width: 1, dash: "dot" } };
   return cutsOf(state.view).map(({ start, end, width }) => ({ ...style, x0: squeezed(state.view, start) + width / 5, x1: squeezed(state.view, end) - width / 5 }));
 }
 
