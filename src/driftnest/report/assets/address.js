@@ -1,9 +1,11 @@
 // Where the reader is. It lives in the address, so Back and Forward work, and a place can be shared.
 
 import { cardOf, state } from "report/shared.js";
+import { currentSpot } from "report/spot.js";
 
 export function go(view, place) {
   const key = view.key === null ? {} : { key: view.key };
+  history.replaceState(currentSpot(), "");
   history.pushState(null, "", `#${new URLSearchParams({ ...key, ...place })}`);
   dispatchEvent(new PopStateEvent("popstate"));
 }

@@ -67,7 +67,7 @@ export function listAlerts() {
   const isFirst = (alert) => Number(hasChosenKey && isAbout(alert, view));
   const filter = cluster === null ? [] : ["Only those of ", clusterLink(view, cluster), link("Show all", () => go(view, { section: "alerts" }))];
   byId("alert-filter").replaceChildren(...filter);
-  pageAlerts(alerts.toSorted((a, b) => isFirst(b) - isFirst(a)), alertItem);
+  pageAlerts(alerts.toSorted((a, b) => isFirst(b) - isFirst(a)), alertItem, { ifEmpty: data.nAlerts ? "This page holds no such alert." : "" });
 }
 
 export function startAlerts() {

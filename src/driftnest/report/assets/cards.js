@@ -2,13 +2,13 @@
 
 import { go } from "report/address.js";
 import { exampleRows } from "report/examples.js";
-import { goToMap } from "report/map.js";
 import { clusterLink, edit, followingEdits, nameTag } from "report/names.js";
-import { alertsOf, byId, cardOf, colored, counted, link, make, pager, percent, state } from "report/shared.js";
+import { alertsOf, byId, cardOf, colored, counted, data, link, make, pager, percent, state } from "report/shared.js";
 import { bandOf, strip } from "report/timeline.js";
 import { edgeOf, showLength, showMoment, showSpan } from "report/times.js";
 
 const pageCards = pager("cards", "more-cards", 9, "cluster");
+const MUTE_SCOPE = data.keys && !data.hasOwnIds ? " for all keys" : "";
 const lastSeen = (card) => card.visits.at(-1)?.[1] ?? [-1];
 const worstOf = (card) => Math.max(0, ...card.alerts.map((alert) => alert.severity));
 const CARD_ORDERS = {
@@ -28,11 +28,12 @@ function statusOf(view, card) {
   return `not seen for ${showSpan(lastSeen(card), [view.edges.at(-1) - 1, view.times.at(-1)])}`;
 }
 
-// A number alone finds the cluster with that id. Otherwise, a card must hold every word.
+// A number, alone or after "cluster", finds the cluster with that id. Otherwise, a card must hold every word.
 function found(view, wanted) {
   const words = wanted.toLowerCase().split(/\s+/).filter(Boolean);
-  const exact = /^\s*\d+\s*$/.test(wanted) && cardOf(view, Number(wanted));
-  const textOf = (card) => [card.name, statusOf(view, card), card.about, card.traits, card.oscillations, card.mainClass?.[0], card.examples.map((each) => each[2])].join(" ").toLowerCase();
+  const id = /^\s*(?:cluster)?\s*#?(\d+)\s*$/i.exec(wanted)?.[1];
+  const exact = id && cardOf(view, Number(id));
+  const textOf = (card) => ["cluster", card.name, statusOf(view, card), card.about, card.traits, card.oscillations, card.mainClass?.[0], card.examples.map((each) => each[2])].join(" ").toLowerCase();
   return exact ? [exact] : view.cards.filter((card) => words.every((word) => textOf(card).includes(word)));
 }
 
@@ -61,7 +62,7 @@ function factsOf(view, card) {
 function cardElement(card) {
   const { view } = state;
   const name = make("input", { type: "text", maxLength: 200, placeholder: "Name it", ariaLabel: `Name of cluster ${card.id}` });
-  const muted = make("input", { type: "checkbox", ariaLabel: `Mute cluster ${card.id}` });
+  const muted = make("input", { type: "checkbox", ariaLabel: `Mute cluster ${card.id}${MUTE_SCOPE}` });
   followingEdits(name, () => {
     if (name.value.trim() !== card.name.trim()) name.value = card.name; // Typing a space must not move the cursor.
   });
@@ -71,10 +72,10 @@ function cardElement(card) {
   const article = make(
     "article",
     { id: `cluster-${card.id}`, tabIndex: -1, className: card.id === state.picked ? "picked" : "" },
-    make("div", { className: "controls" }, make("h3", { className: "swatch" }, nameTag(view, card.id)), view.map && !card.isUnlabeled && link("Map", () => goToMap(card.id)), make("span", { className: card.isHere ? "state here" : "state" }, statusOf(view, card))),
+    make("div", { className: "controls" }, make("h3", { className: "swatch" }, nameTag(view, card.id)), view.map && !card.isUnlabeled && link("Map", () => go(view, { map: card.id })), make("span", { className: card.isHere ? "state here" : "state" }, statusOf(view, card))),
     strip(view, bandOf(view, card)),
     make("dl", {}, factsOf(view, card)),
-    make("p", { className: "controls" }, name, make("label", {}, muted, " Mute")),
+    make("p", { className: "controls" }, name, make("label", {}, muted, ` Mute${MUTE_SCOPE}`)),
     exampleRows(card.examples, true),
   );
   return colored(article, card.id);
@@ -90,5 +91,6 @@ export function listCards(needed = null) {
   const bound = nOthers > 0 ? `; ${counted(nOthers, "row")} lie in smaller ones that have no card` : "";
   byId("cluster-count").textContent = `${cards.length < view.cards.length ? `${cards.length} of ` : ""}${view.cards.length || "none"}${bound}`;
   byId("partial").textContent = view.edges[0] ? `This page follows the stream from ${showMoment(edgeOf(view, 0))} on.` : "";
-  pageCards(cards, cardElement, cards.findIndex((card) => card.id === needed) + 1);
+  const ifEmpty = view.cards.length ? "No cluster matches the search." : "No cluster has formed.";
+  pageCards(cards, cardElement, { nAtLeast: cards.findIndex((card) => card.id === needed) + 1, ifEmpty });
 }

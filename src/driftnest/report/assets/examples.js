@@ -3,6 +3,9 @@
 import { data, make, spelled } from "report/shared.js";
 
 const FEW_COLUMNS = 10;
+// In characters: what fits beside the others on a small phone.
+const LONGEST_NAME = 11;
+const LONGEST_CELL = 7;
 
 function quoted([row, header, cells]) {
   const names = data.headers[header];
@@ -11,10 +14,16 @@ function quoted([row, header, cells]) {
   return make("p", {}, cells[names.indexOf(data.textColumn)], " ", make("small", {}, source));
 }
 
+// A long name or cell gets the whole width, so that nothing is cut or has to be scrolled to.
+function line(name, cells) {
+  const isWide = name.length > LONGEST_NAME || cells.some((cell) => cell?.length > LONGEST_CELL);
+  const parts = name.split(/(?<=[_./])/).map((part) => [part, make("wbr", {})]);
+  return make("tr", { className: isWide ? "wide" : "" }, make("th", { scope: "row" }, parts), cells.map((cell) => make("td", {}, cell)));
+}
+
 // Rows stand side by side, so that any number of columns fits a narrow screen.
 function tabled(examples) {
   const rows = examples.map(([, header, cells]) => new Map(data.headers[header].map((name, place) => [name, cells[place]])));
-  const line = (name, cells) => make("tr", {}, make("th", { scope: "row" }, name), cells.map((cell) => make("td", { className: /^[-+\d.,:e TZ]{1,32}$/.test(cell) ? "number" : "" }, cell)));
   const names = [...new Set(rows.flatMap((row) => [...row.keys()]))];
   const numbers = examples[0][0] !== null && line("row", examples.map(([row]) => spelled(row)));
   return make("table", {}, numbers, names.map((name) => line(name, rows.map((row) => row.get(name)))));

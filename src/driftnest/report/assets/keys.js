@@ -18,9 +18,10 @@ function keyLine({ key, nOpen, worst, nAlerts, nRows, nClusters, lastTime }) {
   return make("tr", { tabIndex: -1 }, cells, isTimed && make("td", { className: "optional" }, lastTime !== null && showPlace(lastTime)));
 }
 
-function listKeys() {
+export function listKeys() {
+  if (!data.keys) return;
   const wanted = byId("key-search").value.trim().toLowerCase();
-  pageKeys(data.keys.filter(({ key }) => key.toLowerCase().includes(wanted)), keyLine);
+  pageKeys(data.keys.filter(({ key }) => key.toLowerCase().includes(wanted)), keyLine, { ifEmpty: "No key matches the search." });
 }
 
 export function startKeys() {
@@ -35,5 +36,4 @@ export function startKeys() {
   byId("key").replaceChildren(...views.map((view) => new Option(view.key)));
   byId("key").onchange = ({ target }) => go(views[target.selectedIndex], {});
   byId("key-search").oninput = listKeys;
-  listKeys();
 }

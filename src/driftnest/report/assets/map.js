@@ -3,7 +3,7 @@
 import { leadToClusters } from "report/address.js";
 import { legendOf } from "report/names.js";
 import { showValue, titleOf, unscaled, valueAxis } from "report/scale.js";
-import { byId, colorOf, draw, indices, plainName, scrollToSection, shapeOf, showSection, state, tint, unpack } from "report/shared.js";
+import { byId, colorOf, draw, indices, plainName, shapeOf, showSection, state, tint, unpack } from "report/shared.js";
 import { edgeOf, showMoment } from "report/times.js";
 
 const MOST_TAGS = 40;
@@ -142,10 +142,9 @@ function follow(id, frame) {
   return goToFrame(frame);
 }
 
-export async function goToMap(id) {
+export function goToMap(id) {
   const counts = state.view.counts[state.view.ids.indexOf(id)];
-  await follow(id, counts[state.frame] ? state.frame : counts.indexOf(Math.max(...counts)));
-  scrollToSection("map");
+  return follow(id, counts[state.frame] ? state.frame : counts.indexOf(Math.max(...counts)));
 }
 
 export async function showMap() {

@@ -51,13 +51,19 @@ export function colored(element, id, view = state.view) {
 
 export const link = (text, onclick) => make("button", { className: "link", onclick }, text);
 
+const extenders = new Map(); // For each list, the function that shows more of its items.
+export const listLengths = () => [...extenders.keys()].map((id) => [id, byId(id).children.length]);
+export const extendLists = (lengths) => lengths.forEach(([id, count]) => extenders.get(id)?.(count));
+
 // A list that shows its first items, and more on request. The focus moves on to the first new one.
 export function pager(listId, buttonId, nAtFirst, noun) {
   const [list, button] = [byId(listId), byId(buttonId)];
-  return (items, render, nAtLeast = 0) => {
+  const message = make("p", { className: "empty", role: "status" });
+  button.before(message);
+  return (items, render, { nAtLeast = 0, ifEmpty = "" } = {}) => {
     const extend = (count) => {
       list.append(...items.slice(list.children.length, count).map(render));
-      button.hidden = count >= items.length;
+      button.hidden = list.children.length >= items.length;
       button.textContent = `Show more (${counted(items.length - list.children.length, noun)} left)`;
     };
     button.onclick = () => {
@@ -66,6 +72,8 @@ export function pager(listId, buttonId, nAtFirst, noun) {
       const first = list.children[nShown];
       (first.querySelector("button, input, summary") ?? first).focus();
     };
+    extenders.set(listId, extend);
+    message.textContent = items.length ? "" : ifEmpty;
     list.replaceChildren();
     extend(Math.max(nAtFirst, nAtLeast));
   };

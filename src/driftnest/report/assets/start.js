@@ -3,11 +3,12 @@
 import { currentPlace, go } from "report/address.js";
 import { listAlerts, startAlerts } from "report/alerts.js";
 import { listCards } from "report/cards.js";
-import { startKeys } from "report/keys.js";
-import { showMap, startMap } from "report/map.js";
+import { listKeys, startKeys } from "report/keys.js";
+import { goToMap, showMap, startMap } from "report/map.js";
 import { startNames } from "report/names.js";
 import { focusOn, showReadings } from "report/readings.js";
-import { alertsOf, byId, darkness, data, scrollToSection, state, viewOf, views } from "report/shared.js";
+import { alertsOf, byId, cardOf, darkness, data, scrollToSection, state, viewOf, views } from "report/shared.js";
+import { restoreFields, returnTo } from "report/spot.js";
 import { listEvents, showTimeline } from "report/timeline.js";
 import { extentOf, isDated, showPlace } from "report/times.js";
 
@@ -20,8 +21,8 @@ function drawAll() {
 
 let drawnView = null;
 
-// Make the page match its address.
-async function arrive() {
+// Make the page match its address. A spot is where the reader was on leaving that address.
+async function arrive(spot = null) {
   const place = currentPlace();
   const view = viewOf.get(place.key) ?? views[0];
   const number = (name) => (name in place ? Number(place[name]) : null);
@@ -37,11 +38,16 @@ async function arrive() {
     await drawAll();
   }
   if (picked !== null) byId("search").value = "";
+  if (spot) restoreFields(spot);
   listAlerts();
+  listKeys();
   listCards(picked);
   if (isNew || alert !== earlier || place.section === "readings") await focusOn(alert);
-  const target = alert ? "readings" : picked !== null ? `cluster-${picked}` : "alertsOf" in place ? "alerts" : place.section;
-  if (byId(target)) scrollToSection(target);
+  const isOnMap = Boolean(view.map && cardOf(view, number("map")));
+  if (isOnMap) await goToMap(number("map"));
+  const target = alert ? "readings" : isOnMap ? "map" : picked !== null ? `cluster-${picked}` : "alertsOf" in place ? "alerts" : place.section;
+  if (spot) returnTo(spot);
+  else if (byId(target)) scrollToSection(target);
 }
 
 if (isDated) {
@@ -54,7 +60,7 @@ startNames();
 startAlerts();
 startKeys();
 let journey = arrive();
-addEventListener("popstate", () => (journey = journey.then(arrive)));
+addEventListener("popstate", () => (journey = journey.then(() => arrive(history.state))));
 await journey;
 for (const anchor of document.querySelectorAll("nav a")) {
   anchor.addEventListener("click", (event) => {

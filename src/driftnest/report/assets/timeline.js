@@ -48,7 +48,7 @@ function laneOf(view, card) {
     return mark;
   });
   const track = make("span", { className: "track" }, strip(view, bandOf(view, card)), marks);
-  const label = make("span", { className: "swatch", title: card.about }, nameTag(view, card.id), card.about && make("small", {}, card.about));
+  const label = make("span", { className: "swatch" }, nameTag(view, card.id), card.about && make("small", {}, card.about));
   return colored(make("button", { className: "lane", onclick: () => goToCluster(view, card.id) }, label, track), card.id);
 }
 
