@@ -1,5 +1,7 @@
 """Each reading less its median in this quarter of an hour on earlier days. Weekends have their own slots."""
 
+from typing import Any
+
 import numpy as np
 
 from driftnest.kernels.arrays import Floats, Ints
@@ -51,7 +53,8 @@ def compare(values: Floats, clock: float, profiles: Profiles, number: int, work:
 
 
 @inline
-def slot_of(quarter: int) -> int:
+def slot_of(quarter: Any) -> Any:
+    """Take one quarter of an hour since the epoch, or an array of them."""
     is_weekend = (quarter // N_SLOTS - _MONDAY) % 7 >= 5
     return quarter % N_SLOTS + N_SLOTS * is_weekend
 

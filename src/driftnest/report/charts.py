@@ -73,7 +73,7 @@ def score_data(history: History, scales: Scales) -> dict[str, Any] | None:
     scores = history.alert_scores
     if not scores:
         return None
-    return _edges(scores, scales) | _floats(scores.values[2:, :, 0])
+    return _edges(scores, scales) | _floats(scores.values[2:, :, 0].astype(float))
 
 
 def close_up_data(close_up: CloseUp | None, scales: Scales) -> dict[str, Any] | None:

@@ -11,7 +11,7 @@ from driftnest.monitor.alert import Alert
 from driftnest.pipeline.outputs.alert_log import Episode
 from driftnest.report.curves import Curve, Share, planned
 from driftnest.report.history import MOST_RECENT, History, relative
-from driftnest.report.readings import Readings, RecentRows
+from driftnest.report.readings import Readings
 from driftnest.storage.declare import rule_of, saved
 from driftnest.storage.kinds import Array, require
 from driftnest.storage.values import COUNT, Count, Time
@@ -124,7 +124,7 @@ class _Rows:
         self.history = history
         self.histories = histories
         self.first_row = history.open.stop - len(history.recent.labels) + start
-        self.part = RecentRows(*(each[start:stop] for each in history.recent))
+        self.part = history.recent.cut(slice(start, stop))
         self.recent = history.recent
         self.previous = np.maximum(np.arange(start, stop) - 1, 0)
 

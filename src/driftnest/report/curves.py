@@ -48,7 +48,8 @@ def planned(alert: Alert, encoding: Encoding) -> tuple[list[Curve], list[Share]]
     """Return None for a sensor that came late. It is no feature, so its readings are not at hand."""
     names = encoding.feature_names()
     moves = sorted(alert.contrasts + alert.swings, key=lambda each: -each.strength)
-    moved = list(dict.fromkeys(each.feature for each in (*moves, *alert.oscillations)))
+    named = [each.feature for each in moves] + [each.feature for each in alert.oscillations]
+    moved = list(dict.fromkeys(named))
     is_of_all_rows = alert.cluster < 0 and alert.cause in ("missing", "rate")
     if (is_of_all_rows and alert.about) or any(isinstance(each, str) and each not in names for each in moved):
         return None

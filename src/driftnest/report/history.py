@@ -80,7 +80,7 @@ class History:
     def trim_recent(self) -> None:
         """Until this call, the recent rows include all that were just added."""
         if self.recent and len(self.recent.labels) > self.n_recent:
-            self.recent = RecentRows(*(part[-self.n_recent :].copy() for part in self.recent))
+            self.recent = self.recent.cut(slice(-self.n_recent, None))
 
     @property
     def n_recent(self) -> int:
@@ -138,8 +138,7 @@ class History:
             self.readings.add(values, new.labels, new.times, n_slots)
         self.alert_scores = self.alert_scores or Readings.start(first_row, 1)
         self.alert_scores.add(new.alert_scores[:, None].astype(np.float32), new.labels, new.times, n_slots)
-        parts = zip(self.recent, new, strict=True) if self.recent else zip(new, strict=True)
-        self.recent = RecentRows(*map(np.concatenate, parts))
+        self.recent = (self.recent or new.cut(slice(0))).followed_by(new)
 
     def _note_pauses(self, first_row: int, times: Floats) -> None:
         last = self.open.time if self.open.counts else self.frames[-1].time if self.frames else times[0]

@@ -26,6 +26,13 @@ class RecentRows(NamedTuple):
     times: Annotated[Floats, Array(TIME, "n")]
     alert_scores: Annotated[Floats, Array(AMOUNT, "n")]
 
+    def cut(self, part: slice) -> "RecentRows":
+        """Return a copy, which keeps no large batch alive."""
+        return RecentRows._make(np.asarray(each)[part].copy() for each in self)
+
+    def followed_by(self, later: "RecentRows") -> "RecentRows":
+        return RecentRows._make(np.concatenate([old, new]) for old, new in zip(self, later, strict=True))
+
 
 @saved
 @dataclass

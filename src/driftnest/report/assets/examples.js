@@ -14,11 +14,11 @@ function quoted([row, header, cells]) {
   return make("p", {}, cells[names.indexOf(data.textColumn)], " ", make("small", {}, source));
 }
 
-// A long name or cell gets the whole width, so that nothing is cut or has to be scrolled to.
+// On a narrow card, a long name or cell gets the whole width, so that nothing is cut or has to be scrolled to.
 function line(name, cells) {
-  const isWide = name.length > LONGEST_NAME || cells.some((cell) => cell?.length > LONGEST_CELL);
+  const className = cells.some((cell) => cell?.length > LONGEST_CELL) ? "long-cells" : name.length > LONGEST_NAME ? "long-name" : "";
   const parts = name.split(/(?<=[_./])/).map((part) => [part, make("wbr", {})]);
-  return make("tr", { className: isWide ? "wide" : "" }, make("th", { scope: "row" }, parts), cells.map((cell) => make("td", {}, cell)));
+  return make("tr", { className }, make("th", { scope: "row" }, parts), cells.map((cell) => make("td", {}, cell)));
 }
 
 // Rows stand side by side, so that any number of columns fits a narrow screen.
