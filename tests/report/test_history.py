@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 import driftnest
 from driftnest import datasets
 from driftnest.report.frames import sampled
+from tests.monitor.test_causes import DAY, dates, nightly
 from tests.support import DRIFTNEST, blobs, started, wait_for
 
 
@@ -71,6 +72,20 @@ def test_a_resumed_run_gives_the_page_of_an_unbroken_one(tmp_path, long_table):
     assert driftnest.run(long_table, stop=stop, progress=lambda *_: stop.set(), **options).n_rows < 300_000
     driftnest.run(long_table, **options)
     assert data_in(tmp_path / "page.html") == data_in(tmp_path / "whole.html")
+
+
+def test_a_close_up_and_its_forecast_go_on_after_a_checkpoint(tmp_path):
+    values = nightly(28, shift=50)
+    frame = pd.DataFrame({"net": values.round(1), "at": dates(len(values))})
+    options = {"time": "at", "report": tmp_path / "page.html", "labels": "immediate"}
+    close_ups = []
+    for name, lengths in ("whole", [len(frame)]), ("resumed", [27 * DAY + 30, len(frame)]):
+        for n_rows in lengths:
+            frame[:n_rows].to_csv(tmp_path / "in.csv", index=False)
+            driftnest.run(tmp_path / "in.csv", checkpoint=tmp_path / name, **options)
+        close_ups.append(data_in(tmp_path / "page.html")["alerts"][0]["closeUp"])
+    assert close_ups[0] == close_ups[1]
+    assert "expected" in close_ups[0]["axes"][0]
 
 
 def test_the_page_is_refreshed_while_a_pipe_stays_open(tmp_path):

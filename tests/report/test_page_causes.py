@@ -81,6 +81,19 @@ def test_a_key_that_leaves_its_peers_is_drawn_against_them(browser, tmp_path):
     assert (expected - healthy[expected.index]).abs().mean() < 1.5
 
 
+def test_a_worn_keys_line_does_not_follow_its_wear(browser, tmp_path):
+    frame = fleet_readings(12, 1500, faulty=()).drop(columns="is_faulty")
+    frame["heat"] += np.repeat(20 * np.sin(np.arange(1500) / 15), 12)
+    healthy = frame[frame.machine == "m3"].set_index("time").heat.copy()
+    frame.loc[frame.machine == "m3", "heat"] += np.maximum(np.arange(1500) - 1000, 0) / 40
+    with opened(browser, frame, tmp_path, key="machine", time="time", fleet=True) as page:
+        chart = close_up(page)
+    expected = by_time(chart["expected"])
+    rows = by_time(chart["rows"])
+    wear = (rows - healthy[rows.index])[: chart["alerts"]["x"][0]].median()
+    assert abs((expected - healthy[expected.index]).median()) < wear / 2
+
+
 def test_a_share_counts_every_row_of_a_long_flood(browser, tmp_path):
     rows = np.arange(8000)
     is_flood = (rows >= 4000) & (rows < 7000) & (rows % 4 > 0)

@@ -21,6 +21,7 @@ _SLOTS = 256
 _ROWS_BEFORE = 60
 _LEAST_ROWS_BEFORE = 20  # To tell what was usual from them.
 _MOST_PEERS = 31
+_SUDDEN = 0.75  # Of a distance from the peers, the part that a sudden move has made since the rows before.
 Histories = dict[str | None, History]
 
 
@@ -61,11 +62,13 @@ class CloseUp:
             return
         rows = _Rows(history, histories, start - first_recent, stop - first_recent)
         if not self.readings:
-            self._set_levels(rows, episode.start[0] - start, max(episode.raised_row - start, 1))
+            self._set_levels(rows, episode)
         self._add(rows)
 
-    def _set_levels(self, rows: "_Rows", alert_start: int, raised: int) -> None:
+    def _set_levels(self, rows: "_Rows", episode: Episode) -> None:
         """Where the alert names no level, the rows before it give one."""
+        alert_start = episode.start[0] - rows.first_row
+        raised = max(episode.raised_row - rows.first_row, 1)
         has_rows_before = alert_start >= _LEAST_ROWS_BEFORE
         for curve in self.curves:
             if curve.kind == "reading":
@@ -74,7 +77,8 @@ class CloseUp:
                 curve.level = float(rows.values_of(curve)[1:alert_start].mean())
             if curve.basis == "peers":
                 apart = np.nan_to_num(rows.values_of(curve) - rows.peer_medians(curve.feature))
-                curve.peer_offset = _peer_offset(apart[:raised], alert_start, curve.distance)
+                lasting = 0.0 if episode.cause == "spike" else curve.distance
+                curve.peer_offset = _peer_offset(apart[:raised], alert_start, lasting)
         known = [cluster for cluster, card in rows.history.cards.items() if card.first[0] < rows.first_row]
         for share in self.shares:
             share.newest_known = int(max([-1, *known, *rows.part.labels[: max(alert_start, 0)]]))
@@ -111,7 +115,7 @@ def _peer_offset(apart: Floats, alert_start: int, distance: float) -> float:
     during = float(np.median(apart[-max(len(apart) - alert_start, 1) :]))
     if alert_start >= _LEAST_ROWS_BEFORE:
         before = float(np.median(apart[:alert_start]))
-        if abs(during - before) > abs(distance) / 2:
+        if abs(during - before) >= _SUDDEN * abs(distance):
             return before
     return during - distance
 

@@ -3,11 +3,12 @@
 import { leadToClusters } from "report/address.js";
 import { legendOf } from "report/names.js";
 import { titleOf } from "report/scale.js";
-import { drawBars, drawScores, drawSeries, placesOf, spanOf } from "report/series.js";
+import { drawBars, drawScores, drawSeries, placesOf, spanOf, valuesOf } from "report/series.js";
 import { byId, counted, data, indices, make, state } from "report/shared.js";
 import { isDated, isTimed, showLength, showMoment, squeezed, unsqueezed } from "report/times.js";
 
 const LEAST_COUNTED = 10; // The rows that make one percentage.
+const ROWS_AFTER = 60;
 const BASES = {
   usual: "what is usual",
   stuck: "its usual level",
@@ -26,7 +27,9 @@ function headingOf(axis) {
 // Each chart has a title, a note, and a function that draws it.
 function curveChart(closeUp, axis) {
   if (axis.kind === "score") {
-    return { title: "Alert score", note: "The dashed line is its limit.", draw: (chart, options) => drawScores(chart, closeUp, axis, options) };
+    const hasPassed = valuesOf(axis, closeUp.labels.length)[2].some((score) => score > 1);
+    const note = `The dashed line is its limit.${hasPassed ? "" : " Some alerts need no high score, as for a named cluster, a first error or an absence."}`;
+    return { title: "Alert score", note, draw: (chart, options) => drawScores(chart, closeUp, axis, options) };
   }
   const note = axis.level === null ? "" : `The dashed line is ${BASES[axis.basis]}.`;
   const draw = async (chart, options) => leadToClusters(await drawSeries(chart, closeUp, axis, { ...options, level: axis.level, showsAll: true, isLine: true }));
@@ -50,7 +53,11 @@ function shareChart(closeUp, { name, cluster, level, counts }) {
 }
 
 function rangeOf(view, alert) {
-  const places = [...placesOf(alert.closeUp), ...(alert.closeUp.dots ?? [])];
+  const { firstRow, stride, dots } = alert.closeUp;
+  // An `over` may come a whole window after the end.
+  const lastRow = alert.end ? alert.end[0] + Math.max(alert.end[0] - alert.start[0], ROWS_AFTER) : Infinity;
+  const isWanted = (_, slot) => !slot || firstRow + slot * stride <= lastRow;
+  const places = [placesOf(alert.closeUp), dots ?? []].flatMap((some) => some.filter(isWanted));
   const first = Math.min(...places);
   const last = Math.max(...places);
   if (alert.end || alert.kind !== "silence" || !isTimed) return [first, last];
