@@ -106,14 +106,12 @@ class KeyView:
         return max(int(self.case["worst_label"]) if label is None else label, -1)
 
     @property
-    def is_in_a_healthy_state(self) -> bool:
-        state = int(self.key["state"])
-        return state == NONE or not self.cluster(state)["was_in_incident"] or self.usual_share(state) > 0.5
+    def profile(self) -> int:
+        return POOLED if self.key["profile"] == NONE else int(self.key["profile"])
 
     def deviation_of(self, line: int) -> float:
         """Return how far a line's single rows usually lie from its center."""
-        profile = POOLED if self.key["profile"] == NONE else self.key["profile"]
-        return float(self.state.profiles.bars[profile, DEVIATION, 0, line])
+        return float(self.state.profiles.bars[self.profile, DEVIATION, 0, line])
 
     def counts_before(self, row: int) -> dict[int, int]:
         """Return how many rows each cluster had before one of the latest. It is empty if keys share them."""

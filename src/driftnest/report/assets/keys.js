@@ -6,11 +6,11 @@ import { isTimed, showPlace } from "report/times.js";
 
 const pageKeys = pager("key-list", "more-keys", 10, "key");
 
-function keyLine({ key, open, worst, nAlerts, nRows, nClusters, lastTime }) {
+function keyLine({ key, nOpen, worst, nAlerts, nRows, nClusters, lastTime }) {
   const view = viewOf.get(key);
   const cells = [
     view ? link(key, () => go(view, { section: "clusters" })) : key,
-    [spelled(nAlerts), open > 0 && make("span", { className: "alarm" }, " not over")],
+    [spelled(nAlerts), nOpen > 0 && [", ", make("span", { className: "alarm" }, `${spelled(nOpen)} not over`)]],
     nAlerts ? worst.toFixed(2) : "",
     spelled(nRows),
     nClusters ?? "no model",
@@ -18,9 +18,10 @@ function keyLine({ key, open, worst, nAlerts, nRows, nClusters, lastTime }) {
   return make("tr", { tabIndex: -1 }, cells, isTimed && make("td", { className: "optional" }, lastTime !== null && showPlace(lastTime)));
 }
 
-function listKeys() {
+export function listKeys() {
+  if (!data.keys) return;
   const wanted = byId("key-search").value.trim().toLowerCase();
-  pageKeys(data.keys.filter(({ key }) => key.toLowerCase().includes(wanted)), keyLine);
+  pageKeys(data.keys.filter(({ key }) => key.toLowerCase().includes(wanted)), keyLine, { ifEmpty: "No key matches the search." });
 }
 
 export function startKeys() {
@@ -35,5 +36,4 @@ export function startKeys() {
   byId("key").replaceChildren(...views.map((view) => new Option(view.key)));
   byId("key").onchange = ({ target }) => go(views[target.selectedIndex], {});
   byId("key-search").oninput = listKeys;
-  listKeys();
 }
