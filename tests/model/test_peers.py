@@ -270,3 +270,11 @@ def test_an_outage_of_a_large_fleet_pages_as_it_begins():
     values[60:80, :, 0] += 30
     [page] = pages(fitted(values))
     assert (page.cause, len(page.keys), page.raised_row < 65) == ("state", 2000, True)
+
+
+def test_a_spike_against_the_peers_is_told_with_its_own_value():
+    values = noise(6 * DAY, 10) + 3 * daily(6 * DAY)
+    values[5 * DAY + 20 : 5 * DAY + 22, 1, 0] += 14, 3  # Where the load rises fast.
+    [page] = pages(fitted(values))
+    assert page.contrasts[0].value == values[5 * DAY + 20, 1, 0]
+    assert page.contrasts[0].value - page.contrasts[0].elsewhere == pytest.approx(14, abs=5)

@@ -7,7 +7,7 @@ further page until they are back, or much worse. All other lines and clusters ar
 from driftnest.kernels.arrays import Floats, Records
 from driftnest.kernels.jit import count, inline, routine
 from driftnest.monitor.constants import BLOCK_ROWS, CALM_ROWS, ONSET_ROWS, SPANS, WORSE
-from driftnest.monitor.lines import N_ROW_LINES, RECENT, STATE, STEP
+from driftnest.monitor.lines import N_ROW_LINES, PEERS, RECENT, STATE, STEP
 from driftnest.monitor.state import (
     DISTANCE,
     EXPECTED,
@@ -178,6 +178,8 @@ def gather(
         if lines[line].kind == STEP:
             value = means[0, line] ** 2
             expected = expected**2
+        elif lines[line].kind == PEERS:  # It is about the row before.
+            value = work.expected[line] + work.residuals[line]
         entry = evidence[:, line]
         entry[VALUE_SUM] += value
         entry[EXPECTED_SUM] += expected

@@ -110,7 +110,10 @@ def learn_offsets(key: Records, offsets: Floats, work: Work) -> None:
 
 @inline
 def of_peers(values: Floats, unexplained: Floats, first: int, centers: Floats, work: Work) -> None:
-    """Write what its peers leave unexplained of each reading. With no peers, it is as usual."""
+    """Write what its peers leave unexplained of each reading. With no peers, it is as usual.
+
+    The values are those of the key's previous row, since only its turn is complete.
+    """
     for reading in range(len(values)):
         residual = unexplained[reading]
         if np.isnan(residual):

@@ -29,7 +29,7 @@ from driftnest.monitor.constants import (
     YOUNG_ROWS,
 )
 from driftnest.monitor.lines import LEVEL, PACE, STATE, first_line
-from driftnest.monitor.state import CENTER, CONTINUED, NONE, OFFSET, POOLED, RESOLUTION, State, Work
+from driftnest.monitor.state import CENTER, CONTINUED, NONE, OFFSET, POOLED, PREVIOUS, RESOLUTION, State, Work
 
 # What a row needs from Python. Several may come together.
 BEGINS = 1
@@ -156,16 +156,17 @@ def _write_residuals(
     )
     work.row[0].profile = POOLED if borrows else key_profile
 
-    residuals.of_readings(values, key, state.keys.readings[rows.keys[row]], state.resolutions, work)
+    past = state.keys.readings[rows.keys[row]]
+    if len(rows.peer_residuals):
+        first = len(work.residuals) - len(values) * (2 if settings.is_timed else 1)
+        centers = state.profiles.bars[work.row[0].profile, CENTER, 0]
+        residuals.of_peers(past[PREVIOUS], rows.peer_residuals[row], first, centers, work)
+    residuals.of_readings(values, key, past, state.resolutions, work)
     may_surge = (
         label.slot != NONE and not label.is_held and state.clusters.table[label.slot].n_surges < N_PEAKS
     )
     clusters.of_share(label.n_latest, label.usual_share if may_surge else 1.0, work)
     _write_state_residuals(rows, row, state, key, label, settings, work)
-    if len(rows.peer_residuals):
-        first = len(work.residuals) - len(values) * (2 if settings.is_timed else 1)
-        centers = state.profiles.bars[work.row[0].profile, CENTER, 0]
-        residuals.of_peers(values, rows.peer_residuals[row], first, centers, work)
     if state.profiles.coefficients.shape[1]:
         relations.predict(values, state.profiles, key_profile, work)
         if key.case != NONE:
