@@ -273,8 +273,15 @@ def test_an_outage_of_a_large_fleet_pages_as_it_begins():
 
 
 def test_a_spike_against_the_peers_is_told_with_its_own_value():
-    values = noise(6 * DAY, 10) + 3 * daily(6 * DAY)
-    values[5 * DAY + 20 : 5 * DAY + 22, 1, 0] += 14, 3  # Where the load rises fast.
+    values = noise(6 * DAY, 10) + 2 * noise(6 * DAY, 1, seed=1)  # The load jumps at each turn.
+    values[5 * DAY - 1 : 5 * DAY + 2, 1, 0] += 10, 13, 10
     [page] = pages(fitted(values))
-    assert page.contrasts[0].value == values[5 * DAY + 20, 1, 0]
-    assert page.contrasts[0].value - page.contrasts[0].elsewhere == pytest.approx(14, abs=5)
+    assert page.bases[0] == "peers"
+    assert page.contrasts[0].value == pytest.approx(values[5 * DAY, 1, 0], abs=0.001)
+    assert page.contrasts[0].value - page.contrasts[0].elsewhere == pytest.approx(13, abs=3)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_load_that_comes_in_bursts_makes_no_crowd_of_clusters(seed):
+    values = noise(6 * DAY, 10, seed=seed) + 8 * noise(6 * DAY, 1, seed=10 + seed)
+    assert fitted(values).labels_.max() < 3

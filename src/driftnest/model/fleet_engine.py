@@ -8,7 +8,7 @@ import numpy as np
 
 from driftnest.kernels.arrays import Floats, Ints, Singles
 from driftnest.kernels.moments import group_moments
-from driftnest.kernels.order import order_scores, with_order_of
+from driftnest.kernels.order import measure_order, order_scores, with_order_of
 from driftnest.kernels.scan import project_rows
 from driftnest.model.engine import Engine, Grouping, Refresh
 from driftnest.model.stream import Stream
@@ -114,14 +114,22 @@ class FleetEngine(Engine):
             self.order = np.zeros(3)
         keys = self.open_keys
         points = project_rows(rows, *refresh.space)
-        self.order = with_order_of(self.order, _residuals_by_key(points, refresh.shown, keys))
+        residuals = _residuals(points, refresh.shown)
+        self.order = with_order_of(self.order, _by_key(residuals, keys))
         dependence, slowness = order_scores(self.order)
-        return dependence, max(slowness, _LEAST_SLOWNESS * (1 - len(np.unique(keys)) / len(rows)))
+        # Where a load comes in bursts, the rows of one moment are alike, and so count as fewer too.
+        burstiness = order_scores(measure_order(residuals))[0]
+        return dependence, max(slowness, burstiness, _LEAST_SLOWNESS * (1 - len(np.unique(keys)) / len(rows)))
 
 
-def _residuals_by_key(points: Singles, labels: Ints, keys: Ints) -> Singles:
-    """Return each row less its cluster's mean, with each key's rows together."""
+def _residuals(points: Singles, labels: Ints) -> Singles:
+    """Return each row less its cluster's mean."""
     ids, clusters = np.unique(labels, return_inverse=True)
     means = group_moments(points.astype(float), np.ones(len(points)), clusters, len(ids))[1]
+    return (points - means[clusters]).astype(np.float32)
+
+
+def _by_key(points: Singles, keys: Ints) -> Singles:
+    """Put each key's rows together."""
     _, first_rows, key_of_row = np.unique(keys, return_index=True, return_inverse=True)
-    return (points - means[clusters])[first_rows[key_of_row].argsort(kind="stable")].astype(np.float32)
+    return points[first_rows[key_of_row].argsort(kind="stable")]
