@@ -270,5 +270,15 @@ def test_what_the_other_readings_predict_stays_near_the_readings():
     random = np.random.default_rng(0)
     states = random.integers(5, size=300).repeat(5000)
     rows = random.normal(random.normal(0, 6, (5, 10))[states])
-    relations = [each for each in alerts_of(rows) if each.cause == "relation" and each.contrasts]
-    assert max(abs(each.contrasts[0].elsewhere) for each in relations) < 2 * np.abs(rows).max()
+    monitor = AutoStream(scale="auto", alerts=True).partial_fit(rows).stream_.monitor
+    means_and_spreads = monitor.state.profiles.moments
+    assert 0 < np.abs(means_and_spreads).max() < np.abs(rows).max()
+
+
+def test_modes_with_long_stays_become_routine_but_a_fault_in_one_still_pages():
+    random = np.random.default_rng(0)
+    states = np.tile(np.arange(5), 8).repeat(5000)
+    rows = random.normal(random.normal(0, 6, (5, 10))[states])
+    rows[186_000:186_100, 3] += 15
+    pages = [each for each in alerts_of(rows) if each.kind != "over" and each.row > 155_000]
+    assert [(each.row // 100, each.contrasts[0].feature) for each in pages] == [(1860, 3)]

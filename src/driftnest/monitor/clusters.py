@@ -175,7 +175,8 @@ def overdue(table: Records, totals: Records, limit: float) -> int:
         life = cluster.last - cluster.first
         gap = totals.n_rows - cluster.last
         is_known = cluster.id >= 0 and cluster.n_seen >= BLOCK_ROWS and life >= REFERENCE_ROWS
-        is_steady = cluster.longest * cluster.n_seen < OUTLIER * life
+        # A state whose long stay had a few stray rows was not among others.
+        is_steady = life / OUTLIER < cluster.longest * cluster.n_seen < OUTLIER * life
         is_late = gap > limit * max(ABSENCE * cluster.longest, BLOCK_ROWS)
         if is_known and is_steady and is_late and not cluster.is_missing:
             return slot

@@ -9,9 +9,9 @@ from driftnest.kernels.arrays import Floats
 from driftnest.monitor import causes
 from driftnest.monitor.alert import Alert, AlertKind, Cause, alert_id, severity_of
 from driftnest.monitor.causes import Finding
-from driftnest.monitor.constants import NEARLY, ONSET_ROWS, OUTLIER, RARE_SHARE
+from driftnest.monitor.constants import HALF_LIFE_ROWS, N_PEAKS, NEARLY, ONSET_ROWS, OUTLIER, RARE_SHARE
 from driftnest.monitor.forecast import forecast_of
-from driftnest.monitor.lines import GAP, PACE
+from driftnest.monitor.lines import GAP, PACE, STATE
 from driftnest.monitor.quiet import silences
 from driftnest.monitor.state import CHANGED_ROW, CHANGED_TIME, FIRST, PEAK, PREVIOUS, RESOLUTION, WORST
 from driftnest.monitor.step import Subject
@@ -34,7 +34,7 @@ class Pager:
     def about_readings(self, findings: list[Finding], visitor: int | None) -> Alert | None:
         """Return the alert for readings that moved, for the cluster ``visitor`` that came, or for both."""
         alert = self._without_visitor(findings[0]) if visitor is None else self._with_visitor(visitor)
-        if visitor is None and self._is_joined_state(findings):
+        if (visitor is None and self._is_joined_state(findings)) or self._is_routine(findings):
             return None
         if not findings:
             return self._unless_quiet(self._with_examples(alert))
@@ -143,6 +143,30 @@ class Pager:
             each.cause == "shift" and each.basis != "state" and not each.is_swing for each in findings
         )
         return are_levels and int(self.view.key["state"]) in self.catalog.joins()
+
+    def _is_routine(self, findings: list[Finding]) -> bool:
+        """Tell whether the readings are only those of a large state that has come often.
+
+        The bars cannot tell, where stays are as long as their memory.
+        """
+        view = self.view
+        cluster = view.latest.labels[-1]
+        if cluster < 0 or view.is_fleet or self.subject.is_mixed or view.cluster(cluster)["pages_at"]:
+            return False
+        if view.usual_share(cluster) > 0.5:  # The bars know this one.
+            return False
+        lives = self.catalog.lives
+        least_rows = max(RARE_SHARE * lives["n_rows"].sum(), HALF_LIFE_ROWS)
+        is_common = (lives["n_visits"] > N_PEAKS) & (lives["n_rows"] > least_rows)
+        if cluster not in lives["id"][is_common]:
+            return False
+        for finding in findings:
+            state_line = causes.lines_of(view, finding.reading)[STATE]
+            if finding.cause in ("stuck", "schedule") or finding.is_swing:
+                return False
+            if view.evidence[PEAK, state_line] > view.limit / 2:
+                return False
+        return True
 
     def _has_come_before(self, cluster: int, row: int) -> bool:
         lives = self.catalog.lives
