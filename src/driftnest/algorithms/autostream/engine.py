@@ -211,8 +211,8 @@ class TwoViews(Landscape):
         self.mixing += (share - self.mixing) / min(n_windows + 1, ORDER_MEMORY / self.window_size + 1)
         if self.regimes and not was_mixed and (refresh.window_number or not refresh.closes):
             # Rows split by chance now and then, but seldom twice running, or just as a new source comes.
-            is_one_more = refresh.window_number and share and n_groups <= len(self._current()) + 1
-            if dependence or not (is_one_more and self._has_changed(refresh)):
+            is_clear = refresh.window_number and share and np.mean(groups < 0) < 0.5
+            if dependence or not (is_clear and self._has_changed(refresh)):
                 return False
         is_resting = n_groups == 1 and not self.regimes and self.memory.nodes["label"].max() > 0
         is_drawn = share > 0 or self.mixing > _MIXED or is_resting
