@@ -12,8 +12,6 @@ NAMES = (
     "interfaces",
     "speed",
     "birch",
-    "scans",
-    "growth",
     "states",
     "raw",
     "pages",

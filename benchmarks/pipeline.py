@@ -54,19 +54,29 @@ def one_size(n_rows, folder):
     plain, with_report = zip(
         *((measure(*run), measure(*run, "--report", folder / "page.html")) for _ in range(3)), strict=True
     )
-    (wall, cpu, megabytes, _), threaded = min(plain), measure(*run, "--jobs", 2)[0]
+    wall, cpu, megabytes, _ = min(plain)
+    serial = measure(*run, "--jobs", 1)[0]
     return (
         f"{n_rows:,}",
         f"{megabytes:.0f}",
         *(f"{seconds:.1f}" for seconds in (cpu, pyarrow, clustering)),
         f"{(cpu - clustering) / pyarrow:.2f}x",
-        f"{wall / threaded:.2f}x",
+        f"{serial / wall:.2f}x",
         f"{min(with_report)[0] / wall - 1:+.0%}, {(folder / 'page.html').stat().st_size / 1e6:.1f} MB",
     )
 
 
 def main(folder):
-    headings = "rows", "MB", "CPU s", "pyarrow", "clustering", "the rest over pyarrow", "--jobs 2", "--report"
+    headings = (
+        "rows",
+        "MB",
+        "CPU s",
+        "pyarrow",
+        "clustering",
+        "the rest over pyarrow",
+        "over --jobs 1",
+        "--report",
+    )
     with tempfile.TemporaryDirectory() as place:
         print_table(headings, (one_size(n_rows, Path(place)) for n_rows in (1_000_000, 10_000_000)))
         seconds = min(seconds_to_open(Path(place, "page.html")) for _ in range(3))
