@@ -270,3 +270,9 @@ def test_a_source_that_joins_another_has_its_id_in_the_first_window(gap, share):
     truth = np.append(np.zeros(5000, int), random.random(1000) < share)
     rows = random.normal(np.column_stack([gap * truth, 0 * truth]))
     assert agreement(AutoStream().fit(rows).labels_[5000:], truth[5000:]) > 0.8
+
+
+def test_a_counter_that_goes_round_among_steady_readings_is_no_rhythm():
+    rows = np.random.default_rng(0).normal(size=(5000, 8))
+    rows[:, 0] = np.arange(5000) % 20
+    assert fitted(rows, view="order").rhythm_ is None

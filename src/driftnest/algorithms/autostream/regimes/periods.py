@@ -18,6 +18,7 @@ _FALL_BY_CHANCE = (
 )
 _WEAK = 0.3  # A weak fall, as a share of a clear one.
 _LONE = 2.0  # The fall, in clear ones, with which a reading needs no company.
+_COUNTER_VALUES = 32
 _SHARE = 0.3  # Of the readings. If more have a clear fall, the whole stream oscillates.
 
 
@@ -43,21 +44,27 @@ def periods_of(rows: Floats, longest: float, earlier_falls: Floats) -> tuple[Int
     clarity = (deepest + earlier_falls) / 2 if len(earlier_falls) else deepest.copy()
     is_noise = variograms[0] > (1 - _FALL) * tops[-1]
     clarity[is_noise & (clarity <= 1)] = 0.0
-    chosen = np.flatnonzero(_oscillate(clarity))
+    chosen = np.flatnonzero(_oscillate(clarity, rows))
     if len(chosen):
         returns = (falls[:, chosen] > 0.8 * deepest[chosen]).argmax(axis=0)
         half_way = (variograms[0, chosen] + tops[returns, chosen]) / 2
         periods[chosen] = lags[returns]
         clarity[chosen] *= _restlessness(rows, chosen, lags[(tops[:, chosen] >= half_way).argmax(axis=0)])
-    return periods * _oscillate(clarity), deepest
+    return periods * _oscillate(clarity, rows), deepest
 
 
-def _oscillate(clarity: Floats) -> Flags:
-    """Among many readings, one may well seem to oscillate for a while. So it needs company or a deep fall."""
+def _oscillate(clarity: Floats, rows: Floats) -> Flags:
+    """Among many readings, one may well seem to oscillate for a while. So it needs company or a deep fall.
+
+    A lone one must also take many values, since counters and flags go round in any state.
+    """
     n_needed = _SHARE * len(clarity)
     if np.count_nonzero(clarity > 1) > n_needed:
         return clarity > _WEAK
-    return clarity > min(max(n_needed, 1), _LONE)
+    is_lone = clarity > min(max(n_needed, 1), _LONE)
+    for reading in np.flatnonzero(is_lone):
+        is_lone[reading] = len(np.unique(rows[:, reading])) > _COUNTER_VALUES
+    return is_lone
 
 
 def _restlessness(rows: Floats, readings: Ints, lags: Ints) -> Floats:
