@@ -285,3 +285,12 @@ def test_a_spike_against_the_peers_is_told_with_its_own_value():
 def test_a_load_that_comes_in_bursts_makes_no_crowd_of_clusters(seed):
     values = noise(6 * DAY, 10, seed=seed) + 8 * noise(6 * DAY, 1, seed=10 + seed)
     assert fitted(values).labels_.max() < 3
+
+
+def test_a_healthy_key_that_joins_a_mature_fleet_raises_no_page():
+    features = ["heat", "load", "flow"]
+    past = fleet_readings(6, 900)
+    fleet = FleetClusterer(AutoStream(alerts=True)).partial_fit(past[features], past.machine)
+    newcomers = fleet_readings(60, 50, faulty=(), seed=1).sort_values("machine", kind="stable")
+    fleet.partial_fit(newcomers[features], "new " + newcomers.machine)
+    assert fleet.alerts_ == []

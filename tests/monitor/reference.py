@@ -27,7 +27,9 @@ class Statistic:
         """Return its distance from its center, in bars."""
         self.mean += (residual - self.mean) / min(self.span, row + 1)
         self.block.append(self.mean - self.center)
-        return self.block[-1] / self.bar if row + 1 >= self.span else 0.0
+        if row + 1 < self.span:
+            return 0.0
+        return self.block[-1] / self.bar * min((row + 1) / (2 * self.span - 1), 1)
 
     def learn(self, n_blocks, least, moves_center):
         """Return the new bar."""
@@ -118,7 +120,7 @@ def scores(rows):
         steps = np.abs(values - rows[max(row - 1, 0)])
         resolutions = np.where(steps > 0, np.minimum(steps, resolutions), resolutions)
         residuals = {"level": values, "recent": values - recent, "step": np.sqrt(steps)}
-        recent = recent + residuals["recent"] / c.RECENT_ROWS
+        recent = recent + residuals["recent"] / min(row + 1, c.RECENT_ROWS)
         reference = rows[: min(row + 1, c.REFERENCE_ROWS)].mean(axis=0)
         residuals["state"] = (values - reference) * (row + 1 >= c.GLANCE_ROWS)
         residuals["relation"] = np.zeros(n_readings)

@@ -41,24 +41,33 @@ YOUNG_BLOCKS = YOUNG_ROWS // BLOCK_ROWS
 def judge(means: Floats, bars: Floats, n_rows: int, work: Work) -> None:
     """Add a row to a key's moving means, and write each one's share of its bar.
 
-    They begin as plain means. A share is 0 until the key has as many rows as the mean's span.
+    They begin as plain means. A share is 0 until the key has as many rows as the mean's span, and is cut
+    until it has twice as many, since only then does a plain mean vary as little as a moving one.
     """
     for line in range(len(work.tops)):
         work.tops[line] = 0.0
     for span in range(N_SPANS):
         weight = 1 / min(SPANS[span], n_rows + 1)
-        is_full = 1.0 if SPANS[span] <= n_rows + 1 else 0.0
+        trust = _trust(SPANS[span], n_rows + 1)
         _judge_span(
             work.residuals,
             work.low_sides,
             bars[CENTER, span],
             bars[GAIN, span],
             weight,
-            is_full,
+            trust,
             means[span],
             work.shares[span],
             work.tops,
         )
+
+
+@inline
+def _trust(span: float, n_rows: int) -> float:
+    n_effective = 2 * span - 1
+    if n_rows >= n_effective:
+        return 1.0
+    return n_rows / n_effective if n_rows >= span else 0.0
 
 
 @elementwise
@@ -68,7 +77,7 @@ def _judge_span(
     centers: Floats,
     gains: Floats,
     weight: float,
-    is_full: float,
+    trust: float,
     means: Floats,
     shares: Floats,
     tops: Floats,
@@ -77,7 +86,7 @@ def _judge_span(
         means[line] = (1 - weight) * means[line] + weight * residuals[line]
         above = means[line] - centers[line]
         below = -above * low_sides[line]
-        share = is_full * (above if above > below else below) * gains[line]
+        share = trust * (above if above > below else below) * gains[line]
         shares[line] = share
         tops[line] = choose(share > tops[line], share, tops[line])
 

@@ -47,6 +47,7 @@ def of_readings(values: Floats, key: Records, past: Floats, resolutions: Floats,
         values,
         past[PREVIOUS],
         past[RECENT_MEAN],
+        min(key.n_rows + 1.0, RECENT_ROWS),  # A plain mean at first, or the first row's noise would linger.
         work.residuals[first_line(LEVEL, n_readings) :],
         work.residuals[first_line(RECENT, n_readings) :],
         work.residuals[first_line(STEP, n_readings) :],
@@ -82,6 +83,7 @@ def _compare_with_past(
     values: Floats,
     previous: Floats,
     recent_means: Floats,
+    n_recent: float,
     levels: Floats,
     jumps: Floats,
     steps: Floats,
@@ -94,7 +96,7 @@ def _compare_with_past(
         jumps[reading] = value - recent_means[reading]
         steps[reading] = np.sqrt(abs(value - previous[reading]))
         previous[reading] = value
-        recent_means[reading] += jumps[reading] / RECENT_ROWS
+        recent_means[reading] += jumps[reading] / n_recent
 
 
 @inline

@@ -31,6 +31,7 @@ from driftnest.report.readings import read_features
 from driftnest.storage.declare import rule_of, saved, schema_of
 from driftnest.storage.kinds import Array, integer, real, require
 from driftnest.storage.values import Count
+from driftnest.table.cells.plain_types import python_rows
 from driftnest.table.columns import TEXT
 from driftnest.table.encoding import Encoding
 from driftnest.tracking.events import Event
@@ -110,7 +111,7 @@ class Recorder(Observer):
         groups = self._groups(labeled, labeler)
         if groups and not recording.fingerprint:
             recording.fingerprint = zlib.crc32(
-                repr(labeled.batch.table[:1].to_pydict()).encode(errors="replace")
+                repr(python_rows(labeled.batch.table[:1])).encode(errors="replace")
             )
         newcomers = []
         for key, indices in groups.items():
