@@ -16,7 +16,8 @@ PLACES = {
     "stadium": (52.5147, 13.2395, 17, 20),
     "market at night": (52.5020, 13.4316, 20, 22),
 }
-MIDNIGHT, random = np.datetime64("2025-06-01"), np.random.default_rng(0)
+MIDNIGHT = np.datetime64("2025-06-01")
+random = np.random.default_rng(0)
 
 
 def positions_in(minute):
@@ -29,7 +30,9 @@ def positions_in(minute):
     return random.permutation(np.vstack([*crowds, passers_by]))
 
 
-model, names = AutoStream(metric="haversine", half_life=timedelta(minutes=20), window_size=300), {}
+# A few people who stand together are no crowd.
+model = AutoStream(metric="haversine", half_life=timedelta(minutes=20), window_size=300, min_cluster_size=20)
+names = {}
 for minute in range(6 * 60, 26 * 60):
     now = MIDNIGHT + np.timedelta64(minute, "m")
     if minute < 22 * 60:
