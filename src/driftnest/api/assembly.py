@@ -117,6 +117,7 @@ class Assembly:
         options = self.options
         encoding = Encoding.from_plain(state.columns)
         learner = learner_for(state.model)
+        learner.overlaps_stages = self.overlaps_stages
         if options.jobs and hasattr(learner.model, "n_jobs"):
             learner.model.n_jobs = options.jobs
         ready_encoder(options, learner.template)

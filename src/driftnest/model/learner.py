@@ -39,6 +39,7 @@ class Learner(ABC):
     has_keys: ClassVar[bool] = False
     model: Any  # What users hold and save.
     models: Models
+    overlaps_stages = False  # Whether the monitor may have a thread of its own.
 
     @abstractmethod
     def begin(self, names: Names, n_features: int, timed: bool) -> Stream:

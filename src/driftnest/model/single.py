@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from driftnest.kernels.arrays import Floats
-from driftnest.model import lookahead
+from driftnest.model import lookahead, overlap
 from driftnest.model.estimator import StreamClusterer
 from driftnest.model.judging import end_judging, judge
 from driftnest.model.learner import Answer, Learner
@@ -53,7 +53,10 @@ class SingleLearner(Learner):
         first_row = stream.clock.n_rows
         outcome = stream.outcome = Outcome(call.labels)
         stream.set_alerts(model.factory.alert_settings)
-        lookahead.feed(stream, call, thread_count(vars(model).get("n_jobs")))
+        if self.overlaps_stages and overlap.pays(stream, call):
+            overlap.feed(stream, call)
+        else:
+            lookahead.feed(stream, call, thread_count(vars(model).get("n_jobs")))
         stream.pass_on_advice()
         alerts = [(alert.raised_row - first_row, alert) for alert in outcome.alerts]
         return Answer(

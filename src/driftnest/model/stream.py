@@ -43,16 +43,21 @@ class Stream(Clustering):
         for step in self.steps(call, labels_all=self.monitor is not None):
             if not self.monitor:
                 continue
+            self.monitor_step(step)
             if isinstance(step, Labeled):
-                self._take_labeled(step)
                 continue
-            self._take_settled(step)
             is_late = step.closes and not (self.engine.is_online or call.immediate)
             if is_late and call.alert_scores is not None:
                 of_window = call.alert_scores[
                     max(step.first_row - first_row, 0) : self.clock.n_rows - first_row
                 ]
                 of_window[:] = self.late_alert_scores[-len(of_window) :]
+
+    def monitor_step(self, step: Labeled | Settled) -> None:
+        if isinstance(step, Labeled):
+            self._take_labeled(step)
+        else:
+            self._take_settled(step)
 
     def flush(self) -> None:
         """Close the open window early. The outcome takes the settled labels of its rows."""

@@ -161,7 +161,7 @@ class TwoViews(Landscape):
 
     def __copy__(self) -> Self:
         if not self.regimes:
-            return self
+            return replace(self)
         return replace(self, regimes=self.regimes.copy(), rhythms=self.rhythms.copy())
 
     def restored(self, state: dict[str, Any]) -> Self:
