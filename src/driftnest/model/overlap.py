@@ -28,7 +28,7 @@ def feed(stream: Stream, call: Call) -> None:
 
     with ThreadPoolExecutor(1, "monitor") as pool:
         for step in stream.steps(call, labels_all=True):
-            jobs.append(pool.submit(monitor, _kept(step), _clusters_now(stream)))
+            jobs.append(pool.submit(monitor, _kept(step), _clusters_at(step, stream)))
             if isinstance(step, Settled) and stream.catalog.may_have_spare_ids:
                 jobs[-1].result()  # The catalog is pruned next, and must keep the ids of open alerts.
     stream.monitored_rows = twin.monitored_rows
@@ -43,10 +43,10 @@ def _kept(step: Step) -> Step:
     return step._replace(values=step.values.copy())
 
 
-def _clusters_now(stream: Stream) -> dict[str, Any]:
+def _clusters_at(step: Step, stream: Stream) -> dict[str, Any]:
     """Copy the parts of a stream that alerts are decided and worded from."""
-    return {
-        "catalog": replace(stream.catalog, lives=stream.catalog.lives.copy()),
-        "engine": copy.copy(stream.engine),
-        "scaler": replace(stream.scaler, knees=stream.scaler.knees.copy()),
-    }
+    parts: dict[str, Any] = {"catalog": replace(stream.catalog, lives=stream.catalog.lives.copy())}
+    if isinstance(step, Labeled):  # Only rows raise alerts.
+        parts["engine"] = copy.copy(stream.engine)
+        parts["scaler"] = replace(stream.scaler, knees=stream.scaler.knees.copy())
+    return parts
