@@ -294,3 +294,13 @@ def test_a_healthy_key_that_joins_a_mature_fleet_raises_no_page():
     newcomers = fleet_readings(60, 50, faulty=(), seed=1).sort_values("machine", kind="stable")
     fleet.partial_fit(newcomers[features], "new " + newcomers.machine)
     assert fleet.alerts_ == []
+
+
+@pytest.mark.parametrize("start", [170, 230, 280])
+def test_a_young_keys_fault_does_not_page_again_once_it_is_over(start):
+    values = noise(500, 4)
+    values[:, :, 0] += [-2, -1, 1, 2]  # So the peers explain much of this reading.
+    values[start : start + 40, 1, 0] += 20
+    rows, keys, _ = table_of(values)
+    fleet = FleetClusterer(AutoStream(scale="auto", alerts=True)).partial_fit(rows, keys)
+    assert [(each.key, each.kind) for each in fleet.alerts_] == [("m1", "new"), ("m1", "over")]

@@ -106,8 +106,9 @@ def follow_claims(
             case.n_claims -= 1
             has_ended |= claim.is_owned > 0
             work.news[line] = 0.0
-            # Longer means would show the incident for hundreds of rows more.
-            for span in range(claim.span + 1, N_SPANS):
+            # Longer means would show the incident for hundreds of rows more, as would a line with no bar yet.
+            first_stale = claim.span + 1 if work.tops[line] else count(0)
+            for span in range(first_stale, N_SPANS):
                 means[span, line] = centers[span, line]
     return has_ended
 

@@ -88,7 +88,7 @@ def renew(
         is_held = _is_held(state, key, line, kind)
         if profile.n_rows <= YOUNG_ROWS:
             # A young bar stands on its highest peak, so even the rows of a waiting page would hide the fault.
-            is_held = is_spare and profile_bars[GAIN, 0, line] > 0 and (is_held or is_waiting)
+            is_held = is_spare and n_blocks[line] > WARM_UP_BLOCKS and (is_held or is_waiting)
         if is_unknown or _has_only_first_rows(profile_bars, line, lines[line], len(state.resolutions)):
             for span in range(N_SPANS):
                 bars.drop_block(profile_bars[:, span, line])
