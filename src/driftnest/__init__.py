@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from driftnest.tracking.events import Cluster, Contrast, Event, Oscillation
     from driftnest.tracking.summary import MicroClusters, WindowSummary
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # Names load on first use, so that the command starts fast and a run imports one algorithm.
 _HOMES = {
