@@ -17,7 +17,7 @@ from driftnest.pipeline.backtest.choice import choose
 from driftnest.pipeline.backtest.envelope import Envelope
 from driftnest.pipeline.backtest.tally import Tally
 from driftnest.pipeline.outputs.alerts import Alerter
-from tests.support import records
+from tests.support import SHARED, needs_shared, records
 
 N_ROWS = 3000
 TIMED = {"time": "time", "ignore": ["host"]}
@@ -290,3 +290,14 @@ def test_the_drawn_score_keeps_its_peaks_in_a_bounded_size():
         envelope.add(positions, 9.0 * (positions == 12_345))
     assert len(envelope.peaks) <= 1202
     assert envelope.starts[envelope.peaks == 9] == pytest.approx([12_345], abs=envelope.width)
+
+
+@needs_shared
+def test_a_page_that_comes_long_after_an_incident_does_not_catch_it():
+    pump = pd.read_parquet(SHARED / "wide/pages/plants/pump.parquet").drop(columns="label")
+    alerts = driftnest.run(pump, sensitivity=4).to_frame("alerts").query("kind != 'over'")
+    slowest = alerts.loc[(alerts["raised_row"] - alerts["row"]).idxmax()]
+    assert slowest["raised_row"] - slowest["row"] > 500
+    start = int(slowest["row"]) + 100
+    result = driftnest.backtest(pump, [(start, start + 50)], sensitivity=[4])
+    assert result.to_frame().set_index("sensitivity")["caught"][4] == 0

@@ -304,3 +304,10 @@ def test_a_young_keys_fault_does_not_page_again_once_it_is_over(start):
     rows, keys, _ = table_of(values)
     fleet = FleetClusterer(AutoStream(scale="auto", alerts=True)).partial_fit(rows, keys)
     assert [(each.key, each.kind) for each in fleet.alerts_] == [("m1", "new"), ("m1", "over")]
+
+
+def test_rows_that_are_sorted_by_key_draw_a_warning():
+    rows, keys, _ = table_of(noise(400, 5))
+    order = np.argsort(keys, kind="stable")
+    with pytest.warns(driftnest.DriftnestWarning, match="sort them by time"):
+        FleetClusterer(AutoStream(alerts=True)).partial_fit(rows[order], keys[order]).flush()

@@ -230,3 +230,17 @@ def test_what_is_usual_is_never_the_level_of_an_old_incident():
     heat[5000] = 65  # Nearer to that incident's cluster than to the usual one.
     [spike] = [each for each in alerts_of(heat=heat) if each.kind == "new" and each.row == 5000]
     assert spike.contrasts[0].elsewhere == pytest.approx(50, abs=1)
+
+
+def test_wear_that_ends_after_rests_has_a_duration_that_fits_its_rows():
+    rows = np.arange(40 * DAY)
+    is_on = rows % DAY >= 200
+    is_worn = (rows > 20 * DAY) & (rows < 30 * DAY)
+    wear = is_worn * (rows - 20 * DAY) / (20 * DAY)
+    times = dates(len(rows))
+    vibration = noise(len(rows), is_on * (2.1 + wear), 0.05)
+    alerts = alerts_of(times, vibration=vibration, amps=noise(len(rows), 12 * is_on, 0.1, 1))
+    overs = [each for each in alerts if each.kind == "over" and each.row > 20 * DAY]
+    assert overs
+    for over in overs:
+        assert over.duration == pytest.approx((over.n_rows - 1) * 86_400 / DAY)

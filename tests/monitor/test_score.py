@@ -8,7 +8,7 @@ import driftnest
 from driftnest import AutoStream, DriftnestWarning, FleetClusterer
 from driftnest.monitor.constants import LIMIT, MOST_RELATED_READINGS
 from driftnest.monitor.monitor import Monitor
-from driftnest.monitor.step import Step, Subject
+from driftnest.monitor.step import MonitorStep, Subject
 from tests.monitor import reference
 from tests.support import records
 
@@ -27,7 +27,7 @@ def test_the_score_matches_the_plain_version(seed):
     monitor.prepare(3, 3, catalog)
     numbers = np.arange(len(rows))
     zeros = np.zeros(len(rows), int)
-    step = Step(rows, numbers.astype(float), zeros, numbers, zeros, np.empty(len(rows)), Subject(3))
+    step = MonitorStep(rows, numbers.astype(float), zeros, numbers, zeros, np.empty(len(rows)), Subject(3))
     assert monitor.observe(step, catalog) == []
     np.testing.assert_allclose(step.scores * (1 + 4 * (LIMIT - 1)), reference.scores(rows), rtol=1e-6)
 

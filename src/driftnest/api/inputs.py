@@ -14,7 +14,7 @@ from driftnest.io.kafka.client import Topic, is_kafka
 from driftnest.io.kafka.source import TopicReader
 from driftnest.io.read_options import ReadOptions
 from driftnest.io.sources import check_inputs, read_chunks
-from driftnest.io.steps import Read, Step
+from driftnest.io.steps import Read, ReadStep
 from driftnest.kernels.arrays import Floats
 from driftnest.pipeline.batch import Position
 from driftnest.pipeline.checkpoint import Checkpoint, CheckpointFolder
@@ -43,7 +43,7 @@ class Input:
         self._reading = ReadOptions(**{name: getattr(options, name) for name in names})
         self._topic = Topic(options.inputs[0], options.kafka or {}) if is_kafka(options.inputs[0]) else None
         self._reader: TopicReader | None = None
-        self._begun: Iterator[Step] | None = None  # The sample and what follows it, if that will do.
+        self._begun: Iterator[ReadStep] | None = None  # The sample and what follows it, if that will do.
         self._first: list[Chunk] = []
         self.ledger: Ledger | None = None
         self.start = Position()
@@ -100,7 +100,7 @@ class Input:
         if self.folder and not self.options.dry_run:
             self.folder.commit_start(position)
 
-    def steps(self, state: Checkpoint, encoding: Encoding, keeps_envelopes: bool) -> Iterator[Step]:
+    def steps(self, state: Checkpoint, encoding: Encoding, keeps_envelopes: bool) -> Iterator[ReadStep]:
         options = self.options
         position = state.position
         reading = self._reading_as_in(state)
@@ -131,7 +131,7 @@ class Input:
     def _open_topic(self, topic: Topic, position: Position, reading: ReadOptions) -> TopicReader:
         return TopicReader(topic, dict(position.offsets), position.topic_ids, reading)
 
-    def _plain(self, reading: ReadOptions) -> Iterator[Step]:
+    def _plain(self, reading: ReadOptions) -> Iterator[ReadStep]:
         return map(Read, self.stack.enter_context(closing(read_chunks(self.options.inputs, reading))))
 
 

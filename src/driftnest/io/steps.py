@@ -28,4 +28,4 @@ class FileEnd(NamedTuple):
     is_closed: bool = False  # If so, no row may be held back, since the file may be opened anew.
 
 
-Step = Read | FileEnd
+ReadStep = Read | FileEnd

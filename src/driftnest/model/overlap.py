@@ -20,24 +20,26 @@ def pays(stream: Stream, call: Call) -> bool:
 def feed(stream: Stream, call: Call) -> None:
     """The monitor runs in a twin of the stream, which is shown the clusters as they were at each step."""
     twin = copy.copy(stream)
-    jobs: list[Future[None]] = []
+    latest: Future[None] | None = None
 
-    def monitor(step: Step, clusters: dict[str, Any]) -> None:
+    def monitor(step: Step, clusters: dict[str, Any], earlier: Future[None] | None) -> None:
+        if earlier:
+            earlier.result()  # After an error, the monitor must see no later step.
         vars(twin).update(clusters)
         twin.monitor_step(step)
 
     with ThreadPoolExecutor(1, "monitor") as pool:
         for step in stream.steps(call, labels_all=True):
-            jobs.append(pool.submit(monitor, _kept(step), _clusters_at(step, stream)))
+            latest = pool.submit(monitor, _kept(step), _clusters_at(step, stream), latest)
             if isinstance(step, Settled) and stream.catalog.may_have_spare_ids:
-                jobs[-1].result()  # The catalog is pruned next, and must keep the ids of open alerts.
+                latest.result()  # The catalog is pruned next, and must keep the ids of open alerts.
+    assert latest
+    latest.result()
     stream.monitored_rows = twin.monitored_rows
-    for job in jobs:
-        job.result()
 
 
 def _kept(step: Step) -> Step:
-    """Copy what later steps overwrite."""
+    """Copy what later steps overwrite, of the fields that the monitor reads where `pays` is true."""
     if isinstance(step, Labeled):
         return step._replace(piece=step.piece._replace(labels=step.piece.labels.copy()))
     return step._replace(values=step.values.copy())
@@ -45,8 +47,9 @@ def _kept(step: Step) -> Step:
 
 def _clusters_at(step: Step, stream: Stream) -> dict[str, Any]:
     """Copy the parts of a stream that alerts are decided and worded from."""
+    # The tracker replaces the catalog's means and variances, and never changes them in place.
     parts: dict[str, Any] = {"catalog": replace(stream.catalog, lives=stream.catalog.lives.copy())}
-    if isinstance(step, Labeled):  # Only rows raise alerts.
+    if isinstance(step, Labeled):  # A refresh raises no alert, so any earlier engine will do for it.
         parts["engine"] = copy.copy(stream.engine)
         parts["scaler"] = replace(stream.scaler, knees=stream.scaler.knees.copy())
     return parts

@@ -14,7 +14,7 @@ from driftnest.monitor.alert import Alert, Basis
 from driftnest.monitor.constants import MOST_READINGS, MOST_RELATED_READINGS, YOUNG_ROWS
 from driftnest.monitor.monitor import Monitor
 from driftnest.monitor.state import UNSURE
-from driftnest.monitor.step import Arrival, Step, Subject
+from driftnest.monitor.step import Arrival, MonitorStep, Subject
 from driftnest.monitor.wording import worded
 from driftnest.storage.declare import Unsaved, rule_of, saved
 from driftnest.storage.kinds import FEATURES, Array, require
@@ -226,7 +226,7 @@ class Stream(Clustering):
         numbers = np.arange(first_row, first_row + n_rows)
         keys = np.zeros(n_rows, np.int64)
         scores = np.empty(n_rows)
-        step = Step(
+        step = MonitorStep(
             values, times, labels, numbers, keys, scores, self.subject(), arrivals_of(births, first_row)
         )
         transitions = self.monitor.observe(step, self.catalog)

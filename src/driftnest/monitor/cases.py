@@ -100,6 +100,7 @@ def follow_claims(
             claim.last_time = key.time
         elif claim.state != NONE and claim.state != key.state:
             # Only rows in its state can show that wear is gone, and they need a whole span to do so.
+            claim.last_time += (key.time - claim.last_time) / max(key.row - claim.last_out, 1)
             claim.last_out = min(claim.last_out + 1, key.row)
         elif key.row - claim.last_out >= (CALM_ROWS if claim.state == NONE else SPANS[-1]):
             claim.is_held = False

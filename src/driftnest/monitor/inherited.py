@@ -11,7 +11,7 @@ import numpy as np
 from driftnest.kernels.arrays import Flags, Floats, Ints
 from driftnest.monitor.alert import Alert, ending
 from driftnest.monitor.constants import CALM_ROWS
-from driftnest.monitor.step import Step
+from driftnest.monitor.step import MonitorStep
 from driftnest.storage.declare import saved
 from driftnest.storage.values import Count, Label, Time
 
@@ -25,7 +25,7 @@ class Inherited:
     last_row: Count  # The latest row that is known to be part of the episode.
     last_time: Time
 
-    def follow(self, step: Step) -> tuple[int, Alert] | None:
+    def follow(self, step: MonitorStep) -> tuple[int, Alert] | None:
         """Return its `over` and the offset of the row that raises it, if it ends in this step."""
         offsets = np.flatnonzero(step.keys == self.key)
         numbers = step.numbers[offsets]
@@ -60,7 +60,7 @@ class Inherited:
         contrast = alerted[lead.feature]
         return abs(lead.value - contrast.elsewhere) < abs(lead.value - contrast.value)
 
-    def _goes_on(self, step: Step, values: Floats, labels: Ints) -> Flags:
+    def _goes_on(self, step: MonitorStep, values: Floats, labels: Ints) -> Flags:
         alert = self.alert
         if self.cluster is not None:
             return labels == self.cluster if self.cluster >= 0 else labels < 0

@@ -30,7 +30,7 @@ from driftnest.monitor.state import (
     new_state,
     new_work,
 )
-from driftnest.monitor.step import Step, Subject
+from driftnest.monitor.step import MonitorStep, Subject
 from driftnest.monitor.view import KeyView
 from driftnest.storage.declare import rule_of, saved, schema_of
 from driftnest.storage.kinds import Maybe, real, require
@@ -91,7 +91,7 @@ class Monitor:
         """What the sensitivity multiplies scores by. It divides the limit's height above the usual peak."""
         return LIMIT / (1 + (LIMIT - 1) / self.sensitivity)
 
-    def observe(self, step: Step, catalog: Catalog) -> list[Transition]:
+    def observe(self, step: MonitorStep, catalog: Catalog) -> list[Transition]:
         """Take the next rows, write their scores, and return the incidents that open or close."""
         if not len(step.labels):
             return []
@@ -352,7 +352,7 @@ class Monitor:
         memory.mark_paging(self.state, pager.catalog)
         return alerts
 
-    def _hold_inherited(self, step: Step) -> None:
+    def _hold_inherited(self, step: MonitorStep) -> None:
         """Begin each inherited alert's visit at its key's first row, so its cluster is not learned."""
         keys = self.state.keys.table
         for each in self.inherited:
@@ -362,12 +362,12 @@ class Monitor:
                 incidents.hold(self._view(each.key), each.cluster)
                 self.state = tables.with_spare_visit(self.state, each.key)
 
-    def _follow_inherited(self, step: Step) -> list[Transition]:
+    def _follow_inherited(self, step: MonitorStep) -> list[Transition]:
         ends = [each.follow(step) for each in self.inherited]
         self.inherited = [each for each, end in zip(self.inherited, ends, strict=True) if not end]
         return [Transition(*end) for end in ends if end]
 
-    def _rows_of(self, step: Step, catalog: Catalog) -> scan.Rows:
+    def _rows_of(self, step: MonitorStep, catalog: Catalog) -> scan.Rows:
         """Enroll the step's keys and clusters, and return it as the scan takes it."""
         if not self.state.profiles.table["n_rows"].any():
             self.is_dated = bool(self.is_timed and _DATES[0] < step.times[0] < _DATES[1])

@@ -26,7 +26,7 @@ class Subject(NamedTuple):
     is_mixed: bool = False  # Whether the rows of several clusters come among each other.
 
 
-class Step(NamedTuple):
+class MonitorStep(NamedTuple):
     """The next rows, and their labels."""
 
     values: Floats

@@ -111,7 +111,7 @@ class Raised(NamedTuple):
 
 
 @dataclass
-class Labeled:
+class LabeledBatch:
     batch: Batch
     labels: Ints
     scores: Floats

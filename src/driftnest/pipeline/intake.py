@@ -13,7 +13,7 @@ from driftnest.errors import InputError, RowError
 from driftnest.io.formats.json_lines import new_readings, widen
 from driftnest.io.outputs.json_text import json_lines
 from driftnest.io.outputs.sink import Rows
-from driftnest.io.steps import FileEnd, InTopic, Read, Step
+from driftnest.io.steps import FileEnd, InTopic, Read, ReadStep
 from driftnest.kernels.arrays import Flags, Floats, Ints
 from driftnest.model.geometry import METRICS
 from driftnest.pipeline import timeline
@@ -78,7 +78,7 @@ class Intake:
     step_bytes: float = np.inf  # The most input in one delivery.
     notes: dict[str, None] = field(default_factory=dict)
 
-    def deliveries(self, steps: Iterator[Step]) -> Iterator[Delivery]:
+    def deliveries(self, steps: Iterator[ReadStep]) -> Iterator[Delivery]:
         """Yield every good row. Unless bad rows are skipped, yield the rows before one, and then raise."""
         held: _Checked | None = None  # Its last row is unfinished, or jumps ahead in time.
         ended: set[int] = set()  # Files that are finished once that row is out.

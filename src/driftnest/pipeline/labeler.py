@@ -13,7 +13,7 @@ from driftnest.model.geometry import METRICS
 from driftnest.model.learner import Answer, Learner
 from driftnest.model.learners import Model
 from driftnest.model.recovery import savepoint
-from driftnest.pipeline.batch import Batch, Labeled, Raised, joined, no_rows
+from driftnest.pipeline.batch import Batch, LabeledBatch, Raised, joined, no_rows
 from driftnest.table.cells.csv_text import as_text
 from driftnest.table.columns import TEXT
 from driftnest.table.completion import Completion, Session
@@ -37,7 +37,7 @@ class Labeler:
     needs_alert_scores: bool = False
     _has_begun: bool = False
 
-    def push(self, batch: Batch) -> Labeled:
+    def push(self, batch: Batch) -> LabeledBatch:
         if self.mode != "settled":
             return self._label(batch)
         whole = joined([self.waiting, batch]) if self.waiting else batch
@@ -69,7 +69,7 @@ class Labeler:
         size = self.learner.template.window_size
         return -(-(n_open + n_wanted) // size) * size - n_open - len(self.waiting or ())
 
-    def finish(self, closes_window: bool) -> Labeled:
+    def finish(self, closes_window: bool) -> LabeledBatch:
         """Label the rows that still wait, and return them with what closing the window brings."""
         learner = self.learner
         batch = self.waiting
@@ -120,7 +120,7 @@ class Labeler:
             Raised(place, alert, self.learner.models.metadata_of(alert.key)) for place, alert in answer.alerts
         ]
 
-    def _ahead(self) -> Labeled:
+    def _ahead(self) -> LabeledBatch:
         """Try the waiting rows on the model, and take back all that it learns from them."""
         if not self.waiting:
             return self._label(no_rows())
@@ -175,15 +175,15 @@ class Labeler:
         METRICS[learner.template.metric].check(batch.rows, None)  # A filled value may be out of range.
         return sessions
 
-    def _label(self, batch: Batch) -> Labeled:
+    def _label(self, batch: Batch) -> LabeledBatch:
         if not len(batch):
-            return Labeled(batch, np.empty(0, np.int64), np.empty(0), [])
+            return LabeledBatch(batch, np.empty(0, np.int64), np.empty(0), [])
         learner = self.learner
         learn = self.mode != "predict"
         if not learn and not learner.template.alerts:
             self._complete(batch)
             answer = learner.feed(self._rows(batch), batch.keys, learn=False)
-            return Labeled(batch, answer.labels, answer.scores, [], answer.names)
+            return LabeledBatch(batch, answer.labels, answer.scores, [], answer.names)
         self._begin(batch)
         self._check_clock(batch)
         if self.needs_alert_scores and self.mode == "immediate" and self.n_rows_behind:
@@ -200,7 +200,7 @@ class Labeler:
             immediate=self.mode == "immediate",
             sessions=sessions,
         )
-        return Labeled(
+        return LabeledBatch(
             batch,
             answer.labels,
             answer.scores,

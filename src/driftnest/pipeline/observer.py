@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from driftnest.pipeline.batch import Delivery, Labeled
+from driftnest.pipeline.batch import Delivery, LabeledBatch
 from driftnest.pipeline.labeler import Labeler
 from driftnest.pipeline.totals import Totals
 
@@ -20,7 +20,7 @@ class Observer:
     def before(self, delivery: Delivery) -> None:
         """Hear of a step of reading before its rows are labeled."""
 
-    def observe(self, labeled: Labeled, labeler: Labeler) -> None:
+    def observe(self, labeled: LabeledBatch, labeler: Labeler) -> None:
         """See labeled rows. A last call may hold only events."""
 
     def tick(self, delivery: Delivery, labeler: Labeler) -> None:

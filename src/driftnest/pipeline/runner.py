@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from driftnest.errors import InputError
-from driftnest.pipeline.batch import Batch, Delivery, Labeled, Position, Raised
+from driftnest.pipeline.batch import Batch, Delivery, LabeledBatch, Position, Raised
 from driftnest.pipeline.checkpoint import Checkpoint, CheckpointFolder
 from driftnest.pipeline.labeler import Labeler
 from driftnest.pipeline.observer import Observer
@@ -93,7 +93,7 @@ class Runner:
             self._emit(self.labeler.push(batch.cut(0, n_rows)))
             batch = batch.cut(n_rows)
 
-    def _emit(self, labeled: Labeled) -> None:
+    def _emit(self, labeled: LabeledBatch) -> None:
         if self.periods:
             labeled.alerts = [each for each in labeled.alerts if not self.periods.is_artifact(each.alert)]
             labeled.alerts += [Raised(-1, alert, {}) for alert in self.periods.take_late_alerts()]

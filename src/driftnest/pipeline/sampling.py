@@ -9,7 +9,7 @@ from typing import NamedTuple
 import pyarrow as pa
 
 from driftnest.io.formats.json_lines import widen
-from driftnest.io.steps import Read, Step
+from driftnest.io.steps import Read, ReadStep
 from driftnest.table.chunk import Chunk
 from driftnest.table.columns import SAMPLE_ROWS, folded
 
@@ -26,7 +26,7 @@ class Patience(NamedTuple):
     sensors: str | None = None  # The column that names them.
 
 
-def peek(steps: Iterator[Step], patience: Patience | None) -> tuple[list[Chunk], Iterator[Step]]:
+def peek(steps: Iterator[ReadStep], patience: Patience | None) -> tuple[list[Chunk], Iterator[ReadStep]]:
     """Return the first chunks that have rows, and all steps again. Only a live input has a patience."""
     seen = list[Chunk]()
     n_rows = 0

@@ -16,7 +16,7 @@ from driftnest.atomic import atomic_write
 from driftnest.kernels.arrays import Floats, Ints
 from driftnest.model.keys import rows_by_key
 from driftnest.monitor.alert import Alert
-from driftnest.pipeline.batch import Delivery, Labeled
+from driftnest.pipeline.batch import Delivery, LabeledBatch
 from driftnest.pipeline.labeler import Labeler
 from driftnest.pipeline.observer import Observer
 from driftnest.pipeline.outputs.alert_log import N_WORST
@@ -102,7 +102,7 @@ class Recorder(Observer):
         if close_up:
             self.recording.close_ups[alert.id] = close_up
 
-    def observe(self, labeled: Labeled, labeler: Labeler) -> None:
+    def observe(self, labeled: LabeledBatch, labeler: Labeler) -> None:
         recording = self.recording
         scored = self._scored()
         events = defaultdict(list)
@@ -162,7 +162,7 @@ class Recorder(Observer):
     def _scored(self) -> Floats:
         return np.append(self.totals.score_sums[0, [0, -1]], self.totals.n_scored)
 
-    def _groups(self, labeled: Labeled, labeler: Labeler) -> dict[str | None, Ints]:
+    def _groups(self, labeled: LabeledBatch, labeler: Labeler) -> dict[str | None, Ints]:
         """Return the indices of each key that is followed. One with an alert replaces a calmer key."""
         n_rows = len(labeled.labels)
         if not n_rows:
@@ -187,7 +187,7 @@ class Recorder(Observer):
     def _record(
         self,
         key: str | None,
-        labeled: Labeled,
+        labeled: LabeledBatch,
         indices: Ints,
         labeler: Labeler,
         events: list[Event],
@@ -231,7 +231,7 @@ class Recorder(Observer):
         budget = Budget.of(self.encoding.width, sharers)
         return budget._replace(n_rows=1, n_micro_clusters=0) if self.encoding.with_role(TEXT) else budget
 
-    def _fill_in(self, newcomers: list[Newcomer], labeled: Labeled) -> None:
+    def _fill_in(self, newcomers: list[Newcomer], labeled: LabeledBatch) -> None:
         if not newcomers:
             return
         texts = packed_rows(labeled.batch.table, [index for *_, index in newcomers], self.encoding)

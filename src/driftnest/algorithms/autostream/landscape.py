@@ -10,7 +10,7 @@ from driftnest.algorithms.autostream.memory import Index, Memory
 from driftnest.algorithms.autostream.noise import index_to_judge, judge_rows
 from driftnest.algorithms.autostream.resolution import dithered, find_blur, usual_repeats
 from driftnest.algorithms.autostream.rules import Rules, as_table
-from driftnest.algorithms.autostream.window import Step, learn_window
+from driftnest.algorithms.autostream.window import WindowPlan, learn_window
 from driftnest.kernels.arrays import Flags, Floats, Ints, Singles
 from driftnest.kernels.jit import count, kernel
 from driftnest.kernels.moments import number_heavy_groups
@@ -90,7 +90,7 @@ class Landscape(Engine):
             if is_rounded:
                 rows = dithered(rows, quantization, random)
                 points = project_rows(rows, *self.space)
-            step = Step(
+            plan = WindowPlan(
                 self.budget,
                 self.blur,
                 self.min_cluster_size / self.unit,
@@ -99,7 +99,7 @@ class Landscape(Engine):
                 is_check(refresh.window_number),
             )
             self.memory, groups, n_distances = learn_window(
-                self.memory, rows, points, faded / self.unit, self.space, as_table(self.rules), step, random
+                self.memory, rows, points, faded / self.unit, self.space, as_table(self.rules), plan, random
             )
             self.n_distances += n_distances
         else:

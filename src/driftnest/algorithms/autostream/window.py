@@ -33,7 +33,7 @@ _FEWEST_SEEDS = 16
 _SETTLED_WINDOWS = 4
 
 
-class Step(NamedTuple):
+class WindowPlan(NamedTuple):
     budget: int  # Of micro-clusters.
     blur: float
     least_rows: float  # Of a cluster.
@@ -51,29 +51,29 @@ def learn_window(
     counts: Floats,
     space: Space,
     table: Records,
-    step: Step,
+    plan: WindowPlan,
     random: RandomState,
 ) -> tuple[Memory, Ints, int]:
     """Return the micro-clusters with their groups as labels, each row's group, and the distances computed."""
     is_first = len(memory.nodes) == 0
     rules = table[0]
     if is_first:
-        memory = _plant(memory, rows, points, space, step.budget, random)
+        memory = _plant(memory, rows, points, space, plan.budget, random)
     holders, squares = find_holders(build_index(memory, space, rules.wide_penalty), points)
     has_moved = forget(memory.nodes, holders, counts, rules)
     chances = empty(np.float64, len(rows))
     limits = empty(np.float64, len(rows))
-    renewal = 0.0 if is_first else rules.renewal * step.budget
-    _rate_rows(memory.nodes, holders, squares, counts, renewal, rules.novelty, step.blur, chances, limits)
-    if not (step.is_check or has_moved) and _is_settled(memory.nodes, counts, limits):
+    renewal = 0.0 if is_first else rules.renewal * plan.budget
+    _rate_rows(memory.nodes, holders, squares, counts, renewal, rules.novelty, plan.blur, chances, limits)
+    if not (plan.is_check or has_moved) and _is_settled(memory.nodes, counts, limits):
         memory = with_capacity(memory, len(memory.nodes))
-        _keep_groups(memory, rows, counts, holders, step.n_windows, zeros(np.int64, len(memory.nodes)))
+        _keep_groups(memory, rows, counts, holders, plan.n_windows, zeros(np.int64, len(memory.nodes)))
         return memory, holders, len(rows) * len(memory.nodes)
-    seeds = choose_seeds(points, chances, limits, step.budget, random)
+    seeds = choose_seeds(points, chances, limits, plan.budget, random)
     n_distances = len(rows) * (len(memory.nodes) + len(seeds))
     memory = absorb(memory, rows, points, counts, holders, squares, seeds, rules)
     n_distances += len(memory.nodes) ** 2
-    memory, new_indices = thin(memory, _find_clusters(memory, space, copied(table), step), step.budget)
+    memory, new_indices = thin(memory, _find_clusters(memory, space, copied(table), plan), plan.budget)
     _renumber(holders, new_indices)
     _number_groups(memory.nodes, holders, zeros(np.int64, len(memory.nodes)))
     return memory, holders, n_distances
@@ -130,21 +130,21 @@ def _rate_rows(
 
 
 @builder
-def _find_clusters(memory: Memory, space: Space, table: Records, step: Step) -> Network:
+def _find_clusters(memory: Memory, space: Space, table: Records, plan: WindowPlan) -> Network:
     rules = table[0]
     nodes = memory.nodes
-    blur = step.blur
+    blur = plan.blur
     index = build_index(memory, space, 1.0)
     spreads = empty(np.float32, len(nodes), len(space.gain))
     network = link(index)
-    _age_nodes(memory, space.gain, step.n_windows, empty(np.int64, len(nodes)), spreads)
+    _age_nodes(memory, space.gain, plan.n_windows, empty(np.int64, len(nodes)), spreads)
     # With few rows, small clusters would pass for curves. One feature is a curve for sure.
-    if step.closes or _n_varying(index.centers) == 1:
+    if plan.closes or _n_varying(index.centers) == 1:
         allow_for_thinness(rules, thinness(network, blur))
     sites, around, basins, n_basins = find_basins(nodes, network, rules, blur)
     terrain = survey(nodes, index.centers, network, around, sites, basins, n_basins, rules, blur)
     join_groups(nodes, index.centers, spreads, network, sites, terrain, rules, blur)
-    mark_noise(nodes, index.centers, network, sites, terrain, rules, blur, step.least_rows)
+    mark_noise(nodes, index.centers, network, sites, terrain, rules, blur, plan.least_rows)
     return network
 
 

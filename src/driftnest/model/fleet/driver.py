@@ -17,12 +17,13 @@ from driftnest.model.stream import Stream, arrivals_of
 from driftnest.monitor.alert import Alert
 from driftnest.monitor.monitor import Monitor
 from driftnest.monitor.state import UNSURE
-from driftnest.monitor.step import Step
+from driftnest.monitor.step import MonitorStep
 from driftnest.storage.declare import Unsaved, rule_of, saved
 from driftnest.storage.kinds import Array, integer, require
 from driftnest.storage.values import PLACE
 from driftnest.tracking.fleet.excursions import Excursions
 from driftnest.tracking.fleet.members import Members
+from driftnest.tracking.fleet.peers import advice_on_order
 
 _MOST_CENTERS = 16
 _LATE_TURNS = 3  # A page waits no longer for a key that has missed so many turns.
@@ -93,6 +94,8 @@ class Driver:
         if not (is_last or members.is_sweep_due()):
             return
         keys = members.keys
+        if has_levels(self.stream):
+            self.stream.advise(advice_on_order(keys))
         now = keys["last_time"].max(initial=-math.inf)
         is_expired = (keys["n_rows"] > 0) & has_expired(keys["last_time"], now, self.max_idle)
         expired = np.flatnonzero(is_expired)
@@ -245,7 +248,7 @@ class Driver:
         members.follow(stream.catalog.joined(labels), times, numbers, rows)
         if not self.monitor:
             return
-        step = Step(
+        step = MonitorStep(
             stream.values_of(piece.rows),
             times,
             labels,

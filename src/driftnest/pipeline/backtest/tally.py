@@ -6,10 +6,11 @@ import numpy as np
 
 from driftnest.kernels.arrays import Floats
 from driftnest.monitor.alert import Alert
+from driftnest.monitor.constants import LONGEST_PAUSE
 from driftnest.pipeline.backtest.coverage import Coverage, rows_of_keys
 from driftnest.pipeline.backtest.envelope import Envelope
 from driftnest.pipeline.backtest.trail import Trail
-from driftnest.pipeline.batch import Labeled
+from driftnest.pipeline.batch import LabeledBatch
 from driftnest.pipeline.labeler import Labeler
 from driftnest.pipeline.observer import Observer
 
@@ -58,7 +59,7 @@ class Tally(Observer):
     def hear(self, alert: Alert, record: dict[str, Any]) -> None:
         self._heard.append((alert, record))
 
-    def observe(self, labeled: Labeled, labeler: Labeler) -> None:
+    def observe(self, labeled: LabeledBatch, labeler: Labeler) -> None:
         positions = labeled.batch.times
         if positions is None:
             positions = self._waiting[: len(labeled.labels)]
@@ -75,28 +76,35 @@ class Tally(Observer):
         has_times = stream and stream.clock.timed and self.coverage.axis.column
         if not has_times:
             self._trail.add(positions, labeled.batch.keys)
+        longest_wait = LONGEST_PAUSE + labeler.n_rows_behind
         for alert, record in self._heard:
             if has_times:
-                self._add_alert(alert, record, alert.time, alert.raised_time)
+                self._add_alert(alert, record, alert.time, alert.raised_time, longest_wait)
             else:  # The alert counts the rows of its model or key, which are not those of the input.
                 place = places[alert.id]
                 raised = float(positions[place]) if place >= 0 else self._latest
                 n_later = len(positions) - 1 - place if place >= 0 else 0
                 began = self._trail.position_of(alert.key, alert.raised_row - alert.row, n_later, raised)
-                self._add_alert(alert, record, began, raised)
+                self._add_alert(alert, record, began, raised, longest_wait)
         self._heard = []
 
     def close(self, labeler: Labeler) -> None:
         for page in self._open.values():
             self._note_overlap(page, self.coverage.last)
 
-    def _add_alert(self, alert: Alert, record: dict[str, Any], began: float, raised: float) -> None:
+    def _add_alert(
+        self, alert: Alert, record: dict[str, Any], began: float, raised: float, longest_wait: int
+    ) -> None:
         if alert.kind not in PAGE_KINDS:
             if alert.ends in self._open:
                 self._note_overlap(self._open.pop(alert.ends), raised)
             return
         keys = list(record.get("keys") or [record["key"]])
-        met = self.coverage.met_by(min(began, raised), raised, keys).tolist()
+        earliest = min(began, raised)
+        n_rows = alert.raised_row - alert.row
+        if n_rows > longest_wait:  # A score that crept up for long does not catch what ended on its way.
+            earliest = raised - (raised - earliest) * longest_wait / n_rows
+        met = self.coverage.met_by(earliest, raised, keys).tolist()
         page = Page(
             alert.id, alert.kind, alert.cause, keys, alert.severity, record["summary"], began, raised, not met
         )
@@ -114,7 +122,7 @@ class Tally(Observer):
         for index in self.coverage.met_by(page.raised, end, page.keys).tolist():
             self.earlier_pages[index] = page
 
-    def _add_scores(self, positions: Floats, scores: Floats, labeled: Labeled) -> None:
+    def _add_scores(self, positions: Floats, scores: Floats, labeled: LabeledBatch) -> None:
         coverage = self.coverage
         here = np.flatnonzero(coverage.overlap(positions.min(), positions.max())).tolist()
         wanted = {*self._charted, *coverage.keys[here]} - {ALL_KEYS}

@@ -11,7 +11,7 @@ from driftnest.io.outputs.json_text import json_record
 from driftnest.io.outputs.sink import Sink
 from driftnest.monitor.alert import Alert, alert_id
 from driftnest.monitor.wording import moves, sentence, spoken, where_of
-from driftnest.pipeline.batch import Delivery, Labeled
+from driftnest.pipeline.batch import Delivery, LabeledBatch
 from driftnest.pipeline.labeler import Labeler
 from driftnest.pipeline.observer import Observer
 from driftnest.pipeline.outputs.examples import RecentRows
@@ -55,7 +55,7 @@ class Alerter(Observer):
         self.recent = RecentRows(stored, self.numeric)
         self.silence = Silence(self.silence_seconds, stored["pulses"] if stored else {}, time.monotonic())
 
-    def observe(self, labeled: Labeled, labeler: Labeler) -> None:
+    def observe(self, labeled: LabeledBatch, labeler: Labeler) -> None:
         if labeled.watched:
             self.recent.add(labeled.watched, labeler.n_rows_behind)
         records = []

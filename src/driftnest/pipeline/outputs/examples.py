@@ -16,7 +16,7 @@ from driftnest.kernels.arrays import Ints
 from driftnest.model.learner import Learner
 from driftnest.monitor.alert import Alert
 from driftnest.monitor.constants import BLOCK_ROWS
-from driftnest.pipeline.batch import Batch, Labeled
+from driftnest.pipeline.batch import Batch, LabeledBatch
 from driftnest.pipeline.labeler import Labeler
 from driftnest.pipeline.observer import Observer
 from driftnest.storage.files import blamed_on
@@ -106,7 +106,7 @@ class TypicalRows(Observer):
                 checked = _TYPICAL_ROWS.load(_TYPICAL_ROWS.dump(metadata[_KEY]))
             metadata[_KEY] = {cluster: list(map(list, best)) for cluster, best in checked.items()}
 
-    def observe(self, labeled: Labeled, labeler: Labeler) -> None:
+    def observe(self, labeled: LabeledBatch, labeler: Labeler) -> None:
         batch = labeled.batch
         if not batch or labeler.mode == "predict":
             return
@@ -134,7 +134,7 @@ def typical_rows(metadata: dict[str, Any], cluster: int) -> list[dict[str, Any]]
     return [json.loads(text) for _, text in metadata.get(_KEY, {}).get(cluster, ())]
 
 
-def _least_strange(labeled: Labeled, indices: Ints, kept: dict[int, list[Any]]) -> Ints:
+def _least_strange(labeled: LabeledBatch, indices: Ints, kept: dict[int, list[Any]]) -> Ints:
     """Return the best few rows of each id. Nearly all others fail one comparison, and are never sorted."""
     labels = labeled.labels[indices]
     scores = labeled.scores[indices]

@@ -8,7 +8,7 @@ import numpy as np
 from driftnest.kernels.arrays import Records
 from driftnest.model.learner import Learner
 from driftnest.monitor.alert import Alert
-from driftnest.pipeline.batch import Labeled
+from driftnest.pipeline.batch import LabeledBatch
 from driftnest.pipeline.labeler import Labeler
 from driftnest.pipeline.observer import Observer
 from driftnest.pipeline.outputs.alert_log import AlertLog, Episode, Evidence
@@ -59,7 +59,7 @@ class Journal(Observer):
         if not self.has_alerts:  # What is open would never be over.
             self.alerts.drop_open()
 
-    def observe(self, labeled: Labeled, labeler: Labeler) -> None:
+    def observe(self, labeled: LabeledBatch, labeler: Labeler) -> None:
         n_rows = len(labeled.labels)
         if not self.keeps_visits or not n_rows:
             return

@@ -15,7 +15,7 @@ from driftnest.errors import InputError
 from driftnest.io.delivery.outbox import Outbox
 from driftnest.kernels.arrays import Floats
 from driftnest.monitor.alert import AlertKind, Cause
-from driftnest.pipeline.batch import Delivery, Labeled
+from driftnest.pipeline.batch import Delivery, LabeledBatch
 from driftnest.pipeline.labeler import Labeler
 from driftnest.pipeline.observer import Observer
 from driftnest.pipeline.outputs.alert_log import Episode
@@ -46,7 +46,7 @@ class Metrics(Observer):
     def begin(self, totals: Totals, state: Any) -> None:
         self.totals = totals
 
-    def observe(self, labeled: Labeled, labeler: Labeler) -> None:
+    def observe(self, labeled: LabeledBatch, labeler: Labeler) -> None:
         self._recent_noise = np.append(self._recent_noise, labeled.labels[-_RECENT_ROWS:] < 0)[-_RECENT_ROWS:]
         if labeled.watched and labeled.watched_scores is not None:
             self._note_scores(

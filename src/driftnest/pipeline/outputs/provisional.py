@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from driftnest.io.outputs.json_text import json_record
 from driftnest.io.outputs.sink import Sink
 from driftnest.monitor.alert import Alert, alert_id
-from driftnest.pipeline.batch import Labeled
+from driftnest.pipeline.batch import LabeledBatch
 from driftnest.pipeline.labeler import Labeler
 from driftnest.pipeline.observer import Observer
 from driftnest.pipeline.totals import Totals
@@ -68,7 +68,7 @@ class ProvisionalPages(Observer):
             self.sent[alert.id] = Page(alert.raised_time, alert.key, _withdrawal(record))
             self._save()
 
-    def observe(self, labeled: Labeled, labeler: Labeler) -> None:
+    def observe(self, labeled: LabeledBatch, labeler: Labeler) -> None:
         times = labeled.batch.times
         if not self.earlier or not len(labeled.batch):
             return

@@ -14,7 +14,7 @@ from driftnest.io.delivery.outbox import Outbox
 from driftnest.io.outputs.json_text import json_record
 from driftnest.io.outputs.rolling import RollingSink
 from driftnest.io.outputs.sink import Rows, Sink
-from driftnest.pipeline.batch import Labeled
+from driftnest.pipeline.batch import LabeledBatch
 from driftnest.pipeline.labeler import Labeler
 from driftnest.pipeline.totals import Totals
 from driftnest.table.parsing import NO_READING
@@ -41,7 +41,7 @@ class Outputs:
     _reasons: Counter[str] = field(default_factory=Counter)  # For which this run skipped rows.
     _writing: Future[None] | None = None
 
-    def write(self, labeled: Labeled, labeler: Labeler) -> None:
+    def write(self, labeled: LabeledBatch, labeler: Labeler) -> None:
         table = labeled.batch.table
         extras = labeled.batch.extras
         columns = dict(zip(extras.column_names, extras.columns, strict=True))
@@ -154,7 +154,7 @@ def our_columns(has_names: bool, has_alert_scores: bool) -> list[str]:
     return names
 
 
-def _our_column(name: str, labeled: Labeled) -> pa.Array:
+def _our_column(name: str, labeled: LabeledBatch) -> pa.Array:
     if name == "cluster":
         return pa.array(labeled.labels)
     if name == "cluster_name":

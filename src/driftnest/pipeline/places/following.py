@@ -10,7 +10,7 @@ from driftnest.errors import InputError, warn_now
 from driftnest.io.files.rotation import Found, find_files
 from driftnest.io.read_options import ReadOptions
 from driftnest.io.sources import can_tail
-from driftnest.io.steps import FileEnd, Read, Step
+from driftnest.io.steps import FileEnd, Read, ReadStep
 from driftnest.io.text import PIPE_WAIT_SECONDS
 from driftnest.pipeline.batch import Mark, Position
 from driftnest.pipeline.places.ledger import Ledger
@@ -67,7 +67,7 @@ class Follower:
         self._waiting: set[str] = set()  # The logs that have a file which cannot be read yet.
         self._copies: set[str] = set()
 
-    def steps(self) -> Generator[Step, None, None]:
+    def steps(self) -> Generator[ReadStep, None, None]:
         try:
             while not self.options.stop.is_set():
                 began = time.monotonic()
@@ -93,7 +93,7 @@ class Follower:
     def _claimed(self) -> set[int | None]:
         return {*(mark for _, mark in self._done.values()), *(each.mark for each in self._open.values())}
 
-    def _round(self) -> Iterator[Step]:
+    def _round(self) -> Iterator[ReadStep]:
         files = list_stably(self.paths, self.options)
         for inode, each in list(self._open.items()):
             if inode not in files or (each.tail and each.tail.is_cut()):
@@ -218,7 +218,7 @@ class Follower:
             self.ledger.finish(number)
         self._emptied &= claimed
 
-    def _drain(self, reader: Reader, is_ending: bool) -> Iterator[Step]:
+    def _drain(self, reader: Reader, is_ending: bool) -> Iterator[ReadStep]:
         tail = reader.tail
         found = reader.found
         if tail:

@@ -9,7 +9,7 @@ from driftnest.errors import InputError
 from driftnest.io.files.rotation import Found
 from driftnest.io.read_options import ReadOptions
 from driftnest.io.sources import list_files
-from driftnest.io.steps import FileEnd, Read, Step
+from driftnest.io.steps import FileEnd, Read, ReadStep
 from driftnest.pipeline.batch import Position
 from driftnest.pipeline.places.ledger import Ledger
 from driftnest.pipeline.places.reader import Reader
@@ -23,7 +23,7 @@ class StoredFiles:
         listed = list_files([path for path in paths if Path(path).exists()], may_be_empty=True)
         self.files = [Found.at(Path(path), partitions) for path, partitions in listed]
 
-    def after(self, position: Position) -> Generator[Step, None, None]:
+    def after(self, position: Position) -> Generator[ReadStep, None, None]:
         """Changed input is refused before this returns, and so before any output is touched."""
         rest = None if self._has_moved_on(position) else self._after_the_same_rows(position)
         rest = rest or self._after_each_file(position)
@@ -39,11 +39,11 @@ class StoredFiles:
     def _open(self, found: Found) -> Reader:
         return Reader(found, self.options, may_grow=found is self.files[-1])
 
-    def _whole(self, files: list[Found]) -> Iterator[Step]:
+    def _whole(self, files: list[Found]) -> Iterator[ReadStep]:
         for found in files:
             yield from _to_the_end(self.ledger.enter(self._open(found)))
 
-    def _after_the_same_rows(self, position: Position) -> Iterator[Step] | None:
+    def _after_the_same_rows(self, position: Position) -> Iterator[ReadStep] | None:
         """The usual case: the input begins with all that was read, however it is cut into files."""
         ledger = self.ledger
         before = dict(vars(self.ledger))
@@ -67,10 +67,10 @@ class StoredFiles:
             return None
         return steps
 
-    def _after_each_file(self, position: Position) -> Iterator[Step]:
+    def _after_each_file(self, position: Position) -> Iterator[ReadStep]:
         ledger = self.ledger
         unread = []
-        claimed = dict[int, Iterator[Step]]()
+        claimed = dict[int, Iterator[ReadStep]]()
         changed = (
             f"The input's first {position.n_rows:,} rows are not those that the checkpoint read. "
             "An input may only grow. To start again, use a new checkpoint folder."
@@ -105,6 +105,6 @@ class StoredFiles:
         return itertools.chain(*claimed.values(), self._whole(unread))
 
 
-def _to_the_end(reader: Reader) -> Iterator[Step]:
+def _to_the_end(reader: Reader) -> Iterator[ReadStep]:
     yield from reader.take()
     yield FileEnd(reader.mark)
