@@ -17,7 +17,7 @@ from driftnest.model.learners import learner_for
 from driftnest.model.results import describer_for
 from driftnest.report.cards import catalog_cards
 from tests.autostream import reference
-from tests.support import vibrations
+from tests.support import SHARED, needs_shared, vibrations
 
 FRAME = pd.DataFrame(vibrations([0, 0, 1, 0, 2], stay=2100), columns=["vibration", "heat"])
 
@@ -147,3 +147,15 @@ def test_a_card_says_how_its_cluster_swings():
     [wide] = [each for each in cards if each["id"] == model.labels_[5000]]
     assert "times as wide" in wide["oscillations"][0]
     assert wide["traits"] == []
+
+
+@needs_shared
+def test_a_servers_day_of_288_rows_without_times_is_no_rhythm():
+    server = pd.read_parquet(SHARED / "wide/pages/asd/omi-10.parquet").drop(columns=["label", "time"])
+    assert not len(driftnest.run(server).model.oscillating_features_)
+
+
+def test_a_few_odd_first_rows_are_no_state_of_their_own():
+    rates = np.random.default_rng(0).normal(0.5, 0.004, 600).repeat(5)
+    rates[:10] = 0
+    assert set(AutoStream(scale="auto").fit(rates[:, None]).labels_) - {-1} == {0}

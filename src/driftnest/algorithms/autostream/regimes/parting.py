@@ -74,6 +74,8 @@ def _try_cuts(
             sides[1, channel, row] = row >= change_point
         for way in range(2):
             gaps[way, channel] = _gap(values, sides[way, channel], fewest)
+        if change_point == fewest or change_point == len(values) - fewest:
+            gaps[1, channel] = 0.0  # The change lies nearer to the end, so its state is too brief.
 
 
 @routine

@@ -9,13 +9,13 @@ import numpy as np
 from driftnest.kernels.arrays import Flags, Floats, Ints
 from driftnest.kernels.jit import elementwise, kernel
 
-_LAGS = np.unique(np.round(1.2 ** np.arange(32)).astype(np.int64))
+# They end at 237 rows. The description of a slower cycle would lag a change by hundreds of rows.
+_LAGS = np.unique(np.round(1.2 ** np.arange(31)).astype(np.int64))
 _FEWEST_CYCLES = 2.5
 _PAIRS = 256  # A mean change is that of about so many pairs of rows.
 _FALL = 0.3  # A clear fall, as a share of the variogram's top.
-_FALL_BY_CHANCE = (
-    0.8  # Over the root of the number of cycles, this is the fall that wandering alone can give.
-)
+# Over the root of the number of cycles, this is the fall that wandering alone can give.
+_FALL_BY_CHANCE = 0.8
 _WEAK = 0.3  # A weak fall, as a share of a clear one.
 _LONE = 2.0  # The fall, in clear ones, with which a reading needs no company.
 _COUNTER_VALUES = 32
