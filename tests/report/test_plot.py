@@ -54,7 +54,8 @@ def test_the_timeline_marks_every_event(ax):
 def test_a_notebook_shows_the_clusters_with_names_as_text(estimator):
     frame = pd.DataFrame(blobs()[0], columns=["<b>x", "y"])
     assert estimator()._repr_html_() is None
-    html = estimator().fit(frame)._repr_html_()
+    assert list(estimator()._repr_mimebundle_()) == ["text/plain"]
+    html = estimator().fit(frame)._repr_mimebundle_()["text/html"]
     assert (html.count("<tr>"), "<b>" in html, "&lt;b&gt;x" in html) == (4, False, True)
     assert (
         "<td>&lt;i&gt;</td><td>3,000</td>"
