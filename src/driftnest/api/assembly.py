@@ -63,7 +63,7 @@ class Assembly:
         self.options = options
         self.stack = stack
         self.notes = dict[str, None]()
-        # Reading and writing each get a thread, unless rows must go out as they come.
+        # Reading, monitoring and writing each get a thread, unless rows must go out as they come.
         self.overlaps_stages = options.jobs != 1 and not options.is_live
         self.folder = None
         self.reading = ""

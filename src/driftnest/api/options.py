@@ -132,7 +132,7 @@ class Options:
     seed: int | None = option("N", "Default: 0.", *_SPACE)
     jobs: int | None = option(
         "N",
-        "Threads for clustering, or -1 for all cores. Reading and writing have their own, unless it is 1.",
+        "Threads for clustering, or -1 for all cores. Other stages have their own, unless it is 1.",
         FREE,
     )
     on_bad_row: str = option("ACTION", "error or skip.", OF_THE_TABLE, FREE, WORD, default="error")

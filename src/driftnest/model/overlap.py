@@ -5,6 +5,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 from typing import Any
 
+from driftnest.model.copying import copied
 from driftnest.model.steps import Call, Labeled, Settled, Step
 from driftnest.model.stream import Stream
 
@@ -51,5 +52,5 @@ def _clusters_at(step: Step, stream: Stream) -> dict[str, Any]:
     parts: dict[str, Any] = {"catalog": replace(stream.catalog, lives=stream.catalog.lives.copy())}
     if isinstance(step, Labeled):  # A refresh raises no alert, so any earlier engine will do for it.
         parts["engine"] = copy.copy(stream.engine)
-        parts["scaler"] = replace(stream.scaler, knees=stream.scaler.knees.copy())
+        parts["scaler"] = copied(stream.scaler)
     return parts

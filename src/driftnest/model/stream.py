@@ -24,6 +24,7 @@ _ONE_KEY = np.zeros(1, np.int64)
 # An alert's oscillation is measured on its latest rows: at least so many, and at most so many.
 _FEWEST_SWING_ROWS = 32
 _MOST_SWING_ROWS = 128
+_CAUSES_WITHOUT_SWINGS = "stuck", "rate", "missing", "relation"
 
 
 @saved
@@ -245,12 +246,7 @@ class Stream(Clustering):
     def _with_oscillations(self, alert: Alert, rows: Floats | None) -> Alert:
         """Add how the rows that end at an alert oscillate. Their cluster may be born only later."""
         oscillations = self.engine.oscillations
-        is_of_readings = alert.kind in ("new", "back") and alert.cause not in (
-            "stuck",
-            "rate",
-            "missing",
-            "relation",
-        )
+        is_of_readings = alert.kind in ("new", "back") and alert.cause not in _CAUSES_WITHOUT_SWINGS
         if rows is None or not (oscillations and is_of_readings):
             return alert
         n_rows = min(max(alert.raised_row + 1 - alert.row, _FEWEST_SWING_ROWS), _MOST_SWING_ROWS)

@@ -111,6 +111,11 @@ class Labeler:
         return stream.window.size if stream and not (stream.engine.is_online or is_fleet) else 0
 
     @property
+    def has_alert_scores(self) -> bool:
+        """A window that is judged as it closes gives no scores to rows that have gone out."""
+        return not (self.mode == "immediate" and self.n_rows_behind)
+
+    @property
     def _n_open_rows(self) -> int:
         stream = self.learner.stream
         return stream.window.n_open if stream else 0
@@ -186,7 +191,7 @@ class Labeler:
             return LabeledBatch(batch, answer.labels, answer.scores, [], answer.names)
         self._begin(batch)
         self._check_clock(batch)
-        if self.needs_alert_scores and self.mode == "immediate" and self.n_rows_behind:
+        if self.needs_alert_scores and not self.has_alert_scores:
             raise InputError(
                 "This algorithm judges rows only when their window closes, so --alert-score needs settled "
                 "labels and no --key. The default algorithm has no such limit."

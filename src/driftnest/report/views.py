@@ -54,8 +54,7 @@ def page_data(
             _alert(alert_id, episode, close_ups.get(alert_id), histories, labeler)
             for alert_id, episode in alerts.items()
         ],
-        # A window that is judged as it closes gives no scores to rows that have gone out.
-        "hasAlertScores": not (labeler.mode == "immediate" and labeler.n_rows_behind),
+        "hasAlertScores": labeler.has_alert_scores,
         "hasOwnIds": labeler.learner.is_keyed,
         "nAlerts": log.n_alerts,
         "keys": _keys(histories, log, labeler.learner) if labeler.learner.has_keys else None,

@@ -245,8 +245,7 @@ def _absorb(
             new_indices[node] = n_kept
             n_kept += 1
     normalize(nodes[:n_kept])
-    for row in range(len(rows)):
-        holders[row] = new_indices[holders[row]]
+    renumber(holders, new_indices)
     return n_kept
 
 
@@ -270,6 +269,12 @@ def add_rows(memory: Memory, rows: Floats, counts: Floats, holders: Ints) -> Non
         entry.share += share
         entry.n_new += counts[row]
         blend(means[holders[row]], variances[holders[row]], rows[row], share / entry.share)
+
+
+@inline
+def renumber(holders: Ints, new_indices: Ints) -> None:
+    for row in range(len(holders)):
+        holders[row] = new_indices[holders[row]]
 
 
 @inline

@@ -16,6 +16,7 @@ from driftnest.algorithms.autostream.memory import (
     choose_seeds,
     find_holders,
     normalize,
+    renumber,
     with_capacity,
 )
 from driftnest.algorithms.autostream.network import Network, link, thinness
@@ -23,7 +24,7 @@ from driftnest.algorithms.autostream.noise import mark_noise
 from driftnest.algorithms.autostream.rules import allow_for_thinness
 from driftnest.algorithms.autostream.thinning import thin
 from driftnest.kernels.arrays import Floats, Ints, Records, Singles, copied, copy_rows, empty, zeros
-from driftnest.kernels.jit import builder, count, driver, inline, routine, unchecked
+from driftnest.kernels.jit import builder, count, driver, routine, unchecked
 from driftnest.kernels.random import RandomState
 from driftnest.tracking.summary import Space
 
@@ -74,7 +75,7 @@ def learn_window(
     memory = absorb(memory, rows, points, counts, holders, squares, seeds, rules)
     n_distances += len(memory.nodes) ** 2
     memory, new_indices = thin(memory, _find_clusters(memory, space, copied(table), plan), plan.budget)
-    _renumber(holders, new_indices)
+    renumber(holders, new_indices)
     _number_groups(memory.nodes, holders, zeros(np.int64, len(memory.nodes)))
     return memory, holders, n_distances
 
@@ -200,12 +201,6 @@ def _keep_groups(
     for node in memory.nodes:
         node.calm += n_windows
     _number_groups(memory.nodes, holders, numbers)
-
-
-@inline
-def _renumber(holders: Ints, new_indices: Ints) -> None:
-    for row in range(len(holders)):
-        holders[row] = new_indices[holders[row]]
 
 
 @routine

@@ -66,10 +66,7 @@ class Tally(Observer):
             self._waiting = self._waiting[len(positions) :]
         if len(positions):
             self._latest = float(positions[-1])
-            # With immediate labels, an algorithm that judges whole windows gives no row its score.
-            if labeled.alert_scores is not None and not (
-                labeler.mode == "immediate" and labeler.n_rows_behind
-            ):
+            if labeled.alert_scores is not None and labeler.has_alert_scores:
                 self._add_scores(positions, np.nan_to_num(labeled.alert_scores), labeled)
         places = {each.alert.id: each.place for each in labeled.alerts}
         stream = labeler.learner.stream

@@ -56,8 +56,9 @@ def new_peers(n_features: int) -> Peers:
 
 def advice_on_order(keys: Records) -> str:
     """Warn if several keys have many rows, and most of those have had no peers."""
-    grown = keys[keys["n_rows"] > load.RECENT_TURNS]
-    if len(grown) < _FEWEST_PEERS or 2 * np.median(grown["n_compared"] / grown["n_rows"]) > 1:
+    is_grown = keys["n_rows"] > load.RECENT_TURNS
+    compared_shares = keys["n_compared"][is_grown] / keys["n_rows"][is_grown]
+    if len(compared_shares) < _FEWEST_PEERS or np.median(compared_shares) > 0.5:
         return ""
     return (
         "The keys do not take turns: none is compared with its peers, and an outage pages once for each "
